@@ -1,0 +1,1 @@
+//! HTTP with retries, polling and shared reads, for any cloud API.

@@ -1,0 +1,1 @@
+//! The Kubernetes client: snapshot, taints, cordon and drain.

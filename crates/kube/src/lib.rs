@@ -1,0 +1,1 @@
+//! The provider for Kubernetes node taints.

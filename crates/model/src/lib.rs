@@ -1,0 +1,1 @@
+//! Values, argument tables, rules and the resource traits, with no I/O.

@@ -1,0 +1,1 @@
+//! The server side of Terraform's plugin protocol 6.

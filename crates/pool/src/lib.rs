@@ -1,0 +1,1 @@
+//! What is alike for node pools on every cloud: rotation and forecast warnings.

@@ -1,0 +1,1 @@
+//! A local AKS and GKE on loopback.

@@ -1,0 +1,1 @@
+//! Drives real Terraform and OpenTofu against the sandbox, for tests.
