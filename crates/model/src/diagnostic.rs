@@ -1,0 +1,54 @@
+//! Errors and warnings, as the user will read them.
+
+use std::fmt;
+
+use serde::Serialize;
+
+use crate::Path;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Severity {
+    Error,
+    Warning,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Diagnostic {
+    pub severity: Severity,
+    /// One line. The engines fold warnings whose summaries are equal, so it names its subject.
+    pub summary: String,
+    /// The cause and the cure.
+    pub detail: String,
+    /// The argument at fault, so that the engine shows its line. Empty for the resource as a whole.
+    pub path: Path,
+}
+
+/// Problems add up: a caller reports all that it finds.
+pub type Diagnostics = Vec<Diagnostic>;
+
+impl Diagnostic {
+    pub fn error(summary: impl Into<String>, detail: impl Into<String>) -> Self {
+        Self { severity: Severity::Error, summary: summary.into(), detail: detail.into(), path: Path::default() }
+    }
+
+    pub fn warning(summary: impl Into<String>, detail: impl Into<String>) -> Self {
+        Self { severity: Severity::Warning, ..Self::error(summary, detail) }
+    }
+
+    pub fn at(self, path: Path) -> Self {
+        Self { path, ..self }
+    }
+
+    pub fn is_error(&self) -> bool {
+        self.severity == Severity::Error
+    }
+}
+
+impl fmt::Display for Diagnostic {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}: {}", self.summary, self.detail)
+    }
+}
+
+impl std::error::Error for Diagnostic {}
