@@ -1,6 +1,7 @@
 //! Values, argument tables, rules and the resource traits, with no I/O.
 
 mod diagnostic;
+mod job;
 mod path;
 mod provider;
 pub mod schema;
@@ -8,6 +9,7 @@ mod taint;
 mod value;
 
 pub use diagnostic::{Diagnostic, Diagnostics, Severity};
+pub use job::Job;
 pub use path::{Path, Step};
 pub use provider::{
     Applied, ApplyRequest, DataSource, Identity, Import, PlanRequest, Planned, Private, Provider, Resource, Stop, Stored,
