@@ -39,7 +39,8 @@ impl Path {
 
     /// The attribute names alone, as the manual spells an argument: `node_config.labels`.
     pub fn argument(&self) -> String {
-        let names = self.0.iter().filter_map(|step| if let Step::Attribute(name) = step { Some(&**name) } else { None });
+        let names =
+            self.0.iter().filter_map(|step| if let Step::Attribute(name) = step { Some(&**name) } else { None });
         names.collect::<Vec<_>>().join(".")
     }
 }

@@ -32,7 +32,9 @@ pub enum TaintError {
          after an optional lower-case DNS name and `/`"
     )]
     Key(String),
-    #[error("the value {0:?} must be empty, or up to 63 letters, digits, `-`, `_` and `.` with a letter or digit at each end")]
+    #[error(
+        "the value {0:?} must be empty, or up to 63 letters, digits, `-`, `_` and `.` with a letter or digit at each end"
+    )]
     Value(String),
 }
 

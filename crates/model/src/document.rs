@@ -1,0 +1,42 @@
+//! Dotted paths into an API's JSON, none of which panics on an unexpected shape.
+
+use crate::Json;
+
+fn keys(path: &str) -> impl Iterator<Item = &str> {
+    path.split('.').filter(|key| !key.is_empty())
+}
+
+/// What is at `path`, or null.
+pub fn get<'a>(json: &'a Json, path: &str) -> &'a Json {
+    keys(path).fold(json, |node, key| &node[key])
+}
+
+/// The place at `path`, with objects made on the way.
+pub fn entry<'a>(json: &'a mut Json, path: &str) -> &'a mut Json {
+    keys(path).fold(json, |node, key| {
+        if !node.is_object() {
+            *node = Json::Object(Default::default());
+        }
+        &mut node[key]
+    })
+}
+
+/// Puts `value` at `path`. A null removes the field.
+pub fn set(json: &mut Json, path: &str, value: impl Into<Json>) {
+    match value.into() {
+        Json::Null => drop(take(json, path)),
+        value => *entry(json, path) = value,
+    }
+}
+
+/// Removes and returns what is at `path`, or null.
+pub fn take(json: &mut Json, path: &str) -> Json {
+    let (parent, key) = path.rsplit_once('.').unwrap_or(("", path));
+    let parent = keys(parent).try_fold(json, |node, key| node.get_mut(key));
+    parent.and_then(Json::as_object_mut).and_then(|fields| fields.remove(key)).unwrap_or_default()
+}
+
+/// Two paths as one.
+pub fn join(parent: &str, child: &str) -> String {
+    keys(parent).chain(keys(child)).collect::<Vec<_>>().join(".")
+}

@@ -1,0 +1,115 @@
+//! Rules: pure functions that foresee a refusal.
+
+use std::collections::BTreeSet;
+
+use crate::{Diagnostic, Path, Severity, Value};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Stage {
+    /// The configuration can never be valid. Such a rule sees no prior state and no cluster.
+    Validate,
+    /// Fires only if one of the rule's arguments changes.
+    Plan,
+    /// Fires when the object is to be destroyed, with its state as `planned`. Never more than a warning.
+    Destroy,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Rule {
+    /// Stable, with the provider's prefix: `aks/spot-max-surge`.
+    pub code: &'static str,
+    pub severity: Severity,
+    pub stage: Stage,
+    /// Dotted paths from the block that the rule judges. The rule waits while any of them is unknown, and its
+    /// finding points at the first.
+    pub arguments: &'static [&'static str],
+    /// What is wrong, as a sentence.
+    pub reason: &'static str,
+    /// What to do about it, as a sentence.
+    pub cure: &'static str,
+    /// The evidence.
+    pub source: &'static str,
+    /// `Some` if the rule is broken, with the particulars as a sentence, or empty. Never quotes a sensitive value.
+    pub check: fn(&Subject<'_>) -> Option<String>,
+}
+
+/// What a rule looks at. Values are under their current names, with defaults filled in.
+#[derive(Clone, Copy, Debug)]
+pub struct Subject<'a> {
+    /// The block as configured: what is omitted is null, even where the cloud has chosen a value.
+    pub config: &'a Value,
+    /// The block as it will be. What the cloud has yet to choose is null.
+    pub planned: &'a Value,
+    /// The block as it is, or null if it is being created.
+    pub prior: &'a Value,
+    /// The cluster's values: a pool's cluster where it is known, a cluster's own planned values, or null.
+    /// Any of them may be unknown.
+    pub cluster: &'a Value,
+}
+
+/// Rules for each block at `under`: a dotted path, or empty for the resource itself.
+#[derive(Clone, Copy, Debug)]
+pub struct RuleSet {
+    pub under: &'static str,
+    pub rules: &'static [Rule],
+}
+
+/// A broken rule.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Finding {
+    pub code: String,
+    pub severity: Severity,
+    pub path: Path,
+    /// What is wrong.
+    pub problem: String,
+    /// The same with no value quoted, for when the user has marked one as sensitive.
+    pub discreet: String,
+    pub cure: String,
+}
+
+impl Finding {
+    pub fn message(&self) -> String {
+        format!("{} {}", self.problem, self.cure)
+    }
+}
+
+impl From<Finding> for Diagnostic {
+    fn from(finding: Finding) -> Self {
+        let Finding { code, severity, path, .. } = &finding;
+        let verdict = if *severity == Severity::Error { "Invalid" } else { "Check" };
+        let subject = if path.0.is_empty() { "resource".to_owned() } else { path.argument() };
+        Self {
+            severity: *severity,
+            summary: format!("{verdict} {subject} ({code})"),
+            detail: format!("{}\n\nIf this rule is wrong for you, set POOLWRIGHT_ALLOW={code}.", finding.message()),
+            path: finding.path,
+        }
+    }
+}
+
+/// The rules that the user has waived.
+#[derive(Clone, Debug, Default)]
+pub struct Waivers(BTreeSet<String>);
+
+impl Waivers {
+    pub const VARIABLE: &str = "POOLWRIGHT_ALLOW";
+
+    /// Takes codes separated by commas or white space.
+    pub fn parse(list: &str) -> Self {
+        let codes = list.split(|c: char| c == ',' || c.is_whitespace()).filter(|code| !code.is_empty());
+        Self(codes.map(str::to_ascii_lowercase).collect())
+    }
+
+    pub fn allows(&self, code: &str) -> bool {
+        self.0.contains(code)
+    }
+
+    pub fn codes(&self) -> impl Iterator<Item = &str> {
+        self.0.iter().map(String::as_str)
+    }
+
+    /// The findings that are not waived, as diagnostics.
+    pub fn report(&self, findings: Vec<Finding>) -> Vec<Diagnostic> {
+        findings.into_iter().filter(|finding| !self.allows(&finding.code)).map(Diagnostic::from).collect()
+    }
+}

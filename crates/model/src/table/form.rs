@@ -1,0 +1,70 @@
+//! Kinds of text that have a syntax, or several spellings of one meaning.
+
+use std::net::IpAddr;
+
+use ipnet::IpNet;
+
+use crate::{Taint, Version, parse_go_duration};
+
+#[derive(Clone, Copy, Debug)]
+pub struct Form {
+    /// For the manual: "a CIDR range".
+    pub name: &'static str,
+    /// Refuses, in `validate`, what can never be valid. The reason completes "... is not valid: ".
+    pub check: fn(&str) -> Result<(), String>,
+    /// Whether the first text, which is wanted, is satisfied by the second, which is there.
+    pub same: fn(&str, &str) -> bool,
+    /// What tells the items of a list apart, where that is less than the whole text.
+    pub identity: Option<fn(&str) -> String>,
+    /// Valid texts with different meanings, for the manual and for property tests.
+    pub examples: &'static [&'static str],
+}
+
+impl Form {
+    /// Any text, equal only to itself. The base for `Form { same: .., ..Form::any(..) }`.
+    pub const fn any(name: &'static str, examples: &'static [&'static str]) -> Self {
+        Self { name, check: |_| Ok(()), same: |wanted, held| wanted == held, identity: None, examples }
+    }
+
+    pub const CASELESS: Self = Self { same: str::eq_ignore_ascii_case, ..Self::any("text, in any case", &[]) };
+
+    pub const LOCATION: Self = Self {
+        same: |wanted, held| wanted.replace(' ', "").eq_ignore_ascii_case(&held.replace(' ', "")),
+        ..Self::any("a region", &["westeurope", "eastus"])
+    };
+
+    pub const VERSION: Self = Self {
+        same: |wanted, held| {
+            wanted == held || Version::parse(wanted).zip(Version::parse(held)).is_some_and(|(a, b)| a.covers(&b))
+        },
+        ..Self::any("a Kubernetes version", &["1.33.2", "1.34.1"])
+    };
+
+    pub const GO_DURATION: Self = Self {
+        check: |text| parse_go_duration(text).map(drop).ok_or_else(|| "write a duration such as 100ms or 1h30m".into()),
+        same: |wanted, held| {
+            wanted == held || parse_go_duration(wanted).is_some_and(|d| parse_go_duration(held) == Some(d))
+        },
+        ..Self::any("a duration", &["100ms", "30s"])
+    };
+
+    pub const CIDR: Self = Self {
+        check: |text| text.parse::<IpNet>().map(drop).map_err(|_| "write a range such as 10.0.0.0/16".into()),
+        ..Self::any("a CIDR range", &["10.0.0.0/16", "10.4.0.0/14"])
+    };
+
+    pub const IP_ADDRESS: Self = Self {
+        check: |text| text.parse::<IpAddr>().map(drop).map_err(|_| "write an address such as 10.0.0.10".into()),
+        ..Self::any("an IP address", &["10.0.0.10", "10.4.0.10"])
+    };
+
+    pub const TAINT: Self = Self {
+        check: |text| text.parse::<Taint>().map(drop).map_err(|error| error.to_string()),
+        same: |wanted, held| wanted == held || wanted.parse::<Taint>().is_ok_and(|taint| held.parse() == Ok(taint)),
+        identity: Some(|text| match text.parse::<Taint>() {
+            Ok(taint) => format!("{}:{}", taint.key, taint.effect),
+            Err(_) => text.to_owned(),
+        }),
+        ..Self::any("a taint", &["gpu=yes:NoSchedule", "gpu=yes:NoExecute"])
+    };
+}
