@@ -1,1 +1,23 @@
 //! HTTP with retries, polling and shared reads, for any cloud API.
+//!
+//! Nothing here knows a particular cloud. A provider supplies a [`TokenSource`] and says which refusals pass.
+
+mod client;
+mod error;
+mod message;
+mod poll;
+mod retry;
+mod shared;
+#[cfg(test)]
+mod tests;
+mod token;
+mod transport;
+
+pub use client::{Client, Written};
+pub use error::{Error, Refusal, causes};
+pub use message::{Reply, Request, segment};
+pub use poll::{Progress, poll};
+pub use retry::Verdict;
+pub use shared::{SharedRead, Writing};
+pub use token::{Token, TokenSource};
+pub use transport::{Network, Transport, TransportError};

@@ -1,0 +1,310 @@
+//! A JSON API at one endpoint.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+
+use bytes::Bytes;
+use futures_util::FutureExt;
+use http::header::{ACCEPT, AUTHORIZATION, CONTENT_LENGTH, CONTENT_TYPE};
+use http::{HeaderValue, Method};
+use poolwright_model::{Job, Json};
+use secrecy::{ExposeSecret, SecretString};
+use tokio::time::Instant;
+use url::Url;
+
+use crate::message::retry_after;
+use crate::poll::{ended, pause};
+use crate::token::Tokens;
+use crate::{Error, Refusal, Reply, Request, TokenSource, Transport, TransportError, Verdict, retry};
+
+const REPLY_LIMIT: Duration = Duration::from_secs(90);
+/// How long a request may still take once its job has ended, so that the state we save is true.
+const GRACE: Duration = Duration::from_secs(5);
+/// About two minutes of faults in a row.
+const TRIES: u32 = 12;
+/// An endpoint that has never answered as the API does is more likely misconfigured than down.
+const TRIES_BEFORE_FIRST_REPLY: u32 = 3;
+
+/// The outcome of [`Client::write`].
+pub enum Written<T> {
+    Replied(Reply),
+    /// The reply was lost, and this is what showed that the write had arrived.
+    Landed(T),
+}
+
+#[derive(Clone)]
+pub struct Client {
+    endpoint: Url,
+    transport: Arc<dyn Transport>,
+    tokens: Option<Arc<Tokens>>,
+    classify: fn(&Refusal) -> Verdict,
+    headers: Vec<(&'static str, String)>,
+    has_replied: Arc<AtomicBool>,
+}
+
+struct Failure {
+    error: Error,
+    verdict: Verdict,
+    retry_after: Option<Duration>,
+}
+
+impl From<Error> for Failure {
+    fn from(error: Error) -> Self {
+        Self { error, verdict: Verdict::Lasting, retry_after: None }
+    }
+}
+
+impl Client {
+    /// A client that sends no credentials.
+    pub fn new(endpoint: Url, transport: Arc<dyn Transport>) -> Self {
+        let classify = Verdict::by_status;
+        Self { endpoint, transport, tokens: None, classify, headers: Vec::new(), has_replied: Arc::default() }
+    }
+
+    pub fn signed_in(self, source: Arc<dyn TokenSource>) -> Self {
+        Self { tokens: Some(Arc::new(Tokens::new(source))), ..self }
+    }
+
+    /// Sets how this cloud's passing refusals are told from lasting ones.
+    pub fn classifying(self, classify: fn(&Refusal) -> Verdict) -> Self {
+        Self { classify, ..self }
+    }
+
+    /// Adds a header to every request.
+    pub fn with_header(mut self, name: &'static str, value: impl Into<String>) -> Self {
+        self.headers.push((name, value.into()));
+        self
+    }
+
+    /// A client for another API of the same cloud, which shares this one's token.
+    pub fn at(&self, endpoint: Url) -> Self {
+        Self { endpoint, has_replied: Arc::default(), ..self.clone() }
+    }
+
+    /// The token in use, for a cluster that accepts it too.
+    pub async fn token(&self) -> Result<Option<SecretString>, Error> {
+        let Some(tokens) = &self.tokens else { return Ok(None) };
+        Ok(Some(SecretString::clone(&*tokens.current().await?)))
+    }
+
+    /// Sends a request that is safe to repeat. It is tried once even if the job has ended.
+    pub async fn send(&self, request: &Request, job: &Job) -> Result<Reply, Error> {
+        let never = || async { Ok(None::<std::convert::Infallible>) };
+        match self.persist(request, job, never).await? {
+            Written::Replied(reply) => Ok(reply),
+            Written::Landed(never) => match never {},
+        }
+    }
+
+    /// Reads an object. `None` only if the API itself says 404.
+    pub async fn find(&self, request: &Request, job: &Job) -> Result<Option<Reply>, Error> {
+        match self.send(request, job).await {
+            Ok(reply) if reply.body.is_object() => Ok(Some(reply)),
+            Ok(reply) => Err(reply.unexpected("it holds no JSON object")),
+            Err(error) if error.is_not_found() => Ok(None),
+            Err(error) => Err(error),
+        }
+    }
+
+    /// Sends a write, unless the job has ended.
+    ///
+    /// Once a reply has been lost, `landed` is asked before each further step whether the write arrived after all.
+    pub async fn write<T, F>(
+        &self,
+        request: &Request,
+        job: &Job,
+        landed: impl FnMut() -> F,
+    ) -> Result<Written<T>, Error>
+    where
+        F: Future<Output = Result<Option<T>, Error>>,
+    {
+        match ended("the next step", job).now_or_never() {
+            Some(error) => Err(error),
+            None => self.persist(request, job, landed).await,
+        }
+    }
+
+    /// Gathers the array `items` from every page. `next` gives the request for the page after a body, if there is one.
+    pub async fn list(
+        &self,
+        first: Request,
+        items: &str,
+        next: impl Fn(&Json) -> Option<Request>,
+        job: &Job,
+    ) -> Result<Vec<Json>, Error> {
+        let (mut all, mut seen) = (Vec::new(), HashSet::new());
+        let mut request = first;
+        loop {
+            let mut page = self.send(&request, job).await?;
+            let following = next(&page.body);
+            if let Some(Json::Array(items)) = page.body.get_mut(items) {
+                all.append(items);
+            }
+            let Some(following) = following else { return Ok(all) };
+            if !seen.insert(self.url(&following)?) {
+                return Err(page.unexpected("its pages lead in a circle"));
+            }
+            pause(Duration::ZERO, "the rest of a list", job).await?;
+            request = following;
+        }
+    }
+
+    async fn persist<T, F>(
+        &self,
+        request: &Request,
+        job: &Job,
+        mut landed: impl FnMut() -> F,
+    ) -> Result<Written<T>, Error>
+    where
+        F: Future<Output = Result<Option<T>, Error>>,
+    {
+        let url = self.url(request)?;
+        let call = format!("{} {}", request.method, url.path());
+        let started = Instant::now();
+        let (mut faults, mut may_have_landed) = (0, false);
+        loop {
+            let Failure { error, verdict, retry_after } = match self.attempt(request, &url, &call, job).await {
+                Ok(reply) => return Ok(Written::Replied(reply)),
+                Err(failure) => failure,
+            };
+            may_have_landed |= verdict == Verdict::Fault && !matches!(error, Error::Unreachable { .. });
+            faults = if verdict == Verdict::Fault { faults + 1 } else { 0 };
+            let tries = if self.has_replied.load(Ordering::Relaxed) { TRIES } else { TRIES_BEFORE_FIRST_REPLY };
+            let wait = match (verdict, retry_after.filter(|asked| !asked.is_zero())) {
+                (Verdict::Lasting, _) => None,
+                (Verdict::Fault, _) if faults >= tries => None,
+                (_, Some(asked)) => Some(retry::jitter(asked)),
+                (Verdict::Busy, None) => Some(retry::while_busy(started.elapsed())),
+                (Verdict::Fault, None) => Some(retry::after_fault(faults)),
+            };
+            let outcome = match wait {
+                Some(wait) => {
+                    let cause = error.refusal().map_or_else(|| error.to_string(), |refusal| refusal.message.clone());
+                    log::info!("{call} will be tried again in {:.1} s: {cause:?}", wait.as_secs_f64());
+                    pause(wait, &format!("{call} to be accepted (last answer: {cause})"), job).await
+                }
+                None => Err(error),
+            };
+            if may_have_landed && let Some(proof) = landed().await? {
+                return Ok(Written::Landed(proof));
+            }
+            outcome?;
+        }
+    }
+
+    /// One try, and a second with a new token if the first is refused.
+    async fn attempt(&self, request: &Request, url: &Url, call: &str, job: &Job) -> Result<Reply, Failure> {
+        let exchange = async {
+            let Some(tokens) = &self.tokens else { return self.exchange(request, url, call, None).await };
+            let token = tokens.current().await?;
+            match self.exchange(request, url, call, Some(&token)).await {
+                Err(failure) if failure.error.has_status(401) => {
+                    tokens.refused(&token).await;
+                    self.exchange(request, url, call, Some(&*tokens.current().await?)).await
+                }
+                outcome => outcome,
+            }
+        };
+        let abandoned = async {
+            let error = ended(call, job).await;
+            tokio::time::sleep(GRACE).await;
+            Failure { error, verdict: Verdict::Fault, retry_after: None }
+        };
+        tokio::select! {
+            outcome = exchange => outcome,
+            failure = abandoned => Err(failure),
+        }
+    }
+
+    async fn exchange(
+        &self,
+        request: &Request,
+        url: &Url,
+        call: &str,
+        token: Option<&SecretString>,
+    ) -> Result<Reply, Failure> {
+        let sent = self.transport.send(self.encode(request, url, token)?);
+        let silent = |_| Err(TransportError::Dropped(format!("nothing came for {} s", REPLY_LIMIT.as_secs())));
+        let response = tokio::time::timeout(REPLY_LIMIT, sent).await.unwrap_or_else(silent).map_err(|error| {
+            let error = match error {
+                TransportError::Unreachable(cause) => Error::Unreachable { host: origin(url), cause },
+                TransportError::Dropped(cause) => Error::NoReply { call: call.to_owned(), cause },
+            };
+            Failure { error, verdict: Verdict::Fault, retry_after: None }
+        })?;
+        let (http::response::Parts { status, headers, .. }, bytes) = response.into_parts();
+        log::debug!("{call}: {status}");
+
+        let body = if bytes.is_empty() { Some(Json::Null) } else { serde_json::from_slice(&bytes).ok() };
+        if body.is_some() {
+            self.has_replied.store(true, Ordering::Relaxed);
+        }
+        let refusal = match body {
+            Some(body) if status.is_success() => return Ok(Reply { call: call.to_owned(), status, headers, body }),
+            body => body.and_then(|body| Refusal::parse(call, status, &body)),
+        };
+        let (verdict, error) = match refusal {
+            Some(refusal) => ((self.classify)(&refusal), Error::Refused(Box::new(refusal))),
+            None => {
+                let problem = format!(
+                    "{status} from {}, without the JSON that the API sends. Check the endpoint and any proxy",
+                    origin(url)
+                );
+                let verdict = if status.is_success() { Verdict::Fault } else { Verdict::of(status) };
+                (verdict, Error::Unexpected { call: call.to_owned(), problem })
+            }
+        };
+        Err(Failure { error, verdict, retry_after: retry_after(&headers) })
+    }
+
+    fn encode(
+        &self,
+        request: &Request,
+        url: &Url,
+        token: Option<&SecretString>,
+    ) -> Result<http::Request<Bytes>, Error> {
+        let mut builder = http::Request::builder().method(&request.method).uri(url.as_str());
+        builder = builder.header(ACCEPT, "application/json");
+        for (name, value) in self.headers.iter().chain(&request.headers) {
+            builder = builder.header(*name, value);
+        }
+        if let Some(token) = token {
+            let mut value = HeaderValue::try_from(format!("Bearer {}", token.expose_secret()))
+                .map_err(|_| Error::SignIn("the access token holds a line break or a control character.".into()))?;
+            value.set_sensitive(true);
+            builder = builder.header(AUTHORIZATION, value);
+        }
+        let body = match &request.body {
+            Some(body) => {
+                builder = builder.header(CONTENT_TYPE, "application/json");
+                Bytes::from(body.to_string())
+            }
+            None if request.method == Method::POST => {
+                builder = builder.header(CONTENT_LENGTH, 0);
+                Bytes::new()
+            }
+            None => Bytes::new(),
+        };
+        builder.body(body).map_err(|error| Error::BadUrl(format!("{} ({error})", url.path())))
+    }
+
+    fn url(&self, request: &Request) -> Result<Url, Error> {
+        let Request { target, query, .. } = request;
+        let joined = || format!("{}/{}", self.endpoint.as_str().trim_end_matches('/'), target.trim_start_matches('/'));
+        let mut url =
+            Url::parse(target).or_else(|_| Url::parse(&joined())).map_err(|_| Error::BadUrl(format!("{target:?}")))?;
+        if url.origin() != self.endpoint.origin() {
+            return Err(Error::ForeignHost { named: origin(&url), configured: origin(&self.endpoint) });
+        }
+        if !query.is_empty() {
+            url.query_pairs_mut().extend_pairs(query);
+        }
+        Ok(url)
+    }
+}
+
+fn origin(url: &Url) -> String {
+    url.origin().ascii_serialization()
+}

@@ -1,0 +1,118 @@
+//! Why a call failed, in words for the user.
+
+use std::fmt;
+use std::time::Duration;
+
+use http::StatusCode;
+use poolwright_model::{Diagnostic, Json};
+
+#[derive(Clone, Debug, thiserror::Error)]
+pub enum Error {
+    #[error("{0}")]
+    Refused(Box<Refusal>),
+    #[error("Could not sign in: {0}")]
+    SignIn(String),
+    #[error("Could not reach {host}: {cause}. Check the provider's endpoint, the network and any proxy.")]
+    Unreachable { host: String, cause: String },
+    /// If the call was a write, it may have taken effect.
+    #[error("{call} got no reply: {cause}.")]
+    NoReply { call: String, cause: String },
+    /// The reply is not what the API sends, so it says nothing about the object.
+    #[error("{call} got an unexpected reply: {problem}.")]
+    Unexpected { call: String, problem: String },
+    #[error("A reply pointed to {named}, but credentials are sent only to the configured endpoint, {configured}.")]
+    ForeignHost { named: String, configured: String },
+    #[error("{0} is not a valid address.")]
+    BadUrl(String),
+    /// The cloud accepted an operation, and it ended failed or cancelled.
+    #[error("{0}")]
+    OperationFailed(String),
+    #[error("Gave up after {:#} while waiting for {waiting_for}. The `timeouts` block sets this limit.", seconds(*limit))]
+    TimedOut { limit: Duration, waiting_for: String },
+    #[error("Stopped on request while waiting for {waiting_for}.")]
+    Stopped { waiting_for: String },
+}
+
+fn seconds(duration: Duration) -> jiff::SignedDuration {
+    jiff::SignedDuration::from_secs(duration.as_secs().try_into().unwrap_or(i64::MAX))
+}
+
+impl Error {
+    pub fn refusal(&self) -> Option<&Refusal> {
+        match self {
+            Self::Refused(refusal) => Some(refusal),
+            _ => None,
+        }
+    }
+
+    /// Whether the API itself answered with this status. A proxy's error page does not count.
+    pub fn has_status(&self, status: u16) -> bool {
+        self.refusal().is_some_and(|refusal| refusal.status == status)
+    }
+
+    pub fn is_not_found(&self) -> bool {
+        self.has_status(404)
+    }
+
+    /// Whether we stopped waiting, as opposed to the cloud giving an answer.
+    pub fn is_interruption(&self) -> bool {
+        matches!(self, Self::Stopped { .. } | Self::TimedOut { .. })
+    }
+
+    pub fn diagnostic(&self, summary: impl Into<String>) -> Diagnostic {
+        Diagnostic::error(summary, self.to_string())
+    }
+}
+
+/// An error that the API itself sent.
+#[derive(Clone, Debug)]
+pub struct Refusal {
+    /// The method and the path.
+    pub call: String,
+    pub status: StatusCode,
+    /// Such as `OperationNotAllowed` or `FAILED_PRECONDITION`. May be empty.
+    pub code: String,
+    pub message: String,
+    /// The whole error object, without its `error` wrapper.
+    pub error: Json,
+}
+
+impl Refusal {
+    /// Reads `{code, message}`, bare or under `error`. A textual `status` wins over a numeric `code`.
+    pub(crate) fn parse(call: &str, status: StatusCode, body: &Json) -> Option<Self> {
+        let error = body.get("error").filter(|error| error.is_object()).unwrap_or(body);
+        let code = error["code"].as_str().or(error["status"].as_str());
+        let message = error["message"].as_str();
+        (code.is_some() || message.is_some()).then(|| Self {
+            call: call.to_owned(),
+            status,
+            code: printable(code.unwrap_or_default()),
+            message: printable(message.unwrap_or_default()),
+            error: error.clone(),
+        })
+    }
+}
+
+impl fmt::Display for Refusal {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { call, status, code, message, .. } = self;
+        let code = if code.is_empty() { status.canonical_reason().unwrap_or_default() } else { code };
+        write!(f, "{message}\n\n{call} was answered with {} {code}.", status.as_u16())
+    }
+}
+
+/// Keeps a server's text from driving the user's terminal.
+fn printable(text: &str) -> String {
+    text.chars().filter(|c| !c.is_control() || *c == '\n').collect()
+}
+
+/// An error and its causes on one line.
+pub fn causes(error: &dyn std::error::Error) -> String {
+    let mut text = error.to_string();
+    for cause in std::iter::successors(error.source(), |cause| cause.source()).map(ToString::to_string) {
+        if !text.contains(&cause) {
+            text = format!("{text}: {cause}");
+        }
+    }
+    text
+}

@@ -1,0 +1,112 @@
+//! Requests and replies.
+
+use std::fmt::Display;
+use std::time::Duration;
+
+use http::{HeaderMap, Method, StatusCode};
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use poolwright_model::Json;
+use serde::Deserialize;
+
+use crate::Error;
+
+/// Escapes a name so that it stays one segment of a path.
+pub fn segment(name: &str) -> impl Display {
+    const RESERVED: &AsciiSet =
+        &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'@').remove(b'(').remove(b')');
+    // A URL parser would fold these into the parent's path, even with the dots escaped once.
+    let name = match name {
+        "" => "%00",
+        "." => "%2E",
+        ".." => "%2E%2E",
+        name => name,
+    };
+    utf8_percent_encode(name, RESERVED)
+}
+
+#[derive(Clone)]
+pub struct Request {
+    pub(crate) method: Method,
+    pub(crate) target: String,
+    pub(crate) query: Vec<(&'static str, String)>,
+    pub(crate) headers: Vec<(&'static str, String)>,
+    pub(crate) body: Option<Json>,
+}
+
+impl Request {
+    /// `target` is a path under the client's endpoint, its names escaped with [`segment`], or a whole URL from a reply.
+    pub fn new(method: Method, target: impl Into<String>) -> Self {
+        Self { method, target: target.into(), query: Vec::new(), headers: Vec::new(), body: None }
+    }
+
+    pub fn get(target: impl Into<String>) -> Self {
+        Self::new(Method::GET, target)
+    }
+
+    pub fn delete(target: impl Into<String>) -> Self {
+        Self::new(Method::DELETE, target)
+    }
+
+    pub fn put(target: impl Into<String>, body: Json) -> Self {
+        Self::new(Method::PUT, target).json(body)
+    }
+
+    pub fn post(target: impl Into<String>, body: Json) -> Self {
+        Self::new(Method::POST, target).json(body)
+    }
+
+    pub fn patch(target: impl Into<String>, body: Json) -> Self {
+        Self::new(Method::PATCH, target).json(body)
+    }
+
+    fn json(self, body: Json) -> Self {
+        Self { body: (!body.is_null()).then_some(body), ..self }
+    }
+
+    pub fn query(mut self, name: &'static str, value: impl Into<String>) -> Self {
+        self.query.push((name, value.into()));
+        self
+    }
+
+    pub fn header(mut self, name: &'static str, value: impl Into<String>) -> Self {
+        self.headers.push((name, value.into()));
+        self
+    }
+}
+
+/// A successful reply. It has no `Debug`, as its body can hold credentials.
+#[derive(Clone)]
+pub struct Reply {
+    pub(crate) call: String,
+    pub status: StatusCode,
+    pub headers: HeaderMap,
+    /// Null if the reply had no body.
+    pub body: Json,
+}
+
+impl Reply {
+    pub fn header(&self, name: &str) -> Option<&str> {
+        self.headers.get(name)?.to_str().ok()
+    }
+
+    pub fn retry_after(&self) -> Option<Duration> {
+        retry_after(&self.headers)
+    }
+
+    pub fn parse<'a, T: Deserialize<'a>>(&'a self) -> Result<T, Error> {
+        T::deserialize(&self.body).map_err(|error| self.unexpected(error))
+    }
+
+    pub fn unexpected(&self, problem: impl Display) -> Error {
+        Error::Unexpected { call: self.call.clone(), problem: problem.to_string() }
+    }
+}
+
+/// The header holds seconds or a date.
+pub(crate) fn retry_after(headers: &HeaderMap) -> Option<Duration> {
+    let text = headers.get(http::header::RETRY_AFTER)?.to_str().ok()?.trim();
+    text.parse::<u32>().map(|seconds| Duration::from_secs(seconds.into())).ok().or_else(|| {
+        let date = jiff::fmt::rfc2822::parse(text).ok()?;
+        date.timestamp().duration_since(jiff::Timestamp::now()).try_into().ok()
+    })
+}

@@ -1,0 +1,79 @@
+//! One read that serves many resources.
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use tokio::sync::OnceCell;
+use tokio::time::Instant;
+
+use crate::Error;
+
+/// How old another's write can be and still go unseen. One refresh of a cluster's pools fits in it.
+const FRESH_FOR: Duration = Duration::from_secs(10);
+
+type Slot<T> = Arc<OnceCell<(Instant, Result<T, Error>)>>;
+
+/// Reads by key, shared between the resources that ask at about the same time. `T` should be cheap to clone.
+///
+/// It is for refresh and plan. A write starts from a read of its own, and holds [`SharedRead::writing`] until it ends.
+pub struct SharedRead<T> {
+    slots: Mutex<HashMap<String, Slot<T>>>,
+}
+
+impl<T> Default for SharedRead<T> {
+    fn default() -> Self {
+        Self { slots: Mutex::default() }
+    }
+}
+
+impl<T: Clone> SharedRead<T> {
+    /// Runs `read` unless a recent or running read has the answer. A failure is shared only with those already waiting.
+    pub async fn get(&self, key: &str, read: impl Future<Output = Result<T, Error>>) -> Result<T, Error> {
+        let slot = {
+            let mut slots = self.slots();
+            let slot = slots.entry(key.to_owned()).or_default();
+            if slot.get().is_some_and(|(at, outcome)| outcome.is_err() || at.elapsed() > FRESH_FOR) {
+                *slot = Slot::default();
+            }
+            slot.clone()
+        };
+        // One caller's time limit is not another's, so an interruption is not stored.
+        let fill = || async {
+            match read.await {
+                Err(error) if error.is_interruption() => Err(error),
+                outcome => Ok((Instant::now(), outcome)),
+            }
+        };
+        slot.get_or_try_init(fill).await?.1.clone()
+    }
+}
+
+impl<T> SharedRead<T> {
+    /// The next `get` reads again, even if a read is running now.
+    pub fn invalidate(&self, key: &str) {
+        self.slots().remove(key);
+    }
+
+    /// Invalidates now, and again when the guard is dropped, however the write ends.
+    #[must_use]
+    pub fn writing(&self, key: &str) -> Writing<'_, T> {
+        self.invalidate(key);
+        Writing { reads: self, key: key.to_owned() }
+    }
+
+    fn slots(&self) -> MutexGuard<'_, HashMap<String, Slot<T>>> {
+        self.slots.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+pub struct Writing<'a, T> {
+    reads: &'a SharedRead<T>,
+    key: String,
+}
+
+impl<T> Drop for Writing<'_, T> {
+    fn drop(&mut self) {
+        self.reads.invalidate(&self.key);
+    }
+}

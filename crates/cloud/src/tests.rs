@@ -1,0 +1,226 @@
+//! The client against a scripted server, on a paused clock.
+
+use std::collections::VecDeque;
+use std::sync::atomic::{AtomicU32, Ordering};
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use async_trait::async_trait;
+use bytes::Bytes;
+use poolwright_model::{Job, Stop};
+use serde_json::json;
+use tokio::time::{Instant, sleep};
+
+use crate::*;
+
+type Outcome = Result<http::Response<Bytes>, TransportError>;
+
+#[derive(Default)]
+struct Script {
+    outcomes: Mutex<VecDeque<Outcome>>,
+    seen: Mutex<Vec<http::Request<Bytes>>>,
+}
+
+#[async_trait]
+impl Transport for Script {
+    async fn send(&self, request: http::Request<Bytes>) -> Outcome {
+        self.seen.lock().unwrap().push(request);
+        self.outcomes.lock().unwrap().pop_front().expect("one request too many")
+    }
+}
+
+impl Script {
+    fn tokens(&self) -> Vec<String> {
+        self.seen.lock().unwrap().iter().map(|seen| seen.headers()["authorization"].to_str().unwrap().into()).collect()
+    }
+}
+
+#[derive(Default)]
+struct Numbered(AtomicU32);
+
+#[async_trait]
+impl TokenSource for Numbered {
+    async fn token(&self) -> Result<Token, Error> {
+        let number = self.0.fetch_add(1, Ordering::Relaxed);
+        Ok(Token { secret: number.to_string().into(), lifetime: Some(Duration::from_secs(3600)) })
+    }
+}
+
+fn scripted(outcomes: impl IntoIterator<Item = Outcome>) -> (Client, Arc<Script>) {
+    let script = Arc::new(Script { outcomes: Mutex::new(outcomes.into_iter().collect()), ..Script::default() });
+    let client = Client::new("https://api.test/v1/".parse().unwrap(), script.clone())
+        .signed_in(Arc::new(Numbered::default()))
+        .classifying(|refusal| if refusal.code == "Busy" { Verdict::Busy } else { Verdict::by_status(refusal) });
+    (client, script)
+}
+
+fn reply(status: u16, body: impl ToString) -> Outcome {
+    Ok(http::Response::builder().status(status).body(body.to_string().into()).unwrap())
+}
+
+fn refusal(status: u16, code: &str) -> Outcome {
+    reply(status, json!({"error": {"code": code, "message": "the cloud's words"}}))
+}
+
+fn dropped() -> Outcome {
+    Err(TransportError::Dropped("reset".into()))
+}
+
+fn job() -> Job {
+    Job::new(Stop::default(), Duration::from_secs(600))
+}
+
+#[tokio::test(start_paused = true)]
+async fn passing_failures_are_tried_again_and_retry_after_is_honoured() {
+    let mut throttled = refusal(429, "Throttled").unwrap();
+    throttled.headers_mut().insert("retry-after", 40.into());
+    let outcomes =
+        [Ok(throttled), refusal(503, ""), dropped(), reply(200, "<html>"), refusal(409, "Busy"), reply(200, "{}")];
+    let (client, _) = scripted(outcomes);
+    let started = Instant::now();
+    assert_eq!(client.send(&Request::get("a"), &job()).await.unwrap().body, json!({}));
+    assert!(started.elapsed() >= Duration::from_secs(40));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_lasting_refusal_gives_the_message_of_the_cloud_at_once() {
+    let (client, _) = scripted([reply(400, json!({"code": "Bad", "message": "no\u{1b}[2J"}))]);
+    let error = client.send(&Request::get("a").query("sig", "secret"), &job()).await.err().unwrap();
+    assert_eq!(error.to_string(), "no[2J\n\nGET /v1/a was answered with 400 Bad.");
+}
+
+#[tokio::test(start_paused = true)]
+async fn only_a_404_from_the_api_means_gone() {
+    let (client, _) = scripted([refusal(404, "NotFound"), reply(404, "<html>"), reply(404, ""), reply(200, "")]);
+    assert!(client.find(&Request::get("a"), &job()).await.unwrap().is_none());
+    for _ in 0..3 {
+        assert!(matches!(client.find(&Request::get("a"), &job()).await, Err(Error::Unexpected { .. })));
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_unreachable_endpoint_fails_within_seconds() {
+    let (client, _) = scripted((0..3).map(|_| Err(TransportError::Unreachable("refused".into()))));
+    let started = Instant::now();
+    let error = client.send(&Request::get("a"), &job()).await.err().unwrap();
+    assert!(error.to_string().starts_with("Could not reach https://api.test: refused."));
+    assert!(started.elapsed() < Duration::from_secs(2));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_busy_cluster_is_waited_for_until_the_time_is_up() {
+    let (client, _) = scripted((0..100).map(|_| refusal(409, "Busy")));
+    let error = client.send(&Request::get("a"), &job()).await.err().unwrap().to_string();
+    assert!(error.starts_with("Gave up after 10m") && error.contains("the cloud's words"), "{error}");
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_token_is_renewed_when_refused_or_old_but_not_for_ever() {
+    let ok = || reply(200, "{}");
+    let (client, script) = scripted([ok(), refusal(401, ""), ok(), ok(), refusal(401, ""), refusal(401, "")]);
+    let get = async || client.send(&Request::get("a"), &job()).await;
+    assert!(get().await.is_ok() && get().await.is_ok());
+    sleep(Duration::from_secs(3500)).await;
+    assert!(get().await.is_ok());
+    assert!(get().await.err().unwrap().has_status(401));
+    assert_eq!(script.tokens(), [0, 0, 1, 2, 2, 3].map(|number| format!("Bearer {number}")));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_write_whose_reply_was_lost_is_repeated_only_if_it_did_not_land() {
+    let put = Request::put("a", json!({}));
+    let (client, _) = scripted([dropped()]);
+    assert!(matches!(client.write(&put, &job(), || async { Ok(Some(7)) }).await, Ok(Written::Landed(7))));
+
+    let (client, _) = scripted([dropped(), reply(201, "{}")]);
+    assert!(matches!(client.write(&put, &job(), || async { Ok(None::<()>) }).await, Ok(Written::Replied(_))));
+
+    // The first try arrives late, so the second is refused as a duplicate.
+    let (client, _) = scripted([dropped(), refusal(409, "Exists")]);
+    let mut answers = [None, Some(7)].into_iter();
+    let written = client.write(&put, &job(), || std::future::ready(Ok(answers.next().unwrap()))).await;
+    assert!(matches!(written, Ok(Written::Landed(7))));
+
+    let (client, _) = scripted([refusal(409, "Exists")]);
+    assert!(client.write(&put, &job(), || async { Ok(Some(7)) }).await.err().unwrap().has_status(409));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_stopped_job_may_read_but_not_write() {
+    let (client, _) = scripted([reply(200, "{}")]);
+    let job = Job::new(Stop::when(async {}), Duration::from_secs(60));
+    let written = client.write(&Request::delete("a"), &job, || async { Ok(None::<()>) }).await;
+    assert!(matches!(written, Err(Error::Stopped { .. })));
+    assert!(client.send(&Request::get("a"), &job).await.is_ok());
+}
+
+#[tokio::test(start_paused = true)]
+async fn pages_are_followed_on_the_configured_host_only() {
+    let list = async |links: [&str; 2]| {
+        let (client, _) = scripted(links.map(|link| reply(200, json!({"value": [1], "next": link}))));
+        let next = |page: &serde_json::Value| page["next"].as_str().filter(|link| !link.is_empty()).map(Request::get);
+        client.list(Request::get("a"), "value", next, &job()).await
+    };
+    assert_eq!(list(["https://api.test/2", ""]).await.unwrap(), [1, 1]);
+    assert!(matches!(list(["https://api.test/2"; 2]).await, Err(Error::Unexpected { .. })));
+    for foreign in ["https://other.test/2", "http://api.test/2", "https://api.test:8443/2"] {
+        assert!(matches!(list([foreign, ""]).await, Err(Error::ForeignHost { .. })));
+    }
+}
+
+#[test]
+fn a_name_stays_one_segment() {
+    for name in ["a/b", "a?b", "a#b", "..", ".", "", "%2e%2e", "a\\b", "é"] {
+        let url = url::Url::parse(&format!("https://api.test/pools/{}/x", segment(name))).unwrap();
+        let segments: Vec<_> = url.path_segments().unwrap().collect();
+        assert!(matches!(segments[..], ["pools", escaped, "x"] if !escaped.is_empty()), "{name}: {url}");
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn the_end_of_an_operation_is_noticed_within_a_second_or_a_tenth() {
+    for length in [0.3, 2.0, 9.0, 45.0, 500.0].map(Duration::from_secs_f64) {
+        let started = Instant::now();
+        let check =
+            || async { Ok(if started.elapsed() < length { Progress::running("") } else { Progress::Done(()) }) };
+        poll("it", &job(), check).await.unwrap();
+        assert!(started.elapsed() - length <= (length / 10).max(Duration::from_secs(1)));
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_read_is_shared_until_a_write_or_until_it_is_old() {
+    let (reads, count) = (SharedRead::default(), AtomicU32::new(0));
+    let get = || {
+        reads.get("cluster", async {
+            let number = count.fetch_add(1, Ordering::Relaxed);
+            sleep(Duration::from_secs(1)).await;
+            Ok(number)
+        })
+    };
+    assert_eq!(tokio::try_join!(get(), get()).unwrap(), (0, 0));
+    let writing = reads.writing("cluster");
+    // A read that began during the write does not serve those who ask after it.
+    let after_the_write = async {
+        sleep(Duration::from_millis(500)).await;
+        drop(writing);
+        get().await
+    };
+    assert_eq!(tokio::try_join!(get(), after_the_write).unwrap(), (1, 2));
+    assert_eq!(get().await.unwrap(), 2);
+    sleep(Duration::from_secs(11)).await;
+    assert_eq!(get().await.unwrap(), 3);
+}
+
+#[tokio::test]
+async fn the_network_follows_no_redirect() {
+    let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let endpoint = format!("http://{}", listener.local_addr().unwrap()).parse().unwrap();
+    let routes = axum::Router::new()
+        .route("/here", axum::routing::get(async || "{}"))
+        .route("/moved", axum::routing::get(async || axum::response::Redirect::temporary("/here")));
+    tokio::spawn(axum::serve(listener, routes).into_future());
+    let client = Client::new(endpoint, Arc::new(Network::default()));
+    assert_eq!(client.send(&Request::get("here"), &job()).await.unwrap().body, json!({}));
+    assert!(matches!(client.send(&Request::get("moved"), &job()).await, Err(Error::Unexpected { .. })));
+}
