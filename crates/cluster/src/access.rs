@@ -1,0 +1,227 @@
+//! Where a cluster is and who we are there: a kubeconfig, with single settings laid over it.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD as BASE64;
+use futures_util::future::BoxFuture;
+use http::Uri;
+use kube::config::{self, AuthInfo, KubeconfigError};
+use secrecy::{ExposeSecret, SecretString};
+
+use crate::{Error, Exec};
+
+/// Gives a current bearer token. It is asked before every request, so it does its own caching.
+pub type TokenSource = Arc<dyn Fn() -> BoxFuture<'static, Result<SecretString, String>> + Send + Sync>;
+
+#[derive(Clone, Default)]
+pub enum Kubeconfig {
+    #[default]
+    None,
+    /// The first file to define a name wins. Of several files, some may be missing.
+    Files(Vec<PathBuf>),
+    Text(SecretString),
+}
+
+/// Every setting that is given overrides the kubeconfig's, except `proxy_url`.
+#[derive(Clone, Default)]
+pub struct Access {
+    pub kubeconfig: Kubeconfig,
+    pub context: Option<String>,
+    pub context_cluster: Option<String>,
+    pub context_user: Option<String>,
+    /// A URL, or a host with an optional port.
+    pub host: Option<String>,
+    pub insecure: bool,
+    pub tls_server_name: Option<String>,
+    /// PEM, as are the client's certificate and key.
+    pub ca_certificate: Option<String>,
+    pub client_certificate: Option<String>,
+    pub client_key: Option<SecretString>,
+    pub username: Option<String>,
+    pub password: Option<SecretString>,
+    pub token: Option<SecretString>,
+    /// Stands in for the kubeconfig's user, whose exec plugin is then never run.
+    pub token_source: Option<TokenSource>,
+    pub exec: Option<Exec>,
+    /// Used if the kubeconfig names no proxy, and in preference to `HTTPS_PROXY`.
+    pub proxy_url: Option<String>,
+    /// Use the service account of the pod that we run in, if neither `host` nor a kubeconfig is given.
+    pub in_cluster: Option<PodIdentity>,
+}
+
+/// What Kubernetes gives a pod with which to reach its own cluster.
+#[derive(Clone, Debug)]
+pub struct PodIdentity {
+    pub host: String,
+    pub port: String,
+    /// Holds `token` and `ca.crt`.
+    pub secrets: PathBuf,
+}
+
+impl PodIdentity {
+    pub fn from_env() -> Option<Self> {
+        let variable = |name| std::env::var(name).ok().filter(|value| !value.is_empty());
+        let (host, port) = (variable("KUBERNETES_SERVICE_HOST")?, variable("KUBERNETES_SERVICE_PORT")?);
+        let secrets = PathBuf::from("/var/run/secrets/kubernetes.io/serviceaccount");
+        secrets.join("token").exists().then_some(Self { host, port, secrets })
+    }
+
+    fn entries(&self) -> (config::Cluster, AuthInfo) {
+        let Self { host, port, secrets } = self;
+        let file = |name| Some(secrets.join(name).to_string_lossy().into_owned());
+        let server =
+            if host.contains(':') { format!("https://[{host}]:{port}") } else { format!("https://{host}:{port}") };
+        let cluster =
+            config::Cluster { server: Some(server), certificate_authority: file("ca.crt"), ..Default::default() };
+        (cluster, AuthInfo { token_file: file("token"), ..Default::default() })
+    }
+}
+
+impl Access {
+    /// The cluster and the user that all the settings together describe.
+    pub(crate) fn resolve(&self) -> Result<(config::Cluster, AuthInfo), Error> {
+        let (mut cluster, mut user) = match (&self.kubeconfig, &self.in_cluster) {
+            (Kubeconfig::None, Some(pod)) if self.host.is_none() => pod.entries(),
+            (Kubeconfig::None, _) => Default::default(),
+            (Kubeconfig::Files(paths), _) => self.select(read_files(paths)?)?,
+            (Kubeconfig::Text(text), _) => {
+                let parsed = config::Kubeconfig::from_yaml(text.expose_secret());
+                self.select(parsed.map_err(|error| unusable("the cluster's kubeconfig", &error))?)?
+            }
+        };
+        self.override_cluster(&mut cluster)?;
+        self.override_user(&mut user)?;
+        Ok((cluster, user))
+    }
+
+    fn select(&self, file: config::Kubeconfig) -> Result<(config::Cluster, AuthInfo), Error> {
+        let given = |name: &Option<String>| name.clone().filter(|name| !name.is_empty());
+        let context = match given(&self.context).or(given(&file.current_context)) {
+            Some(name) => find("context", &name, file.contexts.into_iter().map(|entry| (entry.name, entry.context)))?,
+            None => config::Context::default(),
+        };
+        let cluster = match given(&self.context_cluster).or(given(&Some(context.cluster))) {
+            Some(name) => find("cluster", &name, file.clusters.into_iter().map(|entry| (entry.name, entry.cluster)))?,
+            None if self.host.is_some() => config::Cluster::default(),
+            None => {
+                return Err(Error::Settings(
+                    "the kubeconfig has no current context; name one, or run `kubectl config use-context`".into(),
+                ));
+            }
+        };
+        let users = file.auth_infos.into_iter().map(|entry| (entry.name, entry.auth_info));
+        let user = match (given(&self.context_user), given(&context.user)) {
+            _ if self.token_source.is_some() => AuthInfo::default(),
+            (Some(name), _) => find("user", &name, users)?,
+            // As with kubectl, a context may name a user whose credentials come from elsewhere.
+            (None, Some(name)) => find("user", &name, users).unwrap_or_default(),
+            (None, None) => AuthInfo::default(),
+        };
+        Ok((cluster, user))
+    }
+
+    fn override_cluster(&self, cluster: &mut config::Cluster) -> Result<(), Error> {
+        let Some(server) = self.host.as_ref().or(cluster.server.as_ref()) else {
+            return Err(Error::Settings(
+                "no Kubernetes cluster is configured; set `config_path` or `host` in the provider block, \
+                 or KUBE_CONFIG_PATH or KUBE_HOST in the environment"
+                    .into(),
+            ));
+        };
+        cluster.server = Some(server_url(server)?);
+        if let Some(pem) = &self.ca_certificate {
+            cluster.certificate_authority_data = Some(encode_pem("the cluster's CA certificate", pem)?);
+            cluster.insecure_skip_tls_verify = None;
+        }
+        if self.insecure {
+            cluster.insecure_skip_tls_verify = Some(true);
+        }
+        // A name meant for the kubeconfig's server does not fit another host.
+        if self.tls_server_name.is_some() || self.host.is_some() {
+            cluster.tls_server_name.clone_from(&self.tls_server_name);
+        }
+        cluster.proxy_url = cluster.proxy_url.take().filter(|url| !url.is_empty()).or(self.proxy_url.clone());
+        Ok(())
+    }
+
+    fn override_user(&self, user: &mut AuthInfo) -> Result<(), Error> {
+        if let Some(pem) = &self.client_certificate {
+            user.client_certificate_data = Some(encode_pem("the client certificate", pem)?);
+        }
+        if let Some(pem) = &self.client_key {
+            user.client_key_data = Some(encode_pem("the client key", pem.expose_secret())?.into());
+        }
+        if self.token.is_some() {
+            (user.token, user.token_file, user.auth_provider) = (self.token.clone(), None, None);
+        }
+        user.username = self.username.clone().or(user.username.take());
+        user.password = self.password.clone().or(user.password.take());
+        user.exec = self.exec.as_ref().map(Exec::to_config).or(user.exec.take());
+        Ok(())
+    }
+}
+
+fn read_files(paths: &[PathBuf]) -> Result<config::Kubeconfig, Error> {
+    let paths: Vec<_> = paths.iter().map(|path| expand_home(path)).collect();
+    let any_exists = paths.iter().any(|path| path.exists());
+    paths.iter().filter(|path| !any_exists || path.exists()).try_fold(config::Kubeconfig::default(), |merged, path| {
+        let read = config::Kubeconfig::read_from(path).and_then(|mut file| {
+            // kubectl writes "" for no context, which must not hide a later file's.
+            file.current_context.take_if(|name| name.is_empty());
+            merged.merge(file)
+        });
+        read.map_err(|error| unusable(&format!("the kubeconfig {path:?}"), &error))
+    })
+}
+
+fn expand_home(path: &Path) -> PathBuf {
+    match (path.strip_prefix("~"), std::env::home_dir()) {
+        (Ok(rest), Some(home)) => home.join(rest),
+        _ => path.to_owned(),
+    }
+}
+
+pub(crate) fn unusable(subject: &str, error: &KubeconfigError) -> Error {
+    Error::Settings(match error {
+        // The parser's own message quotes the file, credentials included.
+        KubeconfigError::Parse(error) => {
+            let place = error.location().map(|place| format!(" at line {}", place.line())).unwrap_or_default();
+            format!("{subject} is malformed{place}; `kubectl config view` shows why")
+        }
+        KubeconfigError::ReadConfig(cause, _) => format!("{subject} cannot be read: {cause}"),
+        other => format!("{subject} cannot be used: {other}"),
+    })
+}
+
+fn find<T: Default>(kind: &str, wanted: &str, entries: impl Iterator<Item = (String, Option<T>)>) -> Result<T, Error> {
+    let mut others = Vec::new();
+    for (name, entry) in entries {
+        if name == wanted {
+            return Ok(entry.unwrap_or_default());
+        }
+        others.push(name);
+    }
+    Err(Error::Settings(format!("the kubeconfig has no {kind} named {wanted:?}; it has {others:?}")))
+}
+
+fn server_url(host: &str) -> Result<String, Error> {
+    let host = host.trim();
+    let url = if host.contains("://") { host.to_owned() } else { format!("https://{host}") };
+    match url.parse::<Uri>() {
+        Ok(uri) if matches!(uri.scheme_str(), Some("http" | "https")) && uri.query().is_none() => Ok(url),
+        _ => Err(Error::Settings("the Kubernetes host must be a URL, such as https://name:6443".into())),
+    }
+}
+
+/// PEM text as a kubeconfig holds it.
+pub(crate) fn encode_pem(subject: &str, pem: &str) -> Result<String, Error> {
+    if pem.contains("-----BEGIN ") {
+        Ok(BASE64.encode(pem))
+    } else {
+        Err(Error::Settings(format!(
+            "{subject} is not PEM text; read a path with file(), or base64 with base64decode()"
+        )))
+    }
+}

@@ -1,0 +1,218 @@
+//! Sending one request: signing in, time limits, retries, and reading the answer.
+
+use std::fmt::Display;
+use std::sync::Arc;
+use std::time::Duration;
+
+use bytes::Bytes;
+use http::header::{ACCEPT, AUTHORIZATION, CONTENT_TYPE, RETRY_AFTER, USER_AGENT};
+use http::{Method, StatusCode};
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use poolwright_model::Json;
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+use tokio::sync::Mutex;
+use tokio::time::Instant;
+
+use crate::error::{one_line, root_cause};
+use crate::session::{Session, sign_in_failure};
+use crate::{Access, Error};
+
+const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(30);
+
+/// A Kubernetes cluster. Clones share one connection pool and one sign-in, which waits for the first request.
+#[derive(Clone)]
+pub struct Cluster(Arc<Shared>);
+
+struct Shared {
+    access: Access,
+    last_sign_in: Mutex<Option<SignIn>>,
+}
+
+struct SignIn {
+    ended: Instant,
+    result: Result<Arc<Session>, Error>,
+}
+
+/// How long one attempt may take, and how many attempts a passing failure gets.
+#[derive(Clone, Copy)]
+pub(crate) struct Patience {
+    pub limit: Duration,
+    pub attempts: u32,
+}
+
+impl Patience {
+    pub const USUAL: Self = Self { limit: Duration::from_secs(30), attempts: 5 };
+    /// For callers that have their own loop.
+    pub const ONCE: Self = Self { attempts: 1, ..Self::USUAL };
+}
+
+/// Every request of ours is a read or carries a precondition, so each is safe to repeat.
+pub(crate) struct Request {
+    method: Method,
+    path: String,
+    body: Option<Json>,
+    patience: Patience,
+}
+
+impl Request {
+    pub fn get(path: String) -> Self {
+        Self { method: Method::GET, path, body: None, patience: Patience::USUAL }
+    }
+
+    pub fn write(method: Method, path: String, body: Json) -> Self {
+        Self { method, body: Some(body), ..Self::get(path) }
+    }
+
+    pub fn with(self, patience: Patience) -> Self {
+        Self { patience, ..self }
+    }
+}
+
+/// Makes text safe as a path segment or a query value.
+pub(crate) fn escape(text: &str) -> impl Display {
+    const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_');
+    utf8_percent_encode(text, RESERVED)
+}
+
+/// A short wait that grows with each attempt. Jitter parts clients that collided.
+pub(crate) fn backoff(attempt: u32, first: Duration) -> Duration {
+    (first * 2_u32.pow(attempt.min(4))).mul_f64(0.5 + fastrand::f64() / 2.0)
+}
+
+impl Cluster {
+    pub fn new(access: Access) -> Self {
+        Self(Arc::new(Shared { access, last_sign_in: Mutex::default() }))
+    }
+
+    /// The API server's URL. Makes no request.
+    pub fn server(&self) -> Result<String, Error> {
+        self.0.access.resolve().map(|(cluster, _)| cluster.server.unwrap_or_default())
+    }
+
+    pub(crate) async fn send<T: DeserializeOwned>(&self, request: &Request) -> Result<T, Error> {
+        let mut session = self.session(None).await?;
+        let mut renewed = false;
+        let mut attempt = 0;
+        loop {
+            let limit = request.patience.limit;
+            let (error, retry_after) = match tokio::time::timeout(limit, exchange(&session, request)).await {
+                Ok(Ok(response)) if response.status().is_success() => return parse(&session, response.body()),
+                Ok(Ok(response)) => (refusal(&session, response.status(), response.body()), retry_after(&response)),
+                Ok(Err(error)) => (error, None),
+                Err(_) => return Err(Error::Slow { server: session.server.clone(), limit }),
+            };
+            if matches!(error, Error::Unauthorized { .. }) && session.renewable && !renewed {
+                (session, renewed) = (self.session(Some(&session)).await?, true);
+                continue;
+            }
+            attempt += 1;
+            if attempt >= request.patience.attempts || !error.is_passing() {
+                return Err(error);
+            }
+            log::debug!("{} {} will be tried again: {error}", request.method, request.path);
+            let wait = retry_after.unwrap_or_else(|| backoff(attempt, Duration::from_millis(100)));
+            tokio::time::sleep(wait.min(limit)).await;
+        }
+    }
+
+    async fn session(&self, rejected: Option<&Arc<Session>>) -> Result<Arc<Session>, Error> {
+        let asked = Instant::now();
+        let mut last = self.0.last_sign_in.lock().await;
+        let usable =
+            |session: &Arc<Session>| !session.is_expired() && !rejected.is_some_and(|old| Arc::ptr_eq(old, session));
+        match &*last {
+            // All who waited for a sign-in share its result, even a failure.
+            Some(SignIn { ended, result }) if *ended > asked || result.as_ref().is_ok_and(usable) => result.clone(),
+            _ => {
+                let result = Session::open(&self.0.access).await.map(Arc::new);
+                *last = Some(SignIn { ended: Instant::now(), result: result.clone() });
+                result
+            }
+        }
+    }
+}
+
+async fn exchange(session: &Session, request: &Request) -> Result<http::Response<Bytes>, Error> {
+    let mut builder = http::Request::builder()
+        .method(&request.method)
+        .uri(&request.path)
+        .header(ACCEPT, "application/json")
+        .header(USER_AGENT, concat!("poolwright/", env!("CARGO_PKG_VERSION")));
+    if let Some(header) = session.authorization().await? {
+        builder = builder.header(AUTHORIZATION, header);
+    }
+    if request.body.is_some() {
+        let merge = request.method == Method::PATCH;
+        builder = builder.header(CONTENT_TYPE, if merge { "application/merge-patch+json" } else { "application/json" });
+    }
+    let body = request.body.as_ref().map(|body| body.to_string().into_bytes()).unwrap_or_default();
+    let outgoing =
+        builder.body(body.into()).map_err(|error| Error::Settings(format!("a name is unusable: {error}")))?;
+
+    let (head, body) = session.client.send(outgoing).await.map_err(|error| failure(session, &error))?.into_parts();
+    log::debug!("{} {} answered {}", request.method, request.path, head.status);
+    let body = body.collect_bytes().await.map_err(|error| failure(session, &error))?;
+    Ok(http::Response::from_parts(head, body))
+}
+
+fn failure(session: &Session, error: &kube::Error) -> Error {
+    let mut causes = std::iter::successors(Some(error as &dyn std::error::Error), |error| error.source());
+    if let Some(error) = causes.find_map(|cause| cause.downcast_ref()) {
+        return sign_in_failure(error);
+    }
+    let (server, cause) = (session.server.clone(), root_cause(error));
+    // The TLS library's error arrives wrapped in I/O errors that hide its type.
+    if cause.contains("certificate") || cause.contains("fatal alert") {
+        Error::Tls { server, cause }
+    } else {
+        Error::Unreachable { server, cause }
+    }
+}
+
+fn parse<T: DeserializeOwned>(session: &Session, body: &[u8]) -> Result<T, Error> {
+    serde_json::from_slice(body)
+        .map_err(|error| Error::Garbled { server: session.server.clone(), cause: one_line(&error.to_string()) })
+}
+
+fn retry_after(response: &http::Response<Bytes>) -> Option<Duration> {
+    let seconds = response.headers().get(RETRY_AFTER)?.to_str().ok()?.parse().ok()?;
+    Some(Duration::from_secs(seconds).min(LONGEST_RETRY_AFTER))
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Status {
+    message: String,
+    details: Details,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Details {
+    name: String,
+    causes: Vec<Cause>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Cause {
+    message: String,
+}
+
+fn refusal(session: &Session, code: StatusCode, body: &[u8]) -> Error {
+    let Status { mut message, details } = serde_json::from_slice(body).unwrap_or_default();
+    for cause in details.causes {
+        if !message.contains(&cause.message) {
+            message = format!("{message} {}", cause.message);
+        }
+    }
+    let message = one_line(if message.is_empty() { code.canonical_reason().unwrap_or_default() } else { &message });
+    match code {
+        StatusCode::UNAUTHORIZED => Error::Unauthorized { server: session.server.clone() },
+        StatusCode::FORBIDDEN => Error::Forbidden(message),
+        // A 404 from a gateway or for a wrong path names no object, and must not read as a deletion.
+        StatusCode::NOT_FOUND if !details.name.is_empty() => Error::NotFound(message),
+        _ => Error::Refused { code: code.as_u16(), message },
+    }
+}
