@@ -1,1 +1,46 @@
-fn main() {}
+//! The `poolwright` binary: a provider when an engine starts it under a provider's name, and a command line otherwise.
+
+mod install;
+mod providers;
+
+use std::io::Write;
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::{CommandFactory, Parser};
+
+/// Terraform and OpenTofu providers for AKS and GKE node pools and Kubernetes node taints.
+#[derive(Parser)]
+#[command(name = "poolwright", version)]
+enum Command {
+    /// Put the providers where Terraform and OpenTofu find them
+    Install(install::Args),
+    /// Print a script that completes these commands in a shell
+    Completions { shell: clap_complete::Shell },
+}
+
+fn run(command: Command) -> Result<ExitCode> {
+    match command {
+        Command::Install(args) => install::run(args),
+        Command::Completions { shell } => print_completions(shell),
+    }
+}
+
+fn print_completions(shell: clap_complete::Shell) -> Result<ExitCode> {
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Command::command(), "poolwright", &mut script);
+    std::io::stdout().write_all(&script)?;
+    Ok(ExitCode::SUCCESS)
+}
+
+fn main() -> ExitCode {
+    let outcome = match providers::launched_as() {
+        Some(provider) => provider.serve(),
+        None => run(Command::parse()),
+    };
+    outcome.unwrap_or_else(|error| {
+        eprintln!("error: {error:#}");
+        // 1 is kept for a command that ran and found a fault.
+        ExitCode::from(2)
+    })
+}

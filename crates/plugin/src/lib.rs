@@ -1,1 +1,66 @@
-//! The server side of Terraform's plugin protocol 6.
+//! The server side of plugin protocol 6, which Terraform and OpenTofu speak to a provider. It knows no cloud.
+
+mod convert;
+mod grpc;
+mod handshake;
+mod logger;
+mod os;
+mod proto;
+mod service;
+mod wire;
+
+use std::io::{self, Write};
+use std::sync::Arc;
+
+use poolwright_model::Provider;
+
+use crate::grpc::Router;
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error(
+        "this file is a provider, which Terraform or OpenTofu starts by itself; run `poolwright --help` for commands"
+    )]
+    NotLaunchedByEngine,
+    #[error(
+        "the engine offers plugin protocols {0}, and this provider needs 6; use Terraform 1.3 or later, or OpenTofu"
+    )]
+    Protocol(String),
+    #[error("cannot open a socket in {directory}: {source}; set TMPDIR to a short path that you can write to")]
+    Socket { directory: String, source: io::Error },
+    #[error("cannot make a certificate for the engine: {0}")]
+    Certificate(#[from] rcgen::Error),
+    #[error("cannot set up TLS for the engine: {0}")]
+    Tls(#[from] rustls::Error),
+    #[error(transparent)]
+    Io(#[from] io::Error),
+}
+
+/// Serves the engine that started this process, until it asks for a shutdown or is gone.
+pub fn serve(provider: impl FnOnce() -> Arc<dyn Provider>) -> Result<(), Error> {
+    handshake::check_launch()?;
+    logger::install();
+    // The work is waiting on the network, so more threads would only slow each launch.
+    let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build()?;
+    let served = runtime.block_on(async {
+        let router = Arc::new(Router::new(provider()));
+        let orphaned = os::parent_gone();
+        let mut interrupts = os::Interrupts::listen()?;
+        let socket = os::Socket::bind()?;
+        let tls = handshake::Tls::if_requested()?;
+        writeln!(io::stdout(), "{}", handshake::line(&socket.address(), tls.as_ref()))?;
+
+        tokio::pin!(orphaned);
+        loop {
+            tokio::select! {
+                stream = socket.accept() => drop(tokio::spawn(router.clone().serve(stream?, tls.clone()))),
+                // The engine gets the same signal, and waits for our replies so that it can save them.
+                () = interrupts.next() => router.stop(),
+                () = router.shutdown_requested() => return Ok(()),
+                () = &mut orphaned => return Ok(()),
+            }
+        }
+    });
+    runtime.shutdown_background();
+    served
+}

@@ -1,0 +1,296 @@
+//! Each call of the protocol, in terms of the provider's traits.
+
+use std::collections::BTreeMap;
+use std::sync::{Arc, OnceLock};
+
+use poolwright_model::schema::{Block, Presence, Schema, Type};
+use poolwright_model::{
+    ApplyRequest, DataSource, Diagnostic, Diagnostics, Import, Json, PlanRequest, Private, Provider, Resource, Stop,
+    Stored, Value,
+};
+
+use crate::convert::{identity_block, outside_sets, string_attribute};
+use crate::proto::{
+    self, ApplyCall, ApplyReply, ConfigCall, ConfigureCall, DiagnosticsReply, DynamicValue, IdentityData,
+    IdentitySchemasReply, ImportCall, ImportReply, Imported, MoveCall, MoveReply, PlanCall, PlanReply, RawState,
+    ReadCall, ReadReply, SchemasReply, ServerCapabilities, StateReply, UpgradeCall, UpgradeIdentityReply,
+    ValidateProviderCall, ValidateProviderReply,
+};
+use crate::wire::{self, Unknowns};
+
+type Outcome<T> = Result<T, Diagnostic>;
+
+/// Something with a schema, which is built when a call first needs it: most launches use few.
+struct Served<T: ?Sized> {
+    inner: Arc<T>,
+    build: fn(&T) -> Schema,
+    schema: OnceLock<Schema>,
+    ty: OnceLock<Type>,
+}
+
+impl<T: ?Sized> Served<T> {
+    fn new(inner: Arc<T>, build: fn(&T) -> Schema) -> Self {
+        Self { inner, build, schema: OnceLock::new(), ty: OnceLock::new() }
+    }
+
+    fn schema(&self) -> &Schema {
+        self.schema.get_or_init(|| (self.build)(&self.inner))
+    }
+
+    fn ty(&self) -> &Type {
+        self.ty.get_or_init(|| self.schema().block.ty())
+    }
+
+    fn decode(&self, value: Option<DynamicValue>) -> Outcome<Value> {
+        decode(value, self.ty())
+    }
+
+    fn encode(&self, value: &Value, unknowns: Unknowns, problems: &mut Diagnostics) -> Option<DynamicValue> {
+        Some(DynamicValue { msgpack: wire::encode(value, &self.schema().block, unknowns, problems) })
+    }
+}
+
+impl Served<dyn Resource> {
+    /// The identity that these values hold, if they hold all that one needs.
+    fn identity_of(&self, values: &Value, problems: &mut Diagnostics) -> Option<IdentityData> {
+        let identity = self.inner.identity()?;
+        identity.required.iter().all(|name| values.get(name).text().is_some()).then(|| {
+            let msgpack = wire::encode(values, &identity_block(identity), Unknowns::AsNull, problems);
+            IdentityData { identity_data: Some(DynamicValue { msgpack }) }
+        })
+    }
+
+    /// An object keeps the identity that it has, as upstream refuses one that changed.
+    fn keep_identity(
+        &self,
+        known: Option<IdentityData>,
+        state: &Value,
+        problems: &mut Diagnostics,
+    ) -> Option<IdentityData> {
+        let known =
+            known.filter(|known| known.identity_data.as_ref().is_some_and(|data| !wire::is_null(&data.msgpack)));
+        if state.is_null() { None } else { known.or_else(|| self.identity_of(state, problems)) }
+    }
+
+    fn upgrade(&self, version: i64, raw: Option<RawState>) -> Outcome<Value> {
+        if version > self.schema().version {
+            return Err(Diagnostic::error(
+                format!("This {} was saved by a newer provider", self.inner.type_name()),
+                format!("Its state has schema version {version}, which this release cannot read. Upgrade Poolwright."),
+            ));
+        }
+        self.inner.upgrade(version, raw_json(raw)?)
+    }
+}
+
+pub struct Service {
+    provider: Served<dyn Provider>,
+    resources: BTreeMap<&'static str, Served<dyn Resource>>,
+    data_sources: BTreeMap<&'static str, Served<dyn DataSource>>,
+    stop: Stop,
+}
+
+impl Service {
+    pub fn new(provider: Arc<dyn Provider>, stop: Stop) -> Self {
+        let resources = provider.resources().into_iter().map(|it| (it.type_name(), Served::new(it, |it| it.schema())));
+        let data_sources =
+            provider.data_sources().into_iter().map(|it| (it.type_name(), Served::new(it, |it| it.schema())));
+        Self {
+            resources: resources.collect(),
+            data_sources: data_sources.collect(),
+            provider: Served::new(provider, |provider| Schema { version: 0, block: provider.schema() }),
+            stop,
+        }
+    }
+
+    pub fn schemas(&self) -> SchemasReply {
+        // A module whose provider `source` was swapped for ours may still carry upstream's `provider_meta` block.
+        let module_name = string_attribute("module_name", "The module's name. It has no effect.", Presence::Optional);
+        let meta = Schema { version: 0, block: Block { attributes: vec![module_name], ..Block::default() } };
+        SchemasReply {
+            provider: Some(self.provider.schema().into()),
+            resource_schemas: schemas(&self.resources),
+            data_source_schemas: schemas(&self.data_sources),
+            diagnostics: Vec::new(),
+            provider_meta: Some((&meta).into()),
+            server_capabilities: Some(ServerCapabilities {
+                plan_destroy: true,
+                get_provider_schema_optional: true,
+                move_resource_state: true,
+            }),
+        }
+    }
+
+    pub fn identity_schemas(&self) -> IdentitySchemasReply {
+        let schemas =
+            self.resources.iter().filter_map(|(name, it)| Some((name.to_string(), it.inner.identity()?.into())));
+        IdentitySchemasReply { identity_schemas: schemas.collect(), diagnostics: Vec::new() }
+    }
+
+    pub fn validate_provider(&self, call: ValidateProviderCall) -> Outcome<ValidateProviderReply> {
+        let config = self.provider.decode(call.config)?;
+        Ok(ValidateProviderReply { diagnostics: report(self.provider.inner.validate(&config)) })
+    }
+
+    pub fn validate_resource(&self, call: ConfigCall) -> Outcome<DiagnosticsReply> {
+        let resource = find(&self.resources, &call.type_name)?;
+        Ok(DiagnosticsReply { diagnostics: report(resource.inner.validate(&resource.decode(call.config)?)) })
+    }
+
+    pub fn validate_data_source(&self, call: ConfigCall) -> Outcome<DiagnosticsReply> {
+        let source = find(&self.data_sources, &call.type_name)?;
+        Ok(DiagnosticsReply { diagnostics: report(source.inner.validate(&source.decode(call.config)?)) })
+    }
+
+    pub fn configure(&self, call: ConfigureCall) -> Outcome<DiagnosticsReply> {
+        Ok(DiagnosticsReply { diagnostics: report(self.provider.inner.configure(self.provider.decode(call.config)?)) })
+    }
+
+    pub fn upgrade_state(&self, call: UpgradeCall) -> Outcome<StateReply> {
+        let resource = find(&self.resources, &call.type_name)?;
+        let state = resource.upgrade(call.version, call.raw)?;
+        let mut problems = Vec::new();
+        Ok(StateReply {
+            state: resource.encode(&state, Unknowns::AsNull, &mut problems),
+            diagnostics: report(problems),
+        })
+    }
+
+    /// An identity that lacks something is dropped, and the next read makes it again from the state.
+    pub fn upgrade_identity(&self, call: UpgradeCall) -> Outcome<UpgradeIdentityReply> {
+        let resource = find(&self.resources, &call.type_name)?;
+        let mut problems = Vec::new();
+        let none = || IdentityData { identity_data: Some(DynamicValue { msgpack: wire::NULL.to_vec() }) };
+        let identity = resource.identity_of(&raw_json(call.raw)?.into(), &mut problems).unwrap_or_else(none);
+        Ok(UpgradeIdentityReply { upgraded_identity: Some(identity), diagnostics: report(problems) })
+    }
+
+    /// Terraform asks for this when an object changes its address and its provider in one step.
+    pub fn move_state(&self, call: MoveCall) -> Outcome<MoveReply> {
+        let resource = find(&self.resources, &call.target_type_name)?;
+        if call.source_type_name != call.target_type_name {
+            return Err(Diagnostic::error(
+                format!("A {} cannot become a {}", call.source_type_name, call.target_type_name),
+                "`moved` works between resources of one type. Use a `removed` block and an `import` block instead.",
+            ));
+        }
+        let state = resource.upgrade(call.source_schema_version, call.source_state)?;
+        let mut problems = Vec::new();
+        Ok(MoveReply {
+            target_state: resource.encode(&state, Unknowns::AsNull, &mut problems),
+            target_private: call.source_private,
+            target_identity: resource.identity_of(&state, &mut problems),
+            diagnostics: report(problems),
+        })
+    }
+
+    pub async fn read(&self, call: ReadCall) -> Outcome<ReadReply> {
+        let resource = find(&self.resources, &call.type_name)?;
+        let prior = Stored { state: resource.decode(call.current_state)?, private: decode_private(&call.private) };
+        let found = resource.inner.read(prior, &self.stop).await?.unwrap_or_default();
+        let mut problems = Vec::new();
+        Ok(ReadReply {
+            new_state: resource.encode(&found.state, Unknowns::AsNull, &mut problems),
+            new_identity: resource.keep_identity(call.current_identity, &found.state, &mut problems),
+            private: encode_private(found.private),
+            diagnostics: report(problems),
+        })
+    }
+
+    pub async fn plan(&self, call: PlanCall) -> Outcome<PlanReply> {
+        let resource = find(&self.resources, &call.type_name)?;
+        let prior = Stored { state: resource.decode(call.prior_state)?, private: decode_private(&call.prior_private) };
+        // The second half of a replacement is a new object, though the engine sends the old identity with it.
+        let planned_identity = call.prior_identity.filter(|_| !prior.state.is_null());
+        let request = PlanRequest { prior, config: resource.decode(call.config)? };
+        let mut plan = resource.inner.plan(request, &self.stop).await;
+        Ok(PlanReply {
+            planned_state: resource.encode(&plan.planned.state, Unknowns::Kept, &mut plan.diagnostics),
+            requires_replace: plan.replace.iter().map(|path| outside_sets(path, resource.ty()).into()).collect(),
+            planned_private: encode_private(plan.planned.private),
+            diagnostics: report(plan.diagnostics),
+            legacy_type_system: true,
+            planned_identity,
+        })
+    }
+
+    pub async fn apply(&self, call: ApplyCall) -> Outcome<ApplyReply> {
+        let resource = find(&self.resources, &call.type_name)?;
+        let planned =
+            Stored { state: resource.decode(call.planned_state)?, private: decode_private(&call.planned_private) };
+        let request = ApplyRequest { prior: resource.decode(call.prior_state)?, planned };
+        let mut done = resource.inner.apply(request, &self.stop).await;
+        Ok(ApplyReply {
+            new_state: resource.encode(&done.stored.state, Unknowns::AsNull, &mut done.diagnostics),
+            new_identity: resource.keep_identity(call.planned_identity, &done.stored.state, &mut done.diagnostics),
+            private: encode_private(done.stored.private),
+            diagnostics: report(done.diagnostics),
+            legacy_type_system: true,
+        })
+    }
+
+    pub async fn import(&self, call: ImportCall) -> Outcome<ImportReply> {
+        let resource = find(&self.resources, &call.type_name)?;
+        let import = match (call.identity, resource.inner.identity()) {
+            (Some(given), Some(identity)) if call.id.is_empty() => {
+                Import::Identity(decode(given.identity_data, &identity_block(identity).ty())?)
+            }
+            _ => Import::Id(call.id),
+        };
+        let found = resource.inner.import(import, &self.stop).await?;
+        let mut problems = Vec::new();
+        let imported = Imported {
+            type_name: call.type_name,
+            state: resource.encode(&found.state, Unknowns::AsNull, &mut problems),
+            identity: resource.identity_of(&found.state, &mut problems),
+            private: encode_private(found.private),
+        };
+        Ok(ImportReply { imported_resources: vec![imported], diagnostics: report(problems) })
+    }
+
+    pub async fn read_data_source(&self, call: ConfigCall) -> Outcome<StateReply> {
+        let source = find(&self.data_sources, &call.type_name)?;
+        let state = source.inner.read(source.decode(call.config)?, &self.stop).await?;
+        let mut problems = Vec::new();
+        Ok(StateReply { state: source.encode(&state, Unknowns::AsNull, &mut problems), diagnostics: report(problems) })
+    }
+}
+
+fn schemas<T: ?Sized>(served: &BTreeMap<&str, Served<T>>) -> BTreeMap<String, proto::Schema> {
+    served.iter().map(|(name, it)| (name.to_string(), it.schema().into())).collect()
+}
+
+fn find<'a, T>(served: &'a BTreeMap<&str, T>, name: &str) -> Outcome<&'a T> {
+    served.get(name).ok_or_else(|| {
+        let names = served.keys().copied().collect::<Vec<_>>().join(", ");
+        Diagnostic::error(format!("This provider does not serve {name}"), format!("It serves {names}."))
+    })
+}
+
+fn decode(value: Option<DynamicValue>, ty: &Type) -> Outcome<Value> {
+    let Some(value) = value.filter(|value| !wire::is_null(&value.msgpack)) else { return Ok(Value::Null) };
+    wire::decode(&value.msgpack, ty)
+        .map_err(|error| Diagnostic::error("The engine sent a value that does not fit the schema", error.to_string()))
+}
+
+fn raw_json(raw: Option<RawState>) -> Outcome<Json> {
+    serde_json::from_slice(&raw.unwrap_or_default().json).map_err(|error| {
+        Diagnostic::error(
+            "The saved state is not JSON",
+            format!("{error}. If Terraform 0.11 or older saved it, apply once with the provider that made it."),
+        )
+    })
+}
+
+/// What is private can be worked out again, so anything but a JSON object counts as nothing.
+fn decode_private(bytes: &[u8]) -> Private {
+    serde_json::from_slice(bytes).unwrap_or_default()
+}
+
+fn encode_private(private: Private) -> Vec<u8> {
+    if private.is_empty() { Vec::new() } else { Json::Object(private).to_string().into_bytes() }
+}
+
+fn report(diagnostics: Diagnostics) -> Vec<proto::Diagnostic> {
+    diagnostics.into_iter().map(Into::into).collect()
+}

@@ -1,0 +1,49 @@
+//! The providers that this binary is.
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+use std::sync::Arc;
+
+use anyhow::Result;
+use poolwright_model::{Provider, Waivers};
+
+pub const VERSION: &str = env!("CARGO_PKG_VERSION");
+
+/// A new cloud is one more line here.
+#[rustfmt::skip]
+pub const PROVIDERS: &[Served] = &[
+];
+
+pub struct Served {
+    /// The last part of the provider's address.
+    pub name: &'static str,
+    pub build: fn(Waivers) -> Arc<dyn Provider>,
+}
+
+impl Served {
+    /// What a configuration gives as the provider's `source`.
+    pub fn source(&self) -> String {
+        format!("terraform.local/poolwright/{}", self.name)
+    }
+
+    pub fn program(&self) -> String {
+        format!("terraform-provider-{}", self.name)
+    }
+
+    pub fn serve(&self) -> Result<ExitCode> {
+        poolwright_plugin::serve(|| (self.build)(waivers()))?;
+        Ok(ExitCode::SUCCESS)
+    }
+}
+
+/// The provider that this process was started as, from a name such as `terraform-provider-aks_v0.1.0`.
+pub fn launched_as() -> Option<&'static Served> {
+    let path = PathBuf::from(std::env::args_os().next()?);
+    let program = path.file_name()?.to_str()?.split('_').next()?;
+    PROVIDERS.iter().find(|provider| provider.program() == program)
+}
+
+/// The rules that the user has waived.
+pub fn waivers() -> Waivers {
+    Waivers::parse(&std::env::var(Waivers::VARIABLE).unwrap_or_default())
+}
