@@ -24,7 +24,7 @@ pub fn entry<'a>(json: &'a mut Json, path: &str) -> &'a mut Json {
 /// Puts `value` at `path`. A null removes the field.
 pub fn set(json: &mut Json, path: &str, value: impl Into<Json>) {
     match value.into() {
-        Json::Null => drop(take(json, path)),
+        Json::Null if !path.is_empty() => drop(take(json, path)),
         value => *entry(json, path) = value,
     }
 }

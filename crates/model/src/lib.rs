@@ -1,31 +1,41 @@
 //! Values, argument tables, rules and the resource traits, with no I/O.
 
+mod catalogue;
 mod diagnostic;
 pub mod document;
 mod duration;
 mod job;
+mod lifecycle;
 mod path;
 mod provider;
+mod round_trip;
 mod rule;
 pub mod schema;
+mod spec;
 mod suggest;
 pub mod table;
 mod taint;
+mod timeouts;
 mod value;
 mod version;
 
+pub use catalogue::{RuleEntry, catalogue};
 pub use diagnostic::{Diagnostic, Diagnostics, Severity};
 pub use duration::parse_go_duration;
 pub use job::Job;
+pub use lifecycle::{Edit, Lookup, Remote, Unfinished, data_source, resource};
 pub use path::{Path, Step};
 pub use provider::{
     Applied, ApplyRequest, DataSource, Identity, Import, PlanRequest, Planned, Private, Provider, Resource, Stop,
     Stored,
 };
+pub use round_trip::round_trip;
 pub use rule::{Finding, Rule, RuleSet, Stage, Subject, Waivers};
+pub use spec::{Action, Plan, Spec, Surroundings};
 pub use suggest::suggest;
 pub use table::{Arg, Codec, Form, Limit, Lit, Requirement, Table, Type, Update};
 pub use taint::{Effect, Taint, TaintError};
+pub use timeouts::Timeouts;
 pub use value::Value;
 pub use version::Version;
 

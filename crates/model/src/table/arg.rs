@@ -161,6 +161,7 @@ pub struct Arg {
     pub absent: Option<Lit>,
     pub upstream_default: Option<Lit>,
     pub cloud_filled: bool,
+    pub shown: bool,
     pub unordered: bool,
     pub shared: bool,
     pub added_later: bool,
@@ -196,6 +197,7 @@ impl Arg {
             absent: None,
             upstream_default: None,
             cloud_filled: false,
+            shown: false,
             unordered: false,
             shared: false,
             added_later: false,
@@ -317,6 +319,11 @@ impl Arg {
         Self { cloud_filled: true, ..self }
     }
 
+    /// An owned argument that users read. While it is omitted, the state shows the cloud's value, as an inherited one.
+    pub const fn shown(self) -> Self {
+        Self { shown: true, ..self }
+    }
+
     /// A list whose order means nothing.
     pub const fn unordered(self) -> Self {
         Self { unordered: true, ..self }
@@ -344,7 +351,8 @@ impl Arg {
         Self { void: Some(test), ..self }
     }
 
-    /// While `test` holds, something else controls the value, and a configured one that differs is no drift.
+    /// While `test` holds, something else controls the value, so neither a configured one that differs nor an omitted
+    /// one changes it.
     pub const fn yields(self, test: fn(Context<'_>) -> bool) -> Self {
         Self { yields: Some(test), ..self }
     }

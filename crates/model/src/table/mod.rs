@@ -2,10 +2,22 @@
 
 mod arg;
 mod codec;
+mod compare;
+pub(crate) mod draft;
 mod form;
+pub(crate) mod judge;
+pub(crate) mod ownership;
+pub(crate) mod patch;
+pub(crate) mod read;
 mod requirement;
+mod schema;
+mod walk;
 
 pub use arg::{Arg, Context, Exception, Flow, Kind, Lit, Table, Type, Update, joined, total_rows};
 pub use codec::Codec;
 pub use form::Form;
+pub use judge::notices;
+pub use patch::{Change, Patch, Via};
 pub use requirement::{Limit, Requirement};
+pub use schema::block;
+pub use walk::{Row, conform, rows};

@@ -1,0 +1,83 @@
+//! Every rule code of a resource type, for `poolwright rules` and the manual.
+
+use std::collections::BTreeMap;
+
+use crate::table::{Kind, Row, rows};
+use crate::{Severity, Spec, Stage, Type, document};
+
+#[derive(Clone, Debug)]
+pub struct RuleEntry {
+    pub code: String,
+    pub severity: Severity,
+    pub stage: Stage,
+    /// Each as `TYPE.argument`.
+    pub arguments: Vec<String>,
+    pub reason: String,
+    pub cure: String,
+    pub source: &'static str,
+}
+
+/// The rules of these types and those that their rows declare, by code.
+pub fn catalogue<'a>(specs: impl IntoIterator<Item = &'a Spec>) -> Vec<RuleEntry> {
+    let mut entries = BTreeMap::<String, RuleEntry>::new();
+    for spec in specs {
+        let written = spec.rules.iter().flat_map(|set| {
+            set.rules.iter().map(|rule| RuleEntry {
+                code: rule.code.to_owned(),
+                severity: rule.severity,
+                stage: rule.stage,
+                arguments: rule.arguments.iter().map(|argument| document::join(set.under, argument)).collect(),
+                reason: rule.reason.to_owned(),
+                cure: rule.cure.to_owned(),
+                source: rule.source,
+            })
+        });
+        for mut entry in written.chain(rows(spec.args).iter().flat_map(|row| declared(spec.provider, row))) {
+            entry.arguments.iter_mut().for_each(|argument| *argument = document::join(spec.type_name, argument));
+            let Some(known) = entries.get_mut(&entry.code) else {
+                entries.insert(entry.code.clone(), entry);
+                continue;
+            };
+            known.arguments.extend(entry.arguments);
+            if known.cure != entry.cure {
+                known.cure = "Use a value that the argument's reference allows.".to_owned();
+            }
+        }
+    }
+    entries.into_values().collect()
+}
+
+fn declared(provider: &str, Row { arg, argument, .. }: &Row) -> Vec<RuleEntry> {
+    let entry = |code, severity, stage, reason: &str, cure| RuleEntry {
+        code,
+        severity,
+        stage,
+        arguments: vec![argument.clone()],
+        reason: reason.to_owned(),
+        cure,
+        source: "The API's description of the field.",
+    };
+    let invalid = |severity, stage, words: &str| {
+        entry(
+            arg.code(provider),
+            severity,
+            stage,
+            "The value is not one that the API takes.",
+            format!("It must be {words}."),
+        )
+    };
+    let value = match (arg.requirement, arg.ty.item()) {
+        _ if matches!(arg.kind, Kind::Output) => return Vec::new(),
+        (Some(must), _) => Some(invalid(must.severity, must.stage, &must.limit.describe())),
+        // A form that has a syntax refuses a control character.
+        (None, Type::Form(form)) if (form.check)("\0").is_err() => {
+            Some(invalid(Severity::Error, Stage::Validate, form.name))
+        }
+        _ => None,
+    };
+    let duplicate = arg.is_keyed().then(|| {
+        let (code, cure) = (arg.derived_code(provider, "duplicate"), "Keep one of them.".to_owned());
+        entry(code, Severity::Error, Stage::Validate, "Two entries have the same identity.", cure)
+    });
+    value.into_iter().chain(duplicate).collect()
+}

@@ -1,0 +1,267 @@
+//! A whole resource or data source, from a [`Spec`] and the few calls that reach its API.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use async_trait::async_trait;
+
+use crate::schema::Schema;
+use crate::table::ownership::Ownership;
+use crate::table::{Change, Patch, conform, notices, read};
+use crate::{
+    Action, Applied, ApplyRequest, Arg, DataSource, Diagnostic, Diagnostics, Identity, Import, Job, Json, Plan,
+    PlanRequest, Planned, Resource, Spec, Stop, Stored, Surroundings, Timeouts, Update, Value, Waivers,
+};
+
+/// How long a plan waits for what it can do without, and a failed update for the truth.
+const GLANCE: Duration = Duration::from_secs(15);
+
+/// An update to carry out.
+#[derive(Clone, Copy)]
+pub struct Edit<'a> {
+    pub spec: &'a Spec,
+    pub prior: &'a Value,
+    pub planned: &'a Value,
+}
+
+impl Edit<'_> {
+    /// The live document with the planned difference in it. After a conflict, read again and patch again.
+    pub fn patch(&self, live: Json) -> Patch {
+        self.spec.patch(self.prior, self.planned, live)
+    }
+}
+
+/// A create that did not finish.
+pub struct Unfinished {
+    /// An error taints what is left, so that the next apply replaces it. A warning does not.
+    pub diagnostic: Diagnostic,
+    /// The object's document, if the cloud accepted the create.
+    pub left: Option<Json>,
+}
+
+impl From<Diagnostic> for Unfinished {
+    fn from(diagnostic: Diagnostic) -> Self {
+        Self { diagnostic, left: None }
+    }
+}
+
+/// The calls behind a resource. A document is the JSON that the spec's paths lead into. Whatever the API keeps
+/// elsewhere, or not at all (such as an id), is grafted in under keys that start with `@`, and taken out before sending.
+#[async_trait]
+pub trait Remote: Send + Sync + 'static {
+    fn spec(&self) -> &'static Spec;
+
+    /// The values from which `fetch` can find the object that an import names.
+    fn locate(&self, import: &Import) -> Result<Value, Diagnostic>;
+
+    /// `None` only if the API says that the object is gone.
+    async fn fetch(&self, state: &Value, job: &Job) -> Result<Option<Json>, Diagnostic>;
+
+    /// Returns the finished object's document.
+    async fn create(&self, planned: &Value, request: Json, job: &Job) -> Result<Json, Unfinished>;
+
+    /// Returns the finished object's document. Also called when there turns out to be nothing to send.
+    async fn update(&self, edit: Edit<'_>, job: &Job) -> Result<Json, Diagnostic>;
+
+    async fn delete(&self, prior: &Value, job: &Job) -> Result<(), Diagnostic>;
+
+    /// For a pool: its cluster's values (see [`Spec::read_all`]), or null if they cannot be had. `values` is the state,
+    /// or for a create the configuration, which may hold unknowns. Only asked when something changes.
+    async fn cluster(&self, _values: &Value, _job: &Job) -> Option<Value> {
+        None
+    }
+
+    /// The last word on every plan, one without changes included: it may edit the planned values and the changes, and
+    /// returns what else the user should read.
+    async fn review(&self, _plan: &mut Plan, _job: &Job) -> Diagnostics {
+        Diagnostics::new()
+    }
+}
+
+/// The call behind a data source.
+#[async_trait]
+pub trait Lookup: Send + Sync + 'static {
+    fn spec(&self) -> &'static Spec;
+
+    async fn fetch(&self, config: &Value, job: &Job) -> Result<Json, Diagnostic>;
+}
+
+pub fn resource(remote: impl Remote, waivers: &Waivers) -> Arc<dyn Resource> {
+    Arc::new(Declared { spec: remote.spec(), api: remote, waivers: waivers.clone() })
+}
+
+pub fn data_source(lookup: impl Lookup, waivers: &Waivers) -> Arc<dyn DataSource> {
+    Arc::new(Declared { spec: lookup.spec(), api: lookup, waivers: waivers.clone() })
+}
+
+struct Declared<A> {
+    spec: &'static Spec,
+    api: A,
+    waivers: Waivers,
+}
+
+impl<A> Declared<A> {
+    fn check(&self, config: &Value) -> Diagnostics {
+        [notices(self.spec.args, config), self.waivers.report(self.spec.validate(config))].concat()
+    }
+
+    fn read_job(&self, values: &Value, stop: &Stop) -> Job {
+        Job::new(stop.clone(), Timeouts::limit(values, &Timeouts::READ, self.spec.timeouts.read))
+    }
+}
+
+impl<A: Remote> Declared<A> {
+    async fn surroundings(&self, plan: &Plan, stop: &Stop) -> Surroundings {
+        let job = Job::new(stop.clone(), GLANCE);
+        let is_new = plan.prior.is_null();
+        Surroundings {
+            cluster: self.api.cluster(if is_new { &plan.config } else { &plan.prior }, &job).await,
+            live: if is_new { None } else { self.api.fetch(&plan.prior, &job).await.ok().flatten() },
+        }
+    }
+
+    /// The new state, and what went wrong.
+    async fn carry_out(&self, prior: &Value, planned: &Value, job: &Job) -> (Value, Option<Diagnostic>) {
+        let spec = self.spec;
+        if planned.is_null() {
+            return match self.api.delete(prior, job).await {
+                Ok(()) => (Value::Null, None),
+                Err(failure) => (prior.clone(), Some(failure)),
+            };
+        }
+        if prior.is_null() {
+            return match self.api.create(planned, spec.request(planned), job).await {
+                Ok(live) => (spec.settle(&live, planned), None),
+                Err(Unfinished { diagnostic, left }) => {
+                    (left.map(|live| spec.settle(&live, planned)).into(), Some(diagnostic))
+                }
+            };
+        }
+        match self.api.update(Edit { spec, prior, planned }, job).await {
+            Ok(live) => (spec.settle(&live, planned), None),
+            // Part of it may have happened. The user may have asked to stop, but still wants a true state.
+            Err(failure) => match self.api.fetch(prior, &Job::new(Stop::default(), GLANCE)).await {
+                Ok(Some(live)) => (spec.read(&live, prior), Some(failure)),
+                _ => (prior.clone(), Some(failure)),
+            },
+        }
+    }
+}
+
+#[async_trait]
+impl<A: Remote> Resource for Declared<A> {
+    fn type_name(&self) -> &'static str {
+        self.spec.type_name
+    }
+
+    fn schema(&self) -> Schema {
+        self.spec.schema()
+    }
+
+    fn identity(&self) -> Option<Identity> {
+        self.spec.identity
+    }
+
+    fn validate(&self, config: &Value) -> Diagnostics {
+        self.check(config)
+    }
+
+    fn upgrade(&self, version: i64, state: Json) -> Result<Value, Diagnostic> {
+        self.spec.upgrade(version, state)
+    }
+
+    async fn read(&self, prior: Stored, stop: &Stop) -> Result<Option<Stored>, Diagnostic> {
+        let live = self.api.fetch(&prior.state, &self.read_job(&prior.state, stop)).await?;
+        Ok(live.map(|live| self.spec.refresh(&live, prior)))
+    }
+
+    async fn plan(&self, PlanRequest { prior, config }: PlanRequest, stop: &Stop) -> Planned {
+        let mut plan = self.spec.plan(&prior, &config, Surroundings::default());
+        if plan.action() != Action::Keep {
+            plan = self.spec.plan(&prior, &config, self.surroundings(&plan, stop).await);
+        }
+        let mut diagnostics = self.waivers.report(std::mem::take(&mut plan.findings));
+        if !diagnostics.iter().any(Diagnostic::is_error) {
+            let job = Job::new(stop.clone(), GLANCE);
+            diagnostics.extend(self.api.review(&mut plan, &job).await);
+            diagnostics.extend(job.take_warnings());
+        }
+        let changes = if plan.prior.is_null() { &[][..] } else { &plan.patch.changes };
+        if plan.action() != Action::Replace {
+            let subject = plan.prior.get("name").text().unwrap_or(self.spec.type_name);
+            diagnostics.extend(changes.iter().filter_map(|change| caution(subject, change)));
+        }
+        let mut replace: Vec<_> =
+            changes.iter().filter(|c| c.update == Update::Replace).map(|c| c.anchor.clone()).collect();
+        replace.dedup();
+        let private = Ownership::of(self.spec.args, &prior).store(prior.private);
+        Planned { planned: Stored { state: plan.planned, private }, replace, diagnostics }
+    }
+
+    async fn apply(&self, ApplyRequest { prior, planned }: ApplyRequest, stop: &Stop) -> Applied {
+        let (args, defaults) = (self.spec.args, self.spec.timeouts);
+        let (values, operation, default): (_, Arg, _) = match (prior.is_null(), planned.state.is_null()) {
+            (_, true) => (&prior, Timeouts::DELETE, defaults.delete),
+            (true, _) => (&planned.state, Timeouts::CREATE, defaults.create),
+            _ => (&planned.state, Timeouts::UPDATE, defaults.update),
+        };
+        let job = Job::new(stop.clone(), Timeouts::limit(values, &operation, default));
+        let (state, failure) = self.carry_out(&prior, &planned.state, &job).await;
+
+        let before = Stored { state: prior, private: planned.private };
+        // A failed update takes nothing over.
+        let applied = if failure.is_some() && !before.state.is_null() { &before.state } else { &planned.state };
+        let ownership = Ownership::of(args, &before).after(args, &before.state, applied, &state);
+        let diagnostics = job.take_warnings().into_iter().chain(failure).collect();
+        Applied { stored: Stored { state, private: ownership.store(before.private) }, diagnostics }
+    }
+
+    async fn import(&self, import: Import, stop: &Stop) -> Result<Stored, Diagnostic> {
+        let known = self.api.locate(&import)?;
+        let live = self.api.fetch(&known, &self.read_job(&known, stop)).await?.ok_or_else(|| {
+            let summary = format!("There is no such {} to import", self.spec.type_name);
+            Diagnostic::error(summary, format!("Check the id. It has the form {}.", self.spec.import_ids.join(" or ")))
+        })?;
+        Ok(Stored { state: self.spec.read_all(&live, &known), ..Stored::default() })
+    }
+}
+
+/// What the plan's own lines would not tell about a change.
+fn caution(subject: &str, change: &Change) -> Option<Diagnostic> {
+    let argument = change.path.argument();
+    let warning = match &change.lost[..] {
+        [] if change.update == Update::AtCreate => Diagnostic::warning(
+            format!("Changing {argument} does nothing to {subject}"),
+            "It is used only when the object is created. The new value is recorded, and nothing is sent.",
+        ),
+        [] => return None,
+        lost => Diagnostic::warning(
+            format!("Setting {argument} on {subject} removes {}", lost.join(", ").escape_debug()),
+            format!(
+                "The API replaces the whole collection, and these were set elsewhere. To keep them, add them to `{argument}`."
+            ),
+        ),
+    };
+    Some(warning.at(change.anchor.clone()))
+}
+
+#[async_trait]
+impl<A: Lookup> DataSource for Declared<A> {
+    fn type_name(&self) -> &'static str {
+        self.spec.type_name
+    }
+
+    fn schema(&self) -> Schema {
+        self.spec.schema()
+    }
+
+    fn validate(&self, config: &Value) -> Diagnostics {
+        self.check(config)
+    }
+
+    async fn read(&self, config: Value, stop: &Stop) -> Result<Value, Diagnostic> {
+        let config = conform(self.spec.args, &config);
+        let live = self.api.fetch(&config, &self.read_job(&config, stop)).await?;
+        Ok(read::block(self.spec.args, &live, &config, read::Extent::Managed))
+    }
+}

@@ -1,0 +1,228 @@
+//! All that is declared about a resource type, and what follows from it with no I/O.
+
+use crate::schema::Schema;
+use crate::table::draft::Draft;
+use crate::table::judge::Judge;
+use crate::table::ownership::Ownership;
+use crate::table::patch::{Unknowns, patch};
+use crate::table::read::{self, Extent};
+use crate::table::{self, Patch, conform};
+use crate::{
+    Diagnostic, Finding, Identity, Json, Path, RuleSet, Stage, Stored, Subject, Table, Timeouts, Update, Value,
+};
+
+/// Write one as `Spec { rules: .., ..Spec::new(..) }`.
+#[derive(Clone, Copy, Debug)]
+pub struct Spec {
+    /// Our provider's name, which is also the prefix of its rule codes.
+    pub provider: &'static str,
+    pub type_name: &'static str,
+    /// Upstream's schema version.
+    pub version: i64,
+    pub doc: &'static str,
+    pub args: Table,
+    pub rules: &'static [RuleSet],
+    pub identity: Option<Identity>,
+    pub timeouts: Timeouts,
+    /// A short configuration, for the manual.
+    pub example: &'static str,
+    /// The forms of id that an import takes, for the manual and for messages.
+    pub import_ids: &'static [&'static str],
+    /// Edits a stored state, given its schema version, where former names are not enough.
+    pub migrate: Option<fn(i64, &mut Json)>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Action {
+    /// The planned values are the prior ones.
+    Keep,
+    Create,
+    /// Holds the most drastic update, which is below [`Update::Replace`]. `None` if only the state changes.
+    Update(Option<Update>),
+    Replace,
+    Destroy,
+}
+
+/// What is known beyond the configuration and the state.
+#[derive(Clone, Debug, Default)]
+pub struct Surroundings {
+    /// The object's document as it is now.
+    pub live: Option<Json>,
+    /// For a pool, the values of its cluster. Without them a resource stands in as its own cluster.
+    pub cluster: Option<Value>,
+}
+
+/// One resource's plan. All values are in the table's shape, under current names.
+#[derive(Clone, Debug)]
+pub struct Plan {
+    /// Null for a create.
+    pub prior: Value,
+    /// Null for a destroy.
+    pub config: Value,
+    /// Null for a destroy.
+    pub planned: Value,
+    /// The difference, applied to the live document, or else to one rebuilt from the prior state.
+    pub patch: Patch,
+    /// What the rules of [`Stage::Plan`] or [`Stage::Destroy`] found.
+    pub findings: Vec<Finding>,
+    pub surroundings: Surroundings,
+}
+
+impl Plan {
+    pub fn action(&self) -> Action {
+        match self.patch.update() {
+            _ if self.planned.is_null() => Action::Destroy,
+            _ if self.prior.is_null() => Action::Create,
+            _ if self.planned == self.prior => Action::Keep,
+            Some(Update::Replace) => Action::Replace,
+            update => Action::Update(update),
+        }
+    }
+
+    /// The arguments whose change takes `update`, each once and dotted.
+    pub fn arguments(&self, update: Update) -> Vec<String> {
+        let changes = self.patch.changes.iter().filter(|change| change.update == update);
+        let mut arguments: Vec<String> = changes.map(|change| change.path.argument()).collect();
+        arguments.sort();
+        arguments.dedup();
+        arguments
+    }
+}
+
+impl Spec {
+    pub const fn new(
+        provider: &'static str,
+        type_name: &'static str,
+        version: i64,
+        args: Table,
+        doc: &'static str,
+    ) -> Self {
+        let timeouts = Timeouts { create: 20, read: 5, update: 20, delete: 20 };
+        Self {
+            provider,
+            type_name,
+            version,
+            doc,
+            args,
+            rules: &[],
+            identity: None,
+            timeouts,
+            example: "",
+            import_ids: &[],
+            migrate: None,
+        }
+    }
+
+    pub fn schema(&self) -> Schema {
+        Schema { version: self.version, block: table::block(self.args, self.doc) }
+    }
+
+    /// What can never be valid. [`table::notices`] has what concerns only our own schema.
+    pub fn validate(&self, config: &Value) -> Vec<Finding> {
+        let config = conform(self.args, config);
+        let planned = Draft::new(self.args, &config, &Value::Null, &Ownership::default(), &Value::Null).values;
+        self.judge(
+            Stage::Validate,
+            Subject { config: &config, planned: &planned, prior: &Value::Null, cluster: &planned },
+        )
+    }
+
+    fn judge(&self, stage: Stage, subject: Subject<'_>) -> Vec<Finding> {
+        let mut judge = Judge { provider: self.provider, rules: self.rules, stage, findings: Vec::new() };
+        judge.block(self.args, subject, &Path::default());
+        judge.findings
+    }
+
+    /// Plans from values of any release, ours or upstream's. In `config`, what is omitted must be null.
+    pub fn plan(&self, prior: &Stored, config: &Value, surroundings: Surroundings) -> Plan {
+        let stored = Stored { state: conform(self.args, &prior.state), private: prior.private.clone() };
+        let (ownership, prior, config) = (Ownership::of(self.args, &stored), stored.state, conform(self.args, config));
+        let cluster = surroundings.cluster.as_ref();
+        if config.is_null() {
+            let subject =
+                Subject { config: &prior, planned: &prior, prior: &prior, cluster: cluster.unwrap_or(&prior) };
+            let findings = self.judge(Stage::Destroy, subject);
+            return Plan { prior, config, planned: Value::Null, patch: Patch::default(), findings, surroundings };
+        }
+
+        let draft = Draft::new(self.args, &config, &prior, &ownership, cluster.unwrap_or(&config));
+        if draft.values == prior {
+            return Plan {
+                prior,
+                config,
+                planned: draft.values,
+                patch: Patch::default(),
+                findings: vec![],
+                surroundings,
+            };
+        }
+        let patch_on = |body| patch(self.args, &prior, &draft.values, body, Unknowns::Change);
+        // Apply plans again and must get the same values, so the live document has no say in which are unknown.
+        let offline = patch_on(self.request(&prior));
+        let planned = draft.finish(&offline.changes);
+        let patch = surroundings.live.clone().map_or(offline, patch_on);
+
+        // A replacement is judged as the create that it is.
+        let is_replaced = !prior.is_null() && patch.update() == Some(Update::Replace);
+        let fresh = is_replaced.then(|| Draft::new(self.args, &config, &Value::Null, &ownership, &Value::Null).values);
+        let (judged, judged_prior) = fresh.as_ref().map_or((&draft.values, &prior), |fresh| (fresh, &Value::Null));
+        let subject =
+            Subject { config: &config, planned: judged, prior: judged_prior, cluster: cluster.unwrap_or(judged) };
+        let findings = self.judge(Stage::Plan, subject);
+        Plan { prior, config, planned, patch, findings, surroundings }
+    }
+
+    /// The document that creates an object with these values.
+    pub fn request(&self, planned: &Value) -> Json {
+        self.patch(&Value::Null, planned, Json::Object(Default::default())).body
+    }
+
+    /// Puts what differs between `prior` and `planned` into the live document. Unknowns are left to the cloud.
+    pub fn patch(&self, prior: &Value, planned: &Value, live: Json) -> Patch {
+        patch(self.args, prior, planned, live, Unknowns::Stay)
+    }
+
+    /// Refreshes a state from the object's document.
+    pub fn read(&self, live: &Json, prior: &Value) -> Value {
+        read::block(self.args, live, prior, Extent::Managed)
+    }
+
+    /// The same, and what `private` must remember of it.
+    pub(crate) fn refresh(&self, live: &Json, prior: Stored) -> Stored {
+        let state = self.read(live, &prior.state);
+        // Judged before the refresh: what the cloud has done to an inherited value does not make it ours.
+        let ownership = Ownership::of(self.args, &prior).after(self.args, &prior.state, &prior.state, &state);
+        Stored { state, private: ownership.store(prior.private) }
+    }
+
+    /// Every value in a document, as an import has them. `known` gives what the document cannot, and may be null.
+    pub fn read_all(&self, live: &Json, known: &Value) -> Value {
+        read::block(self.args, live, known, Extent::Everything)
+    }
+
+    /// The state after an apply.
+    pub fn settle(&self, live: &Json, planned: &Value) -> Value {
+        read::settle(planned, &self.read(live, planned))
+    }
+
+    /// Opens a stored state.
+    pub fn upgrade(&self, version: i64, mut state: Json) -> Result<Value, Diagnostic> {
+        if version > self.version {
+            let detail = format!(
+                "The state has schema version {version}, and this release reads up to {}. Upgrade Poolwright, or keep \
+                 the resource with the provider that wrote it.",
+                self.version
+            );
+            return Err(Diagnostic::error(format!("The state of this {} is too new", self.type_name), detail));
+        }
+        self.migrate.inspect(|migrate| migrate(version, &mut state));
+        let mut state = conform(self.args, &state.into());
+        // A guard such as `deletion_protection` holds for state that predates it, even without a refresh.
+        for arg in self.args.iter().filter(|arg| arg.flow == table::Flow::Local) {
+            if state.get(arg.name).is_null() {
+                state.set(arg.name, arg.default());
+            }
+        }
+        Ok(state)
+    }
+}

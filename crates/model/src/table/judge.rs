@@ -1,0 +1,214 @@
+//! Runs a resource's rules, and the checks that its rows declare.
+
+use super::compare::counterpart;
+use super::{Arg, Kind, Limit, Table, Type};
+use crate::{Diagnostic, Diagnostics, Finding, Path, Rule, RuleSet, Severity, Stage, Subject, Value};
+
+pub(crate) struct Judge<'a> {
+    pub provider: &'static str,
+    pub rules: &'a [RuleSet],
+    pub stage: Stage,
+    pub findings: Vec<Finding>,
+}
+
+impl Arg {
+    /// The code of a finding about this row's value.
+    pub(crate) fn code(&self, provider: &str) -> String {
+        match self.requirement.and_then(|requirement| requirement.code) {
+            Some(code) => format!("{provider}/{code}"),
+            None => self.derived_code(provider, "invalid"),
+        }
+    }
+
+    pub(crate) fn derived_code(&self, provider: &str, fault: &str) -> String {
+        format!("{provider}/{fault}-{}", self.name.replace('_', "-"))
+    }
+
+    /// Whether two items may not have one identity.
+    pub(crate) fn is_keyed(&self) -> bool {
+        !self.keys.is_empty() || matches!(self.ty, Type::List(Type::Form(form)) if form.identity.is_some())
+    }
+}
+
+impl Judge<'_> {
+    pub fn block(&mut self, table: Table, subject: Subject<'_>, path: &Path) {
+        let argument = path.argument();
+        for rule in self.rules.iter().filter(|set| set.under == argument).flat_map(|set| set.rules) {
+            if rule.stage == self.stage {
+                self.findings.extend(run(rule, table, &subject, path));
+            }
+        }
+        for arg in table {
+            let configured = subject.config.get(arg.name);
+            if arg.is_omitted(configured) || matches!(arg.kind, Kind::Output) {
+                continue;
+            }
+            let path = path.attribute(name_in_use(arg, subject.config));
+            let [planned, prior] = [subject.planned, subject.prior].map(|block| block.get(arg.name));
+            if self.stage == Stage::Validate && arg.is_keyed() {
+                self.duplicates(arg, configured, &path);
+            }
+            let Some(inner) = arg.ty.table() else {
+                if planned != prior {
+                    self.values(arg, configured, &path);
+                }
+                continue;
+            };
+            let around = [subject.prior, subject.config];
+            let (configs, planned, prior) = (arg.bodies(configured), arg.bodies(planned), arg.bodies(prior));
+            let pairs = arg.pair(around, configs, planned).into_iter().zip(arg.pair(around, configs, prior));
+            for (position, (config, (in_planned, in_prior))) in configs.iter().zip(pairs).enumerate() {
+                let planned = in_planned.map_or(config, |position| &planned[position]);
+                let inner_subject = Subject { config, planned, prior: counterpart(prior, in_prior), ..subject };
+                if !arg.is_idle(around, config) {
+                    self.block(inner, inner_subject, &arg.body_path(&path, position));
+                }
+            }
+        }
+    }
+
+    fn values(&mut self, arg: &Arg, configured: &Value, path: &Path) {
+        let values = match configured {
+            Value::List(_) | Value::Map(_) => arg.entries(configured).into_iter().map(|(_, item)| item).collect(),
+            single => vec![single],
+        };
+        for value in values.into_iter().filter(|value| !value.is_empty() && !value.is_unknown()) {
+            let discreet = format!("The value of `{}` is not valid.", path.argument());
+            let problem = match arg.sensitive {
+                true => discreet.clone(),
+                false => format!("{} is not valid for `{}`.", value.to_json(), path.argument()),
+            };
+            let mut report = |severity, problem, cure| {
+                let (code, path, discreet) = (arg.code(self.provider), path.clone(), discreet.clone());
+                self.findings.push(Finding { code, severity, path, problem, discreet, cure });
+            };
+            if let (Stage::Validate, Type::Form(form), Some(text)) = (self.stage, arg.ty.item(), value.as_str())
+                && let Err(reason) = (form.check)(text)
+            {
+                let problem =
+                    if arg.sensitive { problem } else { format!("{}: {reason}.", problem.trim_end_matches('.')) };
+                report(Severity::Error, problem, format!("It must be {}.", form.name));
+            } else if let Some(must) = arg.requirement
+                && must.stage == self.stage
+                && !must.limit.allows(value, arg.ty.same_text())
+            {
+                report(must.severity, problem, cure(must.limit, value));
+            }
+        }
+    }
+
+    fn duplicates(&mut self, arg: &Arg, configured: &Value, path: &Path) {
+        let is_told = |item: &Value| match arg.keys {
+            [] => !item.is_unknown(),
+            keys => keys.iter().all(|key| !item.get(key).is_null() && !item.get(key).has_unknown()),
+        };
+        let mut identities: Vec<String> =
+            configured.items().iter().filter(|i| is_told(i)).map(|i| arg.identity(i)).collect();
+        identities.sort();
+        for twins in identities.chunk_by(|a, b| a == b).filter(|twins| twins.len() > 1) {
+            self.findings.push(Finding {
+                code: arg.derived_code(self.provider, "duplicate"),
+                severity: Severity::Error,
+                path: path.clone(),
+                problem: format!("`{}` has {:?} more than once.", path.argument(), twins[0]),
+                discreet: format!("`{}` has the same entry more than once.", path.argument()),
+                cure: "Keep one of them.".to_owned(),
+            });
+        }
+    }
+}
+
+fn cure(limit: Limit, value: &Value) -> String {
+    let suggestion = limit.nearest(value).map(|nearest| format!(" Did you mean {nearest}?"));
+    format!("It must be {}.{}", limit.describe(), suggestion.unwrap_or_default())
+}
+
+fn run(rule: &Rule, table: Table, subject: &Subject<'_>, path: &Path) -> Option<Finding> {
+    let columns = |block| rule.arguments.iter().map(|argument| column(block, argument)).collect::<Vec<_>>();
+    let planned = columns(subject.planned);
+    let waits = subject.planned.is_unknown() || planned.iter().flatten().any(|value| value.has_unknown());
+    let is_unchanged = rule.stage == Stage::Plan && !subject.prior.is_null() && planned == columns(subject.prior);
+    if waits || is_unchanged {
+        return None;
+    }
+    let particulars = (rule.check)(subject)?;
+    Some(Finding {
+        code: rule.code.to_owned(),
+        severity: rule.severity,
+        path: rule.arguments.first().map_or_else(|| path.clone(), |first| point_at(table, subject.config, path, first)),
+        problem: format!("{} {particulars}", rule.reason).trim_end().to_owned(),
+        discreet: rule.reason.to_owned(),
+        cure: rule.cure.to_owned(),
+    })
+}
+
+/// The values at a dotted path, in every item of the blocks on the way.
+fn column<'a>(block: &'a Value, argument: &str) -> Vec<&'a Value> {
+    let bodies =
+        |value: &'a Value| if let Value::List(items) = value { &items[..] } else { std::slice::from_ref(value) };
+    let values = argument
+        .split('.')
+        .fold(vec![block], |values, name| values.into_iter().flat_map(bodies).map(|body| body.get(name)).collect());
+    values.into_iter().filter(|value| !value.is_null()).collect()
+}
+
+fn point_at(table: Table, config: &Value, within: &Path, argument: &str) -> Path {
+    let (name, rest) = argument.split_once('.').unwrap_or((argument, ""));
+    let Some(arg) = table.iter().find(|arg| arg.name == name) else { return within.attribute(name) };
+    let path = within.attribute(name_in_use(arg, config));
+    match arg.ty.table() {
+        Some(inner) if !rest.is_empty() => point_at(inner, config.get(name).block(), &arg.body_path(&path, 0), rest),
+        _ => path,
+    }
+}
+
+/// The name under which the configuration has an argument, so that a message points at a line that is there.
+fn name_in_use(arg: &Arg, config: &Value) -> &'static str {
+    arg.former_names.iter().find(|name| !arg.is_omitted(config.get(name))).unwrap_or(&arg.name)
+}
+
+/// What concerns our schema and not the cloud: old names, retired and unsupported arguments, and what is missing
+/// where the engine does not check. `config` is as the engine sent it.
+pub fn notices(table: Table, config: &Value) -> Diagnostics {
+    let mut notices = Diagnostics::new();
+    add_notices(&mut notices, table, config, &Path::default(), false);
+    notices
+}
+
+fn add_notices(notices: &mut Diagnostics, table: Table, config: &Value, within: &Path, in_attribute: bool) {
+    for arg in table.iter().filter(|arg| !matches!(arg.kind, Kind::Output)) {
+        let given: Vec<_> = arg.names().filter(|name| !arg.is_omitted(config.get(name))).collect();
+        let path = within.attribute(given.last().unwrap_or(&arg.name));
+        let (argument, current) = (path.argument(), arg.name);
+        let mut add = |diagnostic: Diagnostic| notices.push(diagnostic.at(path.clone()));
+        let Some(&name) = given.last() else {
+            if matches!(arg.kind, Kind::Required) && (in_attribute || !arg.former_names.is_empty()) {
+                add(Diagnostic::error(format!("Missing {argument}"), format!("`{current}` is required. {}", arg.doc)));
+            }
+            continue;
+        };
+        let value = config.get(name);
+        if given.iter().filter(|name| !config.get(name).is_unknown()).count() > 1 {
+            let detail = format!("`{name}` is the former name of `{current}`. Keep only `{current}`.");
+            add(Diagnostic::error(format!("{argument} is set under two names"), detail));
+        } else if name != current {
+            let detail = format!("It still works. Its current name is `{current}`, and renaming it changes nothing.");
+            add(Diagnostic::warning(format!("{argument} is now called {current}"), detail));
+        }
+        match (arg.refusal, arg.notice) {
+            _ if value.is_unknown() => {}
+            (Some(why), _) if !value.is_zero() => add(Diagnostic::error(format!("{argument} is not supported"), why)),
+            (_, Some(notice)) => add(Diagnostic::warning(format!("{argument} is deprecated"), notice)),
+            _ => {}
+        }
+        if let (Type::Block(_), [_, _, ..]) = (arg.ty, value.items()) {
+            add(Diagnostic::error(format!("Too many {argument} blocks"), "Keep one of them."));
+        }
+        if let Some(inner) = arg.ty.table() {
+            let in_attribute = in_attribute || matches!(arg.ty, Type::Objects(_));
+            for (position, body) in arg.bodies(value).iter().enumerate() {
+                add_notices(notices, inner, body, &arg.body_path(&path, position), in_attribute);
+            }
+        }
+    }
+}

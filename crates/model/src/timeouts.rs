@@ -1,0 +1,34 @@
+//! The `timeouts` block.
+
+use std::time::Duration;
+
+use crate::{Arg, Form, Table, Type, Value, parse_go_duration};
+
+/// A resource's default time limits, in minutes.
+#[derive(Clone, Copy, Debug)]
+pub struct Timeouts {
+    pub create: u64,
+    pub read: u64,
+    pub update: u64,
+    pub delete: u64,
+}
+
+const LIMIT: Type = Type::Form(&Form::GO_DURATION);
+
+impl Timeouts {
+    pub const CREATE: Arg = Arg::local("create", LIMIT, "How long a create may take.");
+    pub const READ: Arg = Arg::local("read", LIMIT, "How long a read may take.");
+    pub const UPDATE: Arg = Arg::local("update", LIMIT, "How long an update may take.");
+    pub const DELETE: Arg = Arg::local("delete", LIMIT, "How long a delete may take.");
+    /// The block with all four limits.
+    pub const ALL: Arg = Self::block(&[Self::CREATE, Self::READ, Self::UPDATE, Self::DELETE]);
+
+    pub const fn block(limits: Table) -> Arg {
+        Arg::local("timeouts", Type::Single(limits), "Time limits, which include waits and retries.")
+    }
+
+    pub(crate) fn limit(values: &Value, operation: &Arg, default_minutes: u64) -> Duration {
+        let configured = values.get("timeouts").get(operation.name).as_str().and_then(parse_go_duration);
+        configured.unwrap_or(Duration::from_mins(default_minutes))
+    }
+}
