@@ -1,0 +1,143 @@
+//! What is about to be done to a cluster's nodes.
+
+use std::collections::BTreeMap;
+
+use poolwright_model::Taint;
+
+/// A cluster's pools as the cloud has them now. The default, no pools, is for a caller that cannot see the cloud.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Pools {
+    /// The node label whose value is the pool's name, then any older labels that say the same.
+    pub labels: Vec<String>,
+    pub pools: Vec<Pool>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Pool {
+    pub name: String,
+    pub shape: Shape,
+    /// The number of nodes over all zones. `None` leaves it as the cluster has it, or at 0 for a new pool.
+    pub nodes: Option<u32>,
+    /// The autoscaler's ceiling over all zones. `None` for a pool that is not autoscaled.
+    pub max_nodes: Option<u32>,
+}
+
+/// What a pool declares about its nodes. Whatever else its live nodes carry is assumed to stay.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Shape {
+    pub labels: BTreeMap<String, String>,
+    pub taints: Vec<Taint>,
+    /// The machine type, as `node.kubernetes.io/instance-type` spells it. A node's room is copied from a live node
+    /// of that type; with none to copy, or after a change to `None`, the room is unknown.
+    pub machine: Option<String>,
+    /// Extended resources such as `nvidia.com/gpu`, where the pool's settings decide them and the machine type does not.
+    pub devices: BTreeMap<String, u32>,
+    pub max_pods: Option<u32>,
+    /// As `topology.kubernetes.io/zone` spells them. Empty leaves the nodes where they are.
+    pub zones: Vec<String>,
+}
+
+/// Taints and labels put on a node or taken off it. Removals come first.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Edit {
+    pub add_taints: Vec<Taint>,
+    /// Matched by key and effect.
+    pub remove_taints: Vec<Taint>,
+    pub set_labels: BTreeMap<String, String>,
+    pub remove_labels: Vec<String>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Change {
+    EditNode {
+        node: String,
+        edit: Edit,
+    },
+    /// Harms no pod, but gives room to those that other changes evict.
+    CreatePool(Pool),
+    /// Covers a resize too: where `after` has fewer nodes or zones, the surplus goes.
+    UpdatePool {
+        before: Box<Pool>,
+        after: Box<Pool>,
+        method: Method,
+        drain: Drain,
+    },
+    DeletePool {
+        name: String,
+        drain: Drain,
+    },
+    /// The cluster is deleted or replaced, and every object in it with it.
+    DeleteCluster,
+}
+
+/// How a pool's nodes come to have their new shape.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Method {
+    /// Taints and labels reach the running nodes.
+    InPlace,
+    /// New nodes come up before the old ones go: an upgrade, or a replacement that creates first.
+    Recreate,
+    /// Pods move to a pool of the new shape named `temporary`, then back to the pool under its own name.
+    Rotate { temporary: String },
+    /// The pool is deleted, then created.
+    Replace,
+}
+
+/// How pods are taken off a node that goes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Drain {
+    HonoursBudgets,
+    IgnoresBudgets,
+}
+
+impl Edit {
+    /// What turns a node of one shape into a node of the other.
+    pub fn between(before: &Shape, after: &Shape) -> Self {
+        let only_in =
+            |these: &[Taint], others: &[Taint]| these.iter().filter(|taint| !others.contains(taint)).cloned().collect();
+        let changed = after.labels.iter().filter(|(key, value)| before.labels.get(*key) != Some(value));
+        Self {
+            add_taints: only_in(&after.taints, &before.taints),
+            remove_taints: only_in(&before.taints, &after.taints),
+            set_labels: changed.map(|(key, value)| (key.clone(), value.clone())).collect(),
+            remove_labels: before.labels.keys().filter(|key| !after.labels.contains_key(*key)).cloned().collect(),
+        }
+    }
+
+    /// A new label counts, as a pod may ask for its absence.
+    fn is_disruptive(&self) -> bool {
+        self.add_taints.iter().any(|taint| taint.effect != poolwright_model::Effect::PreferNoSchedule)
+            || !self.set_labels.is_empty()
+            || !self.remove_labels.is_empty()
+    }
+}
+
+impl Change {
+    /// Whether this could affect a running pod. If no change does, there is no need to read the cluster.
+    pub fn is_disruptive(&self) -> bool {
+        match self {
+            Self::EditNode { edit, .. } => edit.is_disruptive(),
+            Self::CreatePool(_) => false,
+            Self::UpdatePool { before, after, method: Method::InPlace, .. } => {
+                Edit::between(&before.shape, &after.shape).is_disruptive()
+                    || before.may_shrink_to(after)
+                    || before.shape.zones.iter().any(|zone| !after.shape.allows_zone(zone))
+            }
+            Self::UpdatePool { .. } | Self::DeletePool { .. } | Self::DeleteCluster => true,
+        }
+    }
+}
+
+impl Pool {
+    pub(crate) fn may_shrink_to(&self, after: &Self) -> bool {
+        let lowered = |before: Option<u32>, after: Option<u32>| after.is_some_and(|n| before.is_none_or(|was| n < was));
+        let ceiling = self.nodes.or(self.max_nodes);
+        lowered(self.nodes, after.nodes) || (after.max_nodes != self.max_nodes && lowered(ceiling, after.max_nodes))
+    }
+}
+
+impl Shape {
+    pub(crate) fn allows_zone(&self, zone: &str) -> bool {
+        self.zones.is_empty() || self.zones.iter().any(|allowed| allowed == zone)
+    }
+}

@@ -1,0 +1,186 @@
+//! Labels, and the selectors that pick pods, namespaces and nodes by them.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::sync::Arc;
+
+use serde::Deserialize;
+
+pub(crate) const HOSTNAME: &str = "kubernetes.io/hostname";
+pub(crate) const ZONE: &str = "topology.kubernetes.io/zone";
+pub(crate) const REGION: &str = "topology.kubernetes.io/region";
+pub(crate) const INSTANCE_TYPE: &str = "node.kubernetes.io/instance-type";
+
+pub(crate) type Text = Arc<str>;
+
+/// Sorted by key. A map would take several times the memory.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Deserialize)]
+#[serde(from = "BTreeMap<Text, Text>")]
+pub(crate) struct Labels(Vec<(Text, Text)>);
+
+impl From<BTreeMap<Text, Text>> for Labels {
+    fn from(labels: BTreeMap<Text, Text>) -> Self {
+        Self(labels.into_iter().collect())
+    }
+}
+
+impl Labels {
+    fn position(&self, key: &str) -> Result<usize, usize> {
+        self.0.binary_search_by(|(candidate, _)| (**candidate).cmp(key))
+    }
+
+    pub fn get(&self, key: &str) -> Option<&str> {
+        self.position(key).ok().map(|position| &*self.0[position].1)
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.0.iter().map(|(key, value)| (&**key, &**value))
+    }
+
+    pub fn set(&mut self, key: &str, value: &str) {
+        match self.position(key) {
+            Ok(position) => self.0[position].1 = value.into(),
+            Err(position) => self.0.insert(position, (key.into(), value.into())),
+        }
+    }
+
+    pub fn retain(&mut self, keep: impl Fn(&str) -> bool) {
+        self.0.retain(|(key, _)| keep(key));
+    }
+
+    /// One requirement for each label.
+    pub fn into_requirements(self) -> impl Iterator<Item = Requirement> {
+        self.0.into_iter().map(|(key, value)| Requirement { key, operator: Operator::In, values: vec![value] })
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Deserialize)]
+pub(crate) enum Operator {
+    In,
+    NotIn,
+    Exists,
+    DoesNotExist,
+    Gt,
+    Lt,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Deserialize)]
+pub(crate) struct Requirement {
+    pub key: Text,
+    pub operator: Operator,
+    #[serde(default)]
+    pub values: Vec<Text>,
+}
+
+impl Requirement {
+    pub fn accepts(&self, value: Option<&str>) -> bool {
+        let listed = || value.is_some_and(|value| self.values.iter().any(|listed| **listed == *value));
+        let numbers = || Some((value?.parse::<i64>().ok()?, self.values.first()?.parse::<i64>().ok()?));
+        match self.operator {
+            Operator::In => listed(),
+            Operator::NotIn => !listed(),
+            Operator::Exists => value.is_some(),
+            Operator::DoesNotExist => value.is_none(),
+            Operator::Gt => numbers().is_some_and(|(value, bound)| value > bound),
+            Operator::Lt => numbers().is_some_and(|(value, bound)| value < bound),
+        }
+    }
+
+    pub fn matches(&self, labels: &Labels) -> bool {
+        self.accepts(labels.get(&self.key))
+    }
+}
+
+/// As `kubectl --selector` would take it.
+impl fmt::Display for Requirement {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (key, values) = (&self.key, self.values.join(","));
+        match (self.operator, self.values.len()) {
+            (Operator::In, 1) => write!(f, "{key}={values}"),
+            (Operator::NotIn, 1) => write!(f, "{key}!={values}"),
+            (Operator::In, _) => write!(f, "{key} in ({values})"),
+            (Operator::NotIn, _) => write!(f, "{key} notin ({values})"),
+            (Operator::Exists, _) => write!(f, "{key}"),
+            (Operator::DoesNotExist, _) => write!(f, "!{key}"),
+            (Operator::Gt, _) => write!(f, "{key}>{values}"),
+            (Operator::Lt, _) => write!(f, "{key}<{values}"),
+        }
+    }
+}
+
+/// Requirements that must all hold. An empty selector picks everything.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Deserialize)]
+#[serde(from = "LabelSelector")]
+pub(crate) struct Selector(pub Vec<Requirement>);
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct LabelSelector {
+    match_labels: Labels,
+    match_expressions: Vec<Requirement>,
+}
+
+impl From<LabelSelector> for Selector {
+    fn from(selector: LabelSelector) -> Self {
+        Self(selector.match_labels.into_requirements().chain(selector.match_expressions).collect())
+    }
+}
+
+impl Selector {
+    pub fn matches(&self, labels: &Labels) -> bool {
+        self.0.iter().all(|requirement| requirement.matches(labels))
+    }
+}
+
+impl fmt::Display for Selector {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0.iter().map(Requirement::to_string).collect::<Vec<_>>().join(","))
+    }
+}
+
+/// Terms of which one must hold.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Deserialize)]
+#[serde(default)]
+pub(crate) struct NodeSelector {
+    #[serde(rename = "nodeSelectorTerms")]
+    pub terms: Vec<NodeTerm>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Deserialize)]
+#[serde(default)]
+pub(crate) struct NodeTerm {
+    #[serde(rename = "matchExpressions")]
+    pub labels: Vec<Requirement>,
+    /// The only field that can be matched is the node's name.
+    #[serde(rename = "matchFields")]
+    pub name: Vec<Requirement>,
+}
+
+impl NodeTerm {
+    fn requirements(&self) -> impl Iterator<Item = &Requirement> {
+        self.labels.iter().chain(&self.name)
+    }
+}
+
+impl NodeSelector {
+    /// One term for each of these.
+    pub fn any_of(requirements: impl IntoIterator<Item = Requirement>) -> Self {
+        let term = |requirement| NodeTerm { labels: vec![requirement], name: Vec::new() };
+        Self { terms: requirements.into_iter().map(term).collect() }
+    }
+
+    pub fn matches(&self, name: &str, labels: &Labels) -> bool {
+        self.terms.iter().any(|term| {
+            term.requirements().next().is_some()
+                && term.labels.iter().all(|requirement| requirement.matches(labels))
+                && term.name.iter().all(|requirement| requirement.accepts(Some(name)))
+        })
+    }
+}
+
+impl fmt::Display for NodeSelector {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let term = |term: &NodeTerm| term.requirements().map(Requirement::to_string).collect::<Vec<_>>().join(",");
+        f.write_str(&self.terms.iter().map(term).collect::<Vec<_>>().join(" or "))
+    }
+}

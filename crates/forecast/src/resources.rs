@@ -1,0 +1,112 @@
+//! Amounts of CPU, memory and whatever else nodes offer and pods ask for.
+
+use std::collections::HashMap;
+
+use crate::Quantity;
+use crate::labels::Text;
+
+pub(crate) type Resource = usize;
+
+pub(crate) const CPU: Resource = 0;
+pub(crate) const MEMORY: Resource = 1;
+pub(crate) const PODS: Resource = 2;
+
+/// A CSI driver's limit on attached volumes is counted like a resource of this name and the driver's.
+const ATTACHMENTS: &str = "attachments of ";
+
+/// Numbers the resources that a cluster knows.
+#[derive(Debug)]
+pub(crate) struct ResourceNames {
+    names: Vec<Text>,
+    numbers: HashMap<Text, Resource>,
+}
+
+impl Default for ResourceNames {
+    fn default() -> Self {
+        let names: Vec<Text> = ["cpu", "memory", "pods"].map(Text::from).into();
+        Self { numbers: names.iter().cloned().zip(0..).collect(), names }
+    }
+}
+
+impl ResourceNames {
+    pub fn add(&mut self, name: &str) -> Resource {
+        self.find(name).unwrap_or_else(|| {
+            self.names.push(name.into());
+            self.numbers.insert(name.into(), self.names.len() - 1);
+            self.names.len() - 1
+        })
+    }
+
+    pub fn add_attachments(&mut self, driver: &str) -> Resource {
+        self.add(&format!("{ATTACHMENTS}{driver}"))
+    }
+
+    pub fn find(&self, name: &str) -> Option<Resource> {
+        self.numbers.get(name).copied()
+    }
+
+    /// What a node offers before it says anything: no resources, and no limit on volumes.
+    pub fn nothing(&self) -> Amounts {
+        Amounts(self.names.iter().map(|name| if name.starts_with(ATTACHMENTS) { i64::MAX } else { 0 }).collect())
+    }
+
+    /// No limit on anything.
+    pub fn everything(&self) -> Amounts {
+        Amounts(vec![i64::MAX; self.names.len()])
+    }
+
+    pub fn describe(&self, resource: Resource, amount: i64) -> String {
+        let (name, amount) = (&self.names[resource], Quantity(amount));
+        match &**name {
+            "pods" => "one more pod".to_owned(),
+            "memory" | "ephemeral-storage" => format!("{} of {name}", amount.in_binary_units()),
+            _ => match name.strip_prefix(ATTACHMENTS) {
+                Some(driver) => format!("{amount} more {driver} volume(s)"),
+                None => format!("{amount} {name}"),
+            },
+        }
+    }
+}
+
+/// Thousandths of each resource, by its number. What is past the end is 0.
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) struct Amounts(Vec<i64>);
+
+impl Amounts {
+    pub fn get(&self, resource: Resource) -> i64 {
+        self.0.get(resource).copied().unwrap_or(0)
+    }
+
+    pub fn set(&mut self, resource: Resource, amount: i64) {
+        if self.0.len() <= resource {
+            self.0.resize(resource + 1, 0);
+        }
+        self.0[resource] = amount;
+    }
+
+    /// The amounts that are not 0.
+    pub fn iter(&self) -> impl Iterator<Item = (Resource, i64)> {
+        self.0.iter().copied().enumerate().filter(|(_, amount)| *amount != 0)
+    }
+
+    fn merge(&mut self, other: &Self, combine: fn(i64, i64) -> i64) {
+        other.iter().for_each(|(resource, amount)| self.set(resource, combine(self.get(resource), amount)));
+    }
+
+    pub fn add(&mut self, other: &Self) {
+        self.merge(other, i64::saturating_add);
+    }
+
+    pub fn subtract(&mut self, other: &Self) {
+        self.merge(other, i64::saturating_sub);
+    }
+
+    pub fn raise_to(&mut self, other: &Self) {
+        self.merge(other, i64::max);
+    }
+
+    /// Whether there is at least as much here of everything that `wanted` asks for.
+    pub fn covers(&self, wanted: &Self) -> bool {
+        wanted.iter().all(|(resource, amount)| amount <= self.get(resource))
+    }
+}

@@ -1,0 +1,210 @@
+//! What the forecast needs to know of a cluster, kept small: pods that are alike share one [`Template`].
+
+mod api;
+mod pod;
+
+use std::collections::{HashMap, HashSet};
+use std::hash::Hash;
+use std::sync::Arc;
+
+use poolwright_model::Taint;
+use serde::de::DeserializeOwned;
+
+pub(crate) use self::api::{Budget, IntOrPercent};
+pub(crate) use self::pod::{Controller, HostPort, NodeRules, Pod, PodQuery, PodTerm, Spread, State, Template};
+use crate::labels::{Labels, NodeSelector, Text};
+use crate::resources::{Amounts, Resource, ResourceNames};
+
+/// A list to read from the API server.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Kind {
+    Nodes,
+    Pods,
+    Budgets,
+    Claims,
+    Volumes,
+    VolumeLimits,
+    Namespaces,
+    DaemonSets,
+}
+
+impl Kind {
+    pub const ALL: [Self; 8] = [
+        Self::Nodes,
+        Self::Pods,
+        Self::Budgets,
+        Self::Claims,
+        Self::Volumes,
+        Self::VolumeLimits,
+        Self::Namespaces,
+        Self::DaemonSets,
+    ];
+
+    /// The list's path on the API server, over all namespaces.
+    pub fn path(self) -> &'static str {
+        match self {
+            Self::Nodes => "/api/v1/nodes",
+            Self::Pods => "/api/v1/pods",
+            Self::Budgets => "/apis/policy/v1/poddisruptionbudgets",
+            Self::Claims => "/api/v1/persistentvolumeclaims",
+            Self::Volumes => "/api/v1/persistentvolumes",
+            Self::VolumeLimits => "/apis/storage.k8s.io/v1/csinodes",
+            Self::Namespaces => "/api/v1/namespaces",
+            Self::DaemonSets => "/apis/apps/v1/daemonsets",
+        }
+    }
+
+    /// The name that a role gives it.
+    pub fn resource(self) -> &'static str {
+        self.path().rsplit('/').next().unwrap_or_default()
+    }
+
+    /// Without these there is no forecast. Without the others, the forecast says what it could not judge.
+    pub fn is_required(self) -> bool {
+        matches!(self, Self::Nodes | Self::Pods)
+    }
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("the reply is not a list of {}: {source}", kind.resource())]
+pub struct PageError {
+    kind: Kind,
+    source: serde_json::Error,
+}
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Node {
+    pub name: Text,
+    pub labels: Labels,
+    pub taints: Vec<Taint>,
+    pub cordoned: bool,
+    pub allocatable: Amounts,
+}
+
+#[derive(Debug)]
+pub(crate) struct Volume {
+    /// Each must hold of the node.
+    pub reach: Vec<NodeSelector>,
+    pub attachments: Option<Resource>,
+}
+
+/// Keeps one copy of each value, numbered in order of arrival.
+#[derive(Debug)]
+pub(crate) struct Distinct<T> {
+    pub items: Vec<Arc<T>>,
+    numbers: HashMap<Arc<T>, usize>,
+}
+
+impl<T> Default for Distinct<T> {
+    fn default() -> Self {
+        Self { items: Vec::new(), numbers: HashMap::new() }
+    }
+}
+
+impl<T: Eq + Hash> Distinct<T> {
+    pub fn add(&mut self, item: T) -> usize {
+        if let Some(number) = self.numbers.get(&item) {
+            return *number;
+        }
+        let item = Arc::new(item);
+        self.numbers.insert(Arc::clone(&item), self.items.len());
+        self.items.push(item);
+        self.items.len() - 1
+    }
+
+    pub fn find(&self, item: &T) -> Option<usize> {
+        self.numbers.get(item).copied()
+    }
+}
+
+impl<T> std::ops::Index<usize> for Distinct<T> {
+    type Output = T;
+
+    fn index(&self, number: usize) -> &T {
+        &self.items[number]
+    }
+}
+
+/// A cluster at one moment. Fill it with [`Snapshot::add_page`], the lists in any order.
+#[derive(Debug, Default)]
+pub struct Snapshot {
+    pub(crate) nodes: Vec<Node>,
+    /// Those that are on a node and have not finished.
+    pub(crate) pods: Vec<Pod>,
+    pub(crate) budgets: Vec<Budget>,
+    /// Namespace and name, to the name of the bound volume.
+    pub(crate) claims: HashMap<(Text, Text), Text>,
+    pub(crate) volumes: HashMap<Text, Volume>,
+    pub(crate) volume_limits: HashMap<Text, Amounts>,
+    pub(crate) namespaces: HashMap<Text, Labels>,
+    /// A DaemonSet's node affinity, which its pods do not show: theirs is replaced by their node's name.
+    pub(crate) daemon_affinity: HashMap<(Text, Text), NodeSelector>,
+
+    pub(crate) resources: ResourceNames,
+    pub(crate) node_names: Distinct<Text>,
+    pub(crate) workloads: Distinct<pod::Workload>,
+    pub(crate) identities: Distinct<pod::Identity>,
+    pub(crate) node_rules: Distinct<NodeRules>,
+    pub(crate) templates: Distinct<Template>,
+    complete: HashSet<Kind>,
+}
+
+impl Snapshot {
+    /// Takes one page of a list, as the API server's JSON, and returns the `continue` token if there are more.
+    pub fn add_page(&mut self, kind: Kind, page: &[u8]) -> Result<Option<String>, PageError> {
+        let next = match kind {
+            Kind::Nodes => self.add_each(page, Self::add_node),
+            Kind::Pods => self.add_each(page, Self::add_pod),
+            Kind::Budgets => self.add_each(page, |snapshot, budget| snapshot.budgets.push(budget)),
+            Kind::Claims => self.add_each(page, Self::add_claim),
+            Kind::Volumes => self.add_each(page, Self::add_volume),
+            Kind::VolumeLimits => self.add_each(page, Self::add_volume_limits),
+            Kind::Namespaces => self.add_each(page, Self::add_namespace),
+            Kind::DaemonSets => self.add_each(page, Self::add_daemon_set),
+        };
+        let next = next.map_err(|source| PageError { kind, source })?;
+        if next.is_none() {
+            self.complete.insert(kind);
+        }
+        Ok(next)
+    }
+
+    /// Drops what was read of a list, to start it again after its `continue` token has expired.
+    pub fn forget(&mut self, kind: Kind) {
+        self.complete.remove(&kind);
+        match kind {
+            Kind::Nodes => self.nodes.clear(),
+            Kind::Pods => self.pods.clear(),
+            Kind::Budgets => self.budgets.clear(),
+            Kind::Claims => self.claims.clear(),
+            Kind::Volumes => self.volumes.clear(),
+            Kind::VolumeLimits => self.volume_limits.clear(),
+            Kind::Namespaces => self.namespaces.clear(),
+            Kind::DaemonSets => self.daemon_affinity.clear(),
+        }
+    }
+
+    /// Whether the list was read to its last page.
+    pub fn has(&self, kind: Kind) -> bool {
+        self.complete.contains(&kind)
+    }
+
+    pub fn has_node(&self, name: &str) -> bool {
+        self.nodes.iter().any(|node| *node.name == *name)
+    }
+
+    /// The value of a label on each node that has it.
+    pub fn node_label_values(&self, key: &str) -> impl Iterator<Item = &str> {
+        self.nodes.iter().filter_map(move |node| node.labels.get(key))
+    }
+
+    fn add_each<T: DeserializeOwned>(
+        &mut self,
+        page: &[u8],
+        add: impl Fn(&mut Self, T),
+    ) -> serde_json::Result<Option<String>> {
+        let page: api::Page<T> = serde_json::from_slice(page)?;
+        page.items.into_iter().flatten().for_each(|item| add(self, item));
+        Ok(page.metadata.next.filter(|token| !token.is_empty()))
+    }
+}

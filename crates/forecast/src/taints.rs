@@ -1,0 +1,53 @@
+//! Which taints keep a pod off a node, and which throw it off.
+
+use poolwright_model::{Effect, Taint};
+use serde::Deserialize;
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub(crate) struct Toleration {
+    key: Box<str>,
+    operator: Box<str>,
+    value: Box<str>,
+    effect: Box<str>,
+    toleration_seconds: Option<i64>,
+}
+
+impl Toleration {
+    fn matches(&self, taint: &Taint) -> bool {
+        let numbers = || Some((taint.value.parse::<i64>().ok()?, self.value.parse::<i64>().ok()?));
+        (self.effect.is_empty() || *self.effect == *taint.effect.as_str())
+            && (self.key.is_empty() || *self.key == taint.key)
+            && match &*self.operator {
+                "Exists" => true,
+                "Gt" => numbers().is_some_and(|(value, bound)| value > bound),
+                "Lt" => numbers().is_some_and(|(value, bound)| value < bound),
+                _ => *self.value == taint.value,
+            }
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Deserialize)]
+pub(crate) struct Tolerations(Vec<Toleration>);
+
+impl Tolerations {
+    pub fn tolerate(&self, taint: &Taint) -> bool {
+        self.0.iter().any(|toleration| toleration.matches(taint))
+    }
+
+    /// A taint for which the scheduler would pass the node over. It ignores `tolerationSeconds`.
+    pub fn barred_by<'t>(&self, taints: &'t [Taint]) -> Option<&'t Taint> {
+        taints.iter().find(|taint| taint.effect != Effect::PreferNoSchedule && !self.tolerate(taint))
+    }
+
+    /// The taint that evicts the pod soonest, and after how many seconds.
+    pub fn evicted_by<'t>(&self, taints: &'t [Taint]) -> Option<(&'t Taint, i64)> {
+        // For each taint the first matching toleration counts, not the shortest or the longest.
+        let delay = |taint| match self.0.iter().find(|toleration| toleration.matches(taint)) {
+            Some(toleration) => toleration.toleration_seconds.map(|seconds| seconds.max(0)),
+            None => Some(0),
+        };
+        let evicting = taints.iter().filter(|taint| taint.effect == Effect::NoExecute);
+        evicting.filter_map(|taint| Some((taint, delay(taint)?))).min_by_key(|(_, seconds)| *seconds)
+    }
+}
