@@ -1,1 +1,32 @@
 //! A local AKS and GKE on loopback.
+//!
+//! It imports no other crate of Poolwright, so that it can catch their mistakes.
+
+mod aks;
+mod cloud;
+mod environment;
+mod fault;
+mod fence;
+mod gke;
+mod message;
+mod operation;
+mod pki;
+mod plane;
+mod sandbox;
+mod server;
+mod store;
+mod world;
+
+pub use aks::{CLIENT_ID, CLIENT_SECRET, SUBSCRIPTION, TENANT};
+pub use fault::{Effect, Fault};
+pub use fence::Fence;
+pub use gke::{ACCESS_TOKEN, PROJECT};
+pub use http::Method;
+pub use message::{Exchange, Reply, Service};
+pub use plane::Access;
+pub use sandbox::{Options, Sandbox};
+
+/// Locks a mutex even if a test's hook panicked while holding it, so that the first failure is the one reported.
+fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
+}

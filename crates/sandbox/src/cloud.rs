@@ -1,0 +1,77 @@
+//! What a cloud must do to be served by the sandbox.
+
+use std::time::Duration;
+
+use serde_json::Value;
+
+use crate::message::{Call, Reply};
+use crate::operation::{Outcome, Progress};
+use crate::plane::{Access, ClusterShape, Planes};
+
+/// A cloud is a synchronous state machine under the sandbox's one lock. Its serialized form is stored on disk.
+///
+/// An `id` is the object's id in that cloud: `/subscriptions/...` or `projects/...`.
+pub(crate) trait Cloud {
+    /// Answers a request, checking its credentials unless it is trusted.
+    fn serve(&mut self, call: &Call, context: &Context) -> Reply;
+
+    /// Ends each operation that has an [`Context::outcome`], and says whether there was one. Runs before all else.
+    fn settle(&mut self, context: &Context) -> bool;
+
+    /// An injected refusal of `call`, in this cloud's words.
+    fn refuse(&self, call: &Call, refusal: Refusal) -> Reply;
+
+    /// The object as a GET would show it.
+    fn get(&self, id: &str, context: &Context) -> Option<Value>;
+
+    /// Changes the stored object with no checks and gives it a new ETag. False if there is none.
+    fn edit(&mut self, id: &str, change: &mut dyn FnMut(&mut Value)) -> bool;
+
+    /// Gives a new ETag to the object that `call` addresses, if there is one.
+    fn touch(&mut self, call: &Call);
+
+    /// Starts an operation that changes nothing on a cluster or pool. False if there is none.
+    fn occupy(&mut self, id: &str, context: &Context) -> bool;
+
+    /// What Kubernetes should show of each cluster.
+    fn clusters(&self) -> Vec<ClusterShape>;
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Refusal {
+    Status(u16),
+    /// Another operation is running.
+    Busy,
+    /// The subscription or project has too few CPUs.
+    Quota,
+    ExpiredToken,
+}
+
+/// The sandbox as a cloud sees it, for the length of one request.
+pub(crate) struct Context<'a> {
+    /// `https://127.0.0.1:PORT`.
+    pub url: &'a str,
+    /// Whether request rates are limited as the cloud documents.
+    pub throttle: bool,
+    pub(super) operation_time: Duration,
+    pub(super) outcome: Outcome,
+    pub(super) revision: u64,
+    pub(super) planes: &'a Planes,
+}
+
+impl Context<'_> {
+    /// Starts the clock of an operation on a cluster, or on one of its pools. `cluster` is a [`ClusterShape::id`].
+    pub fn begin(&self, cluster: &str, pool: Option<&str>) -> Progress {
+        Progress::new(cluster, pool, self.operation_time, self.outcome.clone(), self.revision)
+    }
+
+    /// How an operation ended: none until its time is up and the cluster's Nodes have followed.
+    pub fn outcome(&self, progress: &Progress) -> Option<Outcome> {
+        progress.outcome(self.planes)
+    }
+
+    /// Where a cluster's Kubernetes API is now. It can differ between runs, so it is never stored.
+    pub fn access(&self, cluster: &str) -> Access {
+        self.planes.access(cluster)
+    }
+}

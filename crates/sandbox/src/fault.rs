@@ -1,0 +1,106 @@
+//! Faults that tests inject.
+
+use serde::Deserialize;
+use serde_json::Value;
+
+use crate::message::Call;
+
+/// What happens to a request that a [`Fault`] matches.
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[serde(rename_all = "snake_case", deny_unknown_fields)]
+pub enum Effect {
+    /// It is refused with this status in the cloud's error format. `retry_after` is in seconds.
+    Status { status: u16, retry_after: Option<u64> },
+    /// It is refused with exactly this.
+    Reply { status: u16, body: Value },
+    /// It is answered with an HTML page, as a gateway would.
+    NotJson { status: u16 },
+    /// The connection closes and nothing is done.
+    Drop,
+    /// It is carried out, but the answer is this error or, with none, a closed connection.
+    LostReply { status: Option<u16> },
+    /// It is accepted and its operation fails. What it created is left behind.
+    FailOperation,
+    /// It is accepted and its operation is cancelled.
+    CancelOperation,
+    /// It is refused because another operation is running. [`crate::Sandbox::occupy`] starts a real one.
+    Busy,
+    /// Its token is refused, now and from now on.
+    ExpiredToken,
+    /// Someone else writes the object just before it arrives.
+    StaleEtag,
+    /// It is refused for lack of CPU quota.
+    Quota,
+}
+
+/// An effect and the requests it applies to: by default the next one, signing in aside.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Fault {
+    effect: Effect,
+    method: Option<String>,
+    path: Option<String>,
+    #[serde(default)]
+    skip: usize,
+    #[serde(default = "once")]
+    times: usize,
+}
+
+fn once() -> usize {
+    1
+}
+
+impl Fault {
+    pub fn new(effect: Effect) -> Self {
+        Self { effect, method: None, path: None, skip: 0, times: once() }
+    }
+
+    /// Only requests with this method whose path contains `path`, in any case.
+    pub fn on(self, method: &str, path: &str) -> Self {
+        Self { method: Some(method.to_owned()), path: Some(path.to_owned()), ..self }
+    }
+
+    /// Lets this many matching requests through first.
+    pub fn skip(self, skip: usize) -> Self {
+        Self { skip, ..self }
+    }
+
+    pub fn times(self, times: usize) -> Self {
+        Self { times, ..self }
+    }
+
+    fn matches(&self, call: &Call) -> bool {
+        let needs_write = matches!(
+            self.effect,
+            Effect::FailOperation | Effect::CancelOperation | Effect::Busy | Effect::StaleEtag | Effect::Quota
+        );
+        let path_matches = match self.path.as_deref() {
+            None | Some("") => !call.service.is_sign_in(),
+            Some(path) => call.path.to_lowercase().contains(&path.to_lowercase()),
+        };
+        self.times > 0
+            && path_matches
+            && (call.is_write() || !needs_write)
+            && self.method.as_ref().is_none_or(|method| method.eq_ignore_ascii_case(call.method.as_str()))
+    }
+}
+
+/// The faults still to come, oldest first.
+#[derive(Default)]
+pub(crate) struct Faults(pub Vec<Fault>);
+
+impl Faults {
+    pub fn take(&mut self, call: &Call) -> Option<Effect> {
+        let mut effect = None;
+        for fault in self.0.iter_mut().filter(|fault| fault.matches(call)) {
+            if fault.skip > 0 {
+                fault.skip -= 1;
+            } else if effect.is_none() {
+                fault.times -= 1;
+                effect = Some(fault.effect.clone());
+            }
+        }
+        self.0.retain(|fault| fault.times > 0);
+        effect
+    }
+}

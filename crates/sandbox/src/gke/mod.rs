@@ -1,0 +1,47 @@
+//! Google Cloud: GKE, IAM, Compute, Resource Manager and billing.
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use crate::cloud::{Cloud, Context, Refusal};
+use crate::message::{Call, Reply};
+use crate::plane::ClusterShape;
+
+pub const PROJECT: &str = "poolwright-sandbox";
+/// Also the bearer token of every cluster.
+pub const ACCESS_TOKEN: &str = "sandbox-token";
+
+#[derive(Default, Serialize, Deserialize)]
+pub(crate) struct Google {}
+
+impl Cloud for Google {
+    fn serve(&mut self, call: &Call, _: &Context) -> Reply {
+        self.refuse(call, Refusal::Status(501))
+    }
+
+    fn settle(&mut self, _: &Context) -> bool {
+        false
+    }
+
+    fn refuse(&self, call: &Call, refusal: Refusal) -> Reply {
+        Reply::new(501, json!({"error": {"message": format!("{refusal:?}: no route for {}", call.path)}}))
+    }
+
+    fn get(&self, _: &str, _: &Context) -> Option<Value> {
+        None
+    }
+
+    fn edit(&mut self, _: &str, _: &mut dyn FnMut(&mut Value)) -> bool {
+        false
+    }
+
+    fn touch(&mut self, _: &Call) {}
+
+    fn occupy(&mut self, _: &str, _: &Context) -> bool {
+        false
+    }
+
+    fn clusters(&self) -> Vec<ClusterShape> {
+        Vec::new()
+    }
+}

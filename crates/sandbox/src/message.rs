@@ -1,0 +1,163 @@
+//! Requests and replies, as the clouds and the tests see them.
+
+use std::collections::BTreeMap;
+
+use http::{HeaderMap, Method, header};
+use percent_encoding::percent_decode_str;
+use serde::Serialize;
+use serde_json::Value;
+
+/// Which API a request is for. They share one port and differ in the first segment of the path.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Service {
+    /// Azure Resource Manager: `/subscriptions/...`.
+    Azure,
+    /// Azure's metadata document and token endpoint.
+    AzureSignIn,
+    /// `/container`, `/compute`, `/iam`, `/crm` and `/billing`.
+    Google,
+    /// Google's token endpoints, under `/google`.
+    GoogleSignIn,
+    /// What a cluster with no control plane is asked.
+    Kubernetes,
+}
+
+impl Service {
+    fn of(path: &str) -> Self {
+        match path.split('/').find(|segment| !segment.is_empty()).unwrap_or_default().to_ascii_lowercase().as_str() {
+            "subscriptions" => Self::Azure,
+            "container" | "compute" | "iam" | "crm" | "billing" => Self::Google,
+            "google" => Self::GoogleSignIn,
+            "api" | "apis" | "version" => Self::Kubernetes,
+            _ => Self::AzureSignIn,
+        }
+    }
+
+    pub(crate) fn is_google(self) -> bool {
+        matches!(self, Self::Google | Self::GoogleSignIn)
+    }
+
+    pub(crate) fn is_sign_in(self) -> bool {
+        matches!(self, Self::AzureSignIn | Self::GoogleSignIn)
+    }
+}
+
+/// A decoded request.
+#[derive(Clone, Debug)]
+pub(crate) struct Call {
+    pub service: Service,
+    pub method: Method,
+    /// Percent-decoded, with its leading slash.
+    pub path: String,
+    pub query: BTreeMap<String, String>,
+    pub headers: HeaderMap,
+    /// Null if there is none. A form is an object of strings, and what is not JSON is one string.
+    pub body: Value,
+    /// Made by [`crate::Sandbox::call`], and so needs no credentials.
+    pub trusted: bool,
+}
+
+impl Call {
+    pub fn new(method: Method, target: &str, headers: HeaderMap, body: &[u8]) -> Self {
+        let (path, query) = target.split_once('?').unwrap_or((target, ""));
+        let path = percent_decode_str(path).decode_utf8_lossy().into_owned();
+        let is_form = headers
+            .get(header::CONTENT_TYPE)
+            .is_some_and(|kind| kind.as_bytes().starts_with(b"application/x-www-form-urlencoded"));
+        let body = if body.is_empty() {
+            Value::Null
+        } else if is_form {
+            url::form_urlencoded::parse(body).into_owned().collect()
+        } else {
+            serde_json::from_slice(body).unwrap_or_else(|_| String::from_utf8_lossy(body).into())
+        };
+        let query = url::form_urlencoded::parse(query.as_bytes()).into_owned().collect();
+        Self { service: Service::of(&path), method, path, query, headers, body, trusted: false }
+    }
+
+    pub fn segments(&self) -> Vec<&str> {
+        self.path.split('/').filter(|segment| !segment.is_empty()).collect()
+    }
+
+    pub fn header(&self, name: &str) -> Option<&str> {
+        self.headers.get(name)?.to_str().ok()
+    }
+
+    pub fn bearer(&self) -> Option<&str> {
+        self.header("authorization")?.strip_prefix("Bearer ")
+    }
+
+    /// Whether it asks for a change. Signing in and fetching credentials are POSTs that do not.
+    pub fn is_write(&self) -> bool {
+        let lists_credentials = self.service == Service::Azure
+            && self.method == Method::POST
+            && self.segments().last().is_some_and(|action| action.starts_with("list"));
+        !(self.method.is_safe() || self.service.is_sign_in() || lists_credentials)
+    }
+}
+
+/// A cloud's answer.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Reply {
+    pub status: u16,
+    /// Names are in lower case.
+    pub headers: BTreeMap<&'static str, String>,
+    /// Null is sent as no body, and a string as bare text.
+    pub body: Value,
+}
+
+impl Reply {
+    pub(crate) fn new(status: u16, body: Value) -> Self {
+        Self { status, headers: BTreeMap::new(), body }
+    }
+
+    pub(crate) fn ok(body: Value) -> Self {
+        Self::new(200, body)
+    }
+
+    pub(crate) fn with_header(mut self, name: &'static str, value: impl ToString) -> Self {
+        self.headers.insert(name, value.to_string());
+        self
+    }
+
+    pub fn is_success(&self) -> bool {
+        (200..300).contains(&self.status)
+    }
+}
+
+/// One entry of the request log.
+#[derive(Clone, Debug, Serialize)]
+pub struct Exchange {
+    pub service: Service,
+    pub method: String,
+    pub path: String,
+    pub query: BTreeMap<String, String>,
+    /// Names are in lower case.
+    pub headers: BTreeMap<String, String>,
+    pub body: Value,
+    /// Whether the request asked for a change, whatever the answer.
+    pub write: bool,
+    /// None if the connection was dropped.
+    pub status: Option<u16>,
+    pub response: Value,
+}
+
+impl Exchange {
+    pub(crate) fn new(call: &Call, reply: Option<&Reply>) -> Self {
+        let headers = call.headers.iter();
+        Self {
+            service: call.service,
+            method: call.method.to_string(),
+            path: call.path.clone(),
+            query: call.query.clone(),
+            headers: headers
+                .map(|(name, value)| (name.to_string(), String::from_utf8_lossy(value.as_bytes()).into_owned()))
+                .collect(),
+            body: call.body.clone(),
+            write: call.is_write(),
+            status: reply.map(|reply| reply.status),
+            response: reply.map(|reply| reply.body.clone()).unwrap_or_default(),
+        }
+    }
+}

@@ -1,0 +1,56 @@
+//! When a long-running operation ends, and how.
+
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+use tokio::time::Instant;
+
+use crate::plane::Planes;
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Outcome {
+    Succeeded,
+    /// With the reason to show.
+    Failed(String),
+    Canceled,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Progress {
+    pub cluster: String,
+    pub pool: Option<String>,
+    planned: Outcome,
+    /// None once read from disk: time passed while no sandbox ran.
+    #[serde(skip)]
+    due: Option<Instant>,
+    /// The state of the world that the cluster's Nodes must have caught up with.
+    #[serde(skip)]
+    revision: u64,
+}
+
+impl Progress {
+    pub fn new(cluster: &str, pool: Option<&str>, time: Duration, planned: Outcome, revision: u64) -> Self {
+        let due = Instant::now().checked_add(time);
+        Self { cluster: cluster.to_owned(), pool: pool.map(str::to_owned), planned, due, revision }
+    }
+
+    /// Whether it was started with no fault that will fail or cancel it.
+    pub fn will_succeed(&self) -> bool {
+        self.planned == Outcome::Succeeded
+    }
+
+    pub fn remaining(&self) -> Duration {
+        self.due.map_or(Duration::ZERO, |due| due.saturating_duration_since(Instant::now()))
+    }
+
+    pub(super) fn outcome(&self, planes: &Planes) -> Option<Outcome> {
+        if !self.remaining().is_zero() {
+            return None;
+        }
+        if !self.will_succeed() {
+            return Some(self.planned.clone());
+        }
+        planes.outcome(&self.cluster, self.pool.as_deref(), self.revision)
+    }
+}

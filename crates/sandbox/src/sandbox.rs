@@ -1,0 +1,168 @@
+//! A running sandbox, and what tests can do to it.
+
+use std::net::Ipv4Addr;
+use std::path::PathBuf;
+use std::process::Command;
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use anyhow::{Context as _, Result, ensure};
+use http::{HeaderMap, Method};
+use serde_json::Value;
+use tokio::net::TcpListener;
+use tokio::task::JoinSet;
+
+use crate::cloud::{Cloud, Context};
+use crate::fault::Fault;
+use crate::fence::Fence;
+use crate::message::{Call, Exchange, Reply};
+use crate::pki::Pki;
+use crate::plane::Planes;
+use crate::store::Store;
+use crate::world::{Course, World};
+use crate::{environment, lock, server};
+
+const KEYS_FILE: &str = "keys.json";
+const CA_FILE: &str = "ca.pem";
+
+#[derive(Clone, Debug, Default)]
+pub struct Options {
+    /// Where objects last between runs. With none they end with the sandbox.
+    pub dir: Option<PathBuf>,
+    /// How long each operation runs, on tokio's clock. At zero it has ended by the next request.
+    pub operation_time: Duration,
+    /// Limits request rates as the clouds document.
+    pub throttle: bool,
+}
+
+/// A local AKS and GKE, served by the runtime that started it until it is dropped.
+///
+/// An `id` is an object's id in its cloud: `/subscriptions/S/resourceGroups/...` or `projects/P/locations/...`.
+pub struct Sandbox {
+    url: String,
+    pki: Pki,
+    fence: Fence,
+    world: Arc<Mutex<World>>,
+    store: Arc<Store>,
+    _tasks: JoinSet<()>,
+}
+
+impl Sandbox {
+    pub async fn start(options: Options) -> Result<Self> {
+        let store = Arc::new(Store::open(options.dir.as_deref())?);
+        let pki = match store.load(KEYS_FILE)? {
+            Some(pki) => pki,
+            None => Pki::generate()?,
+        };
+        store.save(KEYS_FILE, &pki)?;
+        std::fs::write(store.dir().join(CA_FILE), &pki.ca).context("cannot write the sandbox's CA")?;
+
+        let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await.context("cannot listen on loopback")?;
+        let address = listener.local_addr()?;
+        let url = format!("https://{address}");
+        let planes = Arc::new(Planes::new(address, pki.clone()));
+        let world = Arc::new(Mutex::new(World::load(url.clone(), store.clone(), planes, &options)?));
+        let mut tasks = JoinSet::new();
+        tasks.spawn(server::serve(listener, server::tls(&pki.server)?, server::router(world.clone())));
+        Ok(Self { url, pki, fence: Fence::start().await?, world, store, _tasks: tasks })
+    }
+
+    /// `https://127.0.0.1:PORT`.
+    pub fn url(&self) -> &str {
+        &self.url
+    }
+
+    /// The authority that signed the certificates of the sandbox and its clusters.
+    pub fn ca_pem(&self) -> &str {
+        &self.pki.ca
+    }
+
+    pub fn fence(&self) -> &Fence {
+        &self.fence
+    }
+
+    /// The same APIs with no socket, for tests on a paused clock. A dropped connection shows as a bare 502.
+    pub fn router(&self) -> axum::Router {
+        server::router(self.world.clone())
+    }
+
+    /// The variables that point providers here and put them behind the fence.
+    pub fn environment(&self) -> Vec<(String, String)> {
+        let mut variables = environment::variables(&self.url, &self.store.dir().join(CA_FILE));
+        variables.extend(self.fence.environment());
+        variables
+    }
+
+    /// Gives a command [`Self::environment`], and hides this process's cloud and Kubernetes variables from it.
+    pub fn configure(&self, command: &mut Command) {
+        for (name, _) in std::env::vars_os() {
+            if environment::is_hidden(&name.to_string_lossy()) {
+                command.env_remove(name);
+            }
+        }
+        command.envs(self.environment());
+    }
+
+    /// Every request so far, oldest first.
+    pub fn requests(&self) -> Vec<Exchange> {
+        lock(&self.world).log.clone()
+    }
+
+    /// Like [`Self::requests`], and empties the log.
+    pub fn take_requests(&self) -> Vec<Exchange> {
+        std::mem::take(&mut lock(&self.world).log)
+    }
+
+    pub fn inject(&self, fault: Fault) {
+        lock(&self.world).faults.0.push(fault);
+    }
+
+    /// Withdraws the faults that have not been used up, and returns them.
+    pub fn clear_faults(&self) -> Vec<Fault> {
+        std::mem::take(&mut lock(&self.world).faults.0)
+    }
+
+    /// Runs `hook` once the `nth` accepted write from now (the next is 1) has been carried out.
+    /// The reply waits for it, and it may block: this is the place to kill the client.
+    pub fn after_write(&self, nth: usize, hook: impl FnOnce() + Send + 'static) {
+        lock(&self.world).hooks.push((nth, Box::new(hook)));
+    }
+
+    /// Withdraws the hooks that have not run, and says how many there were.
+    pub fn clear_hooks(&self) -> usize {
+        std::mem::take(&mut lock(&self.world).hooks).len()
+    }
+
+    /// Applies to operations that start from now on.
+    pub fn set_operation_time(&self, time: Duration) {
+        lock(&self.world).operation_time = time;
+    }
+
+    /// Calls an API as someone else: unlogged, past all faults, with no credentials and operations that take no time.
+    /// `target` is a path and query, such as `/subscriptions/...` or `/container/v1/projects/...`; null is no body.
+    pub fn call(&self, method: Method, target: &str, body: Value) -> Reply {
+        let call = Call { body, trusted: true, ..Call::new(method, target, HeaderMap::new(), &[]) };
+        lock(&self.world).serve(&call, Course::lasting(Duration::ZERO))
+    }
+
+    /// The object as the API shows it.
+    pub fn get(&self, id: &str) -> Option<Value> {
+        self.visit(id, Duration::ZERO, |cloud, context| cloud.get(id, context))
+    }
+
+    /// Changes an object behind the API's back, as an autoscaler or a policy would. It gets a new ETag.
+    pub fn edit(&self, id: &str, mut change: impl FnMut(&mut Value)) -> Result<()> {
+        ensure!(self.visit(id, Duration::ZERO, |cloud, _| cloud.edit(id, &mut change)), "the sandbox has no {id}");
+        lock(&self.world).save()
+    }
+
+    /// Starts someone else's operation on a cluster or pool.
+    pub fn occupy(&self, id: &str, time: Duration) -> Result<()> {
+        ensure!(self.visit(id, time, |cloud, context| cloud.occupy(id, context)), "the sandbox has no {id}");
+        Ok(())
+    }
+
+    fn visit<T>(&self, id: &str, time: Duration, action: impl FnOnce(&mut dyn Cloud, &Context) -> T) -> T {
+        lock(&self.world).visit(id.starts_with("projects/"), Course::lasting(time), action)
+    }
+}

@@ -1,0 +1,196 @@
+//! Both clouds, with the faults and the log that stand in front of them.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::Result;
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+
+use crate::cloud::{Cloud, Context, Refusal};
+use crate::fault::{Effect, Faults};
+use crate::message::{Call, Exchange, Reply, Service};
+use crate::operation::Outcome;
+use crate::plane::{ClusterShape, Planes};
+use crate::sandbox::Options;
+use crate::store::Store;
+use crate::{aks, gke};
+
+const OBJECTS_FILE: &str = "objects.json";
+
+pub(crate) type Hook = Box<dyn FnOnce() + Send>;
+
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default)]
+struct Clouds {
+    azure: aks::Azure,
+    google: gke::Google,
+}
+
+/// How the operations that one request starts will go.
+pub(crate) struct Course {
+    pub time: Duration,
+    pub outcome: Outcome,
+}
+
+impl Course {
+    pub fn lasting(time: Duration) -> Self {
+        Self { time, outcome: Outcome::Succeeded }
+    }
+}
+
+pub(crate) struct World {
+    clouds: Clouds,
+    url: String,
+    store: Arc<Store>,
+    planes: Arc<Planes>,
+    /// Counts changes, so that an operation can wait for Nodes to catch up with its own.
+    revision: u64,
+    expired_tokens: HashSet<String>,
+    throttle: bool,
+    pub operation_time: Duration,
+    pub faults: Faults,
+    pub log: Vec<Exchange>,
+    /// Each with the number of accepted writes still to come before it runs.
+    pub hooks: Vec<(usize, Hook)>,
+}
+
+impl World {
+    pub fn load(url: String, store: Arc<Store>, planes: Arc<Planes>, options: &Options) -> Result<Self> {
+        Ok(Self {
+            clouds: store.load(OBJECTS_FILE)?.unwrap_or_default(),
+            url,
+            store,
+            planes,
+            revision: 0,
+            expired_tokens: HashSet::new(),
+            throttle: options.throttle,
+            operation_time: options.operation_time,
+            faults: Faults::default(),
+            log: Vec::new(),
+            hooks: Vec::new(),
+        })
+    }
+
+    /// Runs `action` on one cloud, once the operations that are due have ended.
+    pub fn visit<T>(&mut self, google: bool, course: Course, action: impl FnOnce(&mut dyn Cloud, &Context) -> T) -> T {
+        self.revision += 1;
+        let context = Context {
+            url: &self.url,
+            throttle: self.throttle,
+            operation_time: course.time,
+            outcome: course.outcome,
+            revision: self.revision,
+            planes: &self.planes,
+        };
+        let cloud: &mut dyn Cloud = if google { &mut self.clouds.google } else { &mut self.clouds.azure };
+        // What ends here needs no saving: an operation read back from disk is due, and ends the same way.
+        cloud.settle(&context);
+        action(cloud, &context)
+    }
+
+    pub fn save(&self) -> Result<()> {
+        self.store.save(OBJECTS_FILE, &self.clouds)
+    }
+
+    /// What Kubernetes should show now, and the revision that this is true of.
+    pub fn clusters(&mut self) -> (u64, Vec<ClusterShape>) {
+        let clusters = [false, true]
+            .into_iter()
+            .flat_map(|google| self.visit(google, Course::lasting(Duration::ZERO), |cloud, _| cloud.clusters()))
+            .collect();
+        (self.revision, clusters)
+    }
+
+    /// Carries out a request, with no faults.
+    pub fn serve(&mut self, call: &Call, course: Course) -> Reply {
+        let reply = self.visit(call.service.is_google(), course, |cloud, context| cloud.serve(call, context));
+        if call.is_write()
+            && let Err(error) = self.save()
+        {
+            return Reply::new(507, json!({"error": {"code": "SandboxStorage", "message": format!("{error:#}")}}));
+        }
+        reply
+    }
+
+    /// Answers a request from the network; no reply means hanging up. The hooks are to run before either.
+    pub fn receive(&mut self, call: &Call) -> (Option<Reply>, Vec<Hook>) {
+        if call.service == Service::Kubernetes {
+            return (Some(no_control_plane()), Vec::new());
+        }
+        let effect = self.faults.take(call);
+        let (reply, hooks) = match self.intercept(call, effect.as_ref()) {
+            Some(refusal) => (Some(refusal), Vec::new()),
+            None if effect == Some(Effect::Drop) => (None, Vec::new()),
+            None => self.carry_out(call, effect),
+        };
+        self.log.push(Exchange::new(call, reply.as_ref()));
+        (reply, hooks)
+    }
+
+    fn intercept(&mut self, call: &Call, effect: Option<&Effect>) -> Option<Reply> {
+        if effect == Some(&Effect::ExpiredToken) {
+            self.expired_tokens.extend(call.bearer().map(str::to_owned));
+        }
+        if call.bearer().is_some_and(|token| self.expired_tokens.contains(token)) {
+            return Some(self.refuse(call, Refusal::ExpiredToken));
+        }
+        match effect? {
+            Effect::Status { status, retry_after } => {
+                let mut reply = self.refuse(call, Refusal::Status(*status));
+                reply.headers.extend(retry_after.map(|seconds| ("retry-after", seconds.to_string())));
+                Some(reply)
+            }
+            Effect::Reply { status, body } => Some(Reply::new(*status, body.clone())),
+            Effect::NotJson { status } => Some(
+                Reply::new(*status, "<html><body><h1>Gateway error</h1></body></html>".into())
+                    .with_header("content-type", "text/html"),
+            ),
+            Effect::Busy => Some(self.refuse(call, Refusal::Busy)),
+            Effect::Quota => Some(self.refuse(call, Refusal::Quota)),
+            _ => None,
+        }
+    }
+
+    fn carry_out(&mut self, call: &Call, effect: Option<Effect>) -> (Option<Reply>, Vec<Hook>) {
+        if effect == Some(Effect::StaleEtag) {
+            self.visit(call.service.is_google(), Course::lasting(Duration::ZERO), |cloud, _| cloud.touch(call));
+        }
+        let outcome = match effect {
+            Some(Effect::FailOperation) => Outcome::Failed("The nodes did not become ready in time.".to_owned()),
+            Some(Effect::CancelOperation) => Outcome::Canceled,
+            _ => Outcome::Succeeded,
+        };
+        let reply = self.serve(call, Course { time: self.operation_time, outcome });
+        let hooks = if call.is_write() && reply.is_success() { self.due_hooks() } else { Vec::new() };
+        match effect {
+            Some(Effect::LostReply { status }) => {
+                (status.map(|status| self.refuse(call, Refusal::Status(status))), hooks)
+            }
+            _ => (Some(reply), hooks),
+        }
+    }
+
+    fn due_hooks(&mut self) -> Vec<Hook> {
+        let due = self.hooks.extract_if(.., |(writes, _)| {
+            *writes = writes.saturating_sub(1);
+            *writes == 0
+        });
+        due.map(|(_, hook)| hook).collect()
+    }
+
+    fn refuse(&self, call: &Call, refusal: Refusal) -> Reply {
+        let cloud: &dyn Cloud = if call.service.is_google() { &self.clouds.google } else { &self.clouds.azure };
+        cloud.refuse(call, refusal)
+    }
+}
+
+fn no_control_plane() -> Reply {
+    let message = "this sandbox runs no Kubernetes control planes: they need etcd and kube-apiserver";
+    Reply::new(
+        501,
+        json!({"kind": "Status", "apiVersion": "v1", "status": "Failure", "code": 501,
+               "reason": "NotImplemented", "message": message}),
+    )
+}
