@@ -1,47 +1,200 @@
 //! Google Cloud: GKE, IAM, Compute, Resource Manager and billing.
 
+mod catalog;
+mod checks;
+mod cluster;
+mod cluster_update;
+mod compute;
+mod container;
+mod fields;
+mod iam;
+mod ids;
+mod messages;
+mod network;
+mod nodes;
+mod operation;
+mod pool;
+mod pool_update;
+mod refusal;
+mod routes;
+
+use base64::prelude::{BASE64_STANDARD, Engine as _};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use crate::cloud::{Cloud, Context, Refusal};
-use crate::message::{Call, Reply};
+use self::cluster::Cluster;
+use self::container::{Container, Target};
+use self::fields::Fields;
+use self::refusal::{Refusal, Result};
+use crate::cloud::{self, Cloud, Context};
+use crate::message::{Call, Reply, Service};
 use crate::plane::ClusterShape;
 
 pub const PROJECT: &str = "poolwright-sandbox";
+const PROJECT_NUMBER: &str = "123456789012";
 /// Also the bearer token of every cluster.
 pub const ACCESS_TOKEN: &str = "sandbox-token";
 
 #[derive(Default, Serialize, Deserialize)]
-pub(crate) struct Google {}
+#[serde(default)]
+pub(crate) struct Google {
+    container: Container,
+    accounts: iam::Accounts,
+}
+
+impl Google {
+    fn answer(&mut self, call: &Call, context: &Context) -> Result<Value> {
+        if call.service == Service::GoogleSignIn {
+            return iam::sign_in(call);
+        }
+        if !call.trusted && call.bearer() != Some(ACCESS_TOKEN) {
+            return Err(unauthenticated());
+        }
+        let (api, project, path) = address(call).ok_or_else(|| no_route(call))?;
+        if !(is_own(project) || (api, project) == ("iam", "-")) {
+            return Err(forbidden(project));
+        }
+        match (api, call.method.as_str(), path.as_slice()) {
+            ("container", _, path) => self.container.serve(call, path, context),
+            ("iam", _, ["serviceAccounts", path @ ..]) => self.accounts.serve(call, path),
+            ("compute", "GET", ["zones", zone, "instanceGroupManagers"]) => Ok(compute::list(&self.container, zone)),
+            ("compute", "GET", ["zones", zone, "instanceGroupManagers", name]) => {
+                compute::get(&self.container, zone, name)
+            }
+            ("crm", "GET", []) => Ok(json!({
+                "createTime": "2026-01-01T00:00:00.000Z",
+                "lifecycleState": "ACTIVE",
+                "name": "Poolwright sandbox",
+                "parent": {"type": "organization", "id": "210987654321"},
+                "projectId": PROJECT,
+                "projectNumber": PROJECT_NUMBER,
+            })),
+            ("billing", "GET", ["billingInfo"]) => Ok(json!({
+                "billingAccountName": "billingAccounts/000000-000000-000000",
+                "billingEnabled": true,
+                "name": format!("projects/{PROJECT}/billingInfo"),
+                "projectId": PROJECT,
+            })),
+            _ => Err(no_route(call)),
+        }
+    }
+}
 
 impl Cloud for Google {
-    fn serve(&mut self, call: &Call, _: &Context) -> Reply {
-        self.refuse(call, Refusal::Status(501))
+    fn serve(&mut self, call: &Call, context: &Context) -> Reply {
+        self.answer(call, context).map_or_else(Reply::from, Reply::ok)
     }
 
-    fn settle(&mut self, _: &Context) -> bool {
-        false
+    fn settle(&mut self, context: &Context) -> bool {
+        self.container.settle(context)
     }
 
-    fn refuse(&self, call: &Call, refusal: Refusal) -> Reply {
-        Reply::new(501, json!({"error": {"message": format!("{refusal:?}: no route for {}", call.path)}}))
+    fn refuse(&self, _: &Call, refusal: cloud::Refusal) -> Reply {
+        Reply::from(match refusal {
+            cloud::Refusal::Status(401) | cloud::Refusal::ExpiredToken => unauthenticated(),
+            cloud::Refusal::Status(status) => {
+                let reason = http::StatusCode::from_u16(status).ok().and_then(|status| status.canonical_reason());
+                Refusal::new(status, format!("{}.", reason.unwrap_or("Unknown error")))
+            }
+            cloud::Refusal::Busy => operation::busy(&operation::new_name()),
+            cloud::Refusal::Quota => {
+                Refusal::new(403, "Insufficient regional quota to satisfy request: resource \"CPUS\".")
+            }
+        })
     }
 
-    fn get(&self, _: &str, _: &Context) -> Option<Value> {
-        None
+    /// Group names are random, so a pool's group is also found at `POOL/instanceGroupManagers/ZONE`.
+    fn get(&self, id: &str, context: &Context) -> Option<Value> {
+        let path = below_project(id)?;
+        if let ["serviceAccounts", name] = path[..] {
+            return self.accounts.get(name).ok().cloned();
+        }
+        let (target, rest) = Target::parse(&path)?;
+        let cluster = self.container.cluster(&target).ok()?;
+        let Some(name) = &target.pool else { return rest.is_empty().then(|| show(cluster, context)) };
+        let pool = cluster.pool(name).ok()?;
+        match rest {
+            [] => Some(pool.view(cluster)),
+            ["instanceGroupManagers", zone] => pool.groups.iter().find(|group| group.zone == *zone).map(compute::view),
+            _ => None,
+        }
     }
 
-    fn edit(&mut self, _: &str, _: &mut dyn FnMut(&mut Value)) -> bool {
-        false
+    fn edit(&mut self, id: &str, change: &mut dyn FnMut(&mut Value)) -> bool {
+        match below_project(id).as_deref() {
+            Some(["serviceAccounts", name]) => self.accounts.get_mut(name).map(change).is_ok(),
+            Some(path) => self.container.edit(path, change).is_some(),
+            None => false,
+        }
     }
 
-    fn touch(&mut self, _: &Call) {}
+    fn touch(&mut self, call: &Call) {
+        if let Some((_, _, path)) = address(call) {
+            let path: Vec<_> = path.iter().filter_map(|segment| segment.split(':').next()).collect();
+            self.container.edit(&path, &mut |settings| {
+                for guard in ["labelFingerprint", "maintenancePolicy.resourceVersion"] {
+                    settings.put(guard, settings.has(guard).then(|| ids::hex(8)));
+                }
+            });
+        }
+    }
 
-    fn occupy(&mut self, _: &str, _: &Context) -> bool {
-        false
+    fn occupy(&mut self, id: &str, context: &Context) -> bool {
+        let target = below_project(id).and_then(|path| Some(Target::parse(&path)?.0));
+        target.is_some_and(|target| self.container.occupy(target, context).is_ok())
     }
 
     fn clusters(&self) -> Vec<ClusterShape> {
-        Vec::new()
+        self.container.clusters().map(nodes::shape).collect()
     }
+}
+
+impl From<Refusal> for Reply {
+    fn from(refusal: Refusal) -> Self {
+        Self::new(refusal.code, refusal.body())
+    }
+}
+
+/// A cluster as a read returns it, with the way to its control plane.
+fn show(cluster: &Cluster, context: &Context) -> Value {
+    let access = context.access(&cluster.id());
+    let mut view = cluster.view(&access.address.to_string());
+    view.put("masterAuth.clusterCaCertificate", BASE64_STANDARD.encode(access.ca));
+    if cluster.has_client_certificate {
+        view.put("masterAuth.clientCertificate", BASE64_STANDARD.encode(access.client_certificate));
+        view.put("masterAuth.clientKey", BASE64_STANDARD.encode(access.client_key));
+    }
+    view
+}
+
+/// The API, the project, and the path below it. Older clients repeat the version after a custom endpoint.
+fn address(call: &Call) -> Option<(&str, &str, Vec<&str>)> {
+    match call.segments()[..] {
+        [api, "v1", "projects", project, ref path @ ..] | [api, "v1", "v1", "projects", project, ref path @ ..] => {
+            Some((api, project, path.to_vec()))
+        }
+        _ => None,
+    }
+}
+
+fn below_project(id: &str) -> Option<Vec<&str>> {
+    let (project, path) = id.strip_prefix("projects/")?.split_once('/')?;
+    is_own(project).then(|| path.split('/').collect())
+}
+
+fn is_own(project: &str) -> bool {
+    project == PROJECT || project == PROJECT_NUMBER
+}
+
+fn forbidden(project: &str) -> Refusal {
+    Refusal::new(403, format!("Permission denied on project {project:?}: the sandbox serves only {PROJECT:?}."))
+}
+
+fn unauthenticated() -> Refusal {
+    Refusal::new(401, "Request had invalid authentication credentials. Expected OAuth 2 access token.")
+}
+
+/// Not a 404, which a client would take to mean that an object is gone.
+fn no_route(call: &Call) -> Refusal {
+    Refusal::new(501, format!("The sandbox does not serve {} {}.", call.method, call.path))
 }

@@ -1,0 +1,140 @@
+//! What GKE offers: places and versions.
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use super::PROJECT;
+use super::refusal::{Refusal, Result};
+
+/// The newest build of each minor version on offer, newest first.
+const VERSIONS: &[&str] = &[
+    "1.36.0-gke.3302004",
+    DEFAULT_VERSION,
+    "1.34.9-gke.1131000",
+    "1.33.2-gke.1240000",
+    "1.32.4-gke.1415000",
+    "1.31.9-gke.1287000",
+    "1.30.12-gke.1390000",
+    "1.29.15-gke.1686000",
+    "1.28.15-gke.2475000",
+    "1.27.16-gke.2853000",
+];
+pub(super) const DEFAULT_VERSION: &str = "1.35.5-gke.1241004";
+pub(super) const IMAGE_TYPES: &[&str] =
+    &["COS_CONTAINERD", "UBUNTU_CONTAINERD", "WINDOWS_LTSC_CONTAINERD", "CUSTOM_CONTAINERD"];
+
+/// The full version that an alias stands for. Every patch of a minor version on offer is taken to exist.
+pub(super) fn resolve_version(alias: &str, default: &str) -> Option<String> {
+    let newest = |prefix: &str| VERSIONS.iter().find(|version| version.starts_with(prefix)).map(|v| (*v).to_owned());
+    match (alias, version_numbers(alias).as_slice()) {
+        ("" | "-", _) => Some(default.to_owned()),
+        ("latest", _) => newest(""),
+        (_, [_, _]) => newest(&format!("{alias}.")),
+        (_, [major, minor, patch, build @ ..]) => {
+            newest(&format!("{major}.{minor}."))?;
+            match build {
+                [] => newest(&format!("{alias}-")).or(Some(format!("{major}.{minor}.{patch}-gke.1000000"))),
+                [build] => Some(format!("{major}.{minor}.{patch}-gke.{build}")),
+                _ => None,
+            }
+        }
+        _ => None,
+    }
+}
+
+/// Empty unless the text is a version.
+pub(super) fn version_numbers(version: &str) -> Vec<u32> {
+    let dotted = version.replacen("-gke.", ".", 1);
+    dotted.split('.').map(|part| part.parse().ok()).collect::<Option<_>>().unwrap_or_default()
+}
+
+pub(super) fn server_config() -> Value {
+    let channel = |name| json!({"channel": name, "defaultVersion": DEFAULT_VERSION, "validVersions": VERSIONS});
+    json!({
+        "channels": (["RAPID", "REGULAR", "STABLE", "EXTENDED"].map(channel)),
+        "defaultClusterVersion": DEFAULT_VERSION,
+        "defaultImageType": "COS_CONTAINERD",
+        "validImageTypes": IMAGE_TYPES,
+        "validMasterVersions": VERSIONS,
+        "validNodeVersions": VERSIONS,
+    })
+}
+
+/// A region or a zone. Any name of the right shape exists.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(super) struct Location(String);
+
+impl Location {
+    pub fn parse(name: &str) -> Result<Self> {
+        let letters = |part: &str| !part.is_empty() && part.bytes().all(|byte| byte.is_ascii_lowercase());
+        let numbered = |part: &str| {
+            let stem = part.trim_end_matches(|c: char| c.is_ascii_digit());
+            stem != part && letters(stem)
+        };
+        match name.split('-').collect::<Vec<_>>()[..] {
+            [area, region] if letters(area) && numbered(region) => Ok(Self(name.to_owned())),
+            [area, region, zone] if letters(area) && numbered(region) && letters(zone) => Ok(Self(name.to_owned())),
+            _ => Err(Refusal::bad_request(format!("Location {name:?} does not exist."))),
+        }
+    }
+
+    pub fn name(&self) -> &str {
+        &self.0
+    }
+
+    pub fn is_zone(&self) -> bool {
+        self.0.matches('-').count() == 2
+    }
+
+    pub fn region(&self) -> &str {
+        self.0.rsplit_once('-').filter(|_| self.is_zone()).map_or(&self.0, |(region, _)| region)
+    }
+
+    /// As links spell it.
+    pub fn path(&self) -> String {
+        format!("{}/{}", if self.is_zone() { "zones" } else { "locations" }, self.0)
+    }
+
+    pub fn cluster_id(&self, cluster: &str) -> String {
+        format!("projects/{PROJECT}/locations/{}/clusters/{cluster}", self.0)
+    }
+
+    pub fn default_zones(&self) -> Vec<String> {
+        let letters = match self.name() {
+            _ if self.is_zone() => return vec![self.0.clone()],
+            "us-east1" | "europe-west1" => ["b", "c", "d"],
+            _ => ["a", "b", "c"],
+        };
+        letters.map(|letter| format!("{}-{letter}", self.0)).into()
+    }
+
+    pub fn check_zones(&self, zones: &[String]) -> Result<()> {
+        match zones.iter().find(|zone| !Self::parse(zone).is_ok_and(|z| z.is_zone() && z.region() == self.region())) {
+            Some(zone) => Err(Refusal::bad_request(format!(
+                "Specified location {zone:?} is not a valid zone in the cluster's region {:?}.",
+                self.region()
+            ))),
+            None => Ok(()),
+        }
+    }
+}
+
+/// Whether a machine series takes no Persistent Disk.
+pub(super) fn needs_hyperdisk(series: &str) -> bool {
+    matches!(series, "n4" | "n4a" | "n4d" | "c4" | "c4a" | "c4d" | "m4" | "a4" | "a4x")
+}
+
+/// A machine type's processors and its memory in MiB.
+pub(super) fn machine_size(machine_type: &str) -> (u32, u32) {
+    let parts: Vec<_> = machine_type.split('-').collect();
+    let mut numbers = parts.iter().filter_map(|part| part.parse::<u32>().ok());
+    let cpus = numbers.next().unwrap_or(2);
+    let per_cpu = match parts.get(1).copied().unwrap_or_default() {
+        "micro" => 512,
+        "small" | "highcpu" => 1024,
+        "medium" => 2048,
+        "highmem" => 8192,
+        _ => 4096,
+    };
+    (cpus, numbers.next().unwrap_or(cpus.saturating_mul(per_cpu)))
+}

@@ -1,0 +1,273 @@
+//! A cluster: what GKE fills in at create, and what it adds to every read.
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use super::catalog::{self, Location};
+use super::fields::Fields;
+use super::pool::{self, DEFAULT_POOL, Pool};
+use super::refusal::{Refusal, Result, refuse_if};
+use super::{PROJECT, PROJECT_NUMBER, checks, ids, network};
+
+pub(super) const LOGGING_SERVICE: &str = "logging.googleapis.com/kubernetes";
+pub(super) const MONITORING_SERVICE: &str = "monitoring.googleapis.com/kubernetes";
+pub(super) const LOGGED: &[&str] = &["SYSTEM_COMPONENTS", "WORKLOADS"];
+pub(super) const MONITORED: &[&str] = &[
+    "SYSTEM_COMPONENTS",
+    "STORAGE",
+    "HPA",
+    "POD",
+    "DAEMONSET",
+    "DEPLOYMENT",
+    "STATEFULSET",
+    "CADVISOR",
+    "KUBELET",
+    "DCGM",
+    "JOBSET",
+];
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(super) struct Cluster {
+    pub location: Location,
+    /// A `Cluster` without its pools, and without the fields that mirror others.
+    pub settings: Value,
+    pub pools: Vec<Pool>,
+    pub has_client_certificate: bool,
+}
+
+impl Cluster {
+    pub fn create(mut settings: Value, location: Location) -> Result<Self> {
+        checks::new_cluster(&settings, &location)?;
+        let pools = match settings.items("nodePools") {
+            [] => vec![default_pool(&settings)],
+            pools => pools.to_vec(),
+        };
+        settings.clear("nodePools");
+        settings.clear("nodeConfig");
+
+        let version = master_version(settings.text("initialClusterVersion"))?;
+        settings.put("initialClusterVersion", version.as_str());
+        settings.put("currentMasterVersion", version);
+        network::allocate(&mut settings, &location)?;
+        network::open_endpoints(&mut settings, &location);
+        let has_client_certificate = settings.flag("masterAuth.clientCertificateConfig.issueClientCertificate");
+        fill_defaults(&mut settings, &location);
+
+        let mut cluster = Self { location, settings, pools: Vec::new(), has_client_certificate };
+        cluster.settle()?;
+        for settings in pools {
+            let pool = Pool::create(settings, &cluster)?;
+            refuse_if!(cluster.pool(pool.name()).is_ok(), "Duplicate node pool name {:?}.", pool.name());
+            cluster.pools.push(pool);
+        }
+        Ok(cluster)
+    }
+
+    /// Fills in what an edit left open, checks the result, and gives it a new etag.
+    pub fn settle(&mut self) -> Result<()> {
+        let membership = format!(
+            "//gkehub.googleapis.com/projects/{PROJECT_NUMBER}/locations/{}/memberships/{}",
+            self.location.region(),
+            self.name()
+        );
+        let settings = &mut self.settings;
+        settle_autoscaling(settings);
+        settings.fill(json!({
+            "addonsConfig": {},
+            "databaseEncryption": {"state": "DECRYPTED"},
+            "loggingConfig": {"componentConfig": {}},
+            "monitoringConfig": {"advancedDatapathObservabilityConfig": {}, "componentConfig": {}},
+            "nodePoolAutoConfig": {"nodeKubeletConfig": {"insecureKubeletReadonlyPortEnabled": false}},
+            "nodePoolDefaults": {"nodeConfigDefaults": {
+                "loggingConfig": {"variantConfig": {"variant": "DEFAULT"}},
+                "nodeKubeletConfig": {"insecureKubeletReadonlyPortEnabled": false},
+            }},
+        }));
+        if settings.has("addonsConfig.cloudRunConfig") {
+            settings
+                .fill(json!({"addonsConfig": {"cloudRunConfig": {"loadBalancerType": "LOAD_BALANCER_TYPE_EXTERNAL"}}}));
+        }
+        if settings.text("databaseEncryption.state") == "ENCRYPTED" {
+            settings.put("databaseEncryption.state", "ALL_OBJECTS_ENCRYPTION_ENABLED");
+        }
+        let encryption = format!("CURRENT_STATE_{}", settings.text("databaseEncryption.state"));
+        settings.put("databaseEncryption.currentState", encryption);
+        let enterprise = settings.text("enterpriseConfig.desiredTier") == "ENTERPRISE";
+        settings.put("enterpriseConfig.clusterTier", if enterprise { "ENTERPRISE" } else { "STANDARD" });
+        settings.put("fleet.membership", settings.has("fleet.project").then_some(membership));
+        if settings.has("maintenancePolicy.window.dailyMaintenanceWindow") {
+            settings.put("maintenancePolicy.window.dailyMaintenanceWindow.duration", "PT4H0M0S");
+        }
+        settings.put_nonzero("maintenancePolicy.window", settings.at("maintenancePolicy.window").clone());
+        settings.put("etag", ids::uuid());
+        checks::cluster(self)
+    }
+
+    pub fn name(&self) -> &str {
+        self.settings.text("name")
+    }
+
+    pub fn is_autopilot(&self) -> bool {
+        self.settings.flag("autopilot.enabled")
+    }
+
+    pub fn is_vpc_native(&self) -> bool {
+        self.settings.flag("ipAllocationPolicy.useIpAliases")
+    }
+
+    pub fn id(&self) -> String {
+        self.location.cluster_id(self.name())
+    }
+
+    pub fn link(&self) -> String {
+        format!(
+            "https://container.googleapis.com/v1/projects/{PROJECT}/{}/clusters/{}",
+            self.location.path(),
+            self.name()
+        )
+    }
+
+    pub fn pool(&self, name: &str) -> Result<&Pool> {
+        let pool = self.pools.iter().find(|pool| pool.name() == name);
+        pool.ok_or_else(|| Refusal::new(404, format!("Not found: node pool {name:?} not found.")))
+    }
+
+    pub fn pool_mut(&mut self, name: &str) -> Option<&mut Pool> {
+        self.pools.iter_mut().find(|pool| pool.name() == name)
+    }
+
+    /// The version that a pool gets when it asks for `alias`.
+    pub fn node_version(&self, alias: &str) -> Result<String> {
+        let master = self.settings.text("currentMasterVersion");
+        let version = match master.strip_prefix(alias) {
+            Some(rest) if rest.starts_with(['.', '-']) => Some(master.to_owned()),
+            _ => catalog::resolve_version(alias, master),
+        };
+        let version = version.ok_or_else(|| Refusal::bad_request(format!("Node version {alias:?} is unsupported.")))?;
+        let (node_numbers, master_numbers) = (catalog::version_numbers(&version), catalog::version_numbers(master));
+        refuse_if!(
+            node_numbers > master_numbers,
+            "Node version {version:?} must not be newer than master version {master:?}."
+        );
+        refuse_if!(
+            node_numbers.get(1).map(|minor| minor + 2) < master_numbers.get(1).copied(),
+            "Node version {version:?} must be within two minor versions of master version {master:?}."
+        );
+        Ok(version)
+    }
+
+    /// The cluster as a read returns it.
+    pub fn view(&self, address: &str) -> Value {
+        let mut view = self.settings.clone();
+        network::show_endpoints(&mut view, address, &self.location);
+        view.put("selfLink", self.link());
+        let pools: Vec<_> = self.pools.iter().map(|pool| pool.view(self)).collect();
+        let version = pools.first().map_or(self.settings.text("currentMasterVersion"), |pool| pool.text("version"));
+        view.put("currentNodeVersion", version);
+        view.put("nodeConfig", pools.first().map(|pool| pool.at("config").clone()));
+        view.put_nonzero("nodePools", pools);
+        let groups = || self.pools.iter().flat_map(|pool| &pool.groups);
+        view.put_nonzero("instanceGroupUrls", groups().map(pool::Group::url).collect::<Vec<_>>());
+        view.put_nonzero("currentNodeCount", groups().map(|group| group.size).sum::<i64>());
+        view
+    }
+}
+
+pub(super) fn master_version(alias: &str) -> Result<String> {
+    catalog::resolve_version(alias, catalog::DEFAULT_VERSION)
+        .ok_or_else(|| Refusal::bad_request(format!("Master version {alias:?} is unsupported.")))
+}
+
+fn default_pool(cluster: &Value) -> Value {
+    let mut pool = json!({"name": DEFAULT_POOL});
+    pool.fill(json!({"config": cluster.at("nodeConfig"), "initialNodeCount": cluster.at("initialNodeCount")}));
+    pool
+}
+
+fn fill_defaults(settings: &mut Value, location: &Location) {
+    let autopilot = settings.flag("autopilot.enabled");
+    // A message that the request holds stands whole, since its absent fields are zeros.
+    let absent_defaults = [
+        ("addonsConfig.dnsCacheConfig", json!({"enabled": true})),
+        ("addonsConfig.kubernetesDashboard", json!({"disabled": true})),
+        ("addonsConfig.networkPolicyConfig", json!({"disabled": true})),
+        ("monitoringConfig.managedPrometheusConfig", json!({"enabled": true})),
+        ("releaseChannel", json!({"channel": "REGULAR"})),
+        ("shieldedNodes", json!({"enabled": true})),
+    ];
+    for (path, default) in absent_defaults {
+        if !settings.has(path) {
+            settings.put(path, default);
+        }
+    }
+    for (kind, service, components) in
+        [("logging", LOGGING_SERVICE, LOGGED), ("monitoring", MONITORING_SERVICE, MONITORED)]
+    {
+        let (service_path, config_path) = (format!("{kind}Service"), format!("{kind}Config.componentConfig"));
+        if !settings.has(&config_path) && settings.text(&service_path) != "none" {
+            settings.put(&config_path, json!({"enableComponents": components}));
+        }
+        let on = settings.at(&config_path).has("enableComponents");
+        settings.put(&service_path, if on { service } else { "none" });
+    }
+    // GKE switches this driver on at create, whatever the request says.
+    settings.put("addonsConfig.gcePersistentDiskCsiDriverConfig.enabled", true);
+    settings.put_nonzero("networkPolicy", settings.at("networkPolicy").clone());
+    settings.put("masterAuth.clientCertificateConfig", json!({}));
+    settings.put("maintenancePolicy.resourceVersion", ids::hex(8));
+    settings.put("labelFingerprint", ids::hex(8));
+    if autopilot {
+        settings.put("autoscaling.enableNodeAutoprovisioning", true);
+        settings.fill(json!({
+            "autoscaling": {"autoscalingProfile": "OPTIMIZE_UTILIZATION"},
+            "networkConfig": {"datapathProvider": "ADVANCED_DATAPATH", "enableIntraNodeVisibility": true},
+            "verticalPodAutoscaling": {"enabled": true},
+            "workloadIdentityConfig": {"workloadPool": format!("{PROJECT}.svc.id.goog")},
+        }));
+    }
+    settings.fill(json!({
+        "addonsConfig": {"nodeReadinessConfig": {}},
+        "anonymousAuthenticationConfig": {"mode": "LIMITED"},
+        "autopilot": {},
+        "controlPlaneEgress": {"mode": "VIA_CONTROL_PLANE"},
+        "createTime": jiff::Timestamp::now().strftime("%Y-%m-%dT%H:%M:%S+00:00").to_string(),
+        "id": ids::hex(64),
+        "legacyAbac": {},
+        "location": location.name(),
+        "locations": location.default_zones(),
+        "networkConfig": {"defaultSnatStatus": {}, "serviceExternalIpsConfig": {}},
+        "nodeCreationConfig": {"nodeCreationMode": "VIA_KUBELET"},
+        "notificationConfig": {"pubsub": {}},
+        "podAutoscaling": {"hpaProfile": "PERFORMANCE"},
+        "rbacBindingConfig": {
+            "enableInsecureBindingSystemAuthenticated": true,
+            "enableInsecureBindingSystemUnauthenticated": true,
+        },
+        "securityPostureConfig": {"mode": "BASIC", "vulnerabilityMode": "VULNERABILITY_MODE_UNSPECIFIED"},
+        "status": "PROVISIONING",
+        "userManagedKeysConfig": {},
+        "zone": location.name(),
+    }));
+}
+
+fn settle_autoscaling(settings: &mut Value) {
+    const DEFAULTS: &str = "autoscaling.autoprovisioningNodePoolDefaults";
+    let mut defaults = settings.at(DEFAULTS).clone();
+    if !defaults.has("management") {
+        defaults.put("management", json!({"autoRepair": true, "autoUpgrade": true}));
+    }
+    if defaults.has("upgradeSettings") {
+        defaults.fill(json!({"upgradeSettings": {"strategy": "SURGE"}}));
+        if defaults.text("upgradeSettings.strategy") == "SURGE" {
+            defaults.clear("upgradeSettings.blueGreenSettings");
+        }
+    }
+    if defaults.text("minCpuPlatform") == "automatic" {
+        defaults.clear("minCpuPlatform");
+    }
+    defaults.fill(
+        json!({"imageType": "COS_CONTAINERD", "oauthScopes": pool::default_scopes(), "serviceAccount": "default"}),
+    );
+    settings.put(DEFAULTS, defaults);
+    settings.fill(json!({"autoscaling": {"autoscalingProfile": "BALANCED"}}));
+}

@@ -1,0 +1,89 @@
+//! GKE's long-running operations.
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use super::container::Target;
+use super::fields::Fields;
+use super::refusal::Refusal;
+use super::{PROJECT_NUMBER, ids};
+use crate::cloud::Context;
+use crate::operation::{Outcome, Progress};
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "SCREAMING_SNAKE_CASE")]
+pub(super) enum Kind {
+    CreateCluster,
+    UpdateCluster,
+    UpgradeMaster,
+    RepairCluster,
+    DeleteCluster,
+    CreateNodePool,
+    UpgradeNodes,
+    SetNodePoolManagement,
+    SetNodePoolSize,
+    DeleteNodePool,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub(super) struct Operation {
+    pub name: String,
+    pub kind: Kind,
+    pub target: Target,
+    pub progress: Progress,
+    started: Timestamp,
+    pub ended: Option<(Timestamp, Outcome)>,
+}
+
+impl Operation {
+    pub fn begin(kind: Kind, target: Target, context: &Context) -> Self {
+        let progress = context.begin(&target.cluster_id(), target.pool.as_deref());
+        Self { name: new_name(), kind, target, progress, started: Timestamp::now(), ended: None }
+    }
+
+    pub fn is_running(&self) -> bool {
+        self.ended.is_none()
+    }
+
+    pub fn view(&self) -> Value {
+        let Target { location, cluster, pool } = &self.target;
+        let place = format!("https://container.googleapis.com/v1/projects/{PROJECT_NUMBER}/{}", location.path());
+        let pool = pool.as_ref().filter(|_| self.kind != Kind::UpdateCluster);
+        let pool = pool.map(|pool| format!("/nodePools/{pool}")).unwrap_or_default();
+        let mut view = json!({
+            "name": self.name,
+            "operationType": self.kind,
+            "selfLink": format!("{place}/operations/{}", self.name),
+            "startTime": self.started,
+            "status": if self.is_running() { "RUNNING" } else { "DONE" },
+            "targetLink": format!("{place}/clusters/{cluster}{pool}"),
+            "zone": location.name(),
+        });
+        if let Some((time, outcome)) = &self.ended {
+            view.put("endTime", time.to_string());
+            if let Some((code, message)) = failure(outcome) {
+                view.put("error", json!({"code": code, "message": message}));
+                view.put("statusMessage", message);
+            }
+        }
+        view
+    }
+}
+
+/// The gRPC code and the message.
+pub(super) fn failure(outcome: &Outcome) -> Option<(u8, &str)> {
+    match outcome {
+        Outcome::Succeeded => None,
+        Outcome::Failed(reason) => Some((13, reason)),
+        Outcome::Canceled => Some((10, "Operation was aborted.")),
+    }
+}
+
+pub(super) fn new_name() -> String {
+    format!("operation-{}-{}", Timestamp::now().as_millisecond(), ids::uuid())
+}
+
+pub(super) fn busy(running: &str) -> Refusal {
+    Refusal::precondition(format!("Cluster is running incompatible operation {running}."))
+}

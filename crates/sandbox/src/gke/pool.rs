@@ -1,0 +1,258 @@
+//! A node pool: what GKE fills in at create, and what it adds to every read.
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use super::cluster::Cluster;
+use super::fields::Fields;
+use super::refusal::{Result, refuse_if};
+use super::{PROJECT, catalog, checks, ids, network};
+
+pub(super) const DEFAULT_POOL: &str = "default-pool";
+const GVISOR_KEY: &str = "sandbox.gke.io/runtime";
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(super) struct Pool {
+    /// A `NodePool` without GKE's own taints and labels, so that no update can remove those.
+    pub settings: Value,
+    pub groups: Vec<Group>,
+    /// GKE decides on this taint once, at create.
+    has_gpu_taint: bool,
+    /// Rises with each update that recreates the nodes.
+    pub generation: u32,
+}
+
+/// The Compute instance group manager that holds a pool's nodes in one zone.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(super) struct Group {
+    pub zone: String,
+    pub base_name: String,
+    pub size: i64,
+}
+
+impl Group {
+    pub fn name(&self) -> String {
+        format!("{}-grp", self.base_name)
+    }
+
+    pub fn url(&self) -> String {
+        let zone = &self.zone;
+        format!(
+            "https://www.googleapis.com/compute/v1/projects/{PROJECT}/zones/{zone}/instanceGroupManagers/{}",
+            self.name()
+        )
+    }
+}
+
+impl Pool {
+    pub fn create(mut settings: Value, cluster: &Cluster) -> Result<Self> {
+        checks::name("node_pool.name", settings.text("name"))?;
+        refuse_if!(
+            settings.items("config.taints").iter().any(|taint| taint.text("key") == GVISOR_KEY),
+            "Node taints with key {GVISOR_KEY:?} are managed by GKE and must not be manually specified."
+        );
+        refuse_if!(
+            settings.entries("config.labels").any(|(key, _)| key == GVISOR_KEY),
+            "Node label {GVISOR_KEY:?} is reserved for gke sandbox."
+        );
+        refuse_if!(
+            settings.has("maxPodsConstraint") && !cluster.is_vpc_native(),
+            "Max pods constraint on node pools requires a cluster with IP aliases."
+        );
+        let version = cluster.node_version(settings.text("version"))?;
+        settings.put("version", version);
+        if !settings.has("management") {
+            settings.put("management", json!({"autoRepair": true, "autoUpgrade": true}));
+        }
+        if !settings.has("upgradeSettings") {
+            settings.put("upgradeSettings.maxSurge", 1);
+        }
+        if !settings.has("config.shieldedInstanceConfig") {
+            settings.put("config.shieldedInstanceConfig.enableIntegrityMonitoring", true);
+        }
+        let node_defaults = cluster.settings.at("nodePoolDefaults.nodeConfigDefaults");
+        for inherited in ["gcfsConfig", "containerdConfig"] {
+            let path = format!("config.{inherited}");
+            if !settings.has(&path) {
+                settings.put(&path, node_defaults.at(inherited).clone());
+            }
+        }
+        if cluster.settings.has("workloadIdentityConfig.workloadPool") {
+            settings.fill(json!({"config": {"workloadMetadataConfig": {"mode": "GKE_METADATA"}}}));
+        }
+        settings.fill(json!({
+            "config": {
+                "imageType": "COS_CONTAINERD",
+                "machineType": "e2-medium",
+                "metadata": {"disable-legacy-endpoints": "true"},
+                "oauthScopes": default_scopes(),
+                "serviceAccount": "default",
+                "windowsNodeConfig": {},
+            },
+            "locations": cluster.settings.at("locations"),
+            "maxPodsConstraint": cluster.settings.at("defaultMaxPodsConstraint"),
+            "status": "PROVISIONING",
+        }));
+        fill_network(&mut settings, cluster);
+
+        let has_gpu_taint = settings.has("config.accelerators")
+            && cluster.pools.iter().any(|pool| !pool.settings.has("config.accelerators"));
+        let mut pool = Self { settings, groups: Vec::new(), has_gpu_taint, generation: 0 };
+        pool.settle(cluster)?;
+        pool.follow_zones(cluster.name());
+        Ok(pool)
+    }
+
+    /// Fills in what an edit left open, checks the result, and gives it a new etag.
+    pub fn settle(&mut self, cluster: &Cluster) -> Result<()> {
+        let settings = &mut self.settings;
+        settle_boot_disk(settings)?;
+        settings.put("config.imageType", settings.text("config.imageType").to_uppercase());
+        settings.fill(json!({
+            "config": {"kubeletConfig": {"insecureKubeletReadonlyPortEnabled": false, "maxParallelImagePulls": 2}},
+            "upgradeSettings": {"strategy": "SURGE"},
+        }));
+        if settings.text("upgradeSettings.strategy") == "BLUE_GREEN" {
+            settings.fill(json!({"upgradeSettings": {"blueGreenSettings": {"nodePoolSoakDuration": "3600s"}}}));
+        }
+        if settings.flag("autoscaling.enabled") {
+            let policy = if settings.flag("config.spot") { "ANY" } else { "BALANCED" };
+            settings.fill(json!({"autoscaling": {"locationPolicy": policy}}));
+        }
+        let mut accelerators = settings.items("config.accelerators").to_vec();
+        for accelerator in &mut accelerators {
+            accelerator.fill(json!({"gpuDriverInstallationConfig": {"gpuDriverVersion": "DEFAULT"}}));
+        }
+        settings.put_nonzero("config.accelerators", accelerators);
+        settings.put("etag", ids::uuid());
+        checks::pool(&self.view(cluster), cluster)
+    }
+
+    /// Gives the pool one instance group in each of its zones.
+    pub fn follow_zones(&mut self, cluster_name: &str) {
+        let size = self.groups.first().map_or(self.settings.number("initialNodeCount"), |group| group.size);
+        let stem = format!("gke-{cluster_name:.16}-{:.16}", self.name());
+        let group_in = |zone: String| match self.groups.iter().find(|group| group.zone == zone) {
+            Some(group) => group.clone(),
+            None => Group { zone, base_name: format!("{stem}-{}", ids::hex(8)), size },
+        };
+        self.groups = self.settings.texts("locations").into_iter().map(group_in).collect();
+    }
+
+    pub fn name(&self) -> &str {
+        self.settings.text("name")
+    }
+
+    pub fn is_windows(&self) -> bool {
+        self.settings.text("config.imageType").starts_with("WINDOWS")
+    }
+
+    pub fn is_arm(&self) -> bool {
+        matches!(series(self.settings.text("config.machineType")), "t2a" | "c4a" | "n4a" | "a4x")
+    }
+
+    fn is_gvisor(&self) -> bool {
+        self.settings.text("config.sandboxConfig.type") == "GVISOR"
+    }
+
+    fn own_taints(&self) -> Vec<Value> {
+        let arm = self.is_arm() && self.settings.text("config.taintConfig.architectureTaintBehavior") != "NONE";
+        let tpu = self.settings.text("config.machineType").starts_with("ct");
+        [
+            (self.has_gpu_taint, "nvidia.com/gpu", "present"),
+            (self.is_gvisor(), GVISOR_KEY, "gvisor"),
+            (arm, "kubernetes.io/arch", "arm64"),
+            (self.is_windows(), "node.kubernetes.io/os", "windows"),
+            (tpu, "google.com/tpu", "present"),
+        ]
+        .into_iter()
+        .filter(|(applies, ..)| *applies)
+        .map(|(_, key, value)| json!({"key": key, "value": value, "effect": "NO_SCHEDULE"}))
+        .collect()
+    }
+
+    /// The pool as a read returns it.
+    pub fn view(&self, cluster: &Cluster) -> Value {
+        let mut view = self.settings.clone();
+        view.put_nonzero("config.taints", [self.settings.items("config.taints"), &self.own_taints()].concat());
+        if self.is_gvisor() {
+            view.overlay("config.labels", &json!({GVISOR_KEY: "gvisor"}));
+        }
+        let spot = view.flag("config.spot") || view.flag("config.preemptible");
+        view.put(
+            "config.resourceLabels.goog-gke-node-pool-provisioning-model",
+            if spot { "spot" } else { "on-demand" },
+        );
+        if let Some(gpu) = self.settings.items("config.accelerators").first() {
+            view.put("config.resourceLabels.goog-gke-accelerator-type", gpu.text("acceleratorType"));
+        }
+        let cgroup_v1 = view.text("config.linuxNodeConfig.cgroupMode") == "CGROUP_MODE_V1";
+        view.put("config.effectiveCgroupMode", format!("EFFECTIVE_CGROUP_MODE_V{}", if cgroup_v1 { 1 } else { 2 }));
+        let image = format!("gke-{}-cos-c-pre", view.text("version").replace('.', ""));
+        view.fill(json!({"config": {"nodeImageConfig": {"image": image, "imageProject": "gke-node-images"}}}));
+        view.put("instanceGroupUrls", self.groups.iter().map(Group::url).collect::<Vec<_>>());
+        view.put("selfLink", format!("{}/nodePools/{}", cluster.link(), self.name()));
+        view
+    }
+}
+
+pub(super) fn default_scopes() -> [String; 6] {
+    [
+        "devstorage.read_only",
+        "logging.write",
+        "monitoring",
+        "service.management.readonly",
+        "servicecontrol",
+        "trace.append",
+    ]
+    .map(|scope| format!("https://www.googleapis.com/auth/{scope}"))
+}
+
+pub(super) fn series(machine_type: &str) -> &str {
+    machine_type.split('-').next().unwrap_or_default()
+}
+
+/// `diskType` and `diskSizeGb` are the same settings as `bootDisk`'s.
+fn settle_boot_disk(settings: &mut Value) -> Result<()> {
+    let config = settings.at("config");
+    let (old_type, new_type) = (config.text("diskType"), config.text("bootDisk.diskType"));
+    let (old_size, new_size) = (config.number("diskSizeGb"), config.number("bootDisk.sizeGb"));
+    refuse_if!(
+        (old_type != new_type && !old_type.is_empty() && !new_type.is_empty())
+            || (old_size != new_size && old_size != 0 && new_size != 0),
+        "Boot_disk must match disk_type and disk_size_gb when both are specified."
+    );
+    let default_type =
+        if catalog::needs_hyperdisk(series(config.text("machineType"))) { "hyperdisk-balanced" } else { "pd-balanced" };
+    let disk_type = [old_type, new_type].into_iter().find(|name| !name.is_empty()).unwrap_or(default_type).to_owned();
+    let size = [old_size, new_size].into_iter().find(|size| *size != 0).unwrap_or(100);
+    settings.overlay("config", &json!({"diskType": disk_type, "diskSizeGb": size}));
+    settings.overlay("config.bootDisk", &json!({"diskType": disk_type, "sizeGb": size.to_string()}));
+    Ok(())
+}
+
+fn fill_network(settings: &mut Value, cluster: &Cluster) {
+    let policy = cluster.settings.at("ipAllocationPolicy");
+    if settings.flag("networkConfig.createPodRange") {
+        let range = format!("gke-{}-pods-{}", settings.text("name"), ids::hex(8));
+        let block = network::place(settings.text("networkConfig.podIpv4CidrBlock"), "10.96.0.0", 14);
+        settings.put("networkConfig.podIpv4CidrBlock", block);
+        settings.fill(json!({"networkConfig": {"podRange": range}}));
+        settings.clear("networkConfig.createPodRange");
+    }
+    if settings.has("networkConfig.subnetwork") {
+        let subnetwork = network::subnetwork_path(settings.text("networkConfig.subnetwork"), &cluster.location);
+        settings.put("networkConfig.subnetwork", subnetwork);
+    }
+    settings.fill(json!({"networkConfig": {
+        "enablePrivateNodes": cluster.settings.flag("networkConfig.defaultEnablePrivateNodes").then_some(true),
+        "networkTierConfig": policy.at("networkTierConfig"),
+        "podIpv4CidrBlock": policy.at("clusterIpv4CidrBlock"),
+        "podRange": policy.at("clusterSecondaryRangeName"),
+        "subnetwork": cluster.settings.at("networkConfig.subnetwork"),
+    }}));
+    // A node's range holds twice as many addresses as it has pods.
+    let pods =
+        u32::try_from(settings.number("maxPodsConstraint.maxPodsPerNode")).ok().filter(|pods| (1..=512).contains(pods));
+    settings.put("podIpv4CidrSize", 31 - pods.unwrap_or(110).next_power_of_two().ilog2());
+}
