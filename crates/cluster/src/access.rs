@@ -68,22 +68,29 @@ impl PodIdentity {
         secrets.join("token").exists().then_some(Self { host, port, secrets })
     }
 
-    fn entries(&self) -> (config::Cluster, AuthInfo) {
+    fn resolve(&self) -> Resolved {
         let Self { host, port, secrets } = self;
         let file = |name| Some(secrets.join(name).to_string_lossy().into_owned());
         let server =
             if host.contains(':') { format!("https://[{host}]:{port}") } else { format!("https://{host}:{port}") };
         let cluster =
             config::Cluster { server: Some(server), certificate_authority: file("ca.crt"), ..Default::default() };
-        (cluster, AuthInfo { token_file: file("token"), ..Default::default() })
+        Resolved { cluster, cluster_name: None, user: AuthInfo { token_file: file("token"), ..Default::default() } }
     }
 }
 
+/// The cluster and the user that all the settings together describe.
+#[derive(Default)]
+pub(crate) struct Resolved {
+    pub cluster: config::Cluster,
+    pub cluster_name: Option<String>,
+    pub user: AuthInfo,
+}
+
 impl Access {
-    /// The cluster and the user that all the settings together describe.
-    pub(crate) fn resolve(&self) -> Result<(config::Cluster, AuthInfo), Error> {
-        let (mut cluster, mut user) = match (&self.kubeconfig, &self.in_cluster) {
-            (Kubeconfig::None, Some(pod)) if self.host.is_none() => pod.entries(),
+    pub(crate) fn resolve(&self) -> Result<Resolved, Error> {
+        let mut resolved = match (&self.kubeconfig, &self.in_cluster) {
+            (Kubeconfig::None, Some(pod)) if self.host.is_none() => pod.resolve(),
             (Kubeconfig::None, _) => Default::default(),
             (Kubeconfig::Files(paths), _) => self.select(read_files(paths)?)?,
             (Kubeconfig::Text(text), _) => {
@@ -91,19 +98,20 @@ impl Access {
                 self.select(parsed.map_err(|error| unusable("the cluster's kubeconfig", &error))?)?
             }
         };
-        self.override_cluster(&mut cluster)?;
-        self.override_user(&mut user)?;
-        Ok((cluster, user))
+        self.override_cluster(&mut resolved.cluster)?;
+        self.override_user(&mut resolved.user)?;
+        Ok(resolved)
     }
 
-    fn select(&self, file: config::Kubeconfig) -> Result<(config::Cluster, AuthInfo), Error> {
+    fn select(&self, file: config::Kubeconfig) -> Result<Resolved, Error> {
         let given = |name: &Option<String>| name.clone().filter(|name| !name.is_empty());
         let context = match given(&self.context).or(given(&file.current_context)) {
             Some(name) => find("context", &name, file.contexts.into_iter().map(|entry| (entry.name, entry.context)))?,
             None => config::Context::default(),
         };
-        let cluster = match given(&self.context_cluster).or(given(&Some(context.cluster))) {
-            Some(name) => find("cluster", &name, file.clusters.into_iter().map(|entry| (entry.name, entry.cluster)))?,
+        let cluster_name = given(&self.context_cluster).or(given(&Some(context.cluster)));
+        let cluster = match &cluster_name {
+            Some(name) => find("cluster", name, file.clusters.into_iter().map(|entry| (entry.name, entry.cluster)))?,
             None if self.host.is_some() => config::Cluster::default(),
             None => {
                 return Err(Error::Settings(
@@ -119,7 +127,7 @@ impl Access {
             (None, Some(name)) => find("user", &name, users).unwrap_or_default(),
             (None, None) => AuthInfo::default(),
         };
-        Ok((cluster, user))
+        Ok(Resolved { cluster, cluster_name, user })
     }
 
     fn override_cluster(&self, cluster: &mut config::Cluster) -> Result<(), Error> {

@@ -14,15 +14,22 @@ use serde::de::DeserializeOwned;
 use tokio::sync::Mutex;
 use tokio::time::Instant;
 
+use crate::access::Resolved;
 use crate::error::{one_line, root_cause};
 use crate::session::{Session, sign_in_failure};
 use crate::{Access, Error};
 
-const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(30);
-
 /// A Kubernetes cluster. Clones share one connection pool and one sign-in, which waits for the first request.
 #[derive(Clone)]
 pub struct Cluster(Arc<Shared>);
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Target {
+    /// The API server's URL.
+    pub server: String,
+    /// The cluster's name in the kubeconfig, if it comes from one.
+    pub name: Option<String>,
+}
 
 struct Shared {
     access: Access,
@@ -34,7 +41,7 @@ struct SignIn {
     result: Result<Arc<Session>, Error>,
 }
 
-/// How long one attempt may take, and how many attempts a passing failure gets.
+/// How long one attempt may take, and how many attempts a passing failure gets in the first half of that time.
 #[derive(Clone, Copy)]
 pub(crate) struct Patience {
     pub limit: Duration,
@@ -42,7 +49,7 @@ pub(crate) struct Patience {
 }
 
 impl Patience {
-    pub const USUAL: Self = Self { limit: Duration::from_secs(30), attempts: 5 };
+    pub const USUAL: Self = Self { limit: Duration::from_secs(60), attempts: 5 };
     /// For callers that have their own loop.
     pub const ONCE: Self = Self { attempts: 1, ..Self::USUAL };
 }
@@ -85,19 +92,35 @@ impl Cluster {
         Self(Arc::new(Shared { access, last_sign_in: Mutex::default() }))
     }
 
-    /// The API server's URL. Makes no request.
-    pub fn server(&self) -> Result<String, Error> {
-        self.0.access.resolve().map(|(cluster, _)| cluster.server.unwrap_or_default())
+    /// Which cluster the settings lead to. Makes no request.
+    pub fn target(&self) -> Result<Target, Error> {
+        let Resolved { cluster, cluster_name, .. } = self.0.access.resolve()?;
+        Ok(Target { server: cluster.server.unwrap_or_default(), name: cluster_name })
     }
 
     pub(crate) async fn send<T: DeserializeOwned>(&self, request: &Request) -> Result<T, Error> {
+        self.send_then(request, |body| serde_json::from_slice(body)).await
+    }
+
+    pub(crate) async fn send_then<T, E: Display>(
+        &self,
+        request: &Request,
+        read: impl FnOnce(&[u8]) -> Result<T, E>,
+    ) -> Result<T, Error> {
         let mut session = self.session(None).await?;
         let mut renewed = false;
         let mut attempt = 0;
+        let started = Instant::now();
         loop {
             let limit = request.patience.limit;
             let (error, retry_after) = match tokio::time::timeout(limit, exchange(&session, request)).await {
-                Ok(Ok(response)) if response.status().is_success() => return parse(&session, response.body()),
+                Ok(Ok(response)) if response.status().is_success() => {
+                    let garbled = |cause: E| Error::Garbled {
+                        server: session.server.clone(),
+                        cause: one_line(&cause.to_string()),
+                    };
+                    return read(response.body()).map_err(garbled);
+                }
                 Ok(Ok(response)) => (refusal(&session, response.status(), response.body()), retry_after(&response)),
                 Ok(Err(error)) => (error, None),
                 Err(_) => return Err(Error::Slow { server: session.server.clone(), limit }),
@@ -107,16 +130,16 @@ impl Cluster {
                 continue;
             }
             attempt += 1;
-            if attempt >= request.patience.attempts || !error.is_passing() {
+            let wait = retry_after.unwrap_or_else(|| backoff(attempt, Duration::from_millis(100)));
+            if attempt >= request.patience.attempts || !error.is_passing() || started.elapsed() + wait > limit / 2 {
                 return Err(error);
             }
             log::debug!("{} {} will be tried again: {error}", request.method, request.path);
-            let wait = retry_after.unwrap_or_else(|| backoff(attempt, Duration::from_millis(100)));
-            tokio::time::sleep(wait.min(limit)).await;
+            tokio::time::sleep(wait).await;
         }
     }
 
-    async fn session(&self, rejected: Option<&Arc<Session>>) -> Result<Arc<Session>, Error> {
+    pub(crate) async fn session(&self, rejected: Option<&Arc<Session>>) -> Result<Arc<Session>, Error> {
         let asked = Instant::now();
         let mut last = self.0.last_sign_in.lock().await;
         let usable =
@@ -170,14 +193,9 @@ fn failure(session: &Session, error: &kube::Error) -> Error {
     }
 }
 
-fn parse<T: DeserializeOwned>(session: &Session, body: &[u8]) -> Result<T, Error> {
-    serde_json::from_slice(body)
-        .map_err(|error| Error::Garbled { server: session.server.clone(), cause: one_line(&error.to_string()) })
-}
-
 fn retry_after(response: &http::Response<Bytes>) -> Option<Duration> {
-    let seconds = response.headers().get(RETRY_AFTER)?.to_str().ok()?.parse().ok()?;
-    Some(Duration::from_secs(seconds).min(LONGEST_RETRY_AFTER))
+    let seconds: u16 = response.headers().get(RETRY_AFTER)?.to_str().ok()?.parse().ok()?;
+    Some(Duration::from_secs(seconds.into()))
 }
 
 #[derive(Default, Deserialize)]

@@ -10,9 +10,12 @@ mod exec;
 mod list;
 mod node;
 mod session;
+mod snapshot;
+#[cfg(test)]
+mod tests;
 
 pub use access::{Access, Kubeconfig, PodIdentity, TokenSource};
-pub use client::Cluster;
+pub use client::{Cluster, Target};
 pub use drain::{Blocker, DrainError, DrainOptions, Drained, Obstacle};
 pub use error::Error;
 pub use exec::Exec;

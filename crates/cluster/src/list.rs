@@ -1,6 +1,7 @@
 //! Lists, read a page at a time.
 
 use std::collections::BTreeMap;
+use std::fmt::Display;
 
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
@@ -28,35 +29,56 @@ pub(crate) fn label_query(labels: &BTreeMap<String, String>) -> String {
     if terms.is_empty() { String::new() } else { format!("&labelSelector={}", escape(&terms.join(","))) }
 }
 
+/// Takes a list's pages as they arrive, so that only one is held as JSON.
+pub(crate) trait Collector {
+    /// Returns the token of the next page, if there is one.
+    fn add_page(&mut self, page: &[u8]) -> Result<Option<String>, impl Display>;
+
+    fn start_again(&mut self);
+}
+
+impl<T: DeserializeOwned> Collector for Vec<T> {
+    fn add_page(&mut self, page: &[u8]) -> Result<Option<String>, impl Display> {
+        serde_json::from_slice(page).map(|Page { metadata, items }| {
+            self.extend(items.into_iter().flatten());
+            Some(metadata.next).filter(|token| !token.is_empty())
+        })
+    }
+
+    fn start_again(&mut self) {
+        self.clear();
+    }
+}
+
 impl Cluster {
-    /// Hands over each page as it arrives, so that only one is held as JSON. `query` is empty or starts with `&`.
-    pub(crate) async fn pages<T: DeserializeOwned>(
+    /// `query` is empty or starts with `&`.
+    pub(crate) async fn list<T: DeserializeOwned>(&self, path: &str, query: &str) -> Result<Vec<T>, Error> {
+        let mut items = Vec::new();
+        self.collect(path, query, Patience::USUAL, &mut items).await?;
+        Ok(items)
+    }
+
+    pub(crate) async fn collect(
         &self,
         path: &str,
         query: &str,
         patience: Patience,
-        mut take: impl FnMut(Vec<T>),
+        collector: &mut impl Collector,
     ) -> Result<(), Error> {
-        let first = format!("{path}?limit={PAGE_SIZE}{query}");
-        let mut url = first.clone();
+        let mut position = String::new();
+        let mut may_start_again = true;
         loop {
-            let page: Page<T> = self.send(&Request::get(url).with(patience)).await?;
-            take(page.items.unwrap_or_default());
-            if page.metadata.next.is_empty() {
-                return Ok(());
-            }
-            url = format!("{first}&continue={}", escape(&page.metadata.next));
-        }
-    }
-
-    pub(crate) async fn list<T: DeserializeOwned>(&self, path: &str, query: &str) -> Result<Vec<T>, Error> {
-        let mut may_restart = true;
-        loop {
-            let mut items = Vec::new();
-            match self.pages(path, query, Patience::USUAL, |page| items.extend(page)).await {
+            let request = Request::get(format!("{path}?limit={PAGE_SIZE}{query}{position}")).with(patience);
+            let page = self.send_then(&request, |page| collector.add_page(page).map_err(|error| error.to_string()));
+            match page.await {
+                Ok(None) => return Ok(()),
+                Ok(Some(token)) => position = format!("&continue={}", escape(&token)),
                 // The server has compacted away the version that the earlier pages came from.
-                Err(error) if error.has_code(410) && may_restart => may_restart = false,
-                result => return result.map(|()| items),
+                Err(error) if error.has_code(410) && may_start_again => {
+                    collector.start_again();
+                    (position, may_start_again) = (String::new(), false);
+                }
+                Err(error) => return Err(error),
             }
         }
     }

@@ -8,7 +8,7 @@ use jiff::{SignedDuration, Timestamp};
 use kube::config::{self, AuthInfo, NamedAuthInfo, NamedCluster, NamedContext};
 use secrecy::{ExposeSecret, SecretString};
 
-use crate::access::{encode_pem, unusable};
+use crate::access::{Resolved, encode_pem, unusable};
 use crate::error::root_cause;
 use crate::{Access, Error, TokenSource, exec};
 
@@ -36,7 +36,7 @@ enum Bearer {
 
 impl Session {
     pub async fn open(access: &Access) -> Result<Self, Error> {
-        let (cluster, mut user) = access.resolve()?;
+        let Resolved { cluster, mut user, .. } = access.resolve()?;
         // As with kubectl, credentials never travel without TLS.
         let encrypted = cluster.server.as_deref().is_some_and(|url| url.to_ascii_lowercase().starts_with("https:"));
         if !encrypted {

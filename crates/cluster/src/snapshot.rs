@@ -1,0 +1,52 @@
+//! Reading all that a forecast needs. A plan waits for this, so it gives up early and says why.
+
+use std::fmt::Display;
+use std::time::Duration;
+
+use poolwright_forecast::{Kind, Snapshot};
+use tokio::time::timeout;
+
+use crate::client::Patience;
+use crate::list::Collector;
+use crate::{Cluster, Error};
+
+/// For signing in, and for each page.
+const STEP: Patience = Patience { limit: Duration::from_secs(10), attempts: 2 };
+/// Enough for Kubernetes' limit of 150,000 pods.
+const WHOLE_LIMIT: Duration = Duration::from_secs(120);
+
+struct List<'a>(&'a mut Snapshot, Kind);
+
+impl Collector for List<'_> {
+    fn add_page(&mut self, page: &[u8]) -> Result<Option<String>, impl Display> {
+        self.0.add_page(self.1, page)
+    }
+
+    fn start_again(&mut self) {
+        self.0.forget(self.1);
+    }
+}
+
+impl Cluster {
+    /// Only reads. A list that the forecast can do without is skipped if the user may not read it.
+    pub async fn snapshot(&self) -> Result<Snapshot, Error> {
+        let no_credentials = |_| Error::SignIn(format!("no credentials came in {} s", STEP.limit.as_secs()));
+        let session = timeout(STEP.limit, self.session(None)).await.map_err(no_credentials)??;
+        let slow = |_| Error::Slow { server: session.server.clone(), limit: WHOLE_LIMIT };
+        timeout(WHOLE_LIMIT, self.read_lists()).await.map_err(slow)?
+    }
+
+    async fn read_lists(&self) -> Result<Snapshot, Error> {
+        let mut snapshot = Snapshot::default();
+        for kind in Kind::ALL {
+            match self.collect(kind.path(), "", STEP, &mut List(&mut snapshot, kind)).await {
+                Err(error @ (Error::Forbidden(_) | Error::Refused { code: 404, .. })) if !kind.is_required() => {
+                    log::info!("the forecast goes without {}: {error}", kind.resource());
+                    snapshot.forget(kind);
+                }
+                result => result?,
+            }
+        }
+        Ok(snapshot)
+    }
+}
