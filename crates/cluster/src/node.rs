@@ -16,6 +16,9 @@ use crate::{Cluster, Error};
 pub(crate) const NODES: &str = "/api/v1/nodes";
 /// The annotation that tells our cordon from anyone else's.
 const CORDON_MARK: &str = "poolwright/cordoned";
+/// The annotation that keeps the cluster autoscaler from removing a Node, and the one that says that we set it.
+const PIN: &str = "cluster-autoscaler.kubernetes.io/scale-down-disabled";
+const PIN_MARK: &str = "poolwright/pinned";
 /// Eight clients that wrote to one Node without pause needed up to 17.
 const WRITE_ATTEMPTS: u32 = 60;
 
@@ -26,6 +29,8 @@ pub struct Node {
     pub ready: bool,
     pub cordoned: bool,
     pub cordoned_by_us: bool,
+    pub pinned_by_us: bool,
+    pinned: bool,
     taints: Vec<LiveTaint>,
     version: String,
 }
@@ -149,6 +154,14 @@ impl Cluster {
         self.edit_node(name, "poolwright", |node| node.cordoned_by_us.then(patch)).await.map(drop)
     }
 
+    /// Keeps the autoscaler from removing a Node, or undoes that. Someone else's pin is left as it is.
+    pub async fn pin(&self, name: &str, pinned: bool) -> Result<(), Error> {
+        let value = pinned.then_some("true");
+        let patch = || Patch { spec: json!({}), annotations: json!({PIN: value, PIN_MARK: value}) };
+        let is_due = |node: &Node| if pinned { !node.pinned } else { node.pinned_by_us };
+        self.edit_node(name, "poolwright", |node| is_due(node).then(patch)).await.map(drop)
+    }
+
     /// Reads, edits and writes until no one else has written in between. Returns whether the Node exists.
     async fn edit_node(
         &self,
@@ -217,6 +230,8 @@ impl From<NodeObject> for Node {
             ready: status.conditions.iter().any(|condition| condition.r#type == "Ready" && condition.status == "True"),
             cordoned: spec.unschedulable,
             cordoned_by_us: metadata.annotations.contains_key(CORDON_MARK),
+            pinned_by_us: metadata.annotations.contains_key(PIN_MARK),
+            pinned: metadata.annotations.contains_key(PIN),
             taints: spec.taints,
             version: metadata.resource_version,
         }
