@@ -1,1 +1,18 @@
-//! Drives real Terraform and OpenTofu against the sandbox, for tests.
+//! Drives real Terraform and OpenTofu against the sandbox, for tests. tests/scenarios/README.md is its manual.
+
+mod kit;
+mod kubernetes;
+mod pattern;
+mod run;
+pub mod scenario;
+mod tolerated;
+mod workspace;
+
+pub use anyhow::{Context, Result, bail, ensure};
+pub use kit::{Engine, Kit, Serving, UPSTREAMS, Upstream, each_engine, folders, kit, main, test};
+pub use kubernetes::Kubernetes;
+pub use libtest_mimic::Trial;
+pub use pattern::check;
+pub use poolwright_sandbox as sandbox;
+pub use run::{Action, Diagnostic, Run, Running, Signaller};
+pub use workspace::{Setup, Workspace};

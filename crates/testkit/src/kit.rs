@@ -1,0 +1,223 @@
+//! What all tests in a process share: the tools, and a mirror of our providers and upstream's.
+
+use std::os::unix::fs::{PermissionsExt, symlink};
+use std::path::{Path, PathBuf};
+use std::process::{Command, ExitCode};
+use std::sync::OnceLock;
+use std::{env, fs};
+
+use anyhow::{Context, Result, ensure};
+use libtest_mimic::{Arguments, Trial};
+use poolwright_sandbox::Fence;
+use serde::Deserialize;
+use tokio::runtime::Runtime;
+
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Engine {
+    Terraform,
+    Tofu,
+}
+
+impl Engine {
+    pub const ALL: [Self; 2] = [Self::Terraform, Self::Tofu];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Terraform => "terraform",
+            Self::Tofu => "tofu",
+        }
+    }
+}
+
+/// Who serves the types of a configuration that does not say.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Serving {
+    #[default]
+    Ours,
+    Upstream,
+    /// The releases that the founding scenarios were written for.
+    OldUpstream,
+}
+
+/// A provider that one of ours stands in for. xtask pins the same releases.
+pub struct Upstream {
+    pub name: &'static str,
+    pub ours: &'static str,
+    pub version: &'static str,
+    pub old_version: &'static str,
+}
+
+pub const UPSTREAMS: [Upstream; 3] = [
+    Upstream { name: "azurerm", ours: "aks", version: "4.74.0", old_version: "3.54.0" },
+    Upstream { name: "google", ours: "gke", version: "7.33.0", old_version: "4.62.1" },
+    Upstream { name: "kubernetes", ours: "kube", version: "3.1.0", old_version: "2.35.1" },
+];
+
+impl Upstream {
+    pub fn our_source(&self) -> String {
+        format!("terraform.local/poolwright/{}", self.ours)
+    }
+}
+
+pub struct Kit {
+    /// The `poolwright` under test.
+    pub binary: PathBuf,
+    /// Holds `bin/` and `plugins/`, as `cargo xtask tools` leaves them.
+    pub tools: PathBuf,
+    /// Serves every sandbox.
+    pub runtime: Runtime,
+    scratch: PathBuf,
+    /// Upstream calls out whatever it is told. With a fence of its own, what a test's fence refuses is ours.
+    upstream_fence: Fence,
+}
+
+static KIT: OnceLock<Kit> = OnceLock::new();
+
+/// # Panics
+/// Outside [`main`].
+pub fn kit() -> &'static Kit {
+    KIT.get().unwrap_or_else(|| unreachable!("tests run inside poolwright_testkit::main"))
+}
+
+/// Runs the tests that the command line selects.
+pub fn main(binary: impl Into<PathBuf>, tests: impl FnOnce() -> Result<Vec<Trial>>) -> Result<ExitCode> {
+    let arguments = Arguments::from_args();
+    let scratch = tempfile::tempdir()?;
+    let _ = KIT.set(Kit::new(binary.into(), scratch.path())?);
+    Ok(libtest_mimic::run(&arguments, tests()?).exit_code())
+}
+
+pub fn test(name: &str, body: impl FnOnce() -> Result<()> + Send + 'static) -> Trial {
+    Trial::test(name, || body().map_err(|error| format!("{error:#}").into()))
+}
+
+/// One test under each engine, named `NAME::terraform` and `NAME::tofu`.
+pub fn each_engine(name: &str, body: impl Fn(Engine) -> Result<()> + Clone + Send + 'static) -> [Trial; 2] {
+    Engine::ALL.map(|engine| {
+        let body = body.clone();
+        test(&format!("{name}::{}", engine.name()), move || body(engine))
+    })
+}
+
+/// The visible folders in `parent`, by name.
+pub fn folders(parent: &Path) -> Result<Vec<(String, PathBuf)>> {
+    let mut found = Vec::new();
+    for entry in fs::read_dir(parent).with_context(|| format!("cannot list {}", parent.display()))? {
+        let entry = entry?;
+        let name = entry.file_name().to_string_lossy().into_owned();
+        if entry.path().is_dir() && !name.starts_with('.') {
+            found.push((name, entry.path()));
+        }
+    }
+    found.sort();
+    Ok(found)
+}
+
+impl Kit {
+    fn new(binary: PathBuf, scratch: &Path) -> Result<Self> {
+        let runtime = Runtime::new()?;
+        let upstream_fence = runtime.block_on(Fence::start())?;
+        let kit = Self { binary, tools: tools()?, runtime, scratch: scratch.to_owned(), upstream_fence };
+        kit.mirror_ours()?;
+        kit.mirror_upstream()?;
+        let mirror = serde_json::to_string(&kit.mirror())?;
+        fs::write(
+            kit.cli_config(),
+            format!("provider_installation {{\n  filesystem_mirror {{ path = {mirror} }}\n}}\n"),
+        )?;
+        Ok(kit)
+    }
+
+    /// The pinned program, or else the one on `PATH`.
+    pub fn program(&self, name: &str) -> PathBuf {
+        Some(self.tools.join("bin").join(name)).filter(|pinned| pinned.exists()).unwrap_or_else(|| name.into())
+    }
+
+    pub(crate) fn cli_config(&self) -> PathBuf {
+        self.scratch.join("cli.tfrc")
+    }
+
+    fn mirror(&self) -> PathBuf {
+        self.scratch.join("mirror")
+    }
+
+    fn mirror_ours(&self) -> Result<()> {
+        for upstream in &UPSTREAMS {
+            let link = self.scratch.join(format!("terraform-provider-{}", upstream.ours));
+            symlink(&self.binary, &link)?;
+            self.add_launcher(&upstream.our_source(), env!("CARGO_PKG_VERSION"), &link, &[])?;
+        }
+        Ok(())
+    }
+
+    fn mirror_upstream(&self) -> Result<()> {
+        let plugins = self.tools.join("plugins");
+        if !plugins.exists() {
+            return Ok(());
+        }
+        let mut hosts = Engine::ALL.iter().map(|engine| self.default_host(*engine)).collect::<Result<Vec<_>>>()?;
+        hosts.dedup();
+        for (_, packaged_host) in folders(&plugins)? {
+            for (name, versions) in folders(&packaged_host.join("hashicorp"))? {
+                for (version, platforms) in folders(&versions)? {
+                    let program = platforms.join(platform()).join(format!("terraform-provider-{name}_v{version}"));
+                    for host in &hosts {
+                        let source = format!("{host}/hashicorp/{name}");
+                        self.add_launcher(&source, &version, &program, &self.upstream_fence.environment())?;
+                    }
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// The host that an engine assumes for a `source` that names none.
+    pub fn default_host(&self, engine: Engine) -> Result<String> {
+        let folder = tempfile::tempdir()?;
+        fs::write(folder.path().join("main.tf"), "provider \"probe\" {}\n")?;
+        let mut command = Command::new(self.program(engine.name()));
+        command
+            .arg("providers")
+            .current_dir(&folder)
+            .envs(self.upstream_fence.environment())
+            .env("CHECKPOINT_DISABLE", "1");
+        let output =
+            command.output().with_context(|| format!("cannot run {}; run `cargo xtask tools`", engine.name()))?;
+        let text = String::from_utf8_lossy(&output.stdout);
+        let host = text.split_once("provider[").and_then(|(_, address)| address.split('/').next());
+        Ok(host.with_context(|| format!("`{} providers` named no provider: {text}", engine.name()))?.to_owned())
+    }
+
+    /// The engines hash a provider on every command. A script that starts the real program costs nothing to hash.
+    fn add_launcher(&self, source: &str, version: &str, program: &Path, variables: &[(String, String)]) -> Result<()> {
+        let folder = self.mirror().join(source).join(version).join(platform());
+        let name = source.rsplit('/').next().unwrap_or(source);
+        let launcher = folder.join(format!("terraform-provider-{name}_v{version}"));
+        let exports: String =
+            variables.iter().map(|(name, value)| format!("export {name}={}\n", quoted(value))).collect();
+        fs::create_dir_all(&folder)?;
+        fs::write(&launcher, format!("#!/bin/sh\n{exports}exec {}\n", quoted(&program.to_string_lossy())))?;
+        Ok(fs::set_permissions(&launcher, fs::Permissions::from_mode(0o755))?)
+    }
+}
+
+fn tools() -> Result<PathBuf> {
+    if let Some(tools) = env::var_os("POOLWRIGHT_TOOLS") {
+        return Ok(tools.into());
+    }
+    let tools = env::home_dir().context("there is no home folder")?.join(".cache/poolwright/tools");
+    ensure!(tools.exists(), "{} does not exist; run `cargo xtask tools`", tools.display());
+    Ok(tools)
+}
+
+fn platform() -> String {
+    let os = env::consts::OS.replace("macos", "darwin");
+    format!("{os}_{}", env::consts::ARCH.replace("x86_64", "amd64").replace("aarch64", "arm64"))
+}
+
+/// One word for `sh`.
+fn quoted(word: &str) -> String {
+    format!("'{}'", word.replace('\'', r"'\''"))
+}

@@ -1,0 +1,115 @@
+//! `scenario.toml`. The README beside the scenarios explains each field.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::path::Path;
+
+use anyhow::{Context, Result, ensure};
+use poolwright_sandbox::{Fault, PROJECT, SUBSCRIPTION};
+use serde::Deserialize;
+use serde_json::Value;
+
+use crate::{Action, Engine, Serving, Setup};
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Scenario {
+    #[serde(default = "both_engines")]
+    pub engines: Vec<Engine>,
+    #[serde(default)]
+    pub setup: Setup,
+    #[serde(rename = "step")]
+    pub steps: Vec<Step>,
+}
+
+fn both_engines() -> Vec<Engine> {
+    Engine::ALL.into()
+}
+
+impl Scenario {
+    pub fn read(folder: &Path, sandbox_url: &str) -> Result<Self> {
+        let text = fs::read_to_string(folder.join("scenario.toml")).context("cannot read scenario.toml")?;
+        let text = text
+            .replace("${subscription}", SUBSCRIPTION)
+            .replace("${project}", PROJECT)
+            .replace("${sandbox}", sandbox_url);
+        let scenario: Self = toml::from_str(&text)?;
+        ensure!(!scenario.steps.is_empty() && !scenario.engines.is_empty(), "scenario.toml would run nothing");
+        Ok(scenario)
+    }
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Step {
+    pub about: String,
+
+    pub config: Option<Vec<String>>,
+    pub vars: Option<Value>,
+    pub provider: Option<Serving>,
+
+    pub before: Vec<Before>,
+    pub env: BTreeMap<String, String>,
+    pub faults: Vec<Fault>,
+    pub kill_after_write: Option<usize>,
+    pub interrupt_after_write: Option<usize>,
+    pub run: Verb,
+    pub args: Vec<String>,
+
+    pub actions: Option<BTreeMap<String, Action>>,
+    pub planned: BTreeMap<String, Value>,
+    pub errors: Vec<Words>,
+    pub warnings: Option<Vec<Words>>,
+    pub never_says: Vec<String>,
+    pub writes: Option<Vec<Request>>,
+    pub sent: Vec<Request>,
+    pub not_sent: Vec<Request>,
+    pub max_requests: Option<usize>,
+    pub outputs: Option<Value>,
+    pub state: BTreeMap<String, Value>,
+    pub cloud: BTreeMap<String, Value>,
+    pub kube: BTreeMap<String, Value>,
+    pub settles: Option<bool>,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Verb {
+    #[default]
+    Apply,
+    Plan,
+    Destroy,
+    Validate,
+}
+
+/// Something that happens outside the step's own run.
+#[derive(Deserialize)]
+#[serde(untagged, deny_unknown_fields, expecting = "edit + merge, occupy + seconds, call, kube, engine or poolwright")]
+pub enum Before {
+    Edit { edit: String, merge: Value },
+    Occupy { occupy: String, seconds: f64 },
+    Call { call: String, body: Option<Value> },
+    Kube { kube: String, body: Option<Value> },
+    Engine { engine: Vec<String> },
+    Poolwright { poolwright: Vec<String> },
+}
+
+/// What one message must contain.
+#[derive(Debug, Deserialize)]
+#[serde(untagged)]
+pub enum Words {
+    One(String),
+    All(Vec<String>),
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Request {
+    pub to: Option<String>,
+    pub body: Option<Value>,
+    pub mentions: Option<String>,
+    pub query: Option<Value>,
+    pub headers: Option<Value>,
+    pub status: Option<u16>,
+    pub times: Option<usize>,
+}

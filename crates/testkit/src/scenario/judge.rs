@@ -1,0 +1,101 @@
+//! Compares a run with what its step expects.
+
+use anyhow::{Context, Result, ensure};
+use poolwright_sandbox::Exchange;
+use serde_json::json;
+
+use super::format::{Request, Step, Words};
+use crate::{Diagnostic, Run, check};
+
+pub fn judge(step: &Step, run: &Run) -> Result<()> {
+    if step.kill_after_write.is_none() && step.interrupt_after_write.is_none() {
+        messages("error", &step.errors, run.errors())?;
+        ensure!((run.code == Some(0)) == step.errors.is_empty(), "the exit code is {:?}", run.code);
+    } else {
+        each_is_said("error", &step.errors, run.errors())?;
+    }
+    if let Some(warnings) = &step.warnings {
+        each_is_said("warning", warnings, run.warnings())?;
+        ensure!(!warnings.is_empty() || run.warnings().next().is_none(), "expected no warning");
+    }
+    for words in &step.never_says {
+        ensure!(!run.diagnostics.iter().any(|said| said.to_string().contains(words)), "a message says {words:?}");
+    }
+    if let Some(actions) = &step.actions {
+        ensure!(&run.actions == actions, "expected the actions {actions:?}");
+    }
+    requests(step, run)
+}
+
+/// Each is said, and nothing else is.
+fn messages<'a>(kind: &str, expected: &[Words], said: impl Iterator<Item = &'a Diagnostic>) -> Result<()> {
+    let said: Vec<_> = said.collect();
+    each_is_said(kind, expected, said.iter().copied())?;
+    for message in said {
+        ensure!(expected.iter().any(|words| words.are_in(message)), "unexpected {kind}: {}", message.summary);
+    }
+    Ok(())
+}
+
+fn each_is_said<'a>(kind: &str, expected: &[Words], said: impl Iterator<Item = &'a Diagnostic>) -> Result<()> {
+    let said: Vec<_> = said.collect();
+    for words in expected {
+        ensure!(said.iter().any(|message| words.are_in(message)), "no {kind} says {:?}", words.parts());
+    }
+    Ok(())
+}
+
+impl Words {
+    fn parts(&self) -> &[String] {
+        match self {
+            Self::One(part) => std::slice::from_ref(part),
+            Self::All(parts) => parts,
+        }
+    }
+
+    fn are_in(&self, message: &Diagnostic) -> bool {
+        let text = message.to_string();
+        self.parts().iter().all(|part| text.contains(part))
+    }
+}
+
+fn requests(step: &Step, run: &Run) -> Result<()> {
+    if let Some(expected) = &step.writes {
+        let expected: Vec<_> = expected.iter().flat_map(|it| std::iter::repeat_n(it, it.times.unwrap_or(1))).collect();
+        let count = run.writes().count();
+        ensure!(count == expected.len(), "expected {} writes, and there were {count}", expected.len());
+        for (number, (expected, write)) in (1..).zip(expected.iter().zip(run.writes())) {
+            expected.check(write).with_context(|| format!("write {number}"))?;
+        }
+    }
+    let count = |expected: &Request| run.requests.iter().filter(|request| expected.check(request).is_ok()).count();
+    for expected in &step.sent {
+        let count = count(expected);
+        ensure!(expected.times.map_or(count > 0, |times| count == times), "sent {count} times: {expected:?}");
+    }
+    for expected in &step.not_sent {
+        ensure!(count(expected) == 0, "must not be sent: {expected:?}");
+    }
+    if let Some(limit) = step.max_requests {
+        let all: Vec<_> = run.requests.iter().map(|request| format!("{} {}", request.method, request.path)).collect();
+        ensure!(all.len() <= limit, "expected at most {limit} requests:\n{}", all.join("\n"));
+    }
+    Ok(())
+}
+
+impl Request {
+    fn check(&self, request: &Exchange) -> Result<()> {
+        if let Some(to) = &self.to {
+            let (method, end) = to.split_once(' ').unwrap_or((to, ""));
+            let fits = request.method == method && request.path.to_lowercase().ends_with(&end.to_lowercase());
+            ensure!(fits, "it is {} {}, expected {to}", request.method, request.path);
+        }
+        if let Some(words) = &self.mentions {
+            ensure!(request.body.to_string().contains(words), "its body does not mention {words:?}");
+        }
+        ensure!(self.status.is_none() || self.status == request.status, "it was answered {:?}", request.status);
+        self.body.iter().try_for_each(|pattern| check(pattern, &request.body)).context("body")?;
+        self.query.iter().try_for_each(|pattern| check(pattern, &json!(request.query))).context("query")?;
+        self.headers.iter().try_for_each(|pattern| check(pattern, &json!(request.headers))).context("headers")
+    }
+}

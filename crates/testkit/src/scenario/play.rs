@@ -1,0 +1,203 @@
+//! Carries out a scenario's steps.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::path::Path;
+use std::time::Duration;
+
+use anyhow::{Context, Result, anyhow, ensure};
+use poolwright_sandbox::Method;
+use serde_json::Value;
+
+use super::format::{Before, Scenario, Step, Verb};
+use super::judge::judge;
+use crate::pattern::{merge, with_nulls};
+use crate::{Engine, Run, Serving, Setup, Workspace, check};
+
+const PLAN_FILE: &str = "step.tfplan";
+
+pub fn play(folder: &Path, engine: Engine, setup: &Setup) -> Result<()> {
+    let workspace = Workspace::with(engine, setup)?;
+    let steps = Scenario::read(folder, workspace.sandbox.url())?.steps;
+    workspace.copy_from(folder)?;
+    let mut config: Vec<_> = steps.iter().flat_map(|step| step.config.clone().unwrap_or_default()).collect();
+    config.sort();
+    config.dedup();
+
+    let mut player = Player { folder, workspace, config, serving: Serving::Ours, ids: BTreeMap::new() };
+    player.use_config(&[])?;
+    for (number, step) in (1..).zip(&steps) {
+        player.step(step).with_context(|| format!("step {number} ({})", step.about))?;
+    }
+    Ok(())
+}
+
+struct Player<'a> {
+    folder: &'a Path,
+    workspace: Workspace,
+    /// The files that are in place and belong to some steps only.
+    config: Vec<String>,
+    serving: Serving,
+    /// The last id of each address, so that a step can ask after an object that has left the state.
+    ids: BTreeMap<String, String>,
+}
+
+impl Player<'_> {
+    fn step(&mut self, step: &Step) -> Result<()> {
+        self.prepare(step)?;
+        let run = self.run(step)?;
+        self.remember_ids()?;
+        judge(step, &run)
+            .and_then(|()| self.judge_world(step))
+            .map_err(|error| anyhow!("{error:#}\n{}", run.report()))?;
+
+        let changes_nothing = matches!(step.run, Verb::Plan | Verb::Validate);
+        ensure!(!changes_nothing || run.writes().next().is_none(), "a plan wrote to the cloud\n{}", run.report());
+        let applied = step.run == Verb::Apply && run.code == Some(0) && self.serving == Serving::Ours;
+        if step.settles.unwrap_or(applied) {
+            self.workspace.settles()?;
+        }
+        Ok(())
+    }
+
+    fn use_config(&mut self, files: &[String]) -> Result<()> {
+        for name in std::mem::replace(&mut self.config, files.to_vec()) {
+            self.workspace.remove(&name).with_context(|| format!("there is no {name}"))?;
+        }
+        files.iter().try_for_each(|name| self.workspace.write(name, fs::read(self.folder.join(name))?))
+    }
+
+    fn prepare(&mut self, step: &Step) -> Result<()> {
+        step.config.iter().try_for_each(|files| self.use_config(files))?;
+        step.vars.iter().try_for_each(|vars| self.workspace.set_vars(&with_nulls(vars)))?;
+        self.serving = step.provider.unwrap_or(self.serving);
+        self.workspace.serve_with(self.serving);
+        self.workspace.clear_env();
+        step.env.iter().for_each(|(name, value)| self.workspace.set_env(name, value));
+        for (number, before) in (1..).zip(&step.before) {
+            self.act(before).with_context(|| format!("before {number}"))?;
+        }
+        Ok(())
+    }
+
+    fn act(&self, before: &Before) -> Result<()> {
+        let sandbox = &self.workspace.sandbox;
+        let content = |body: &Option<Value>| body.as_ref().map(with_nulls).unwrap_or_default();
+        match before {
+            Before::Edit { edit, merge: patch } => sandbox.edit(&self.id(edit)?, |object| merge(object, patch)),
+            Before::Occupy { occupy, seconds } => {
+                sandbox.occupy(&self.id(occupy)?, Duration::try_from_secs_f64(*seconds)?)
+            }
+            Before::Call { call, body } => {
+                let (method, target) = method_and_target(call)?;
+                let reply = sandbox.call(method, target, content(body));
+                ensure!(reply.is_success(), "{call} answered {}: {}", reply.status, reply.body);
+                Ok(())
+            }
+            Before::Kube { kube, body } => {
+                let (method, path) = method_and_target(kube)?;
+                self.workspace.kubernetes()?.call(method, path, &content(body)).map(drop)
+            }
+            Before::Engine { engine } => self.workspace.run(engine)?.ok().map(drop),
+            Before::Poolwright { poolwright } => self.workspace.poolwright(poolwright)?.ok().map(drop),
+        }
+    }
+
+    fn run(&self, step: &Step) -> Result<Run> {
+        let (workspace, sandbox) = (&self.workspace, &self.workspace.sandbox);
+        let args =
+            |first: &[&str]| first.iter().map(|arg| arg.to_string()).chain(step.args.clone()).collect::<Vec<_>>();
+        let mode = if step.run == Verb::Destroy { "-destroy" } else { "-destroy=false" };
+        if !step.planned.is_empty() {
+            workspace.run(&args(&["plan", mode, "-json", "-out", PLAN_FILE]))?.ok()?;
+            judge_plan(&step.planned, &workspace.show(PLAN_FILE)?)?;
+        }
+
+        step.faults.iter().for_each(|fault| sandbox.inject(fault.clone()));
+        let running = workspace.start(&match step.run {
+            Verb::Apply | Verb::Destroy => args(&["apply", mode, "-auto-approve", "-json"]),
+            Verb::Plan => args(&["plan", "-json"]),
+            Verb::Validate => args(&["validate", "-json"]),
+        })?;
+        if let Some(nth) = step.kill_after_write {
+            running.kill_after_write(nth);
+        }
+        if let Some(nth) = step.interrupt_after_write {
+            running.interrupt_after_write(nth);
+        }
+        let run = running.wait()?;
+
+        ensure!(sandbox.clear_hooks() == 0, "the write to stop after never came\n{}", run.report());
+        let unused = sandbox.clear_faults();
+        ensure!(unused.is_empty() || run.code != Some(0), "these faults met no request: {unused:?}\n{}", run.report());
+        Ok(run)
+    }
+
+    fn remember_ids(&mut self) -> Result<()> {
+        for (address, attributes) in self.workspace.state()? {
+            self.ids.extend(attributes["id"].as_str().map(|id| (address, id.to_owned())));
+        }
+        Ok(())
+    }
+
+    /// A cloud id, from itself or from a resource's address and the rest of a path.
+    fn id(&self, name: &str) -> Result<String> {
+        if name.starts_with('/') || name.starts_with("projects/") {
+            return Ok(name.to_owned());
+        }
+        let (address, rest) = name.split_at(name.find('/').unwrap_or(name.len()));
+        Ok(format!(
+            "{}{rest}",
+            self.ids.get(address).with_context(|| format!("{address} has never been in the state"))?
+        ))
+    }
+
+    fn judge_world(&self, step: &Step) -> Result<()> {
+        if let Some(pattern) = &step.outputs {
+            check(pattern, &self.workspace.outputs()?).context("outputs")?;
+        }
+        let state = self.workspace.state()?;
+        for (address, pattern) in &step.state {
+            check(pattern, state.get(address).unwrap_or(&Value::Null)).with_context(|| format!("state {address}"))?;
+        }
+        for (name, pattern) in &step.cloud {
+            let object = self.workspace.sandbox.get(&self.id(name)?).unwrap_or_default();
+            check(pattern, &object).with_context(|| format!("cloud {name}"))?;
+        }
+        for (path, pattern) in &step.kube {
+            check(pattern, &self.workspace.kubernetes()?.get(path)?).with_context(|| format!("kube {path}"))?;
+        }
+        Ok(())
+    }
+}
+
+fn judge_plan(expected: &BTreeMap<String, Value>, plan: &Value) -> Result<()> {
+    for (address, pattern) in expected {
+        let mut changes = plan["resource_changes"].as_array().into_iter().flatten();
+        let change = &changes
+            .find(|it| it["address"] == **address)
+            .with_context(|| format!("{address} is not in the plan"))?["change"];
+        let mut after = change["after"].clone();
+        mark_unknown(&mut after, &change["after_unknown"]);
+        check(pattern, &after).with_context(|| format!("planned {address}"))?;
+    }
+    Ok(())
+}
+
+fn mark_unknown(value: &mut Value, unknown: &Value) {
+    match (value, unknown) {
+        (value, Value::Bool(true)) => *value = "<unknown>".into(),
+        (Value::Array(items), Value::Array(marks)) => {
+            items.iter_mut().zip(marks).for_each(|(it, mark)| mark_unknown(it, mark))
+        }
+        (Value::Object(entries), Value::Object(marks)) => {
+            marks.iter().for_each(|(key, mark)| mark_unknown(entries.entry(key).or_insert(Value::Null), mark));
+        }
+        _ => {}
+    }
+}
+
+fn method_and_target(line: &str) -> Result<(Method, &str)> {
+    let (method, target) = line.split_once(' ').with_context(|| format!("{line:?} is not a method and a path"))?;
+    Ok((method.parse()?, target))
+}

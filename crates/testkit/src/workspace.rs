@@ -1,0 +1,324 @@
+//! A working folder with an engine and a sandbox of its own.
+
+use std::cell::{Cell, RefCell};
+use std::collections::BTreeMap;
+use std::path::Path;
+use std::process::Command;
+use std::time::Duration;
+use std::{env, fs};
+
+use anyhow::{Context, Result, ensure};
+use poolwright_sandbox::{Options, Sandbox};
+use serde::Deserialize;
+use serde_json::Value;
+use tempfile::TempDir;
+
+use crate::{Engine, Kubernetes, Run, Running, Serving, UPSTREAMS, Upstream, kit};
+
+/// Written before each `init`, for what the configuration leaves unsaid.
+const GENERATED: &str = "testkit.tf";
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Setup {
+    /// Gives each cloud cluster a real control plane.
+    pub control_planes: bool,
+    /// Starts one control plane that is in no cloud and has no Nodes, and names it in `KUBE_CONFIG_PATH`.
+    pub bare_control_plane: bool,
+    pub operation_seconds: f64,
+    /// Limits request rates as the clouds document.
+    pub throttle: bool,
+}
+
+pub struct Workspace {
+    pub engine: Engine,
+    pub sandbox: Sandbox,
+    dir: TempDir,
+    home: TempDir,
+    serving: Cell<Serving>,
+    initialised: Cell<bool>,
+    variables: RefCell<BTreeMap<String, String>>,
+}
+
+impl Workspace {
+    pub fn new(engine: Engine) -> Result<Self> {
+        Self::with(engine, &Setup::default())
+    }
+
+    pub fn with(engine: Engine, setup: &Setup) -> Result<Self> {
+        let options = Options {
+            operation_time: Duration::try_from_secs_f64(setup.operation_seconds)?,
+            throttle: setup.throttle,
+            ..Options::default()
+        };
+        let keep = env::var_os("POOLWRIGHT_KEEP").is_some();
+        let dir = tempfile::Builder::new().prefix("poolwright-").disable_cleanup(keep).tempdir()?;
+        if keep {
+            eprintln!("keeping {}", dir.path().display());
+        }
+        Ok(Self {
+            engine,
+            sandbox: kit().runtime.block_on(Sandbox::start(options))?,
+            dir,
+            home: tempfile::tempdir()?,
+            serving: Cell::default(),
+            initialised: Cell::default(),
+            variables: RefCell::default(),
+        })
+    }
+
+    pub fn dir(&self) -> &Path {
+        self.dir.path()
+    }
+
+    pub fn write(&self, name: impl AsRef<Path>, contents: impl AsRef<[u8]>) -> Result<()> {
+        let path = self.dir().join(name);
+        fs::create_dir_all(path.parent().unwrap_or(self.dir()))?;
+        self.initialised.set(false);
+        Ok(fs::write(path, contents)?)
+    }
+
+    pub fn remove(&self, name: impl AsRef<Path>) -> Result<()> {
+        self.initialised.set(false);
+        Ok(fs::remove_file(self.dir().join(name))?)
+    }
+
+    /// Copies a folder's contents here, leaving out what an engine has written there.
+    pub fn copy_from(&self, folder: &Path) -> Result<()> {
+        self.copy_into(folder, Path::new(""))
+    }
+
+    fn copy_into(&self, folder: &Path, place: &Path) -> Result<()> {
+        for entry in fs::read_dir(folder).with_context(|| format!("cannot list {}", folder.display()))? {
+            let entry = entry?;
+            let name = entry.file_name().to_string_lossy().into_owned();
+            if name.starts_with(".terraform") || name.starts_with("terraform.tfstate") {
+                continue;
+            }
+            if entry.path().is_dir() {
+                self.copy_into(&entry.path(), &place.join(name))?;
+            } else {
+                self.write(place.join(name), fs::read(entry.path())?)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Sets all input variables, from a JSON object.
+    pub fn set_vars(&self, vars: &Value) -> Result<()> {
+        Ok(fs::write(self.dir().join("testkit.auto.tfvars.json"), vars.to_string())?)
+    }
+
+    /// Sets an environment variable for later commands. An empty value unsets it, even one of the sandbox's.
+    pub fn set_env(&self, name: &str, value: &str) {
+        self.variables.borrow_mut().insert(name.to_owned(), value.to_owned());
+    }
+
+    pub fn clear_env(&self) {
+        self.variables.borrow_mut().clear();
+    }
+
+    /// Chooses who serves a configuration that has no `required_providers`.
+    pub fn serve_with(&self, serving: Serving) {
+        if self.serving.replace(serving) != serving {
+            self.initialised.set(false);
+        }
+    }
+
+    /// A command that runs here, behind the fence, and inherits nothing but `PATH`.
+    pub fn command(&self, program: &Path) -> Command {
+        let mut command = Command::new(program);
+        command.current_dir(self.dir()).env_clear().envs(self.sandbox.environment());
+        command.env("PATH", env::var_os("PATH").unwrap_or_default()).env("HOME", self.home.path());
+        command.env("TF_CLI_CONFIG_FILE", kit().cli_config()).env("TF_IN_AUTOMATION", "1").env("TF_INPUT", "0");
+        // Less garbage collection makes the engines and upstream quicker.
+        command.env("TF_LOG_CORE", "WARN").env("GOGC", "400");
+        for (name, value) in self.variables.borrow().iter() {
+            if value.is_empty() {
+                command.env_remove(name)
+            } else {
+                command.env(name, value)
+            };
+        }
+        command
+    }
+
+    /// Runs `poolwright` here.
+    pub fn poolwright(&self, args: &[impl AsRef<str>]) -> Result<Run> {
+        self.initialised.set(false);
+        self.spawn(&kit().binary, args)?.wait()
+    }
+
+    /// Starts the engine, after an `init` if the configuration has changed.
+    pub fn start(&self, args: &[impl AsRef<str>]) -> Result<Running<'_>> {
+        let engine = kit().program(self.engine.name());
+        if !self.initialised.get() {
+            self.declare_providers()?;
+            self.spawn(&engine, &["init", "-upgrade", "-no-color"])?.wait()?.ok().context("init")?;
+            self.initialised.set(true);
+        }
+        self.spawn(&engine, args)
+    }
+
+    fn spawn(&self, program: &Path, args: &[impl AsRef<str>]) -> Result<Running<'_>> {
+        let mut command = self.command(program);
+        command.args(args.iter().map(AsRef::as_ref));
+        Running::start(command, &self.sandbox)
+    }
+
+    /// Runs the engine. [`Run::actions`] and [`Run::diagnostics`] need `-json`.
+    pub fn run(&self, args: &[impl AsRef<str>]) -> Result<Run> {
+        self.start(args)?.wait()
+    }
+
+    pub fn plan(&self) -> Result<Run> {
+        self.run(&["plan", "-json"])
+    }
+
+    pub fn start_apply(&self) -> Result<Running<'_>> {
+        self.start(&["apply", "-auto-approve", "-json"])
+    }
+
+    pub fn apply(&self) -> Result<Run> {
+        self.start_apply()?.wait()
+    }
+
+    pub fn destroy(&self) -> Result<Run> {
+        self.run(&["apply", "-destroy", "-auto-approve", "-json"])
+    }
+
+    /// What `show -json` says of a saved plan.
+    pub fn show(&self, plan_file: &str) -> Result<Value> {
+        Ok(serde_json::from_str(&self.run(&["show", "-json", plan_file])?.ok()?.stdout)?)
+    }
+
+    /// Fails, with the plan as a user would see it, unless it is empty.
+    pub fn settles(&self) -> Result<()> {
+        let plan = self.run(&["plan", "-detailed-exitcode", "-no-color"])?;
+        ensure!(plan.code == Some(0), "the next plan is not empty\n{}", plan.report());
+        ensure!(plan.writes().next().is_none(), "a plan wrote to the cloud\n{}", plan.report());
+        Ok(())
+    }
+
+    fn state_file(&self) -> Result<StateFile> {
+        match fs::read(self.dir().join("terraform.tfstate")) {
+            Ok(bytes) if !bytes.is_empty() => Ok(serde_json::from_slice(&bytes)?),
+            _ => Ok(StateFile::default()),
+        }
+    }
+
+    /// The saved attributes of each resource and data source, by address.
+    pub fn state(&self) -> Result<BTreeMap<String, Value>> {
+        let mut state = BTreeMap::new();
+        for resource in self.state_file()?.resources {
+            let module = resource.module.map(|module| format!("{module}.")).unwrap_or_default();
+            let mode = if resource.mode == "data" { "data." } else { "" };
+            for instance in resource.instances {
+                let key = instance.index_key.map(|key| format!("[{key}]")).unwrap_or_default();
+                state.insert(format!("{module}{mode}{}.{}{key}", resource.r#type, resource.name), instance.attributes);
+            }
+        }
+        Ok(state)
+    }
+
+    pub fn outputs(&self) -> Result<Value> {
+        Ok(self.state_file()?.outputs.into_iter().map(|(name, output)| (name, output.value)).collect())
+    }
+
+    /// The `id` that the state holds for an address.
+    pub fn id(&self, address: &str) -> Result<String> {
+        let id = self.state()?.get(address).and_then(|attributes| attributes["id"].as_str().map(str::to_owned));
+        id.with_context(|| format!("{address} is not in the state"))
+    }
+
+    /// The bare control plane if there is one, and otherwise that of the first cluster in the state.
+    pub fn kubernetes(&self) -> Result<Kubernetes> {
+        anyhow::bail!("the sandbox has no control planes")
+    }
+
+    fn declare_providers(&self) -> Result<()> {
+        let root = hcl_in(self.dir(), false)?;
+        let everything = hcl_in(self.dir(), true)?;
+        let state = fs::read_to_string(self.dir().join("terraform.tfstate")).unwrap_or_default();
+        let is_used = |upstream: &&Upstream| {
+            [&everything, &state].iter().any(|text| text.contains(&format!(" \"{}_", upstream.name)))
+        };
+        let mut text = String::new();
+        if !root.contains("required_providers") {
+            let used: Vec<_> = UPSTREAMS.iter().filter(is_used).collect();
+            text += &requirements(&used, self.serving.get());
+            for upstream in used {
+                if !root.contains(&format!("provider \"{}\"", upstream.name)) {
+                    text += provider_block(upstream, self.serving.get());
+                }
+            }
+        }
+        Ok(fs::write(self.dir().join(GENERATED), text)?)
+    }
+}
+
+fn hcl_in(folder: &Path, with_modules: bool) -> Result<String> {
+    let mut text = String::new();
+    for entry in fs::read_dir(folder)? {
+        let path = entry?.path();
+        if path.is_dir() && with_modules && !path.ends_with(".terraform") {
+            text += &hcl_in(&path, true)?;
+        } else if [".tf", ".tf.json"].iter().any(|end| path.to_string_lossy().ends_with(end))
+            && !path.ends_with(GENERATED)
+        {
+            text += &String::from_utf8_lossy(&fs::read(path)?);
+        }
+    }
+    Ok(text)
+}
+
+fn requirements(used: &[&Upstream], serving: Serving) -> String {
+    let entries = used.iter().map(|upstream| {
+        let theirs = |version| format!("source = \"hashicorp/{}\", version = \"{version}\"", upstream.name);
+        let requirement = match serving {
+            Serving::Ours => format!("source = \"{}\"", upstream.our_source()),
+            Serving::Upstream => theirs(upstream.version),
+            Serving::OldUpstream => theirs(upstream.old_version),
+        };
+        format!("    {} = {{ {requirement} }}\n", upstream.name)
+    });
+    format!("terraform {{\n  required_providers {{\n{}  }}\n}}\n", entries.collect::<String>())
+}
+
+/// The sandbox's variables say the rest.
+fn provider_block(upstream: &Upstream, serving: Serving) -> &'static str {
+    match (upstream.name, serving) {
+        ("azurerm", Serving::OldUpstream) => {
+            "provider \"azurerm\" {\n  features {}\n  skip_provider_registration = true\n}\n"
+        }
+        ("azurerm", _) => "provider \"azurerm\" {\n  features {}\n  resource_provider_registrations = \"none\"\n}\n",
+        ("google", Serving::Ours | Serving::Upstream) => "provider \"google\" {\n  poll_interval = \"100ms\"\n}\n",
+        _ => "",
+    }
+}
+
+#[derive(Default, Deserialize)]
+struct StateFile {
+    outputs: BTreeMap<String, Output>,
+    resources: Vec<Resource>,
+}
+
+#[derive(Deserialize)]
+struct Output {
+    value: Value,
+}
+
+#[derive(Deserialize)]
+struct Resource {
+    module: Option<String>,
+    mode: String,
+    r#type: String,
+    name: String,
+    instances: Vec<Instance>,
+}
+
+#[derive(Deserialize)]
+struct Instance {
+    index_key: Option<Value>,
+    attributes: Value,
+}

@@ -1,0 +1,56 @@
+//! Where a provider of ours is meant to differ from upstream: `tests/parity/PROVIDER/differences.toml`.
+
+use std::fs;
+
+use poolwright_testkit::{Context, Result, ensure};
+use serde::Deserialize;
+
+use crate::repository;
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Differences {
+    /// Fields that the cloud makes up afresh for each object.
+    pub volatile: Vec<String>,
+    /// Fields of the cloud's objects that end up different.
+    pub request: Vec<Difference>,
+    /// Arguments whose schema is different.
+    pub schema: Vec<Difference>,
+    /// Arguments that no parity configuration can set.
+    pub unset: Vec<Difference>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Difference {
+    pub paths: Vec<String>,
+    pub reason: String,
+}
+
+impl Differences {
+    pub fn of(provider: &str) -> Result<Self> {
+        let file = repository().join("tests/parity").join(provider).join("differences.toml");
+        if !file.exists() {
+            return Ok(Self::default());
+        }
+        let listed: Self = toml::from_str(&fs::read_to_string(&file)?).with_context(|| file.display().to_string())?;
+        let mut all = listed.request.iter().chain(&listed.schema).chain(&listed.unset);
+        ensure!(
+            all.all(|difference| !difference.reason.is_empty()),
+            "{} has a difference with no reason",
+            file.display()
+        );
+        Ok(listed)
+    }
+}
+
+impl Difference {
+    pub fn covers(&self, path: &str) -> bool {
+        self.paths.iter().any(|listed| runs_through(path, listed))
+    }
+}
+
+/// Whether a dotted path has these steps somewhere along it.
+pub fn runs_through(path: &str, steps: &str) -> bool {
+    format!(".{path}.").contains(&format!(".{steps}."))
+}

@@ -1,0 +1,24 @@
+//! Tests of the whole product, under the real engines. tests/scenarios/README.md says how to add one.
+
+mod differences;
+mod parity;
+mod schema;
+
+use std::path::Path;
+use std::process::ExitCode;
+
+use poolwright_testkit::{Result, scenario};
+
+fn repository() -> &'static Path {
+    Path::new(env!("CARGO_MANIFEST_DIR"))
+}
+
+fn main() -> Result<ExitCode> {
+    poolwright_testkit::main(env!("CARGO_BIN_EXE_poolwright"), || {
+        let mut tests = Vec::new();
+        tests.extend(scenario::tests(&repository().join("tests/scenarios"))?);
+        tests.extend(parity::tests()?);
+        tests.extend(schema::tests());
+        Ok(tests)
+    })
+}
