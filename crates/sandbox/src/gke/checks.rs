@@ -102,11 +102,6 @@ pub(super) fn pool(pool: &Value, cluster: &Cluster) -> Result<()> {
         refuse_if!(reserved.contains(&key), "Metadata key {key:?} is reserved by GKE.");
     }
     refuse_if!(
-        config.text("workloadMetadataConfig.mode") == "GKE_METADATA"
-            && !cluster.settings.has("workloadIdentityConfig.workloadPool"),
-        "Workload Identity must be enabled on the cluster before GKE_METADATA can be used."
-    );
-    refuse_if!(
         pool.flag("queuedProvisioning.enabled")
             && config.text("reservationAffinity.consumeReservationType") != "NO_RESERVATION",
         "Queued_provisioning requires reservation affinity to be set to none"
@@ -115,6 +110,16 @@ pub(super) fn pool(pool: &Value, cluster: &Cluster) -> Result<()> {
     refuse_if!(
         hosts.flat_map(|host| host.items("client")).any(|client| !client.has("cert.gcpSecretManagerSecretUri")),
         "The cert field in client is required."
+    );
+    Ok(())
+}
+
+/// Judges what a request asks for: a pool keeps its mode when its cluster gives up Workload Identity.
+pub(super) fn workload_metadata(wanted: &Value, cluster: &Cluster) -> Result<()> {
+    refuse_if!(
+        wanted.text("workloadMetadataConfig.mode") == "GKE_METADATA"
+            && !cluster.settings.has("workloadIdentityConfig.workloadPool"),
+        "Workload Identity must be enabled on the cluster before GKE_METADATA can be used."
     );
     Ok(())
 }

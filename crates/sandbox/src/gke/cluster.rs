@@ -99,6 +99,10 @@ impl Cluster {
             settings.put("maintenancePolicy.window.dailyMaintenanceWindow.duration", "PT4H0M0S");
         }
         settings.put_nonzero("maintenancePolicy.window", settings.at("maintenancePolicy.window").clone());
+        settings.fill(json!({"maintenancePolicy": {}}));
+        settings.clear("maintenancePolicy.resourceVersion");
+        settings.put("maintenancePolicy.resourceVersion", ids::fingerprint(settings.at("maintenancePolicy")));
+        settings.put("labelFingerprint", ids::fingerprint(settings.at("resourceLabels")));
         settings.put("etag", ids::uuid());
         checks::cluster(self)
     }
@@ -214,8 +218,6 @@ fn fill_defaults(settings: &mut Value, location: &Location) {
     settings.put("addonsConfig.gcePersistentDiskCsiDriverConfig.enabled", true);
     settings.put_nonzero("networkPolicy", settings.at("networkPolicy").clone());
     settings.put("masterAuth.clientCertificateConfig", json!({}));
-    settings.put("maintenancePolicy.resourceVersion", ids::hex(8));
-    settings.put("labelFingerprint", ids::hex(8));
     if autopilot {
         settings.put("autoscaling.enableNodeAutoprovisioning", true);
         settings.fill(json!({
@@ -261,6 +263,10 @@ fn settle_autoscaling(settings: &mut Value) {
         if defaults.text("upgradeSettings.strategy") == "SURGE" {
             defaults.clear("upgradeSettings.blueGreenSettings");
         }
+    }
+    if settings.flag("autoscaling.enableNodeAutoprovisioning") {
+        let scopes = ["userinfo.email", "cloud-platform"].map(pool::scope);
+        defaults.fill(json!({"oauthScopes": scopes}));
     }
     if defaults.text("minCpuPlatform") == "automatic" {
         defaults.clear("minCpuPlatform");

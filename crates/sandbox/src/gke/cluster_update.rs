@@ -2,12 +2,12 @@
 
 use serde_json::{Value, json};
 
+use super::catalog;
 use super::cluster::{self, Cluster, LOGGED, LOGGING_SERVICE, MONITORED, MONITORING_SERVICE};
 use super::fields::Fields;
 use super::messages::snake_case;
 use super::network::{self, IP_ENDPOINTS};
 use super::refusal::{Refusal, Result, refuse_if};
-use super::{catalog, ids};
 
 /// Fields of `ClusterUpdate` that replace one setting whole.
 const REPLACED: &[(&str, &str)] = &[
@@ -193,7 +193,6 @@ impl Cluster {
             return Err(Refusal::precondition("Labels could not be set due to fingerprint mismatch."));
         }
         self.settings.put("resourceLabels", request.at("resourceLabels").clone());
-        self.settings.put("labelFingerprint", ids::hex(8));
         Ok(())
     }
 
@@ -203,7 +202,6 @@ impl Cluster {
             return Err(Refusal::precondition("The maintenance policy's resource version does not match."));
         }
         self.settings.put("maintenancePolicy", policy.clone());
-        self.settings.put(VERSION, ids::hex(8));
         Ok(())
     }
 

@@ -1,6 +1,16 @@
 //! Identifiers in Google's shapes.
 
+use std::hash::{DefaultHasher, Hash, Hasher};
 use std::iter::repeat_with;
+
+use serde_json::Value;
+
+/// The same for the same content, so a write that changes nothing leaves it valid.
+pub(super) fn fingerprint(content: &Value) -> String {
+    let mut hasher = DefaultHasher::new();
+    content.hash(&mut hasher);
+    format!("{:08x}", hasher.finish() >> 32)
+}
 
 pub(super) fn hex(length: usize) -> String {
     repeat_with(|| fastrand::digit(16)).take(length).collect()

@@ -17,6 +17,8 @@ mod pool;
 mod pool_update;
 mod refusal;
 mod routes;
+#[cfg(test)]
+mod tests;
 
 use base64::prelude::{BASE64_STANDARD, Engine as _};
 use serde::{Deserialize, Serialize};

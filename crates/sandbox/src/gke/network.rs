@@ -59,13 +59,10 @@ pub(super) fn allocate(cluster: &mut Value, location: &Location) -> Result<()> {
     if policy.flag("useRoutes") {
         cluster.put("nodeIpv4CidrSize", 24);
     } else {
-        let range = |kind| format!("gke-{}-{kind}-{}", cluster.text("name"), ids::hex(8));
-        let services_range = policy.has("servicesIpv4CidrBlock").then(|| range("services"));
         policy.fill(json!({
-            "clusterSecondaryRangeName": range("pods"),
+            "clusterSecondaryRangeName": format!("gke-{}-pods-{}", cluster.text("name"), ids::hex(8)),
             "networkTierConfig": {"networkTier": "NETWORK_TIER_DEFAULT"},
             "podCidrOverprovisionConfig": {},
-            "servicesSecondaryRangeName": services_range,
             "stackType": "IPV4",
             "useIpAliases": true,
         }));

@@ -49,8 +49,7 @@ impl Operation {
     pub fn view(&self) -> Value {
         let Target { location, cluster, pool } = &self.target;
         let place = format!("https://container.googleapis.com/v1/projects/{PROJECT_NUMBER}/{}", location.path());
-        let pool = pool.as_ref().filter(|_| self.kind != Kind::UpdateCluster);
-        let pool = pool.map(|pool| format!("/nodePools/{pool}")).unwrap_or_default();
+        let pool = pool.as_ref().map(|pool| format!("/nodePools/{pool}")).unwrap_or_default();
         let mut view = json!({
             "name": self.name,
             "operationType": self.kind,

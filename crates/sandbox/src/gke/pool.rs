@@ -59,6 +59,7 @@ impl Pool {
             settings.has("maxPodsConstraint") && !cluster.is_vpc_native(),
             "Max pods constraint on node pools requires a cluster with IP aliases."
         );
+        checks::workload_metadata(settings.at("config"), cluster)?;
         let version = cluster.node_version(settings.text("version"))?;
         settings.put("version", version);
         if !settings.has("management") {
@@ -205,7 +206,11 @@ pub(super) fn default_scopes() -> [String; 6] {
         "servicecontrol",
         "trace.append",
     ]
-    .map(|scope| format!("https://www.googleapis.com/auth/{scope}"))
+    .map(scope)
+}
+
+pub(super) fn scope(name: &str) -> String {
+    format!("https://www.googleapis.com/auth/{name}")
 }
 
 pub(super) fn series(machine_type: &str) -> &str {

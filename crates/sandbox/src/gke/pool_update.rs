@@ -2,6 +2,7 @@
 
 use serde_json::Value;
 
+use super::checks;
 use super::cluster::Cluster;
 use super::fields::Fields;
 use super::messages::snake_case;
@@ -28,6 +29,7 @@ const REPLACED: &[(&str, &str, bool)] = &[
     ("maintenancePolicy", "maintenancePolicy", false),
     ("maxRunDuration", "config.maxRunDuration", true),
     ("nodeDrainConfig", "nodeDrainConfig", false),
+    ("queuedProvisioning", "queuedProvisioning", true),
     ("resourceManagerTags", "config.resourceManagerTags", false),
     ("storagePools", "config.storagePools", true),
     ("taintConfig", "config.taintConfig", false),
@@ -52,6 +54,7 @@ impl Pool {
             "At least one of ['node_version', 'labels', 'tags', 'taints', '{}'] must be specified.",
             REPLACED.iter().map(|(field, ..)| snake_case(field)).collect::<Vec<_>>().join("', '")
         );
+        checks::workload_metadata(request, cluster)?;
         let mut recreates = false;
         for (field, value) in changes {
             let before = self.settings.clone();
