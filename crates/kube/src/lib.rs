@@ -1,1 +1,48 @@
 //! The provider for Kubernetes node taints.
+
+mod connection;
+mod node_reads;
+mod nodes;
+mod settings;
+mod taint;
+
+use std::sync::Arc;
+
+use poolwright_model::schema::Block;
+use poolwright_model::{DataSource, Diagnostics, Provider, Resource, Value, Waivers, data_source, resource, table};
+
+use connection::Connection;
+pub use nodes::NODES;
+pub use settings::SETTINGS;
+pub use taint::{NODE_TAINT, taints_in};
+
+pub fn provider(waivers: Waivers) -> Arc<dyn Provider> {
+    Arc::new(Kube { waivers, connection: Arc::default() })
+}
+
+struct Kube {
+    waivers: Waivers,
+    connection: Arc<Connection>,
+}
+
+impl Provider for Kube {
+    fn schema(&self) -> Block {
+        table::block(SETTINGS, "Taints Kubernetes nodes, and lists them.")
+    }
+
+    fn validate(&self, config: &Value) -> Diagnostics {
+        settings::validate(config)
+    }
+
+    fn configure(&self, config: Value) -> Diagnostics {
+        self.connection.configure(&config).err().into_iter().collect()
+    }
+
+    fn resources(&self) -> Vec<Arc<dyn Resource>> {
+        vec![resource(taint::NodeTaint(self.connection.clone()), &self.waivers)]
+    }
+
+    fn data_sources(&self) -> Vec<Arc<dyn DataSource>> {
+        vec![data_source(nodes::Nodes(self.connection.clone()), &self.waivers)]
+    }
+}

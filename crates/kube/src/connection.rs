@@ -1,0 +1,54 @@
+//! The cluster that the provider block names, and what its resources share.
+
+use std::sync::OnceLock;
+
+use poolwright_cluster::{Access, Cluster, Error, PodIdentity};
+use poolwright_model::{Diagnostic, Job, Value};
+
+use crate::node_reads::NodeReads;
+use crate::settings;
+
+#[derive(Default)]
+pub struct Connection {
+    /// Empty while the provider block holds values that are known only after apply.
+    cluster: OnceLock<Cluster>,
+    pub reads: NodeReads,
+}
+
+impl Connection {
+    pub fn configure(&self, config: &Value) -> Result<(), Diagnostic> {
+        if !config.has_unknown() {
+            let access = settings::access(config, |name| std::env::var(name).ok())?;
+            self.cluster.get_or_init(|| Cluster::new(Access { in_cluster: PodIdentity::from_env(), ..access }));
+        }
+        Ok(())
+    }
+
+    pub fn known_cluster(&self) -> Option<&Cluster> {
+        self.cluster.get()
+    }
+
+    pub fn cluster(&self) -> Result<&Cluster, Diagnostic> {
+        self.known_cluster().ok_or_else(|| {
+            Diagnostic::error(
+                "The Kubernetes cluster is not known yet",
+                "The provider block holds values that are known only after apply. Add the cluster to `depends_on` \
+                 here, or apply the cluster first with -target.",
+            )
+        })
+    }
+}
+
+/// Waits for a call within a job's limits. `what` starts the error's summary: "Reading node a".
+pub async fn within<T>(job: &Job, what: &str, call: impl Future<Output = Result<T, Error>>) -> Result<T, Diagnostic> {
+    let limit = job.remaining(std::time::Instant::now());
+    let cause = tokio::select! {
+        result = call => match result {
+            Ok(value) => return Ok(value),
+            Err(error) => error.to_string(),
+        },
+        () = job.stop.requested() => "it was interrupted".into(),
+        () = tokio::time::sleep(limit) => format!("it took more than {} s", job.timeout.as_secs()),
+    };
+    Err(Diagnostic::error(format!("{what} failed"), format!("Cause: {}.", cause.trim_end_matches('.'))))
+}

@@ -1,0 +1,151 @@
+//! `kubernetes_node_taint`. A resource owns the taints in its id, and no other.
+
+mod id;
+mod spec;
+#[cfg(test)]
+mod tests;
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use poolwright_cluster::{TaintChange, TaintOutcome};
+use poolwright_model::{
+    Action, Diagnostic, Diagnostics, Edit, Import, Job, Json, Path, Plan, Remote, Severity, Spec, Taint, Unfinished,
+    Value,
+};
+
+use crate::connection::{Connection, within};
+use id::Id;
+pub use spec::NODE_TAINT;
+
+pub struct NodeTaint(pub Arc<Connection>);
+
+/// The taints in a resource's planned or prior values, but for those that are not known yet.
+pub fn taints_in(values: &Value) -> Vec<Taint> {
+    let taint = |block: &Value| {
+        let text = |name| {
+            Some(block.get(name)).filter(|value| !value.is_unknown()).map(|value| value.as_str().unwrap_or_default())
+        };
+        Some(Taint { key: text("key")?.into(), value: text("value")?.into(), effect: text("effect")?.parse().ok()? })
+    };
+    values.get("taint").items().iter().filter_map(taint).collect()
+}
+
+fn id_in(state: &Value) -> Result<Id, Diagnostic> {
+    state.get("id").as_str().unwrap_or_default().parse()
+}
+
+fn change<'a>(values: &'a Value, owned: &'a [Taint], wanted: &'a [Taint]) -> TaintChange<'a> {
+    let field_manager = values.get("field_manager").as_str().unwrap_or_default();
+    TaintChange { owned, wanted, force: values.get("force").is_true(), field_manager }
+}
+
+impl NodeTaint {
+    async fn write(&self, node: &str, change: TaintChange<'_>, job: &Job) -> Result<TaintOutcome, Diagnostic> {
+        let what = format!("Changing the taints of node {node}");
+        let outcome = within(job, &what, self.0.cluster()?.change_taints(node, change)).await;
+        self.0.reads.forget(node).await;
+        outcome
+    }
+
+    async fn put(&self, owned: &[Taint], planned: &Value, job: &Job) -> Result<Json, Diagnostic> {
+        let id =
+            Id { node: planned.at("metadata.name").as_str().unwrap_or_default().into(), taints: taints_in(planned) };
+        // Only a waived rule lets such an effect come this far.
+        if id.taints.len() != planned.get("taint").items().len() {
+            let detail = "It must be NoSchedule, PreferNoSchedule or NoExecute.";
+            return Err(Diagnostic::error("A taint's effect is not valid", detail).at(Path::root("taint")));
+        }
+        match describe(&id.node, self.write(&id.node, change(planned, owned, &id.taints), job).await?) {
+            Some(error) if error.is_error() => return Err(error),
+            Some(warning) => job.warn(warning),
+            None => {}
+        }
+        Ok(id.document())
+    }
+}
+
+#[async_trait]
+impl Remote for NodeTaint {
+    fn spec(&self) -> &'static Spec {
+        &NODE_TAINT
+    }
+
+    fn locate(&self, import: &Import) -> Result<Value, Diagnostic> {
+        let Import::Id(id) = import else {
+            return Err(Diagnostic::error("A kubernetes_node_taint has no identity", "Import it by its id."));
+        };
+        self.0.cluster()?;
+        Ok(Value::object([("id", id.parse::<Id>()?.to_string().into())]))
+    }
+
+    async fn fetch(&self, state: &Value, job: &Job) -> Result<Option<Json>, Diagnostic> {
+        let mut id = id_in(state)?;
+        // The cluster is about to be replaced, or its credentials are. The next plan sees what became of the node.
+        let Some(cluster) = self.0.known_cluster() else { return Ok(Some(id.document())) };
+        let node = within(job, &format!("Reading node {}", id.node), self.0.reads.get(cluster, &id.node)).await?;
+        let Some(node) = node else { return Ok(None) };
+        // A taint that has gone leaves the id, or we would claim it when someone else sets it.
+        id.taints =
+            id.taints.iter().filter_map(|own| node.taints().find(|live| live.same_identity(own))).cloned().collect();
+        Ok((!id.taints.is_empty()).then(|| id.document()))
+    }
+
+    async fn create(&self, planned: &Value, _request: Json, job: &Job) -> Result<Json, Unfinished> {
+        Ok(self.put(&[], planned, job).await?)
+    }
+
+    async fn update(&self, edit: Edit<'_>, job: &Job) -> Result<Json, Diagnostic> {
+        self.put(&id_in(edit.prior)?.taints, edit.planned, job).await
+    }
+
+    async fn delete(&self, prior: &Value, job: &Job) -> Result<(), Diagnostic> {
+        let id = id_in(prior)?;
+        self.write(&id.node, change(prior, &id.taints, &[]), job).await.map(drop)
+    }
+
+    async fn review(&self, plan: &mut Plan, job: &Job) -> Diagnostics {
+        let owned = match plan.action() {
+            Action::Create | Action::Replace => Vec::new(),
+            Action::Update(Some(_)) => id_in(&plan.prior).map(|id| id.taints).unwrap_or_default(),
+            Action::Update(None) | Action::Keep | Action::Destroy => return Diagnostics::new(),
+        };
+        let wanted = taints_in(&plan.planned);
+        let (Some(cluster), Some(name)) = (self.0.known_cluster(), plan.planned.at("metadata.name").text()) else {
+            return Diagnostics::new();
+        };
+        let outcome = match within(job, "Reading the node", self.0.reads.get(cluster, name)).await {
+            Ok(Some(node)) => Some(change(&plan.planned, &owned, &wanted).outcome(&node)),
+            Ok(None) => Some(TaintOutcome::NoSuchNode),
+            Err(_) => None,
+        };
+        // Other changes of the same apply may bring the node, or remove the taint that is in the way.
+        let foreseen = outcome.and_then(|outcome| describe(name, outcome));
+        foreseen.map(|problem| Diagnostic { severity: Severity::Warning, ..problem }).into_iter().collect()
+    }
+}
+
+/// What the user should know of a write, before or after it.
+fn describe(node: &str, outcome: TaintOutcome) -> Option<Diagnostic> {
+    let list = |taints: &[Taint]| taints.iter().map(Taint::to_string).collect::<Vec<_>>().join(", ");
+    Some(match outcome {
+        TaintOutcome::Done { taken_over } if taken_over.is_empty() => return None,
+        TaintOutcome::Done { taken_over } => Diagnostic::warning(
+            format!("Taking over {} on node {node}", list(&taken_over)),
+            "This resource did not set it. From now on it has the configured value, and goes when the resource does.",
+        )
+        .at(Path::root("taint")),
+        TaintOutcome::Contested(taints) => Diagnostic::error(
+            format!("Node {node} already has {}", list(&taints)),
+            "A node takes one value for each key and effect, and this resource did not set that one. \
+             The apply fails while it is there. Use another key, or set `force = true` to take it over.",
+        )
+        .at(Path::root("taint")),
+        TaintOutcome::NoSuchNode => Diagnostic::error(
+            format!("There is no node {node}"),
+            "The apply fails until it has joined the cluster. Check the name and the provider's cluster, \
+             or remove this resource if the node has gone for good.",
+        )
+        .at(Path::root("metadata").index(0).attribute("name")),
+    })
+}
