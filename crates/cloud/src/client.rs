@@ -50,6 +50,18 @@ struct Failure {
     retry_after: Option<Duration>,
 }
 
+struct Tries {
+    started: Instant,
+    /// In a row.
+    faults: u32,
+}
+
+impl Tries {
+    fn new() -> Self {
+        Self { started: Instant::now(), faults: 0 }
+    }
+}
+
 impl From<Error> for Failure {
     fn from(error: Error) -> Self {
         Self { error, verdict: Verdict::Lasting, retry_after: None }
@@ -120,10 +132,8 @@ impl Client {
     where
         F: Future<Output = Result<Option<T>, Error>>,
     {
-        match ended("the next step", job).now_or_never() {
-            Some(error) => Err(error),
-            None => self.persist(request, job, landed).await,
-        }
+        ensure_running(job)?;
+        self.persist(request, job, landed).await
     }
 
     /// Gathers the array `items` from every page. `next` gives the request for the page after a body, if there is one.
@@ -146,9 +156,31 @@ impl Client {
             if !seen.insert(self.url(&following)?) {
                 return Err(page.unexpected("its pages lead in a circle"));
             }
-            pause(Duration::ZERO, "the rest of a list", job).await?;
+            ensure_running(job)?;
             request = following;
         }
+    }
+
+    /// Sends a write that `build` makes afresh for each try, from a read of its own, so that a wait never makes it
+    /// stale. `None` from `build` means that nothing is left to send, as when a try whose reply was lost had arrived.
+    pub async fn revise<F>(&self, job: &Job, mut build: impl FnMut() -> F) -> Result<Option<Reply>, Error>
+    where
+        F: Future<Output = Result<Option<Request>, Error>>,
+    {
+        let mut tries = Tries::new();
+        while let Some(request) = build().await? {
+            ensure_running(job)?;
+            let (url, call) = self.address(&request)?;
+            let mut failure = match self.attempt(&request, &url, &call, job).await {
+                Ok(reply) => return Ok(Some(reply)),
+                Err(failure) => failure,
+            };
+            if failure.error.has_status(412) {
+                failure.verdict = Verdict::Busy;
+            }
+            self.back_off(&mut tries, failure, &call, job).await?;
+        }
+        Ok(None)
     }
 
     async fn persist<T, F>(
@@ -160,38 +192,44 @@ impl Client {
     where
         F: Future<Output = Result<Option<T>, Error>>,
     {
-        let url = self.url(request)?;
-        let call = format!("{} {}", request.method, url.path());
-        let started = Instant::now();
-        let (mut faults, mut may_have_landed) = (0, false);
+        let (url, call) = self.address(request)?;
+        let (mut tries, mut may_have_landed) = (Tries::new(), false);
         loop {
-            let Failure { error, verdict, retry_after } = match self.attempt(request, &url, &call, job).await {
+            let failure = match self.attempt(request, &url, &call, job).await {
                 Ok(reply) => return Ok(Written::Replied(reply)),
                 Err(failure) => failure,
             };
-            may_have_landed |= verdict == Verdict::Fault && !matches!(error, Error::Unreachable { .. });
-            faults = if verdict == Verdict::Fault { faults + 1 } else { 0 };
-            let tries = if self.has_replied.load(Ordering::Relaxed) { TRIES } else { TRIES_BEFORE_FIRST_REPLY };
-            let wait = match (verdict, retry_after.filter(|asked| !asked.is_zero())) {
-                (Verdict::Lasting, _) => None,
-                (Verdict::Fault, _) if faults >= tries => None,
-                (_, Some(asked)) => Some(retry::jitter(asked)),
-                (Verdict::Busy, None) => Some(retry::while_busy(started.elapsed())),
-                (Verdict::Fault, None) => Some(retry::after_fault(faults)),
-            };
-            let outcome = match wait {
-                Some(wait) => {
-                    let cause = error.refusal().map_or_else(|| error.to_string(), |refusal| refusal.message.clone());
-                    log::info!("{call} will be tried again in {:.1} s: {cause:?}", wait.as_secs_f64());
-                    pause(wait, &format!("{call} to be accepted (last answer: {cause})"), job).await
-                }
-                None => Err(error),
-            };
+            may_have_landed |= failure.verdict == Verdict::Fault && !matches!(failure.error, Error::Unreachable { .. });
+            let outcome = self.back_off(&mut tries, failure, &call, job).await;
             if may_have_landed && let Some(proof) = landed().await? {
                 return Ok(Written::Landed(proof));
             }
             outcome?;
         }
+    }
+
+    /// Waits until the next try, or fails if there is to be none.
+    async fn back_off(&self, tries: &mut Tries, failure: Failure, call: &str, job: &Job) -> Result<(), Error> {
+        let Failure { error, verdict, retry_after } = failure;
+        tries.faults = if verdict == Verdict::Fault { tries.faults + 1 } else { 0 };
+        let most = if self.has_replied.load(Ordering::Relaxed) { TRIES } else { TRIES_BEFORE_FIRST_REPLY };
+        let wait = match (verdict, retry_after.filter(|asked| !asked.is_zero())) {
+            (Verdict::Lasting, _) => return Err(error),
+            (Verdict::Fault, _) if tries.faults >= most => return Err(error),
+            (_, Some(asked)) => retry::jitter(asked),
+            (Verdict::Busy, None) => retry::while_busy(tries.started.elapsed()),
+            (Verdict::Fault, None) => retry::after_fault(tries.faults),
+        };
+        let cause = error.refusal().map_or_else(|| error.to_string(), |refusal| refusal.message.clone());
+        log::info!("{call} will be tried again in {:.1} s: {cause:?}", wait.as_secs_f64());
+        pause(wait, &format!("{call} to be accepted (last answer: {cause})"), job).await
+    }
+
+    /// The request's URL, and how messages name the call.
+    fn address(&self, request: &Request) -> Result<(Url, String), Error> {
+        let url = self.url(request)?;
+        let call = format!("{} {}", request.method, url.path());
+        Ok((url, call))
     }
 
     /// One try, and a second with a new token if the first is refused.
@@ -303,6 +341,10 @@ impl Client {
         }
         Ok(url)
     }
+}
+
+fn ensure_running(job: &Job) -> Result<(), Error> {
+    ended("the next step", job).now_or_never().map_or(Ok(()), Err)
 }
 
 fn origin(url: &Url) -> String {

@@ -59,7 +59,8 @@ impl Request {
         Self::new(Method::PATCH, target).json(body)
     }
 
-    fn json(self, body: Json) -> Self {
+    /// A null stands for no body.
+    pub fn json(self, body: Json) -> Self {
         Self { body: (!body.is_null()).then_some(body), ..self }
     }
 

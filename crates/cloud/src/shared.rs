@@ -47,6 +47,11 @@ impl<T: Clone> SharedRead<T> {
         };
         slot.get_or_try_init(fill).await?.1.clone()
     }
+
+    /// The last successful read since a write, however old it is.
+    pub fn peek(&self, key: &str) -> Option<T> {
+        self.slots().get(key)?.get()?.1.clone().ok()
+    }
 }
 
 impl<T> SharedRead<T> {

@@ -146,6 +146,15 @@ async fn a_write_whose_reply_was_lost_is_repeated_only_if_it_did_not_land() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_revised_write_is_built_again_for_each_try() {
+    let (client, script) = scripted([refusal(409, "Busy"), refusal(412, "Stale"), dropped()]);
+    let mut builds = (1..=3).map(|version| Request::put("a", json!(version)));
+    assert!(client.revise(&job(), || std::future::ready(Ok(builds.next()))).await.unwrap().is_none());
+    let bodies: Vec<_> = script.seen.lock().unwrap().iter().map(|seen| seen.body().clone()).collect();
+    assert_eq!(bodies, ["1", "2", "3"]);
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_stopped_job_may_read_but_not_write() {
     let (client, _) = scripted([reply(200, "{}")]);
     let job = Job::new(Stop::when(async {}), Duration::from_secs(60));
