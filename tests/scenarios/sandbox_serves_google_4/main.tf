@@ -23,8 +23,8 @@ resource "google_container_node_pool" "work" {
     tags = [var.updated ? "two" : "one"]
   }
 
-  # This release tries to remove the label that GKE adds, with an empty request that GKE refuses.
+  # This release tries to remove what GKE adds, with empty requests that GKE refuses.
   lifecycle {
-    ignore_changes = [node_config[0].resource_labels]
+    ignore_changes = [node_config[0].kubelet_config, node_config[0].resource_labels]
   }
 }
