@@ -65,6 +65,11 @@ impl Context<'_> {
         Progress::new(cluster, pool, self.operation_time, self.outcome.clone(), self.revision)
     }
 
+    /// Whether no fault will fail or cancel an operation that begins now.
+    pub fn will_succeed(&self) -> bool {
+        self.outcome == Outcome::Succeeded
+    }
+
     /// How an operation ended: none until its time is up and the cluster's Nodes have followed.
     pub fn outcome(&self, progress: &Progress) -> Option<Outcome> {
         progress.outcome(self.planes)

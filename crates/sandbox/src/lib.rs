@@ -7,11 +7,13 @@ mod cloud;
 mod environment;
 mod fault;
 mod fence;
+mod fields;
 mod gke;
 mod message;
 mod operation;
 mod pki;
 mod plane;
+mod ports;
 mod sandbox;
 mod server;
 mod store;
@@ -23,10 +25,17 @@ pub use fence::Fence;
 pub use gke::{ACCESS_TOKEN, PROJECT};
 pub use http::Method;
 pub use message::{Exchange, Reply, Service};
-pub use plane::Access;
+pub use plane::{Access, ControlPlane, KubeApi, NodeShape, Programs, Taint, UNMANAGED_ANNOTATION};
 pub use sandbox::{Options, Sandbox};
 
 /// Locks a mutex even if a test's hook panicked while holding it, so that the first failure is the one reported.
 fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
+}
+
+/// FNV-1a. Stored names depend on it, so it must not change between releases as the standard hasher may.
+fn fingerprint(text: &str) -> u128 {
+    text.bytes().fold(0x6c62272e07bb014262b821756295c58d, |hash, byte| {
+        (hash ^ u128::from(byte)).wrapping_mul(0x1000000000000000000013b)
+    })
 }

@@ -1,23 +1,23 @@
 //! A running sandbox, and what tests can do to it.
 
-use std::net::Ipv4Addr;
 use std::path::PathBuf;
 use std::process::Command;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use anyhow::{Context as _, Result, ensure};
+use anyhow::{Context as _, Result, bail, ensure};
 use http::{HeaderMap, Method};
 use serde_json::Value;
-use tokio::net::TcpListener;
 use tokio::task::JoinSet;
 
 use crate::cloud::{Cloud, Context};
 use crate::fault::Fault;
 use crate::fence::Fence;
 use crate::message::{Call, Exchange, Reply};
+use crate::operation::Outcome;
 use crate::pki::Pki;
-use crate::plane::Planes;
+use crate::plane::{self, Access, ClusterShape, Planes, Programs};
+use crate::ports::Ports;
 use crate::store::Store;
 use crate::world::{Course, World};
 use crate::{environment, lock, server};
@@ -33,6 +33,8 @@ pub struct Options {
     pub operation_time: Duration,
     /// Limits request rates as the clouds document.
     pub throttle: bool,
+    /// Gives each cluster a real control plane, which takes seconds to start and some 400 MB.
+    pub programs: Option<Programs>,
 }
 
 /// A local AKS and GKE, served by the runtime that started it until it is dropped.
@@ -43,6 +45,7 @@ pub struct Sandbox {
     pki: Pki,
     fence: Fence,
     world: Arc<Mutex<World>>,
+    planes: Arc<Planes>,
     store: Arc<Store>,
     _tasks: JoinSet<()>,
 }
@@ -57,14 +60,54 @@ impl Sandbox {
         store.save(KEYS_FILE, &pki)?;
         std::fs::write(store.dir().join(CA_FILE), &pki.ca).context("cannot write the sandbox's CA")?;
 
-        let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await.context("cannot listen on loopback")?;
-        let address = listener.local_addr()?;
+        let ports = Ports::load(store.clone())?;
+        let (listener, address) = ports.listen("sandbox")?;
         let url = format!("https://{address}");
-        let planes = Arc::new(Planes::new(address, pki.clone()));
-        let world = Arc::new(Mutex::new(World::load(url.clone(), store.clone(), planes, &options)?));
+        let planes = Planes::new(options.programs.clone(), address, pki.clone(), ports, store.dir().to_owned());
+        let planes = Arc::new(planes);
+        let world = Arc::new(Mutex::new(World::load(url.clone(), store.clone(), planes.clone(), &options)?));
+        let (revision, clusters) = lock(&world).clusters();
+        planes.discard_all_but(&clusters);
+
         let mut tasks = JoinSet::new();
         tasks.spawn(server::serve(listener, server::tls(&pki.server)?, server::router(world.clone())));
-        Ok(Self { url, pki, fence: Fence::start().await?, world, store, _tasks: tasks })
+        if options.programs.is_some() {
+            tasks.spawn(drive_planes(world.clone(), planes.clone()));
+        }
+        let sandbox = Self { url, pki, fence: Fence::start().await?, world, planes, store, _tasks: tasks };
+        sandbox.wait_for_planes(revision, &clusters).await?;
+        Ok(sandbox)
+    }
+
+    /// Waits until every operation has ended that takes no time, and each cluster's Nodes match its pools.
+    pub async fn settle(&self) -> Result<()> {
+        let (revision, clusters) = lock(&self.world).clusters();
+        self.wait_for_planes(revision, &clusters).await
+    }
+
+    async fn wait_for_planes(&self, revision: u64, clusters: &[ClusterShape]) -> Result<()> {
+        for cluster in clusters {
+            loop {
+                match self.planes.outcome(&cluster.id, None, revision) {
+                    None => tokio::time::sleep(plane::TICK).await,
+                    Some(Outcome::Failed(reason)) => bail!("the control plane of {} failed: {reason}", cluster.id),
+                    Some(_) => break,
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// How to reach the Kubernetes API of a cluster, if there is such a cluster.
+    pub fn access(&self, cluster: &str) -> Option<Access> {
+        let (_, clusters) = lock(&self.world).clusters();
+        let cluster = clusters.into_iter().find(|shape| shape.id.eq_ignore_ascii_case(cluster))?;
+        Some(self.planes.access(&cluster.id))
+    }
+
+    /// The ids of the clusters of both clouds.
+    pub fn clusters(&self) -> Vec<String> {
+        lock(&self.world).clusters().1.into_iter().map(|cluster| cluster.id).collect()
     }
 
     /// `https://127.0.0.1:PORT`.
@@ -139,6 +182,7 @@ impl Sandbox {
     }
 
     /// Calls an API as someone else: unlogged, past all faults, with no credentials and operations that take no time.
+    /// With control planes they still wait for Nodes: see [`Self::settle`].
     /// `target` is a path and query, such as `/subscriptions/...` or `/container/v1/projects/...`; null is no body.
     pub fn call(&self, method: Method, target: &str, body: Value) -> Reply {
         let call = Call { body, trusted: true, ..Call::new(method, target, HeaderMap::new(), &[]) };
@@ -164,5 +208,23 @@ impl Sandbox {
 
     fn visit<T>(&self, id: &str, time: Duration, action: impl FnOnce(&mut dyn Cloud, &Context) -> T) -> T {
         lock(&self.world).visit(id.starts_with("projects/"), Course::lasting(time), action)
+    }
+}
+
+impl Drop for Sandbox {
+    fn drop(&mut self) {
+        self.planes.close();
+    }
+}
+
+async fn drive_planes(world: Arc<Mutex<World>>, planes: Arc<Planes>) {
+    loop {
+        {
+            // Under the world's lock, so that no cluster is born between the look and the following.
+            let mut world = lock(&world);
+            let (revision, clusters) = world.clusters();
+            planes.follow(revision, clusters);
+        }
+        tokio::time::sleep(plane::TICK).await;
     }
 }

@@ -77,17 +77,21 @@ impl Store {
         Ok(Some(serde_json::from_str::<Versioned<T>>(text).with_context(damaged)?.content))
     }
 
-    /// Replaces the file in one step, so that a kill leaves the old content or the new.
     pub fn save<T: Serialize>(&self, name: &str, content: &T) -> Result<()> {
         let Self::Lasting { dir, .. } = self else { return Ok(()) };
-        let path = dir.join(name);
-        let write = || -> Result<()> {
-            let mut file = NamedTempFile::new_in(dir)?;
-            file.write_all(&serde_json::to_vec_pretty(&Versioned { format_version: FORMAT_VERSION, content })?)?;
-            file.as_file().sync_all()?;
-            file.persist(&path)?;
-            Ok(())
-        };
-        write().with_context(|| format!("cannot write {}", path.display()))
+        let versioned = Versioned { format_version: FORMAT_VERSION, content };
+        write_private(&dir.join(name), &serde_json::to_vec_pretty(&versioned)?)
     }
+}
+
+/// Replaces a file in one step, so that a kill leaves the old content or the new. Only its owner can read it.
+pub(crate) fn write_private(path: &Path, content: &[u8]) -> Result<()> {
+    let write = || -> Result<()> {
+        let mut file = NamedTempFile::new_in(path.parent().unwrap_or(path))?;
+        file.write_all(content)?;
+        file.as_file().sync_all()?;
+        file.persist(path)?;
+        Ok(())
+    };
+    write().with_context(|| format!("cannot write {}", path.display()))
 }

@@ -125,6 +125,11 @@ impl World {
             None if effect == Some(Effect::Drop) => (None, Vec::new()),
             None => self.carry_out(call, effect),
         };
+        if let Some(granted) = reply.as_ref().filter(|_| call.service.is_sign_in()) {
+            // Google's side grants the same token each time.
+            self.expired_tokens
+                .retain(|token| granted.body["access_token"] != *token && granted.body["accessToken"] != *token);
+        }
         self.log.push(Exchange::new(call, reply.as_ref()));
         (reply, hooks)
     }

@@ -1,10 +1,34 @@
-//! Azure: sign-in, resource groups and AKS.
+//! Azure: sign-in, Resource Manager and AKS.
+
+mod checks;
+mod cluster;
+mod credentials;
+mod defaults;
+mod errors;
+mod ids;
+mod merge;
+mod nodes;
+mod operations;
+mod pool;
+mod resources;
+mod routes;
+mod sign_in;
+mod throttle;
+mod versions;
+
+use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
+use serde_json::Value;
 
+use self::cluster::Cluster;
+use self::ids::Target;
+use self::operations::{Operations, Verb};
+use self::resources::Resources;
+use self::throttle::Buckets;
 use crate::cloud::{Cloud, Context, Refusal};
-use crate::message::{Call, Reply};
+use crate::fields::Fields;
+use crate::message::{Call, Reply, Service};
 use crate::plane::ClusterShape;
 
 pub const TENANT: &str = "5a4d0000-0000-4000-8000-000000000001";
@@ -12,37 +36,85 @@ pub const SUBSCRIPTION: &str = "5a4d0000-0000-4000-8000-000000000002";
 pub const CLIENT_ID: &str = "5a4d0000-0000-4000-8000-000000000003";
 pub const CLIENT_SECRET: &str = "sandbox-secret";
 
+/// A refusal is a reply too; this lets `?` return it.
+type Answer<T = Reply> = Result<T, Reply>;
+
 #[derive(Default, Serialize, Deserialize)]
-pub(crate) struct Azure {}
+#[serde(default)]
+pub(crate) struct Azure {
+    /// By id in lower case.
+    clusters: BTreeMap<String, Cluster>,
+    resources: Resources,
+    operations: Operations,
+    #[serde(skip)]
+    buckets: Buckets,
+}
 
 impl Cloud for Azure {
-    fn serve(&mut self, call: &Call, _: &Context) -> Reply {
-        self.refuse(call, Refusal::Status(501))
+    fn serve(&mut self, call: &Call, context: &Context) -> Reply {
+        let answer = match call.service {
+            Service::AzureSignIn => sign_in::serve(call, context.url),
+            _ => self.route(call, context),
+        };
+        answer.unwrap_or_else(|refusal| refusal)
     }
 
-    fn settle(&mut self, _: &Context) -> bool {
-        false
+    fn settle(&mut self, context: &Context) -> bool {
+        self.operations.settle(&mut self.clusters, context)
     }
 
     fn refuse(&self, call: &Call, refusal: Refusal) -> Reply {
-        Reply::new(501, json!({"error": {"message": format!("{refusal:?}: no route for {}", call.path)}}))
+        errors::injected(call, refusal)
     }
 
-    fn get(&self, _: &str, _: &Context) -> Option<Value> {
-        None
+    fn get(&self, id: &str, _: &Context) -> Option<Value> {
+        match Target::parse(id) {
+            Target::Cluster(cluster) => Some(self.clusters.get(&cluster.key())?.view()),
+            Target::Pool(cluster, name) => self.clusters.get(&cluster.key())?.pool_view(name),
+            Target::Maintenance(cluster, name) => self.clusters.get(&cluster.key())?.maintenance.get(name).cloned(),
+            _ => self.resources.get(id).cloned(),
+        }
     }
 
-    fn edit(&mut self, _: &str, _: &mut dyn FnMut(&mut Value)) -> bool {
-        false
+    fn edit(&mut self, id: &str, change: &mut dyn FnMut(&mut Value)) -> bool {
+        let edited = match Target::parse(id) {
+            Target::Cluster(id) => self.clusters.get_mut(&id.key()).map(|cluster| cluster.edit(change)),
+            Target::Pool(id, name) => {
+                self.clusters.get_mut(&id.key()).and_then(|cluster| cluster.pool_mut(name)).map(|pool| {
+                    let mut view = serde_json::json!({"properties": pool.properties});
+                    change(&mut view);
+                    pool.properties = view.at("properties").clone();
+                    pool.touch();
+                })
+            }
+            Target::Maintenance(id, name) => {
+                self.clusters.get_mut(&id.key()).and_then(|cluster| cluster.maintenance.get_mut(name)).map(change)
+            }
+            _ => self.resources.get_mut(id).map(change),
+        };
+        edited.is_some()
     }
 
-    fn touch(&mut self, _: &Call) {}
+    fn touch(&mut self, call: &Call) {
+        self.edit(&call.path, &mut |_| {});
+    }
 
-    fn occupy(&mut self, _: &str, _: &Context) -> bool {
-        false
+    fn occupy(&mut self, id: &str, context: &Context) -> bool {
+        let (id, pool) = match Target::parse(id) {
+            Target::Cluster(id) => (id, None),
+            Target::Pool(id, name) => (id, Some(name)),
+            _ => return false,
+        };
+        match self.clusters.get_mut(&id.key()) {
+            Some(cluster) if pool.is_none_or(|name| cluster.pool(name).is_some()) => {
+                self.operations.start(cluster, pool, Verb::Updating, context);
+                true
+            }
+            _ => false,
+        }
     }
 
     fn clusters(&self) -> Vec<ClusterShape> {
-        Vec::new()
+        self.clusters.values().map(nodes::shape).collect()
     }
 }

@@ -42,6 +42,21 @@ pub struct NodeShape {
     pub provider_id: String,
 }
 
+impl NodeShape {
+    /// A Node with 4 CPUs, 16 GiB and no taints.
+    pub fn named(name: &str) -> Self {
+        let allocatable = [("cpu", "4"), ("memory", "16Gi"), ("pods", "110")];
+        Self {
+            name: name.to_owned(),
+            labels: BTreeMap::new(),
+            taints: Vec::new(),
+            allocatable: allocatable.map(|(resource, quantity)| (resource.to_owned(), quantity.to_owned())).into(),
+            version: "1.34.3".to_owned(),
+            provider_id: String::new(),
+        }
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Taint {
     pub key: String,

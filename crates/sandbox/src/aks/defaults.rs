@@ -1,0 +1,240 @@
+//! What AKS fills into a cluster.
+
+use serde_json::{Value, json};
+
+use super::versions::{self, Version};
+use super::{Answer, SUBSCRIPTION, TENANT, ids};
+use crate::fields::{Fields, is_zero};
+
+const OUTBOUND_CHOICES: [&str; 3] = ["managedOutboundIPs", "outboundIPs", "outboundIPPrefixes"];
+
+/// Completes a cluster over which the request `sent` has been merged.
+pub(super) fn complete(body: &mut Value, group: &str, sent: &Value) -> Answer<()> {
+    let (name, location) = (body.text("name").to_owned(), body.text("location").to_owned());
+    let node_group = format!("MC_{group}_{name}_{location}");
+    body.fill(json!({
+        "sku": {"name": "Base", "tier": "Free"},
+        "properties": {"kubernetesVersion": versions::DEFAULT, "nodeResourceGroup": node_group},
+    }));
+    let made = Made {
+        seed: body.text("id").to_lowercase(),
+        node_group: body.text("properties.nodeResourceGroup").to_owned(),
+        name,
+        location,
+    };
+
+    let mut cluster = body.at("properties").clone();
+    let running = Version::parse(cluster.text("currentKubernetesVersion"));
+    let version = Version::resolve(cluster.text("kubernetesVersion"), running)?;
+    cluster.put("currentKubernetesVersion", version.to_string());
+    cluster.fill(json!({
+        "powerState": {"code": "Running"}, "enableRBAC": true, "supportPlan": "KubernetesOfficial",
+        "maxAgentPools": 100, "resourceUID": made.uuid("uid").replace('-', ""),
+        "autoUpgradeProfile": {"nodeOSUpgradeChannel": "NodeImage"},
+        "securityProfile": {}, "workloadAutoScalerProfile": {},
+        "storageProfile": {
+            "diskCSIDriver": {"enabled": true}, "fileCSIDriver": {"enabled": true},
+            "snapshotController": {"enabled": true},
+        },
+        "oidcIssuerProfile": {"enabled": version.minor >= 34},
+        "metricsProfile": {"costAnalysis": {"enabled": false}},
+        "nodeProvisioningProfile": {"mode": "Manual", "defaultNodePools": "Auto"},
+        "bootstrapProfile": {"artifactSource": "Direct"},
+    }));
+    let network = network(cluster.at("networkProfile").clone(), sent.at("properties.networkProfile"), &made);
+    cluster.put("networkProfile", network);
+    addresses(&mut cluster, &made);
+    features(&mut cluster, sent.at("properties"), &made);
+    add_ons(&mut cluster, &made);
+    body.put("properties", cluster);
+    identity(body, &made);
+    Ok(())
+}
+
+/// Makes up the things that AKS creates for a cluster, the same each time.
+struct Made {
+    seed: String,
+    name: String,
+    location: String,
+    node_group: String,
+}
+
+impl Made {
+    fn uuid(&self, purpose: &str) -> String {
+        ids::stable_uuid(&format!("{purpose} {}", self.seed))
+    }
+
+    fn resource(&self, kind: &str, name: &str) -> String {
+        format!("/subscriptions/{SUBSCRIPTION}/resourceGroups/{}/providers/{kind}/{name}", self.node_group)
+    }
+
+    fn identity(&self, name: &str) -> Value {
+        json!({
+            "resourceId": self.resource("Microsoft.ManagedIdentity/userAssignedIdentities", name),
+            "clientId": self.uuid(&format!("client {name}")),
+            "objectId": self.uuid(&format!("object {name}")),
+        })
+    }
+
+    fn public_addresses(&self, count: i64) -> Value {
+        let address = |index| self.resource("Microsoft.Network/publicIPAddresses", &self.uuid(&format!("ip {index}")));
+        (0..count.min(100)).map(|index| json!({"id": address(index)})).collect()
+    }
+}
+
+fn network(mut network: Value, sent: &Value, made: &Made) -> Value {
+    if !network.has("networkPlugin") {
+        network.fill(json!({"networkPlugin": "azure", "networkPluginMode": "overlay"}));
+    }
+    for (one, all) in [("podCidr", "podCidrs"), ("serviceCidr", "serviceCidrs")] {
+        let mut ranges = network.texts(all);
+        match ranges.first_mut() {
+            Some(first) if network.has(one) => network.text(one).clone_into(first),
+            Some(first) => network.put(one, first.as_str()),
+            None => {}
+        }
+        network.put_nonzero(all, ranges);
+    }
+    if network.text("networkPlugin") == "kubenet" || network.has("networkPluginMode") {
+        network.fill(json!({"podCidr": "10.244.0.0/16"}));
+        network.fill(json!({"podCidrs": [network.at("podCidr")]}));
+    }
+    network.fill(json!({
+        "networkPolicy": if network.text("networkDataplane") == "cilium" { "cilium" } else { "none" },
+        "networkDataplane": (network.text("networkPlugin") == "azure").then_some("azure"),
+        "serviceCidr": "10.0.0.0/16", "dnsServiceIP": "10.0.0.10", "ipFamilies": ["IPv4"],
+        "loadBalancerSku": "standard", "outboundType": "loadBalancer",
+    }));
+    network.fill(json!({"serviceCidrs": [network.at("serviceCidr")]}));
+
+    if network.text("outboundType") == "managedNATGateway" {
+        network
+            .fill(json!({"natGatewayProfile": {"managedOutboundIPProfile": {"count": 1}, "idleTimeoutInMinutes": 4}}));
+        let count = network.number("natGatewayProfile.managedOutboundIPProfile.count");
+        network.put("natGatewayProfile.effectiveOutboundIPs", made.public_addresses(count));
+    }
+    if network.text("loadBalancerSku").eq_ignore_ascii_case("standard") {
+        let balancer = network.at("loadBalancerProfile").clone();
+        let is_outbound = network.text("outboundType") == "loadBalancer";
+        network.put("loadBalancerProfile", load_balancer(balancer, sent.at("loadBalancerProfile"), is_outbound, made));
+    }
+    network
+}
+
+/// The three sources of outbound addresses exclude each other: the one that is sent wins.
+fn load_balancer(mut balancer: Value, sent: &Value, is_outbound: bool, made: &Made) -> Value {
+    balancer.fill(json!({"backendPoolType": "nodeIPConfiguration"}));
+    let chooses = OUTBOUND_CHOICES.iter().any(|choice| sent.has(choice));
+    for choice in OUTBOUND_CHOICES {
+        if !is_outbound || is_zero(balancer.at(choice)) || (chooses && !sent.has(choice)) {
+            balancer.clear(choice);
+        }
+    }
+    if is_outbound && !balancer.has("outboundIPs") && !balancer.has("outboundIPPrefixes") {
+        balancer.fill(json!({"managedOutboundIPs": {"count": 1}}));
+    }
+    let given =
+        [balancer.items("outboundIPs.publicIPs"), balancer.items("outboundIPPrefixes.publicIPPrefixes")].concat();
+    let managed = balancer.number("managedOutboundIPs.count");
+    let effective = if given.is_empty() { made.public_addresses(managed) } else { given.into() };
+    balancer.put_nonzero("effectiveOutboundIPs", effective);
+    balancer
+}
+
+fn addresses(cluster: &mut Value, made: &Made) {
+    let prefix = [cluster.text("dnsPrefix"), cluster.text("fqdnSubdomain")].concat();
+    let host = format!("{prefix}-{}", made.uuid("host").split('-').next().unwrap_or_default());
+    let location = &made.location;
+    let private = cluster.flag("apiServerAccessProfile.enablePrivateCluster");
+    if private {
+        cluster.fill(json!({
+            "apiServerAccessProfile": {"privateDNSZone": "system", "enablePrivateClusterPublicFQDN": true},
+        }));
+        cluster.put("privateFQDN", format!("{host}.{}.privatelink.{location}.azmk8s.io", made.uuid("zone")));
+    }
+    let public = !private || cluster.flag("apiServerAccessProfile.enablePrivateClusterPublicFQDN");
+    cluster.put("fqdn", public.then(|| format!("{host}.hcp.{location}.azmk8s.io")));
+    cluster.put("azurePortalFQDN", format!("{host}.portal.hcp.{location}.azmk8s.io"));
+    if cluster.flag("oidcIssuerProfile.enabled") {
+        let issuer = format!("https://{location}.oic.prod-aks.azure.com/{TENANT}/{}/", made.uuid("issuer"));
+        cluster.put("oidcIssuerProfile.issuerURL", issuer);
+    }
+}
+
+fn features(cluster: &mut Value, sent: &Value, made: &Made) {
+    if cluster.flag("aadProfile.managed") {
+        cluster.fill(json!({"aadProfile": {"tenantID": TENANT}}));
+    }
+    if cluster.has("windowsProfile") {
+        cluster.fill(json!({"windowsProfile": {"enableCSIProxy": true}}));
+    }
+    if cluster.flag("ingressProfile.webAppRouting.enabled") {
+        cluster.put("ingressProfile.webAppRouting.identity", made.identity(&format!("webapprouting-{}", made.name)));
+    }
+    let autoscales = sent.items("agentPoolProfiles").iter().any(|pool| pool.flag("enableAutoScaling"));
+    if cluster.has("autoScalerProfile") || (autoscales && !sent.has("autoScalerProfile")) {
+        let mut profile = json!({
+            "balance-similar-node-groups": "false", "expander": "random", "max-empty-bulk-delete": "10",
+            "max-graceful-termination-sec": "600", "max-node-provision-time": "15m",
+            "max-total-unready-percentage": "45", "new-pod-scale-up-delay": "0s", "ok-total-unready-count": "3",
+            "scale-down-delay-after-add": "10m", "scale-down-delay-after-delete": "10s",
+            "scale-down-delay-after-failure": "3m", "scale-down-unneeded-time": "10m",
+            "scale-down-unready-time": "20m", "scale-down-utilization-threshold": "0.5", "scan-interval": "10s",
+            "skip-nodes-with-local-storage": "false", "skip-nodes-with-system-pods": "true",
+        });
+        for (name, value) in cluster.entries("autoScalerProfile").filter(|(_, value)| *value != "" && !value.is_null())
+        {
+            profile.put(name, value.clone());
+        }
+        cluster.put("autoScalerProfile", profile);
+    }
+}
+
+fn add_ons(cluster: &mut Value, made: &Made) {
+    let mut add_ons = serde_json::Map::new();
+    for (name, add_on) in cluster.entries("addonProfiles") {
+        let mut add_on = add_on.clone();
+        if add_on.flag("enabled") {
+            add_on.put("identity", made.identity(&format!("{}-{}", name.to_lowercase(), made.name)));
+            match name {
+                "httpApplicationRouting" => {
+                    let zone = format!("{}.{}.aksapp.io", made.uuid("routing"), made.location);
+                    add_on.put("config.HTTPApplicationRoutingZoneName", zone);
+                }
+                "ingressApplicationGateway" => {
+                    let gateway = match add_on.text("config.applicationGatewayId") {
+                        "" => made.resource("Microsoft.Network/applicationGateways", "applicationgateway"),
+                        given => given.to_owned(),
+                    };
+                    add_on.put("config.effectiveApplicationGatewayId", gateway);
+                }
+                _ => {}
+            }
+        } else {
+            add_on = json!({"enabled": false, "config": null});
+        }
+        add_ons.insert(name.to_owned(), add_on);
+    }
+    cluster.put_nonzero("addonProfiles", add_ons);
+}
+
+fn identity(body: &mut Value, made: &Made) {
+    match body.text("identity.type") {
+        "SystemAssigned" => body.put(
+            "identity",
+            json!({"type": "SystemAssigned", "principalId": made.uuid("principal"), "tenantId": TENANT}),
+        ),
+        "UserAssigned" => {
+            let assigned = body.entries("identity.userAssignedIdentities").map(|(id, _)| {
+                let uuid = |purpose| ids::stable_uuid(&format!("{purpose} {id}"));
+                (id, json!({"clientId": uuid("client"), "principalId": uuid("principal")}))
+            });
+            let assigned: Value = assigned.collect();
+            body.put("identity", json!({"type": "UserAssigned", "userAssignedIdentities": assigned}));
+        }
+        _ => return body.clear("identity"),
+    }
+    body.put("properties.servicePrincipalProfile", json!({"clientId": "msi"}));
+    let kubelet = made.identity(&format!("{}-agentpool", made.name));
+    body.fill(json!({"properties": {"identityProfile": {"kubeletidentity": kubelet}}}));
+}

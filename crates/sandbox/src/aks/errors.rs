@@ -1,0 +1,62 @@
+//! Azure's two shapes of error.
+
+use serde_json::json;
+
+use crate::cloud::Refusal;
+use crate::fields::Fields;
+use crate::message::{Call, Reply, Service};
+
+/// As Resource Manager words an error.
+pub(super) fn arm(status: u16, code: &str, message: impl AsRef<str>) -> Reply {
+    Reply::new(status, json!({"error": {"code": code, "message": message.as_ref()}}))
+}
+
+/// As AKS itself does.
+pub(super) fn aks(status: u16, code: &str, message: impl AsRef<str>) -> Reply {
+    Reply::new(status, json!({"code": code, "details": null, "message": message.as_ref(), "subcode": ""}))
+}
+
+/// A 400 that names the field at fault.
+pub(super) fn about(target: &str, code: &str, message: impl AsRef<str>) -> Reply {
+    let mut reply = aks(400, code, message);
+    reply.body.put("target", target);
+    reply
+}
+
+pub(super) fn oauth(status: u16, error: &str, description: impl AsRef<str>) -> Reply {
+    Reply::new(status, json!({"error": error, "error_description": description.as_ref()}))
+}
+
+pub(super) fn no_route(call: &Call) -> Reply {
+    // Not a 404, which a client would take to mean that its object is gone.
+    arm(400, "NoRegisteredProviderFound", format!("The sandbox does not serve {} {}.", call.method, call.path))
+}
+
+pub(super) fn busy(operation: &str) -> Reply {
+    aks(409, "OperationNotAllowed", format!("Operation is not allowed because there's an in progress {operation}."))
+}
+
+pub(super) fn throttled() -> Reply {
+    aks(429, "Throttled", "The request limit has been exceeded. Retry later.")
+}
+
+pub(super) fn injected(call: &Call, refusal: Refusal) -> Reply {
+    match refusal {
+        Refusal::Status(status) if call.service == Service::AzureSignIn => {
+            oauth(status, "temporarily_unavailable", format!("The sandbox was told to answer {status}."))
+        }
+        Refusal::Status(429) => throttled(),
+        Refusal::Status(status) => {
+            let reason = http::StatusCode::from_u16(status).ok().and_then(|status| status.canonical_reason());
+            let code = if status == 403 { "AuthorizationFailed" } else { reason.unwrap_or("Error") };
+            arm(status, &code.replace(' ', ""), format!("The sandbox was told to answer {status}."))
+        }
+        Refusal::Busy => busy("update managed cluster operation"),
+        Refusal::Quota => aks(
+            400,
+            "ErrCode_InsufficientVCPUQuota",
+            "Insufficient regional vcpu quota left for this location. left regional vcpu quota 0.",
+        ),
+        Refusal::ExpiredToken => arm(401, "ExpiredAuthenticationToken", "The access token has expired."),
+    }
+}

@@ -1,0 +1,123 @@
+//! Resource ids, and the identifiers that Azure makes up.
+
+use super::SUBSCRIPTION;
+
+#[derive(Clone, Copy)]
+pub(super) struct ClusterId<'a> {
+    pub group: &'a str,
+    pub name: &'a str,
+}
+
+impl ClusterId<'_> {
+    /// The id as AKS returns it, with `resourcegroups` in lower case.
+    pub fn id(self) -> String {
+        let Self { group, name } = self;
+        format!(
+            "/subscriptions/{SUBSCRIPTION}/resourcegroups/{group}/providers/Microsoft.ContainerService/managedClusters/{name}"
+        )
+    }
+
+    pub fn key(self) -> String {
+        self.id().to_lowercase()
+    }
+}
+
+/// What a path under a subscription addresses.
+#[derive(Clone, Copy)]
+pub(super) enum Target<'a> {
+    Subscription,
+    Providers,
+    Operation(&'a str),
+    OperationResult(&'a str),
+    Groups,
+    Group(&'a str),
+    /// The resources of a group or of the subscription, of one namespace and type or of all.
+    Resources {
+        group: Option<&'a str>,
+        kind: Option<(&'a str, &'a str)>,
+    },
+    Cluster(ClusterId<'a>),
+    Pools(ClusterId<'a>),
+    Pool(ClusterId<'a>, &'a str),
+    PoolUpgrades(ClusterId<'a>, &'a str),
+    PoolVersions(ClusterId<'a>),
+    MaintenanceList(ClusterId<'a>),
+    Maintenance(ClusterId<'a>, &'a str),
+    Action(ClusterId<'a>, &'a str),
+    /// A resource of some other service.
+    Foreign {
+        group: &'a str,
+    },
+    Unknown,
+}
+
+impl<'a> Target<'a> {
+    pub fn parse(path: &'a str) -> Self {
+        let spelled: Vec<_> = path.split('/').filter(|segment| !segment.is_empty()).skip(2).collect();
+        let lowered: Vec<_> = spelled.iter().map(|segment| segment.to_lowercase()).collect();
+        let lowered: Vec<_> = lowered.iter().map(String::as_str).collect();
+        let at = |index: usize| spelled.get(index).copied().unwrap_or_default();
+        match lowered.as_slice() {
+            [] => Self::Subscription,
+            ["providers"] => Self::Providers,
+            ["providers", "microsoft.containerservice", "locations", _, "operations", _] => Self::Operation(at(5)),
+            ["providers", "microsoft.containerservice", "locations", _, "operationresults", _] => {
+                Self::OperationResult(at(5))
+            }
+            ["providers", _, _] => Self::Resources { group: None, kind: Some((at(1), at(2))) },
+            ["resources"] => Self::Resources { group: None, kind: None },
+            ["resourcegroups"] => Self::Groups,
+            ["resourcegroups", _] => Self::Group(at(1)),
+            ["resourcegroups", _, "resources"] => Self::Resources { group: Some(at(1)), kind: None },
+            ["resourcegroups", _, "providers", _, _] => {
+                Self::Resources { group: Some(at(1)), kind: Some((at(3), at(4))) }
+            }
+            ["resourcegroups", _, "providers", "microsoft.containerservice", "managedclusters", _, rest @ ..] => {
+                let cluster = ClusterId { group: at(1), name: at(5) };
+                match rest {
+                    [] => Self::Cluster(cluster),
+                    ["agentpools"] => Self::Pools(cluster),
+                    ["agentpools", _] => Self::Pool(cluster, at(7)),
+                    ["agentpools", _, "upgradeprofiles", "default"] => Self::PoolUpgrades(cluster, at(7)),
+                    ["availableagentpoolversions"] => Self::PoolVersions(cluster),
+                    ["maintenanceconfigurations"] => Self::MaintenanceList(cluster),
+                    ["maintenanceconfigurations", _] => Self::Maintenance(cluster, at(7)),
+                    [_] => Self::Action(cluster, at(6)),
+                    _ => Self::Unknown,
+                }
+            }
+            ["resourcegroups", _, "providers", _, _, _, ..] => Self::Foreign { group: at(1) },
+            _ => Self::Unknown,
+        }
+    }
+}
+
+pub(super) fn group_id(name: &str) -> String {
+    format!("/subscriptions/{SUBSCRIPTION}/resourceGroups/{name}")
+}
+
+/// `West Europe` as `westeurope`.
+pub(super) fn location(spelled: &str) -> String {
+    spelled.to_lowercase().replace(' ', "")
+}
+
+pub(super) fn random_uuid() -> String {
+    uuid(fastrand::u128(..))
+}
+
+/// The same for the same text in every sandbox, so that two runs can be compared.
+pub(super) fn stable_uuid(text: &str) -> String {
+    uuid(crate::fingerprint(text))
+}
+
+fn uuid(bits: u128) -> String {
+    let part = |shift: u32, width: u32| (bits >> shift) & ((1 << width) - 1);
+    format!(
+        "{:08x}-{:04x}-4{:03x}-8{:03x}-{:012x}",
+        part(0, 32),
+        part(32, 16),
+        part(48, 12),
+        part(60, 12),
+        part(72, 48)
+    )
+}

@@ -1,0 +1,135 @@
+//! An agent pool: what a PUT does to it, and what AKS fills in.
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use super::merge::{differs, merge};
+use super::nodes::MachineSize;
+use super::operations::Verb;
+use super::versions::Version;
+use super::{Answer, checks, ids};
+use crate::fields::{Fields, is_zero};
+
+pub(super) const SPOT_LABEL: &str = "kubernetes.azure.com/scalesetpriority";
+const SPOT_TAINT: &str = "kubernetes.azure.com/scalesetpriority=spot:NoSchedule";
+
+#[derive(Clone, Serialize, Deserialize)]
+pub(super) struct Pool {
+    pub name: String,
+    pub properties: Value,
+    /// Part of its nodes' names, so that a pool made again under the same name has new nodes.
+    pub scale_set: u32,
+    pub machines: Machines,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(super) enum Machines {
+    /// The pool's creation has not succeeded.
+    Absent,
+    Running,
+    Draining {
+        honours_budgets: bool,
+    },
+}
+
+impl Pool {
+    /// `cluster` is the cluster's properties.
+    pub fn create(name: &str, sent: &Value, cluster: &Value) -> Answer<Self> {
+        let mut properties = json!({});
+        merge(&mut properties, sent);
+        properties.clear("name");
+        fill_new(&mut properties, cluster);
+        let scale_set = fastrand::u32(10_000_000..100_000_000);
+        Self { name: name.to_owned(), properties, scale_set, machines: Machines::Absent }.complete(None, cluster)
+    }
+
+    pub fn updated(&self, sent: &Value, cluster: &Value) -> Answer<Self> {
+        let mut pool = self.clone();
+        merge(&mut pool.properties, sent);
+        pool.properties.clear("name");
+        let pool = pool.complete(Version::parse(self.properties.text("currentOrchestratorVersion")), cluster)?;
+        checks::pool_change(&self.properties, &pool.properties)?;
+        Ok(pool)
+    }
+
+    /// What AKS calls the change from this pool to `after`.
+    pub fn verb_for(&self, after: &Self) -> Verb {
+        let changed = |field| differs(self.properties.at(field), after.properties.at(field));
+        if ["currentOrchestratorVersion", "osSKU", "enableFIPS"].into_iter().any(changed) {
+            Verb::Upgrading
+        } else if changed("count") && !after.properties.flag("enableAutoScaling") {
+            Verb::Scaling
+        } else {
+            Verb::Updating
+        }
+    }
+
+    pub fn is_system(&self) -> bool {
+        self.properties.text("mode") == "System"
+    }
+
+    pub fn touch(&mut self) {
+        self.properties.put("eTag", ids::random_uuid());
+    }
+
+    fn complete(mut self, running: Option<Version>, cluster: &Value) -> Answer<Self> {
+        let pool = &mut self.properties;
+        if pool.text("scaleSetPriority") == "Spot" {
+            let mut taints = pool.texts("nodeTaints");
+            if !taints.iter().any(|taint| taint == SPOT_TAINT) {
+                taints.push(SPOT_TAINT.to_owned());
+                pool.put("nodeTaints", taints);
+            }
+        } else {
+            for field in ["scaleSetPriority", "scaleSetEvictionPolicy", "spotMaxPrice"] {
+                pool.clear(field);
+            }
+        }
+        if !pool.flag("enableAutoScaling") {
+            pool.clear("minCount");
+            pool.clear("maxCount");
+        }
+        let version = Version::resolve(pool.text("orchestratorVersion"), running)?;
+        pool.put("currentOrchestratorVersion", version.to_string());
+        let fips = if pool.flag("enableFIPS") { "fips" } else { "" };
+        pool.put("nodeImageVersion", format!("AKS{}-gen2{fips}containerd-202510.03.1", pool.text("osSKU")));
+        checks::pool(&self.name, pool, cluster)?;
+        Ok(self)
+    }
+}
+
+fn fill_new(pool: &mut Value, cluster: &Value) {
+    if pool.text("scaleSetPriority") == "Spot" {
+        pool.fill(json!({
+            "scaleSetEvictionPolicy": "Delete", "spotMaxPrice": -1.0, "upgradeSettings": {},
+            "nodeLabels": {SPOT_LABEL: "spot"},
+        }));
+    } else if is_zero(pool.at("upgradeSettings")) || pool.has("upgradeSettings.maxSurge") {
+        pool.fill(json!({"upgradeSettings": {"maxSurge": "10%", "maxUnavailable": "0"}}));
+    }
+    pool.fill(json!({"vmSize": "Standard_D4ds_v5", "osType": "Linux"}));
+
+    let windows = pool.text("osType") == "Windows";
+    let local_disk = MachineSize::of(pool.text("vmSize")).local_disk_gb;
+    let fits = local_disk >= pool.at("osDiskSizeGB").as_i64().unwrap_or(128);
+    pool.fill(
+        json!({"osDiskType": if fits && pool.text("scaleDownMode") != "Deallocate" { "Ephemeral" } else { "Managed" }}),
+    );
+    let disk = if pool.text("osDiskType") == "Ephemeral" { local_disk.clamp(128, 300) } else { 128 };
+    let max_pods =
+        match (cluster.text("networkProfile.networkPlugin"), cluster.text("networkProfile.networkPluginMode")) {
+            ("kubenet", _) => 110,
+            ("azure", "") => 30,
+            _ => 250,
+        };
+    let count = if pool.flag("enableAutoScaling") { pool.number("minCount") } else { 1 };
+    pool.fill(json!({
+        "count": count, "osDiskSizeGB": disk, "maxPods": max_pods, "mode": "User",
+        "osSKU": if windows { "Windows2022" } else { "Ubuntu" },
+        "orchestratorVersion": cluster.at("kubernetesVersion"),
+        "type": "VirtualMachineScaleSets", "kubeletDiskType": "OS", "scaleDownMode": "Delete",
+        "enableFIPS": false, "powerState": {"code": "Running"},
+        "securityProfile": {"enableVTPM": false, "enableSecureBoot": false},
+    }));
+}

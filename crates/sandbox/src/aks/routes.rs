@@ -1,0 +1,274 @@
+//! The routes under a subscription.
+
+use serde_json::{Value, json};
+
+use super::cluster::Cluster;
+use super::errors::{aks, arm, no_route};
+use super::ids::{self, ClusterId, Target};
+use super::operations::Verb;
+use super::pool::{Machines, Pool};
+use super::resources::{is_under, passes};
+use super::versions::Version;
+use super::{Answer, Azure, SUBSCRIPTION, TENANT, checks, credentials, sign_in};
+use crate::cloud::Context;
+use crate::fields::Fields;
+use crate::message::{Call, Reply};
+
+const POOLS_PER_PAGE: usize = 50;
+
+impl Azure {
+    pub(super) fn route(&mut self, call: &Call, context: &Context) -> Answer {
+        sign_in::authorize(call)?;
+        if !call.trusted && !call.query.contains_key("api-version") {
+            return Err(arm(400, "MissingApiVersionParameter", "The api-version query parameter is required."));
+        }
+        let method = call.method.as_str();
+        if matches!(method, "PUT" | "PATCH") && !call.body.is_object() {
+            return Err(arm(400, "InvalidRequestContent", "The request content must be a JSON object."));
+        }
+        let target = Target::parse(&call.path);
+        if context.throttle && !call.trusted {
+            self.buckets.spend(call, target)?;
+        }
+        match (method, target) {
+            ("GET", Target::Subscription) if call.segments().len() == 1 => Ok(list([subscription()])),
+            ("GET", Target::Subscription) => Ok(Reply::ok(subscription())),
+            ("GET", Target::Providers) => Ok(list(providers())),
+            ("GET", Target::Operation(id)) => self.operations.status(id),
+            ("GET", Target::OperationResult(id)) => self.operations.result(id),
+            ("GET", Target::Resources { group, kind }) => self.list_resources(group, kind, call),
+
+            ("GET", Target::Groups) => Ok(list(self.resources.groups().cloned())),
+            ("GET", Target::Group(name)) => Ok(Reply::ok(self.resources.group(name)?.clone())),
+            ("PUT", Target::Group(name)) => self.resources.put_group(name, &call.body),
+            ("PATCH", Target::Group(name)) => self.resources.patch_group(name, &call.body),
+            ("DELETE", Target::Group(name)) => self.delete_group(name, context),
+
+            ("GET", Target::Foreign { .. }) => self.resources.read_foreign(&call.path),
+            ("PUT", Target::Foreign { group }) => {
+                self.resources.group(group)?;
+                Ok(self.resources.put_foreign(&call.path, &call.body))
+            }
+            ("DELETE", Target::Foreign { .. }) => {
+                self.resources.remove(&call.path);
+                Ok(Reply::ok(Value::Null))
+            }
+
+            ("GET", Target::Cluster(id)) => Ok(Reply::ok(self.cluster(id)?.view())),
+            ("PUT", Target::Cluster(id)) => self.put_cluster(id, call, context),
+            ("DELETE", Target::Cluster(id)) => self.delete_cluster(id, call, context),
+            ("POST", Target::Action(id, action)) => self.act(id, action, call, context),
+
+            ("GET", Target::Pools(id)) => Ok(page_of_pools(self.cluster(id)?, call, context)),
+            ("GET", Target::Pool(id, name)) => Ok(Reply::ok(pool_view(self.cluster(id)?, name)?)),
+            ("PUT", Target::Pool(id, name)) => self.put_pool(id, name, call, context),
+            ("DELETE", Target::Pool(id, name)) => self.delete_pool(id, name, call, context),
+            ("GET", Target::PoolUpgrades(id, name)) => Ok(pool_upgrades(&pool_view(self.cluster(id)?, name)?)),
+            ("GET", Target::PoolVersions(id)) => Ok(pool_versions(self.cluster(id)?)),
+
+            ("GET", Target::MaintenanceList(id)) => Ok(list(self.cluster(id)?.maintenance.values().cloned())),
+            ("GET", Target::Maintenance(id, name)) => match self.cluster(id)?.maintenance.get(name) {
+                Some(configuration) => Ok(Reply::ok(configuration.clone())),
+                None => Err(aks(404, "NotFound", format!("Could not find the maintenance configuration {name}."))),
+            },
+            ("PUT", Target::Maintenance(id, name)) => {
+                Ok(Reply::ok(self.cluster_mut(id)?.put_maintenance(name, &call.body)?))
+            }
+            ("DELETE", Target::Maintenance(id, name)) => {
+                let existed = self.cluster_mut(id)?.maintenance.remove(name).is_some();
+                Ok(Reply::new(if existed { 200 } else { 204 }, Value::Null))
+            }
+            _ => Err(no_route(call)),
+        }
+    }
+
+    fn cluster(&self, id: ClusterId) -> Answer<&Cluster> {
+        self.resources.group(id.group)?;
+        self.clusters.get(&id.key()).ok_or_else(|| no_cluster(id))
+    }
+
+    fn cluster_mut(&mut self, id: ClusterId) -> Answer<&mut Cluster> {
+        self.clusters.get_mut(&id.key()).ok_or_else(|| no_cluster(id))
+    }
+
+    fn list_resources(&self, group: Option<&str>, kind: Option<(&str, &str)>, call: &Call) -> Answer {
+        let scope = match group {
+            Some(name) => self.resources.group(name)?.text("id"),
+            None => "/subscriptions",
+        };
+        let filter = match kind {
+            Some((namespace, kind)) => format!("resourceType eq '{namespace}/{kind}'"),
+            None => call.query.get("$filter").cloned().unwrap_or_default(),
+        };
+        let resources = self.clusters.values().map(Cluster::view).chain(self.resources.foreign().cloned());
+        Ok(list(resources.filter(|resource| is_under(resource.text("id"), scope) && passes(resource, &filter))))
+    }
+
+    /// The group and all in it go at once; only the reply is that of a long operation.
+    fn delete_group(&mut self, name: &str, context: &Context) -> Answer {
+        self.resources.group(name)?;
+        let id = ids::group_id(name);
+        self.resources.remove(&id);
+        self.clusters.retain(|key, _| !is_under(key, &id));
+        let mut reply = self.operations.finished("global", context).reply(202, Value::Null);
+        reply.headers.remove("azure-asyncoperation");
+        Ok(reply)
+    }
+
+    fn put_cluster(&mut self, id: ClusterId, call: &Call, context: &Context) -> Answer {
+        self.resources.group(id.group)?;
+        let existing = self.clusters.get(&id.key());
+        self.operations.check_idle(&id.key(), None)?;
+        check_etag(call, existing.map(|cluster| &cluster.body))?;
+        let (mut cluster, verb, status) = match existing {
+            Some(existing) => (existing.updated(&call.body)?, Verb::Updating, 200),
+            None => (Cluster::create(id, &call.body)?, Verb::Creating, 201),
+        };
+        let reply = self.operations.start(&mut cluster, None, verb, context).reply(status, cluster.view());
+        self.clusters.insert(id.key(), cluster);
+        Ok(reply)
+    }
+
+    fn delete_cluster(&mut self, id: ClusterId, call: &Call, context: &Context) -> Answer {
+        let Some(cluster) = self.clusters.get_mut(&id.key()) else { return Ok(Reply::new(204, Value::Null)) };
+        self.operations.check_idle(&id.key(), None)?;
+        check_etag(call, Some(&cluster.body))?;
+        Ok(self.operations.start(cluster, None, Verb::Deleting, context).reply(202, Value::Null))
+    }
+
+    fn act(&mut self, id: ClusterId, action: &str, call: &Call, context: &Context) -> Answer {
+        let cluster = self.clusters.get_mut(&id.key()).ok_or_else(|| no_cluster(id))?;
+        match action {
+            "listClusterUserCredential" => credentials::list(cluster, "clusterUser", context),
+            "listClusterAdminCredential" => credentials::list(cluster, "clusterAdmin", context),
+            "listClusterMonitoringUserCredential" => credentials::list(cluster, "clusterMonitoringUser", context),
+            "resetServicePrincipalProfile" => {
+                self.operations.check_idle(&id.key(), None)?;
+                if cluster.body.has("identity") || !call.body.has("clientId") || !call.body.has("secret") {
+                    let message = "This needs a clientId, a secret, and a cluster that has no managed identity.";
+                    return Err(aks(400, "BadRequest", message));
+                }
+                cluster.body.put("properties.servicePrincipalProfile.clientId", call.body.text("clientId"));
+                Ok(self.operations.start(cluster, None, Verb::Updating, context).reply(202, Value::Null))
+            }
+            "abort" if self.operations.abort(&id.key()) => {
+                Ok(self.operations.finished(cluster.body.text("location"), context).reply(202, cluster.view()))
+            }
+            "abort" => Err(aks(409, "OperationNotAllowed", "No operation is running on the cluster.")),
+            _ => Err(no_route(call)),
+        }
+    }
+
+    fn put_pool(&mut self, id: ClusterId, name: &str, call: &Call, context: &Context) -> Answer {
+        let cluster = self.clusters.get_mut(&id.key()).ok_or_else(|| no_cluster(id))?;
+        self.operations.check_idle(&id.key(), Some(name))?;
+        let (existing, sent) = (cluster.pool(name), call.body.at("properties"));
+        check_etag(call, existing.map(|pool| &pool.properties))?;
+        let pool = match existing {
+            Some(existing) => existing.updated(sent, cluster.properties())?,
+            None => Pool::create(name, sent, cluster.properties())?,
+        };
+        let (verb, status) = existing.map_or((Verb::Creating, 201), |existing| (existing.verb_for(&pool), 200));
+        let name = pool.name.clone();
+        checks::pools(cluster.pools.iter().filter(|other| other.name != name).chain([&pool]))?;
+        cluster.set_pool(pool);
+        let started = self.operations.start(cluster, Some(&name), verb, context);
+        Ok(started.reply(status, pool_view(cluster, &name)?))
+    }
+
+    fn delete_pool(&mut self, id: ClusterId, name: &str, call: &Call, context: &Context) -> Answer {
+        let cluster = self.clusters.get_mut(&id.key()).ok_or_else(|| no_cluster(id))?;
+        let Some(mut pool) = cluster.pool(name).cloned() else { return Ok(Reply::new(204, Value::Null)) };
+        self.operations.check_idle(&id.key(), Some(name))?;
+        check_etag(call, Some(&pool.properties))?;
+        let stays = |other: &&Pool| other.name != pool.name && other.properties.text("provisioningState") != "Deleting";
+        checks::pools(cluster.pools.iter().filter(stays))?;
+        if pool.machines == Machines::Running && context.will_succeed() {
+            let ignores = call.query.get("ignore-pod-disruption-budget").is_some_and(|value| value == "true");
+            pool.machines = Machines::Draining { honours_budgets: !ignores };
+        }
+        let name = pool.name.clone();
+        cluster.set_pool(pool);
+        Ok(self.operations.start(cluster, Some(&name), Verb::Deleting, context).reply(202, Value::Null))
+    }
+}
+
+fn list(items: impl IntoIterator<Item = Value>) -> Reply {
+    Reply::ok(json!({"value": items.into_iter().collect::<Value>()}))
+}
+
+fn no_cluster(ClusterId { group, name }: ClusterId) -> Reply {
+    let kind = "Microsoft.ContainerService/managedClusters";
+    arm(404, "ResourceNotFound", format!("The Resource '{kind}/{name}' under resource group '{group}' was not found."))
+}
+
+/// `stored` is the object that holds the `eTag`, if the resource exists.
+fn check_etag(call: &Call, stored: Option<&Value>) -> Answer<()> {
+    let is_current =
+        |wanted: &str| stored.is_some_and(|stored| ["*", stored.text("eTag")].contains(&wanted.trim_matches('"')));
+    if call.header("if-match").is_some_and(|wanted| !is_current(wanted)) {
+        Err(aks(412, "PreconditionFailed", "The ETag in If-Match is not the resource's current one."))
+    } else if call.header("if-none-match").is_some_and(is_current) {
+        Err(aks(412, "PreconditionFailed", "If-None-Match was given and the resource exists."))
+    } else {
+        Ok(())
+    }
+}
+
+fn pool_view(cluster: &Cluster, name: &str) -> Answer<Value> {
+    cluster.pool_view(name).ok_or_else(|| aks(404, "NotFound", format!("Could not find the agent pool {name}.")))
+}
+
+/// Every page that holds a pool links to another, so the last is empty.
+fn page_of_pools(cluster: &Cluster, call: &Call, context: &Context) -> Reply {
+    let query = |name: &str| call.query.get(name).map_or("", String::as_str);
+    let skip = query("skipToken").parse().unwrap_or(0);
+    let pools = cluster.pools.iter().skip(skip).take(POOLS_PER_PAGE);
+    let mut page = list(pools.filter_map(|pool| cluster.pool_view(&pool.name)));
+    if skip < cluster.pools.len() {
+        let (url, path, version, next) = (context.url, &call.path, query("api-version"), skip + POOLS_PER_PAGE);
+        page.body.put("nextLink", format!("{url}{path}?api-version={version}&skipToken={next}"));
+    }
+    page
+}
+
+fn pool_upgrades(pool: &Value) -> Reply {
+    Reply::ok(json!({
+        "id": format!("{}/upgradeProfiles/default", pool.text("id")), "name": "default",
+        "type": "Microsoft.ContainerService/managedClusters/agentPools/upgradeProfiles",
+        "properties": {
+            "kubernetesVersion": pool.at("properties.currentOrchestratorVersion"),
+            "osType": pool.at("properties.osType"),
+            "latestNodeImageVersion": pool.at("properties.nodeImageVersion"),
+        },
+    }))
+}
+
+fn pool_versions(cluster: &Cluster) -> Reply {
+    let plane = Version::parse(cluster.properties().text("currentKubernetesVersion"));
+    let versions: Value = Version::all()
+        .filter(|version| plane.is_some_and(|plane| version.runs_under(plane)))
+        .map(|version| json!({"kubernetesVersion": version.to_string(), "default": Some(version) == plane}))
+        .collect();
+    Reply::ok(json!({
+        "id": format!("{}/availableagentpoolversions", cluster.body.text("id")), "name": "default",
+        "properties": {"agentPoolVersions": versions},
+    }))
+}
+
+fn subscription() -> Value {
+    json!({
+        "id": format!("/subscriptions/{SUBSCRIPTION}"), "subscriptionId": SUBSCRIPTION, "tenantId": TENANT,
+        "displayName": "Poolwright sandbox", "state": "Enabled", "authorizationSource": "RoleBased",
+        "subscriptionPolicies": {
+            "locationPlacementId": "Public_2014-09-01", "quotaId": "PayAsYouGo_2014-09-01", "spendingLimit": "Off",
+        },
+    })
+}
+
+fn providers() -> [Value; 3] {
+    ["Microsoft.ContainerService", "Microsoft.Network", "Microsoft.Resources"].map(|namespace| {
+        let id = format!("/subscriptions/{SUBSCRIPTION}/providers/{namespace}");
+        json!({"id": id, "namespace": namespace, "registrationState": "Registered"})
+    })
+}
