@@ -5,7 +5,7 @@ use std::path::Path;
 use std::{fs, thread};
 
 use hcl_edit::structure::{Body, Structure};
-use poolwright_testkit::sandbox::{Method, SUBSCRIPTION};
+use poolwright_testkit::sandbox::Method;
 use poolwright_testkit::{
     Context, Engine, Result, Serving, Trial, UPSTREAMS, Upstream, Workspace, bail, ensure, folders, test,
 };
@@ -84,10 +84,7 @@ fn apply_stages(folder: &Path, serving: Serving) -> Result<(Workspace, Vec<Holdi
     let workspace = Workspace::new(Engine::Tofu)?;
     workspace.serve_with(serving);
     workspace.copy_from(folder)?;
-    // Upstream would sleep for 20 seconds over this.
-    let group = format!("/subscriptions/{SUBSCRIPTION}/resourceGroups/parity?api-version=2023-07-01");
-    let reply = workspace.sandbox.call(Method::PUT, &group, json!({"location": "westeurope"}));
-    ensure!(reply.is_success(), "cannot make the resource group: {}", reply.body);
+    workspace.add_resource_group("parity")?;
 
     let mut stages = Vec::new();
     for stage in STAGES {

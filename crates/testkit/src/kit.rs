@@ -8,7 +8,7 @@ use std::{env, fs};
 
 use anyhow::{Context, Result, ensure};
 use libtest_mimic::{Arguments, Trial};
-use poolwright_sandbox::Fence;
+use poolwright_sandbox::{Fence, Programs};
 use serde::Deserialize;
 use tokio::runtime::Runtime;
 
@@ -61,6 +61,14 @@ impl Upstream {
     }
 }
 
+/// How the mirror's scripts start a provider.
+pub enum Launch {
+    /// The engines hash a provider on every command, and this way they hash only the script.
+    Quick,
+    /// As the last argument of this command, and with the real program hashed as it is for a user.
+    Through(Vec<String>),
+}
+
 pub struct Kit {
     /// The `poolwright` under test.
     pub binary: PathBuf,
@@ -68,6 +76,7 @@ pub struct Kit {
     pub tools: PathBuf,
     /// Serves every sandbox.
     pub runtime: Runtime,
+    launch: Launch,
     scratch: PathBuf,
     /// Upstream calls out whatever it is told. With a fence of its own, what a test's fence refuses is ours.
     upstream_fence: Fence,
@@ -76,17 +85,22 @@ pub struct Kit {
 static KIT: OnceLock<Kit> = OnceLock::new();
 
 /// # Panics
-/// Outside [`main`].
+/// Outside [`with_kit`].
 pub fn kit() -> &'static Kit {
-    KIT.get().unwrap_or_else(|| unreachable!("tests run inside poolwright_testkit::main"))
+    KIT.get().unwrap_or_else(|| unreachable!("the kit is used inside with_kit"))
 }
 
 /// Runs the tests that the command line selects.
-pub fn main(binary: impl Into<PathBuf>, tests: impl FnOnce() -> Result<Vec<Trial>>) -> Result<ExitCode> {
+pub fn main(binary: &str, tests: impl FnOnce() -> Result<Vec<Trial>>) -> Result<ExitCode> {
     let arguments = Arguments::from_args();
+    with_kit(binary, Launch::Quick, || Ok(libtest_mimic::run(&arguments, tests()?).exit_code()))
+}
+
+/// Makes [`kit`] work while `body` runs. Once a process.
+pub fn with_kit<T>(binary: &str, launch: Launch, body: impl FnOnce() -> Result<T>) -> Result<T> {
     let scratch = tempfile::tempdir()?;
-    let _ = KIT.set(Kit::new(binary.into(), scratch.path())?);
-    Ok(libtest_mimic::run(&arguments, tests()?).exit_code())
+    ensure!(KIT.set(Kit::new(binary.into(), launch, scratch.path())?).is_ok(), "this process already has a kit");
+    body()
 }
 
 pub fn test(name: &str, body: impl FnOnce() -> Result<()> + Send + 'static) -> Trial {
@@ -116,10 +130,10 @@ pub fn folders(parent: &Path) -> Result<Vec<(String, PathBuf)>> {
 }
 
 impl Kit {
-    fn new(binary: PathBuf, scratch: &Path) -> Result<Self> {
+    fn new(binary: PathBuf, launch: Launch, scratch: &Path) -> Result<Self> {
         let runtime = Runtime::new()?;
         let upstream_fence = runtime.block_on(Fence::start())?;
-        let kit = Self { binary, tools: tools()?, runtime, scratch: scratch.to_owned(), upstream_fence };
+        let kit = Self { binary, tools: tools()?, runtime, launch, scratch: scratch.to_owned(), upstream_fence };
         kit.mirror_ours()?;
         kit.mirror_upstream()?;
         let mirror = serde_json::to_string(&kit.mirror())?;
@@ -133,6 +147,10 @@ impl Kit {
     /// The pinned program, or else the one on `PATH`.
     pub fn program(&self, name: &str) -> PathBuf {
         Some(self.tools.join("bin").join(name)).filter(|pinned| pinned.exists()).unwrap_or_else(|| name.into())
+    }
+
+    pub fn control_plane_programs(&self) -> Result<Programs> {
+        Programs::find_in(&self.tools.join("bin")).or_else(|missing| Programs::on_path().ok_or(missing))
     }
 
     pub(crate) fn cli_config(&self) -> PathBuf {
@@ -174,7 +192,7 @@ impl Kit {
     }
 
     /// The host that an engine assumes for a `source` that names none.
-    pub fn default_host(&self, engine: Engine) -> Result<String> {
+    fn default_host(&self, engine: Engine) -> Result<String> {
         let folder = tempfile::tempdir()?;
         fs::write(folder.path().join("main.tf"), "provider \"probe\" {}\n")?;
         let mut command = Command::new(self.program(engine.name()));
@@ -190,7 +208,6 @@ impl Kit {
         Ok(host.with_context(|| format!("`{} providers` named no provider: {text}", engine.name()))?.to_owned())
     }
 
-    /// The engines hash a provider on every command. A script that starts the real program costs nothing to hash.
     fn add_launcher(&self, source: &str, version: &str, program: &Path, variables: &[(String, String)]) -> Result<()> {
         let folder = self.mirror().join(source).join(version).join(platform());
         let name = source.rsplit('/').next().unwrap_or(source);
@@ -198,7 +215,12 @@ impl Kit {
         let exports: String =
             variables.iter().map(|(name, value)| format!("export {name}={}\n", quoted(value))).collect();
         fs::create_dir_all(&folder)?;
-        fs::write(&launcher, format!("#!/bin/sh\n{exports}exec {}\n", quoted(&program.to_string_lossy())))?;
+        let mut command = vec![quoted(&program.to_string_lossy())];
+        if let Launch::Through(words) = &self.launch {
+            command.splice(..0, words.iter().map(|word| quoted(word)));
+            symlink(program, folder.join("hashed"))?;
+        }
+        fs::write(&launcher, format!("#!/bin/sh\n{exports}exec {}\n", command.join(" ")))?;
         Ok(fs::set_permissions(&launcher, fs::Permissions::from_mode(0o755))?)
     }
 }

@@ -9,7 +9,7 @@ mod tolerated;
 mod workspace;
 
 pub use anyhow::{Context, Result, bail, ensure};
-pub use kit::{Engine, Kit, Serving, UPSTREAMS, Upstream, each_engine, folders, kit, main, test};
+pub use kit::{Engine, Kit, Launch, Serving, UPSTREAMS, Upstream, each_engine, folders, kit, main, test, with_kit};
 pub use kubernetes::Kubernetes;
 pub use libtest_mimic::Trial;
 pub use pattern::check;

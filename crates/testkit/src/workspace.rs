@@ -8,15 +8,17 @@ use std::time::Duration;
 use std::{env, fs};
 
 use anyhow::{Context, Result, ensure};
-use poolwright_sandbox::{Options, Sandbox};
+use poolwright_sandbox::{ControlPlane, Method, Options, SUBSCRIPTION, Sandbox};
 use serde::Deserialize;
-use serde_json::Value;
+use serde_json::{Value, json};
 use tempfile::TempDir;
 
 use crate::{Engine, Kubernetes, Run, Running, Serving, UPSTREAMS, Upstream, kit};
 
 /// Written before each `init`, for what the configuration leaves unsaid.
 const GENERATED: &str = "testkit.tf";
+/// The bare control plane's, in the home folder.
+const KUBECONFIG: &str = "kubeconfig";
 
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -25,6 +27,8 @@ pub struct Setup {
     pub control_planes: bool,
     /// Starts one control plane that is in no cloud and has no Nodes, and names it in `KUBE_CONFIG_PATH`.
     pub bare_control_plane: bool,
+    /// Control planes start sooner and are lighter, but nothing schedules, replaces or evicts pods.
+    pub without_controllers: bool,
     pub operation_seconds: f64,
     /// Limits request rates as the clouds document.
     pub throttle: bool,
@@ -33,6 +37,7 @@ pub struct Setup {
 pub struct Workspace {
     pub engine: Engine,
     pub sandbox: Sandbox,
+    bare: Option<ControlPlane>,
     dir: TempDir,
     home: TempDir,
     serving: Cell<Serving>,
@@ -46,9 +51,15 @@ impl Workspace {
     }
 
     pub fn with(engine: Engine, setup: &Setup) -> Result<Self> {
+        let programs = || {
+            kit()
+                .control_plane_programs()
+                .map(|all| if setup.without_controllers { all.without_controllers() } else { all })
+        };
         let options = Options {
             operation_time: Duration::try_from_secs_f64(setup.operation_seconds)?,
             throttle: setup.throttle,
+            programs: setup.control_planes.then(programs).transpose()?,
             ..Options::default()
         };
         let keep = env::var_os("POOLWRIGHT_KEEP").is_some();
@@ -56,11 +67,16 @@ impl Workspace {
         if keep {
             eprintln!("keeping {}", dir.path().display());
         }
+        let home = tempfile::tempdir()?;
+        let bare =
+            setup.bare_control_plane.then(|| kit().runtime.block_on(ControlPlane::start(&programs()?))).transpose()?;
+        bare.iter().try_for_each(|plane| fs::write(home.path().join(KUBECONFIG), plane.access().kubeconfig()))?;
         Ok(Self {
             engine,
             sandbox: kit().runtime.block_on(Sandbox::start(options))?,
+            bare,
             dir,
-            home: tempfile::tempdir()?,
+            home,
             serving: Cell::default(),
             initialised: Cell::default(),
             variables: RefCell::default(),
@@ -125,14 +141,24 @@ impl Workspace {
         }
     }
 
+    /// Makes an Azure resource group in West Europe at once. Upstream would sleep for 20 seconds over it.
+    pub fn add_resource_group(&self, name: &str) -> Result<()> {
+        let target = format!("/subscriptions/{SUBSCRIPTION}/resourceGroups/{name}?api-version=2023-07-01");
+        let reply = self.sandbox.call(Method::PUT, &target, json!({"location": "westeurope"}));
+        ensure!(reply.is_success(), "cannot make the resource group: {}", reply.body);
+        Ok(())
+    }
+
     /// A command that runs here, behind the fence, and inherits nothing but `PATH`.
     pub fn command(&self, program: &Path) -> Command {
         let mut command = Command::new(program);
         command.current_dir(self.dir()).env_clear().envs(self.sandbox.environment());
         command.env("PATH", env::var_os("PATH").unwrap_or_default()).env("HOME", self.home.path());
         command.env("TF_CLI_CONFIG_FILE", kit().cli_config()).env("TF_IN_AUTOMATION", "1").env("TF_INPUT", "0");
-        // Less garbage collection makes the engines and upstream quicker.
-        command.env("TF_LOG_CORE", "WARN").env("GOGC", "400");
+        command.env("TF_LOG_CORE", "WARN");
+        // A test is mostly launches, and these make each one quicker.
+        command.env("GOGC", "400").env("TF_DISABLE_PLUGIN_TLS", "1");
+        command.envs(self.bare.as_ref().map(|_| ("KUBE_CONFIG_PATH", self.home.path().join(KUBECONFIG))));
         for (name, value) in self.variables.borrow().iter() {
             if value.is_empty() {
                 command.env_remove(name)
@@ -149,15 +175,22 @@ impl Workspace {
         self.spawn(&kit().binary, args)?.wait()
     }
 
+    pub fn init(&self) -> Result<()> {
+        self.declare_providers()?;
+        self.spawn(&kit().program(self.engine.name()), &["init", "-upgrade", "-no-color"])?
+            .wait()?
+            .ok()
+            .context("init")?;
+        self.initialised.set(true);
+        Ok(())
+    }
+
     /// Starts the engine, after an `init` if the configuration has changed.
     pub fn start(&self, args: &[impl AsRef<str>]) -> Result<Running<'_>> {
-        let engine = kit().program(self.engine.name());
         if !self.initialised.get() {
-            self.declare_providers()?;
-            self.spawn(&engine, &["init", "-upgrade", "-no-color"])?.wait()?.ok().context("init")?;
-            self.initialised.set(true);
+            self.init()?;
         }
-        self.spawn(&engine, args)
+        self.spawn(&kit().program(self.engine.name()), args)
     }
 
     fn spawn(&self, program: &Path, args: &[impl AsRef<str>]) -> Result<Running<'_>> {
@@ -231,9 +264,12 @@ impl Workspace {
         id.with_context(|| format!("{address} is not in the state"))
     }
 
-    /// The bare control plane if there is one, and otherwise that of the first cluster in the state.
+    /// The bare control plane if there is one, and otherwise that of the sandbox's first cluster.
     pub fn kubernetes(&self) -> Result<Kubernetes> {
-        anyhow::bail!("the sandbox has no control planes")
+        let first_cluster = || self.sandbox.access(self.sandbox.clusters().first()?);
+        Kubernetes::new(
+            self.bare.as_ref().map(ControlPlane::access).or_else(first_cluster).context("there is no cluster")?,
+        )
     }
 
     fn declare_providers(&self) -> Result<()> {

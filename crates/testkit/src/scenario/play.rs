@@ -12,7 +12,7 @@ use serde_json::Value;
 use super::format::{Before, Scenario, Step, Verb};
 use super::judge::judge;
 use crate::pattern::{merge, with_nulls};
-use crate::{Engine, Run, Serving, Setup, Workspace, check};
+use crate::{Engine, Run, Serving, Setup, Workspace, check, kit};
 
 const PLAN_FILE: &str = "step.tfplan";
 
@@ -76,6 +76,9 @@ impl Player<'_> {
         step.env.iter().for_each(|(name, value)| self.workspace.set_env(name, value));
         for (number, before) in (1..).zip(&step.before) {
             self.act(before).with_context(|| format!("before {number}"))?;
+            if matches!(before, Before::Edit { .. } | Before::Call { .. }) {
+                kit().runtime.block_on(self.workspace.sandbox.settle())?;
+            }
         }
         Ok(())
     }
