@@ -113,6 +113,14 @@ impl Edit {
 }
 
 impl Change {
+    pub(crate) fn names_pool(&self, pool: &str) -> bool {
+        match self {
+            Self::CreatePool(Pool { name, .. }) | Self::DeletePool { name, .. } => name == pool,
+            Self::UpdatePool { before, after, .. } => before.name == pool || after.name == pool,
+            Self::EditNode { .. } | Self::DeleteCluster => false,
+        }
+    }
+
     /// Whether this could affect a running pod. If no change does, there is no need to read the cluster.
     pub fn is_disruptive(&self) -> bool {
         match self {

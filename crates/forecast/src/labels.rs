@@ -127,6 +127,14 @@ impl From<LabelSelector> for Selector {
 }
 
 impl Selector {
+    /// A label that whatever it picks must have. Selectors are filed under it, so that a pod is tried against few.
+    pub fn needed_label(&self) -> Option<(&str, &str)> {
+        self.0.iter().find_map(|requirement| match (requirement.operator, &requirement.values[..]) {
+            (Operator::In, [value]) => Some((&*requirement.key, &**value)),
+            _ => None,
+        })
+    }
+
     pub fn matches(&self, labels: &Labels) -> bool {
         self.0.iter().all(|requirement| requirement.matches(labels))
     }
@@ -163,6 +171,12 @@ impl NodeTerm {
 }
 
 impl NodeSelector {
+    pub fn picks_by_name(&self) -> bool {
+        let names_a_node =
+            |it: &Requirement| it.operator == Operator::In && matches!(&*it.key, HOSTNAME | "metadata.name");
+        self.terms.iter().all(|term| term.requirements().any(names_a_node))
+    }
+
     /// One term for each of these.
     pub fn any_of(requirements: impl IntoIterator<Item = Requirement>) -> Self {
         let term = |requirement| NodeTerm { labels: vec![requirement], name: Vec::new() };

@@ -1,17 +1,22 @@
 //! Each pod's fate under a change to its cluster's nodes, with no I/O.
 
-#![expect(dead_code, unused_imports, reason = "the snapshot is read by the simulation, which is not here yet")]
-
+mod aftermath;
+mod budgets;
 mod change;
+mod fates;
+mod impact;
 mod labels;
+mod new_node;
 mod outcome;
 mod quantity;
 mod resources;
+mod scheduler;
 mod snapshot;
 mod summary;
 mod taints;
 
 pub use change::{Change, Drain, Edit, Method, Pool, Pools, Shape};
+pub use fates::forecast;
 pub use outcome::{BudgetEffect, BudgetFate, Fate, Forecast, PodFate};
 pub use quantity::{Quantity, QuantityError};
 pub use snapshot::{Kind, PageError, Snapshot};

@@ -105,6 +105,11 @@ impl Amounts {
         self.merge(other, i64::max);
     }
 
+    pub fn max_each(mut self, other: Self) -> Self {
+        self.raise_to(&other);
+        self
+    }
+
     /// Whether there is at least as much here of everything that `wanted` asks for.
     pub fn covers(&self, wanted: &Self) -> bool {
         wanted.iter().all(|(resource, amount)| amount <= self.get(resource))

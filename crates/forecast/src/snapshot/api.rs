@@ -165,13 +165,8 @@ impl Snapshot {
     pub(super) fn add_node(&mut self, node: Object<NodeSpec, NodeStatus>) {
         let allocatable = self.amounts(&node.status.allocatable);
         let Metadata { name, labels, .. } = node.metadata;
-        self.nodes.push(Node {
-            name,
-            labels,
-            taints: node.spec.taints,
-            cordoned: node.spec.unschedulable,
-            allocatable,
-        });
+        let NodeSpec { taints, unschedulable: cordoned } = node.spec;
+        self.nodes.push(Node { limits_as: name.clone(), name, labels, taints, cordoned, allocatable });
     }
 
     pub(super) fn add_claim(&mut self, claim: Object<ClaimSpec>) {

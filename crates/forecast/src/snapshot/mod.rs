@@ -11,7 +11,10 @@ use poolwright_model::Taint;
 use serde::de::DeserializeOwned;
 
 pub(crate) use self::api::{Budget, IntOrPercent};
-pub(crate) use self::pod::{Controller, HostPort, NodeRules, Pod, PodQuery, PodTerm, Spread, State, Template};
+pub(crate) use self::pod::{
+    Controller, HostPort, Identity, NodeRules, Pod, PodQuery, PodTerm, Spread, State, Template,
+};
+use crate::Edit;
 use crate::labels::{Labels, NodeSelector, Text};
 use crate::resources::{Amounts, Resource, ResourceNames};
 
@@ -79,6 +82,17 @@ pub(crate) struct Node {
     pub taints: Vec<Taint>,
     pub cordoned: bool,
     pub allocatable: Amounts,
+    /// The node whose limits on attached volumes it has: itself, or the one that a new node is modelled on.
+    pub limits_as: Text,
+}
+
+impl Node {
+    pub fn apply(&mut self, edit: &Edit) {
+        self.taints.retain(|old| !edit.remove_taints.iter().chain(&edit.add_taints).any(|it| it.same_identity(old)));
+        self.taints.extend(edit.add_taints.iter().cloned());
+        self.labels.retain(|key| !edit.remove_labels.iter().any(|removed| removed == key));
+        edit.set_labels.iter().for_each(|(key, value)| self.labels.set(key, value));
+    }
 }
 
 #[derive(Debug)]
@@ -111,10 +125,6 @@ impl<T: Eq + Hash> Distinct<T> {
         self.items.push(item);
         self.items.len() - 1
     }
-
-    pub fn find(&self, item: &T) -> Option<usize> {
-        self.numbers.get(item).copied()
-    }
 }
 
 impl<T> std::ops::Index<usize> for Distinct<T> {
@@ -143,7 +153,7 @@ pub struct Snapshot {
     pub(crate) resources: ResourceNames,
     pub(crate) node_names: Distinct<Text>,
     pub(crate) workloads: Distinct<pod::Workload>,
-    pub(crate) identities: Distinct<pod::Identity>,
+    pub(crate) identities: Distinct<Identity>,
     pub(crate) node_rules: Distinct<NodeRules>,
     pub(crate) templates: Distinct<Template>,
     complete: HashSet<Kind>,
@@ -196,6 +206,25 @@ impl Snapshot {
     /// The value of a label on each node that has it.
     pub fn node_label_values(&self, key: &str) -> impl Iterator<Item = &str> {
         self.nodes.iter().filter_map(move |node| node.labels.get(key))
+    }
+
+    /// The volume behind each of a pod's claims, or `None` where it was not read.
+    pub(crate) fn volumes_of<'a>(&'a self, pod: &'a Pod) -> impl Iterator<Item = Option<&'a Volume>> {
+        let namespace = &self.workloads[pod.workload].namespace;
+        pod.claims.iter().map(|claim| self.volumes.get(self.claims.get(&(namespace.clone(), claim.clone()))?))
+    }
+
+    /// The pod's node selectors, with its DaemonSet's affinity if it has one.
+    pub(crate) fn selectors_of(&self, pod: &Pod) -> impl Iterator<Item = &NodeSelector> {
+        let pod::Workload { namespace, name, controller } = &self.workloads[pod.workload];
+        let daemon_set = (*controller == Controller::DaemonSet).then(|| (namespace.clone(), name.clone()));
+        let affinity = daemon_set.and_then(|key| self.daemon_affinity.get(&key));
+        self.node_rules[self.templates[pod.template].node_rules].selectors.iter().chain(affinity)
+    }
+
+    /// Whether the pod is there to serve its node, and so is no loss when the node goes.
+    pub(crate) fn is_part_of_node(&self, pod: &Pod) -> bool {
+        matches!(self.workloads[pod.workload].controller, Controller::DaemonSet | Controller::Kubelet)
     }
 
     fn add_each<T: DeserializeOwned>(

@@ -1,0 +1,222 @@
+//! The cluster's nodes as the changes leave them.
+
+use std::borrow::Cow;
+use std::cmp::Reverse;
+use std::collections::HashMap;
+
+use crate::labels::{Text, ZONE};
+use crate::new_node::{Blueprint, NewNode};
+use crate::resources::{CPU, MEMORY};
+use crate::snapshot::{Controller, Node, Pod};
+use crate::summary::counted;
+use crate::{Change, Drain, Edit, Method, Pool, Pools, Snapshot};
+
+/// No cluster has more nodes, so no pool is taken to be larger.
+const MAX_NODES: usize = 65_000;
+
+/// A rotation is judged twice: with its pods on the temporary pool, and when it is over.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Stage {
+    Transit,
+    Final,
+}
+
+pub(crate) enum Outlook<'s> {
+    /// Owned if a change edits it.
+    Stays(Cow<'s, Node>),
+    Goes {
+        drain: Drain,
+        /// The added node that takes its place.
+        successor: Option<usize>,
+    },
+}
+
+pub(crate) struct Added {
+    pub new: NewNode,
+    /// It comes only after the old nodes have gone.
+    pub late: bool,
+}
+
+/// The nodes that an autoscaler may still add to a pool.
+pub(crate) struct Headroom {
+    pub nodes: usize,
+    /// One for each zone.
+    pub kinds: Vec<NewNode>,
+}
+
+/// The live nodes and what runs on each, by position in the snapshot.
+pub(crate) struct Residents<'s> {
+    by_name: HashMap<&'s str, usize>,
+    pub pods: Vec<Vec<&'s Pod>>,
+}
+
+impl<'s> Residents<'s> {
+    pub fn of(snapshot: &'s Snapshot) -> Self {
+        let by_name: HashMap<_, _> = snapshot.nodes.iter().map(|node| &*node.name).zip(0..).collect();
+        let positions: Vec<_> = snapshot.node_names.items.iter().map(|name| by_name.get(&***name)).collect();
+        let mut pods = vec![Vec::new(); snapshot.nodes.len()];
+        for pod in &snapshot.pods {
+            if let Some(position) = positions[pod.node_name] {
+                pods[*position].push(pod);
+            }
+        }
+        Self { by_name, pods }
+    }
+}
+
+pub(crate) struct Aftermath<'s> {
+    /// By position in the snapshot.
+    pub nodes: Vec<Outlook<'s>>,
+    pub added: Vec<Added>,
+    pub headroom: Vec<Headroom>,
+    pub notes: Vec<String>,
+    snapshot: &'s Snapshot,
+    residents: &'s Residents<'s>,
+    pool_labels: &'s [String],
+}
+
+impl<'s> Aftermath<'s> {
+    pub fn of(
+        snapshot: &'s Snapshot,
+        residents: &'s Residents<'s>,
+        pools: &'s Pools,
+        changes: &[Change],
+        stage: Stage,
+    ) -> Self {
+        let nodes = snapshot.nodes.iter().map(|node| Outlook::Stays(Cow::Borrowed(node))).collect();
+        let (added, headroom, notes) = Default::default();
+        let mut this = Self { nodes, added, headroom, notes, snapshot, residents, pool_labels: &pools.labels };
+        for change in changes {
+            match change {
+                Change::EditNode { node, edit } => match residents.by_name.get(&**node) {
+                    Some(position) => this.edit(*position, edit),
+                    None => this.notes.push(format!("The cluster has no node named {node}.")),
+                },
+                Change::CreatePool(pool) => {
+                    let blueprint = this.blueprint(&[], pool, pool, &pool.name);
+                    this.resize(&blueprint, pool, Vec::new(), pool.nodes.unwrap_or(0) as usize, false);
+                }
+                Change::UpdatePool { before, after, method, drain } => {
+                    this.update(before, after, method, *drain, stage)
+                }
+                Change::DeletePool { name, drain } => this.remove(&this.members(name), *drain),
+                Change::DeleteCluster => {}
+            }
+        }
+        for pool in pools.pools.iter().filter(|pool| !changes.iter().any(|change| change.names_pool(&pool.name))) {
+            let members = this.members(&pool.name);
+            let blueprint = this.blueprint(&members, pool, pool, &pool.name);
+            this.resize(&blueprint, pool, this.zones(&members), members.len(), false);
+        }
+        this
+    }
+
+    fn members(&self, pool: &str) -> Vec<usize> {
+        let is_member = |node: &Node| self.pool_labels.iter().find_map(|key| node.labels.get(key)) == Some(pool);
+        (0..self.nodes.len()).filter(|position| is_member(&self.snapshot.nodes[*position])).collect()
+    }
+
+    fn zone(&self, position: usize) -> Option<&'s str> {
+        self.snapshot.nodes[position].labels.get(ZONE)
+    }
+
+    fn zones(&self, positions: &[usize]) -> Vec<Option<Text>> {
+        positions.iter().map(|position| self.zone(*position).map(Text::from)).collect()
+    }
+
+    fn blueprint(&self, members: &[usize], before: &Pool, after: &Pool, name: &str) -> Blueprint {
+        Blueprint::new(self.snapshot, members, self.pool_labels, name, &before.shape, &after.shape)
+    }
+
+    fn edit(&mut self, position: usize, edit: &Edit) {
+        if let Outlook::Stays(node) = &mut self.nodes[position] {
+            node.to_mut().apply(edit);
+        }
+    }
+
+    fn remove(&mut self, positions: &[usize], drain: Drain) {
+        positions.iter().for_each(|position| self.nodes[*position] = Outlook::Goes { drain, successor: None });
+    }
+
+    fn update(&mut self, before: &Pool, after: &Pool, method: &Method, drain: Drain, stage: Stage) {
+        let members = self.members(&before.name);
+        let temporary = match method {
+            Method::Rotate { temporary } if stage == Stage::Transit => Some(temporary),
+            _ => None,
+        };
+        let blueprint = self.blueprint(&members, before, after, temporary.unwrap_or(&after.name));
+        let keeps_zone = |position: &usize| {
+            before.shape.zones == after.shape.zones || self.zone(*position).is_none_or(|it| after.shape.allows_zone(it))
+        };
+        let (mut kept, displaced): (Vec<_>, Vec<_>) = members.iter().copied().partition(keeps_zone);
+        self.remove(&displaced, drain);
+
+        // A count or a ceiling that the change leaves alone does not resize the pool, whatever size it has reached.
+        let is_new = *method == Method::Replace;
+        let count = after.nodes.filter(|_| is_new || after.nodes != before.nodes);
+        let ceiling = after.max_nodes.filter(|_| is_new || after.max_nodes != before.max_nodes);
+        let unchanged = if *method == Method::InPlace { kept.len() } else { members.len() };
+        let size = match temporary {
+            Some(_) => members.len(),
+            None => count.map_or(unchanged, |n| n as usize).min(ceiling.map_or(usize::MAX, |n| n as usize)),
+        };
+
+        if size < kept.len() {
+            kept.sort_by_cached_key(|position| Reverse(self.cost_of_losing(*position)));
+            let surplus: Vec<_> = kept.drain(..kept.len() - size).collect();
+            self.remove(&surplus, drain);
+            if *method == Method::InPlace && size > 0 {
+                let (nodes, pool) = (counted(surplus.len(), "node"), &before.name);
+                self.notes.push(format!("The cloud picks the {nodes} that pool {pool} loses; this assumes the worst."));
+            }
+        }
+
+        let edit = Edit::between(&before.shape, &after.shape);
+        for &position in &kept {
+            if *method != Method::InPlace {
+                self.nodes[position] = Outlook::Goes { drain, successor: Some(self.added.len()) };
+                self.added.push(Added { new: blueprint.node(self.zone(position)), late: is_new });
+            } else if edit != Edit::default() {
+                self.edit(position, &edit);
+            }
+        }
+        // The autoscaler is held off while a rotation runs.
+        let pool = Pool { max_nodes: after.max_nodes.filter(|_| temporary.is_none()), ..after.clone() };
+        self.resize(&blueprint, &pool, self.zones(&kept), size, is_new);
+    }
+
+    /// Adds nodes to the emptiest zones until the pool has `size`, and records how many more it could have.
+    fn resize(&mut self, blueprint: &Blueprint, pool: &Pool, present: Vec<Option<Text>>, size: usize, late: bool) {
+        let count_in = |zone: &Option<Text>| present.iter().filter(|it| *it == zone).count();
+        let mut zones: Vec<_> = blueprint.zones.iter().map(|zone| (count_in(zone), zone.as_deref())).collect();
+        for _ in present.len()..size.min(MAX_NODES) {
+            if let Some((count, zone)) = zones.iter_mut().min() {
+                *count += 1;
+                self.added.push(Added { new: blueprint.node(*zone), late });
+            }
+        }
+        let nodes = (pool.max_nodes.unwrap_or(0) as usize).saturating_sub(size);
+        if nodes > 0 {
+            self.headroom
+                .push(Headroom { nodes, kinds: zones.iter().map(|(_, zone)| blueprint.node(*zone)).collect() });
+        }
+    }
+
+    /// Pods that cannot simply move count first, then how much must be found room for.
+    fn cost_of_losing(&self, position: usize) -> (usize, i64, i64, usize) {
+        let snapshot = self.snapshot;
+        let is_tied = |pod: &Pod| {
+            let template = &snapshot.templates[pod.template];
+            snapshot.workloads[pod.workload].controller == Controller::None
+                || template.names_its_node
+                || snapshot.node_rules[template.node_rules].selectors.iter().any(|it| it.picks_by_name())
+                || snapshot.volumes_of(pod).flatten().flat_map(|volume| &volume.reach).any(|it| it.picks_by_name())
+        };
+        let movers = self.residents.pods[position].iter().filter(|pod| !snapshot.is_part_of_node(pod));
+        movers.fold((0, 0, 0, 0), |(tied, cpu, memory, count), pod| {
+            let requests = &snapshot.templates[pod.template].requests;
+            let sum = |total: i64, resource| total.saturating_add(requests.get(resource));
+            (tied + usize::from(is_tied(pod)), sum(cpu, CPU), sum(memory, MEMORY), count + 1)
+        })
+    }
+}

@@ -1,0 +1,125 @@
+//! What a node that does not exist yet will look like, worked out from those that do.
+
+use std::collections::BTreeSet;
+
+use poolwright_model::Taint;
+
+use crate::labels::{HOSTNAME, INSTANCE_TYPE, REGION, Text, ZONE};
+use crate::resources::PODS;
+use crate::snapshot::Node;
+use crate::{Edit, Quantity, Shape, Snapshot};
+
+const OS: &str = "kubernetes.io/os";
+const ARCH: &str = "kubernetes.io/arch";
+
+#[derive(Clone)]
+pub(crate) struct NewNode {
+    pub node: Node,
+    pub pool: Text,
+    /// Why its room is not known. It is then taken to have room for anything.
+    pub unknown_size: Option<Text>,
+    /// A live node of the same pool, whose static pods it will have too.
+    pub sibling: Option<usize>,
+}
+
+pub(crate) struct Blueprint {
+    model: NewNode,
+    /// Never empty.
+    pub zones: Vec<Option<Text>>,
+}
+
+/// Whether the taint reports a passing state of one node, which a new node will not be in.
+fn is_transient(taint: &Taint) -> bool {
+    (taint.key.starts_with("node.kubernetes.io/") && taint.key != "node.kubernetes.io/os")
+        || taint.key.starts_with("node.cloudprovider.kubernetes.io/")
+        || taint.key.ends_with("ClusterAutoscaler")
+}
+
+/// What every node of a pool has. The rest was put on single nodes by hand, and a new node lacks it.
+fn common_to(first: &Node, all: &[&Node]) -> Node {
+    let mut node = first.clone();
+    node.labels.retain(|key| all.iter().all(|other| other.labels.get(key).is_some()));
+    node.taints.retain(|taint| !is_transient(taint) && all.iter().all(|other| other.taints.contains(taint)));
+    node
+}
+
+/// What a node of a pool with no nodes has in common with the rest of its cluster.
+fn like_the_cluster(snapshot: &Snapshot) -> Node {
+    let mut labels = snapshot.nodes.first().map(|node| node.labels.clone()).unwrap_or_default();
+    labels.retain(|key| key == REGION || key == ARCH || key.ends_with("/zone"));
+    labels.set(OS, "linux");
+    Node { labels, ..Node::default() }
+}
+
+impl Blueprint {
+    pub fn new(
+        snapshot: &Snapshot,
+        members: &[usize],
+        pool_labels: &[String],
+        name: &str,
+        before: &Shape,
+        after: &Shape,
+    ) -> Self {
+        let live: Vec<&Node> = members.iter().map(|position| &snapshot.nodes[*position]).collect();
+        let mut node = live.first().map_or_else(|| like_the_cluster(snapshot), |first| common_to(first, &live));
+        node.cordoned = false;
+        // A real name has no space, so no selector can pick this one.
+        node.name = format!("new {name}").into();
+        node.labels.set(HOSTNAME, &node.name.clone());
+        pool_labels.iter().for_each(|key| node.labels.set(key, name));
+
+        let mut unknown_size = None;
+        let keeps_machine = !live.is_empty() && before.machine == after.machine;
+        if !keeps_machine {
+            let machine = after.machine.as_deref();
+            let is_alike = |other: &&Node| {
+                other.labels.get(INSTANCE_TYPE).zip(machine).is_some_and(|(a, b)| a.eq_ignore_ascii_case(b))
+            };
+            machine.into_iter().for_each(|machine| node.labels.set(INSTANCE_TYPE, machine));
+            if let Some(alike) = snapshot.nodes.iter().find(is_alike) {
+                let own_pod_limit = live.first().map(|first| first.allocatable.get(PODS));
+                node.allocatable = alike.allocatable.clone();
+                own_pod_limit.into_iter().for_each(|limit| node.allocatable.set(PODS, limit));
+                node.limits_as = alike.limits_as.clone();
+                alike.labels.get(ARCH).into_iter().for_each(|arch| node.labels.set(ARCH, arch));
+            } else {
+                node.allocatable = snapshot.resources.everything();
+                node.limits_as = Text::default();
+                let size = machine.map_or("size is".to_owned(), |machine| format!("room on {machine} is"));
+                unknown_size = Some(format!("fits only on new nodes of pool {name}, whose {size} not known").into());
+            }
+        }
+        if let Some(limit) = after.max_pods.filter(|_| !keeps_machine || before.max_pods != after.max_pods) {
+            node.allocatable.set(PODS, Quantity::whole(limit).0);
+        }
+        if !keeps_machine || before.devices != after.devices {
+            let removed = before.devices.keys().map(|device| (device, &0));
+            for (device, count) in removed.chain(&after.devices) {
+                let resource = snapshot.resources.find(device);
+                resource.into_iter().for_each(|resource| node.allocatable.set(resource, Quantity::whole(*count).0));
+            }
+        }
+        node.apply(&Edit::between(before, after));
+        node.apply(&Edit::between(&Shape::default(), after));
+
+        let zones_of = |nodes: &mut dyn Iterator<Item = &Node>| -> BTreeSet<_> {
+            nodes.map(|node| node.labels.get(ZONE).map(Text::from)).collect()
+        };
+        let mut zones: BTreeSet<_> = after.zones.iter().map(|zone| Some(Text::from(&**zone))).collect();
+        if zones.is_empty() {
+            zones = zones_of(&mut live.iter().copied().chain(live.is_empty().then_some(&node)));
+        }
+        let model = NewNode { node, pool: name.into(), unknown_size, sibling: members.first().copied() };
+        Self { model, zones: zones.into_iter().collect() }
+    }
+
+    pub fn node(&self, zone: Option<&str>) -> NewNode {
+        let mut new = self.model.clone();
+        if let Some(zone) = zone {
+            // Storage drivers repeat the zone under keys of their own, and volumes select by those.
+            let keys = self.model.node.labels.iter().map(|(key, _)| key).filter(|key| key.ends_with("/zone"));
+            keys.chain([ZONE]).for_each(|key| new.node.labels.set(key, zone));
+        }
+        new
+    }
+}

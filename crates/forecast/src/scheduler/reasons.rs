@@ -1,0 +1,107 @@
+//! Says where a pod found a place, or why it found none.
+
+use super::eligibility::Refusal;
+use super::neighbours::Clash;
+use super::{Misfit, Scheduler, Seeker, Tier};
+use crate::Fate;
+use crate::resources::{Amounts, PODS};
+use crate::snapshot::PodTerm;
+
+fn pods_of(term: &PodTerm) -> String {
+    match &term.pods.selector {
+        Some(selector) if !selector.0.is_empty() => format!("pods with {selector}"),
+        _ => "other pods".to_owned(),
+    }
+}
+
+impl Scheduler<'_> {
+    pub fn fate_at(&self, seeker: &Seeker, site: usize) -> (Fate, String) {
+        let new = self.sites.sites[site].new;
+        let pool = new.map_or("", |new| &new.pool);
+        let (fate, mut reason) = match self.sites.tier(site) {
+            Tier::Ready if new.is_none() => (Fate::Moves, "fits on another node".to_owned()),
+            Tier::Ready => (Fate::Moves, format!("fits on a new node of pool {pool}")),
+            Tier::Late => (Fate::Moves, format!("is down until pool {pool} has been created again")),
+            Tier::Autoscaled => (Fate::Scales, format!("fits once pool {pool} grows")),
+            Tier::UnknownSize => {
+                (Fate::Uncertain, new.and_then(|new| new.unknown_size.as_deref()).unwrap_or_default().to_owned())
+            }
+        };
+        if let Some(Refusal::Bounces(taint, seconds)) = self.eligibility[seeker.class].nearest_miss {
+            reason += &format!(", but may be put on a node with {taint} and evicted again every {seconds} s");
+        }
+        (fate, reason)
+    }
+
+    /// `changed` names the nodes that the change is to, with its verb: "this pool has".
+    pub fn why_unplaced(&self, seeker: &Seeker, changed: &str) -> String {
+        if self.eligibility[seeker.class].groups.is_empty() {
+            return self.why_ineligible(seeker, changed);
+        }
+        match seeker.misfit {
+            Misfit::Room => self.why_no_room(seeker),
+            Misfit::Port(port) => format!("host port {port} is taken on every node with room"),
+            Misfit::Neighbour(Clash::Affinity(term)) => {
+                format!("must share a {} with {}, and no node with room does", term.topology_key, pods_of(term))
+            }
+            Misfit::Neighbour(Clash::AntiAffinity(term)) => {
+                format!("must not share a {} with {}, and the nodes with room do", term.topology_key, pods_of(term))
+            }
+            Misfit::Neighbour(Clash::Shunned) => {
+                "other pods' anti-affinity keeps it off the nodes with room".to_owned()
+            }
+            Misfit::Neighbour(Clash::Spread(spread)) => {
+                let counts_barred = !spread.honours_taints
+                    && matches!(self.eligibility[seeker.class].nearest_miss, Some(Refusal::Taint(_)));
+                let hint = if counts_barred { "; tainted nodes count unless nodeTaintsPolicy is Honor" } else { "" };
+                format!("its spread over {} would pass maxSkew {}{hint}", spread.term.topology_key, spread.max_skew)
+            }
+        }
+    }
+
+    fn why_ineligible(&self, seeker: &Seeker, changed: &str) -> String {
+        let (class, eligibility) = (&self.classes[seeker.class], &self.eligibility[seeker.class]);
+        let selectors = &self.snapshot.node_rules[class.node_rules].selectors;
+        let needs = selectors.iter().map(ToString::to_string).collect::<Vec<_>>().join(" and ");
+        let home = &self.snapshot.nodes[seeker.origin];
+        let home_matched = selectors.iter().all(|selector| selector.matches(&home.name, &home.labels));
+        let nodes = if needs.is_empty() { "every other node".to_owned() } else { format!("every node with {needs}") };
+        match eligibility.nearest_miss {
+            None => "no node is left".to_owned(),
+            Some(Refusal::Bounces(taint, seconds)) => {
+                format!("fits only on nodes with {taint}, which evicts it again every {seconds} s")
+            }
+            Some(Refusal::Volume(position)) => {
+                format!("its volume needs {}, which no node that it may use has", class.volume_reach[position])
+            }
+            Some(_) if !needs.is_empty() && home_matched && !eligibility.selects_unchanged => {
+                format!("needs {needs}, which only {changed}")
+            }
+            Some(Refusal::Selector(_)) => format!("needs {needs}, which no node has"),
+            Some(Refusal::Taint(taint)) => {
+                let nodes = if class.volume_reach.is_empty() { &nodes } else { "every node that its volume can reach" };
+                format!("{nodes} has a taint that it does not tolerate, such as {taint}")
+            }
+            Some(Refusal::Cordon) => "every node that it may use is cordoned".to_owned(),
+        }
+    }
+
+    fn why_no_room(&self, seeker: &Seeker) -> String {
+        let (mut at_first, mut left) = (Amounts::default(), Amounts::default());
+        for (before, after) in self.eligibility[seeker.class].groups.iter().filter_map(|it| self.most_free.get(it)) {
+            at_first.raise_to(before);
+            left.raise_to(after);
+        }
+        let competed = at_first.covers(&seeker.requests) && at_first != left;
+        let room = if competed { left } else { at_first };
+        let mut lacking: Vec<_> = seeker.requests.iter().filter(|(it, amount)| *amount > room.get(*it)).collect();
+        if lacking.is_empty() {
+            // Each resource is free somewhere, but not all on one node.
+            lacking.extend(seeker.requests.iter().filter(|(resource, _)| *resource != PODS));
+        }
+        let lacking: Vec<_> =
+            lacking.iter().map(|(it, amount)| self.snapshot.resources.describe(*it, *amount)).collect();
+        let after = if competed { " once the other evicted pods are placed" } else { "" };
+        format!("no node that it may use has room for {}{after}", lacking.join(" and "))
+    }
+}
