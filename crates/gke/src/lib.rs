@@ -1,1 +1,24 @@
 //! The provider for Google Kubernetes Engine.
+
+mod added;
+mod api;
+mod calls;
+mod cluster;
+mod data;
+mod name;
+mod pool;
+mod provider;
+mod resource;
+mod service_account;
+mod settings;
+mod sign_in;
+mod tables;
+
+pub use name::{ClusterName, PoolName};
+use poolwright_model::Spec;
+pub use provider::{provider, provider_on};
+pub use service_account::SERVICE_ACCOUNT;
+pub use tables::{CLUSTER, POOL, SETTINGS};
+
+pub static RESOURCES: &[&Spec] = &[&CLUSTER, &POOL, &SERVICE_ACCOUNT];
+pub static DATA_SOURCES: &[&Spec] = &[&data::PROJECT, &data::SERVICE_ACCOUNT];

@@ -1,0 +1,100 @@
+//! What GKE itself puts on a pool. None of it is a diff, and a create must not name it.
+
+use poolwright_model::{Json, Value, document};
+
+const GVISOR: &str = "sandbox.gke.io/runtime";
+pub const GPU: &str = "nvidia.com/gpu";
+
+/// What decides the taints that GKE adds.
+struct Hardware<'a> {
+    machine_type: &'a str,
+    image_type: &'a str,
+    has_gpus: bool,
+    sandboxed: bool,
+    arm_taint_off: bool,
+}
+
+impl Hardware<'_> {
+    fn is_tainted_with(&self, key: &str) -> bool {
+        let series = self.machine_type.split('-').next().unwrap_or_default();
+        match key {
+            GPU => self.has_gpus,
+            GVISOR => self.sandboxed,
+            "kubernetes.io/arch" => matches!(series, "t2a" | "c4a" | "n4a" | "a4x") && !self.arm_taint_off,
+            "node.kubernetes.io/os" => self.image_type.to_ascii_uppercase().starts_with("WINDOWS"),
+            "google.com/tpu" => series.starts_with("ct") || series.starts_with("tpu"),
+            _ => false,
+        }
+    }
+}
+
+fn has_built_in_gpus(machine_type: &str) -> bool {
+    matches!(machine_type.split('-').next(), Some("a2" | "a3" | "a4" | "a4x" | "g2" | "g4"))
+}
+
+/// A taint that the pool lacks is never GKE's, so that a configuration can still add it.
+pub fn is_taint(node_config: &Value, identity: &str) -> bool {
+    let Some(key) = identity.strip_suffix(":NO_SCHEDULE") else { return false };
+    let is_it =
+        |taint: &Value| taint.get("key").as_str() == Some(key) && taint.get("effect").as_str() == Some("NO_SCHEDULE");
+    let machine_type = node_config.get("machine_type").as_str().unwrap_or_default();
+    let gpus = node_config.get("guest_accelerator").items();
+    let hardware = Hardware {
+        machine_type,
+        image_type: node_config.get("image_type").as_str().unwrap_or_default(),
+        has_gpus: has_built_in_gpus(machine_type) || gpus.iter().any(|gpus| !gpus.get("count").is_zero()),
+        sandboxed: !node_config.get("sandbox_config").is_empty(),
+        arm_taint_off: node_config.at("taint_config.architecture_taint_behavior").as_str() == Some("NONE"),
+    };
+    hardware.is_tainted_with(key) && node_config.get("effective_taints").items().iter().any(is_it)
+}
+
+pub fn is_label(_: &Value, key: &str) -> bool {
+    key == GVISOR
+}
+
+pub fn is_resource_label(_: &Value, key: &str) -> bool {
+    key.starts_with("goog-gke")
+}
+
+pub fn is_metadata(_: &Value, key: &str) -> bool {
+    key == "disable-legacy-endpoints"
+}
+
+pub fn is_scope(_: &Value, scope: &str) -> bool {
+    scope == "https://www.googleapis.com/auth/monitoring.write"
+}
+
+/// Whether an API `NodeConfig` has GPUs.
+pub fn has_gpus(config: &Json) -> bool {
+    config["accelerators"].get(0).is_some() || config["machineType"].as_str().is_some_and(has_built_in_gpus)
+}
+
+/// The taints of an API `NodeConfig`, without those that GKE adds.
+///
+/// GKE taints a GPU pool only if the cluster has a pool without GPUs, which `gpus_are_tainted` tells.
+pub fn user_taints(config: &Json, gpus_are_tainted: bool) -> Vec<Json> {
+    let hardware = Hardware {
+        machine_type: config["machineType"].as_str().unwrap_or_default(),
+        image_type: config["imageType"].as_str().unwrap_or_default(),
+        has_gpus: gpus_are_tainted && has_gpus(config),
+        sandboxed: config["sandboxConfig"]["type"].is_string(),
+        arm_taint_off: config["taintConfig"]["architectureTaintBehavior"] == "NONE",
+    };
+    let is_added = |taint: &Json| {
+        taint["effect"] == "NO_SCHEDULE" && taint["key"].as_str().is_some_and(|key| hardware.is_tainted_with(key))
+    };
+    config["taints"].as_array().into_iter().flatten().filter(|taint| !is_added(taint)).cloned().collect()
+}
+
+/// Takes out of an API `NodeConfig` what GKE will add again when it creates the pool.
+pub fn strip(config: &mut Json, gpus_are_tainted: bool) {
+    let taints = user_taints(config, gpus_are_tainted);
+    document::set(config, "taints", (!taints.is_empty()).then_some(taints));
+    if let Some(Json::Object(labels)) = config.get_mut("labels") {
+        labels.remove(GVISOR);
+    }
+    if let Some(Json::Object(labels)) = config.get_mut("resourceLabels") {
+        labels.retain(|key, _| !is_resource_label(&Value::Null, key));
+    }
+}

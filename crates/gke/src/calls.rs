@@ -1,0 +1,84 @@
+//! From a patch to the calls that carry it, sent one at a time.
+
+use poolwright_cloud::{Error, Request};
+use poolwright_model::table::Patch;
+use poolwright_model::{Job, Json, Update, document};
+
+use crate::api::{Api, is_stale};
+use crate::name::ClusterName;
+
+/// How often others may get in between our read and our write before we give up.
+const CONFLICTS: usize = 10;
+
+pub struct Call {
+    /// Tells this call from the others of its update.
+    pub key: &'static str,
+    pub request: Request,
+}
+
+/// The changes of a patch by the first part of their tags, each group as the part of a request that the tags spell.
+/// A group whose tag starts with `:` holds the tagged value under that tag.
+pub fn fields(patch: &Patch) -> Vec<(&'static str, Json)> {
+    let mut groups: Vec<(&str, Json)> = Vec::new();
+    let sent = patch.changes.iter().filter(|change| change.update > Update::AtCreate);
+    for via in sent.filter_map(|change| change.via.as_ref()) {
+        let key = via.tag.split('.').next().unwrap_or(via.tag);
+        let position = groups.iter().position(|(known, _)| *known == key).unwrap_or_else(|| {
+            groups.push((key, Json::Null));
+            groups.len() - 1
+        });
+        // An empty wrapper clears, where a missing one is refused.
+        match document::get(&patch.body, &via.field).clone() {
+            Json::Null => drop(object(document::entry(&mut groups[position].1, key))),
+            value => document::set(&mut groups[position].1, via.tag, without_grafts(value)),
+        }
+    }
+    groups
+}
+
+/// The fields of an object, which `json` becomes if it is none.
+fn object(json: &mut Json) -> &mut Json {
+    if !json.is_object() {
+        *json = Json::Object(Default::default());
+    }
+    json
+}
+
+/// A document without the `@` keys at its top.
+pub fn without_grafts(mut json: Json) -> Json {
+    if let Json::Object(fields) = &mut json {
+        fields.retain(|key, _| !key.starts_with('@'));
+    }
+    json
+}
+
+/// Removes the empty arrays and objects that deleted arguments leave behind.
+pub fn prune(json: &mut Json) {
+    if let Json::Object(fields) = json {
+        fields.values_mut().for_each(prune);
+        fields.retain(|_, field| match field {
+            Json::Object(inner) => !inner.is_empty(),
+            Json::Array(inner) => !inner.is_empty(),
+            _ => true,
+        });
+    }
+}
+
+/// Sends each call once. `pending` reads the object and lists what is left, so every call carries a current guard.
+pub async fn send_all<F>(api: &Api, cluster: &ClusterName, job: &Job, pending: impl Fn() -> F) -> Result<(), Error>
+where
+    F: Future<Output = Result<Vec<Call>, Error>>,
+{
+    let (mut sent, mut conflicts) = (Vec::new(), 0);
+    while let Some(Call { key, request }) = pending().await?.into_iter().find(|call| !sent.contains(&call.key)) {
+        match api.run(cluster, request, job).await {
+            Err(error) if is_stale(&error) && conflicts < CONFLICTS => conflicts += 1,
+            outcome => sent.push(outcome.map(|()| key)?),
+        }
+    }
+    Ok(())
+}
+
+pub fn vanished(what: impl std::fmt::Display) -> Error {
+    Error::OperationFailed(format!("{what} no longer exists. Plan again."))
+}

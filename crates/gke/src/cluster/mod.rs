@@ -1,0 +1,240 @@
+//! `google_container_cluster`.
+
+mod labels;
+mod pools;
+mod requests;
+mod view;
+
+use async_trait::async_trait;
+use poolwright_cloud::{Error, Request};
+use poolwright_model::{
+    Action, Diagnostic, Diagnostics, Edit, Import, Job, Json, Path, Plan, Remote, Spec, Unfinished, Value, document,
+};
+use serde_json::json;
+pub use view::plain_view;
+
+use crate::api::{Age, Api, Started, failure, items, pool_in};
+use crate::calls::{send_all, vanished};
+use crate::name::ClusterName;
+use crate::provider::Connection;
+use crate::settings::Settings;
+use crate::tables::DEFAULT_POOL;
+use crate::{CLUSTER, resource};
+
+// The values of `node_pool_source`.
+const INLINE: &str = "inline";
+const CLOUD: &str = "cloud";
+// The values of `unfinished_step`.
+const FAILED_CREATION: &str = "creation";
+const POOL_REMOVAL: &str = "default pool removal";
+
+pub struct Clusters(pub Connection);
+
+async fn read(api: &Api, name: &ClusterName, state: &Value, age: Age, job: &Job) -> Result<Option<Json>, Error> {
+    let Some(live) = api.cluster(name, age, job).await? else { return Ok(None) };
+    let groups = api.groups(&view::listed_pools(&live, state), age, job).await?;
+    Ok(Some(view::view(&live, name, &groups, state, &api.settings)))
+}
+
+/// Makes the changes to the cluster itself. `is_due` picks them by their fields.
+async fn reconfigure(
+    api: &Api,
+    name: &ClusterName,
+    edit: Edit<'_>,
+    is_due: fn(&str) -> bool,
+    job: &Job,
+) -> Result<(), Error> {
+    send_all(api, name, job, || async {
+        let live = api.cluster(name, Age::Fresh, job).await?.ok_or_else(|| vanished(name))?;
+        let live = plain_view(&live, name);
+        let mut patch = edit.patch(live.clone());
+        patch.changes.retain(|change| is_due(&change.field));
+        let labels = labels::wanted(&live, edit.prior, edit.planned);
+        let labels = labels.map(|labels| requests::set_labels(name, &live, labels));
+        Ok(requests::calls(name, &live, patch).into_iter().chain(labels).collect())
+    })
+    .await
+}
+
+/// Gives the inline pools whose names are unknown the names that were generated for them.
+fn with_names(planned: &Value, mut names: impl Iterator<Item = String>) -> Value {
+    let mut planned = planned.clone();
+    if let Some(Value::List(pools)) = planned.at_mut("node_pool") {
+        for pool in pools.iter_mut().filter(|pool| pool.get("name").text().is_none()) {
+            pool.set("name", names.next());
+        }
+    }
+    planned
+}
+
+fn no_default_pool(cluster: &str) -> Diagnostic {
+    Diagnostic::warning(
+        format!("Cluster {cluster} has no default pool to change"),
+        "`node_config` and `node_version` concern only the pool called default-pool. Their new values are recorded, \
+         and nothing is sent. Set them on the pool that you mean.",
+    )
+}
+
+fn may_delete(state: &Value, settings: &Settings) -> Result<bool, Diagnostic> {
+    let is_deleted = resource::may_delete(state, settings)?;
+    // A cluster that never came up holds nothing, and is tainted, so its protection could not be lifted.
+    let never_ran = state.get("unfinished_step").as_str() == Some(FAILED_CREATION);
+    if is_deleted && !never_ran && state.get("deletion_protection").as_bool() != Some(false) {
+        return Err(Diagnostic::error(
+            format!(
+                "deletion_protection forbids destroying cluster {}",
+                state.get("name").as_str().unwrap_or_default()
+            ),
+            "Set `deletion_protection = false` and apply that first.",
+        ));
+    }
+    Ok(is_deleted)
+}
+
+/// A create that GKE has accepted.
+struct Creation<'a> {
+    api: &'a Api,
+    name: &'a ClusterName,
+    planned: &'a Value,
+    job: &'a Job,
+}
+
+impl Creation<'_> {
+    async fn finish(&self, started: Started, ran: &mut bool) -> Result<Json, Error> {
+        let Self { api, name, planned, job } = *self;
+        api.created(name, &name.path(), started, job).await?;
+        *ran = true;
+        let mut default_pool = None;
+        if planned.get("remove_default_node_pool").is_true() {
+            default_pool = crate::pool::change::read(api, &name.pool(DEFAULT_POOL), job).await?;
+            api.delete(name, &name.pool(DEFAULT_POOL).path(), job).await?;
+        }
+        let edit = Edit { spec: &CLUSTER, prior: &Value::Null, planned };
+        reconfigure(api, name, edit, |field| requests::AFTER_CREATION.iter().any(|late| field.starts_with(late)), job)
+            .await?;
+        let mut cluster = read(api, name, planned, Age::Fresh, job).await?.ok_or_else(|| vanished(name))?;
+
+        // The configuration's blocks describe the default pool as it was.
+        if let Some(pool) = default_pool {
+            document::set(&mut cluster, "nodeConfig", pool["config"].clone());
+            if planned.get("node_pool_source").as_str() == Some(INLINE) {
+                let pools = [items(&cluster["nodePools"]), &[pool]].concat();
+                document::set(&mut cluster, "nodePools", pools);
+            }
+        }
+        Ok(cluster)
+    }
+
+    /// What to record after `error`. `ran` tells whether the cluster came up.
+    async fn remains(&self, error: Error, ran: bool, request: &Json) -> Unfinished {
+        let Self { api, name, planned, job } = *self;
+        let live = api.cluster(name, Age::Fresh, job).await.unwrap_or_else(|_| Some(request.clone().into()));
+        let left = live.map(|live| {
+            let mut left = view::view(&live, name, &Default::default(), planned, &api.settings);
+            let keeps_default = !planned.get("remove_default_node_pool").is_true();
+            let step = match failure(&live) {
+                Some(_) if !ran => Some(FAILED_CREATION),
+                _ if keeps_default || (ran && pool_in(&live, DEFAULT_POOL).is_none()) => None,
+                _ => Some(POOL_REMOVAL),
+            };
+            document::set(&mut left, "@unfinished", step);
+            left
+        });
+        let is_failed = !ran && matches!(error, Error::OperationFailed(_));
+        resource::unfinished(&format!("cluster {}", name.name), &error, is_failed, left)
+    }
+}
+
+#[async_trait]
+impl Remote for Clusters {
+    fn spec(&self) -> &'static Spec {
+        &CLUSTER
+    }
+
+    fn locate(&self, import: &Import) -> Result<Value, Diagnostic> {
+        let project = self.0.api()?.settings.project.as_deref();
+        resource::located(&CLUSTER, import, |id| ClusterName::parse_import(id, project))
+    }
+
+    async fn fetch(&self, state: &Value, job: &Job) -> Result<Option<Json>, Diagnostic> {
+        let name = resource::from_id(state, ClusterName::parse)?;
+        let cluster = read(self.0.api()?, &name, state, Age::Recent, job).await;
+        cluster.map_err(|error| error.diagnostic(format!("Could not read cluster {}", name.name)))
+    }
+
+    async fn create(&self, planned: &Value, request: Json, job: &Job) -> Result<Json, Unfinished> {
+        let api = self.0.api()?;
+        let name = resource::cluster_named(planned.get("name").as_str().unwrap_or_default(), planned, &api.settings)?;
+        let failed = |error: Error| error.diagnostic(format!("Could not create cluster {}", name.name));
+        let exists = || async { Ok(api.cluster(&name, Age::Fresh, job).await?.is_some()) };
+        if exists().await.map_err(failed)? {
+            return Err(resource::already_exists(&CLUSTER, &name.to_string()).into());
+        }
+
+        let cluster = requests::creation(request, &name, planned);
+        let declared = items(&cluster["nodePools"]).iter().zip(planned.get("node_pool").items());
+        let generated = declared.filter(|(_, block)| block.get("name").text().is_none());
+        let planned = &with_names(planned, generated.filter_map(|(pool, _)| Some(pool["name"].as_str()?.into())));
+        let request = Request::post(format!("{}/clusters", name.location_path()), json!({"cluster": cluster}));
+        let started = api.start(&name, request, job, exists).await.map_err(failed)?;
+
+        let (creation, mut ran) = (Creation { api, name: &name, planned, job }, false);
+        match creation.finish(started, &mut ran).await {
+            Ok(finished) => Ok(finished),
+            Err(error) => Err(creation.remains(error, ran, &cluster).await),
+        }
+    }
+
+    async fn update(&self, edit: Edit<'_>, job: &Job) -> Result<Json, Diagnostic> {
+        let (api, name) = (self.0.api()?, resource::from_id(edit.prior, ClusterName::parse)?);
+        let updated = async {
+            let is_clusters = |field: &str| !["nodePools", "nodeConfig"].iter().any(|pool| field.starts_with(pool));
+            reconfigure(api, &name, edit, is_clusters, job).await?;
+            let planned = with_names(edit.planned, pools::apply(api, &name, edit, job).await?.into_iter());
+            read(api, &name, &planned, Age::Fresh, job).await?.ok_or_else(|| vanished(&name))
+        };
+        updated.await.map_err(|error| error.diagnostic(format!("Could not update cluster {}", name.name)))
+    }
+
+    async fn delete(&self, prior: &Value, job: &Job) -> Result<(), Diagnostic> {
+        let (api, name) = (self.0.api()?, resource::from_id(prior, ClusterName::parse)?);
+        if !may_delete(prior, &api.settings)? {
+            return Ok(());
+        }
+        let deleted = api.delete(&name, &name.path(), job).await;
+        deleted.map_err(|error| error.diagnostic(format!("Could not delete cluster {}", name.name)))
+    }
+
+    async fn review(&self, plan: &mut Plan, _: &Job) -> Diagnostics {
+        let settings = self.0.settings();
+        resource::plan_defaults(plan, settings);
+        labels::plan(plan, settings);
+        let refusal = settings.and_then(|settings| may_delete(&plan.prior, settings).err());
+        let mut diagnostics = Diagnostics::from_iter(resource::foreseen(plan, refusal));
+        if plan.action() == Action::Destroy {
+            return diagnostics;
+        }
+
+        if plan.prior.get("unfinished_step").as_str() == Some(POOL_REMOVAL) {
+            plan.planned.set("unfinished_step", "");
+        }
+        if plan.action() != Action::Keep {
+            let source = match plan.config.get("node_pool") {
+                Value::Unknown => Value::Unknown,
+                pools => if pools.is_empty() { CLOUD } else { INLINE }.into(),
+            };
+            if source.as_str() == Some(INLINE) && plan.prior.get("node_pool_source").as_str() == Some(CLOUD) {
+                diagnostics.push(
+                    Diagnostic::warning(
+                        "Pools that were never declared inline are left alone",
+                        "`node_pool` listed every pool so far, and from now on holds only the declared ones. \
+                         The others leave the list, but not the cluster.",
+                    )
+                    .at(Path::root("node_pool")),
+                );
+            }
+            plan.planned.set("node_pool_source", source);
+        }
+        diagnostics
+    }
+}

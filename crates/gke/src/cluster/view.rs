@@ -1,0 +1,91 @@
+//! A cluster as the tables read it.
+
+use poolwright_model::document::{self, get};
+use poolwright_model::{Json, Value};
+
+use super::{FAILED_CREATION, INLINE, POOL_REMOVAL, labels};
+use crate::CLUSTER;
+use crate::api::{Groups, failure, items, pool_in};
+use crate::name::ClusterName;
+use crate::pool::requests;
+use crate::settings::Settings;
+use crate::tables::DEFAULT_POOL;
+
+/// What follows from the API's document alone.
+pub fn plain_view(live: &Json, name: &ClusterName) -> Json {
+    let mut cluster = live.clone();
+    let mut set = |path: &str, value: Json| document::set(&mut cluster, path, value);
+    set("@id", name.to_string().into());
+    set("@project", name.project.as_str().into());
+    set("@location", name.location.as_str().into());
+    set("locations", items(&live["locations"]).iter().filter(|zone| **zone != *name.location).cloned().collect());
+    for field in ["network", "subnetwork"] {
+        set(field, live["networkConfig"].get(field).unwrap_or(&live[field]).clone());
+    }
+    let has_aliases = live["ipAllocationPolicy"]["useIpAliases"] == true;
+    set("@networkingMode", if has_aliases { "VPC_NATIVE" } else { "ROUTES" }.into());
+    if !has_aliases {
+        set("ipAllocationPolicy", Json::Null);
+    }
+    let is_issued = live["masterAuth"]["clientCertificate"].as_str().is_some_and(|pem| !pem.is_empty());
+    set("masterAuth.clientCertificateConfig.issueClientCertificate", is_issued.into());
+    if !live["releaseChannel"].is_object() {
+        set("releaseChannel.channel", "UNSPECIFIED".into());
+    }
+    // Every cluster has a policy, if only to hold its version.
+    let policy = &live["maintenancePolicy"];
+    set("@policyVersion", policy["resourceVersion"].clone());
+    if policy["window"].is_null() && policy["disruptionBudget"].is_null() {
+        set("maintenancePolicy", Json::Null);
+    }
+    let membership: Vec<_> = get(live, "fleet.membership").as_str().unwrap_or_default().split('/').collect();
+    if let [.., "locations", location, "memberships", id] = membership[..] {
+        set("fleet.@id", id.into());
+        set("fleet.@location", location.into());
+    }
+    cluster
+}
+
+/// The pools that belong in `node_pool`.
+pub fn listed_pools(live: &Json, state: &Value) -> Vec<Json> {
+    let held = state.get("node_pool").items();
+    let is_inline = state.get("node_pool_source").as_str() == Some(INLINE);
+    let is_skipped = state.get("skip_node_pool_refresh").is_true();
+    let is_listed = |pool: &&Json| {
+        let is_held = held.iter().any(|held| held.get("name").as_str() == pool["name"].as_str());
+        if is_inline { is_held } else { !is_skipped && (is_held || pool["autoscaling"]["autoprovisioned"] != true) }
+    };
+    items(&live["nodePools"]).iter().filter(is_listed).cloned().collect()
+}
+
+/// The whole document, in which `state` decides what is ours to show.
+pub fn view(live: &Json, name: &ClusterName, groups: &Groups, state: &Value, settings: &Settings) -> Json {
+    let mut cluster = plain_view(live, name);
+    labels::graft(&mut cluster, state, settings);
+    let mut set = |path: &str, value: Json| document::set(&mut cluster, path, value);
+    set("nodePools", listed_pools(live, state).iter().map(|pool| requests::view(pool, groups)).collect());
+    set("@poolSource", state.get("node_pool_source").to_json());
+
+    let is_unfinished = match state.get("unfinished_step").as_str() {
+        Some(FAILED_CREATION) => failure(live).is_some(),
+        Some(POOL_REMOVAL) => pool_in(live, DEFAULT_POOL).is_some(),
+        _ => false,
+    };
+    if is_unfinished {
+        set("@unfinished", state.get("unfinished_step").to_json());
+    }
+
+    // Without a default pool, the API shows some other pool here, which is no drift.
+    match pool_in(live, DEFAULT_POOL).filter(|_| !state.get("remove_default_node_pool").is_true()) {
+        Some(pool) => {
+            set("nodeConfig", pool["config"].clone());
+            set("currentNodeVersion", pool["version"].clone());
+        }
+        None if state.get("node_config").is_empty() || state.get("node_config").has_unknown() => {}
+        None => {
+            let held = Value::object([("node_config", state.get("node_config").clone())]);
+            set("nodeConfig", CLUSTER.request(&held)["nodeConfig"].clone());
+        }
+    }
+    cluster
+}

@@ -1,0 +1,136 @@
+//! `google_container_node_pool`.
+
+pub mod change;
+pub mod requests;
+
+use async_trait::async_trait;
+use poolwright_cloud::Error;
+use poolwright_model::{
+    Action, Diagnostic, Diagnostics, Edit, Import, Job, Json, Path, Plan, Remote, Spec, Unfinished, Value, document,
+};
+
+use crate::api::{Age, Api, items, pool_in};
+use crate::calls::vanished;
+use crate::name::{ClusterName, PoolName};
+use crate::provider::Connection;
+use crate::settings::Settings;
+use crate::{CLUSTER, POOL, cluster, resource};
+
+pub struct Pools(pub Connection);
+
+/// The cluster of a pool that exists, or of one that is planned.
+fn cluster_of(values: &Value, settings: &Settings) -> Result<ClusterName, Diagnostic> {
+    if values.get("id").text().is_some() {
+        return Ok(resource::from_id(values, PoolName::parse)?.cluster);
+    }
+    let cluster = values.get("cluster").text();
+    let cluster =
+        cluster.ok_or_else(|| Diagnostic::error("The pool has no cluster", "Set `cluster` to its name or id."))?;
+    ClusterName::parse(cluster).map_or_else(|| resource::cluster_named(cluster, values, settings), Ok)
+}
+
+fn identified(mut pool: Json, name: &PoolName) -> Json {
+    let ClusterName { project, location, name: cluster } = &name.cluster;
+    for (key, value) in
+        [("@id", &name.to_string()), ("@project", project), ("@location", location), ("@cluster", cluster)]
+    {
+        document::set(&mut pool, key, value.as_str());
+    }
+    pool
+}
+
+/// Takes the pool from the read of its cluster, which its siblings share.
+async fn shared_read(api: &Api, name: &PoolName, job: &Job) -> Result<Option<Json>, Error> {
+    let Some(cluster) = api.cluster(&name.cluster, Age::Recent, job).await? else { return Ok(None) };
+    // It may be newer than the shared read.
+    let Some(pool) = pool_in(&cluster, &name.name) else { return change::read(api, name, job).await };
+    Ok(Some(requests::view(pool, &api.groups(std::slice::from_ref(pool), Age::Recent, job).await?)))
+}
+
+#[async_trait]
+impl Remote for Pools {
+    fn spec(&self) -> &'static Spec {
+        &POOL
+    }
+
+    fn locate(&self, import: &Import) -> Result<Value, Diagnostic> {
+        let project = self.0.api()?.settings.project.as_deref();
+        resource::located(&POOL, import, |id| PoolName::parse_import(id, project))
+    }
+
+    async fn fetch(&self, state: &Value, job: &Job) -> Result<Option<Json>, Diagnostic> {
+        let name = resource::from_id(state, PoolName::parse)?;
+        let pool = shared_read(self.0.api()?, &name, job).await;
+        let pool = pool.map_err(|error| error.diagnostic(format!("Could not read node pool {}", name.name)))?;
+        Ok(pool.map(|pool| identified(pool, &name)))
+    }
+
+    async fn create(&self, planned: &Value, request: Json, job: &Job) -> Result<Json, Unfinished> {
+        let api = self.0.api()?;
+        let cluster = cluster_of(planned, &api.settings)?;
+        let failed = |error: Error| error.diagnostic(format!("Could not create a node pool in {}", cluster.name));
+        let live = api.cluster(&cluster, Age::Fresh, job).await.map_err(failed)?.ok_or_else(|| {
+            let cure = "Check the pool's `cluster`, `location` and `project`. A cluster's `id` gives all three.";
+            Diagnostic::error(format!("There is no cluster {cluster}"), cure).at(Path::root("cluster"))
+        })?;
+        let request = requests::creation(request, requests::gpus_are_tainted(items(&live["nodePools"])));
+        let name = cluster.pool(request["name"].as_str().unwrap_or_default());
+        if pool_in(&live, &name.name).is_some() {
+            return Err(resource::already_exists(&POOL, &name.to_string()).into());
+        }
+
+        let subject = format!("node pool {}", name.name);
+        let started = change::start(api, &name, request.clone(), job).await;
+        let started = started.map_err(|error| error.diagnostic(format!("Could not create {subject}")))?;
+        let created = api.created(&cluster, &name.path(), started, job).await;
+        let (error, left) = match (created, change::read(api, &name, job).await) {
+            (Ok(()), Ok(Some(pool))) => return Ok(identified(pool, &name)),
+            (created, Ok(left)) => (created.err().unwrap_or_else(|| vanished(&name)), left),
+            (created, Err(unread)) => (created.err().unwrap_or(unread), Some(request)),
+        };
+        let is_failed = matches!(error, Error::OperationFailed(_));
+        Err(resource::unfinished(&subject, &error, is_failed, left.map(|pool| identified(pool, &name))))
+    }
+
+    async fn update(&self, edit: Edit<'_>, job: &Job) -> Result<Json, Diagnostic> {
+        let (api, name) = (self.0.api()?, resource::from_id(edit.prior, PoolName::parse)?);
+        let updated = async {
+            change::update(api, &name, edit, job).await?;
+            change::read(api, &name, job).await?.ok_or_else(|| vanished(&name))
+        };
+        let failed = |error: Error| error.diagnostic(format!("Could not update node pool {}", name.name));
+        Ok(identified(updated.await.map_err(failed)?, &name))
+    }
+
+    async fn delete(&self, prior: &Value, job: &Job) -> Result<(), Diagnostic> {
+        let (api, name) = (self.0.api()?, resource::from_id(prior, PoolName::parse)?);
+        if !resource::may_delete(prior, &api.settings)? {
+            return Ok(());
+        }
+        let deleted = api.delete(&name.cluster, &name.path(), job).await;
+        deleted.map_err(|error| error.diagnostic(format!("Could not delete node pool {}", name.name)))
+    }
+
+    async fn cluster(&self, values: &Value, job: &Job) -> Option<Value> {
+        let read = async {
+            let is_placed = !["project", "location"].iter().any(|argument| values.get(argument).is_unknown());
+            let name = cluster_of(values, self.0.settings().filter(|_| is_placed)?).ok()?;
+            let live = self.0.api().ok()?.cluster(&name, Age::Recent, job).await.ok()??;
+            Some(CLUSTER.read_all(&cluster::plain_view(&live, &name), &Value::Null))
+        };
+        Some(read.await.into())
+    }
+
+    async fn review(&self, plan: &mut Plan, _: &Job) -> Diagnostics {
+        let settings = self.0.settings();
+        resource::plan_defaults(plan, settings);
+        // Expressions read `taint` as a list, even where there are none.
+        if plan.action() != Action::Keep
+            && let Some(taints @ Value::Null) = plan.planned.at_mut("node_config.taint")
+        {
+            *taints = Value::List(Vec::new());
+        }
+        let refusal = settings.and_then(|settings| resource::may_delete(&plan.prior, settings).err());
+        resource::foreseen(plan, refusal).into_iter().collect()
+    }
+}

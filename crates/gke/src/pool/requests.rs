@@ -1,0 +1,138 @@
+//! A pool's document, and the requests that create and change it. No I/O.
+
+use poolwright_cloud::Request;
+use poolwright_model::table::Patch;
+use poolwright_model::{Json, document};
+use serde_json::json;
+
+use crate::added;
+use crate::api::{Groups, items};
+use crate::calls::{Call, fields, prune, without_grafts};
+use crate::name::PoolName;
+
+/// GKE takes these in one call, and so recreates the nodes once.
+const MACHINE: [&str; 5] = ["machineType", "diskType", "diskSizeGb", "bootDisk", "storagePools"];
+/// These shape how later calls recreate nodes, or must allow a later size.
+const FIRST: [&str; 4] = ["upgradeSettings", "nodeDrainConfig", ":setManagement", ":setAutoscaling"];
+/// The boot disk's two spellings.
+const DISK: [(&str, &str); 2] =
+    [("config.diskSizeGb", "config.bootDisk.sizeGb"), ("config.diskType", "config.bootDisk.diskType")];
+
+/// The API's pool, with its size, which only its instance groups know.
+pub fn view(pool: &Json, groups: &Groups) -> Json {
+    let own: Vec<_> = items(&pool["instanceGroupUrls"]).iter().filter_map(|url| groups.get(url.as_str()?)).collect();
+    let total: i64 = own.iter().fold(0, |total, group| total.saturating_add(group.target_size));
+    let mut view = pool.clone();
+    document::set(&mut view, "@nodeCount", total / own.len().max(1) as i64);
+    document::set(&mut view, "@instanceGroups", Json::from_iter(own.iter().map(|group| &*group.instance_group)));
+    view
+}
+
+/// A name that sorts by age and leaves room for the prefix.
+pub fn generated_name(prefix: Option<&str>) -> String {
+    let prefix = prefix.unwrap_or("terraform-");
+    let now = jiff::Timestamp::now();
+    let stamp = now.strftime(if prefix.len() > 14 { "%y%m%d" } else { "%Y%m%d%H%M%S" }).to_string();
+    let room = 40_usize.saturating_sub(prefix.len() + stamp.len()).min(12);
+    let random: String = std::iter::repeat_with(|| fastrand::digit(36)).take(room).collect();
+    format!("{prefix}{stamp}{random}")
+}
+
+/// Whether GKE would taint a new pool with GPUs.
+pub fn gpus_are_tainted(pools: &[Json]) -> bool {
+    pools.iter().any(|pool| !added::has_gpus(&pool["config"]))
+}
+
+/// The pool to create from a document, named if it has no name.
+pub fn creation(mut pool: Json, gpus_are_tainted: bool) -> Json {
+    if !pool["name"].is_string() {
+        let name = generated_name(pool["@namePrefix"].as_str());
+        document::set(&mut pool, "name", name);
+    }
+    if let Some(size) = pool["@nodeCount"].as_i64().filter(|size| *size > 0) {
+        document::set(&mut pool, "initialNodeCount", size);
+    }
+    added::strip(document::entry(&mut pool, "config"), gpus_are_tainted);
+    if document::get(&pool, "config").is_null() {
+        document::take(&mut pool, "config");
+    }
+    prune(&mut pool);
+    without_grafts(pool)
+}
+
+/// Makes the boot disk's two spellings agree with whichever the patch changed.
+pub fn align_disk(patch: &mut Patch) {
+    for (flat, nested) in DISK {
+        let changed = |field| patch.changes.iter().any(|change| change.field == field);
+        let (from, to) = if changed(nested) { (nested, flat) } else { (flat, nested) };
+        if changed(from) && !document::get(&patch.body, to).is_null() {
+            let value = document::get(&patch.body, from).clone();
+            document::set(&mut patch.body, to, value);
+        }
+    }
+}
+
+/// The calls for a patch of the pool `live`, in the order to send them.
+pub fn calls(name: &PoolName, live: &Json, mut patch: Patch, gpus_are_tainted: bool) -> Vec<Call> {
+    align_disk(&mut patch);
+    let pool = &patch.body;
+    let put = |key, mut body: Json| {
+        document::set(&mut body, "etag", live["etag"].clone());
+        Call { key, request: Request::put(name.path(), body) }
+    };
+    let post = |key, body| Call { key, request: Request::post(format!("{}{key}", name.path()), body) };
+
+    let (machine, others): (Vec<_>, Vec<_>) = fields(&patch).into_iter().partition(|(key, _)| MACHINE.contains(key));
+    let mut calls = Vec::new();
+    for (key, body) in others {
+        calls.push(match key {
+            ":setSize" => post(key, json!({"nodeCount": pool["@nodeCount"]})),
+            ":setManagement" => post(key, json!({"management": body[key]})),
+            ":setAutoscaling" if body[key]["enabled"] == true => post(key, json!({"autoscaling": body[key]})),
+            ":setAutoscaling" => post(key, json!({"autoscaling": {"enabled": false}})),
+            "upgradeSettings" => put(key, json!({key: upgrade_settings(body[key].clone())})),
+            "image" => put(key, with_image_type(body[key].clone(), pool)),
+            "taints" => put(key, json!({key: {key: added::user_taints(&pool["config"], gpus_are_tainted)}})),
+            "labels" => {
+                let mut wrapper = body[key].clone();
+                added::strip(&mut wrapper, false);
+                put(key, json!({key: wrapper}))
+            }
+            _ => put(key, body),
+        });
+    }
+    if !machine.is_empty() {
+        calls.push(put("machine", machine.iter().map(|(key, body)| (*key, body[key].clone())).collect()));
+    }
+    calls.sort_by_key(|call| !FIRST.contains(&call.key));
+    calls
+}
+
+/// Each strategy refuses the other's settings, which the live pool may still hold.
+fn upgrade_settings(mut settings: Json) -> Json {
+    let foreign: &[_] =
+        if settings["strategy"] == "BLUE_GREEN" { &["maxSurge", "maxUnavailable"] } else { &["blueGreenSettings"] };
+    for field in foreign {
+        document::take(&mut settings, field);
+    }
+    if settings["strategy"] == "SURGE" && settings["maxSurge"].is_null() && settings["maxUnavailable"].is_null() {
+        document::set(&mut settings, "maxSurge", 1);
+    }
+    settings
+}
+
+fn with_image_type(mut image: Json, pool: &Json) -> Json {
+    document::set(&mut image, "imageType", pool["config"]["imageType"].clone());
+    image
+}
+
+/// Puts back a taint that was left out of an update as GKE's own, and turned out not to be.
+pub fn taint_repair(name: &PoolName, before: &Json, live: &Json, wanted: &Json) -> Option<Call> {
+    let [before, now, wanted] = [before, live, wanted].map(|pool| items(&pool["config"]["taints"]));
+    let lost =
+        before.iter().filter(|taint| taint["key"] == added::GPU && wanted.contains(taint) && !now.contains(taint));
+    let lost: Vec<_> = lost.cloned().collect();
+    let taints = [added::user_taints(&live["config"], false), lost.clone()].concat();
+    let body = json!({"taints": {"taints": taints}, "etag": live["etag"]});
+    (!lost.is_empty()).then(|| Call { key: "taint repair", request: Request::put(name.path(), body) })
+}

@@ -1,0 +1,95 @@
+//! The provider, and the connection that its resources share.
+
+use std::sync::{Arc, OnceLock};
+
+use poolwright_cloud::{Network, Transport};
+use poolwright_model::schema::Block;
+use poolwright_model::{DataSource, Diagnostic, Diagnostics, Provider, Resource, Spec, Value, Waivers, table};
+
+use crate::api::Api;
+use crate::settings::Settings;
+use crate::{SETTINGS, cluster, data, pool, service_account};
+
+static BLOCK: Spec = Spec::new("gke", "provider", 0, SETTINGS, "Signs in to Google Cloud.");
+
+/// Settings that only fill in what a resource omits, so that requests can be made while they are unknown.
+const DEFAULTS: [&str; 5] = ["project", "region", "zone", "default_labels", "deletion_policy"];
+
+pub fn provider(waivers: Waivers) -> Arc<dyn Provider> {
+    provider_on(Arc::new(Network::default()), waivers)
+}
+
+/// The provider, with something else in place of the network.
+pub fn provider_on(transport: Arc<dyn Transport>, waivers: Waivers) -> Arc<dyn Provider> {
+    Arc::new(Gke { transport, waivers, connection: Connection::default() })
+}
+
+struct Gke {
+    transport: Arc<dyn Transport>,
+    waivers: Waivers,
+    connection: Connection,
+}
+
+#[derive(Clone, Default)]
+pub struct Connection(Arc<OnceLock<Configured>>);
+
+struct Configured {
+    api: Arc<Api>,
+    has_unknown_defaults: bool,
+}
+
+impl Connection {
+    pub fn api(&self) -> Result<&Arc<Api>, Diagnostic> {
+        self.0.get().map(|configured| &configured.api).ok_or_else(|| {
+            Diagnostic::error(
+                "The gke provider cannot sign in yet",
+                "Its block depends on values that are known only after apply. Apply those first, with -target.",
+            )
+        })
+    }
+
+    /// The settings, if all of them are known.
+    pub fn settings(&self) -> Option<&Settings> {
+        self.0.get().filter(|configured| !configured.has_unknown_defaults).map(|configured| &configured.api.settings)
+    }
+}
+
+impl Provider for Gke {
+    fn schema(&self) -> Block {
+        BLOCK.schema().block
+    }
+
+    fn validate(&self, config: &Value) -> Diagnostics {
+        [table::notices(SETTINGS, config), self.waivers.report(BLOCK.validate(config))].concat()
+    }
+
+    fn configure(&self, config: Value) -> Diagnostics {
+        if config.is_unknown() || config.entries().any(|(name, value)| value.has_unknown() && !DEFAULTS.contains(&name))
+        {
+            return Diagnostics::new();
+        }
+        match Settings::read(&config, &|name| std::env::var(name).ok()) {
+            Ok(settings) => {
+                let api = Arc::new(Api::new(settings, self.transport.clone()));
+                self.connection.0.get_or_init(|| Configured { api, has_unknown_defaults: config.has_unknown() });
+                Diagnostics::new()
+            }
+            Err(problem) => vec![problem],
+        }
+    }
+
+    fn resources(&self) -> Vec<Arc<dyn Resource>> {
+        vec![
+            poolwright_model::resource(cluster::Clusters(self.connection.clone()), &self.waivers),
+            poolwright_model::resource(pool::Pools(self.connection.clone()), &self.waivers),
+            poolwright_model::resource(service_account::Accounts(self.connection.clone()), &self.waivers),
+        ]
+    }
+
+    fn data_sources(&self) -> Vec<Arc<dyn DataSource>> {
+        vec![
+            poolwright_model::data_source(data::Projects(self.connection.clone()), &self.waivers),
+            poolwright_model::data_source(data::Accounts(self.connection.clone()), &self.waivers),
+        ]
+    }
+}

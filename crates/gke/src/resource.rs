@@ -1,0 +1,104 @@
+//! What the three resources do alike: provider defaults, deletion policy, and creates that go wrong.
+
+use poolwright_cloud::Error;
+use poolwright_model::{Action, Diagnostic, Import, Json, Path, Plan, Spec, Unfinished, Value};
+
+use crate::name::ClusterName;
+use crate::settings::Settings;
+
+/// A resource's `project` or `location`, or else the provider's.
+fn or_default<'a>(values: &'a Value, argument: &str, default: Option<&'a str>) -> Result<&'a str, Diagnostic> {
+    values.get(argument).text().or(default).ok_or_else(|| {
+        let setting = if argument == "location" { "`region` or `zone`" } else { "`project`" };
+        let cure = format!("Set `{argument}` here, or {setting} in the block of the provider that serves it.");
+        Diagnostic::error(format!("No {argument} is set"), cure).at(Path::root(argument))
+    })
+}
+
+pub fn project<'a>(values: &'a Value, settings: &'a Settings) -> Result<&'a str, Diagnostic> {
+    or_default(values, "project", settings.project.as_deref())
+}
+
+/// The cluster called `name` in the project and location that a new resource asks for.
+pub fn cluster_named(name: &str, values: &Value, settings: &Settings) -> Result<ClusterName, Diagnostic> {
+    let location = or_default(values, "location", settings.location.as_deref())?;
+    let location = location.rsplit('/').next().unwrap_or(location).to_owned();
+    Ok(ClusterName { project: project(values, settings)?.to_owned(), location, name: name.to_owned() })
+}
+
+/// Parses the id in a state.
+pub fn from_id<T>(state: &Value, parse: fn(&str) -> Option<T>) -> Result<T, Diagnostic> {
+    let id = state.get("id").as_str().unwrap_or_default();
+    parse(id).ok_or_else(|| {
+        let cure = "Remove the resource from the state with `state rm`, and import it again.";
+        Diagnostic::error(format!("The id {id:?} in the state cannot be read"), cure)
+    })
+}
+
+/// The state from which an import starts.
+pub fn located<T: ToString>(
+    spec: &Spec,
+    import: &Import,
+    parse: impl Fn(&str) -> Option<T>,
+) -> Result<Value, Diagnostic> {
+    let id = if let Import::Id(id) = import { id.trim() } else { "" };
+    parse(id).map(|name| Value::object([("id", name.to_string().into())])).ok_or_else(|| {
+        let forms = spec.import_ids.join(" or ");
+        let cure = format!("Write {forms}. A form without a project needs one in the provider block.");
+        Diagnostic::error(format!("{id:?} is not the id of a {}", spec.type_name), cure)
+    })
+}
+
+/// Fills in what the provider block decides.
+pub fn plan_defaults(plan: &mut Plan, settings: Option<&Settings>) {
+    let Some(settings) = settings.filter(|_| plan.action() != Action::Destroy) else { return };
+    // State from before the argument existed means the same as the usual policy.
+    let is_implied = !plan.prior.is_null() && plan.prior.get("deletion_policy").is_empty();
+    if plan.config.get("deletion_policy").is_empty() && !(is_implied && settings.deletion_policy == "DELETE") {
+        plan.planned.set("deletion_policy", settings.deletion_policy.as_str());
+    }
+}
+
+pub fn deletion_policy<'a>(state: &'a Value, settings: &'a Settings) -> &'a str {
+    state.get("deletion_policy").text().unwrap_or(&settings.deletion_policy)
+}
+
+/// Whether the object is really to be deleted, as opposed to forgotten.
+pub fn may_delete(state: &Value, settings: &Settings) -> Result<bool, Diagnostic> {
+    match deletion_policy(state, settings) {
+        "PREVENT" => Err(Diagnostic::error(
+            format!("deletion_policy forbids destroying {}", state.get("id").as_str().unwrap_or_default()),
+            "Set `deletion_policy = \"DELETE\"` and apply that first.",
+        )),
+        policy => Ok(policy != "ABANDON"),
+    }
+}
+
+/// A refusal that apply will meet, as a warning in a plan that destroys or replaces.
+pub fn foreseen(plan: &Plan, refusal: Option<Diagnostic>) -> Option<Diagnostic> {
+    let refusal = refusal.filter(|_| matches!(plan.action(), Action::Destroy | Action::Replace))?;
+    Some(Diagnostic::warning(refusal.summary, format!("This plan will fail when it is applied. {}", refusal.detail)))
+}
+
+pub fn already_exists(spec: &Spec, id: &str) -> Diagnostic {
+    let quoted = Json::from(id).to_string().replace("${", "$${").replace("%{", "%%{");
+    Diagnostic::error(
+        format!("{id} already exists"),
+        format!(
+            "It is not in the state, perhaps because an earlier apply was killed. To manage it, add this block, with \
+             the resource's own address:\n\n  import {{\n    to = {}.NAME\n    id = {quoted}\n  }}",
+            spec.type_name
+        ),
+    )
+}
+
+/// A create that GKE accepted. Only `is_failed`, GKE's own verdict, taints the object: losing sight of it does not.
+pub fn unfinished(subject: &str, error: &Error, is_failed: bool, left: Option<Json>) -> Unfinished {
+    let diagnostic = if is_failed || left.is_none() {
+        error.diagnostic(format!("Could not create {subject}"))
+    } else {
+        let detail = format!("{error}\n\nIt is in the state, and the next apply does what is left to do.");
+        Diagnostic::warning(format!("The creation of {subject} has not finished"), detail)
+    };
+    Unfinished { diagnostic, left }
+}

@@ -1,0 +1,99 @@
+//! The components that GKE runs in a cluster.
+
+use poolwright_model::Type::{Block, Bool, Text};
+use poolwright_model::Update::{AsParent, InPlace, RecreatesNodes};
+use poolwright_model::{Arg, Table};
+
+use super::forms::BETA_ONLY;
+
+#[rustfmt::skip]
+pub const ADDONS: Table = &[
+    Arg::new("addons_config", Block(ADDONS_CONFIG), "addonsConfig", InPlace,
+        "Components that GKE installs and runs.").kept(),
+];
+
+#[rustfmt::skip]
+const ADDONS_CONFIG: Table = &[
+    Arg::new("http_load_balancing", Block(DISABLED), "httpLoadBalancing", AsParent,
+        "The controller behind Ingress and network endpoint groups.").kept()
+        .via("desiredAddonsConfig.httpLoadBalancing"),
+    Arg::new("horizontal_pod_autoscaling", Block(DISABLED), "horizontalPodAutoscaling", AsParent,
+        "Metrics for HorizontalPodAutoscalers.").kept().via("desiredAddonsConfig.horizontalPodAutoscaling"),
+    Arg::new("network_policy_config", Block(DISABLED), "networkPolicyConfig", AsParent,
+        "The control plane's half of `network_policy`.").kept().via("desiredAddonsConfig.networkPolicyConfig"),
+    Arg::new("dns_cache_config", Block(ENABLED), "dnsCacheConfig", RecreatesNodes,
+        "A DNS cache on every node.").kept().via("desiredAddonsConfig.dnsCacheConfig"),
+    Arg::new("gce_persistent_disk_csi_driver_config", Block(ENABLED), "gcePersistentDiskCsiDriverConfig", AsParent,
+        "The volume driver for persistent disks.").kept().via("desiredAddonsConfig.gcePersistentDiskCsiDriverConfig"),
+    Arg::new("gcp_filestore_csi_driver_config", Block(ENABLED), "gcpFilestoreCsiDriverConfig", AsParent,
+        "The volume driver for Filestore.").kept().via("desiredAddonsConfig.gcpFilestoreCsiDriverConfig"),
+    Arg::new("gcs_fuse_csi_driver_config", Block(ENABLED), "gcsFuseCsiDriverConfig", AsParent,
+        "The volume driver for Cloud Storage.").kept().via("desiredAddonsConfig.gcsFuseCsiDriverConfig"),
+    Arg::new("parallelstore_csi_driver_config", Block(ENABLED), "parallelstoreCsiDriverConfig", AsParent,
+        "The volume driver for Parallelstore.").kept().via("desiredAddonsConfig.parallelstoreCsiDriverConfig"),
+    Arg::new("lustre_csi_driver_config", Block(LUSTRE_CSI_DRIVER_CONFIG), "lustreCsiDriverConfig", AsParent,
+        "The volume driver for Managed Lustre.").kept().via("desiredAddonsConfig.lustreCsiDriverConfig"),
+    Arg::new("gke_backup_agent_config", Block(ENABLED), "gkeBackupAgentConfig", AsParent,
+        "The agent of Backup for GKE.").kept().via("desiredAddonsConfig.gkeBackupAgentConfig"),
+    Arg::new("config_connector_config", Block(ENABLED), "configConnectorConfig", AsParent,
+        "Config Connector, which manages Google Cloud from Kubernetes.").kept()
+        .via("desiredAddonsConfig.configConnectorConfig"),
+    Arg::new("stateful_ha_config", Block(ENABLED), "statefulHaConfig", AsParent,
+        "The operator that fails StatefulSets over.").kept().via("desiredAddonsConfig.statefulHaConfig"),
+    Arg::new("pod_snapshot_config", Block(ENABLED), "podSnapshotConfig", AsParent,
+        "Snapshots of running pods.").kept().via("desiredAddonsConfig.podSnapshotConfig"),
+    Arg::new("slice_controller_config", Block(ENABLED), "sliceControllerConfig", AsParent,
+        "The controller of TPU slices.").kept().via("desiredAddonsConfig.sliceControllerConfig"),
+    Arg::new("high_scale_checkpointing_config", Block(ENABLED), "highScaleCheckpointingConfig", AsParent,
+        "Checkpoints for large training jobs.").kept().via("desiredAddonsConfig.highScaleCheckpointingConfig"),
+    Arg::new("slurm_operator_config", Block(ENABLED), "slurmOperatorConfig", AsParent,
+        "The Slurm operator.").kept().via("desiredAddonsConfig.slurmOperatorConfig"),
+    Arg::new("node_readiness_config", Block(ENABLED), "nodeReadinessConfig", AsParent,
+        "The node readiness controller.").kept().via("desiredAddonsConfig.nodeReadinessConfig"),
+    Arg::new("agent_sandbox_config", Block(ENABLED), "agentSandboxConfig", AsParent,
+        "Agent Sandbox.").kept().via("desiredAddonsConfig.agentSandboxConfig"),
+    Arg::new("cloudrun_config", Block(CLOUDRUN_CONFIG), "cloudRunConfig", AsParent,
+        "Knative serving.").kept().via("desiredAddonsConfig.cloudRunConfig"),
+    Arg::new("ray_operator_config", Block(RAY_OPERATOR_CONFIG), "rayOperatorConfig", AsParent,
+        "The operator of Ray clusters.").kept().via("desiredAddonsConfig.rayOperatorConfig"),
+    Arg::retired("istio_config", Block(ISTIO), "GKE no longer has the Istio add-on, so this does nothing."),
+    Arg::unsupported("kalm_config", Block(KALM), BETA_ONLY),
+];
+
+#[rustfmt::skip]
+const DISABLED: Table = &[
+    Arg::new("disabled", Bool, "disabled", AsParent, "Turns it off.").required(),
+];
+
+#[rustfmt::skip]
+pub const ENABLED: Table = &[
+    Arg::new("enabled", Bool, "enabled", AsParent, "Turns it on.").required(),
+];
+
+#[rustfmt::skip]
+const LUSTRE_CSI_DRIVER_CONFIG: Table = &[
+    Arg::new("enabled", Bool, "enabled", AsParent, "Turns it on.").required(),
+    Arg::new("enable_legacy_lustre_port", Bool, "enableLegacyLustrePort", AsParent,
+        "Uses port 6988, as older instances do."),
+    Arg::new("disable_multi_nic", Bool, "disableMultiNic", AsParent, "Uses one network interface only."),
+];
+
+#[rustfmt::skip]
+const CLOUDRUN_CONFIG: Table = &[
+    Arg::new("disabled", Bool, "disabled", AsParent, "Turns it off.").required(),
+    Arg::new("load_balancer_type", Text, "loadBalancerType", AsParent,
+        "Makes its load balancer internal.").one_of(&["LOAD_BALANCER_TYPE_INTERNAL"]),
+];
+
+#[rustfmt::skip]
+const RAY_OPERATOR_CONFIG: Table = &[
+    Arg::new("enabled", Bool, "enabled", AsParent, "Turns it on.").required(),
+    Arg::new("ray_cluster_logging_config", Block(ENABLED), "rayClusterLoggingConfig", AsParent,
+        "Collection of Ray's logs.").kept(),
+    Arg::new("ray_cluster_monitoring_config", Block(ENABLED), "rayClusterMonitoringConfig", AsParent,
+        "Collection of Ray's metrics.").kept(),
+];
+
+const ISTIO: Table = &[Arg::local("disabled", Bool, "Has no effect."), Arg::local("auth", Text, "Has no effect.")];
+
+const KALM: Table = &[Arg::local("enabled", Bool, "Must be false.")];

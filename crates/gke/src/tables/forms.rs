@@ -1,0 +1,164 @@
+//! The spellings and encodings that GKE's arguments share.
+
+use poolwright_model::{Codec, Form, Json, Limit, Taint, Value, Version, document, parse_go_duration};
+
+pub const BETA_ONLY: &str = "Only GKE's beta API has this setting, and Poolwright uses the v1 API. \
+     Delete it, or leave this resource with the google-beta provider.";
+
+pub const RFC_1035: Limit = Limit::Pattern(
+    "[a-z]([-a-z0-9]{0,38}[a-z0-9])?",
+    "up to 40 lower-case letters, digits and `-`, starting with a letter and not ending with `-`",
+);
+
+/// Replies leave out an enum's zero value, whose name ends in `UNSPECIFIED`.
+pub const CHOICE: Form = Form {
+    same: |wanted, held| {
+        wanted == held || [wanted, held].iter().all(|name| name.is_empty() || name.ends_with("UNSPECIFIED"))
+    },
+    ..Form::any("text", &[])
+};
+
+pub const LINK: Form = Form {
+    same: |wanted, held| match (wanted.split_once("projects/"), held.split_once("projects/")) {
+        (Some((_, wanted)), Some((_, held))) => wanted == held,
+        _ => wanted.rsplit('/').next() == held.rsplit('/').next(),
+    },
+    ..Form::any("a name or a link", &["first", "second"])
+};
+
+pub const RANGE_OR_SIZE: Form = Form {
+    same: |wanted, held| wanted == held || (wanted.starts_with('/') && held.ends_with(wanted)),
+    ..Form::any("a CIDR range, or only its size", &["10.0.0.0/16", "10.4.0.0/14"])
+};
+
+pub const CPU_PLATFORM: Form = Form {
+    same: |wanted, held| wanted == held || [wanted, held].iter().all(|name| matches!(*name, "" | "automatic")),
+    ..Form::any("a CPU platform", &["Intel Skylake", "AMD Milan"])
+};
+
+/// GKE reports plain encryption under either name.
+pub const ENCRYPTION: Form = Form {
+    same: |wanted, held| wanted == held || (wanted, held) == ("ENCRYPTED", "ALL_OBJECTS_ENCRYPTION_ENABLED"),
+    ..Form::any("text", &["ENCRYPTED", "DECRYPTED"])
+};
+
+pub const CLOCK: Form = Form {
+    check: |text| time_of_day(text).map(drop).ok_or_else(|| "write a time such as 03:00".into()),
+    same: |wanted, held| time_of_day(wanted) == time_of_day(held),
+    ..Form::any("a time of day", &["03:00", "22:30"])
+};
+
+fn time_of_day(text: &str) -> Option<jiff::civil::Time> {
+    jiff::civil::Time::strptime("%H:%M", text).ok()
+}
+
+pub const INSTANT: Form = Form {
+    check: |text| instant(text).map(drop).ok_or_else(|| "write a time such as 2027-01-02T03:00:00Z".into()),
+    same: |wanted, held| instant(wanted) == instant(held),
+    ..Form::any("an RFC 3339 time", &["2027-01-02T03:00:00Z", "2027-01-02T09:00:00Z"])
+};
+
+fn instant(text: &str) -> Option<jiff::Timestamp> {
+    text.parse().ok()
+}
+
+pub const RECURRENCE: Form = Form {
+    same: |wanted, held| wanted == held || (wanted, held) == ("FREQ=DAILY", "FREQ=WEEKLY;BYDAY=MO,TU,WE,TH,FR,SA,SU"),
+    ..Form::any("a recurrence rule", &["FREQ=DAILY", "FREQ=WEEKLY;BYDAY=SA,SU"])
+};
+
+pub const TAINT_KEY: Form = Form {
+    check: |text| Taint::check_key(text).map_err(|error| error.to_string()),
+    ..Form::any("a taint's key", &["dedicated", "example.com/gpu"])
+};
+
+pub const TAINT_VALUE: Form = Form {
+    check: |text| Taint::check_value(text).map_err(|error| error.to_string()),
+    ..Form::any("a taint's value", &["yes", "batch"])
+};
+
+pub const SCOPE: Form = Form {
+    same: |wanted, held| scope_url(wanted) == scope_url(held),
+    identity: Some(scope_url),
+    ..Form::any("an OAuth scope", &["cloud-platform", "https://www.googleapis.com/auth/monitoring"])
+};
+
+pub const SCOPE_URLS: Codec = Codec::Custom {
+    read: Json::clone,
+    write: |scopes, place| *place = Value::from(scopes).strings().map(scope_url).collect(),
+};
+
+/// Expands gcloud's aliases.
+fn scope_url(scope: &str) -> String {
+    let name = match scope {
+        "bigquery" | "cloud-platform" | "datastore" | "monitoring" | "pubsub" | "taskqueue" => scope,
+        "cloud-source-repos" => "source.full_control",
+        "cloud-source-repos-ro" => "source.read_only",
+        "compute-ro" => "compute.readonly",
+        "compute-rw" => "compute",
+        "logging-write" => "logging.write",
+        "monitoring-read" => "monitoring.read",
+        "monitoring-write" => "monitoring.write",
+        "service-control" => "servicecontrol",
+        "service-management" => "service.management.readonly",
+        "sql" => "sqlservice",
+        "sql-admin" => "sqlservice.admin",
+        "storage-full" => "devstorage.full_control",
+        "storage-ro" => "devstorage.read_only",
+        "storage-rw" => "devstorage.read_write",
+        "trace" => "trace.append",
+        "useraccounts-ro" => "cloud.useraccounts.readonly",
+        "useraccounts-rw" => "cloud.useraccounts",
+        "userinfo-email" => "userinfo.email",
+        url => return url.to_owned(),
+    };
+    format!("https://www.googleapis.com/auth/{name}")
+}
+
+/// The API takes durations in seconds only.
+pub const SECONDS: Codec = Codec::Custom {
+    read: Json::clone,
+    write: |text, place| {
+        *place = text.as_str().and_then(parse_go_duration).map(|length| format!("{}s", length.as_secs_f64())).into();
+    },
+};
+
+pub const UPPER_CASE: Codec =
+    Codec::Custom { read: Json::clone, write: |text, place| *place = text.as_str().map(str::to_uppercase).into() };
+
+/// A flag that configurations spell `"TRUE"` or `"FALSE"`.
+pub const UPPER_CASE_FLAG: Codec = Codec::Custom {
+    read: |flag| Json::from(if *flag == true { "TRUE" } else { "FALSE" }),
+    write: |text, place| *place = text.as_str().map(|text| text == "TRUE").into(),
+};
+
+/// Whether the running version meets a wanted one or has passed it. An alias is met by any version.
+pub fn is_reached(wanted: &Value, running: &Value) -> bool {
+    match (wanted.text(), running.text().and_then(Version::parse)) {
+        (Some("latest" | "-"), Some(_)) => true,
+        (Some(wanted), Some(running)) => Version::parse(wanted).is_some_and(|wanted| wanted.compare(&running).is_le()),
+        _ => false,
+    }
+}
+
+/// The API holds maintenance exclusions as a map by name.
+pub const EXCLUSIONS: Codec = Codec::Custom {
+    read: |by_name| {
+        let named = by_name.as_object().into_iter().flatten().map(|(name, exclusion)| {
+            let mut exclusion = exclusion.clone();
+            document::set(&mut exclusion, "@name", name.as_str());
+            exclusion
+        });
+        named.collect()
+    },
+    write: |exclusions, place| {
+        let by_name = exclusions.as_array().into_iter().flatten().cloned().map(|mut exclusion| {
+            // GKE fills this end in, and refuses to be given both.
+            if exclusion["maintenanceExclusionOptions"]["endTimeBehavior"].is_string() {
+                document::take(&mut exclusion, "endTime");
+            }
+            (document::take(&mut exclusion, "@name").as_str().unwrap_or_default().to_owned(), exclusion)
+        });
+        *place = by_name.collect();
+    },
+};
