@@ -1,0 +1,132 @@
+//! What a resource's plan does to each pool that it declares. No I/O, so `poolwright check` uses it too.
+
+use poolwright_forecast::{Change, Drain, Method};
+use poolwright_model::{Action, Json, Path, Plan, Spec, Step, Update, Value, document};
+
+use crate::Dialect;
+use crate::cloud::{name_of, named};
+use crate::settings::{STATUS_FIELD, Settings};
+
+/// The arguments, on any cloud, whose change in place can take a node away from a pod.
+const DISRUPTIVE: [&str; 8] =
+    ["node_taints", "node_labels", "node_count", "max_count", "taint", "labels", "autoscaling", "node_locations"];
+
+/// A resource type that declares pools.
+pub struct Host {
+    pub spec: &'static Spec,
+    pub dialect: &'static Dialect,
+    /// For a cluster, the block that declares pools. `None` for a pool resource.
+    pub block: Option<&'static str>,
+    /// The documents of the pools that the resource declares, from its own document.
+    pub pools: fn(&Json) -> Vec<Json>,
+}
+
+/// One pool that a plan creates, changes or deletes.
+#[derive(Clone, Debug)]
+pub struct PoolEdit {
+    pub before: Option<Json>,
+    pub after: Option<Json>,
+    /// The most drastic of the changes.
+    pub update: Update,
+    /// The arguments that take that update.
+    pub arguments: Vec<String>,
+    /// An argument that matters to the pods and is not known until apply.
+    pub unknown: Option<String>,
+    /// The planned values of the resource, or of the block that declares the pool.
+    pub values: Value,
+    /// Where those values stand.
+    pub path: Path,
+}
+
+impl Host {
+    pub fn edits(&self, plan: &Plan) -> Vec<PoolEdit> {
+        let rebuilt = || self.spec.request(&plan.prior);
+        let before = (self.pools)(&plan.surroundings.live.clone().unwrap_or_else(rebuilt));
+        let after = (self.pools)(&plan.patch.body);
+        let before = if plan.prior.is_null() { &[][..] } else { &before };
+        let after = if plan.planned.is_null() { &[][..] } else { &after };
+        let Some(block) = self.block else {
+            return vec![PoolEdit::new(plan, Path::default(), &plan.planned, before.first(), after.first())];
+        };
+
+        let (planned, prior) = (plan.planned.get(block).items(), plan.prior.get(block).items());
+        let is_single = self.spec.args.iter().any(|arg| arg.name == block && !arg.ty.is_repeated());
+        let name = |body: &'_ Value| body.get("name").as_str().unwrap_or_default().to_owned();
+        let kept = planned.iter().enumerate().map(|(position, body)| {
+            let [before, after] =
+                [before, after].map(|pools| if is_single { pools.first() } else { named(pools, &name(body)) });
+            PoolEdit::new(plan, Path::root(block).index(position), body, before, after)
+        });
+        let dropped = prior.iter().filter(|body| !is_single && named(after, &name(body)).is_none());
+        let dropped =
+            dropped.map(|body| PoolEdit::new(plan, Path::root(block), body, named(before, &name(body)), None));
+        kept.chain(dropped).filter(|edit| edit.before.is_some() || edit.after.is_some()).collect()
+    }
+
+    /// Whether the plan does away with a whole cluster.
+    pub fn deletes_cluster(&self, plan: &Plan) -> bool {
+        self.block.is_some() && matches!(plan.action(), Action::Replace | Action::Destroy)
+    }
+
+    /// The cluster's own arguments whose change has the cloud recreate the nodes of every pool.
+    pub fn recreating_all(&self, plan: &Plan) -> Vec<String> {
+        let is_own = |argument: &String| self.block.is_some_and(|block| argument.split('.').next() != Some(block));
+        plan.arguments(Update::RecreatesNodes).into_iter().filter(is_own).collect()
+    }
+}
+
+impl PoolEdit {
+    fn new(plan: &Plan, path: Path, values: &Value, before: Option<&Json>, after: Option<&Json>) -> Self {
+        let changes: Vec<_> = plan.patch.changes.iter().filter(|change| change.path.0.starts_with(&path.0)).collect();
+        let update = changes.iter().map(|change| change.update).max().unwrap_or(Update::InPlace);
+        let mut arguments: Vec<_> = changes.iter().filter(|c| c.update == update).map(|c| c.path.argument()).collect();
+        arguments.dedup();
+        let unknown = changes.iter().filter(|change| change.after.has_unknown()).find(|change| {
+            let is_listed = |step: &Step| matches!(step, Step::Attribute(name) if DISRUPTIVE.contains(&&**name));
+            change.path.0.iter().any(is_listed) || change.arg.name == "node_config"
+        });
+        let unknown = unknown.map(|change| change.path.argument());
+        Self {
+            before: before.cloned(),
+            after: after.cloned(),
+            update,
+            arguments,
+            unknown,
+            values: values.clone(),
+            path,
+        }
+    }
+
+    pub fn name(&self) -> &str {
+        self.before.as_ref().or(self.after.as_ref()).map_or("", name_of)
+    }
+
+    /// Whether an earlier apply left a rotation of this pool unfinished.
+    pub fn is_resumed(&self) -> bool {
+        self.before.as_ref().is_some_and(|pool| !document::get(pool, STATUS_FIELD).is_null())
+    }
+
+    /// How Poolwright would carry the edit out, given the cluster's pools as far as they are known.
+    pub fn method(&self, dialect: &Dialect, pools: &[Json]) -> Method {
+        let settings = Settings::of(&self.values);
+        match (self.update, &self.after) {
+            (Update::Rotate, Some(after)) if !settings.deletes_first => {
+                Method::Rotate { temporary: settings.temporary_name.unwrap_or_else(|| dialect.free_name(pools, after)) }
+            }
+            (Update::Rotate | Update::Replace, _) => Method::Replace,
+            (Update::RecreatesNodes, _) => Method::Recreate,
+            _ => Method::InPlace,
+        }
+    }
+
+    /// The edit as the forecast takes it.
+    pub fn change(&self, dialect: &Dialect, method: Method, drain: Drain) -> Change {
+        match [&self.before, &self.after].map(|pool| pool.as_ref().map(dialect.describe)) {
+            [Some(before), Some(after)] => {
+                Change::UpdatePool { before: before.into(), after: after.into(), method, drain }
+            }
+            [None, Some(after)] => Change::CreatePool(after),
+            [_, None] => Change::DeletePool { name: self.name().to_owned(), drain },
+        }
+    }
+}

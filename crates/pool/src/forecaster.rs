@@ -1,0 +1,78 @@
+//! The plan's warning about pods. It only reads, and never fails or holds up a plan.
+
+use std::sync::Arc;
+
+use poolwright_cloud::SharedRead;
+use poolwright_cluster::Cluster;
+use poolwright_forecast::{Change, Forecast, Pools, Snapshot, forecast};
+use poolwright_model::{Arg, Diagnostic, Job, Type};
+
+/// The provider setting. Only `false` turns the forecast off.
+pub const FORECAST: Arg = Arg::local(
+    "forecast",
+    Type::Bool,
+    "Set to `false` to keep plans from reading the cluster and saying what a change does to its pods.",
+);
+
+/// One snapshot serves all resources of a cluster. A provider has one of these.
+#[derive(Default)]
+pub struct Forecaster {
+    snapshots: SharedRead<Result<Arc<Snapshot>, String>>,
+}
+
+pub enum Outlook {
+    Known(Forecast),
+    /// Holds a clause that says why.
+    Unknown(String),
+}
+
+impl Forecaster {
+    /// `connect` is awaited only if the cluster has to be read.
+    pub async fn outlook(
+        &self,
+        cluster_id: &str,
+        connect: impl Future<Output = Result<Cluster, String>>,
+        pools: &Pools,
+        changes: &[Change],
+        job: &Job,
+    ) -> Outlook {
+        if !changes.iter().any(Change::is_disruptive) {
+            return Outlook::Known(Forecast::default());
+        }
+        let download = async { connect.await?.snapshot().await.map(Arc::new).map_err(|error| error.to_string()) };
+        let snapshot = tokio::select! {
+            () = job.stop.requested() => Err("the plan was interrupted".to_owned()),
+            read = self.snapshots.get(cluster_id, async { Ok(download.await) }) => read.map_err(|e| e.to_string()).flatten(),
+        };
+        match snapshot {
+            Ok(snapshot) => Outlook::Known(forecast(&snapshot, pools, changes)),
+            Err(why) => Outlook::Unknown(why),
+        }
+    }
+
+    /// For after a change that moved pods.
+    pub fn forget(&self, cluster_id: &str) {
+        self.snapshots.invalidate(cluster_id);
+    }
+}
+
+impl Outlook {
+    /// `subject` says what is done, as in "Tainting pool batch". `None` if no pod is affected.
+    pub fn warning(&self, subject: &str) -> Option<Diagnostic> {
+        match self {
+            Self::Known(forecast) if forecast.is_empty() => None,
+            Self::Known(forecast) => {
+                let summary = forecast.summary(subject);
+                let scope = "This judges this resource alone; `poolwright check` judges the whole plan.";
+                Some(Diagnostic::warning(summary.headline, format!("{}\n\n{scope}", summary.lines.join("\n"))))
+            }
+            Self::Unknown(why) => Some(Diagnostic::warning(
+                format!("{subject} has an unknown impact on pods"),
+                format!(
+                    "No forecast could be made: {}.\n\nTo plan without one, set `forecast = false` in the provider block.",
+                    why.trim_end_matches('.')
+                ),
+            )),
+        }
+    }
+}
