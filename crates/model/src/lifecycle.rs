@@ -141,7 +141,7 @@ impl<A: Remote> Declared<A> {
             Ok(live) => (spec.settle(&live, planned), None),
             // Part of it may have happened. The user may have asked to stop, but still wants a true state.
             Err(failure) => match self.api.fetch(prior, &Job::new(Stop::default(), GLANCE)).await {
-                Ok(Some(live)) => (spec.read(&live, prior), Some(failure)),
+                Ok(Some(live)) => (spec.read(&live, &read::attempted(spec.args, prior, planned)), Some(failure)),
                 _ => (prior.clone(), Some(failure)),
             },
         }
@@ -209,8 +209,8 @@ impl<A: Remote> Resource for Declared<A> {
         let (state, failure) = self.carry_out(&prior, &planned.state, &job).await;
 
         let before = Stored { state: prior, private: planned.private };
-        // A failed update takes nothing over.
-        let applied = if failure.is_some() && !before.state.is_null() { &before.state } else { &planned.state };
+        // A failed update takes over only what is known to have arrived.
+        let applied = if failure.is_some() && !before.state.is_null() { &state } else { &planned.state };
         let ownership = Ownership::of(args, &before).after(args, &before.state, applied, &state);
         let diagnostics = job.take_warnings().into_iter().chain(failure).collect();
         Applied { stored: Stored { state, private: ownership.store(before.private) }, diagnostics }

@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use super::compare::Around;
+use super::compare::{Around, counterpart};
 use super::walk::convert;
 use super::{Arg, Codec, Flow, Kind, Table, Type};
 use crate::{Json, Value, document};
@@ -148,6 +148,30 @@ fn repeated(arg: &Arg, table: Table, field: &Json, held: &Value, around: Around<
 /// Each item of an array, read in full.
 pub(crate) fn views(table: Table, items: &[Json]) -> Vec<Value> {
     items.iter().map(|item| block(table, item, &Value::Null, Extent::Everything)).collect()
+}
+
+/// The prior values, with the entries that an update tried to add to shared collections. Read against these, an entry
+/// that did arrive before the update failed is ours, and not taken for someone else's.
+pub(crate) fn attempted(table: Table, prior: &Value, planned: &Value) -> Value {
+    let mut values = prior.clone();
+    for arg in table {
+        let (held, wanted) = (prior.get(arg.name), planned.get(arg.name));
+        if arg.shared && !arg.entries(wanted).is_empty() {
+            let ours = arg.entries(held);
+            let added =
+                arg.entries(wanted).into_iter().filter(|(identity, _)| ours.iter().all(|(own, _)| own != identity));
+            values.set(arg.name, arg.collect(ours.iter().cloned().chain(added)));
+        } else if let (Some(inner), [_, ..]) = (arg.ty.table(), held.items()) {
+            let pairs = arg.pair([prior, planned], held.items(), wanted.items());
+            let bodies = held
+                .items()
+                .iter()
+                .zip(pairs)
+                .map(|(body, pair)| attempted(inner, body, counterpart(wanted.items(), pair)));
+            values.set(arg.name, bodies.collect::<Value>());
+        }
+    }
+    values
 }
 
 /// The planned values, with each unknown taken from what was read. The engines accept no other outcome of an apply.

@@ -78,6 +78,7 @@ pub static SPEC: Spec =
 struct Cloud {
     live: Json,
     writes: usize,
+    fails_after_writing: bool,
 }
 
 struct Api(Arc<Mutex<Cloud>>);
@@ -110,7 +111,10 @@ impl Remote for Api {
         let mut cloud = self.0.lock().unwrap();
         let patch = edit.patch(cloud.live.clone());
         if patch.needs_request() {
-            *cloud = Cloud { live: patch.body, writes: cloud.writes + 1 };
+            (cloud.live, cloud.writes) = (patch.body, cloud.writes + 1);
+        }
+        if std::mem::take(&mut cloud.fails_after_writing) {
+            return Err(Diagnostic::error("Timed out", ""));
         }
         Ok(cloud.live.clone())
     }
@@ -199,6 +203,15 @@ impl World {
         assert!(!self.stored.state.has_unknown());
         self.assert_quiet(json);
         self.cloud.lock().unwrap().writes - before
+    }
+
+    pub fn apply_and_fail(&mut self, json: Json) {
+        self.cloud.lock().unwrap().fails_after_writing = true;
+        let planned = self.plan(json).planned;
+        let applied =
+            now(self.resource.apply(ApplyRequest { prior: self.stored.state.clone(), planned }, &Stop::default()));
+        assert!(applied.diagnostics[0].is_error());
+        self.stored = applied.stored;
     }
 
     pub fn live(&self, path: &str) -> Json {
