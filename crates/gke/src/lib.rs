@@ -9,6 +9,7 @@ mod name;
 mod pool;
 mod provider;
 mod resource;
+mod rules;
 mod service_account;
 mod settings;
 mod sign_in;

@@ -51,7 +51,7 @@ const POOL_RESOURCE: Table = &[
 ];
 
 pub static POOL: Spec = Spec {
-    rules: &[],
+    rules: crate::rules::POOL,
     timeouts: Timeouts { create: 60, read: 20, update: 60, delete: 60 },
     example: include_str!("node_pool.tf"),
     import_ids: &[
@@ -87,7 +87,7 @@ const CLUSTER_RESOURCE: Table = &[
 ];
 
 pub static CLUSTER: Spec = Spec {
-    rules: &[],
+    rules: crate::rules::CLUSTER,
     timeouts: Timeouts { create: 90, read: 90, update: 90, delete: 90 },
     example: include_str!("cluster.tf"),
     import_ids: &["projects/PROJECT/locations/LOCATION/clusters/NAME", "PROJECT/LOCATION/NAME", "LOCATION/NAME"],

@@ -1,0 +1,115 @@
+//! What GKE would refuse, foreseen. A limit on one argument alone stands in that argument's row instead.
+//!
+//! A pool's cluster may be changing in the same apply, so a rule that reads a changeable setting of it only warns.
+
+mod cluster;
+mod kubelet;
+mod machine;
+mod maintenance;
+mod marks;
+mod network;
+mod pool;
+#[cfg(test)]
+mod tests;
+
+use poolwright_model::{RuleSet, Value};
+
+const fn under(under: &'static str, rules: &'static [poolwright_model::Rule]) -> RuleSet {
+    RuleSet { under, rules }
+}
+
+pub const POOL: &[RuleSet] = &[
+    under("", pool::STANDALONE),
+    under("", pool::POOL),
+    under("node_config", machine::NODE_CONFIG),
+    under("node_config", marks::NODE_CONFIG),
+    under("node_config", marks::RESOURCE_LABELS),
+    under("node_config", marks::MANAGER_TAGS),
+    under("node_config", marks::NETWORK_TAGS),
+    under("node_config.kubelet_config", kubelet::KUBELET),
+    under("node_config.linux_node_config", kubelet::LINUX),
+    under("node_config.containerd_config", kubelet::CONTAINERD),
+];
+
+pub const CLUSTER: &[RuleSet] = &[
+    under("", cluster::CLUSTER),
+    under("", network::CLUSTER),
+    under("", marks::RESOURCE_LABELS),
+    under("maintenance_policy", maintenance::POLICY),
+    under("node_pool_auto_config", marks::MANAGER_TAGS),
+    under("node_pool_auto_config.network_tags", marks::NETWORK_TAGS),
+    under("node_pool_defaults.node_config_defaults.containerd_config", kubelet::CONTAINERD),
+    under("node_config", machine::NODE_CONFIG),
+    under("node_config", marks::NODE_CONFIG),
+    under("node_config", marks::RESOURCE_LABELS),
+    under("node_config", marks::MANAGER_TAGS),
+    under("node_config", marks::NETWORK_TAGS),
+    under("node_config.kubelet_config", kubelet::KUBELET),
+    under("node_config.linux_node_config", kubelet::LINUX),
+    under("node_config.containerd_config", kubelet::CONTAINERD),
+    under("node_pool", pool::POOL),
+    under("node_pool.node_config", machine::NODE_CONFIG),
+    under("node_pool.node_config", marks::NODE_CONFIG),
+    under("node_pool.node_config", marks::RESOURCE_LABELS),
+    under("node_pool.node_config", marks::MANAGER_TAGS),
+    under("node_pool.node_config", marks::NETWORK_TAGS),
+    under("node_pool.node_config.kubelet_config", kubelet::KUBELET),
+    under("node_pool.node_config.linux_node_config", kubelet::LINUX),
+    under("node_pool.node_config.containerd_config", kubelet::CONTAINERD),
+];
+
+/// The verdict of a rule that has no particulars to give.
+fn when(broken: bool) -> Option<String> {
+    broken.then(String::new)
+}
+
+/// The verdict of a rule that names everything at fault.
+fn naming<'a>(culprits: impl IntoIterator<Item = &'a str>) -> Option<String> {
+    let quoted: Vec<_> = culprits.into_iter().map(|culprit| format!("{culprit:?}")).collect();
+    (!quoted.is_empty()).then(|| format!("This concerns {}.", quoted.join(", ")))
+}
+
+/// Known, and more than one of the zeros that stand for "unset" in upstream's plans.
+fn is_set(block: &Value, path: &str) -> bool {
+    let value = block.at(path);
+    !value.is_zero() && !value.is_unknown()
+}
+
+fn is(block: &Value, path: &str, expected: &str) -> bool {
+    block.at(path).text().is_some_and(|text| text.eq_ignore_ascii_case(expected))
+}
+
+/// Zero if unset.
+fn number(block: &Value, path: &str) -> i64 {
+    block.at(path).as_int().unwrap_or_default()
+}
+
+fn keys(map: &Value) -> impl Iterator<Item = &str> {
+    map.entries().map(|(key, _)| key)
+}
+
+/// A map's keys with their texts, where a null reads as empty.
+fn pairs(map: &Value) -> impl Iterator<Item = (&str, &str)> {
+    map.entries().map(|(key, value)| (key, value.as_str().unwrap_or_default()))
+}
+
+fn is_zone(location: &str) -> bool {
+    location.matches('-').count() == 2
+}
+
+fn region(location: &str) -> &str {
+    location.rsplit_once('-').filter(|_| is_zone(location)).map_or(location, |(region, _)| region)
+}
+
+/// Those of `zones` that are not zones of the region that `location` is or lies in.
+fn foreign_zones(zones: &Value, location: &str) -> Option<String> {
+    let prefix = format!("{}-", region(location));
+    naming(zones.strings().filter(|zone| !zone.is_empty() && !zone.starts_with(&prefix)))
+}
+
+/// Whether a cluster is known to run without Workload Identity.
+fn lacks_workload_identity(cluster: &Value) -> bool {
+    !cluster.is_null()
+        && cluster.at("enable_autopilot").is_zero()
+        && cluster.at("workload_identity_config.workload_pool").is_empty()
+}
