@@ -6,10 +6,10 @@ use serde_json::Value;
 
 use super::catalog::{self, Location};
 use super::cluster::Cluster;
-use super::fields::Fields;
 use super::network::IP_ENDPOINTS;
 use super::pool::series;
 use super::refusal::{Result, refuse_if};
+use crate::fields::Fields;
 
 pub(super) fn is_rfc1035(name: &str, longest: usize) -> bool {
     name.len() <= longest

@@ -4,10 +4,10 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::catalog::{self, Location};
-use super::fields::Fields;
 use super::pool::{self, DEFAULT_POOL, Pool};
 use super::refusal::{Refusal, Result, refuse_if};
 use super::{PROJECT, PROJECT_NUMBER, checks, ids, network};
+use crate::fields::Fields;
 
 pub(super) const LOGGING_SERVICE: &str = "logging.googleapis.com/kubernetes";
 pub(super) const MONITORING_SERVICE: &str = "monitoring.googleapis.com/kubernetes";

@@ -4,10 +4,10 @@ use serde_json::{Value, json};
 
 use super::catalog;
 use super::cluster::{self, Cluster, LOGGED, LOGGING_SERVICE, MONITORED, MONITORING_SERVICE};
-use super::fields::Fields;
 use super::messages::snake_case;
 use super::network::{self, IP_ENDPOINTS};
 use super::refusal::{Refusal, Result, refuse_if};
+use crate::fields::Fields;
 
 /// Fields of `ClusterUpdate` that replace one setting whole.
 const REPLACED: &[(&str, &str)] = &[

@@ -4,10 +4,10 @@ use serde_json::{Value, json};
 
 use super::PROJECT;
 use super::container::Container;
-use super::fields::Fields;
 use super::pool::Group;
 use super::refusal::{Refusal, Result};
 use super::routes::listing;
+use crate::fields::Fields;
 
 fn groups<'a>(container: &'a Container, zone: &str) -> impl Iterator<Item = &'a Group> {
     let pools = container.clusters().flat_map(|cluster| &cluster.pools);

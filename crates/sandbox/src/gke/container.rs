@@ -10,12 +10,12 @@ use serde_json::Value;
 
 use super::catalog::Location;
 use super::cluster::Cluster;
-use super::fields::Fields;
 use super::operation::{self, Kind, Operation};
 use super::pool::Pool;
 use super::refusal::{Refusal, Result, refuse_if};
 use super::{PROJECT, compute, ids};
 use crate::cloud::Context;
+use crate::fields::Fields;
 
 /// How many operations one cluster runs at once.
 const CONCURRENT_OPERATIONS: usize = 5;

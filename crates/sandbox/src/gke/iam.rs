@@ -4,11 +4,11 @@ use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::fields::Fields;
 use super::messages::snake_case;
 use super::refusal::{Refusal, Result, refuse_if};
 use super::routes::listing;
 use super::{ACCESS_TOKEN, PROJECT, checks, forbidden, ids, no_route, unauthenticated};
+use crate::fields::Fields;
 use crate::message::Call;
 
 /// The fields that a user may write, each with its longest length in bytes.

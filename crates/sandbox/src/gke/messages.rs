@@ -5,8 +5,8 @@ use std::sync::LazyLock;
 
 use serde_json::{Map, Value};
 
-use super::fields::is_zero;
 use super::refusal::{Refusal, Result};
+use crate::fields::is_zero;
 
 struct Field {
     name: &'static str,

@@ -6,7 +6,6 @@ mod cluster;
 mod cluster_update;
 mod compute;
 mod container;
-mod fields;
 mod iam;
 mod ids;
 mod messages;
@@ -26,9 +25,9 @@ use serde_json::{Value, json};
 
 use self::cluster::Cluster;
 use self::container::{Container, Target};
-use self::fields::Fields;
 use self::refusal::{Refusal, Result};
 use crate::cloud::{self, Cloud, Context};
+use crate::fields::Fields;
 use crate::message::{Call, Reply, Service};
 use crate::plane::ClusterShape;
 

@@ -3,9 +3,9 @@
 use serde_json::{Value, json};
 
 use super::catalog::Location;
-use super::fields::Fields;
 use super::refusal::{Result, refuse_if};
 use super::{PROJECT, ids};
+use crate::fields::Fields;
 
 pub(super) const IP_ENDPOINTS: &str = "controlPlaneEndpointsConfig.ipEndpointsConfig";
 const AUTHORIZED: &str = "controlPlaneEndpointsConfig.ipEndpointsConfig.authorizedNetworksConfig";

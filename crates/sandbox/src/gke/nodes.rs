@@ -5,9 +5,9 @@ use std::collections::BTreeMap;
 use serde_json::Value;
 
 use super::cluster::Cluster;
-use super::fields::Fields;
 use super::pool::{Pool, series};
 use super::{PROJECT, catalog};
+use crate::fields::Fields;
 use crate::plane::{ClusterShape, Drain, NodeShape, PoolShape, Taint};
 
 pub(super) fn shape(cluster: &Cluster) -> ClusterShape {

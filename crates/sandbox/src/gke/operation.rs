@@ -5,10 +5,10 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::container::Target;
-use super::fields::Fields;
 use super::refusal::Refusal;
 use super::{PROJECT_NUMBER, ids};
 use crate::cloud::Context;
+use crate::fields::Fields;
 use crate::operation::{Outcome, Progress};
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]

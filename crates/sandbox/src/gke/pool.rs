@@ -4,9 +4,9 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::cluster::Cluster;
-use super::fields::Fields;
 use super::refusal::{Result, refuse_if};
 use super::{PROJECT, catalog, checks, ids, network};
+use crate::fields::Fields;
 
 pub(super) const DEFAULT_POOL: &str = "default-pool";
 const GVISOR_KEY: &str = "sandbox.gke.io/runtime";

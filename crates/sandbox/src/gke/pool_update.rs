@@ -4,10 +4,10 @@ use serde_json::Value;
 
 use super::checks;
 use super::cluster::Cluster;
-use super::fields::Fields;
 use super::messages::snake_case;
 use super::pool::Pool;
 use super::refusal::{Refusal, Result, refuse_if};
+use crate::fields::Fields;
 
 /// Request fields that replace one setting whole: the field, the setting, and whether nodes are recreated.
 const REPLACED: &[(&str, &str, bool)] = &[

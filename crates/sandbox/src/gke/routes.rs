@@ -5,12 +5,12 @@ use serde_json::{Value, json};
 use super::catalog::{self, Location};
 use super::cluster_update::POOL_FIELDS;
 use super::container::{Container, Target};
-use super::fields::Fields;
 use super::messages::decode;
 use super::operation::{Kind, Operation};
 use super::refusal::{Refusal, Result};
 use super::{checks, no_route, show};
 use crate::cloud::Context;
+use crate::fields::Fields;
 use crate::message::Call;
 
 /// Older calls that each stand for one field of a cluster update: the verb, its request, its field, the update's.

@@ -7,8 +7,8 @@ use http::Request;
 use serde_json::{Value, json};
 use tower::ServiceExt;
 
-use super::fields::Fields;
 use super::{ACCESS_TOKEN, PROJECT};
+use crate::fields::Fields;
 use crate::{Effect, Fault, Options, Sandbox};
 
 const LOCATION: &str = "projects/poolwright-sandbox/locations/europe-west4";
