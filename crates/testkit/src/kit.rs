@@ -181,7 +181,9 @@ impl Kit {
             for (name, versions) in folders(&packaged_host.join("hashicorp"))? {
                 for (version, platforms) in folders(&versions)? {
                     let program = platforms.join(platform()).join(format!("terraform-provider-{name}_v{version}"));
-                    for host in &hosts {
+                    // google-beta is not packaged, and for the v1 API google does the same.
+                    let names = if name == "google" { vec!["google", "google-beta"] } else { vec![&*name] };
+                    for (host, name) in hosts.iter().flat_map(|host| names.iter().map(move |name| (host, name))) {
                         let source = format!("{host}/hashicorp/{name}");
                         self.add_launcher(&source, &version, &program, &self.upstream_fence.environment())?;
                     }
