@@ -12,6 +12,7 @@ pub const VERSION: &str = env!("CARGO_PKG_VERSION");
 /// A new cloud is one more line here.
 #[rustfmt::skip]
 pub const PROVIDERS: &[Served] = &[
+    Served { name: "aks", build: poolwright_aks::provider },
     Served { name: "gke", build: poolwright_gke::provider },
     Served { name: "kube", build: poolwright_kube::provider },
 ];

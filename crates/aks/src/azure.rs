@@ -1,0 +1,168 @@
+//! What the resources of one provider block share: its connection, and its reads of clusters.
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+
+use poolwright_cloud::{Error, SharedRead, Transport, Writing};
+use poolwright_model::{Diagnostic, Import, Job, Json, Spec, Unfinished, Value};
+use poolwright_pool::{Freshness, Steward};
+use tokio::sync::OwnedMutexGuard;
+
+use crate::arm::{Address, Arm, state};
+use crate::id::ClusterId;
+use crate::settings::Settings;
+
+pub type ClusterRead = Option<Arc<Json>>;
+
+pub struct Azure {
+    pub settings: OnceLock<Settings>,
+    pub steward: Steward,
+    transport: Arc<dyn Transport>,
+    arm: OnceLock<Arc<Arm>>,
+    connecting: SharedRead<Arc<Arm>>,
+    clusters: SharedRead<ClusterRead>,
+    subnets: Mutex<HashMap<String, Arc<tokio::sync::Mutex<()>>>>,
+}
+
+impl Azure {
+    pub fn new(transport: Arc<dyn Transport>) -> Self {
+        Self {
+            settings: OnceLock::new(),
+            steward: Steward::default(),
+            transport,
+            arm: OnceLock::new(),
+            connecting: SharedRead::default(),
+            clusters: SharedRead::default(),
+            subnets: Mutex::default(),
+        }
+    }
+
+    pub async fn arm(&self, job: &Job) -> Result<&Arm, Error> {
+        if let Some(arm) = self.arm.get() {
+            return Ok(arm);
+        }
+        let settings = self.settings.get().filter(|settings| settings.is_known()).ok_or_else(|| {
+            Error::SignIn("the provider block depends on values that are not known yet. Apply those first.".into())
+        })?;
+        let connect = async { Arm::connect(settings, &self.transport, job).await.map(Arc::new) };
+        let arm = self.connecting.get("", connect).await?;
+        Ok(self.arm.get_or_init(|| arm))
+    }
+
+    /// A cluster with all its pools. One read serves every resource that asks at about the same time.
+    pub async fn cluster(&self, id: &ClusterId, freshness: Freshness, job: &Job) -> Result<ClusterRead, Diagnostic> {
+        if freshness == Freshness::Fresh {
+            self.clusters.invalidate(&id.key());
+        }
+        let read = async {
+            match self.arm(job).await?.find(&Address::aks(id.path()), job).await? {
+                // Every pool would otherwise read as deleted.
+                Some(cluster) if !cluster["properties"]["agentPoolProfiles"].is_array() => {
+                    Err(Error::Unexpected { call: format!("GET {id}"), problem: "it lists no pools".into() })
+                }
+                cluster => Ok(cluster.map(Arc::new)),
+            }
+        };
+        let cluster = self.clusters.get(&id.key(), read).await;
+        cluster.map_err(|error| error.diagnostic(format!("Could not read cluster {}", id.name)))
+    }
+
+    /// What the refresh saw, with no request.
+    pub fn last_read(&self, id: &ClusterId) -> ClusterRead {
+        self.clusters.peek(&id.key()).flatten()
+    }
+
+    pub fn forecasts(&self) -> bool {
+        self.settings.get().is_none_or(Settings::forecasts)
+    }
+
+    /// To be held through any write to the cluster or its pools.
+    pub fn writing(&self, id: &ClusterId) -> Writing<'_, ClusterRead> {
+        self.clusters.writing(&id.key())
+    }
+
+    /// AKS accepts two new pools on one subnet at once, and may then fail one of them.
+    pub async fn reserve_subnets(&self, pool: &Json) -> Vec<OwnedMutexGuard<()>> {
+        let mut ids: Vec<_> = ["vnetSubnetID", "podSubnetID"]
+            .iter()
+            .filter_map(|key| pool[key].as_str().map(str::to_lowercase))
+            .collect();
+        ids.sort();
+        ids.dedup();
+        let mut guards = Vec::new();
+        for id in ids {
+            let lock = self.subnets.lock().unwrap_or_else(PoisonError::into_inner).entry(id).or_default().clone();
+            guards.push(lock.lock_owned().await);
+        }
+        guards
+    }
+}
+
+/// The id under `attribute`.
+pub fn id_in<T: std::str::FromStr<Err = String>>(values: &Value, attribute: &str) -> Result<T, Diagnostic> {
+    let text = values.get(attribute).as_str().unwrap_or_default();
+    text.parse()
+        .map_err(|problem| Diagnostic::error(format!("Invalid {attribute}"), format!("In {text:?}, {problem}.")))
+}
+
+/// For a type that is imported by its id alone.
+pub fn imported_id<T: std::str::FromStr<Err = String> + ToString>(import: &Import) -> Result<Value, Diagnostic> {
+    let given = if let Import::Id(id) = import { id.trim() } else { "" };
+    let id: T = id_in(&Value::object([("id", given.into())]), "id")?;
+    Ok(Value::object([("id", id.to_string().into())]))
+}
+
+pub fn text(values: &Value, argument: &str) -> String {
+    values.at(argument).as_str().unwrap_or_default().to_owned()
+}
+
+/// Azure's own spelling of a region, such as `westeurope`.
+pub fn region(values: &Value) -> String {
+    text(values, "location").replace(' ', "").to_lowercase()
+}
+
+/// Takes out what was grafted into a document for the tables' sake.
+pub fn without_grafts(mut document: Json) -> Json {
+    if let Json::Object(fields) = &mut document {
+        fields.retain(|key, _| !key.starts_with('@'));
+    }
+    document
+}
+
+/// AKS shows what was asked of an operation even if it failed, so that no diff tells of the failure.
+pub fn left_failed(subject: &str, object: &Json, command: &str) -> Option<Diagnostic> {
+    let detail = format!(
+        "Its last operation did not finish, so it may not be as its settings say. Remove the cause, then have AKS try \
+         again with `{command}`."
+    );
+    matches!(state(object), "Failed" | "Canceled")
+        .then(|| Diagnostic::warning(format!("{subject} is in the state {}", state(object)), detail))
+}
+
+pub fn already_exists(spec: &Spec, subject: &str, id: &dyn ToString) -> Diagnostic {
+    let type_name = spec.type_name;
+    let id = Json::from(id.to_string()).to_string().replace("${", "$${").replace("%{", "%%{");
+    Diagnostic::error(
+        format!("The {subject} already exists"),
+        format!(
+            "It is not in the state: someone else made it, or an apply that was creating it was killed. To manage it, \
+             add this block with the resource's own name, and apply again:\n\n  import {{\n    to = {type_name}.NAME\n    \
+             id = {id}\n  }}"
+        ),
+    )
+}
+
+/// For a create that Azure had accepted. Only its own verdict may taint the object, and not our ceasing to watch.
+pub fn unfinished(subject: &str, error: &Error, left: Option<Json>) -> Unfinished {
+    let diagnostic = match error {
+        Error::OperationFailed(_) => error.diagnostic(format!("Could not create {subject}")),
+        _ if left.is_none() => error.diagnostic(format!("Could not create {subject}")),
+        _ => Diagnostic::warning(
+            format!("The {subject} may not be ready"),
+            format!(
+                "{error}\n\nAzure had accepted the create, so it is in the state. The next plan shows what is left to do."
+            ),
+        ),
+    };
+    Unfinished { diagnostic, left }
+}

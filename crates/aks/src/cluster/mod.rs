@@ -1,0 +1,254 @@
+//! `azurerm_kubernetes_cluster`: the cluster's own object, its default pool, its credentials and its windows.
+
+pub mod credentials;
+mod object;
+mod windows;
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use poolwright_cloud::Error;
+use poolwright_model::table::Patch;
+use poolwright_model::{
+    Action, Diagnostic, Diagnostics, Edit, Import, Job, Json, Plan, Remote, Spec, Unfinished, Value, document,
+};
+use poolwright_pool::{Cloud, Freshness, Host, name_of};
+use serde_json::json;
+
+use crate::arm::{Address, Arm, state};
+use crate::azure::{Azure, already_exists, id_in, imported_id, left_failed, text, unfinished};
+use crate::id::{ClusterId, GroupId};
+use crate::pool::PoolApi;
+use crate::pool::profile::{self, DIALECT};
+use crate::specs::CLUSTER;
+use crate::tables::maintenance::WINDOWS;
+
+const DEFAULT_POOL: &str = "@defaultPool";
+/// The block that declares the default pool, and its name in azurerm 1.
+const POOL_BLOCKS: [&str; 2] = ["default_node_pool", "agent_pool_profile"];
+
+pub static CLUSTER_HOST: Host = host(POOL_BLOCKS[0]);
+static FORMER_HOST: Host = host(POOL_BLOCKS[1]);
+
+const fn host(block: &'static str) -> Host {
+    let pools = |cluster: &Json| cluster.get(DEFAULT_POOL).cloned().into_iter().collect();
+    Host { spec: &CLUSTER, dialect: &DIALECT, block: Some(block), pools }
+}
+
+pub struct Clusters(pub Arc<Azure>);
+
+/// A live cluster's values, as its pools' rules see them.
+pub fn values(id: &ClusterId, cluster: &Json) -> Value {
+    CLUSTER.read_all(&with_default_pool(id, cluster, &Value::Null), &Value::Null)
+}
+
+/// The values of whichever block declares the default pool.
+fn default_pool(values: &Value) -> &Value {
+    POOL_BLOCKS.iter().map(|block| values.get(block).block()).find(|body| !body.is_null()).unwrap_or(&Value::Null)
+}
+
+/// Only some of the top-level arguments.
+fn part(values: &Value, keeps: impl Fn(&str) -> bool) -> Value {
+    Value::object(values.entries().filter(|(name, _)| keeps(name)).map(|(name, value)| (name, value.clone())))
+}
+
+/// An import takes the first system pool. A state whose pool is gone takes none, as any other may be another resource's.
+fn with_default_pool(id: &ClusterId, cluster: &Json, values: &Value) -> Json {
+    let is_lasting_system = |pool: &&Json| pool["mode"] == "System" && !DIALECT.is_temporary(pool);
+    let name = match default_pool(values) {
+        Value::Null => profile::entries(cluster).iter().find(is_lasting_system).map(name_of),
+        pool => pool.get("name").text(),
+    };
+    let mut document = object::document(id, cluster.clone());
+    document::set(&mut document, DEFAULT_POOL, name.and_then(|name| profile::view(cluster, name)));
+    document
+}
+
+impl Clusters {
+    fn pools(&self, id: &ClusterId) -> PoolApi<'_> {
+        PoolApi { azure: &self.0, cluster: id.clone() }
+    }
+
+    /// `values` says which pool is the default one, and whether the windows matter.
+    async fn read(&self, id: &ClusterId, values: &Value, job: &Job) -> Result<Option<Json>, Diagnostic> {
+        let Some(cluster) = self.0.cluster(id, Freshness::Shared, job).await? else { return Ok(None) };
+        let failed = |error: Error| error.diagnostic(format!("Could not read cluster {}", id.name));
+        let arm = self.0.arm(job).await.map_err(failed)?;
+        let is_import = default_pool(values).is_null();
+        let credentials = async {
+            match credentials::graft(arm, id, &cluster, job).await {
+                // A cluster that never came up has none, and must still be readable to be replaced.
+                Err(error) if state(&cluster) != "Succeeded" && [400, 404].iter().any(|s| error.has_status(*s)) => {
+                    Ok(Json::Null)
+                }
+                credentials => credentials,
+            }
+        };
+        let windows = async {
+            if is_import || windows::are_in(values) { windows::graft(arm, id, job).await } else { Ok(Json::Null) }
+        };
+        let (credentials, windows) = tokio::try_join!(credentials, windows).map_err(failed)?;
+        let mut document = with_default_pool(id, &cluster, values);
+        document::set(&mut document, "@credentials", credentials);
+        document::set(&mut document, "@maintenance", windows);
+        Ok(Some(document))
+    }
+
+    async fn read_written(&self, id: &ClusterId, planned: &Value, job: &Job) -> Result<Json, Diagnostic> {
+        let gone =
+            || Diagnostic::error(format!("Cluster {} is gone", id.name), "Someone deleted it during this apply.");
+        self.read(id, planned, job).await?.ok_or_else(gone)
+    }
+
+    /// Everything that a PUT of the cluster's own object changes.
+    async fn update_object(&self, arm: &Arm, id: &ClusterId, edit: Edit<'_>, job: &Job) -> Result<(), Error> {
+        let _writing = self.0.writing(id);
+        let address = Address::aks(id.path());
+        let is_changed = |name: &str| edit.prior.get(name) != edit.planned.get(name);
+
+        let principal = edit.planned.get("service_principal").block();
+        let resets_principal = is_changed("service_principal") && !principal.is_null();
+        if resets_principal {
+            let body = json!({"clientId": text(principal, "client_id"), "secret": text(principal, "client_secret")});
+            arm.send(&address, address.child("resetServicePrincipalProfile").request(http::Method::POST, body), job)
+                .await?;
+        }
+
+        let changes_key = is_changed("key_management_service");
+        let vault = if changes_key { object::private_vault(arm, id, edit.planned, job).await? } else { None };
+        let is_own = |name: &str| {
+            let is_elsewhere = POOL_BLOCKS.contains(&name) || WINDOWS.iter().any(|window| window.name == name);
+            !(is_elsewhere || (resets_principal && name == "service_principal"))
+        };
+        // An upgrade goes last and alone: it may depend on the new support plan or override.
+        for is_upgrade in [false, true] {
+            let keeps = |name: &str| is_own(name) && (name == "kubernetes_version") == is_upgrade;
+            let [prior, planned] = [edit.prior, edit.planned].map(|values| part(values, keeps));
+            let revise = |live| {
+                let Patch { mut body, changes } =
+                    Some(CLUSTER.patch(&prior, &planned, object::document(id, live))).filter(Patch::needs_request)?;
+                if changes_key {
+                    object::name_vault(&mut body, vault.as_deref());
+                }
+                Some(object::for_update(body, &changes))
+            };
+            if prior != planned {
+                arm.modify(&address, revise, job).await?;
+            }
+        }
+        Ok(())
+    }
+
+    async fn update_default_pool(&self, id: &ClusterId, edit: Edit<'_>, job: &Job) -> Result<(), Diagnostic> {
+        let [prior, planned] =
+            [edit.prior, edit.planned].map(|values| part(values, |name| POOL_BLOCKS.contains(&name)));
+        if prior == planned {
+            return Ok(());
+        }
+        let (api, pool) = (self.pools(id), default_pool(&planned));
+        if let Some(name) = default_pool(&prior).get("name").text() {
+            let patch = |pool| {
+                let Patch { mut body, changes } = CLUSTER.patch(&prior, &planned, json!({DEFAULT_POOL: pool}));
+                Patch { body: document::take(&mut body, DEFAULT_POOL), changes }
+            };
+            return api.update(name, pool, patch, job).await;
+        }
+        let name = text(pool, "name");
+        if api.pools(Freshness::Fresh, job).await?.iter().any(|pool| name_of(pool) == name) {
+            return Ok(());
+        }
+        let mut pool = document::take(&mut CLUSTER.request(&planned), DEFAULT_POOL);
+        // What the state holds of a pool that is gone are zeros, and no choices.
+        if let Json::Object(fields) = &mut pool {
+            fields.retain(|_, value| *value != 0);
+        }
+        object::make_default(&mut pool);
+        api.create(pool, job).await
+    }
+}
+
+#[async_trait]
+impl Remote for Clusters {
+    fn spec(&self) -> &'static Spec {
+        &CLUSTER
+    }
+
+    fn locate(&self, import: &Import) -> Result<Value, Diagnostic> {
+        imported_id::<ClusterId>(import)
+    }
+
+    async fn fetch(&self, state: &Value, job: &Job) -> Result<Option<Json>, Diagnostic> {
+        self.read(&id_in(state, "id")?, state, job).await
+    }
+
+    async fn create(&self, planned: &Value, request: Json, job: &Job) -> Result<Json, Unfinished> {
+        let subject = format!("cluster {}", text(planned, "name"));
+        let refused = |error: Error| unfinished(&subject, &error, None);
+        let arm = self.0.arm(job).await.map_err(refused)?;
+        let group = GroupId {
+            subscription: arm.subscription().await.map_err(refused)?,
+            name: text(planned, "resource_group_name"),
+        };
+        let id = ClusterId { group, name: text(planned, "name") };
+        let address = Address::aks(id.path());
+        let mut body = object::for_create(request, planned);
+        object::name_vault(&mut body, object::private_vault(arm, &id, planned, job).await.map_err(refused)?.as_deref());
+
+        let writing = self.0.writing(&id);
+        let accepted = arm.create(&address, body.clone(), job).await.map_err(refused)?;
+        let accepted = accepted.ok_or_else(|| already_exists(&CLUSTER, &subject, &id))?;
+        let finish = async {
+            arm.finish(&address, accepted, job).await?;
+            windows::update(arm, &id, Edit { spec: &CLUSTER, prior: &Value::Null, planned }, job).await
+        };
+        let outcome = finish.await;
+        drop(writing);
+        let as_sent = || Some(with_default_pool(&id, &body, planned));
+        match (outcome, self.read(&id, planned, job).await) {
+            (Ok(()), Ok(Some(document))) => Ok(document),
+            (Err(error), left) => Err(unfinished(&subject, &error, left.unwrap_or_else(|_| as_sent()))),
+            (Ok(()), unread) => {
+                let why =
+                    unread.err().map_or_else(|| "Azure does not show it yet.".to_owned(), |failure| failure.detail);
+                let diagnostic = Diagnostic::warning(format!("The {subject} was created, but could not be read"), why);
+                Err(Unfinished { diagnostic, left: as_sent() })
+            }
+        }
+    }
+
+    async fn update(&self, edit: Edit<'_>, job: &Job) -> Result<Json, Diagnostic> {
+        let id: ClusterId = id_in(edit.prior, "id")?;
+        let failed = |error: Error| error.diagnostic(format!("Could not update cluster {}", id.name));
+        let arm = self.0.arm(job).await.map_err(failed)?;
+        self.update_object(arm, &id, edit, job).await.map_err(failed)?;
+        windows::update(arm, &id, edit, job).await.map_err(failed)?;
+        self.update_default_pool(&id, edit, job).await?;
+        self.read_written(&id, edit.planned, job).await
+    }
+
+    async fn delete(&self, prior: &Value, job: &Job) -> Result<(), Diagnostic> {
+        let id: ClusterId = id_in(prior, "id")?;
+        let (_writing, address) = (self.0.writing(&id), Address::aks(id.path()));
+        let delete = async { self.0.arm(job).await?.delete(&address, address.delete(), job).await };
+        delete.await.map_err(|error| error.diagnostic(format!("Could not delete cluster {}", id.name)))
+    }
+
+    async fn review(&self, plan: &mut Plan, job: &Job) -> Diagnostics {
+        let Ok(id) = id_in::<ClusterId>(&plan.prior, "id") else { return Diagnostics::new() };
+        if matches!(plan.action(), Action::Update(_)) && default_pool(&plan.prior).get("name").is_empty() {
+            return vec![Diagnostic::warning(
+                format!("The default pool of cluster {} is gone", id.name),
+                "The apply creates the pool that the configuration names. If the cluster has one of that name, that \
+                 pool takes its place unchanged, and the next plan shows how it differs.",
+            )];
+        }
+        let is_former = plan.config.get(POOL_BLOCKS[0]).is_empty() && !plan.config.get(POOL_BLOCKS[1]).is_empty();
+        let host = if is_former { &FORMER_HOST } else { &CLUSTER_HOST };
+        let mut diagnostics = self.0.steward.review(host, &self.pools(&id), plan, self.0.forecasts(), job).await;
+        let cluster = self.0.last_read(&id).filter(|_| plan.action() == Action::Keep);
+        diagnostics.extend(
+            cluster.and_then(|cluster| left_failed(&format!("Cluster {}", id.name), &cluster, "az aks update")),
+        );
+        diagnostics
+    }
+}

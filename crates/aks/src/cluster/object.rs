@@ -1,0 +1,169 @@
+//! The cluster's own object: what a read has to even out, and what a write has to add.
+
+use poolwright_cloud::{Error, segment};
+use poolwright_model::table::{Change, rows};
+use poolwright_model::{Job, Json, Value, document};
+use serde_json::json;
+
+use crate::arm::{Address, Arm};
+use crate::azure::{region, without_grafts};
+use crate::id::ClusterId;
+use crate::pool::profile;
+use crate::tables::addons::ADDONS;
+use crate::tables::cluster::CLEANER_HOURS;
+use crate::tables::seed;
+
+const NETWORK: &str = "properties.networkProfile";
+const CLEANER: &str = "properties.securityProfile.imageCleaner";
+const KMS: &str = "properties.securityProfile.azureKeyVaultKms";
+
+/// The document that the table reads, apart from what takes further requests.
+pub fn document(id: &ClusterId, mut cluster: Json) -> Json {
+    document::set(&mut cluster, "@id", id.to_string());
+    document::set(&mut cluster, "@resourceGroup", id.group.name.as_str());
+    let nodes = cluster["properties"]["nodeResourceGroup"].as_str();
+    let nodes = nodes.map(|group| format!("/subscriptions/{}/resourceGroups/{group}", id.group.subscription));
+    document::set(&mut cluster, "@nodeResourceGroupId", nodes);
+    // The portal changes the case of add-ons' names and of their settings.
+    for field in rows(ADDONS).into_iter().filter_map(|row| row.field) {
+        respell(&mut cluster, &field);
+    }
+    cluster
+}
+
+fn respell(object: &mut Json, path: &str) {
+    let (key, rest) = path.split_once('.').unwrap_or((path, ""));
+    let Json::Object(fields) = object else { return };
+    let other = fields.keys().find(|own| *own != key && own.eq_ignore_ascii_case(key)).cloned();
+    if let Some(value) = other.and_then(|other| fields.remove(&other)) {
+        fields.entry(key).or_insert(value);
+    }
+    if let Some(inner) = fields.get_mut(key).filter(|_| !rest.is_empty()) {
+        respell(inner, rest);
+    }
+}
+
+pub fn for_create(mut request: Json, planned: &Value) -> Json {
+    let mut pool = document::take(&mut request, "@defaultPool");
+    make_default(&mut pool);
+    document::set(&mut request, "properties.agentPoolProfiles", json!([profile::for_create(pool)]));
+    document::set(&mut request, "location", region(planned));
+    if let Some(zone) = request.get_mut("extendedLocation") {
+        seed(zone, "type", "EdgeZone");
+    }
+    seed(&mut request, "properties.enableRBAC", true);
+    seed(&mut request, "properties.servicePrincipalProfile.clientId", "msi");
+    completed(request)
+}
+
+/// What sets a cluster's first pool apart.
+pub fn make_default(pool: &mut Json) {
+    seed(pool, "mode", "System");
+    seed(pool, "osType", "Linux");
+}
+
+pub fn for_update(mut cluster: Json, changes: &[Change]) -> Json {
+    let is_changed = |field: &str| changes.iter().any(|change| change.field.starts_with(field));
+    // AKS refuses the client and principal ids that it lists for each identity.
+    if let Some(Json::Object(identities)) = cluster.pointer_mut("/identity/userAssignedIdentities") {
+        identities.values_mut().for_each(|identity| *identity = json!({}));
+    }
+    // It also refuses a Defender that is off where the subscription has none. Left out, it stays as it is.
+    let defender = "properties.securityProfile.defender";
+    if !is_changed(defender) && document::get(&cluster, defender)["securityMonitoring"]["enabled"] != true {
+        document::take(&mut cluster, defender);
+    }
+    if is_changed(NETWORK) {
+        fit_outbound(document::entry(&mut cluster, NETWORK), changes);
+    }
+    if is_changed(CLEANER) {
+        complete_cleaner(&mut cluster);
+    }
+    seed(&mut cluster, "sku.name", "Base");
+    without_grafts(cluster)
+}
+
+fn completed(mut cluster: Json) -> Json {
+    complete_cleaner(&mut cluster);
+    seed(&mut cluster, "sku.name", "Base");
+    if let Some(network) = cluster.pointer_mut("/properties/networkProfile") {
+        drop_empty_addresses(network);
+    }
+    without_grafts(cluster)
+}
+
+fn complete_cleaner(cluster: &mut Json) {
+    if let Some(cleaner) = cluster.pointer_mut("/properties/securityProfile/imageCleaner") {
+        seed(cleaner, "enabled", false);
+        if cleaner["enabled"] == true {
+            seed(cleaner, "intervalHours", CLEANER_HOURS);
+        }
+    }
+}
+
+/// The load balancer's three sources of addresses, of which it takes exactly one, and the list in each of ours.
+const MANAGED: &str = "loadBalancerProfile.managedOutboundIPs";
+const SUPPLIED: [(&str, &str); 2] =
+    [("loadBalancerProfile.outboundIPs", "publicIPs"), ("loadBalancerProfile.outboundIPPrefixes", "publicIPPrefixes")];
+
+fn drop_empty_addresses(network: &mut Json) {
+    for (source, list) in SUPPLIED {
+        if document::get(network, source)[list][0].is_null() {
+            document::take(network, source);
+        }
+    }
+}
+
+fn fit_outbound(network: &mut Json, changes: &[Change]) {
+    let is_changed = |field: &str| changes.iter().any(|change| change.field.contains(field));
+    drop_empty_addresses(network);
+    let sources = [SUPPLIED[0].0, SUPPLIED[1].0, MANAGED];
+    if sources.into_iter().any(is_changed) {
+        let chosen = sources.into_iter().find(|source| is_changed(source) && !document::get(network, source).is_null());
+        for source in sources.into_iter().filter(|source| chosen.is_some_and(|chosen| chosen != *source)) {
+            document::take(network, source);
+        }
+        if sources.iter().all(|source| document::get(network, source).is_null()) {
+            document::set(network, MANAGED, json!({"count": 1}));
+        }
+    }
+    if is_changed("outboundType") {
+        let outbound = network["outboundType"].as_str().unwrap_or_default().to_owned();
+        if outbound != "loadBalancer" {
+            document::take(network, "loadBalancerProfile");
+        }
+        if !outbound.ends_with("NATGateway") {
+            document::take(network, "natGatewayProfile");
+        }
+    }
+    // The two name one range, so the one that was not changed would contradict the other.
+    match ["podCidr", "podCidrs"].map(|key| changes.iter().any(|change| change.field == format!("{NETWORK}.{key}"))) {
+        [true, false] => drop(document::take(network, "podCidrs")),
+        [false, true] => drop(document::take(network, "podCidr")),
+        _ => {}
+    }
+}
+
+/// The resource id of the vault that holds the key for etcd, which AKS needs in order to reach it privately.
+pub async fn private_vault(arm: &Arm, id: &ClusterId, planned: &Value, job: &Job) -> Result<Option<String>, Error> {
+    if planned.at("key_management_service.key_vault_network_access").as_str() != Some("Private") {
+        return Ok(None);
+    }
+    let key = planned.at("key_management_service.key_vault_key_id").as_str().unwrap_or_default();
+    let name = key.trim_start_matches("https://").split('.').next().unwrap_or_default();
+    let filter = format!("resourceType eq 'Microsoft.KeyVault/vaults' and name eq '{}'", name.replace('\'', "''"));
+    let resources = Address::resources(format!("/subscriptions/{}/resources", segment(&id.group.subscription)));
+    let vaults = arm.list(resources.get().query("$filter", filter), job).await?;
+    vaults.iter().find_map(|vault| vault["id"].as_str()).map(|id| Some(id.to_owned())).ok_or_else(|| {
+        Error::Unexpected {
+            call: format!("The search for the key vault {name:?}"),
+            problem: "the cluster's subscription has no vault of that name that this identity may read".into(),
+        }
+    })
+}
+
+pub fn name_vault(cluster: &mut Json, vault: Option<&str>) {
+    if document::get(cluster, KMS).is_object() {
+        document::set(document::entry(cluster, KMS), "keyVaultResourceId", vault);
+    }
+}

@@ -1,0 +1,109 @@
+//! `azurerm_kubernetes_cluster_node_pool`.
+
+mod api;
+pub mod profile;
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use poolwright_model::{
+    Action, Diagnostic, Diagnostics, Edit, Import, Job, Json, Plan, Remote, Spec, Unfinished, Value, document,
+};
+use poolwright_pool::{Freshness, Host, name_of};
+
+use self::api::CreateError;
+pub use self::api::PoolApi;
+use self::profile::DIALECT;
+use crate::azure::{Azure, already_exists, id_in, imported_id, left_failed, text, unfinished};
+use crate::cluster;
+use crate::id::{ClusterId, PoolId};
+use crate::specs::POOL;
+
+pub static POOL_HOST: Host = Host { spec: &POOL, dialect: &DIALECT, block: None, pools: |pool| vec![pool.clone()] };
+
+pub struct Pools(pub Arc<Azure>);
+
+impl Pools {
+    fn api(&self, cluster: &ClusterId) -> PoolApi<'_> {
+        PoolApi { azure: &self.0, cluster: cluster.clone() }
+    }
+}
+
+fn with_ids(id: &PoolId, mut pool: Json) -> Json {
+    document::set(&mut pool, "@id", id.to_string());
+    document::set(&mut pool, "@clusterId", id.cluster.to_string());
+    pool
+}
+
+#[async_trait]
+impl Remote for Pools {
+    fn spec(&self) -> &'static Spec {
+        &POOL
+    }
+
+    fn locate(&self, import: &Import) -> Result<Value, Diagnostic> {
+        imported_id::<PoolId>(import)
+    }
+
+    async fn fetch(&self, state: &Value, job: &Job) -> Result<Option<Json>, Diagnostic> {
+        let id: PoolId = id_in(state, "id")?;
+        let cluster = self.0.cluster(&id.cluster, Freshness::Shared, job).await?;
+        Ok(cluster.and_then(|cluster| profile::view(&cluster, &id.name)).map(|pool| with_ids(&id, pool)))
+    }
+
+    async fn create(&self, planned: &Value, request: Json, job: &Job) -> Result<Json, Unfinished> {
+        let id = id_in::<ClusterId>(planned, "kubernetes_cluster_id")?.pool(&text(planned, "name"));
+        let (api, subject) = (self.api(&id.cluster), format!("node pool {}", id.name));
+        let error = match api.add(request.clone(), job).await {
+            Ok(()) => match api.read(&id.name, job).await {
+                Ok(pool) => return Ok(with_ids(&id, pool)),
+                Err(error) => error,
+            },
+            Err(CreateError::Exists) => return Err(already_exists(&POOL, &subject, &id).into()),
+            Err(CreateError::Refused(error)) => return Err(unfinished(&subject, &error, None)),
+            Err(CreateError::Unfinished(error)) => error,
+        };
+        let left = match api.read(&id.name, job).await {
+            Err(error) if error.is_not_found() => None,
+            read => Some(with_ids(&id, read.unwrap_or(request))),
+        };
+        Err(unfinished(&subject, &error, left))
+    }
+
+    async fn update(&self, edit: Edit<'_>, job: &Job) -> Result<Json, Diagnostic> {
+        let id: PoolId = id_in(edit.prior, "id")?;
+        let api = self.api(&id.cluster);
+        api.update(&id.name, edit.planned, |pool| edit.patch(with_ids(&id, pool)), job).await?;
+        let pool = api.read(&id.name, job).await;
+        Ok(with_ids(&id, pool.map_err(|error| error.diagnostic(format!("Could not read node pool {}", id.name)))?))
+    }
+
+    async fn delete(&self, prior: &Value, job: &Job) -> Result<(), Diagnostic> {
+        let id: PoolId = id_in(prior, "id")?;
+        self.0.steward.remove(&self.api(&id.cluster), &id.name, prior, job).await
+    }
+
+    async fn cluster(&self, values: &Value, job: &Job) -> Option<Value> {
+        let read = async {
+            let id: ClusterId = id_in(values, "kubernetes_cluster_id").ok()?;
+            let object = self.0.cluster(&id, Freshness::Shared, job).await.ok()??;
+            Some(cluster::values(&id, &object))
+        };
+        Some(read.await.into())
+    }
+
+    async fn review(&self, plan: &mut Plan, job: &Job) -> Diagnostics {
+        let Ok(id) = id_in::<PoolId>(&plan.prior, "id") else { return Diagnostics::new() };
+        let mut diagnostics =
+            self.0.steward.review(&POOL_HOST, &self.api(&id.cluster), plan, self.0.forecasts(), job).await;
+        if plan.action() == Action::Keep
+            && let Some(cluster) = self.0.last_read(&id.cluster)
+        {
+            let pool = profile::entries(&cluster).iter().find(|pool| name_of(pool) == id.name);
+            diagnostics.extend(
+                pool.and_then(|pool| left_failed(&format!("Node pool {}", id.name), pool, "az aks nodepool update")),
+            );
+        }
+        diagnostics
+    }
+}

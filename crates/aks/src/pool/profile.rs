@@ -1,0 +1,236 @@
+//! A pool's document: its entry in the cluster's `agentPoolProfiles`, which is also the `properties` of its own object.
+
+use poolwright_forecast::{Pool, Shape};
+use poolwright_model::table::{Change, Patch};
+use poolwright_model::{Json, document};
+use poolwright_pool::{Bounds, Condition, Dialect, Sizing, name_of};
+use serde_json::json;
+
+use crate::arm::state;
+use crate::azure::without_grafts;
+use crate::tables::pool::{DEFAULT_DRAIN_MINUTES, DEFAULT_SURGE, SPOT_KEY};
+use crate::tables::seed;
+
+const SURGE: &str = "upgradeSettings.maxSurge";
+const UNAVAILABLE: &str = "upgradeSettings.maxUnavailable";
+const DRAIN_TIMEOUT: &str = "upgradeSettings.drainTimeoutInMinutes";
+const READ_ONLY: [&str; 6] = [
+    "currentOrchestratorVersion",
+    "eTag",
+    "nodeImageVersion",
+    "provisioningState",
+    "status",
+    "virtualMachineNodesStatus",
+];
+
+pub static DIALECT: Dialect = Dialect {
+    node_labels: &["kubernetes.azure.com/agentpool", "agentpool"],
+    marks: "tags",
+    deletes_within_budgets: true,
+    condition: |pool| match state(pool) {
+        "Succeeded" => Condition::Ready,
+        "Failed" | "Canceled" => Condition::Failed,
+        _ => Condition::Busy,
+    },
+    sizing,
+    set_sizing,
+    rename,
+    longest_name: |pool| if is_windows(pool) { 6 } else { 12 },
+    may_be_empty: |pool| pool["mode"] == "User",
+    describe,
+};
+
+/// The pools in a cluster's object, as they stand there.
+pub fn entries(cluster: &Json) -> &[Json] {
+    cluster["properties"]["agentPoolProfiles"].as_array().map_or(&[], Vec::as_slice)
+}
+
+pub fn in_cluster(cluster: &Json) -> Vec<Json> {
+    entries(cluster).iter().map(|entry| located(cluster, entry.clone())).collect()
+}
+
+/// The pool `name`, as its resource is to see it.
+pub fn view(cluster: &Json, name: &str) -> Option<Json> {
+    DIALECT.view(entries(cluster), name).map(|entry| located(cluster, entry))
+}
+
+fn located(cluster: &Json, mut entry: Json) -> Json {
+    document::set(&mut entry, "@location", cluster["location"].clone());
+    completed(entry)
+}
+
+/// From a pool's own object.
+pub fn from_object(mut object: Json) -> Json {
+    let mut pool = document::take(&mut object, "properties");
+    document::set(&mut pool, "name", object["name"].clone());
+    completed(pool)
+}
+
+/// A pool that was last written through an old API has only the version that it runs.
+fn completed(mut pool: Json) -> Json {
+    let running = pool["currentOrchestratorVersion"].clone();
+    seed(&mut pool, "orchestratorVersion", running);
+    pool
+}
+
+/// The body of a PUT to the pool's own address.
+pub fn to_object(pool: Json) -> Json {
+    let mut properties = without_grafts(pool);
+    for key in READ_ONLY.into_iter().chain(["name"]) {
+        document::take(&mut properties, key);
+    }
+    json!({"properties": properties})
+}
+
+/// Makes a request, or a document that was read, fit to create a pool from.
+pub fn for_create(mut pool: Json) -> Json {
+    document::take(&mut pool, "powerState");
+    seed(&mut pool, "type", "VirtualMachineScaleSets");
+    let least = pool["minCount"].as_u64().filter(|_| is_autoscaled(&pool)).unwrap_or(0);
+    if pool["count"].as_u64().unwrap_or(0) == 0 {
+        let count = if pool["count"].is_null() && pool["mode"] == "System" { least.max(1) } else { least };
+        document::set(&mut pool, "count", count);
+    }
+    if is_some(document::get(&pool, UNAVAILABLE)) {
+        seed(&mut pool, SURGE, "0");
+    }
+    if *document::get(&pool, DRAIN_TIMEOUT) == 0 {
+        document::take(&mut pool, DRAIN_TIMEOUT);
+    }
+    make_consistent(&mut pool);
+    pool
+}
+
+/// Follows the planned changes to a pool through to the fields that depend on them.
+pub fn followed_through(Patch { body: mut pool, changes }: Patch) -> Patch {
+    let change = |name: &str| changes.iter().find(|change: &&Change| change.arg.name == name);
+    let is_set = |name| change(name).is_some_and(|change| !change.after.is_null());
+    let is_changed = |name| change(name).is_some();
+
+    // An upgrade either adds nodes or takes them out, and a Spot pool can be told to do neither.
+    for (argument, field) in [("max_surge", SURGE), ("max_unavailable", UNAVAILABLE)] {
+        if is_spot(&pool) && !is_set(argument) && (is_changed(argument) || is_changed("priority")) {
+            document::take(&mut pool, field);
+        }
+    }
+    if is_changed("max_unavailable") && !is_set("max_surge") && !is_spot(&pool) {
+        match [UNAVAILABLE, SURGE].map(|field| is_some(document::get(&pool, field))) {
+            [true, _] => document::set(&mut pool, SURGE, "0"),
+            [false, false] => document::set(&mut pool, SURGE, DEFAULT_SURGE),
+            [false, true] => {}
+        }
+    } else if is_set("max_surge") && !is_set("max_unavailable") && is_some(document::get(&pool, SURGE)) {
+        document::set(&mut pool, UNAVAILABLE, "0");
+    }
+    if *document::get(&pool, DRAIN_TIMEOUT) == 0 {
+        document::set(
+            &mut pool,
+            DRAIN_TIMEOUT,
+            is_changed("drain_timeout_in_minutes").then_some(DEFAULT_DRAIN_MINUTES),
+        );
+    }
+    if is_changed("os_type") && !is_changed("os_sku") {
+        document::take(&mut pool, "osSKU");
+    }
+    if is_changed("priority") {
+        strip_spot_marks(&mut pool);
+    }
+    make_consistent(&mut pool);
+    Patch { body: pool, changes }
+}
+
+fn make_consistent(pool: &mut Json) {
+    if is_autoscaled(pool) {
+        seed(pool, "minCount", 0);
+    } else {
+        set_bounds(pool, None);
+    }
+    if !is_spot(pool) {
+        document::take(pool, "scaleSetEvictionPolicy");
+        document::take(pool, "spotMaxPrice");
+    }
+}
+
+fn strip_spot_marks(pool: &mut Json) {
+    if let Some(Json::Array(taints)) = pool.get_mut("nodeTaints") {
+        taints.retain(|taint| !taint.as_str().is_some_and(|taint| taint.starts_with(SPOT_KEY)));
+    }
+    if let Some(Json::Object(labels)) = pool.get_mut("nodeLabels") {
+        labels.remove(SPOT_KEY);
+    }
+}
+
+fn is_some(amount: &Json) -> bool {
+    amount.as_str().is_some_and(|amount| !matches!(amount, "" | "0" | "0%"))
+}
+
+fn is_spot(pool: &Json) -> bool {
+    pool["scaleSetPriority"] == "Spot"
+}
+
+fn is_windows(pool: &Json) -> bool {
+    pool["osType"] == "Windows"
+}
+
+fn is_autoscaled(pool: &Json) -> bool {
+    pool["enableAutoScaling"] == true
+}
+
+fn number(field: &Json) -> Option<u32> {
+    field.as_u64()?.try_into().ok()
+}
+
+pub fn sizing(pool: &Json) -> Sizing {
+    let [nodes, min, max] = ["count", "minCount", "maxCount"].map(|key| number(&pool[key]).unwrap_or(0));
+    Sizing { nodes, bounds: is_autoscaled(pool).then_some(Bounds { min, max, is_total: false }) }
+}
+
+fn set_sizing(pool: &mut Json, sizing: Sizing) {
+    document::set(pool, "count", sizing.nodes);
+    set_bounds(pool, sizing.bounds);
+}
+
+pub fn set_bounds(pool: &mut Json, bounds: Option<Bounds>) {
+    document::set(pool, "enableAutoScaling", bounds.is_some());
+    document::set(pool, "minCount", bounds.map(|bounds| bounds.min));
+    document::set(pool, "maxCount", bounds.map(|bounds| bounds.max));
+}
+
+fn rename(pool: &mut Json, name: &str) {
+    // AKS refuses this label with any other value than the pool's name.
+    if let Some(label) = pool.pointer_mut("/nodeLabels/agentpool") {
+        *label = name.into();
+    }
+    document::set(pool, "name", name);
+}
+
+fn describe(pool: &Json) -> Pool {
+    let texts = |key: &str| pool[key].as_array().into_iter().flatten().filter_map(Json::as_str);
+    let labels = pool["nodeLabels"].as_object().into_iter().flatten();
+    let labels = labels.filter_map(|(key, value)| Some((key.as_str(), value.as_str()?)));
+    let implied = [
+        Some(("kubernetes.io/os", if is_windows(pool) { "windows" } else { "linux" })),
+        Some(("kubernetes.azure.com/mode", if pool["mode"] == "User" { "user" } else { "system" })),
+        is_spot(pool).then_some((SPOT_KEY, "spot")),
+        is_spot(pool).then_some(("kubernetes.azure.com/priority", "spot")),
+    ];
+    let spot_taint = is_spot(pool).then(|| format!("{SPOT_KEY}=spot:NoSchedule"));
+    let taints = texts("nodeTaints").filter(|taint| Some(*taint) != spot_taint.as_deref()).chain(spot_taint.as_deref());
+    let zone = |zone| Some(format!("{}-{zone}", pool["@location"].as_str()?));
+    Pool {
+        name: name_of(pool).to_owned(),
+        shape: Shape {
+            labels: labels
+                .chain(implied.into_iter().flatten())
+                .map(|(key, value)| (key.into(), value.into()))
+                .collect(),
+            taints: taints.filter_map(|taint| taint.parse().ok()).collect(),
+            machine: pool["vmSize"].as_str().map(str::to_owned),
+            max_pods: number(&pool["maxPods"]),
+            zones: texts("availabilityZones").filter_map(zone).collect(),
+            ..Shape::default()
+        },
+        nodes: number(&pool["count"]),
+        max_nodes: sizing(pool).bounds.map(|bounds| bounds.max),
+    }
+}

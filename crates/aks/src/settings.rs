@@ -1,0 +1,196 @@
+//! The provider block, and the environment variables that stand in for its arguments.
+
+use std::sync::Arc;
+
+use poolwright_cloud::Error;
+use poolwright_model::{Arg, Table, Type, Value};
+use poolwright_pool::FORECAST;
+
+/// Looks up an environment variable.
+pub type Variables = Arc<dyn Fn(&str) -> Option<String> + Send + Sync>;
+
+const fn text(name: &'static str, doc: &'static str) -> Arg {
+    Arg::local(name, Type::Text, doc)
+}
+
+const fn flag(name: &'static str, doc: &'static str) -> Arg {
+    Arg::local(name, Type::Bool, doc)
+}
+
+const ELSEWHERE: &str = "Concerns resource types that this provider does not serve, and has no effect.";
+
+const fn idle(name: &'static str) -> Arg {
+    flag(name, ELSEWHERE)
+}
+
+const fn idle_block(name: &'static str, table: Table) -> Arg {
+    Arg::local(name, Type::Block(table), ELSEWHERE)
+}
+
+#[rustfmt::skip]
+pub const SETTINGS: Table = &[
+    text("subscription_id", "The subscription in which new objects are created. With the Azure CLI, defaults to its current one."),
+    text("tenant_id", "The Entra tenant to sign in to."),
+    Arg::local("auxiliary_tenant_ids", Type::TEXTS, "Up to three more tenants, whose objects a cluster may refer to."),
+    text("environment", "The Azure cloud: `public` (the default), `usgovernment` or `china`."),
+    text("metadata_host", "A host that describes the cloud's endpoints. Takes the place of `environment`."),
+    text("client_id", "The application or managed identity to sign in as."),
+    text("client_id_file_path", "A file that holds `client_id`."),
+    text("client_certificate", "A PKCS#12 bundle with the application's key and certificate, in base64."),
+    text("client_certificate_path", "A file that holds that bundle."),
+    text("client_certificate_password", "The bundle's password."),
+    text("client_secret", "The application's secret."),
+    text("client_secret_file_path", "A file that holds `client_secret`."),
+    flag("use_oidc", "Signs in with a federated token."),
+    text("oidc_token", "The federated token."),
+    text("oidc_token_file_path", "A file that holds the federated token. It is read again at each renewal."),
+    text("oidc_request_url", "Where GitHub Actions or Azure Pipelines issues federated tokens."),
+    text("oidc_request_token", "The bearer token for `oidc_request_url`."),
+    text("ado_pipeline_service_connection_id", "The Azure DevOps service connection whose token is wanted."),
+    flag("use_aks_workload_identity", "Signs in with the identity that AKS projects into this pod."),
+    flag("use_msi", "Signs in with this machine's managed identity."),
+    text("msi_endpoint", "Where managed identity tokens are issued, if not at the usual address."),
+    text("msi_api_version", "The API version to ask `msi_endpoint` for."),
+    flag("use_cli", "Falls back on the Azure CLI's account. Defaults to true."),
+    text("partner_id", "A partner's GUID, added to the user agent for usage attribution."),
+    flag("disable_terraform_partner_id", "Has no effect: no partner id is sent unless you give one."),
+    flag("disable_correlation_request_id", "Leaves out the header that ties one run's requests together in Azure's logs."),
+    text("resource_provider_registrations", "With `none`, a subscription that is not registered for AKS is an error. Otherwise it is registered when first needed.")
+        .one_of(&["core", "extended", "all", "legacy", "none"]),
+    Arg::local("resource_providers_to_register", Type::TEXTS, "Resource providers that may be registered when needed, even with `none`."),
+    flag("skip_provider_registration", "The same as `resource_provider_registrations = \"none\"`."),
+    FORECAST,
+    idle("storage_use_azuread"),
+    idle_block("enhanced_validation", ENHANCED_VALIDATION),
+    Arg::local("features", Type::Block(FEATURES), "Switches for particular resource types."),
+];
+
+const ENHANCED_VALIDATION: Table = &[idle("locations"), idle("resource_providers")];
+
+#[rustfmt::skip]
+const FEATURES: Table = &[
+    Arg::local("resource_group", Type::Block(&[
+        flag("prevent_deletion_if_contains_resources", "Refuses to delete a resource group that still holds anything. Defaults to true."),
+    ]), "Switches for `azurerm_resource_group`."),
+    idle_block("api_management", &[idle("purge_soft_delete_on_destroy"), idle("recover_soft_deleted")]),
+    idle_block("app_configuration", &[idle("purge_soft_delete_on_destroy"), idle("recover_soft_deleted")]),
+    idle_block("application_insights", &[idle("disable_generated_rule")]),
+    idle_block("cognitive_account", &[idle("purge_soft_delete_on_destroy")]),
+    idle_block("databricks_workspace", &[idle("force_delete")]),
+    idle_block("enhanced_validation", ENHANCED_VALIDATION),
+    idle_block("key_vault", &[
+        idle("purge_soft_delete_on_destroy"),
+        idle("purge_soft_deleted_certificates_on_destroy"),
+        idle("purge_soft_deleted_hardware_security_module_keys_on_destroy"),
+        idle("purge_soft_deleted_hardware_security_modules_on_destroy"),
+        idle("purge_soft_deleted_keys_on_destroy"),
+        idle("purge_soft_deleted_secrets_on_destroy"),
+        idle("recover_soft_deleted_certificates"),
+        idle("recover_soft_deleted_hardware_security_module_keys"),
+        idle("recover_soft_deleted_key_vaults"),
+        idle("recover_soft_deleted_keys"),
+        idle("recover_soft_deleted_secrets"),
+    ]),
+    idle_block("log_analytics_workspace", &[idle("permanently_delete_on_destroy")]),
+    idle_block("machine_learning", &[idle("purge_soft_deleted_workspace_on_destroy")]),
+    idle_block("managed_disk", &[idle("expand_without_downtime")]),
+    idle_block("netapp", &[idle("delete_backups_on_backup_vault_destroy"), idle("prevent_volume_destruction")]),
+    idle_block("network", &[idle("relaxed_locking")]),
+    idle_block("postgresql_flexible_server", &[idle("restart_server_on_configuration_value_change")]),
+    idle_block("recovery_service", &[
+        idle("purge_protected_items_from_vault_on_destroy"),
+        idle("vm_backup_stop_protection_and_retain_data_on_destroy"),
+        idle("vm_backup_suspend_protection_and_retain_data_on_destroy"),
+    ]),
+    idle_block("recovery_services_vaults", &[idle("recover_soft_deleted_backup_protected_vm")]),
+    idle_block("storage", &[idle("data_plane_available")]),
+    idle_block("subscription", &[idle("prevent_cancellation_on_destroy")]),
+    idle_block("template_deployment", &[idle("delete_nested_items_during_deletion")]),
+    idle_block("virtual_machine", &[
+        idle("delete_os_disk_on_deletion"),
+        idle("detach_implicit_data_disk_on_deletion"),
+        idle("graceful_shutdown"),
+        idle("skip_shutdown_and_force_delete"),
+    ]),
+    idle_block("virtual_machine_scale_set", &[
+        idle("force_delete"),
+        idle("reimage_on_manual_upgrade"),
+        idle("roll_instances_when_required"),
+        idle("scale_to_zero_before_deletion"),
+    ]),
+];
+
+/// The variables that are tried after `ARM_` and the argument's name in capitals.
+fn other_variables(argument: &str) -> &'static [&'static str] {
+    match argument {
+        "metadata_host" => &["ARM_METADATA_HOSTNAME"],
+        "ado_pipeline_service_connection_id" => &["ARM_OIDC_AZURE_SERVICE_CONNECTION_ID"],
+        "oidc_request_token" => &["ACTIONS_ID_TOKEN_REQUEST_TOKEN", "SYSTEM_ACCESSTOKEN"],
+        "oidc_request_url" => &["ACTIONS_ID_TOKEN_REQUEST_URL", "SYSTEM_OIDCREQUESTURI"],
+        _ => &[],
+    }
+}
+
+/// Has no `Debug`, as it holds secrets.
+#[derive(Clone)]
+pub struct Settings {
+    block: Value,
+    variables: Variables,
+}
+
+impl Settings {
+    pub fn new(block: Value, variables: Variables) -> Self {
+        Self { block, variables }
+    }
+
+    /// False while the block depends on something that has yet to be created.
+    pub fn is_known(&self) -> bool {
+        !self.block.has_unknown()
+    }
+
+    pub fn variable(&self, name: &str) -> Option<String> {
+        (self.variables)(name).filter(|value| !value.is_empty())
+    }
+
+    pub fn text(&self, argument: &str) -> Option<String> {
+        (self.block.get(argument).text().map(str::to_owned))
+            .or_else(|| self.variable(&format!("ARM_{}", argument.to_ascii_uppercase())))
+            .or_else(|| other_variables(argument).iter().find_map(|name| self.variable(name)))
+    }
+
+    pub fn flag(&self, argument: &str) -> Result<Option<bool>, Error> {
+        let Some(text) = self.text(argument).filter(|_| self.block.get(argument).is_null()) else {
+            return Ok(self.block.get(argument).as_bool());
+        };
+        match text.trim().to_ascii_lowercase().as_str() {
+            "1" | "t" | "true" => Ok(Some(true)),
+            "0" | "f" | "false" => Ok(Some(false)),
+            _ => Err(Error::SignIn(format!("ARM_{} must be true or false.", argument.to_ascii_uppercase()))),
+        }
+    }
+
+    pub fn is_on(&self, argument: &str) -> Result<bool, Error> {
+        Ok(self.flag(argument)?.unwrap_or(false))
+    }
+
+    pub fn auxiliary_tenants(&self) -> Vec<String> {
+        match self.block.get("auxiliary_tenant_ids") {
+            listed if !listed.is_empty() => listed.strings().map(str::to_owned).collect(),
+            _ => self.text("auxiliary_tenant_ids").iter().flat_map(|list| list.split(';')).map(Into::into).collect(),
+        }
+    }
+
+    pub fn may_register(&self, namespace: &str) -> Result<bool, Error> {
+        let mut listed = self.block.get("resource_providers_to_register").strings();
+        let none = self.text("resource_provider_registrations").is_some_and(|set| set == "none");
+        Ok(!(none || self.is_on("skip_provider_registration")?) || listed.any(|n| n.eq_ignore_ascii_case(namespace)))
+    }
+
+    pub fn forecasts(&self) -> bool {
+        self.block.get(FORECAST.name).as_bool() != Some(false)
+    }
+
+    pub fn protects_full_groups(&self) -> bool {
+        self.block.at("features.resource_group.prevent_deletion_if_contains_resources").as_bool().unwrap_or(true)
+    }
+}

@@ -1,0 +1,234 @@
+//! Every way of signing in to Azure, in upstream's order of precedence.
+
+mod certificate;
+mod cli;
+mod library;
+#[cfg(test)]
+mod tests;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use poolwright_cloud::{Client, Error, Reply, Request, Token, TokenSource, Transport};
+use poolwright_model::{Job, Json, Stop};
+use secrecy::SecretString;
+use url::Url;
+
+use crate::environment::Environment;
+use crate::settings::Settings;
+
+const TIME_LIMIT: Duration = Duration::from_secs(60);
+const MANAGED_IDENTITY_ENDPOINT: &str = "http://169.254.169.254/metadata/identity/oauth2/token";
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Method {
+    Certificate,
+    Secret,
+    FederatedToken,
+    AzurePipelines,
+    GitHubActions,
+    ManagedIdentity,
+    Cli,
+}
+
+/// Files are read at each renewal, since whoever projects a token or a secret also rotates it.
+#[derive(Clone)]
+pub struct SignIn {
+    method: Method,
+    settings: Settings,
+    environment: Environment,
+    transport: Arc<dyn Transport>,
+    auxiliary_tenant: Option<String>,
+}
+
+impl SignIn {
+    pub fn choose(
+        settings: &Settings,
+        environment: &Environment,
+        transport: &Arc<dyn Transport>,
+    ) -> Result<Self, Error> {
+        let has = |argument| settings.text(argument).is_some();
+        let federated = settings.is_on("use_oidc")? || settings.is_on("use_aks_workload_identity")?;
+        let has_issuer = federated && has("oidc_request_url") && has("oidc_request_token");
+        let (settings, environment, transport) = (settings.clone(), environment.clone(), transport.clone());
+        let mut sign_in = Self { method: Method::Cli, settings, environment, transport, auxiliary_tenant: None };
+        let Self { settings, .. } = &sign_in;
+        let is_application = sign_in.tenant()?.is_some() && sign_in.client_id()?.is_some();
+        let application_method = if has("client_certificate") || has("client_certificate_path") {
+            Some(Method::Certificate)
+        } else if has("client_secret") || has("client_secret_file_path") {
+            Some(Method::Secret)
+        } else if federated && sign_in.federated_token()?.is_some() {
+            Some(Method::FederatedToken)
+        } else if has_issuer && has("ado_pipeline_service_connection_id") {
+            Some(Method::AzurePipelines)
+        } else {
+            has_issuer.then_some(Method::GitHubActions)
+        };
+        sign_in.method = match application_method {
+            Some(method) if is_application => method,
+            _ if settings.is_on("use_msi")? => Method::ManagedIdentity,
+            _ if settings.flag("use_cli")?.unwrap_or(true) => Method::Cli,
+            Some(_) => return Err(failure("this credential needs both `tenant_id` and `client_id`.")),
+            None => {
+                return Err(failure(
+                    "no credential is configured, and `use_cli` is false. Set `client_secret`, `client_certificate`, \
+                     `use_oidc` with a token or an issuer, or `use_msi`.",
+                ));
+            }
+        };
+        Ok(sign_in)
+    }
+
+    /// The same credential, asking for tokens from another tenant.
+    pub fn in_tenant(&self, tenant: String) -> Self {
+        Self { auxiliary_tenant: Some(tenant), ..self.clone() }
+    }
+
+    pub fn for_audience(&self, audience: &str) -> Self {
+        Self { environment: Environment { audience: audience.into(), ..self.environment.clone() }, ..self.clone() }
+    }
+
+    /// The subscription in which new objects are created.
+    pub async fn subscription(&self) -> Result<String, Error> {
+        match self.settings.text("subscription_id") {
+            Some(subscription) => Ok(subscription.trim().to_owned()),
+            None if self.method == Method::Cli => cli::current_subscription(&self.settings).await,
+            None => Err(failure("set `subscription_id` in this provider's block, or ARM_SUBSCRIPTION_ID.")),
+        }
+    }
+
+    fn tenant(&self) -> Result<Option<String>, Error> {
+        match &self.auxiliary_tenant {
+            Some(tenant) => Ok(Some(tenant.clone())),
+            None => self.agreed("tenant_id", [self.projected("AZURE_TENANT_ID")?]),
+        }
+    }
+
+    fn client_id(&self) -> Result<Option<String>, Error> {
+        self.agreed("client_id", [self.file_of("client_id")?, self.projected("AZURE_CLIENT_ID")?])
+    }
+
+    fn federated_token(&self) -> Result<Option<String>, Error> {
+        let projected = self.projected("AZURE_FEDERATED_TOKEN_FILE")?.map(|path| read_text(&path)).transpose()?;
+        self.agreed("oidc_token", [self.file_of("oidc_token")?, projected])
+    }
+
+    /// A variable that AKS workload identity sets in a pod.
+    fn projected(&self, variable: &str) -> Result<Option<String>, Error> {
+        Ok(self.settings.is_on("use_aks_workload_identity")?.then(|| self.settings.variable(variable)).flatten())
+    }
+
+    fn file_of(&self, argument: &str) -> Result<Option<String>, Error> {
+        self.settings.text(&format!("{argument}_file_path")).map(|path| read_text(&path)).transpose()
+    }
+
+    /// The argument's value, which its other sources must not contradict.
+    fn agreed<const N: usize>(&self, argument: &str, others: [Option<String>; N]) -> Result<Option<String>, Error> {
+        let given = self.settings.text(argument).map(|text| text.trim().to_owned());
+        let mut values = given.into_iter().chain(others.into_iter().flatten());
+        let first = values.next();
+        if values.any(|other| Some(other) != first) {
+            return Err(failure(format!(
+                "`{argument}` differs from what its file or AKS workload identity gives. Remove one of them."
+            )));
+        }
+        Ok(first)
+    }
+
+    async fn fetch(&self) -> Result<Token, Error> {
+        let Self { settings, environment, .. } = self;
+        let scope = format!("{}/.default", environment.audience);
+        let (tenant, client_id) = (self.tenant()?, self.client_id()?);
+        let application = library::Application {
+            tenant: tenant.as_deref().unwrap_or_default(),
+            client_id: client_id.as_deref().unwrap_or_default(),
+            login: &environment.login,
+            transport: &self.transport,
+        };
+        let assertion = match self.method {
+            Method::Cli if self.auxiliary_tenant.is_some() => return cli::token(settings, None, tenant, &scope).await,
+            Method::Cli => return cli::token(settings, settings.text("subscription_id"), tenant, &scope).await,
+            Method::ManagedIdentity => return self.managed_identity(client_id).await,
+            Method::Secret => {
+                let secret = self.agreed("client_secret", [self.file_of("client_secret")?])?;
+                return application.with_secret(secret.unwrap_or_default(), &scope).await;
+            }
+            Method::Certificate => certificate::assertion(settings, &application)?,
+            Method::FederatedToken => self.federated_token()?.unwrap_or_default(),
+            Method::AzurePipelines => {
+                let connection = settings.text("ado_pipeline_service_connection_id").unwrap_or_default();
+                let request = |url| {
+                    Request::post(url, Json::Null).query("api-version", "7.1").query("serviceConnectionId", connection)
+                };
+                self.ask_issuer(request, "oidcToken").await?
+            }
+            Method::GitHubActions => {
+                self.ask_issuer(|url| Request::get(url).query("audience", "api://AzureADTokenExchange"), "value")
+                    .await?
+            }
+        };
+        application.with_assertion(assertion, &scope).await
+    }
+
+    /// Gets a federated token from a CI system.
+    async fn ask_issuer(&self, request: impl FnOnce(String) -> Request, field: &str) -> Result<String, Error> {
+        let url = self.settings.text("oidc_request_url").unwrap_or_default();
+        let bearer = SecretString::from(self.settings.text("oidc_request_token").unwrap_or_default().trim());
+        let client = self.client("oidc_request_url", &url)?.signed_in(Arc::new(bearer));
+        text_in(&client.send(&request(url), &job()).await?, field)
+    }
+
+    /// Microsoft's library has a fixed address for this, and so cannot honour `msi_endpoint`.
+    async fn managed_identity(&self, client_id: Option<String>) -> Result<Token, Error> {
+        let url = self.settings.text("msi_endpoint").unwrap_or_else(|| MANAGED_IDENTITY_ENDPOINT.into());
+        let mut request = Request::get(&url)
+            .header("Metadata", "true")
+            .query("api-version", self.settings.text("msi_api_version").unwrap_or_else(|| "2018-02-01".into()))
+            .query("resource", &self.environment.audience);
+        if let Some(client_id) = client_id {
+            request = request.query("client_id", client_id);
+        }
+        let reply = self.client("msi_endpoint", &url)?.send(&request, &job()).await?;
+        let seconds = &reply.body["expires_in"];
+        let seconds = seconds.as_u64().or_else(|| seconds.as_str()?.parse().ok());
+        Ok(Token { secret: text_in(&reply, "access_token")?.into(), lifetime: seconds.map(Duration::from_secs) })
+    }
+
+    fn client(&self, argument: &str, url: &str) -> Result<Client, Error> {
+        let url = Url::parse(url).map_err(|_| Error::BadUrl(format!("`{argument}`")))?;
+        Ok(Client::new(url, self.transport.clone()))
+    }
+}
+
+#[async_trait]
+impl TokenSource for SignIn {
+    async fn token(&self) -> Result<Token, Error> {
+        log::debug!("Signing in to Azure by {:?}", self.method);
+        match tokio::time::timeout(TIME_LIMIT, self.fetch()).await {
+            Ok(Ok(token)) => Ok(token),
+            Ok(Err(Error::SignIn(cause))) => Err(failure(cause)),
+            // A 404 from an issuer must not pass for a 404 from the API.
+            Ok(Err(error)) => Err(failure(error.to_string())),
+            Err(_) => Err(failure(format!("no token came within {} s.", TIME_LIMIT.as_secs()))),
+        }
+    }
+}
+
+fn job() -> Job {
+    Job::new(Stop::default(), TIME_LIMIT / 2)
+}
+
+fn failure(cause: impl Into<String>) -> Error {
+    Error::SignIn(cause.into())
+}
+
+fn text_in(reply: &Reply, field: &str) -> Result<String, Error> {
+    reply.body[field].as_str().map(str::to_owned).ok_or_else(|| reply.unexpected(format!("it holds no {field}")))
+}
+
+fn read_text(path: &str) -> Result<String, Error> {
+    let text = std::fs::read_to_string(path).map_err(|error| failure(format!("could not read {path}: {error}.")))?;
+    Ok(text.trim_start_matches('\u{feff}').trim().to_owned())
+}

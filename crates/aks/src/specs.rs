@@ -1,0 +1,108 @@
+//! The types that this provider serves.
+
+use poolwright_model::{Identity, Spec, Timeouts};
+
+use crate::tables;
+
+const PROVIDER: &str = "aks";
+
+const fn minutes(write: u64) -> Timeouts {
+    Timeouts { create: write, read: 5, update: write, delete: write }
+}
+
+pub static CLUSTER: Spec = Spec {
+    timeouts: minutes(90),
+    import_ids: &[
+        "/subscriptions/{subscription}/resourceGroups/{group}/providers/Microsoft.ContainerService/managedClusters/{cluster}",
+    ],
+    example: r#"resource "azurerm_kubernetes_cluster" "main" {
+  name                = "shop"
+  resource_group_name = azurerm_resource_group.main.name
+  location            = azurerm_resource_group.main.location
+  dns_prefix          = "shop"
+
+  default_node_pool {
+    name       = "system"
+    vm_size    = "Standard_D4s_v5"
+    node_count = 2
+  }
+
+  identity {
+    type = "SystemAssigned"
+  }
+}"#,
+    ..Spec::new(
+        PROVIDER,
+        "azurerm_kubernetes_cluster",
+        2,
+        tables::cluster::CLUSTER,
+        "An AKS cluster, with its first system pool.",
+    )
+};
+
+pub static POOL: Spec = Spec {
+    timeouts: minutes(60),
+    import_ids: &[
+        "/subscriptions/{subscription}/resourceGroups/{group}/providers/Microsoft.ContainerService/managedClusters/{cluster}/agentPools/{pool}",
+    ],
+    example: r#"resource "azurerm_kubernetes_cluster_node_pool" "batch" {
+  name                  = "batch"
+  kubernetes_cluster_id = azurerm_kubernetes_cluster.main.id
+  vm_size               = "Standard_D8s_v5"
+  auto_scaling_enabled  = true
+  min_count             = 1
+  max_count             = 10
+  node_taints           = ["batch=yes:NoSchedule"]
+}"#,
+    ..Spec::new(
+        PROVIDER,
+        "azurerm_kubernetes_cluster_node_pool",
+        1,
+        tables::pool::POOL,
+        "A node pool in an AKS cluster.",
+    )
+};
+
+pub static GROUP: Spec = Spec {
+    timeouts: minutes(90),
+    identity: Some(Identity { version: 0, required: &["name", "subscription_id"], optional: &[] }),
+    import_ids: &["/subscriptions/{subscription}/resourceGroups/{group}"],
+    example: r#"resource "azurerm_resource_group" "main" {
+  name     = "shop"
+  location = "West Europe"
+}"#,
+    ..Spec::new(PROVIDER, "azurerm_resource_group", 0, tables::group::GROUP, "A resource group.")
+};
+
+pub static SUBSCRIPTION: Spec = Spec {
+    example: r#"data "azurerm_subscription" "current" {}"#,
+    ..Spec::new(PROVIDER, "azurerm_subscription", 0, tables::group::SUBSCRIPTION, "An Azure subscription.")
+};
+
+pub static RESOURCES: &[&Spec] = &[&CLUSTER, &POOL, &GROUP];
+pub static DATA_SOURCES: &[&Spec] = &[&SUBSCRIPTION];
+
+#[cfg(test)]
+mod tests {
+    use poolwright_model::{Value, round_trip};
+
+    use super::*;
+
+    #[test]
+    fn every_row_survives_the_way_to_the_api_and_back() {
+        for (spec, seed) in RESOURCES.iter().flat_map(|spec| (0..3).map(move |seed| (spec, seed))) {
+            // A window's day is sent only with a frequency that has one.
+            let faults = |examples: fn(&str) -> Vec<Value>, with_date: bool| {
+                let faults = round_trip(spec, seed, examples).into_iter();
+                faults.filter(move |fault| fault.contains(".day_of_month:") == with_date)
+            };
+            let relative = faults(|argument| frequency(argument, "RelativeMonthly"), false);
+            let absolute = faults(|argument| frequency(argument, "AbsoluteMonthly"), true);
+            assert_eq!(relative.chain(absolute).collect::<Vec<_>>(), [""; 0], "{}, seed {seed}", spec.type_name);
+        }
+    }
+
+    fn frequency(argument: &str, frequency: &str) -> Vec<Value> {
+        argument.ends_with(".frequency").then(|| frequency.into()).into_iter().collect()
+    }
+}

@@ -1,0 +1,69 @@
+//! Cluster arguments that azurerm has moved or dropped. One that was only renamed stands in its successor's row.
+
+use poolwright_model::Type::{Block, Bool, Int, Set, Text};
+use poolwright_model::Update::{AsParent, InPlace, Replace, Rotate};
+use poolwright_model::{Arg, Codec, Lit, Table, join};
+use poolwright_pool::ROTATION;
+
+use super::addons::POLICY;
+use super::pool::POOL_NAME;
+use super::{CASELESS, CIDR, RESOURCE_ID, gives_way};
+
+const LEGACY_ENTRA: &str = "AKS has retired Entra integration through applications of your own. Remove `client_app_id`, \
+                            `server_app_id` and `server_app_secret` to use the managed integration.";
+
+#[rustfmt::skip]
+pub const ENTRA_APPLICATIONS: Table = &[
+    Arg::retired("managed", Bool, "The Entra integration is always the managed one now."),
+    Arg::unsupported("client_app_id", Text, LEGACY_ENTRA),
+    Arg::unsupported("server_app_id", Text, LEGACY_ENTRA),
+    Arg::unsupported("server_app_secret", Text, LEGACY_ENTRA).sensitive(),
+];
+
+#[rustfmt::skip]
+pub const FORMER: Table = &[
+    Arg::new("api_server_authorized_ip_ranges", Set(&CIDR), "properties.apiServerAccessProfile.authorizedIPRanges", InPlace, "The only ranges that may reach the API server.")
+        .deprecated("Use `api_server_access_profile.authorized_ip_ranges`.").cloud_filled()
+        .yields(|context| gives_way(context, "api_server_authorized_ip_ranges", "api_server_access_profile")),
+    Arg::new("public_network_access_enabled", Bool, "properties.publicNetworkAccess", InPlace, "Sets the cluster's `publicNetworkAccess`.")
+        .codec(Codec::Words("Enabled", "Disabled")).when_absent(Lit::Bool(true)).upstream_default(Lit::Bool(true)).reset_to(Lit::Bool(true))
+        .deprecated("Use `private_cluster_enabled` or `api_server_access_profile` to limit who reaches the API server."),
+    Arg::retired("enable_pod_security_policy", Bool, "Kubernetes 1.25 removed pod security policies."),
+    Arg::new("role_based_access_control", Block(&[
+        Arg::new("enabled", Bool, "enableRBAC", Replace, "Turns Kubernetes RBAC on.").required(),
+        Arg::new("azure_active_directory", Block(super::cluster::ENTRA), "aadProfile", AsParent, "Signs users in through Entra ID.").switch("managed"),
+    ]), "properties", InPlace, "Access control, as azurerm 2 spelt it.")
+        .cloud_filled().deprecated("Use `role_based_access_control_enabled` and `azure_active_directory_role_based_access_control`.")
+        .yields(|context| {
+            let twins = ["role_based_access_control_enabled", "azure_active_directory_role_based_access_control"];
+            twins.iter().any(|twin| gives_way(context, "role_based_access_control", twin))
+        }),
+    Arg::new("addon_profile", Block(&[
+        Arg::new("azure_policy", Block(&[
+            Arg::new("enabled", Bool, "", AsParent, "Whether it is installed.").required().codec(POLICY),
+        ]), "azurepolicy", AsParent, "Azure Policy."),
+        Arg::new("http_application_routing", Block(&[ENABLED]), "httpApplicationRouting", AsParent, "The older ingress add-on."),
+        Arg::new("oms_agent", Block(&[
+            ENABLED,
+            Arg::new("log_analytics_workspace_id", RESOURCE_ID, "config.logAnalyticsWorkspaceResourceID", AsParent, "The workspace that receives the data."),
+        ]), "omsagent", AsParent, "Container Insights."),
+        Arg::retired("kube_dashboard", Block(&[ENABLED]), "AKS no longer offers the Kubernetes dashboard."),
+    ]), "properties.addonProfiles", InPlace, "Add-ons, as azurerm 2 spelt them.")
+        .cloud_filled().deprecated("Use `azure_policy_enabled`, `http_application_routing_enabled` and `oms_agent`.")
+        .yields(|context| {
+            let twins = ["azure_policy_enabled", "http_application_routing_enabled", "oms_agent"];
+            twins.iter().any(|twin| gives_way(context, "addon_profile", twin))
+        }),
+    Arg::new("agent_pool_profile", Block(join!(&[
+        Arg::new("name", Text, "name", Rotate, "The pool's name.").required().must(POOL_NAME),
+        Arg::new("count", Int, "count", InPlace, "How many nodes there are.").defaulted(Lit::Int(1)).range(1, 1000),
+        Arg::new("vm_size", CASELESS, "vmSize", Rotate, "The nodes' machine size.").required(),
+        Arg::new("os_type", Text, "osType", Rotate, "The nodes' operating system.").defaulted(Lit::Text("Linux")).one_of(&["Linux"]),
+        Arg::new("os_disk_size_gb", Int, "osDiskSizeGB", Rotate, "The size of each node's system disk.").kept(),
+        Arg::new("max_pods", Int, "maxPods", Rotate, "The most pods on one node.").kept(),
+        Arg::new("vnet_subnet_id", RESOURCE_ID, "vnetSubnetID", Rotate, "The subnet that the nodes join."),
+    ], ROTATION)), "@defaultPool", InPlace, "The first pool, as azurerm 1 spelt it.").cloud_filled().deprecated("Use `default_node_pool`.")
+        .yields(|context| gives_way(context, "agent_pool_profile", "default_node_pool")),
+];
+
+const ENABLED: Arg = Arg::new("enabled", Bool, "enabled", AsParent, "Whether it is installed.").required();

@@ -1,0 +1,72 @@
+//! Every argument of every resource, declared once.
+
+pub mod addons;
+pub mod cluster;
+mod former;
+pub mod group;
+pub mod maintenance;
+mod network;
+mod node;
+pub mod pool;
+
+use poolwright_model::table::Context;
+use poolwright_model::{Arg, Codec, Form, Json, Limit, Requirement, Type, Update, document};
+
+const CASELESS: Type = Type::Form(&Form::CASELESS);
+const CIDR: Type = Type::Form(&Form::CIDR);
+const DURATION: Type = Type::Form(&Form::GO_DURATION);
+const LOCATION: Type = Type::Form(&Form::LOCATION);
+const VERSION: Type = Type::Form(&Form::VERSION);
+
+const RESOURCE_ID: Type = Type::Form(&Form {
+    check: |text| match text.to_ascii_lowercase().starts_with("/subscriptions/") || text.is_empty() {
+        true => Ok(()),
+        false => Err("give the whole resource id, which starts with /subscriptions/".into()),
+    },
+    same: str::eq_ignore_ascii_case,
+    ..Form::any("an Azure resource id", &["/subscriptions/s/resourceGroups/a", "/subscriptions/s/resourceGroups/b"])
+});
+
+const TIMESTAMP: Form = Form {
+    check: |text| instant(text).map(drop).ok_or_else(|| "write a time such as 2030-01-31T00:00:00Z".into()),
+    same: |wanted, held| wanted == held || instant(wanted).is_some_and(|wanted| instant(held) == Some(wanted)),
+    ..Form::any("an RFC 3339 time", &["2030-01-31T00:00:00Z", "2030-06-01T00:00:00Z"])
+};
+
+fn instant(text: &str) -> Option<jiff::Timestamp> {
+    text.parse().ok()
+}
+
+const fn range(least: i64, most: i64, code: &'static str) -> Requirement {
+    Requirement::new(Limit::Range(least, most)).code(code)
+}
+
+/// A range that comes from Microsoft's documentation and not from the API's specification.
+const fn documented(least: i64, most: i64) -> Requirement {
+    Requirement::new(Limit::Range(least, most)).advisory()
+}
+
+const fn pattern(pattern: &'static str, words: &'static str, code: &'static str) -> Requirement {
+    Requirement::new(Limit::Pattern(pattern, words)).code(code)
+}
+
+/// A block that is one whole object in the API: deleting the block removes the object.
+const WHOLE: Codec = Codec::Custom { read: Json::clone, write: |block, held| *held = block };
+
+/// Gives a block that is there a field that nobody set, but that AKS or upstream expects.
+pub fn seed(block: &mut Json, path: &str, value: impl Into<Json>) {
+    if block.is_object() && document::get(block, path).is_null() {
+        document::set(block, path, value);
+    }
+}
+
+/// Of two arguments for one field, the one that the cluster's configuration omits leaves the field to the other.
+fn gives_way(context: Context<'_>, argument: &str, twin: &str) -> bool {
+    context.cluster.at(argument).is_empty() && !context.cluster.at(twin).is_empty()
+}
+
+const ID: Arg = Arg::output("id", Type::Text, "@id", "The resource id.");
+
+const fn tags(doc: &'static str) -> Arg {
+    Arg::new("tags", Type::TEXT_MAP, "tags", Update::InPlace, doc)
+}
