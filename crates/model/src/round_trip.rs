@@ -24,7 +24,7 @@ pub fn round_trip(spec: &Spec, seed: usize, examples: fn(&str) -> Vec<Value>) ->
                 conform(spec.args, &Sampler { target: &row.argument, seed, pick, examples }.block(spec.args, ""));
             let planned = spec.plan(&prior, &config, Surroundings::default()).planned;
             live = spec.patch(&prior.state, &planned, live).body;
-            let (sent, read) = (planned.at(&row.argument), spec.read_all(&live, &Value::Null));
+            let (sent, read) = (planned.at(&row.argument), spec.read_all(&live, &planned));
             let read = read.at(&row.argument);
             let is_sent = row.update > crate::Update::AtCreate || prior.state.is_null();
             if is_sent && !row.arg.same([&planned; 2], sent, read) {

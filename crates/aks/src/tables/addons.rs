@@ -20,7 +20,8 @@ const fn identity(name: &'static str) -> Arg {
 /// The add-ons under `addonProfiles`, where the API keeps every setting as text.
 #[rustfmt::skip]
 pub const ADDONS: Table = &[
-    Arg::new("azure_policy_enabled", Bool, "properties.addonProfiles.azurepolicy", InPlace, "Enforces Azure Policy inside the cluster.").shown().codec(POLICY),
+    Arg::new("azure_policy_enabled", Bool, "properties.addonProfiles.azurepolicy", InPlace, "Enforces Azure Policy inside the cluster.").shown().codec(POLICY)
+        .yields(|context| gives_way(context, "azure_policy_enabled", "addon_profile")),
     Arg::new("open_service_mesh_enabled", Bool, "properties.addonProfiles.openServiceMesh.enabled", InPlace, "Installs Open Service Mesh.").shown(),
     Arg::new("http_application_routing_enabled", Bool, "properties.addonProfiles.httpApplicationRouting.enabled", InPlace,
         "Installs the older ingress add-on. `web_app_routing` succeeds it.")

@@ -1,0 +1,38 @@
+resource "azurerm_resource_group" "main" {
+  name     = "shop"
+  location = "West Europe"
+}
+
+resource "azurerm_kubernetes_cluster" "main" {
+  name                = "shop"
+  resource_group_name = azurerm_resource_group.main.name
+  location            = azurerm_resource_group.main.location
+  dns_prefix          = "shop"
+
+  network_profile {
+    network_plugin = "azure"
+
+    load_balancer_profile {}
+  }
+
+  default_node_pool {
+    name       = "system"
+    vm_size    = "Standard_D2s_v5"
+    node_count = 1
+  }
+
+  identity {
+    type = "SystemAssigned"
+  }
+}
+
+resource "azurerm_kubernetes_cluster_node_pool" "work" {
+  name                  = "work"
+  kubernetes_cluster_id = azurerm_kubernetes_cluster.main.id
+}
+
+resource "azurerm_kubernetes_cluster_node_pool" "tuned" {
+  name                  = "tuned"
+  kubernetes_cluster_id = azurerm_kubernetes_cluster.main.id
+  node_count            = 1
+}

@@ -1,0 +1,31 @@
+variable "team" {
+  default = "a"
+}
+
+variable "cleaner" {
+  default = null
+}
+
+resource "azurerm_resource_group" "main" {
+  name     = "shop"
+  location = "West Europe"
+}
+
+resource "azurerm_kubernetes_cluster" "main" {
+  name                  = "shop"
+  resource_group_name   = azurerm_resource_group.main.name
+  location              = azurerm_resource_group.main.location
+  dns_prefix            = "shop"
+  image_cleaner_enabled = var.cleaner
+  tags                  = { team = var.team }
+
+  default_node_pool {
+    name       = "system"
+    vm_size    = "Standard_D2s_v5"
+    node_count = 1
+  }
+
+  identity {
+    type = "SystemAssigned"
+  }
+}
