@@ -4,6 +4,7 @@ use std::sync::OnceLock;
 
 use poolwright_cluster::{Access, Cluster, Error, PodIdentity};
 use poolwright_model::{Diagnostic, Job, Value};
+use poolwright_pool::{FORECAST, Forecaster};
 
 use crate::node_reads::NodeReads;
 use crate::settings;
@@ -12,16 +13,25 @@ use crate::settings;
 pub struct Connection {
     /// Empty while the provider block holds values that are known only after apply.
     cluster: OnceLock<Cluster>,
+    /// Empty if the user has turned forecasts off.
+    forecaster: OnceLock<Forecaster>,
     pub reads: NodeReads,
 }
 
 impl Connection {
     pub fn configure(&self, config: &Value) -> Result<(), Diagnostic> {
+        if config.get(FORECAST.name).as_bool() != Some(false) {
+            self.forecaster.get_or_init(Forecaster::default);
+        }
         if !config.has_unknown() {
             let access = settings::access(config, |name| std::env::var(name).ok())?;
             self.cluster.get_or_init(|| Cluster::new(Access { in_cluster: PodIdentity::from_env(), ..access }));
         }
         Ok(())
+    }
+
+    pub fn forecaster(&self) -> Option<&Forecaster> {
+        self.forecaster.get()
     }
 
     pub fn known_cluster(&self) -> Option<&Cluster> {

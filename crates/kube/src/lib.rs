@@ -9,12 +9,17 @@ mod taint;
 use std::sync::Arc;
 
 use poolwright_model::schema::Block;
-use poolwright_model::{DataSource, Diagnostics, Provider, Resource, Value, Waivers, data_source, resource, table};
+use poolwright_model::{
+    DataSource, Diagnostics, Provider, Resource, Spec, Value, Waivers, data_source, resource, table,
+};
 
 use connection::Connection;
 pub use nodes::NODES;
 pub use settings::SETTINGS;
 pub use taint::{NODE_TAINT, taints_in};
+
+pub const RESOURCES: &[&Spec] = &[&NODE_TAINT];
+pub const DATA_SOURCES: &[&Spec] = &[&NODES];
 
 pub fn provider(waivers: Waivers) -> Arc<dyn Provider> {
     Arc::new(Kube { waivers, connection: Arc::default() })

@@ -17,8 +17,6 @@ use crate::connection::{Connection, within};
 pub const NODES: Spec = Spec {
     rules: &[RuleSet { under: "metadata", rules: &[VALID_LABELS] }],
     example: r#"data "kubernetes_nodes" "gpu" {
-  provider = kube
-
   metadata {
     labels = { accelerator = "nvidia" }
   }

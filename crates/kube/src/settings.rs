@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use poolwright_cluster::{Access, Exec, Kubeconfig};
 use poolwright_model::{Arg, Diagnostic, Diagnostics, Path, Table, Type, Value, table};
+use poolwright_pool::FORECAST;
 
 const NO_EFFECT: &str = "Concerns only resource types that this provider does not serve, and has no effect.";
 
@@ -25,6 +26,7 @@ pub const SETTINGS: Table = &[
     Arg::local("username", Type::Text, "The user for basic authentication. Or `KUBE_USER`."),
     Arg::local("password", Type::Text, "That user's password. Or `KUBE_PASSWORD`."),
     Arg::local("exec", Type::Block(EXEC), "A program that prints credentials."),
+    FORECAST,
     Arg::local("experiments", Type::Block(&[Arg::local("manifest_resource", Type::Bool, NO_EFFECT)]), NO_EFFECT),
     Arg::local("ignore_annotations", Type::TEXTS, NO_EFFECT),
     Arg::local("ignore_labels", Type::TEXTS, NO_EFFECT),

@@ -1,6 +1,7 @@
 //! `kubernetes_node_taint`. A resource owns the taints in its id, and no other.
 
 mod id;
+mod impact;
 mod spec;
 #[cfg(test)]
 mod tests;
@@ -63,6 +64,15 @@ impl NodeTaint {
         }
         Ok(id.document())
     }
+
+    /// Only ever a warning: other changes of the same apply may bring the node, or remove a taint that is in the way.
+    async fn foresee(&self, owned: &[Taint], planned: &Value, job: &Job) -> Option<Diagnostic> {
+        let (cluster, name) = (self.0.known_cluster()?, planned.at("metadata.name").text()?);
+        let node = within(job, "Reading the node", self.0.reads.get(cluster, name)).await.ok()?;
+        let wanted = taints_in(planned);
+        let outcome = node.map_or(TaintOutcome::NoSuchNode, |node| change(planned, owned, &wanted).outcome(&node));
+        describe(name, outcome).map(|problem| Diagnostic { severity: Severity::Warning, ..problem })
+    }
 }
 
 #[async_trait]
@@ -107,21 +117,12 @@ impl Remote for NodeTaint {
     async fn review(&self, plan: &mut Plan, job: &Job) -> Diagnostics {
         let owned = match plan.action() {
             Action::Create | Action::Replace => Vec::new(),
-            Action::Update(Some(_)) => id_in(&plan.prior).map(|id| id.taints).unwrap_or_default(),
+            Action::Update(Some(_)) => taints_in(&plan.prior),
             Action::Update(None) | Action::Keep | Action::Destroy => return Diagnostics::new(),
         };
-        let wanted = taints_in(&plan.planned);
-        let (Some(cluster), Some(name)) = (self.0.known_cluster(), plan.planned.at("metadata.name").text()) else {
-            return Diagnostics::new();
-        };
-        let outcome = match within(job, "Reading the node", self.0.reads.get(cluster, name)).await {
-            Ok(Some(node)) => Some(change(&plan.planned, &owned, &wanted).outcome(&node)),
-            Ok(None) => Some(TaintOutcome::NoSuchNode),
-            Err(_) => None,
-        };
-        // Other changes of the same apply may bring the node, or remove the taint that is in the way.
-        let foreseen = outcome.and_then(|outcome| describe(name, outcome));
-        foreseen.map(|problem| Diagnostic { severity: Severity::Warning, ..problem }).into_iter().collect()
+        let planned = &plan.planned;
+        let warnings = tokio::join!(self.foresee(&owned, planned, job), impact::warning(&self.0, &owned, planned, job));
+        [warnings.0, warnings.1].into_iter().flatten().collect()
     }
 }
 
