@@ -44,6 +44,10 @@ pub fn creation(mut cluster: Json, name: &ClusterName, planned: &Value) -> Json 
         document::set(&mut cluster, "monitoringConfig.componentConfig", json!({}));
     }
 
+    if cluster["networkPolicy"]["enabled"] != true {
+        document::take(&mut cluster, "networkPolicy");
+    }
+
     if let Some(config) = cluster.get_mut("nodeConfig") {
         added::strip(config, false);
     }

@@ -123,6 +123,12 @@ pub const SECONDS: Codec = Codec::Custom {
     },
 };
 
+/// One object of the API, which configurations may write as a list of one.
+pub const SOLE_ITEM: Codec = Codec::Custom {
+    read: |object| if object.is_null() { Json::Null } else { Json::Array(vec![object.clone()]) },
+    write: |items, place| *place = items[0].clone(),
+};
+
 pub const UPPER_CASE: Codec =
     Codec::Custom { read: Json::clone, write: |text, place| *place = text.as_str().map(str::to_uppercase).into() };
 

@@ -132,7 +132,7 @@ const NETWORK_POLICY: Table = &[
     Arg::new("enabled", Bool, "enabled", AsParent, "Turns enforcement on.").required(),
     Arg::new("provider", Type::Form(&CHOICE), "provider", AsParent,
         "The software that enforces them.").upstream_default(Lit::Text("PROVIDER_UNSPECIFIED"))
-        .one_of(&["PROVIDER_UNSPECIFIED", "CALICO"]),
+        .one_of(&["PROVIDER_UNSPECIFIED", "CALICO"]).yields(|policy| policy.config.get("enabled").is_zero()),
 ];
 
 #[rustfmt::skip]

@@ -5,7 +5,9 @@ use poolwright_model::Update::{AsParent, InPlace, RecreatesNodes, Rotate};
 use poolwright_model::{Arg, Codec, Form, Limit, Lit, Requirement, Table, Type};
 
 use super::containerd::CONTAINERD;
-use super::forms::{BETA_ONLY, CHOICE, LINK, SCOPE, SCOPE_URLS, SECONDS, TAINT_KEY, TAINT_VALUE, UPPER_CASE};
+use super::forms::{
+    BETA_ONLY, CHOICE, LINK, SCOPE, SCOPE_URLS, SECONDS, SOLE_ITEM, TAINT_KEY, TAINT_VALUE, UPPER_CASE,
+};
 use super::kubelet::KUBELET_CONFIG;
 use super::linux::LINUX_NODE_CONFIG;
 use crate::added;
@@ -189,9 +191,9 @@ const GUEST_ACCELERATOR: Table = &[
         "GPUs per node. With 0 the entry is left out.").required().codec(Codec::Quoted),
     Arg::new("gpu_partition_size", Text, "gpuPartitionSize", AsParent, "Splits each GPU into instances of this size."),
     Arg::new("gpu_driver_installation_config", Objects(GPU_DRIVER), "gpuDriverInstallationConfig", RecreatesNodes,
-        "The driver that GKE installs.").kept().added_later().via("accelerators"),
+        "The driver that GKE installs.").kept().added_later().codec(SOLE_ITEM).via("accelerators"),
     Arg::new("gpu_sharing_config", Objects(GPU_SHARING_CONFIG), "gpuSharingConfig", RecreatesNodes,
-        "Lets several containers use one GPU.").via("accelerators"),
+        "Lets several containers use one GPU.").codec(SOLE_ITEM).via("accelerators"),
 ];
 
 #[rustfmt::skip]

@@ -60,14 +60,14 @@ pub(super) fn allocate(cluster: &mut Value, location: &Location) -> Result<()> {
         cluster.put("nodeIpv4CidrSize", 24);
     } else {
         policy.fill(json!({
-            "clusterSecondaryRangeName": format!("gke-{}-pods-{}", cluster.text("name"), ids::hex(8)),
+            "clusterSecondaryRangeName": format!("gke-{}-pods-{}", cluster.text("name"), ids::fingerprint(cluster.at("name"))),
             "networkTierConfig": {"networkTier": "NETWORK_TIER_DEFAULT"},
             "podCidrOverprovisionConfig": {},
-            "stackType": "IPV4",
             "useIpAliases": true,
         }));
         cluster.fill(json!({"defaultMaxPodsConstraint": {"maxPodsPerNode": "110"}}));
     }
+    policy.fill(json!({"stackType": "IPV4"}));
     for (field, range) in [("clusterIpv4Cidr", pods), ("servicesIpv4Cidr", services)] {
         policy.put(field, range.as_str());
         policy.put(&format!("{field}Block"), range.as_str());

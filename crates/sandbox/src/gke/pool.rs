@@ -239,7 +239,7 @@ fn settle_boot_disk(settings: &mut Value) -> Result<()> {
 fn fill_network(settings: &mut Value, cluster: &Cluster) {
     let policy = cluster.settings.at("ipAllocationPolicy");
     if settings.flag("networkConfig.createPodRange") {
-        let range = format!("gke-{}-pods-{}", settings.text("name"), ids::hex(8));
+        let range = format!("gke-{}-pods-{}", settings.text("name"), ids::fingerprint(settings.at("name")));
         let block = network::place(settings.text("networkConfig.podIpv4CidrBlock"), "10.96.0.0", 14);
         settings.put("networkConfig.podIpv4CidrBlock", block);
         settings.fill(json!({"networkConfig": {"podRange": range}}));
