@@ -24,7 +24,7 @@ const ETCD: &str = "--data-dir=etcd --unsafe-no-fsync --heartbeat-interval=10 --
 const API_SERVER: &str = "--etcd-servers=unix://etcd:1 --bind-address=127.0.0.1 --advertise-address=127.0.0.1
     --endpoint-reconciler-type=none --service-cluster-ip-range=127.99.0.0/24 --authorization-mode=RBAC
     --tls-cert-file=server.pem --tls-private-key-file=server.key --client-ca-file=ca.pem --token-auth-file=tokens.csv
-    --service-account-issuer=https://127.0.0.1 --service-account-key-file=server.key
+    --service-account-issuer=https://127.0.0.1 --service-account-key-file=server.pem
     --service-account-signing-key-file=server.key --disable-admission-plugins=ServiceAccount,TaintNodesByCondition
     --enable-priority-and-fairness=false --profiling=false";
 
