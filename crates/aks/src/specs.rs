@@ -16,6 +16,7 @@ pub static CLUSTER: Spec = Spec {
         "/subscriptions/{subscription}/resourceGroups/{group}/providers/Microsoft.ContainerService/managedClusters/{cluster}",
     ],
     example: r#"resource "azurerm_kubernetes_cluster" "main" {
+  provider            = aks
   name                = "shop"
   resource_group_name = azurerm_resource_group.main.name
   location            = azurerm_resource_group.main.location
@@ -46,6 +47,7 @@ pub static POOL: Spec = Spec {
         "/subscriptions/{subscription}/resourceGroups/{group}/providers/Microsoft.ContainerService/managedClusters/{cluster}/agentPools/{pool}",
     ],
     example: r#"resource "azurerm_kubernetes_cluster_node_pool" "batch" {
+  provider              = aks
   name                  = "batch"
   kubernetes_cluster_id = azurerm_kubernetes_cluster.main.id
   vm_size               = "Standard_D8s_v5"
@@ -68,6 +70,7 @@ pub static GROUP: Spec = Spec {
     identity: Some(Identity { version: 0, required: &["name", "subscription_id"], optional: &[] }),
     import_ids: &["/subscriptions/{subscription}/resourceGroups/{group}"],
     example: r#"resource "azurerm_resource_group" "main" {
+  provider = aks
   name     = "shop"
   location = "West Europe"
 }"#,
@@ -75,7 +78,9 @@ pub static GROUP: Spec = Spec {
 };
 
 pub static SUBSCRIPTION: Spec = Spec {
-    example: r#"data "azurerm_subscription" "current" {}"#,
+    example: r#"data "azurerm_subscription" "current" {
+  provider = aks
+}"#,
     ..Spec::new(PROVIDER, "azurerm_subscription", 0, tables::group::SUBSCRIPTION, "An Azure subscription.")
 };
 
