@@ -2,6 +2,7 @@
 
 mod install;
 mod providers;
+mod sandbox;
 
 use std::io::Write;
 use std::process::ExitCode;
@@ -15,6 +16,8 @@ use clap::{CommandFactory, Parser};
 enum Command {
     /// Put the providers where Terraform and OpenTofu find them
     Install(install::Args),
+    /// Run a command against a local AKS and GKE
+    Sandbox(sandbox::Args),
     /// Print a script that completes these commands in a shell
     Completions { shell: clap_complete::Shell },
 }
@@ -22,6 +25,7 @@ enum Command {
 fn run(command: Command) -> Result<ExitCode> {
     match command {
         Command::Install(args) => install::run(args),
+        Command::Sandbox(args) => sandbox::run(args),
         Command::Completions { shell } => print_completions(shell),
     }
 }

@@ -2,6 +2,7 @@
 
 mod differences;
 mod parity;
+mod sandbox;
 mod schema;
 
 use std::path::Path;
@@ -18,6 +19,7 @@ fn main() -> Result<ExitCode> {
         let mut tests = Vec::new();
         tests.extend(scenario::tests(&repository().join("tests/scenarios"))?);
         tests.extend(parity::tests()?);
+        tests.extend(sandbox::tests());
         tests.extend(schema::tests());
         Ok(tests)
     })

@@ -17,6 +17,8 @@ mod ports;
 mod sandbox;
 mod server;
 mod store;
+#[cfg(test)]
+mod tests;
 mod world;
 
 pub use aks::{CLIENT_ID, CLIENT_SECRET, SUBSCRIPTION, TENANT};

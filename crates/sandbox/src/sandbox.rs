@@ -214,6 +214,7 @@ impl Sandbox {
 impl Drop for Sandbox {
     fn drop(&mut self) {
         self.planes.close();
+        self.store.release();
     }
 }
 

@@ -29,7 +29,7 @@ pub(crate) enum Store {
     Temporary(TempDir),
     Lasting {
         dir: PathBuf,
-        _lock: File,
+        lock: File,
     },
 }
 
@@ -43,12 +43,20 @@ impl Store {
         fs::create_dir_all(dir).with_context(unusable)?;
         let lock = File::create(dir.join("sandbox.lock")).with_context(unusable)?;
         match lock.try_lock() {
-            Ok(()) => Ok(Self::Lasting { dir: dir.canonicalize().with_context(unusable)?, _lock: lock }),
+            Ok(()) => Ok(Self::Lasting { dir: dir.canonicalize().with_context(unusable)?, lock }),
             Err(TryLockError::WouldBlock) => {
                 bail!("another sandbox is using {}: wait for it to end, or choose another directory", dir.display())
             }
             Err(TryLockError::Error(error)) => Err(error).with_context(unusable),
         }
+    }
+
+    /// Gives the directory up at once, although tasks that are being cancelled may still hold the store.
+    pub fn release(&self) {
+        match self {
+            Self::Temporary(dir) => fs::remove_dir_all(dir).ok(),
+            Self::Lasting { lock, .. } => lock.unlock().ok(),
+        };
     }
 
     pub fn dir(&self) -> &Path {

@@ -172,7 +172,7 @@ fn features(cluster: &mut Value, sent: &Value, made: &Made) {
         cluster.put("ingressProfile.webAppRouting.identity", made.identity(&format!("webapprouting-{}", made.name)));
     }
     let autoscales = sent.items("agentPoolProfiles").iter().any(|pool| pool.flag("enableAutoScaling"));
-    if cluster.has("autoScalerProfile") || (autoscales && !sent.has("autoScalerProfile")) {
+    if cluster.has("autoScalerProfile") || autoscales {
         let mut profile = json!({
             "balance-similar-node-groups": "false", "expander": "random", "max-empty-bulk-delete": "10",
             "max-graceful-termination-sec": "600", "max-node-provision-time": "15m",

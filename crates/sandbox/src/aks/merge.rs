@@ -65,6 +65,8 @@ pub(super) fn merge(stored: &mut Value, sent: &Value) {
         match value {
             _ if among(NOT_STORED) || (among(ZERO_IS_OMITTED) && is_zero(value)) => {}
             Value::Null => {}
+            // This is how the Azure CLI clears a list of taints.
+            Value::Array(items) if name.ends_with("Taints") && *items == [""] => drop(stored.remove(name)),
             Value::Object(_) if !among(REPLACED) => merge(stored.entry(name).or_insert(Value::Null), value),
             Value::Object(_) | Value::Array(_) | Value::String(_) if is_zero(value) => drop(stored.remove(name)),
             _ => drop(stored.insert(name.clone(), value.clone())),

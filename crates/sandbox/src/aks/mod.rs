@@ -13,6 +13,8 @@ mod pool;
 mod resources;
 mod routes;
 mod sign_in;
+#[cfg(test)]
+mod tests;
 mod throttle;
 mod versions;
 

@@ -66,7 +66,7 @@ impl Pool {
     }
 
     pub fn is_system(&self) -> bool {
-        self.properties.text("mode") == "System"
+        ["System", "ManagedSystem"].contains(&self.properties.text("mode"))
     }
 
     pub fn touch(&mut self) {

@@ -2,6 +2,7 @@
 
 #![cfg(test)]
 
+mod aks;
 mod gke;
 
 use std::path::{Path, PathBuf};
