@@ -71,6 +71,9 @@ impl ControlPlane {
         write("server.key", &pki.server.key)?;
         write("tokens.csv", &format!("{ADMIN_TOKEN},admin,admin,system:masters\n"))?;
 
+        for stale_socket in ["etcd:1", "etcd:2"] {
+            std::fs::remove_file(dir.join(stale_socket)).ok();
+        }
         let mut etcd = Process::spawn(&programs.etcd, dir, ETCD)?;
         // Another process can take the port between our choosing it and the server's binding it.
         let (api_server, access) = match start_api_server(dir, programs, pki, &mut etcd).await {
