@@ -17,6 +17,8 @@ use crate::connection::{Connection, within};
 pub const NODES: Spec = Spec {
     rules: &[RuleSet { under: "metadata", rules: &[VALID_LABELS] }],
     example: r#"data "kubernetes_nodes" "gpu" {
+  provider = kube
+
   metadata {
     labels = { accelerator = "nvidia" }
   }

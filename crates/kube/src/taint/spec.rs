@@ -9,6 +9,8 @@ use super::id::Id;
 pub const NODE_TAINT: Spec = Spec {
     rules: &[RuleSet { under: "metadata", rules: &[NODE_NAME] }, RuleSet { under: "taint", rules: &[BLANK, MANAGED] }],
     example: r#"resource "kubernetes_node_taint" "maintenance" {
+  provider = kube
+
   metadata {
     name = "node-1"
   }
