@@ -1,6 +1,8 @@
 //! Tests of the whole product, under the real engines. tests/scenarios/README.md says how to add one.
 
 mod differences;
+mod drain;
+mod kube;
 mod parity;
 mod sandbox;
 mod schema;
@@ -18,6 +20,8 @@ fn main() -> Result<ExitCode> {
     poolwright_testkit::main(env!("CARGO_BIN_EXE_poolwright"), || {
         let mut tests = Vec::new();
         tests.extend(scenario::tests(&repository().join("tests/scenarios"))?);
+        tests.extend(drain::tests());
+        tests.extend(kube::tests());
         tests.extend(parity::tests()?);
         tests.extend(sandbox::tests());
         tests.extend(schema::tests());
