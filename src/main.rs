@@ -1,5 +1,6 @@
 //! The `poolwright` binary: a provider when an engine starts it under a provider's name, and a command line otherwise.
 
+mod adopt;
 mod install;
 mod providers;
 mod sandbox;
@@ -18,6 +19,8 @@ enum Command {
     Install(install::Args),
     /// Run a command against a local AKS and GKE
     Sandbox(sandbox::Args),
+    /// Route a configuration's clusters, pools and taints to Poolwright, without editing its files
+    Adopt(adopt::Args),
     /// Print a script that completes these commands in a shell
     Completions { shell: clap_complete::Shell },
 }
@@ -26,6 +29,7 @@ fn run(command: Command) -> Result<ExitCode> {
     match command {
         Command::Install(args) => install::run(args),
         Command::Sandbox(args) => sandbox::run(args),
+        Command::Adopt(args) => adopt::run(args),
         Command::Completions { shell } => print_completions(shell),
     }
 }

@@ -1,5 +1,6 @@
 //! Tests of the whole product, under the real engines. tests/scenarios/README.md says how to add one.
 
+mod adopt;
 mod differences;
 mod drain;
 mod kube;
@@ -20,6 +21,7 @@ fn main() -> Result<ExitCode> {
     poolwright_testkit::main(env!("CARGO_BIN_EXE_poolwright"), || {
         let mut tests = Vec::new();
         tests.extend(scenario::tests(&repository().join("tests/scenarios"))?);
+        tests.extend(adopt::tests());
         tests.extend(drain::tests());
         tests.extend(kube::tests());
         tests.extend(parity::tests()?);

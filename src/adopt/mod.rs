@@ -1,0 +1,168 @@
+//! `poolwright adopt`: routes a configuration's clusters, pools and taints to Poolwright through files of its own.
+
+mod edits;
+mod fitness;
+mod leaving;
+mod module;
+mod render;
+mod route;
+mod syntax;
+#[cfg(test)]
+mod tests;
+mod tree;
+mod upstream;
+
+use std::collections::BTreeMap;
+use std::io::Write;
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::{Result, bail};
+
+use edits::{Action, Edit};
+use render::{OUR_FILES, OVERRIDES};
+use route::{Resource, Routing, Verdict};
+use syntax::shown;
+use tree::Tree;
+
+/// Terraform refuses to download a module while its caller passes it a provider that only our files declare.
+const DOWNLOAD_AGAIN: &str = "poolwright adopt --undo && terraform get && poolwright adopt";
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The folder in which you run `terraform plan`
+    #[arg(default_value = ".")]
+    dir: PathBuf,
+    /// Delete the files that `adopt` wrote, which hands everything back to upstream
+    #[arg(long)]
+    undo: bool,
+    /// Change nothing, and exit with 1 if a file is missing or out of date
+    #[arg(long)]
+    check: bool,
+    /// Where `terraform init` keeps modules, from DIR
+    #[arg(long, env = "TF_DATA_DIR", default_value = ".terraform", value_name = "DIR")]
+    data_dir: PathBuf,
+}
+
+pub fn run(args: Args) -> Result<ExitCode> {
+    adopt(&args, &mut std::io::stdout().lock())
+}
+
+fn adopt(args: &Args, out: &mut impl Write) -> Result<ExitCode> {
+    let tree = Tree::load(&args.dir, &args.data_dir)?;
+    if !args.undo && !tree.not_downloaded.is_empty() {
+        let is_adopted = tree.modules.iter().any(|module| module.dir.join(OVERRIDES).exists());
+        let cure = if is_adopted { DOWNLOAD_AGAIN } else { "terraform get && poolwright adopt" };
+        bail!("these modules are not downloaded: {}. Run\n  {cure}", tree.not_downloaded.join(", "));
+    }
+    let routings = route::route(&tree)?;
+    let edits = plan_edits(&tree, &routings, args.undo)?;
+
+    if args.check {
+        return check(&edits, args.undo, out);
+    }
+    edits::apply(&edits)?;
+    if args.undo {
+        report_undo(&tree, &routings, &edits, out)?;
+    } else {
+        report_adoption(&tree, &routings, &edits, out)?;
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+fn plan_edits(tree: &Tree, routings: &[Routing], undo: bool) -> Result<Vec<Edit>> {
+    let mut edits = Vec::new();
+    for (position, (module, routing)) in tree.modules.iter().zip(routings).enumerate() {
+        let wanted = if undo { BTreeMap::new() } else { render::render(module, routing, position == Tree::ROOT) };
+        let sibling = module.files.first().map_or(&module.dir, |file| &file.path);
+        for name in OUR_FILES {
+            edits.extend(Edit::towards(module.dir.join(name), wanted.get(name), sibling)?);
+        }
+    }
+    Ok(edits)
+}
+
+fn check(edits: &[Edit], undo: bool, out: &mut impl Write) -> Result<ExitCode> {
+    for Edit { path, action } in edits {
+        let fault = match action {
+            Action::Write { .. } if path.exists() => "is out of date",
+            Action::Write { .. } => "is missing",
+            Action::Remove => "is left over",
+        };
+        writeln!(out, "{} {fault}.", shown(path))?;
+    }
+    if edits.is_empty() {
+        writeln!(out, "Every file is up to date.")?;
+        return Ok(ExitCode::SUCCESS);
+    }
+    writeln!(out, "Run `poolwright adopt{}`.", if undo { " --undo" } else { "" })?;
+    Ok(ExitCode::FAILURE)
+}
+
+fn resources<'a>(routings: &'a [Routing]) -> impl Iterator<Item = (String, &'a Resource<'a>)> {
+    let resources = routings.iter().flat_map(|routing| &routing.resources);
+    resources
+        .map(|resource| (format!("{}.{} ({})", resource.type_name, resource.name, resource.block.place()), resource))
+}
+
+fn report_adoption(tree: &Tree, routings: &[Routing], edits: &[Edit], out: &mut impl Write) -> Result<()> {
+    for (subject, resource) in resources(routings) {
+        match &resource.verdict {
+            Verdict::Routed(twin) => writeln!(out, "Routed {subject} to {twin}.")?,
+            Verdict::Ours => writeln!(out, "Kept {subject}, which already names Poolwright.")?,
+            Verdict::Left(reason) => writeln!(out, "Left {subject} with upstream: {reason}.")?,
+        }
+    }
+    if resources(routings).next().is_none() {
+        writeln!(out, "This configuration declares no AKS or GKE cluster, node pool or node taint.")?;
+    }
+    report_edits(tree, edits, out)?;
+    if edits.is_empty() {
+        return Ok(());
+    }
+    if edits.iter().any(|edit| edit.path.starts_with(&tree.data_dir)) {
+        writeln!(out, "\nA downloaded module loses these files with each download. Before a fresh `init`, run")?;
+        writeln!(out, "  {DOWNLOAD_AGAIN}")?;
+    }
+    writeln!(out, "\nNext, with terraform or tofu:\n  poolwright install\n  terraform init\n  terraform plan")?;
+    Ok(())
+}
+
+fn report_undo(tree: &Tree, routings: &[Routing], edits: &[Edit], out: &mut impl Write) -> Result<()> {
+    report_edits(tree, edits, out)?;
+    for (subject, resource) in resources(routings) {
+        let cautions = match resource.verdict {
+            Verdict::Ours => vec!["Its own `provider` still names Poolwright. Change that to hand it back."],
+            Verdict::Routed(_) if !edits.is_empty() => leaving::cautions(resource),
+            _ => Vec::new(),
+        };
+        if !cautions.is_empty() {
+            writeln!(out, "\n{subject}:\n  {}", cautions.join("\n  "))?;
+        }
+    }
+    if !edits.is_empty() {
+        writeln!(out, "\nNext, with terraform or tofu, and with Poolwright installed until the apply:")?;
+        writeln!(out, "  terraform init\n  terraform plan\n  terraform apply -refresh-only")?;
+    }
+    Ok(())
+}
+
+fn report_edits(tree: &Tree, edits: &[Edit], out: &mut impl Write) -> Result<()> {
+    for Edit { path, action } in edits {
+        writeln!(out, "{} {}", if matches!(action, Action::Remove) { "Removed" } else { "Wrote" }, shown(path))?;
+    }
+    if edits.is_empty() {
+        writeln!(out, "No file needed to change.")?;
+    }
+    let root = &tree.modules[Tree::ROOT].dir;
+    let outside =
+        tree.modules.iter().filter(|module| !module.dir.starts_with(root) && !module.dir.starts_with(&tree.data_dir));
+    for module in outside.filter(|module| edits.iter().any(|edit| edit.path.parent() == Some(&module.dir))) {
+        let dir = shown(&module.dir);
+        writeln!(
+            out,
+            "\nWarning: {dir} lies outside this configuration. Run the same command in each one that uses it."
+        )?;
+    }
+    Ok(())
+}

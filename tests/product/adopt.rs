@@ -1,0 +1,84 @@
+//! A configuration with a module that we do not own: adopted, changed and handed back.
+
+use std::fs;
+use std::path::Path;
+
+use poolwright_testkit::sandbox::{Method, PROJECT, SUBSCRIPTION};
+use poolwright_testkit::{Action, Context, Engine, Result, Trial, Workspace, check, each_engine, ensure, kit};
+use serde_json::{Value, json};
+
+use crate::repository;
+
+const AKS_POOL: &str = "module.aks.azurerm_kubernetes_cluster_node_pool.team";
+const GKE_POOL: &str = "module.platform.module.pool.google_container_node_pool.team";
+
+pub fn tests() -> impl IntoIterator<Item = Trial> {
+    each_engine("adopt::there_and_back", there_and_back)
+}
+
+fn set_up(engine: Engine) -> Result<Workspace> {
+    let workspace = Workspace::new(engine)?;
+    let fixture = repository().join("tests/adopt");
+    workspace.copy_from(&fixture.join("root"))?;
+    let archive = workspace.dir().join("platform.tar.gz");
+    let mut pack = workspace.command(Path::new("tar"));
+    ensure!(pack.arg("-czf").arg(&archive).arg("-C").arg(fixture.join("platform")).arg(".").status()?.success());
+    let main = fs::read_to_string(fixture.join("root/main.tf"))?;
+    workspace.write("main.tf", main.replace("ARCHIVE", &archive.to_string_lossy()))?;
+
+    let group = format!("/subscriptions/{SUBSCRIPTION}/resourceGroups/adopt?api-version=2023-07-01");
+    ensure!(workspace.sandbox.call(Method::PUT, &group, json!({"location": "westeurope"})).is_success());
+    workspace.set_env("GOOGLE_PROJECT", "");
+    workspace.set_env("ARM_SUBSCRIPTION_ID", "");
+    set_team(&workspace, "web")?;
+    Ok(workspace)
+}
+
+fn set_team(workspace: &Workspace, team: &str) -> Result<()> {
+    workspace.set_vars(&json!({"subscription": SUBSCRIPTION, "project": PROJECT, "team": team}))
+}
+
+/// How many resources the state gives to our providers.
+fn ours_in_state(workspace: &Workspace) -> Result<usize> {
+    Ok(fs::read_to_string(workspace.dir().join("terraform.tfstate"))?.matches("terraform.local/poolwright/").count())
+}
+
+fn there_and_back(engine: Engine) -> Result<()> {
+    let workspace = set_up(engine)?;
+    // Not through the workspace, whose next `init -upgrade` would download the module afresh.
+    let adopt = |flags: &[&str]| -> Result<bool> {
+        Ok(workspace.command(&kit().binary).arg("adopt").args(flags).output()?.status.success())
+    };
+    let run = |args: &[&str]| -> Result<_> {
+        workspace.run(&["init", "-no-color"])?.ok()?;
+        workspace.run(args)?.ok()
+    };
+    workspace.apply()?.ok().context("upstream")?;
+
+    ensure!(adopt(&[])?);
+    let plan = run(&["plan", "-json"])?;
+    ensure!(plan.actions.is_empty() && plan.diagnostics.is_empty(), "the first plan is not quiet\n{}", plan.report());
+    workspace.run(&["fmt", "-check", "zz_poolwright_override.tf", "poolwright_providers.tf"])?.ok()?;
+
+    // A fresh checkout, and the manual's recipe for one.
+    fs::remove_dir_all(workspace.dir().join(".terraform/modules"))?;
+    ensure!(!adopt(&["--check"])?, "--check missed that the download is gone");
+    ensure!(adopt(&["--undo"])?);
+    workspace.run(&["get"])?.ok()?;
+    ensure!(adopt(&[])?);
+    ensure!(adopt(&["--check"])?, "--check fails right after adopt");
+
+    set_team(&workspace, "batch")?;
+    let applied = run(&["apply", "-auto-approve", "-json"])?;
+    let updates = [AKS_POOL, GKE_POOL].map(|address| (address.to_owned(), Action::Update));
+    ensure!(applied.actions == updates.into() && ours_in_state(&workspace)? == 4, "{}", applied.report());
+    let live =
+        |address| -> Result<Value> { workspace.sandbox.get(&workspace.id(address)?).context("the pool is gone") };
+    check(&json!({"properties": {"nodeTaints": ["team=batch:NoSchedule"]}}), &live(AKS_POOL)?)?;
+    check(&json!({"config": {"taints": [{"value": "batch"}]}}), &live(GKE_POOL)?)?;
+
+    ensure!(adopt(&["--undo"])?);
+    let back = run(&["apply", "-auto-approve", "-json"])?;
+    ensure!(back.actions.is_empty() && ours_in_state(&workspace)? == 0, "upstream has work to do\n{}", back.report());
+    Ok(())
+}
