@@ -3,13 +3,13 @@
 mod edits;
 mod fitness;
 mod leaving;
-mod module;
+pub mod module;
 mod render;
 mod route;
-mod syntax;
+pub mod syntax;
 #[cfg(test)]
 mod tests;
-mod tree;
+pub mod tree;
 mod upstream;
 
 use std::collections::BTreeMap;
