@@ -89,7 +89,8 @@ pub static DATA_SOURCES: &[&Spec] = &[&SUBSCRIPTION];
 
 #[cfg(test)]
 mod tests {
-    use poolwright_model::{Value, round_trip};
+    use poolwright_model::{Action, Stored, Surroundings, Update, Value, round_trip};
+    use serde_json::json;
 
     use super::*;
 
@@ -109,5 +110,56 @@ mod tests {
 
     fn frequency(argument: &str, frequency: &str) -> Vec<Value> {
         argument.ends_with(".frequency").then(|| frequency.into()).into_iter().collect()
+    }
+
+    fn action(state: &Value, config: &Value) -> Action {
+        let prior = Stored { state: CLUSTER.upgrade(2, state.to_json()).unwrap(), ..Stored::default() };
+        CLUSTER.plan(&prior, config, Surroundings::default()).action()
+    }
+
+    fn created(config: &Value) -> Value {
+        let planned = CLUSTER.plan(&Stored::default(), config, Surroundings::default()).planned;
+        CLUSTER.settle(&CLUSTER.request(&planned), &planned)
+    }
+
+    #[test]
+    fn a_value_that_is_not_known_yet_does_not_replace_a_cluster_that_can_take_any() {
+        let config = Value::from(json!({
+            "service_principal": [{"client_id": "a", "client_secret": "a"}],
+            "api_server_access_profile": [{"subnet_id": null}],
+            "network_profile": [{"network_plugin": "azure", "network_policy": null}],
+            "windows_profile": [{"admin_username": "a", "gmsa": [{"dns_server": "a", "root_domain": "a"}]}],
+        }));
+        for argument in [
+            "service_principal.client_id",
+            "service_principal.client_secret",
+            "api_server_access_profile.subnet_id",
+            "network_profile.network_policy",
+            "windows_profile.gmsa.dns_server",
+        ] {
+            let mut changed = config.clone();
+            *changed.at_mut(argument).unwrap() = Value::Unknown;
+            assert!(matches!(action(&created(&config), &changed), Action::Update(Some(_))), "{argument}");
+        }
+        let managed = Value::from(json!({"identity": [{"type": "SystemAssigned"}]}));
+        assert_eq!(action(&created(&managed), &config), Action::Replace);
+    }
+
+    #[test]
+    fn what_azurerm_3_filled_in_or_spelt_otherwise_is_no_diff() {
+        let config = |tier, os_sku| {
+            Value::from(json!({
+                "sku_tier": tier,
+                "default_node_pool": [{"name": "a", "os_sku": os_sku}],
+                "network_profile": [{"network_plugin": "azure"}],
+                "storage_profile": [{"blob_driver_enabled": true}],
+            }))
+        };
+        let mut state = created(&config("Standard", "AzureLinux"));
+        *state.at_mut("network_profile.docker_bridge_cidr").unwrap() = "172.17.0.1/16".into();
+        *state.at_mut("storage_profile.disk_driver_version").unwrap() = "v1".into();
+        assert_eq!(action(&state, &config("Paid", "Mariner")), Action::Keep);
+        assert_eq!(action(&state, &config("Paid", "Ubuntu")), Action::Update(Some(Update::RecreatesNodes)));
+        assert_eq!(CLUSTER.request(&config("Paid", "Mariner"))["sku"]["tier"], "Standard");
     }
 }

@@ -74,7 +74,7 @@ pub const PROFILES: Table = &[
         Arg::new("disk_driver_enabled", Bool, "diskCSIDriver.enabled", AsParent, "Installs the driver for managed disks.").defaulted(Lit::Bool(true)),
         Arg::new("file_driver_enabled", Bool, "fileCSIDriver.enabled", AsParent, "Installs the driver for Azure Files.").defaulted(Lit::Bool(true)),
         Arg::new("snapshot_controller_enabled", Bool, "snapshotController.enabled", AsParent, "Installs the controller for volume snapshots.").defaulted(Lit::Bool(true)),
-        Arg::retired("disk_driver_version", Text, "AKS has only one version of the disk driver now."),
+        Arg::retired("disk_driver_version", Text, "AKS has only one version of the disk driver now.").cloud_filled(),
     ]), "properties.storageProfile", InPlace, "The CSI drivers."),
     Arg::new("web_app_routing", Block(&[
         Arg::new("dns_zone_ids", List(&RESOURCE_ID), "dnsZoneResourceIds", AsParent, "DNS zones in which records are made for Ingress objects.").unordered()
@@ -124,12 +124,8 @@ const ONE_ZONE: Codec = Codec::Custom {
 };
 
 fn has_gateway(gateways: &Json, mode: &str) -> Json {
-    gateways
-        .as_array()
-        .into_iter()
-        .flatten()
-        .any(|gateway| gateway["mode"] == mode && gateway["enabled"] == true)
-        .into()
+    let gateway = gateways.as_array().into_iter().flatten().find(|gateway| gateway["mode"] == mode);
+    gateway.map(|gateway| gateway["enabled"].clone()).into()
 }
 
 fn set_gateway(gateways: &mut Json, mode: &str, enabled: Json) {

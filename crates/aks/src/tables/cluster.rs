@@ -42,7 +42,8 @@ const BASICS: Table = &[
     Arg::new("edge_zone", LOCATION, "extendedLocation.name", Replace, "An edge zone of that region to run in."),
     Arg::new("node_resource_group", CASELESS, "properties.nodeResourceGroup", Replace, "The group that AKS creates for the machines and their network.").kept(),
     Arg::output("node_resource_group_id", Text, "@nodeResourceGroupId", "That group's resource id."),
-    Arg::new("sku_tier", Text, "sku.tier", InPlace, "The control plane's pricing tier.")
+    Arg::new("sku_tier", TIER, "sku.tier", InPlace, "The control plane's pricing tier. `Paid` is the former name of `Standard`.")
+        .codec(Codec::Custom { read: Json::clone, write: |name, held| *held = name.as_str().map(tier).into() })
         .defaulted(Lit::Text("Free")).one_of(&["Free", "Standard", "Premium"]),
     Arg::new("support_plan", Text, "properties.supportPlan", InPlace, "How long each Kubernetes version is supported.")
         .defaulted(Lit::Text("KubernetesOfficial")).one_of(&["KubernetesOfficial", "AKSLongTermSupport"]),
@@ -90,7 +91,7 @@ const API_SERVER: Table = &[
             .yields(|context| gives_way(context, "api_server_access_profile.authorized_ip_ranges", "api_server_authorized_ip_ranges")),
         Arg::new("virtual_network_integration_enabled", Bool, "enableVnetIntegration", AsParent, "Puts the API server in a subnet of the cluster's network.")
             .formerly(&["vnet_integration_enabled"]),
-        Arg::new("subnet_id", RESOURCE_ID, "subnetId", AsParent, "That subnet.").except(Replace, "it is removed", is_removed),
+        Arg::new("subnet_id", RESOURCE_ID, "subnetId", AsParent, "That subnet.").except_by_test(Replace, "it is removed", is_removed),
     ]), "properties.apiServerAccessProfile", InPlace, "How the API server is reached.")
         .yields(|context| gives_way(context, "api_server_access_profile", "api_server_authorized_ip_ranges")),
     Arg::output("fqdn", Text, "properties.fqdn", "The API server's public host name.").follows(&["private_cluster_public_fqdn_enabled"]),
@@ -125,7 +126,7 @@ const IDENTITIES: Table = &[
         Arg::new("client_id", CASELESS, "clientId", AsParent, "The application's id.").required(),
         Arg::new("client_secret", Text, "secret", AsParent, "Its secret.").required().write_only().sensitive(),
     ]), "properties.servicePrincipalProfile", RecreatesNodes, "An application to call Azure as, instead of `identity`.").codec(SERVICE_PRINCIPAL)
-        .except(Replace, "it takes the place of a managed identity", |before, _| before.is_empty()),
+        .except_by_test(Replace, "it takes the place of a managed identity", |before, _| before.is_empty()),
     Arg::new("kubelet_identity", Block(&[
         Arg::new("user_assigned_identity_id", RESOURCE_ID, "resourceId", AsParent, "The identity's resource id.").kept(),
         Arg::new("client_id", CASELESS, "clientId", AsParent, "Its client id.").kept(),
@@ -199,9 +200,9 @@ const NODES: Table = &[
         Arg::new("license", Text, "licenseType", AsParent, "Set it to use Windows Server licences that you own.")
             .codec(Codec::Renamed(&[("", "None")])).reset_to(Lit::Text("None")).one_of(&["Windows_Server"]),
         Arg::new("gmsa", Block(&[
-            Arg::new("dns_server", Text, "dnsServer", AsParent, "The domain's DNS server. Empty to use the network's.").required().except(Replace, "it is emptied", is_removed),
-            Arg::new("root_domain", Text, "rootDomainName", AsParent, "The domain's name. Empty to use the network's.").required().except(Replace, "it is emptied", is_removed),
-        ]), "gmsaProfile", AsParent, "Lets Windows pods use group managed service accounts.").switch("enabled").except(Replace, "it is removed", is_removed),
+            Arg::new("dns_server", Text, "dnsServer", AsParent, "The domain's DNS server. Empty to use the network's.").required().except_by_test(Replace, "it is emptied", is_removed),
+            Arg::new("root_domain", Text, "rootDomainName", AsParent, "The domain's name. Empty to use the network's.").required().except_by_test(Replace, "it is emptied", is_removed),
+        ]), "gmsaProfile", AsParent, "Lets Windows pods use group managed service accounts.").switch("enabled").except_by_test(Replace, "it is removed", is_removed),
     ]), "properties.windowsProfile", InPlace, "The administrator's account on Windows nodes.").kept(),
 ];
 
@@ -239,6 +240,12 @@ const AUTOSCALER: Table = &[
     Arg::new("ignore_daemonsets_utilization_enabled", Bool, "ignore-daemonsets-utilization", AsParent, "Leaves DaemonSet pods out of a node's use.")
         .defaulted(Lit::Bool(false)),
 ];
+
+const TIER: Type = Type::Form(&Form { same: |wanted, held| tier(wanted) == tier(held), ..Form::any("a tier", &[]) });
+
+fn tier(name: &str) -> &str {
+    if name == "Paid" { "Standard" } else { name }
+}
 
 /// `file()` keeps a key's last line break, and AKS may not.
 const SSH_KEY: Type = Type::Form(&Form {

@@ -14,7 +14,7 @@ const LEGACY_ENTRA: &str = "AKS has retired Entra integration through applicatio
 
 #[rustfmt::skip]
 pub const ENTRA_APPLICATIONS: Table = &[
-    Arg::retired("managed", Bool, "The Entra integration is always the managed one now."),
+    Arg::retired("managed", Bool, "The Entra integration is always the managed one now.").cloud_filled(),
     Arg::unsupported("client_app_id", Text, LEGACY_ENTRA),
     Arg::unsupported("server_app_id", Text, LEGACY_ENTRA),
     Arg::unsupported("server_app_secret", Text, LEGACY_ENTRA).sensitive(),

@@ -18,20 +18,20 @@ fn was_unset(before: &Value, _: &Value) -> bool {
 pub const NETWORK: Table = &[
     Arg::new("network_plugin", Text, "networkPlugin", Replace, "The pod network. With `none` you install your own.")
         .required().one_of(&["azure", "kubenet", "none"])
-        .except(RecreatesNodes, "it goes from `kubenet` to `azure`", |before, after| goes(before, after, &["kubenet"], "azure")),
+        .except_by_test(RecreatesNodes, "it goes from `kubenet` to `azure`", |before, after| goes(before, after, &["kubenet"], "azure")),
     Arg::new("network_plugin_mode", CASELESS, "networkPluginMode", RecreatesNodes, "With `overlay`, pods get addresses from `pod_cidr` and not from the subnet. There is no way back.")
         .kept().one_of(&["overlay"]),
     Arg::new("network_mode", Text, "networkMode", Replace, "How Azure CNI connects pods on a node.").kept().one_of(&["bridge", "transparent"]),
     Arg::new("network_policy", Text, "networkPolicy", Replace, "What enforces NetworkPolicy objects.")
         .kept().codec(Codec::Renamed(&[("", "none")])).one_of(&["azure", "calico", "cilium"]).follows(&["network_data_plane"])
-        .except(RecreatesNodes, "there was none, or it becomes `cilium`", |before, after| before.is_empty() || after.as_str() == Some("cilium")),
+        .except_by_test(RecreatesNodes, "there was none, or it becomes `cilium`", |before, after| before.is_empty() || after.as_str() == Some("cilium")),
     Arg::new("network_data_plane", Text, "networkDataplane", Replace, "What forwards pods' packets.")
         .kept().when_absent(Lit::Text("azure")).formerly(&["ebpf_data_plane"]).one_of(&["azure", "cilium"])
-        .except(RecreatesNodes, "it becomes `cilium`", |_, after| after.as_str() == Some("cilium")),
+        .except_by_test(RecreatesNodes, "it becomes `cilium`", |_, after| after.as_str() == Some("cilium")),
     Arg::new("pod_cidr", CIDR, "podCidr", Replace, "The range of pod addresses, with kubenet or an overlay.")
-        .kept().follows(&["network_plugin_mode", "pod_cidrs"]).except(InPlace, "there was none", was_unset),
+        .kept().follows(&["network_plugin_mode", "pod_cidrs"]).except_by_test(InPlace, "there was none", was_unset),
     Arg::new("pod_cidrs", List(&CIDR), "podCidrs", Replace, "The same, one range for each IP version.")
-        .kept().follows(&["network_plugin_mode", "pod_cidr"]).except(InPlace, "there was none", was_unset),
+        .kept().follows(&["network_plugin_mode", "pod_cidr"]).except_by_test(InPlace, "there was none", was_unset),
     Arg::new("service_cidr", CIDR, "serviceCidr", Replace, "The range of Service addresses.").kept(),
     Arg::new("service_cidrs", List(&CIDR), "serviceCidrs", Replace, "The same, one range for each IP version.").kept(),
     Arg::new("dns_service_ip", Type::Form(&Form::IP_ADDRESS), "dnsServiceIP", Replace, "The address of the cluster's DNS Service, inside `service_cidr`.").kept(),
@@ -48,7 +48,7 @@ pub const NETWORK: Table = &[
         Arg::new("observability_enabled", Bool, "observability.enabled", AsParent, "Collects pod-level network metrics.").defaulted(Lit::Bool(false)),
         Arg::new("security_enabled", Bool, "security.enabled", AsParent, "Allows policies by domain name. Needs Cilium.").defaulted(Lit::Bool(false)),
     ]), "advancedNetworking", InPlace, "Turns on Advanced Container Networking Services.").switch("enabled"),
-    Arg::retired("docker_bridge_cidr", Text, "AKS nodes no longer run Docker, so this range is not used."),
+    Arg::retired("docker_bridge_cidr", Text, "AKS nodes no longer run Docker, so this range is not used.").cloud_filled(),
 ];
 
 const ADDRESS_SOURCES: &[&str] =

@@ -35,6 +35,13 @@ const CLUSTER_ID: Type = Type::Form(&Form {
     )
 });
 
+const OS_SKU: Type =
+    Type::Form(&Form { same: |wanted, held| os_sku(wanted) == os_sku(held), ..Form::any("a distribution", &[]) });
+
+fn os_sku(name: &str) -> &str {
+    if matches!(name, "Mariner" | "CBLMariner") { "AzureLinux" } else { name }
+}
+
 /// `0` and `0%` are the same amount.
 const AMOUNT: Type = Type::Form(&Form {
     same: |wanted, held| wanted == held || [wanted, held].iter().all(|amount| matches!(*amount, "0" | "0%")),
@@ -100,8 +107,9 @@ const SHARED: Table = &[
     Arg::new("zones", Type::TEXT_SET, "availabilityZones", Rotate, "The availability zones to spread the nodes over.")
         .shown().formerly(&["availability_zones"]),
     Arg::new("max_pods", Int, "maxPods", Rotate, "The most pods on one node.").kept().must(documented(10, 250).code("max-pods-range")),
-    Arg::new("os_sku", Text, "osSKU", RecreatesNodes, "The nodes' distribution.").kept().follows(&["os_type"])
-        .one_of(&["AzureLinux", "AzureLinux3", "CBLMariner", "Mariner", "Ubuntu", "Ubuntu2204", "Ubuntu2404", "Windows2019", "Windows2022"])
+    Arg::new("os_sku", OS_SKU, "osSKU", RecreatesNodes, "The nodes' distribution. `Mariner` and `CBLMariner` are former names of `AzureLinux`.")
+        .kept().follows(&["os_type"]).codec(Codec::Custom { read: Json::clone, write: |name, held| *held = name.as_str().map(os_sku).into() })
+        .one_of(&["AzureLinux", "AzureLinux3", "Ubuntu", "Ubuntu2204", "Ubuntu2404", "Windows2019", "Windows2022"])
         .except(Rotate, "either is a Windows one", |before, after| is_windows_sku(before) || is_windows_sku(after)),
     Arg::new("os_disk_size_gb", Int, "osDiskSizeGB", Rotate, "The size of each node's system disk.").kept().must(range(1, 2048, "os-disk-range")),
     Arg::new("os_disk_type", Text, "osDiskType", Rotate, "An `Ephemeral` system disk lives on the machine's own storage.")

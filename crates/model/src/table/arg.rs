@@ -114,6 +114,8 @@ pub struct Exception {
     pub when: &'static str,
     /// Takes the value before and after. An unknown value gets the more drastic update without a call.
     pub test: fn(&Value, &Value) -> bool,
+    /// `test` is called for an unknown value too.
+    pub tests_unknown: bool,
 }
 
 /// Which way a value travels between the state and the API.
@@ -280,7 +282,12 @@ impl Arg {
 
     /// Some changes take `update` instead.
     pub const fn except(self, update: Update, when: &'static str, test: fn(&Value, &Value) -> bool) -> Self {
-        Self { exception: Some(Exception { update, when, test }), ..self }
+        Self { exception: Some(Exception { update, when, test, tests_unknown: false }), ..self }
+    }
+
+    /// The same, where `test` can tell although the new value is unknown: an unknown secret is no removed block.
+    pub const fn except_by_test(self, update: Update, when: &'static str, test: fn(&Value, &Value) -> bool) -> Self {
+        Self { exception: Some(Exception { update, when, test, tests_unknown: true }), ..self }
     }
 
     /// No change inside this block takes more than `ceiling`, so that a pool's table cannot replace its cluster.

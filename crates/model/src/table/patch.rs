@@ -103,7 +103,11 @@ impl Scope {
         let (mut update, mut when) =
             if arg.update == Update::AsParent { (self.update, self.when) } else { (arg.update, None) };
         if let Some(exception) = arg.exception
-            && if after.has_unknown() { exception.update > update } else { (exception.test)(before, after) }
+            && if after.has_unknown() && !exception.tests_unknown {
+                exception.update > update
+            } else {
+                (exception.test)(before, after)
+            }
         {
             (update, when) = (exception.update, Some(exception.when));
         }
