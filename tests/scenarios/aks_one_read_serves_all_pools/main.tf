@@ -1,0 +1,28 @@
+resource "azurerm_resource_group" "main" {
+  name     = "shop"
+  location = "West Europe"
+}
+
+resource "azurerm_kubernetes_cluster" "main" {
+  name                = "shop"
+  resource_group_name = azurerm_resource_group.main.name
+  location            = azurerm_resource_group.main.location
+  dns_prefix          = "shop"
+
+  default_node_pool {
+    name       = "system"
+    vm_size    = "Standard_D2s_v5"
+    node_count = 1
+  }
+
+  identity {
+    type = "SystemAssigned"
+  }
+}
+
+resource "azurerm_kubernetes_cluster_node_pool" "work" {
+  count                 = 99
+  name                  = "work${count.index}"
+  kubernetes_cluster_id = azurerm_kubernetes_cluster.main.id
+  node_count            = 1
+}
