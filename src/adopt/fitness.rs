@@ -10,6 +10,14 @@ use super::upstream::{Configuration, Upstream};
 const RESOURCE_KEYWORDS: [&str; 7] =
     ["connection", "count", "depends_on", "for_each", "lifecycle", "provider", "provisioner"];
 
+/// What becomes of a resource that mentions an argument which we know and refuse.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Unsupported {
+    Stays,
+    /// A module often sets such an argument only on demand. If it does set it, the plan fails and says so.
+    Moves,
+}
+
 /// Whether a provider block's setting is left out of its copy: upstream's version, or another service's address.
 pub fn is_dropped(upstream: Upstream, setting: &str) -> bool {
     setting == "version" || (setting.ends_with("_custom_endpoint") && row(upstream.settings(), setting).is_none())
@@ -35,15 +43,25 @@ pub fn of_provider(module: &Module, configuration: &Configuration) -> Option<Str
         });
     }
     original.0.iter().find_map(|(file, block)| {
-        block.children.iter().filter(is_setting).find_map(|item| unserved(file, item, upstream.settings()))
+        block
+            .children
+            .iter()
+            .filter(is_setting)
+            .find_map(|item| unserved(file, item, upstream.settings(), Unsupported::Stays))
     })
 }
 
-pub fn of_resource(module: &Module, spec: &Spec, name: &str, block: &Merged) -> Option<String> {
+pub fn of_resource(
+    module: &Module,
+    spec: &Spec,
+    name: &str,
+    block: &Merged,
+    unsupported: Unsupported,
+) -> Option<String> {
     let address = format!("{}.{name}", spec.type_name);
     let argument = block.0.iter().find_map(|(file, block)| {
         let mut arguments = block.children.iter().filter(|item| !RESOURCE_KEYWORDS.contains(&&*item.name));
-        arguments.find_map(|item| unserved(file, item, spec.args))
+        arguments.find_map(|item| unserved(file, item, spec.args, unsupported))
     });
     argument
         .or_else(|| module.files.iter().find_map(|file| unserved_read(file, &address, spec.args)))
@@ -55,24 +73,32 @@ fn row(table: Table, name: &str) -> Option<&'static Arg> {
     table.iter().find(|row| row.name == name || row.former_names.contains(&name))
 }
 
-fn unserved(file: &File, item: &Item, table: Table) -> Option<String> {
+fn unserved(file: &File, item: &Item, table: Table, unsupported: Unsupported) -> Option<String> {
     if item.name == "dynamic" {
         let mut blocks = item.children.iter();
-        return blocks.find_map(|block| unserved_row(file, block, &mut block.under("content"), table));
+        return blocks.find_map(|block| unserved_row(file, block, &mut block.under("content"), table, unsupported));
     }
-    unserved_row(file, item, &mut item.children.iter(), table)
+    unserved_row(file, item, &mut item.children.iter(), table, unsupported)
 }
 
-fn unserved_row(file: &File, item: &Item, inner: &mut dyn Iterator<Item = &Item>, table: Table) -> Option<String> {
+fn unserved_row(
+    file: &File,
+    item: &Item,
+    inner: &mut dyn Iterator<Item = &Item>,
+    table: Table,
+    unsupported: Unsupported,
+) -> Option<String> {
     let subject = || format!("{} sets {:?}", file.place(item.span.start), item.name);
     let Some(row) = row(table, &item.name) else {
         return Some(format!("{}, which Poolwright does not have", subject()));
     };
     let is_off = matches!(item.value.as_deref(), Some("null" | "false" | "0" | "" | "[]" | "{}"));
     match (row.refusal, row.ty.table()) {
-        (Some(why), _) => (!is_off).then(|| format!("{}: {}", subject(), why.trim_end_matches('.'))),
-        (None, Some(table)) => inner.filter_map(|item| unserved(file, item, table)).next(),
-        (None, None) => None,
+        (Some(why), _) if !is_off && unsupported == Unsupported::Stays => {
+            Some(format!("{}. {why} If your inputs leave it unset, add --allow-unsupported", subject()))
+        }
+        (_, Some(table)) => inner.filter_map(|item| unserved(file, item, table, unsupported)).next(),
+        (_, None) => None,
     }
 }
 

@@ -20,6 +20,7 @@ use std::process::ExitCode;
 use anyhow::{Result, bail};
 
 use edits::{Action, Edit};
+use fitness::Unsupported;
 use render::{OUR_FILES, OVERRIDES};
 use route::{Resource, Routing, Verdict};
 use syntax::shown;
@@ -39,6 +40,9 @@ pub struct Args {
     /// Change nothing, and exit with 1 if a file is missing or out of date
     #[arg(long)]
     check: bool,
+    /// Also route resources that mention an unsupported argument; the plan fails if one is really set
+    #[arg(long)]
+    allow_unsupported: bool,
     /// Where `terraform init` keeps modules, from DIR
     #[arg(long, env = "TF_DATA_DIR", default_value = ".terraform", value_name = "DIR")]
     data_dir: PathBuf,
@@ -55,7 +59,8 @@ fn adopt(args: &Args, out: &mut impl Write) -> Result<ExitCode> {
         let cure = if is_adopted { DOWNLOAD_AGAIN } else { "terraform get && poolwright adopt" };
         bail!("these modules are not downloaded: {}. Run\n  {cure}", tree.not_downloaded.join(", "));
     }
-    let routings = route::route(&tree)?;
+    let unsupported = if args.allow_unsupported || args.undo { Unsupported::Moves } else { Unsupported::Stays };
+    let routings = route::route(&tree, unsupported)?;
     let edits = plan_edits(&tree, &routings, args.undo)?;
 
     if args.check {

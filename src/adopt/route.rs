@@ -7,7 +7,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
 
-use super::fitness;
+use super::fitness::{self, Unsupported};
 use super::module::{Merged, Module, Reference};
 use super::tree::Tree;
 use super::upstream::{Configuration, Upstream};
@@ -41,11 +41,12 @@ pub enum Verdict {
 type Obstacles = BTreeMap<Configuration, String>;
 
 /// One routing for each module of the tree.
-pub fn route(tree: &Tree) -> Result<Vec<Routing<'_>>> {
+pub fn route(tree: &Tree, unsupported: Unsupported) -> Result<Vec<Routing<'_>>> {
     let obstacles = obstacles(tree)?;
     let modules = tree.modules.iter().zip(&obstacles);
-    let mut routings =
-        modules.map(|(module, obstacles)| route_resources(module, obstacles)).collect::<Result<Vec<_>>>()?;
+    let mut routings = modules
+        .map(|(module, obstacles)| route_resources(module, obstacles, unsupported))
+        .collect::<Result<Vec<_>>>()?;
 
     for call in &tree.calls {
         let (caller, callee) = (&tree.modules[call.caller], &tree.modules[call.callee]);
@@ -114,7 +115,7 @@ fn own_obstacles(module: &Module) -> Obstacles {
     configurations.filter_map(obstacle).collect()
 }
 
-fn route_resources<'a>(module: &'a Module, obstacles: &Obstacles) -> Result<Routing<'a>> {
+fn route_resources<'a>(module: &'a Module, obstacles: &Obstacles, unsupported: Unsupported) -> Result<Routing<'a>> {
     let mut routing = Routing::default();
     for ((type_name, name), block) in module.resources() {
         let Some(spec) = Upstream::spec(type_name) else { continue };
@@ -130,7 +131,7 @@ fn route_resources<'a>(module: &'a Module, obstacles: &Obstacles) -> Result<Rout
                 match obstacles
                     .get(&configuration)
                     .cloned()
-                    .or_else(|| fitness::of_resource(module, spec, name, &block))
+                    .or_else(|| fitness::of_resource(module, spec, name, &block, unsupported))
                 {
                     Some(reason) => Verdict::Left(reason),
                     None => {

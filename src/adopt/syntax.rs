@@ -75,7 +75,9 @@ impl File {
             json_file(&text).map_err(|error| anyhow!("{}: this is not a JSON object: {error}", place(error.line())))?
         } else {
             let body = hcl_edit::parser::parse_body(&text);
-            let body = body.map_err(|error| anyhow!("{}: {}", place(error.location().line()), error.message()))?;
+            let body = body.map_err(|error| {
+                anyhow!("{}: this does not parse as HCL: {}", place(error.location().line()), error.message())
+            })?;
             native_body(&body, &text)
         };
         Ok(Self { path: path.to_owned(), text, is_json, is_override, root: Item { children, ..Item::default() } })

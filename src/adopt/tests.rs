@@ -29,9 +29,13 @@ impl Folder {
     }
 
     fn run_in(&self, dir: &str, flags: &[&str]) -> Result<(ExitCode, String)> {
-        let (undo, check) = (flags.contains(&"--undo"), flags.contains(&"--check"));
+        let [undo, check, allow_unsupported] =
+            ["--undo", "--check", "--allow-unsupported"].map(|it| flags.contains(&it));
         let mut out = Vec::new();
-        let code = adopt(&Args { dir: self.0.path().join(dir), undo, check, data_dir: ".terraform".into() }, &mut out)?;
+        let code = adopt(
+            &Args { dir: self.0.path().join(dir), undo, check, allow_unsupported, data_dir: ".terraform".into() },
+            &mut out,
+        )?;
         let root = self.0.path().canonicalize().unwrap();
         Ok((code, String::from_utf8(out).unwrap().replace(&format!("{}/", root.display()), "")))
     }
@@ -274,6 +278,15 @@ fn what_cannot_be_served_stays_with_the_reason() {
     assert!(Folder::with(&[("main.tf", root), ("m/main.tf", TAINT)]).run(&[]).contains("Left kubernetes_node_taint.t"));
     let late = "resource \"kubernetes_node_taint\" \"t\" { provider = kubernetes }";
     assert!(Folder::with(&[("main.tf", TAINT), ("zzz_override.tf", late)]).run(&[]).contains("rename that file"));
+}
+
+#[test]
+fn a_beta_argument_keeps_a_resource_with_upstream_unless_it_is_allowed() {
+    let on_demand = "dynamic \"cluster_telemetry\" {\n for_each = var.telemetry\n content { type = \"ENABLED\" }\n}";
+    let folder =
+        Folder::with(&[("main.tf", format!("resource \"google_container_cluster\" \"c\" {{\n{on_demand}\n}}"))]);
+    assert!(folder.run(&[]).contains("main.tf:2 sets \"cluster_telemetry\". Only GKE's beta API"));
+    assert!(folder.run(&["--allow-unsupported"]).contains("Routed google_container_cluster.c"));
 }
 
 #[test]
