@@ -16,6 +16,7 @@ use ureq::tls::{RootCerts, TlsConfig};
 pub enum Need {
     Demo,
     Tests,
+    Policy,
 }
 
 struct Package {
@@ -28,6 +29,7 @@ struct Package {
 const PACKAGES: &[Package] = &[
     Package { need: Need::Demo, file: "opentofu-1.11.5-ha770c72_0.conda", sha256: "e960bb0f76a530a78c50a36f9e4cbfc69c64dcf2162382a1d250afa7f8dca27b" },
     Package { need: Need::Demo, file: "kubernetes-server-1.34.3-h6950dcc_0.conda", sha256: "631a0431adb3dde7c9599b4dc0f8b8b2c53d2c7bb3b1dc558f66adef0024c907" },
+    Package { need: Need::Demo, file: "kubernetes-client-1.34.3-h6950dcc_0.conda", sha256: "1d64241b9bc5bd6513094543b98e19ce80918b9df392cee6e001aebaafadcc8e" },
     Package { need: Need::Demo, file: "etcd-3.4.16-ha8f183a_0.tar.bz2", sha256: "0ecaf7feef2caa0eb0d9f7fb5054c40a54d269167020ec870f8697617361e8a4" },
     Package { need: Need::Tests, file: "terraform-1.15.5-h76a2195_0.conda", sha256: "d44ba975db5801a2e841c0aebfc1d6743c7010450ab38d196a259102e9cb7c1e" },
     Package { need: Need::Tests, file: "terraform-provider-azurerm-4.74.0-h520bb56_0.conda", sha256: "4e27e87d9a8020f281d29ce89740d35e6930e041e02ca248bc2f75512e81cda8" },
@@ -36,6 +38,7 @@ const PACKAGES: &[Package] = &[
     Package { need: Need::Tests, file: "terraform-provider-azurerm-3.54.0-h520bb56_0.conda", sha256: "c2327d568f7495085364acf05018ab96d563436fd695d7859680cc3e3090709a" },
     Package { need: Need::Tests, file: "terraform-provider-google-4.62.1-h520bb56_0.conda", sha256: "c993146d6bd1f749bd635b4c3fdd85a9153d32b6e47e6a5203f187b251e8d238" },
     Package { need: Need::Tests, file: "terraform-provider-kubernetes-2.35.1-h520bb56_0.conda", sha256: "61a0d4a96142d68a19a7fa5e43852da4b248e19fab13d79ef055c51e114439ad" },
+    Package { need: Need::Policy, file: "cargo-deny-0.19.0-hb17b654_0.conda", sha256: "2fde7b941f0dbffabd1bbf73bd28bc7f68b122b3aa096fb8da26feca76000ce8" },
 ];
 
 /// The largest package is about a tenth of this.
