@@ -4,7 +4,9 @@ mod adopt;
 mod differences;
 mod drain;
 mod kube;
+mod manual;
 mod parity;
+mod protocol;
 mod sandbox;
 mod schema;
 
@@ -27,6 +29,8 @@ fn main() -> Result<ExitCode> {
         tests.extend(parity::tests()?);
         tests.extend(sandbox::tests());
         tests.extend(schema::tests());
+        tests.extend(protocol::tests());
+        tests.extend(manual::tests()?);
         Ok(tests)
     })
 }

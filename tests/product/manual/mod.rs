@@ -1,0 +1,131 @@
+//! The manual: its generated pages are current, and its examples run.
+
+mod pages;
+mod prose;
+mod reference;
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::{env, fs};
+
+use poolwright_model::{Spec, Table};
+use poolwright_testkit::sandbox::Method;
+use poolwright_testkit::{Context, Engine, Result, Setup, Trial, Workspace, each_engine, ensure, folders, test};
+use serde_json::json;
+
+use crate::repository;
+
+struct Provider {
+    name: &'static str,
+    /// Its page on signing in, under docs/.
+    sign_in: &'static str,
+    settings: Table,
+    resources: &'static [&'static Spec],
+    data_sources: &'static [&'static Spec],
+}
+
+const PROVIDERS: &[Provider] = &[
+    Provider {
+        name: "aks",
+        sign_in: "signing-in-azure.md",
+        settings: poolwright_aks::SETTINGS,
+        resources: poolwright_aks::RESOURCES,
+        data_sources: poolwright_aks::DATA_SOURCES,
+    },
+    Provider {
+        name: "gke",
+        sign_in: "signing-in-google.md",
+        settings: poolwright_gke::SETTINGS,
+        resources: poolwright_gke::RESOURCES,
+        data_sources: poolwright_gke::DATA_SOURCES,
+    },
+    Provider {
+        name: "kube",
+        sign_in: "signing-in-kubernetes.md",
+        settings: poolwright_kube::SETTINGS,
+        resources: poolwright_kube::RESOURCES,
+        data_sources: poolwright_kube::DATA_SOURCES,
+    },
+];
+
+impl Provider {
+    fn specs(&self) -> impl Iterator<Item = &'static Spec> {
+        self.resources.iter().chain(self.data_sources).copied()
+    }
+}
+
+pub fn tests() -> Result<Vec<Trial>> {
+    let mut tests = vec![
+        test("manual::generated_pages_are_current", generated_pages_are_current),
+        test("manual::snippets_are_valid", prose::snippets_are_valid),
+    ];
+    for provider in PROVIDERS {
+        tests
+            .push(test(&format!("manual::reference_examples::{}", provider.name), || reference_examples_run(provider)));
+    }
+    for (name, folder) in folders(&repository().join("examples"))? {
+        tests.extend(each_engine(&format!("manual::example::{name}"), move |engine| example_runs(engine, &folder)));
+    }
+    Ok(tests)
+}
+
+/// With `POOLWRIGHT_DOCS=write`, as `cargo xtask docs` sets it, this makes them so.
+fn generated_pages_are_current() -> Result<()> {
+    let docs = repository().join("docs");
+    let pages: BTreeMap<PathBuf, String> =
+        pages::all()?.into_iter().map(|(name, page)| (docs.join(name), page)).collect();
+    let reference = docs.join("reference");
+    if env::var("POOLWRIGHT_DOCS").as_deref() == Ok("write") {
+        if reference.exists() {
+            fs::remove_dir_all(&reference)?;
+        }
+        fs::create_dir_all(&reference)?;
+        pages.iter().try_for_each(|(path, page)| fs::write(path, page))?;
+    }
+
+    let mut stale: Vec<_> = fs::read_dir(reference)?.map(|entry| Ok(entry?.path())).collect::<Result<_>>()?;
+    stale.retain(|path| !pages.contains_key(path));
+    stale.extend(
+        pages.into_iter().filter(|(path, page)| fs::read_to_string(path).ok().as_ref() != Some(page)).map(|it| it.0),
+    );
+    ensure!(stale.is_empty(), "run `cargo xtask docs`, as these are stale: {stale:#?}");
+    Ok(())
+}
+
+fn reference_examples_run(provider: &Provider) -> Result<()> {
+    let bare_control_plane = provider.name == "kube";
+    let workspace =
+        Workspace::with(Engine::Tofu, &Setup { bare_control_plane, without_controllers: true, ..Setup::default() })?;
+    if bare_control_plane {
+        workspace.kubernetes()?.call(Method::POST, "/api/v1/nodes", &json!({"metadata": {"name": "node-1"}}))?;
+    }
+    write_reference_examples(&workspace, std::slice::from_ref(provider))?;
+    lives_and_dies(&workspace)
+}
+
+fn write_reference_examples(workspace: &Workspace, providers: &[Provider]) -> Result<()> {
+    let sources = providers
+        .iter()
+        .map(|Provider { name, .. }| format!("{name} = {{ source = \"terraform.local/poolwright/{name}\" }}\n"));
+    let mut config = format!("terraform {{\nrequired_providers {{\n{}}}\n}}\n", sources.collect::<String>());
+    for spec in providers.iter().flat_map(Provider::specs) {
+        ensure!(!spec.example.is_empty(), "{} has no example", spec.type_name);
+        config += &format!("{}\n", spec.example);
+    }
+    workspace.write("main.tf", config)
+}
+
+fn example_runs(engine: Engine, folder: &Path) -> Result<()> {
+    let control_planes = fs::read_to_string(folder.join("main.tf"))?.contains("poolwright/kube");
+    let workspace = Workspace::with(engine, &Setup { control_planes, without_controllers: true, ..Setup::default() })?;
+    workspace.copy_from(folder)?;
+    lives_and_dies(&workspace)
+}
+
+fn lives_and_dies(workspace: &Workspace) -> Result<()> {
+    workspace.apply()?.ok().context("apply")?;
+    workspace.settles()?;
+    workspace.destroy()?.ok().context("destroy")?;
+    ensure!(workspace.state()?.is_empty(), "the destroy left something in the state");
+    Ok(())
+}
