@@ -12,6 +12,7 @@ use poolwright_cloud::{
     segment,
 };
 use poolwright_model::{Job, Json};
+use poolwright_pool::{Freshness, Steward};
 use serde::Deserialize;
 
 use crate::name::{ClusterName, PoolName};
@@ -19,6 +20,7 @@ use crate::settings::{Billing, Settings};
 
 pub struct Api {
     pub settings: Settings,
+    pub steward: Steward,
     pub container: Client,
     pub iam: Client,
     pub resource_manager: Client,
@@ -28,19 +30,12 @@ pub struct Api {
     zones: SharedRead<Arc<BTreeMap<String, Group>>>,
 }
 
-/// Whether a read may be one that another resource made a moment ago.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Age {
-    Recent,
-    Fresh,
-}
-
 /// An instance group manager, which holds a pool's nodes in one zone.
 #[derive(Clone, Default, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
 pub struct Group {
     name: String,
-    pub target_size: i64,
+    pub target_size: u32,
     pub instance_group: String,
 }
 
@@ -92,6 +87,7 @@ impl Api {
             cloud_billing: container.at(endpoints.cloud_billing.clone()),
             container,
             settings,
+            steward: Steward::default(),
             clusters: SharedRead::default(),
             zones: SharedRead::default(),
         }
@@ -112,11 +108,16 @@ impl Api {
     }
 
     /// A cluster with all of its pools.
-    pub async fn cluster(&self, name: &ClusterName, age: Age, job: &Job) -> Result<Option<Arc<Json>>, Error> {
+    pub async fn cluster(
+        &self,
+        name: &ClusterName,
+        freshness: Freshness,
+        job: &Job,
+    ) -> Result<Option<Arc<Json>>, Error> {
         let read = async { Ok(self.get(name.path(), &name.project, job).await?.map(Arc::new)) };
-        match age {
-            Age::Recent => self.clusters.get(&name.path(), read).await,
-            Age::Fresh => read.await,
+        match freshness {
+            Freshness::Shared => self.clusters.get(&name.path(), read).await,
+            Freshness::Fresh => read.await,
         }
     }
 
@@ -125,11 +126,12 @@ impl Api {
     }
 
     /// The groups of these pools, at one request per zone.
-    pub async fn groups(&self, pools: &[Json], age: Age, job: &Job) -> Result<Groups, Error> {
+    pub async fn groups(&self, pools: &[&Json], freshness: Freshness, job: &Job) -> Result<Groups, Error> {
         let urls = pools.iter().flat_map(|pool| items(&pool["instanceGroupUrls"])).filter_map(Json::as_str);
         let wanted: Vec<_> = urls.filter_map(|url| Some((url, group_address(url)?))).collect();
         let zones: BTreeSet<_> = wanted.iter().map(|(_, (zone, _))| *zone).collect();
-        let lists = try_join_all(zones.iter().map(|(project, zone)| self.groups_in(project, zone, age, job))).await?;
+        let lists =
+            try_join_all(zones.iter().map(|(project, zone)| self.groups_in(project, zone, freshness, job))).await?;
         let lists: BTreeMap<_, _> = zones.into_iter().zip(lists).collect();
         let found =
             |(url, (zone, name)): (&str, (_, &str))| Some((url.to_owned(), lists.get(&zone)?.get(name)?.clone()));
@@ -140,11 +142,11 @@ impl Api {
         &self,
         project: &str,
         zone: &str,
-        age: Age,
+        freshness: Freshness,
         job: &Job,
     ) -> Result<Arc<BTreeMap<String, Group>>, Error> {
         let path = format!("projects/{}/zones/{}/instanceGroupManagers", segment(project), segment(zone));
-        if age == Age::Fresh {
+        if freshness == Freshness::Fresh {
             self.zones.invalidate(&path);
         }
         let read = async {
@@ -263,7 +265,7 @@ pub fn pool_in<'a>(cluster: &'a Json, name: &str) -> Option<&'a Json> {
 }
 
 /// The project and zone of a group, and its name. Autopilot's groups cannot be read.
-fn group_address(url: &str) -> Option<((&str, &str), &str)> {
+pub fn group_address(url: &str) -> Option<((&str, &str), &str)> {
     match url.split('/').collect::<Vec<_>>()[..] {
         [.., "projects", project, "zones", zone, "instanceGroupManagers", name] if !name.starts_with("gk3-") => {
             Some(((project, zone), name))

@@ -16,8 +16,9 @@ mod sign_in;
 mod tables;
 
 pub use name::{ClusterName, PoolName};
+pub use pool::{CLUSTER_HOST, DEFAULT_POOL_HOST, POOL_HOST};
 use poolwright_model::Spec;
-pub use provider::{provider, provider_on};
+pub use provider::{provider, provider_over};
 pub use service_account::SERVICE_ACCOUNT;
 pub use tables::{CLUSTER, POOL, SETTINGS};
 

@@ -15,17 +15,21 @@ static BLOCK: Spec = Spec::new("gke", "provider", 0, SETTINGS, "Signs in to Goog
 /// Settings that only fill in what a resource omits, so that requests can be made while they are unknown.
 const DEFAULTS: [&str; 5] = ["project", "region", "zone", "default_labels", "deletion_policy"];
 
+/// Looks up an environment variable.
+pub type Variables = Arc<dyn Fn(&str) -> Option<String> + Send + Sync>;
+
 pub fn provider(waivers: Waivers) -> Arc<dyn Provider> {
-    provider_on(Arc::new(Network::default()), waivers)
+    provider_over(Arc::new(Network::default()), Arc::new(|name| std::env::var(name).ok()), waivers)
 }
 
-/// The provider, with something else in place of the network.
-pub fn provider_on(transport: Arc<dyn Transport>, waivers: Waivers) -> Arc<dyn Provider> {
-    Arc::new(Gke { transport, waivers, connection: Connection::default() })
+/// The provider, with something else in place of the network and the environment.
+pub fn provider_over(transport: Arc<dyn Transport>, variables: Variables, waivers: Waivers) -> Arc<dyn Provider> {
+    Arc::new(Gke { transport, variables, waivers, connection: Connection::default() })
 }
 
 struct Gke {
     transport: Arc<dyn Transport>,
+    variables: Variables,
     waivers: Waivers,
     connection: Connection,
 }
@@ -68,7 +72,7 @@ impl Provider for Gke {
         {
             return Diagnostics::new();
         }
-        match Settings::read(&config, &|name| std::env::var(name).ok()) {
+        match Settings::read(&config, &*self.variables) {
             Ok(settings) => {
                 let api = Arc::new(Api::new(settings, self.transport.clone()));
                 self.connection.0.get_or_init(|| Configured { api, has_unknown_defaults: config.has_unknown() });

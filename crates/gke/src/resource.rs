@@ -59,7 +59,7 @@ pub fn plan_defaults(plan: &mut Plan, settings: Option<&Settings>) {
     }
 }
 
-pub fn deletion_policy<'a>(state: &'a Value, settings: &'a Settings) -> &'a str {
+fn deletion_policy<'a>(state: &'a Value, settings: &'a Settings) -> &'a str {
     state.get("deletion_policy").text().unwrap_or(&settings.deletion_policy)
 }
 
@@ -72,6 +72,11 @@ pub fn may_delete(state: &Value, settings: &Settings) -> Result<bool, Diagnostic
         )),
         policy => Ok(policy != "ABANDON"),
     }
+}
+
+/// False if the plan does away with an object that will only be forgotten, or whose policy will refuse.
+pub fn is_carried_out(plan: &Plan, settings: &Settings) -> bool {
+    !matches!(plan.action(), Action::Destroy | Action::Replace) || deletion_policy(&plan.prior, settings) == "DELETE"
 }
 
 /// A refusal that apply will meet, as a warning in a plan that destroys or replaces.

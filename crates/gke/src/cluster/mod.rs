@@ -3,23 +3,27 @@
 mod labels;
 mod pools;
 mod requests;
+mod review;
 mod view;
 
 use async_trait::async_trait;
 use poolwright_cloud::{Error, Request};
 use poolwright_model::{
-    Action, Diagnostic, Diagnostics, Edit, Import, Job, Json, Path, Plan, Remote, Spec, Unfinished, Value, document,
+    Action, Diagnostic, Diagnostics, Edit, Import, Job, Json, Plan, Remote, Spec, Unfinished, Value, document,
 };
+use poolwright_pool::Freshness;
 use serde_json::json;
 pub use view::plain_view;
 
-use crate::api::{Age, Api, Started, failure, items, pool_in};
+use crate::api::{Api, Started, failure, items, pool_in};
 use crate::calls::{send_all, vanished};
 use crate::name::ClusterName;
+use crate::pool::{DIALECT, change};
 use crate::provider::Connection;
 use crate::settings::Settings;
 use crate::tables::DEFAULT_POOL;
 use crate::{CLUSTER, resource};
+use poolwright_pool::name_of;
 
 // The values of `node_pool_source`.
 const INLINE: &str = "inline";
@@ -30,10 +34,19 @@ const POOL_REMOVAL: &str = "default pool removal";
 
 pub struct Clusters(pub Connection);
 
-async fn read(api: &Api, name: &ClusterName, state: &Value, age: Age, job: &Job) -> Result<Option<Json>, Error> {
-    let Some(live) = api.cluster(name, age, job).await? else { return Ok(None) };
-    let groups = api.groups(&view::listed_pools(&live, state), age, job).await?;
-    Ok(Some(view::view(&live, name, &groups, state, &api.settings)))
+async fn read(
+    api: &Api,
+    name: &ClusterName,
+    state: &Value,
+    freshness: Freshness,
+    job: &Job,
+) -> Result<Option<Json>, Error> {
+    let Some(live) = api.cluster(name, freshness, job).await? else { return Ok(None) };
+    let listed = view::listed_pools(&live, state);
+    let involved =
+        items(&live["nodePools"]).iter().filter(|pool| listed.contains(&name_of(pool)) || DIALECT.is_temporary(pool));
+    let pools = change::sized(api, involved.collect(), freshness, job).await?;
+    Ok(Some(view::view(&live, name, &pools, state, &api.settings)))
 }
 
 /// Makes the changes to the cluster itself. `is_due` picks them by their fields.
@@ -45,7 +58,7 @@ async fn reconfigure(
     job: &Job,
 ) -> Result<(), Error> {
     send_all(api, name, job, || async {
-        let live = api.cluster(name, Age::Fresh, job).await?.ok_or_else(|| vanished(name))?;
+        let live = api.cluster(name, Freshness::Fresh, job).await?.ok_or_else(|| vanished(name))?;
         let live = plain_view(&live, name);
         let mut patch = edit.patch(live.clone());
         patch.changes.retain(|change| is_due(&change.field));
@@ -106,13 +119,13 @@ impl Creation<'_> {
         *ran = true;
         let mut default_pool = None;
         if planned.get("remove_default_node_pool").is_true() {
-            default_pool = crate::pool::change::read(api, &name.pool(DEFAULT_POOL), job).await?;
+            default_pool = change::read(api, &name.pool(DEFAULT_POOL), job).await?;
             api.delete(name, &name.pool(DEFAULT_POOL).path(), job).await?;
         }
         let edit = Edit { spec: &CLUSTER, prior: &Value::Null, planned };
         reconfigure(api, name, edit, |field| requests::AFTER_CREATION.iter().any(|late| field.starts_with(late)), job)
             .await?;
-        let mut cluster = read(api, name, planned, Age::Fresh, job).await?.ok_or_else(|| vanished(name))?;
+        let mut cluster = read(api, name, planned, Freshness::Fresh, job).await?.ok_or_else(|| vanished(name))?;
 
         // The configuration's blocks describe the default pool as it was.
         if let Some(pool) = default_pool {
@@ -128,9 +141,9 @@ impl Creation<'_> {
     /// What to record after `error`. `ran` tells whether the cluster came up.
     async fn remains(&self, error: Error, ran: bool, request: &Json) -> Unfinished {
         let Self { api, name, planned, job } = *self;
-        let live = api.cluster(name, Age::Fresh, job).await.unwrap_or_else(|_| Some(request.clone().into()));
+        let live = api.cluster(name, Freshness::Fresh, job).await.unwrap_or_else(|_| Some(request.clone().into()));
         let left = live.map(|live| {
-            let mut left = view::view(&live, name, &Default::default(), planned, &api.settings);
+            let mut left = view::view(&live, name, items(&live["nodePools"]), planned, &api.settings);
             let keeps_default = !planned.get("remove_default_node_pool").is_true();
             let step = match failure(&live) {
                 Some(_) if !ran => Some(FAILED_CREATION),
@@ -158,7 +171,7 @@ impl Remote for Clusters {
 
     async fn fetch(&self, state: &Value, job: &Job) -> Result<Option<Json>, Diagnostic> {
         let name = resource::from_id(state, ClusterName::parse)?;
-        let cluster = read(self.0.api()?, &name, state, Age::Recent, job).await;
+        let cluster = read(self.0.api()?, &name, state, Freshness::Shared, job).await;
         cluster.map_err(|error| error.diagnostic(format!("Could not read cluster {}", name.name)))
     }
 
@@ -166,7 +179,7 @@ impl Remote for Clusters {
         let api = self.0.api()?;
         let name = resource::cluster_named(planned.get("name").as_str().unwrap_or_default(), planned, &api.settings)?;
         let failed = |error: Error| error.diagnostic(format!("Could not create cluster {}", name.name));
-        let exists = || async { Ok(api.cluster(&name, Age::Fresh, job).await?.is_some()) };
+        let exists = || async { Ok(api.cluster(&name, Freshness::Fresh, job).await?.is_some()) };
         if exists().await.map_err(failed)? {
             return Err(resource::already_exists(&CLUSTER, &name.to_string()).into());
         }
@@ -187,13 +200,12 @@ impl Remote for Clusters {
 
     async fn update(&self, edit: Edit<'_>, job: &Job) -> Result<Json, Diagnostic> {
         let (api, name) = (self.0.api()?, resource::from_id(edit.prior, ClusterName::parse)?);
-        let updated = async {
-            let is_clusters = |field: &str| !["nodePools", "nodeConfig"].iter().any(|pool| field.starts_with(pool));
-            reconfigure(api, &name, edit, is_clusters, job).await?;
-            let planned = with_names(edit.planned, pools::apply(api, &name, edit, job).await?.into_iter());
-            read(api, &name, &planned, Age::Fresh, job).await?.ok_or_else(|| vanished(&name))
-        };
-        updated.await.map_err(|error| error.diagnostic(format!("Could not update cluster {}", name.name)))
+        let failed = |error: Error| error.diagnostic(format!("Could not update cluster {}", name.name));
+        let is_clusters = |field: &str| !["nodePools", "nodeConfig"].iter().any(|pool| field.starts_with(pool));
+        reconfigure(api, &name, edit, is_clusters, job).await.map_err(failed)?;
+        let planned = with_names(edit.planned, pools::apply(api, &name, edit, job).await?.into_iter());
+        let cluster = read(api, &name, &planned, Freshness::Fresh, job).await;
+        cluster.and_then(|cluster| cluster.ok_or_else(|| vanished(&name))).map_err(failed)
     }
 
     async fn delete(&self, prior: &Value, job: &Job) -> Result<(), Diagnostic> {
@@ -205,35 +217,19 @@ impl Remote for Clusters {
         deleted.map_err(|error| error.diagnostic(format!("Could not delete cluster {}", name.name)))
     }
 
-    async fn review(&self, plan: &mut Plan, _: &Job) -> Diagnostics {
+    async fn review(&self, plan: &mut Plan, job: &Job) -> Diagnostics {
         let settings = self.0.settings();
         resource::plan_defaults(plan, settings);
         labels::plan(plan, settings);
         let refusal = settings.and_then(|settings| may_delete(&plan.prior, settings).err());
         let mut diagnostics = Diagnostics::from_iter(resource::foreseen(plan, refusal));
-        if plan.action() == Action::Destroy {
-            return diagnostics;
+        if let (Ok(api), Ok(name)) = (self.0.api(), resource::from_id(&plan.prior, ClusterName::parse))
+            && resource::is_carried_out(plan, &api.settings)
+        {
+            diagnostics.extend(review::pools(api, &name, plan, job).await);
         }
-
-        if plan.prior.get("unfinished_step").as_str() == Some(POOL_REMOVAL) {
-            plan.planned.set("unfinished_step", "");
-        }
-        if plan.action() != Action::Keep {
-            let source = match plan.config.get("node_pool") {
-                Value::Unknown => Value::Unknown,
-                pools => if pools.is_empty() { CLOUD } else { INLINE }.into(),
-            };
-            if source.as_str() == Some(INLINE) && plan.prior.get("node_pool_source").as_str() == Some(CLOUD) {
-                diagnostics.push(
-                    Diagnostic::warning(
-                        "Pools that were never declared inline are left alone",
-                        "`node_pool` listed every pool so far, and from now on holds only the declared ones. \
-                         The others leave the list, but not the cluster.",
-                    )
-                    .at(Path::root("node_pool")),
-                );
-            }
-            plan.planned.set("node_pool_source", source);
+        if plan.action() != Action::Destroy {
+            diagnostics.extend(review::note_source(plan));
         }
         diagnostics
     }

@@ -5,11 +5,12 @@ use poolwright_model::{Json, Value};
 
 use super::{FAILED_CREATION, INLINE, POOL_REMOVAL, labels};
 use crate::CLUSTER;
-use crate::api::{Groups, failure, items, pool_in};
+use crate::api::{failure, items, pool_in};
 use crate::name::ClusterName;
-use crate::pool::requests;
+use crate::pool::DIALECT;
 use crate::settings::Settings;
 use crate::tables::DEFAULT_POOL;
+use poolwright_pool::name_of;
 
 /// What follows from the API's document alone.
 pub fn plain_view(live: &Json, name: &ClusterName) -> Json {
@@ -46,24 +47,31 @@ pub fn plain_view(live: &Json, name: &ClusterName) -> Json {
     cluster
 }
 
-/// The pools that belong in `node_pool`.
-pub fn listed_pools(live: &Json, state: &Value) -> Vec<Json> {
-    let held = state.get("node_pool").items();
-    let is_inline = state.get("node_pool_source").as_str() == Some(INLINE);
-    let is_skipped = state.get("skip_node_pool_refresh").is_true();
-    let is_listed = |pool: &&Json| {
-        let is_held = held.iter().any(|held| held.get("name").as_str() == pool["name"].as_str());
-        if is_inline { is_held } else { !is_skipped && (is_held || pool["autoscaling"]["autoprovisioned"] != true) }
-    };
-    items(&live["nodePools"]).iter().filter(is_listed).cloned().collect()
+/// The names of the pools that belong in `node_pool`, some of which may be gone.
+pub fn listed_pools<'a>(live: &'a Json, state: &'a Value) -> Vec<&'a str> {
+    let mut names: Vec<_> = state.get("node_pool").items().iter().filter_map(|pool| pool.get("name").text()).collect();
+    if state.get("node_pool_source").as_str() == Some(INLINE) {
+        return names;
+    }
+    if state.get("skip_node_pool_refresh").is_true() {
+        return Vec::new();
+    }
+    // A plan must never offer to remove these.
+    let is_transient = |pool: &Json| DIALECT.is_temporary(pool) || pool["autoscaling"]["autoprovisioned"] == true;
+    for name in items(&live["nodePools"]).iter().filter(|pool| !is_transient(pool)).map(name_of) {
+        if !names.contains(&name) {
+            names.push(name);
+        }
+    }
+    names
 }
 
-/// The whole document, in which `state` decides what is ours to show.
-pub fn view(live: &Json, name: &ClusterName, groups: &Groups, state: &Value, settings: &Settings) -> Json {
+/// The whole document, in which `state` decides what is ours to show. `pools` are the documents of its pools.
+pub fn view(live: &Json, name: &ClusterName, pools: &[Json], state: &Value, settings: &Settings) -> Json {
     let mut cluster = plain_view(live, name);
     labels::graft(&mut cluster, state, settings);
     let mut set = |path: &str, value: Json| document::set(&mut cluster, path, value);
-    set("nodePools", listed_pools(live, state).iter().map(|pool| requests::view(pool, groups)).collect());
+    set("nodePools", listed_pools(live, state).into_iter().filter_map(|name| DIALECT.view(pools, name)).collect());
     set("@poolSource", state.get("node_pool_source").to_json());
 
     let is_unfinished = match state.get("unfinished_step").as_str() {
@@ -76,7 +84,10 @@ pub fn view(live: &Json, name: &ClusterName, groups: &Groups, state: &Value, set
     }
 
     // Without a default pool, the API shows some other pool here, which is no drift.
-    match pool_in(live, DEFAULT_POOL).filter(|_| !state.get("remove_default_node_pool").is_true()) {
+    match DIALECT
+        .view(items(&live["nodePools"]), DEFAULT_POOL)
+        .filter(|_| !state.get("remove_default_node_pool").is_true())
+    {
         Some(pool) => {
             set("nodeConfig", pool["config"].clone());
             set("currentNodeVersion", pool["version"].clone());

@@ -2,19 +2,25 @@
 
 use poolwright_cloud::{Error, Request};
 use poolwright_model::{Edit, Job, Json};
+use poolwright_pool::Freshness;
 use serde_json::json;
 
 use super::requests;
 use crate::added;
-use crate::api::{Age, Api, Started, items};
+use crate::api::{Api, Started, items};
 use crate::calls::{send_all, vanished};
 use crate::name::PoolName;
 
 /// The pool's document, as it is now.
 pub async fn read(api: &Api, name: &PoolName, job: &Job) -> Result<Option<Json>, Error> {
     let Some(pool) = api.pool(name, job).await? else { return Ok(None) };
-    let groups = api.groups(std::slice::from_ref(&pool), Age::Fresh, job).await?;
-    Ok(Some(requests::view(&pool, &groups)))
+    Ok(sized(api, vec![&pool], Freshness::Fresh, job).await?.pop())
+}
+
+/// The documents of some of the API's pools.
+pub async fn sized(api: &Api, pools: Vec<&Json>, freshness: Freshness, job: &Job) -> Result<Vec<Json>, Error> {
+    let groups = api.groups(&pools, freshness, job).await?;
+    Ok(pools.into_iter().map(|pool| requests::view(pool, &groups)).collect())
 }
 
 /// Asks for a pool that is known not to exist.
@@ -36,7 +42,7 @@ pub async fn update(api: &Api, name: &PoolName, edit: Edit<'_>, job: &Job) -> Re
         let patch = edit.patch(live.clone());
         let (before, wanted) = first.get_or_init(|| async { (live.clone(), patch.body.clone()) }).await;
         let cluster = match added::has_gpus(&live["config"]) {
-            true => api.cluster(&name.cluster, Age::Recent, job).await?,
+            true => api.cluster(&name.cluster, Freshness::Shared, job).await?,
             false => None,
         };
         let gpus_are_tainted = cluster.is_some_and(|cluster| requests::gpus_are_tainted(items(&cluster["nodePools"])));

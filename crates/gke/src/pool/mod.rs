@@ -1,15 +1,22 @@
 //! `google_container_node_pool`.
 
 pub mod change;
+mod cloud;
+mod dialect;
 pub mod requests;
 
 use async_trait::async_trait;
+pub use cloud::{PoolsOf, failed};
+pub use dialect::{CLUSTER_HOST, DEFAULT_POOL_HOST, DIALECT, POOL_HOST};
 use poolwright_cloud::Error;
+use poolwright_model::Update;
+use poolwright_model::table::Patch;
 use poolwright_model::{
     Action, Diagnostic, Diagnostics, Edit, Import, Job, Json, Path, Plan, Remote, Spec, Unfinished, Value, document,
 };
+use poolwright_pool::Freshness;
 
-use crate::api::{Age, Api, items, pool_in};
+use crate::api::{Api, items, pool_in};
 use crate::calls::vanished;
 use crate::name::{ClusterName, PoolName};
 use crate::provider::Connection;
@@ -39,12 +46,20 @@ fn identified(mut pool: Json, name: &PoolName) -> Json {
     pool
 }
 
-/// Takes the pool from the read of its cluster, which its siblings share.
-async fn shared_read(api: &Api, name: &PoolName, job: &Job) -> Result<Option<Json>, Error> {
-    let Some(cluster) = api.cluster(&name.cluster, Age::Recent, job).await? else { return Ok(None) };
-    // It may be newer than the shared read.
-    let Some(pool) = pool_in(&cluster, &name.name) else { return change::read(api, name, job).await };
-    Ok(Some(requests::view(pool, &api.groups(std::slice::from_ref(pool), Age::Recent, job).await?)))
+/// Takes the pool from a read of its cluster, which its siblings can share.
+async fn read(api: &Api, name: &PoolName, freshness: Freshness, job: &Job) -> Result<Option<Json>, Error> {
+    let Some(cluster) = api.cluster(&name.cluster, freshness, job).await? else { return Ok(None) };
+    let involved =
+        items(&cluster["nodePools"]).iter().filter(|pool| pool["name"] == *name.name || DIALECT.is_temporary(pool));
+    Ok(DIALECT.view(&change::sized(api, involved.collect(), freshness, job).await?, &name.name))
+}
+
+/// A rotation gives the pool at `path` new instance groups.
+pub fn renew_groups(planned: &mut Value, path: &Path, patch: &Patch, is_resumed: bool) {
+    if is_resumed || patch.changes.iter().any(|c| c.update == Update::Rotate && c.path.0.starts_with(&path.0)) {
+        planned.set("instance_group_urls", Value::Unknown);
+        planned.set("managed_instance_group_urls", Value::Unknown);
+    }
 }
 
 #[async_trait]
@@ -59,17 +74,20 @@ impl Remote for Pools {
     }
 
     async fn fetch(&self, state: &Value, job: &Job) -> Result<Option<Json>, Diagnostic> {
-        let name = resource::from_id(state, PoolName::parse)?;
-        let pool = shared_read(self.0.api()?, &name, job).await;
-        let pool = pool.map_err(|error| error.diagnostic(format!("Could not read node pool {}", name.name)))?;
-        Ok(pool.map(|pool| identified(pool, &name)))
+        let (api, name) = (self.0.api()?, resource::from_id(state, PoolName::parse)?);
+        let pool = match read(api, &name, Freshness::Shared, job).await {
+            // It may be newer than the shared read.
+            Ok(None) => read(api, &name, Freshness::Fresh, job).await,
+            outcome => outcome,
+        };
+        Ok(pool.map_err(failed("read", &name.name))?.map(|pool| identified(pool, &name)))
     }
 
     async fn create(&self, planned: &Value, request: Json, job: &Job) -> Result<Json, Unfinished> {
         let api = self.0.api()?;
         let cluster = cluster_of(planned, &api.settings)?;
-        let failed = |error: Error| error.diagnostic(format!("Could not create a node pool in {}", cluster.name));
-        let live = api.cluster(&cluster, Age::Fresh, job).await.map_err(failed)?.ok_or_else(|| {
+        let unread = |error: Error| error.diagnostic(format!("Could not create a node pool in {}", cluster.name));
+        let live = api.cluster(&cluster, Freshness::Fresh, job).await.map_err(unread)?.ok_or_else(|| {
             let cure = "Check the pool's `cluster`, `location` and `project`. A cluster's `id` gives all three.";
             Diagnostic::error(format!("There is no cluster {cluster}"), cure).at(Path::root("cluster"))
         })?;
@@ -94,12 +112,9 @@ impl Remote for Pools {
 
     async fn update(&self, edit: Edit<'_>, job: &Job) -> Result<Json, Diagnostic> {
         let (api, name) = (self.0.api()?, resource::from_id(edit.prior, PoolName::parse)?);
-        let updated = async {
-            change::update(api, &name, edit, job).await?;
-            change::read(api, &name, job).await?.ok_or_else(|| vanished(&name))
-        };
-        let failed = |error: Error| error.diagnostic(format!("Could not update node pool {}", name.name));
-        Ok(identified(updated.await.map_err(failed)?, &name))
+        PoolsOf { api, cluster: &name.cluster }.update(&name.name, edit, job).await?;
+        let pool = change::read(api, &name, job).await.and_then(|pool| pool.ok_or_else(|| vanished(&name)));
+        Ok(identified(pool.map_err(failed("read", &name.name))?, &name))
     }
 
     async fn delete(&self, prior: &Value, job: &Job) -> Result<(), Diagnostic> {
@@ -107,21 +122,20 @@ impl Remote for Pools {
         if !resource::may_delete(prior, &api.settings)? {
             return Ok(());
         }
-        let deleted = api.delete(&name.cluster, &name.path(), job).await;
-        deleted.map_err(|error| error.diagnostic(format!("Could not delete node pool {}", name.name)))
+        PoolsOf { api, cluster: &name.cluster }.remove(&name.name, prior, job).await
     }
 
     async fn cluster(&self, values: &Value, job: &Job) -> Option<Value> {
         let read = async {
             let is_placed = !["project", "location"].iter().any(|argument| values.get(argument).is_unknown());
             let name = cluster_of(values, self.0.settings().filter(|_| is_placed)?).ok()?;
-            let live = self.0.api().ok()?.cluster(&name, Age::Recent, job).await.ok()??;
+            let live = self.0.api().ok()?.cluster(&name, Freshness::Shared, job).await.ok()??;
             Some(CLUSTER.read_all(&cluster::plain_view(&live, &name), &Value::Null))
         };
         Some(read.await.into())
     }
 
-    async fn review(&self, plan: &mut Plan, _: &Job) -> Diagnostics {
+    async fn review(&self, plan: &mut Plan, job: &Job) -> Diagnostics {
         let settings = self.0.settings();
         resource::plan_defaults(plan, settings);
         // Expressions read `taint` as a list, even where there are none.
@@ -131,6 +145,17 @@ impl Remote for Pools {
             *taints = Value::List(Vec::new());
         }
         let refusal = settings.and_then(|settings| resource::may_delete(&plan.prior, settings).err());
-        resource::foreseen(plan, refusal).into_iter().collect()
+        let mut diagnostics = Diagnostics::from_iter(resource::foreseen(plan, refusal));
+        if let (Ok(api), Ok(name)) = (self.0.api(), resource::from_id(&plan.prior, PoolName::parse))
+            && resource::is_carried_out(plan, &api.settings)
+        {
+            let cloud = PoolsOf { api, cluster: &name.cluster };
+            diagnostics.extend(api.steward.review(&POOL_HOST, &cloud, plan, api.settings.forecasts, job).await);
+        }
+        if let Action::Update(_) = plan.action() {
+            let is_resumed = plan.prior.get("rotation_status").text().is_some();
+            renew_groups(&mut plan.planned, &Path::default(), &plan.patch, is_resumed);
+        }
+        diagnostics
     }
 }

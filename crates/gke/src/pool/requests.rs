@@ -1,12 +1,14 @@
 //! A pool's document, and the requests that create and change it. No I/O.
 
+use std::collections::BTreeMap;
+
 use poolwright_cloud::Request;
 use poolwright_model::table::Patch;
 use poolwright_model::{Json, document};
 use serde_json::json;
 
 use crate::added;
-use crate::api::{Groups, items};
+use crate::api::{Groups, group_address, items};
 use crate::calls::{Call, fields, prune, without_grafts};
 use crate::name::PoolName;
 
@@ -20,11 +22,17 @@ const DISK: [(&str, &str); 2] =
 
 /// The API's pool, with its size, which only its instance groups know.
 pub fn view(pool: &Json, groups: &Groups) -> Json {
-    let own: Vec<_> = items(&pool["instanceGroupUrls"]).iter().filter_map(|url| groups.get(url.as_str()?)).collect();
-    let total: i64 = own.iter().fold(0, |total, group| total.saturating_add(group.target_size));
+    let urls = items(&pool["instanceGroupUrls"]).iter().filter_map(Json::as_str);
+    let own: Vec<_> = urls.filter_map(|url| Some((group_address(url)?.0.1, groups.get(url)?))).collect();
+    let mut sizes = BTreeMap::<&str, i64>::new();
+    for (zone, group) in &own {
+        *sizes.entry(zone).or_default() += i64::from(group.target_size);
+    }
+    let node_count = sizes.values().sum::<i64>() / own.len().max(1) as i64;
     let mut view = pool.clone();
-    document::set(&mut view, "@nodeCount", total / own.len().max(1) as i64);
-    document::set(&mut view, "@instanceGroups", Json::from_iter(own.iter().map(|group| &*group.instance_group)));
+    document::set(&mut view, "@nodeCount", node_count);
+    document::set(&mut view, "@zones", json!({"nodeCount": node_count, "sizes": sizes}));
+    document::set(&mut view, "@instanceGroups", Json::from_iter(own.iter().map(|(_, group)| &*group.instance_group)));
     view
 }
 
@@ -52,12 +60,47 @@ pub fn creation(mut pool: Json, gpus_are_tainted: bool) -> Json {
     if let Some(size) = pool["@nodeCount"].as_i64().filter(|size| *size > 0) {
         document::set(&mut pool, "initialNodeCount", size);
     }
-    added::strip(document::entry(&mut pool, "config"), gpus_are_tainted);
-    if document::get(&pool, "config").is_null() {
-        document::take(&mut pool, "config");
+    if let Some(config) = pool.get_mut("config") {
+        added::strip(config, gpus_are_tainted);
     }
     prune(&mut pool);
     without_grafts(pool)
+}
+
+/// The pool to create from a document that was read, beside `pools`.
+pub fn recreation(mut pool: Json, pools: &[Json]) -> Json {
+    const REPORTED: [&str; 12] = [
+        "conditions",
+        "config.effectiveCgroupMode",
+        "etag",
+        "instanceGroupUrls",
+        "kubeletCertInfo",
+        "networkConfig.networkTierConfig",
+        "networkConfig.podIpv4RangeUtilization",
+        "podIpv4CidrSize",
+        "selfLink",
+        "status",
+        "statusMessage",
+        "updateInfo",
+    ];
+    let network = &pool["networkConfig"];
+    let range_exists = pools.iter().any(|other| other["networkConfig"]["podRange"] == network["podRange"]);
+    let joins_range = range_exists || network["createPodRange"] != true;
+    let has_own_image =
+        pool["config"]["imageType"].as_str().is_some_and(|image| image.to_uppercase().contains("CUSTOM"));
+    let chosen_afresh = [
+        ("networkConfig.createPodRange", joins_range),
+        ("networkConfig.podIpv4CidrBlock", joins_range),
+        ("networkConfig.additionalNodeNetworkConfigs", network["acceleratorNetworkProfile"].is_string()),
+        ("config.nodeImageConfig", !has_own_image),
+    ];
+    for field in chosen_afresh.into_iter().filter(|(_, is)| *is).map(|(field, _)| field).chain(REPORTED) {
+        document::take(&mut pool, field);
+    }
+    if let Some(settings) = pool.get_mut("upgradeSettings") {
+        *settings = upgrade_settings(settings.take());
+    }
+    creation(pool, gpus_are_tainted(pools))
 }
 
 /// Makes the boot disk's two spellings agree with whichever the patch changed.

@@ -7,11 +7,12 @@ use base64::Engine;
 use base64::prelude::BASE64_URL_SAFE_NO_PAD;
 use poolwright_cloud::{Error, Network};
 use poolwright_model::{Job, Stop, Value};
+use poolwright_pool::Freshness;
 use secrecy::ExposeSecret;
 use serde_json::json;
 
 use super::*;
-use crate::api::{Age, Api};
+use crate::api::Api;
 use crate::name::ClusterName;
 use crate::settings::Settings;
 
@@ -94,7 +95,7 @@ impl Google {
     /// The headers with which a cluster is then read.
     async fn read(&self, api: &Api) -> Result<HeaderMap, Error> {
         let job = Job::new(Stop::default(), std::time::Duration::from_secs(120));
-        api.cluster(&ClusterName::new("of-cluster", "l", "c").unwrap(), Age::Fresh, &job).await?;
+        api.cluster(&ClusterName::new("of-cluster", "l", "c").unwrap(), Freshness::Fresh, &job).await?;
         Ok(self.last("/container").headers)
     }
 
@@ -131,7 +132,7 @@ async fn files_may_have_a_bom_line_endings_and_a_home_path() {
 #[tokio::test]
 async fn default_credentials_are_the_named_file_then_gclouds_then_the_metadata_server() {
     let google = Google::start().await;
-    // The library lets the real environment choose the server, so a scenario fetches this token.
+    // The library lets the real environment choose the server, so a test of the whole product fetches this token.
     assert!(matches!(google.settings(json!({}), &[]).unwrap().sign_in.method, Method::Metadata));
     google.file(".config/gcloud/application_default_credentials.json", google.user());
     assert_eq!(google.bearer(json!({}), &[]).await, "of-user");

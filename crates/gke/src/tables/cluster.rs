@@ -46,7 +46,7 @@ pub const GENERAL: Table = &[
         "Turns every alpha API on. GKE deletes such a cluster after 30 days.").defaulted(Lit::Bool(false)),
     Arg::new("enable_k8s_beta_apis", Block(ENABLE_K8S_BETA_APIS), "enableK8sBetaApis", InPlace,
         "Beta APIs to serve. Taking one away replaces the cluster.")
-        .except(Replace, "an API is taken away", loses_an_api).via("desiredK8sBetaApis"),
+        .except_by_test(Replace, "an API is taken away", loses_an_api).via("desiredK8sBetaApis"),
     Arg::new("enable_autopilot", Bool, "autopilot.enabled", Replace, "Leaves nodes entirely to GKE."),
     Arg::new("allow_net_admin", Bool, "autopilot.workloadPolicyConfig.allowNetAdmin", InPlace,
         "Lets Autopilot pods have the NET_ADMIN capability.").via("desiredAutopilotWorkloadPolicyConfig.allowNetAdmin"),
@@ -127,7 +127,8 @@ const FLEET: Table = &[
 ];
 
 fn loses_an_api(before: &Value, after: &Value) -> bool {
-    before.at("enabled_apis").items().iter().any(|api| !after.at("enabled_apis").items().contains(api))
+    let (before, after) = (before.at("enabled_apis"), after.at("enabled_apis"));
+    !after.has_unknown() && before.items().iter().any(|api| !after.items().contains(api))
 }
 
 /// An import cannot know the lowest version, and one that is met already needs no update.

@@ -134,7 +134,7 @@ pub const UPPER_CASE: Codec =
 
 /// A flag that configurations spell `"TRUE"` or `"FALSE"`.
 pub const UPPER_CASE_FLAG: Codec = Codec::Custom {
-    read: |flag| Json::from(if *flag == true { "TRUE" } else { "FALSE" }),
+    read: |flag| flag.as_bool().map(|flag| if flag { "TRUE" } else { "FALSE" }).into(),
     write: |text, place| *place = text.as_str().map(|text| text == "TRUE").into(),
 };
 

@@ -17,6 +17,8 @@ mod pool;
 mod provider;
 mod scaling;
 mod security;
+#[cfg(test)]
+mod tests;
 
 pub use forms::is_reached;
 use poolwright_model::Type::{Block, Blocks, Text};

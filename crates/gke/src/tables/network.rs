@@ -38,7 +38,7 @@ pub const NETWORK: Table = &[
         .via("desiredIntraNodeVisibilityConfig.enabled"),
     Arg::new("enable_l4_ilb_subsetting", Bool, "networkConfig.enableL4ilbSubsetting", InPlace,
         "Gives internal load balancers a subset of nodes. Turning it off replaces the cluster.").kept()
-        .except(Replace, "it is turned off", |before, after| before.is_true() && !after.is_true())
+        .except_by_test(Replace, "it is turned off", |before, after| before.is_true() && after.is_zero())
         .via("desiredL4ilbSubsettingConfig.enabled"),
     Arg::new("disable_l4_lb_firewall_reconciliation", Bool, "networkConfig.disableL4LbFirewallReconciliation", InPlace,
         "Stops GKE from making firewall rules for load balancers.").defaulted(Lit::Bool(false))
@@ -215,7 +215,8 @@ const PRIVATE_CLUSTER_CONFIG: Table = &[
         .via("desiredDefaultEnablePrivateNodes"),
     Arg::new("enable_private_endpoint", Bool, "controlPlaneEndpointsConfig.ipEndpointsConfig.enablePublicEndpoint",
         AsParent, "Takes away the control plane's public address.").shown().codec(Codec::Negated)
-        .yields(has_no_address).via(":endpoints"),
+        
+        .when_absent(Lit::Bool(false)).yields(has_no_address).via(":endpoints"),
     Arg::new("master_ipv4_cidr_block", Type::Form(&Form::CIDR), "privateClusterConfig.masterIpv4CidrBlock", Replace,
         "A /28 for the control plane.").kept(),
     Arg::new("private_endpoint_subnetwork", Type::Form(&LINK),

@@ -78,7 +78,7 @@ pub const NODE_CONFIG: Table = &[
         "Attaches local NVMe SSDs as raw block devices.").cloud_filled(),
     Arg::new("guest_accelerator", Objects(GUEST_ACCELERATOR), "accelerators", AsParent,
         "GPUs on each node, as blocks or as a list of objects.").cloud_filled()
-        .void_when(|gpus| gpus.get("count").as_int() == Some(0)),
+        .void_when(|gpus| gpus.get("count").as_int() == Some(0)).via("accelerators"),
     Arg::new("gpudirect_strategy", Type::Form(&Form::CASELESS), "gpuDirectConfig.gpuDirectStrategy", AsParent,
         "How GPUs on different nodes talk to each other.").kept().codec(UPPER_CASE),
     Arg::new("gvnic", Block(GVNIC), "gvnic", RecreatesNodes, "Google's virtual network card.").via("gvnic"),
@@ -191,9 +191,9 @@ const GUEST_ACCELERATOR: Table = &[
         "GPUs per node. With 0 the entry is left out.").required().codec(Codec::Quoted),
     Arg::new("gpu_partition_size", Text, "gpuPartitionSize", AsParent, "Splits each GPU into instances of this size."),
     Arg::new("gpu_driver_installation_config", Objects(GPU_DRIVER), "gpuDriverInstallationConfig", RecreatesNodes,
-        "The driver that GKE installs.").kept().added_later().codec(SOLE_ITEM).via("accelerators"),
+        "The driver that GKE installs.").kept().added_later().codec(SOLE_ITEM),
     Arg::new("gpu_sharing_config", Objects(GPU_SHARING_CONFIG), "gpuSharingConfig", RecreatesNodes,
-        "Lets several containers use one GPU.").codec(SOLE_ITEM).via("accelerators"),
+        "Lets several containers use one GPU.").codec(SOLE_ITEM),
 ];
 
 #[rustfmt::skip]

@@ -7,9 +7,13 @@ use poolwright_model::{Arg, Codec, Form, Limit, Lit, Requirement, Table, Type, V
 
 use super::forms::{LINK, RANGE_OR_SIZE, RFC_1035, SECONDS, is_reached};
 use super::node_config::NODE_CONFIG;
+use poolwright_model::join;
+use poolwright_pool::{ROTATION, TEMPORARY_NAME};
+
+pub const POOL: Table = join!(SETTINGS, ROTATION, &[TEMPORARY_NAME.must(Requirement::new(RFC_1035).timeless())]);
 
 #[rustfmt::skip]
-pub const POOL: Table = &[
+const SETTINGS: Table = &[
     Arg::new("name", Text, "name", Replace,
         "The pool's name in its cluster. Generated when omitted.").kept()
         .must(Requirement::new(RFC_1035).timeless().code("pool-name")).follows(&["name_prefix"]),
@@ -143,12 +147,12 @@ const QUEUED_PROVISIONING: Table = &[
 
 #[rustfmt::skip]
 const NETWORK_CONFIG: Table = &[
-    Arg::new("create_pod_range", Bool, "createPodRange", AsParent,
+    Arg::new("create_pod_range", Bool, "createPodRange", Replace,
         "Makes a new secondary range for the pool's pods.").write_only(),
     Arg::new("pod_range", Text, "podRange", AsParent,
         "The name of the secondary range that pods take addresses from.").kept(),
-    Arg::new("pod_ipv4_cidr_block", Type::Form(&RANGE_OR_SIZE), "podIpv4CidrBlock", AsParent,
-        "The addresses of a new pod range, or only its size, such as `/20`.").kept(),
+    Arg::new("pod_ipv4_cidr_block", Type::Form(&RANGE_OR_SIZE), "podIpv4CidrBlock", Replace,
+        "The addresses of a new pod range, or only its size, such as `/20`.").kept().follows(&["pod_range"]),
     Arg::new("enable_private_nodes", Bool, "enablePrivateNodes", RecreatesNodes,
         "Gives the nodes no public address.").kept().via("nodeNetworkConfig.enablePrivateNodes"),
     Arg::new("subnetwork", Type::Form(&LINK), "subnetwork", AsParent, "The subnetwork that the nodes join.").kept(),

@@ -29,6 +29,7 @@ const SERVED: Table = &[
     Arg::local("terraform_attribution_label_addition_strategy", Text, "Whether existing clusters get that label too.")
         .must(Requirement::new(Limit::OneOf(&["CREATION_ONLY", "PROACTIVE"])).timeless()),
     Arg::local("deletion_policy", Text, "The `deletion_policy` of resources that set none.").must(DELETION_POLICIES),
+    poolwright_pool::FORECAST,
     Arg::local("container_custom_endpoint", Text, "The address of the GKE API."),
     Arg::local("compute_custom_endpoint", Text, "The address of the Compute Engine API."),
     Arg::local("iam_beta_custom_endpoint", Text, "The address of the IAM API."),

@@ -1,0 +1,93 @@
+//! What a cluster's plan says about the pools that it manages.
+
+use poolwright_model::{Action, Diagnostic, Diagnostics, Job, Path, Plan, Step, Value};
+use poolwright_pool::Host;
+
+use super::{CLOUD, INLINE, POOL_REMOVAL};
+use crate::api::Api;
+use crate::name::ClusterName;
+use crate::pool::{CLUSTER_HOST, DEFAULT_POOL_HOST, PoolsOf, renew_groups};
+use crate::tables::DEFAULT_POOL;
+
+fn is_default(pool: &Value) -> bool {
+    pool.get("name").as_str() == Some(DEFAULT_POOL)
+}
+
+/// Records whether `node_pool` is declared, which a refresh could not tell.
+pub fn note_source(plan: &mut Plan) -> Option<Diagnostic> {
+    if plan.prior.get("unfinished_step").as_str() == Some(POOL_REMOVAL) {
+        plan.planned.set("unfinished_step", "");
+    }
+    if plan.action() == Action::Keep {
+        return None;
+    }
+    let source = match plan.config.get("node_pool") {
+        Value::Unknown => Value::Unknown,
+        pools => if pools.is_empty() { CLOUD } else { INLINE }.into(),
+    };
+    let is_first = source.as_str() == Some(INLINE) && plan.prior.get("node_pool_source").as_str() == Some(CLOUD);
+    plan.planned.set("node_pool_source", source);
+    let warning = Diagnostic::warning(
+        "Pools that were never declared inline are left alone",
+        "`node_pool` listed every pool so far, and from now on holds only the declared ones. The others leave the \
+         list, but not the cluster.",
+    );
+    is_first.then(|| warning.at(Path::root("node_pool")))
+}
+
+/// Announces rotations and forecasts what happens to pods, for a cluster that exists.
+pub async fn pools(api: &Api, cluster: &ClusterName, plan: &mut Plan, job: &Job) -> Diagnostics {
+    let review = async |host: &Host, plan: &mut Plan| {
+        api.steward.review(host, &PoolsOf { api, cluster }, plan, api.settings.forecasts, job).await
+    };
+    if CLUSTER_HOST.deletes_cluster(plan) {
+        return review(&CLUSTER_HOST, plan).await;
+    }
+    let is_node_config = |path: &Path| matches!(path.0.first(), Some(Step::Attribute(name)) if name == "node_config");
+
+    let mut own = managed_part(plan);
+    own.patch.changes.retain(|change| !is_node_config(&change.path));
+    let mut diagnostics = review(&CLUSTER_HOST, &mut own).await;
+    if let Some(Value::List(pools)) = plan.planned.at_mut("node_pool") {
+        for (position, pool) in pools.iter_mut().enumerate() {
+            let same = |own: &&Value| own.get("name").text().is_some() && own.get("name") == pool.get("name");
+            let Some(reviewed) = own.planned.get("node_pool").items().iter().find(same) else { continue };
+            let is_resumed = reviewed != pool;
+            *pool = reviewed.clone();
+            renew_groups(pool, &Path::root("node_pool").index(position), &plan.patch, is_resumed);
+        }
+    }
+
+    if plan.patch.changes.iter().any(|change| is_node_config(&change.path)) {
+        let mut default_pool = plan.clone();
+        default_pool.patch.changes.retain(|change| is_node_config(&change.path));
+        diagnostics.extend(review(&DEFAULT_POOL_HOST, &mut default_pool).await);
+    }
+    diagnostics
+}
+
+/// The plan without the pools that `node_pool` merely lists, and with the removal of the default pool as that of a block.
+fn managed_part(plan: &Plan) -> Plan {
+    let removes = |values: &Value| values.get("remove_default_node_pool").is_true();
+    let declared = plan.config.get("node_pool");
+    let was_declared = !declared.is_empty() && plan.prior.get("node_pool_source").as_str() != Some(CLOUD);
+    let pick = |values: &Value, keep: &dyn Fn(&Value) -> bool| -> Value {
+        values.get("node_pool").items().iter().filter(|pool| keep(pool)).cloned().collect()
+    };
+    let planned =
+        pick(&plan.planned, &|pool| if is_default(pool) { !removes(&plan.planned) } else { !declared.is_empty() });
+    let is_planned = |pool: &Value| planned.items().iter().any(|planned| planned.get("name") == pool.get("name"));
+    let is_going = |pool: &Value| match is_default(pool) && removes(&plan.planned) {
+        true => !removes(&plan.prior),
+        false => was_declared,
+    };
+    let mut own = plan.clone();
+    own.prior.set("node_pool", pick(&plan.prior, &|pool| is_planned(pool) || is_going(pool)));
+    if let Some(poolwright_model::Json::Array(pools)) = own.patch.body.get_mut("nodePools") {
+        pools.retain(|pool| pool["name"] != DEFAULT_POOL || !removes(&plan.planned));
+    }
+    if !declared.is_unknown() {
+        own.planned.set("node_pool", planned);
+    }
+    own
+}

@@ -1,0 +1,141 @@
+//! How rotations and forecasts read and edit a GKE pool's document. No I/O.
+
+use std::collections::BTreeMap;
+
+use poolwright_forecast::{Pool, Shape};
+use poolwright_model::{Effect, Json, Taint, Value, document};
+use poolwright_pool::{Bounds, Condition, Dialect, Host, Sizing, name_of};
+use serde_json::json;
+
+use crate::api::{failure, items, pool_in};
+use crate::tables::DEFAULT_POOL;
+use crate::{CLUSTER, POOL, added};
+
+pub static DIALECT: Dialect = Dialect {
+    node_labels: &["cloud.google.com/gke-nodepool"],
+    marks: "config.resourceLabels",
+    deletes_within_budgets: false,
+    condition: |pool| match pool["status"].as_str() {
+        _ if failure(pool).is_some() => Condition::Failed,
+        Some("PROVISIONING" | "RECONCILING" | "STOPPING") => Condition::Busy,
+        _ => Condition::Ready,
+    },
+    sizing: |pool| Sizing { nodes: zone_sizes(pool).max().unwrap_or_else(|| size(pool)), bounds: bounds(pool) },
+    set_sizing,
+    rename: |pool, name| document::set(pool, "name", name),
+    longest_name: |_| 40,
+    may_be_empty: |_| true,
+    describe,
+};
+
+pub static POOL_HOST: Host = Host { spec: &POOL, dialect: &DIALECT, block: None, pools: |pool| vec![pool.clone()] };
+
+pub static CLUSTER_HOST: Host = Host {
+    spec: &CLUSTER,
+    dialect: &DIALECT,
+    block: Some("node_pool"),
+    pools: |cluster| items(&cluster["nodePools"]).to_vec(),
+};
+
+/// A cluster's `node_config`, as a declaration of its default pool.
+pub static DEFAULT_POOL_HOST: Host = Host {
+    spec: &CLUSTER,
+    dialect: &DIALECT,
+    block: Some("node_config"),
+    pools: |cluster| {
+        let mut pool = pool_in(cluster, DEFAULT_POOL).cloned().unwrap_or_else(|| json!({"name": DEFAULT_POOL}));
+        document::set(&mut pool, "config", cluster["nodeConfig"].clone());
+        vec![pool]
+    },
+};
+
+/// The API writes some numbers as strings.
+fn count(json: &Json) -> Option<u32> {
+    json.as_u64().and_then(|number| number.try_into().ok()).or_else(|| json.as_str()?.parse().ok())
+}
+
+fn size(pool: &Json) -> u32 {
+    count(&pool["@nodeCount"]).or(count(&pool["initialNodeCount"])).unwrap_or_default()
+}
+
+/// The nodes in each zone: as they were read, unless a plan has resized the pool since.
+fn zone_sizes(pool: &Json) -> impl Iterator<Item = u32> {
+    let read = Some(&pool["@zones"]).filter(|read| read["nodeCount"] == pool["@nodeCount"]);
+    let zones = items(&pool["locations"]).iter().filter_map(Json::as_str);
+    zones.map(move |zone| read.and_then(|read| count(&read["sizes"][zone])).unwrap_or_else(|| size(pool)))
+}
+
+fn bounds(pool: &Json) -> Option<Bounds> {
+    let autoscaling = Some(&pool["autoscaling"]).filter(|autoscaling| autoscaling["enabled"] == true)?;
+    let limit = |field: &str| count(&autoscaling[field]).unwrap_or_default();
+    let is_total = limit("totalMaxNodeCount") > 0;
+    let [min, max] = bound_fields(is_total).map(limit);
+    Some(Bounds { min, max, is_total })
+}
+
+fn bound_fields(is_total: bool) -> [&'static str; 2] {
+    if is_total { ["totalMinNodeCount", "totalMaxNodeCount"] } else { ["minNodeCount", "maxNodeCount"] }
+}
+
+/// The pool's autoscaling settings with other bounds.
+pub fn autoscaling(pool: &Json, bounds: Option<Bounds>) -> Json {
+    let Some(Bounds { min, max, is_total }) = bounds else { return json!({"enabled": false}) };
+    let [least, most] = bound_fields(is_total);
+    let mut autoscaling = json!({"enabled": true, least: min, most: max});
+    document::set(&mut autoscaling, "locationPolicy", pool["autoscaling"]["locationPolicy"].clone());
+    autoscaling
+}
+
+fn set_sizing(pool: &mut Json, Sizing { nodes, bounds }: Sizing) {
+    let autoscaling = autoscaling(pool, bounds);
+    document::set(pool, "autoscaling", autoscaling);
+    document::set(pool, "@nodeCount", nodes);
+    document::set(pool, "initialNodeCount", nodes);
+    document::take(pool, "@zones");
+}
+
+fn describe(pool: &Json) -> Pool {
+    let config = &pool["config"];
+    let zones: Vec<String> = Value::from(&pool["locations"]).strings().map(str::to_owned).collect();
+    let per_zone = |nodes: u32| nodes.saturating_mul(zones.len().max(1) as u32);
+    let labels = config["labels"].as_object().into_iter().flatten();
+    let mut labels: BTreeMap<_, _> =
+        labels.filter_map(|(key, value)| Some((key.clone(), value.as_str()?.into()))).collect();
+    let accelerator = &config["accelerators"][0];
+    let implied = [
+        ("cloud.google.com/gke-spot", (config["spot"] == true).then_some("true")),
+        ("cloud.google.com/gke-preemptible", (config["preemptible"] == true).then_some("true")),
+        ("cloud.google.com/gke-accelerator", accelerator["acceleratorType"].as_str()),
+    ];
+    labels.extend(implied.into_iter().filter_map(|(key, value)| Some((key.to_owned(), value?.to_owned()))));
+    let sharers = count(&accelerator["gpuSharingConfig"]["maxSharedClientsPerGpu"]).unwrap_or(1);
+    let gpus =
+        count(&accelerator["acceleratorCount"]).map(|gpus| (added::GPU.to_owned(), gpus.saturating_mul(sharers)));
+    Pool {
+        name: name_of(pool).to_owned(),
+        nodes: zone_sizes(pool).reduce(u32::saturating_add),
+        max_nodes: bounds(pool).map(|bounds| if bounds.is_total { bounds.max } else { per_zone(bounds.max) }),
+        shape: Shape {
+            labels,
+            taints: items(&config["taints"]).iter().filter_map(taint).collect(),
+            machine: config["machineType"].as_str().map(str::to_owned),
+            devices: gpus.into_iter().collect(),
+            max_pods: count(&pool["maxPodsConstraint"]["maxPodsPerNode"]),
+            zones,
+        },
+    }
+}
+
+fn taint(taint: &Json) -> Option<Taint> {
+    let effect = match taint["effect"].as_str()? {
+        "NO_SCHEDULE" => Effect::NoSchedule,
+        "PREFER_NO_SCHEDULE" => Effect::PreferNoSchedule,
+        "NO_EXECUTE" => Effect::NoExecute,
+        _ => return None,
+    };
+    Some(Taint {
+        key: taint["key"].as_str()?.into(),
+        value: taint["value"].as_str().unwrap_or_default().into(),
+        effect,
+    })
+}
