@@ -1,6 +1,7 @@
 //! Tests of the whole product, under the real engines. tests/scenarios/README.md says how to add one.
 
 mod adopt;
+mod aks_import;
 mod differences;
 mod drain;
 mod kube;
@@ -24,6 +25,7 @@ fn main() -> Result<ExitCode> {
         let mut tests = Vec::new();
         tests.extend(scenario::tests(&repository().join("tests/scenarios"))?);
         tests.extend(adopt::tests());
+        tests.extend(aks_import::tests());
         tests.extend(drain::tests());
         tests.extend(kube::tests());
         tests.extend(parity::tests()?);

@@ -184,8 +184,9 @@ const NODES: Table = &[
     Arg::new("http_proxy_config", Block(&[
         Arg::new("http_proxy", Text, "httpProxy", AsParent, "The proxy for HTTP.").reset_to(Lit::Text("")),
         Arg::new("https_proxy", Text, "httpsProxy", AsParent, "The proxy for HTTPS.").reset_to(Lit::Text("")),
-        Arg::new("no_proxy", Type::TEXT_SET, "noProxy", AsParent, "Hosts and ranges that are reached directly. AKS adds its own.").injected(is_own_endpoint),
-        Arg::new("trusted_ca", Text, "trustedCa", AsParent, "The proxy's CA, in base64.").sensitive().reset_to(Lit::Text("")),
+        Arg::new("no_proxy", Type::TEXT_SET, "noProxy", AsParent, "Hosts and ranges that are reached directly. Those that AKS adds stay.").shared().injected(is_own_endpoint),
+        // A generated configuration leaves out what is sensitive, and must not remove it.
+        Arg::new("trusted_ca", Text, "trustedCa", AsParent, "The proxy's CA, in base64.").sensitive().cloud_filled().reset_to(Lit::Text("")),
     ]), "properties.httpProxyConfig", RecreatesNodes, "A proxy for the nodes' and pods' outbound traffic."),
     Arg::new("linux_profile", Block(&[
         Arg::new("admin_username", Text, "adminUsername", AsParent, "The account's name.").required()
