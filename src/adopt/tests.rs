@@ -255,6 +255,14 @@ fn it_takes_a_free_name_and_reuses_what_was_adopted_by_hand() {
 }
 
 #[test]
+fn an_override_of_the_users_adds_to_our_copy() {
+    let main = format!("provider \"kubernetes\" {{ config_path = \"a\" }}\n{TAINT}");
+    let folder = Folder::with(&[("main.tf", &*main), ("my_override.tf", "provider \"kube\" { forecast = false }")]);
+    assert!(folder.run(&[]).contains("Routed"));
+    assert_eq!(folder.text(PROVIDERS), "provider \"kube\" {\n  config_path = \"a\"\n}\n");
+}
+
+#[test]
 fn what_cannot_be_served_stays_with_the_reason() {
     let pool = |body: &str| format!("resource \"google_container_node_pool\" \"p\" {{\n{body}\n}}\n");
     let cases = [

@@ -120,10 +120,11 @@ impl Configuration {
         Reference { local_name: self.upstream.our_local_name(module), alias, instance: instance.into() }
     }
 
-    /// A block for the twin that the user has already written.
+    /// A block for the twin that the user has already written. One in an override file only adds to our copy.
     pub fn users_twin<'a>(&self, module: &'a Module) -> Option<Merged<'a>> {
         let twin = self.twin(module, "");
         let mut blocks = module.provider_blocks().into_iter();
-        blocks.find(|(key, _)| *key == (&*twin.local_name, twin.alias.as_deref())).map(|(_, block)| block)
+        let (_, block) = blocks.find(|(key, _)| *key == (&*twin.local_name, twin.alias.as_deref()))?;
+        block.0.iter().any(|(file, _)| !file.is_override).then_some(block)
     }
 }

@@ -16,7 +16,7 @@ use tokio::time::Instant;
 
 use crate::access::Resolved;
 use crate::error::{one_line, root_cause};
-use crate::session::{Session, sign_in_failure};
+use crate::session::Session;
 use crate::{Access, Error};
 
 /// A Kubernetes cluster. Clones share one connection pool and one sign-in, which waits for the first request.
@@ -181,8 +181,8 @@ async fn exchange(session: &Session, request: &Request) -> Result<http::Response
 
 fn failure(session: &Session, error: &kube::Error) -> Error {
     let mut causes = std::iter::successors(Some(error as &dyn std::error::Error), |error| error.source());
-    if let Some(error) = causes.find_map(|cause| cause.downcast_ref()) {
-        return sign_in_failure(error);
+    if let Some(error) = causes.find_map(|cause| cause.downcast_ref::<kube::client::AuthError>()) {
+        return Error::SignIn(error.to_string());
     }
     let (server, cause) = (session.server.clone(), root_cause(error));
     // The TLS library's error arrives wrapped in I/O errors that hide its type.

@@ -43,6 +43,14 @@ impl Session {
             user = AuthInfo::default();
         }
 
+        if let Some(provider) = user.auth_provider.as_ref().filter(|provider| provider.name != "oidc") {
+            return Err(Error::SignIn(format!(
+                "Kubernetes has retired the auth-provider {:?}; get a kubeconfig that uses an exec plugin, \
+                 such as kubelogin or gke-gcloud-auth-plugin",
+                provider.name
+            )));
+        }
+
         let mut token = user.token.take().filter(|token| !token.expose_secret().is_empty());
         let (mut expires, mut renewable) = (None, false);
         let plugin = user.exec.take();
@@ -131,18 +139,9 @@ fn unbuildable(error: &kube::Error) -> Error {
         kube::Error::ProxyProtocolUnsupported { .. } => {
             Error::Settings("the proxy's URL must start with http://, https:// or socks5://".into())
         }
-        kube::Error::Auth(error) => sign_in_failure(error),
+        kube::Error::Auth(error) => Error::SignIn(error.to_string()),
         kube::Error::RustlsTls(error) => Error::Settings(format!("the TLS settings cannot be used: {error}")),
         kube::Error::InferKubeconfig(error) => unusable("the Kubernetes settings", error),
         other => Error::Settings(format!("the Kubernetes settings cannot be used: {}", root_cause(other))),
     }
-}
-
-/// A failure of a kubeconfig's `auth-provider`.
-pub(crate) fn sign_in_failure(error: &kube::client::AuthError) -> Error {
-    Error::SignIn(match error {
-        // Its own message quotes the program's output.
-        kube::client::AuthError::AuthExecRun { cmd, out } => format!("{cmd:?} ended with {}", out.status),
-        other => other.to_string(),
-    })
 }

@@ -122,6 +122,7 @@ async fn unusable_settings_are_explained_without_their_secrets() {
     let file = |path| Access { kubeconfig: Kubeconfig::Files(vec![path]), ..Access::default() };
     let broken = write(dir.path(), "broken", "users:\n- name: me\n  user: {token: s3cret\n   oops: [\n");
     let cases = [
+        (from_text(&kubeconfig(&server, json!({"auth-provider": {"name": "gcp"}}))), "has retired the auth-provider"),
         (Access::default(), "no Kubernetes cluster is configured"),
         (file(dir.path().join("absent")), "cannot be read"),
         (file(broken), "is malformed at line"),

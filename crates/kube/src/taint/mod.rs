@@ -7,6 +7,7 @@ mod spec;
 mod tests;
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use async_trait::async_trait;
 use poolwright_cluster::{TaintChange, TaintOutcome};
@@ -18,6 +19,9 @@ use poolwright_model::{
 use crate::connection::{Connection, within};
 use id::Id;
 pub use spec::NODE_TAINT;
+
+/// How long a plan waits for a node that it reads only to warn.
+const GLANCE: Duration = Duration::from_secs(10);
 
 pub struct NodeTaint(pub Arc<Connection>);
 
@@ -68,7 +72,8 @@ impl NodeTaint {
     /// Only ever a warning: other changes of the same apply may bring the node, or remove a taint that is in the way.
     async fn foresee(&self, owned: &[Taint], planned: &Value, job: &Job) -> Option<Diagnostic> {
         let (cluster, name) = (self.0.known_cluster()?, planned.at("metadata.name").text()?);
-        let node = within(job, "Reading the node", self.0.reads.get(cluster, name)).await.ok()?;
+        let glance = Job::new(job.stop.clone(), GLANCE);
+        let node = within(&glance, "Reading the node", self.0.reads.get(cluster, name)).await.ok()?;
         let wanted = taints_in(planned);
         let outcome = node.map_or(TaintOutcome::NoSuchNode, |node| change(planned, owned, &wanted).outcome(&node));
         describe(name, outcome).map(|problem| Diagnostic { severity: Severity::Warning, ..problem })
