@@ -4,6 +4,7 @@ mod adopt;
 mod aks_import;
 mod differences;
 mod drain;
+mod gke;
 mod kube;
 mod manual;
 mod parity;
@@ -27,6 +28,7 @@ fn main() -> Result<ExitCode> {
         tests.extend(adopt::tests());
         tests.extend(aks_import::tests());
         tests.extend(drain::tests());
+        tests.extend(gke::tests());
         tests.extend(kube::tests());
         tests.extend(parity::tests()?);
         tests.extend(sandbox::tests());
