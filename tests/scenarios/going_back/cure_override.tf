@@ -1,0 +1,5 @@
+resource "google_container_node_pool" "resized" {
+  lifecycle {
+    ignore_changes = [initial_node_count]
+  }
+}
