@@ -14,6 +14,8 @@ mod scheduler;
 mod snapshot;
 mod summary;
 mod taints;
+#[cfg(test)]
+mod tests;
 
 pub use change::{Change, Drain, Edit, Method, Pool, Pools, Shape};
 pub use fates::forecast;

@@ -85,7 +85,7 @@ impl Blueprint {
             } else {
                 node.allocatable = snapshot.resources.everything();
                 node.limits_as = Text::default();
-                let size = machine.map_or("size is".to_owned(), |machine| format!("room on {machine} is"));
+                let size = machine.map_or("size is".to_owned(), |machine| format!("size, {machine}, is"));
                 unknown_size = Some(format!("fits only on new nodes of pool {name}, whose {size} not known").into());
             }
         }

@@ -1,0 +1,105 @@
+use super::*;
+
+const MACHINE: &str = "node.kubernetes.io/instance-type";
+
+fn rotate(edit: impl FnOnce(&mut Pool)) -> Change {
+    update(pool("b"), Method::Rotate { temporary: "btmp".into() }, edit)
+}
+
+#[test]
+fn an_autoscaled_pool_grows_up_to_its_ceiling_less_its_daemons() {
+    let scene = (0..4)
+        .fold(Scene::of(&["a1", "b1", "b2"]), |scene, n| scene.pod(&format!("web-{n}"), ["b1", "b2"][n % 2], cpu("2")));
+    let scene = scene.owned_pod("logs-0", "a1", DAEMON_SET, cpu("1")).pool(Pool { max_nodes: Some(3), ..pool("a") });
+    let found: Vec<_> = scene.under(&[delete("b")]).pods.iter().map(|pod| pod.fate).collect();
+    assert_eq!(found, [Fate::Stranded, Fate::Scales, Fate::Scales, Fate::Moves]);
+}
+
+#[test]
+fn a_rotation_strands_a_pod_that_is_pinned_to_the_pools_name() {
+    let scene =
+        Scene::of(&["b1"]).pod("pinned-0", "b1", json!({"nodeSelector": {"pool": "b"}})).pod("web-0", "b1", cpu("4"));
+    let forecast = scene.under(&[rotate(|_| {})]);
+    assert_eq!(fates(&forecast), [("pinned-0", Fate::Stranded), ("web-0", Fate::Moves)]);
+    assert_eq!(&*forecast.pods[0].reason, "until the rotation ends, needs pool=b, which only this pool has");
+    assert_eq!(scene.under(&[update(pool("b"), Method::Recreate, |_| {})]).with_fate(Fate::Moves).count(), 2);
+}
+
+#[test]
+fn a_full_pool_fits_its_own_successor() {
+    let sizes = [("b1", "1"), ("b1", "1"), ("b1", "2"), ("b2", "4")].into_iter().zip(0..);
+    let scene =
+        sizes.fold(Scene::of(&["b1", "b2"]), |scene, ((node, size), n)| scene.pod(&format!("w{n}-0"), node, cpu(size)));
+    assert_eq!(scene.under(&[rotate(|_| {})]).with_fate(Fate::Moves).count(), 4);
+}
+
+#[test]
+fn a_new_machine_type_is_sized_by_a_live_node_or_not_at_all() {
+    let small = json!({"metadata": {"labels": {MACHINE: "small"}}, "status": {"allocatable": {"cpu": "1"}}});
+    let scene = Scene::of(&["b1"]).node("a1", small).pod("web-0", "b1", cpu("2"));
+    let to = |machine: &str| only(scene.under(&[rotate(|pool| pool.shape.machine = Some(machine.into()))]));
+    assert_eq!(to("Small").0, Fate::Stranded);
+    assert_eq!(
+        to("large"),
+        (Fate::Uncertain, "fits only on new nodes of pool b, whose size, large, is not known".into())
+    );
+}
+
+#[test]
+fn a_replacement_says_that_its_pods_wait() {
+    let scene = Scene::of(&["b1"]).pod("web-0", "b1", json!({}));
+    let reason = "is down until pool b has been created again";
+    assert_eq!(only(scene.under(&[update(pool("b"), Method::Replace, |_| {})])), (Fate::Moves, reason.into()));
+}
+
+#[test]
+fn a_new_node_lacks_what_was_put_on_one_node_by_hand() {
+    let scene = Scene::of(&["b2"]).labelled("b1", json!({"own": "yes"})).pod(
+        "web-0",
+        "b1",
+        json!({"nodeSelector": {"own": "yes"}}),
+    );
+    assert_eq!(only(scene.under(&[update(pool("b"), Method::Recreate, |_| {})])).0, Fate::Stranded);
+}
+
+#[test]
+fn a_new_pool_takes_the_pods_of_one_that_goes() {
+    let scene = Scene::default().labelled("b1", json!({MACHINE: "m", "disk": "ssd"}));
+    let scene = scene.pod("web-0", "b1", json!({"nodeSelector": {"disk": "ssd"}}));
+    let mut new = Pool { nodes: Some(1), ..pool("c") };
+    new.shape.machine = Some("m".into());
+    assert_eq!(only(scene.under(&[delete("b"), Change::CreatePool(new.clone())])).0, Fate::Stranded);
+    new.shape.labels.insert("disk".into(), "ssd".into());
+    assert_eq!(only(scene.under(&[delete("b"), Change::CreatePool(new)])).0, Fate::Moves);
+}
+
+#[test]
+fn shrinking_assumes_the_worst_node_and_says_so() {
+    let scene = Scene::of(&["b1", "b2", "b3"]).pod("web-0", "b1", cpu("3")).patched_pod(
+        "bare",
+        "b2",
+        json!({"metadata": {"ownerReferences": []}}),
+    );
+    let sized = Pool { nodes: Some(3), ..pool("b") };
+    let forecast = scene.under(&[update(sized.clone(), Method::InPlace, |pool| pool.nodes = Some(2))]);
+    assert_eq!(fates(&forecast), [("bare", Fate::Lost)]);
+    assert_eq!(forecast.notes, ["The cloud picks the 1 node that pool b loses; this assumes the worst."]);
+    assert!(!update(sized, Method::InPlace, |pool| pool.nodes = Some(4)).is_disruptive());
+}
+
+#[test]
+fn a_dropped_zone_takes_its_nodes() {
+    let scene = Scene::default().labelled("b1", json!({ZONE: "x"})).labelled("b2", json!({ZONE: "y"}));
+    let scene = scene.pod("web-0", "b1", json!({})).pod("web-1", "b2", json!({}));
+    let mut before = pool("b");
+    before.shape.zones = vec!["x".into(), "y".into()];
+    let change = update(before, Method::InPlace, |pool| pool.shape.zones.truncate(1));
+    assert!(change.is_disruptive());
+    assert_eq!(fates(&scene.under(&[change])), [("web-1", Fate::Moves)]);
+}
+
+#[test]
+fn a_deleted_cluster_loses_every_pod() {
+    let scene = Scene::of(&["a1", "b1"]).pod("web-0", "a1", json!({}));
+    assert_eq!(fates(&scene.under(&[Change::DeleteCluster])), [("web-0", Fate::Lost)]);
+}
