@@ -5,6 +5,7 @@ mod aks_import;
 mod differences;
 mod drain;
 mod gke;
+mod judge;
 mod kube;
 mod manual;
 mod parity;
@@ -30,6 +31,7 @@ fn main() -> Result<ExitCode> {
         tests.extend(drain::tests());
         tests.extend(gke::tests());
         tests.extend(kube::tests());
+        tests.extend(judge::tests());
         tests.extend(parity::tests()?);
         tests.extend(sandbox::tests());
         tests.extend(schema::tests());

@@ -1,0 +1,301 @@
+//! Seeded random clusters that exercise every filter, and a change to make to each.
+
+use std::collections::BTreeMap;
+
+use fastrand::Rng;
+use serde_json::{Value, json};
+
+pub const ZONES: [&str; 3] = ["x", "y", "z"];
+pub const ZONE: &str = "topology.kubernetes.io/zone";
+pub const HOST: &str = "kubernetes.io/hostname";
+pub const POOL: &str = "pool";
+/// The pool that is changed.
+pub const TARGET: &str = "a";
+pub const NAMESPACES: [&str; 2] = ["shop", "bank"];
+/// Claim `n` is in the first namespace, and its volume in zone `n % 3`.
+pub const CLAIMS: usize = 6;
+pub const DRIVER: &str = "disk.example.com";
+
+#[derive(Clone, Debug)]
+pub struct Node {
+    pub name: String,
+    pub pool: &'static str,
+    pub labels: BTreeMap<&'static str, String>,
+    pub taints: Vec<Value>,
+    pub allocatable: Value,
+    pub cordoned: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Controller {
+    ReplicaSet,
+    DaemonSet,
+    None,
+}
+
+/// What two workloads must both have for the place of one to depend on that of the other.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Tie {
+    Room,
+    Gpu,
+    Port,
+    Attachment,
+    /// It has this label, or a term about it.
+    App(String),
+}
+
+#[derive(Debug)]
+pub struct Workload {
+    pub namespace: &'static str,
+    pub name: String,
+    pub controller: Controller,
+    pub replicas: usize,
+    pub spec: Value,
+    pub budget: Option<Value>,
+    pub ties: Vec<Tie>,
+    /// Its pods go wherever the first of them happens to.
+    pub huddles: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Deed {
+    EvictFromPool,
+    EvictFromNode,
+    BarPool,
+    UnlabelPool,
+    DeletePool,
+    RecreatePool,
+}
+
+#[derive(Debug)]
+pub struct Case {
+    pub nodes: Vec<Node>,
+    pub workloads: Vec<Workload>,
+    pub deed: Deed,
+    pub limits_volumes: bool,
+    /// Some pod tolerates the new taint for a while, so NoSchedule goes with it, or its replacement would loop.
+    pub has_brief_tolerations: bool,
+}
+
+struct Generator {
+    rng: Rng,
+    case: Case,
+    seed: u64,
+    is_tight: bool,
+    claims: Vec<usize>,
+}
+
+pub fn case(seed: u64) -> Case {
+    use Deed::*;
+    let mut rng = Rng::with_seed(seed);
+    let deeds =
+        [EvictFromPool, DeletePool, EvictFromNode, BarPool, EvictFromPool, RecreatePool, UnlabelPool, DeletePool];
+    let deed = deeds[seed as usize % deeds.len()];
+    let case =
+        Case { nodes: vec![], workloads: vec![], deed, limits_volumes: rng.bool(), has_brief_tolerations: false };
+    let mut claims: Vec<_> = (0..CLAIMS).collect();
+    rng.shuffle(&mut claims);
+    let mut generator = Generator { is_tight: rng.bool(), rng, case, seed, claims };
+    [TARGET, "b", "c"].into_iter().for_each(|pool| generator.pool(pool));
+    (0..generator.rng.usize(3..=6)).for_each(|number| generator.workload(number));
+    generator.case
+}
+
+impl Generator {
+    fn one_in(&mut self, n: usize) -> bool {
+        self.rng.usize(..n) == 0
+    }
+
+    fn pick<T: Clone>(&mut self, options: &[T]) -> T {
+        options[self.rng.usize(..options.len())].clone()
+    }
+
+    fn pool(&mut self, pool: &'static str) {
+        let is_target = pool == TARGET;
+        let mut labels = BTreeMap::from([(POOL, pool.to_owned()), ("rank", self.rng.usize(1..=3).to_string())]);
+        if is_target || self.one_in(2) {
+            labels.insert("disk", if is_target { "ssd" } else { self.pick(&["ssd", "hdd"]) }.to_owned());
+        }
+        let effect = self.pick(&["NoSchedule", "PreferNoSchedule", "NoExecute"]);
+        let taints = Vec::from_iter(
+            (!is_target && self.one_in(3)).then(|| json!({"key": "team", "value": "b", "effect": effect})),
+        );
+        let mut allocatable = match self.is_tight {
+            true => {
+                json!({"cpu": self.pick(&["2", "3", "4"]), "memory": self.pick(&["3Gi", "8Gi"]), "pods": self.pick(&["3", "5", "20"])})
+            }
+            false => json!({"cpu": "128", "memory": "1Ti", "pods": "110"}),
+        };
+        if is_target || self.one_in(2) {
+            allocatable["nvidia.com/gpu"] = json!(self.pick(&["1", "2"]));
+        }
+        for number in 0..self.rng.usize(if pool == "c" { 0..=1 } else { 1..=3 }) {
+            let name = format!("s{}-{pool}{number}", self.seed);
+            let mut labels = labels.clone();
+            labels.insert(HOST, name.clone());
+            if is_target || !self.one_in(10) {
+                labels.insert(ZONE, self.pick(&ZONES).to_owned());
+            }
+            let cordoned = !is_target && self.one_in(8);
+            self.case.nodes.push(Node {
+                name,
+                pool,
+                labels,
+                taints: taints.clone(),
+                allocatable: allocatable.clone(),
+                cordoned,
+            });
+        }
+    }
+
+    fn workload(&mut self, number: usize) {
+        let controller = match self.rng.usize(..8) {
+            0..3 if number == 0 => Controller::DaemonSet,
+            0 => Controller::None,
+            _ => Controller::ReplicaSet,
+        };
+        let name = format!("s{}-w{number}", self.seed);
+        let mut workload = Workload {
+            namespace: NAMESPACES[usize::from(self.one_in(5))],
+            ties: [Tie::App(name.clone())].into_iter().chain(self.is_tight.then_some(Tie::Room)).collect(),
+            name,
+            controller,
+            replicas: if controller == Controller::ReplicaSet { self.rng.usize(1..=4) } else { 1 },
+            spec: json!({"containers": [self.container("main")], "terminationGracePeriodSeconds": 0}),
+            budget: None,
+            huddles: false,
+        };
+        self.tolerations(&mut workload);
+        self.node_rules(&mut workload);
+        if controller != Controller::DaemonSet {
+            self.needs(&mut workload);
+            self.neighbours(&mut workload);
+        }
+        if controller == Controller::ReplicaSet && self.one_in(3) {
+            let specs = [
+                json!({"minAvailable": 1}),
+                json!({"minAvailable": "60%"}),
+                json!({"maxUnavailable": 1}),
+                json!({"maxUnavailable": "0%"}),
+            ];
+            workload.budget = Some(self.pick(&specs));
+        }
+        self.case.workloads.push(workload);
+    }
+
+    fn container(&mut self, name: &str) -> Value {
+        let amounts = json!({"cpu": self.pick(&["100m", "0.5", "1"]), "memory": self.pick(&["128Mi", "1G", "1.5Gi"])});
+        json!({"name": name, "image": "app", "resources": {self.pick(&["requests", "requests", "limits"]): amounts}})
+    }
+
+    fn tolerations(&mut self, workload: &mut Workload) {
+        let lasting = json!({"key": "new", "value": "yes", "effect": "NoExecute"});
+        let brief = json!({"key": "new", "operator": "Exists", "effect": "NoExecute", "tolerationSeconds": 1});
+        let mut tolerations = match self.rng.usize(..14) {
+            0 => vec![json!({"key": "new", "operator": "Exists"})],
+            1 => vec![json!({"key": "new", "value": "no"})],
+            2 => vec![json!({"key": "new"})],
+            3 => vec![lasting, brief],
+            4 => {
+                self.case.has_brief_tolerations = true;
+                vec![brief, lasting]
+            }
+            _ => vec![],
+        };
+        if self.one_in(2) {
+            tolerations.push(json!({"key": "team", "operator": "Exists"}));
+        }
+        if self.one_in(8) {
+            tolerations.push(json!({"key": "node.kubernetes.io/unschedulable", "operator": "Exists"}));
+        }
+        workload.spec["tolerations"] = tolerations.into();
+    }
+
+    fn node_rules(&mut self, workload: &mut Workload) {
+        let first_node = self.case.nodes[0].name.clone();
+        let mut term = || {
+            let expressions = [
+                json!({"key": "disk", "operator": "In", "values": ["ssd", "nvme"]}),
+                json!({"key": "disk", "operator": "NotIn", "values": ["hdd"]}),
+                json!({"key": "disk", "operator": self.pick(&["Exists", "DoesNotExist"])}),
+                json!({"key": "rank", "operator": self.pick(&["Gt", "Lt"]), "values": ["2"]}),
+                json!({"key": ZONE, "operator": "NotIn", "values": [self.pick(&ZONES)]}),
+            ];
+            match self.one_in(8) {
+                true => json!({"matchFields": [{"key": "metadata.name", "operator": "In", "values": [first_node]}]}),
+                false => json!({"matchExpressions": [self.pick(&expressions)]}),
+            }
+        };
+        let terms = [term(), term()];
+        match self.rng.usize(..8) {
+            0 => workload.spec["nodeSelector"] = json!({"disk": "ssd"}),
+            1 => {
+                workload.spec["nodeSelector"] = self.pick(&[json!({POOL: TARGET}), json!({"disk": "ssd", "rank": "2"})])
+            }
+            count @ (2 | 3) => {
+                let required = json!({"nodeSelectorTerms": terms[..count - 1]});
+                workload.spec["affinity"]["nodeAffinity"] =
+                    json!({"requiredDuringSchedulingIgnoredDuringExecution": required});
+            }
+            // On a node that stays, such a pod would be recreated and evicted without end.
+            4 if self.case.deed == Deed::DeletePool && workload.controller == Controller::ReplicaSet => {
+                workload.spec["nodeName"] = first_node.into();
+            }
+            _ => {}
+        }
+    }
+
+    fn needs(&mut self, workload: &mut Workload) {
+        if self.one_in(4) {
+            let mut containers = [self.container("first"), self.container("second")];
+            containers[self.rng.usize(..2)]["restartPolicy"] = "Always".into();
+            workload.spec["initContainers"] = containers.into();
+        }
+        if self.one_in(8) {
+            workload.spec["containers"][0]["resources"]["limits"]["nvidia.com/gpu"] = "1".into();
+            workload.ties.push(Tie::Gpu);
+        }
+        if self.one_in(5) {
+            let (protocol, address) =
+                (self.pick(&["TCP", "TCP", "UDP"]), self.pick(&["0.0.0.0", "127.0.0.1", "127.0.0.2"]));
+            workload.spec["containers"][0]["ports"] =
+                json!([{"containerPort": 80, "hostPort": 80, "protocol": protocol, "hostIP": address}]);
+            workload.ties.push(Tie::Port);
+        }
+        if self.one_in(4)
+            && let Some(claim) = self.claims.pop()
+        {
+            workload.spec["volumes"] =
+                json!([{"name": "data", "persistentVolumeClaim": {"claimName": format!("data{claim}")}}]);
+            (workload.replicas, workload.namespace) = (1, NAMESPACES[0]);
+            workload.ties.extend(self.case.limits_volumes.then_some(Tie::Attachment));
+        }
+    }
+
+    fn neighbours(&mut self, workload: &mut Workload) {
+        let earlier: Vec<_> = self.case.workloads.iter().map(|other| other.name.clone()).collect();
+        let app = if earlier.is_empty() || self.one_in(2) { workload.name.clone() } else { self.pick(&earlier) };
+        let mut term = json!({"labelSelector": {"matchLabels": {"app": app}}, "topologyKey": self.pick(&[HOST, ZONE])});
+        match self.rng.usize(..4) {
+            0 => term["namespaceSelector"] = json!({"matchLabels": {"kubernetes.io/metadata.name": NAMESPACES[0]}}),
+            1 => term["namespaces"] = json!(NAMESPACES),
+            _ => {}
+        }
+        if let kind @ 0..3 = self.rng.usize(..7) {
+            workload.huddles = kind == 0 && app == workload.name;
+            workload.spec["affinity"][if kind == 0 { "podAffinity" } else { "podAntiAffinity" }] =
+                json!({"requiredDuringSchedulingIgnoredDuringExecution": [term]});
+            workload.ties.push(Tie::App(app));
+        } else if self.one_in(2) {
+            workload.spec["topologySpreadConstraints"] = json!([{
+                "labelSelector": {"matchLabels": {"app": workload.name}},
+                "topologyKey": self.pick(&[ZONE, ZONE, HOST]),
+                "maxSkew": self.pick(&[1, 1, 2]),
+                "minDomains": self.pick(&[None, None, Some(3)]),
+                "whenUnsatisfiable": "DoNotSchedule",
+                "nodeAffinityPolicy": self.pick(&["Honor", "Honor", "Ignore"]),
+                "nodeTaintsPolicy": self.pick(&["Honor", "Ignore"]),
+            }]);
+        }
+    }
+}
