@@ -2,15 +2,21 @@
 
 #![cfg(test)]
 
+mod recordings;
+
 use std::path::{Path, PathBuf};
 
 use poolwright_gke::{CLUSTER, POOL};
 use poolwright_model::table::{Kind, rows};
 use poolwright_model::{Codec, Json, Limit, Spec, Type};
 
-fn shared(path: &str) -> String {
+fn shared_path(path: &str) -> PathBuf {
     let beside_repository = || Path::new(env!("CARGO_MANIFEST_DIR")).join("../../../shared");
-    let path = std::env::var_os("POOLWRIGHT_SHARED").map_or_else(beside_repository, PathBuf::from).join(path);
+    std::env::var_os("POOLWRIGHT_SHARED").map_or_else(beside_repository, PathBuf::from).join(path)
+}
+
+fn shared(path: &str) -> String {
+    let path = shared_path(path);
     std::fs::read_to_string(&path)
         .unwrap_or_else(|error| panic!("cannot read {}: {error}. Set POOLWRIGHT_SHARED.", path.display()))
 }
