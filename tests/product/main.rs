@@ -5,6 +5,7 @@ mod aks_import;
 mod differences;
 mod drain;
 mod gke;
+mod gke_deletions;
 mod judge;
 mod kube;
 mod manual;
@@ -33,6 +34,7 @@ fn main() -> Result<ExitCode> {
         tests.extend(kube::tests());
         tests.extend(judge::tests());
         tests.extend(parity::tests()?);
+        tests.extend(gke_deletions::tests());
         tests.extend(sandbox::tests());
         tests.extend(schema::tests());
         tests.extend(protocol::tests());

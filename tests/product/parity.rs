@@ -103,7 +103,7 @@ fn apply_stages(folder: &Path, serving: Serving) -> Result<(Workspace, Vec<Holdi
     Ok((workspace, stages))
 }
 
-fn holdings(workspace: &Workspace) -> Result<Holdings> {
+pub fn holdings(workspace: &Workspace) -> Result<Holdings> {
     let mut held = Holdings::new();
     for address in workspace.state()?.keys().filter(|address| !address.starts_with("data.")) {
         let id = workspace.id(address)?;

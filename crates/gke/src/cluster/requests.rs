@@ -119,6 +119,9 @@ pub fn calls(name: &ClusterName, live: &Json, mut patch: Patch) -> Vec<Call> {
         Call { key, request: Request::put(name.path(), json!({"update": update})) }
     };
     let post = |key, body| Call { key, request: Request::post(format!("{}{key}", name.path()), body) };
+    // A required argument goes only with its block, whose defaults and kept parts would leave the feature half on.
+    let is_deleted =
+        |argument| patch.changes.iter().any(|change| change.after.is_null() && change.path.argument() == argument);
     let gained = |field: &str| missing(get(cluster, field), get(live, field));
 
     let mut calls = Vec::new();
@@ -159,6 +162,13 @@ pub fn calls(name: &ClusterName, live: &Json, mut patch: Patch) -> Vec<Call> {
                 }
                 put(key, body)
             }
+            "desiredResourceUsageExportConfig"
+                if is_deleted("resource_usage_export_config.bigquery_destination.dataset_id") =>
+            {
+                put(key, json!({key: {}}))
+            }
+            "desiredSecretManagerConfig" if is_deleted("secret_manager_config.enabled") => put(key, json!({key: {}})),
+            "desiredSecretSyncConfig" if is_deleted("secret_sync_config.enabled") => put(key, json!({key: {}})),
             ":setLegacyAbac" => post(key, json!({"enabled": body[key]})),
             ":setNetworkPolicy" if body[key]["enabled"] == true => post(key, json!({"networkPolicy": body[key]})),
             ":setNetworkPolicy" => post(key, json!({"networkPolicy": {"enabled": false}})),

@@ -172,7 +172,7 @@ const USER_MANAGED_KEYS_CONFIG: Table = &[
     Arg::new("service_account_verification_keys", Type::TEXT_SET, "serviceAccountVerificationKeys", AsParent,
         "The key versions that verify them."),
     Arg::new("control_plane_disk_encryption_key", Text, "controlPlaneDiskEncryptionKey", AsParent,
-        "The key that encrypts the control plane's disks."),
+        "The key that encrypts the control plane's disks.").kept(),
     Arg::output("control_plane_disk_encryption_key_versions", Type::TEXT_SET, "controlPlaneDiskEncryptionKeyVersions",
         "The versions of that key in use.").follows(&["control_plane_disk_encryption_key"]),
     Arg::new("gkeops_etcd_backup_encryption_key", Text, "gkeopsEtcdBackupEncryptionKey", AsParent,
