@@ -2,6 +2,7 @@
 
 mod adopt;
 mod aks_import;
+mod chaos;
 mod differences;
 mod drain;
 mod gke;
@@ -11,6 +12,7 @@ mod kube;
 mod manual;
 mod parity;
 mod protocol;
+mod rotation;
 mod sandbox;
 mod schema;
 
@@ -39,6 +41,8 @@ fn main() -> Result<ExitCode> {
         tests.extend(schema::tests());
         tests.extend(protocol::tests());
         tests.extend(manual::tests()?);
+        tests.extend(rotation::tests());
+        tests.extend(chaos::tests());
         Ok(tests)
     })
 }

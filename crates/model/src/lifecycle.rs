@@ -141,7 +141,7 @@ impl<A: Remote> Declared<A> {
             Ok(live) => (spec.settle(&live, planned), None),
             // Part of it may have happened. The user may have asked to stop, but still wants a true state.
             Err(failure) => match self.api.fetch(prior, &Job::new(Stop::default(), GLANCE)).await {
-                Ok(Some(live)) => (spec.read(&live, &read::attempted(spec.args, prior, planned)), Some(failure)),
+                Ok(Some(live)) => (read::salvage(spec.args, &live, prior, planned), Some(failure)),
                 _ => (prior.clone(), Some(failure)),
             },
         }

@@ -150,24 +150,33 @@ pub(crate) fn views(table: Table, items: &[Json]) -> Vec<Value> {
     items.iter().map(|item| block(table, item, &Value::Null, Extent::Everything)).collect()
 }
 
-/// The prior values, with the entries that an update tried to add to shared collections. Read against these, an entry
-/// that did arrive before the update failed is ours, and not taken for someone else's.
-pub(crate) fn attempted(table: Table, prior: &Value, planned: &Value) -> Value {
+/// The true state after an update that failed part of the way. What it did set is ours, so that taking the change
+/// back undoes it.
+pub(crate) fn salvage(table: Table, json: &Json, prior: &Value, planned: &Value) -> Value {
+    let seen = block(table, json, planned, Extent::Managed);
+    block(table, json, &attempted(table, prior, planned, &seen), Extent::Managed)
+}
+
+/// The prior values, with the arguments that were first set and are `seen` as planned, and with the entries that were
+/// to be added to shared collections.
+fn attempted(table: Table, prior: &Value, planned: &Value, seen: &Value) -> Value {
     let mut values = prior.clone();
-    for arg in table {
-        let (held, wanted) = (prior.get(arg.name), planned.get(arg.name));
+    for arg in table.iter().filter(|arg| arg.flow == Flow::Both) {
+        let [held, wanted, seen] = [prior, planned, seen].map(|block| block.get(arg.name));
         if arg.shared && !arg.entries(wanted).is_empty() {
             let ours = arg.entries(held);
-            let added =
-                arg.entries(wanted).into_iter().filter(|(identity, _)| ours.iter().all(|(own, _)| own != identity));
+            let is_new = |identity: &String| ours.iter().all(|(own, _)| own != identity);
+            let added = arg.entries(wanted).into_iter().filter(|(identity, _)| is_new(identity));
             values.set(arg.name, arg.collect(ours.iter().cloned().chain(added)));
+        } else if arg.is_omitted(held) && settle(wanted, seen) == *seen {
+            values.set(arg.name, seen.clone());
         } else if let (Some(inner), [_, ..]) = (arg.ty.table(), held.items()) {
-            let pairs = arg.pair([prior, planned], held.items(), wanted.items());
-            let bodies = held
-                .items()
-                .iter()
-                .zip(pairs)
-                .map(|(body, pair)| attempted(inner, body, counterpart(wanted.items(), pair)));
+            let [wanted, seen] = [wanted, seen].map(|other| {
+                let pairs = arg.pair([prior, planned], held.items(), other.items());
+                pairs.into_iter().map(|pair| counterpart(other.items(), pair))
+            });
+            let bodies = held.items().iter().zip(wanted.zip(seen));
+            let bodies = bodies.map(|(held, (wanted, seen))| attempted(inner, held, wanted, seen));
             values.set(arg.name, bodies.collect::<Value>());
         }
     }

@@ -94,9 +94,10 @@ fn a_reply_of_any_shape_is_read_and_patched_without_panic() {
 }
 
 #[test]
-fn an_entry_that_arrived_before_an_update_failed_is_ours_to_remove() {
+fn what_arrived_before_an_update_failed_is_ours_to_remove() {
     let mut world = World::created(json!({}));
-    world.apply_and_fail(json!({"taint": [taint("k", "NO_EXECUTE")]}));
+    world.apply_and_fail(json!({"taint": [taint("k", "NO_EXECUTE")], "cleaner": true, "defender": [{}]}));
     world.apply(json!({}));
-    assert_eq!(world.live("p.shared"), json!([]));
+    let undone = ["p.shared", "p.cleaner.enabled", "p.defender.enabled"].map(|path| world.live(path));
+    assert_eq!(undone, [json!([]), json!(false), json!(false)]);
 }

@@ -1,0 +1,111 @@
+//! Random changes under random faults, in process and on a paused clock. A small stand-in plays the engine.
+
+mod clouds;
+mod engine;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Range;
+use std::time::Duration;
+
+use fastrand::Rng;
+use poolwright_testkit::sandbox::{Effect, Fault, Options, Sandbox};
+use poolwright_testkit::{Context, Result, Trial, ensure, test};
+
+use self::clouds::{AKS, Cloud, GKE, Wish};
+use self::engine::{Engine, Interruption};
+
+const BATCHES: u64 = 4;
+const SEEDS_IN_A_BATCH: u64 = 125;
+const POOLS: [&str; 2] = ["a", "b"];
+
+pub fn tests() -> impl IntoIterator<Item = Trial> {
+    [&AKS, &GKE].into_iter().flat_map(|cloud| {
+        (0..BATCHES).map(move |batch| {
+            let seeds = batch * SEEDS_IN_A_BATCH..(batch + 1) * SEEDS_IN_A_BATCH;
+            test(&format!("chaos::{}::seeds_from_{}", cloud.name, seeds.start), move || run_all(cloud, seeds))
+        })
+    })
+}
+
+fn run_all(cloud: &'static Cloud, seeds: Range<u64>) -> Result<()> {
+    seeds.into_iter().try_for_each(|seed| {
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().start_paused(true).build()?;
+        runtime.block_on(run(cloud, seed))
+    })
+}
+
+async fn run(cloud: &'static Cloud, seed: u64) -> Result<()> {
+    let mut rng = Rng::with_seed(seed);
+    let sandbox = Sandbox::start(Options { operation_time: Duration::from_secs(1), ..Options::default() }).await?;
+    (cloud.prepare)(&sandbox)?;
+    let mut engine = Engine::new(cloud, &sandbox);
+    let outcome = async {
+        let mut wishes = BTreeMap::from([(POOLS[0], wish(&mut rng))]);
+        engine.converge(&wishes).await?;
+        for _ in 0..2 {
+            let name = POOLS[usize::from(rng.u8(..4) == 0)];
+            match rng.u8(..6) {
+                0 => wishes.remove(name),
+                _ => wishes.insert(name, wish(&mut rng)),
+            };
+            let interruption = trouble(&mut rng, cloud, &sandbox, &mut engine.story);
+            engine.apply(&wishes, interruption).await?;
+            sandbox.clear_faults();
+        }
+        engine.converge(&wishes).await?;
+
+        let held = (cloud.held)(&sandbox)?;
+        let names: BTreeSet<&str> = held.keys().map(String::as_str).collect();
+        ensure!(names == wishes.keys().copied().chain([cloud.first_pool]).collect(), "the cloud has {names:?}");
+        let is_met = |(name, wish): (&&str, &Wish)| {
+            let held = held[*name];
+            // The engine forgets what a killed apply had set, so omitting it afterwards leaves it alone.
+            let with_leftovers = Wish {
+                is_tainted: wish.is_tainted || held.is_tainted,
+                fixed_size: held.fixed_size.and(wish.fixed_size),
+                ..*wish
+            };
+            held == *wish || (engine.was_killed && cloud.omits_what_is_off && held == with_leftovers)
+        };
+        ensure!(wishes.iter().all(is_met), "the cloud has {held:?}");
+        anyhow::Ok(())
+    };
+    let outcome = outcome.await;
+    outcome.with_context(|| format!("seed {seed}:\n{}", engine.story.join("\n")))
+}
+
+fn wish(rng: &mut Rng) -> Wish {
+    Wish { max_pods: [30, 60][rng.usize(..2)], is_tainted: rng.bool(), fixed_size: rng.bool().then(|| rng.u32(1..4)) }
+}
+
+fn trouble(rng: &mut Rng, cloud: &Cloud, sandbox: &Sandbox, story: &mut Vec<String>) -> Interruption {
+    let effects = [
+        Effect::Status { status: 429, retry_after: Some(3) },
+        Effect::Status { status: 500, retry_after: None },
+        Effect::Status { status: 403, retry_after: None },
+        Effect::NotJson { status: 404 },
+        Effect::NotJson { status: 200 },
+        Effect::Drop,
+        Effect::LostReply { status: Some(500) },
+        Effect::LostReply { status: None },
+        Effect::FailOperation,
+        Effect::CancelOperation,
+        Effect::Busy,
+        Effect::StaleEtag,
+        Effect::Quota,
+    ];
+    for _ in 0..rng.u8(..4) {
+        let fault = Fault::new(effects[rng.usize(..effects.len())].clone()).times(rng.usize(1..3));
+        let fault = match rng.choice(["PUT", "POST", "DELETE", "GET", "GET"]) {
+            Some("GET") | None => fault.skip(rng.usize(..40)),
+            Some(method) => fault.on(method, "").skip(rng.usize(..3)),
+        };
+        story.push(format!("{fault:?}"));
+        sandbox.inject(fault);
+    }
+    if rng.u8(..4) == 0 && sandbox.occupy(&(cloud.cluster_id)(), Duration::from_secs(5)).is_ok() {
+        story.push("someone else's operation".to_owned());
+    }
+    let after = Duration::from_millis(rng.u64(..9000));
+    [Interruption::None, Interruption::Kill(after), Interruption::Stop(after)][rng.usize(..3)]
+}

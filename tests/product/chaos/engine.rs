@@ -1,0 +1,207 @@
+//! Refresh, plan and apply as the engines do them, with the promises checked on the way.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use bytes::Bytes;
+use http_body_util::{BodyExt, Full};
+use poolwright_cloud::{Transport, TransportError};
+use poolwright_model::{ApplyRequest, Diagnostic, Import, PlanRequest, Planned, Resource, Stop, Stored, Value};
+use poolwright_testkit::sandbox::Sandbox;
+use poolwright_testkit::{Context, Result, bail, ensure};
+use serde_json::json;
+use tower::ServiceExt;
+
+use super::clouds::{Cloud, Wish};
+
+#[derive(Clone, Copy, Debug)]
+pub enum Interruption {
+    None,
+    /// Ctrl-C.
+    Stop(Duration),
+    /// `kill -9`: what was under way is not saved.
+    Kill(Duration),
+}
+
+struct InProcess(axum::Router);
+
+#[async_trait]
+impl Transport for InProcess {
+    async fn send(&self, request: http::Request<Bytes>) -> Result<http::Response<Bytes>, TransportError> {
+        let Ok(response) = self.0.clone().oneshot(request.map(Full::new)).await;
+        let (head, body) = response.into_parts();
+        let body = body.collect().await.map_err(|error| TransportError::Dropped(error.to_string()))?;
+        Ok(http::Response::from_parts(head, body.to_bytes()))
+    }
+}
+
+#[derive(Clone, Default)]
+struct Instance {
+    stored: Stored,
+    is_tainted: bool,
+}
+
+pub struct Engine<'a> {
+    cloud: &'static Cloud,
+    sandbox: &'a Sandbox,
+    state: BTreeMap<&'static str, Instance>,
+    /// The pools that the present run's plan shows as deleted, replaced or rotated.
+    doomed: Vec<&'static str>,
+    /// Whether the present run has found nothing to do.
+    is_quiet: bool,
+    pub was_killed: bool,
+    pub story: Vec<String>,
+}
+
+impl<'a> Engine<'a> {
+    pub fn new(cloud: &'static Cloud, sandbox: &'a Sandbox) -> Self {
+        Self {
+            cloud,
+            sandbox,
+            state: BTreeMap::new(),
+            doomed: Vec::new(),
+            is_quiet: true,
+            was_killed: false,
+            story: Vec::new(),
+        }
+    }
+
+    /// One apply may have to end in an import, the next repairs, and the last finds nothing to do.
+    pub async fn converge(&mut self, wishes: &BTreeMap<&'static str, Wish>) -> Result<()> {
+        for _ in 0..3 {
+            self.apply(wishes, Interruption::None).await?;
+            if self.is_quiet {
+                return Ok(());
+            }
+        }
+        bail!("the plan is still not empty")
+    }
+
+    pub async fn apply(&mut self, wishes: &BTreeMap<&'static str, Wish>, interruption: Interruption) -> Result<()> {
+        self.story.push(format!("apply {wishes:?}, {interruption:?}"));
+        (self.doomed, self.is_quiet) = (Vec::new(), true);
+        let (stop, lifetime) = match interruption {
+            Interruption::None => (Stop::default(), Duration::from_hours(24)),
+            Interruption::Stop(after) => (Stop::when(tokio::time::sleep(after)), Duration::from_hours(24)),
+            Interruption::Kill(after) => (Stop::default(), after),
+        };
+        let resource = self.launch()?;
+        let walk = async {
+            for name in super::POOLS {
+                if let Err(failure) = self.walk(&*resource, name, wishes.get(name), &stop).await? {
+                    self.is_quiet = false;
+                    self.story.push(format!("  {name}: {failure}"));
+                }
+            }
+            anyhow::Ok(())
+        };
+        match tokio::time::timeout(lifetime, walk).await {
+            Ok(outcome) => outcome?,
+            Err(_) => self.was_killed = true,
+        }
+
+        for request in self.sandbox.take_requests().iter().filter(|request| request.write) {
+            let name = request.path.rsplit('/').next().unwrap_or_default();
+            self.story.push(format!("    {} {name} {:?}", request.method, request.status));
+            let is_shown = self.doomed.contains(&name.trim_end_matches("tmp"));
+            ensure!(request.method != "DELETE" || is_shown, "the plan did not show that {name} goes");
+        }
+        self.import_forgotten(&*resource).await
+    }
+
+    /// A new process, as for every command.
+    fn launch(&self) -> Result<Arc<dyn Resource>> {
+        let variables = BTreeMap::from_iter(self.sandbox.environment());
+        let transport = Arc::new(InProcess(self.sandbox.router()));
+        let provider =
+            (self.cloud.provider)(transport, Arc::new(move |name| variables.get(name).cloned()), Default::default());
+        let resource = provider.resources().into_iter().find(|resource| resource.type_name() == self.cloud.pool_type);
+        ensure!(provider.configure(json!({"forecast": false}).into()).is_empty());
+        resource.context("no pool resource")
+    }
+
+    /// The outer error is a broken promise, and the inner one a failed run.
+    async fn walk(
+        &mut self,
+        resource: &dyn Resource,
+        name: &'static str,
+        wish: Option<&Wish>,
+        stop: &Stop,
+    ) -> Result<Result<(), Diagnostic>> {
+        let config: Value = wish.map(|wish| (self.cloud.config)(name, wish)).into();
+        if let Some(instance) = self.state.get(name).cloned() {
+            match resource.read(instance.stored, stop).await {
+                Err(failure) => return Ok(Err(failure)),
+                Ok(Some(stored)) => drop(self.state.insert(name, Instance { stored, ..instance })),
+                Ok(None) => {
+                    let held = (self.cloud.held)(self.sandbox)?;
+                    ensure!(!held.keys().any(|pool| pool.trim_end_matches("tmp") == name), "{name} read as gone");
+                    ensure!(self.story.iter().any(|line| *line == format!("  destroying {name}")), "{name} was lost");
+                    self.state.remove(name);
+                }
+            }
+        }
+        let Instance { stored: prior, is_tainted } = self.state.get(name).cloned().unwrap_or_default();
+        if prior.state.is_null() && config.is_null() {
+            return Ok(Ok(()));
+        }
+        if !is_tainted {
+            return self.change(resource, name, prior, config, stop).await;
+        }
+        match self.change(resource, name, prior, Value::Null, stop).await? {
+            Ok(()) if !config.is_null() => self.change(resource, name, Stored::default(), config, stop).await,
+            outcome => Ok(outcome),
+        }
+    }
+
+    async fn change(
+        &mut self,
+        resource: &dyn Resource,
+        name: &'static str,
+        prior: Stored,
+        config: Value,
+        stop: &Stop,
+    ) -> Result<Result<(), Diagnostic>> {
+        let Planned { planned, replace, diagnostics } =
+            resource.plan(PlanRequest { prior: prior.clone(), config }, stop).await;
+        ensure!(replace.is_empty() && !diagnostics.iter().any(Diagnostic::is_error), "{replace:?} {diagnostics:?}");
+        if planned.state == prior.state {
+            return Ok(Ok(()));
+        }
+        self.is_quiet = false;
+        if planned.state.is_null() {
+            self.story.push(format!("  destroying {name}"));
+        }
+        if planned.state.is_null() || diagnostics.iter().any(|warning| warning.summary.contains("rotat")) {
+            self.doomed.push(name);
+        }
+        let (is_create, is_destroy) = (prior.state.is_null(), planned.state.is_null());
+        let applied = resource.apply(ApplyRequest { prior: prior.state, planned }, stop).await;
+        let failure = applied.diagnostics.into_iter().find(Diagnostic::is_error);
+        if applied.stored.state.is_null() {
+            ensure!(is_create || (is_destroy && failure.is_none()), "{name} left the state");
+            self.state.remove(name);
+        } else {
+            let is_tainted = self.state.get(name).map_or(failure.is_some(), |instance| instance.is_tainted);
+            self.state.insert(name, Instance { stored: applied.stored, is_tainted });
+        }
+        Ok(failure.map_or(Ok(()), Err))
+    }
+
+    /// The engines forget a create that was killed, and its user imports it.
+    async fn import_forgotten(&mut self, resource: &dyn Resource) -> Result<()> {
+        self.sandbox.clear_faults();
+        let held = (self.cloud.held)(self.sandbox)?;
+        for name in super::POOLS {
+            if held.contains_key(name) && !self.state.contains_key(name) {
+                self.story.push(format!("  importing {name}"));
+                let stored = resource.import(Import::Id((self.cloud.pool_id)(name)), &Stop::default()).await?;
+                self.state.insert(name, Instance { stored, is_tainted: false });
+                self.is_quiet = false;
+            }
+        }
+        Ok(())
+    }
+}
