@@ -1,11 +1,11 @@
 //! What a resource's plan does to each pool that it declares. No I/O, so `poolwright check` uses it too.
 
 use poolwright_forecast::{Change, Drain, Method};
-use poolwright_model::{Action, Json, Path, Plan, Spec, Step, Update, Value, document};
+use poolwright_model::{Action, Json, Path, Plan, Spec, Step, Update, Value};
 
 use crate::Dialect;
 use crate::cloud::{name_of, named};
-use crate::settings::{STATUS_FIELD, Settings};
+use crate::settings::{STATUS, Settings};
 
 /// The arguments, on any cloud, whose change in place can take a node away from a pod.
 const DISRUPTIVE: [&str; 8] =
@@ -34,6 +34,8 @@ pub struct PoolEdit {
     pub unknown: Option<String>,
     /// The planned values of the resource, or of the block that declares the pool.
     pub values: Value,
+    /// An earlier apply left a rotation of this pool unfinished.
+    pub is_resumed: bool,
     /// Where those values stand.
     pub path: Path,
 }
@@ -42,7 +44,8 @@ impl Host {
     pub fn edits(&self, plan: &Plan) -> Vec<PoolEdit> {
         let rebuilt = || self.spec.request(&plan.prior);
         let before = (self.pools)(&plan.surroundings.live.clone().unwrap_or_else(rebuilt));
-        let after = (self.pools)(&plan.patch.body);
+        // A plan that only finishes a rotation has no patch.
+        let after = if plan.patch.body.is_null() { before.clone() } else { (self.pools)(&plan.patch.body) };
         let before = if plan.prior.is_null() { &[][..] } else { &before };
         let after = if plan.planned.is_null() { &[][..] } else { &after };
         let Some(block) = self.block else {
@@ -86,7 +89,13 @@ impl PoolEdit {
             change.path.0.iter().any(is_listed) || change.arg.name == "node_config"
         });
         let unknown = unknown.map(|change| change.path.argument());
+        let held = match path.0.first() {
+            Some(Step::Attribute(block)) => plan.prior.get(block).items(),
+            _ => std::slice::from_ref(&plan.prior),
+        };
+        let held = held.iter().find(|body| body.get("name").as_str() == before.map(name_of));
         Self {
+            is_resumed: held.is_some_and(|body| body.get(STATUS).text().is_some()),
             before: before.cloned(),
             after: after.cloned(),
             update,
@@ -99,11 +108,6 @@ impl PoolEdit {
 
     pub fn name(&self) -> &str {
         self.before.as_ref().or(self.after.as_ref()).map_or("", name_of)
-    }
-
-    /// Whether an earlier apply left a rotation of this pool unfinished.
-    pub fn is_resumed(&self) -> bool {
-        self.before.as_ref().is_some_and(|pool| !document::get(pool, STATUS_FIELD).is_null())
     }
 
     /// How Poolwright would carry the edit out, given the cluster's pools as far as they are known.

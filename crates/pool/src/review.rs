@@ -93,7 +93,7 @@ impl Review<'_> {
         let is_forecast =
             self.forecasts && edit.before.is_some() && (edit.unknown.is_some() || change(&[]).is_disruptive());
         let mut diagnostics =
-            Diagnostics::from_iter((edit.is_resumed() && edit.after.is_some()).then(|| resumption(edit)));
+            Diagnostics::from_iter((edit.is_resumed && edit.after.is_some()).then(|| resumption(edit)));
         if !is_rotated && !is_forecast {
             return diagnostics;
         }
@@ -101,7 +101,7 @@ impl Review<'_> {
         let pools = self.cloud.pools(Freshness::Shared, self.job).await;
         if is_rotated {
             match self.announce(edit, pools.as_deref().unwrap_or_default()) {
-                Ok(_) if edit.is_resumed() => {}
+                Ok(_) if edit.is_resumed => {}
                 Ok(warning) => diagnostics.push(warning),
                 Err(refusal) => return vec![refusal],
             }
@@ -119,7 +119,7 @@ impl Review<'_> {
         let strands =
             matches!(&outlook, Outlook::Known(forecast) if forecast.with_fate(Fate::Stranded).next().is_some());
         // A rotation that is under way has to end, one way or the other.
-        let is_refused = strands && is_rotated && !edit.is_resumed() && !Settings::of(&edit.values).allows_stranded;
+        let is_refused = strands && is_rotated && !edit.is_resumed && !Settings::of(&edit.values).allows_stranded;
         diagnostics.extend(
             outlook.warning(&subject).map(|warning| if is_refused { refuse_stranding(warning) } else { warning }),
         );
@@ -134,7 +134,7 @@ impl Review<'_> {
         let refuse = |detail: &str, path: Path| {
             Err(Diagnostic::error(format!("Pool {name} cannot be rotated"), detail).at(path))
         };
-        if self.plan.planned.get("deletion_policy").as_str() == Some("PREVENT") && !edit.is_resumed() {
+        if self.plan.planned.get("deletion_policy").as_str() == Some("PREVENT") && !edit.is_resumed {
             let detail = format!(
                 "Changing {arguments} rebuilds the pool, which `deletion_policy = \"PREVENT\"` forbids. Take the change \
                  back, or set the policy to \"DELETE\"."
@@ -148,7 +148,7 @@ impl Review<'_> {
 
         // A name that another rotation is using will be free again when this one's turn comes.
         let lasting: Vec<Json> = pools.iter().filter(|pool| !dialect.is_temporary(pool)).cloned().collect();
-        let names = names(dialect, if edit.is_resumed() { pools } else { &lasting }, name, goal, &settings)?;
+        let names = names(dialect, if edit.is_resumed { pools } else { &lasting }, name, goal, &settings)?;
         let situation = Situation {
             pool: Found::Outdated,
             temporary: Found::Absent,
