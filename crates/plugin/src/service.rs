@@ -71,16 +71,6 @@ impl Served<dyn Resource> {
             known.filter(|known| known.identity_data.as_ref().is_some_and(|data| !wire::is_null(&data.msgpack)));
         if state.is_null() { None } else { known.or_else(|| self.identity_of(state, problems)) }
     }
-
-    fn upgrade(&self, version: i64, raw: Option<RawState>) -> Outcome<Value> {
-        if version > self.schema().version {
-            return Err(Diagnostic::error(
-                format!("This {} was saved by a newer provider", self.inner.type_name()),
-                format!("Its state has schema version {version}, which this release cannot read. Upgrade Poolwright."),
-            ));
-        }
-        self.inner.upgrade(version, raw_json(raw)?)
-    }
 }
 
 pub struct Service {
@@ -148,7 +138,7 @@ impl Service {
 
     pub fn upgrade_state(&self, call: UpgradeCall) -> Outcome<StateReply> {
         let resource = find(&self.resources, &call.type_name)?;
-        let state = resource.upgrade(call.version, call.raw)?;
+        let state = resource.inner.upgrade(call.version, raw_json(call.raw)?)?;
         let mut problems = Vec::new();
         Ok(StateReply {
             state: resource.encode(&state, Unknowns::AsNull, &mut problems),
@@ -174,7 +164,7 @@ impl Service {
                 "`moved` works between resources of one type. Use a `removed` block and an `import` block instead.",
             ));
         }
-        let state = resource.upgrade(call.source_schema_version, call.source_state)?;
+        let state = resource.inner.upgrade(call.source_schema_version, raw_json(call.source_state)?)?;
         let mut problems = Vec::new();
         Ok(MoveReply {
             target_state: resource.encode(&state, Unknowns::AsNull, &mut problems),
