@@ -7,6 +7,7 @@ mod differences;
 mod drain;
 mod gke;
 mod gke_deletions;
+mod harness;
 mod judge;
 mod kube;
 mod manual;
@@ -40,6 +41,7 @@ fn main() -> Result<ExitCode> {
         tests.extend(sandbox::tests());
         tests.extend(schema::tests());
         tests.extend(protocol::tests());
+        tests.extend(harness::tests());
         tests.extend(manual::tests()?);
         tests.extend(rotation::tests());
         tests.extend(chaos::tests());

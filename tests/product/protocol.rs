@@ -10,10 +10,14 @@ use crate::repository;
 
 pub fn tests() -> impl IntoIterator<Item = Trial> {
     let by_hand = test("protocol::a_provider_started_by_hand_explains_itself", started_by_hand);
-    [by_hand, test("protocol::a_trace_shows_our_requests_and_no_secret", trace)]
-        .into_iter()
-        .chain(each_engine("protocol::an_install_is_found_unasked", installed))
-        .chain(each_engine("protocol::a_large_value_goes_both_ways", large_value))
+    [
+        by_hand,
+        test("protocol::prints_its_version_and_completions", version_and_completions),
+        test("protocol::a_trace_shows_our_requests_and_no_secret", trace),
+    ]
+    .into_iter()
+    .chain(each_engine("protocol::an_install_is_found_unasked", installed))
+    .chain(each_engine("protocol::a_large_value_goes_both_ways", large_value))
 }
 
 fn started_by_hand() -> Result<()> {
@@ -21,6 +25,15 @@ fn started_by_hand() -> Result<()> {
     let output = workspace.command(&kit().binary).arg0("terraform-provider-aks_v0.1.0").output()?;
     let said = String::from_utf8_lossy(&output.stderr);
     ensure!(output.status.code() == Some(2) && said.contains("poolwright --help"), "{said}");
+    Ok(())
+}
+
+fn version_and_completions() -> Result<()> {
+    let workspace = Workspace::new(Engine::Tofu)?;
+    let version = workspace.poolwright(&["--version"])?.ok()?.stdout;
+    ensure!(version == format!("poolwright {}\n", env!("CARGO_PKG_VERSION")), "{version}");
+    let script = workspace.poolwright(&["completions", "bash"])?.ok()?.stdout;
+    ensure!(script.contains("complete -F") && script.contains("install"), "{script}");
     Ok(())
 }
 

@@ -11,11 +11,7 @@ use serde_json::value::RawValue;
 use crate::differences::{Differences, runs_through};
 
 pub fn tests() -> impl IntoIterator<Item = Trial> {
-    let listed = |upstream: &&Upstream| crate::repository().join("tests/parity").join(upstream.ours).exists();
-    UPSTREAMS
-        .iter()
-        .filter(listed)
-        .map(|upstream| test(&format!("schema::{}", upstream.ours), || matches_upstream(upstream)))
+    UPSTREAMS.iter().map(|upstream| test(&format!("schema::{}", upstream.ours), || matches_upstream(upstream)))
 }
 
 /// One attribute or block. A block and a `list(object)` attribute look the same, as both take block syntax.

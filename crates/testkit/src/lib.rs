@@ -15,4 +15,5 @@ pub use libtest_mimic::Trial;
 pub use pattern::check;
 pub use poolwright_sandbox as sandbox;
 pub use run::{Action, Diagnostic, Run, Running, Signaller};
+pub use tolerated::faults as tolerated_faults;
 pub use workspace::{Setup, Workspace};
