@@ -7,6 +7,7 @@ mod environment;
 mod group;
 mod id;
 mod pool;
+mod rules;
 mod settings;
 mod sign_in;
 mod specs;

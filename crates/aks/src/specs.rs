@@ -2,7 +2,7 @@
 
 use poolwright_model::{Identity, Spec, Timeouts};
 
-use crate::tables;
+use crate::{rules, tables};
 
 const PROVIDER: &str = "aks";
 
@@ -12,6 +12,7 @@ const fn minutes(write: u64) -> Timeouts {
 
 pub static CLUSTER: Spec = Spec {
     timeouts: minutes(90),
+    rules: rules::CLUSTER,
     import_ids: &[
         "/subscriptions/{subscription}/resourceGroups/{group}/providers/Microsoft.ContainerService/managedClusters/{cluster}",
     ],
@@ -43,6 +44,7 @@ pub static CLUSTER: Spec = Spec {
 
 pub static POOL: Spec = Spec {
     timeouts: minutes(60),
+    rules: rules::POOL,
     import_ids: &[
         "/subscriptions/{subscription}/resourceGroups/{group}/providers/Microsoft.ContainerService/managedClusters/{cluster}/agentPools/{pool}",
     ],

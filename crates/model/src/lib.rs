@@ -10,6 +10,7 @@ mod path;
 mod provider;
 mod round_trip;
 mod rule;
+pub mod rule_cases;
 pub mod schema;
 mod spec;
 mod suggest;
@@ -17,6 +18,7 @@ pub mod table;
 mod taint;
 mod timeouts;
 mod value;
+pub mod verdict;
 mod version;
 
 pub use catalogue::{RuleEntry, catalogue};

@@ -17,6 +17,7 @@ use self::profile::DIALECT;
 use crate::azure::{Azure, already_exists, id_in, imported_id, left_failed, text, unfinished};
 use crate::cluster;
 use crate::id::{ClusterId, PoolId};
+use crate::rules::POOL_MODES;
 use crate::specs::POOL;
 
 pub static POOL_HOST: Host = Host { spec: &POOL, dialect: &DIALECT, block: None, pools: |pool| vec![pool.clone()] };
@@ -87,7 +88,10 @@ impl Remote for Pools {
         let read = async {
             let id: ClusterId = id_in(values, "kubernetes_cluster_id").ok()?;
             let object = self.0.cluster(&id, Freshness::Shared, job).await.ok()??;
-            Some(cluster::values(&id, &object))
+            let modes = profile::entries(&object).iter().map(|pool| (name_of(pool), Value::from(&pool["mode"])));
+            let mut values = cluster::values(&id, &object);
+            values.set(POOL_MODES, Value::object(modes));
+            Some(values)
         };
         Some(read.await.into())
     }

@@ -12,6 +12,7 @@ mod pool;
 #[cfg(test)]
 mod tests;
 
+use poolwright_model::verdict::{is, is_set, naming, number, when};
 use poolwright_model::{RuleSet, Value};
 
 const fn under(under: &'static str, rules: &'static [poolwright_model::Rule]) -> RuleSet {
@@ -57,32 +58,6 @@ pub const CLUSTER: &[RuleSet] = &[
     under("node_pool.node_config.linux_node_config", kubelet::LINUX),
     under("node_pool.node_config.containerd_config", kubelet::CONTAINERD),
 ];
-
-/// The verdict of a rule that has no particulars to give.
-fn when(broken: bool) -> Option<String> {
-    broken.then(String::new)
-}
-
-/// The verdict of a rule that names everything at fault.
-fn naming<'a>(culprits: impl IntoIterator<Item = &'a str>) -> Option<String> {
-    let quoted: Vec<_> = culprits.into_iter().map(|culprit| format!("{culprit:?}")).collect();
-    (!quoted.is_empty()).then(|| format!("This concerns {}.", quoted.join(", ")))
-}
-
-/// Known, and more than one of the zeros that stand for "unset" in upstream's plans.
-fn is_set(block: &Value, path: &str) -> bool {
-    let value = block.at(path);
-    !value.is_zero() && !value.is_unknown()
-}
-
-fn is(block: &Value, path: &str, expected: &str) -> bool {
-    block.at(path).text().is_some_and(|text| text.eq_ignore_ascii_case(expected))
-}
-
-/// Zero if unset.
-fn number(block: &Value, path: &str) -> i64 {
-    block.at(path).as_int().unwrap_or_default()
-}
 
 fn keys(map: &Value) -> impl Iterator<Item = &str> {
     map.entries().map(|(key, _)| key)

@@ -1,16 +1,25 @@
 //! The tables against Microsoft's own description of the API.
 #![cfg(test)]
 
+mod recordings;
+
 use std::path::PathBuf;
 
 use poolwright_aks::{CLUSTER, POOL};
 use poolwright_model::Json;
 use poolwright_model::table::{Kind, rows};
 
-fn specification(name: &str) -> Json {
+fn shared(path: &str) -> PathBuf {
     let default = || PathBuf::from(env!("CARGO_MANIFEST_DIR")).join("../../../shared");
-    let path = std::env::var_os("POOLWRIGHT_SHARED").map_or_else(default, PathBuf::from).join("aks/spec").join(name);
+    std::env::var_os("POOLWRIGHT_SHARED").map_or_else(default, PathBuf::from).join("aks").join(path)
+}
+
+fn read(path: PathBuf) -> Json {
     serde_json::from_slice(&std::fs::read(&path).unwrap_or_else(|error| panic!("{}: {error}", path.display()))).unwrap()
+}
+
+fn specification(name: &str) -> Json {
+    read(shared("spec").join(name))
 }
 
 fn has(root: &Json, schema: &Json, path: &str) -> bool {

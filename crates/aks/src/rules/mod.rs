@@ -1,0 +1,83 @@
+//! What AKS would refuse, foreseen. A limit on one argument alone stands in that argument's row instead.
+//!
+//! A pool's cluster may be changing in the same apply, so a rule that reads a changeable setting of it only warns.
+
+mod cluster;
+mod machine;
+mod maintenance;
+mod network;
+mod placement;
+mod pool;
+#[cfg(test)]
+mod tests;
+mod versions;
+mod windows;
+
+use poolwright_model::verdict::is;
+use poolwright_model::{Rule, RuleSet, Subject, Value};
+
+pub use self::placement::POOL_MODES;
+
+const DEFAULT_POOL: &str = "default_node_pool";
+
+const fn under(under: &'static str, rules: &'static [Rule]) -> RuleSet {
+    RuleSet { under, rules }
+}
+
+pub const POOL: &[RuleSet] = &[
+    under("", pool::STANDALONE),
+    under("", pool::ANY),
+    under("", machine::ANY),
+    under("", placement::STANDALONE),
+    under("", placement::ANY),
+    under("", versions::STANDALONE),
+    under("", versions::ANY),
+    under("", windows::STANDALONE),
+];
+
+pub const CLUSTER: &[RuleSet] = &[
+    under("", cluster::CLUSTER),
+    under("", network::CLUSTER),
+    under("", versions::CLUSTER),
+    under("", windows::CLUSTER),
+    under("network_profile", network::PROFILE),
+    under("maintenance_window_auto_upgrade", maintenance::WINDOW),
+    under("maintenance_window_node_os", maintenance::WINDOW),
+    under(DEFAULT_POOL, pool::DEFAULT),
+    under(DEFAULT_POOL, pool::ANY),
+    under(DEFAULT_POOL, machine::ANY),
+    under(DEFAULT_POOL, placement::ANY),
+    under(DEFAULT_POOL, versions::ANY),
+];
+
+/// The evidence for a rule that Microsoft's documentation states, and nobody was seen to run into.
+macro_rules! documented {
+    ($page:literal) => {
+        concat!("https://learn.microsoft.com/azure/aks/", $page)
+    };
+}
+use documented;
+
+const SPECIFICATION: &str = "The AKS API specification, version 2025-10-01";
+const UPSTREAM: &str = "The azurerm provider, 4.74.0, refuses it too";
+
+fn is_system(pool: &Value) -> bool {
+    is(pool, "mode", "System")
+}
+
+fn is_spot(pool: &Value) -> bool {
+    is(pool, "priority", "Spot")
+}
+
+fn is_windows(pool: &Value) -> bool {
+    is(pool, "os_type", "Windows")
+}
+
+/// The number in `2` or `33%`. None if it is unset or malformed.
+fn amount(pool: &Value, setting: &str) -> Option<i64> {
+    pool.at("upgrade_settings").block().get(setting).text()?.trim_end_matches('%').parse().ok()
+}
+
+fn is_new(subject: &Subject<'_>) -> bool {
+    subject.prior.is_null()
+}

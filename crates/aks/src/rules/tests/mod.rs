@@ -1,0 +1,61 @@
+mod cluster;
+mod pool;
+
+use std::collections::BTreeSet;
+
+use poolwright_model::rule_cases::{Case, codes, stray_arguments, values};
+use poolwright_model::{Json, Stored, Surroundings, Value};
+use serde_json::json;
+
+use crate::{CLUSTER, POOL};
+
+fn plain_pool() -> Json {
+    json!({"name": "work", "kubernetes_cluster_id": "/subscriptions/s/resourceGroups/g/providers/Microsoft.ContainerService/managedClusters/c"})
+}
+
+fn plain_cluster() -> Json {
+    json!({
+        "name": "c", "resource_group_name": "g", "location": "westeurope", "dns_prefix": "c",
+        "identity.type": "SystemAssigned", "default_node_pool.name": "work",
+    })
+}
+
+#[test]
+fn every_rule_of_a_pool_has_its_case() {
+    let cases: Vec<_> = pool::standalone().into_iter().chain(pool::any_pool()).collect();
+    let faults: Vec<_> = cases.iter().flat_map(|case| case.faults(&POOL, &CLUSTER, &plain_pool())).collect();
+    assert_eq!(faults, [""; 0]);
+    let covered: BTreeSet<_> = cases.iter().map(|case| case.code).chain(["system-last-destroy"]).collect();
+    assert_eq!(covered, codes(&POOL));
+}
+
+#[test]
+fn every_rule_of_a_cluster_has_its_case() {
+    let default_pool = pool::any_pool().into_iter().filter(|case| !case.needs_cluster());
+    let cases: Vec<Case> = default_pool.map(|case| case.under("default_node_pool")).chain(cluster::cases()).collect();
+    let faults: Vec<_> = cases.iter().flat_map(|case| case.faults(&CLUSTER, &CLUSTER, &plain_cluster())).collect();
+    assert_eq!(faults, [""; 0]);
+    assert_eq!(cases.iter().map(|case| case.code).collect::<BTreeSet<_>>(), codes(&CLUSTER));
+}
+
+#[test]
+fn destroying_the_last_system_pool_warns() {
+    let state = values(POOL.args, &[&plain_pool(), &json!({"mode": "System"})]).unwrap();
+    let findings = |other_mode: Value| {
+        let modes = Value::object([("work", "System".into()), ("other", other_mode)]);
+        let surroundings = Surroundings { live: None, cluster: Some(Value::object([(super::POOL_MODES, modes)])) };
+        let prior = Stored { state: state.clone(), private: Default::default() };
+        POOL.plan(&prior, &Value::Null, surroundings)
+            .findings
+            .into_iter()
+            .map(|finding| finding.code)
+            .collect::<Vec<_>>()
+    };
+    assert_eq!(findings("User".into()), ["aks/system-last-destroy"]);
+    assert_eq!([findings("System".into()), findings(Value::Unknown)].concat(), [""; 0]);
+}
+
+#[test]
+fn rules_name_only_arguments_that_exist() {
+    assert_eq!([&POOL, &CLUSTER].map(stray_arguments).concat(), [""; 0]);
+}

@@ -1,0 +1,188 @@
+//! Rules on Kubernetes versions.
+
+use poolwright_model::Severity::{Error, Warning};
+use poolwright_model::Stage::Plan;
+use poolwright_model::verdict::{is, is_set, number, when};
+use poolwright_model::{Rule, Subject, Value, Version};
+
+use super::{SPECIFICATION, amount, documented, is_new};
+
+/// For a pool that is a resource of its own.
+pub const STANDALONE: &[Rule] = &[Rule {
+    code: "aks/version-above-plane",
+    severity: Warning,
+    stage: Plan,
+    arguments: &["orchestrator_version"],
+    reason: "A pool cannot run a newer Kubernetes than its control plane.",
+    cure: "Upgrade the cluster first, or lower `orchestrator_version`.",
+    source: SPECIFICATION,
+    check: |s| {
+        let (pool, plane) = (version(s.config, "orchestrator_version")?, plane(s.cluster)?);
+        // An existing pool most often follows its cluster in one apply, which can take it one minor version further.
+        let is_ahead =
+            if is_new(s) { pool.compare(&plane).is_gt() } else { pool.minor() > plane.minor().saturating_add(1) };
+        is_ahead.then(|| both(s))
+    },
+}];
+
+/// For that and for the default pool.
+pub const ANY: &[Rule] = &[
+    Rule {
+        code: "aks/version-skew",
+        severity: Warning,
+        stage: Plan,
+        arguments: &["orchestrator_version"],
+        reason: "A pool may be at most three minor versions behind its control plane.",
+        cure: "Raise `orchestrator_version`.",
+        source: documented!("supported-kubernetes-versions"),
+        check: |s| is_left_behind(&version(s.config, "orchestrator_version")?, &plane(s.cluster)?).then(|| both(s)),
+    },
+    Rule {
+        code: "aks/version-downgrade",
+        severity: Warning,
+        stage: Plan,
+        arguments: &["orchestrator_version"],
+        reason: "AKS does not lower the version of a running pool.",
+        cure: "Keep the version that runs, or replace the pool.",
+        source: documented!("upgrade-node-pools"),
+        check: |s| downgrade(s, "orchestrator_version"),
+    },
+    Rule {
+        code: "aks/surge-over-1000",
+        severity: Warning,
+        stage: Plan,
+        arguments: &["orchestrator_version", "node_count", "upgrade_settings.max_surge"],
+        reason: "The pool and the nodes that its upgrade adds must not be more than 1,000.",
+        cure: "Lower `max_surge`, or shrink the pool first.",
+        source: documented!("upgrade-aks-node-pools-rolling"),
+        check: |s| {
+            let upgrades =
+                version(s.planned, "orchestrator_version")?.compare(&version(s.prior, "orchestrator_version")?).is_gt();
+            let (nodes, surge) =
+                (number(s.planned, "node_count").clamp(0, 1000), amount(s.planned, "max_surge")?.clamp(0, 1000));
+            let is_share = s.planned.at("upgrade_settings.max_surge").text()?.ends_with('%');
+            when(upgrades && nodes + if is_share { (nodes * surge + 99) / 100 } else { surge } > 1000)
+        },
+    },
+    Rule {
+        code: "aks/os-sku-2404-version",
+        severity: Warning,
+        stage: Plan,
+        arguments: &["os_sku", "orchestrator_version"],
+        reason: "`Ubuntu2404` is offered for Kubernetes 1.32 to 1.38.",
+        cure: "Upgrade the pool first, or choose `Ubuntu`.",
+        source: documented!("upgrade-os-version"),
+        check: |s| {
+            when(
+                is(s.planned, "os_sku", "Ubuntu2404")
+                    && version(s.planned, "orchestrator_version")
+                        .is_some_and(|version| !(32..=38).contains(&version.minor())),
+            )
+        },
+    },
+];
+
+pub const CLUSTER: &[Rule] = &[
+    Rule {
+        code: "aks/version-above-plane",
+        severity: Error,
+        stage: Plan,
+        arguments: &["default_node_pool.orchestrator_version", "kubernetes_version"],
+        reason: "A pool cannot run a newer Kubernetes than its control plane.",
+        cure: "Upgrade the cluster first, or lower `orchestrator_version`.",
+        source: SPECIFICATION,
+        check: |s| {
+            let (pool, plane) = (
+                version(s.config, "default_node_pool.orchestrator_version")?,
+                version(s.planned, "kubernetes_version")?,
+            );
+            when(pool.compare(&plane).is_gt() && is_set(s.config, "kubernetes_version"))
+        },
+    },
+    Rule {
+        code: "aks/version-at-create",
+        severity: Warning,
+        stage: Plan,
+        arguments: &["default_node_pool.orchestrator_version", "kubernetes_version"],
+        reason: "A new cluster's default pool must start on the control plane's version.",
+        cure: "Give both the same version, or remove `orchestrator_version`.",
+        source: documented!("create-node-pools"),
+        check: |s| {
+            when(
+                is_new(s)
+                    && version(s.config, "default_node_pool.orchestrator_version")
+                        .zip(version(s.config, "kubernetes_version"))
+                        .is_some_and(|(pool, plane)| pool.compare(&plane).is_lt()),
+            )
+        },
+    },
+    Rule {
+        code: "aks/version-leaves-pool-behind",
+        severity: Warning,
+        stage: Plan,
+        arguments: &["kubernetes_version", "default_node_pool.orchestrator_version"],
+        reason: "This upgrade would leave the default pool more than three minor versions behind.",
+        cure: "Raise the pool's `orchestrator_version` first.",
+        source: documented!("supported-kubernetes-versions"),
+        check: |s| {
+            let plane = version(s.planned, "kubernetes_version")?;
+            when(
+                plane.compare(&version(s.prior, "kubernetes_version")?).is_gt()
+                    && is_left_behind(&version(s.planned, "default_node_pool.orchestrator_version")?, &plane),
+            )
+        },
+    },
+    Rule {
+        code: "aks/version-downgrade",
+        severity: Warning,
+        stage: Plan,
+        arguments: &["kubernetes_version"],
+        reason: "AKS does not lower the version of a running control plane.",
+        cure: "Keep the version that runs, or replace the cluster.",
+        source: documented!("upgrade-node-pools"),
+        check: |s| downgrade(s, "kubernetes_version"),
+    },
+    Rule {
+        code: "aks/version-skip",
+        severity: Warning,
+        stage: Plan,
+        arguments: &["kubernetes_version"],
+        reason: "While a cluster's version is supported, it is upgraded one minor version at a time.",
+        cure: "Apply each minor version in turn.",
+        source: SPECIFICATION,
+        check: |s| {
+            let next = plane(s.prior)?.minor().saturating_add(1);
+            let skips = version(s.planned, "kubernetes_version")?.minor() > next;
+            (skips && !is(s.planned, "support_plan", "AKSLongTermSupport")).then(|| format!("The next is 1.{next}."))
+        },
+    },
+];
+
+fn version(block: &Value, path: &str) -> Option<Version> {
+    Version::parse(block.at(path).text()?)
+}
+
+/// The control plane's version: the one asked for, unless the one that runs is newer or more exact.
+fn plane(cluster: &Value) -> Option<Version> {
+    let asked = version(cluster, "kubernetes_version")?;
+    let running = version(cluster, "current_kubernetes_version");
+    Some(running.filter(|running| running.compare(&asked).is_ge()).unwrap_or(asked))
+}
+
+fn is_left_behind(pool: &Version, plane: &Version) -> bool {
+    pool.minor().saturating_add(3) < plane.minor()
+}
+
+fn both(subject: &Subject<'_>) -> String {
+    let [pool, plane] = [subject.config.get("orchestrator_version"), subject.cluster.get("kubernetes_version")]
+        .map(|version| version.text().unwrap_or_default());
+    format!("They are {pool} and {plane}.")
+}
+
+fn downgrade(subject: &Subject<'_>, argument: &str) -> Option<String> {
+    let running = subject.prior.get(argument).text()?;
+    version(subject.planned, argument)?
+        .compare(&Version::parse(running)?)
+        .is_lt()
+        .then(|| format!("It runs {running}."))
+}

@@ -1,0 +1,134 @@
+//! For providers' tests: each rule fires on one input, keeps quiet on its near twin, and waits on unknown values.
+
+use std::collections::BTreeSet;
+
+use crate::table::rows;
+use crate::{Json, Spec, Stored, Surroundings, Table, Type, Value, document};
+
+/// A configuration that breaks one rule, and the one change to it that mends it.
+pub struct Case {
+    /// Without the provider's prefix.
+    pub code: &'static str,
+    config: Json,
+    mend: Json,
+    prior: Json,
+    cluster: Json,
+    cluster_mend: Json,
+}
+
+/// Keys are dotted paths. A list stands for repeated blocks.
+pub fn case(code: &'static str, config: Json, mend: Json) -> Case {
+    Case { code, config, mend, prior: Json::Null, cluster: Json::Null, cluster_mend: Json::Null }
+}
+
+impl Case {
+    /// Makes it an update of this.
+    pub fn after(self, prior: Json) -> Self {
+        Self { prior, ..self }
+    }
+
+    pub fn within(self, cluster: Json) -> Self {
+        Self { cluster, ..self }
+    }
+
+    pub fn mended_by_cluster(self, cluster_mend: Json) -> Self {
+        Self { cluster_mend, ..self }
+    }
+
+    pub fn needs_cluster(&self) -> bool {
+        !self.cluster.is_null()
+    }
+
+    /// The same case for the arguments of a nested block.
+    pub fn under(self, block: &str) -> Self {
+        let moved = |json: Json| match json {
+            Json::Object(entries) => {
+                entries.into_iter().map(|(path, value)| (format!("{block}.{path}"), value)).collect()
+            }
+            other => other,
+        };
+        Self { config: moved(self.config), mend: moved(self.mend), prior: moved(self.prior), ..self }
+    }
+
+    /// What is wrong with the rule, when the case is laid over `base` and its cluster is of the type `cluster`.
+    pub fn faults(&self, spec: &Spec, cluster: &Spec, base: &Json) -> Vec<String> {
+        let code = format!("{}/{}", spec.provider, self.code);
+        let faults = self.verdicts(&code, spec, cluster, base).unwrap_or_else(|unusable| vec![unusable]);
+        faults.iter().map(|fault| format!("{code} {fault}")).collect()
+    }
+
+    fn verdicts(&self, code: &str, spec: &Spec, cluster: &Spec, base: &Json) -> Result<Vec<String>, String> {
+        let state = if self.prior.is_null() { Value::Null } else { values(spec.args, &[base, &self.prior])? };
+        let prior = Stored { state, private: Default::default() };
+        let around = |layers: &[&Json]| self.needs_cluster().then(|| values(cluster.args, layers)).transpose();
+        let (cluster, twin_cluster) = (around(&[&self.cluster])?, around(&[&self.cluster, &self.cluster_mend])?);
+        let fires = |config: &Value, cluster: &Option<Value>| {
+            let planned = spec.plan(&prior, config, Surroundings { live: None, cluster: cluster.clone() });
+            spec.validate(config).iter().chain(&planned.findings).any(|finding| finding.code == code)
+        };
+        let broken = values(spec.args, &[base, &self.config])?;
+        let unknown = Value::object(broken.entries().map(|(name, _)| (name, Value::Unknown)));
+        let verdicts = [
+            (!fires(&broken, &cluster), "does not fire"),
+            (fires(&values(spec.args, &[base, &self.config, &self.mend])?, &twin_cluster), "fires on its twin"),
+            (fires(&unknown, &cluster), "fires on unknown arguments"),
+            (fires(&blurred(&broken), &cluster), "fires on unknown values in known blocks"),
+            (cluster.is_some() && fires(&broken, &Some(Value::Unknown)), "fires in an unknown cluster"),
+            (
+                cluster.is_some() && fires(&broken, &twin_cluster.as_ref().map(blurred)),
+                "fires on a cluster's unknown values",
+            ),
+        ];
+        Ok(verdicts.iter().filter(|(wrong, _)| *wrong).map(|(_, fault)| (*fault).to_owned()).collect())
+    }
+}
+
+/// A type's values from dotted paths, of which later layers win. A name that starts with `@` is no argument.
+pub fn values(table: Table, layers: &[&Json]) -> Result<Value, String> {
+    let mut nested = Json::Object(Default::default());
+    for (path, value) in layers.iter().filter_map(|layer| layer.as_object()).flatten() {
+        *document::entry(&mut nested, path) = value.clone();
+    }
+    let entries = nested.as_object().into_iter().flatten().map(|(name, json)| {
+        let ty = table.iter().find(|arg| arg.name == name).map(|arg| arg.ty);
+        let value = match (ty.and_then(|ty| ty.table()), json) {
+            _ if ty.is_none() && !name.starts_with('@') => {
+                return Err(format!("has a case that sets the unknown {name}"));
+            }
+            (Some(inner), Json::Array(items)) => {
+                Value::List(items.iter().map(|item| values(inner, &[item])).collect::<Result<_, _>>()?)
+            }
+            (Some(inner), Json::Object(_)) if !matches!(ty, Some(Type::Single(_))) => {
+                Value::List(vec![values(inner, &[json])?])
+            }
+            _ => json.into(),
+        };
+        Ok((name, value))
+    });
+    Ok(Value::object(entries.collect::<Result<Vec<_>, _>>()?))
+}
+
+/// The same shape, with each value that is not a block or a collection unknown.
+fn blurred(value: &Value) -> Value {
+    match value {
+        Value::Null => Value::Null,
+        Value::List(items) if !items.is_empty() => items.iter().map(blurred).collect(),
+        Value::Map(entries) => Value::object(entries.iter().map(|(name, value)| (name, blurred(value)))),
+        _ => Value::Unknown,
+    }
+}
+
+/// The codes of a type's rules, without the provider's prefix.
+pub fn codes(spec: &Spec) -> BTreeSet<&'static str> {
+    let rules = spec.rules.iter().flat_map(|set| set.rules);
+    rules.map(|rule| rule.code.split_once('/').map_or(rule.code, |(_, code)| code)).collect()
+}
+
+/// The arguments that a type's rules name and its table lacks.
+pub fn stray_arguments(spec: &Spec) -> Vec<String> {
+    let known: BTreeSet<_> = rows(spec.args).into_iter().map(|row| row.argument).collect();
+    let named = spec.rules.iter().flat_map(|set| {
+        set.rules.iter().flat_map(|rule| rule.arguments).map(|argument| document::join(set.under, argument))
+    });
+    named.filter(|path| !known.contains(path)).collect()
+}
