@@ -57,8 +57,8 @@ pub fn is_resource_label(_: &Value, key: &str) -> bool {
     key.starts_with("goog-gke")
 }
 
-pub fn is_metadata(_: &Value, key: &str) -> bool {
-    key == "disable-legacy-endpoints"
+pub fn is_metadata(node_config: &Value, key: &str) -> bool {
+    key == "disable-legacy-endpoints" && node_config.get("metadata").get(key).as_str() != Some("false")
 }
 
 pub fn is_scope(_: &Value, scope: &str) -> bool {

@@ -39,7 +39,8 @@ pub struct Connection(Arc<OnceLock<Configured>>);
 
 struct Configured {
     api: Arc<Api>,
-    has_unknown_defaults: bool,
+    /// Those of [`DEFAULTS`] that are known only after apply.
+    unknown: Vec<&'static str>,
 }
 
 impl Connection {
@@ -52,9 +53,10 @@ impl Connection {
         })
     }
 
-    /// The settings, if all of them are known.
-    pub fn settings(&self) -> Option<&Settings> {
-        self.0.get().filter(|configured| !configured.has_unknown_defaults).map(|configured| &configured.api.settings)
+    /// The settings, unless one of the `needed` ones is unknown.
+    pub fn settings(&self, needed: &[&str]) -> Option<&Settings> {
+        let configured = self.0.get()?;
+        needed.iter().all(|name| !configured.unknown.contains(name)).then_some(&configured.api.settings)
     }
 }
 
@@ -75,7 +77,8 @@ impl Provider for Gke {
         match Settings::read(&config, &*self.variables) {
             Ok(settings) => {
                 let api = Arc::new(Api::new(settings, self.transport.clone()));
-                self.connection.0.get_or_init(|| Configured { api, has_unknown_defaults: config.has_unknown() });
+                let unknown = DEFAULTS.into_iter().filter(|name| config.get(name).has_unknown()).collect();
+                self.connection.0.get_or_init(|| Configured { api, unknown });
                 Diagnostics::new()
             }
             Err(problem) => vec![problem],

@@ -221,7 +221,7 @@ impl Remote for Accounts {
     }
 
     async fn review(&self, plan: &mut Plan, _: &Job) -> Diagnostics {
-        let Some(settings) = self.0.settings() else { return Diagnostics::new() };
+        let Some(settings) = self.0.settings(&["project", "deletion_policy"]) else { return Diagnostics::new() };
         resource::plan_defaults(plan, Some(settings));
         // Known at plan, these can be keys of a `for_each`.
         if plan.action() == Action::Create

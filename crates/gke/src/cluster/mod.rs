@@ -218,9 +218,9 @@ impl Remote for Clusters {
     }
 
     async fn review(&self, plan: &mut Plan, job: &Job) -> Diagnostics {
-        let settings = self.0.settings();
+        let settings = self.0.settings(&["deletion_policy"]);
         resource::plan_defaults(plan, settings);
-        labels::plan(plan, settings);
+        labels::plan(plan, self.0.settings(&["default_labels"]));
         let refusal = settings.and_then(|settings| may_delete(&plan.prior, settings).err());
         let mut diagnostics = Diagnostics::from_iter(resource::foreseen(plan, refusal));
         if let (Ok(api), Ok(name)) = (self.0.api(), resource::from_id(&plan.prior, ClusterName::parse))
@@ -229,6 +229,7 @@ impl Remote for Clusters {
             diagnostics.extend(review::pools(api, &name, plan, job).await);
         }
         if plan.action() != Action::Destroy {
+            diagnostics.extend(review::default_pool_removal(plan));
             diagnostics.extend(review::note_source(plan));
         }
         diagnostics

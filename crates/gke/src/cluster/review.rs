@@ -1,23 +1,39 @@
 //! What a cluster's plan says about the pools that it manages.
 
-use poolwright_model::{Action, Diagnostic, Diagnostics, Job, Path, Plan, Step, Value};
+use poolwright_model::{Action, Diagnostic, Diagnostics, Job, Json, Path, Plan, Step, Value};
 use poolwright_pool::Host;
 
 use super::{CLOUD, INLINE, POOL_REMOVAL};
-use crate::api::Api;
+use crate::api::{Api, pool_in};
 use crate::name::ClusterName;
 use crate::pool::{CLUSTER_HOST, DEFAULT_POOL_HOST, PoolsOf, renew_groups};
 use crate::tables::DEFAULT_POOL;
+
+fn removes_default(cluster: &Value) -> bool {
+    cluster.get("remove_default_node_pool").is_true()
+}
 
 fn is_default(pool: &Value) -> bool {
     pool.get("name").as_str() == Some(DEFAULT_POOL)
 }
 
-/// Records whether `node_pool` is declared, which a refresh could not tell.
-pub fn note_source(plan: &mut Plan) -> Option<Diagnostic> {
-    if plan.prior.get("unfinished_step").as_str() == Some(POOL_REMOVAL) {
+/// Plans what a creation left undone, and says what the plan's own lines would not: that a pool goes.
+pub fn default_pool_removal(plan: &mut Plan) -> Option<Diagnostic> {
+    let is_overdue = plan.prior.get("unfinished_step").as_str() == Some(POOL_REMOVAL);
+    if is_overdue {
         plan.planned.set("unfinished_step", "");
     }
+    let is_there = plan.surroundings.live.as_ref().is_some_and(|live| pool_in(live, DEFAULT_POOL).is_some());
+    let is_due = removes_default(&plan.planned) && (is_overdue || (is_there && !removes_default(&plan.prior)));
+    let warning = Diagnostic::warning(
+        format!("The default pool of cluster {} will be deleted", plan.prior.get("name").as_str()?),
+        "`remove_default_node_pool` deletes the pool called default-pool, even if another resource manages it.",
+    );
+    (is_due && plan.action() != Action::Replace).then(|| warning.at(Path::root("remove_default_node_pool")))
+}
+
+/// Records whether `node_pool` is declared, which a refresh could not tell.
+pub fn note_source(plan: &mut Plan) -> Option<Diagnostic> {
     if plan.action() == Action::Keep {
         return None;
     }
@@ -68,23 +84,23 @@ pub async fn pools(api: &Api, cluster: &ClusterName, plan: &mut Plan, job: &Job)
 
 /// The plan without the pools that `node_pool` merely lists, and with the removal of the default pool as that of a block.
 fn managed_part(plan: &Plan) -> Plan {
-    let removes = |values: &Value| values.get("remove_default_node_pool").is_true();
     let declared = plan.config.get("node_pool");
     let was_declared = !declared.is_empty() && plan.prior.get("node_pool_source").as_str() != Some(CLOUD);
     let pick = |values: &Value, keep: &dyn Fn(&Value) -> bool| -> Value {
         values.get("node_pool").items().iter().filter(|pool| keep(pool)).cloned().collect()
     };
-    let planned =
-        pick(&plan.planned, &|pool| if is_default(pool) { !removes(&plan.planned) } else { !declared.is_empty() });
+    let planned = pick(&plan.planned, &|pool| {
+        if is_default(pool) { !removes_default(&plan.planned) } else { !declared.is_empty() }
+    });
     let is_planned = |pool: &Value| planned.items().iter().any(|planned| planned.get("name") == pool.get("name"));
-    let is_going = |pool: &Value| match is_default(pool) && removes(&plan.planned) {
-        true => !removes(&plan.prior),
+    let is_going = |pool: &Value| match is_default(pool) && removes_default(&plan.planned) {
+        true => !removes_default(&plan.prior),
         false => was_declared,
     };
     let mut own = plan.clone();
     own.prior.set("node_pool", pick(&plan.prior, &|pool| is_planned(pool) || is_going(pool)));
-    if let Some(poolwright_model::Json::Array(pools)) = own.patch.body.get_mut("nodePools") {
-        pools.retain(|pool| pool["name"] != DEFAULT_POOL || !removes(&plan.planned));
+    if let Some(Json::Array(pools)) = own.patch.body.get_mut("nodePools") {
+        pools.retain(|pool| pool["name"] != DEFAULT_POOL || !removes_default(&plan.planned));
     }
     if !declared.is_unknown() {
         own.planned.set("node_pool", planned);

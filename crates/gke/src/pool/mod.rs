@@ -10,7 +10,7 @@ pub use cloud::{PoolsOf, failed};
 pub use dialect::{CLUSTER_HOST, DEFAULT_POOL_HOST, DIALECT, POOL_HOST};
 use poolwright_cloud::Error;
 use poolwright_model::Update;
-use poolwright_model::table::Patch;
+use poolwright_model::table::{Change, Patch};
 use poolwright_model::{
     Action, Diagnostic, Diagnostics, Edit, Import, Job, Json, Path, Plan, Remote, Spec, Unfinished, Value, document,
 };
@@ -52,6 +52,23 @@ async fn read(api: &Api, name: &PoolName, freshness: Freshness, job: &Job) -> Re
     let involved =
         items(&cluster["nodePools"]).iter().filter(|pool| pool["name"] == *name.name || DIALECT.is_temporary(pool));
     Ok(DIALECT.view(&change::sized(api, involved.collect(), freshness, job).await?, &name.name))
+}
+
+/// A cluster's name and its id mean the same, but the row cannot tell if the id is that of a namesake elsewhere.
+fn replace_if_moved(plan: &mut Plan) {
+    let (before, after) = (plan.prior.get("cluster").clone(), plan.config.get("cluster").clone());
+    let current = plan.prior.get("id").as_str().and_then(PoolName::parse).map(|pool| pool.cluster);
+    if let (Some(current), Some(wanted)) = (current, after.as_str().and_then(ClusterName::parse))
+        && current != wanted
+        && *plan.planned.get("cluster") == before
+        && before != after
+        && let Some(arg) = POOL.args.iter().find(|arg| arg.name == "cluster")
+    {
+        plan.planned.set(arg.name, after.clone());
+        let (path, anchor, field) = (Path::root(arg.name), Path::root(arg.name), arg.path.to_owned());
+        let (update, when, via, lost) = (Update::Replace, None, None, Vec::new());
+        plan.patch.changes.push(Change { arg, path, anchor, update, when, field, via, before, after, lost });
+    }
 }
 
 /// A rotation gives the pool at `path` new instance groups.
@@ -128,7 +145,8 @@ impl Remote for Pools {
     async fn cluster(&self, values: &Value, job: &Job) -> Option<Value> {
         let read = async {
             let is_placed = !["project", "location"].iter().any(|argument| values.get(argument).is_unknown());
-            let name = cluster_of(values, self.0.settings().filter(|_| is_placed)?).ok()?;
+            let name =
+                cluster_of(values, self.0.settings(&["project", "region", "zone"]).filter(|_| is_placed)?).ok()?;
             let live = self.0.api().ok()?.cluster(&name, Freshness::Shared, job).await.ok()??;
             Some(CLUSTER.read_all(&cluster::plain_view(&live, &name), &Value::Null))
         };
@@ -136,8 +154,9 @@ impl Remote for Pools {
     }
 
     async fn review(&self, plan: &mut Plan, job: &Job) -> Diagnostics {
-        let settings = self.0.settings();
+        let settings = self.0.settings(&["deletion_policy"]);
         resource::plan_defaults(plan, settings);
+        replace_if_moved(plan);
         // Expressions read `taint` as a list, even where there are none.
         if plan.action() != Action::Keep
             && let Some(taints @ Value::Null) = plan.planned.at_mut("node_config.taint")

@@ -57,7 +57,7 @@ const ADDONS_CONFIG: Table = &[
     Arg::new("ray_operator_config", Block(RAY_OPERATOR_CONFIG), "rayOperatorConfig", AsParent,
         "The operator of Ray clusters.").kept().via("desiredAddonsConfig.rayOperatorConfig"),
     Arg::retired("istio_config", Block(ISTIO), "GKE no longer has the Istio add-on, so this does nothing."),
-    Arg::unsupported("kalm_config", Block(KALM), BETA_ONLY),
+    Arg::local("kalm_config", Block(KALM), "Accepted only while it is off."),
 ];
 
 #[rustfmt::skip]
@@ -96,4 +96,4 @@ const RAY_OPERATOR_CONFIG: Table = &[
 
 const ISTIO: Table = &[Arg::local("disabled", Bool, "Has no effect."), Arg::local("auth", Text, "Has no effect.")];
 
-const KALM: Table = &[Arg::local("enabled", Bool, "Must be false.")];
+const KALM: Table = &[Arg::unsupported("enabled", Bool, BETA_ONLY)];

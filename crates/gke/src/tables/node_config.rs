@@ -109,8 +109,7 @@ pub const NODE_CONFIG: Table = &[
         "Kernel settings.").cloud_filled().via("linuxNodeConfig"),
     Arg::new("containerd_config", Block(CONTAINERD), "containerdConfig", RecreatesNodes,
         "Settings of the container runtime.").cloud_filled().via("containerdConfig"),
-    Arg::unsupported("ephemeral_storage_config", Block(EPHEMERAL_STORAGE_CONFIG),
-        "Only GKE's beta API has this setting. Use `ephemeral_storage_local_ssd_config`, its successor."),
+    Arg::local("ephemeral_storage_config", Block(EPHEMERAL_STORAGE_CONFIG), "Accepted only with no SSDs."),
 ];
 
 #[rustfmt::skip]
@@ -300,4 +299,8 @@ const WINDOWS_NODE_CONFIG: Table = &[
 
 const EFFECTS: Limit = Limit::OneOf(&["NO_SCHEDULE", "PREFER_NO_SCHEDULE", "NO_EXECUTE"]);
 
-const EPHEMERAL_STORAGE_CONFIG: Table = &[Arg::local("local_ssd_count", Int, "The number of SSDs.")];
+const EPHEMERAL_STORAGE_CONFIG: Table = &[Arg::unsupported(
+    "local_ssd_count",
+    Int,
+    "Only GKE's beta API has this setting. Use `ephemeral_storage_local_ssd_config`, its successor.",
+)];

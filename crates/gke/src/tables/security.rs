@@ -45,11 +45,9 @@ pub const SECURITY: Table = &[
     Arg::new("enable_binary_authorization", Bool, "binaryAuthorization.enabled", InPlace,
         "The older spelling of `binary_authorization`.").deprecated("Use the `binary_authorization` block.")
         .via("desiredBinaryAuthorization.enabled"),
-    Arg::unsupported("pod_security_policy_config", Block(POD_SECURITY_POLICY),
-        "Kubernetes 1.25 removed PodSecurityPolicy. Use Pod Security Admission."),
-    Arg::unsupported("protect_config", Block(PROTECT),
-        "Only GKE's beta API has this setting. Use `security_posture_config`, its successor."),
-    Arg::unsupported("workload_alts_config", Block(WORKLOAD_ALTS), BETA_ONLY),
+    Arg::local("pod_security_policy_config", Block(POD_SECURITY_POLICY), "Accepted only while it is off."),
+    Arg::local("protect_config", Block(PROTECT), "Accepted only while it is empty."),
+    Arg::local("workload_alts_config", Block(WORKLOAD_ALTS), "Accepted only while it is off."),
 ];
 
 #[rustfmt::skip]
@@ -181,11 +179,14 @@ const USER_MANAGED_KEYS_CONFIG: Table = &[
 
 const NO_PASSWORDS: &str = "GKE 1.19 removed basic authentication. Delete the argument, or leave it empty.";
 
-const POD_SECURITY_POLICY: Table = &[Arg::local("enabled", Bool, "Must be false.")];
+const POD_SECURITY_POLICY: Table =
+    &[Arg::unsupported("enabled", Bool, "Kubernetes 1.25 removed PodSecurityPolicy. Use Pod Security Admission.")];
+
+const NOW_POSTURE: &str = "Only GKE's beta API has this setting. Use `security_posture_config`, its successor.";
 
 const PROTECT: Table = &[
-    Arg::local("workload_config", Block(&[Arg::local("audit_mode", Text, "The level of auditing.")]), "Auditing."),
-    Arg::local("workload_vulnerability_mode", Text, "The level of vulnerability scanning."),
+    Arg::local("workload_config", Block(&[Arg::unsupported("audit_mode", Text, NOW_POSTURE)]), "Auditing."),
+    Arg::unsupported("workload_vulnerability_mode", Text, NOW_POSTURE),
 ];
 
-const WORKLOAD_ALTS: Table = &[Arg::local("enable_alts", Bool, "Must be false.")];
+const WORKLOAD_ALTS: Table = &[Arg::unsupported("enable_alts", Bool, BETA_ONLY)];
