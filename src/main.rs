@@ -1,8 +1,10 @@
 //! The `poolwright` binary: a provider when an engine starts it under a provider's name, and a command line otherwise.
 
 mod adopt;
+mod check;
 mod install;
 mod providers;
+mod rules;
 mod sandbox;
 
 use std::io::Write;
@@ -17,6 +19,10 @@ use clap::{CommandFactory, Parser};
 enum Command {
     /// Put the providers where Terraform and OpenTofu find them
     Install(install::Args),
+    /// Run the rules and the pod forecast on a saved plan, from any provider
+    Check(check::Args),
+    /// List the rules, or explain one
+    Rules(rules::Args),
     /// Run a command against a local AKS and GKE
     Sandbox(sandbox::Args),
     /// Route a configuration's clusters, pools and taints to Poolwright, without editing its files
@@ -28,6 +34,8 @@ enum Command {
 fn run(command: Command) -> Result<ExitCode> {
     match command {
         Command::Install(args) => install::run(args),
+        Command::Check(args) => check::run(args),
+        Command::Rules(args) => rules::run(args),
         Command::Sandbox(args) => sandbox::run(args),
         Command::Adopt(args) => adopt::run(args),
         Command::Completions { shell } => print_completions(shell),

@@ -5,22 +5,26 @@ use std::process::ExitCode;
 use std::sync::Arc;
 
 use anyhow::Result;
-use poolwright_model::{Provider, Waivers};
+use poolwright_model::{Provider, Spec, Waivers};
+use poolwright_pool::Family;
 
 pub const VERSION: &str = env!("CARGO_PKG_VERSION");
 
 /// A new cloud is one more line here.
 #[rustfmt::skip]
 pub const PROVIDERS: &[Served] = &[
-    Served { name: "aks", build: poolwright_aks::provider },
-    Served { name: "gke", build: poolwright_gke::provider },
-    Served { name: "kube", build: poolwright_kube::provider },
+    Served { name: "aks", build: poolwright_aks::provider, resources: poolwright_aks::RESOURCES, family: Some(&poolwright_aks::FAMILY) },
+    Served { name: "gke", build: poolwright_gke::provider, resources: poolwright_gke::RESOURCES, family: Some(&poolwright_gke::FAMILY) },
+    Served { name: "kube", build: poolwright_kube::provider, resources: poolwright_kube::RESOURCES, family: None },
 ];
 
 pub struct Served {
     /// The last part of the provider's address.
     pub name: &'static str,
     pub build: fn(Waivers) -> Arc<dyn Provider>,
+    pub resources: &'static [&'static Spec],
+    /// For a provider of clusters and pools.
+    pub family: Option<&'static Family>,
 }
 
 impl Served {

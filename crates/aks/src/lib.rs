@@ -4,6 +4,7 @@ mod arm;
 mod azure;
 mod cluster;
 mod environment;
+mod family;
 mod group;
 mod id;
 mod pool;
@@ -21,6 +22,7 @@ use poolwright_model::{DataSource, Diagnostics, Provider, Resource, Value, Waive
 
 use crate::azure::Azure;
 pub use crate::cluster::CLUSTER_HOST;
+pub use crate::family::FAMILY;
 pub use crate::pool::POOL_HOST;
 use crate::settings::Settings;
 pub use crate::settings::{SETTINGS, Variables};

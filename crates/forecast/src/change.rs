@@ -113,7 +113,7 @@ impl Edit {
 }
 
 impl Change {
-    pub(crate) fn names_pool(&self, pool: &str) -> bool {
+    pub fn names_pool(&self, pool: &str) -> bool {
         match self {
             Self::CreatePool(Pool { name, .. }) | Self::DeletePool { name, .. } => name == pool,
             Self::UpdatePool { before, after, .. } => before.name == pool || after.name == pool,

@@ -5,6 +5,7 @@ mod api;
 mod calls;
 mod cluster;
 mod data;
+mod family;
 mod name;
 mod pool;
 mod provider;
@@ -15,6 +16,7 @@ mod settings;
 mod sign_in;
 mod tables;
 
+pub use family::FAMILY;
 pub use name::{ClusterName, PoolName};
 pub use pool::{CLUSTER_HOST, DEFAULT_POOL_HOST, POOL_HOST};
 use poolwright_model::Spec;

@@ -6,6 +6,7 @@
 
 mod cloud;
 mod edit;
+mod family;
 mod forecaster;
 mod marker;
 mod nodes;
@@ -18,6 +19,7 @@ mod tests;
 
 pub use cloud::{Bounds, Cloud, Condition, Dialect, Freshness, Sizing, name_of};
 pub use edit::{Host, PoolEdit};
+pub use family::{ClusterKey, Family};
 pub use forecaster::{FORECAST, Forecaster, Outlook};
 pub use rotation::{Rotation, Steward};
 pub use settings::{ROTATION, TEMPORARY_NAME};

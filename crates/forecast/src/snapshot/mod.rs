@@ -200,7 +200,11 @@ impl Snapshot {
     }
 
     pub fn has_node(&self, name: &str) -> bool {
-        self.nodes.iter().any(|node| *node.name == *name)
+        self.node_names().any(|known| known == name)
+    }
+
+    pub fn node_names(&self) -> impl Iterator<Item = &str> {
+        self.nodes.iter().map(|node| &*node.name)
     }
 
     /// The value of a label on each node that has it.

@@ -1,0 +1,48 @@
+//! How `poolwright check` tells which AKS cluster a resource, or a kubeconfig, belongs to.
+
+use poolwright_cluster::Target;
+use poolwright_forecast::Snapshot;
+use poolwright_model::{Value, document};
+use poolwright_pool::{ClusterKey, Family};
+
+use crate::{CLUSTER_HOST, POOL_HOST};
+
+const LINK: &str = "kubernetes_cluster_id";
+
+pub static FAMILY: Family = Family {
+    cluster: &CLUSTER_HOST,
+    default_pool: None,
+    pool: &POOL_HOST,
+    link: LINK,
+    cluster_of,
+    addresses: &["fqdn", "private_fqdn", "kube_config.host"],
+    recognises,
+    situate: |pool, snapshot| {
+        document::set(pool, "@location", snapshot.node_label_values("topology.kubernetes.io/region").next());
+    },
+    careful_delete: None,
+};
+
+fn cluster_of(values: &Value) -> Option<ClusterKey> {
+    let id = values.get(LINK).text().or(values.get("id").text()).unwrap_or_default();
+    match id.split('/').collect::<Vec<_>>()[..] {
+        ["", _, subscription, _, group, _, _, _, name, ..] => {
+            Some(ClusterKey::new(Some(subscription), Some(group), name))
+        }
+        _ => Some(ClusterKey::new(None, Some(values.get("resource_group_name").text()?), values.get("name").text()?)),
+    }
+}
+
+/// Every Node is labelled with the node resource group, cut down to what a label can hold.
+fn recognises(key: &ClusterKey, states: &[&Value], _: &Target, snapshot: &Snapshot) -> Option<bool> {
+    const LONGEST_LABEL: usize = 63;
+    let label = snapshot.node_label_values("kubernetes.azure.com/cluster").next()?;
+    let letters = |text: &str| text.to_lowercase().replace(|c: char| !c.is_ascii_alphanumeric() && c != '_', "");
+    let is_cut_from = |group: &str| label.len() + 1 >= LONGEST_LABEL && letters(group).starts_with(&letters(label));
+    if let Some(group) = states.iter().find_map(|state| state.get("node_resource_group").text()) {
+        return Some(letters(group) == letters(label) || is_cut_from(group));
+    }
+    // Only a group that AKS named says whose it is.
+    let usual = format!("mc_{}_{}_", key.place.as_ref()?, key.name);
+    label.starts_with("MC_").then(|| letters(label).starts_with(&letters(&usual)) || is_cut_from(&usual))
+}

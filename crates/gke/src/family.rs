@@ -1,0 +1,58 @@
+//! How `poolwright check` tells which GKE cluster a resource, or a kubeconfig, belongs to.
+
+use std::collections::BTreeSet;
+
+use poolwright_cluster::Target;
+use poolwright_forecast::Snapshot;
+use poolwright_model::{Json, Value, document};
+use poolwright_pool::{ClusterKey, Family};
+
+use crate::{CLUSTER_HOST, ClusterName, DEFAULT_POOL_HOST, POOL_HOST};
+
+const LINK: &str = "cluster";
+
+pub static FAMILY: Family = Family {
+    cluster: &CLUSTER_HOST,
+    default_pool: Some(&DEFAULT_POOL_HOST),
+    pool: &POOL_HOST,
+    link: LINK,
+    cluster_of,
+    addresses: &[
+        "endpoint",
+        "private_cluster_config.private_endpoint",
+        "control_plane_endpoints_config.dns_endpoint_config.endpoint",
+    ],
+    recognises,
+    situate,
+    careful_delete: Some("node_drain_config.respect_pdb_during_node_pool_deletion"),
+};
+
+fn cluster_of(values: &Value) -> Option<ClusterKey> {
+    let name = values.get(if values.get(LINK).is_null() { "name" } else { LINK }).text()?;
+    Some(match ClusterName::parse(name) {
+        Some(full) => ClusterKey::new(Some(&full.project), Some(&full.location), &full.name),
+        None => ClusterKey::new(values.get("project").text(), values.get("location").text(), name),
+    })
+}
+
+/// A Node's name starts as its instance group's does, and gcloud names a kubeconfig's cluster in full.
+fn recognises(key: &ClusterKey, states: &[&Value], target: &Target, snapshot: &Snapshot) -> Option<bool> {
+    let pools = states.iter().flat_map(|state| state.get("node_pool").items().iter().chain([*state]));
+    let groups = pools.flat_map(|pool| pool.get("instance_group_urls").strings());
+    let stems: BTreeSet<&str> = groups.filter_map(|url| url.rsplit('/').next()?.strip_suffix("-grp")).collect();
+    if snapshot.node_names().filter_map(|name| name.rsplit_once('-')).any(|(stem, _)| stems.contains(stem)) {
+        return Some(true);
+    }
+    match target.name.as_ref()?.split('_').collect::<Vec<_>>()[..] {
+        ["gke", project, location, name] => Some(key.may_be(&ClusterKey::new(Some(project), Some(location), name))),
+        _ => None,
+    }
+}
+
+/// A new pool that names no zones gets the cluster's.
+fn situate(pool: &mut Json, snapshot: &Snapshot) {
+    if Value::from(&pool["locations"]).is_empty() {
+        let zones: BTreeSet<&str> = snapshot.node_label_values("topology.kubernetes.io/zone").collect();
+        document::set(pool, "locations", Vec::from_iter(zones));
+    }
+}

@@ -1,0 +1,48 @@
+//! What `poolwright check` must know of a cloud to take a plan's clusters and pools together, with no credentials.
+
+use poolwright_cluster::Target;
+use poolwright_forecast::Snapshot;
+use poolwright_model::{Json, Value};
+
+use crate::Host;
+
+pub struct Family {
+    pub cluster: &'static Host,
+    /// A second way in which a cluster declares a pool.
+    pub default_pool: Option<&'static Host>,
+    pub pool: &'static Host,
+    /// The pool's argument that names its cluster.
+    pub link: &'static str,
+    /// The cluster that a cluster's or a pool's values name, if they are known.
+    pub cluster_of: fn(&Value) -> Option<ClusterKey>,
+    /// The cluster's attributes that hold an address of its API server.
+    pub addresses: &'static [&'static str],
+    /// Whether the Nodes or the kubeconfig's name prove or disprove that it is for this cluster, given the states of
+    /// the cluster and of its pools as far as the plan has them.
+    pub recognises: fn(&ClusterKey, &[&Value], &Target, &Snapshot) -> Option<bool>,
+    /// Gives a pool's document what it takes from its cluster, as the Nodes show it.
+    pub situate: fn(&mut Json, &Snapshot),
+    /// The pool's flag that has upstream's delete honour budgets, where the cloud's plain one does not.
+    pub careful_delete: Option<&'static str>,
+}
+
+/// A configuration may leave the outer parts to its provider block.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct ClusterKey {
+    /// The subscription or project.
+    pub account: Option<String>,
+    /// The resource group or location.
+    pub place: Option<String>,
+    pub name: String,
+}
+
+impl ClusterKey {
+    pub fn new(account: Option<&str>, place: Option<&str>, name: &str) -> Self {
+        Self { account: account.map(str::to_lowercase), place: place.map(str::to_lowercase), name: name.to_lowercase() }
+    }
+
+    pub fn may_be(&self, other: &Self) -> bool {
+        let agree = |a: &Option<String>, b: &Option<String>| a.is_none() || b.is_none() || a == b;
+        self.name == other.name && agree(&self.account, &other.account) && agree(&self.place, &other.place)
+    }
+}

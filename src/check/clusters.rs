@@ -1,0 +1,111 @@
+//! Sorts a plan's clusters and pools by the cluster that they are in.
+
+use std::collections::HashMap;
+
+use poolwright_model::Value;
+use poolwright_pool::{ClusterKey, Family};
+
+use super::resource::{Doing, Resource};
+
+pub struct Cluster<'a> {
+    pub family: &'static Family,
+    /// `None` while its name is not known.
+    pub key: Option<ClusterKey>,
+    /// Another configuration may hold the cluster itself.
+    pub resource: Option<&'a Resource<'a>>,
+    pub pools: Vec<&'a Resource<'a>>,
+}
+
+impl<'a> Cluster<'a> {
+    pub fn members(&self) -> impl Iterator<Item = &'a Resource<'a>> {
+        self.resource.into_iter().chain(self.pools.iter().copied())
+    }
+
+    /// The cluster as its pools will find it.
+    pub fn values(&self) -> Option<Value> {
+        let resource = self.resource?;
+        let mut values = match resource.doing {
+            Doing::Nothing | Doing::Delete => resource.prior.state.clone(),
+            Doing::Update => resource.plan(None).planned,
+            _ => resource.spec.plan(&Default::default(), &resource.intent.most, Default::default()).planned,
+        };
+        // A cluster's list of all its pools is out of date by the time that the second of two is changed.
+        let list =
+            resource.spec.args.iter().find(|arg| Some(arg.name) == self.family.cluster.block && arg.ty.is_repeated());
+        if let Some(list) =
+            list.filter(|_| self.pools.iter().filter(|pool| pool.doing != Doing::Nothing).nth(1).is_some())
+        {
+            values.set(list.name, Value::Unknown);
+        }
+        Some(values)
+    }
+}
+
+/// The clusters that are in the plan, by the ways in which a pool can name one.
+#[derive(Default)]
+struct Directory<'a> {
+    by_name: HashMap<String, Vec<usize>>,
+    by_declaration: HashMap<(&'a str, String), Vec<usize>>,
+    new_by_type: HashMap<&'a str, Vec<usize>>,
+}
+
+fn sole(mut candidates: impl Iterator<Item = usize>) -> Option<usize> {
+    candidates.next().filter(|_| candidates.next().is_none())
+}
+
+impl<'a> Directory<'a> {
+    fn find(
+        &self,
+        clusters: &[Cluster],
+        family: &Family,
+        key: Option<&ClusterKey>,
+        pool: &'a Resource,
+    ) -> Option<usize> {
+        if let Some(key) = key {
+            let fits =
+                |it: &Cluster| std::ptr::eq(it.family, family) && it.key.as_ref().is_some_and(|own| own.may_be(key));
+            return sole(self.by_name.get(&key.name)?.iter().copied().filter(|position| fits(&clusters[*position])));
+        }
+        let module = &*pool.entry.module_address;
+        let referred = pool.link_references.iter().find_map(|name| self.by_declaration.get(&(module, name.clone())));
+        let follows_key = pool.link_references.iter().any(|name| name == "each.key" || name == "count.index");
+        match referred.map(Vec::as_slice) {
+            Some([only]) => Some(*only),
+            Some(instances) => sole(instances.iter().copied().filter(|position| {
+                clusters[*position].resource.is_some_and(|cluster| match follows_key {
+                    true => cluster.entry.index == pool.entry.index,
+                    false => pool.link_references.iter().any(|name| cluster.entry.address.ends_with(name)),
+                })
+            })),
+            // Passed through variables and outputs, an id that is not known yet is that of a cluster yet to be made.
+            None => sole(self.new_by_type.get(family.cluster.spec.type_name)?.iter().copied()),
+        }
+    }
+}
+
+pub fn sort<'a>(resources: &'a [Resource<'a>]) -> Vec<Cluster<'a>> {
+    let (mut clusters, mut directory) = (Vec::new(), Directory::default());
+    let members = resources.iter().filter_map(|resource| Some((resource, resource.family?)));
+    let (own, pools): (Vec<_>, Vec<_>) = members.partition(|(resource, _)| resource.is_cluster());
+    for (resource, family) in own.into_iter().chain(pools) {
+        let (entry, key) = (resource.entry, (family.cluster_of)(resource.identity()));
+        let found =
+            if resource.is_cluster() { None } else { directory.find(&clusters, family, key.as_ref(), resource) };
+        let position = found.unwrap_or_else(|| {
+            key.iter().for_each(|key| directory.by_name.entry(key.name.clone()).or_default().push(clusters.len()));
+            clusters.push(Cluster { family, key, resource: None, pools: Vec::new() });
+            clusters.len() - 1
+        });
+        if !resource.is_cluster() {
+            clusters[position].pools.push(resource);
+            continue;
+        }
+        clusters[position].resource = Some(resource);
+        let declaration = (&*entry.module_address, format!("{}.{}", entry.type_name, entry.name));
+        directory.by_declaration.entry(declaration).or_default().push(position);
+        if matches!(resource.doing, Doing::Create | Doing::Replace { .. }) {
+            directory.new_by_type.entry(&entry.type_name).or_default().push(position);
+        }
+    }
+    clusters
+}

@@ -1,0 +1,164 @@
+//! Reading what `show -json` wrote, and saying what to run instead when it is something else.
+
+use std::collections::BTreeMap;
+use std::fs::File;
+use std::io::{self, IsTerminal, Read};
+use std::path::Path;
+
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use poolwright_model::Json;
+use serde::Deserialize;
+use serde::de::IgnoredAny;
+use serde_json::value::RawValue;
+
+const LARGEST_PLAN: u64 = 512 << 20;
+/// serde_json's own limit.
+const DEEPEST_NESTING: usize = 128;
+const HOW: &str =
+    "Make one with `terraform plan -out=tfplan && terraform show -json tfplan > plan.json`, or with `tofu`.";
+
+/// The top of a plan, and of the other things that people have in such a file.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct Document<'a> {
+    #[serde(borrow)]
+    pub resource_changes: Option<Vec<ResourceChange<'a>>>,
+    #[serde(borrow)]
+    pub configuration: Configuration<'a>,
+    /// Planning stopped at an error, so changes are missing.
+    pub errored: bool,
+    format_version: Option<String>,
+    planned_values: Option<IgnoredAny>,
+    #[serde(rename = "@level")]
+    event_level: Option<IgnoredAny>,
+    #[serde(alias = "values")]
+    lineage: Option<IgnoredAny>,
+}
+
+/// Its values stay unparsed unless its type is one of ours.
+#[derive(Deserialize)]
+pub struct ResourceChange<'a> {
+    pub address: String,
+    #[serde(default)]
+    pub module_address: String,
+    #[serde(default)]
+    pub mode: String,
+    #[serde(rename = "type")]
+    pub type_name: String,
+    #[serde(default)]
+    pub name: String,
+    #[serde(default)]
+    pub index: Json,
+    #[serde(default)]
+    pub provider_name: String,
+    #[serde(default)]
+    pub action_reason: String,
+    #[serde(borrow)]
+    pub change: &'a RawValue,
+}
+
+#[derive(Deserialize)]
+pub struct Diff {
+    pub actions: Vec<String>,
+    #[serde(default)]
+    pub before: Json,
+    #[serde(default)]
+    pub after: Json,
+    #[serde(default)]
+    pub after_unknown: Json,
+    #[serde(default)]
+    pub before_sensitive: Json,
+    #[serde(default)]
+    pub after_sensitive: Json,
+    #[serde(default)]
+    pub replace_paths: Vec<Vec<Json>>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct Configuration<'a> {
+    #[serde(borrow)]
+    pub root_module: Module<'a>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct Module<'a> {
+    #[serde(borrow)]
+    pub resources: Vec<Declaration<'a>>,
+    #[serde(borrow)]
+    pub module_calls: BTreeMap<String, ModuleCall<'a>>,
+}
+
+#[derive(Deserialize)]
+pub struct ModuleCall<'a> {
+    #[serde(borrow, default)]
+    pub module: Module<'a>,
+}
+
+#[derive(Deserialize)]
+pub struct Declaration<'a> {
+    /// Within its module.
+    pub address: String,
+    #[serde(borrow, default)]
+    pub expressions: Option<&'a RawValue>,
+}
+
+/// `-` is standard input.
+pub fn read(path: &Path) -> Result<Vec<u8>> {
+    let too_large = || anyhow!("the plan is larger than {} MiB. Plan a part of it with `-target`.", LARGEST_PLAN >> 20);
+    let mut bytes = Vec::new();
+    if path == "-" {
+        ensure!(!io::stdin().is_terminal(), "give a plan's JSON as a file or on standard input. {HOW}");
+        io::stdin().take(LARGEST_PLAN + 1).read_to_end(&mut bytes).context("standard input cannot be read")?;
+    } else {
+        let unreadable = || format!("{path:?} cannot be read");
+        let file = File::open(path).with_context(unreadable)?;
+        ensure!(file.metadata().with_context(unreadable)?.len() <= LARGEST_PLAN, too_large());
+        file.take(LARGEST_PLAN + 1).read_to_end(&mut bytes).with_context(unreadable)?;
+    }
+    ensure!(bytes.len() as u64 <= LARGEST_PLAN, too_large());
+    Ok(bytes)
+}
+
+pub fn parse(text: &str) -> Result<Document<'_>> {
+    match text.trim_start() {
+        "" => bail!("the input is empty. {HOW}"),
+        start if start.starts_with("PK\u{3}\u{4}") => {
+            bail!("this is a binary plan file. Run `terraform show -json FILE | poolwright check -`, or with `tofu`.")
+        }
+        start if start.starts_with("[command]") => bail!(
+            "this was written by the wrapper of a GitHub setup action, which adds lines of its own. Set \
+             `terraform_wrapper: false` or `tofu_wrapper: false`. {HOW}"
+        ),
+        start if !start.starts_with('{') => bail!("this is not a plan in JSON, which starts with `{{`. {HOW}"),
+        _ => {}
+    }
+    let mut reader = serde_json::Deserializer::from_str(text);
+    let document = Document::deserialize(&mut reader).map_err(|error| unusable(&error))?;
+    ensure!(document.event_level.is_none(), "this is the event stream of `plan -json`, which lacks the values. {HOW}");
+    reader.end().map_err(|error| unusable(&error))?;
+
+    let is_plan = document.resource_changes.is_some() || document.planned_values.is_some();
+    ensure!(is_plan || document.lineage.is_none(), "this is a state, not a plan. {HOW}");
+    ensure!(is_plan, "this JSON is not a plan: it has neither `resource_changes` nor `planned_values`. {HOW}");
+    let major = document.format_version.as_deref().and_then(|version| version.split('.').next()?.parse().ok());
+    if let Some(major @ 2_u32..) = major {
+        bail!("the plan has format version {major}, and this release reads 1. Upgrade Poolwright.");
+    }
+    Ok(document)
+}
+
+/// The parser's own words are left out, as they may quote a sensitive value.
+pub fn unusable(error: &serde_json::Error) -> anyhow::Error {
+    let place = format!("line {}, column {}", error.line(), error.column());
+    if error.is_eof() {
+        anyhow!("the plan is cut short, at {place}. {HOW}")
+    } else if error.to_string().starts_with("recursion limit") {
+        anyhow!("the plan nests more than {DEEPEST_NESTING} levels deep.")
+    } else if error.is_syntax() {
+        anyhow!("this is not one valid JSON document, at {place}. {HOW}")
+    } else {
+        anyhow!("this JSON is not laid out as a plan is, at {place}. {HOW}")
+    }
+}

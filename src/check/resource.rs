@@ -1,0 +1,149 @@
+//! The plan's resources of the types that we know.
+
+use std::collections::HashMap;
+
+use anyhow::{Context, Result};
+use poolwright_model::table::conform;
+use poolwright_model::{Json, Plan, Spec, Stored, Surroundings, Value};
+use poolwright_pool::Family;
+
+use super::input::{Diff, Document, Module, ResourceChange, unusable};
+use super::intent::{Intent, with_unknowns};
+use super::secrets::Secrets;
+use crate::providers::PROVIDERS;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Doing {
+    Nothing,
+    Create,
+    Update,
+    Delete,
+    Replace { creates_first: bool },
+}
+
+pub struct Resource<'a> {
+    pub entry: &'a ResourceChange<'a>,
+    pub spec: &'static Spec,
+    pub family: Option<&'static Family>,
+    /// Whether one of our providers planned it.
+    pub is_ours: bool,
+    pub doing: Doing,
+    /// Null for a create.
+    pub prior: Stored,
+    pub intent: Intent,
+    /// The arguments that force a replacement, dotted.
+    pub forcing: Vec<String>,
+    pub secrets: Secrets,
+    /// What the argument that names a pool's cluster refers to.
+    pub link_references: Vec<String>,
+}
+
+/// The names of the calls that lead to a module: `a` and `b` for `module.a["x.y"].module.b[0]`.
+pub fn module_calls(module_address: &str) -> Vec<&str> {
+    let (mut calls, mut rest) = (Vec::new(), module_address);
+    while let Some(named) = rest.trim_start_matches('.').strip_prefix("module.") {
+        let (name, after) = named.split_at(named.find(['.', '[']).unwrap_or(named.len()));
+        calls.push(name);
+        let (mut is_quoted, mut is_escaped) = (false, false);
+        let ends_key = |letter| {
+            is_quoted ^= letter == '"' && !is_escaped;
+            is_escaped = letter == '\\' && !is_escaped;
+            letter == ']' && !is_quoted
+        };
+        rest = if after.starts_with('[') { after.find(ends_key).map_or("", |end| &after[end + 1..]) } else { after };
+    }
+    calls
+}
+
+type Declarations<'a> = HashMap<(Vec<&'a str>, &'a str), Json>;
+
+fn declarations<'a>(module: &'a Module, calls: &[&'a str], found: &mut Declarations<'a>) -> Result<()> {
+    for declared in &module.resources {
+        let is_known = declared.address.split_once('.').is_some_and(|(type_name, _)| kind(type_name).is_some());
+        if let Some(expressions) = declared.expressions.filter(|_| is_known) {
+            let expressions = serde_json::from_str(expressions.get()).map_err(|error| unusable(&error))?;
+            found.insert((calls.to_vec(), &declared.address), expressions);
+        }
+    }
+    let mut called = module.module_calls.iter();
+    called.try_for_each(|(name, call)| declarations(&call.module, &[calls, &[name]].concat(), found))
+}
+
+fn kind(type_name: &str) -> Option<(&'static Spec, Option<&'static Family>)> {
+    PROVIDERS.iter().find_map(|provider| {
+        let spec = *provider.resources.iter().find(|spec| spec.type_name == type_name)?;
+        let is_member =
+            |family: &&Family| [family.cluster, family.pool].iter().any(|it| it.spec.type_name == type_name);
+        Some((spec, provider.family.filter(is_member)))
+    })
+}
+
+pub fn all<'a>(document: &'a Document<'a>) -> Result<Vec<Resource<'a>>> {
+    let mut declared = Declarations::new();
+    declarations(&document.configuration.root_module, &[], &mut declared)?;
+    let managed = document.resource_changes.iter().flatten().filter(|entry| entry.mode != "data");
+    let known: Vec<_> = managed.filter_map(|entry| Some((entry, kind(&entry.type_name)?))).collect();
+    let read = super::in_parallel(&known, |&(entry, (spec, family))| {
+        let address = format!("{}.{}", entry.type_name, entry.name);
+        let expressions = declared.get(&(module_calls(&entry.module_address), &*address));
+        Resource::new(entry, spec, family, expressions).with_context(|| format!("in the change to {:?}", entry.address))
+    });
+    read.into_iter().collect()
+}
+
+impl<'a> Resource<'a> {
+    fn new(
+        entry: &'a ResourceChange<'a>,
+        spec: &'static Spec,
+        family: Option<&'static Family>,
+        expressions: Option<&Json>,
+    ) -> Result<Self> {
+        let diff: Diff = serde_json::from_str(entry.change.get()).map_err(|error| unusable(&error))?;
+        let doing = match diff.actions.iter().map(String::as_str).collect::<Vec<_>>()[..] {
+            ["create"] | ["create", "forget"] | ["forget", "create"] => Doing::Create,
+            ["update"] => Doing::Update,
+            ["delete"] => Doing::Delete,
+            ["delete", "create"] => Doing::Replace { creates_first: false },
+            ["create", "delete"] => Doing::Replace { creates_first: true },
+            _ => Doing::Nothing,
+        };
+        let before = if doing == Doing::Create { Value::Null } else { Value::from(&diff.before) };
+        let intent = match doing {
+            Doing::Nothing | Doing::Delete => Intent::default(),
+            _ => Intent::of(spec.args, &with_unknowns(&diff.after, &diff.after_unknown), &before, expressions),
+        };
+        let dotted = |path: &Vec<Json>| path.iter().filter_map(Json::as_str).collect::<Vec<_>>().join(".");
+        let link = family.zip(expressions).map(|(family, all)| Value::from(&all[family.link]["references"]));
+        Ok(Self {
+            entry,
+            spec,
+            family,
+            is_ours: entry.provider_name.rsplit('/').nth(1) == Some("poolwright"),
+            doing,
+            prior: Stored { state: conform(spec.args, &before), private: Default::default() },
+            intent,
+            forcing: diff.replace_paths.iter().map(dotted).collect(),
+            secrets: Secrets::in_diff(spec.args, &diff),
+            link_references: link.unwrap_or_default().strings().map(str::to_owned).collect(),
+        })
+    }
+
+    pub fn is_cluster(&self) -> bool {
+        self.family.is_some_and(|family| family.cluster.spec.type_name == self.spec.type_name)
+    }
+
+    /// Whether the plan does away with the object that exists now.
+    pub fn goes(&self) -> bool {
+        matches!(self.doing, Doing::Delete | Doing::Replace { .. })
+    }
+
+    /// The values that say which object this is.
+    pub fn identity(&self) -> &Value {
+        if self.doing == Doing::Create { &self.intent.most } else { &self.prior.state }
+    }
+
+    /// The way from the state to the planned values, as our provider would take it.
+    pub fn plan(&self, cluster: Option<Value>) -> Plan {
+        self.spec.plan(&self.prior, &self.intent.most, Surroundings { live: None, cluster })
+    }
+}
