@@ -1,5 +1,7 @@
 //! Times our providers and the pinned upstream ones, on the same sandbox or control plane. Run by `cargo xtask bench`.
 
+mod check;
+mod forecast;
 mod meter;
 
 use std::env;
@@ -13,11 +15,11 @@ use serde_json::json;
 
 use crate::meter::{Cost, measure};
 
-/// Prints a Markdown table of medians.
+/// Prints Markdown tables of medians.
 #[derive(Parser)]
 #[command(bin_name = "cargo xtask bench")]
 struct Options {
-    /// Only the rows whose names contain this
+    /// Only the rows whose names contain this; `forecast` and `check` are tables of their own
     filter: Option<String>,
     /// Timed plans for each row and provider
     #[arg(long, default_value_t = 5, value_parser = clap::value_parser!(u8).range(1..))]
@@ -61,22 +63,30 @@ const ROWS: &[(&str, &str, usize, Work)] = &[
 ];
 
 fn main() -> Result<ExitCode> {
-    if let [_, flag, program] = env::args().collect::<Vec<_>>().as_slice()
-        && flag == meter::FLAG
-    {
-        return meter::run_provider(program);
+    match env::args().collect::<Vec<_>>().as_slice() {
+        [_, flag, program] if flag == meter::FLAG => return meter::run_provider(program),
+        [_, flag, nodes] if flag == forecast::FLAG => return forecast::row(nodes.parse()?),
+        _ => {}
     }
     let options = Options::parse();
     let launch = Launch::Through(vec![env::current_exe()?.to_string_lossy().into_owned(), meter::FLAG.to_owned()]);
     with_kit(env!("CARGO_BIN_EXE_poolwright"), launch, || {
-        println!(
-            "| row | provider | wall, s | core CPU, s | provider CPU, s | provider memory, MB | requests | times faster |"
-        );
-        println!("| --- | --- | ---: | ---: | ---: | ---: | ---: | ---: |");
-        for &(name, config, size, work) in ROWS {
-            if options.filter.as_ref().is_none_or(|filter| name.contains(filter)) {
-                row(&options, name, config, size, work).context(name)?;
-            }
+        let is_wanted = |name: &str| options.filter.as_ref().is_none_or(|filter| name.contains(filter));
+        if is_wanted("forecast") {
+            forecast::table()?;
+        }
+        let rows: Vec<_> = ROWS.iter().filter(|(name, ..)| is_wanted(name)).collect();
+        if !rows.is_empty() {
+            println!(
+                "\n| row | provider | wall, s | core CPU, s | provider CPU, s | provider memory, MB | requests | times faster |"
+            );
+            println!("| --- | --- | ---: | ---: | ---: | ---: | ---: | ---: |");
+        }
+        for &(name, config, size, work) in rows {
+            row(&options, name, config, size, work).context(name)?;
+        }
+        if is_wanted("check") {
+            check::table(options.runs)?;
         }
         Ok(ExitCode::SUCCESS)
     })

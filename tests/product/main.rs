@@ -3,6 +3,7 @@
 mod adopt;
 mod aks_import;
 mod chaos;
+mod check;
 mod differences;
 mod drain;
 mod gke;
@@ -32,6 +33,7 @@ fn main() -> Result<ExitCode> {
         tests.extend(scenario::tests(&repository().join("tests/scenarios"))?);
         tests.extend(adopt::tests());
         tests.extend(aks_import::tests());
+        tests.extend(check::tests());
         tests.extend(drain::tests());
         tests.extend(gke::tests());
         tests.extend(kube::tests());

@@ -93,6 +93,9 @@ fn apply_stages(folder: &Path, serving: Serving) -> Result<(Workspace, Vec<Holdi
             workspace.write("stage.tf", fs::read(folder.join(format!("{stage}.tf")))?)?;
         }
         workspace.set_env("TF_VAR_updated", &(stage == "update").to_string());
+        if serving == Serving::Upstream {
+            crate::check::finds_no_error(&workspace).context(stage)?;
+        }
         let run = workspace.apply()?.ok().context(stage)?;
         ensure!(!run.actions.is_empty(), "the {stage} stage changes nothing");
         if serving == Serving::Ours {

@@ -119,6 +119,7 @@ fn example_runs(engine: Engine, folder: &Path) -> Result<()> {
     let control_planes = fs::read_to_string(folder.join("main.tf"))?.contains("poolwright/kube");
     let workspace = Workspace::with(engine, &Setup { control_planes, without_controllers: true, ..Setup::default() })?;
     workspace.copy_from(folder)?;
+    crate::check::finds_no_error(&workspace)?;
     lives_and_dies(&workspace)
 }
 

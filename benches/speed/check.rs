@@ -1,0 +1,66 @@
+//! `poolwright check` on a large plan, which is a small one of upstream's copied into many modules.
+
+use std::fs;
+use std::process::Stdio;
+use std::time::Instant;
+
+use poolwright_testkit::{Context, Engine, Result, Serving, Workspace, ensure, kit};
+use serde_json::{Value, json};
+use wait4::Wait4;
+
+const RESOURCES: usize = 20_000;
+/// A cluster and its pools.
+const PER_MODULE: usize = 20;
+
+pub fn table(runs: u8) -> Result<()> {
+    let workspace = Workspace::new(Engine::Terraform)?;
+    workspace.serve_with(Serving::Upstream);
+    workspace.write("main.tf", crate::AKS)?;
+    workspace.set_vars(&json!({"size": PER_MODULE - 1}))?;
+    workspace.run(&["plan", "-out=tfplan"])?.ok()?;
+    let small = workspace.show("tfplan")?;
+
+    println!("\n| resources | of them clusters and pools | plan, MB | wall, s | memory, MB |");
+    println!("| ---: | ---: | ---: | ---: | ---: |");
+    for judged in [RESOURCES / 10, RESOURCES] {
+        let plan = enlarged(&small, judged)?.to_string();
+        fs::write(workspace.dir().join("plan.json"), &plan)?;
+        let megabytes = plan.len() as f64 / 1e6;
+        drop(plan);
+        let mut costs = (0..runs).map(|_| cost(&workspace)).collect::<Result<Vec<_>>>()?;
+        costs.sort_by(|a, b| a.0.total_cmp(&b.0));
+        let (wall, memory) = costs[costs.len() / 2];
+        println!("| {RESOURCES} | {judged} | {megabytes:.0} | {wall:.2} | {memory:.0} |");
+    }
+    Ok(())
+}
+
+fn cost(workspace: &Workspace) -> Result<(f64, f64)> {
+    let started = Instant::now();
+    let ended = workspace.command(&kit().binary).args(["check", "plan.json"]).stdout(Stdio::null()).spawn()?.wait4()?;
+    ensure!(ended.status.success(), "check ended with {}", ended.status);
+    Ok((started.elapsed().as_secs_f64(), ended.rusage.maxrss as f64 / 1e6))
+}
+
+/// The resources past `judged` are as large as the others, and of a type that we do not know.
+fn enlarged(small: &Value, judged: usize) -> Result<Value> {
+    let copies = |entries: &Value| -> Result<Vec<Value>> {
+        let entries = entries.as_array().filter(|it| it.len() == PER_MODULE).context("the plan has another size")?;
+        let copy = |(number, entry): (usize, &Value)| {
+            let (mut entry, module) = (entry.clone(), format!("module.team[{}]", number / PER_MODULE));
+            entry["address"] = format!("{module}.{}", entry["address"].as_str().unwrap_or_default()).into();
+            entry["module_address"] = module.into();
+            if number >= judged {
+                entry["type"] = "azurerm_linux_virtual_machine".into();
+            }
+            entry
+        };
+        Ok(entries.iter().cycle().take(RESOURCES).enumerate().map(copy).collect())
+    };
+    Ok(json!({
+        "format_version": small["format_version"],
+        "planned_values": {"root_module": {"resources": copies(&small["planned_values"]["root_module"]["resources"])?}},
+        "resource_changes": copies(&small["resource_changes"])?,
+        "configuration": {"root_module": {"module_calls": {"team": {"module": small["configuration"]["root_module"]}}}},
+    }))
+}

@@ -1,0 +1,82 @@
+//! Plans as people save them, and the other things that they pass by mistake.
+
+use std::fs::{self, File};
+
+use poolwright_testkit::{Engine, Result, Serving, Trial, Workspace, ensure, kit, test};
+use serde_json::Value;
+
+use super::{PLAN, check, save_plan};
+
+pub fn tests() -> [Trial; 2] {
+    [test("check::reads_a_plan_however_it_is_saved", saved_forms), test("check::refuses_other_files", other_files)]
+}
+
+fn planned() -> Result<(Workspace, String)> {
+    let workspace = Workspace::new(Engine::Tofu)?;
+    workspace.serve_with(Serving::OldUpstream);
+    workspace.write("main.tf", include_str!("former_names.tf"))?;
+    workspace.write("data.tf", "resource \"terraform_data\" \"note\" {\n  input = \"Zürich\"\n}\n")?;
+    save_plan(&workspace, &[])?;
+    let plan = fs::read_to_string(workspace.dir().join(PLAN))?;
+    Ok((workspace, plan))
+}
+
+fn saved_forms() -> Result<()> {
+    let (workspace, plan) = planned()?;
+    let expected = check(&workspace, &[PLAN], 1)?.stdout;
+    let pretty = format!("{:#}\n", serde_json::from_str::<Value>(&plan)?).replace('\n', "\r\n");
+    let marked = format!("\u{feff}{pretty}");
+    let forms: [(&str, Vec<u8>); 4] = [
+        ("crlf.json", pretty.into()),
+        ("utf-16le.json", marked.encode_utf16().flat_map(u16::to_le_bytes).collect()),
+        ("utf-16be.json", marked.encode_utf16().flat_map(u16::to_be_bytes).collect()),
+        ("bom.json", marked.into()),
+    ];
+    for (name, bytes) in forms {
+        workspace.write(name, bytes)?;
+        let found = check(&workspace, &[name], 1)?.stdout;
+        ensure!(found == expected, "{name} gives\n{found}");
+    }
+    let input = File::open(workspace.dir().join(PLAN))?;
+    let piped = workspace.command(&kit().binary).args(["check", "-"]).stdin(input).output()?;
+    ensure!(piped.stdout == expected.as_bytes(), "standard input gives {piped:?}");
+    Ok(())
+}
+
+fn other_files() -> Result<()> {
+    let (workspace, plan) = planned()?;
+    let events = workspace.plan()?.ok()?.stdout;
+    let text = workspace.run(&["show", "tfplan"])?.ok()?.stdout;
+    workspace.run(&["apply", "-auto-approve", "-target=terraform_data.note"])?.ok()?;
+    let shown_state = workspace.run(&["show", "-json"])?.ok()?.stdout;
+    let deep = plan.replace("\"min_count\":4", &format!("\"min_count\":{}{}", "[".repeat(9999), "]".repeat(9999)));
+    let newer = plan.replace("\"format_version\":\"1.", "\"format_version\":\"2.");
+    for (name, contents) in
+        [("events", &*events), ("text", &text), ("shown", &shown_state), ("deep", &deep), ("newer", &newer)]
+    {
+        workspace.write(name, contents)?;
+    }
+    workspace.write("cut", &plan.as_bytes()[..plan.len() / 2])?;
+    workspace.write("empty", "")?;
+    File::create(workspace.dir().join("huge"))?.set_len(513 << 20)?;
+
+    const HOW: &str = "show -json";
+    let refusals = [
+        ("tfplan", ["binary plan", HOW]),
+        ("events", ["event stream", HOW]),
+        ("text", ["not a plan in JSON", HOW]),
+        ("terraform.tfstate", ["a state", HOW]),
+        ("shown", ["a state", HOW]),
+        ("cut", ["cut short", HOW]),
+        ("empty", ["empty", HOW]),
+        ("huge", ["512 MiB", "-target"]),
+        ("deep", ["nests", "128"]),
+        ("newer", ["format version 2", "Upgrade"]),
+        ("missing", ["missing", "cannot be read"]),
+    ];
+    for (name, words) in refusals {
+        let run = check(&workspace, &[name], 2)?;
+        ensure!(run.stdout.is_empty() && words.iter().all(|it| run.stderr.contains(it)), "{name}: {}", run.report());
+    }
+    Ok(())
+}
