@@ -3,9 +3,9 @@
 use std::collections::BTreeMap;
 
 use poolwright_forecast::{Change, Drain, Edit, Method, Pools, Shape, Snapshot};
-use poolwright_kube::{NODE_TAINT, taints_in};
-use poolwright_model::{Effect, Json, Plan, Step, Update, Value};
-use poolwright_pool::{Family, Host, PoolEdit, name_of};
+use poolwright_kube::{NODE_TAINT, may_hide_a_hard_taint, taints_in};
+use poolwright_model::{Effect, Json, Plan, Step, Taint, Update, Value};
+use poolwright_pool::{Family, Host, PoolEdit, Sweep, name_of};
 
 use super::clusters::Cluster;
 use super::resource::{Doing, Resource};
@@ -42,11 +42,11 @@ pub fn of_node_taint<'a>(resource: &'a Resource<'a>) -> Option<Disruption<'a>> {
         _ => [edit(prior, prior, &Value::Null), edit(planned, &Value::Null, planned)],
     };
 
-    let taints = planned.get("taint");
-    let hard = taints.items().iter().filter(|it| it.get("effect").as_str() != Some(Effect::PreferNoSchedule.as_str()));
-    let unknown = match hard.collect::<Vec<_>>() {
-        hard if taints.is_unknown() || hard.iter().any(|taint| taint.has_unknown()) => Some("taint"),
-        hard => (!hard.is_empty() && planned.at("metadata.name").is_unknown()).then_some("metadata.name"),
+    let is_hard = |taint: &Taint| taint.effect != Effect::PreferNoSchedule;
+    let unknown = match may_hide_a_hard_taint(planned) {
+        true => Some("taint"),
+        false => (taints_in(planned).iter().any(is_hard) && planned.at("metadata.name").is_unknown())
+            .then_some("metadata.name"),
     };
     Some(Disruption { resource, changes: changes.into_iter().flatten().collect(), unknown: unknown.map(str::to_owned) })
 }
@@ -60,34 +60,31 @@ pub fn of_cluster<'a>(cluster: &Cluster<'a>, snapshot: Option<&Snapshot>) -> Vec
         }
         _ => {}
     }
+    let family = cluster.family;
+    let updated = cluster.resource.filter(|resource| resource.doing == Doing::Update);
+    let own_plan = updated.map(|resource| own_part(family, resource.plan(None)));
+    let sweep = own_plan.as_ref().and_then(|plan| family.cluster.sweep(plan));
+
     // A new pool harms no pod.
     let counts = |it: &&Resource| it.doing != Doing::Nothing && (snapshot.is_some() || it.doing != Doing::Create);
     let changed: Vec<_> = cluster.members().filter(counts).collect();
-    let mut all = super::in_parallel(&changed, |resource| of_member(cluster.family, resource, snapshot));
+    let mut all = super::in_parallel(&changed, |resource| of_member(family, resource, sweep.as_ref(), snapshot));
 
-    if let Some(resource) = cluster.resource.filter(|resource| resource.doing == Doing::Update)
-        && !cluster.family.cluster.recreating_all(&own_part(cluster.family, resource.plan(None))).is_empty()
-    {
-        let mut untouched = pools(cluster, snapshot).pools;
-        for change in all.iter_mut().flat_map(|disruption| &mut disruption.changes) {
-            untouched.retain(|pool| !change.names_pool(&pool.name));
-            if let Change::UpdatePool { method: method @ Method::InPlace, .. } = change {
-                *method = Method::Recreate;
-            }
-        }
-        let changes = untouched.into_iter().map(Box::new).map(|pool| Change::UpdatePool {
-            before: pool.clone(),
-            after: pool,
-            method: Method::Recreate,
-            drain: Drain::HonoursBudgets,
-        });
-        all.push(Disruption { resource, changes: changes.collect(), unknown: None });
+    if let Some((resource, sweep)) = updated.zip(sweep) {
+        let mut untouched = documents(cluster, snapshot);
+        untouched.retain(|name, _| !all.iter().flat_map(|it| &it.changes).any(|change| change.names_pool(name)));
+        let changes = untouched.values().map(|pool| sweep.change(pool)).collect();
+        all.push(Disruption { resource, changes, unknown: sweep.is_unknown.then_some(sweep.argument) });
     }
     all
 }
 
 /// The cluster's pools as the plan's state has them.
 pub fn pools(cluster: &Cluster, snapshot: Option<&Snapshot>) -> Pools {
+    cluster.family.pool.dialect.pools(documents(cluster, snapshot).values())
+}
+
+fn documents(cluster: &Cluster, snapshot: Option<&Snapshot>) -> BTreeMap<String, Json> {
     let family = cluster.family;
     let existing = cluster.members().filter(|resource| resource.doing != Doing::Create);
     let documents =
@@ -96,7 +93,7 @@ pub fn pools(cluster: &Cluster, snapshot: Option<&Snapshot>) -> Pools {
     if let Some(snapshot) = snapshot {
         by_name.values_mut().for_each(|pool| (family.situate)(pool, snapshot));
     }
-    family.pool.dialect.pools(by_name.values())
+    by_name
 }
 
 fn host(family: &Family, resource: &Resource) -> &'static Host {
@@ -113,7 +110,12 @@ fn own_part(family: &Family, mut plan: Plan) -> Plan {
     plan
 }
 
-fn of_member<'a>(family: &Family, resource: &'a Resource<'a>, snapshot: Option<&Snapshot>) -> Disruption<'a> {
+fn of_member<'a>(
+    family: &Family,
+    resource: &'a Resource<'a>,
+    sweep: Option<&Sweep>,
+    snapshot: Option<&Snapshot>,
+) -> Disruption<'a> {
     let mut plan = resource.plan(None);
     // `-replace` and a tainted resource replace a pool whose values do not change.
     if plan.patch.body.is_null() {
@@ -132,6 +134,7 @@ fn of_member<'a>(family: &Family, resource: &'a Resource<'a>, snapshot: Option<&
         for (pool, snapshot) in edit.before.iter_mut().chain(&mut edit.after).zip(snapshot.into_iter().cycle()) {
             (family.situate)(pool, snapshot);
         }
+        sweep.inspect(|sweep| sweep.add_to(&mut edit));
         change(family, resource, &edit)
     });
     Disruption { resource, changes: changes.collect(), unknown }

@@ -93,11 +93,12 @@ fn honours_budgets_until_forced() -> Result<()> {
         &kubernetes.get(&format!("{PODS}/held"))?,
     )?;
 
-    let forced = drain(0, true, Stop::default())?.forced;
+    let forced = drain(0, true, Stop::default())?;
     ensure!(forced == [held], "these were forced: {forced:?}");
     let stays = json!([{"metadata": {"generateName": "agent-"}}, {"metadata": {"name": "static"}}]);
     wait_for(&kubernetes, PODS, &json!({"items": stays}))?;
-    ensure!(drain(0, false, Stop::default())?.pods == 0, "a pod that belongs to its node was evicted");
+    drain(0, false, Stop::default())?;
+    check(&json!({"items": stays}), &kubernetes.get(PODS)?)?;
 
     ["a", "theirs"].iter().try_for_each(|node| runtime.block_on(cluster.uncordon(node)))?;
     ensure!(cordons()? == [(true, false, false), (true, true, false)], "after an uncordon: {:?}", cordons()?);

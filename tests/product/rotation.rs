@@ -57,7 +57,8 @@ const GKE: Cloud = Cloud {
 };
 
 pub fn tests() -> impl IntoIterator<Item = Trial> {
-    let cases: [(&str, fn(Cloud) -> Result<()>); 5] = [
+    type Case = fn(Cloud) -> Result<()>;
+    let cases: [(&str, Case); 5] = [
         ("killed_after_each_write", killed_after_each_write),
         ("killed_and_then_reverted_or_destroyed", killed_and_then_reverted_or_destroyed),
         ("without_quota", without_quota),
@@ -268,6 +269,15 @@ fn with_pods(cloud: Cloud) -> Result<()> {
     expect_no_mark_on_nodes(&kubernetes, &["unschedulable"])?;
     let run = bench.apply(json!({"pods": 60, "drain_timeout": "1s", "force": true}))?.ok()?;
     ensure!(run.warnings().any(|warning| warning.summary.contains("forced off")), "{}", run.report());
+    bench.expect_finished(60)?;
+
+    // A deletion holds the autoscaler off while it drains, and gives it back if a budget stops it.
+    await_true("the forced pod", || Ok(ready_pods(&kubernetes, "strict")? == 1))?;
+    bench.apply(json!({"pods": 60, "drain_timeout": "1s"}))?.ok()?;
+    let run = bench.apply(json!({"pools": 0}))?;
+    expect_error(&run, &["budget default/strict"])?;
+    ensure!(run.writes().count() == 2, "{}", run.report());
+    bench.workspace.set_vars(&json!({"pods": 60, "drain_timeout": "1s"}))?;
     bench.expect_finished(60)
 }
 

@@ -19,11 +19,12 @@ type Slot<T> = Arc<OnceCell<(Instant, Result<T, Error>)>>;
 /// It is for refresh and plan. A write starts from a read of its own, and holds [`SharedRead::writing`] until it ends.
 pub struct SharedRead<T> {
     slots: Mutex<HashMap<String, Slot<T>>>,
+    fresh_for: Duration,
 }
 
 impl<T> Default for SharedRead<T> {
     fn default() -> Self {
-        Self { slots: Mutex::default() }
+        Self::lasting(FRESH_FOR)
     }
 }
 
@@ -33,7 +34,7 @@ impl<T: Clone> SharedRead<T> {
         let slot = {
             let mut slots = self.slots();
             let slot = slots.entry(key.to_owned()).or_default();
-            if slot.get().is_some_and(|(at, outcome)| outcome.is_err() || at.elapsed() > FRESH_FOR) {
+            if slot.get().is_some_and(|(at, outcome)| outcome.is_err() || at.elapsed() > self.fresh_for) {
                 *slot = Slot::default();
             }
             slot.clone()
@@ -55,6 +56,10 @@ impl<T: Clone> SharedRead<T> {
 }
 
 impl<T> SharedRead<T> {
+    pub fn lasting(fresh_for: Duration) -> Self {
+        Self { slots: Mutex::default(), fresh_for }
+    }
+
     /// The next `get` reads again, even if a read is running now.
     pub fn invalidate(&self, key: &str) {
         self.slots().remove(key);

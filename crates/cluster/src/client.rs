@@ -16,7 +16,7 @@ use tokio::time::Instant;
 
 use crate::access::Resolved;
 use crate::error::{one_line, root_cause};
-use crate::session::Session;
+use crate::session::{Session, describe};
 use crate::{Access, Error};
 
 /// A Kubernetes cluster. Clones share one connection pool and one sign-in, which waits for the first request.
@@ -95,7 +95,8 @@ impl Cluster {
     /// Which cluster the settings lead to. Makes no request.
     pub fn target(&self) -> Result<Target, Error> {
         let Resolved { cluster, cluster_name, .. } = self.0.access.resolve()?;
-        Ok(Target { server: cluster.server.unwrap_or_default(), name: cluster_name })
+        let server = cluster.server.and_then(|server| server.parse().ok()).as_ref().map(describe);
+        Ok(Target { server: server.unwrap_or_default(), name: cluster_name })
     }
 
     pub(crate) async fn send<T: DeserializeOwned>(&self, request: &Request) -> Result<T, Error> {

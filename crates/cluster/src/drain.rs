@@ -29,13 +29,6 @@ pub struct DrainOptions {
     pub force: bool,
 }
 
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct Drained {
-    /// Includes the forced ones.
-    pub pods: usize,
-    pub forced: Vec<Blocker>,
-}
-
 /// A pod that had not left when the time was up.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Blocker {
@@ -65,24 +58,28 @@ pub enum DrainError {
 
 impl Cluster {
     /// Empties the Nodes one after another, so that a workload with no budget does not lose every pod at once.
-    /// The caller cordons them all first. DaemonSet, static and finished pods stay.
-    pub async fn drain(&self, nodes: &[String], options: DrainOptions, stop: &Stop) -> Result<Drained, DrainError> {
-        let mut drained = Drained::default();
+    /// The caller cordons them all first. DaemonSet, static and finished pods stay. Returns the pods that were forced.
+    pub async fn drain(
+        &self,
+        nodes: &[String],
+        options: DrainOptions,
+        stop: &Stop,
+    ) -> Result<Vec<Blocker>, DrainError> {
+        let mut forced = Vec::new();
         for (position, node) in nodes.iter().enumerate() {
             log::info!("draining node {node} ({} of {})", position + 1, nodes.len());
             tokio::select! {
                 biased;
                 () = stop.requested() => return Err(DrainError::Stopped),
-                result = self.drain_node(node, options, &mut drained) => result?,
+                result = self.drain_node(node, options) => forced.extend(result?),
             }
         }
-        Ok(drained)
+        Ok(forced)
     }
 
-    async fn drain_node(&self, node: &str, options: DrainOptions, drained: &mut Drained) -> Result<(), DrainError> {
+    async fn drain_node(&self, node: &str, options: DrainOptions) -> Result<Vec<Blocker>, DrainError> {
         let started = Instant::now();
         let mut pods = self.movable_pods(node).await?;
-        drained.pods += pods.len();
         let mut blockers = Vec::new();
         while !pods.is_empty() {
             // The time limit is checked after a fresh look, so that no pod is blamed that has just left.
@@ -96,13 +93,13 @@ impl Cluster {
                         blockers,
                     });
                 }
-                drained.forced.extend(blockers);
-                return Ok(self.delete_pods(node, pods).await?);
+                self.delete_pods(node, pods).await?;
+                return Ok(blockers);
             }
             blockers = join_all(pods.iter().map(|pod| self.evict(pod))).await.into_iter().collect::<Result<_, _>>()?;
             self.await_departures(node, &mut pods, started).await?;
         }
-        Ok(())
+        Ok(Vec::new())
     }
 
     async fn movable_pods(&self, node: &str) -> Result<Vec<Pod>, Error> {

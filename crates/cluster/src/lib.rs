@@ -16,7 +16,7 @@ mod tests;
 
 pub use access::{Access, Kubeconfig, PodIdentity, TokenSource};
 pub use client::{Cluster, Target};
-pub use drain::{Blocker, DrainError, DrainOptions, Drained, Obstacle};
+pub use drain::{Blocker, DrainError, DrainOptions, Obstacle};
 pub use error::Error;
 pub use exec::Exec;
 pub use node::{Node, TaintChange, TaintOutcome};

@@ -129,7 +129,7 @@ fn is_loopback(url: &Uri) -> bool {
 }
 
 /// Leaves out any password that the URL holds.
-fn describe(url: &Uri) -> String {
+pub(crate) fn describe(url: &Uri) -> String {
     let port = url.port().map(|port| format!(":{port}")).unwrap_or_default();
     format!("{}://{}{port}", url.scheme_str().unwrap_or_default(), url.host().unwrap_or_default())
 }

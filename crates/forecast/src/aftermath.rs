@@ -69,6 +69,8 @@ pub(crate) struct Aftermath<'s> {
     pub nodes: Vec<Outlook<'s>>,
     pub added: Vec<Added>,
     pub headroom: Vec<Headroom>,
+    /// Cordoned nodes that are being emptied. They take no pod, but topology spread still counts them.
+    pub draining: Vec<Node>,
     pub notes: Vec<String>,
     snapshot: &'s Snapshot,
     residents: &'s Residents<'s>,
@@ -84,8 +86,9 @@ impl<'s> Aftermath<'s> {
         stage: Stage,
     ) -> Self {
         let nodes = snapshot.nodes.iter().map(|node| Outlook::Stays(Cow::Borrowed(node))).collect();
-        let (added, headroom, notes) = Default::default();
-        let mut this = Self { nodes, added, headroom, notes, snapshot, residents, pool_labels: &pools.labels };
+        let (added, headroom, draining, notes) = Default::default();
+        let mut this =
+            Self { nodes, added, headroom, draining, notes, snapshot, residents, pool_labels: &pools.labels };
         for change in changes {
             match change {
                 Change::EditNode { node, edit } => match residents.by_name.get(&**node) {
@@ -156,10 +159,12 @@ impl<'s> Aftermath<'s> {
         let count = after.nodes.filter(|_| is_new || after.nodes != before.nodes);
         let ceiling = after.max_nodes.filter(|_| is_new || after.max_nodes != before.max_nodes);
         let unchanged = if *method == Method::InPlace { kept.len() } else { members.len() };
-        let size = match temporary {
-            Some(_) => members.len(),
-            None => count.map_or(unchanged, |n| n as usize).min(ceiling.map_or(usize::MAX, |n| n as usize)),
-        };
+        let mut size = count.map_or(unchanged, |n| n as usize);
+        if temporary.is_some() {
+            size = size.max(members.len());
+            self.draining.extend(members.iter().map(|position| self.snapshot.nodes[*position].cordoned_copy()));
+        }
+        let size = size.min(ceiling.map_or(usize::MAX, |n| n as usize));
 
         if size < kept.len() {
             kept.sort_by_cached_key(|position| Reverse(self.cost_of_losing(*position)));
@@ -180,9 +185,7 @@ impl<'s> Aftermath<'s> {
                 self.edit(position, &edit);
             }
         }
-        // The autoscaler is held off while a rotation runs.
-        let pool = Pool { max_nodes: after.max_nodes.filter(|_| temporary.is_none()), ..after.clone() };
-        self.resize(&blueprint, &pool, self.zones(&kept), size, is_new);
+        self.resize(&blueprint, after, self.zones(&kept), size, is_new);
     }
 
     /// Adds nodes to the emptiest zones until the pool has `size`, and records how many more it could have.
@@ -202,8 +205,8 @@ impl<'s> Aftermath<'s> {
         }
     }
 
-    /// Pods that cannot simply move count first, then how much must be found room for.
-    fn cost_of_losing(&self, position: usize) -> (usize, i64, i64, usize) {
+    /// Pods that cannot move count first, then those that a volume restricts, then how much must be found room for.
+    fn cost_of_losing(&self, position: usize) -> (usize, usize, i64, i64, usize) {
         let snapshot = self.snapshot;
         let is_tied = |pod: &Pod| {
             let template = &snapshot.templates[pod.template];
@@ -212,11 +215,13 @@ impl<'s> Aftermath<'s> {
                 || snapshot.node_rules[template.node_rules].selectors.iter().any(|it| it.picks_by_name())
                 || snapshot.volumes_of(pod).flatten().flat_map(|volume| &volume.reach).any(|it| it.picks_by_name())
         };
+        let is_restricted = |pod: &Pod| snapshot.volumes_of(pod).flatten().any(|volume| !volume.reach.is_empty());
         let movers = self.residents.pods[position].iter().filter(|pod| !snapshot.is_part_of_node(pod));
-        movers.fold((0, 0, 0, 0), |(tied, cpu, memory, count), pod| {
+        movers.fold((0, 0, 0, 0, 0), |(tied, restricted, cpu, memory, count), pod| {
             let requests = &snapshot.templates[pod.template].requests;
             let sum = |total: i64, resource| total.saturating_add(requests.get(resource));
-            (tied + usize::from(is_tied(pod)), sum(cpu, CPU), sum(memory, MEMORY), count + 1)
+            let (tied, restricted) = (tied + usize::from(is_tied(pod)), restricted + usize::from(is_restricted(pod)));
+            (tied, restricted, sum(cpu, CPU), sum(memory, MEMORY), count + 1)
         })
     }
 }

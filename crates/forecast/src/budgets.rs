@@ -14,7 +14,7 @@ struct Covered {
     ready: u32,
     /// Ready pods that go without the budget being asked.
     forced_out: u32,
-    /// Ready pods that a drain must evict, and those of them that will not be ready again.
+    /// Ready pods that a drain must evict, and those of them that will not be ready again before it ends.
     drained: u32,
     not_back: u32,
     drains_unready: bool,
@@ -55,7 +55,7 @@ fn judge(budget: &Budget, covered: &Covered) -> Option<(BudgetEffect, String)> {
     } else if drained > 0 && allowed == 0 || covered.drains_unready && ready < wanted && !evicts_unready {
         format!("{wants} and has {ready}, so it allows no eviction")
     } else if needed > allowed {
-        format!("{wants} and has {ready}, of which {not_back} would not come back")
+        format!("{wants} and has {ready}, of which {not_back} would not come back during the drain")
     } else {
         return None;
     };
@@ -88,7 +88,7 @@ pub(crate) fn affected(snapshot: &Snapshot, verdicts: &[Verdict]) -> Vec<BudgetF
             covered.ready += u32::from(pod.state == State::Ready);
         });
     }
-    for Verdict { pod, eviction, fate, .. } in verdicts {
+    for Verdict { pod, eviction, fate, is_late, .. } in verdicts {
         count(pod, &|covered| match (eviction, pod.state) {
             (Some(Drain::IgnoresBudgets), State::Ready) => covered.forced_out += 1,
             (Some(Drain::HonoursBudgets), State::Ready | State::Unready) => {
@@ -96,7 +96,7 @@ pub(crate) fn affected(snapshot: &Snapshot, verdicts: &[Verdict]) -> Vec<BudgetF
                 covered.overlaps |= covering[pod.identity].len() > 1;
                 covered.drains_unready |= !is_ready;
                 covered.drained += u32::from(is_ready);
-                covered.not_back += u32::from(is_ready && matches!(fate, Fate::Stranded | Fate::Lost));
+                covered.not_back += u32::from(is_ready && (*is_late || matches!(fate, Fate::Stranded | Fate::Lost)));
             }
             _ => {}
         });

@@ -13,6 +13,8 @@ pub(crate) struct Verdict<'s> {
     pub pod: &'s Pod,
     pub eviction: Option<Drain>,
     pub fate: Fate,
+    /// Its replacement cannot run until the drain is over.
+    pub is_late: bool,
     reason: String,
 }
 
@@ -58,7 +60,13 @@ fn everything_goes(snapshot: &Snapshot) -> Vec<Verdict<'_>> {
     let running = snapshot.pods.iter().filter(|pod| pod.state != State::Terminating && !snapshot.is_part_of_node(pod));
     let reason = || "goes with the cluster".to_owned();
     running
-        .map(|pod| Verdict { pod, eviction: Some(Drain::IgnoresBudgets), fate: Fate::Lost, reason: reason() })
+        .map(|pod| Verdict {
+            pod,
+            eviction: Some(Drain::IgnoresBudgets),
+            fate: Fate::Lost,
+            is_late: false,
+            reason: reason(),
+        })
         .collect()
 }
 
@@ -80,7 +88,7 @@ fn verdicts<'s>(
             }
             let Some(impact) = impact else { continue };
             match foregone(snapshot, pod, impact, outlook) {
-                Some((fate, reason)) => verdicts.push(Verdict { pod, eviction, fate, reason }),
+                Some((fate, reason)) => verdicts.push(Verdict { pod, eviction, fate, is_late: false, reason }),
                 None if eviction.is_some() => evicted.push((pod, position, impact)),
                 None => unwelcome.push((pod, position, impact)),
             }
@@ -100,12 +108,13 @@ fn verdicts<'s>(
         if let Impact::Tainted(_, seconds @ 1..) = impact {
             reason = format!("evicted after {seconds} s; {reason}");
         }
-        verdicts.push(Verdict { pod, eviction: impact.eviction(), fate, reason });
+        let is_late = scheduler.is_placed_late(seeker);
+        verdicts.push(Verdict { pod, eviction: impact.eviction(), fate, is_late, reason });
     }
     for (seeker, &(pod, ..)) in stayers.iter_mut().zip(&unwelcome) {
         if !scheduler.could_restart(seeker) {
             let reason = scheduler.why_unplaced(seeker, changed);
-            verdicts.push(Verdict { pod, eviction: None, fate: Fate::AtRisk, reason });
+            verdicts.push(Verdict { pod, eviction: None, fate: Fate::AtRisk, is_late: false, reason });
         }
     }
     verdicts
@@ -146,7 +155,9 @@ fn fate_of_replacement(
     seeker: &Seeker,
     changed: &str,
 ) -> (Fate, String) {
-    if let Some(reason) = unmodelled(snapshot, seeker.pod) {
+    // What is not modelled can only rule out more nodes, unless it is the scheduler itself.
+    let may_fit = scheduler.has_candidates(seeker) || snapshot.templates[seeker.pod.template].has_own_scheduler;
+    if let Some(reason) = unmodelled(snapshot, seeker.pod).filter(|_| may_fit) {
         return (Fate::Uncertain, reason);
     }
     let placed = seeker.place.map(|site| scheduler.fate_at(seeker, site));

@@ -11,6 +11,7 @@ use crate::{Edit, Quantity, Shape, Snapshot};
 
 const OS: &str = "kubernetes.io/os";
 const ARCH: &str = "kubernetes.io/arch";
+const FORMER_INSTANCE_TYPE: &str = "beta.kubernetes.io/instance-type";
 
 #[derive(Clone)]
 pub(crate) struct NewNode {
@@ -35,10 +36,19 @@ fn is_transient(taint: &Taint) -> bool {
         || taint.key.ends_with("ClusterAutoscaler")
 }
 
+/// Storage drivers repeat the zone under keys of their own, and volumes select by those.
+fn is_zone(key: &str) -> bool {
+    key.ends_with("/zone")
+}
+
 /// What every node of a pool has. The rest was put on single nodes by hand, and a new node lacks it.
 fn common_to(first: &Node, all: &[&Node]) -> Node {
     let mut node = first.clone();
-    node.labels.retain(|key| all.iter().all(|other| other.labels.get(key).is_some()));
+    let agrees = |key: &str, other: &Node| match other.labels.get(key) {
+        Some(_) if is_zone(key) => true,
+        value => value == first.labels.get(key),
+    };
+    node.labels.retain(|key| all.iter().all(|other| agrees(key, other)));
     node.taints.retain(|taint| !is_transient(taint) && all.iter().all(|other| other.taints.contains(taint)));
     node
 }
@@ -46,7 +56,7 @@ fn common_to(first: &Node, all: &[&Node]) -> Node {
 /// What a node of a pool with no nodes has in common with the rest of its cluster.
 fn like_the_cluster(snapshot: &Snapshot) -> Node {
     let mut labels = snapshot.nodes.first().map(|node| node.labels.clone()).unwrap_or_default();
-    labels.retain(|key| key == REGION || key == ARCH || key.ends_with("/zone"));
+    labels.retain(|key| key == REGION || key == ARCH || is_zone(key));
     labels.set(OS, "linux");
     Node { labels, ..Node::default() }
 }
@@ -75,7 +85,9 @@ impl Blueprint {
             let is_alike = |other: &&Node| {
                 other.labels.get(INSTANCE_TYPE).zip(machine).is_some_and(|(a, b)| a.eq_ignore_ascii_case(b))
             };
-            machine.into_iter().for_each(|machine| node.labels.set(INSTANCE_TYPE, machine));
+            for (key, machine) in [INSTANCE_TYPE, FORMER_INSTANCE_TYPE].into_iter().zip(machine.into_iter().cycle()) {
+                node.labels.set(key, machine);
+            }
             if let Some(alike) = snapshot.nodes.iter().find(is_alike) {
                 let own_pod_limit = live.first().map(|first| first.allocatable.get(PODS));
                 node.allocatable = alike.allocatable.clone();
@@ -116,8 +128,7 @@ impl Blueprint {
     pub fn node(&self, zone: Option<&str>) -> NewNode {
         let mut new = self.model.clone();
         if let Some(zone) = zone {
-            // Storage drivers repeat the zone under keys of their own, and volumes select by those.
-            let keys = self.model.node.labels.iter().map(|(key, _)| key).filter(|key| key.ends_with("/zone"));
+            let keys = self.model.node.labels.iter().map(|(key, _)| key).filter(|key| is_zone(key));
             keys.chain([ZONE]).for_each(|key| new.node.labels.set(key, zone));
         }
         new

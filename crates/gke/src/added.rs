@@ -1,8 +1,13 @@
 //! What GKE itself puts on a pool. None of it is a diff, and a create must not name it.
 
-use poolwright_model::{Json, Value, document};
+use poolwright_model::{Effect, Json, Taint, Value, document};
+
+use crate::api::items;
 
 const GVISOR: &str = "sandbox.gke.io/runtime";
+const OS: &str = "node.kubernetes.io/os";
+const TPU: &str = "google.com/tpu";
+pub const ARCH: &str = "kubernetes.io/arch";
 pub const GPU: &str = "nvidia.com/gpu";
 
 /// What decides the taints that GKE adds.
@@ -14,18 +19,37 @@ struct Hardware<'a> {
     arm_taint_off: bool,
 }
 
-impl Hardware<'_> {
+impl<'a> Hardware<'a> {
+    /// Of an API `NodeConfig`.
+    fn of(config: &'a Json, gpus_are_tainted: bool) -> Self {
+        Self {
+            machine_type: config["machineType"].as_str().unwrap_or_default(),
+            image_type: config["imageType"].as_str().unwrap_or_default(),
+            has_gpus: gpus_are_tainted && has_gpus(config),
+            sandboxed: config["sandboxConfig"]["type"].is_string(),
+            arm_taint_off: config["taintConfig"]["architectureTaintBehavior"] == "NONE",
+        }
+    }
+
+    fn explains(&self, taint: &Json) -> bool {
+        taint["effect"] == "NO_SCHEDULE" && taint["key"].as_str().is_some_and(|key| self.is_tainted_with(key))
+    }
+
     fn is_tainted_with(&self, key: &str) -> bool {
         let series = self.machine_type.split('-').next().unwrap_or_default();
         match key {
             GPU => self.has_gpus,
             GVISOR => self.sandboxed,
-            "kubernetes.io/arch" => matches!(series, "t2a" | "c4a" | "n4a" | "a4x") && !self.arm_taint_off,
-            "node.kubernetes.io/os" => self.image_type.to_ascii_uppercase().starts_with("WINDOWS"),
-            "google.com/tpu" => series.starts_with("ct") || series.starts_with("tpu"),
+            ARCH => is_arm(self.machine_type) && !self.arm_taint_off,
+            OS => self.image_type.to_ascii_uppercase().starts_with("WINDOWS"),
+            TPU => series.starts_with("ct") || series.starts_with("tpu"),
             _ => false,
         }
     }
+}
+
+pub fn is_arm(machine_type: &str) -> bool {
+    matches!(machine_type.split('-').next(), Some("t2a" | "c4a" | "n4a" | "a4x"))
 }
 
 fn has_built_in_gpus(machine_type: &str) -> bool {
@@ -74,17 +98,28 @@ pub fn has_gpus(config: &Json) -> bool {
 ///
 /// GKE taints a GPU pool only if the cluster has a pool without GPUs, which `gpus_are_tainted` tells.
 pub fn user_taints(config: &Json, gpus_are_tainted: bool) -> Vec<Json> {
-    let hardware = Hardware {
-        machine_type: config["machineType"].as_str().unwrap_or_default(),
-        image_type: config["imageType"].as_str().unwrap_or_default(),
-        has_gpus: gpus_are_tainted && has_gpus(config),
-        sandboxed: config["sandboxConfig"]["type"].is_string(),
-        arm_taint_off: config["taintConfig"]["architectureTaintBehavior"] == "NONE",
+    let hardware = Hardware::of(config, gpus_are_tainted);
+    items(&config["taints"]).iter().filter(|taint| !hardware.explains(taint)).cloned().collect()
+}
+
+/// The taints that GKE will add for what the API `NodeConfig` `after` has and `before` lacks.
+pub fn coming_taints(before: &Json, after: &Json) -> Vec<Taint> {
+    let [before, after] = [before, after].map(|config| Hardware::of(config, true));
+    let all = [(GPU, "present"), (TPU, "present"), (GVISOR, "gvisor"), (ARCH, "arm64"), (OS, "windows")];
+    let coming = all.into_iter().filter(move |(key, _)| after.is_tainted_with(key) && !before.is_tainted_with(key));
+    coming.map(|(key, value)| Taint { key: key.into(), value: value.into(), effect: Effect::NoSchedule }).collect()
+}
+
+/// Takes out of the API `NodeConfig` `after` the taints that GKE added for what only `before` has, but for those that
+/// the `node_config` names.
+pub fn shed_taints(before: &Json, after: &mut Json, node_config: &Value) {
+    let [old, new] = [before, &*after].map(|config| Hardware::of(config, true));
+    let is_named = |taint: &Json| {
+        node_config.get("taint").items().iter().any(|it| it.get("key").as_str() == taint["key"].as_str())
     };
-    let is_added = |taint: &Json| {
-        taint["effect"] == "NO_SCHEDULE" && taint["key"].as_str().is_some_and(|key| hardware.is_tainted_with(key))
-    };
-    config["taints"].as_array().into_iter().flatten().filter(|taint| !is_added(taint)).cloned().collect()
+    let stays = |taint: &&Json| !old.explains(taint) || new.explains(taint) || is_named(taint);
+    let taints: Vec<Json> = items(&after["taints"]).iter().filter(stays).cloned().collect();
+    document::set(after, "taints", (!taints.is_empty()).then_some(taints));
 }
 
 /// Takes out of an API `NodeConfig` what GKE will add again when it creates the pool.

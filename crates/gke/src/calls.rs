@@ -36,6 +36,17 @@ pub fn fields(patch: &Patch) -> Vec<(&'static str, Json)> {
     groups
 }
 
+/// GKE takes a blue-green batch's size as a share or as a count, so the one that is set displaces the other.
+pub fn keep_one_batch_size(Patch { body, changes }: &mut Patch) {
+    const SIZES: [&str; 2] = ["batchPercentage", "batchNodeCount"];
+    for (set, other) in SIZES.into_iter().zip(SIZES.into_iter().rev()) {
+        let chosen = changes.iter().filter(|change| !change.after.is_zero());
+        for policy in chosen.filter_map(|change| change.field.strip_suffix(set)) {
+            document::take(body, &format!("{policy}{other}"));
+        }
+    }
+}
+
 /// The fields of an object, which `json` becomes if it is none.
 fn object(json: &mut Json) -> &mut Json {
     if !json.is_object() {

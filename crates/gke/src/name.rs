@@ -48,11 +48,11 @@ impl ClusterName {
 
     /// A zone has one more part than its region: `us-central1-a`.
     pub fn is_zonal(&self) -> bool {
-        self.location.split('-').count() == 3
+        is_zone(&self.location)
     }
 
     pub fn region(&self) -> &str {
-        self.location.rsplit_once('-').filter(|_| self.is_zonal()).map_or(&self.location, |(region, _)| region)
+        region(&self.location)
     }
 
     pub fn location_path(&self) -> String {
@@ -93,6 +93,20 @@ impl fmt::Display for PoolName {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}/nodePools/{}", self.cluster, self.name)
     }
+}
+
+/// A location may be given as a link.
+pub fn location(given: &str) -> &str {
+    given.rsplit('/').next().unwrap_or(given)
+}
+
+pub fn is_zone(given: &str) -> bool {
+    location(given).matches('-').count() == 2
+}
+
+pub fn region(given: &str) -> &str {
+    let location = location(given);
+    location.rsplit_once('-').filter(|_| is_zone(location)).map_or(location, |(region, _)| region)
 }
 
 #[cfg(test)]

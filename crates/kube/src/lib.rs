@@ -16,7 +16,7 @@ use poolwright_model::{
 use connection::Connection;
 pub use nodes::NODES;
 pub use settings::SETTINGS;
-pub use taint::{NODE_TAINT, taints_in};
+pub use taint::{NODE_TAINT, may_hide_a_hard_taint, taints_in};
 
 pub const RESOURCES: &[&Spec] = &[&NODE_TAINT];
 pub const DATA_SOURCES: &[&Spec] = &[&NODES];

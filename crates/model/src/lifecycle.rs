@@ -66,7 +66,7 @@ pub trait Remote: Send + Sync + 'static {
     async fn delete(&self, prior: &Value, job: &Job) -> Result<(), Diagnostic>;
 
     /// For a pool: its cluster's values (see [`Spec::read_all`]), or null if they cannot be had. `values` is the state,
-    /// or for a create the configuration, which may hold unknowns. Only asked when something changes.
+    /// or for a new pool the configuration, which may hold unknowns. Only asked when something changes.
     async fn cluster(&self, _values: &Value, _job: &Job) -> Option<Value> {
         None
     }
@@ -113,9 +113,9 @@ impl<A> Declared<A> {
 impl<A: Remote> Declared<A> {
     async fn surroundings(&self, plan: &Plan, stop: &Stop) -> Surroundings {
         let job = Job::new(stop.clone(), GLANCE);
-        let is_new = plan.prior.is_null();
+        let (is_new, is_replaced) = (plan.prior.is_null(), plan.action() == Action::Replace);
         Surroundings {
-            cluster: self.api.cluster(if is_new { &plan.config } else { &plan.prior }, &job).await,
+            cluster: self.api.cluster(if is_new || is_replaced { &plan.config } else { &plan.prior }, &job).await,
             live: if is_new { None } else { self.api.fetch(&plan.prior, &job).await.ok().flatten() },
         }
     }

@@ -21,7 +21,7 @@ pub fn round_trip(spec: &Spec, seed: usize, examples: fn(&str) -> Vec<Value>) ->
         let mut live = spec.request(&Value::Null);
         for pick in [seed, seed.wrapping_add(1)] {
             let config =
-                conform(spec.args, &Sampler { target: &row.argument, seed, pick, examples }.block(spec.args, ""));
+                conform(spec.args, &Sampler { target: &row.argument, seed, pick, examples }.block(spec.args, "", &[]));
             let planned = spec.plan(&prior, &config, Surroundings::default()).planned;
             live = spec.patch(&prior.state, &planned, live).body;
             let (sent, read) = (planned.at(&row.argument), spec.read_all(&live, &planned));
@@ -51,13 +51,13 @@ struct Sampler<'a> {
 }
 
 impl Sampler<'_> {
-    fn block(&self, table: Table, within: &str) -> Value {
+    fn block(&self, table: Table, within: &str, keys: &[&str]) -> Value {
         Value::object(table.iter().filter_map(|arg| {
             let argument = crate::document::join(within, arg.name);
             let is_target = format!("{}.", self.target).starts_with(&format!("{argument}."));
             let value = match arg.ty.table() {
-                _ if !is_target && !matches!(arg.kind, Kind::Required) => return None,
-                Some(inner) => arg.wrap(vec![self.block(inner, &argument)]),
+                _ if !is_target && !matches!(arg.kind, Kind::Required) && !keys.contains(&arg.name) => return None,
+                Some(inner) => arg.wrap(vec![self.block(inner, &argument, arg.keys)]),
                 None => {
                     let given = Some((self.examples)(&argument)).filter(|given| !given.is_empty());
                     let values = given.unwrap_or_else(|| samples(arg, arg.ty));

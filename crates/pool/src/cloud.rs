@@ -23,7 +23,11 @@ pub struct Dialect {
     pub longest_name: fn(&Json) -> usize,
     /// Whether a pool like this may have no nodes.
     pub may_be_empty: fn(&Json) -> bool,
+    /// Whether this argument of a cluster, which recreates nodes, leaves those of this pool alone.
+    pub spares: fn(&str, &Json) -> bool,
     pub describe: fn(&Json) -> Pool,
+    /// Describes a planned pool, with what the cloud will add to it. The first is the pool as it is, if there is one.
+    pub foresee: fn(Option<&Json>, &Json) -> Pool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

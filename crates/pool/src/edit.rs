@@ -3,13 +3,26 @@
 use poolwright_forecast::{Change, Drain, Method};
 use poolwright_model::{Action, Json, Path, Plan, Spec, Step, Update, Value};
 
-use crate::Dialect;
 use crate::cloud::{name_of, named};
 use crate::settings::{STATUS, Settings};
+use crate::{Dialect, Relocation};
 
-/// The arguments, on any cloud, whose change in place can take a node away from a pod.
-const DISRUPTIVE: [&str; 8] =
-    ["node_taints", "node_labels", "node_count", "max_count", "taint", "labels", "autoscaling", "node_locations"];
+/// The arguments, on any cloud, whose new value decides which pods still have a node.
+const DISRUPTIVE: [&str; 13] = [
+    "autoscaling",
+    "labels",
+    "max_count",
+    "max_pods",
+    "max_pods_per_node",
+    "node_count",
+    "node_labels",
+    "node_locations",
+    "node_taints",
+    "os_type",
+    "priority",
+    "taint",
+    "zones",
+];
 
 /// A resource type that declares pools.
 pub struct Host {
@@ -19,6 +32,7 @@ pub struct Host {
     pub block: Option<&'static str>,
     /// The documents of the pools that the resource declares, from its own document.
     pub pools: fn(&Json) -> Vec<Json>,
+    pub relocation: Option<Relocation>,
 }
 
 /// One pool that a plan creates, changes or deletes.
@@ -70,12 +84,6 @@ impl Host {
     pub fn deletes_cluster(&self, plan: &Plan) -> bool {
         self.block.is_some() && matches!(plan.action(), Action::Replace | Action::Destroy)
     }
-
-    /// The cluster's own arguments whose change has the cloud recreate the nodes of every pool.
-    pub fn recreating_all(&self, plan: &Plan) -> Vec<String> {
-        let is_own = |argument: &String| self.block.is_some_and(|block| argument.split('.').next() != Some(block));
-        plan.arguments(Update::RecreatesNodes).into_iter().filter(is_own).collect()
-    }
 }
 
 impl PoolEdit {
@@ -125,7 +133,8 @@ impl PoolEdit {
 
     /// The edit as the forecast takes it.
     pub fn change(&self, dialect: &Dialect, method: Method, drain: Drain) -> Change {
-        match [&self.before, &self.after].map(|pool| pool.as_ref().map(dialect.describe)) {
+        let before = self.before.as_ref();
+        match [before.map(dialect.describe), self.after.as_ref().map(|after| (dialect.foresee)(before, after))] {
             [Some(before), Some(after)] => {
                 Change::UpdatePool { before: before.into(), after: after.into(), method, drain }
             }

@@ -1,6 +1,7 @@
 //! The plan's warning about pods. It only reads, and never fails or holds up a plan.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use poolwright_cloud::SharedRead;
 use poolwright_cluster::Cluster;
@@ -15,9 +16,15 @@ pub const FORECAST: Arg = Arg::local(
 );
 
 /// One snapshot serves all resources of a cluster. A provider has one of these.
-#[derive(Default)]
 pub struct Forecaster {
     snapshots: SharedRead<Result<Arc<Snapshot>, String>>,
+}
+
+impl Default for Forecaster {
+    fn default() -> Self {
+        // Long enough for a slow plan, as a large cluster is costly to read.
+        Self { snapshots: SharedRead::lasting(Duration::from_mins(10)) }
+    }
 }
 
 pub enum Outlook {

@@ -14,6 +14,7 @@ mod review;
 mod rotation;
 mod settings;
 mod steps;
+mod sweep;
 #[cfg(test)]
 mod tests;
 
@@ -23,3 +24,4 @@ pub use family::{ClusterKey, Family};
 pub use forecaster::{FORECAST, Forecaster, Outlook};
 pub use rotation::{Rotation, Steward};
 pub use settings::{ROTATION, TEMPORARY_NAME};
+pub use sweep::{Relocation, Sweep};

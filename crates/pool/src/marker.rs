@@ -4,7 +4,7 @@ use poolwright_model::{Json, document};
 
 use crate::cloud::{name_of, named};
 use crate::settings::STATUS_FIELD;
-use crate::{Bounds, Dialect, Sizing};
+use crate::{Bounds, Condition, Dialect, Sizing};
 
 // Later releases must be able to read these. Values keep to what a GKE label may hold.
 const POOL: &str = "poolwright-rotation";
@@ -28,6 +28,11 @@ impl Marker {
         let bounds = number(1).zip(number(2)).map(|(min, max)| Bounds { min, max, is_total: parts.len() > 3 });
         let sizing = Sizing { nodes: number(0)?, bounds };
         Some(Self { pool: mark(POOL)?.to_owned(), successor: mark(SUCCESSOR)?.to_owned(), sizing })
+    }
+
+    /// The pool's new name, if the rotation has got as far as creating it under that.
+    pub fn renamed_in(&self, pools: &[Json]) -> Option<&str> {
+        (named(pools, &self.pool).is_none() && named(pools, &self.successor).is_some()).then_some(&self.successor)
     }
 
     pub fn write(&self, dialect: &Dialect, pool: &mut Json) {
@@ -73,11 +78,18 @@ impl Dialect {
             sizing = marker.sizing;
         } else if pool.is_some() {
             sizing.bounds = sizing.bounds.or(marker.sizing.bounds);
+            // A pool that failed to come back has fewer nodes than it was asked for.
+            if (self.condition)(&view) == Condition::Failed {
+                sizing.nodes = sizing.nodes.max(marker.sizing.nodes);
+            }
         }
         if sizing != (self.sizing)(&view) {
             (self.set_sizing)(&mut view, sizing);
         }
-        document::set(&mut view, STATUS_FIELD, format!("unfinished, with the temporary pool {}", name_of(temporary)));
+        let successor = marker.renamed_in(pools).map(|name| format!(" and the renamed pool {name}"));
+        let status =
+            format!("unfinished, with the temporary pool {}{}", name_of(temporary), successor.unwrap_or_default());
+        document::set(&mut view, STATUS_FIELD, status);
         Some(view)
     }
 

@@ -37,6 +37,21 @@ impl<'a> Nodes<'a> {
         self.cluster.get_or_init(connect).await.as_ref()
     }
 
+    pub async fn are_reachable(&self) -> bool {
+        self.cluster().await.is_some()
+    }
+
+    /// For after a rotation that an earlier run began, perhaps from where Kubernetes could be reached.
+    pub fn warn_of_earlier_cordons(&self) {
+        if let Some(None) = self.cluster.get() {
+            self.job.warn(Diagnostic::warning(
+                format!("Nodes of pool {} may still be cordoned", self.subject),
+                "An earlier apply began this rotation, and this one could not reach Kubernetes to undo its cordons. \
+                 Run `kubectl uncordon` on any node that has the annotation poolwright/cordoned.",
+            ));
+        }
+    }
+
     fn do_without(&self, why: impl std::fmt::Display) {
         self.job.warn(Diagnostic::warning(
             format!("Pool {} was left to the cloud to drain", self.subject),
@@ -139,7 +154,7 @@ impl<'a> Nodes<'a> {
             for name in &nodes {
                 cluster.cordon(name).await?;
             }
-            let forced = cluster.drain(&nodes, options, &self.job.stop).await?.forced;
+            let forced = cluster.drain(&nodes, options, &self.job.stop).await?;
             if !forced.is_empty() {
                 let lines: Vec<String> = forced.iter().map(|blocker| format!("- {blocker}")).collect();
                 let detail = format!("`rotation.force` is set, so these were deleted:\n{}", lines.join("\n"));

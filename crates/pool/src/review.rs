@@ -6,7 +6,7 @@ use poolwright_model::{Action, Diagnostic, Diagnostics, Job, Json, Path, Plan, U
 use crate::rotation::names;
 use crate::settings::{STATUS, Settings};
 use crate::steps::{Found, Situation, Step};
-use crate::{Cloud, Dialect, Freshness, Host, Outlook, PoolEdit, Steward};
+use crate::{Cloud, Dialect, Freshness, Host, Outlook, PoolEdit, Steward, Sweep};
 
 impl Steward {
     /// Call from `Remote::review` for every plan but a create. It keeps a diff open while a rotation is unfinished,
@@ -34,8 +34,9 @@ impl Steward {
         for edit in host.edits(plan) {
             diagnostics.extend(review.pool(&edit).await);
         }
-        if let [argument, ..] = &host.recreating_all(plan)[..] {
-            diagnostics.extend(review.all_pools().await.warning(&format!("Changing {argument} of cluster {cluster}")));
+        if let Some(sweep) = host.sweep(plan).filter(|_| forecasts) {
+            let subject = format!("Changing {} of cluster {cluster}", sweep.argument);
+            diagnostics.extend(review.all_pools(&sweep).await.warning(&subject));
         }
         diagnostics
     }
@@ -69,21 +70,14 @@ impl Review<'_> {
         self.steward.forecaster.outlook(&id, self.cloud.kubernetes(self.job), &pools, changes, self.job).await
     }
 
-    async fn all_pools(&self) -> Outlook {
-        let pools = match self.cloud.pools(Freshness::Shared, self.job).await {
-            Err(failure) if self.forecasts => return Outlook::Unknown(failure.detail),
-            pools => pools.unwrap_or_default(),
-        };
-        let recreate = |pool: &Json| {
-            let pool = Box::new((self.host.dialect.describe)(pool));
-            Change::UpdatePool {
-                before: pool.clone(),
-                after: pool,
-                method: Method::Recreate,
-                drain: Drain::HonoursBudgets,
-            }
-        };
-        self.outlook(&pools, &pools.iter().map(recreate).collect::<Vec<_>>()).await
+    async fn all_pools(&self, sweep: &Sweep<'_>) -> Outlook {
+        if sweep.is_unknown {
+            return unknown_until_apply(&sweep.argument);
+        }
+        match self.cloud.pools(Freshness::Shared, self.job).await {
+            Ok(pools) => self.outlook(&pools, &Vec::from_iter(pools.iter().map(|pool| sweep.change(pool)))).await,
+            Err(failure) => Outlook::Unknown(failure.detail),
+        }
     }
 
     async fn pool(&self, edit: &PoolEdit) -> Diagnostics {
@@ -112,7 +106,7 @@ impl Review<'_> {
         let change = change(pools.as_deref().unwrap_or_default());
         let subject = format!("{} pool {}", verb(&change, is_rotated), edit.name());
         let outlook = match (&edit.unknown, pools) {
-            (Some(argument), _) => Outlook::Unknown(format!("`{argument}` is not known until apply")),
+            (Some(argument), _) => unknown_until_apply(argument),
             (None, Err(failure)) => Outlook::Unknown(failure.detail),
             (None, Ok(pools)) => self.outlook(&pools, &[change]).await,
         };
@@ -153,6 +147,7 @@ impl Review<'_> {
             pool: Found::Outdated,
             temporary: Found::Absent,
             renamed: Found::Absent,
+            has_abandoned: false,
             deletes_first: settings.deletes_first,
         };
         let steps = situation.steps().into_iter().filter(|step| !matches!(step, Step::Open(_) | Step::Release(_)));
@@ -174,6 +169,10 @@ impl Review<'_> {
             ),
         ))
     }
+}
+
+fn unknown_until_apply(argument: &str) -> Outlook {
+    Outlook::Unknown(format!("`{argument}` is not known until apply"))
 }
 
 fn resumption(edit: &PoolEdit) -> Diagnostic {

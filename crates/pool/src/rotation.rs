@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use poolwright_cloud::{Progress, poll};
+use poolwright_cluster::DrainOptions;
 use poolwright_forecast::Drain;
 use poolwright_model::table::Patch;
 use poolwright_model::{Diagnostic, Job, Json, Update, Value, document};
@@ -14,7 +15,7 @@ use crate::marker::Marker;
 use crate::nodes::Nodes;
 use crate::settings::{STATUS_FIELD, Settings};
 use crate::steps::{Found, Names, Role, Situation, Step};
-use crate::{Cloud, Condition, Dialect, Forecaster, Freshness, Sizing};
+use crate::{Bounds, Cloud, Condition, Dialect, Forecaster, Freshness, Sizing};
 
 /// Plans, rotates and deletes pools. A provider has one.
 #[derive(Default)]
@@ -59,6 +60,9 @@ impl Steward {
         let nodes = Nodes::new(cloud, name, job);
         let mut run = Run { cloud, job, nodes, settings, names, goal, before, asked_size, left: Drain::HonoursBudgets };
         let outcome = run.all(&steps).await;
+        if dialect.temporary_of(&pools, name).is_some() {
+            run.nodes.warn_of_earlier_cordons();
+        }
         self.forecaster.forget(&cloud.cluster_id());
         outcome
     }
@@ -75,7 +79,7 @@ impl Steward {
             let drain = match (dialect.sizing)(pool).nodes {
                 _ if is_left_to_cloud => Drain::HonoursBudgets,
                 0 => Drain::IgnoresBudgets,
-                _ => nodes.drain(name_of(pool), options).await?,
+                _ => empty(cloud, &nodes, pool, options, job).await?,
             };
             cloud.delete(name_of(pool), drain, job).await?;
         }
@@ -86,6 +90,33 @@ impl Steward {
     async fn turn(&self, cloud: &dyn Cloud, name: &str) -> OwnedMutexGuard<()> {
         let turn = self.turns.lock().await.entry(format!("{}/{name}", cloud.cluster_id())).or_default().clone();
         turn.lock_owned().await
+    }
+}
+
+/// Drains a pool that is to be deleted. Left on, its autoscaler would answer the evictions with new nodes.
+async fn empty(
+    cloud: &dyn Cloud,
+    nodes: &Nodes<'_>,
+    pool: &Json,
+    options: DrainOptions,
+    job: &Job,
+) -> Result<Drain, Diagnostic> {
+    let (dialect, name) = (cloud.dialect(), name_of(pool));
+    let bounds = (dialect.sizing)(pool).bounds;
+    let is_held = bounds.is_some() && (dialect.condition)(pool) != Condition::Failed && nodes.are_reachable().await;
+    if is_held {
+        cloud.set_bounds(name, None, job).await?;
+    }
+    let drained = nodes.drain(name, options).await;
+    if is_held && drained.is_err() {
+        restore_autoscaler(cloud, name, bounds, job).await;
+    }
+    drained
+}
+
+async fn restore_autoscaler(cloud: &dyn Cloud, name: &str, bounds: Option<Bounds>, job: &Job) {
+    if let Err(failure) = cloud.set_bounds(name, bounds, job).await {
+        job.warn(Diagnostic::warning(format!("The autoscaler of pool {name} is left off"), failure.detail));
     }
 }
 
@@ -113,6 +144,7 @@ impl Rotation<'_> {
                 temporary => temporary,
             },
             renamed: if names.new == names.old { Found::Absent } else { found(&names.new, &names.new) },
+            has_abandoned: names.abandoned.is_some(),
             deletes_first: settings.deletes_first,
         }
     }
@@ -137,6 +169,8 @@ pub(crate) fn names(
     {
         return refuse(&new, "Choose another name for the pool.");
     }
+    let renamed = started.as_ref().and_then(|(_, marker)| marker.renamed_in(pools));
+    let abandoned = renamed.filter(|renamed| *renamed != new).map(str::to_owned);
     let temporary = match (started, &settings.temporary_name) {
         (Some((temporary, _)), _) => name_of(temporary).to_owned(),
         (None, Some(given)) if *given == new || named(pools, given).is_some() => {
@@ -145,7 +179,7 @@ pub(crate) fn names(
         (None, Some(given)) => given.clone(),
         (None, None) => dialect.free_name(pools, goal),
     };
-    Ok(Names { old, temporary, new })
+    Ok(Names { old, temporary, new, abandoned })
 }
 
 /// The cluster's pools, once no operation of an earlier run is left on those of this rotation.
@@ -241,17 +275,14 @@ impl Run<'_> {
                 return format!("Pool {old} is untouched.");
             }
             Step::Drain(role) if self.bounds(role).is_some() => {
-                let restored = self.cloud.set_bounds(self.names.of(role), self.bounds(role), job).await;
-                restored
-                    .inspect_err(|failure| log::warn!("The autoscaler stays off until the next apply: {failure}"))
-                    .ok();
+                restore_autoscaler(self.cloud, self.names.of(role), self.bounds(role), job).await;
             }
             _ => {}
         }
         format!("The temporary pool {temporary} stays, and the next apply carries on from here.")
     }
 
-    fn bounds(&self, role: Role) -> Option<crate::Bounds> {
+    fn bounds(&self, role: Role) -> Option<Bounds> {
         if role == Role::Old { self.before.bounds } else { (self.cloud.dialect().sizing)(&self.goal).bounds }
     }
 

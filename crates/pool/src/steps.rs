@@ -8,6 +8,8 @@ pub(crate) enum Role {
     Temporary,
     /// The pool as planned. Unless it is renamed, it has the old one's name.
     New,
+    /// The pool under a new name that an earlier run gave it, and that the configuration no longer has.
+    Abandoned,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -38,6 +40,7 @@ pub(crate) struct Situation {
     pub temporary: Found,
     /// The pool under the name that it is renamed to, which an earlier run may have created.
     pub renamed: Found,
+    pub has_abandoned: bool,
     /// The temporary pool then has no nodes, and only records the rotation.
     pub deletes_first: bool,
 }
@@ -46,7 +49,7 @@ impl Situation {
     /// The temporary pool is created first and deleted last, so it exists exactly while there is work left.
     pub fn steps(self) -> Vec<Step> {
         use Found::{Absent, Failed, Fit, Outdated};
-        use Role::{New, Old, Temporary};
+        use Role::{Abandoned, New, Old, Temporary};
         use Step::{Create, Delete, Drain, Open, Release};
         let retire_temporary = |to| [Open(to), Drain(Temporary), Release(to), Delete(Temporary)];
 
@@ -66,6 +69,9 @@ impl Situation {
             steps.extend((!self.deletes_first).then_some(Open(Temporary)));
             steps.extend([Drain(Old), Delete(Old)]);
         }
+        if self.has_abandoned {
+            steps.extend([Open(Temporary), Drain(Abandoned), Delete(Abandoned)]);
+        }
         if matches!(self.renamed, Failed | Outdated) {
             steps.extend([Open(Temporary), Drain(New), Delete(New)]);
         }
@@ -83,6 +89,7 @@ pub(crate) struct Names {
     pub old: String,
     pub temporary: String,
     pub new: String,
+    pub abandoned: Option<String>,
 }
 
 impl Names {
@@ -91,6 +98,7 @@ impl Names {
             Role::Old => &self.old,
             Role::Temporary => &self.temporary,
             Role::New => &self.new,
+            Role::Abandoned => self.abandoned.as_deref().unwrap_or_default(),
         }
     }
 

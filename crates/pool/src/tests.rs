@@ -11,7 +11,7 @@ static DIALECT: Dialect = Dialect {
     node_labels: &["pool"],
     marks: "tags",
     deletes_within_budgets: true,
-    condition: |_| Condition::Ready,
+    condition: |pool| if pool["failed"] == true { Condition::Failed } else { Condition::Ready },
     sizing: |pool| {
         let number = |key: &str| pool[key].as_u64().map(|number| number as u32);
         let bounds = number("min").zip(number("max")).map(|(min, max)| Bounds { min, max, is_total: false });
@@ -25,7 +25,9 @@ static DIALECT: Dialect = Dialect {
     rename: |pool, name| document::set(pool, "name", name),
     longest_name: |_| 6,
     may_be_empty: |_| true,
+    spares: |_, _| false,
     describe: |_| Default::default(),
+    foresee: |_, _| Default::default(),
 };
 
 fn after(mut situation: Situation, step: Step) -> Situation {
@@ -44,7 +46,7 @@ fn after(mut situation: Situation, step: Step) -> Situation {
 fn from_every_situation_and_after_every_interruption_the_steps_finish_and_keep_capacity() {
     let runs = |situation: Situation| [situation.pool, situation.temporary].iter().any(|f| FOUND[2..].contains(f));
     for (pool, temporary) in FOUND.into_iter().flat_map(|pool| FOUND.map(|temporary| (pool, temporary))).skip(1) {
-        let start = Situation { pool, temporary, renamed: Found::Absent, deletes_first: false };
+        let start = Situation { pool, temporary, renamed: Found::Absent, has_abandoned: false, deletes_first: false };
         for done in 0..=start.steps().len() {
             let interrupted = start.steps()[..done].iter().copied().fold(start, after);
             let steps = interrupted.steps();
@@ -94,6 +96,12 @@ fn a_view_hides_what_the_rotation_has_done() {
         Some(json!({"name": "web", "nodes": 3, "min": 1, "max": 5, "tags": {"team": "a"}, "@rotation": status}))
     );
     assert_eq!(DIALECT.view(&[temporary(3)], "other"), None);
+}
+
+#[test]
+fn a_pool_that_failed_to_come_back_keeps_its_size() {
+    let failed = json!({"name": "web", "nodes": 0, "failed": true});
+    assert_eq!(DIALECT.view(&[failed, temporary(3)], "web").unwrap()["nodes"], 3);
 }
 
 #[test]

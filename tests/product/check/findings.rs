@@ -58,9 +58,9 @@ fn every_format_says_it(workspace: &Workspace) -> Result<()> {
     fits(&json!({"<contains>": text}), &shown("text")?.into())?;
     fits(&json!({"<contains>": [format!("`` {ODD_POOL}: node_taints ``")]}), &shown("markdown")?.into())?;
 
-    let place = json!({"artifactLocation.uri": "pools/main.tf", "region.startLine": 12});
+    let place = json!({"artifactLocation": {"uri": "pools/main.tf"}, "region": {"startLine": 12}});
     let result = json!({"ruleId": "aks/taint-system", "level": "error", "locations": [{"physicalLocation": place}]});
-    let run = json!({"tool.driver.rules": {"<length>": 6}, "results": {"<contains>": [result]}});
+    let run = json!({"tool": {"driver": {"rules": {"<length>": 6}}}, "results": {"<contains>": [result]}});
     fits(&json!({"version": "2.1.0", "runs": [run]}), &serde_json::from_str(&shown("sarif")?)?)
 }
 

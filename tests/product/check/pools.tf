@@ -1,4 +1,7 @@
-variable "tainted" { default = [] }
+variable "tainted" {
+  type    = list(string)
+  default = []
+}
 variable "driver" { default = "DEFAULT" }
 variable "max_pods" { default = 30 }
 

@@ -158,7 +158,8 @@ fn judge(stage: &Stage, case: &mut Case, score: &mut Score) -> Result<()> {
 
     let is_daemon =
         |pod: &Pod| case.workloads.iter().any(|it| it.name == pod.app && it.controller == Controller::DaemonSet);
-    let gone = before.iter().filter(|pod| !has(&after, &pod.name) && !(removes_nodes(case) && is_daemon(pod)));
+    let gone = before.iter().filter(|pod| !has(&after, &pod.name));
+    let gone = gone.filter(|pod| !(removes_nodes(case) && is_daemon(pod)));
     let evicted: BTreeSet<&str> = gone.map(|pod| &*pod.name).collect();
     ensure!(evicted == foretold, "evicted {evicted:?}, but foretold {foretold:?}");
     score.evicted += evicted.len();

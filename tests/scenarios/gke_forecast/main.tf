@@ -6,6 +6,10 @@ variable "forecast" {
   default = true
 }
 
+variable "zones" {
+  default = ["us-central1-b"]
+}
+
 provider "google" {
   forecast = var.forecast
 }
@@ -13,6 +17,7 @@ provider "google" {
 resource "google_container_cluster" "main" {
   name                = "main"
   location            = "us-central1-a"
+  node_locations      = var.zones
   initial_node_count  = 1
   deletion_protection = false
 }

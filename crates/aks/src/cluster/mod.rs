@@ -32,7 +32,7 @@ static FORMER_HOST: Host = host(POOL_BLOCKS[1]);
 
 const fn host(block: &'static str) -> Host {
     let pools = |cluster: &Json| cluster.get(DEFAULT_POOL).cloned().into_iter().collect();
-    Host { spec: &CLUSTER, dialect: &DIALECT, block: Some(block), pools }
+    Host { spec: &CLUSTER, dialect: &DIALECT, block: Some(block), pools, relocation: None }
 }
 
 pub struct Clusters(pub Arc<Azure>);

@@ -7,7 +7,7 @@ use serde_json::json;
 use super::part;
 use crate::arm::{Address, Arm};
 use crate::id::ClusterId;
-use crate::tables::maintenance::WINDOWS;
+use crate::tables::maintenance::{WINDOWS, has_come};
 
 const START_DATE: &str = "maintenanceWindow.startDate";
 
@@ -49,9 +49,8 @@ pub async fn update(arm: &Arm, id: &ClusterId, edit: Edit<'_>, job: &Job) -> Res
         if patch.needs_request() {
             let mut properties = patch.body["@maintenance"][name].clone();
             // AKS may refuse a start date in the past, even the one that it holds.
-            let (start, today) =
-                (document::get(&properties, START_DATE), jiff::Timestamp::now().strftime("%F").to_string());
-            if start == document::get(&live, START_DATE) && start.as_str().is_some_and(|start| *start <= *today) {
+            let start = document::get(&properties, START_DATE);
+            if start == document::get(&live, START_DATE) && start.as_str().is_some_and(has_come) {
                 document::take(&mut properties, START_DATE);
             }
             arm.send(&address, address.request(http::Method::PUT, json!({"properties": properties})), job).await?;

@@ -55,7 +55,7 @@ impl PoolApi<'_> {
         patch: impl Fn(Json) -> Patch + Sync,
         job: &Job,
     ) -> Result<(), Diagnostic> {
-        let patch = |pool| profile::followed_through(patch(pool));
+        let patch = |pool| profile::followed_through(patch(pool), planned);
         self.azure.steward.rotate(self, Rotation { name, planned, patch: &patch }, job).await?;
         let edit = |pool| Some(patch(pool)).filter(Patch::needs_request).map(|patch| patch.body);
         self.modify(planned.get("name").as_str().unwrap_or(name), edit, job).await

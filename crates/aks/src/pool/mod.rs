@@ -20,7 +20,8 @@ use crate::id::{ClusterId, PoolId};
 use crate::rules::POOL_MODES;
 use crate::specs::POOL;
 
-pub static POOL_HOST: Host = Host { spec: &POOL, dialect: &DIALECT, block: None, pools: |pool| vec![pool.clone()] };
+pub static POOL_HOST: Host =
+    Host { spec: &POOL, dialect: &DIALECT, block: None, pools: |pool| vec![pool.clone()], relocation: None };
 
 pub struct Pools(pub Arc<Azure>);
 

@@ -2,7 +2,7 @@
 
 use poolwright_forecast::{Pool, Shape};
 use poolwright_model::table::{Change, Patch};
-use poolwright_model::{Json, document};
+use poolwright_model::{Json, Value, document};
 use poolwright_pool::{Bounds, Condition, Dialect, Sizing, name_of};
 use serde_json::json;
 
@@ -37,7 +37,9 @@ pub static DIALECT: Dialect = Dialect {
     rename,
     longest_name: |pool| if is_windows(pool) { 6 } else { 12 },
     may_be_empty: |pool| pool["mode"] == "User",
+    spares: |_, _| false,
     describe,
+    foresee,
 };
 
 /// The pools in a cluster's object, as they stand there.
@@ -102,7 +104,7 @@ pub fn for_create(mut pool: Json) -> Json {
 }
 
 /// Follows the planned changes to a pool through to the fields that depend on them.
-pub fn followed_through(Patch { body: mut pool, changes }: Patch) -> Patch {
+pub fn followed_through(Patch { body: mut pool, changes }: Patch, planned: &Value) -> Patch {
     let change = |name: &str| changes.iter().find(|change: &&Change| change.arg.name == name);
     let is_set = |name| change(name).is_some_and(|change| !change.after.is_null());
     let is_changed = |name| change(name).is_some();
@@ -113,13 +115,20 @@ pub fn followed_through(Patch { body: mut pool, changes }: Patch) -> Patch {
             document::take(&mut pool, field);
         }
     }
-    if is_changed("max_unavailable") && !is_set("max_surge") && !is_spot(&pool) {
+    // The planned values also hold inherited defaults, which nobody chose.
+    let is_chosen = |name, default| {
+        is_set(name) || planned.at("upgrade_settings").block().get(name).text().is_some_and(|it| it != default)
+    };
+    if (is_changed("max_unavailable") || is_changed("max_surge"))
+        && !is_chosen("max_surge", DEFAULT_SURGE)
+        && !is_spot(&pool)
+    {
         match [UNAVAILABLE, SURGE].map(|field| is_some(document::get(&pool, field))) {
             [true, _] => document::set(&mut pool, SURGE, "0"),
             [false, false] => document::set(&mut pool, SURGE, DEFAULT_SURGE),
             [false, true] => {}
         }
-    } else if is_set("max_surge") && !is_set("max_unavailable") && is_some(document::get(&pool, SURGE)) {
+    } else if is_set("max_surge") && !is_chosen("max_unavailable", "0") && is_some(document::get(&pool, SURGE)) {
         document::set(&mut pool, UNAVAILABLE, "0");
     }
     if *document::get(&pool, DRAIN_TIMEOUT) == 0 {
@@ -232,5 +241,28 @@ fn describe(pool: &Json) -> Pool {
         },
         nodes: number(&pool["count"]),
         max_nodes: sizing(pool).bounds.map(|bounds| bounds.max),
+    }
+}
+
+fn foresee(before: Option<&Json>, after: &Json) -> Pool {
+    let has_zones = |pool: &Json| pool["availabilityZones"].get(0).is_some();
+    let mut pool = describe(after);
+    if before.is_some_and(has_zones) && !has_zones(after) {
+        // What AKS writes in the zone label of a node that is in no zone.
+        pool.shape.zones = vec!["0".to_owned()];
+    }
+    pool
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_pool_that_loses_its_zones_is_in_none_of_them() {
+        let zonal = json!({"availabilityZones": ["1"], "@location": "westeurope"});
+        assert_eq!(foresee(Some(&zonal), &zonal).shape.zones, ["westeurope-1"]);
+        assert_eq!(foresee(Some(&zonal), &json!({})).shape.zones, ["0"]);
+        assert!(foresee(Some(&json!({})), &json!({})).shape.zones.is_empty());
     }
 }

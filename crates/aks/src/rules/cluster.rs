@@ -121,7 +121,9 @@ pub const CLUSTER: &[Rule] = &[
         cure: "Add the block `azure_active_directory_role_based_access_control`.",
         source: SPECIFICATION,
         check: |s| {
-            when(s.planned.get("local_account_disabled").is_true() && !has_entra(s.planned) && !has_entra(s.prior))
+            // Only a cluster with Entra has these credentials, whoever turned it on.
+            let had_entra = has_entra(s.prior) || is_set(s.prior, "kube_admin_config");
+            when(s.planned.get("local_account_disabled").is_true() && !has_entra(s.planned) && !had_entra)
         },
     },
     Rule {
@@ -136,7 +138,7 @@ pub const CLUSTER: &[Rule] = &[
     },
     Rule {
         code: "aks/cost-analysis-tier",
-        severity: Error,
+        severity: Warning,
         stage: Plan,
         arguments: &["cost_analysis_enabled", "sku_tier"],
         reason: "Cost analysis is not part of the Free tier.",

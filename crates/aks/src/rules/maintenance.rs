@@ -1,6 +1,6 @@
 //! Rules on the windows in which AKS may upgrade a cluster.
 
-use poolwright_model::Severity::Error;
+use poolwright_model::Severity::{Error, Warning};
 use poolwright_model::Stage::Plan;
 use poolwright_model::verdict::{is_set, naming, number, when};
 use poolwright_model::{Rule, Value};
@@ -27,6 +27,29 @@ pub const WINDOW: &[Rule] = &[
         cure: "Set what its `frequency` needs.",
         source: SPECIFICATION,
         check: |s| naming(schedule(s.planned)?.needs.iter().copied().filter(|argument| !is_set(s.planned, argument))),
+    },
+    Rule {
+        code: "aks/maintenance-unused-day",
+        severity: Warning,
+        stage: Plan,
+        arguments: &["frequency", "day_of_week", "week_index", "day_of_month"],
+        reason: "A window of this `frequency` has no place for these, so they are not sent and stay in every plan.",
+        cure: "Remove them, or change `frequency`.",
+        source: SPECIFICATION,
+        check: |s| {
+            let (needs, days) = (schedule(s.planned)?.needs, ["day_of_week", "week_index", "day_of_month"]);
+            naming(days.into_iter().filter(|day| is_set(s.config, day) && !needs.contains(day)))
+        },
+    },
+    Rule {
+        code: "aks/maintenance-start",
+        severity: Warning,
+        stage: Plan,
+        arguments: &["start_time", "frequency"],
+        reason: "The window does not say at what time it opens.",
+        cure: "Set `start_time`.",
+        source: SPECIFICATION,
+        check: |s| when(is_set(s.planned, "frequency") && !is_set(s.planned, "start_time")),
     },
 ];
 

@@ -75,7 +75,7 @@ pub const STANDALONE: &[Rule] = &[
         source: UPSTREAM,
         check: |s| {
             let given = [
-                ("eviction_policy", is(s.config, "eviction_policy", "Deallocate")),
+                ("eviction_policy", is_set(s.config, "eviction_policy")),
                 ("spot_max_price", price(s.config).is_some()),
             ];
             naming(given.into_iter().filter(|(_, given)| *given && !is_spot(s.planned)).map(|(name, _)| name))
@@ -100,6 +100,11 @@ pub const STANDALONE: &[Rule] = &[
         cure: "Give it a node, or use a `User` pool to scale to zero.",
         source: SPECIFICATION,
         check: |s| when(is_system(s.planned) && is_fixed_at_zero(s.config)),
+    },
+    Rule {
+        arguments: &["min_count", "mode", "auto_scaling_enabled"],
+        check: |s| when(is_system(s.planned) && may_scale_to_zero(s.planned)),
+        ..SYSTEM_MIN_COUNT
     },
     Rule {
         code: "aks/taint-system",
@@ -137,7 +142,19 @@ pub const DEFAULT: &[Rule] = &[
         source: SPECIFICATION,
         check: |s| when(is_fixed_at_zero(s.config)),
     },
+    SYSTEM_MIN_COUNT,
 ];
+
+const SYSTEM_MIN_COUNT: Rule = Rule {
+    code: "aks/system-min-count",
+    severity: Warning,
+    stage: Plan,
+    arguments: &["min_count", "auto_scaling_enabled"],
+    reason: "The autoscaler may not take a system pool down to no nodes.",
+    cure: "Set `min_count` to 1 or more.",
+    source: documented!("use-system-pools"),
+    check: |s| when(may_scale_to_zero(s.planned)),
+};
 
 pub const ANY: &[Rule] = &[
     Rule {
@@ -288,6 +305,10 @@ fn bounds(pool: &Value) -> Option<(i64, i64)> {
 
 fn is_fixed_at_zero(pool: &Value) -> bool {
     !autoscales(pool) && pool.get("node_count").as_int() == Some(0)
+}
+
+fn may_scale_to_zero(pool: &Value) -> bool {
+    autoscales(pool) && number(pool, "min_count") == 0
 }
 
 /// A price that was named. Upstream's plans show -1 or 0 for none.

@@ -12,7 +12,8 @@ use super::maintenance::WINDOWS;
 use super::network::NETWORK;
 use super::pool::{DEFAULT_POOL, was_auto_upgraded};
 use super::{
-    CASELESS, CIDR, DURATION, ID, LOCATION, RESOURCE_ID, TIMESTAMP, VERSION, gives_way, pattern, range, seed, tags,
+    CASELESS, DURATION, ID, LOCATION, RANGE_OR_ADDRESS, RESOURCE_ID, TIMESTAMP, VERSION, gives_way, pattern, range,
+    seed, tags,
 };
 
 /// What azurerm 3 sent for an image cleaner with no interval. AKS needs one.
@@ -69,9 +70,12 @@ const UPGRADES: Table = &[
     ]), "properties.upgradeSettings.overrideSettings", InPlace, "Sets aside the checks that AKS makes before an upgrade."),
 ];
 
-/// The arguments that decide which credentials AKS hands out.
-const SIGN_IN: &[&str] =
-    &["azure_active_directory_role_based_access_control", "local_account_disabled", "role_based_access_control"];
+/// The arguments that decide which credentials AKS hands out. A block that comes or goes counts for its own.
+const SIGN_IN: &[&str] = &[
+    "azure_active_directory_role_based_access_control.tenant_id",
+    "local_account_disabled",
+    "role_based_access_control.azure_active_directory.tenant_id",
+];
 
 #[rustfmt::skip]
 const API_SERVER: Table = &[
@@ -87,7 +91,7 @@ const API_SERVER: Table = &[
     Arg::new("run_command_enabled", Bool, "properties.apiServerAccessProfile.disableRunCommand", InPlace, "Allows `az aks command invoke`.")
         .codec(Codec::Negated).defaulted(Lit::Bool(true)).when_absent(Lit::Bool(true)),
     Arg::new("api_server_access_profile", Block(&[
-        Arg::new("authorized_ip_ranges", Set(&CIDR), "authorizedIPRanges", AsParent, "The only ranges that may reach the API server.")
+        Arg::new("authorized_ip_ranges", Set(&RANGE_OR_ADDRESS), "authorizedIPRanges", AsParent, "The only ranges that may reach the API server.")
             .yields(|context| gives_way(context, "api_server_access_profile.authorized_ip_ranges", "api_server_authorized_ip_ranges")),
         Arg::new("virtual_network_integration_enabled", Bool, "enableVnetIntegration", AsParent, "Puts the API server in a subnet of the cluster's network.")
             .formerly(&["vnet_integration_enabled"]),

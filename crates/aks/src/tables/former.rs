@@ -7,7 +7,7 @@ use poolwright_pool::ROTATION;
 
 use super::addons::POLICY;
 use super::pool::POOL_NAME;
-use super::{CASELESS, CIDR, RESOURCE_ID, gives_way};
+use super::{CASELESS, RANGE_OR_ADDRESS, RESOURCE_ID, gives_way};
 
 const LEGACY_ENTRA: &str = "AKS has retired Entra integration through applications of your own. Remove `client_app_id`, \
                             `server_app_id` and `server_app_secret` to use the managed integration.";
@@ -22,7 +22,7 @@ pub const ENTRA_APPLICATIONS: Table = &[
 
 #[rustfmt::skip]
 pub const FORMER: Table = &[
-    Arg::new("api_server_authorized_ip_ranges", Set(&CIDR), "properties.apiServerAccessProfile.authorizedIPRanges", InPlace, "The only ranges that may reach the API server.")
+    Arg::new("api_server_authorized_ip_ranges", Set(&RANGE_OR_ADDRESS), "properties.apiServerAccessProfile.authorizedIPRanges", InPlace, "The only ranges that may reach the API server.")
         .deprecated("Use `api_server_access_profile.authorized_ip_ranges`.").cloud_filled()
         .yields(|context| gives_way(context, "api_server_authorized_ip_ranges", "api_server_access_profile")),
     Arg::new("public_network_access_enabled", Bool, "properties.publicNetworkAccess", InPlace, "Sets the cluster's `publicNetworkAccess`.")
@@ -30,7 +30,7 @@ pub const FORMER: Table = &[
         .deprecated("Use `private_cluster_enabled` or `api_server_access_profile` to limit who reaches the API server."),
     Arg::retired("enable_pod_security_policy", Bool, "Kubernetes 1.25 removed pod security policies."),
     Arg::new("role_based_access_control", Block(&[
-        Arg::new("enabled", Bool, "enableRBAC", Replace, "Turns Kubernetes RBAC on.").required(),
+        Arg::new("enabled", Bool, "enableRBAC", Replace, "Turns Kubernetes RBAC on.").required().reset_to(Lit::Bool(true)),
         Arg::new("azure_active_directory", Block(super::cluster::ENTRA), "aadProfile", AsParent, "Signs users in through Entra ID.").switch("managed"),
     ]), "properties", InPlace, "Access control, as azurerm 2 spelt it.")
         .cloud_filled().deprecated("Use `role_based_access_control_enabled` and `azure_active_directory_role_based_access_control`.")

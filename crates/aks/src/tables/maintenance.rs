@@ -19,6 +19,11 @@ fn date(time: &str) -> &str {
     time.get(..10).unwrap_or(time)
 }
 
+/// All such start dates mean the same: that the schedule applies.
+pub fn has_come(time: &str) -> bool {
+    *date(time) <= *jiff::Timestamp::now().strftime("%F").to_string()
+}
+
 #[rustfmt::skip]
 pub const WINDOWS: Table = &[
     Arg::new("maintenance_window", Block(&[
@@ -51,6 +56,7 @@ const SCHEDULED: Table = &[
     Arg::new("utc_offset", Text, "utcOffset", AsParent, "The offset of its times and dates, such as `+05:30`.")
         .upstream_default(Lit::Text("+00:00")).reset_to(Lit::Text("+00:00")),
     Arg::new("start_date", DATE, "startDate", AsParent, "The first day on which the schedule applies.").kept().codec(MIDNIGHT)
+        .yields(|at| [at.config, at.prior].iter().all(|window| window.get("start_date").text().is_some_and(has_come)))
         .follows(&["frequency", "interval", "day_of_week", "week_index", "day_of_month", "duration", "start_time", "utc_offset", "not_allowed"]),
     Arg::new("not_allowed", BlockSet(&[
         Arg::new("start", DATE, "start", AsParent, "The span's first day.").required().codec(MIDNIGHT),

@@ -18,6 +18,12 @@ const DURATION: Type = Type::Form(&Form::GO_DURATION);
 const LOCATION: Type = Type::Form(&Form::LOCATION);
 const VERSION: Type = Type::Form(&Form::VERSION);
 
+const RANGE_OR_ADDRESS: Type = Type::Form(&Form {
+    check: |text| (Form::IP_ADDRESS.check)(text).or_else(|_| (Form::CIDR.check)(text)),
+    same: |wanted, held| wanted.trim_end_matches("/32") == held.trim_end_matches("/32"),
+    ..Form::any("a CIDR range or one address", &["203.0.113.0/24", "198.51.100.7"])
+});
+
 const RESOURCE_ID: Type = Type::Form(&Form {
     check: |text| match text.to_ascii_lowercase().starts_with("/subscriptions/") || text.is_empty() {
         true => Ok(()),

@@ -63,7 +63,7 @@ pub const POOL: Table = join!(&[
     Arg::new("eviction_policy", Text, "scaleSetEvictionPolicy", Rotate, "What happens to a Spot machine that Azure takes back. AKS chooses `Delete`.")
         .upstream_default(Lit::Text("Delete")).reset_to(Lit::Text("Delete")).one_of(&["Delete", "Deallocate"]),
     Arg::new("spot_max_price", Float, "spotMaxPrice", Rotate, "The most to pay for a Spot machine, in US dollars an hour. -1 means up to the regular price.")
-        .defaulted(Lit::Int(-1)),
+        .defaulted(Lit::Int(-1)).yields(|at| !is_spot(at.config) && !is_spot(at.prior)),
     Arg::new("windows_profile", Block(&[
         Arg::new("outbound_nat_enabled", Bool, "disableOutboundNat", AsParent, "Translates the addresses of pods' outbound traffic on the node.")
             .codec(Codec::Negated).defaulted(Lit::Bool(true)).when_absent(Lit::Bool(true)),
@@ -122,7 +122,7 @@ const SHARED: Table = &[
     Arg::new("gpu_instance", Text, "gpuInstanceProfile", Rotate, "Splits each GPU into instances of this size.")
         .one_of(&["MIG1g", "MIG2g", "MIG3g", "MIG4g", "MIG7g"]),
     Arg::new("gpu_driver", Text, "gpuProfile.driver", Rotate, "Whether AKS installs the GPU driver.")
-        .upstream_default(Lit::Text("Install")).one_of(&["Install", "None"]),
+        .upstream_default(Lit::Text("Install")).reset_to(Lit::Text("Install")).one_of(&["Install", "None"]),
     Arg::new("vnet_subnet_id", RESOURCE_ID, "vnetSubnetID", Rotate, "The subnet that the nodes join."),
     Arg::new("pod_subnet_id", RESOURCE_ID, "podSubnetID", Rotate, "The subnet from which pods get their addresses."),
     Arg::new("node_public_ip_enabled", Bool, "enableNodePublicIP", Rotate, "Gives each node a public address.").formerly(&["enable_node_public_ip"]),

@@ -112,6 +112,8 @@ async fn files_merge_and_the_first_to_define_a_name_wins() {
     assert_eq!(two.authorizations(), ["Bearer second", "Bearer first"]);
 
     assert_eq!(Cluster::new(access.clone()).target().unwrap().name.as_deref(), Some("one"));
+    let guarded = Access { host: Some("https://me:secret@localhost:1/".into()), ..Access::default() };
+    assert_eq!(Cluster::new(guarded).target().unwrap().server, "https://localhost:1");
     let message = failure(Access { context: Some("prod".into()), ..access }).await;
     assert_eq!(message, r#"the kubeconfig has no context named "prod"; it has ["main", "other"]"#);
 }

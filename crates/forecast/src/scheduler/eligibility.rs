@@ -1,8 +1,8 @@
 //! The filters that depend on the node alone: selectors, volumes, taints and cordons.
 
-use poolwright_model::{Effect, Taint};
+use poolwright_model::Taint;
 
-use super::sites::Group;
+use super::sites::{Group, Tier};
 use crate::Snapshot;
 use crate::labels::NodeSelector;
 use crate::snapshot::{Node, Pod};
@@ -51,10 +51,9 @@ impl<'a> Class<'a> {
     }
 
     pub fn eligibility(&self, snapshot: &Snapshot, groups: &[Group<'a>]) -> Eligibility<'a> {
-        let cordon =
-            Taint { key: "node.kubernetes.io/unschedulable".into(), value: String::new(), effect: Effect::NoSchedule };
+        let cordon = Node::cordon_taint();
         let mut found = Eligibility { groups: Vec::new(), nodes: 0, nearest_miss: None, selects_unchanged: false };
-        for (number, group) in groups.iter().enumerate() {
+        for (number, group) in groups.iter().enumerate().filter(|(_, group)| group.tier != Tier::Draining) {
             let refusal = self.refusal(snapshot, group.example, &cordon);
             found.selects_unchanged |= !group.changed && !matches!(refusal, Some(Refusal::Selector(_)));
             found.nearest_miss = found.nearest_miss.max(refusal);

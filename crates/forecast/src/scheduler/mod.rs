@@ -154,6 +154,10 @@ impl<'a> Scheduler<'a> {
             };
             self.homes.push(home);
         }
+        for node in &aftermath.draining {
+            let site = self.sites.add(node, None, Amounts::default(), Tier::Draining, true);
+            self.neighbours.add_node(site);
+        }
         for (pool, headroom) in aftermath.headroom.iter().enumerate() {
             self.headroom.push(headroom.nodes);
             for new in &headroom.kinds {
@@ -212,7 +216,7 @@ impl<'a> Scheduler<'a> {
         }
         // Within a priority the real order is chance. Letting the small and the undemanding take their room first
         // is the order most likely to leave someone out, so what fits here will very likely fit there.
-        let mut waiting: Vec<_> = seekers.iter_mut().filter(|seeker| seeker.place.is_none()).collect();
+        let mut waiting: Vec<_> = seekers.iter_mut().collect();
         let choice = |seeker: &Seeker| Reverse(self.eligibility[seeker.class].nodes);
         waiting.sort_by(|a, b| {
             (Reverse(a.template.priority), choice(a), &a.requests).cmp(&(
@@ -221,7 +225,7 @@ impl<'a> Scheduler<'a> {
                 &b.requests,
             ))
         });
-        for tier in Tier::ALL {
+        for tier in Tier::OPEN {
             // A node's successor takes its pods first, as it would in a rolling upgrade.
             self.place_each(&mut waiting, |this, seeker, demands| this.try_successor(seeker, demands, tier));
             self.place_each(&mut waiting, |this, seeker, demands| this.find(seeker, demands, tier));
@@ -341,6 +345,16 @@ impl<'a> Scheduler<'a> {
             let mut spares = self.spares.iter().filter(|spare| self.headroom[spare.pool] > 0).map(|spare| spare.site);
             spares.find(|site| self.fits(seeker, demands, *site, tier))
         })
+    }
+
+    /// Whether any node passes the pod's selectors and tolerations, and can reach its volumes.
+    pub fn has_candidates(&self, seeker: &Seeker) -> bool {
+        !self.eligibility[seeker.class].groups.is_empty()
+    }
+
+    /// Whether the pod's place comes only once the old nodes have gone.
+    pub fn is_placed_late(&self, seeker: &Seeker) -> bool {
+        seeker.place.is_some_and(|site| self.sites.tier(site) == Tier::Late)
     }
 
     /// Whether a pod that keeps running would find a place if it alone were restarted.

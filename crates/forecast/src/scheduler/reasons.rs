@@ -23,7 +23,7 @@ impl Scheduler<'_> {
             Tier::Ready => (Fate::Moves, format!("fits on a new node of pool {pool}")),
             Tier::Late => (Fate::Moves, format!("is down until pool {pool} has been created again")),
             Tier::Autoscaled => (Fate::Scales, format!("fits once pool {pool} grows")),
-            Tier::UnknownSize => {
+            Tier::UnknownSize | Tier::Draining => {
                 (Fate::Uncertain, new.and_then(|new| new.unknown_size.as_deref()).unwrap_or_default().to_owned())
             }
         };
@@ -35,7 +35,7 @@ impl Scheduler<'_> {
 
     /// `changed` names the nodes that the change is to, with its verb: "this pool has".
     pub fn why_unplaced(&self, seeker: &Seeker, changed: &str) -> String {
-        if self.eligibility[seeker.class].groups.is_empty() {
+        if !self.has_candidates(seeker) {
             return self.why_ineligible(seeker, changed);
         }
         match seeker.misfit {

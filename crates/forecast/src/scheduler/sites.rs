@@ -20,10 +20,12 @@ pub(crate) enum Tier {
     Late,
     Autoscaled,
     UnknownSize,
+    /// Takes no pod.
+    Draining,
 }
 
 impl Tier {
-    pub const ALL: [Self; 4] = [Self::Ready, Self::Late, Self::Autoscaled, Self::UnknownSize];
+    pub const OPEN: [Self; 4] = [Self::Ready, Self::Late, Self::Autoscaled, Self::UnknownSize];
 }
 
 pub(crate) struct Site<'a> {

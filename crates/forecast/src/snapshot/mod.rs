@@ -7,7 +7,7 @@ use std::collections::{HashMap, HashSet};
 use std::hash::Hash;
 use std::sync::Arc;
 
-use poolwright_model::Taint;
+use poolwright_model::{Effect, Taint};
 use serde::de::DeserializeOwned;
 
 pub(crate) use self::api::{Budget, IntOrPercent};
@@ -87,6 +87,16 @@ pub(crate) struct Node {
 }
 
 impl Node {
+    /// What Kubernetes puts on a cordoned node.
+    pub fn cordon_taint() -> Taint {
+        Taint { key: "node.kubernetes.io/unschedulable".into(), value: String::new(), effect: Effect::NoSchedule }
+    }
+
+    pub fn cordoned_copy(&self) -> Self {
+        let taints = self.taints.iter().cloned().chain([Self::cordon_taint()]).collect();
+        Self { cordoned: true, taints, ..self.clone() }
+    }
+
     pub fn apply(&mut self, edit: &Edit) {
         self.taints.retain(|old| !edit.remove_taints.iter().chain(&edit.add_taints).any(|it| it.same_identity(old)));
         self.taints.extend(edit.add_taints.iter().cloned());

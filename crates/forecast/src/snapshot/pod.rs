@@ -77,6 +77,8 @@ pub(crate) struct Template {
     pub preempts: bool,
     /// Its author set `nodeName`, so no scheduler is asked.
     pub names_its_node: bool,
+    /// Its scheduler need not keep to any of the default one's filters.
+    pub has_own_scheduler: bool,
     /// Something that decides where it can run and is not modelled, as a reason.
     pub unmodelled: Option<Text>,
 }
@@ -301,8 +303,14 @@ impl PodMetadata {
 }
 
 impl PodSpec {
+    fn own_scheduler(&self) -> Option<&str> {
+        // GKE gives the second to every pod under one autoscaling profile. It only scores nodes differently.
+        const DEFAULT: [&str; 2] = ["default-scheduler", "gke.io/optimize-utilization-scheduler"];
+        self.scheduler_name.as_deref().filter(|name| !DEFAULT.contains(name))
+    }
+
     fn unmodelled(&self) -> Option<Text> {
-        if let Some(scheduler) = self.scheduler_name.as_deref().filter(|name| *name != "default-scheduler") {
+        if let Some(scheduler) = self.own_scheduler() {
             Some(format!("is placed by the scheduler {scheduler}").into())
         } else if !self.resource_claims.is_empty() {
             Some("needs devices from a resource claim".into())
@@ -397,6 +405,7 @@ impl Snapshot {
         let PodObject { metadata, spec, .. } = pod;
         let workload = metadata.workload();
         let (requests, host_ports, unmodelled) = (self.requests(&spec), spec.host_ports(), spec.unmodelled());
+        let has_own_scheduler = spec.own_scheduler().is_some();
 
         let Affinity { node_affinity, pod_affinity, pod_anti_affinity } = spec.affinity;
         let node_affinity = node_affinity.required.filter(|_| workload.controller != Controller::DaemonSet);
@@ -416,6 +425,7 @@ impl Snapshot {
             priority: spec.priority,
             preempts: spec.preemption_policy.as_deref() != Some("Never"),
             names_its_node: metadata.managed_fields.iter().any(|manager| manager.fields.spec.node_name.is_some()),
+            has_own_scheduler,
             unmodelled,
         };
 

@@ -38,3 +38,10 @@ fn budgets_that_could_not_be_read_are_owned_up_to() {
     let forecast = scene(json!({}), &[]).without(Kind::Budgets).under(&[delete("b")]);
     assert_eq!(forecast.notes, ["Disruption budgets could not be listed, so none is judged."]);
 }
+
+#[test]
+fn a_drain_stalls_on_pods_that_can_only_wait_for_the_pools_return() {
+    let scene = scene(json!({"nodeSelector": {"pool": "b"}}), &[json!({"minAvailable": 2})]);
+    assert_eq!(effects(&scene, update(pool("b"), Method::Replace, |_| {})), [Blocks]);
+    assert_eq!(effects(&scene, update(pool("b"), Method::Recreate, |_| {})), []);
+}

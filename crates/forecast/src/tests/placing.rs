@@ -140,3 +140,14 @@ fn what_is_not_modelled_never_moves() {
         assert!(fate == Fate::Uncertain && reason.contains(cause), "{fate}: {reason}");
     }
 }
+
+#[test]
+fn a_pod_that_no_node_accepts_is_stranded_whatever_else_it_needs() {
+    let fate = |mut spec: Value| {
+        merge(&mut spec, json!({"nodeSelector": {"pool": "b"}}));
+        only(Scene::of(&["a1", "b1"]).pod("web-0", "b1", spec).under(&[delete("b")])).0
+    };
+    assert_eq!(fate(json!({"volumes": [{"ephemeral": {}}]})), Fate::Stranded);
+    assert_eq!(fate(json!({"schedulerName": "gke.io/optimize-utilization-scheduler"})), Fate::Stranded);
+    assert_eq!(fate(json!({"schedulerName": "volcano"})), Fate::Uncertain);
+}

@@ -103,3 +103,54 @@ fn a_deleted_cluster_loses_every_pod() {
     let scene = Scene::of(&["a1", "b1"]).pod("web-0", "a1", json!({}));
     assert_eq!(fates(&scene.under(&[Change::DeleteCluster])), [("web-0", Fate::Lost)]);
 }
+
+#[test]
+fn the_emptied_nodes_of_a_rotation_still_count_for_spread() {
+    let stranded = |policy: &str| {
+        let spec = json!({"topologySpreadConstraints": [{
+            "maxSkew": 1, "topologyKey": HOST, "whenUnsatisfiable": "DoNotSchedule", "nodeTaintsPolicy": policy,
+            "labelSelector": {"matchLabels": {"app": "web"}},
+        }]});
+        let scene = Scene::of(&["b1"]).pod("web-0", "b1", spec.clone()).pod("web-1", "b1", spec);
+        scene.under(&[rotate(|_| {})]).with_fate(Fate::Stranded).count()
+    };
+    assert_eq!((stranded("Ignore"), stranded("Honor")), (1, 0));
+}
+
+#[test]
+fn a_temporary_pool_has_the_planned_size_and_may_grow() {
+    let small = json!({"metadata": {"labels": {MACHINE: "small"}}, "spec": {"unschedulable": true},
+        "status": {"allocatable": {"cpu": "2"}}});
+    let scene = Scene::of(&["b1"]).node("a1", small).pod("web-0", "b1", cpu("2")).pod("web-1", "b1", cpu("2"));
+    let worst = |nodes, max_nodes| {
+        let change = rotate(|pool| {
+            pool.shape.machine = Some("small".into());
+            (pool.nodes, pool.max_nodes) = (nodes, max_nodes);
+        });
+        scene.under(&[change]).pods[0].fate
+    };
+    assert_eq!(worst(None, None), Fate::Stranded);
+    assert_eq!(worst(Some(2), None), Fate::Moves);
+    assert_eq!(worst(None, Some(2)), Fate::Scales);
+}
+
+#[test]
+fn a_new_node_lacks_a_label_whose_value_differs_from_node_to_node() {
+    let scene = Scene::default().labelled("b1", json!({"shard": "1"})).labelled("b2", json!({"shard": "2"}));
+    let scene = scene.pod("web-0", "b1", json!({"nodeSelector": {"shard": "1"}}));
+    assert_eq!(only(scene.under(&[update(pool("b"), Method::Recreate, |_| {})])).0, Fate::Stranded);
+}
+
+#[test]
+fn shrinking_assumes_the_node_whose_pod_a_volume_holds_in_its_zone() {
+    let reach = json!({"matchExpressions": [{"key": ZONE, "operator": "In", "values": ["y"]}]});
+    let volume =
+        json!({"metadata": {"name": "pv"}, "spec": {"nodeAffinity": {"required": {"nodeSelectorTerms": [reach]}}}});
+    let claim = json!({"metadata": {"namespace": "shop", "name": "data"}, "spec": {"volumeName": "pv"}});
+    let scene = Scene::default().labelled("b1", json!({ZONE: "x"})).labelled("b2", json!({ZONE: "y"}));
+    let scene = scene.add(Kind::Volumes, volume, json!({})).add(Kind::Claims, claim, json!({}));
+    let mounts = json!({"volumes": [{"persistentVolumeClaim": {"claimName": "data"}}]});
+    let scene = scene.pod("web-0", "b1", cpu("3")).pod("db-0", "b2", mounts);
+    let shrink = update(Pool { nodes: Some(2), ..pool("b") }, Method::InPlace, |pool| pool.nodes = Some(1));
+    assert_eq!(fates(&scene.under(&[shrink])), [("db-0", Fate::Stranded)]);
+}

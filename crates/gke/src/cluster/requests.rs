@@ -8,7 +8,7 @@ use serde_json::json;
 
 use crate::added;
 use crate::api::items;
-use crate::calls::{Call, fields, prune, without_grafts};
+use crate::calls::{Call, fields, keep_one_batch_size, prune, without_grafts};
 use crate::name::ClusterName;
 use crate::pool::requests as pools;
 use crate::tables::is_reached;
@@ -113,6 +113,7 @@ fn complete(cluster: &mut Json, name: &ClusterName) {
 /// The calls for a patch of the cluster `live`, in the order to send them. Pools and labels are not among them.
 pub fn calls(name: &ClusterName, live: &Json, mut patch: Patch) -> Vec<Call> {
     complete(&mut patch.body, name);
+    keep_one_batch_size(&mut patch);
     let cluster = &patch.body;
     let put = |key, mut update: Json| {
         document::set(&mut update, "etag", live["etag"].clone());

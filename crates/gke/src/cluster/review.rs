@@ -1,10 +1,12 @@
 //! What a cluster's plan says about the pools that it manages.
 
+use std::collections::BTreeSet;
+
 use poolwright_model::{Action, Diagnostic, Diagnostics, Job, Json, Path, Plan, Step, Value};
-use poolwright_pool::Host;
+use poolwright_pool::{Freshness, Host, name_of};
 
 use super::{CLOUD, INLINE, POOL_REMOVAL};
-use crate::api::{Api, pool_in};
+use crate::api::{Api, items, pool_in};
 use crate::name::ClusterName;
 use crate::pool::{CLUSTER_HOST, DEFAULT_POOL_HOST, PoolsOf, renew_groups};
 use crate::tables::DEFAULT_POOL;
@@ -74,12 +76,28 @@ pub async fn pools(api: &Api, cluster: &ClusterName, plan: &mut Plan, job: &Job)
         }
     }
 
+    diagnostics.extend(overridden_zones(api, cluster, plan, job).await);
     if plan.patch.changes.iter().any(|change| is_node_config(&change.path)) {
         let mut default_pool = plan.clone();
         default_pool.patch.changes.retain(|change| is_node_config(&change.path));
         diagnostics.extend(review(&DEFAULT_POOL_HOST, &mut default_pool).await);
     }
     diagnostics
+}
+
+/// GKE gives the cluster's new zones to every pool, those with zones of their own too.
+async fn overridden_zones(api: &Api, cluster: &ClusterName, plan: &Plan, job: &Job) -> Option<Diagnostic> {
+    let change = plan.patch.changes.iter().find(|change| change.field == "locations")?;
+    let live = api.cluster(cluster, Freshness::Shared, job).await.ok()??;
+    let zones = |object: &Json| BTreeSet::from_iter(Value::from(&object["locations"]).strings().map(str::to_owned));
+    let own: Vec<_> =
+        items(&live["nodePools"]).iter().filter(|pool| zones(pool) != zones(&live)).map(name_of).collect();
+    let warning = Diagnostic::warning(
+        format!("Changing node_locations of cluster {} overrides the zones of {}", cluster.name, own.join(", ")),
+        "GKE moves every pool to the cluster's new zones. A pool that sets `node_locations` is moved back only by the \
+         apply after this one. To avoid both moves, change the pools' `node_locations` and leave the cluster's.",
+    );
+    (!own.is_empty()).then(|| warning.at(change.anchor.clone()))
 }
 
 /// The plan without the pools that `node_pool` merely lists, and with the removal of the default pool as that of a block.

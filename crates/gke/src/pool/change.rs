@@ -41,7 +41,9 @@ pub async fn update(api: &Api, name: &PoolName, edit: Edit<'_>, job: &Job) -> Re
         let live = current().await?;
         let patch = edit.patch(live.clone());
         let (before, wanted) = first.get_or_init(|| async { (live.clone(), patch.body.clone()) }).await;
-        let cluster = match added::has_gpus(&live["config"]) {
+        // GKE never adds its taint to a pool that exists, so one that the pool lacks has to be sent.
+        let is_tainted = items(&live["config"]["taints"]).iter().any(|taint| taint["key"] == added::GPU);
+        let cluster = match is_tainted && added::has_gpus(&live["config"]) {
             true => api.cluster(&name.cluster, Freshness::Shared, job).await?,
             false => None,
         };

@@ -14,6 +14,7 @@ use serde_json::json;
 
 use super::dialect::{self, DIALECT};
 use super::{change, requests};
+use crate::added;
 use crate::api::{Api, failure, items, pool_in};
 use crate::calls::vanished;
 use crate::name::ClusterName;
@@ -28,9 +29,11 @@ pub struct PoolsOf<'a> {
 impl PoolsOf<'_> {
     /// Brings a pool to its planned values, through a rotation if need be.
     pub async fn update(&self, name: &str, edit: Edit<'_>, job: &Job) -> Result<(), Diagnostic> {
-        let patch = |pool| {
+        let patch = |pool: Json| {
+            let config = pool["config"].clone();
             let mut patch = edit.patch(pool);
-            requests::align_disk(&mut patch);
+            requests::align(&mut patch);
+            added::shed_taints(&config, document::entry(&mut patch.body, "config"), edit.planned.get("node_config"));
             patch
         };
         self.api.steward.rotate(self, Rotation { name, planned: edit.planned, patch: &patch }, job).await?;

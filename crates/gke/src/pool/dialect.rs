@@ -1,15 +1,19 @@
 //! How rotations and forecasts read and edit a GKE pool's document. No I/O.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use poolwright_forecast::{Pool, Shape};
 use poolwright_model::{Effect, Json, Taint, Value, document};
-use poolwright_pool::{Bounds, Condition, Dialect, Host, Sizing, name_of};
+use poolwright_pool::{Bounds, Condition, Dialect, Host, Relocation, Sizing, name_of};
 use serde_json::json;
 
 use crate::api::{failure, items, pool_in};
+use crate::name::{self, is_zone};
 use crate::tables::DEFAULT_POOL;
 use crate::{CLUSTER, POOL, added};
+
+const ZONES: &str = "node_locations";
+const FAMILY: &str = "cloud.google.com/machine-family";
 
 pub static DIALECT: Dialect = Dialect {
     node_labels: &["cloud.google.com/gke-nodepool"],
@@ -25,16 +29,20 @@ pub static DIALECT: Dialect = Dialect {
     rename: |pool, name| document::set(pool, "name", name),
     longest_name: |_| 40,
     may_be_empty: |_| true,
+    spares: |argument, pool| argument == "node_version" && name_of(pool) != DEFAULT_POOL,
     describe,
+    foresee,
 };
 
-pub static POOL_HOST: Host = Host { spec: &POOL, dialect: &DIALECT, block: None, pools: |pool| vec![pool.clone()] };
+pub static POOL_HOST: Host =
+    Host { spec: &POOL, dialect: &DIALECT, block: None, pools: |pool| vec![pool.clone()], relocation: None };
 
 pub static CLUSTER_HOST: Host = Host {
     spec: &CLUSTER,
     dialect: &DIALECT,
     block: Some("node_pool"),
     pools: |cluster| items(&cluster["nodePools"]).to_vec(),
+    relocation: Some(Relocation { argument: ZONES, apply: relocate }),
 };
 
 /// A cluster's `node_config`, as a declaration of its default pool.
@@ -47,6 +55,7 @@ pub static DEFAULT_POOL_HOST: Host = Host {
         document::set(&mut pool, "config", cluster["nodeConfig"].clone());
         vec![pool]
     },
+    relocation: None,
 };
 
 /// The API writes some numbers as strings.
@@ -94,6 +103,28 @@ fn set_sizing(pool: &mut Json, Sizing { nodes, bounds }: Sizing) {
     document::take(pool, "@zones");
 }
 
+/// Gives a pool the cluster's zones, which for a zonal cluster include its own.
+fn relocate(pool: &mut Json, cluster: &Value) {
+    let own = cluster.get("location").text().map(name::location).filter(|location| is_zone(location));
+    let zones: BTreeSet<&str> = cluster.get(ZONES).strings().chain(own).collect();
+    document::set(pool, "locations", Vec::from_iter(zones));
+}
+
+fn foresee(before: Option<&Json>, after: &Json) -> Pool {
+    let (mut pool, old, new) = (describe(after), before.map_or(&Json::Null, |it| &it["config"]), &after["config"]);
+    let coming = added::coming_taints(old, new);
+    pool.shape.taints.retain(|taint| !coming.iter().any(|it| it.same_identity(taint)));
+    pool.shape.taints.extend(coming);
+    if let Some(machine) = new["machineType"].as_str().filter(|machine| old["machineType"] != *machine) {
+        let family = machine.split('-').next().filter(|family| *family != "custom").unwrap_or("n1");
+        let architecture = if added::is_arm(machine) { "arm64" } else { "amd64" };
+        pool.shape
+            .labels
+            .extend([(FAMILY, family), (added::ARCH, architecture)].map(|(key, it)| (key.into(), it.into())));
+    }
+    pool
+}
+
 fn describe(pool: &Json) -> Pool {
     let config = &pool["config"];
     let zones: Vec<String> = Value::from(&pool["locations"]).strings().map(str::to_owned).collect();
@@ -138,4 +169,34 @@ fn taint(taint: &Json) -> Option<Taint> {
         value: taint["value"].as_str().unwrap_or_default().into(),
         effect,
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn pool(machine: &str) -> Json {
+        json!({"config": {"machineType": machine}})
+    }
+
+    #[test]
+    fn new_hardware_brings_its_taints_and_labels() {
+        let arm = foresee(Some(&pool("e2-medium")), &pool("t2a-standard-2")).shape;
+        assert_eq!(arm.taints, ["kubernetes.io/arch=arm64:NoSchedule".parse().unwrap()]);
+        assert_eq!([&arm.labels[added::ARCH], &arm.labels[FAMILY]], ["arm64", "t2a"]);
+        assert_eq!(foresee(None, &pool("g2-standard-4")).shape.taints[0].key, added::GPU);
+        assert_eq!(foresee(Some(&pool("g2-standard-4")), &pool("g2-standard-4")), describe(&pool("g2-standard-4")));
+    }
+
+    #[test]
+    fn old_hardware_takes_its_taints_along_unless_they_are_configured() {
+        let taints = json!([{"key": added::GPU, "effect": "NO_SCHEDULE"}, {"key": "team", "effect": "NO_SCHEDULE"}]);
+        let left = |node_config: Json| {
+            let mut after = json!({"machineType": "e2-medium", "taints": taints});
+            added::shed_taints(&json!({"machineType": "g2-standard-4"}), &mut after, &Value::from(&node_config));
+            after["taints"].take()
+        };
+        assert_eq!(left(json!({})), json!([taints[1]]));
+        assert_eq!(left(json!({"taint": [{"key": added::GPU}]})), taints);
+    }
 }

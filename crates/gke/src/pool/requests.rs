@@ -9,7 +9,7 @@ use serde_json::json;
 
 use crate::added;
 use crate::api::{Groups, group_address, items};
-use crate::calls::{Call, fields, prune, without_grafts};
+use crate::calls::{Call, fields, keep_one_batch_size, prune, without_grafts};
 use crate::name::PoolName;
 
 /// GKE takes these in one call, and so recreates the nodes once.
@@ -19,6 +19,12 @@ const FIRST: [&str; 4] = ["upgradeSettings", "nodeDrainConfig", ":setManagement"
 /// The boot disk's two spellings.
 const DISK: [(&str, &str); 2] =
     [("config.diskSizeGb", "config.bootDisk.sizeGb"), ("config.diskType", "config.bootDisk.diskType")];
+const ON_BY_DEFAULT: [(&str, &str); 4] = [
+    ("management", "autoRepair"),
+    ("management", "autoUpgrade"),
+    ("config.shieldedInstanceConfig", "enableIntegrityMonitoring"),
+    ("config.gcfsConfig", "enabled"),
+];
 
 /// The API's pool, with its size, which only its instance groups know.
 pub fn view(pool: &Json, groups: &Groups) -> Json {
@@ -97,14 +103,21 @@ pub fn recreation(mut pool: Json, pools: &[Json]) -> Json {
     for field in chosen_afresh.into_iter().filter(|(_, is)| *is).map(|(field, _)| field).chain(REPORTED) {
         document::take(&mut pool, field);
     }
+    // A reply leaves out a flag that is off, and a create takes a missing one for its default.
+    for (object, flag) in ON_BY_DEFAULT {
+        if document::get(&pool, object).as_object().is_some_and(|fields| !fields.contains_key(flag)) {
+            document::set(document::entry(&mut pool, object), flag, false);
+        }
+    }
     if let Some(settings) = pool.get_mut("upgradeSettings") {
         *settings = upgrade_settings(settings.take());
     }
     creation(pool, gpus_are_tainted(pools))
 }
 
-/// Makes the boot disk's two spellings agree with whichever the patch changed.
-pub fn align_disk(patch: &mut Patch) {
+/// Where the API has two fields for one setting, makes them follow whichever the patch changed.
+pub fn align(patch: &mut Patch) {
+    keep_one_batch_size(patch);
     for (flat, nested) in DISK {
         let changed = |field| patch.changes.iter().any(|change| change.field == field);
         let (from, to) = if changed(nested) { (nested, flat) } else { (flat, nested) };
@@ -117,7 +130,7 @@ pub fn align_disk(patch: &mut Patch) {
 
 /// The calls for a patch of the pool `live`, in the order to send them.
 pub fn calls(name: &PoolName, live: &Json, mut patch: Patch, gpus_are_tainted: bool) -> Vec<Call> {
-    align_disk(&mut patch);
+    align(&mut patch);
     let pool = &patch.body;
     let put = |key, mut body: Json| {
         document::set(&mut body, "etag", live["etag"].clone());

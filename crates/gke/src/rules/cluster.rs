@@ -6,7 +6,8 @@ use poolwright_model::Severity::{Error, Warning};
 use poolwright_model::Stage::Plan;
 use poolwright_model::{Rule, Value, Version};
 
-use super::{foreign_zones, is, is_set, is_zone, lacks_workload_identity, naming, when};
+use super::{foreign_zones, is, is_set, lacks_workload_identity, naming, when};
+use crate::name::{self, is_zone};
 
 /// What Autopilot decides for itself.
 const STANDARD_ONLY: &[&str] =
@@ -21,7 +22,7 @@ pub const CLUSTER: &[Rule] = &[
         reason: "A location is a region such as europe-west1, or a zone such as europe-west1-b.",
         cure: "Correct the spelling. `gcloud compute zones list` shows them all.",
         source: "The acceptance tests of hashicorp/google 7.33.0",
-        check: |s| naming(s.config.at("location").text().filter(|location| !is_location(location))),
+        check: |s| naming(s.config.at("location").text().map(name::location).filter(|location| !is_location(location))),
     },
     Rule {
         code: "gke/cluster-no-nodes",
@@ -168,7 +169,7 @@ pub const CLUSTER: &[Rule] = &[
     },
     Rule {
         code: "gke/nap-limits",
-        severity: Error,
+        severity: Warning,
         stage: Plan,
         arguments: &[
             "cluster_autoscaling.resource_limits",
@@ -205,7 +206,7 @@ pub const CLUSTER: &[Rule] = &[
     },
     Rule {
         code: "gke/mesh-identity",
-        severity: Error,
+        severity: Warning,
         stage: Plan,
         arguments: &["mesh_certificates.enable_certificates", "workload_identity_config", "enable_autopilot"],
         reason: "Mesh certificates need Workload Identity.",

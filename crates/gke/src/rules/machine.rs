@@ -12,23 +12,13 @@ const HYPERDISK_SERIES: &[&str] = &["a4", "a4x", "c4", "c4a", "c4d", "m4", "n4",
 pub const NODE_CONFIG: &[Rule] = &[
     Rule {
         code: "gke/disk-size",
-        severity: Error,
-        stage: Plan,
-        arguments: &["disk_size_gb", "boot_disk.size_gb"],
-        reason: "No version of GKE takes a boot disk under 10 GB.",
-        cure: "Ask for 15 GB or more.",
-        source: "GKE API reference, NodeConfig.diskSizeGb",
-        check: |s| when(disk_size(s.config).is_some_and(|size| size < 10)),
-    },
-    Rule {
-        code: "gke/disk-size-small",
         severity: Warning,
         stage: Plan,
         arguments: &["disk_size_gb", "boot_disk.size_gb"],
         reason: "GKE documents a smallest boot disk of 12 GB, and of 15 GB from version 1.36.3.",
         cure: "Ask for 15 GB or more.",
         source: "GKE API reference, NodeConfig.diskSizeGb",
-        check: |s| when(disk_size(s.config).is_some_and(|size| (10..15).contains(&size))),
+        check: |s| when(disk_size(s.config).is_some_and(|size| size < 15)),
     },
     Rule {
         code: "gke/disk-mismatch",
@@ -63,7 +53,7 @@ pub const NODE_CONFIG: &[Rule] = &[
     },
     Rule {
         code: "gke/disk-boot-type",
-        severity: Error,
+        severity: Warning,
         stage: Plan,
         arguments: &["disk_type", "boot_disk.disk_type"],
         reason: "A node cannot boot from hyperdisk-extreme or hyperdisk-throughput.",
@@ -98,7 +88,7 @@ pub const NODE_CONFIG: &[Rule] = &[
     },
     Rule {
         code: "gke/sandbox-image",
-        severity: Error,
+        severity: Warning,
         stage: Plan,
         arguments: &["sandbox_config", "image_type"],
         reason: "GKE Sandbox runs only on the COS_CONTAINERD image.",

@@ -1,6 +1,6 @@
 //! What GKE would refuse, foreseen. A limit on one argument alone stands in that argument's row instead.
 //!
-//! A pool's cluster may be changing in the same apply, so a rule that reads a changeable setting of it only warns.
+//! A pool's cluster may be changed or replaced in the same apply, so a rule that reads its settings only warns.
 
 mod cluster;
 mod kubelet;
@@ -14,6 +14,8 @@ mod tests;
 
 use poolwright_model::verdict::{is, is_set, naming, number, when};
 use poolwright_model::{RuleSet, Value};
+
+use crate::name::region;
 
 const fn under(under: &'static str, rules: &'static [poolwright_model::Rule]) -> RuleSet {
     RuleSet { under, rules }
@@ -66,14 +68,6 @@ fn keys(map: &Value) -> impl Iterator<Item = &str> {
 /// A map's keys with their texts, where a null reads as empty.
 fn pairs(map: &Value) -> impl Iterator<Item = (&str, &str)> {
     map.entries().map(|(key, value)| (key, value.as_str().unwrap_or_default()))
-}
-
-fn is_zone(location: &str) -> bool {
-    location.matches('-').count() == 2
-}
-
-fn region(location: &str) -> &str {
-    location.rsplit_once('-').filter(|_| is_zone(location)).map_or(location, |(region, _)| region)
 }
 
 /// Those of `zones` that are not zones of the region that `location` is or lies in.

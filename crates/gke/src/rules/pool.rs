@@ -12,7 +12,7 @@ use super::{foreign_zones, is, is_set, number, when};
 pub const STANDALONE: &[Rule] = &[
     Rule {
         code: "gke/pool-on-autopilot",
-        severity: Error,
+        severity: Warning,
         stage: Plan,
         arguments: &["cluster"],
         reason: "An Autopilot cluster manages its own nodes and takes no node pools.",
@@ -256,7 +256,7 @@ pub const POOL: &[Rule] = &[
     },
     Rule {
         code: "gke/max-pods-routes",
-        severity: Error,
+        severity: Warning,
         stage: Plan,
         arguments: &["max_pods_per_node"],
         reason: "Only a VPC-native cluster lets a pool choose its number of pods.",

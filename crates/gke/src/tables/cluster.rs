@@ -30,7 +30,8 @@ pub const GENERAL: Table = &[
         "The version that the control plane runs.").follows(&["min_master_version"]),
     Arg::new("node_version", Type::Form(&Form::VERSION), "currentNodeVersion", RecreatesNodes,
         "The version of the default pool.").kept()
-        .yields(|at| is_reached(at.config.get("node_version"), at.prior.get("node_version"))),
+        .yields(|at| at.config.get("remove_default_node_pool").is_true()
+            || is_reached(at.config.get("node_version"), at.prior.get("node_version"))),
     Arg::new("rollback_safe_upgrade", Block(ROLLBACK_SAFE_UPGRADE), "rollbackSafeUpgrade", InPlace,
         "Upgrades the control plane in two steps, so that the first can be undone.").via("desiredRollbackSafeUpgrade"),
     Arg::new("desired_emulated_version", Text, "@desiredEmulatedVersion", InPlace,

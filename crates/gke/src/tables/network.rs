@@ -190,7 +190,8 @@ const DNS_ENDPOINT_CONFIG: Table = &[
 
 #[rustfmt::skip]
 const IP_ENDPOINTS_CONFIG: Table = &[
-    Arg::new("enabled", Bool, "enabled", AsParent, "Gives the control plane IP addresses."),
+    Arg::new("enabled", Bool, "enabled", AsParent, "Gives the control plane IP addresses.")
+        .reset_to(Lit::Bool(true)),
 ];
 
 #[rustfmt::skip]

@@ -18,7 +18,7 @@ const SETTINGS: Table = &[
         "The pool's name in its cluster. Generated when omitted.").kept()
         .must(Requirement::new(RFC_1035).timeless().code("pool-name")).follows(&["name_prefix"]),
     Arg::new("name_prefix", Text, "@namePrefix", Replace,
-        "The start of a generated name, for `create_before_destroy`.").write_only()
+        "The start of a generated name, for `create_before_destroy`.").kept().write_only()
         .must(Requirement::new(NAME_PREFIX).timeless().code("pool-name-prefix")),
     Arg::new("initial_node_count", Int, "initialNodeCount", AtCreate,
         "Nodes per zone at creation. Later changes have no effect on a pool that exists.").kept()
@@ -104,8 +104,9 @@ const BLUE_GREEN_SETTINGS: Table = &[
 #[rustfmt::skip]
 const STANDARD_ROLLOUT_POLICY: Table = &[
     Arg::new("batch_percentage", Float, "batchPercentage", AsParent,
-        "The share of nodes in a batch, from 0 to 1.").kept().range(0, 1),
-    Arg::new("batch_node_count", Int, "batchNodeCount", AsParent, "The number of nodes in a batch.").kept(),
+        "The share of nodes in a batch, from 0 to 1.").kept().range(0, 1).follows(&["batch_node_count"]),
+    Arg::new("batch_node_count", Int, "batchNodeCount", AsParent, "The number of nodes in a batch.").kept()
+        .follows(&["batch_percentage"]),
     Arg::new("batch_soak_duration", Type::Form(&Form::GO_DURATION), "batchSoakDuration", AsParent,
         "The pause after each batch.").kept().codec(SECONDS),
 ];

@@ -3,7 +3,7 @@
 use poolwright_model::Type::{Block, Blocks, Bool, Float, Int, List, Objects, Text};
 use poolwright_model::Update::{AsParent, InPlace, RecreatesNodes};
 use poolwright_model::table::Context;
-use poolwright_model::{Arg, Codec, Form, Lit, Table, Type};
+use poolwright_model::{Arg, Codec, Form, Limit, Lit, Requirement, Table, Type};
 
 use super::addons::ENABLED;
 use super::containerd::CONTAINERD;
@@ -57,7 +57,8 @@ const AUTO_PROVISIONING_DEFAULTS: Table = &[
     Arg::new("oauth_scopes", List(&Type::Form(&SCOPE)), "oauthScopes", AsParent,
         "The OAuth scopes of that account.").kept().codec(SCOPE_URLS).unordered().injected(added::is_scope),
     Arg::new("disk_size", Int, "diskSizeGb", AsParent,
-        "The boot disk's size in GB.").defaulted(Lit::Int(100)).range(10, i64::MAX).yields(is_autopilot),
+        "The boot disk's size in GB.").defaulted(Lit::Int(100)).yields(is_autopilot)
+        .must(Requirement::new(Limit::Range(10, i64::MAX)).advisory()),
     Arg::new("disk_type", Text, "diskType", AsParent,
         "The boot disk's type.").defaulted(Lit::Text("pd-standard"))
         .one_of(&["pd-standard", "pd-ssd", "pd-balanced", "hyperdisk-balanced"]).yields(is_autopilot),
@@ -112,8 +113,9 @@ const PROVISIONED_BLUE_GREEN: Table = &[
 #[rustfmt::skip]
 const PROVISIONED_ROLLOUT: Table = &[
     Arg::new("batch_percentage", Float, "batchPercentage", AsParent,
-        "The share of nodes in a batch, from 0 to 1.").kept().range(0, 1),
-    Arg::new("batch_node_count", Int, "batchNodeCount", AsParent, "The number of nodes in a batch.").kept(),
+        "The share of nodes in a batch, from 0 to 1.").kept().range(0, 1).follows(&["batch_node_count"]),
+    Arg::new("batch_node_count", Int, "batchNodeCount", AsParent, "The number of nodes in a batch.").kept()
+        .follows(&["batch_percentage"]),
     Arg::new("batch_soak_duration", Type::Form(&Form::GO_DURATION), "batchSoakDuration", AsParent,
         "The pause after each batch.").defaulted(Lit::Text("0s")).codec(SECONDS),
 ];

@@ -16,9 +16,7 @@ pub async fn warning(connection: &Connection, before: &[Taint], planned: &Value,
     let change = Change::EditNode { node: node.unwrap_or_default().to_owned(), edit };
 
     let outlook = match (node, connection.known_cluster()) {
-        _ if may_hide_a_hard_taint(planned.get("taint")) => {
-            Outlook::Unknown("a taint is known only after apply".into())
-        }
+        _ if may_hide_a_hard_taint(planned) => Outlook::Unknown("a taint is known only after apply".into()),
         _ if !change.is_disruptive() => return None,
         (None, _) => Outlook::Unknown("the node's name is known only after apply".into()),
         (_, None) => Outlook::Unknown("the provider block holds values that are known only after apply".into()),
@@ -29,7 +27,9 @@ pub async fn warning(connection: &Connection, before: &[Taint], planned: &Value,
     outlook.warning(&node.map_or_else(|| "Tainting a node".to_owned(), |node| format!("Tainting node {node}")))
 }
 
-fn may_hide_a_hard_taint(taints: &Value) -> bool {
+/// Whether a resource's planned values have a taint that is not yet known, and that could affect a pod.
+pub fn may_hide_a_hard_taint(planned: &Value) -> bool {
+    let taints = planned.get("taint");
     let is_soft = |taint: &Value| taint.get("effect").as_str() == Some(Effect::PreferNoSchedule.as_str());
     taints.is_unknown() || taints.items().iter().any(|taint| taint.has_unknown() && !is_soft(taint))
 }

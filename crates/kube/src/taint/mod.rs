@@ -18,6 +18,7 @@ use poolwright_model::{
 
 use crate::connection::{Connection, within};
 use id::Id;
+pub use impact::may_hide_a_hard_taint;
 pub use spec::NODE_TAINT;
 
 /// How long a plan waits for a node that it reads only to warn.

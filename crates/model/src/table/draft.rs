@@ -2,7 +2,7 @@
 
 use super::compare::{Around, counterpart};
 use super::ownership::{Ownership, place};
-use super::{Arg, Change, Context, Flow, Kind, Table, Type};
+use super::{Arg, Change, Context, Flow, Kind, Table, Type, Update};
 use crate::{Path, Step, Value, document};
 
 /// Planned values in which what the cloud has yet to choose is still null, so that an unknown is always the user's.
@@ -41,8 +41,8 @@ impl Draft {
     /// The planned values, with what the cloud will choose as unknown.
     pub fn finish(&self, changes: &[Change]) -> Value {
         let mut values = self.values.clone();
-        for open in self.open.iter().filter(|open| open.is_new || changes.iter().any(|change| open.is_moved_by(change)))
-        {
+        let sent = || changes.iter().filter(|change| change.update != Update::AtCreate);
+        for open in self.open.iter().filter(|open| open.is_new || sent().any(|change| open.is_moved_by(change))) {
             if let Some(value) = locate(&mut values, &open.path) {
                 *value = Value::Unknown;
             }

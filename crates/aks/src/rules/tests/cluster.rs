@@ -90,6 +90,10 @@ pub fn cases() -> Vec<Case> {
             json!({"maintenance_window_node_os.frequency": "Daily"})),
         case("maintenance-day", json!({"maintenance_window_auto_upgrade": {"frequency": "RelativeMonthly", "day_of_week": "Monday"}}),
             json!({"maintenance_window_auto_upgrade.week_index": "Last"})),
+        case("maintenance-unused-day", json!({"frequency": "Daily", "day_of_week": "Monday"}), json!({"frequency": "Weekly"}))
+            .under("maintenance_window_node_os"),
+        case("maintenance-start", json!({"frequency": "Daily"}), json!({"start_time": "03:00"})).under("maintenance_window_node_os"),
+        case("system-min-count", json!({"auto_scaling_enabled": true, "max_count": 3}), json!({"min_count": 1})).under("default_node_pool"),
     ]
 }
 

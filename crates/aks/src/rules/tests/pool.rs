@@ -14,10 +14,12 @@ pub fn standalone() -> Vec<Case> {
         case("spot-price", json!({"priority": "Spot", "spot_max_price": 0.123456}), json!({"spot_max_price": 0.12345})),
         case("spot-price", json!({"priority": "Spot", "spot_max_price": -2}), json!({"spot_max_price": -1})),
         case("spot-only-arguments", json!({"spot_max_price": 0.5}), json!({"priority": "Spot"})),
-        case("spot-only-arguments", json!({"eviction_policy": "Deallocate"}), json!({"eviction_policy": "Delete"})),
+        case("spot-only-arguments", json!({"eviction_policy": "Delete"}), json!({"priority": "Spot"})),
         case("unavailable-system", json!({"mode": "System", "upgrade_settings.max_unavailable": "1"}),
             json!({"mode": "User"})),
         case("count-system", json!({"mode": "System", "node_count": 0}), json!({"node_count": 1})),
+        case("system-min-count", json!({"mode": "System", "auto_scaling_enabled": true, "min_count": 0, "max_count": 3}),
+            json!({"mode": "User"})),
         case("taint-system", json!({"mode": "System", "node_taints": ["a=b:NoSchedule"]}),
             json!({"node_taints": ["a=b:PreferNoSchedule", "CriticalAddonsOnly=true:NoExecute"]})),
         case("taint-system", json!({"mode": "System", "node_taints": ["a:NoExecute"]}), json!({"mode": "User"}))

@@ -24,6 +24,7 @@ pub fn cases() -> Vec<Case> {
     let policy = |code, broken, mend| case(code, broken, mend).under("maintenance_policy");
     vec![
         case("cluster-location", json!({"location": "West Europe"}), json!({"location": "europe-west4-a"})),
+        case("cluster-location", json!({"location": "zones/a"}), json!({"location": "projects/my-shop/zones/europe-west4-a"})),
         case("cluster-no-nodes", json!({"initial_node_count": 0, "remove_default_node_pool": true}), json!({"initial_node_count": 1})),
         case("cluster-pool-and-config", json!({"node_pool.name": "p"}), json!({"initial_node_count": null})),
         case("cluster-own-zone", json!({"location": "europe-west4-a", "node_locations": ["europe-west4-a"]}), json!({"location": "europe-west4"})),

@@ -76,8 +76,8 @@ pub fn node_config() -> Vec<Case> {
         case("manager-tags", json!({"resource_manager_tags": tags(6)}), json!({"resource_manager_tags": tags(5)})),
         case("manager-tags", json!({"resource_manager_tags": {"tagKeys/1": "prod"}}), json!({"resource_manager_tags": {"shop/env": "prod"}})),
 
-        case("disk-size", json!({"disk_size_gb": 9}), json!({"disk_size_gb": 10})),
-        case("disk-size-small", json!({"boot_disk.size_gb": 14}), json!({"boot_disk.size_gb": 15})),
+        case("disk-size", json!({"disk_size_gb": 9}), json!({"disk_size_gb": 15})),
+        case("disk-size", json!({"boot_disk.size_gb": 14}), json!({"boot_disk.size_gb": 15})),
         case("disk-mismatch", json!({"disk_size_gb": 50, "boot_disk.size_gb": 60}), json!({"disk_size_gb": 60})),
         case("disk-iops", json!({"disk_type": "pd-ssd", "boot_disk.provisioned_iops": 3000}), json!({"disk_type": "hyperdisk-balanced"})),
         case("disk-boot-type", json!({"disk_type": "hyperdisk-extreme"}), json!({"disk_type": "hyperdisk-balanced"})),

@@ -1,0 +1,77 @@
+//! A change to a cluster's own arguments that the cloud carries into every pool. No I/O.
+
+use poolwright_forecast::{Change, Drain, Method};
+use poolwright_model::{Json, Plan, Update, Value};
+
+use crate::{Dialect, Host, PoolEdit};
+
+/// A cluster's argument that moves all of its pools to other zones.
+#[derive(Clone, Copy)]
+pub struct Relocation {
+    pub argument: &'static str,
+    /// Edits a pool's document, given the cluster's planned values.
+    pub apply: fn(&mut Json, &Value),
+}
+
+pub struct Sweep<'a> {
+    /// One of the arguments that cause it.
+    pub argument: String,
+    /// Whether that argument is not known until apply, although its value matters.
+    pub is_unknown: bool,
+    recreating: Vec<String>,
+    relocation: Option<Relocation>,
+    cluster: &'a Value,
+    dialect: &'static Dialect,
+}
+
+impl Host {
+    pub fn sweep<'a>(&self, plan: &'a Plan) -> Option<Sweep<'a>> {
+        let block = self.block?;
+        let is_own = |argument: &String| argument.split('.').next() != Some(block);
+        let recreating: Vec<_> = plan.arguments(Update::RecreatesNodes).into_iter().filter(is_own).collect();
+        let is_changed =
+            |it: &Relocation| plan.patch.changes.iter().any(|change| change.path.argument() == it.argument);
+        let relocation = self.relocation.filter(is_changed);
+        Some(Sweep {
+            is_unknown: relocation.is_some_and(|it| plan.planned.get(it.argument).has_unknown()),
+            argument: relocation.map(|it| it.argument.to_owned()).or(recreating.first().cloned())?,
+            recreating,
+            relocation,
+            cluster: &plan.planned,
+            dialect: self.dialect,
+        })
+    }
+}
+
+impl Sweep<'_> {
+    /// What it does to a pool that nothing else changes.
+    pub fn change(&self, pool: &Json) -> Change {
+        let mut moved = pool.clone();
+        self.relocate(&mut moved);
+        let [before, after] = [pool, &moved].map(self.dialect.describe).map(Box::new);
+        let method = if self.recreates(pool) { Method::Recreate } else { Method::InPlace };
+        Change::UpdatePool { before, after, method, drain: Drain::HonoursBudgets }
+    }
+
+    /// Adds it to a pool's own change, in which zones that the pool is given come last.
+    pub fn add_to(&self, edit: &mut PoolEdit) {
+        let (Some(before), Some(after)) = (&edit.before, &mut edit.after) else { return };
+        let zones = |pool: &Json| (self.dialect.describe)(pool).shape.zones;
+        if zones(before) == zones(after) {
+            self.relocate(after);
+        }
+        if self.recreates(before) {
+            edit.update = edit.update.max(Update::RecreatesNodes);
+        }
+    }
+
+    fn recreates(&self, pool: &Json) -> bool {
+        self.recreating.iter().any(|argument| !(self.dialect.spares)(argument, pool))
+    }
+
+    fn relocate(&self, pool: &mut Json) {
+        if let Some(relocation) = self.relocation {
+            (relocation.apply)(pool, self.cluster);
+        }
+    }
+}
