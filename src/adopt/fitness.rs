@@ -1,6 +1,7 @@
 //! Why a resource or a provider block must stay with upstream, as far as its text shows.
 
 use poolwright_model::{Arg, Spec, Table};
+use poolwright_pool::FORECAST;
 
 use super::module::{Merged, Module};
 use super::render::OVERRIDES;
@@ -31,7 +32,7 @@ pub fn of_provider(module: &Module, configuration: &Configuration) -> Option<Str
         let words = |block: &Merged| -> Vec<String> {
             let settings = block.0.iter().flat_map(|(file, block)| {
                 let text = |item: &Item| [&item.name, file.slice(item.span.clone())].concat();
-                block.children.iter().filter(is_setting).map(text)
+                block.children.iter().filter(is_setting).filter(|item| item.name != FORECAST.name).map(text)
             });
             let mut settings: Vec<_> = settings.map(|text| text.split_whitespace().collect::<String>()).collect();
             settings.sort();

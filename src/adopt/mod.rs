@@ -1,5 +1,6 @@
 //! `poolwright adopt`: routes a configuration's clusters, pools and taints to Poolwright through files of its own.
 
+mod earlier;
 mod edits;
 mod fitness;
 mod leaving;
@@ -14,7 +15,7 @@ mod upstream;
 
 use std::collections::BTreeMap;
 use std::io::Write;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::{Result, bail};
@@ -23,7 +24,7 @@ use edits::{Action, Edit};
 use fitness::Unsupported;
 use render::{OUR_FILES, OVERRIDES};
 use route::{Resource, Routing, Verdict};
-use syntax::shown;
+use syntax::{read_text, shown};
 use tree::Tree;
 
 /// Terraform refuses to download a module while its caller passes it a provider that only our files declare.
@@ -61,6 +62,14 @@ fn adopt(args: &Args, out: &mut impl Write) -> Result<ExitCode> {
     }
     let unsupported = if args.allow_unsupported || args.undo { Unsupported::Moves } else { Unsupported::Stays };
     let routings = route::route(&tree, unsupported)?;
+    for (subject, resource) in resources(&routings).filter(|_| !args.undo) {
+        if let Verdict::Slipping(reason) = &resource.verdict {
+            bail!(
+                "{subject} is adopted, and would now fall back to upstream, which may replace it: {reason}.\n\
+                 Mend that, or hand it back with `poolwright adopt --undo` and then adopt the rest again."
+            );
+        }
+    }
     let edits = plan_edits(&tree, &routings, args.undo)?;
 
     if args.check {
@@ -115,7 +124,9 @@ fn report_adoption(tree: &Tree, routings: &[Routing], edits: &[Edit], out: &mut 
         match &resource.verdict {
             Verdict::Routed(twin) => writeln!(out, "Routed {subject} to {twin}.")?,
             Verdict::Ours => writeln!(out, "Kept {subject}, which already names Poolwright.")?,
-            Verdict::Left(reason) => writeln!(out, "Left {subject} with upstream: {reason}.")?,
+            Verdict::Left(reason) | Verdict::Slipping(reason) => {
+                writeln!(out, "Left {subject} with upstream: {reason}.")?
+            }
         }
     }
     if resources(routings).next().is_none() {
@@ -125,6 +136,14 @@ fn report_adoption(tree: &Tree, routings: &[Routing], edits: &[Edit], out: &mut 
     if edits.is_empty() {
         return Ok(());
     }
+    for path in tests_with_providers(&tree.modules[Tree::ROOT].dir) {
+        writeln!(
+            out,
+            "\nWarning: {} mocks or configures providers. Do the same there for aks, gke or kube, or its runs will \
+             call the real cloud.",
+            shown(&path)
+        )?;
+    }
     if edits.iter().any(|edit| edit.path.starts_with(&tree.data_dir)) {
         writeln!(out, "\nA downloaded module loses these files with each download. Before a fresh `init`, run")?;
         writeln!(out, "  {DOWNLOAD_AGAIN}")?;
@@ -133,12 +152,22 @@ fn report_adoption(tree: &Tree, routings: &[Routing], edits: &[Edit], out: &mut 
     Ok(())
 }
 
+/// The files of `terraform test` in which a provider of upstream's may be stood in for, and ours is not.
+fn tests_with_providers(root: &Path) -> Vec<PathBuf> {
+    let entries = [root.to_owned(), root.join("tests")].into_iter().flat_map(std::fs::read_dir).flatten().flatten();
+    let is_test = |path: &PathBuf| [".tftest.", ".tofutest."].iter().any(|kind| path.to_string_lossy().contains(kind));
+    let mut paths: Vec<_> = entries.map(|entry| entry.path()).filter(is_test).collect();
+    paths.retain(|path| read_text(path).is_ok_and(|text| text.contains("provider")));
+    paths.sort();
+    paths
+}
+
 fn report_undo(tree: &Tree, routings: &[Routing], edits: &[Edit], out: &mut impl Write) -> Result<()> {
     report_edits(tree, edits, out)?;
     for (subject, resource) in resources(routings) {
         let cautions = match resource.verdict {
             Verdict::Ours => vec!["Its own `provider` still names Poolwright. Change that to hand it back."],
-            Verdict::Routed(_) if !edits.is_empty() => leaving::cautions(resource),
+            Verdict::Routed(_) | Verdict::Slipping(_) if !edits.is_empty() => leaving::cautions(resource),
             _ => Vec::new(),
         };
         if !cautions.is_empty() {

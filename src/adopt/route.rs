@@ -7,6 +7,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
 
+use super::earlier::Earlier;
 use super::fitness::{self, Unsupported};
 use super::module::{Merged, Module, Reference};
 use super::tree::Tree;
@@ -35,6 +36,8 @@ pub enum Verdict {
     Ours,
     /// It stays where it is, for this reason.
     Left(String),
+    /// An earlier run routed it, and now it cannot be, for this reason.
+    Slipping(String),
 }
 
 /// The configurations that can have no twin, and why.
@@ -116,7 +119,11 @@ fn own_obstacles(module: &Module) -> Obstacles {
 }
 
 fn route_resources<'a>(module: &'a Module, obstacles: &Obstacles, unsupported: Unsupported) -> Result<Routing<'a>> {
-    let mut routing = Routing::default();
+    let (mut routing, earlier) = (Routing::default(), Earlier::load(module));
+    // A resource that has been deleted from the configuration needs its provider block until it is destroyed.
+    let is_kept = |it: &Configuration| earlier.declares(&it.twin(module, "")) && !obstacles.contains_key(it);
+    routing.needs.extend(Configuration::declared(module).into_keys().filter(is_kept));
+    let routed = earlier.routed();
     for ((type_name, name), block) in module.resources() {
         let Some(spec) = Upstream::spec(type_name) else { continue };
         let reference = block.provider()?.unwrap_or_else(|| {
@@ -133,6 +140,7 @@ fn route_resources<'a>(module: &'a Module, obstacles: &Obstacles, unsupported: U
                     .cloned()
                     .or_else(|| fitness::of_resource(module, spec, name, &block, unsupported))
                 {
+                    Some(reason) if routed.contains(&(type_name, name)) => Verdict::Slipping(reason),
                     Some(reason) => Verdict::Left(reason),
                     None => {
                         let twin = configuration.twin(module, &reference.instance);

@@ -156,6 +156,33 @@ fn it_follows_the_configuration_as_it_changes() {
 }
 
 #[test]
+fn a_deleted_resource_keeps_the_provider_block_that_destroys_it() {
+    let folder = Folder::with(&[("main.tf", AZURE)]);
+    folder.run(&[]);
+    let copies = folder.text(PROVIDERS);
+    folder.write("main.tf", AZURE.split_once("resource ").unwrap().0);
+    folder.run(&[]);
+    assert!(folder.text(PROVIDERS) == copies && folder.is_up_to_date());
+    assert!(folder.text(OVERRIDES).contains("poolwright/aks") && !folder.text(OVERRIDES).contains("resource"));
+}
+
+#[test]
+fn an_adopted_resource_is_handed_back_only_on_request() {
+    let folder = Folder::with(&[("main.tf", AZURE)]);
+    folder.run(&[]);
+    folder.write("main.tf", AZURE.replace("priority", "novel = 1\npriority"));
+    assert!(folder.refusal().contains("node_pool.p (main.tf:17) is adopted, and would now fall back"));
+    assert!(folder.run(&["--undo"]).contains("Upstream REPLACES a Spot pool"));
+    assert!(folder.run(&[]).contains("Left azurerm_kubernetes_cluster_node_pool.p"));
+}
+
+#[test]
+fn a_test_that_mocks_upstream_comes_with_a_warning() {
+    let folder = Folder::with(&[("main.tf", AZURE), ("tests/a.tftest.hcl", "mock_provider \"azurerm\" {}")]);
+    assert!(folder.run(&[]).contains("Warning: tests/a.tftest.hcl mocks or configures providers."));
+}
+
+#[test]
 fn a_file_saved_on_windows_gives_the_same_result() {
     let clean = Folder::with(&[("main.tf", AZURE)]);
     let saved = Folder::with(&[("main.tf", format!("\u{feff}{}", AZURE.replace('\n', "\r\n").trim_end()))]);
@@ -243,7 +270,7 @@ fn it_takes_a_free_name_and_reuses_what_was_adopted_by_hand() {
     let by_hand = |file: &str| {
         let text = format!(
             "terraform {{\n required_providers {{ k = {{ source = \"terraform.local/poolwright/kube\" }} }}\n}}\n\
-             provider \"kubernetes\" {{ config_path = \"a\" }}\nprovider \"k\" {{\n  config_path   = \"{file}\"\n}}\n\
+             provider \"kubernetes\" {{ config_path = \"a\" }}\nprovider \"k\" {{\n  config_path   = \"{file}\"\nforecast = false\n}}\n\
              resource \"kubernetes_node_taint\" \"u\" {{ provider = k }}\n{TAINT}"
         );
         Folder::with(&[("main.tf", text)])

@@ -21,6 +21,15 @@ impl<'a> Cluster<'a> {
         self.resource.into_iter().chain(self.pools.iter().copied())
     }
 
+    /// Whether the pool's replacement is to be in another cluster.
+    pub fn is_left_by(&self, pool: &Resource) -> bool {
+        matches!(pool.doing, Doing::Replace { .. })
+            && match (&self.key, (self.family.cluster_of)(&pool.intent.most)) {
+                (Some(own), Some(wanted)) => !own.may_be(&wanted),
+                _ => !self.resource.is_some_and(Resource::goes),
+            }
+    }
+
     /// The cluster as its pools will find it.
     pub fn values(&self) -> Option<Value> {
         let resource = self.resource?;
@@ -77,6 +86,7 @@ impl<'a> Directory<'a> {
                     false => pool.link_references.iter().any(|name| cluster.entry.address.ends_with(name)),
                 })
             })),
+            None if pool.link_references.iter().any(|name| name.starts_with("data.")) => None,
             // Passed through variables and outputs, an id that is not known yet is that of a cluster yet to be made.
             None => sole(self.new_by_type.get(family.cluster.spec.type_name)?.iter().copied()),
         }

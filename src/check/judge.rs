@@ -1,16 +1,23 @@
 //! Runs the providers' rules on each change, and explains each replacement.
 
+use std::collections::BTreeSet;
+
+use poolwright_model::table::Change;
 use poolwright_model::{Action, Stored, Surroundings, Update, Value};
+use poolwright_pool::TEMPORARY_NAME;
 
 use super::clusters::Cluster;
-use super::report::{Finding, REPLACEMENT};
+use super::report::{Finding, REPLACEMENT, UNNAMED_ROTATION};
 use super::resource::{Doing, Resource};
 
 pub fn all<'a>(resources: &'a [Resource<'a>], clusters: &[Cluster<'a>]) -> Vec<Finding<'a>> {
     let needs_values = |cluster: &Cluster| cluster.pools.iter().any(|pool| pool.doing != Doing::Nothing);
     let values = super::in_parallel(clusters, |cluster| needs_values(cluster).then(|| cluster.values()).flatten());
     let pools = clusters.iter().zip(&values).flat_map(|(cluster, values)| {
-        cluster.pools.iter().map(move |pool| (*pool, cluster.resource.zip(values.as_ref())))
+        cluster
+            .pools
+            .iter()
+            .map(move |pool| (*pool, cluster.resource.zip(values.as_ref()).filter(|_| !cluster.is_left_by(pool))))
     });
     let others = resources.iter().filter(|resource| resource.family.is_none() || resource.is_cluster());
     let mut changed: Vec<_> = pools.chain(others.map(|resource| (resource, None))).collect();
@@ -18,6 +25,7 @@ pub fn all<'a>(resources: &'a [Resource<'a>], clusters: &[Cluster<'a>]) -> Vec<F
     let found = super::in_parallel(&changed, |&(resource, cluster)| {
         let mut findings = broken_rules(resource, cluster);
         findings.extend(replacement(resource, cluster));
+        findings.extend(unnamed_rotation(resource));
         findings
     });
     found.into_iter().flatten().collect()
@@ -53,13 +61,20 @@ fn broken_rules<'a>(resource: &'a Resource<'a>, cluster: Option<(&Resource, &Val
 }
 
 fn replacement<'a>(resource: &'a Resource<'a>, cluster: Option<(&Resource, &Value)>) -> Option<Finding<'a>> {
-    let (Some(_), Doing::Replace { creates_first }) = (resource.family, resource.doing) else { return None };
+    let (Some(family), Doing::Replace { creates_first }) = (resource.family, resource.doing) else { return None };
     let (noun, loss) = match (resource.is_cluster(), creates_first) {
         (true, _) => ("cluster", "Everything in it is lost."),
         (false, true) => ("pool", "Its nodes go once the new ones are up."),
         (false, false) => ("pool", "Its nodes go before the new ones are up."),
     };
-    let forcing: Vec<_> = resource.forcing.iter().map(|argument| argument_of(resource, argument)).collect();
+    let all: BTreeSet<_> = resource.forcing.iter().map(|argument| argument_of(resource, argument)).collect();
+    let is_implied = |argument: &&String| argument.match_indices('.').any(|(end, _)| all.contains(&argument[..end]));
+    let forcing: Vec<_> = all.iter().filter(|argument| !is_implied(argument)).cloned().collect();
+    let is_inline_pools = resource.is_cluster()
+        && resource.spec.args.iter().any(|arg| {
+            let is_in = |argument: &String| argument.split('.').next() == Some(arg.name);
+            Some(arg.name) == family.cluster.block && arg.ty.is_repeated() && forcing.iter().all(is_in)
+        });
     let cause = match &*resource.entry.action_reason {
         "replace_because_tainted" => "The resource is tainted, which replaces".to_owned(),
         "replace_by_request" => "`-replace` replaces".to_owned(),
@@ -70,6 +85,7 @@ fn replacement<'a>(resource: &'a Resource<'a>, cluster: Option<(&Resource, &Valu
     let is_providers_choice = matches!(&*resource.entry.action_reason, "" | "replace_because_cannot_update");
     let instead = match resource.plan(cluster.map(|(_, values)| values.clone())).action() {
         _ if resource.is_ours || !is_providers_choice || forcing.is_empty() => "",
+        Action::Update(_) if is_inline_pools => " Poolwright would keep the cluster, and change only those pools.",
         Action::Keep | Action::Update(None | Some(Update::AtCreate)) => " Poolwright would leave it running as it is.",
         Action::Update(Some(Update::InPlace)) => " Poolwright would make this change in place.",
         Action::Update(Some(Update::RecreatesNodes)) => {
@@ -81,6 +97,20 @@ fn replacement<'a>(resource: &'a Resource<'a>, cluster: Option<(&Resource, &Valu
         _ => "",
     };
     Some(REPLACEMENT.at(resource, forcing.first().map(String::as_str), format!("{cause} the {noun}. {loss}{instead}")))
+}
+
+/// azurerm plans a rotation as an update, and finds only at apply that the temporary pool has no name.
+fn unnamed_rotation<'a>(resource: &'a Resource<'a>) -> Option<Finding<'a>> {
+    let family = resource.family.filter(|it| it.needs_temporary_name && !resource.is_ours)?;
+    let host = if resource.is_cluster() { family.cluster } else { family.pool };
+    let pool = host.block.map_or(&resource.intent.most, |block| resource.intent.most.get(block).block());
+    if resource.doing != Doing::Update || !pool.get(TEMPORARY_NAME.name).is_empty() {
+        return None;
+    }
+    let is_certain = |change: &&Change| change.update == Update::Rotate && !change.after.has_unknown();
+    let argument = resource.plan(None).patch.changes.iter().find(is_certain)?.path.argument();
+    let message = format!("{} It is `{argument}` that changes. {}", UNNAMED_ROTATION.reason, UNNAMED_ROTATION.cure);
+    Some(UNNAMED_ROTATION.at(resource, Some(&argument), message))
 }
 
 /// Stops at a map, whose keys are the user's values.

@@ -40,14 +40,19 @@ pub enum Status {
 /// A warning that only `check` gives, as it takes a whole plan to see it.
 pub struct Warning {
     pub code: &'static str,
-    reason: &'static str,
-    cure: &'static str,
+    pub reason: &'static str,
+    pub cure: &'static str,
 }
 
 pub const REPLACEMENT: Warning = Warning {
     code: "plan/replacement",
     reason: "The plan replaces a cluster or a pool.",
     cure: "Take the change back, or make it with Poolwright where the finding says that it needs no replacement.",
+};
+pub const UNNAMED_ROTATION: Warning = Warning {
+    code: "plan/unnamed-rotation",
+    reason: "azurerm makes this change through a temporary pool, and fails at apply without a name for it.",
+    cure: "Set `temporary_name_for_rotation`, or make the change with Poolwright, which needs none.",
 };
 pub const INCOMPLETE: Warning = Warning {
     code: "plan/incomplete",
@@ -80,7 +85,7 @@ const UNKNOWN: Warning = Warning {
     cure: "Check the plan with a kubeconfig that reaches this cluster, once the values are known.",
 };
 
-pub const WARNINGS: [Warning; 7] = [REPLACEMENT, INCOMPLETE, STRANDED, LOST, BROKEN, BLOCKS, UNKNOWN];
+pub const WARNINGS: [Warning; 8] = [REPLACEMENT, UNNAMED_ROTATION, INCOMPLETE, STRANDED, LOST, BROKEN, BLOCKS, UNKNOWN];
 
 impl Warning {
     pub fn at<'a>(&self, resource: &'a Resource<'a>, argument: Option<&str>, message: String) -> Finding<'a> {

@@ -21,6 +21,7 @@ pub static FAMILY: Family = Family {
         document::set(pool, "@location", snapshot.node_label_values("topology.kubernetes.io/region").next());
     },
     careful_delete: None,
+    needs_temporary_name: true,
 };
 
 fn cluster_of(values: &Value) -> Option<ClusterKey> {

@@ -18,14 +18,16 @@ use std::sync::Arc;
 
 use poolwright_cloud::{Network, Transport};
 use poolwright_model::schema::Block;
-use poolwright_model::{DataSource, Diagnostics, Provider, Resource, Value, Waivers, data_source, resource, table};
+use poolwright_model::{
+    DataSource, Diagnostics, Provider, Resource, Value, Variables, Waivers, data_source, resource, table,
+};
 
 use crate::azure::Azure;
 pub use crate::cluster::CLUSTER_HOST;
 pub use crate::family::FAMILY;
 pub use crate::pool::POOL_HOST;
+pub use crate::settings::SETTINGS;
 use crate::settings::Settings;
-pub use crate::settings::{SETTINGS, Variables};
 pub use crate::specs::{CLUSTER, DATA_SOURCES, GROUP, POOL, RESOURCES, SUBSCRIPTION};
 
 pub fn provider(waivers: Waivers) -> Arc<dyn Provider> {

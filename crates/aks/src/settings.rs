@@ -1,13 +1,8 @@
 //! The provider block, and the environment variables that stand in for its arguments.
 
-use std::sync::Arc;
-
 use poolwright_cloud::Error;
-use poolwright_model::{Arg, Table, Type, Value};
-use poolwright_pool::FORECAST;
-
-/// Looks up an environment variable.
-pub type Variables = Arc<dyn Fn(&str) -> Option<String> + Send + Sync>;
+use poolwright_model::{Arg, Table, Type, Value, Variables, parse_go_bool};
+use poolwright_pool::{FORECAST, forecasts};
 
 const fn text(name: &'static str, doc: &'static str) -> Arg {
     Arg::local(name, Type::Text, doc)
@@ -152,9 +147,12 @@ impl Settings {
         (self.variables)(name).filter(|value| !value.is_empty())
     }
 
+    /// An argument that is set, even to "", hides its variables.
     pub fn text(&self, argument: &str) -> Option<String> {
-        (self.block.get(argument).text().map(str::to_owned))
-            .or_else(|| self.variable(&format!("ARM_{}", argument.to_ascii_uppercase())))
+        if let Value::String(given) = self.block.get(argument) {
+            return (!given.is_empty()).then(|| given.to_string());
+        }
+        self.variable(&format!("ARM_{}", argument.to_ascii_uppercase()))
             .or_else(|| other_variables(argument).iter().find_map(|name| self.variable(name)))
     }
 
@@ -162,11 +160,8 @@ impl Settings {
         let Some(text) = self.text(argument).filter(|_| self.block.get(argument).is_null()) else {
             return Ok(self.block.get(argument).as_bool());
         };
-        match text.trim().to_ascii_lowercase().as_str() {
-            "1" | "t" | "true" => Ok(Some(true)),
-            "0" | "f" | "false" => Ok(Some(false)),
-            _ => Err(Error::SignIn(format!("ARM_{} must be true or false.", argument.to_ascii_uppercase()))),
-        }
+        let invalid = || Error::SignIn(format!("ARM_{} must be true or false.", argument.to_ascii_uppercase()));
+        parse_go_bool(&text).map(Some).ok_or_else(invalid)
     }
 
     pub fn is_on(&self, argument: &str) -> Result<bool, Error> {
@@ -187,7 +182,7 @@ impl Settings {
     }
 
     pub fn forecasts(&self) -> bool {
-        self.block.get(FORECAST.name).as_bool() != Some(false)
+        forecasts(&self.block)
     }
 
     pub fn protects_full_groups(&self) -> bool {

@@ -22,10 +22,11 @@ use crate::{Error, Refusal, Reply, Request, TokenSource, Transport, TransportErr
 const REPLY_LIMIT: Duration = Duration::from_secs(90);
 /// How long a request may still take once its job has ended, so that the state we save is true.
 const GRACE: Duration = Duration::from_secs(5);
-/// About two minutes of faults in a row.
-const TRIES: u32 = 12;
+/// About two minutes of faults in a row. The write itself may be their cause, where a read is tried until its job ends.
+const WRITE_TRIES: u32 = 12;
 /// An endpoint that has never answered as the API does is more likely misconfigured than down.
-const TRIES_BEFORE_FIRST_REPLY: u32 = 3;
+const TRIES_BEFORE_FIRST_REPLY: u32 = 6;
+const TRIES_TO_FIRST_CONNECT: u32 = 3;
 
 /// The outcome of [`Client::write`].
 pub enum Written<T> {
@@ -54,11 +55,12 @@ struct Tries {
     started: Instant,
     /// In a row.
     faults: u32,
+    most_faults: u32,
 }
 
 impl Tries {
-    fn new() -> Self {
-        Self { started: Instant::now(), faults: 0 }
+    fn new(most_faults: u32) -> Self {
+        Self { started: Instant::now(), faults: 0, most_faults }
     }
 }
 
@@ -148,6 +150,9 @@ impl Client {
         let mut request = first;
         loop {
             let mut page = self.send(&request, job).await?;
+            if !page.body.is_object() {
+                return Err(page.unexpected("it holds no JSON object"));
+            }
             let following = next(&page.body);
             if let Some(Json::Array(items)) = page.body.get_mut(items) {
                 all.append(items);
@@ -167,7 +172,7 @@ impl Client {
     where
         F: Future<Output = Result<Option<Request>, Error>>,
     {
-        let mut tries = Tries::new();
+        let mut tries = Tries::new(WRITE_TRIES);
         while let Some(request) = build().await? {
             ensure_running(job)?;
             let (url, call) = self.address(&request)?;
@@ -193,13 +198,15 @@ impl Client {
         F: Future<Output = Result<Option<T>, Error>>,
     {
         let (url, call) = self.address(request)?;
-        let (mut tries, mut may_have_landed) = (Tries::new(), false);
+        let most_faults = if request.method == Method::GET { u32::MAX } else { WRITE_TRIES };
+        let (mut tries, mut may_have_landed) = (Tries::new(most_faults), false);
         loop {
             let failure = match self.attempt(request, &url, &call, job).await {
                 Ok(reply) => return Ok(Written::Replied(reply)),
                 Err(failure) => failure,
             };
-            may_have_landed |= failure.verdict == Verdict::Fault && !matches!(failure.error, Error::Unreachable { .. });
+            may_have_landed |= failure.verdict == Verdict::Fault
+                && !matches!(failure.error, Error::Unreachable { .. } | Error::SignIn(_));
             let outcome = self.back_off(&mut tries, failure, &call, job).await;
             if may_have_landed && let Some(proof) = landed().await? {
                 return Ok(Written::Landed(proof));
@@ -212,7 +219,12 @@ impl Client {
     async fn back_off(&self, tries: &mut Tries, failure: Failure, call: &str, job: &Job) -> Result<(), Error> {
         let Failure { error, verdict, retry_after } = failure;
         tries.faults = if verdict == Verdict::Fault { tries.faults + 1 } else { 0 };
-        let most = if self.has_replied.load(Ordering::Relaxed) { TRIES } else { TRIES_BEFORE_FIRST_REPLY };
+        let most = match (self.has_replied.load(Ordering::Relaxed), &error) {
+            (true, Error::SignIn(_)) => WRITE_TRIES,
+            (true, _) => tries.most_faults,
+            (false, Error::Unreachable { .. }) => TRIES_TO_FIRST_CONNECT,
+            (false, _) => TRIES_BEFORE_FIRST_REPLY,
+        };
         let wait = match (verdict, retry_after.filter(|asked| !asked.is_zero())) {
             (Verdict::Lasting, _) => return Err(error),
             (Verdict::Fault, _) if tries.faults >= most => return Err(error),
@@ -236,7 +248,9 @@ impl Client {
     async fn attempt(&self, request: &Request, url: &Url, call: &str, job: &Job) -> Result<Reply, Failure> {
         let exchange = async {
             let Some(tokens) = &self.tokens else { return self.exchange(request, url, call, None).await };
-            let token = tokens.current().await?;
+            // A sign-in that has worked before will most likely work again.
+            let verdict = if self.has_replied.load(Ordering::Relaxed) { Verdict::Fault } else { Verdict::Lasting };
+            let token = tokens.current().await.map_err(|error| Failure { verdict, ..error.into() })?;
             match self.exchange(request, url, call, Some(&token)).await {
                 Err(failure) if failure.error.has_status(401) => {
                     tokens.refused(&token).await;
@@ -315,9 +329,9 @@ impl Client {
             builder = builder.header(AUTHORIZATION, value);
         }
         let body = match &request.body {
-            Some(body) => {
-                builder = builder.header(CONTENT_TYPE, "application/json");
-                Bytes::from(body.to_string())
+            Some((content_type, body)) => {
+                builder = builder.header(CONTENT_TYPE, *content_type);
+                body.clone()
             }
             None if request.method == Method::POST => {
                 builder = builder.header(CONTENT_LENGTH, 0);

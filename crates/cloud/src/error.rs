@@ -78,11 +78,11 @@ pub struct Refusal {
 }
 
 impl Refusal {
-    /// Reads `{code, message}`, bare or under `error`. A textual `status` wins over a numeric `code`.
+    /// Reads `{code, message}`, bare or under `error`, or OAuth's `{error, error_description}`. A textual `status` wins over a numeric `code`.
     pub(crate) fn parse(call: &str, status: StatusCode, body: &Json) -> Option<Self> {
         let error = body.get("error").filter(|error| error.is_object()).unwrap_or(body);
         let code = error["code"].as_str().or(error["status"].as_str());
-        let message = error["message"].as_str();
+        let message = error["message"].as_str().or(error["error_description"].as_str());
         (code.is_some() || message.is_some()).then(|| Self {
             call: call.to_owned(),
             status,

@@ -3,6 +3,7 @@
 use std::fmt::Display;
 use std::time::Duration;
 
+use bytes::Bytes;
 use http::{HeaderMap, Method, StatusCode};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use poolwright_model::Json;
@@ -30,7 +31,8 @@ pub struct Request {
     pub(crate) target: String,
     pub(crate) query: Vec<(&'static str, String)>,
     pub(crate) headers: Vec<(&'static str, String)>,
-    pub(crate) body: Option<Json>,
+    /// With its content type.
+    pub(crate) body: Option<(&'static str, Bytes)>,
 }
 
 impl Request {
@@ -61,7 +63,12 @@ impl Request {
 
     /// A null stands for no body.
     pub fn json(self, body: Json) -> Self {
-        Self { body: (!body.is_null()).then_some(body), ..self }
+        Self { body: (!body.is_null()).then(|| ("application/json", body.to_string().into())), ..self }
+    }
+
+    pub fn form(self, fields: &[(&str, &str)]) -> Self {
+        let body = url::form_urlencoded::Serializer::new(String::new()).extend_pairs(fields).finish();
+        Self { body: Some(("application/x-www-form-urlencoded", body.into())), ..self }
     }
 
     pub fn query(mut self, name: &'static str, value: impl Into<String>) -> Self {

@@ -13,7 +13,7 @@ pub enum Verdict {
     Lasting,
     /// Throttled, or another operation is running. Nothing was done; try again for as long as the job may take.
     Busy,
-    /// The server or the network failed. A write may have taken effect. Tried again for a few minutes at most.
+    /// The server or the network failed. A write may have taken effect.
     Fault,
 }
 

@@ -126,6 +126,43 @@ async fn a_token_is_renewed_when_refused_or_old_but_not_for_ever() {
     assert_eq!(script.tokens(), [0, 0, 1, 2, 2, 3].map(|number| format!("Bearer {number}")));
 }
 
+/// Gives a token for an hour, fails so many times, and then gives another.
+struct Flaky(AtomicU32, u32);
+
+#[async_trait]
+impl TokenSource for Flaky {
+    async fn token(&self) -> Result<Token, Error> {
+        match self.0.fetch_add(1, Ordering::Relaxed) {
+            call if (1..=self.1).contains(&call) => Err(Error::SignIn("the issuer is down.".into())),
+            call => Ok(Token { secret: call.to_string().into(), lifetime: Some(Duration::from_secs(3600)) }),
+        }
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_renewal_that_fails_for_a_while_fails_no_request() {
+    let (client, script) = scripted((0..3).map(|_| reply(200, "{}")));
+    let client = client.signed_in(Arc::new(Flaky(AtomicU32::new(0), 3)));
+    for seconds in [0, 3500, 200] {
+        sleep(Duration::from_secs(seconds)).await;
+        assert!(client.send(&Request::get("a"), &job()).await.is_ok());
+    }
+    assert_eq!(script.tokens(), ["Bearer 0", "Bearer 0", "Bearer 4"]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_read_outlasts_a_long_outage_and_a_write_does_not() {
+    let outage = || (0..15).map(|_| refusal(503, "")).chain([reply(200, "{}")]);
+    assert!(scripted(outage()).0.send(&Request::get("a"), &job()).await.is_ok());
+    assert!(scripted(outage()).0.send(&Request::delete("a"), &job()).await.err().unwrap().has_status(503));
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_empty_reply_is_no_empty_list() {
+    let listed = scripted([reply(200, "")]).0.list(Request::get("a"), "value", |_| None, &job()).await;
+    assert!(matches!(listed, Err(Error::Unexpected { .. })));
+}
+
 #[tokio::test(start_paused = true)]
 async fn a_write_whose_reply_was_lost_is_repeated_only_if_it_did_not_land() {
     let put = Request::put("a", json!({}));

@@ -39,6 +39,8 @@ impl TokenSource for SecretString {
 struct Held {
     outcome: Result<Arc<SecretString>, Error>,
     good_until: Option<Instant>,
+    /// When the token really ends, which is after it is due for renewal.
+    expires: Option<Instant>,
 }
 
 pub(crate) struct Tokens {
@@ -56,14 +58,19 @@ impl Tokens {
         if let Some(held) = held.as_ref().filter(|held| held.good_until.is_none_or(|end| Instant::now() < end)) {
             return held.outcome.clone();
         }
-        let token = self.source.token().await;
-        let lasts = match &token {
-            Ok(token) => token.lifetime.map(|lifetime| lifetime - MARGIN.min(lifetime / 2)),
-            Err(_) => Some(FAILURE_LASTS),
+        let after = |time| Instant::now().checked_add(time);
+        let renewed = match (self.source.token().await, held.take()) {
+            (Ok(Token { secret, lifetime }), _) => Held {
+                outcome: Ok(Arc::new(secret)),
+                good_until: lifetime.and_then(|lifetime| after(lifetime - MARGIN.min(lifetime / 2))),
+                expires: lifetime.and_then(after),
+            },
+            (Err(_), Some(old)) if old.expires.is_some_and(|end| Instant::now() < end) => {
+                Held { good_until: after(FAILURE_LASTS), ..old }
+            }
+            (Err(error), _) => Held { outcome: Err(error), good_until: after(FAILURE_LASTS), expires: None },
         };
-        let outcome = token.map(|token| Arc::new(token.secret));
-        *held = Some(Held { outcome: outcome.clone(), good_until: lasts.and_then(|d| Instant::now().checked_add(d)) });
-        outcome
+        held.insert(renewed).outcome.clone()
     }
 
     /// Forgets a token that the API refused, unless another call has replaced it already.

@@ -8,7 +8,8 @@ use tokio::sync::OnceCell;
 
 use crate::causes;
 
-const CONNECT_LIMIT: Duration = Duration::from_secs(4);
+/// Long enough for a lookup that waits 5 s for a dead name server.
+const CONNECT_LIMIT: Duration = Duration::from_secs(8);
 const LARGEST_BODY: usize = 64 << 20;
 
 #[derive(Clone, Debug, thiserror::Error)]

@@ -2,6 +2,7 @@
 
 use std::fmt::Display;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use bytes::Bytes;
@@ -34,6 +35,7 @@ pub struct Target {
 struct Shared {
     access: Access,
     last_sign_in: Mutex<Option<SignIn>>,
+    has_answered: AtomicBool,
 }
 
 struct SignIn {
@@ -46,12 +48,14 @@ struct SignIn {
 pub(crate) struct Patience {
     pub limit: Duration,
     pub attempts: u32,
+    /// How long it goes on trying, past those attempts, a server that has answered before.
+    pub outage: Duration,
 }
 
 impl Patience {
-    pub const USUAL: Self = Self { limit: Duration::from_secs(60), attempts: 5 };
+    pub const USUAL: Self = Self { limit: Duration::from_secs(60), attempts: 5, outage: Duration::from_mins(2) };
     /// For callers that have their own loop.
-    pub const ONCE: Self = Self { attempts: 1, ..Self::USUAL };
+    pub const ONCE: Self = Self { attempts: 1, outage: Duration::ZERO, ..Self::USUAL };
 }
 
 /// Every request of ours is a read or carries a precondition, so each is safe to repeat.
@@ -89,7 +93,7 @@ pub(crate) fn backoff(attempt: u32, first: Duration) -> Duration {
 
 impl Cluster {
     pub fn new(access: Access) -> Self {
-        Self(Arc::new(Shared { access, last_sign_in: Mutex::default() }))
+        Self(Arc::new(Shared { access, last_sign_in: Mutex::default(), has_answered: AtomicBool::new(false) }))
     }
 
     /// Which cluster the settings lead to. Makes no request.
@@ -113,9 +117,10 @@ impl Cluster {
         let mut attempt = 0;
         let started = Instant::now();
         loop {
-            let limit = request.patience.limit;
+            let Patience { limit, attempts, outage } = request.patience;
             let (error, retry_after) = match tokio::time::timeout(limit, exchange(&session, request)).await {
                 Ok(Ok(response)) if response.status().is_success() => {
+                    self.0.has_answered.store(true, Ordering::Relaxed);
                     let garbled = |cause: E| Error::Garbled {
                         server: session.server.clone(),
                         cause: one_line(&cause.to_string()),
@@ -124,7 +129,7 @@ impl Cluster {
                 }
                 Ok(Ok(response)) => (refusal(&session, response.status(), response.body()), retry_after(&response)),
                 Ok(Err(error)) => (error, None),
-                Err(_) => return Err(Error::Slow { server: session.server.clone(), limit }),
+                Err(_) => (Error::Slow { server: session.server.clone(), limit }, None),
             };
             if matches!(error, Error::Unauthorized { .. }) && session.renewable && !renewed {
                 (session, renewed) = (self.session(Some(&session)).await?, true);
@@ -132,7 +137,10 @@ impl Cluster {
             }
             attempt += 1;
             let wait = retry_after.unwrap_or_else(|| backoff(attempt, Duration::from_millis(100)));
-            if attempt >= request.patience.attempts || !error.is_passing() || started.elapsed() + wait > limit / 2 {
+            let resumes = started.elapsed() + wait;
+            let is_early = attempt < attempts && resumes <= limit / 2;
+            let is_outage = self.0.has_answered.load(Ordering::Relaxed) && resumes < outage;
+            if !(error.is_passing() && (is_early || is_outage)) {
                 return Err(error);
             }
             log::debug!("{} {} will be tried again: {error}", request.method, request.path);

@@ -74,7 +74,7 @@ impl Node {
 impl TaintChange<'_> {
     /// What the change would come to on this Node.
     pub fn outcome(&self, node: &Node) -> TaintOutcome {
-        let theirs = node.taints().filter(|live| holds(self.wanted, live) && !holds(self.owned, live));
+        let theirs = node.taints().filter(|live| live.is_among(self.wanted) && !live.is_among(self.owned));
         let taken_over: Vec<_> = theirs.cloned().collect();
         let contested: Vec<_> = taken_over.iter().filter(|live| !self.wanted.contains(live)).cloned().collect();
         if contested.is_empty() || self.force {
@@ -84,9 +84,13 @@ impl TaintChange<'_> {
         }
     }
 
+    pub fn is_made_on(&self, node: &Node) -> bool {
+        self.apply(node) == node.taints
+    }
+
     fn apply(&self, node: &Node) -> Vec<LiveTaint> {
         let mut taints = node.taints.clone();
-        taints.retain(|live| holds(self.wanted, &live.taint) || !holds(self.owned, &live.taint));
+        taints.retain(|live| live.taint.is_among(self.wanted) || !live.taint.is_among(self.owned));
         for wanted in self.wanted {
             match taints.iter_mut().find(|live| live.taint.same_identity(wanted)) {
                 Some(live) => live.taint.value.clone_from(&wanted.value),
@@ -95,10 +99,6 @@ impl TaintChange<'_> {
         }
         taints
     }
-}
-
-fn holds(taints: &[Taint], taint: &Taint) -> bool {
-    taints.iter().any(|held| held.same_identity(taint))
 }
 
 /// A merge patch. Unlike a server-side apply, it never creates a Node or drops what the same manager applied before.

@@ -12,7 +12,8 @@ use crate::access::{Resolved, encode_pem, unusable};
 use crate::error::root_cause;
 use crate::{Access, Error, TokenSource, exec};
 
-const CONNECT_LIMIT: Duration = Duration::from_secs(5);
+/// Long enough for a lookup that waits 5 s for a dead name server.
+const CONNECT_LIMIT: Duration = Duration::from_secs(8);
 /// The kubelet replaces a projected token long before it expires.
 const TOKEN_FILE_LIFE: SignedDuration = SignedDuration::from_secs(60);
 /// So that a credential does not expire on its way to the server.

@@ -86,7 +86,7 @@ pub fn is_metadata(node_config: &Value, key: &str) -> bool {
 }
 
 pub fn is_scope(_: &Value, scope: &str) -> bool {
-    scope == "https://www.googleapis.com/auth/monitoring.write"
+    matches!(scope.strip_prefix("https://www.googleapis.com/auth/"), Some("monitoring" | "monitoring.write"))
 }
 
 /// Whether an API `NodeConfig` has GPUs.

@@ -25,6 +25,7 @@ pub static FAMILY: Family = Family {
     recognises,
     situate,
     careful_delete: Some("node_drain_config.respect_pdb_during_node_pool_deletion"),
+    needs_temporary_name: false,
 };
 
 fn cluster_of(values: &Value) -> Option<ClusterKey> {

@@ -4,7 +4,9 @@ use std::sync::{Arc, OnceLock};
 
 use poolwright_cloud::{Network, Transport};
 use poolwright_model::schema::Block;
-use poolwright_model::{DataSource, Diagnostic, Diagnostics, Provider, Resource, Spec, Value, Waivers, table};
+use poolwright_model::{
+    DataSource, Diagnostic, Diagnostics, Provider, Resource, Spec, Value, Variables, Waivers, table,
+};
 
 use crate::api::Api;
 use crate::settings::Settings;
@@ -14,9 +16,6 @@ static BLOCK: Spec = Spec::new("gke", "provider", 0, SETTINGS, "Signs in to Goog
 
 /// Settings that only fill in what a resource omits, so that requests can be made while they are unknown.
 const DEFAULTS: [&str; 5] = ["project", "region", "zone", "default_labels", "deletion_policy"];
-
-/// Looks up an environment variable.
-pub type Variables = Arc<dyn Fn(&str) -> Option<String> + Send + Sync>;
 
 pub fn provider(waivers: Waivers) -> Arc<dyn Provider> {
     provider_over(Arc::new(Network::default()), Arc::new(|name| std::env::var(name).ok()), waivers)

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use poolwright_model::{Diagnostic, Path, Value, parse_go_duration};
+use poolwright_model::{Diagnostic, Path, Value, parse_go_bool, parse_go_duration};
 use url::Url;
 
 use crate::sign_in::SignIn;
@@ -90,16 +90,16 @@ impl Sources<'_> {
     }
 
     fn billing(&self) -> Result<Billing, Diagnostic> {
-        let variable = self.variable(&["USER_PROJECT_OVERRIDE"]).map(|text| text.to_lowercase());
-        let overridden = match (self.block.get("user_project_override").as_bool(), variable.as_deref()) {
-            (Some(flag), _) => flag,
-            (None, Some("1" | "t" | "true")) => true,
-            (None, None | Some("0" | "f" | "false")) => false,
-            (None, Some(other)) => {
-                let problem = format!("USER_PROJECT_OVERRIDE is {other:?}. Set it to true or false.");
-                return Err(invalid("user_project_override", problem));
-            }
-        };
+        let overridden =
+            match (self.block.get("user_project_override").as_bool(), self.variable(&["USER_PROJECT_OVERRIDE"])) {
+                (None, Some(text)) => parse_go_bool(&text).ok_or_else(|| {
+                    invalid(
+                        "user_project_override",
+                        format!("USER_PROJECT_OVERRIDE is {text:?}. Set it to true or false."),
+                    )
+                })?,
+                (flag, _) => flag.unwrap_or(false),
+            };
         Ok(match self.text("billing_project", &["GOOGLE_BILLING_PROJECT"]) {
             _ if !overridden => Billing::OfCredentials,
             Some(project) => Billing::Project(project),
@@ -130,7 +130,7 @@ impl Settings {
                 _ => Attribution::AtCreation,
             },
             deletion_policy: sources.text("deletion_policy", &[]).unwrap_or_else(|| "DELETE".into()),
-            forecasts: block.get("forecast").as_bool() != Some(false),
+            forecasts: poolwright_pool::forecasts(block),
             billing: sources.billing()?,
             request_reason: sources.text("request_reason", &["CLOUDSDK_CORE_REQUEST_REASON"]),
             request_timeout: sources.duration("request_timeout"),

@@ -1,10 +1,12 @@
 //! The cluster that the provider block names, and what its resources share.
 
-use std::sync::OnceLock;
+use std::collections::HashMap;
+use std::sync::{Arc, OnceLock};
 
 use poolwright_cluster::{Access, Cluster, Error, PodIdentity};
-use poolwright_model::{Diagnostic, Job, Value};
-use poolwright_pool::{FORECAST, Forecaster};
+use poolwright_model::{Diagnostic, Job, Taint, Value};
+use poolwright_pool::{Forecaster, forecasts};
+use tokio::sync::{Mutex, OwnedMutexGuard};
 
 use crate::node_reads::NodeReads;
 use crate::settings;
@@ -16,11 +18,12 @@ pub struct Connection {
     /// Empty if the user has turned forecasts off.
     forecaster: OnceLock<Forecaster>,
     pub reads: NodeReads,
+    claims: Mutex<HashMap<String, Arc<Mutex<Vec<Taint>>>>>,
 }
 
 impl Connection {
     pub fn configure(&self, config: &Value) -> Result<(), Diagnostic> {
-        if config.get(FORECAST.name).as_bool() != Some(false) {
+        if forecasts(config) {
             self.forecaster.get_or_init(Forecaster::default);
         }
         if !config.has_unknown() {
@@ -32,6 +35,12 @@ impl Connection {
 
     pub fn forecaster(&self) -> Option<&Forecaster> {
         self.forecaster.get()
+    }
+
+    /// The taints that this apply has set on a node so far. Writers to one node take turns by holding it.
+    pub async fn claims(&self, node: &str) -> OwnedMutexGuard<Vec<Taint>> {
+        let claims = self.claims.lock().await.entry(node.to_owned()).or_default().clone();
+        claims.lock_owned().await
     }
 
     pub fn known_cluster(&self) -> Option<&Cluster> {

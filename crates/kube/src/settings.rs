@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use poolwright_cluster::{Access, Exec, Kubeconfig};
-use poolwright_model::{Arg, Diagnostic, Diagnostics, Path, Table, Type, Value, table};
+use poolwright_model::{Arg, Diagnostic, Diagnostics, Path, Table, Type, Value, parse_go_bool, table};
 use poolwright_pool::FORECAST;
 
 const NO_EFFECT: &str = "Concerns only resource types that this provider does not serve, and has no effect.";
@@ -96,13 +96,9 @@ pub fn access(config: &Value, env: impl Fn(&str) -> Option<String>) -> Result<Ac
 }
 
 fn flag(variable: Option<String>) -> Result<bool, Diagnostic> {
-    match variable.map(|text| text.to_ascii_lowercase()).as_deref() {
-        None | Some("0" | "f" | "false") => Ok(false),
-        Some("1" | "t" | "true") => Ok(true),
-        Some(other) => {
-            Err(Diagnostic::error("KUBE_INSECURE is not valid", format!("Set it to true or false, not {other:?}.")))
-        }
-    }
+    let Some(text) = variable else { return Ok(false) };
+    let invalid = || Diagnostic::error("KUBE_INSECURE is not valid", format!("Set it to true or false, not {text:?}."));
+    parse_go_bool(&text).ok_or_else(invalid)
 }
 
 #[cfg(test)]

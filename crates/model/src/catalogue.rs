@@ -5,6 +5,8 @@ use std::collections::BTreeMap;
 use crate::table::{Kind, Row, rows};
 use crate::{Severity, Spec, Stage, Type, document};
 
+const FROM_ROW: &str = "The API's description of the field.";
+
 #[derive(Clone, Debug)]
 pub struct RuleEntry {
     pub code: String,
@@ -39,6 +41,9 @@ pub fn catalogue<'a>(specs: impl IntoIterator<Item = &'a Spec>) -> Vec<RuleEntry
                 continue;
             };
             known.arguments.extend(entry.arguments);
+            if known.reason != entry.reason && entry.source == FROM_ROW {
+                known.reason = "One of its arguments has a value that the API does not take.".to_owned();
+            }
             if known.cure != entry.cure {
                 known.cure = "Use a value that the argument's reference allows.".to_owned();
             }
@@ -55,14 +60,14 @@ fn declared(provider: &str, Row { arg, argument, .. }: &Row) -> Vec<RuleEntry> {
         arguments: vec![argument.clone()],
         reason: reason.to_owned(),
         cure,
-        source: "The API's description of the field.",
+        source: FROM_ROW,
     };
     let invalid = |severity, stage, words: &str| {
         entry(
             arg.code(provider),
             severity,
             stage,
-            "The value is not one that the API takes.",
+            &format!("`{}` has a value that the API does not take.", arg.name),
             format!("It must be {words}."),
         )
     };

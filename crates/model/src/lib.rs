@@ -3,7 +3,7 @@
 mod catalogue;
 mod diagnostic;
 pub mod document;
-mod duration;
+mod go;
 mod job;
 mod lifecycle;
 mod path;
@@ -23,13 +23,13 @@ mod version;
 
 pub use catalogue::{RuleEntry, catalogue};
 pub use diagnostic::{Diagnostic, Diagnostics, Severity};
-pub use duration::parse_go_duration;
+pub use go::{parse_go_bool, parse_go_duration};
 pub use job::Job;
 pub use lifecycle::{Edit, Lookup, Remote, Unfinished, data_source, resource};
 pub use path::{Path, Step};
 pub use provider::{
     Applied, ApplyRequest, DataSource, Identity, Import, PlanRequest, Planned, Private, Provider, Resource, Stop,
-    Stored,
+    Stored, Variables,
 };
 pub use round_trip::round_trip;
 pub use rule::{Finding, Rule, RuleSet, Stage, Subject, Waivers};

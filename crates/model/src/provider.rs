@@ -137,3 +137,6 @@ pub trait Provider: Send + Sync {
 
     fn data_sources(&self) -> Vec<Arc<dyn DataSource>>;
 }
+
+/// Reads an environment variable. Tests bring their own.
+pub type Variables = Arc<dyn Fn(&str) -> Option<String> + Send + Sync>;

@@ -55,6 +55,11 @@ impl Taint {
         self.key == other.key && self.effect == other.effect
     }
 
+    /// Whether one of these has the same key and effect.
+    pub fn is_among(&self, taints: &[Self]) -> bool {
+        taints.iter().any(|other| self.same_identity(other))
+    }
+
     /// Checks a taint's or a label's key.
     pub fn check_key(key: &str) -> Result<(), TaintError> {
         let valid = match key.split_once('/') {

@@ -6,14 +6,17 @@ use std::time::Duration;
 use poolwright_cloud::SharedRead;
 use poolwright_cluster::Cluster;
 use poolwright_forecast::{Change, Forecast, Pools, Snapshot, forecast};
-use poolwright_model::{Arg, Diagnostic, Job, Type};
+use poolwright_model::{Arg, Diagnostic, Job, Type, Value};
 
-/// The provider setting. Only `false` turns the forecast off.
 pub const FORECAST: Arg = Arg::local(
     "forecast",
     Type::Bool,
     "Set to `false` to keep plans from reading the cluster and saying what a change does to its pods.",
 );
+
+pub fn forecasts(provider_block: &Value) -> bool {
+    provider_block.get(FORECAST.name).as_bool() != Some(false)
+}
 
 /// One snapshot serves all resources of a cluster. A provider has one of these.
 pub struct Forecaster {

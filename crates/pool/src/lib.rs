@@ -21,7 +21,7 @@ mod tests;
 pub use cloud::{Bounds, Cloud, Condition, Dialect, Freshness, Sizing, name_of};
 pub use edit::{Host, PoolEdit};
 pub use family::{ClusterKey, Family};
-pub use forecaster::{FORECAST, Forecaster, Outlook};
+pub use forecaster::{FORECAST, Forecaster, Outlook, forecasts};
 pub use rotation::{Rotation, Steward};
 pub use settings::{ROTATION, TEMPORARY_NAME};
 pub use sweep::{Relocation, Sweep};

@@ -15,6 +15,7 @@ pub fn tests() -> Vec<Trial> {
     tests.extend([
         test("check::former_names", former_names),
         test("check::replacements", replacements),
+        test("check::moves_and_rotations", moves_and_rotations),
         test("check::rules_are_listed_and_explained", rules_are_listed_and_explained),
     ]);
     tests
@@ -92,6 +93,27 @@ fn replacements() -> Result<()> {
     });
     fits(&expected, &report(&workspace, &[], 0)?)?;
     check(&workspace, &[PLAN, "--strict"], 1).map(drop)
+}
+
+fn moves_and_rotations() -> Result<()> {
+    let workspace = Workspace::new(Engine::Terraform)?;
+    workspace.serve_with(Serving::Upstream);
+    workspace.add_resource_group("shop")?;
+    workspace.write("main.tf", include_str!("moves.tf"))?;
+    workspace.apply()?.ok()?;
+
+    // The pool is too new only for the cluster that it leaves.
+    save_plan(&workspace, &["-var=side=green"])?;
+    fits(&json!([{"code": "plan/replacement"}]), &report(&workspace, &[], 0)?["findings"])?;
+
+    save_plan(&workspace, &["-var=size=Standard_D4s_v5"])?;
+    let unnamed =
+        |address, argument| json!({"code": "plan/unnamed-rotation", "address": address, "argument": argument});
+    let expected = json!([
+        unnamed("azurerm_kubernetes_cluster.main[\"green\"]", "default_node_pool.vm_size"),
+        unnamed("azurerm_kubernetes_cluster_node_pool.work", "vm_size"),
+    ]);
+    fits(&expected, &report(&workspace, &[], 0)?["findings"])
 }
 
 fn rules_are_listed_and_explained() -> Result<()> {

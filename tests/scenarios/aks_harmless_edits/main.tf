@@ -71,6 +71,12 @@ resource "azurerm_kubernetes_cluster_node_pool" "gpu" {
   gpu_driver            = var.later ? null : "Install"
   spot_max_price        = 0
 
+  kubelet_config {
+    pod_max_pid             = 1000
+    cpu_manager_policy      = var.later ? "none" : null
+    image_gc_high_threshold = var.later ? null : 85
+  }
+
   upgrade_settings {
     max_surge       = var.later ? null : "0"
     max_unavailable = "1"

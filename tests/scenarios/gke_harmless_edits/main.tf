@@ -12,6 +12,7 @@ resource "google_container_cluster" "main" {
   node_locations      = var.later ? ["us-central1-a", "us-central1-b", "us-central1-c"] : ["us-central1-a", "us-central1-b"]
   initial_node_count  = 1
   deletion_protection = false
+  datapath_provider   = var.later ? "LEGACY_DATAPATH" : null
 
   control_plane_endpoints_config {
     ip_endpoints_config {

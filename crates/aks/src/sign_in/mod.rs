@@ -208,7 +208,7 @@ impl TokenSource for SignIn {
         log::debug!("Signing in to Azure by {:?}", self.method);
         match tokio::time::timeout(TIME_LIMIT, self.fetch()).await {
             Ok(Ok(token)) => Ok(token),
-            Ok(Err(Error::SignIn(cause))) => Err(failure(cause)),
+            Ok(Err(error @ Error::SignIn(_))) => Err(error),
             // A 404 from an issuer must not pass for a 404 from the API.
             Ok(Err(error)) => Err(failure(error.to_string())),
             Err(_) => Err(failure(format!("no token came within {} s.", TIME_LIMIT.as_secs()))),

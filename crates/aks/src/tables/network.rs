@@ -2,7 +2,7 @@
 
 use poolwright_model::Type::{Block, Bool, Int, List, Set, Text};
 use poolwright_model::Update::{AsParent, InPlace, RecreatesNodes, Replace};
-use poolwright_model::{Arg, Codec, Form, Lit, Table, Type, Value};
+use poolwright_model::{Arg, Codec, Form, Lit, Table, Type, Value, text_or_default};
 
 use super::{CASELESS, CIDR, RESOURCE_ID, range};
 
@@ -21,7 +21,7 @@ pub const NETWORK: Table = &[
         .except_by_test(RecreatesNodes, "it goes from `kubenet` to `azure`", |before, after| goes(before, after, &["kubenet"], "azure")),
     Arg::new("network_plugin_mode", CASELESS, "networkPluginMode", RecreatesNodes, "With `overlay`, pods get addresses from `pod_cidr` and not from the subnet. There is no way back.")
         .kept().one_of(&["overlay"]),
-    Arg::new("network_mode", Text, "networkMode", Replace, "How Azure CNI connects pods on a node.").kept().one_of(&["bridge", "transparent"]),
+    Arg::new("network_mode", text_or_default!("transparent"), "networkMode", Replace, "How Azure CNI connects pods on a node.").kept().one_of(&["bridge", "transparent"]),
     Arg::new("network_policy", Text, "networkPolicy", Replace, "What enforces NetworkPolicy objects.")
         .kept().codec(Codec::Renamed(&[("", "none")])).one_of(&["azure", "calico", "cilium"]).follows(&["network_data_plane"])
         .except_by_test(RecreatesNodes, "there was none, or it becomes `cilium`", |before, after| before.is_empty() || after.as_str() == Some("cilium")),

@@ -1,22 +1,25 @@
 //! Kubelet and kernel settings, the same for every kind of pool.
 
-use poolwright_model::Type::{Block, Bool, Int, Text};
+use poolwright_model::Type::{Block, Bool, Int};
 use poolwright_model::Update::AsParent;
-use poolwright_model::{Arg, Codec, Json, Lit, Table, Type};
+use poolwright_model::{Arg, Codec, Json, Lit, Table, Type, text_or_default};
 
 use super::{DURATION, documented, range};
 
 #[rustfmt::skip]
 pub const KUBELET: Table = &[
-    Arg::new("cpu_manager_policy", Text, "cpuManagerPolicy", AsParent, "With `static`, Guaranteed pods that ask for whole CPUs get them to themselves.")
+    Arg::new("cpu_manager_policy", text_or_default!("none"), "cpuManagerPolicy", AsParent, "With `static`, Guaranteed pods that ask for whole CPUs get them to themselves.")
         .one_of(&["none", "static"]),
     Arg::new("cpu_cfs_quota_enabled", Bool, "cpuCfsQuota", AsParent, "Enforces containers' CPU limits. On unless set to false.")
         .upstream_default(Lit::Bool(true)).when_absent(Lit::Bool(true)).reset_to(Lit::Bool(true)),
-    Arg::new("cpu_cfs_quota_period", DURATION, "cpuCfsQuotaPeriod", AsParent, "The window over which CPU limits are enforced."),
-    Arg::new("topology_manager_policy", Text, "topologyManagerPolicy", AsParent, "How strictly a pod's CPUs and devices are kept on one NUMA node.")
+    Arg::new("cpu_cfs_quota_period", DURATION, "cpuCfsQuotaPeriod", AsParent, "The window over which CPU limits are enforced.")
+        .when_absent(Lit::Text("100ms")),
+    Arg::new("topology_manager_policy", text_or_default!("none"), "topologyManagerPolicy", AsParent, "How strictly a pod's CPUs and devices are kept on one NUMA node.")
         .one_of(&["none", "best-effort", "restricted", "single-numa-node"]),
-    Arg::new("image_gc_high_threshold", Int, "imageGcHighThreshold", AsParent, "The disk use, in percent, at which unused images start to be removed.").range(0, 100),
-    Arg::new("image_gc_low_threshold", Int, "imageGcLowThreshold", AsParent, "The disk use, in percent, at which that stops.").range(0, 100),
+    Arg::new("image_gc_high_threshold", Int, "imageGcHighThreshold", AsParent, "The disk use, in percent, at which unused images start to be removed.")
+        .range(0, 100).when_absent(Lit::Int(85)),
+    Arg::new("image_gc_low_threshold", Int, "imageGcLowThreshold", AsParent, "The disk use, in percent, at which that stops.")
+        .range(0, 100).when_absent(Lit::Int(80)),
     Arg::new("allowed_unsafe_sysctls", Type::TEXT_SET, "allowedUnsafeSysctls", AsParent, "Unsafe sysctls, or patterns ending in `*`, that pods may set."),
     Arg::new("container_log_max_size_mb", Int, "containerLogMaxSizeMB", AsParent, "The size at which a container's log file is rotated."),
     Arg::new("container_log_max_files", Int, "containerLogMaxFiles", AsParent, "How many log files are kept for a container.")
@@ -27,9 +30,9 @@ pub const KUBELET: Table = &[
 #[rustfmt::skip]
 pub const LINUX: Table = &[
     Arg::new("swap_file_size_mb", Int, "swapFileSizeMB", AsParent, "The size of a swap file made on each node."),
-    Arg::new("transparent_huge_page", Text, "transparentHugePageEnabled", AsParent, "When the kernel backs memory with huge pages.")
+    Arg::new("transparent_huge_page", text_or_default!("always"), "transparentHugePageEnabled", AsParent, "When the kernel backs memory with huge pages.")
         .formerly(&["transparent_huge_page_enabled"]).cloud_filled().one_of(&["always", "madvise", "never"]),
-    Arg::new("transparent_huge_page_defrag", Text, "transparentHugePageDefrag", AsParent, "When the kernel compacts memory to make huge pages.")
+    Arg::new("transparent_huge_page_defrag", text_or_default!("madvise"), "transparentHugePageDefrag", AsParent, "When the kernel compacts memory to make huge pages.")
         .one_of(&["always", "defer", "defer+madvise", "madvise", "never"]),
     Arg::new("sysctl_config", Block(SYSCTLS), "sysctls", AsParent, "Kernel parameters."),
 ];

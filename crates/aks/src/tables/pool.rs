@@ -4,7 +4,9 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use poolwright_model::Type::{Block, Blocks, Bool, Float, Int, List, Text};
 use poolwright_model::Update::{AsParent, InPlace, RecreatesNodes, Replace, Rotate};
 use poolwright_model::table::Context;
-use poolwright_model::{Arg, Codec, Form, Json, Lit, Requirement, Table, Timeouts, Type, Value, Version, join};
+use poolwright_model::{
+    Arg, Codec, Form, Json, Lit, Requirement, Table, Timeouts, Type, Value, Version, join, text_or_default,
+};
 use poolwright_pool::{ROTATION, TEMPORARY_NAME};
 use serde_json::json;
 
@@ -121,7 +123,7 @@ const SHARED: Table = &[
         .formerly(&["enable_host_encryption"]),
     Arg::new("gpu_instance", Text, "gpuInstanceProfile", Rotate, "Splits each GPU into instances of this size.")
         .one_of(&["MIG1g", "MIG2g", "MIG3g", "MIG4g", "MIG7g"]),
-    Arg::new("gpu_driver", Text, "gpuProfile.driver", Rotate, "Whether AKS installs the GPU driver.")
+    Arg::new("gpu_driver", text_or_default!("Install"), "gpuProfile.driver", Rotate, "Whether AKS installs the GPU driver.")
         .upstream_default(Lit::Text("Install")).reset_to(Lit::Text("Install")).one_of(&["Install", "None"]),
     Arg::new("vnet_subnet_id", RESOURCE_ID, "vnetSubnetID", Rotate, "The subnet that the nodes join."),
     Arg::new("pod_subnet_id", RESOURCE_ID, "podSubnetID", Rotate, "The subnet from which pods get their addresses."),

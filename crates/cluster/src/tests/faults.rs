@@ -48,6 +48,15 @@ async fn a_write_whose_reply_was_lost_is_not_taken_for_someone_elses() {
 }
 
 #[tokio::test]
+async fn an_outage_is_outlasted_once_the_server_has_answered() {
+    let down = |count| vec![(503, json!({})); count];
+    let up = || vec![(200, node(1, json!([])))];
+    let (_, cluster) = scripted([down(5), up(), down(5), up()].concat()).await;
+    assert!(matches!(cluster.node("n1").await, Err(Error::Refused { code: 503, .. })));
+    assert!(cluster.node("n1").await.is_ok() && cluster.node("n1").await.is_ok());
+}
+
+#[tokio::test]
 async fn only_the_api_servers_own_404_means_that_a_node_is_gone() {
     let gone = (404, json!({"message": "nodes \"n1\" not found", "details": {"name": "n1", "kind": "nodes"}}));
     let (_, cluster) =

@@ -114,6 +114,11 @@ fn complete(cluster: &mut Json, name: &ClusterName) {
 pub fn calls(name: &ClusterName, live: &Json, mut patch: Patch) -> Vec<Call> {
     complete(&mut patch.body, name);
     keep_one_batch_size(&mut patch);
+    if patch.changes.iter().any(|change| change.arg.name == "strategy")
+        && let Some(settings) = patch.body.pointer_mut("/autoscaling/autoprovisioningNodePoolDefaults/upgradeSettings")
+    {
+        *settings = crate::pool::requests::upgrade_settings(settings.take());
+    }
     let cluster = &patch.body;
     let put = |key, mut update: Json| {
         document::set(&mut update, "etag", live["etag"].clone());

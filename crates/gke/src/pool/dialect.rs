@@ -113,7 +113,7 @@ fn relocate(pool: &mut Json, cluster: &Value) {
 fn foresee(before: Option<&Json>, after: &Json) -> Pool {
     let (mut pool, old, new) = (describe(after), before.map_or(&Json::Null, |it| &it["config"]), &after["config"]);
     let coming = added::coming_taints(old, new);
-    pool.shape.taints.retain(|taint| !coming.iter().any(|it| it.same_identity(taint)));
+    pool.shape.taints.retain(|taint| !taint.is_among(&coming));
     pool.shape.taints.extend(coming);
     if let Some(machine) = new["machineType"].as_str().filter(|machine| old["machineType"] != *machine) {
         let family = machine.split('-').next().filter(|family| *family != "custom").unwrap_or("n1");

@@ -126,6 +126,11 @@ pub fn align(patch: &mut Patch) {
             document::set(&mut patch.body, to, value);
         }
     }
+    let is_retyped = patch.changes.iter().any(|change| change.arg.name == "disk_type");
+    if is_retyped && *document::get(&patch.body, "config.bootDisk.diskType") != "hyperdisk-balanced" {
+        document::take(&mut patch.body, "config.bootDisk.provisionedIops");
+        document::take(&mut patch.body, "config.bootDisk.provisionedThroughput");
+    }
 }
 
 /// The calls for a patch of the pool `live`, in the order to send them.
@@ -165,7 +170,7 @@ pub fn calls(name: &PoolName, live: &Json, mut patch: Patch, gpus_are_tainted: b
 }
 
 /// Each strategy refuses the other's settings, which the live pool may still hold.
-fn upgrade_settings(mut settings: Json) -> Json {
+pub fn upgrade_settings(mut settings: Json) -> Json {
     let foreign: &[_] =
         if settings["strategy"] == "BLUE_GREEN" { &["maxSurge", "maxUnavailable"] } else { &["blueGreenSettings"] };
     for field in foreign {

@@ -1,5 +1,6 @@
 //! Which credentials are used, and how they become access tokens.
 
+mod key;
 #[cfg(test)]
 mod tests;
 mod tokens;

@@ -35,6 +35,10 @@ fn answer(path: &str, count: usize) -> (StatusCode, String) {
         "/oauth" => token("of-user"),
         "/sts" => json!({"access_token": "exchanged", "expires_in": 3600, "token_type": "Bearer",
             "issued_token_type": "urn:ietf:params:oauth:token-type:access_token"}),
+        "/revoked" => {
+            let refusal = json!({"error": "invalid_grant", "error_description": "Invalid JWT Signature."});
+            return (StatusCode::BAD_REQUEST, refusal.to_string());
+        }
         _ if path.contains("/nobody@") => {
             return (StatusCode::NOT_FOUND, json!({"error": {"message": "No such account"}}).to_string());
         }
@@ -146,15 +150,29 @@ async fn default_credentials_are_the_named_file_then_gclouds_then_the_metadata_s
 }
 
 #[tokio::test]
-async fn a_key_signs_its_own_token() {
+async fn a_key_is_traded_for_a_token_or_else_signs_its_own() {
     let google = Google::start().await;
     let pem = rcgen::KeyPair::generate_for(&rcgen::PKCS_RSA_SHA256).unwrap().serialize_pem();
-    let key = json!({"type": "service_account", "client_email": "robot@p.test", "private_key_id": "1",
+    let mut key = json!({"type": "service_account", "client_email": "robot@p.test", "private_key_id": "1",
         "private_key": pem, "project_id": "p"});
-    let token = google.bearer(json!({"credentials": key.to_string(), "scopes": ["one", "two"]}), &[]).await;
-    let claims = BASE64_URL_SAFE_NO_PAD.decode(token.split('.').nth(1).unwrap()).unwrap();
-    let claims: Json = serde_json::from_slice(&claims).unwrap();
-    assert_eq!((&claims["iss"], &claims["scope"]), (&json!("robot@p.test"), &json!("one two")));
+    let block = |key: &Json| json!({"credentials": key.to_string(), "scopes": ["one", "two"]});
+    let claims = |token: &str| {
+        let claims = BASE64_URL_SAFE_NO_PAD.decode(token.split('.').nth(1).unwrap()).unwrap();
+        let claims: Json = serde_json::from_slice(&claims).unwrap();
+        assert_eq!((&claims["iss"], &claims["scope"]), (&json!("robot@p.test"), &json!("one two")));
+        claims
+    };
+    claims(&google.bearer(block(&key), &[]).await);
+
+    key["token_uri"] = google.url("oauth").into();
+    assert_eq!(google.bearer(block(&key), &[]).await, "of-user");
+    let form = google.last("/oauth").body;
+    let assertion = form.strip_prefix("grant_type=urn%3Aietf%3Aparams%3Aoauth%3Agrant-type%3Ajwt-bearer&assertion=");
+    assert_eq!(claims(assertion.unwrap())["aud"], key["token_uri"]);
+
+    key["token_uri"] = google.url("revoked").into();
+    let error = google.read(&google.api(block(&key), &[])).await.unwrap_err().to_string();
+    assert!(error.contains("the key got no token. Invalid JWT Signature."), "{error}");
 }
 
 #[tokio::test]

@@ -19,23 +19,26 @@ use serde::Deserialize;
 use serde_json::json;
 use tokio::sync::OnceCell;
 
+use super::key::Key;
 use super::{Impersonation, Method, SignIn};
 
 pub const CLOUD_PLATFORM: &str = "https://www.googleapis.com/auth/cloud-platform";
-const TIME_LIMIT: Duration = Duration::from_secs(30);
+pub const TIME_LIMIT: Duration = Duration::from_secs(30);
 /// The library renews its token in the background and does not say when, so we ask it again this often.
 const ASK_AGAIN: Duration = Duration::from_secs(60);
 
 impl SignIn {
     pub fn tokens(&self, transport: Arc<dyn Transport>) -> Arc<dyn TokenSource> {
-        let direct = |scopes| -> Arc<dyn TokenSource> {
+        let direct = |scopes: Vec<String>| -> Arc<dyn TokenSource> {
             match &self.method {
                 Method::Token(token) => Arc::new(token.clone()),
+                Method::File(file) if let Some(key) = Key::of(file, &scopes, &transport) => Arc::new(key),
                 method => Arc::new(Library { method: method.clone(), scopes, credentials: OnceCell::new() }),
             }
         };
         let Some(target) = self.impersonation.clone() else { return direct(self.scopes.clone()) };
-        let client = Client::new(target.endpoint.clone(), transport).signed_in(direct(vec![CLOUD_PLATFORM.into()]));
+        let client =
+            Client::new(target.endpoint.clone(), transport.clone()).signed_in(direct(vec![CLOUD_PLATFORM.into()]));
         Arc::new(Impersonated { client, target, scopes: self.scopes.clone() })
     }
 }

@@ -3,7 +3,7 @@
 use poolwright_model::Type::{Block, BlockSet, Blocks, Bool, Int, Text};
 use poolwright_model::Update::{AsParent, InPlace, RecreatesNodes, Replace};
 use poolwright_model::table::Context;
-use poolwright_model::{Arg, Codec, Form, Lit, Table, Type};
+use poolwright_model::{Arg, Codec, Form, Lit, Table, Type, text_or_default};
 
 use super::forms::{CHOICE, LINK, RANGE_OR_SIZE};
 
@@ -20,11 +20,14 @@ pub const NETWORK: Table = &[
     Arg::new("default_max_pods_per_node", Int, "defaultMaxPodsConstraint.maxPodsPerNode", Replace,
         "The most pods per node, for pools that do not say.").kept().codec(Codec::Quoted),
     Arg::new("ip_allocation_policy", Block(IP_ALLOCATION_POLICY), "ipAllocationPolicy", Replace,
-        "The address ranges of a VPC-native cluster.").kept(),
-    Arg::new("datapath_provider", Type::Form(&CHOICE), "networkConfig.datapathProvider", Replace,
+        "The address ranges of a VPC-native cluster.").kept()
+        .yields(|at| at.config.get("networking_mode").as_str() == Some("ROUTES")),
+    Arg::new("datapath_provider", text_or_default!("DATAPATH_PROVIDER_UNSPECIFIED", "LEGACY_DATAPATH"),
+        "networkConfig.datapathProvider", Replace,
         "`ADVANCED_DATAPATH` selects Dataplane V2.").kept()
         .one_of(&["DATAPATH_PROVIDER_UNSPECIFIED", "LEGACY_DATAPATH", "ADVANCED_DATAPATH"]),
-    Arg::new("dataplane_optimization_mode", Text, "networkConfig.dataplaneV2Config.scalabilityMode", Replace,
+    Arg::new("dataplane_optimization_mode", text_or_default!("SCALABILITY_MODE_UNSPECIFIED", "DISABLED"),
+        "networkConfig.dataplaneV2Config.scalabilityMode", Replace,
         "`SCALE_OPTIMIZED` tunes Dataplane V2 for very large clusters."),
     Arg::new("network_policy", Block(NETWORK_POLICY), "networkPolicy", RecreatesNodes,
         "Enforces NetworkPolicy objects on a cluster without Dataplane V2.").via(":setNetworkPolicy"),
@@ -216,13 +219,12 @@ const PRIVATE_CLUSTER_CONFIG: Table = &[
         .via("desiredDefaultEnablePrivateNodes"),
     Arg::new("enable_private_endpoint", Bool, "controlPlaneEndpointsConfig.ipEndpointsConfig.enablePublicEndpoint",
         AsParent, "Takes away the control plane's public address.").shown().codec(Codec::Negated)
-        
         .when_absent(Lit::Bool(false)).yields(has_no_address).via(":endpoints"),
     Arg::new("master_ipv4_cidr_block", Type::Form(&Form::CIDR), "privateClusterConfig.masterIpv4CidrBlock", Replace,
         "A /28 for the control plane.").kept(),
     Arg::new("private_endpoint_subnetwork", Type::Form(&LINK),
         "controlPlaneEndpointsConfig.ipEndpointsConfig.privateEndpointSubnetwork", Replace,
-        "The subnetwork of the control plane's private address.").cloud_filled(),
+        "The subnetwork of the control plane's private address.").cloud_filled().yields(has_no_address),
     Arg::new("master_global_access_config", Block(MASTER_GLOBAL_ACCESS_CONFIG),
         "controlPlaneEndpointsConfig.ipEndpointsConfig", AsParent, "Access to the private address from other regions.")
         .kept().via(":endpoints"),

@@ -2,7 +2,7 @@
 
 use poolwright_model::Type::{Block, BlockSet, Blocks, Bool, Int, Objects, Set, Text};
 use poolwright_model::Update::{AsParent, InPlace, RecreatesNodes, Rotate};
-use poolwright_model::{Arg, Codec, Form, Limit, Lit, Requirement, Table, Type};
+use poolwright_model::{Arg, Codec, Form, Limit, Lit, Requirement, Table, Type, text_or_default};
 
 use super::containerd::CONTAINERD;
 use super::forms::{
@@ -70,7 +70,7 @@ pub const NODE_CONFIG: Table = &[
         "Disks with preloaded images or data, attached to every node."),
     Arg::new("local_ssd_count", Int, "localSsdCount", AsParent,
         "The number of SCSI local SSDs on each node.").kept().range(0, i64::MAX),
-    Arg::new("local_ssd_encryption_mode", Text, "localSsdEncryptionMode", AsParent,
+    Arg::new("local_ssd_encryption_mode", text_or_default!("STANDARD_ENCRYPTION"), "localSsdEncryptionMode", AsParent,
         "Which keys encrypt the local SSDs.").one_of(&["STANDARD_ENCRYPTION", "EPHEMERAL_KEY_ENCRYPTION"]),
     Arg::new("ephemeral_storage_local_ssd_config", Block(EPHEMERAL_SSDS), "ephemeralStorageLocalSsdConfig", AsParent,
         "Backs ephemeral storage with local SSDs.").cloud_filled(),
@@ -158,15 +158,16 @@ const BOOT_DISK: Table = &[
     Arg::new("size_gb", Int, "sizeGb", AsParent,
         "The disk's size in GB.").kept().codec(Codec::Quoted).follows(&["disk_size_gb"]),
     Arg::new("provisioned_iops", Int, "provisionedIops", AsParent,
-        "Operations per second, for Hyperdisk Balanced.").kept().codec(Codec::Quoted),
+        "Operations per second, for Hyperdisk Balanced.").kept().codec(Codec::Quoted).follows(&["disk_type"]),
     Arg::new("provisioned_throughput", Int, "provisionedThroughput", AsParent,
-        "MiB per second, for Hyperdisk Balanced.").kept().codec(Codec::Quoted),
+        "MiB per second, for Hyperdisk Balanced.").kept().codec(Codec::Quoted).follows(&["disk_type"]),
 ];
 
 #[rustfmt::skip]
 const SECONDARY_BOOT_DISKS: Table = &[
     Arg::new("disk_image", Text, "diskImage", AsParent, "The disk image to attach.").required(),
-    Arg::new("mode", Text, "mode", AsParent, "`CONTAINER_IMAGE_CACHE` makes the disk a cache of container images."),
+    Arg::new("mode", Type::Form(&CHOICE), "mode", AsParent,
+        "`CONTAINER_IMAGE_CACHE` makes the disk a cache of container images."),
 ];
 
 #[rustfmt::skip]

@@ -5,7 +5,7 @@ use poolwright_model::Update::{AsParent, AtCreate, InPlace, RecreatesNodes, Repl
 use poolwright_model::table::Context;
 use poolwright_model::{Arg, Codec, Form, Limit, Lit, Requirement, Table, Type, Value};
 
-use super::forms::{LINK, RANGE_OR_SIZE, RFC_1035, SECONDS, is_reached};
+use super::forms::{CHOICE, LINK, RANGE_OR_SIZE, RFC_1035, SECONDS, is_reached};
 use super::node_config::NODE_CONFIG;
 use poolwright_model::join;
 use poolwright_pool::{ROTATION, TEMPORARY_NAME};
@@ -136,7 +136,7 @@ const EXCLUSION_UNTIL_END_OF_SUPPORT: Table = &[
 
 #[rustfmt::skip]
 const PLACEMENT_POLICY: Table = &[
-    Arg::new("type", Text, "type", AsParent, "`COMPACT` puts the nodes close together.").required(),
+    Arg::new("type", Type::Form(&CHOICE), "type", AsParent, "`COMPACT` puts the nodes close together.").required(),
     Arg::new("policy_name", Text, "policyName", AsParent, "A Compute Engine resource policy to follow."),
     Arg::new("tpu_topology", Text, "tpuTopology", AsParent, "The shape of a TPU slice, such as `2x2x2`."),
 ];

@@ -12,8 +12,8 @@ use std::time::Duration;
 use async_trait::async_trait;
 use poolwright_cluster::{TaintChange, TaintOutcome};
 use poolwright_model::{
-    Action, Diagnostic, Diagnostics, Edit, Import, Job, Json, Path, Plan, Remote, Severity, Spec, Taint, Unfinished,
-    Value,
+    Action, Diagnostic, Diagnostics, Edit, Import, Job, Json, Path, Plan, Remote, Severity, Spec, Stop, Taint,
+    Unfinished, Value,
 };
 
 use crate::connection::{Connection, within};
@@ -23,6 +23,7 @@ pub use spec::NODE_TAINT;
 
 /// How long a plan waits for a node that it reads only to warn.
 const GLANCE: Duration = Duration::from_secs(10);
+const LAST_LOOK: Duration = Duration::from_secs(5);
 
 pub struct NodeTaint(pub Arc<Connection>);
 
@@ -48,9 +49,25 @@ fn change<'a>(values: &'a Value, owned: &'a [Taint], wanted: &'a [Taint]) -> Tai
 
 impl NodeTaint {
     async fn write(&self, node: &str, change: TaintChange<'_>, job: &Job) -> Result<TaintOutcome, Diagnostic> {
-        let what = format!("Changing the taints of node {node}");
-        let outcome = within(job, &what, self.0.cluster()?.change_taints(node, change)).await;
+        let (cluster, what) = (self.0.cluster()?, format!("Changing the taints of node {node}"));
+        let mut claims = self.0.claims(node).await;
+        // A taint may pass from one resource to another in one apply, in either order.
+        let has_passed = |taint: &&Taint| taint.is_among(&claims) && !taint.is_among(change.wanted);
+        let owned: Vec<Taint> = change.owned.iter().filter(|taint| !has_passed(taint)).cloned().collect();
+        let change = TaintChange { owned: &owned, ..change };
+
+        let mut outcome = within(job, &what, cluster.change_taints(node, change)).await;
         self.0.reads.forget(node).await;
+        // A write that was cut off may have arrived, and the state must then have it.
+        if outcome.is_err()
+            && let Ok(Some(live)) = within(&Job::new(Stop::default(), LAST_LOOK), &what, cluster.node(node)).await
+            && change.is_made_on(&live)
+        {
+            outcome = Ok(TaintOutcome::Done { taken_over: Vec::new() });
+        }
+        if let Ok(TaintOutcome::Done { .. }) = outcome {
+            claims.extend_from_slice(change.wanted);
+        }
         outcome
     }
 

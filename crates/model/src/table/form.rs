@@ -65,6 +65,17 @@ impl Form {
             Ok(taint) => format!("{}:{}", taint.key, taint.effect),
             Err(_) => text.to_owned(),
         }),
-        ..Self::any("a taint", &["gpu=yes:NoSchedule", "gpu=yes:NoExecute"])
+        ..Self::any("a taint, written as key=value:Effect", &["gpu=yes:NoSchedule", "gpu=yes:NoExecute"])
+    };
+}
+
+/// The type of a text for which these words mean the same as none, as the cloud leaves its default out of replies.
+#[macro_export]
+macro_rules! text_or_default {
+    ($($default:literal),+) => {
+        $crate::Type::Form(&$crate::Form {
+            same: |wanted, held| wanted == held || [wanted, held].iter().all(|word| matches!(*word, "" $(| $default)+)),
+            ..$crate::Form::any("text", &[])
+        })
     };
 }

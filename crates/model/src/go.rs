@@ -1,4 +1,4 @@
-//! Durations as Go spells them, which is how Terraform and the kubelet take them.
+//! Durations and flags as Go spells them, which is how Terraform, its providers and the kubelet take them.
 
 use std::time::Duration;
 
@@ -34,5 +34,13 @@ pub fn parse_go_duration(text: &str) -> Option<Duration> {
             return i64::try_from(nanos).ok().map(|nanos| Duration::from_nanos(nanos.unsigned_abs()));
         }
         rest = tail;
+    }
+}
+
+pub fn parse_go_bool(text: &str) -> Option<bool> {
+    match text.trim().to_ascii_lowercase().as_str() {
+        "1" | "t" | "true" => Some(true),
+        "0" | "f" | "false" => Some(false),
+        _ => None,
     }
 }
