@@ -6,7 +6,6 @@ use std::time::Instant;
 
 use poolwright_testkit::{Context, Engine, Result, Serving, Workspace, ensure, kit};
 use serde_json::{Value, json};
-use wait4::Wait4;
 
 const RESOURCES: usize = 20_000;
 /// A cluster and its pools.
@@ -20,26 +19,26 @@ pub fn table(runs: u8) -> Result<()> {
     workspace.run(&["plan", "-out=tfplan"])?.ok()?;
     let small = workspace.show("tfplan")?;
 
-    println!("\n| resources | of them clusters and pools | plan, MB | wall, s | memory, MB |");
-    println!("| ---: | ---: | ---: | ---: | ---: |");
+    println!("\n| resources | of them clusters and pools | plan, MB | wall, s |");
+    println!("| ---: | ---: | ---: | ---: |");
     for judged in [RESOURCES / 10, RESOURCES] {
         let plan = enlarged(&small, judged)?.to_string();
         fs::write(workspace.dir().join("plan.json"), &plan)?;
         let megabytes = plan.len() as f64 / 1e6;
         drop(plan);
-        let mut costs = (0..runs).map(|_| cost(&workspace)).collect::<Result<Vec<_>>>()?;
-        costs.sort_by(|a, b| a.0.total_cmp(&b.0));
-        let (wall, memory) = costs[costs.len() / 2];
-        println!("| {RESOURCES} | {judged} | {megabytes:.0} | {wall:.2} | {memory:.0} |");
+        let mut times = (0..runs).map(|_| seconds(&workspace)).collect::<Result<Vec<_>>>()?;
+        times.sort_by(f64::total_cmp);
+        let wall = times[times.len() / 2];
+        println!("| {RESOURCES} | {judged} | {megabytes:.0} | {wall:.2} |");
     }
     Ok(())
 }
 
-fn cost(workspace: &Workspace) -> Result<(f64, f64)> {
+fn seconds(workspace: &Workspace) -> Result<f64> {
     let started = Instant::now();
-    let ended = workspace.command(&kit().binary).args(["check", "plan.json"]).stdout(Stdio::null()).spawn()?.wait4()?;
-    ensure!(ended.status.success(), "check ended with {}", ended.status);
-    Ok((started.elapsed().as_secs_f64(), ended.rusage.maxrss as f64 / 1e6))
+    let ended = workspace.command(&kit().binary).args(["check", "plan.json"]).stdout(Stdio::null()).status()?;
+    ensure!(ended.success(), "check ended with {ended}");
+    Ok(started.elapsed().as_secs_f64())
 }
 
 /// The resources past `judged` are as large as the others, and of a type that we do not know.

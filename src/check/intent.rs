@@ -24,7 +24,7 @@ pub fn with_unknowns(known: &Json, unknown: &Json) -> Value {
         (Json::Object(_), Json::Object(marks)) | (Json::Null, Json::Object(marks)) if !marks.is_empty() => {
             let unmarked = known.as_object().into_iter().flatten().filter(|(key, _)| !marks.contains_key(*key));
             let keys = unmarked.map(|(key, _)| key).chain(marks.keys());
-            Value::object(keys.map(|key| (key, with_unknowns(&known[key], &unknown[key]))))
+            Value::object(keys.map(|key| (key.clone(), with_unknowns(&known[key], &unknown[key]))))
         }
         _ => known.into(),
     }

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use poolwright_model::table::Change;
-use poolwright_model::{Action, Stored, Surroundings, Update, Value};
+use poolwright_model::{Action, Surroundings, Update, Value};
 use poolwright_pool::TEMPORARY_NAME;
 
 use super::clusters::Cluster;
@@ -35,13 +35,14 @@ fn broken_rules<'a>(resource: &'a Resource<'a>, cluster: Option<(&Resource, &Val
     if resource.doing == Doing::Delete && cluster.is_some_and(|(cluster, _)| cluster.goes()) {
         return Vec::new();
     }
-    let (spec, nothing) = (resource.spec, Stored::default());
-    // A replacement is judged as the create that it is.
-    let prior = if matches!(resource.doing, Doing::Replace { .. }) { &nothing } else { &resource.prior };
+    let (spec, cluster_values) = (resource.spec, cluster.map(|(_, values)| values));
     let judge = |config: &Value| {
-        let surroundings = Surroundings { live: None, cluster: cluster.map(|(_, values)| values.clone()) };
+        if matches!(resource.doing, Doing::Create | Doing::Replace { .. }) {
+            return spec.judge_create(config, cluster_values);
+        }
+        let surroundings = Surroundings { live: None, cluster: cluster_values.cloned() };
         let mut findings = if config.is_null() { Vec::new() } else { spec.validate(config) };
-        findings.extend(spec.plan(prior, config, surroundings).findings);
+        findings.extend(spec.plan(&resource.prior, config, surroundings).findings);
         findings
     };
     let mut findings = judge(&resource.intent.least);

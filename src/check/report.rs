@@ -89,7 +89,8 @@ pub const WARNINGS: [Warning; 8] = [REPLACEMENT, UNNAMED_ROTATION, INCOMPLETE, S
 
 impl Warning {
     pub fn at<'a>(&self, resource: &'a Resource<'a>, argument: Option<&str>, message: String) -> Finding<'a> {
-        let steps = argument.into_iter().flat_map(|it| it.split('.')).map(|name| Step::Attribute(name.to_owned()));
+        let steps =
+            argument.into_iter().flat_map(|it| it.split('.')).map(|name| Step::Attribute(name.to_owned().into()));
         Finding::new(self.code.to_owned(), Severity::Warning, resource, Path(steps.collect()), message)
     }
 

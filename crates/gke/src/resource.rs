@@ -7,7 +7,7 @@ use crate::name::ClusterName;
 use crate::settings::Settings;
 
 /// A resource's `project` or `location`, or else the provider's.
-fn or_default<'a>(values: &'a Value, argument: &str, default: Option<&'a str>) -> Result<&'a str, Diagnostic> {
+fn or_default<'a>(values: &'a Value, argument: &'static str, default: Option<&'a str>) -> Result<&'a str, Diagnostic> {
     values.get(argument).text().or(default).ok_or_else(|| {
         let setting = if argument == "location" { "`region` or `zone`" } else { "`project`" };
         let cure = format!("Set `{argument}` here, or {setting} in the block of the provider that serves it.");

@@ -109,7 +109,7 @@ impl Sources<'_> {
 }
 
 pub fn invalid(argument: &str, problem: impl Into<String>) -> Diagnostic {
-    Diagnostic::error(format!("Invalid provider setting {argument}"), problem).at(Path::root(argument))
+    Diagnostic::error(format!("Invalid provider setting {argument}"), problem).at(Path::root(argument.to_owned()))
 }
 
 impl Settings {

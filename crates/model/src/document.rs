@@ -38,5 +38,6 @@ pub fn take(json: &mut Json, path: &str) -> Json {
 
 /// Two paths as one.
 pub fn join(parent: &str, child: &str) -> String {
-    keys(parent).chain(keys(child)).collect::<Vec<_>>().join(".")
+    let dot = if parent.is_empty() || child.is_empty() { "" } else { "." };
+    [parent, dot, child].concat()
 }

@@ -38,7 +38,7 @@ pub use suggest::suggest;
 pub use table::{Arg, Codec, Form, Limit, Lit, Requirement, Table, Type, Update};
 pub use taint::{Effect, Taint, TaintError};
 pub use timeouts::Timeouts;
-pub use value::Value;
+pub use value::{Key, Value};
 pub use version::Version;
 
 /// A document as an API sends or takes it.

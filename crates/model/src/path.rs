@@ -2,9 +2,11 @@
 
 use std::fmt;
 
+use crate::Key;
+
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Step {
-    Attribute(String),
+    Attribute(Key),
     /// A position in a list of values or blocks.
     Index(usize),
     /// A key in a map.
@@ -17,12 +19,12 @@ pub struct Path(pub Vec<Step>);
 
 impl Path {
     /// The path of a top-level attribute or block.
-    pub fn root(name: &str) -> Self {
+    pub fn root(name: impl Into<Key>) -> Self {
         Self::default().attribute(name)
     }
 
-    pub fn attribute(&self, name: &str) -> Self {
-        self.then(Step::Attribute(name.to_owned()))
+    pub fn attribute(&self, name: impl Into<Key>) -> Self {
+        self.then(Step::Attribute(name.into()))
     }
 
     pub fn index(&self, index: usize) -> Self {

@@ -67,7 +67,7 @@ impl Case {
             spec.validate(config).iter().chain(&planned.findings).any(|finding| finding.code == code)
         };
         let broken = values(spec.args, &[base, &self.config])?;
-        let unknown = Value::object(broken.entries().map(|(name, _)| (name, Value::Unknown)));
+        let unknown = Value::object(broken.entries().map(|(name, _)| (name.to_owned(), Value::Unknown)));
         let verdicts = [
             (!fires(&broken, &cluster), "does not fire"),
             (fires(&values(spec.args, &[base, &self.config, &self.mend])?, &twin_cluster), "fires on its twin"),
@@ -103,7 +103,7 @@ pub fn values(table: Table, layers: &[&Json]) -> Result<Value, String> {
             }
             _ => json.into(),
         };
-        Ok((name, value))
+        Ok((name.clone(), value))
     });
     Ok(Value::object(entries.collect::<Result<Vec<_>, _>>()?))
 }
@@ -113,7 +113,7 @@ fn blurred(value: &Value) -> Value {
     match value {
         Value::Null => Value::Null,
         Value::List(items) if !items.is_empty() => items.iter().map(blurred).collect(),
-        Value::Map(entries) => Value::object(entries.iter().map(|(name, value)| (name, blurred(value)))),
+        Value::Map(entries) => Value::object(entries.iter().map(|(name, value)| (name.clone(), blurred(value)))),
         _ => Value::Unknown,
     }
 }

@@ -120,11 +120,25 @@ impl Spec {
     /// What can never be valid. [`table::notices`] has what concerns only our own schema.
     pub fn validate(&self, config: &Value) -> Vec<Finding> {
         let config = conform(self.args, config);
-        let planned = Draft::new(self.args, &config, &Value::Null, &Ownership::default(), &Value::Null).values;
+        let planned = self.as_new(&config);
         self.judge(
             Stage::Validate,
             Subject { config: &config, planned: &planned, prior: &Value::Null, cluster: &planned },
         )
+    }
+
+    /// What [`Self::validate`] and the plan of a create would find, without the cost of planning.
+    pub fn judge_create(&self, config: &Value, cluster: Option<&Value>) -> Vec<Finding> {
+        let config = conform(self.args, config);
+        let planned = self.as_new(&config);
+        let alone = Subject { config: &config, planned: &planned, prior: &Value::Null, cluster: &planned };
+        let mut findings = self.judge(Stage::Validate, alone);
+        findings.extend(self.judge(Stage::Plan, Subject { cluster: cluster.unwrap_or(&planned), ..alone }));
+        findings
+    }
+
+    fn as_new(&self, config: &Value) -> Value {
+        Draft::new(self.args, config, &Value::Null, &Ownership::default(), &Value::Null).values
     }
 
     fn judge(&self, stage: Stage, subject: Subject<'_>) -> Vec<Finding> {
@@ -164,7 +178,7 @@ impl Spec {
 
         // A replacement is judged as the create that it is.
         let is_replaced = !prior.is_null() && patch.update() == Some(Update::Replace);
-        let fresh = is_replaced.then(|| Draft::new(self.args, &config, &Value::Null, &ownership, &Value::Null).values);
+        let fresh = is_replaced.then(|| self.as_new(&config));
         let (judged, judged_prior) = fresh.as_ref().map_or((&draft.values, &prior), |fresh| (fresh, &Value::Null));
         let subject =
             Subject { config: &config, planned: judged, prior: judged_prior, cluster: cluster.unwrap_or(judged) };

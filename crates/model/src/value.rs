@@ -1,8 +1,12 @@
 //! A Terraform value, in which null, unknown and known are three different states.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 
 use crate::Json;
+
+/// An attribute's name or a map's key. Most are names from a table, which need no copy.
+pub type Key = Cow<'static, str>;
 
 /// A configuration, plan or state value. Sets are held as lists, and objects as maps.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -16,11 +20,11 @@ pub enum Value {
     Float(f64),
     String(String),
     List(Vec<Value>),
-    Map(BTreeMap<String, Value>),
+    Map(BTreeMap<Key, Value>),
 }
 
 impl Value {
-    pub fn object<K: Into<String>>(entries: impl IntoIterator<Item = (K, Value)>) -> Self {
+    pub fn object<K: Into<Key>>(entries: impl IntoIterator<Item = (K, Value)>) -> Self {
         Self::Map(entries.into_iter().map(|(key, value)| (key.into(), value)).collect())
     }
 
@@ -47,9 +51,9 @@ impl Value {
     }
 
     /// Sets one attribute, making this an object if it is not one.
-    pub fn set(&mut self, name: &str, value: impl Into<Value>) {
+    pub fn set(&mut self, name: &'static str, value: impl Into<Value>) {
         match self {
-            Self::Map(entries) => drop(entries.insert(name.to_owned(), value.into())),
+            Self::Map(entries) => drop(entries.insert(name.into(), value.into())),
             _ => *self = Self::object([(name, value.into())]),
         }
     }
@@ -143,7 +147,7 @@ impl Value {
     /// The entries of a map or object, and none for anything else.
     pub fn entries(&self) -> impl Iterator<Item = (&str, &Value)> {
         let entries = if let Self::Map(entries) = self { Some(entries) } else { None };
-        entries.into_iter().flatten().map(|(key, value)| (key.as_str(), value))
+        entries.into_iter().flatten().map(|(key, value)| (&**key, value))
     }
 
     /// The same value as JSON, where an unknown becomes null.
@@ -155,7 +159,7 @@ impl Value {
             Self::Float(number) => Json::from(*number),
             Self::String(text) => Json::from(text.as_str()),
             Self::List(items) => items.iter().map(Self::to_json).collect(),
-            Self::Map(entries) => entries.iter().map(|(key, value)| (key.clone(), value.to_json())).collect(),
+            Self::Map(entries) => entries.iter().map(|(key, value)| (&**key, value.to_json())).collect(),
         }
     }
 }
@@ -168,7 +172,7 @@ impl From<&Json> for Value {
             Json::Number(number) => number.as_i64().map_or_else(|| number.as_f64().into(), Self::Int),
             Json::String(text) => Self::String(text.clone()),
             Json::Array(items) => items.iter().collect(),
-            Json::Object(entries) => Self::object(entries.iter().map(|(key, value)| (key, value.into()))),
+            Json::Object(entries) => Self::object(entries.iter().map(|(key, value)| (key.clone(), value.into()))),
         }
     }
 }

@@ -99,7 +99,7 @@ impl From<Identity> for proto::IdentitySchema {
 impl From<&[Step]> for proto::AttributePath {
     fn from(steps: &[Step]) -> Self {
         let selectors = steps.iter().map(|step| match step {
-            Step::Attribute(name) => proto::Selector::Attribute(name.clone()),
+            Step::Attribute(name) => proto::Selector::Attribute(name.to_string()),
             Step::Key(key) => proto::Selector::Key(key.clone()),
             Step::Index(index) => proto::Selector::Index(*index as i64),
         });
@@ -111,7 +111,7 @@ impl From<&[Step]> for proto::AttributePath {
 pub fn outside_sets<'a>(path: &'a Path, mut ty: &Type) -> &'a [Step] {
     for (position, step) in path.0.iter().enumerate() {
         let inner = match (ty, step) {
-            (Type::Object { attributes, .. }, Step::Attribute(name)) => attributes.get(name.as_str()),
+            (Type::Object { attributes, .. }, Step::Attribute(name)) => attributes.get(&**name),
             (Type::List(item), Step::Index(_)) | (Type::Map(item), Step::Key(_)) => Some(&**item),
             _ => None,
         };

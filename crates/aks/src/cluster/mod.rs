@@ -49,7 +49,9 @@ fn default_pool(values: &Value) -> &Value {
 
 /// Only some of the top-level arguments.
 fn part(values: &Value, keeps: impl Fn(&str) -> bool) -> Value {
-    Value::object(values.entries().filter(|(name, _)| keeps(name)).map(|(name, value)| (name, value.clone())))
+    Value::object(
+        values.entries().filter(|(name, _)| keeps(name)).map(|(name, value)| (name.to_owned(), value.clone())),
+    )
 }
 
 /// An import takes the first system pool. A state whose pool is gone takes none, as any other may be another resource's.

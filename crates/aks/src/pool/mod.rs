@@ -89,7 +89,8 @@ impl Remote for Pools {
         let read = async {
             let id: ClusterId = id_in(values, "kubernetes_cluster_id").ok()?;
             let object = self.0.cluster(&id, Freshness::Shared, job).await.ok()??;
-            let modes = profile::entries(&object).iter().map(|pool| (name_of(pool), Value::from(&pool["mode"])));
+            let modes =
+                profile::entries(&object).iter().map(|pool| (name_of(pool).to_owned(), Value::from(&pool["mode"])));
             let mut values = cluster::values(&id, &object);
             values.set(POOL_MODES, Value::object(modes));
             Some(values)

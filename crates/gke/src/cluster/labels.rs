@@ -45,7 +45,7 @@ pub fn plan(plan: &mut Plan, settings: Option<&Settings>) {
             let defaults = settings.default_labels.iter().map(|(key, value)| (key.as_str(), value.as_str().into()));
             let attribution = is_attributed.then(|| (ATTRIBUTION, "true".into()));
             let own = own.entries().filter(|(_, value)| !value.is_null()).map(|(key, value)| (key, value.clone()));
-            Value::object(defaults.chain(attribution).chain(own))
+            Value::object(defaults.chain(attribution).chain(own).map(|(key, value)| (key.to_owned(), value)))
         }
         _ => Value::Unknown,
     };

@@ -24,7 +24,7 @@ struct Drafter<'a> {
     open: Vec<Open>,
 }
 
-/// Where a value stands, for the engine and for [`Ownership`].
+/// Where a block stands, for the engine and for [`Ownership`].
 #[derive(Default)]
 struct Position {
     path: Path,
@@ -81,7 +81,6 @@ impl Drafter<'_> {
         }
         let mut planned = Value::Map(Default::default());
         for arg in table {
-            let at = Position { path: at.path.attribute(arg.name), name: document::join(&at.name, arg.name) };
             let value = self.argument(arg, config, prior, at);
             let is_unchanged = value == *prior.get(arg.name);
             for name in arg.former_names {
@@ -94,7 +93,7 @@ impl Drafter<'_> {
         planned
     }
 
-    fn argument(&mut self, arg: &Arg, config: &Value, prior: &Value, at: Position) -> Value {
+    fn argument(&mut self, arg: &Arg, config: &Value, prior: &Value, at: &Position) -> Value {
         let around = [prior, config];
         let (configured, held) = (config.get(arg.name), prior.get(arg.name));
         let default = arg.default();
@@ -107,7 +106,9 @@ impl Drafter<'_> {
             Kind::Defaulted(_) if configured.is_null() => &default,
             _ if arg.shown && prior.is_null() && arg.is_omitted(configured) => return self.leave_open(arg, prior, at),
             _ if arg.is_omitted(configured) => {
-                let stays = yields || self.ownership.is_inherited(&at.name) || holds_nothing(arg, around, held);
+                let stays = yields
+                    || holds_nothing(arg, around, held)
+                    || self.ownership.is_inherited(&document::join(&at.name, arg.name));
                 return if stays { held.clone() } else { Value::Null };
             }
             _ => configured,
@@ -115,15 +116,15 @@ impl Drafter<'_> {
         match arg.ty.table() {
             _ if wanted.is_unknown() => Value::Unknown,
             _ if yields => held.clone(),
-            Some(table) => self.bodies(arg, table, around, &at),
+            Some(table) => self.bodies(arg, table, around, at),
             None if arg.same(around, wanted, held) => held.clone(),
             None => wanted.clone(),
         }
     }
 
-    fn leave_open(&mut self, arg: &Arg, prior: &Value, at: Position) -> Value {
+    fn leave_open(&mut self, arg: &Arg, prior: &Value, at: &Position) -> Value {
         if prior.is_null() || !arg.follows.is_empty() {
-            self.open.push(Open { path: at.path, is_new: prior.is_null(), follows: arg.follows });
+            self.open.push(Open { path: at.path.attribute(arg.name), is_new: prior.is_null(), follows: arg.follows });
         }
         prior.get(arg.name).clone()
     }
@@ -141,6 +142,7 @@ impl Drafter<'_> {
             return Value::Unknown;
         }
 
+        let at = Position { path: at.path.attribute(arg.name), name: document::join(&at.name, arg.name) };
         let open_before = self.open.len();
         let pairs = arg.pair(around, wanted, held);
         let mut is_unchanged =

@@ -73,26 +73,25 @@ impl Judge<'_> {
             single => vec![single],
         };
         for value in values.into_iter().filter(|value| !value.is_empty() && !value.is_unknown()) {
-            let discreet = format!("The value of `{}` is not valid.", path.argument());
-            let problem = match arg.sensitive {
-                true => discreet.clone(),
-                false => format!("{} is not valid for `{}`.", value.to_json(), path.argument()),
-            };
-            let mut report = |severity, problem, cure| {
-                let (code, path, discreet) = (arg.code(self.provider), path.clone(), discreet.clone());
+            let mut report = |severity, reason: Option<&str>, cure| {
+                let (code, path, argument) = (arg.code(self.provider), path.clone(), path.argument());
+                let discreet = format!("The value of `{argument}` is not valid.");
+                let problem = match reason {
+                    _ if arg.sensitive => discreet.clone(),
+                    Some(reason) => format!("{} is not valid for `{argument}`: {reason}.", value.to_json()),
+                    None => format!("{} is not valid for `{argument}`.", value.to_json()),
+                };
                 self.findings.push(Finding { code, severity, path, problem, discreet, cure });
             };
             if let (Stage::Validate, Type::Form(form), Some(text)) = (self.stage, arg.ty.item(), value.as_str())
                 && let Err(reason) = (form.check)(text)
             {
-                let problem =
-                    if arg.sensitive { problem } else { format!("{}: {reason}.", problem.trim_end_matches('.')) };
-                report(Severity::Error, problem, format!("It must be {}.", form.name));
+                report(Severity::Error, Some(&reason), format!("It must be {}.", form.name));
             } else if let Some(must) = arg.requirement
                 && must.stage == self.stage
                 && !must.limit.allows(value, arg.ty.same_text())
             {
-                report(must.severity, problem, cure(must.limit, value));
+                report(must.severity, None, cure(must.limit, value));
             }
         }
     }
@@ -124,10 +123,10 @@ fn cure(limit: Limit, value: &Value) -> String {
 }
 
 fn run(rule: &Rule, table: Table, subject: &Subject<'_>, path: &Path) -> Option<Finding> {
-    let columns = |block| rule.arguments.iter().map(|argument| column(block, argument)).collect::<Vec<_>>();
-    let planned = columns(subject.planned);
-    let waits = subject.planned.is_unknown() || planned.iter().flatten().any(|value| value.has_unknown());
-    let is_unchanged = rule.stage == Stage::Plan && !subject.prior.is_null() && planned == columns(subject.prior);
+    let is_open = |argument: &&str| any_at(subject.planned, argument, &mut Value::has_unknown);
+    let waits = subject.planned.is_unknown() || rule.arguments.iter().any(is_open);
+    let is_same = |argument: &&str| column(subject.planned, argument) == column(subject.prior, argument);
+    let is_unchanged = rule.stage == Stage::Plan && !subject.prior.is_null() && rule.arguments.iter().all(is_same);
     if waits || is_unchanged {
         return None;
     }
@@ -142,17 +141,26 @@ fn run(rule: &Rule, table: Table, subject: &Subject<'_>, path: &Path) -> Option<
     })
 }
 
-/// The values at a dotted path, in every item of the blocks on the way.
-fn column<'a>(block: &'a Value, argument: &str) -> Vec<&'a Value> {
-    let bodies =
-        |value: &'a Value| if let Value::List(items) = value { &items[..] } else { std::slice::from_ref(value) };
-    let values = argument
-        .split('.')
-        .fold(vec![block], |values, name| values.into_iter().flat_map(bodies).map(|body| body.get(name)).collect());
-    values.into_iter().filter(|value| !value.is_null()).collect()
+/// Whether `test` holds for a value at a dotted path, in any item of the blocks on the way.
+fn any_at<'a>(block: &'a Value, argument: &str, test: &mut impl FnMut(&'a Value) -> bool) -> bool {
+    let bodies = if let Value::List(items) = block { &items[..] } else { std::slice::from_ref(block) };
+    match argument.split_once('.') {
+        Some((name, rest)) => bodies.iter().any(|body| any_at(body.get(name), rest, test)),
+        None => bodies.iter().any(|body| test(body.get(argument))),
+    }
 }
 
-fn point_at(table: Table, config: &Value, within: &Path, argument: &str) -> Path {
+/// All the values at a dotted path.
+fn column<'a>(block: &'a Value, argument: &str) -> Vec<&'a Value> {
+    let mut values = Vec::new();
+    any_at(block, argument, &mut |value| {
+        values.extend((!value.is_null()).then_some(value));
+        false
+    });
+    values
+}
+
+fn point_at(table: Table, config: &Value, within: &Path, argument: &'static str) -> Path {
     let (name, rest) = argument.split_once('.').unwrap_or((argument, ""));
     let Some(arg) = table.iter().find(|arg| arg.name == name) else { return within.attribute(name) };
     let path = within.attribute(name_in_use(arg, config));
@@ -178,7 +186,7 @@ pub fn notices(table: Table, config: &Value) -> Diagnostics {
 fn add_notices(notices: &mut Diagnostics, table: Table, config: &Value, within: &Path, in_attribute: bool) {
     for arg in table.iter().filter(|arg| !matches!(arg.kind, Kind::Output)) {
         let given: Vec<_> = arg.names().filter(|name| !arg.is_omitted(config.get(name))).collect();
-        let path = within.attribute(given.last().unwrap_or(&arg.name));
+        let path = within.attribute(*given.last().unwrap_or(&arg.name));
         let (argument, current) = (path.argument(), arg.name);
         let mut add = |diagnostic: Diagnostic| notices.push(diagnostic.at(path.clone()));
         let Some(&name) = given.last() else {

@@ -41,7 +41,7 @@ impl Arg {
                     items.iter().map(|json| decode(*item, codec, json)).filter(|item| !item.is_null()).collect()
                 }
                 (Type::Map(item), Json::Object(entries)) => {
-                    Value::object(entries.iter().map(|(key, json)| (key, decode(*item, codec, json))))
+                    Value::object(entries.iter().map(|(key, json)| (key.clone(), decode(*item, codec, json))))
                 }
                 _ => convert(ty, &codec.decode(json)),
             }
@@ -192,7 +192,9 @@ pub(crate) fn settle(planned: &Value, read: &Value) -> Value {
             let read = read.items().iter().chain(std::iter::repeat(&Value::Null));
             items.iter().zip(read).map(|(planned, read)| settle(planned, read)).collect()
         }
-        Value::Map(_) => Value::object(planned.entries().map(|(name, value)| (name, settle(value, read.get(name))))),
+        Value::Map(entries) => {
+            Value::object(entries.iter().map(|(name, value)| (name.clone(), settle(value, read.get(name)))))
+        }
         known => known.clone(),
     }
 }

@@ -77,7 +77,9 @@ pub(crate) fn convert(ty: Type, value: &Value) -> Value {
             value.to_json().to_string().into()
         }
         (Type::List(item) | Type::Set(item), Value::List(items)) => items.iter().map(|i| convert(*item, i)).collect(),
-        (Type::Map(item), Value::Map(_)) => Value::object(value.entries().map(|(key, i)| (key, convert(*item, i)))),
+        (Type::Map(item), Value::Map(entries)) => {
+            Value::object(entries.iter().map(|(key, i)| (key.clone(), convert(*item, i))))
+        }
         (Type::Single(table), _) => conform(table, value),
         (_, Value::List(bodies)) => {
             ty.table().map(|t| bodies.iter().map(|body| conform(t, body)).collect::<Value>()).into()

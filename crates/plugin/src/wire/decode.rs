@@ -1,7 +1,7 @@
 use std::collections::BTreeMap;
 
-use poolwright_model::Value;
 use poolwright_model::schema::Type;
+use poolwright_model::{Key, Value};
 use rmp::Marker;
 use rmp::decode as read;
 
@@ -44,8 +44,10 @@ fn value(input: &mut &[u8], ty: &Type) -> Decoded<Value> {
             let length = expect(read::read_array_len(input), "a list")?;
             (0..length).map(|_| value(input, item)).collect::<Decoded<_>>().map(Value::List)
         }
-        (_, Type::Map(item)) => entries(input, |_| Some(item)),
-        (_, Type::Object { attributes, .. }) => entries(input, |name| attributes.get(name)),
+        (_, Type::Map(item)) => entries(input, |key| Some((key.to_owned().into(), item))),
+        (_, Type::Object { attributes, .. }) => {
+            entries(input, |name| attributes.get_key_value(name).map(|(name, ty)| (Key::from(*name), ty)))
+        }
     }
 }
 
@@ -69,12 +71,12 @@ fn text<'a>(input: &mut &'a [u8]) -> Decoded<&'a str> {
     expect(str::from_utf8(take(input, length)?), "UTF-8")
 }
 
-fn entries<'t>(input: &mut &[u8], type_of: impl Fn(&str) -> Option<&'t Type>) -> Decoded<Value> {
+fn entries<'t>(input: &mut &[u8], look_up: impl Fn(&str) -> Option<(Key, &'t Type)>) -> Decoded<Value> {
     let length = expect(read::read_map_len(input), "a map")?;
     let entries = (0..length).map(|_| {
         let key = text(input)?;
-        let ty = type_of(key).ok_or_else(|| DecodeError::Attribute(key.to_owned()))?;
-        Ok((key.to_owned(), value(input, ty)?))
+        let (key, ty) = look_up(key).ok_or_else(|| DecodeError::Attribute(key.to_owned()))?;
+        Ok((key, value(input, ty)?))
     });
     entries.collect::<Decoded<BTreeMap<_, _>>>().map(Value::Map)
 }

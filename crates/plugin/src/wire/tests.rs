@@ -36,7 +36,7 @@ fn or_absent(known: impl Strategy<Value = Value>) -> impl Strategy<Value = Value
 fn values() -> impl Strategy<Value = Value> {
     let text = || or_absent(any::<String>().prop_map(Value::from));
     let number = prop_oneof![any::<i64>().prop_map(Value::from), (-1e12..1e12f64).prop_map(Value::from)];
-    let labels = btree_map(any::<String>(), text(), 0..20).prop_map(Value::Map);
+    let labels = btree_map(any::<String>(), text(), 0..20).prop_map(Value::object);
     let taints = vec(text().prop_map(|key| Value::object([("key", key)])), 0..20).prop_map(Value::List);
     (or_absent(any::<bool>().prop_map(Value::from)), or_absent(number), or_absent(labels), taints).prop_map(
         |(on, size, labels, taint)| Value::object([("on", on), ("size", size), ("labels", labels), ("taint", taint)]),
