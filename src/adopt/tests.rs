@@ -171,7 +171,9 @@ fn an_adopted_resource_is_handed_back_only_on_request() {
     let folder = Folder::with(&[("main.tf", AZURE)]);
     folder.run(&[]);
     folder.write("main.tf", AZURE.replace("priority", "novel = 1\npriority"));
-    assert!(folder.refusal().contains("node_pool.p (main.tf:17) is adopted, and would now fall back"));
+    let refusal = folder.refusal();
+    assert!(refusal.starts_with("azurerm_kubernetes_cluster_node_pool.p ("), "{refusal}");
+    assert!(refusal.contains("main.tf:17) is adopted, and would now fall back"), "{refusal}");
     assert!(folder.run(&["--undo"]).contains("Upstream REPLACES a Spot pool"));
     assert!(folder.run(&[]).contains("Left azurerm_kubernetes_cluster_node_pool.p"));
 }

@@ -85,8 +85,11 @@ pub fn is_metadata(node_config: &Value, key: &str) -> bool {
     key == "disable-legacy-endpoints" && node_config.get("metadata").get(key).as_str() != Some("false")
 }
 
-pub fn is_scope(_: &Value, scope: &str) -> bool {
-    matches!(scope.strip_prefix("https://www.googleapis.com/auth/"), Some("monitoring" | "monitoring.write"))
+/// One that is listed is sent, as a request with no scopes at all gets the widest.
+pub fn is_scope(defaults: &Value, scope: &str) -> bool {
+    let is_added =
+        |scope: &str| matches!(scope, "https://www.googleapis.com/auth/monitoring.write" | "monitoring-write");
+    is_added(scope) && !defaults.get("oauth_scopes").strings().any(is_added)
 }
 
 /// Whether an API `NodeConfig` has GPUs.

@@ -200,7 +200,9 @@ impl Patcher {
         let meaning = if target.is_null() { arg.decode(&Json::Null) } else { target.clone() };
         if arg.same(around, &meaning, &live) {
             // A zero that the user spelt out is still sent along, as the cloud's own default may be something else.
-            return (field.is_null() && !is_reset).then(|| arg.codec.encode(&target));
+            // Where the field is fixed, the cloud could take even that for a change.
+            let may_send = || around[0].is_null() || scope.enter(arg, &live, &meaning).update < Update::Rotate;
+            return (field.is_null() && !is_reset && may_send()).then(|| arg.codec.encode(&target));
         }
         let mut change = scope.enter(arg, &live, &meaning).change(arg, &live, after);
         if before.is_null() && !target.has_unknown() {

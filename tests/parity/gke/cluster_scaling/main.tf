@@ -29,7 +29,7 @@ resource "google_container_cluster" "surge" {
       disk_type         = var.updated ? "pd-ssd" : "pd-balanced"
       image_type        = var.updated ? "UBUNTU_CONTAINERD" : "COS_CONTAINERD"
       min_cpu_platform  = var.updated ? "Intel Ice Lake" : "Intel Skylake"
-      oauth_scopes      = var.updated ? ["https://www.googleapis.com/auth/cloud-platform"] : ["https://www.googleapis.com/auth/monitoring"]
+      oauth_scopes      = var.updated ? ["https://www.googleapis.com/auth/monitoring.write", "https://www.googleapis.com/auth/cloud-platform"] : ["https://www.googleapis.com/auth/monitoring.write"]
       service_account   = var.updated ? "nodes@poolwright-sandbox.iam.gserviceaccount.com" : "default"
       management {
         auto_repair  = var.updated ? false : true
