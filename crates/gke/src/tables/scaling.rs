@@ -1,6 +1,6 @@
 //! Autoscaling, and the defaults of pools that GKE makes.
 
-use poolwright_model::Type::{Block, Blocks, Bool, Float, Int, List, Objects, Text};
+use poolwright_model::Type::{Block, Blocks, Bool, Float, Int, List, Text};
 use poolwright_model::Update::{AsParent, InPlace, RecreatesNodes};
 use poolwright_model::table::Context;
 use poolwright_model::{Arg, Codec, Form, Limit, Lit, Requirement, Table, Type};
@@ -82,7 +82,7 @@ const PROVISIONED_MANAGEMENT: Table = &[
     Arg::new("auto_upgrade", Bool, "autoUpgrade", AsParent,
         "Keeps the nodes' version in step with the control plane.").kept(),
     Arg::new("auto_repair", Bool, "autoRepair", AsParent, "Recreates nodes that stay unhealthy.").kept(),
-    Arg::output("upgrade_options", Objects(UPGRADE_OPTIONS), "upgradeOptions", "The next automatic upgrade."),
+    Arg::output("upgrade_options", Block(UPGRADE_OPTIONS), "upgradeOptions", "The next automatic upgrade."),
 ];
 
 #[rustfmt::skip]

@@ -39,3 +39,12 @@ fn every_change_in_place_has_a_call() {
         assert_eq!(lacking, [""; 0]);
     }
 }
+
+#[test]
+fn the_next_automatic_upgrade_is_read() {
+    let management = serde_json::json!({"upgradeOptions": {"description": "to 1.34"}});
+    let live = serde_json::json!({"autoscaling": {"autoprovisioningNodePoolDefaults": {"management": management}}});
+    let state = CLUSTER.read_all(&live, &Value::Null);
+    let options = state.at("cluster_autoscaling.auto_provisioning_defaults.management.upgrade_options");
+    assert_eq!(options.block().get("description").as_str(), Some("to 1.34"));
+}
