@@ -70,6 +70,7 @@ resource "azurerm_kubernetes_cluster_node_pool" "gpu" {
   vm_size               = "Standard_NC6s_v3"
   gpu_driver            = var.later ? null : "Install"
   spot_max_price        = 0
+  eviction_policy       = var.later ? "Delete" : null
 
   kubelet_config {
     pod_max_pid             = 1000

@@ -75,11 +75,21 @@ pub const STANDALONE: &[Rule] = &[
         source: UPSTREAM,
         check: |s| {
             let given = [
-                ("eviction_policy", is_set(s.config, "eviction_policy")),
+                ("eviction_policy", is(s.config, "eviction_policy", "Deallocate")),
                 ("spot_max_price", price(s.config).is_some()),
             ];
             naming(given.into_iter().filter(|(_, given)| *given && !is_spot(s.planned)).map(|(name, _)| name))
         },
+    },
+    Rule {
+        code: "aks/eviction-policy-dropped",
+        severity: Warning,
+        stage: Plan,
+        arguments: &["eviction_policy", "priority"],
+        reason: "AKS drops the policy `Delete` from a pool that is not Spot, and the azurerm provider refuses it at apply.",
+        cure: "Set `priority` to `Spot`, or remove `eviction_policy`.",
+        source: UPSTREAM,
+        check: |s| when(is(s.config, "eviction_policy", "Delete") && !is_spot(s.planned)),
     },
     Rule {
         code: "aks/unavailable-system",

@@ -2,7 +2,7 @@
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use poolwright_model::Type::{Block, Blocks, Bool, Float, Int, List, Text};
-use poolwright_model::Update::{AsParent, InPlace, RecreatesNodes, Replace, Rotate};
+use poolwright_model::Update::{AsParent, AtCreate, InPlace, RecreatesNodes, Replace, Rotate};
 use poolwright_model::table::Context;
 use poolwright_model::{
     Arg, Codec, Form, Json, Lit, Requirement, Table, Timeouts, Type, Value, Version, join, text_or_default,
@@ -63,9 +63,11 @@ pub const POOL: Table = join!(&[
     Arg::new("priority", Text, "scaleSetPriority", Rotate, "`Spot` nodes cost less, and Azure may take them back at any time.")
         .defaulted(Lit::Text("Regular")).one_of(&["Regular", "Spot"]),
     Arg::new("eviction_policy", Text, "scaleSetEvictionPolicy", Rotate, "What happens to a Spot machine that Azure takes back. AKS chooses `Delete`.")
-        .upstream_default(Lit::Text("Delete")).reset_to(Lit::Text("Delete")).one_of(&["Delete", "Deallocate"]),
+        .upstream_default(Lit::Text("Delete")).reset_to(Lit::Text("Delete")).one_of(&["Delete", "Deallocate"])
+        .except(AtCreate, "a regular pool is given `Delete`", |held, wanted| held.is_zero() && wanted.as_str() == Some("Delete"))
+        .yields(stays_regular),
     Arg::new("spot_max_price", Float, "spotMaxPrice", Rotate, "The most to pay for a Spot machine, in US dollars an hour. -1 means up to the regular price.")
-        .defaulted(Lit::Int(-1)).yields(|at| !is_spot(at.config) && !is_spot(at.prior)),
+        .defaulted(Lit::Int(-1)).yields(stays_regular),
     Arg::new("windows_profile", Block(&[
         Arg::new("outbound_nat_enabled", Bool, "disableOutboundNat", AsParent, "Translates the addresses of pods' outbound traffic on the node.")
             .codec(Codec::Negated).defaulted(Lit::Bool(true)).when_absent(Lit::Bool(true)),
@@ -213,6 +215,11 @@ fn is_spot(pool: &Value) -> bool {
 
 fn is_windows_sku(sku: &Value) -> bool {
     sku.as_str().is_some_and(|sku| sku.starts_with("Windows"))
+}
+
+/// AKS drops what only a Spot pool has.
+fn stays_regular(context: Context<'_>) -> bool {
+    !is_spot(context.config) && !is_spot(context.prior)
 }
 
 fn autoscaler_decides(context: Context<'_>) -> bool {
