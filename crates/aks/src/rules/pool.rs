@@ -6,7 +6,7 @@ use poolwright_model::verdict::{is, is_set, naming, number, when};
 use poolwright_model::{Effect, Rule, Subject, Taint, Value};
 
 use super::{SPECIFICATION, UPSTREAM, amount, documented, is_new, is_spot, is_system};
-use crate::tables::pool::SPOT_KEY;
+use crate::tables::pool::{SPOT_KEY, spot_price};
 
 /// The domains, and the keys outside them, that Kubernetes lets a kubelet put on its own Node.
 const KUBELET_DOMAINS: [&str; 2] = ["kubelet.kubernetes.io", "node.kubernetes.io"];
@@ -63,7 +63,7 @@ pub const STANDALONE: &[Rule] = &[
         reason: "A Spot price is -1, or a positive number with at most five decimals.",
         cure: "Round it, or use -1 to pay up to the regular price.",
         source: documented!("spot-node-pool"),
-        check: |s| when(is_spot(s.planned) && price(s.config).is_some_and(|price| !is_price(price))),
+        check: |s| when(is_spot(s.planned) && spot_price(s.config).is_some_and(|price| !is_price(price))),
     },
     Rule {
         code: "aks/spot-only-arguments",
@@ -76,7 +76,7 @@ pub const STANDALONE: &[Rule] = &[
         check: |s| {
             let given = [
                 ("eviction_policy", is(s.config, "eviction_policy", "Deallocate")),
-                ("spot_max_price", price(s.config).is_some()),
+                ("spot_max_price", spot_price(s.config).is_some()),
             ];
             naming(given.into_iter().filter(|(_, given)| *given && !is_spot(s.planned)).map(|(name, _)| name))
         },
@@ -319,11 +319,6 @@ fn is_fixed_at_zero(pool: &Value) -> bool {
 
 fn may_scale_to_zero(pool: &Value) -> bool {
     autoscales(pool) && number(pool, "min_count") == 0
-}
-
-/// A price that was named. Upstream's plans show -1 or 0 for none.
-fn price(pool: &Value) -> Option<f64> {
-    pool.get("spot_max_price").as_float().filter(|price| ![-1.0, 0.0].contains(price))
 }
 
 fn is_price(price: f64) -> bool {

@@ -65,9 +65,9 @@ pub const POOL: Table = join!(&[
     Arg::new("eviction_policy", Text, "scaleSetEvictionPolicy", Rotate, "What happens to a Spot machine that Azure takes back. AKS chooses `Delete`.")
         .upstream_default(Lit::Text("Delete")).reset_to(Lit::Text("Delete")).one_of(&["Delete", "Deallocate"])
         .except(AtCreate, "a regular pool is given `Delete`", |held, wanted| held.is_zero() && wanted.as_str() == Some("Delete"))
-        .yields(stays_regular),
+        .yields(|at| stays_regular(at) && at.config.get("eviction_policy").as_str() != Some("Deallocate")),
     Arg::new("spot_max_price", Float, "spotMaxPrice", Rotate, "The most to pay for a Spot machine, in US dollars an hour. -1 means up to the regular price.")
-        .defaulted(Lit::Int(-1)).yields(stays_regular),
+        .defaulted(Lit::Int(-1)).yields(|at| stays_regular(at) && spot_price(at.config).is_none()),
     Arg::new("windows_profile", Block(&[
         Arg::new("outbound_nat_enabled", Bool, "disableOutboundNat", AsParent, "Translates the addresses of pods' outbound traffic on the node.")
             .codec(Codec::Negated).defaulted(Lit::Bool(true)).when_absent(Lit::Bool(true)),
@@ -217,7 +217,12 @@ fn is_windows_sku(sku: &Value) -> bool {
     sku.as_str().is_some_and(|sku| sku.starts_with("Windows"))
 }
 
-/// AKS drops what only a Spot pool has.
+/// A price that was named. Upstream's plans show -1 or 0 for none.
+pub fn spot_price(pool: &Value) -> Option<f64> {
+    pool.get("spot_max_price").as_float().filter(|price| ![-1.0, 0.0].contains(price))
+}
+
+/// AKS drops the defaults of what only a Spot pool has. Any other value must stay a change, so that it is refused.
 fn stays_regular(context: Context<'_>) -> bool {
     !is_spot(context.config) && !is_spot(context.prior)
 }
