@@ -116,7 +116,7 @@ fn matches(cluster: &Cluster, target: &Target, snapshot: &Snapshot) -> Match {
         None => {
             let Pools { labels, pools } = disruption::pools(cluster, None);
             let mut live = labels.iter().flat_map(|label| snapshot.node_label_values(label));
-            let has_its_pools = live.any(|name| pools.iter().any(|pool| pool.name == name));
+            let has_its_pools = live.any(|name| pools.iter().any(|pool| pool.is_named(name)));
             if has_its_pools && addresses.is_empty() { Match::Likely } else { Match::No }
         }
     }

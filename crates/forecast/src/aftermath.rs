@@ -5,11 +5,11 @@ use std::cmp::Reverse;
 use std::collections::HashMap;
 
 use crate::labels::{Text, ZONE};
-use crate::new_node::{Blueprint, NewNode};
+use crate::new_node::{Blueprint, NewNode, PoolChange};
 use crate::resources::{CPU, MEMORY};
-use crate::snapshot::{Controller, Node, Pod};
+use crate::snapshot::{Node, Pod};
 use crate::summary::counted;
-use crate::{Change, Drain, Edit, Method, Pool, Pools, Snapshot};
+use crate::{Change, Controller, Drain, Edit, Method, Pool, Pools, Snapshot};
 
 /// No cluster has more nodes, so no pool is taken to be larger.
 const MAX_NODES: usize = 65_000;
@@ -96,19 +96,21 @@ impl<'s> Aftermath<'s> {
                     None => this.notes.push(format!("The cluster has no node named {node}.")),
                 },
                 Change::CreatePool(pool) => {
-                    let blueprint = this.blueprint(&[], pool, pool, &pool.name);
+                    let blueprint = this.blueprint(&[], PoolChange::none(pool));
                     this.resize(&blueprint, pool, Vec::new(), pool.nodes.unwrap_or(0) as usize, false);
                 }
                 Change::UpdatePool { before, after, method, drain } => {
                     this.update(before, after, method, *drain, stage)
                 }
                 Change::DeletePool { name, drain } => this.remove(&this.members(name), *drain),
+                Change::UncordonPool(name) => this.uncordon(name),
                 Change::DeleteCluster => {}
             }
         }
-        for pool in pools.pools.iter().filter(|pool| !changes.iter().any(|change| change.names_pool(&pool.name))) {
-            let members = this.members(&pool.name);
-            let blueprint = this.blueprint(&members, pool, pool, &pool.name);
+        let named = pools.pools.iter().filter_map(|pool| Some((pool, pool.name.as_deref()?)));
+        for (pool, name) in named.filter(|(_, name)| !changes.iter().any(|change| change.names_pool(name))) {
+            let members = this.members(name);
+            let blueprint = this.blueprint(&members, PoolChange::none(pool));
             this.resize(&blueprint, pool, this.zones(&members), members.len(), false);
         }
         this
@@ -127,8 +129,17 @@ impl<'s> Aftermath<'s> {
         positions.iter().map(|position| self.zone(*position).map(Text::from)).collect()
     }
 
-    fn blueprint(&self, members: &[usize], before: &Pool, after: &Pool, name: &str) -> Blueprint {
-        Blueprint::new(self.snapshot, members, self.pool_labels, name, &before.shape, &after.shape)
+    fn blueprint(&self, members: &[usize], change: PoolChange<'_>) -> Blueprint {
+        Blueprint::new(self.snapshot, members, self.pool_labels, change)
+    }
+
+    fn uncordon(&mut self, pool: &str) {
+        for position in self.members(pool) {
+            match &mut self.nodes[position] {
+                Outlook::Stays(node) if node.cordoned_by_us => node.to_mut().uncordon(),
+                _ => {}
+            }
+        }
     }
 
     fn edit(&mut self, position: usize, edit: &Edit) {
@@ -142,12 +153,15 @@ impl<'s> Aftermath<'s> {
     }
 
     fn update(&mut self, before: &Pool, after: &Pool, method: &Method, drain: Drain, stage: Stage) {
-        let members = self.members(&before.name);
+        let pool = before.name.as_deref().unwrap_or_default();
+        let members = self.members(pool);
         let temporary = match method {
             Method::Rotate { temporary } if stage == Stage::Transit => Some(temporary),
             _ => None,
         };
-        let blueprint = self.blueprint(&members, before, after, temporary.unwrap_or(&after.name));
+        let name = temporary.or(after.name.as_ref()).map(String::as_str);
+        let blueprint =
+            self.blueprint(&members, PoolChange { name, before: &before.shape, after: &after.shape, method });
         let keeps_zone = |position: &usize| {
             before.shape.zones == after.shape.zones || self.zone(*position).is_none_or(|it| after.shape.allows_zone(it))
         };
@@ -155,7 +169,7 @@ impl<'s> Aftermath<'s> {
         self.remove(&displaced, drain);
 
         // A count or a ceiling that the change leaves alone does not resize the pool, whatever size it has reached.
-        let is_new = *method == Method::Replace;
+        let is_new = matches!(method, Method::Replace | Method::ReplaceInUnknownOrder);
         let count = after.nodes.filter(|_| is_new || after.nodes != before.nodes);
         let ceiling = after.max_nodes.filter(|_| is_new || after.max_nodes != before.max_nodes);
         let unchanged = if *method == Method::InPlace { kept.len() } else { members.len() };
@@ -171,7 +185,7 @@ impl<'s> Aftermath<'s> {
             let surplus: Vec<_> = kept.drain(..kept.len() - size).collect();
             self.remove(&surplus, drain);
             if *method == Method::InPlace && size > 0 {
-                let (nodes, pool) = (counted(surplus.len(), "node"), &before.name);
+                let nodes = counted(surplus.len(), "node");
                 self.notes.push(format!("The cloud picks the {nodes} that pool {pool} loses; this assumes the worst."));
             }
         }

@@ -62,6 +62,18 @@ fn judge(budget: &Budget, covered: &Covered) -> Option<(BudgetEffect, String)> {
     Some((BudgetEffect::Blocks, reason))
 }
 
+/// A pod that asks to be left to finish holds Poolwright's drain up as a budget does.
+fn awaited_pod(snapshot: &Snapshot, Verdict { pod, eviction, .. }: &Verdict) -> Option<BudgetFate> {
+    let annotation = snapshot.awaited_by(pod, (*eviction)?)?;
+    Some(BudgetFate {
+        namespace: snapshot.workloads[pod.workload].namespace.clone(),
+        name: pod.name.clone(),
+        effect: BudgetEffect::Blocks,
+        reason: format!("it has {annotation}, so the drain waits for it to finish"),
+        is_pod: true,
+    })
+}
+
 pub(crate) fn affected(snapshot: &Snapshot, verdicts: &[Verdict]) -> Vec<BudgetFate> {
     let mut shelves = HashMap::<_, Vec<usize>>::new();
     for (number, budget) in snapshot.budgets.iter().enumerate() {
@@ -91,7 +103,7 @@ pub(crate) fn affected(snapshot: &Snapshot, verdicts: &[Verdict]) -> Vec<BudgetF
     for Verdict { pod, eviction, fate, is_late, .. } in verdicts {
         count(pod, &|covered| match (eviction, pod.state) {
             (Some(Drain::IgnoresBudgets), State::Ready) => covered.forced_out += 1,
-            (Some(Drain::HonoursBudgets), State::Ready | State::Unready) => {
+            (Some(Drain::HonoursBudgets | Drain::HonoursAnnotations), State::Ready | State::Unready) => {
                 let is_ready = pod.state == State::Ready;
                 covered.overlaps |= covering[pod.identity].len() > 1;
                 covered.drains_unready |= !is_ready;
@@ -105,9 +117,10 @@ pub(crate) fn affected(snapshot: &Snapshot, verdicts: &[Verdict]) -> Vec<BudgetF
     let judged = snapshot.budgets.iter().zip(&tallies).filter_map(|(budget, covered)| {
         let (effect, reason) = judge(budget, covered)?;
         let (namespace, name) = (budget.metadata.namespace.clone(), budget.metadata.name.clone());
-        Some(BudgetFate { namespace, name, effect, reason })
+        Some(BudgetFate { namespace, name, effect, reason, is_pod: false })
     });
-    let mut budgets: Vec<_> = judged.collect();
+    let awaited = verdicts.iter().filter_map(|verdict| awaited_pod(snapshot, verdict));
+    let mut budgets: Vec<_> = judged.chain(awaited).collect();
     budgets.sort_by(|a, b| (a.effect, &a.namespace, &a.name).cmp(&(b.effect, &b.namespace, &b.name)));
     budgets
 }

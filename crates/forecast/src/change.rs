@@ -14,7 +14,8 @@ pub struct Pools {
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Pool {
-    pub name: String,
+    /// `None` for a new pool whose name is not known until apply.
+    pub name: Option<String>,
     pub shape: Shape,
     /// The number of nodes over all zones. `None` leaves it as the cluster has it, or at 0 for a new pool.
     pub nodes: Option<u32>,
@@ -35,6 +36,24 @@ pub struct Shape {
     pub max_pods: Option<u32>,
     /// As `topology.kubernetes.io/zone` spells them. Empty leaves the nodes where they are.
     pub zones: Vec<String>,
+    /// The labels that the cloud derives from the pool's settings when it makes a node.
+    pub cloud_labels: BTreeMap<&'static str, CloudLabel>,
+    /// The label prefixes that are the cloud's own. Any other label of theirs is unknown on a rebuilt node.
+    pub cloud_domains: &'static [&'static str],
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum CloudLabel {
+    Is(String),
+    Absent,
+    /// Its value is not known, but stays as the live nodes have it for as long as this setting does.
+    Follows(String),
+}
+
+impl<T: Into<String>> From<Option<T>> for CloudLabel {
+    fn from(value: Option<T>) -> Self {
+        value.map_or(Self::Absent, |value| Self::Is(value.into()))
+    }
 }
 
 /// Taints and labels put on a node or taken off it. Removals come first.
@@ -66,6 +85,8 @@ pub enum Change {
         name: String,
         drain: Drain,
     },
+    /// The cordons that an unfinished drain of Poolwright's left on this pool are undone.
+    UncordonPool(String),
     /// The cluster is deleted or replaced, and every object in it with it.
     DeleteCluster,
 }
@@ -81,11 +102,15 @@ pub enum Method {
     Rotate { temporary: String },
     /// The pool is deleted, then created.
     Replace,
+    /// As `Replace`, unless the resource has `create_before_destroy`, which a provider cannot see.
+    ReplaceInUnknownOrder,
 }
 
 /// How pods are taken off a node that goes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Drain {
+    /// Poolwright's own drain, which honours budgets and also waits for pods that ask not to be disrupted.
+    HonoursAnnotations,
     HonoursBudgets,
     IgnoresBudgets,
 }
@@ -115,9 +140,10 @@ impl Edit {
 impl Change {
     pub fn names_pool(&self, pool: &str) -> bool {
         match self {
-            Self::CreatePool(Pool { name, .. }) | Self::DeletePool { name, .. } => name == pool,
-            Self::UpdatePool { before, after, .. } => before.name == pool || after.name == pool,
-            Self::EditNode { .. } | Self::DeleteCluster => false,
+            Self::CreatePool(created) => created.is_named(pool),
+            Self::DeletePool { name, .. } => name == pool,
+            Self::UpdatePool { before, after, .. } => before.is_named(pool) || after.is_named(pool),
+            Self::EditNode { .. } | Self::UncordonPool(_) | Self::DeleteCluster => false,
         }
     }
 
@@ -125,7 +151,7 @@ impl Change {
     pub fn is_disruptive(&self) -> bool {
         match self {
             Self::EditNode { edit, .. } => edit.is_disruptive(),
-            Self::CreatePool(_) => false,
+            Self::CreatePool(_) | Self::UncordonPool(_) => false,
             Self::UpdatePool { before, after, method: Method::InPlace, .. } => {
                 Edit::between(&before.shape, &after.shape).is_disruptive()
                     || before.may_shrink_to(after)
@@ -137,6 +163,10 @@ impl Change {
 }
 
 impl Pool {
+    pub fn is_named(&self, name: &str) -> bool {
+        self.name.as_deref() == Some(name)
+    }
+
     pub(crate) fn may_shrink_to(&self, after: &Self) -> bool {
         let lowered = |before: Option<u32>, after: Option<u32>| after.is_some_and(|n| before.is_none_or(|was| n < was));
         let ceiling = self.nodes.or(self.max_nodes);

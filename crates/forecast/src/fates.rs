@@ -6,8 +6,8 @@ use crate::aftermath::{Aftermath, Outlook, Residents, Stage};
 use crate::impact::{Impact, impact};
 use crate::labels::Text;
 use crate::scheduler::{Scheduler, Seeker};
-use crate::snapshot::{Controller, Distinct, Pod, State};
-use crate::{Change, Drain, Fate, Forecast, Kind, Method, PodFate, Pools, Snapshot, budgets};
+use crate::snapshot::{Distinct, Pod, State};
+use crate::{Change, Controller, Drain, Fate, Forecast, Kind, Method, PodFate, Pools, Snapshot, budgets};
 
 pub(crate) struct Verdict<'s> {
     pub pod: &'s Pod,
@@ -128,6 +128,9 @@ fn foregone(snapshot: &Snapshot, pod: &Pod, impact: Impact, outlook: &Outlook) -
         Outlook::Goes { .. } => None,
     };
     Some(match (&snapshot.workloads[pod.workload].controller, impact) {
+        (_, Impact::Drained(drain)) if snapshot.awaited_by(pod, drain).is_some() => {
+            (Fate::Uncertain, "is not evicted, and must finish within `drain_timeout`".to_owned())
+        }
         (_, Impact::Deselected) => (Fate::Lost, "its DaemonSet no longer selects the node".to_owned()),
         (Controller::DaemonSet, _) => match (barred_by(), impact) {
             (None, Impact::Tainted(taint, seconds)) => {

@@ -3,8 +3,8 @@
 use poolwright_model::Taint;
 
 use crate::aftermath::Outlook;
-use crate::snapshot::{Controller, Node, Pod, State};
-use crate::{Drain, Snapshot};
+use crate::snapshot::{Node, Pod, State};
+use crate::{Controller, Drain, Snapshot};
 
 #[derive(Clone, Copy)]
 pub(crate) enum Impact<'a> {

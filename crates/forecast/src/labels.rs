@@ -1,6 +1,6 @@
 //! Labels, and the selectors that pick pods, namespaces and nodes by them.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 use std::sync::Arc;
 
@@ -16,7 +16,7 @@ pub(crate) type Text = Arc<str>;
 /// Sorted by key. A map would take several times the memory.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Deserialize)]
 #[serde(from = "BTreeMap<Text, Text>")]
-pub(crate) struct Labels(Vec<(Text, Text)>);
+pub struct Labels(Vec<(Text, Text)>);
 
 impl From<BTreeMap<Text, Text>> for Labels {
     fn from(labels: BTreeMap<Text, Text>) -> Self {
@@ -49,7 +49,7 @@ impl Labels {
     }
 
     /// One requirement for each label.
-    pub fn into_requirements(self) -> impl Iterator<Item = Requirement> {
+    pub(crate) fn into_requirements(self) -> impl Iterator<Item = Requirement> {
         self.0.into_iter().map(|(key, value)| Requirement { key, operator: Operator::In, values: vec![value] })
     }
 }
@@ -111,7 +111,7 @@ impl fmt::Display for Requirement {
 /// Requirements that must all hold. An empty selector picks everything.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Deserialize)]
 #[serde(from = "LabelSelector")]
-pub(crate) struct Selector(pub Vec<Requirement>);
+pub struct Selector(pub(crate) Vec<Requirement>);
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
@@ -149,9 +149,9 @@ impl fmt::Display for Selector {
 /// Terms of which one must hold.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Deserialize)]
 #[serde(default)]
-pub(crate) struct NodeSelector {
+pub struct NodeSelector {
     #[serde(rename = "nodeSelectorTerms")]
-    pub terms: Vec<NodeTerm>,
+    pub(crate) terms: Vec<NodeTerm>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Deserialize)]
@@ -178,17 +178,42 @@ impl NodeSelector {
     }
 
     /// One term for each of these.
-    pub fn any_of(requirements: impl IntoIterator<Item = Requirement>) -> Self {
+    pub(crate) fn any_of(requirements: impl IntoIterator<Item = Requirement>) -> Self {
         let term = |requirement| NodeTerm { labels: vec![requirement], name: Vec::new() };
         Self { terms: requirements.into_iter().map(term).collect() }
     }
 
-    pub fn matches(&self, name: &str, labels: &Labels) -> bool {
+    /// The label keys that it asks about.
+    pub fn keys(&self) -> impl Iterator<Item = &str> {
+        self.terms.iter().flat_map(|term| &term.labels).map(|requirement| &*requirement.key)
+    }
+
+    pub(crate) fn matches(&self, name: &str, labels: &Labels) -> bool {
+        self.may_match(name, labels, |_| false)
+    }
+
+    /// Whether it matches if each label that `is_unknown` turns out as it asks.
+    pub(crate) fn may_match(&self, name: &str, labels: &Labels, is_unknown: impl Fn(&str) -> bool) -> bool {
         self.terms.iter().any(|term| {
             term.requirements().next().is_some()
-                && term.labels.iter().all(|requirement| requirement.matches(labels))
+                && term.labels.iter().all(|requirement| requirement.matches(labels) || is_unknown(&requirement.key))
                 && term.name.iter().all(|requirement| requirement.accepts(Some(name)))
         })
+    }
+}
+
+/// The labels that a cloud may put on a new node, and whose values cannot be foreseen.
+#[derive(Debug, PartialEq, Eq, Hash)]
+pub(crate) struct UnknownLabels {
+    pub domains: &'static [&'static str],
+    /// The keys in those domains that are known, be it to be absent.
+    pub except: BTreeSet<String>,
+}
+
+impl UnknownLabels {
+    pub fn contains(&self, key: &str) -> bool {
+        let domain = key.split_once('/').map(|(domain, _)| domain);
+        domain.is_some_and(|domain| self.domains.contains(&domain)) && !self.except.contains(key)
     }
 }
 

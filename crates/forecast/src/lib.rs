@@ -6,6 +6,7 @@ mod change;
 mod fates;
 mod impact;
 mod labels;
+mod movable;
 mod new_node;
 mod outcome;
 mod quantity;
@@ -17,9 +18,12 @@ mod taints;
 #[cfg(test)]
 mod tests;
 
-pub use change::{Change, Drain, Edit, Method, Pool, Pools, Shape};
+pub use change::{Change, CloudLabel, Drain, Edit, Method, Pool, Pools, Shape};
 pub use fates::forecast;
+pub use labels::{Labels, NodeSelector, Selector};
+pub use movable::{Controller, OwnerReference, PodAnnotations};
 pub use outcome::{BudgetEffect, BudgetFate, Fate, Forecast, PodFate};
 pub use quantity::{Quantity, QuantityError};
 pub use snapshot::{Kind, PageError, Snapshot};
-pub use summary::{Group, Summary};
+pub use summary::{Group, Summary, counted};
+pub use taints::{Tolerations, is_startup_taint};

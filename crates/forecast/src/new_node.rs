@@ -1,13 +1,14 @@
 //! What a node that does not exist yet will look like, worked out from those that do.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
 use poolwright_model::Taint;
 
-use crate::labels::{HOSTNAME, INSTANCE_TYPE, REGION, Text, ZONE};
+use crate::labels::{HOSTNAME, INSTANCE_TYPE, REGION, Text, UnknownLabels, ZONE};
 use crate::resources::PODS;
 use crate::snapshot::Node;
-use crate::{Edit, Quantity, Shape, Snapshot};
+use crate::{CloudLabel, Edit, Method, Pool, Quantity, Shape, Snapshot, is_startup_taint};
 
 const OS: &str = "kubernetes.io/os";
 const ARCH: &str = "kubernetes.io/arch";
@@ -16,7 +17,10 @@ const FORMER_INSTANCE_TYPE: &str = "beta.kubernetes.io/instance-type";
 #[derive(Clone)]
 pub(crate) struct NewNode {
     pub node: Node,
+    /// As a reason names it: "pool batch".
     pub pool: Text,
+    /// What a reason says of a pod that has to wait for this node, if the old nodes go first.
+    pub downtime: Text,
     /// Why its room is not known. It is then taken to have room for anything.
     pub unknown_size: Option<Text>,
     /// A live node of the same pool, whose static pods it will have too.
@@ -27,6 +31,56 @@ pub(crate) struct Blueprint {
     model: NewNode,
     /// Never empty.
     pub zones: Vec<Option<Text>>,
+}
+
+/// What is done to the pool whose nodes are foreseen.
+#[derive(Clone, Copy)]
+pub(crate) struct PoolChange<'a> {
+    /// Of the pool that the nodes join, if it is known.
+    pub name: Option<&'a str>,
+    pub before: &'a Shape,
+    pub after: &'a Shape,
+    pub method: &'a Method,
+}
+
+impl<'a> PoolChange<'a> {
+    pub fn none(pool: &'a Pool) -> Self {
+        Self { name: pool.name.as_deref(), before: &pool.shape, after: &pool.shape, method: &Method::InPlace }
+    }
+
+    fn downtime(&self) -> String {
+        let until = match self.name {
+            Some(name) => format!("is down until pool {name} has been created again"),
+            None => "is down until the new pool has been created".to_owned(),
+        };
+        let may_create_first = *self.method == Method::ReplaceInUnknownOrder;
+        if may_create_first { format!("{until}, unless the resource has `create_before_destroy`") } else { until }
+    }
+
+    /// Gives a new node the labels that its cloud derives, and records which of the cloud's labels stay unknown.
+    fn derive_labels(&self, node: &mut Node, has_live_nodes: bool, pool_labels: &[String]) {
+        let mut known: BTreeSet<String> = pool_labels.iter().chain(self.after.labels.keys()).cloned().collect();
+        known.extend(self.before.labels.keys().cloned());
+        for (key, label) in &self.after.cloud_labels {
+            match label {
+                // What the live nodes say is surer than what we derive.
+                _ if has_live_nodes && self.before.cloud_labels.get(key) == Some(label) => {}
+                CloudLabel::Is(value) => node.labels.set(key, value),
+                CloudLabel::Absent => node.labels.retain(|other| other != *key),
+                CloudLabel::Follows(_) => continue,
+            }
+            known.insert((*key).to_owned());
+        }
+        if *self.method != Method::InPlace || !has_live_nodes {
+            node.unknown_labels = Some(Arc::new(UnknownLabels { domains: self.after.cloud_domains, except: known }));
+        }
+    }
+
+    /// Whether a taint that the pool declares is taken off each node once that has started.
+    fn is_lifted(&self, taint: &Taint, live: &[&Node]) -> bool {
+        let is_on_no_node = !live.is_empty() && live.iter().all(|node| !node.taints.contains(taint));
+        is_startup_taint(taint) || (self.before.taints.contains(taint) && is_on_no_node)
+    }
 }
 
 /// Whether the taint reports a passing state of one node, which a new node will not be in.
@@ -62,21 +116,16 @@ fn like_the_cluster(snapshot: &Snapshot) -> Node {
 }
 
 impl Blueprint {
-    pub fn new(
-        snapshot: &Snapshot,
-        members: &[usize],
-        pool_labels: &[String],
-        name: &str,
-        before: &Shape,
-        after: &Shape,
-    ) -> Self {
+    pub fn new(snapshot: &Snapshot, members: &[usize], pool_labels: &[String], change: PoolChange<'_>) -> Self {
+        let PoolChange { name, before, after, .. } = change;
+        let pool = name.map_or_else(|| "the new pool".to_owned(), |name| format!("pool {name}"));
         let live: Vec<&Node> = members.iter().map(|position| &snapshot.nodes[*position]).collect();
         let mut node = live.first().map_or_else(|| like_the_cluster(snapshot), |first| common_to(first, &live));
         node.cordoned = false;
         // A real name has no space, so no selector can pick this one.
-        node.name = format!("new {name}").into();
+        node.name = format!("new in {pool}").into();
         node.labels.set(HOSTNAME, &node.name.clone());
-        pool_labels.iter().for_each(|key| node.labels.set(key, name));
+        pool_labels.iter().for_each(|key| node.labels.set(key, name.unwrap_or(&pool)));
 
         let mut unknown_size = None;
         let keeps_machine = !live.is_empty() && before.machine == after.machine;
@@ -98,7 +147,7 @@ impl Blueprint {
                 node.allocatable = snapshot.resources.everything();
                 node.limits_as = Text::default();
                 let size = machine.map_or("size is".to_owned(), |machine| format!("size, {machine}, is"));
-                unknown_size = Some(format!("fits only on new nodes of pool {name}, whose {size} not known").into());
+                unknown_size = Some(format!("fits only on new nodes of {pool}, whose {size} not known").into());
             }
         }
         if let Some(limit) = after.max_pods.filter(|_| !keeps_machine || before.max_pods != after.max_pods) {
@@ -113,6 +162,8 @@ impl Blueprint {
         }
         node.apply(&Edit::between(before, after));
         node.apply(&Edit::between(&Shape::default(), after));
+        node.taints.retain(|taint| !change.is_lifted(taint, &live));
+        change.derive_labels(&mut node, !live.is_empty(), pool_labels);
 
         let zones_of = |nodes: &mut dyn Iterator<Item = &Node>| -> BTreeSet<_> {
             nodes.map(|node| node.labels.get(ZONE).map(Text::from)).collect()
@@ -121,7 +172,8 @@ impl Blueprint {
         if zones.is_empty() {
             zones = zones_of(&mut live.iter().copied().chain(live.is_empty().then_some(&node)));
         }
-        let model = NewNode { node, pool: name.into(), unknown_size, sibling: members.first().copied() };
+        let downtime = change.downtime().into();
+        let model = NewNode { node, pool: pool.into(), downtime, unknown_size, sibling: members.first().copied() };
         Self { model, zones: zones.into_iter().collect() }
     }
 

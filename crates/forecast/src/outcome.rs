@@ -61,6 +61,16 @@ pub struct BudgetFate {
     pub name: Arc<str>,
     pub effect: BudgetEffect,
     pub reason: String,
+    /// It is no PodDisruptionBudget, but a pod that asks not to be disrupted.
+    #[serde(skip)]
+    pub is_pod: bool,
+}
+
+impl BudgetFate {
+    /// What `name` is the name of, to start a sentence with.
+    pub fn kind(&self) -> &'static str {
+        if self.is_pod { "Pod" } else { "Budget" }
+    }
 }
 
 impl Forecast {

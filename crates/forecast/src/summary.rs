@@ -31,7 +31,8 @@ impl std::fmt::Display for Group<'_> {
     }
 }
 
-pub(crate) fn counted(count: usize, noun: &str) -> String {
+/// Such as "1 pod" or "3 pods".
+pub fn counted(count: usize, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
 
@@ -72,7 +73,7 @@ impl Forecast {
                 BudgetEffect::Broken => "is broken",
                 BudgetEffect::Blocks => "would stall the drain",
             };
-            format!("Budget {}/{} {effect}: {}", budget.namespace, budget.name, budget.reason)
+            format!("{} {}/{} {effect}: {}", budget.kind(), budget.namespace, budget.name, budget.reason)
         }));
         if self.budgets.len() > BUDGETS_NAMED {
             lines.push(format!("Other budgets broken or in the way: {}", self.budgets.len() - BUDGETS_NAMED));

@@ -3,6 +3,8 @@
 use poolwright_model::{Effect, Taint};
 use serde::Deserialize;
 
+use crate::snapshot::Node;
+
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub(crate) struct Toleration {
@@ -28,9 +30,23 @@ impl Toleration {
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Deserialize)]
-pub(crate) struct Tolerations(Vec<Toleration>);
+pub struct Tolerations(Vec<Toleration>);
+
+/// Whether the taint is known to be one that an agent takes off each new node once it has set that node up.
+pub fn is_startup_taint(taint: &Taint) -> bool {
+    let declared_as_such =
+        ["startup-taint.cluster-autoscaler.kubernetes.io/", "ignore-taint.cluster-autoscaler.kubernetes.io/"];
+    taint.key.ends_with("/agent-not-ready")
+        || taint.key == "cni.istio.io/not-ready"
+        || declared_as_such.iter().any(|prefix| taint.key.starts_with(prefix))
+}
 
 impl Tolerations {
+    /// Whether the scheduler may put the pod on a cordoned node.
+    pub fn tolerate_cordon(&self) -> bool {
+        self.tolerate(&Node::cordon_taint())
+    }
+
     pub fn tolerate(&self, taint: &Taint) -> bool {
         self.0.iter().any(|toleration| toleration.matches(taint))
     }

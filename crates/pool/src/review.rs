@@ -192,7 +192,7 @@ fn verb(change: &Change, is_rotated: bool) -> &'static str {
     let edit = Edit::between(&before.shape, &after.shape);
     match method {
         _ if is_rotated => "Rotating",
-        Method::Replace | Method::Rotate { .. } => "Replacing",
+        Method::Replace | Method::ReplaceInUnknownOrder | Method::Rotate { .. } => "Replacing",
         Method::Recreate => "Recreating the nodes of",
         Method::InPlace if !edit.add_taints.is_empty() => "Tainting",
         Method::InPlace if before.shape.labels != after.shape.labels => "Relabelling",

@@ -81,7 +81,7 @@ fn targets(case: &Case) -> Vec<&Node> {
 }
 
 fn change(case: &Case) -> Change {
-    let mut before = Pool { name: TARGET.into(), ..Pool::default() };
+    let mut before = Pool { name: Some(TARGET.into()), ..Pool::default() };
     before.shape.labels.insert("disk".into(), "ssd".into());
     let mut after = before.clone();
     after.shape.taints = new_taints(case);

@@ -111,7 +111,7 @@ impl Cloud for PoolApi<'_> {
         let _writing = self.azure.writing(&self.cluster);
         let address = self.address(name);
         let request = match drain {
-            Drain::HonoursBudgets => address.delete(),
+            Drain::HonoursBudgets | Drain::HonoursAnnotations => address.delete(),
             Drain::IgnoresBudgets => address.delete().query("ignore-pod-disruption-budget", "true"),
         };
         let delete = async { self.azure.arm(job).await?.delete(&address, request, job).await };

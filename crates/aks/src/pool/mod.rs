@@ -2,6 +2,7 @@
 
 mod api;
 pub mod profile;
+mod shape;
 
 use std::sync::Arc;
 

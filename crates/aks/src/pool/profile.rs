@@ -1,11 +1,11 @@
 //! A pool's document: its entry in the cluster's `agentPoolProfiles`, which is also the `properties` of its own object.
 
-use poolwright_forecast::{Pool, Shape};
 use poolwright_model::table::{Change, Patch};
 use poolwright_model::{Json, Value, document};
-use poolwright_pool::{Bounds, Condition, Dialect, Sizing, name_of};
+use poolwright_pool::{Bounds, Condition, Dialect, Sizing};
 use serde_json::json;
 
+use super::shape::{describe, foresee};
 use crate::arm::state;
 use crate::azure::without_grafts;
 use crate::tables::pool::{DEFAULT_DRAIN_MINUTES, DEFAULT_SURGE, SPOT_KEY};
@@ -173,11 +173,11 @@ fn is_some(amount: &Json) -> bool {
     amount.as_str().is_some_and(|amount| !matches!(amount, "" | "0" | "0%"))
 }
 
-fn is_spot(pool: &Json) -> bool {
+pub fn is_spot(pool: &Json) -> bool {
     pool["scaleSetPriority"] == "Spot"
 }
 
-fn is_windows(pool: &Json) -> bool {
+pub fn is_windows(pool: &Json) -> bool {
     pool["osType"] == "Windows"
 }
 
@@ -185,8 +185,12 @@ fn is_autoscaled(pool: &Json) -> bool {
     pool["enableAutoScaling"] == true
 }
 
-fn number(field: &Json) -> Option<u32> {
+pub fn number(field: &Json) -> Option<u32> {
     field.as_u64()?.try_into().ok()
+}
+
+pub fn bounds(pool: &Json) -> Option<Bounds> {
+    sizing(pool).bounds
 }
 
 pub fn sizing(pool: &Json) -> Sizing {
@@ -211,58 +215,4 @@ fn rename(pool: &mut Json, name: &str) {
         *label = name.into();
     }
     document::set(pool, "name", name);
-}
-
-fn describe(pool: &Json) -> Pool {
-    let texts = |key: &str| pool[key].as_array().into_iter().flatten().filter_map(Json::as_str);
-    let labels = pool["nodeLabels"].as_object().into_iter().flatten();
-    let labels = labels.filter_map(|(key, value)| Some((key.as_str(), value.as_str()?)));
-    let implied = [
-        Some(("kubernetes.io/os", if is_windows(pool) { "windows" } else { "linux" })),
-        Some(("kubernetes.azure.com/mode", if pool["mode"] == "User" { "user" } else { "system" })),
-        is_spot(pool).then_some((SPOT_KEY, "spot")),
-        is_spot(pool).then_some(("kubernetes.azure.com/priority", "spot")),
-    ];
-    let spot_taint = is_spot(pool).then(|| format!("{SPOT_KEY}=spot:NoSchedule"));
-    let taints = texts("nodeTaints").filter(|taint| Some(*taint) != spot_taint.as_deref()).chain(spot_taint.as_deref());
-    let zone = |zone| Some(format!("{}-{zone}", pool["@location"].as_str()?));
-    Pool {
-        name: name_of(pool).to_owned(),
-        shape: Shape {
-            labels: labels
-                .chain(implied.into_iter().flatten())
-                .map(|(key, value)| (key.into(), value.into()))
-                .collect(),
-            taints: taints.filter_map(|taint| taint.parse().ok()).collect(),
-            machine: pool["vmSize"].as_str().map(str::to_owned),
-            max_pods: number(&pool["maxPods"]),
-            zones: texts("availabilityZones").filter_map(zone).collect(),
-            ..Shape::default()
-        },
-        nodes: number(&pool["count"]),
-        max_nodes: sizing(pool).bounds.map(|bounds| bounds.max),
-    }
-}
-
-fn foresee(before: Option<&Json>, after: &Json) -> Pool {
-    let has_zones = |pool: &Json| pool["availabilityZones"].get(0).is_some();
-    let mut pool = describe(after);
-    if before.is_some_and(has_zones) && !has_zones(after) {
-        // What AKS writes in the zone label of a node that is in no zone.
-        pool.shape.zones = vec!["0".to_owned()];
-    }
-    pool
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_pool_that_loses_its_zones_is_in_none_of_them() {
-        let zonal = json!({"availabilityZones": ["1"], "@location": "westeurope"});
-        assert_eq!(foresee(Some(&zonal), &zonal).shape.zones, ["westeurope-1"]);
-        assert_eq!(foresee(Some(&zonal), &json!({})).shape.zones, ["0"]);
-        assert!(foresee(Some(&json!({})), &json!({})).shape.zones.is_empty());
-    }
 }

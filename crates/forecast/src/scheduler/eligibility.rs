@@ -42,7 +42,8 @@ impl<'a> Class<'a> {
 
     fn refusal(&self, snapshot: &Snapshot, node: &'a Node, cordon: &Taint) -> Option<Refusal<'a>> {
         let rules = &snapshot.node_rules[self.node_rules];
-        let misses = |selector: &NodeSelector| !selector.matches(&node.name, &node.labels);
+        let misses =
+            |selector: &NodeSelector| !selector.may_match(&node.name, &node.labels, |key| node.has_unknown_label(key));
         (rules.selectors.iter().position(misses).map(Refusal::Selector))
             .or_else(|| self.volume_reach.iter().copied().position(misses).map(Refusal::Volume))
             .or_else(|| (node.cordoned && !rules.tolerations.tolerate(cordon)).then_some(Refusal::Cordon))

@@ -15,8 +15,8 @@ use self::sites::{Distinctions, Sites, Tier};
 use crate::aftermath::{Aftermath, Outlook};
 use crate::new_node::NewNode;
 use crate::resources::Amounts;
-use crate::snapshot::{Controller, Distinct, Node, Pod, Template};
-use crate::{Quantity, Snapshot};
+use crate::snapshot::{Distinct, Node, Pod, Template};
+use crate::{Controller, Quantity, Snapshot};
 
 /// A pod that needs a place, or that is asked whether it could find one.
 pub(crate) struct Seeker<'a> {

@@ -3,9 +3,9 @@
 use super::eligibility::Refusal;
 use super::neighbours::Clash;
 use super::{Misfit, Scheduler, Seeker, Tier};
-use crate::Fate;
 use crate::resources::{Amounts, PODS};
 use crate::snapshot::PodTerm;
+use crate::{Fate, NodeSelector};
 
 fn pods_of(term: &PodTerm) -> String {
     match &term.pods.selector {
@@ -18,11 +18,15 @@ impl Scheduler<'_> {
     pub fn fate_at(&self, seeker: &Seeker, site: usize) -> (Fate, String) {
         let new = self.sites.sites[site].new;
         let pool = new.map_or("", |new| &new.pool);
+        let mut selected = self.snapshot.selectors_of(seeker.pod).flat_map(NodeSelector::keys);
+        if let Some(key) = selected.find(|key| self.sites.sites[site].node.has_unknown_label(key)) {
+            return (Fate::Uncertain, format!("selects {key}, whose value on new nodes of {pool} is not known"));
+        }
         let (fate, mut reason) = match self.sites.tier(site) {
             Tier::Ready if new.is_none() => (Fate::Moves, "fits on another node".to_owned()),
-            Tier::Ready => (Fate::Moves, format!("fits on a new node of pool {pool}")),
-            Tier::Late => (Fate::Moves, format!("is down until pool {pool} has been created again")),
-            Tier::Autoscaled => (Fate::Scales, format!("fits once pool {pool} grows")),
+            Tier::Ready => (Fate::Moves, format!("fits on a new node of {pool}")),
+            Tier::Late => (Fate::Moves, new.map_or("", |new| &new.downtime).to_owned()),
+            Tier::Autoscaled => (Fate::Scales, format!("fits once {pool} grows")),
             Tier::UnknownSize | Tier::Draining => {
                 (Fate::Uncertain, new.and_then(|new| new.unknown_size.as_deref()).unwrap_or_default().to_owned())
             }

@@ -6,7 +6,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use poolwright_model::Taint;
 
-use crate::labels::{HOSTNAME, NodeSelector, Operator};
+use crate::labels::{HOSTNAME, NodeSelector, Operator, UnknownLabels};
 use crate::new_node::NewNode;
 use crate::resources::{Amounts, CPU, MEMORY, PODS};
 use crate::snapshot::{Distinct, HostPort, Node};
@@ -66,6 +66,7 @@ struct Likeness<'a> {
     changed: bool,
     cordoned: bool,
     taints: &'a [Taint],
+    unknown_labels: Option<&'a UnknownLabels>,
     name: Option<&'a str>,
     /// For each key that matters: absent, present with a value that nothing names, or the value.
     labels: Vec<Option<Option<&'a str>>>,
@@ -127,8 +128,15 @@ impl<'a> Sites<'a> {
             Some(named.as_ref().is_none_or(|named| named.contains(value)).then_some(value))
         });
         let name = names.contains(&*node.name).then_some(&*node.name);
-        let likeness =
-            Likeness { tier, changed, cordoned: node.cordoned, taints: &node.taints, name, labels: labels.collect() };
+        let likeness = Likeness {
+            tier,
+            changed,
+            cordoned: node.cordoned,
+            taints: &node.taints,
+            unknown_labels: node.unknown_labels.as_deref(),
+            name,
+            labels: labels.collect(),
+        };
         let group = *self.likenesses.entry(likeness).or_insert_with(|| {
             let (members, open, too_big) = Default::default();
             self.groups.push(Group { example: node, tier, changed, members, open, too_big });

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use poolwright_model::Taint;
 use serde::Deserialize;
+use serde::de::IgnoredAny;
 
 use super::{Node, Snapshot, Volume, pod};
 use crate::Quantity;
@@ -46,6 +47,13 @@ pub(crate) struct Metadata {
     pub namespace: Text,
     pub name: Text,
     pub labels: Labels,
+    annotations: Annotations,
+}
+
+#[derive(Debug, Default, Deserialize)]
+struct Annotations {
+    #[serde(rename = "poolwright/cordoned")]
+    cordoned_by_us: Option<IgnoredAny>,
 }
 
 #[derive(Default, Deserialize)]
@@ -164,9 +172,19 @@ impl Snapshot {
 
     pub(super) fn add_node(&mut self, node: Object<NodeSpec, NodeStatus>) {
         let allocatable = self.amounts(&node.status.allocatable);
-        let Metadata { name, labels, .. } = node.metadata;
+        let Metadata { name, labels, annotations, .. } = node.metadata;
         let NodeSpec { taints, unschedulable: cordoned } = node.spec;
-        self.nodes.push(Node { limits_as: name.clone(), name, labels, taints, cordoned, allocatable });
+        let (cordoned_by_us, limits_as) = (annotations.cordoned_by_us.is_some(), name.clone());
+        self.nodes.push(Node {
+            name,
+            labels,
+            taints,
+            cordoned,
+            cordoned_by_us,
+            unknown_labels: None,
+            allocatable,
+            limits_as,
+        });
     }
 
     pub(super) fn add_claim(&mut self, claim: Object<ClaimSpec>) {

@@ -11,12 +11,10 @@ use poolwright_model::{Effect, Taint};
 use serde::de::DeserializeOwned;
 
 pub(crate) use self::api::{Budget, IntOrPercent};
-pub(crate) use self::pod::{
-    Controller, HostPort, Identity, NodeRules, Pod, PodQuery, PodTerm, Spread, State, Template,
-};
-use crate::Edit;
-use crate::labels::{Labels, NodeSelector, Text};
+pub(crate) use self::pod::{HostPort, Identity, NodeRules, Pod, PodQuery, PodTerm, Spread, State, Template};
+use crate::labels::{Labels, NodeSelector, Text, UnknownLabels};
 use crate::resources::{Amounts, Resource, ResourceNames};
+use crate::{Controller, Drain, Edit};
 
 /// A list to read from the API server.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -81,6 +79,9 @@ pub(crate) struct Node {
     pub labels: Labels,
     pub taints: Vec<Taint>,
     pub cordoned: bool,
+    pub cordoned_by_us: bool,
+    /// Only on a node that does not exist yet.
+    pub unknown_labels: Option<Arc<UnknownLabels>>,
     pub allocatable: Amounts,
     /// The node whose limits on attached volumes it has: itself, or the one that a new node is modelled on.
     pub limits_as: Text,
@@ -95,6 +96,15 @@ impl Node {
     pub fn cordoned_copy(&self) -> Self {
         let taints = self.taints.iter().cloned().chain([Self::cordon_taint()]).collect();
         Self { cordoned: true, taints, ..self.clone() }
+    }
+
+    pub fn uncordon(&mut self) {
+        self.cordoned = false;
+        self.taints.retain(|taint| !taint.same_identity(&Self::cordon_taint()));
+    }
+
+    pub fn has_unknown_label(&self, key: &str) -> bool {
+        self.unknown_labels.as_ref().is_some_and(|unknown| unknown.contains(key))
     }
 
     pub fn apply(&mut self, edit: &Edit) {
@@ -238,7 +248,13 @@ impl Snapshot {
 
     /// Whether the pod is there to serve its node, and so is no loss when the node goes.
     pub(crate) fn is_part_of_node(&self, pod: &Pod) -> bool {
-        matches!(self.workloads[pod.workload].controller, Controller::DaemonSet | Controller::Kubelet)
+        !self.workloads[pod.workload].controller.is_movable()
+    }
+
+    /// The annotation for which this drain leaves the pod to finish, if it does.
+    pub(crate) fn awaited_by(&self, pod: &Pod, drain: Drain) -> Option<&'static str> {
+        let is_awaited = drain == Drain::HonoursAnnotations && pod.state != State::Pending;
+        self.templates[pod.template].do_not_disrupt.filter(|_| is_awaited)
     }
 
     fn add_each<T: DeserializeOwned>(

@@ -5,10 +5,10 @@ use serde::de::IgnoredAny;
 
 use super::Snapshot;
 use super::api::Quantities;
-use crate::Quantity;
 use crate::labels::{Labels, NodeSelector, Operator, Requirement, Selector, Text};
 use crate::resources::{Amounts, PODS};
 use crate::taints::Tolerations;
+use crate::{Controller, OwnerReference, PodAnnotations, Quantity};
 
 /// The numbers refer to the snapshot's tables of distinct values.
 #[derive(Debug)]
@@ -37,17 +37,6 @@ pub(crate) struct Workload {
     pub namespace: Text,
     pub name: Text,
     pub controller: Controller,
-}
-
-#[derive(Debug, PartialEq, Eq, Hash)]
-pub(crate) enum Controller {
-    None,
-    /// One of Kubernetes' own, which replaces a pod that goes.
-    Replacing,
-    DaemonSet,
-    /// The pod mirrors one that the kubelet runs from a file.
-    Kubelet,
-    Other(Text),
 }
 
 /// What selectors see of a pod.
@@ -81,6 +70,8 @@ pub(crate) struct Template {
     pub has_own_scheduler: bool,
     /// Something that decides where it can run and is not modelled, as a reason.
     pub unmodelled: Option<Text>,
+    /// The annotation with which it asks to be left to finish.
+    pub do_not_disrupt: Option<&'static str>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Deserialize)]
@@ -142,19 +133,10 @@ struct PodMetadata {
     namespace: Text,
     name: Text,
     labels: Labels,
-    owner_references: Vec<Owner>,
+    annotations: PodAnnotations,
+    owner_references: Vec<OwnerReference>,
     deletion_timestamp: Option<IgnoredAny>,
     managed_fields: Vec<FieldManager>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct Owner {
-    kind: Text,
-    #[serde(rename = "apiVersion")]
-    api_version: String,
-    name: Text,
-    controller: bool,
 }
 
 /// Binding a pod records no manager, so one that owns `nodeName` wrote it into the manifest.
@@ -284,21 +266,10 @@ impl Container {
 
 impl PodMetadata {
     fn workload(&self) -> Workload {
-        let namespace = self.namespace.clone();
-        let Some(owner) = self.owner_references.iter().find(|owner| owner.controller) else {
-            return Workload { namespace, name: self.name.clone(), controller: Controller::None };
-        };
-        let controller = match (&*owner.api_version, &*owner.kind) {
-            ("apps/v1", "ReplicaSet" | "StatefulSet") | ("batch/v1", "Job") | ("v1", "ReplicationController") => {
-                Controller::Replacing
-            }
-            ("apps/v1", "DaemonSet") => Controller::DaemonSet,
-            ("v1", "Node") => return Workload { namespace, name: self.name.clone(), controller: Controller::Kubelet },
-            _ => Controller::Other(owner.kind.clone()),
-        };
-        let hash = self.labels.get("pod-template-hash");
-        let deployment = hash.and_then(|hash| owner.name.strip_suffix(hash)?.strip_suffix('-'));
-        Workload { namespace, name: deployment.map_or_else(|| owner.name.clone(), Text::from), controller }
+        let controller = Controller::of(&self.owner_references, &self.annotations);
+        let owner = OwnerReference::controlling(&self.owner_references).filter(|_| controller != Controller::Kubelet);
+        let name = owner.map_or_else(|| self.name.clone(), |owner| owner.top_controller(&self.labels).1.into());
+        Workload { namespace: self.namespace.clone(), name, controller }
     }
 }
 
@@ -427,6 +398,7 @@ impl Snapshot {
             names_its_node: metadata.managed_fields.iter().any(|manager| manager.fields.spec.node_name.is_some()),
             has_own_scheduler,
             unmodelled,
+            do_not_disrupt: workload.controller.do_not_disrupt(&metadata.annotations),
         };
 
         let claims = spec.volumes.into_iter().filter_map(|volume| Some(volume.persistent_volume_claim?.claim_name));

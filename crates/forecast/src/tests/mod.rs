@@ -4,6 +4,7 @@ mod budgets;
 mod placing;
 mod pools;
 mod reading;
+mod retiring;
 mod tainting;
 
 use std::collections::HashMap;
@@ -104,7 +105,7 @@ fn cpu(amount: &str) -> Value {
 }
 
 fn pool(name: &str) -> Pool {
-    Pool { name: name.into(), ..Pool::default() }
+    Pool { name: Some(name.into()), ..Pool::default() }
 }
 
 fn update(before: Pool, method: Method, edit: impl FnOnce(&mut Pool)) -> Change {

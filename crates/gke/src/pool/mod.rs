@@ -4,6 +4,7 @@ pub mod change;
 mod cloud;
 mod dialect;
 pub mod requests;
+mod shape;
 
 use async_trait::async_trait;
 pub use cloud::{PoolsOf, failed};

@@ -1,0 +1,105 @@
+//! Where the forecast must agree with what a rotation or a deletion then does.
+
+use super::*;
+use crate::{BudgetEffect, CloudLabel};
+
+const PROVISIONING: &str = "cloud.example/provisioning";
+
+fn rotation() -> Method {
+    Method::Rotate { temporary: "btmp".into() }
+}
+
+fn cloud_pool(label: CloudLabel) -> Pool {
+    let mut pool = pool("b");
+    pool.shape.cloud_domains = &["cloud.example"];
+    pool.shape.cloud_labels.insert(PROVISIONING, label);
+    pool
+}
+
+#[test]
+fn a_declared_taint_that_no_live_node_has_is_a_startup_taint() {
+    let fate = |scene: Scene, declared: &str, added: &[&str]| {
+        let mut before = pool("b");
+        before.shape.taints.push(declared.parse().unwrap());
+        let add = |pool: &mut Pool| pool.shape.taints.extend(added.iter().map(|taint| taint.parse().unwrap()));
+        only(scene.pod("web-0", "b1", json!({})).under(&[update(before, rotation(), add)])).0
+    };
+    assert_eq!(fate(Scene::of(&["b1"]), "booting=yes:NoExecute", &[]), Fate::Moves);
+    assert_eq!(fate(Scene::of(&["b1"]), "booting=yes:NoExecute", &["new=yes:NoSchedule"]), Fate::Stranded);
+    assert_eq!(fate(Scene::of(&["b1"]), "a=b:NoSchedule", &["node.cilium.io/agent-not-ready:NoExecute"]), Fate::Moves);
+    let tainted = json!({"spec": {"taints": [{"key": "team", "value": "b", "effect": "NoSchedule"}]}});
+    assert_eq!(fate(Scene::default().node("b1", tainted), "team=b:NoSchedule", &[]), Fate::Stranded);
+}
+
+#[test]
+fn a_label_that_the_cloud_derives_follows_its_setting() {
+    let scene = Scene::default().labelled("b1", json!({PROVISIONING: "spot"}));
+    let scene = scene.pod("web-0", "b1", json!({"nodeSelector": {PROVISIONING: "spot"}}));
+    let fate = |before: CloudLabel, after: CloudLabel| {
+        only(scene.under(&[update(cloud_pool(before), rotation(), |pool| *pool = cloud_pool(after))])).0
+    };
+    let (is, follows) = (|it: &str| CloudLabel::Is(it.into()), |it: &str| CloudLabel::Follows(it.into()));
+    assert_eq!(fate(is("spot"), is("spot")), Fate::Moves);
+    assert_eq!(fate(is("spot"), is("standard")), Fate::Stranded);
+    assert_eq!(fate(is("spot"), CloudLabel::Absent), Fate::Stranded);
+    assert_eq!(fate(follows("a"), follows("a")), Fate::Moves);
+    assert_eq!(fate(follows("a"), follows("b")), Fate::Uncertain);
+}
+
+#[test]
+fn a_cloud_label_that_cannot_be_derived_makes_only_its_own_requirement_uncertain() {
+    let scene = || Scene::default().labelled("b1", json!({"cloud.example/tier": "1"}));
+    let fate = |selector: Value, method: Method| {
+        let change = update(cloud_pool(CloudLabel::Absent), method, |_| {});
+        only(scene().pod("web-0", "b1", json!({"nodeSelector": selector})).under(&[change]))
+    };
+    let reason = "selects cloud.example/tier, whose value on new nodes of pool b is not known";
+    assert_eq!(fate(json!({"cloud.example/tier": "1"}), Method::Recreate), (Fate::Uncertain, reason.into()));
+    assert_eq!(fate(json!({"cloud.example/tier": "1", "pool": "b"}), rotation()).0, Fate::Stranded);
+    assert_eq!(fate(json!({}), rotation()).0, Fate::Moves);
+}
+
+#[test]
+fn a_daemon_set_of_any_api_group_goes_with_its_node() {
+    let scene = Scene::of(&["b1"]).owned_pod("logs-0", "b1", ["apps.kruise.io/v1alpha1", "DaemonSet"], json!({}));
+    assert!(scene.under(&[delete("b")]).is_empty());
+}
+
+#[test]
+fn a_replacement_names_no_unknown_pool_and_says_when_its_order_is_unknown() {
+    let scene = Scene::of(&["b1"]).pod("web-0", "b1", json!({}));
+    let reason = |method| only(scene.under(&[update(pool("b"), method, |pool| pool.name = None)])).1;
+    assert_eq!(reason(Method::Recreate), "fits on a new node of the new pool");
+    assert_eq!(
+        reason(Method::ReplaceInUnknownOrder),
+        "is down until the new pool has been created, unless the resource has `create_before_destroy`"
+    );
+}
+
+#[test]
+fn a_job_that_asks_not_to_be_disrupted_holds_up_only_our_own_drain() {
+    let owner = json!({"apiVersion": "batch/v1", "kind": "Job", "name": "report", "controller": true});
+    let annotations = json!({"karpenter.sh/do-not-disrupt": "true"});
+    let scene = Scene::of(&["a1", "b1"])
+        .patched_pod("report-0", "b1", json!({"metadata": {"ownerReferences": [owner], "annotations": annotations}}))
+        .patched_pod("web-0", "b1", json!({"metadata": {"annotations": annotations}}));
+    let ours = scene.under(&[Change::DeletePool { name: "b".into(), drain: Drain::HonoursAnnotations }]);
+    assert_eq!(fates(&ours), [("report-0", Fate::Uncertain), ("web-0", Fate::Moves)]);
+    assert_eq!(
+        ours.budgets.iter().map(|it| (&*it.name, it.effect)).collect::<Vec<_>>(),
+        [("report-0", BudgetEffect::Blocks)]
+    );
+    assert!(ours.summary("Deleting").lines.iter().any(|line| line.starts_with("Pod shop/report-0 would stall")));
+    assert!(scene.under(&[delete("b")]).budgets.is_empty());
+}
+
+#[test]
+fn a_revert_undoes_our_cordons_and_nobody_elses() {
+    let fate = |annotations: Value| {
+        let cordoned = json!({"metadata": {"annotations": annotations}, "spec": {"unschedulable": true}});
+        let scene = Scene::of(&["t1"]).node("b1", cordoned).pod("web-0", "t1", json!({}));
+        only(scene.under(&[Change::UncordonPool("b".into()), delete("t")])).0
+    };
+    assert_eq!(fate(json!({"poolwright/cordoned": "true"})), Fate::Moves);
+    assert_eq!(fate(json!({})), Fate::Stranded);
+}
