@@ -6,6 +6,7 @@ mod install;
 mod providers;
 mod rules;
 mod sandbox;
+mod status;
 
 use std::io::Write;
 use std::process::ExitCode;
@@ -21,6 +22,8 @@ enum Command {
     Install(install::Args),
     /// Run the rules and the pod forecast on a saved plan, from any provider
     Check(check::Args),
+    /// Show each rotation or drain that is under way or was left unfinished
+    Status(status::Args),
     /// List the rules, or explain one
     Rules(rules::Args),
     /// Run a command against a local AKS and GKE
@@ -35,6 +38,7 @@ fn run(command: Command) -> Result<ExitCode> {
     match command {
         Command::Install(args) => install::run(args),
         Command::Check(args) => check::run(args),
+        Command::Status(args) => status::run(args),
         Command::Rules(args) => rules::run(args),
         Command::Sandbox(args) => sandbox::run(args),
         Command::Adopt(args) => adopt::run(args),

@@ -1,7 +1,7 @@
 //! Why a resource or a provider block must stay with upstream, as far as its text shows.
 
 use poolwright_model::{Arg, Spec, Table};
-use poolwright_pool::FORECAST;
+use poolwright_pool::{FORECAST, PROVIDER_ROTATION};
 
 use super::module::{Merged, Module};
 use super::render::OVERRIDES;
@@ -32,7 +32,7 @@ pub fn of_provider(module: &Module, configuration: &Configuration) -> Option<Str
         let words = |block: &Merged| -> Vec<String> {
             let settings = block.0.iter().flat_map(|(file, block)| {
                 let text = |item: &Item| [&item.name, file.slice(item.span.clone())].concat();
-                block.children.iter().filter(is_setting).filter(|item| item.name != FORECAST.name).map(text)
+                block.children.iter().filter(is_setting).filter(|item| !is_only_ours(item)).map(text)
             });
             let mut settings: Vec<_> = settings.map(|text| text.split_whitespace().collect::<String>()).collect();
             settings.sort();
@@ -50,6 +50,12 @@ pub fn of_provider(module: &Module, configuration: &Configuration) -> Option<Str
             .filter(is_setting)
             .find_map(|item| unserved(file, item, upstream.settings(), Unsupported::Stays))
     })
+}
+
+/// Whether it is a provider setting that upstream lacks, so that a twin of upstream's block may add it.
+fn is_only_ours(item: &Item) -> bool {
+    let is_dynamic = item.name == "dynamic" && item.children.iter().all(|block| block.name == PROVIDER_ROTATION.name);
+    item.name == FORECAST.name || item.name == PROVIDER_ROTATION.name || is_dynamic
 }
 
 pub fn of_resource(

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use poolwright_forecast::{Change, Drain, Edit, Method, Pools, Shape, Snapshot};
 use poolwright_kube::{NODE_TAINT, may_hide_a_hard_taint, taints_in};
 use poolwright_model::{Effect, Json, Plan, Step, Taint, Update, Value};
-use poolwright_pool::{Family, Host, PoolEdit, Sweep, name_of};
+use poolwright_pool::{BudgetAwareDelete, ClusterWideChange, Family, PoolEdit, PoolResource};
 
 use super::clusters::Cluster;
 use super::resource::{Doing, Resource};
@@ -63,40 +63,41 @@ pub fn of_cluster<'a>(cluster: &Cluster<'a>, snapshot: Option<&Snapshot>) -> Vec
     let family = cluster.family;
     let updated = cluster.resource.filter(|resource| resource.doing == Doing::Update);
     let own_plan = updated.map(|resource| own_part(family, resource.plan(None)));
-    let sweep = own_plan.as_ref().and_then(|plan| family.cluster.sweep(plan));
+    let cluster_wide = own_plan.as_ref().and_then(|plan| family.cluster.cluster_wide_change(plan));
 
     // A new pool harms no pod.
     let counts = |it: &&Resource| it.doing != Doing::Nothing && (snapshot.is_some() || it.doing != Doing::Create);
     let changed: Vec<_> = cluster.members().filter(counts).collect();
-    let mut all = super::in_parallel(&changed, |resource| of_member(family, resource, sweep.as_ref(), snapshot));
+    let mut all = super::in_parallel(&changed, |resource| of_member(family, resource, cluster_wide.as_ref(), snapshot));
 
-    if let Some((resource, sweep)) = updated.zip(sweep) {
+    if let Some((resource, cluster_wide)) = updated.zip(cluster_wide) {
         let mut untouched = documents(cluster, snapshot);
         untouched.retain(|name, _| !all.iter().flat_map(|it| &it.changes).any(|change| change.names_pool(name)));
-        let changes = untouched.values().map(|pool| sweep.change(pool)).collect();
-        all.push(Disruption { resource, changes, unknown: sweep.is_unknown.then_some(sweep.argument) });
+        let changes = untouched.values().map(|pool| cluster_wide.change(pool)).collect();
+        all.push(Disruption { resource, changes, unknown: cluster_wide.is_unknown.then_some(cluster_wide.argument) });
     }
     all
 }
 
 /// The cluster's pools as the plan's state has them.
 pub fn pools(cluster: &Cluster, snapshot: Option<&Snapshot>) -> Pools {
-    cluster.family.pool.dialect.pools(documents(cluster, snapshot).values())
+    cluster.family.pool.format.pools(documents(cluster, snapshot).values())
 }
 
 fn documents(cluster: &Cluster, snapshot: Option<&Snapshot>) -> BTreeMap<String, Json> {
     let family = cluster.family;
     let existing = cluster.members().filter(|resource| resource.doing != Doing::Create);
-    let documents =
-        existing.flat_map(|resource| (host(family, resource).pools)(&resource.spec.request(&resource.prior.state)));
-    let mut by_name: BTreeMap<String, Json> = documents.map(|pool| (name_of(&pool).to_owned(), pool)).collect();
+    let documents = existing
+        .flat_map(|resource| (declaring(family, resource).pools)(&resource.spec.request(&resource.prior.state)));
+    let mut by_name: BTreeMap<String, Json> =
+        documents.filter_map(|pool| Some(((family.pool.format.name)(&pool)?.to_owned(), pool))).collect();
     if let Some(snapshot) = snapshot {
         by_name.values_mut().for_each(|pool| (family.situate)(pool, snapshot));
     }
     by_name
 }
 
-fn host(family: &Family, resource: &Resource) -> &'static Host {
+fn declaring(family: &Family, resource: &Resource) -> &'static PoolResource {
     if resource.is_cluster() { family.cluster } else { family.pool }
 }
 
@@ -106,14 +107,14 @@ fn is_in(block: Option<&str>, path: &poolwright_model::Path) -> bool {
 
 /// A cluster's plan without the changes to its default pool.
 fn own_part(family: &Family, mut plan: Plan) -> Plan {
-    plan.patch.changes.retain(|change| !is_in(family.default_pool.and_then(|host| host.block), &change.path));
+    plan.patch.changes.retain(|change| !is_in(family.default_pool.and_then(|declaring| declaring.block), &change.path));
     plan
 }
 
 fn of_member<'a>(
     family: &Family,
     resource: &'a Resource<'a>,
-    sweep: Option<&Sweep>,
+    cluster_wide: Option<&ClusterWideChange>,
     snapshot: Option<&Snapshot>,
 ) -> Disruption<'a> {
     let mut plan = resource.plan(None);
@@ -121,11 +122,12 @@ fn of_member<'a>(
     if plan.patch.body.is_null() {
         plan.patch.body = resource.spec.request(&plan.prior);
     }
-    let mut edits = host(family, resource).edits(&plan);
-    if let Some(host) = family.default_pool.filter(|it| plan.patch.changes.iter().any(|c| is_in(it.block, &c.path)))
+    let mut edits = declaring(family, resource).edits(&plan);
+    if let Some(declaring) =
+        family.default_pool.filter(|it| plan.patch.changes.iter().any(|c| is_in(it.block, &c.path)))
         && resource.is_cluster()
     {
-        edits.extend(host.edits(&plan));
+        edits.extend(declaring.edits(&plan));
     }
     edits.retain(|edit| resource.goes() || !edit.arguments.is_empty() || edit.before != edit.after);
 
@@ -134,7 +136,7 @@ fn of_member<'a>(
         for (pool, snapshot) in edit.before.iter_mut().chain(&mut edit.after).zip(snapshot.into_iter().cycle()) {
             (family.situate)(pool, snapshot);
         }
-        sweep.inspect(|sweep| sweep.add_to(&mut edit));
+        cluster_wide.inspect(|cluster_wide| cluster_wide.add_to(&mut edit));
         change(family, resource, &edit)
     });
     Disruption { resource, changes: changes.collect(), unknown }
@@ -142,16 +144,21 @@ fn of_member<'a>(
 
 /// The plan says how the change will be made. Our table only says what an update does to the nodes.
 fn change(family: &Family, resource: &Resource, edit: &PoolEdit) -> Change {
-    let dialect = family.pool.dialect;
+    let format = family.pool.format;
     let method = match resource.doing {
         Doing::Replace { creates_first: true } => Method::Recreate,
         Doing::Replace { creates_first: false } => Method::Replace,
         _ if edit.update == Update::Replace => Method::Recreate,
-        _ => edit.method(dialect, &[]),
+        _ => edit.method(format),
     };
     let deletes = resource.goes() || edit.after.is_none();
-    let is_careful = resource.is_ours
-        || dialect.deletes_within_budgets
+    let is_careful = format.budget_aware_delete == BudgetAwareDelete::ByDefault
         || family.careful_delete.is_some_and(|flag| resource.prior.state.at(flag).is_true());
-    edit.change(dialect, method, if deletes && !is_careful { Drain::IgnoresBudgets } else { Drain::HonoursBudgets })
+    let drain = match resource.is_ours {
+        true if resource.doing == (Doing::Replace { creates_first: true }) => Drain::HonoursAnnotations,
+        true => edit.drain(format),
+        false if deletes && !is_careful => Drain::IgnoresBudgets,
+        false => Drain::HonoursBudgets,
+    };
+    edit.change(format, method, drain)
 }

@@ -5,7 +5,6 @@ mod aks_import;
 mod chaos;
 mod check;
 mod differences;
-mod drain;
 mod gke;
 mod gke_deletions;
 mod harness;
@@ -34,7 +33,6 @@ fn main() -> Result<ExitCode> {
         tests.extend(adopt::tests());
         tests.extend(aks_import::tests());
         tests.extend(check::tests());
-        tests.extend(drain::tests());
         tests.extend(gke::tests());
         tests.extend(kube::tests());
         tests.extend(judge::tests());

@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use poolwright_cloud::{Error, SharedRead, Transport, Writing};
 use poolwright_model::{Diagnostic, Import, Job, Json, Spec, Unfinished, Value};
-use poolwright_pool::{Freshness, Steward};
+use poolwright_pool::{Freshness, PoolManager};
 use tokio::sync::OwnedMutexGuard;
 
 use crate::arm::{Address, Arm, state};
@@ -16,7 +16,7 @@ pub type ClusterRead = Option<Arc<Json>>;
 
 pub struct Azure {
     pub settings: OnceLock<Settings>,
-    pub steward: Steward,
+    pub manager: PoolManager,
     transport: Arc<dyn Transport>,
     arm: OnceLock<Arc<Arm>>,
     connecting: SharedRead<Arc<Arm>>,
@@ -28,7 +28,7 @@ impl Azure {
     pub fn new(transport: Arc<dyn Transport>) -> Self {
         Self {
             settings: OnceLock::new(),
-            steward: Steward::default(),
+            manager: PoolManager::default(),
             transport,
             arm: OnceLock::new(),
             connecting: SharedRead::default(),
@@ -70,10 +70,6 @@ impl Azure {
     /// What the refresh saw, with no request.
     pub fn last_read(&self, id: &ClusterId) -> ClusterRead {
         self.clusters.peek(&id.key()).flatten()
-    }
-
-    pub fn forecasts(&self) -> bool {
-        self.settings.get().is_none_or(Settings::forecasts)
     }
 
     /// To be held through any write to the cluster or its pools.

@@ -5,14 +5,15 @@ use poolwright_forecast::Snapshot;
 use poolwright_model::{Value, document};
 use poolwright_pool::{ClusterKey, Family};
 
-use crate::{CLUSTER_HOST, POOL_HOST};
+use crate::cluster::CLUSTER_RESOURCE;
+use crate::pool::POOL_RESOURCE;
 
 const LINK: &str = "kubernetes_cluster_id";
 
 pub static FAMILY: Family = Family {
-    cluster: &CLUSTER_HOST,
+    cluster: &CLUSTER_RESOURCE,
     default_pool: None,
-    pool: &POOL_HOST,
+    pool: &POOL_RESOURCE,
     link: LINK,
     cluster_of,
     addresses: &["fqdn", "private_fqdn", "kube_config.host"],

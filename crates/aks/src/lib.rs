@@ -23,9 +23,7 @@ use poolwright_model::{
 };
 
 use crate::azure::Azure;
-pub use crate::cluster::CLUSTER_HOST;
 pub use crate::family::FAMILY;
-pub use crate::pool::POOL_HOST;
 pub use crate::settings::SETTINGS;
 use crate::settings::Settings;
 pub use crate::specs::{CLUSTER, DATA_SOURCES, GROUP, POOL, RESOURCES, SUBSCRIPTION};
@@ -55,6 +53,7 @@ impl Provider for Aks {
     }
 
     fn configure(&self, config: Value) -> Diagnostics {
+        self.azure.manager.configure(&config);
         self.azure.settings.get_or_init(|| Settings::new(config, self.variables.clone()));
         Diagnostics::new()
     }

@@ -2,7 +2,7 @@
 
 use poolwright_cloud::Error;
 use poolwright_model::{Arg, Table, Type, Value, Variables, parse_go_bool};
-use poolwright_pool::{FORECAST, forecasts};
+use poolwright_pool::{FORECAST, PROVIDER_ROTATION};
 
 const fn text(name: &'static str, doc: &'static str) -> Arg {
     Arg::local(name, Type::Text, doc)
@@ -55,6 +55,7 @@ pub const SETTINGS: Table = &[
     Arg::local("resource_providers_to_register", Type::TEXTS, "Resource providers that may be registered when needed, even with `none`."),
     flag("skip_provider_registration", "The same as `resource_provider_registrations = \"none\"`."),
     FORECAST,
+    PROVIDER_ROTATION,
     idle("storage_use_azuread"),
     idle_block("enhanced_validation", ENHANCED_VALIDATION),
     Arg::local("features", Type::Block(FEATURES), "Switches for particular resource types."),
@@ -138,9 +139,10 @@ impl Settings {
         Self { block, variables }
     }
 
-    /// False while the block depends on something that has yet to be created.
+    /// False while signing in depends on something that has yet to be created.
     pub fn is_known(&self) -> bool {
-        !self.block.has_unknown()
+        let is_needed = |name: &str| name != PROVIDER_ROTATION.name;
+        !self.block.is_unknown() && !self.block.entries().any(|(name, value)| is_needed(name) && value.has_unknown())
     }
 
     pub fn variable(&self, name: &str) -> Option<String> {
@@ -179,10 +181,6 @@ impl Settings {
         let mut listed = self.block.get("resource_providers_to_register").strings();
         let none = self.text("resource_provider_registrations").is_some_and(|set| set == "none");
         Ok(!(none || self.is_on("skip_provider_registration")?) || listed.any(|n| n.eq_ignore_ascii_case(namespace)))
-    }
-
-    pub fn forecasts(&self) -> bool {
-        forecasts(&self.block)
     }
 
     pub fn protects_full_groups(&self) -> bool {

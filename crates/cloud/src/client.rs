@@ -8,7 +8,7 @@ use std::time::Duration;
 use bytes::Bytes;
 use futures_util::FutureExt;
 use http::header::{ACCEPT, AUTHORIZATION, CONTENT_LENGTH, CONTENT_TYPE};
-use http::{HeaderValue, Method};
+use http::{HeaderValue, Method, StatusCode};
 use poolwright_model::{Job, Json};
 use secrecy::{ExposeSecret, SecretString};
 use tokio::time::Instant;
@@ -23,7 +23,7 @@ const REPLY_LIMIT: Duration = Duration::from_secs(90);
 /// How long a request may still take once its job has ended, so that the state we save is true.
 const GRACE: Duration = Duration::from_secs(5);
 /// About two minutes of faults in a row. The write itself may be their cause, where a read is tried until its job ends.
-const WRITE_TRIES: u32 = 12;
+pub const WRITE_TRIES: u32 = 12;
 /// An endpoint that has never answered as the API does is more likely misconfigured than down.
 const TRIES_BEFORE_FIRST_REPLY: u32 = 6;
 const TRIES_TO_FIRST_CONNECT: u32 = 3;
@@ -35,12 +35,25 @@ pub enum Written<T> {
     Landed(T),
 }
 
+/// The outcome of [`Client::try_write`], when another try could succeed.
+pub enum Tried {
+    Replied(Reply),
+    /// Nothing was done, as the API is throttled or another operation is running.
+    Busy {
+        error: Error,
+        retry_after: Option<Duration>,
+    },
+    /// The write may or may not have arrived.
+    Fault(Error),
+}
+
 #[derive(Clone)]
 pub struct Client {
     endpoint: Url,
     transport: Arc<dyn Transport>,
     tokens: Option<Arc<Tokens>>,
     classify: fn(&Refusal) -> Verdict,
+    is_own_404: fn(&Refusal) -> bool,
     headers: Vec<(&'static str, String)>,
     has_replied: Arc<AtomicBool>,
 }
@@ -73,8 +86,16 @@ impl From<Error> for Failure {
 impl Client {
     /// A client that sends no credentials.
     pub fn new(endpoint: Url, transport: Arc<dyn Transport>) -> Self {
-        let classify = Verdict::by_status;
-        Self { endpoint, transport, tokens: None, classify, headers: Vec::new(), has_replied: Arc::default() }
+        let (classify, is_own_404) = (Verdict::by_status, |refusal: &Refusal| !refusal.code.is_empty());
+        Self {
+            endpoint,
+            transport,
+            tokens: None,
+            classify,
+            is_own_404,
+            headers: Vec::new(),
+            has_replied: Arc::default(),
+        }
     }
 
     pub fn signed_in(self, source: Arc<dyn TokenSource>) -> Self {
@@ -84,6 +105,11 @@ impl Client {
     /// Sets how this cloud's passing refusals are told from lasting ones.
     pub fn classifying(self, classify: fn(&Refusal) -> Verdict) -> Self {
         Self { classify, ..self }
+    }
+
+    /// Sets how this cloud's own 404 is told from a gateway's, which says nothing about the object.
+    pub fn recognising_404(self, is_own_404: fn(&Refusal) -> bool) -> Self {
+        Self { is_own_404, ..self }
     }
 
     /// Adds a header to every request.
@@ -136,6 +162,18 @@ impl Client {
     {
         ensure_running(job)?;
         self.persist(request, job, landed).await
+    }
+
+    /// Sends a write once, for a caller that has to look again before each further try.
+    pub async fn try_write(&self, request: &Request, job: &Job) -> Result<Tried, Error> {
+        ensure_running(job)?;
+        let (url, call) = self.address(request)?;
+        match self.attempt(request, &url, &call, job).await {
+            Ok(reply) => Ok(Tried::Replied(reply)),
+            Err(Failure { error, verdict: Verdict::Busy, retry_after }) => Ok(Tried::Busy { error, retry_after }),
+            Err(Failure { error, verdict: Verdict::Fault, .. }) if !error.is_interruption() => Ok(Tried::Fault(error)),
+            Err(Failure { error, .. }) => Err(error),
+        }
     }
 
     /// Gathers the array `items` from every page. `next` gives the request for the page after a body, if there is one.
@@ -297,6 +335,7 @@ impl Client {
             Some(body) if status.is_success() => return Ok(Reply { call: call.to_owned(), status, headers, body }),
             body => body.and_then(|body| Refusal::parse(call, status, &body)),
         };
+        let refusal = refusal.filter(|refusal| status != StatusCode::NOT_FOUND || (self.is_own_404)(refusal));
         let (verdict, error) = match refusal {
             Some(refusal) => ((self.classify)(&refusal), Error::Refused(Box::new(refusal))),
             None => {

@@ -75,6 +75,8 @@ pub struct Refusal {
     pub message: String,
     /// The whole error object, without its `error` wrapper.
     pub error: Json,
+    /// Whether it had that wrapper.
+    pub is_wrapped: bool,
 }
 
 impl Refusal {
@@ -89,6 +91,7 @@ impl Refusal {
             code: printable(code.unwrap_or_default()),
             message: printable(message.unwrap_or_default()),
             error: error.clone(),
+            is_wrapped: body["error"].is_object(),
         })
     }
 }

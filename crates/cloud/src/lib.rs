@@ -13,11 +13,11 @@ mod tests;
 mod token;
 mod transport;
 
-pub use client::{Client, Written};
+pub use client::{Client, Tried, WRITE_TRIES, Written};
 pub use error::{Error, Refusal, causes};
 pub use message::{Reply, Request, segment};
-pub use poll::{Progress, poll};
-pub use retry::Verdict;
+pub use poll::{Progress, ended, pause, poll};
+pub use retry::{Verdict, after_fault, while_busy};
 pub use shared::{SharedRead, Writing};
 pub use token::{Token, TokenSource};
 pub use transport::{Network, Transport, TransportError};

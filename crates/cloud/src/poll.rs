@@ -49,7 +49,7 @@ where
 }
 
 /// Sleeps, unless the job ends first.
-pub(crate) async fn pause(length: Duration, what: &str, job: &Job) -> Result<(), Error> {
+pub async fn pause(length: Duration, what: &str, job: &Job) -> Result<(), Error> {
     tokio::select! {
         biased;
         error = ended(what, job) => Err(error),
@@ -58,11 +58,11 @@ pub(crate) async fn pause(length: Duration, what: &str, job: &Job) -> Result<(),
 }
 
 /// Completes when the user stops the job or its time is up.
-pub(crate) async fn ended(what: &str, job: &Job) -> Error {
-    let remaining = job.remaining(Instant::now().into_std());
+pub async fn ended(what: &str, job: &Job) -> Error {
+    // The job's clock may be paused or renewed meanwhile.
     let timed_out = async {
-        if !remaining.is_zero() {
-            tokio::time::sleep(remaining).await;
+        while let Some(left) = Some(job.remaining(Instant::now().into_std())).filter(|left| !left.is_zero()) {
+            tokio::time::sleep(left.max(Duration::from_millis(10))).await;
         }
     };
     tokio::select! {

@@ -36,12 +36,12 @@ const FIRST_PAUSE: Duration = Duration::from_millis(200);
 const LONGEST_PAUSE: Duration = Duration::from_secs(30);
 
 /// The pause after `failures` faults in a row. It doubles each time.
-pub(crate) fn after_fault(failures: u32) -> Duration {
+pub fn after_fault(failures: u32) -> Duration {
     jitter(FIRST_PAUSE.saturating_mul(2_u32.saturating_pow(failures.saturating_sub(1))).min(LONGEST_PAUSE))
 }
 
 /// The pause before a busy API is asked again. Refused writes count against its limits, so this is slower than a poll.
-pub(crate) fn while_busy(waited: Duration) -> Duration {
+pub fn while_busy(waited: Duration) -> Duration {
     jitter((waited / 2).clamp(FIRST_PAUSE, LONGEST_PAUSE))
 }
 

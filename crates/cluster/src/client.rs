@@ -8,6 +8,8 @@ use std::time::Duration;
 use bytes::Bytes;
 use http::header::{ACCEPT, AUTHORIZATION, CONTENT_TYPE, RETRY_AFTER, USER_AGENT};
 use http::{Method, StatusCode};
+use http_body_util::BodyExt;
+use kube::client::Body;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use poolwright_model::Json;
 use serde::Deserialize;
@@ -56,6 +58,8 @@ impl Patience {
     pub const USUAL: Self = Self { limit: Duration::from_secs(60), attempts: 5, outage: Duration::from_mins(2) };
     /// For callers that have their own loop.
     pub const ONCE: Self = Self { attempts: 1, outage: Duration::ZERO, ..Self::USUAL };
+    /// For a report, which must not hold the work up.
+    pub const BRIEF: Self = Self { limit: Duration::from_secs(10), ..Self::ONCE };
 }
 
 /// Every request of ours is a read or carries a precondition, so each is safe to repeat.
@@ -148,6 +152,17 @@ impl Cluster {
         }
     }
 
+    /// Starts a reply that has no end, such as a watch. It is tried once.
+    pub(crate) async fn stream(&self, path: String) -> Result<Stream, Error> {
+        let session = self.session(None).await?;
+        let (head, body) = start(&session, &Request::get(path)).await?.into_parts();
+        if head.status.is_success() {
+            return Ok(Stream { session, body });
+        }
+        let body = body.collect_bytes().await.map_err(|error| failure(&session, &error))?;
+        Err(refusal(&session, head.status, &body))
+    }
+
     pub(crate) async fn session(&self, rejected: Option<&Arc<Session>>) -> Result<Arc<Session>, Error> {
         let asked = Instant::now();
         let mut last = self.0.last_sign_in.lock().await;
@@ -165,7 +180,26 @@ impl Cluster {
     }
 }
 
+pub(crate) struct Stream {
+    session: Arc<Session>,
+    body: Body,
+}
+
+impl Stream {
+    /// `None` at the end.
+    pub async fn chunk(&mut self) -> Result<Option<Bytes>, Error> {
+        let frame = self.body.frame().await.transpose().map_err(|error| failure(&self.session, &error))?;
+        Ok(frame.map(|frame| frame.into_data().unwrap_or_default()))
+    }
+}
+
 async fn exchange(session: &Session, request: &Request) -> Result<http::Response<Bytes>, Error> {
+    let (head, body) = start(session, request).await?.into_parts();
+    let body = body.collect_bytes().await.map_err(|error| failure(session, &error))?;
+    Ok(http::Response::from_parts(head, body))
+}
+
+async fn start(session: &Session, request: &Request) -> Result<http::Response<Body>, Error> {
     let mut builder = http::Request::builder()
         .method(&request.method)
         .uri(&request.path)
@@ -182,10 +216,9 @@ async fn exchange(session: &Session, request: &Request) -> Result<http::Response
     let outgoing =
         builder.body(body.into()).map_err(|error| Error::Settings(format!("a name is unusable: {error}")))?;
 
-    let (head, body) = session.client.send(outgoing).await.map_err(|error| failure(session, &error))?.into_parts();
-    log::debug!("{} {} answered {}", request.method, request.path, head.status);
-    let body = body.collect_bytes().await.map_err(|error| failure(session, &error))?;
-    Ok(http::Response::from_parts(head, body))
+    let response = session.client.send(outgoing).await.map_err(|error| failure(session, &error))?;
+    log::debug!("{} {} answered {}", request.method, request.path, response.status());
+    Ok(response)
 }
 
 fn failure(session: &Session, error: &kube::Error) -> Error {

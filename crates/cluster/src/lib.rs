@@ -1,22 +1,28 @@
-//! The Kubernetes client: snapshot, taints, cordon and drain.
+//! The Kubernetes client: lists and watches, taints, cordons, evictions and Events.
 //!
 //! Every future here may be dropped at any point. Each write is one conditional request, so none is left half done.
 
 mod access;
 mod client;
-mod drain;
 mod error;
+mod event;
+mod eviction;
 mod exec;
 mod list;
 mod node;
+mod objects;
 mod session;
 mod snapshot;
 #[cfg(test)]
 mod tests;
+mod watch;
 
 pub use access::{Access, Kubeconfig, PodIdentity, TokenSource};
 pub use client::{Cluster, Target};
-pub use drain::{Blocker, DrainError, DrainOptions, Obstacle};
-pub use error::Error;
+pub use error::{Error, one_line};
+pub use event::Event;
 pub use exec::Exec;
-pub use node::{Node, TaintChange, TaintOutcome};
+pub use node::{
+    CORDON_MARK, Node, NodeEdit, PROGRESS_PREFIX, SCALE_DOWN_DISABLED, SCALE_DOWN_MARK, TaintChange, TaintOutcome,
+};
+pub use watch::{Observed, Watch};

@@ -19,6 +19,8 @@ struct Page<T> {
 
 #[derive(Deserialize)]
 struct PageMetadata {
+    #[serde(default, rename = "resourceVersion")]
+    version: String,
     #[serde(default, rename = "continue")]
     next: String,
 }
@@ -47,6 +49,29 @@ impl<T: DeserializeOwned> Collector for Vec<T> {
 
     fn start_again(&mut self) {
         self.clear();
+    }
+}
+
+/// A list, and the resource version from which a watch of it starts.
+pub(crate) struct Versioned<T> {
+    pub items: Vec<T>,
+    pub version: String,
+}
+
+impl<T: DeserializeOwned> Collector for Versioned<T> {
+    fn add_page(&mut self, page: &[u8]) -> Result<Option<String>, impl Display> {
+        let Page { metadata, items } = serde_json::from_slice(page).map_err(|error| error.to_string())?;
+        // An error's body has `metadata` too, and must not read as an empty list.
+        if metadata.version.is_empty() {
+            return Err("the list has no resourceVersion".to_owned());
+        }
+        self.items.extend(items.into_iter().flatten());
+        self.version = metadata.version;
+        Ok(Some(metadata.next).filter(|token| !token.is_empty()))
+    }
+
+    fn start_again(&mut self) {
+        self.items.clear();
     }
 }
 

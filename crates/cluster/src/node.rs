@@ -9,16 +9,18 @@ use serde::de::{DeserializeOwned, IgnoredAny};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use crate::client::{Request, backoff, escape};
+use crate::client::{Patience, Request, backoff, escape};
 use crate::list::label_query;
 use crate::{Cluster, Error};
 
 pub(crate) const NODES: &str = "/api/v1/nodes";
 /// The annotation that tells our cordon from anyone else's.
-const CORDON_MARK: &str = "poolwright/cordoned";
+pub const CORDON_MARK: &str = "poolwright/cordoned";
 /// The annotation that keeps the cluster autoscaler from removing a Node, and the one that says that we set it.
-const PIN: &str = "cluster-autoscaler.kubernetes.io/scale-down-disabled";
-const PIN_MARK: &str = "poolwright/pinned";
+pub const SCALE_DOWN_DISABLED: &str = "cluster-autoscaler.kubernetes.io/scale-down-disabled";
+pub const SCALE_DOWN_MARK: &str = "poolwright/pinned";
+/// With a pool's name after it, the annotation that holds the progress of that pool's rotation or deletion.
+pub const PROGRESS_PREFIX: &str = "progress.poolwright/";
 /// Eight clients that wrote to one Node without pause needed up to 17.
 const WRITE_ATTEMPTS: u32 = 60;
 
@@ -26,11 +28,10 @@ const WRITE_ATTEMPTS: u32 = 60;
 #[serde(from = "NodeObject")]
 pub struct Node {
     pub name: String,
-    pub ready: bool,
-    pub cordoned: bool,
-    pub cordoned_by_us: bool,
-    pub pinned_by_us: bool,
-    pinned: bool,
+    cordoned: bool,
+    cordoned_by_us: bool,
+    scale_down_disabled: bool,
+    scale_down_disabled_by_us: bool,
     taints: Vec<LiveTaint>,
     version: String,
 }
@@ -101,6 +102,34 @@ impl TaintChange<'_> {
     }
 }
 
+/// Each leaves alone what someone else has set, and undoes what any run of Poolwright has.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum NodeEdit {
+    Cordon,
+    Uncordon,
+    DisableScaleDown,
+    EnableScaleDown,
+}
+
+impl NodeEdit {
+    fn patch(self, node: &Node) -> Option<Patch> {
+        let cordon = |on: bool| {
+            let (spec, mark) = (json!({"unschedulable": on.then_some(true)}), on.then_some("true"));
+            Patch { spec, annotations: json!({CORDON_MARK: mark}) }
+        };
+        let disable = |on: bool| {
+            let value = on.then_some("true");
+            Patch { spec: json!({}), annotations: json!({SCALE_DOWN_DISABLED: value, SCALE_DOWN_MARK: value}) }
+        };
+        match self {
+            Self::Cordon => (!node.cordoned).then(|| cordon(true)),
+            Self::Uncordon => node.cordoned_by_us.then(|| cordon(false)),
+            Self::DisableScaleDown => (!node.scale_down_disabled).then(|| disable(true)),
+            Self::EnableScaleDown => node.scale_down_disabled_by_us.then(|| disable(false)),
+        }
+    }
+}
+
 /// A merge patch. Unlike a server-side apply, it never creates a Node or drops what the same manager applied before.
 struct Patch {
     spec: Json,
@@ -142,24 +171,16 @@ impl Cluster {
         Ok(first_look.filter(|_| exists).unwrap_or(TaintOutcome::NoSuchNode))
     }
 
-    /// Keeps new pods off a Node. One that is gone, or that someone else has cordoned, is left as it is.
-    pub async fn cordon(&self, name: &str) -> Result<(), Error> {
-        let patch = || Patch { spec: json!({"unschedulable": true}), annotations: json!({CORDON_MARK: "true"}) };
-        self.edit_node(name, "poolwright", |node| (!node.cordoned).then(patch)).await.map(drop)
+    /// A Node that is gone is no error.
+    pub async fn change_node(&self, name: &str, edit: NodeEdit) -> Result<(), Error> {
+        self.edit_node(name, "poolwright", |node| edit.patch(node)).await.map(drop)
     }
 
-    /// Undoes [`Cluster::cordon`], even another process's, and no other cordon.
-    pub async fn uncordon(&self, name: &str) -> Result<(), Error> {
-        let patch = || Patch { spec: json!({"unschedulable": null}), annotations: json!({CORDON_MARK: null}) };
-        self.edit_node(name, "poolwright", |node| node.cordoned_by_us.then(patch)).await.map(drop)
-    }
-
-    /// Keeps the autoscaler from removing a Node, or undoes that. Someone else's pin is left as it is.
-    pub async fn pin(&self, name: &str, pinned: bool) -> Result<(), Error> {
-        let value = pinned.then_some("true");
-        let patch = || Patch { spec: json!({}), annotations: json!({PIN: value, PIN_MARK: value}) };
-        let is_due = |node: &Node| if pinned { !node.pinned } else { node.pinned_by_us };
-        self.edit_node(name, "poolwright", |node| is_due(node).then(patch)).await.map(drop)
+    /// Writes a pool's progress record on a Node, or with `None` removes it. It is tried only once.
+    pub async fn write_progress(&self, node: &str, pool: &str, record: Option<&str>) -> Result<(), Error> {
+        let path = format!("{NODES}/{}?fieldManager=poolwright", escape(node));
+        let body = json!({"metadata": {"annotations": {format!("{PROGRESS_PREFIX}{pool}"): record}}});
+        self.send::<IgnoredAny>(&Request::write(Method::PATCH, path, body).with(Patience::BRIEF)).await.map(drop)
     }
 
     /// Reads, edits and writes until no one else has written in between. Returns whether the Node exists.
@@ -191,8 +212,6 @@ struct NodeObject {
     metadata: Metadata,
     #[serde(default)]
     spec: Spec,
-    #[serde(default)]
-    status: Status,
 }
 
 #[derive(Deserialize)]
@@ -201,7 +220,7 @@ struct Metadata {
     name: String,
     resource_version: String,
     #[serde(default)]
-    annotations: BTreeMap<String, IgnoredAny>,
+    annotations: BTreeMap<String, String>,
 }
 
 #[derive(Default, Deserialize)]
@@ -211,27 +230,14 @@ struct Spec {
     taints: Vec<LiveTaint>,
 }
 
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct Status {
-    conditions: Vec<Condition>,
-}
-
-#[derive(Deserialize)]
-struct Condition {
-    r#type: String,
-    status: String,
-}
-
 impl From<NodeObject> for Node {
-    fn from(NodeObject { metadata, spec, status }: NodeObject) -> Self {
+    fn from(NodeObject { metadata, spec }: NodeObject) -> Self {
         Self {
             name: metadata.name,
-            ready: status.conditions.iter().any(|condition| condition.r#type == "Ready" && condition.status == "True"),
             cordoned: spec.unschedulable,
             cordoned_by_us: metadata.annotations.contains_key(CORDON_MARK),
-            pinned_by_us: metadata.annotations.contains_key(PIN_MARK),
-            pinned: metadata.annotations.contains_key(PIN),
+            scale_down_disabled_by_us: metadata.annotations.contains_key(SCALE_DOWN_MARK),
+            scale_down_disabled: metadata.annotations.get(SCALE_DOWN_DISABLED).is_some_and(|value| value == "true"),
             taints: spec.taints,
             version: metadata.resource_version,
         }

@@ -13,6 +13,7 @@ pub struct OwnerReference {
     pub api_version: String,
     pub kind: Arc<str>,
     pub name: Arc<str>,
+    pub uid: Arc<str>,
     pub controller: bool,
 }
 
@@ -48,13 +49,17 @@ impl OwnerReference {
         owners.iter().find(|owner| owner.controller)
     }
 
-    /// The kind and name of the top controller, as far as a pod that has this owner and these labels shows them.
-    pub fn top_controller(&self, labels: &Labels) -> (&str, &str) {
-        let parents = [("Deployment", "pod-template-hash"), ("Rollout", "rollouts-pod-template-hash")];
-        let parent = parents
-            .into_iter()
-            .find_map(|(kind, label)| Some((kind, self.name.strip_suffix(labels.get(label)?)?.strip_suffix('-')?)));
-        parent.unwrap_or((&self.kind, &self.name))
+    /// The kind and name of the top controller, as far as an object that has this owner and these labels shows them.
+    /// A kind that is not one of Kubernetes' own comes with its API group.
+    pub fn top_controller(&self, labels: &Labels) -> (String, &str) {
+        let parents = [("Deployment", "pod-template-hash"), ("Rollout.argoproj.io", "rollouts-pod-template-hash")];
+        let parent = parents.into_iter().filter(|_| &*self.kind == "ReplicaSet").find_map(|(kind, label)| {
+            Some((kind.to_owned(), self.name.strip_suffix(labels.get(label)?)?.strip_suffix('-')?))
+        });
+        parent.unwrap_or_else(|| match self.api_version.split_once('/') {
+            None | Some(("apps" | "batch", _)) => (self.kind.to_string(), &self.name),
+            Some((group, _)) => (format!("{}.{group}", self.kind), &self.name),
+        })
     }
 }
 

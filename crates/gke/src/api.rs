@@ -8,19 +8,22 @@ use async_trait::async_trait;
 use bytes::Bytes;
 use futures_util::future::try_join_all;
 use poolwright_cloud::{
-    Client, Error, Progress, Refusal, Reply, Request, SharedRead, Transport, TransportError, Verdict, Written, poll,
-    segment,
+    Client, Error, Progress, Refusal, Reply, Request, SharedRead, Transport, TransportError, Tried, Verdict, Written,
+    poll, segment,
 };
 use poolwright_model::{Job, Json};
-use poolwright_pool::{Freshness, Steward};
+use poolwright_pool::{Freshness, PoolManager};
 use serde::Deserialize;
 
 use crate::name::{ClusterName, PoolName};
 use crate::settings::{Billing, Settings};
 
+/// How often others may get in between our read and our write before we give up.
+pub const CONFLICTS: usize = 10;
+
 pub struct Api {
     pub settings: Settings,
-    pub steward: Steward,
+    pub manager: PoolManager,
     pub container: Client,
     pub iam: Client,
     pub resource_manager: Client,
@@ -76,7 +79,10 @@ impl Api {
         };
         let endpoints = &settings.endpoints;
         let tokens = settings.sign_in.tokens(transport.clone());
-        let mut container = Client::new(endpoints.container.clone(), transport).signed_in(tokens).classifying(classify);
+        let mut container = Client::new(endpoints.container.clone(), transport)
+            .signed_in(tokens)
+            .classifying(classify)
+            .recognising_404(is_own_404);
         if let Some(reason) = &settings.request_reason {
             container = container.with_header("x-goog-request-reason", reason);
         }
@@ -87,7 +93,7 @@ impl Api {
             cloud_billing: container.at(endpoints.cloud_billing.clone()),
             container,
             settings,
-            steward: Steward::default(),
+            manager: PoolManager::default(),
             clusters: SharedRead::default(),
             zones: SharedRead::default(),
         }
@@ -189,6 +195,33 @@ impl Api {
         }
     }
 
+    /// Sends a write once, and if GKE accepts it, waits for its end.
+    pub async fn try_run(&self, cluster: &ClusterName, request: Request, job: &Job) -> Result<Tried, Error> {
+        let _writing = self.clusters.writing(&cluster.path());
+        let tried = self.container.try_write(&self.billed(request, &cluster.project), job).await?;
+        if let Tried::Replied(reply) = &tried {
+            self.finish(cluster, &reply.parse::<Operation>()?.name, job).await?;
+        }
+        Ok(tried)
+    }
+
+    /// Sends a write that `build` makes afresh for each try, unless that gives `None`, and waits for its end.
+    pub async fn revise<F>(&self, cluster: &ClusterName, build: impl Fn() -> F, job: &Job) -> Result<(), Error>
+    where
+        F: Future<Output = Result<Option<Request>, Error>>,
+    {
+        let _writing = self.clusters.writing(&cluster.path());
+        let billed = || async { Ok(build().await?.map(|request| self.billed(request, &cluster.project))) };
+        let mut conflicts = 0;
+        loop {
+            match self.container.revise(job, billed).await {
+                Ok(Some(reply)) => return self.finish(cluster, &reply.parse::<Operation>()?.name, job).await,
+                Err(error) if is_stale(&error) && conflicts < CONFLICTS => conflicts += 1,
+                outcome => return outcome.map(drop),
+            }
+        }
+    }
+
     pub async fn finish(&self, cluster: &ClusterName, operation: &str, job: &Job) -> Result<(), Error> {
         let _writing = self.clusters.writing(&cluster.path());
         let path = format!("{}/operations/{}", cluster.location_path(), segment(operation));
@@ -260,6 +293,10 @@ pub fn items(json: &Json) -> &[Json] {
     json.as_array().map_or(&[], Vec::as_slice)
 }
 
+pub fn name_of(pool: &Json) -> &str {
+    pool["name"].as_str().unwrap_or_default()
+}
+
 pub fn pool_in<'a>(cluster: &'a Json, name: &str) -> Option<&'a Json> {
     items(&cluster["nodePools"]).iter().find(|pool| pool["name"] == name)
 }
@@ -287,14 +324,21 @@ fn classify(refusal: &Refusal) -> Verdict {
     const BUSY: [&str; 3] = ["incompatible operation", "is currently", "try again"];
     const PASSING: [&str; 3] = ["CLUSTER_ALREADY_HAS_OPERATION", "rateLimitExceeded", "RATE_LIMIT_EXCEEDED"];
     let mut details = items(&refusal.error["errors"]).iter().chain(items(&refusal.error["details"]));
-    let is_busy = refusal.code == "FAILED_PRECONDITION"
-        && refusal.message.to_lowercase().contains("operation")
+    let names_an_operation = refusal.message.to_lowercase().contains("operation")
         && BUSY.iter().any(|words| refusal.message.contains(words));
+    let is_busy =
+        refusal.code == "FAILED_PRECONDITION" && (names_an_operation || refusal.message.contains("is currently being"));
     if is_busy || details.any(|detail| PASSING.iter().any(|reason| detail["reason"] == *reason)) {
         Verdict::Busy
     } else {
         Verdict::by_status(refusal)
     }
+}
+
+/// Every Google API wraps its errors and repeats the status in them. Compute gives a `reason`, and the others a `status`.
+fn is_own_404(refusal: &Refusal) -> bool {
+    let has_reason = items(&refusal.error["errors"]).iter().any(|error| error["reason"] == "notFound");
+    refusal.is_wrapped && refusal.error["code"] == 404 && (refusal.code == "NOT_FOUND" || has_reason)
 }
 
 /// Applies the provider's `request_timeout`.

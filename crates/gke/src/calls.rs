@@ -4,11 +4,8 @@ use poolwright_cloud::{Error, Request};
 use poolwright_model::table::Patch;
 use poolwright_model::{Job, Json, Update, document};
 
-use crate::api::{Api, is_stale};
+use crate::api::{Api, CONFLICTS, is_stale};
 use crate::name::ClusterName;
-
-/// How often others may get in between our read and our write before we give up.
-const CONFLICTS: usize = 10;
 
 pub struct Call {
     /// Tells this call from the others of its update.

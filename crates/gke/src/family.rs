@@ -7,14 +7,15 @@ use poolwright_forecast::Snapshot;
 use poolwright_model::{Json, Value, document};
 use poolwright_pool::{ClusterKey, Family};
 
-use crate::{CLUSTER_HOST, ClusterName, DEFAULT_POOL_HOST, POOL_HOST};
+use crate::ClusterName;
+use crate::pool::{CLUSTER_RESOURCE, DEFAULT_POOL_RESOURCE, POOL_RESOURCE};
 
 const LINK: &str = "cluster";
 
 pub static FAMILY: Family = Family {
-    cluster: &CLUSTER_HOST,
-    default_pool: Some(&DEFAULT_POOL_HOST),
-    pool: &POOL_HOST,
+    cluster: &CLUSTER_RESOURCE,
+    default_pool: Some(&DEFAULT_POOL_RESOURCE),
+    pool: &POOL_RESOURCE,
     link: LINK,
     cluster_of,
     addresses: &[

@@ -18,7 +18,6 @@ mod tables;
 
 pub use family::FAMILY;
 pub use name::{ClusterName, PoolName};
-pub use pool::{CLUSTER_HOST, DEFAULT_POOL_HOST, POOL_HOST};
 use poolwright_model::Spec;
 pub use provider::{provider, provider_over};
 pub use service_account::SERVICE_ACCOUNT;

@@ -15,7 +15,7 @@ use crate::{SETTINGS, cluster, data, pool, service_account};
 static BLOCK: Spec = Spec::new("gke", "provider", 0, SETTINGS, "Signs in to Google Cloud.");
 
 /// Settings that only fill in what a resource omits, so that requests can be made while they are unknown.
-const DEFAULTS: [&str; 5] = ["project", "region", "zone", "default_labels", "deletion_policy"];
+const DEFAULTS: [&str; 6] = ["project", "region", "zone", "default_labels", "deletion_policy", "rotation"];
 
 pub fn provider(waivers: Waivers) -> Arc<dyn Provider> {
     provider_over(Arc::new(Network::default()), Arc::new(|name| std::env::var(name).ok()), waivers)
@@ -76,6 +76,7 @@ impl Provider for Gke {
         match Settings::read(&config, &*self.variables) {
             Ok(settings) => {
                 let api = Arc::new(Api::new(settings, self.transport.clone()));
+                api.manager.configure(&config);
                 let unknown = DEFAULTS.into_iter().filter(|name| config.get(name).has_unknown()).collect();
                 self.connection.0.get_or_init(|| Configured { api, unknown });
                 Diagnostics::new()

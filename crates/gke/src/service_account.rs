@@ -193,7 +193,8 @@ impl Remote for Accounts {
         let finished = async {
             let name = account["name"].as_str().and_then(AccountName::parse).unwrap_or(name);
             let live = name.visible(api, job, |_| true).await?;
-            name.update(api, live, Edit { spec: &SERVICE_ACCOUNT, prior: &Value::Null, planned }, job).await
+            name.update(api, live, Edit { spec: &SERVICE_ACCOUNT, prior: &Value::Null, planned, config: planned }, job)
+                .await
         };
         finished.await.map_err(|error| resource::unfinished(&subject, &error, false, Some(account)))
     }

@@ -1,26 +1,69 @@
 //! The limits on one create, read, update or delete.
 
-use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 use crate::{Diagnostic, Diagnostics, Stop};
 
+/// Callers bring the time, so that tests can bring their own.
 #[derive(Clone)]
 pub struct Job {
     pub stop: Stop,
     pub timeout: Duration,
-    started: Arc<OnceLock<Instant>>,
+    /// Whether the user wrote the time limit, as opposed to leaving it to the default.
+    pub is_timeout_written: bool,
+    clock: Arc<Mutex<Clock>>,
     warnings: Arc<Mutex<Diagnostics>>,
+}
+
+#[derive(Default)]
+struct Clock {
+    spent: Duration,
+    /// When `spent` was last brought up to date. `None` until the count starts.
+    read_at: Option<Instant>,
+    pauses: u32,
 }
 
 impl Job {
     pub fn new(stop: Stop, timeout: Duration) -> Self {
-        Self { stop, timeout, started: Arc::default(), warnings: Arc::default() }
+        Self { stop, timeout, is_timeout_written: false, clock: Arc::default(), warnings: Arc::default() }
     }
 
-    /// The time left. The first call starts the count, and callers bring the clock so that tests can bring their own.
+    /// Work with limits of its own, such as a clean-up, whose warnings are this job's.
+    pub fn follow_up(&self, stop: Stop, timeout: Duration) -> Self {
+        Self { warnings: self.warnings.clone(), ..Self::new(stop, timeout) }
+    }
+
+    /// The time left. The first call starts the count.
     pub fn remaining(&self, now: Instant) -> Duration {
-        self.timeout.saturating_sub(now.saturating_duration_since(*self.started.get_or_init(|| now)))
+        self.timeout.saturating_sub(self.clock(now).spent)
+    }
+
+    /// The work has advanced, so a default time limit starts again. A written one does not.
+    pub fn renew(&self, now: Instant) {
+        if !self.is_timeout_written {
+            self.clock(now).spent = Duration::ZERO;
+        }
+    }
+
+    /// Stops the count until a matching [`Self::resume`].
+    pub fn pause(&self, now: Instant) {
+        self.clock(now).pauses += 1;
+    }
+
+    pub fn resume(&self, now: Instant) {
+        let mut clock = self.clock(now);
+        clock.pauses = clock.pauses.saturating_sub(1);
+    }
+
+    fn clock(&self, now: Instant) -> MutexGuard<'_, Clock> {
+        let mut clock = self.clock.lock().unwrap_or_else(PoisonError::into_inner);
+        let read_at = clock.read_at.unwrap_or(now);
+        if clock.pauses == 0 {
+            clock.spent += now.saturating_duration_since(read_at);
+        }
+        clock.read_at = Some(read_at.max(now));
+        clock
     }
 
     /// Tells the user something at the end of an apply or a plan, however it turns out.

@@ -1,6 +1,7 @@
 //! A whole resource or data source, from a [`Spec`] and the few calls that reach its API.
 
-use std::sync::Arc;
+use std::hash::{BuildHasher, RandomState};
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use async_trait::async_trait;
@@ -16,12 +17,25 @@ use crate::{
 /// How long a plan waits for what it can do without, and a failed update for the truth.
 const GLANCE: Duration = Duration::from_secs(15);
 
+/// The key in `private` under which the plan of a destroy notes the process that made it.
+///
+/// No call says that an object is deposed. But the engines plan its destroy again in the process that applies it,
+/// which they do for no other destroy.
+const DESTROY_PLANNED_BY: &str = "poolwright_destroy_planned_by";
+
+fn this_process() -> Json {
+    static ID: OnceLock<u64> = OnceLock::new();
+    ID.get_or_init(|| RandomState::new().hash_one(())).to_string().into()
+}
+
 /// An update to carry out.
 #[derive(Clone, Copy)]
 pub struct Edit<'a> {
     pub spec: &'a Spec,
     pub prior: &'a Value,
     pub planned: &'a Value,
+    /// Tells what the user wrote from what the planned values keep of the cloud's choices.
+    pub config: &'a Value,
 }
 
 impl Edit<'_> {
@@ -65,6 +79,11 @@ pub trait Remote: Send + Sync + 'static {
 
     async fn delete(&self, prior: &Value, job: &Job) -> Result<(), Diagnostic>;
 
+    /// Deletes an object that `create_before_destroy` has set aside, and whose replacement was created first.
+    async fn delete_deposed(&self, prior: &Value, job: &Job) -> Result<(), Diagnostic> {
+        self.delete(prior, job).await
+    }
+
     /// For a pool: its cluster's values (see [`Spec::read_all`]), or null if they cannot be had. `values` is the state,
     /// or for a new pool the configuration, which may hold unknowns. Only asked when something changes.
     async fn cluster(&self, _values: &Value, _job: &Job) -> Option<Value> {
@@ -106,7 +125,7 @@ impl<A> Declared<A> {
     }
 
     fn read_job(&self, values: &Value, stop: &Stop) -> Job {
-        Job::new(stop.clone(), Timeouts::limit(values, &Timeouts::READ, self.spec.timeouts.read))
+        Timeouts::job(values, &Timeouts::READ, self.spec.timeouts.read, stop)
     }
 }
 
@@ -121,10 +140,11 @@ impl<A: Remote> Declared<A> {
     }
 
     /// The new state, and what went wrong.
-    async fn carry_out(&self, prior: &Value, planned: &Value, job: &Job) -> (Value, Option<Diagnostic>) {
-        let spec = self.spec;
+    async fn carry_out(&self, edit: Edit<'_>, is_deposed: bool, job: &Job) -> (Value, Option<Diagnostic>) {
+        let Edit { spec, prior, planned, .. } = edit;
         if planned.is_null() {
-            return match self.api.delete(prior, job).await {
+            let delete = if is_deposed { self.api.delete_deposed(prior, job) } else { self.api.delete(prior, job) };
+            return match delete.await {
                 Ok(()) => (Value::Null, None),
                 Err(failure) => (prior.clone(), Some(failure)),
             };
@@ -137,7 +157,7 @@ impl<A: Remote> Declared<A> {
                 }
             };
         }
-        match self.api.update(Edit { spec, prior, planned }, job).await {
+        match self.api.update(edit, job).await {
             Ok(live) => (spec.settle(&live, planned), None),
             // Part of it may have happened. The user may have asked to stop, but still wants a true state.
             Err(failure) => match self.api.fetch(prior, &Job::new(Stop::default(), GLANCE)).await {
@@ -194,19 +214,22 @@ impl<A: Remote> Resource for Declared<A> {
         let mut replace: Vec<_> =
             changes.iter().filter(|c| c.update == Update::Replace).map(|c| c.anchor.clone()).collect();
         replace.dedup();
-        let private = Ownership::of(self.spec.args, &prior).store(prior.private);
+        let mut private = Ownership::of(self.spec.args, &prior).store(prior.private);
+        private.extend(plan.planned.is_null().then(|| (DESTROY_PLANNED_BY.to_owned(), this_process())));
         Planned { planned: Stored { state: plan.planned, private }, replace, diagnostics }
     }
 
-    async fn apply(&self, ApplyRequest { prior, planned }: ApplyRequest, stop: &Stop) -> Applied {
+    async fn apply(&self, ApplyRequest { prior, mut planned, config }: ApplyRequest, stop: &Stop) -> Applied {
+        let is_deposed = planned.private.remove(DESTROY_PLANNED_BY) == Some(this_process());
         let (args, defaults) = (self.spec.args, self.spec.timeouts);
         let (values, operation, default): (_, Arg, _) = match (prior.is_null(), planned.state.is_null()) {
             (_, true) => (&prior, Timeouts::DELETE, defaults.delete),
             (true, _) => (&planned.state, Timeouts::CREATE, defaults.create),
             _ => (&planned.state, Timeouts::UPDATE, defaults.update),
         };
-        let job = Job::new(stop.clone(), Timeouts::limit(values, &operation, default));
-        let (state, failure) = self.carry_out(&prior, &planned.state, &job).await;
+        let job = Timeouts::job(values, &operation, default, stop);
+        let edit = Edit { spec: self.spec, prior: &prior, planned: &planned.state, config: &config };
+        let (state, failure) = self.carry_out(edit, is_deposed, &job).await;
 
         let before = Stored { state: prior, private: planned.private };
         // A failed update takes over only what is known to have arrived.

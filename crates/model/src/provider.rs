@@ -79,6 +79,7 @@ pub struct Planned {
 pub struct ApplyRequest {
     pub prior: Value,
     pub planned: Stored,
+    pub config: Value,
 }
 
 /// What is true after an apply, whether or not it succeeded. The state is null if the object does not exist.

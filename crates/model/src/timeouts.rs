@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use crate::{Arg, Form, Table, Type, Value, parse_go_duration};
+use crate::{Arg, Form, Job, Stop, Table, Type, Value, parse_go_duration};
 
 /// A resource's default time limits, in minutes.
 #[derive(Clone, Copy, Debug)]
@@ -27,8 +27,10 @@ impl Timeouts {
         Arg::local("timeouts", Type::Single(limits), "Time limits, which include waits and retries.")
     }
 
-    pub(crate) fn limit(values: &Value, operation: &Arg, default_minutes: u64) -> Duration {
-        let configured = values.get("timeouts").get(operation.name).as_str().and_then(parse_go_duration);
-        configured.unwrap_or(Duration::from_mins(default_minutes))
+    pub(crate) fn job(values: &Value, operation: &Arg, default_minutes: u64, stop: &Stop) -> Job {
+        let written = values.get("timeouts").get(operation.name).as_str().and_then(parse_go_duration);
+        let mut job = Job::new(stop.clone(), written.unwrap_or(Duration::from_mins(default_minutes)));
+        job.is_timeout_written = written.is_some();
+        job
     }
 }

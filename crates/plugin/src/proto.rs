@@ -326,6 +326,8 @@ pub struct ApplyCall {
     pub prior_state: Option<DynamicValue>,
     #[prost(message, optional, tag = "3")]
     pub planned_state: Option<DynamicValue>,
+    #[prost(message, optional, tag = "4")]
+    pub config: Option<DynamicValue>,
     #[prost(bytes = "vec", tag = "5")]
     pub planned_private: Vec<u8>,
     #[prost(message, optional, tag = "7")]

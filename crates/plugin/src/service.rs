@@ -208,7 +208,8 @@ impl Service {
         let resource = find(&self.resources, &call.type_name)?;
         let planned =
             Stored { state: resource.decode(call.planned_state)?, private: decode_private(&call.planned_private) };
-        let request = ApplyRequest { prior: resource.decode(call.prior_state)?, planned };
+        let (prior, config) = (resource.decode(call.prior_state)?, resource.decode(call.config)?);
+        let request = ApplyRequest { prior, planned, config };
         let mut done = resource.inner.apply(request, &self.stop).await;
         Ok(ApplyReply {
             new_state: resource.encode(&done.stored.state, Unknowns::AsNull, &mut done.diagnostics),

@@ -1,57 +1,37 @@
-//! What a cloud must tell and do for its pools to be rotated and forecast.
+//! What a cloud must do for its pools to be rotated, deleted and forecast.
+
+use std::sync::Arc;
+use std::time::Duration;
 
 use async_trait::async_trait;
-use poolwright_cluster::Cluster;
-use poolwright_forecast::{Drain, Pool, Pools};
+use poolwright_cloud::Error;
 use poolwright_model::{Diagnostic, Job, Json};
 
-/// How to read and edit one cloud's pool documents, each of which has its name under `name`.
-///
-/// A document may also be one that was rebuilt from a state, and then lacks all that only the cloud fills in.
-pub struct Dialect {
-    /// The Node label whose value is the pool's name, then any older ones that say the same.
-    pub node_labels: &'static [&'static str],
-    /// The path of the string map (tags, resource labels) in which a temporary pool carries our marker.
-    pub marks: &'static str,
-    /// Whether a plain delete of a pool honours disruption budgets.
-    pub deletes_within_budgets: bool,
-    pub condition: fn(&Json) -> Condition,
-    pub sizing: fn(&Json) -> Sizing,
-    pub set_sizing: fn(&mut Json, Sizing),
-    /// Gives a document another name, wherever it holds it: ids and labels too.
-    pub rename: fn(&mut Json, &str),
-    pub longest_name: fn(&Json) -> usize,
-    /// Whether a pool like this may have no nodes.
-    pub may_be_empty: fn(&Json) -> bool,
-    /// Whether this argument of a cluster, which recreates nodes, leaves those of this pool alone.
-    pub spares: fn(&str, &Json) -> bool,
-    pub describe: fn(&Json) -> Pool,
-    /// Describes a planned pool, with what the cloud will add to it. The first is the pool as it is, if there is one.
-    pub foresee: fn(Option<&Json>, &Json) -> Pool,
-}
+use crate::{Bounds, Kubernetes, Pool, PoolFormat};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Condition {
-    Ready,
-    /// It is being created, updated or deleted.
-    Busy,
-    Failed,
-}
+/// One cluster's pools. A write that is accepted is followed to its end.
+#[async_trait]
+pub trait Cloud: Send + Sync {
+    fn format(&self) -> &'static PoolFormat;
 
-/// In the unit that the cloud creates pools in. Where that is per zone, `nodes` is the largest zone's.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Sizing {
-    pub nodes: u32,
-    /// `None` while the autoscaler is off.
-    pub bounds: Option<Bounds>,
-}
+    /// The same for all resources of one cluster.
+    fn cluster_id(&self) -> String;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Bounds {
-    pub min: u32,
-    pub max: u32,
-    /// The bounds count all zones together, although [`Sizing::nodes`] is per zone.
-    pub is_total: bool,
+    /// Every pool, with its current size if that can be had. None if the cluster is gone.
+    async fn pools(&self, freshness: Freshness, job: &Job) -> Result<Vec<Pool>, Diagnostic>;
+
+    /// Creates a pool from a document that was read, so whatever a create does not take has to be left out.
+    /// Must fail, and change nothing, if the name is taken.
+    async fn create(&self, pool: Json, job: &Job) -> Result<(), Diagnostic>;
+
+    /// Leaves the pool's nodes as they are. Must fail, and change nothing, on a later pool of that name.
+    async fn adjust(&self, pool: &Pool, adjustment: &Adjustment, job: &Job) -> Result<(), AdjustError>;
+
+    /// Tries once, guarded by the ETag of `pool` or else by a last read. A pool that is gone is no error.
+    async fn delete(&self, pool: &Pool, budgets: Budgets, job: &Job) -> Result<DeleteAttempt, Diagnostic>;
+
+    /// A client with credentials from the cloud's API, or a clause that says why there is none.
+    async fn kubernetes(&self, job: &Job) -> Result<Arc<dyn Kubernetes>, String>;
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -61,54 +41,69 @@ pub enum Freshness {
     Fresh,
 }
 
-/// One cluster's pools. Each write waits its turn, and then for its end.
-#[async_trait]
-pub trait Cloud: Send + Sync {
-    fn dialect(&self) -> &'static Dialect;
-
-    /// The same for all resources of one cluster.
-    fn cluster_id(&self) -> String;
-
-    /// Every pool as the API has it, with its current size. None if the cluster is gone.
-    async fn pools(&self, freshness: Freshness, job: &Job) -> Result<Vec<Json>, Diagnostic>;
-
-    /// Creates a pool from a document that was read, so whatever a create does not take has to be left out.
-    /// Must fail, and change nothing, if the name is taken.
-    async fn create(&self, pool: Json, job: &Job) -> Result<(), Diagnostic>;
-
-    /// Switches the autoscaler on or off, and leaves the pool's size alone.
-    async fn set_bounds(&self, name: &str, bounds: Option<Bounds>, job: &Job) -> Result<(), Diagnostic>;
-
-    /// `Drain::HonoursBudgets` asks for the cloud's own budget-aware delete. A pool that is gone is no error.
-    async fn delete(&self, name: &str, drain: Drain, job: &Job) -> Result<(), Diagnostic>;
-
-    /// A client with credentials from the cloud's API, or a clause that says why there is none.
-    async fn kubernetes(&self, job: &Job) -> Result<Cluster, String>;
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Adjustment {
+    pub autoscaler: Option<Autoscaler>,
+    /// Our marks to set, or with `None` to remove. A mark is set before the autoscaler changes, and removed after.
+    pub marks: Vec<(&'static str, Option<String>)>,
 }
 
-pub fn name_of(pool: &Json) -> &str {
-    pool["name"].as_str().unwrap_or_default()
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Autoscaler {
+    Off,
+    On(Bounds),
 }
 
-pub(crate) fn named<'a>(pools: &'a [Json], name: &str) -> Option<&'a Json> {
-    pools.iter().find(|pool| name_of(pool) == name)
-}
-
-impl Dialect {
-    /// These pools as the forecast takes them.
-    pub fn pools<'a>(&self, pools: impl IntoIterator<Item = &'a Json>) -> Pools {
-        let labels = self.node_labels.iter().map(|label| (*label).to_owned()).collect();
-        Pools { labels, pools: pools.into_iter().map(self.describe).collect() }
+impl Autoscaler {
+    pub fn bounds(self) -> Option<Bounds> {
+        if let Self::On(bounds) = self { Some(bounds) } else { None }
     }
 }
 
-impl Sizing {
-    /// A cloud creates no pool outside its own bounds.
-    pub(crate) fn within_bounds(self) -> Self {
-        let nodes = match self.bounds {
-            Some(Bounds { min, max, is_total: false }) => self.nodes.min(max).max(min),
-            _ => self.nodes,
-        };
-        Self { nodes, ..self }
+impl From<Option<Bounds>> for Autoscaler {
+    fn from(bounds: Option<Bounds>) -> Self {
+        bounds.map_or(Self::Off, Self::On)
     }
+}
+
+#[derive(Clone, Debug)]
+pub struct AdjustError {
+    pub diagnostic: Diagnostic,
+    /// The cloud will never make this change to this pool, or not for us.
+    pub is_refusal: bool,
+}
+
+impl AdjustError {
+    pub fn new(pool: &Pool, error: &Error) -> Self {
+        let diagnostic = error.diagnostic(format!("Could not update node pool {}", pool.name));
+        Self { diagnostic, is_refusal: error.has_status(400) || error.has_status(403) }
+    }
+
+    /// Another pool has the name now.
+    pub fn later_pool(pool: &Pool) -> Self {
+        Self { diagnostic: crate::operation::replaced(&pool.name), is_refusal: false }
+    }
+}
+
+/// Whether the cloud is to honour disruption budgets while it deletes a pool.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Budgets {
+    Honour,
+    Ignore,
+}
+
+#[derive(Clone, Debug)]
+pub enum DeleteAttempt {
+    Deleted,
+    /// Nothing was done, as the API is throttled or another operation is running.
+    Busy {
+        why: String,
+        retry_after: Option<Duration>,
+    },
+    /// Nothing was done, as the pool's ETag is no longer the one that was read.
+    Changed,
+    /// Nothing was done, as the cloud refuses, in these words, to honour budgets for this pool.
+    CannotHonourBudgets(String),
+    /// The server or the network failed, so the delete may or may not have arrived.
+    Fault(Diagnostic),
 }

@@ -1,33 +1,16 @@
 //! What a resource's plan does to each pool that it declares. No I/O, so `poolwright check` uses it too.
 
 use poolwright_forecast::{Change, Drain, Method};
+use poolwright_model::table;
 use poolwright_model::{Action, Json, Path, Plan, Spec, Step, Update, Value};
 
-use crate::cloud::{name_of, named};
-use crate::settings::{STATUS, Settings};
-use crate::{Dialect, Relocation};
-
-/// The arguments, on any cloud, whose new value decides which pods still have a node.
-const DISRUPTIVE: [&str; 13] = [
-    "autoscaling",
-    "labels",
-    "max_count",
-    "max_pods",
-    "max_pods_per_node",
-    "node_count",
-    "node_labels",
-    "node_locations",
-    "node_taints",
-    "os_type",
-    "priority",
-    "taint",
-    "zones",
-];
+use crate::settings::{Defaults, STATUS, STATUS_FIELD, Settings};
+use crate::{BudgetAwareDelete, PoolFormat, Relocation};
 
 /// A resource type that declares pools.
-pub struct Host {
+pub struct PoolResource {
     pub spec: &'static Spec,
-    pub dialect: &'static Dialect,
+    pub format: &'static PoolFormat,
     /// For a cluster, the block that declares pools. `None` for a pool resource.
     pub block: Option<&'static str>,
     /// The documents of the pools that the resource declares, from its own document.
@@ -38,24 +21,28 @@ pub struct Host {
 /// One pool that a plan creates, changes or deletes.
 #[derive(Clone, Debug)]
 pub struct PoolEdit {
+    /// `None` for a new pool whose name is not known until apply.
+    pub name: Option<String>,
     pub before: Option<Json>,
     pub after: Option<Json>,
+    pub changes: Vec<table::Change>,
     /// The most drastic of the changes.
     pub update: Update,
     /// The arguments that take that update.
     pub arguments: Vec<String>,
     /// An argument that matters to the pods and is not known until apply.
     pub unknown: Option<String>,
-    /// The planned values of the resource, or of the block that declares the pool.
+    /// The planned values of the resource, or of the block that declares the pool. For a deletion, the prior ones.
     pub values: Value,
-    /// An earlier apply left a rotation of this pool unfinished.
+    /// An earlier apply left a rotation or a deletion of this pool unfinished.
     pub is_resumed: bool,
     /// Where those values stand.
     pub path: Path,
 }
 
-impl Host {
+impl PoolResource {
     pub fn edits(&self, plan: &Plan) -> Vec<PoolEdit> {
+        let format = self.format;
         let rebuilt = || self.spec.request(&plan.prior);
         let before = (self.pools)(&plan.surroundings.live.clone().unwrap_or_else(rebuilt));
         // A plan that only finishes a rotation has no patch.
@@ -63,20 +50,21 @@ impl Host {
         let before = if plan.prior.is_null() { &[][..] } else { &before };
         let after = if plan.planned.is_null() { &[][..] } else { &after };
         let Some(block) = self.block else {
-            return vec![PoolEdit::new(plan, Path::default(), &plan.planned, before.first(), after.first())];
+            let values = if plan.planned.is_null() { &plan.prior } else { &plan.planned };
+            return vec![PoolEdit::new(format, plan, Path::default(), values, before.first(), after.first())];
         };
 
         let (planned, prior) = (plan.planned.get(block).items(), plan.prior.get(block).items());
         let is_single = self.spec.args.iter().any(|arg| arg.name == block && !arg.ty.is_repeated());
-        let name = |body: &'_ Value| body.get("name").as_str().unwrap_or_default().to_owned();
+        let declared_by = |pools, body: &Value| format.find(pools, body.get(format.arguments.name).as_str()?);
         let kept = planned.iter().enumerate().map(|(position, body)| {
             let [before, after] =
-                [before, after].map(|pools| if is_single { pools.first() } else { named(pools, &name(body)) });
-            PoolEdit::new(plan, Path::root(block).index(position), body, before, after)
+                [before, after].map(|pools| if is_single { pools.first() } else { declared_by(pools, body) });
+            PoolEdit::new(format, plan, Path::root(block).index(position), body, before, after)
         });
-        let dropped = prior.iter().filter(|body| !is_single && named(after, &name(body)).is_none());
+        let dropped = prior.iter().filter(|body| !is_single && declared_by(after, body).is_none());
         let dropped =
-            dropped.map(|body| PoolEdit::new(plan, Path::root(block), body, named(before, &name(body)), None));
+            dropped.map(|body| PoolEdit::new(format, plan, Path::root(block), body, declared_by(before, body), None));
         kept.chain(dropped).filter(|edit| edit.before.is_some() || edit.after.is_some()).collect()
     }
 
@@ -87,59 +75,95 @@ impl Host {
 }
 
 impl PoolEdit {
-    fn new(plan: &Plan, path: Path, values: &Value, before: Option<&Json>, after: Option<&Json>) -> Self {
-        let changes: Vec<_> = plan.patch.changes.iter().filter(|change| change.path.0.starts_with(&path.0)).collect();
+    fn new(
+        format: &PoolFormat,
+        plan: &Plan,
+        path: Path,
+        values: &Value,
+        before: Option<&Json>,
+        after: Option<&Json>,
+    ) -> Self {
+        let changes: Vec<_> =
+            plan.patch.changes.iter().filter(|change| change.path.0.starts_with(&path.0)).cloned().collect();
         let update = changes.iter().map(|change| change.update).max().unwrap_or(Update::InPlace);
         let mut arguments: Vec<_> = changes.iter().filter(|c| c.update == update).map(|c| c.path.argument()).collect();
         arguments.dedup();
+        let names = &format.arguments;
         let unknown = changes.iter().filter(|change| change.after.has_unknown()).find(|change| {
-            let is_listed = |step: &Step| matches!(step, Step::Attribute(name) if DISRUPTIVE.contains(&&**name));
-            change.path.0.iter().any(is_listed) || change.arg.name == "node_config"
+            let is_listed = |step: &Step| matches!(step, Step::Attribute(name) if names.disruptive.contains(&&**name));
+            change.path.0.iter().any(is_listed) || Some(change.arg.name) == names.node_block
         });
-        let unknown = unknown.map(|change| change.path.argument());
         let held = match path.0.first() {
             Some(Step::Attribute(block)) => plan.prior.get(block).items(),
             _ => std::slice::from_ref(&plan.prior),
         };
-        let held = held.iter().find(|body| body.get("name").as_str() == before.map(name_of));
+        let held = held.iter().find(|body| body.get(names.name).as_str() == before.and_then(format.name));
+        let is_read_as_unfinished = before.is_some_and(|pool| pool[STATUS_FIELD].is_string());
+        let mut after = after.cloned();
+        // The document still has the old name, which the pool is about to lose.
+        let is_name_unknown = values.get(names.name).is_unknown() && update >= Update::Rotate;
+        after.iter_mut().filter(|_| is_name_unknown).for_each(|after| (format.set_name)(after, ""));
         Self {
-            is_resumed: held.is_some_and(|body| body.get(STATUS).text().is_some()),
+            name: before.or(after.as_ref()).and_then(format.name).map(str::to_owned),
+            is_resumed: held.map_or(is_read_as_unfinished, |body| body.get(STATUS).text().is_some()),
+            unknown: unknown.map(|change| change.path.argument()),
             before: before.cloned(),
-            after: after.cloned(),
+            values: values.clone(),
+            after,
+            changes,
             update,
             arguments,
-            unknown,
-            values: values.clone(),
             path,
         }
     }
 
-    pub fn name(&self) -> &str {
-        self.before.as_ref().or(self.after.as_ref()).map_or("", name_of)
+    /// How Poolwright would carry the edit out, as far as the resource's own values say.
+    pub fn method(&self, format: &PoolFormat) -> Method {
+        self.method_with(format, &Settings::of(&self.values, &Defaults::default(), true))
     }
 
-    /// How Poolwright would carry the edit out, given the cluster's pools as far as they are known.
-    pub fn method(&self, dialect: &Dialect, pools: &[Json]) -> Method {
-        let settings = Settings::of(&self.values);
+    pub(crate) fn method_with(&self, format: &PoolFormat, settings: &Settings) -> Method {
         match (self.update, &self.after) {
             (Update::Rotate, Some(after)) if !settings.deletes_first => {
-                Method::Rotate { temporary: settings.temporary_name.unwrap_or_else(|| dialect.free_name(pools, after)) }
+                let derived = || format.free_name(&[], self.name.as_deref().unwrap_or_default(), after);
+                Method::Rotate { temporary: settings.temporary_name.clone().unwrap_or_else(derived) }
             }
-            (Update::Rotate | Update::Replace, _) => Method::Replace,
+            (Update::Rotate, _) => Method::Replace,
+            (Update::Replace, _) => Method::ReplaceInUnknownOrder,
             (Update::RecreatesNodes, _) => Method::Recreate,
             _ => Method::InPlace,
         }
     }
 
+    /// Whether it ends with the deletion of the pool that is there now, and so with Poolwright's own drain.
+    pub fn retires_pool(&self) -> bool {
+        self.before.is_some() && (self.after.is_none() || self.update >= Update::Rotate)
+    }
+
+    /// How Poolwright would take the pods off the nodes that go, as far as the resource's own values say.
+    pub fn drain(&self, format: &PoolFormat) -> Drain {
+        self.drain_with(format, &Settings::of(&self.values, &Defaults::default(), true))
+    }
+
+    pub(crate) fn drain_with(&self, format: &PoolFormat, settings: &Settings) -> Drain {
+        let is_rotated = self.update == Update::Rotate && self.after.is_some();
+        let is_left_to_cloud = format.budget_aware_delete == BudgetAwareDelete::ByDefault && !settings.has_block;
+        if self.retires_pool() && (is_rotated || !is_left_to_cloud) {
+            Drain::HonoursAnnotations
+        } else {
+            Drain::HonoursBudgets
+        }
+    }
+
     /// The edit as the forecast takes it.
-    pub fn change(&self, dialect: &Dialect, method: Method, drain: Drain) -> Change {
+    pub fn change(&self, format: &PoolFormat, method: Method, drain: Drain) -> Change {
         let before = self.before.as_ref();
-        match [before.map(dialect.describe), self.after.as_ref().map(|after| (dialect.foresee)(before, after))] {
+        match [before.map(format.describe), self.after.as_ref().map(|after| (format.foresee)(before, after))] {
             [Some(before), Some(after)] => {
                 Change::UpdatePool { before: before.into(), after: after.into(), method, drain }
             }
             [None, Some(after)] => Change::CreatePool(after),
-            [_, None] => Change::DeletePool { name: self.name().to_owned(), drain },
+            [_, None] => Change::DeletePool { name: self.name.clone().unwrap_or_default(), drain },
         }
     }
 }

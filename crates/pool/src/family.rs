@@ -4,13 +4,13 @@ use poolwright_cluster::Target;
 use poolwright_forecast::Snapshot;
 use poolwright_model::{Json, Value};
 
-use crate::Host;
+use crate::PoolResource;
 
 pub struct Family {
-    pub cluster: &'static Host,
+    pub cluster: &'static PoolResource,
     /// A second way in which a cluster declares a pool.
-    pub default_pool: Option<&'static Host>,
-    pub pool: &'static Host,
+    pub default_pool: Option<&'static PoolResource>,
+    pub pool: &'static PoolResource,
     /// The pool's argument that names its cluster.
     pub link: &'static str,
     /// The cluster that a cluster's or a pool's values name, if they are known.

@@ -4,9 +4,10 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use poolwright_cloud::SharedRead;
-use poolwright_cluster::Cluster;
 use poolwright_forecast::{Change, Forecast, Pools, Snapshot, forecast};
 use poolwright_model::{Arg, Diagnostic, Job, Type, Value};
+
+use crate::Kubernetes;
 
 pub const FORECAST: Arg = Arg::local(
     "forecast",
@@ -41,7 +42,7 @@ impl Forecaster {
     pub async fn outlook(
         &self,
         cluster_id: &str,
-        connect: impl Future<Output = Result<Cluster, String>>,
+        connect: impl Future<Output = Result<Arc<dyn Kubernetes>, String>>,
         pools: &Pools,
         changes: &[Change],
         job: &Job,

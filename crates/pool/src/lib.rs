@@ -1,27 +1,45 @@
-//! What is alike for node pools on every cloud: rotation and forecast warnings.
+//! What is alike for node pools on every cloud: retiring them, rotation and forecast warnings.
 //!
-//! A cloud describes its pool documents with a [`Dialect`], says with a [`Host`] where each resource type holds them,
-//! and reaches one cluster through [`Cloud`]. It then calls [`Dialect::view`] when it reads a pool, and a [`Steward`]
-//! when it plans, updates or deletes one.
+//! A cloud says with a [`PoolFormat`] how its pools are read and edited, with a [`PoolResource`] where each resource
+//! type holds them, and reaches one cluster through [`Cloud`]. It then calls [`PoolFormat::view`] when it reads a
+//! pool, and its [`PoolManager`] when it plans, updates or deletes one.
 
 mod cloud;
+mod cluster_wide;
+mod deletion;
 mod edit;
+mod failure;
 mod family;
 mod forecaster;
+mod format;
+mod kubernetes;
+mod manager;
 mod marker;
-mod nodes;
+mod operation;
+mod pool;
+mod progress;
+mod reporter;
+mod retire;
 mod review;
 mod rotation;
 mod settings;
-mod steps;
-mod sweep;
 #[cfg(test)]
 mod tests;
 
-pub use cloud::{Bounds, Cloud, Condition, Dialect, Freshness, Sizing, name_of};
-pub use edit::{Host, PoolEdit};
+pub use cloud::{AdjustError, Adjustment, Autoscaler, Budgets, Cloud, DeleteAttempt, Freshness};
+pub use cluster_wide::{ClusterWideChange, Relocation};
+pub use edit::{PoolEdit, PoolResource};
 pub use family::{ClusterKey, Family};
 pub use forecaster::{FORECAST, Forecaster, Outlook, forecasts};
-pub use rotation::{Rotation, Steward};
-pub use settings::{ROTATION, TEMPORARY_NAME};
-pub use sweep::{Relocation, Sweep};
+pub use format::{Arguments, BudgetAwareDelete, Limits, PoolFormat, Protection};
+pub use kubernetes::Kubernetes;
+pub use manager::PoolManager;
+pub use pool::{Bounds, Condition, Pool, Size};
+pub use progress::{Activity, Progress};
+pub use rotation::PoolUpdate;
+pub use settings::{PROVIDER_ROTATION, ROTATION, TEMPORARY_NAME};
+
+/// No lock here guards anything that a panic could leave half done.
+fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
+}

@@ -1,50 +1,46 @@
 //! What a plan says about a pool: the steps of its rotation, and the fate of its pods.
 
 use poolwright_forecast::{Change, Drain, Edit, Fate, Method};
-use poolwright_model::{Action, Diagnostic, Diagnostics, Job, Json, Path, Plan, Update, Value};
+use poolwright_model::{Action, Diagnostic, Diagnostics, Job, Json, Path, Plan, Step as PathStep, Update, Value};
 
-use crate::rotation::names;
-use crate::settings::{STATUS, Settings};
-use crate::steps::{Found, Situation, Step};
-use crate::{Cloud, Dialect, Freshness, Host, Outlook, PoolEdit, Steward, Sweep};
+use crate::failure::STRANDED_CURE;
+use crate::pool::named;
+use crate::rotation::steps::{Goal, Step, steps};
+use crate::rotation::{soak, unrotatable};
+use crate::settings::{BLOCK, STATUS, Settings};
+use crate::{Cloud, ClusterWideChange, Freshness, Outlook, Pool, PoolEdit, PoolManager, PoolResource};
 
-impl Steward {
+impl PoolManager {
     /// Call from `Remote::review` for every plan but a create. It keeps a diff open while a rotation is unfinished,
     /// and makes no request unless a change could disturb a pod.
-    pub async fn review(
-        &self,
-        host: &Host,
-        cloud: &dyn Cloud,
-        plan: &mut Plan,
-        forecasts: bool,
-        job: &Job,
-    ) -> Diagnostics {
-        plan_the_finish(host, plan);
+    pub async fn review(&self, resource: &PoolResource, cloud: &dyn Cloud, plan: &mut Plan, job: &Job) -> Diagnostics {
+        plan_the_finish(resource, plan);
         if matches!(plan.action(), Action::Keep | Action::Create) {
             return Diagnostics::new();
         }
-        let review = Review { steward: self, host, cloud, plan, forecasts, job };
-        let cluster = plan.prior.get("name").as_str().unwrap_or_default();
-        if host.deletes_cluster(plan) {
+        let forecasts = self.defaults().forecasts();
+        let review = Review { manager: self, resource, cloud, plan, forecasts, job };
+        let cluster = plan.prior.get(resource.format.arguments.name).as_str().unwrap_or_default();
+        if resource.deletes_cluster(plan) {
             let verb = if plan.planned.is_null() { "Deleting" } else { "Replacing" };
             let outlook = review.outlook(&[], &[Change::DeleteCluster]).await;
             return outlook.warning(&format!("{verb} cluster {cluster}")).into_iter().collect();
         }
         let mut diagnostics = Diagnostics::new();
-        for edit in host.edits(plan) {
+        for edit in resource.edits(plan) {
             diagnostics.extend(review.pool(&edit).await);
         }
-        if let Some(sweep) = host.sweep(plan).filter(|_| forecasts) {
-            let subject = format!("Changing {} of cluster {cluster}", sweep.argument);
-            diagnostics.extend(review.all_pools(&sweep).await.warning(&subject));
+        if let Some(change) = resource.cluster_wide_change(plan).filter(|_| forecasts) {
+            let subject = format!("Changing {} of cluster {cluster}", change.argument);
+            diagnostics.extend(review.all_pools(&change).await.warning(&subject));
         }
         diagnostics
     }
 }
 
-/// Plans `rotation_status` as empty, which is a change for as long as a temporary pool exists.
-fn plan_the_finish(host: &Host, plan: &mut Plan) {
-    let bodies = match host.block.map(|block| plan.planned.at_mut(block)) {
+/// Plans `rotation_status` as empty, which is a change for as long as work is unfinished.
+fn plan_the_finish(resource: &PoolResource, plan: &mut Plan) {
+    let bodies = match resource.block.map(|block| plan.planned.at_mut(block)) {
         None => std::slice::from_mut(&mut plan.planned),
         Some(Some(Value::List(bodies))) => bodies,
         Some(_) => return,
@@ -55,8 +51,8 @@ fn plan_the_finish(host: &Host, plan: &mut Plan) {
 }
 
 struct Review<'a> {
-    steward: &'a Steward,
-    host: &'a Host,
+    manager: &'a PoolManager,
+    resource: &'a PoolResource,
     cloud: &'a dyn Cloud,
     plan: &'a Plan,
     forecasts: bool,
@@ -64,110 +60,191 @@ struct Review<'a> {
 }
 
 impl Review<'_> {
-    async fn outlook(&self, pools: &[Json], changes: &[Change]) -> Outlook {
+    async fn outlook(&self, pools: &[Pool], changes: &[Change]) -> Outlook {
         let changes = if self.forecasts { changes } else { &[] };
-        let (id, pools) = (self.cloud.cluster_id(), self.host.dialect.pools(pools));
-        self.steward.forecaster.outlook(&id, self.cloud.kubernetes(self.job), &pools, changes, self.job).await
+        let (id, pools) =
+            (self.cloud.cluster_id(), self.resource.format.pools(pools.iter().map(|pool| &pool.document)));
+        self.manager.forecaster.outlook(&id, self.cloud.kubernetes(self.job), &pools, changes, self.job).await
     }
 
-    async fn all_pools(&self, sweep: &Sweep<'_>) -> Outlook {
-        if sweep.is_unknown {
-            return unknown_until_apply(&sweep.argument);
+    async fn all_pools(&self, change: &ClusterWideChange<'_>) -> Outlook {
+        if change.is_unknown {
+            return unknown_until_apply(&change.argument);
         }
         match self.cloud.pools(Freshness::Shared, self.job).await {
-            Ok(pools) => self.outlook(&pools, &Vec::from_iter(pools.iter().map(|pool| sweep.change(pool)))).await,
+            Ok(pools) => {
+                self.outlook(&pools, &Vec::from_iter(pools.iter().map(|it| change.change(&it.document)))).await
+            }
             Err(failure) => Outlook::Unknown(failure.detail),
         }
     }
 
     async fn pool(&self, edit: &PoolEdit) -> Diagnostics {
-        let dialect = self.host.dialect;
-        let change = |pools: &[Json]| edit.change(dialect, edit.method(dialect, pools), Drain::HonoursBudgets);
-        let is_rotated = edit.update == Update::Rotate && edit.before.is_some() && edit.after.is_some();
-        let is_forecast =
-            self.forecasts && edit.before.is_some() && (edit.unknown.is_some() || change(&[]).is_disruptive());
-        let mut diagnostics =
-            Diagnostics::from_iter((edit.is_resumed && edit.after.is_some()).then(|| resumption(edit)));
-        if !is_rotated && !is_forecast {
-            return diagnostics;
+        let format = self.resource.format;
+        let (Some(before), Some(name)) = (&edit.before, edit.name.as_deref()) else { return Diagnostics::new() };
+        let settings = self.manager.settings(format, &edit.values, edit.after.as_ref().unwrap_or(before));
+        let change = edit.change(format, edit.method_with(format, &settings), edit.drain_with(format, &settings));
+        let stays = edit.after.as_ref().filter(|_| edit.update <= Update::Rotate);
+        let is_rotated = stays.is_some() && edit.update == Update::Rotate;
+        let is_forecast = self.forecasts && (edit.unknown.is_some() || edit.is_resumed || change.is_disruptive());
+        if !is_rotated && !edit.is_resumed && !is_forecast {
+            return Diagnostics::new();
         }
 
         let pools = self.cloud.pools(Freshness::Shared, self.job).await;
-        if is_rotated {
-            match self.announce(edit, pools.as_deref().unwrap_or_default()) {
-                Ok(_) if edit.is_resumed => {}
+        let mut diagnostics = Diagnostics::new();
+        if let Some(after) = stays.filter(|_| is_rotated || edit.is_resumed) {
+            match self.announce(edit, [before, after], pools.as_deref().ok(), &settings) {
                 Ok(warning) => diagnostics.push(warning),
                 Err(refusal) => return vec![refusal],
             }
+            diagnostics.extend(unknown_dependency(edit, name));
         }
         if !is_forecast {
             return diagnostics;
         }
-        let change = change(pools.as_deref().unwrap_or_default());
-        let subject = format!("{} pool {}", verb(&change, is_rotated), edit.name());
+        let subject = match (is_rotated, edit.is_resumed && stays.is_some()) {
+            (false, true) => format!("Finishing the rotation of pool {name}"),
+            _ => format!("{} pool {name}", verb(&change, is_rotated)),
+        };
         let outlook = match (&edit.unknown, pools) {
             (Some(argument), _) => unknown_until_apply(argument),
             (None, Err(failure)) => Outlook::Unknown(failure.detail),
-            (None, Ok(pools)) => self.outlook(&pools, &[change]).await,
+            (None, Ok(pools)) => self.outlook(&pools, &self.with_unfinished(change, name, &pools)).await,
         };
         let strands =
             matches!(&outlook, Outlook::Known(forecast) if forecast.with_fate(Fate::Stranded).next().is_some());
         // A rotation that is under way has to end, one way or the other.
-        let is_refused = strands && is_rotated && !edit.is_resumed && !Settings::of(&edit.values).allows_stranded;
+        let is_refused = strands && is_rotated && !edit.is_resumed && !settings.allows_stranded;
         diagnostics.extend(
             outlook.warning(&subject).map(|warning| if is_refused { refuse_stranding(warning) } else { warning }),
         );
         diagnostics
     }
 
+    /// A change to the pool `name`, together with what finishing its earlier rotation does to the nodes.
+    fn with_unfinished(&self, mut change: Change, name: &str, pools: &[Pool]) -> Vec<Change> {
+        let format = self.resource.format;
+        let mut created = format.created_for(&Vec::from_iter(pools.iter().map(|pool| &pool.document)), name);
+        if let (Change::UpdatePool { before, after, method, drain }, false) = (&mut change, created.is_empty()) {
+            let renamed = created.iter().position(|pool| after.is_named(pool.name));
+            if let Some(position) = renamed.or(named(pools, name).is_none().then_some(0)) {
+                // The pool in the state is gone, and the nodes that it is read from belong to this one.
+                **before = (format.describe)(created.remove(position).document);
+                *method = if renamed.is_some() { Method::InPlace } else { Method::Recreate };
+                *drain = Drain::HonoursAnnotations;
+            } else if let Method::Rotate { .. } = method {
+                *method = Method::Rotate { temporary: created[0].name.to_owned() };
+            }
+        }
+        let leaving =
+            created.iter().map(|it| Change::DeletePool { name: it.name.to_owned(), drain: Drain::HonoursAnnotations });
+        let is_unfinished = leaving.len() > 0 || named(pools, name).is_none();
+        is_unfinished
+            .then(|| Change::UncordonPool(name.to_owned()))
+            .into_iter()
+            .chain([change])
+            .chain(leaving)
+            .collect()
+    }
+
     /// The warning that names a rotation's cause and steps, or the reason why there can be none.
-    fn announce(&self, edit: &PoolEdit, pools: &[Json]) -> Result<Diagnostic, Diagnostic> {
-        let (dialect, settings): (&Dialect, _) = (self.host.dialect, Settings::of(&edit.values));
-        let (name, arguments, goal) =
-            (edit.name(), edit.arguments.join(", "), edit.after.as_ref().unwrap_or(&Json::Null));
+    fn announce(
+        &self,
+        edit: &PoolEdit,
+        [before, after]: [&Json; 2],
+        pools: Option<&[Pool]>,
+        settings: &Settings,
+    ) -> Result<Diagnostic, Diagnostic> {
+        let (format, name) = (self.resource.format, edit.name.as_deref().unwrap_or_default());
+        let arguments = edit.arguments.join(", ");
+        if edit.update == Update::Rotate {
+            self.check_allowed(edit, [before, after], settings)?;
+        }
+        // A name that another rotation is using will be free again when this one's turn comes.
+        let is_lasting = |pool: &&Pool| pool.marker.as_ref().is_none_or(|marker| marker.pool == name);
+        let known: Vec<Pool> = match pools {
+            Some(pools) => pools.iter().filter(is_lasting).cloned().collect(),
+            None => Vec::from_iter(Pool::read(format, before.clone())),
+        };
+        let (changes, new_name) = (Vec::from_iter(&edit.changes), (format.name)(after).unwrap_or("the renamed pool"));
+        let goal = Goal {
+            name,
+            new_name,
+            document: after,
+            changes: &changes,
+            soak: soak(format, settings, self.config_of(edit)),
+        };
+        let steps = steps(format, &known, &goal, settings)?;
+        let lines = steps
+            .iter()
+            .zip(1..)
+            .map(|(step, number)| format!("  {number}. {}", step.describe(settings.deletes_first)));
+        let lines = lines.collect::<Vec<_>>().join("\n");
+
+        if edit.is_resumed && (pools.is_none() || known.iter().any(|pool| pool.marker.is_some())) {
+            let rest = if pools.is_some() { format!(":\n{lines}") } else { " finish it.".to_owned() };
+            return Ok(Diagnostic::warning(
+                format!("An earlier rotation of pool {name} is unfinished"),
+                format!("The apply will{rest}"),
+            ));
+        }
+        if steps.is_empty() {
+            let detail = "The apply will uncordon its nodes and give it back to its autoscaler, if it has one.";
+            return Ok(Diagnostic::warning(format!("An earlier deletion of pool {name} was interrupted"), detail));
+        }
+        let mut notes =
+            vec![match steps.iter().any(|step| matches!(step, Step::Retire { .. })) && settings.deletes_first {
+                true => "The pool has no nodes from step 2 until step 3 ends.".to_owned(),
+                false => "This needs quota for a second set of nodes.".to_owned(),
+            }];
+        notes.extend((format.rotation_notes)(before, &edit.values).into_iter().map(str::to_owned));
+        notes.push(match format.arguments.protection {
+            Some(it) => {
+                format!("`prevent_destroy` does not stop a rotation; `{} = \"{}\"` does.", it.argument, it.forbids)
+            }
+            None => "`prevent_destroy` does not stop a rotation.".to_owned(),
+        });
+        let detail =
+            format!("The cloud cannot change this in place, so the apply will:\n{lines}\n\n{}", notes.join(" "));
+        Ok(Diagnostic::warning(format!("Changing {arguments} rotates pool {name}"), detail))
+    }
+
+    fn check_allowed(
+        &self,
+        edit: &PoolEdit,
+        [before, after]: [&Json; 2],
+        settings: &Settings,
+    ) -> Result<(), Diagnostic> {
+        let (format, name) = (self.resource.format, edit.name.as_deref().unwrap_or_default());
         let refuse = |detail: &str, path: Path| {
             Err(Diagnostic::error(format!("Pool {name} cannot be rotated"), detail).at(path))
         };
-        if self.plan.planned.get("deletion_policy").as_str() == Some("PREVENT") && !edit.is_resumed {
+        let protection =
+            format.arguments.protection.filter(|it| self.plan.planned.get(it.argument).as_str() == Some(it.forbids));
+        if let Some(crate::Protection { argument, forbids, allows }) = protection.filter(|_| !edit.is_resumed) {
             let detail = format!(
-                "Changing {arguments} rebuilds the pool, which `deletion_policy = \"PREVENT\"` forbids. Take the change \
-                 back, or set the policy to \"DELETE\"."
+                "Changing {} rebuilds the pool, which `{argument} = \"{forbids}\"` forbids. Take the change back, or set \
+                 the policy to \"{allows}\".",
+                edit.arguments.join(", ")
             );
-            return refuse(&detail, Path::root("deletion_policy"));
+            return refuse(&detail, Path::root(argument));
         }
-        if settings.deletes_first && !(dialect.may_be_empty)(goal) {
+        if settings.deletes_first && !(format.limits)(after).may_be_empty {
             let detail = "This pool must have nodes at all times, so it cannot be deleted first. Remove `strategy`.";
-            return refuse(detail, edit.path.attribute("rotation"));
+            return refuse(detail, edit.path.attribute(BLOCK));
         }
+        unrotatable(format, name, before).map_or(Ok(()), Err)
+    }
 
-        // A name that another rotation is using will be free again when this one's turn comes.
-        let lasting: Vec<Json> = pools.iter().filter(|pool| !dialect.is_temporary(pool)).cloned().collect();
-        let names = names(dialect, if edit.is_resumed { pools } else { &lasting }, name, goal, &settings)?;
-        let situation = Situation {
-            pool: Found::Outdated,
-            temporary: Found::Absent,
-            renamed: Found::Absent,
-            has_abandoned: false,
-            deletes_first: settings.deletes_first,
+    /// The configuration of the resource, or of the block that declares the pool.
+    fn config_of(&self, edit: &PoolEdit) -> &Value {
+        let (Some(PathStep::Attribute(block)), name) = (edit.path.0.first(), self.resource.format.arguments.name)
+        else {
+            return &self.plan.config;
         };
-        let steps = situation.steps().into_iter().filter(|step| !matches!(step, Step::Open(_) | Step::Release(_)));
-        let steps: Vec<_> =
-            steps.zip(1..).map(|(step, number)| format!("  {number}. {}", names.describe(step))).collect();
-        let cost = match settings.deletes_first {
-            true => "The temporary pool has no nodes, so there are none for this pool's pods until step 4.",
-            false => "This needs quota for a second set of nodes, and the pods move twice.",
-        };
-        let guards = match self.host.spec.args.iter().any(|arg| arg.name == "deletion_policy") {
-            true => "`prevent_destroy` does not stop a rotation; `deletion_policy = \"PREVENT\"` does.",
-            false => "`prevent_destroy` does not stop a rotation.",
-        };
-        Ok(Diagnostic::warning(
-            format!("Changing {arguments} rotates pool {name}"),
-            format!(
-                "The cloud cannot change this on a pool that exists, so the apply will:\n{}\n\n{cost} {guards}",
-                steps.join("\n")
-            ),
-        ))
+        let mut bodies = self.plan.config.get(block).items().iter();
+        bodies.find(|body| body.get(name) == edit.values.get(name)).unwrap_or(&Value::Null)
     }
 }
 
@@ -175,16 +252,21 @@ fn unknown_until_apply(argument: &str) -> Outlook {
     Outlook::Unknown(format!("`{argument}` is not known until apply"))
 }
 
-fn resumption(edit: &PoolEdit) -> Diagnostic {
-    Diagnostic::warning(
-        format!("An earlier rotation of pool {} is unfinished", edit.name()),
-        "The apply will bring the pool to the present configuration, move the pods back and delete the temporary pool.",
-    )
+/// A value that is unknown at plan mostly comes from a resource that is being replaced.
+fn unknown_dependency(edit: &PoolEdit, name: &str) -> Option<Diagnostic> {
+    let change =
+        edit.changes.iter().find(|it| it.update == Update::Rotate && it.after.has_unknown() && !it.before.is_zero())?;
+    let warning = Diagnostic::warning(
+        format!("Pool {name} may lose its {} before it is rotated", change.path.argument()),
+        "The new value is not known until apply. If it comes from a resource that this plan replaces, such as a subnet \
+         or a service account, the engine destroys the old one first, while the pool's nodes still use it. Give that \
+         resource `lifecycle { create_before_destroy = true }`.",
+    );
+    Some(warning.at(change.anchor.clone()))
 }
 
 fn refuse_stranding(warning: Diagnostic) -> Diagnostic {
-    let cure = "Give these pods somewhere to run, or accept their outage with `rotation { allow_stranded = true }`.";
-    Diagnostic::error(warning.summary, format!("{}\n\n{cure}", warning.detail))
+    Diagnostic::error(warning.summary, format!("{}\n\n{STRANDED_CURE}", warning.detail))
 }
 
 fn verb(change: &Change, is_rotated: bool) -> &'static str {

@@ -164,8 +164,8 @@ impl<'a> Engine<'a> {
         config: Value,
         stop: &Stop,
     ) -> Result<Result<(), Diagnostic>> {
-        let Planned { planned, replace, diagnostics } =
-            resource.plan(PlanRequest { prior: prior.clone(), config }, stop).await;
+        let Planned { mut planned, replace, diagnostics } =
+            resource.plan(PlanRequest { prior: prior.clone(), config: config.clone() }, stop).await;
         ensure!(replace.is_empty() && !diagnostics.iter().any(Diagnostic::is_error), "{replace:?} {diagnostics:?}");
         if planned.state == prior.state {
             return Ok(Ok(()));
@@ -173,12 +173,14 @@ impl<'a> Engine<'a> {
         self.is_quiet = false;
         if planned.state.is_null() {
             self.story.push(format!("  destroying {name}"));
+            // The engines plan a plain destroy in another process than the one that applies it.
+            planned.private.clear();
         }
         if planned.state.is_null() || diagnostics.iter().any(|warning| warning.summary.contains("rotat")) {
             self.doomed.push(name);
         }
         let (is_create, is_destroy) = (prior.state.is_null(), planned.state.is_null());
-        let applied = resource.apply(ApplyRequest { prior: prior.state, planned }, stop).await;
+        let applied = resource.apply(ApplyRequest { prior: prior.state, planned, config }, stop).await;
         let failure = applied.diagnostics.into_iter().find(Diagnostic::is_error);
         if applied.stored.state.is_null() {
             ensure!(is_create || (is_destroy && failure.is_none()), "{name} left the state");

@@ -6,7 +6,9 @@ mod tests;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use poolwright_cloud::{Client, Error, Progress, Refusal, Reply, Request, Transport, Verdict, Written, poll, segment};
+use poolwright_cloud::{
+    Client, Error, Progress, Refusal, Reply, Request, Transport, Tried, Verdict, Written, poll, segment,
+};
 use poolwright_model::{Job, Json};
 use secrecy::ExposeSecret;
 use tokio::sync::OnceCell;
@@ -78,7 +80,9 @@ impl Arm {
     pub async fn connect(settings: &Settings, transport: &Arc<dyn Transport>, job: &Job) -> Result<Self, Error> {
         let environment = Environment::find(settings, transport, job).await?;
         let sign_in = SignIn::choose(settings, &environment, transport)?;
-        let mut client = Client::new(environment.resource_manager, transport.clone()).classifying(classify);
+        let mut client = Client::new(environment.resource_manager, transport.clone())
+            .classifying(classify)
+            .recognising_404(is_own_404);
         if !settings.is_on("disable_correlation_request_id")? {
             let id = settings.variable("ARM_CORRELATION_REQUEST_ID").unwrap_or_else(random_uuid);
             client = client.with_header("x-ms-correlation-request-id", id);
@@ -188,13 +192,22 @@ impl Arm {
             Ok(live.is_none_or(|live| state(&live) == "Deleting").then_some(()))
         };
         let reply = match self.client.write(&request, job, is_going).await {
-            Ok(Written::Replied(reply)) if reply.status != 202 => return Ok(()),
             Ok(Written::Replied(reply)) => Some(reply),
             Ok(Written::Landed(())) => None,
             Err(error) if is_gone(&error) => return Ok(()),
             Err(error) => return Err(error),
         };
-        if self.follow(address, reply.as_ref(), job).await? {
+        self.finish_delete(address, reply, job).await
+    }
+
+    /// Sends a write once.
+    pub async fn try_write(&self, request: &Request, job: &Job) -> Result<Tried, Error> {
+        self.client.try_write(request, job).await
+    }
+
+    /// Waits for the end of a delete that Azure has accepted. The reply is missing if it was lost.
+    pub async fn finish_delete(&self, address: &Address, reply: Option<Reply>, job: &Job) -> Result<(), Error> {
+        if reply.as_ref().is_some_and(|reply| reply.status != 202) || self.follow(address, reply.as_ref(), job).await? {
             return Ok(());
         }
         let check = || async {
@@ -308,12 +321,18 @@ fn classify(refusal: &Refusal) -> Verdict {
     if is_busy { Verdict::Busy } else { Verdict::by_status(refusal) }
 }
 
+/// Resource Manager wraps its errors, and AKS gives its own a `subcode`.
+fn is_own_404(refusal: &Refusal) -> bool {
+    let is_known_code = refusal.code.contains("NotFound") || refusal.code == "InvalidResourceType";
+    is_known_code && (refusal.is_wrapped || refusal.error.get("subcode").is_some())
+}
+
 fn has_code(error: &Error, code: &str) -> bool {
     error.refusal().is_some_and(|refusal| refusal.code == code)
 }
 
 /// A subscription that cannot be seen is also a 404, and says nothing about what is in it.
-fn is_gone(error: &Error) -> bool {
+pub fn is_gone(error: &Error) -> bool {
     error.is_not_found() && !has_code(error, "SubscriptionNotFound") && !has_code(error, "InvalidResourceType")
 }
 

@@ -12,14 +12,14 @@ use poolwright_model::table::Patch;
 use poolwright_model::{
     Action, Diagnostic, Diagnostics, Edit, Import, Job, Json, Plan, Remote, Spec, Unfinished, Value, document,
 };
-use poolwright_pool::{Cloud, Freshness, Host, name_of};
+use poolwright_pool::{Cloud, Freshness, PoolResource};
 use serde_json::json;
 
 use crate::arm::{Address, Arm, state};
 use crate::azure::{Azure, already_exists, id_in, imported_id, left_failed, text, unfinished};
 use crate::id::{ClusterId, GroupId};
-use crate::pool::PoolApi;
-use crate::pool::profile::{self, DIALECT};
+use crate::pool::profile::{self, name_of};
+use crate::pool::{FORMAT, PoolApi};
 use crate::specs::CLUSTER;
 use crate::tables::maintenance::WINDOWS;
 
@@ -27,12 +27,12 @@ const DEFAULT_POOL: &str = "@defaultPool";
 /// The block that declares the default pool, and its name in azurerm 1.
 const POOL_BLOCKS: [&str; 2] = ["default_node_pool", "agent_pool_profile"];
 
-pub static CLUSTER_HOST: Host = host(POOL_BLOCKS[0]);
-static FORMER_HOST: Host = host(POOL_BLOCKS[1]);
+pub static CLUSTER_RESOURCE: PoolResource = declaring(POOL_BLOCKS[0]);
+static FORMER_RESOURCE: PoolResource = declaring(POOL_BLOCKS[1]);
 
-const fn host(block: &'static str) -> Host {
+const fn declaring(block: &'static str) -> PoolResource {
     let pools = |cluster: &Json| cluster.get(DEFAULT_POOL).cloned().into_iter().collect();
-    Host { spec: &CLUSTER, dialect: &DIALECT, block: Some(block), pools, relocation: None }
+    PoolResource { spec: &CLUSTER, format: &FORMAT, block: Some(block), pools, relocation: None }
 }
 
 pub struct Clusters(pub Arc<Azure>);
@@ -56,7 +56,7 @@ fn part(values: &Value, keeps: impl Fn(&str) -> bool) -> Value {
 
 /// An import takes the first system pool. A state whose pool is gone takes none, as any other may be another resource's.
 fn with_default_pool(id: &ClusterId, cluster: &Json, values: &Value) -> Json {
-    let is_lasting_system = |pool: &&Json| pool["mode"] == "System" && !DIALECT.is_temporary(pool);
+    let is_lasting_system = |pool: &&Json| pool["mode"] == "System" && !FORMAT.is_temporary(pool);
     let name = match default_pool(values) {
         Value::Null => profile::entries(cluster).iter().find(is_lasting_system).map(name_of),
         pool => pool.get("name").text(),
@@ -153,10 +153,10 @@ impl Clusters {
                 let Patch { mut body, changes } = CLUSTER.patch(&prior, &planned, json!({DEFAULT_POOL: pool}));
                 Patch { body: document::take(&mut body, DEFAULT_POOL), changes }
             };
-            return api.update(name, pool, patch, job).await;
+            return api.update(name, [pool, default_pool(edit.config)], patch, job).await;
         }
         let name = text(pool, "name");
-        if api.pools(Freshness::Fresh, job).await?.iter().any(|pool| name_of(pool) == name) {
+        if api.pools(Freshness::Fresh, job).await?.iter().any(|pool| pool.name == name) {
             return Ok(());
         }
         let mut pool = document::take(&mut CLUSTER.request(&planned), DEFAULT_POOL);
@@ -201,7 +201,7 @@ impl Remote for Clusters {
         let accepted = accepted.ok_or_else(|| already_exists(&CLUSTER, &subject, &id))?;
         let finish = async {
             arm.finish(&address, accepted, job).await?;
-            windows::update(arm, &id, Edit { spec: &CLUSTER, prior: &Value::Null, planned }, job).await
+            windows::update(arm, &id, Edit { spec: &CLUSTER, prior: &Value::Null, planned, config: planned }, job).await
         };
         let outcome = finish.await;
         drop(writing);
@@ -245,8 +245,8 @@ impl Remote for Clusters {
             )];
         }
         let is_former = plan.config.get(POOL_BLOCKS[0]).is_empty() && !plan.config.get(POOL_BLOCKS[1]).is_empty();
-        let host = if is_former { &FORMER_HOST } else { &CLUSTER_HOST };
-        let mut diagnostics = self.0.steward.review(host, &self.pools(&id), plan, self.0.forecasts(), job).await;
+        let resource = if is_former { &FORMER_RESOURCE } else { &CLUSTER_RESOURCE };
+        let mut diagnostics = self.0.manager.review(resource, &self.pools(&id), plan, job).await;
         let cluster = self.0.last_read(&id).filter(|_| plan.action() == Action::Keep);
         diagnostics.extend(
             cluster.and_then(|cluster| left_failed(&format!("Cluster {}", id.name), &cluster, "az aks update")),

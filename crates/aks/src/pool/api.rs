@@ -1,15 +1,19 @@
 //! The calls on one cluster's pools.
 
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
 use async_trait::async_trait;
-use poolwright_cloud::Error;
-use poolwright_cluster::Cluster;
-use poolwright_forecast::Drain;
+use poolwright_cloud::{Error, Tried};
 use poolwright_model::table::Patch;
 use poolwright_model::{Diagnostic, Job, Json, Value};
-use poolwright_pool::{Bounds, Cloud, Dialect, Freshness, Rotation, name_of};
+use poolwright_pool::{
+    AdjustError, Adjustment, Budgets, Cloud, DeleteAttempt, Freshness, Kubernetes, Pool, PoolFormat, PoolUpdate,
+};
 
-use super::profile::{self, DIALECT};
-use crate::arm::Address;
+use super::FORMAT;
+use super::profile::{self, name_of};
+use crate::arm::{Address, is_gone};
 use crate::azure::Azure;
 use crate::cluster::credentials;
 use crate::id::ClusterId;
@@ -47,46 +51,74 @@ impl PoolApi<'_> {
         arm.finish(&address, accepted, job).await.map_err(CreateError::Unfinished)
     }
 
-    /// Rotates the pool if it has to, and sends what else differs. `planned` holds the pool's own arguments.
+    /// Rotates the pool if it has to, and sends what else differs. `planned` and `config` hold the pool's own arguments.
     pub async fn update(
         &self,
         name: &str,
-        planned: &Value,
+        [planned, config]: [&Value; 2],
         patch: impl Fn(Json) -> Patch + Sync,
         job: &Job,
     ) -> Result<(), Diagnostic> {
         let patch = |pool| profile::followed_through(patch(pool), planned);
-        self.azure.steward.rotate(self, Rotation { name, planned, patch: &patch }, job).await?;
+        self.azure.manager.rotate(self, PoolUpdate { name, planned, config, patch: &patch }, job).await?;
         let edit = |pool| Some(patch(pool)).filter(Patch::needs_request).map(|patch| patch.body);
-        self.modify(planned.get("name").as_str().unwrap_or(name), edit, job).await
+        let name = planned.get("name").as_str().unwrap_or(name);
+        self.modify(name, edit, job)
+            .await
+            .map_err(|error| error.diagnostic(format!("Could not update node pool {name}")))
     }
 
-    async fn modify(
-        &self,
-        name: &str,
-        edit: impl Fn(Json) -> Option<Json> + Sync,
-        job: &Job,
-    ) -> Result<(), Diagnostic> {
+    async fn modify(&self, name: &str, edit: impl Fn(Json) -> Option<Json> + Sync, job: &Job) -> Result<(), Error> {
         let _writing = self.azure.writing(&self.cluster);
         let edit = |object| edit(profile::from_object(object)).map(profile::to_object);
-        let modify = async { self.azure.arm(job).await?.modify(&self.address(name), edit, job).await };
-        modify.await.map_err(|error| error.diagnostic(format!("Could not update node pool {name}")))
+        self.azure.arm(job).await?.modify(&self.address(name), edit, job).await
     }
+
+    async fn try_delete(&self, pool: &Pool, budgets: Budgets, job: &Job) -> Result<DeleteAttempt, Error> {
+        let (arm, address) = (self.azure.arm(job).await?, self.address(&pool.name));
+        let mut request = match budgets {
+            Budgets::Honour => address.delete(),
+            Budgets::Ignore => address.delete().query("ignore-pod-disruption-budget", "true"),
+        };
+        match pool.document["eTag"].as_str() {
+            Some(tag) => request = request.header("if-match", tag),
+            None => match arm.find(&address, job).await?.map(profile::from_object) {
+                None => return Ok(DeleteAttempt::Deleted),
+                Some(live) if (FORMAT.may_be_same_pool)(&pool.document, &live) => {}
+                Some(_) => return Ok(DeleteAttempt::Changed),
+            },
+        }
+        let _writing = self.azure.writing(&self.cluster);
+        Ok(match arm.try_write(&request, job).await {
+            Ok(Tried::Replied(reply)) => {
+                arm.finish_delete(&address, Some(reply), job).await.map(|()| DeleteAttempt::Deleted)?
+            }
+            Ok(Tried::Busy { error, retry_after }) => DeleteAttempt::Busy { why: error.to_string(), retry_after },
+            Ok(Tried::Fault(error)) => DeleteAttempt::Fault(undeleted(pool, &error)),
+            Err(error) if error.has_status(412) => DeleteAttempt::Changed,
+            Err(error) if is_gone(&error) => DeleteAttempt::Deleted,
+            Err(error) => return Err(error),
+        })
+    }
+}
+
+fn undeleted(pool: &Pool, error: &Error) -> Diagnostic {
+    error.diagnostic(format!("Could not delete node pool {}", pool.name))
 }
 
 #[async_trait]
 impl Cloud for PoolApi<'_> {
-    fn dialect(&self) -> &'static Dialect {
-        &DIALECT
+    fn format(&self) -> &'static PoolFormat {
+        &FORMAT
     }
 
     fn cluster_id(&self) -> String {
         self.cluster.key()
     }
 
-    async fn pools(&self, freshness: Freshness, job: &Job) -> Result<Vec<Json>, Diagnostic> {
+    async fn pools(&self, freshness: Freshness, job: &Job) -> Result<Vec<Pool>, Diagnostic> {
         let cluster = self.azure.cluster(&self.cluster, freshness, job).await?;
-        Ok(cluster.map(|cluster| profile::in_cluster(&cluster)).unwrap_or_default())
+        Pool::read_all(&FORMAT, cluster.map(|cluster| profile::in_cluster(&cluster)).unwrap_or_default())
     }
 
     async fn create(&self, pool: Json, job: &Job) -> Result<(), Diagnostic> {
@@ -97,28 +129,26 @@ impl Cloud for PoolApi<'_> {
         })
     }
 
-    async fn set_bounds(&self, name: &str, bounds: Option<Bounds>, job: &Job) -> Result<(), Diagnostic> {
-        let edit = |mut pool| {
-            (profile::sizing(&pool).bounds != bounds).then(|| {
-                profile::set_bounds(&mut pool, bounds);
-                pool
-            })
+    async fn adjust(&self, pool: &Pool, adjustment: &Adjustment, job: &Job) -> Result<(), AdjustError> {
+        let is_another = AtomicBool::new(false);
+        let edit = |live: Json| {
+            is_another.store(!(FORMAT.may_be_same_pool)(&pool.document, &live), Ordering::Relaxed);
+            let mut adjusted = live.clone();
+            if let Some(autoscaler) = adjustment.autoscaler.filter(|it| it.bounds() != profile::bounds(&live)) {
+                profile::set_bounds(&mut adjusted, autoscaler.bounds());
+            }
+            adjustment.marks.iter().for_each(|(key, value)| (FORMAT.set_mark)(&mut adjusted, key, value.as_deref()));
+            (adjusted != live && !is_another.load(Ordering::Relaxed)).then_some(adjusted)
         };
-        self.modify(name, edit, job).await
+        self.modify(&pool.name, edit, job).await.map_err(|error| AdjustError::new(pool, &error))?;
+        if is_another.into_inner() { Err(AdjustError::later_pool(pool)) } else { Ok(()) }
     }
 
-    async fn delete(&self, name: &str, drain: Drain, job: &Job) -> Result<(), Diagnostic> {
-        let _writing = self.azure.writing(&self.cluster);
-        let address = self.address(name);
-        let request = match drain {
-            Drain::HonoursBudgets | Drain::HonoursAnnotations => address.delete(),
-            Drain::IgnoresBudgets => address.delete().query("ignore-pod-disruption-budget", "true"),
-        };
-        let delete = async { self.azure.arm(job).await?.delete(&address, request, job).await };
-        delete.await.map_err(|error| error.diagnostic(format!("Could not delete node pool {name}")))
+    async fn delete(&self, pool: &Pool, budgets: Budgets, job: &Job) -> Result<DeleteAttempt, Diagnostic> {
+        self.try_delete(pool, budgets, job).await.map_err(|error| undeleted(pool, &error))
     }
 
-    async fn kubernetes(&self, job: &Job) -> Result<Cluster, String> {
-        credentials::connect(self.azure, &self.cluster, job).await
+    async fn kubernetes(&self, job: &Job) -> Result<Arc<dyn Kubernetes>, String> {
+        Ok(Arc::new(credentials::connect(self.azure, &self.cluster, job).await?))
     }
 }

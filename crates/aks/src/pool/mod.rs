@@ -1,6 +1,7 @@
 //! `azurerm_kubernetes_cluster_node_pool`.
 
 mod api;
+mod format;
 pub mod profile;
 mod shape;
 
@@ -10,19 +11,20 @@ use async_trait::async_trait;
 use poolwright_model::{
     Action, Diagnostic, Diagnostics, Edit, Import, Job, Json, Plan, Remote, Spec, Unfinished, Value, document,
 };
-use poolwright_pool::{Freshness, Host, name_of};
+use poolwright_pool::{Freshness, PoolResource};
 
 use self::api::CreateError;
 pub use self::api::PoolApi;
-use self::profile::DIALECT;
+pub use self::format::FORMAT;
+use self::profile::name_of;
 use crate::azure::{Azure, already_exists, id_in, imported_id, left_failed, text, unfinished};
 use crate::cluster;
 use crate::id::{ClusterId, PoolId};
 use crate::rules::POOL_MODES;
 use crate::specs::POOL;
 
-pub static POOL_HOST: Host =
-    Host { spec: &POOL, dialect: &DIALECT, block: None, pools: |pool| vec![pool.clone()], relocation: None };
+pub static POOL_RESOURCE: PoolResource =
+    PoolResource { spec: &POOL, format: &FORMAT, block: None, pools: |pool| vec![pool.clone()], relocation: None };
 
 pub struct Pools(pub Arc<Azure>);
 
@@ -57,6 +59,7 @@ impl Remote for Pools {
     async fn create(&self, planned: &Value, request: Json, job: &Job) -> Result<Json, Unfinished> {
         let id = id_in::<ClusterId>(planned, "kubernetes_cluster_id")?.pool(&text(planned, "name"));
         let (api, subject) = (self.api(&id.cluster), format!("node pool {}", id.name));
+        self.0.manager.note_created(&api, &id.name, planned);
         let error = match api.add(request.clone(), job).await {
             Ok(()) => match api.read(&id.name, job).await {
                 Ok(pool) => return Ok(with_ids(&id, pool)),
@@ -76,14 +79,19 @@ impl Remote for Pools {
     async fn update(&self, edit: Edit<'_>, job: &Job) -> Result<Json, Diagnostic> {
         let id: PoolId = id_in(edit.prior, "id")?;
         let api = self.api(&id.cluster);
-        api.update(&id.name, edit.planned, |pool| edit.patch(with_ids(&id, pool)), job).await?;
+        api.update(&id.name, [edit.planned, edit.config], |pool| edit.patch(with_ids(&id, pool)), job).await?;
         let pool = api.read(&id.name, job).await;
         Ok(with_ids(&id, pool.map_err(|error| error.diagnostic(format!("Could not read node pool {}", id.name)))?))
     }
 
     async fn delete(&self, prior: &Value, job: &Job) -> Result<(), Diagnostic> {
         let id: PoolId = id_in(prior, "id")?;
-        self.0.steward.remove(&self.api(&id.cluster), &id.name, prior, job).await
+        self.0.manager.delete(&self.api(&id.cluster), &id.name, prior, job).await
+    }
+
+    async fn delete_deposed(&self, prior: &Value, job: &Job) -> Result<(), Diagnostic> {
+        let id: PoolId = id_in(prior, "id")?;
+        self.0.manager.delete_deposed(&self.api(&id.cluster), &id.name, prior, job).await
     }
 
     async fn cluster(&self, values: &Value, job: &Job) -> Option<Value> {
@@ -101,8 +109,7 @@ impl Remote for Pools {
 
     async fn review(&self, plan: &mut Plan, job: &Job) -> Diagnostics {
         let Ok(id) = id_in::<PoolId>(&plan.prior, "id") else { return Diagnostics::new() };
-        let mut diagnostics =
-            self.0.steward.review(&POOL_HOST, &self.api(&id.cluster), plan, self.0.forecasts(), job).await;
+        let mut diagnostics = self.0.manager.review(&POOL_RESOURCE, &self.api(&id.cluster), plan, job).await;
         if plan.action() == Action::Keep
             && let Some(cluster) = self.0.last_read(&id.cluster)
         {

@@ -2,11 +2,10 @@
 
 use poolwright_model::table::{Change, Patch};
 use poolwright_model::{Json, Value, document};
-use poolwright_pool::{Bounds, Condition, Dialect, Sizing};
+use poolwright_pool::Bounds;
 use serde_json::json;
 
-use super::shape::{describe, foresee};
-use crate::arm::state;
+use super::FORMAT;
 use crate::azure::without_grafts;
 use crate::tables::pool::{DEFAULT_DRAIN_MINUTES, DEFAULT_SURGE, SPOT_KEY};
 use crate::tables::seed;
@@ -23,25 +22,6 @@ const READ_ONLY: [&str; 6] = [
     "virtualMachineNodesStatus",
 ];
 
-pub static DIALECT: Dialect = Dialect {
-    node_labels: &["kubernetes.azure.com/agentpool", "agentpool"],
-    marks: "tags",
-    deletes_within_budgets: true,
-    condition: |pool| match state(pool) {
-        "Succeeded" => Condition::Ready,
-        "Failed" | "Canceled" => Condition::Failed,
-        _ => Condition::Busy,
-    },
-    sizing,
-    set_sizing,
-    rename,
-    longest_name: |pool| if is_windows(pool) { 6 } else { 12 },
-    may_be_empty: |pool| pool["mode"] == "User",
-    spares: |_, _| false,
-    describe,
-    foresee,
-};
-
 /// The pools in a cluster's object, as they stand there.
 pub fn entries(cluster: &Json) -> &[Json] {
     cluster["properties"]["agentPoolProfiles"].as_array().map_or(&[], Vec::as_slice)
@@ -53,7 +33,7 @@ pub fn in_cluster(cluster: &Json) -> Vec<Json> {
 
 /// The pool `name`, as its resource is to see it.
 pub fn view(cluster: &Json, name: &str) -> Option<Json> {
-    DIALECT.view(entries(cluster), name).map(|entry| located(cluster, entry))
+    FORMAT.view(entries(cluster), name).map(|entry| located(cluster, entry))
 }
 
 fn located(cluster: &Json, mut entry: Json) -> Json {
@@ -189,30 +169,17 @@ pub fn number(field: &Json) -> Option<u32> {
     field.as_u64()?.try_into().ok()
 }
 
+pub fn name_of(pool: &Json) -> &str {
+    pool["name"].as_str().unwrap_or_default()
+}
+
 pub fn bounds(pool: &Json) -> Option<Bounds> {
-    sizing(pool).bounds
-}
-
-pub fn sizing(pool: &Json) -> Sizing {
-    let [nodes, min, max] = ["count", "minCount", "maxCount"].map(|key| number(&pool[key]).unwrap_or(0));
-    Sizing { nodes, bounds: is_autoscaled(pool).then_some(Bounds { min, max, is_total: false }) }
-}
-
-fn set_sizing(pool: &mut Json, sizing: Sizing) {
-    document::set(pool, "count", sizing.nodes);
-    set_bounds(pool, sizing.bounds);
+    let [min, max] = ["minCount", "maxCount"].map(|key| number(&pool[key]).unwrap_or(0));
+    is_autoscaled(pool).then_some(Bounds { min, max, is_total: false })
 }
 
 pub fn set_bounds(pool: &mut Json, bounds: Option<Bounds>) {
     document::set(pool, "enableAutoScaling", bounds.is_some());
     document::set(pool, "minCount", bounds.map(|bounds| bounds.min));
     document::set(pool, "maxCount", bounds.map(|bounds| bounds.max));
-}
-
-fn rename(pool: &mut Json, name: &str) {
-    // AKS refuses this label with any other value than the pool's name.
-    if let Some(label) = pool.pointer_mut("/nodeLabels/agentpool") {
-        *label = name.into();
-    }
-    document::set(pool, "name", name);
 }

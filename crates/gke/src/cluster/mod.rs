@@ -15,15 +15,14 @@ use poolwright_pool::Freshness;
 use serde_json::json;
 pub use view::plain_view;
 
-use crate::api::{Api, Started, failure, items, pool_in};
+use crate::api::{Api, Started, failure, items, name_of, pool_in};
 use crate::calls::{send_all, vanished};
 use crate::name::ClusterName;
-use crate::pool::{DIALECT, change};
+use crate::pool::{FORMAT, change};
 use crate::provider::Connection;
 use crate::settings::Settings;
 use crate::tables::DEFAULT_POOL;
 use crate::{CLUSTER, resource};
-use poolwright_pool::name_of;
 
 // The values of `node_pool_source`.
 const INLINE: &str = "inline";
@@ -44,8 +43,12 @@ async fn read(
     let Some(live) = api.cluster(name, freshness, job).await? else { return Ok(None) };
     let listed = view::listed_pools(&live, state);
     let involved =
-        items(&live["nodePools"]).iter().filter(|pool| listed.contains(&name_of(pool)) || DIALECT.is_temporary(pool));
-    let pools = change::sized(api, involved.collect(), freshness, job).await?;
+        items(&live["nodePools"]).iter().filter(|pool| listed.contains(&name_of(pool)) || FORMAT.is_temporary(pool));
+    let mut pools = change::sized(api, involved.collect(), freshness, job).await?;
+    for pool in &mut pools {
+        let held = state.get("node_pool").items().iter().find(|held| held.get("name").as_str() == Some(name_of(pool)));
+        held.inspect(|held| crate::pool::requests::keep_unread_size(pool, held));
+    }
     Ok(Some(view::view(&live, name, &pools, state, &api.settings)))
 }
 
@@ -122,7 +125,7 @@ impl Creation<'_> {
             default_pool = change::read(api, &name.pool(DEFAULT_POOL), job).await?;
             api.delete(name, &name.pool(DEFAULT_POOL).path(), job).await?;
         }
-        let edit = Edit { spec: &CLUSTER, prior: &Value::Null, planned };
+        let edit = Edit { spec: &CLUSTER, prior: &Value::Null, planned, config: planned };
         reconfigure(api, name, edit, |field| requests::AFTER_CREATION.iter().any(|late| field.starts_with(late)), job)
             .await?;
         let mut cluster = read(api, name, planned, Freshness::Fresh, job).await?.ok_or_else(|| vanished(name))?;

@@ -2,14 +2,13 @@
 
 use poolwright_cloud::Error;
 use poolwright_model::{Diagnostic, Edit, Job, Json, Value};
-use poolwright_pool::Freshness;
+use poolwright_pool::{Cloud, Freshness};
 
-use super::{CLOUD, INLINE, POOL_REMOVAL};
-use crate::api::{Api, failure};
+use super::{INLINE, POOL_REMOVAL};
+use crate::api::{Api, failure, name_of};
 use crate::name::ClusterName;
-use crate::pool::{DIALECT, PoolsOf, change, failed, requests};
+use crate::pool::{FORMAT, PoolsOf, change, failed, requests};
 use crate::tables::{DEFAULT_POOL, INLINE_POOL};
-use poolwright_pool::{Cloud, name_of};
 
 /// One pool's values before and after. Null stands for no pool.
 pub struct PoolEdit {
@@ -20,8 +19,11 @@ pub struct PoolEdit {
 }
 
 impl PoolEdit {
-    pub fn edit(&self) -> Edit<'_> {
-        Edit { spec: &INLINE_POOL, prior: &self.prior, planned: &self.planned }
+    /// `cluster` is the cluster's configuration.
+    pub fn edit<'a>(&'a self, cluster: &'a Value) -> Edit<'a> {
+        let mut blocks = cluster.get("node_pool").items().iter();
+        let config = blocks.find(|block| block.get("name").as_str() == self.name.as_deref()).unwrap_or(&Value::Null);
+        Edit { spec: &INLINE_POOL, prior: &self.prior, planned: &self.planned, config }
     }
 }
 
@@ -58,8 +60,8 @@ pub fn edits(prior: &Value, planned: &Value) -> Vec<PoolEdit> {
         edits.push(PoolEdit { name, prior: default_pool(prior), planned: Value::Null });
     }
 
-    // Pools that the state merely listed were never ours to remove.
-    if prior.get("node_pool_source").as_str() != Some(CLOUD) && is_declared {
+    // An import and upstream's state list every pool, so only our own record proves that one was declared inline.
+    if prior.get("node_pool_source").as_str() == Some(INLINE) && is_declared {
         let gone = before.iter().filter(|held| !after.iter().any(|pool| name_in(pool) == name_in(held)));
         edits.extend(gone.map(|held| PoolEdit { name: name_in(held), prior: held.clone(), planned: Value::Null }));
     }
@@ -72,16 +74,16 @@ pub fn edits(prior: &Value, planned: &Value) -> Vec<PoolEdit> {
 pub async fn apply(api: &Api, cluster: &ClusterName, edit: Edit<'_>, job: &Job) -> Result<Vec<String>, Diagnostic> {
     let (cloud, mut generated) = (PoolsOf { api, cluster }, Vec::new());
     for pool in edits(edit.prior, edit.planned) {
-        let live = cloud.pools(Freshness::Fresh, job).await?;
+        let live: Vec<Json> = cloud.pools(Freshness::Fresh, job).await?.into_iter().map(|pool| pool.document).collect();
         let Some(name) = pool.name.as_deref() else {
             generated.push(add(api, cluster, &pool, &live, job).await?);
             continue;
         };
-        match (DIALECT.view(&live, name), pool.prior.is_null(), pool.planned.is_null()) {
+        match (FORMAT.view(&live, name), pool.prior.is_null(), pool.planned.is_null()) {
             (None, true, _) => drop(add(api, cluster, &pool, &live, job).await?),
             // An apply that failed or was killed later on could not record the pool that it had added.
             (Some(found), true, _)
-                if failure(&found).is_none() && !pool.edit().patch(found.clone()).needs_request() =>
+                if failure(&found).is_none() && !pool.edit(edit.config).patch(found.clone()).needs_request() =>
             {
                 job.warn(Diagnostic::warning(
                     format!("Pool {name} was there already"),
@@ -96,7 +98,7 @@ pub async fn apply(api: &Api, cluster: &ClusterName, edit: Edit<'_>, job: &Job) 
             }
             (_, false, true) => cloud.remove(name, &pool.prior, job).await?,
             (None, false, false) if name == DEFAULT_POOL => job.warn(super::no_default_pool(&cluster.name)),
-            (_, false, false) => cloud.update(name, pool.edit(), job).await?,
+            (_, false, false) => cloud.update(name, pool.edit(edit.config), job).await?,
         }
     }
     Ok(generated)

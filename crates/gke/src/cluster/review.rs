@@ -3,12 +3,12 @@
 use std::collections::BTreeSet;
 
 use poolwright_model::{Action, Diagnostic, Diagnostics, Job, Json, Path, Plan, Step, Value};
-use poolwright_pool::{Freshness, Host, name_of};
+use poolwright_pool::{Freshness, PoolResource};
 
 use super::{CLOUD, INLINE, POOL_REMOVAL};
-use crate::api::{Api, items, pool_in};
+use crate::api::{Api, items, name_of, pool_in};
 use crate::name::ClusterName;
-use crate::pool::{CLUSTER_HOST, DEFAULT_POOL_HOST, PoolsOf, renew_groups};
+use crate::pool::{CLUSTER_RESOURCE, DEFAULT_POOL_RESOURCE, PoolsOf, renew_groups};
 use crate::tables::DEFAULT_POOL;
 
 fn removes_default(cluster: &Value) -> bool {
@@ -43,29 +43,41 @@ pub fn note_source(plan: &mut Plan) -> Option<Diagnostic> {
         Value::Unknown => Value::Unknown,
         pools => if pools.is_empty() { CLOUD } else { INLINE }.into(),
     };
-    let is_first = source.as_str() == Some(INLINE) && plan.prior.get("node_pool_source").as_str() == Some(CLOUD);
+    let is_first = source.as_str() == Some(INLINE) && plan.prior.get("node_pool_source").as_str() != Some(INLINE);
     plan.planned.set("node_pool_source", source);
+    let names =
+        |values: &Value| Vec::from_iter(values.get("node_pool").items().iter().map(|it| it.get("name").clone()));
+    let (listed, declared) = (names(&plan.prior), names(&plan.planned));
+    let is_removed = |name: &&str| *name == DEFAULT_POOL && removes_default(&plan.planned);
+    let dropped =
+        listed.iter().filter(|name| !declared.contains(name)).filter_map(Value::text).filter(|it| !is_removed(it));
+    let dropped: Vec<&str> = dropped.collect();
     let warning = Diagnostic::warning(
-        "Pools that were never declared inline are left alone",
+        format!("Pools that are not known to have been declared inline are left alone: {}", dropped.join(", ")),
         "`node_pool` listed every pool so far, and from now on holds only the declared ones. The others leave the \
-         list, but not the cluster.",
+         list, but not the cluster. To have one deleted, apply once with its block, and then remove the block.",
     );
-    is_first.then(|| warning.at(Path::root("node_pool")))
+    (is_first && !dropped.is_empty() && plan.action() != Action::Replace).then(|| warning.at(Path::root("node_pool")))
 }
 
 /// Announces rotations and forecasts what happens to pods, for a cluster that exists.
 pub async fn pools(api: &Api, cluster: &ClusterName, plan: &mut Plan, job: &Job) -> Diagnostics {
-    let review = async |host: &Host, plan: &mut Plan| {
-        api.steward.review(host, &PoolsOf { api, cluster }, plan, api.settings.forecasts, job).await
+    let review = async |resource: &PoolResource, plan: &mut Plan| {
+        api.manager.review(resource, &PoolsOf { api, cluster }, plan, job).await
     };
-    if CLUSTER_HOST.deletes_cluster(plan) {
-        return review(&CLUSTER_HOST, plan).await;
+    if CLUSTER_RESOURCE.deletes_cluster(plan) {
+        return review(&CLUSTER_RESOURCE, plan).await;
     }
     let is_node_config = |path: &Path| matches!(path.0.first(), Some(Step::Attribute(name)) if name == "node_config");
 
     let mut own = managed_part(plan);
     own.patch.changes.retain(|change| !is_node_config(&change.path));
-    let mut diagnostics = review(&CLUSTER_HOST, &mut own).await;
+    let changes_default_pool = plan.patch.changes.iter().any(|change| is_node_config(&change.path));
+    if let Some(Value::List(pools)) = own.prior.at_mut("node_pool").filter(|_| changes_default_pool) {
+        // Its unfinished rotation is announced below, with the change that decides its steps.
+        pools.iter_mut().filter(|pool| is_default(pool)).for_each(|pool| pool.set("rotation_status", ""));
+    }
+    let mut diagnostics = review(&CLUSTER_RESOURCE, &mut own).await;
     if let Some(Value::List(pools)) = plan.planned.at_mut("node_pool") {
         for (position, pool) in pools.iter_mut().enumerate() {
             let same = |own: &&Value| own.get("name").text().is_some() && own.get("name") == pool.get("name");
@@ -77,10 +89,10 @@ pub async fn pools(api: &Api, cluster: &ClusterName, plan: &mut Plan, job: &Job)
     }
 
     diagnostics.extend(overridden_zones(api, cluster, plan, job).await);
-    if plan.patch.changes.iter().any(|change| is_node_config(&change.path)) {
+    if changes_default_pool {
         let mut default_pool = plan.clone();
         default_pool.patch.changes.retain(|change| is_node_config(&change.path));
-        diagnostics.extend(review(&DEFAULT_POOL_HOST, &mut default_pool).await);
+        diagnostics.extend(review(&DEFAULT_POOL_RESOURCE, &mut default_pool).await);
     }
     diagnostics
 }
@@ -103,7 +115,7 @@ async fn overridden_zones(api: &Api, cluster: &ClusterName, plan: &Plan, job: &J
 /// The plan without the pools that `node_pool` merely lists, and with the removal of the default pool as that of a block.
 fn managed_part(plan: &Plan) -> Plan {
     let declared = plan.config.get("node_pool");
-    let was_declared = !declared.is_empty() && plan.prior.get("node_pool_source").as_str() != Some(CLOUD);
+    let was_declared = !declared.is_empty() && plan.prior.get("node_pool_source").as_str() == Some(INLINE);
     let pick = |values: &Value, keep: &dyn Fn(&Value) -> bool| -> Value {
         values.get("node_pool").items().iter().filter(|pool| keep(pool)).cloned().collect()
     };

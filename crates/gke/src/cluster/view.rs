@@ -5,12 +5,11 @@ use poolwright_model::{Json, Value};
 
 use super::{FAILED_CREATION, INLINE, POOL_REMOVAL, labels};
 use crate::CLUSTER;
-use crate::api::{failure, items, pool_in};
+use crate::api::{failure, items, name_of, pool_in};
 use crate::name::ClusterName;
-use crate::pool::DIALECT;
+use crate::pool::FORMAT;
 use crate::settings::Settings;
 use crate::tables::DEFAULT_POOL;
-use poolwright_pool::name_of;
 
 /// What follows from the API's document alone.
 pub fn plain_view(live: &Json, name: &ClusterName) -> Json {
@@ -57,7 +56,7 @@ pub fn listed_pools<'a>(live: &'a Json, state: &'a Value) -> Vec<&'a str> {
         return Vec::new();
     }
     // A plan must never offer to remove these.
-    let is_transient = |pool: &Json| DIALECT.is_temporary(pool) || pool["autoscaling"]["autoprovisioned"] == true;
+    let is_transient = |pool: &Json| FORMAT.is_temporary(pool) || pool["autoscaling"]["autoprovisioned"] == true;
     for name in items(&live["nodePools"]).iter().filter(|pool| !is_transient(pool)).map(name_of) {
         if !names.contains(&name) {
             names.push(name);
@@ -71,7 +70,7 @@ pub fn view(live: &Json, name: &ClusterName, pools: &[Json], state: &Value, sett
     let mut cluster = plain_view(live, name);
     labels::graft(&mut cluster, state, settings);
     let mut set = |path: &str, value: Json| document::set(&mut cluster, path, value);
-    set("nodePools", listed_pools(live, state).into_iter().filter_map(|name| DIALECT.view(pools, name)).collect());
+    set("nodePools", listed_pools(live, state).into_iter().filter_map(|name| FORMAT.view(pools, name)).collect());
     set("@poolSource", state.get("node_pool_source").to_json());
 
     let is_unfinished = match state.get("unfinished_step").as_str() {
@@ -84,7 +83,7 @@ pub fn view(live: &Json, name: &ClusterName, pools: &[Json], state: &Value, sett
     }
 
     // Without a default pool, the API shows some other pool here, which is no drift.
-    match DIALECT
+    match FORMAT
         .view(items(&live["nodePools"]), DEFAULT_POOL)
         .filter(|_| !state.get("remove_default_node_pool").is_true())
     {

@@ -1,25 +1,30 @@
 //! One cluster's pools, as rotations and forecasts reach them.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use async_trait::async_trait;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use futures_util::FutureExt;
-use poolwright_cloud::{Error, Request};
+use poolwright_cloud::{Error, Request, Tried};
 use poolwright_cluster::{Access, Cluster};
-use poolwright_forecast::Drain;
-use poolwright_model::{Diagnostic, Edit, Job, Json, Value, document};
-use poolwright_pool::{Bounds, Cloud, Dialect, Freshness, Rotation, name_of};
+use poolwright_model::{Diagnostic, Edit, Job, Json, Value, Version, document};
+use poolwright_pool::{
+    AdjustError, Adjustment, Budgets, Cloud, Condition, DeleteAttempt, Freshness, Kubernetes, Pool, PoolFormat,
+    PoolUpdate,
+};
 use serde_json::json;
 
-use super::dialect::{self, DIALECT};
+use super::format::{self, FORMAT};
 use super::{change, requests};
 use crate::added;
-use crate::api::{Api, failure, items, pool_in};
+use crate::api::{Api, is_stale, items, name_of, pool_in};
 use crate::calls::vanished;
-use crate::name::ClusterName;
+use crate::name::{ClusterName, PoolName};
 
 const RESPECTS_BUDGETS: &str = "respectPdbDuringNodePoolDeletion";
+/// Says of a planned pool that its configuration names a patch release.
+const IS_VERSION_PINNED: &str = "@isVersionPinned";
 
 pub struct PoolsOf<'a> {
     pub api: &'a Api,
@@ -29,32 +34,120 @@ pub struct PoolsOf<'a> {
 impl PoolsOf<'_> {
     /// Brings a pool to its planned values, through a rotation if need be.
     pub async fn update(&self, name: &str, edit: Edit<'_>, job: &Job) -> Result<(), Diagnostic> {
+        let Edit { planned, config, .. } = edit;
+        let is_version_pinned = config.get("version").text().is_some_and(|version| version.matches('.').count() > 1);
         let patch = |pool: Json| {
-            let config = pool["config"].clone();
+            let before = pool["config"].clone();
             let mut patch = edit.patch(pool);
             requests::align(&mut patch);
-            added::shed_taints(&config, document::entry(&mut patch.body, "config"), edit.planned.get("node_config"));
+            added::shed_taints(&before, document::entry(&mut patch.body, "config"), planned.get("node_config"));
+            document::set(&mut patch.body, IS_VERSION_PINNED, is_version_pinned);
             patch
         };
-        self.api.steward.rotate(self, Rotation { name, planned: edit.planned, patch: &patch }, job).await?;
+        self.api.manager.rotate(self, PoolUpdate { name, planned, config, patch: &patch }, job).await?;
         change::update(self.api, &self.cluster.pool(name), edit, job).await.map_err(failed("update", name))
     }
 
     pub async fn remove(&self, name: &str, prior: &Value, job: &Job) -> Result<(), Diagnostic> {
-        self.api.steward.remove(self, name, prior, job).await
+        self.api.manager.delete(self, name, prior, job).await
     }
 
-    /// Left alone, GKE deletes a pool's pods without regard to their budgets.
-    async fn ask_to_honour_budgets(&self, name: &str, job: &Job) -> Result<(), Error> {
-        let name = self.cluster.pool(name);
-        let pool = self.api.pool(&name, job).await?.filter(|pool| failure(pool).is_none());
-        let Some(mut drain) = pool.map(|pool| pool["nodeDrainConfig"].clone()) else { return Ok(()) };
-        if drain[RESPECTS_BUDGETS] == true {
-            return Ok(());
+    async fn recreate(&self, name: &PoolName, pool: Json, job: &Job) -> Result<(), Error> {
+        let cluster = self.api.cluster(self.cluster, Freshness::Fresh, job).await?;
+        let cluster = cluster.ok_or_else(|| vanished(self.cluster))?;
+        if pool_in(&cluster, &name.name).is_some() {
+            return Err(Error::OperationFailed("Someone else has made a pool of that name.".into()));
         }
-        document::set(&mut drain, RESPECTS_BUDGETS, true);
-        self.api.run(self.cluster, Request::put(name.path(), json!({"nodeDrainConfig": drain})), job).await
+        let other_version = other_patch(&pool, &cluster).filter(|_| pool[IS_VERSION_PINNED] != true);
+        let mut request = requests::recreation(pool, items(&cluster["nodePools"]));
+        let is_about_version =
+            |error: &Error| error.has_status(400) && error.to_string().to_lowercase().contains("version");
+        let started = match (change::start(self.api, name, request.clone(), job).await, other_version) {
+            (Err(error), Some(version)) if is_about_version(&error) => {
+                let detail = format!("GKE refused the version that it ran, so it was asked for {version}.\n\n{error}");
+                document::set(&mut request, "version", version);
+                let started = change::start(self.api, name, request, job).await?;
+                job.warn(Diagnostic::warning(
+                    format!("Pool {} was built with another patch release", name.name),
+                    detail,
+                ));
+                started
+            }
+            (started, _) => started?,
+        };
+        self.api.created(self.cluster, &name.path(), started, job).await
     }
+
+    /// The pool as it is now, unless it is gone or a later pool has its name. GKE's delete takes no ETag.
+    async fn reread(&self, pool: &Pool, job: &Job) -> Result<Option<Json>, Error> {
+        let live = self.api.pool(&self.cluster.pool(&pool.name), job).await?;
+        Ok(live.filter(|live| {
+            (FORMAT.may_be_same_pool)(&pool.document, live) && (FORMAT.condition)(live) != Condition::Creating
+        }))
+    }
+
+    /// Sends what `call` makes of a fresh read of the pool, and waits for its end.
+    async fn revise(&self, pool: &Pool, call: impl Fn(&Json) -> Option<Request>, job: &Job) -> Result<(), AdjustError> {
+        let is_another = AtomicBool::new(false);
+        let build = || async {
+            let live = self.reread(pool, job).await?;
+            is_another.store(live.is_none(), Ordering::Relaxed);
+            Ok(live.as_ref().and_then(&call))
+        };
+        self.api.revise(self.cluster, build, job).await.map_err(|error| AdjustError::new(pool, &error))?;
+        if is_another.into_inner() { Err(AdjustError::later_pool(pool)) } else { Ok(()) }
+    }
+
+    async fn set_marks(&self, pool: &Pool, marks: &[(&str, Option<String>)], job: &Job) -> Result<(), AdjustError> {
+        let call = |live: &Json| {
+            let mut config = live["config"].clone();
+            marks.iter().for_each(|(key, value)| document::set(&mut config, &format!("labels.{key}"), value.clone()));
+            let is_changed = config != live["config"];
+            added::strip(&mut config, false);
+            let body = json!({"labels": {"labels": config["labels"]}, "etag": live["etag"]});
+            is_changed.then(|| Request::put(self.cluster.pool(&pool.name).path(), body))
+        };
+        if marks.is_empty() { Ok(()) } else { self.revise(pool, call, job).await }
+    }
+
+    async fn try_delete(&self, pool: &Pool, budgets: Budgets, job: &Job) -> Result<DeleteAttempt, Error> {
+        let path = self.cluster.pool(&pool.name).path();
+        let look_again = |why: &str| DeleteAttempt::Busy { why: why.to_owned(), retry_after: None };
+        let mut requests = vec![Request::delete(&path)];
+        // Left alone, GKE deletes a pool's pods without regard to their budgets.
+        let mut drain = pool.document["nodeDrainConfig"].clone();
+        if budgets == Budgets::Honour && drain[RESPECTS_BUDGETS] != true {
+            document::set(&mut drain, RESPECTS_BUDGETS, true);
+            requests.push(Request::put(&path, json!({"nodeDrainConfig": drain})));
+        }
+        while let Some(request) = requests.pop() {
+            if self.reread(pool, job).await?.is_none() {
+                return Ok(look_again("the pool has changed"));
+            }
+            match self.api.try_run(self.cluster, request, job).await {
+                Ok(Tried::Replied(_)) => {}
+                Ok(Tried::Busy { error, retry_after }) => {
+                    return Ok(DeleteAttempt::Busy { why: error.to_string(), retry_after });
+                }
+                Ok(Tried::Fault(error)) => return Ok(DeleteAttempt::Fault(failed("delete", &pool.name)(error))),
+                Err(error) if error.is_not_found() => break,
+                Err(error) if is_stale(&error) => return Ok(look_again(&error.to_string())),
+                Err(error) if error.has_status(400) && !requests.is_empty() => {
+                    return Ok(DeleteAttempt::CannotHonourBudgets(error.to_string()));
+                }
+                Err(error) => return Err(error),
+            }
+        }
+        Ok(DeleteAttempt::Deleted)
+    }
+}
+
+/// A version of the same minor release that GKE is likely to offer: the control plane's, or else its own choice.
+fn other_patch(pool: &Json, cluster: &Json) -> Option<String> {
+    let minor = |version: &str| Version::parse(version).map(|_| Vec::from_iter(version.split('.').take(2)).join("."));
+    let (running, control_plane) = (pool["version"].as_str()?, cluster["currentMasterVersion"].as_str()?);
+    let other = if minor(control_plane) == minor(running) { control_plane.to_owned() } else { minor(running)? };
+    (other != running).then_some(other)
 }
 
 pub fn failed(verb: &str, pool: &str) -> impl Fn(Error) -> Diagnostic + use<> {
@@ -64,60 +157,49 @@ pub fn failed(verb: &str, pool: &str) -> impl Fn(Error) -> Diagnostic + use<> {
 
 #[async_trait]
 impl Cloud for PoolsOf<'_> {
-    fn dialect(&self) -> &'static Dialect {
-        &DIALECT
+    fn format(&self) -> &'static PoolFormat {
+        &FORMAT
     }
 
     fn cluster_id(&self) -> String {
         self.cluster.to_string()
     }
 
-    async fn pools(&self, freshness: Freshness, job: &Job) -> Result<Vec<Json>, Diagnostic> {
+    async fn pools(&self, freshness: Freshness, job: &Job) -> Result<Vec<Pool>, Diagnostic> {
         let read = async {
             let Some(cluster) = self.api.cluster(self.cluster, freshness, job).await? else { return Ok(Vec::new()) };
             change::sized(self.api, items(&cluster["nodePools"]).iter().collect(), freshness, job).await
         };
-        read.await.map_err(|error| error.diagnostic(format!("Could not read the pools of {}", self.cluster.name)))
+        let unread = |error: Error| error.diagnostic(format!("Could not read the pools of {}", self.cluster.name));
+        Pool::read_all(&FORMAT, read.await.map_err(unread)?)
     }
 
     async fn create(&self, pool: Json, job: &Job) -> Result<(), Diagnostic> {
         let name = self.cluster.pool(name_of(&pool));
-        let created = async {
-            let cluster = self.api.cluster(self.cluster, Freshness::Fresh, job).await?;
-            let cluster = cluster.ok_or_else(|| vanished(self.cluster))?;
-            if pool_in(&cluster, &name.name).is_some() {
-                return Err(Error::OperationFailed("A pool of that name exists already.".into()));
-            }
-            let started = change::start(self.api, &name, requests::recreation(pool, items(&cluster["nodePools"])), job);
-            self.api.created(self.cluster, &name.path(), started.await?, job).await
-        };
-        created.await.map_err(failed("create", &name.name))
+        self.recreate(&name, pool, job).await.map_err(failed("create", &name.name))
     }
 
-    async fn set_bounds(&self, name: &str, bounds: Option<Bounds>, job: &Job) -> Result<(), Diagnostic> {
-        let pool = self.cluster.pool(name);
-        let set = async {
-            let live = self.api.pool(&pool, job).await?.ok_or_else(|| vanished(&pool))?;
-            let body = json!({"autoscaling": dialect::autoscaling(&live, bounds)});
-            self.api.run(self.cluster, Request::post(format!("{}:setAutoscaling", pool.path()), body), job).await
-        };
-        set.await.map_err(failed("set the autoscaler of", name))
-    }
-
-    async fn delete(&self, name: &str, drain: Drain, job: &Job) -> Result<(), Diagnostic> {
-        if drain == Drain::HonoursBudgets {
-            match self.ask_to_honour_budgets(name, job).await {
-                Err(error) if error.has_status(400) => job.warn(Diagnostic::warning(
-                    format!("GKE deletes pool {name} without regard to disruption budgets"),
-                    format!("It refused to be told otherwise: {error}"),
-                )),
-                outcome => outcome.map_err(failed("delete", name))?,
+    async fn adjust(&self, pool: &Pool, adjustment: &Adjustment, job: &Job) -> Result<(), AdjustError> {
+        let (set, removed): (Vec<_>, Vec<_>) = adjustment.marks.iter().cloned().partition(|(_, value)| value.is_some());
+        match self.set_marks(pool, &set, job).await {
+            Err(AdjustError { diagnostic, is_refusal: true }) if adjustment.autoscaler.is_some() => {
+                log::warn!("Pool {} goes without a mark: {diagnostic}", pool.name);
             }
+            marked => marked?,
         }
-        self.api.delete(self.cluster, &self.cluster.pool(name).path(), job).await.map_err(failed("delete", name))
+        if let Some(autoscaler) = adjustment.autoscaler {
+            let path = format!("{}:setAutoscaling", self.cluster.pool(&pool.name).path());
+            let body = json!({"autoscaling": format::autoscaling(&pool.document, autoscaler.bounds())});
+            self.revise(pool, |_| Some(Request::post(&path, body.clone())), job).await?;
+        }
+        self.set_marks(pool, &removed, job).await
     }
 
-    async fn kubernetes(&self, job: &Job) -> Result<Cluster, String> {
+    async fn delete(&self, pool: &Pool, budgets: Budgets, job: &Job) -> Result<DeleteAttempt, Diagnostic> {
+        self.try_delete(pool, budgets, job).await.map_err(failed("delete", &pool.name))
+    }
+
+    async fn kubernetes(&self, job: &Job) -> Result<Arc<dyn Kubernetes>, String> {
         let cluster =
             self.api.cluster(self.cluster, Freshness::Shared, job).await.map_err(|error| error.to_string())?;
         let cluster = cluster.ok_or("the cluster does not exist")?;
@@ -127,7 +209,7 @@ impl Cloud for PoolsOf<'_> {
             async move { client.token().await.map(Option::unwrap_or_default).map_err(|error| error.to_string()) }
                 .boxed()
         };
-        Ok(Cluster::new(Access { token_source: Some(Arc::new(token)), ..access(&cluster)? }))
+        Ok(Arc::new(Cluster::new(Access { token_source: Some(Arc::new(token)), ..access(&cluster)? })))
     }
 }
 

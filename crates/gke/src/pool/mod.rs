@@ -2,13 +2,13 @@
 
 pub mod change;
 mod cloud;
-mod dialect;
+mod format;
 pub mod requests;
 mod shape;
 
 use async_trait::async_trait;
 pub use cloud::{PoolsOf, failed};
-pub use dialect::{CLUSTER_HOST, DEFAULT_POOL_HOST, DIALECT, POOL_HOST};
+pub use format::{CLUSTER_RESOURCE, DEFAULT_POOL_RESOURCE, FORMAT, POOL_RESOURCE};
 use poolwright_cloud::Error;
 use poolwright_model::Update;
 use poolwright_model::table::{Change, Patch};
@@ -51,8 +51,8 @@ fn identified(mut pool: Json, name: &PoolName) -> Json {
 async fn read(api: &Api, name: &PoolName, freshness: Freshness, job: &Job) -> Result<Option<Json>, Error> {
     let Some(cluster) = api.cluster(&name.cluster, freshness, job).await? else { return Ok(None) };
     let involved =
-        items(&cluster["nodePools"]).iter().filter(|pool| pool["name"] == *name.name || DIALECT.is_temporary(pool));
-    Ok(DIALECT.view(&change::sized(api, involved.collect(), freshness, job).await?, &name.name))
+        items(&cluster["nodePools"]).iter().filter(|pool| pool["name"] == *name.name || FORMAT.is_temporary(pool));
+    Ok(FORMAT.view(&change::sized(api, involved.collect(), freshness, job).await?, &name.name))
 }
 
 /// A cluster's name and its id mean the same, but the row cannot tell if the id is that of a namesake elsewhere.
@@ -98,7 +98,9 @@ impl Remote for Pools {
             Ok(None) => read(api, &name, Freshness::Fresh, job).await,
             outcome => outcome,
         };
-        Ok(pool.map_err(failed("read", &name.name))?.map(|pool| identified(pool, &name)))
+        let mut pool = pool.map_err(failed("read", &name.name))?;
+        pool.iter_mut().for_each(|pool| requests::keep_unread_size(pool, state));
+        Ok(pool.map(|pool| identified(pool, &name)))
     }
 
     async fn create(&self, planned: &Value, request: Json, job: &Job) -> Result<Json, Unfinished> {
@@ -115,6 +117,7 @@ impl Remote for Pools {
             return Err(resource::already_exists(&POOL, &name.to_string()).into());
         }
 
+        api.manager.note_created(&PoolsOf { api, cluster: &cluster }, &name.name, planned);
         let subject = format!("node pool {}", name.name);
         let started = change::start(api, &name, request.clone(), job).await;
         let started = started.map_err(|error| error.diagnostic(format!("Could not create {subject}")))?;
@@ -141,6 +144,14 @@ impl Remote for Pools {
             return Ok(());
         }
         PoolsOf { api, cluster: &name.cluster }.remove(&name.name, prior, job).await
+    }
+
+    async fn delete_deposed(&self, prior: &Value, job: &Job) -> Result<(), Diagnostic> {
+        let (api, name) = (self.0.api()?, resource::from_id(prior, PoolName::parse)?);
+        if !resource::may_delete(prior, &api.settings)? {
+            return Ok(());
+        }
+        api.manager.delete_deposed(&PoolsOf { api, cluster: &name.cluster }, &name.name, prior, job).await
     }
 
     async fn cluster(&self, values: &Value, job: &Job) -> Option<Value> {
@@ -170,7 +181,7 @@ impl Remote for Pools {
             && resource::is_carried_out(plan, &api.settings)
         {
             let cloud = PoolsOf { api, cluster: &name.cluster };
-            diagnostics.extend(api.steward.review(&POOL_HOST, &cloud, plan, api.settings.forecasts, job).await);
+            diagnostics.extend(api.manager.review(&POOL_RESOURCE, &cloud, plan, job).await);
         }
         if let Action::Update(_) = plan.action() {
             let is_resumed = plan.prior.get("rotation_status").text().is_some();

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use poolwright_cloud::Request;
 use poolwright_model::table::Patch;
-use poolwright_model::{Json, document};
+use poolwright_model::{Json, Value, document};
 use serde_json::json;
 
 use crate::added;
@@ -29,6 +29,7 @@ const ON_BY_DEFAULT: [(&str, &str); 4] = [
 /// The API's pool, with its size, which only its instance groups know.
 pub fn view(pool: &Json, groups: &Groups) -> Json {
     let urls = items(&pool["instanceGroupUrls"]).iter().filter_map(Json::as_str);
+    let listed = urls.clone().count();
     let own: Vec<_> = urls.filter_map(|url| Some((group_address(url)?.0.1, groups.get(url)?))).collect();
     let mut sizes = BTreeMap::<&str, i64>::new();
     for (zone, group) in &own {
@@ -37,9 +38,21 @@ pub fn view(pool: &Json, groups: &Groups) -> Json {
     let node_count = sizes.values().sum::<i64>() / own.len().max(1) as i64;
     let mut view = pool.clone();
     document::set(&mut view, "@nodeCount", node_count);
+    // A group that Compute does not list is not an empty one.
+    let sizes = (listed > 0 && own.len() == listed).then_some(sizes);
     document::set(&mut view, "@zones", json!({"nodeCount": node_count, "sizes": sizes}));
     document::set(&mut view, "@instanceGroups", Json::from_iter(own.iter().map(|(_, group)| &*group.instance_group)));
     view
+}
+
+/// Has a pool whose size could not be read keep the `node_count` in its state.
+pub fn keep_unread_size(pool: &mut Json, state: &Value) {
+    if let Some(nodes) =
+        state.get("node_count").as_int().filter(|_| pool["@zones"].get("sizes").is_some_and(Json::is_null))
+    {
+        document::set(pool, "@nodeCount", nodes);
+        document::set(pool, "@zones.nodeCount", nodes);
+    }
 }
 
 /// A name that sorts by age and leaves room for the prefix.

@@ -6,7 +6,7 @@ use poolwright_forecast::{CloudLabel, Pool, Shape};
 use poolwright_model::document::get;
 use poolwright_model::{Effect, Json, Taint, Value};
 
-use super::dialect::{bounds, count, zone_sizes};
+use super::format::{bounds, count, size};
 use crate::added;
 use crate::api::items;
 
@@ -31,8 +31,8 @@ pub fn describe(pool: &Json) -> Pool {
     let gpus =
         count(&accelerator["acceleratorCount"]).map(|gpus| (added::GPU.to_owned(), gpus.saturating_mul(sharers)));
     Pool {
-        name: pool["name"].as_str().map(str::to_owned),
-        nodes: zone_sizes(pool).reduce(u32::saturating_add),
+        name: (super::FORMAT.name)(pool).map(str::to_owned),
+        nodes: size(pool).map(|size| size.total),
         max_nodes: bounds(pool).map(|bounds| if bounds.is_total { bounds.max } else { per_zone(bounds.max) }),
         shape: Shape {
             labels,

@@ -30,6 +30,7 @@ const SERVED: Table = &[
         .must(Requirement::new(Limit::OneOf(&["CREATION_ONLY", "PROACTIVE"])).timeless()),
     Arg::local("deletion_policy", Text, "The `deletion_policy` of resources that set none.").must(DELETION_POLICIES),
     poolwright_pool::FORECAST,
+    poolwright_pool::PROVIDER_ROTATION,
     Arg::local("container_custom_endpoint", Text, "The address of the GKE API."),
     Arg::local("compute_custom_endpoint", Text, "The address of the Compute Engine API."),
     Arg::local("iam_beta_custom_endpoint", Text, "The address of the IAM API."),

@@ -1,5 +1,7 @@
 //! The plan's warning about the pods on a node that gains a taint.
 
+use std::sync::Arc;
+
 use poolwright_forecast::{Change, Edit, Pools, Shape};
 use poolwright_model::{Diagnostic, Effect, Job, Taint, Value};
 use poolwright_pool::Outlook;
@@ -21,7 +23,9 @@ pub async fn warning(connection: &Connection, before: &[Taint], planned: &Value,
         (None, _) => Outlook::Unknown("the node's name is known only after apply".into()),
         (_, None) => Outlook::Unknown("the provider block holds values that are known only after apply".into()),
         (_, Some(cluster)) => {
-            forecaster.outlook("", async { Ok(cluster.clone()) }, &Pools::default(), &[change], job).await
+            forecaster
+                .outlook("", async { Ok(Arc::new(cluster.clone()) as _) }, &Pools::default(), &[change], job)
+                .await
         }
     };
     outlook.warning(&node.map_or_else(|| "Tainting a node".to_owned(), |node| format!("Tainting node {node}")))

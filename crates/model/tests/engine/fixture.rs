@@ -198,7 +198,8 @@ impl World {
         let before = self.cloud.lock().unwrap().writes;
         let plan = self.plan(json.clone());
         assert!(plan.replace.is_empty() && !plan.diagnostics.iter().any(Diagnostic::is_error), "{plan:?}");
-        let request = ApplyRequest { prior: self.stored.state.clone(), planned: plan.planned };
+        let request =
+            ApplyRequest { prior: self.stored.state.clone(), planned: plan.planned, config: json.clone().into() };
         self.stored = now(self.resource.apply(request, &Stop::default())).stored;
         assert!(!self.stored.state.has_unknown());
         self.assert_quiet(json);
@@ -207,9 +208,10 @@ impl World {
 
     pub fn apply_and_fail(&mut self, json: Json) {
         self.cloud.lock().unwrap().fails_after_writing = true;
-        let planned = self.plan(json).planned;
-        let applied =
-            now(self.resource.apply(ApplyRequest { prior: self.stored.state.clone(), planned }, &Stop::default()));
+        let (planned, config) = (self.plan(json.clone()).planned, json.into());
+        let applied = now(self
+            .resource
+            .apply(ApplyRequest { prior: self.stored.state.clone(), planned, config }, &Stop::default()));
         assert!(applied.diagnostics[0].is_error());
         self.stored = applied.stored;
     }

@@ -3,7 +3,7 @@
 use poolwright_forecast::{Change, Drain, Method};
 use poolwright_model::{Json, Plan, Update, Value};
 
-use crate::{Dialect, Host, PoolEdit};
+use crate::{PoolEdit, PoolFormat, PoolResource};
 
 /// A cluster's argument that moves all of its pools to other zones.
 #[derive(Clone, Copy)]
@@ -13,7 +13,7 @@ pub struct Relocation {
     pub apply: fn(&mut Json, &Value),
 }
 
-pub struct Sweep<'a> {
+pub struct ClusterWideChange<'a> {
     /// One of the arguments that cause it.
     pub argument: String,
     /// Whether that argument is not known until apply, although its value matters.
@@ -21,34 +21,34 @@ pub struct Sweep<'a> {
     recreating: Vec<String>,
     relocation: Option<Relocation>,
     cluster: &'a Value,
-    dialect: &'static Dialect,
+    format: &'static PoolFormat,
 }
 
-impl Host {
-    pub fn sweep<'a>(&self, plan: &'a Plan) -> Option<Sweep<'a>> {
+impl PoolResource {
+    pub fn cluster_wide_change<'a>(&self, plan: &'a Plan) -> Option<ClusterWideChange<'a>> {
         let block = self.block?;
         let is_own = |argument: &String| argument.split('.').next() != Some(block);
         let recreating: Vec<_> = plan.arguments(Update::RecreatesNodes).into_iter().filter(is_own).collect();
         let is_changed =
             |it: &Relocation| plan.patch.changes.iter().any(|change| change.path.argument() == it.argument);
         let relocation = self.relocation.filter(is_changed);
-        Some(Sweep {
+        Some(ClusterWideChange {
             is_unknown: relocation.is_some_and(|it| plan.planned.get(it.argument).has_unknown()),
             argument: relocation.map(|it| it.argument.to_owned()).or(recreating.first().cloned())?,
             recreating,
             relocation,
             cluster: &plan.planned,
-            dialect: self.dialect,
+            format: self.format,
         })
     }
 }
 
-impl Sweep<'_> {
+impl ClusterWideChange<'_> {
     /// What it does to a pool that nothing else changes.
     pub fn change(&self, pool: &Json) -> Change {
         let mut moved = pool.clone();
         self.relocate(&mut moved);
-        let [before, after] = [pool, &moved].map(self.dialect.describe).map(Box::new);
+        let [before, after] = [pool, &moved].map(self.format.describe).map(Box::new);
         let method = if self.recreates(pool) { Method::Recreate } else { Method::InPlace };
         Change::UpdatePool { before, after, method, drain: Drain::HonoursBudgets }
     }
@@ -56,7 +56,7 @@ impl Sweep<'_> {
     /// Adds it to a pool's own change, in which zones that the pool is given come last.
     pub fn add_to(&self, edit: &mut PoolEdit) {
         let (Some(before), Some(after)) = (&edit.before, &mut edit.after) else { return };
-        let zones = |pool: &Json| (self.dialect.describe)(pool).shape.zones;
+        let zones = |pool: &Json| (self.format.describe)(pool).shape.zones;
         if zones(before) == zones(after) {
             self.relocate(after);
         }
@@ -66,7 +66,7 @@ impl Sweep<'_> {
     }
 
     fn recreates(&self, pool: &Json) -> bool {
-        self.recreating.iter().any(|argument| !(self.dialect.spares)(argument, pool))
+        self.recreating.iter().any(|argument| !(self.format.is_unaffected_by)(pool, argument))
     }
 
     fn relocate(&self, pool: &mut Json) {

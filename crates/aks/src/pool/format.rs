@@ -1,0 +1,91 @@
+//! How rotations, deletions and forecasts read and edit an AKS pool's document. No I/O.
+
+use std::time::Duration;
+
+use poolwright_model::{Json, Update, Value, document};
+use poolwright_pool::{Arguments, BudgetAwareDelete, Condition, Limits, PoolFormat, Size};
+
+use super::profile::{bounds, is_windows, name_of, number, set_bounds};
+use super::shape::{describe, foresee};
+use crate::arm::state;
+use crate::specs::POOL;
+
+pub static FORMAT: PoolFormat = PoolFormat {
+    node_labels: &["kubernetes.azure.com/agentpool", "agentpool"],
+    budget_aware_delete: BudgetAwareDelete::ByDefault,
+    has_autoscaler_switch: true,
+    arguments: Arguments {
+        name: "name",
+        size: &["node_count", "count"],
+        disruptive: &[
+            "max_count",
+            "max_pods",
+            "node_count",
+            "node_labels",
+            "node_taints",
+            "os_type",
+            "priority",
+            "zones",
+        ],
+        node_block: None,
+        upgrade_soak,
+        protection: None,
+    },
+    name: |pool| Some(name_of(pool)).filter(|name| !name.is_empty()),
+    size: |pool| number(&pool["count"]).map(Size::whole),
+    bounds,
+    condition: |pool| match state(pool) {
+        "Succeeded" => Condition::Ready,
+        "Failed" | "Canceled" => Condition::Failed,
+        "Creating" => Condition::Creating,
+        "Deleting" => Condition::Deleting,
+        _ => Condition::Updating,
+    },
+    mark: |pool, key| pool["tags"][key].as_str(),
+    limits,
+    may_be_same_pool,
+    set_name,
+    set_size: |pool, nodes| document::set(pool, "count", nodes),
+    set_bounds,
+    set_mark: |pool, key, value| document::set(pool, &format!("tags.{key}"), value),
+    describe,
+    foresee,
+    is_unaffected_by: |_, _| false,
+    rotation_notes: |pool, _| {
+        Vec::from_iter(
+            (pool["powerState"]["code"] == "Stopped").then_some("The pool is stopped, and comes back running."),
+        )
+    },
+};
+
+fn upgrade_soak(pool: &Value) -> Option<Duration> {
+    let minutes = pool.at("upgrade_settings.node_soak_duration_in_minutes").as_int()?;
+    Some(Duration::from_mins(u32::try_from(minutes).ok()?.into()))
+}
+
+fn limits(pool: &Json) -> Limits {
+    const VIRTUAL_MACHINES: &str = "It is of the type `VirtualMachines`, whose sizes and counts are not among this \
+        resource's arguments, so it could not be built again as it is. Take the change back, or add a new pool and \
+        delete this one.";
+    Limits {
+        longest_name: if is_windows(pool) { 6 } else { 12 },
+        zones: 1,
+        may_be_empty: pool["mode"] == "User",
+        grows_only_on_demand: false,
+        unrotatable: (pool["type"] == "VirtualMachines").then_some(VIRTUAL_MACHINES),
+    }
+}
+
+/// A pool has no id of its own, but one that differs in what AKS cannot change is another pool.
+fn may_be_same_pool(earlier: &Json, later: &Json) -> bool {
+    let [before, after] = [earlier, later].map(|pool| POOL.read_all(pool, &Value::Null));
+    before == after || POOL.patch(&before, &after, earlier.clone()).update() < Some(Update::Rotate)
+}
+
+fn set_name(pool: &mut Json, name: &str) {
+    // AKS refuses this label with any other value than the pool's name.
+    if let Some(label) = pool.pointer_mut("/nodeLabels/agentpool") {
+        *label = name.into();
+    }
+    document::set(pool, "name", name);
+}

@@ -1,0 +1,42 @@
+//! Kubernetes Events about a pool.
+
+use http::Method;
+use jiff::Timestamp;
+use serde::de::IgnoredAny;
+use serde_json::json;
+
+use crate::client::{Patience, Request};
+use crate::{Cluster, Error};
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Event {
+    pub pool: String,
+    /// One word in camel case, such as `DrainBlocked`.
+    pub reason: &'static str,
+    pub message: String,
+    pub is_warning: bool,
+}
+
+impl Cluster {
+    /// A pool is no Kubernetes object, so its Events go where those of Nodes do: in the namespace `default`.
+    pub async fn record_event(&self, event: &Event) -> Result<(), Error> {
+        let now = Timestamp::now();
+        let time = now.strftime("%FT%TZ").to_string();
+        let body = json!({
+            "apiVersion": "v1",
+            "kind": "Event",
+            // Lists are sorted by name, so this keeps the Events of one second in order.
+            "metadata": {"name": format!("poolwright.{:x}", now.as_nanosecond())},
+            "involvedObject": {"kind": "NodePool", "name": event.pool},
+            "reason": event.reason,
+            "message": event.message,
+            "type": if event.is_warning { "Warning" } else { "Normal" },
+            "source": {"component": "poolwright"},
+            "firstTimestamp": time,
+            "lastTimestamp": time,
+            "count": 1,
+        });
+        let request = Request::write(Method::POST, "/api/v1/namespaces/default/events".to_owned(), body);
+        self.send::<IgnoredAny>(&request.with(Patience::BRIEF)).await.map(drop)
+    }
+}

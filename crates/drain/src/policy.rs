@@ -1,0 +1,44 @@
+//! How much a drain insists on.
+
+use std::collections::BTreeSet;
+use std::time::Duration;
+
+use crate::{Text, WorkloadId};
+
+#[derive(Clone, Debug)]
+pub struct Policy {
+    /// How long a workload may go without advancing.
+    pub timeout: Duration,
+    /// Once that time is up, pods are deleted past their budgets, and no replacement is awaited any longer.
+    pub force: bool,
+    /// How long everything must stay healthy once the pods have moved.
+    pub soak: Duration,
+    pub unhealthy: Unhealthy,
+    pub stranded: Stranded,
+}
+
+/// What becomes of a workload whose replacements are not Ready in time.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Unhealthy {
+    StopsTheDrain,
+    IsLetGo,
+}
+
+/// What becomes of a replacement that is Unschedulable.
+#[derive(Clone, Debug)]
+pub enum Stranded {
+    IsAwaited,
+    IsLetGo {
+        /// The namespaces and names of the workloads that an autoscaler is expected to make room for.
+        except: BTreeSet<(Text, Text)>,
+    },
+}
+
+impl Stranded {
+    pub(crate) fn lets_go(&self, workload: &WorkloadId) -> bool {
+        match self {
+            Self::IsAwaited => false,
+            Self::IsLetGo { except } => !except.contains(&(workload.namespace.clone(), workload.name.clone())),
+        }
+    }
+}

@@ -1,0 +1,170 @@
+//! The part of a cluster that a drain looks at.
+
+use std::collections::{BTreeMap, HashMap};
+use std::fmt;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use poolwright_forecast::{Labels, Selector};
+use poolwright_model::Taint;
+use serde::{Deserialize, Serialize};
+
+/// A name or a uid, which is cheap to copy.
+pub type Text = Arc<str>;
+
+/// Each map is by uid. A list that we may not read is `None`, which is not the same as empty.
+#[derive(Clone, Debug, Default)]
+pub struct ClusterView {
+    pub nodes: BTreeMap<Text, Node>,
+    /// Those that a drain could move, wherever they run: no DaemonSet's, static or finished pod.
+    pub pods: BTreeMap<Text, Pod>,
+    pub budgets: Option<BTreeMap<Text, Budget>>,
+    pub replica_sets: Option<BTreeMap<Text, Replicas>>,
+    pub stateful_sets: Option<BTreeMap<Text, Replicas>>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Node {
+    pub uid: Text,
+    pub name: Text,
+    /// In seconds since 1970, by the API server's clock.
+    pub created: i64,
+    pub labels: Labels,
+    pub taints: Vec<Taint>,
+    pub ready: bool,
+    pub cordoned: bool,
+    pub cordoned_by_us: bool,
+    /// The autoscaler's `scale-down-disabled` annotation is set.
+    pub scale_down_disabled: bool,
+    pub scale_down_disabled_by_us: bool,
+    /// The text of each progress record that the Node holds, by the name of the pool that it is about.
+    pub progress: BTreeMap<String, String>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Pod {
+    pub uid: Text,
+    pub name: Text,
+    /// As far as the pod itself shows it. [`ClusterView::workload_of`] may know better.
+    pub workload: WorkloadId,
+    pub owner_uid: Option<Text>,
+    pub kind: PodKind,
+    pub node: Option<Text>,
+    pub labels: Labels,
+    pub state: PodState,
+    pub grace: Duration,
+    pub tolerates_cordon: bool,
+    /// The keys of the node labels that it requires something of.
+    pub node_label_keys: Vec<Text>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum PodKind {
+    /// Its controller makes another.
+    Replica,
+    /// The same, but only once this one has gone, and perhaps only while all before it are Ready.
+    StatefulReplica,
+    /// A bare pod or one that runs to completion, for which no replacement is awaited.
+    OneOff { do_not_disrupt: Option<&'static str> },
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum PodState {
+    Ready,
+    /// Not Ready, and no container has failed. With what Kubernetes says of it.
+    Starting(Text),
+    /// Not Ready, for the reason that Kubernetes gives.
+    Failing(Text),
+    /// With the scheduler's reason.
+    Unschedulable(Text),
+    Terminating {
+        grace_ends: Instant,
+    },
+}
+
+/// A Deployment with all of its ReplicaSets, any other top controller, or a bare pod.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct WorkloadId {
+    pub namespace: Text,
+    /// With its API group, unless it is one of Kubernetes' own: `Deployment`, `Cluster.postgresql.cnpg.io`.
+    pub kind: Text,
+    pub name: Text,
+}
+
+impl fmt::Display for WorkloadId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}/{}", self.namespace, self.name)
+    }
+}
+
+/// A PodDisruptionBudget.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Budget {
+    pub namespace: Text,
+    pub name: Text,
+    pub selector: Selector,
+    pub disruptions_allowed: u32,
+}
+
+/// What one ReplicaSet or StatefulSet wants.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Replicas {
+    pub workload: WorkloadId,
+    pub count: u32,
+}
+
+impl ClusterView {
+    pub fn workload_of<'a>(&'a self, pod: &'a Pod) -> &'a WorkloadId {
+        let sets = if pod.kind == PodKind::StatefulReplica { &self.stateful_sets } else { &self.replica_sets };
+        let owner = sets.as_ref().zip(pod.owner_uid.as_ref()).and_then(|(sets, uid)| sets.get(uid));
+        owner.map_or(&pod.workload, |owner| &owner.workload)
+    }
+}
+
+/// How many pods each workload wants now.
+pub(crate) struct Scales<'a> {
+    view: &'a ClusterView,
+    sums: HashMap<&'a WorkloadId, u32>,
+}
+
+impl<'a> Scales<'a> {
+    pub fn of(view: &'a ClusterView) -> Self {
+        let mut sums = HashMap::<_, u32>::new();
+        for set in view.replica_sets.iter().chain(&view.stateful_sets).flat_map(BTreeMap::values) {
+            let sum = sums.entry(&set.workload).or_default();
+            *sum = sum.saturating_add(set.count);
+        }
+        Self { view, sums }
+    }
+
+    /// Zero for a workload that is known to be gone, and `None` if its controller cannot be read.
+    pub fn wanted(&self, workload: &WorkloadId) -> Option<u32> {
+        let would_be_listed = match &*workload.kind {
+            "Deployment" | "ReplicaSet" => self.view.replica_sets.is_some(),
+            "StatefulSet" => self.view.stateful_sets.is_some(),
+            _ => false,
+        };
+        self.sums.get(workload).copied().or(would_be_listed.then_some(0))
+    }
+}
+
+/// Finds the budgets that select a pod without trying each one.
+pub(crate) struct BudgetIndex<'a>(HashMap<(&'a str, Option<Label<'a>>), Vec<&'a Budget>>);
+
+type Label<'a> = (&'a str, &'a str);
+
+impl<'a> BudgetIndex<'a> {
+    pub fn of(view: &'a ClusterView) -> Self {
+        let mut index = HashMap::<_, Vec<_>>::new();
+        for budget in view.budgets.iter().flat_map(BTreeMap::values) {
+            index.entry((&*budget.namespace, budget.selector.needed_label())).or_default().push(budget);
+        }
+        Self(index)
+    }
+
+    pub fn selecting(&self, pod: &'a Pod) -> Option<&'a Budget> {
+        let labels = pod.labels.iter().map(Some).chain([None]);
+        let candidates = labels.filter_map(|label| self.0.get(&(&*pod.workload.namespace, label))).flatten();
+        candidates.copied().find(|budget| budget.selector.matches(&pod.labels))
+    }
+}

@@ -1,0 +1,377 @@
+//! One workload's progress through a drain.
+
+use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::time::{Duration, Instant};
+
+use serde::{Deserialize, Serialize};
+
+use crate::view::BudgetIndex;
+use crate::{Cause, Obstacle, Pod, PodKind, PodState, Policy, Text, Waiver, WorkloadId};
+
+/// How long a workload must stay as it is before a pod's absence is taken to mean something. Controllers and the
+/// scheduler react in far less.
+pub(crate) const SETTLE: Duration = Duration::from_secs(3);
+/// The same, before pods that went without our doing are put down to a scale-down that we cannot read.
+const SCALE_DOWN_SETTLE: Duration = Duration::from_secs(30);
+/// How many pods of a workload may land on cordoned Nodes, beyond as many as were there, and be evicted again.
+const SPARE_RETURNS: usize = 2;
+
+/// A workload's health before any of its pods moved.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Baseline {
+    pub ready: u32,
+    /// The names of the pods that were not Ready, and so hold nothing up.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub unready: BTreeSet<Text>,
+}
+
+pub type Baselines = BTreeMap<WorkloadId, Baseline>;
+
+/// A pod on the Nodes that are drained.
+#[derive(Clone, Debug)]
+pub(crate) struct Resident {
+    pub name: Text,
+    pub is_ready: bool,
+    pub grace: Duration,
+    pub do_not_disrupt: Option<&'static str>,
+    /// The name of the budget that selects it, and how many evictions that allows now.
+    pub budget: Option<(Text, u32)>,
+    pub request: Request,
+}
+
+/// How far a pod's eviction has got.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum Request {
+    NotSent,
+    Sent,
+    /// No answer came, so the pod may or may not be going.
+    Unanswered {
+        at: Instant,
+    },
+    Refused {
+        at: Instant,
+        cause: Cause,
+    },
+    Accepted,
+    /// The pod is seen to be shutting down.
+    Terminating {
+        grace_ends: Instant,
+    },
+    /// It came back to a cordoned Node, or we may not evict it.
+    LeftToCloud,
+}
+
+impl Request {
+    /// Whether the pod counts as gone, although it may not look it yet.
+    pub fn may_have_landed(&self) -> bool {
+        matches!(self, Self::Sent | Self::Unanswered { .. } | Self::Accepted)
+    }
+
+    pub fn is_due(&self) -> bool {
+        matches!(self, Self::NotSent | Self::Refused { .. })
+    }
+}
+
+/// Where a pod runs, as far as a drain cares.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Place {
+    Elsewhere,
+    Drained { node_is_ready: bool, was_cordoned: bool },
+}
+
+#[derive(Clone, Copy, Debug)]
+struct Seen {
+    has_been_ready: bool,
+    is_elsewhere: bool,
+}
+
+/// What one look at the cluster shows of a workload.
+pub(crate) struct Sighting<'a, 'b> {
+    pub pods: &'b [(&'a Pod, Place)],
+    pub wanted: Option<u32>,
+    pub budgets: &'b BudgetIndex<'a>,
+    pub evicted_by_others: &'b HashSet<Text>,
+    pub now: Instant,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Workload {
+    pub id: WorkloadId,
+    pub kind: PodKind,
+    pub baseline: Baseline,
+    wanted: Option<u32>,
+    pub ready: u32,
+    /// By uid.
+    pub residents: BTreeMap<Text, Resident>,
+    /// Evictions of Ready pods for which no new pod has turned Ready yet.
+    pub awaited: u32,
+    /// Evictions for which no new pod has appeared yet.
+    pub unreplaced: u32,
+    /// How many replacements have turned Ready on other Nodes, or have been let go.
+    pub replaced: u32,
+    pub departed: u32,
+    /// The pods that are not shutting down, by uid.
+    seen: BTreeMap<Text, Seen>,
+    /// The pods that are neither Ready nor shutting down, by name.
+    unready: BTreeMap<Text, Cause>,
+    returns_left: usize,
+    is_stuck_on_dead_node: bool,
+    pub changed: Instant,
+    pub advanced: Instant,
+    /// Refusals since the last advance, and the last of them.
+    pub refusals: u32,
+    pub refused: Option<(Instant, Cause)>,
+    pub is_forced: bool,
+    pub is_let_go: bool,
+}
+
+impl Workload {
+    pub fn new(id: WorkloadId, pods: &[(&Pod, Place)], earlier: Option<&Baseline>, now: Instant) -> Self {
+        let live = pods.iter().filter(|(pod, _)| !is_terminating(pod));
+        let seen = live.clone().map(|(pod, place)| {
+            let seen = Seen { has_been_ready: pod.state == PodState::Ready, is_elsewhere: *place == Place::Elsewhere };
+            (pod.uid.clone(), seen)
+        });
+        let (ready, unready): (Vec<&Pod>, Vec<&Pod>) =
+            live.map(|(pod, _)| *pod).partition(|pod| pod.state == PodState::Ready);
+        let found = Baseline { ready: count(ready), unready: unready.iter().map(|pod| pod.name.clone()).collect() };
+        let kind = pods.first().map_or(PodKind::Replica, |(pod, _)| pod.kind);
+        let baseline = match (kind, earlier) {
+            (PodKind::OneOff { .. }, _) => Baseline::default(),
+            (_, Some(earlier)) if earlier.ready > found.ready => earlier.clone(),
+            _ => found.clone(),
+        };
+        Self {
+            id,
+            kind,
+            awaited: baseline.ready.saturating_sub(found.ready),
+            baseline,
+            wanted: None,
+            ready: found.ready,
+            residents: BTreeMap::new(),
+            unreplaced: 0,
+            replaced: 0,
+            departed: 0,
+            seen: seen.collect(),
+            unready: BTreeMap::new(),
+            returns_left: pods.iter().filter(|(_, place)| *place != Place::Elsewhere).count() + SPARE_RETURNS,
+            is_stuck_on_dead_node: false,
+            changed: now,
+            advanced: now,
+            refusals: 0,
+            refused: None,
+            is_forced: false,
+            is_let_go: false,
+        }
+    }
+
+    pub fn is_replaced(&self) -> bool {
+        !matches!(self.kind, PodKind::OneOff { .. }) && !self.is_let_go
+    }
+
+    /// As many Ready pods as before, or as it now wants if that is fewer.
+    pub fn target(&self) -> u32 {
+        if self.is_replaced() { self.baseline.ready.min(self.wanted.unwrap_or(u32::MAX)) } else { 0 }
+    }
+
+    /// How many of its pods are out of service. A scale-up may hide an eviction from the count of Ready pods.
+    pub fn down(&self) -> u32 {
+        self.target().saturating_sub(self.ready).max(self.awaited)
+    }
+
+    pub fn is_short(&self) -> bool {
+        self.ready < self.target() || (self.awaited > 0 && self.has(Request::is_due))
+    }
+
+    pub fn has(&self, test: impl Fn(&Request) -> bool) -> bool {
+        self.residents.values().any(|resident| test(&resident.request))
+    }
+
+    /// Whether the drain still has to get one of its pods off the Nodes.
+    pub fn has_pods_to_move(&self) -> bool {
+        self.has(|request| *request != Request::LeftToCloud)
+    }
+
+    pub fn advance(&mut self, now: Instant) {
+        (self.advanced, self.changed, self.refusals, self.refused) = (now, now, 0, None);
+    }
+
+    /// When it has gone without advancing for too long. A pod's grace period does not count.
+    pub fn deadline(&self, timeout: Duration) -> Instant {
+        let graces = self.residents.values().filter_map(|resident| match resident.request {
+            Request::Terminating { grace_ends } => Some(grace_ends),
+            _ => None,
+        });
+        graces.fold(self.advanced, Instant::max) + timeout
+    }
+
+    pub fn observe(&mut self, sighting: &Sighting<'_, '_>) {
+        let before = (self.ready, self.unready.len(), self.residents.len());
+        self.wanted = sighting.wanted;
+        self.follow_residents(sighting);
+        self.count_replacements(sighting);
+        if self.wanted.is_some_and(|wanted| self.ready >= wanted) && !self.has(Request::may_have_landed) {
+            (self.awaited, self.unreplaced) = (0, 0);
+        }
+        if before != (self.ready, self.unready.len(), self.residents.len()) {
+            self.changed = sighting.now;
+        }
+    }
+
+    fn follow_residents(&mut self, Sighting { pods, budgets, now, .. }: &Sighting<'_, '_>) {
+        let mut earlier = std::mem::take(&mut self.residents);
+        self.is_stuck_on_dead_node = false;
+        for &(pod, place) in *pods {
+            let Place::Drained { node_is_ready, was_cordoned } = place else { continue };
+            let request = match pod.state {
+                // No kubelet will ever confirm that it has stopped.
+                PodState::Terminating { grace_ends } if grace_ends <= *now && (!node_is_ready || self.is_let_go) => {
+                    self.is_stuck_on_dead_node = true;
+                    continue;
+                }
+                PodState::Terminating { grace_ends } => Request::Terminating { grace_ends },
+                _ => match earlier.get(&pod.uid) {
+                    Some(resident) => resident.request.clone(),
+                    None if !was_cordoned => Request::NotSent,
+                    None if pod.tolerates_cordon || self.returns_left == 0 => Request::LeftToCloud,
+                    // The scheduler may not have seen the cordon yet.
+                    None => {
+                        self.returns_left -= 1;
+                        Request::NotSent
+                    }
+                },
+            };
+            earlier.remove(&pod.uid);
+            let is_ready = pod.state == PodState::Ready;
+            let do_not_disrupt = if let PodKind::OneOff { do_not_disrupt } = pod.kind { do_not_disrupt } else { None };
+            let budget = budgets.selecting(pod).map(|budget| (budget.name.clone(), budget.disruptions_allowed));
+            let resident =
+                Resident { name: pod.name.clone(), is_ready, grace: pod.grace, do_not_disrupt, budget, request };
+            self.residents.insert(pod.uid.clone(), resident);
+        }
+        let departed = count(earlier.values().filter(|resident| resident.request != Request::LeftToCloud));
+        if departed > 0 {
+            self.departed += departed;
+            self.advance(*now);
+        }
+    }
+
+    fn count_replacements(&mut self, Sighting { pods, evicted_by_others, now, .. }: &Sighting<'_, '_>) {
+        let mut earlier = std::mem::take(&mut self.seen);
+        let (was_short, mut appeared) = (self.ready < self.target(), 0);
+        self.ready = 0;
+        self.unready.clear();
+        for &(pod, place) in pods.iter().filter(|(pod, _)| !is_terminating(pod)) {
+            let before = earlier.remove(&pod.uid);
+            appeared += u32::from(before.is_none());
+            let was_ready = before.is_some_and(|seen| seen.has_been_ready);
+            let has_been_ready = was_ready || pod.state == PodState::Ready;
+            self.seen.insert(pod.uid.clone(), Seen { has_been_ready, is_elsewhere: place == Place::Elsewhere });
+            let is_going = evicted_by_others.contains(&pod.uid)
+                || self.residents.get(&pod.uid).is_some_and(|resident| resident.request.may_have_landed());
+            let cause = match &pod.state {
+                PodState::Terminating { .. } => continue,
+                _ if is_going => continue,
+                PodState::Starting(why) => Cause::Starting(why.clone()),
+                PodState::Failing(why) => Cause::Failing(why.clone()),
+                PodState::Unschedulable(why) => Cause::Unschedulable(why.clone()),
+                PodState::Ready => {
+                    self.ready += 1;
+                    if !was_ready && (self.awaited > 0 || was_short) {
+                        self.awaited = self.awaited.saturating_sub(1);
+                        self.replaced += u32::from(place == Place::Elsewhere);
+                        self.advance(*now);
+                    }
+                    continue;
+                }
+            };
+            self.unready.insert(pod.name.clone(), cause);
+        }
+        let evicted_elsewhere =
+            earlier.iter().filter(|(uid, seen)| seen.is_elsewhere && evicted_by_others.contains(*uid));
+        self.unreplaced = (self.unreplaced + count(evicted_elsewhere)).saturating_sub(appeared);
+    }
+
+    /// Stops awaiting the pods that there is good reason not to expect.
+    pub fn excuse(&mut self, policy: &Policy, now: Instant, waivers: &mut BTreeSet<Waiver>) {
+        let is_moving = self.has(|it| it.may_have_landed() || matches!(it, Request::Terminating { .. }));
+        if self.down() == 0 || is_moving || now < self.changed + SETTLE {
+            return;
+        }
+        if policy.stranded.lets_go(&self.id) {
+            let is_stranded = |(_, cause): &(&Text, &Cause)| matches!(cause, Cause::Unschedulable(_));
+            let stranded = self.unready_since().filter(is_stranded).take(self.down() as usize);
+            let stranded: Vec<Obstacle> = stranded.map(|(name, cause)| self.obstacle(Some(name), cause)).collect();
+            self.baseline.unready.extend(stranded.iter().filter_map(|obstacle| obstacle.pod.clone()));
+            self.write_off(count(&stranded), now);
+            waivers.extend(stranded.into_iter().map(Waiver::LetGo));
+        }
+        if self.down() == 0 || self.unready_since().next().is_some() {
+            return;
+        }
+        let blocker = self.unready.keys().next().cloned();
+        if self.kind == PodKind::StatefulReplica && (blocker.is_some() || self.is_stuck_on_dead_node) {
+            waivers.extend(blocker.map(|pod| Waiver::WaitsOnUnready { workload: self.id.clone(), pod }));
+            self.unreplaced = 0;
+            self.write_off(self.down(), now);
+        } else if self.wanted.is_none() && self.unreplaced == 0 && now >= self.changed + SCALE_DOWN_SETTLE {
+            // Each pod that we evicted has had a successor, so the others went because it was scaled down.
+            self.write_off(self.down(), now);
+        }
+    }
+
+    fn write_off(&mut self, pods: u32, now: Instant) {
+        if pods > 0 {
+            self.baseline.ready = self.target().saturating_sub(pods).max(self.ready.min(self.target()));
+            self.awaited = self.awaited.saturating_sub(pods);
+            self.replaced += pods;
+            self.advance(now);
+        }
+    }
+
+    /// The pods that are not Ready, without those that were not Ready before.
+    fn unready_since(&self) -> impl Iterator<Item = (&Text, &Cause)> {
+        self.unready.iter().filter(|(name, _)| !self.baseline.unready.contains(*name))
+    }
+
+    fn obstacle(&self, pod: Option<&Text>, cause: &Cause) -> Obstacle {
+        Obstacle { cause: cause.clone(), workload: self.id.clone(), pod: pod.cloned() }
+    }
+
+    /// What it waits for most. `None` if it is done, or only waits for its turn.
+    pub fn main_obstacle(&self, now: Instant) -> Option<Obstacle> {
+        let holding = self.residents.values().filter_map(|resident| {
+            let cause = match (&resident.request, resident.do_not_disrupt) {
+                (Request::Refused { cause, .. }, _) => cause.clone(),
+                (Request::Unanswered { .. }, _) => no_answer(),
+                (Request::NotSent, Some(annotation)) if !self.is_forced => Cause::DoNotDisrupt(annotation),
+                (Request::Terminating { grace_ends }, _) if *grace_ends + SETTLE < now => Cause::StuckTerminating,
+                (Request::Terminating { .. } | Request::Accepted, _) => Cause::Terminating,
+                _ => return None,
+            };
+            Some((cause, &resident.name))
+        });
+        if !self.is_short() {
+            return holding.min().map(|(cause, pod)| self.obstacle(Some(pod), &cause));
+        }
+        // A budget that holds because a replacement is not Ready is the symptom, and the replacement is the cause.
+        let unready = self.unready_since().map(|(name, cause)| (cause.clone(), name));
+        let leaving = holding.filter(|(cause, _)| matches!(cause, Cause::Terminating | Cause::StuckTerminating));
+        Some(match unready.min().or_else(|| leaving.min()) {
+            Some((cause, pod)) => self.obstacle(Some(pod), &cause),
+            None => self.obstacle(None, &Cause::NoReplacement),
+        })
+    }
+}
+
+fn is_terminating(pod: &Pod) -> bool {
+    matches!(pod.state, PodState::Terminating { .. })
+}
+
+pub(crate) fn no_answer() -> Cause {
+    Cause::Denied("the API server does not answer the request".into())
+}
+
+pub(crate) fn count(items: impl IntoIterator) -> u32 {
+    items.into_iter().count().try_into().unwrap_or(u32::MAX)
+}

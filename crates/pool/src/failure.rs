@@ -1,0 +1,139 @@
+//! Why a rotation or a deletion stopped, and the cure that fits each cause.
+
+use std::time::Duration;
+
+use poolwright_drain::{Cause, Obstacle};
+use poolwright_model::Diagnostic;
+
+use crate::settings::spell;
+
+const LINES_SHOWN: usize = 8;
+
+#[derive(Debug)]
+pub(crate) enum Failure {
+    /// Replacements were not Ready in time.
+    Unhealthy(Vec<Obstacle>),
+    /// Pods would not leave in time.
+    Held(Vec<Obstacle>),
+    /// The forecast's lines for the pods that fit nowhere, now that the real nodes are there.
+    Stranded(Vec<String>),
+    NodesNotReady {
+        pool: String,
+        why: String,
+    },
+    /// Another apply is at work on the same pool.
+    Contended,
+    Other(Diagnostic),
+}
+
+impl From<Diagnostic> for Failure {
+    fn from(diagnostic: Diagnostic) -> Self {
+        Self::Other(diagnostic)
+    }
+}
+
+impl Failure {
+    /// Whether the nodes that the pods were sent to are at fault, so that the pods are better off where they were.
+    pub fn blames_new_nodes(&self) -> bool {
+        matches!(self, Self::Unhealthy(_) | Self::Stranded(_) | Self::NodesNotReady { .. })
+    }
+
+    /// `pool` is the one that was being retired, and `timeout` its `drain_timeout`.
+    pub fn explain(self, pool: &str, timeout: Duration) -> Explanation {
+        let undrained = format!("Could not drain pool {pool}");
+        let stalled = |lead: &str, obstacles: Vec<Obstacle>| {
+            let mut cures: Vec<&str> = obstacles.iter().map(|obstacle| cure(&obstacle.cause)).collect();
+            cures.dedup();
+            let cause = format!("{lead} within {}:\n{}", spell(timeout), bullets(&obstacles));
+            (undrained.clone(), cause, cures.join(" "))
+        };
+        let (summary, cause, cure) = match self {
+            Self::Unhealthy(obstacles) => stalled("Replacement pods were not Ready", obstacles),
+            Self::Held(obstacles) => stalled("Pods did not leave", obstacles),
+            Self::Stranded(lines) => {
+                let cause = format!("On the nodes that came up, these pods have nowhere to go:\n{}", bullets(&lines));
+                (undrained, cause, STRANDED_CURE.to_owned())
+            }
+            Self::NodesNotReady { pool, why } => {
+                let cure = "`kubectl describe node` and the cloud's log say why a node does not join or is not Ready.";
+                (format!("The nodes of pool {pool} are not Ready"), why, cure.to_owned())
+            }
+            Self::Contended => (
+                format!("Another apply is at work on pool {pool}"),
+                "It began at the same time as this one, which has left the pool to it.".to_owned(),
+                "Let it finish, which `poolwright status --watch` shows, and plan again.".to_owned(),
+            ),
+            Self::Other(Diagnostic { summary, detail, .. }) => (summary, detail, String::new()),
+        };
+        Explanation { summary, cause, cure }
+    }
+}
+
+pub(crate) const STRANDED_CURE: &str =
+    "Give these pods somewhere to run, or accept their outage with `rotation { allow_stranded = true }`.";
+
+pub(crate) struct Explanation {
+    pub summary: String,
+    pub cause: String,
+    /// Empty where the cause is the cloud's own message.
+    pub cure: String,
+}
+
+impl Explanation {
+    /// For an Event and the progress record.
+    pub fn in_one_line(&self) -> String {
+        poolwright_cluster::one_line(&format!(
+            "{}. {}",
+            self.summary,
+            self.cause.replace(":\n- ", ": ").replace("\n- ", "; ")
+        ))
+    }
+
+    /// `aftermath` says how things are left.
+    pub fn diagnostic(self, aftermath: &str) -> Diagnostic {
+        let paragraphs = [&*self.cause, aftermath.trim(), &self.cure];
+        Diagnostic::error(self.summary, Vec::from_iter(paragraphs.into_iter().filter(|it| !it.is_empty())).join("\n\n"))
+    }
+}
+
+fn cure(cause: &Cause) -> &'static str {
+    match cause {
+        Cause::Failing(_) => "Remove what keeps these pods from running on the new nodes, and apply again.",
+        Cause::Unschedulable(_) => STRANDED_CURE,
+        Cause::Starting(_) => {
+            "If the pods are only slow to start, raise `rotation.drain_timeout`. If not, their logs and readiness \
+             probes say what they lack on the new nodes."
+        }
+        Cause::NoReplacement => {
+            "The Events of the workload's controller say why it makes no pod. A ResourceQuota or an admission policy \
+             is the usual cause."
+        }
+        Cause::Budget { pod_is_ready: true, .. } => {
+            "Give the workload another replica or loosen its budget, and apply again. To wait longer, raise \
+             `rotation.drain_timeout`; to delete such pods when the time is up, set `rotation.force`."
+        }
+        Cause::Budget { pod_is_ready: false, .. } => {
+            "The budget protects a pod that is not Ready. Repair the workload, or give its budget \
+             `unhealthyPodEvictionPolicy: AlwaysAllow`, and apply again."
+        }
+        Cause::Denied(words) if words.contains("more than one PodDisruptionBudget") => {
+            "Change the budgets' selectors so that only one selects the pod, and apply again."
+        }
+        Cause::Denied(_) => {
+            "Do what the refusal asks, or have its policy or webhook allow the eviction, and apply again."
+        }
+        Cause::DoNotDisrupt(_) => {
+            "Apply again once the pod has finished, raise `rotation.drain_timeout`, or remove the annotation."
+        }
+        Cause::Terminating | Cause::StuckTerminating => {
+            "Look at the pod's finalizers and at its node's kubelet, and apply again once the pod is gone."
+        }
+    }
+}
+
+/// One line for each of the first few, and a count of the rest.
+pub(crate) fn bullets(items: &[impl ToString]) -> String {
+    let shown = items.iter().take(LINES_SHOWN).map(|item| format!("- {}", item.to_string()));
+    let rest = (items.len() > LINES_SHOWN).then(|| format!("- and {} more", items.len() - LINES_SHOWN));
+    shown.chain(rest).collect::<Vec<_>>().join("\n")
+}

@@ -1,0 +1,111 @@
+//! How one cloud's pools are read and edited. No I/O.
+
+use std::time::Duration;
+
+use poolwright_drain::Node;
+use poolwright_forecast::{self as forecast, Pools};
+use poolwright_model::{Json, Value};
+
+use crate::{Bounds, Condition, Size};
+
+/// A document is a pool as the cloud's API has it. It may also have been rebuilt from a state or a plan, and then
+/// lacks all that only the cloud fills in.
+pub struct PoolFormat {
+    /// The Node label whose value is the pool's name, then any older ones that say the same.
+    pub node_labels: &'static [&'static str],
+    pub budget_aware_delete: BudgetAwareDelete,
+    /// Whether the cloud can switch a pool's autoscaler off.
+    pub has_autoscaler_switch: bool,
+    pub arguments: Arguments,
+
+    /// `None` where the document has none, or an empty one.
+    pub name: fn(&Json) -> Option<&str>,
+    pub size: fn(&Json) -> Option<Size>,
+    pub bounds: fn(&Json) -> Option<Bounds>,
+    pub condition: fn(&Json) -> Condition,
+    /// The value of one of our marks, which are tags or labels on the pool.
+    pub mark: for<'a> fn(&'a Json, &str) -> Option<&'a str>,
+    pub limits: fn(&Json) -> Limits,
+    /// False if something that a pool keeps for life differs between two reads of one name.
+    pub may_be_same_pool: fn(&Json, &Json) -> bool,
+
+    /// Wherever the document holds it: in ids and labels too.
+    pub set_name: fn(&mut Json, &str),
+    /// In each zone, where the cloud counts so.
+    pub set_size: fn(&mut Json, u32),
+    pub set_bounds: fn(&mut Json, Option<Bounds>),
+    /// `None` removes the mark.
+    pub set_mark: fn(&mut Json, &str, Option<&str>),
+
+    pub describe: fn(&Json) -> forecast::Pool,
+    /// Describes a planned pool, with what the cloud will add to it. The first is the pool as it is, if there is one.
+    pub foresee: fn(Option<&Json>, &Json) -> forecast::Pool,
+    /// Whether this argument of a cluster, which recreates nodes, leaves those of this pool alone.
+    pub is_unaffected_by: fn(&Json, &str) -> bool,
+    /// What else a plan must say of this pool's rotation, given its planned values. Each is a sentence.
+    pub rotation_notes: fn(&Json, &Value) -> Vec<&'static str>,
+}
+
+/// Whether the cloud can delete a pool within its pods' disruption budgets.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum BudgetAwareDelete {
+    /// Its plain delete does, so a deletion is left to it unless the user asks for more.
+    ByDefault,
+    OnRequest,
+    Unavailable,
+}
+
+/// What the resource's arguments are called.
+pub struct Arguments {
+    pub name: &'static str,
+    /// The number of nodes, under each name that it has.
+    pub size: &'static [&'static str],
+    /// Those whose new value decides which pods still have a node, and the blocks that hold only such.
+    pub disruptive: &'static [&'static str],
+    /// A block that holds some of those, and hides them while it is unknown as a whole.
+    pub node_block: Option<&'static str>,
+    /// The soak that a pool's configuration gives in its upgrade settings.
+    pub upgrade_soak: fn(&Value) -> Option<Duration>,
+    pub protection: Option<Protection>,
+}
+
+/// An argument of the resource that forbids deleting a pool, and so rotating it.
+#[derive(Clone, Copy)]
+pub struct Protection {
+    pub argument: &'static str,
+    pub forbids: &'static str,
+    pub allows: &'static str,
+}
+
+/// What the cloud insists on for a pool like this.
+#[derive(Clone, Copy, Debug)]
+pub struct Limits {
+    pub longest_name: usize,
+    /// How many times over the cloud creates the number of nodes that it is asked for.
+    pub zones: u32,
+    pub may_be_empty: bool,
+    /// It may refuse to be created with nodes, or without its autoscaler.
+    pub grows_only_on_demand: bool,
+    /// Why it cannot be rotated, and the cure.
+    pub unrotatable: Option<&'static str>,
+}
+
+impl PoolFormat {
+    /// These pools as the forecast takes them.
+    pub fn pools<'a>(&self, documents: impl IntoIterator<Item = &'a Json>) -> Pools {
+        let labels = self.node_labels.iter().map(|label| (*label).to_owned()).collect();
+        Pools { labels, pools: documents.into_iter().map(self.describe).collect() }
+    }
+
+    pub fn pool_of<'a>(&self, node: &'a Node) -> Option<&'a str> {
+        self.node_labels.iter().find_map(|label| node.labels.get(label))
+    }
+
+    pub(crate) fn nodes_of<'a>(&self, nodes: impl IntoIterator<Item = &'a Node>, pool: &str) -> Vec<&'a Node> {
+        nodes.into_iter().filter(|node| self.pool_of(node) == Some(pool)).collect()
+    }
+
+    pub(crate) fn find<'a>(&self, documents: &'a [Json], name: &str) -> Option<&'a Json> {
+        documents.iter().find(|document| (self.name)(document) == Some(name))
+    }
+}

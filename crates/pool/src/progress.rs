@@ -1,0 +1,82 @@
+//! How far a rotation or a deletion has got, as one Node's annotation holds it.
+//!
+//! `poolwright status` shows it. A second apply sees from it that the first is still at work, and a later one learns
+//! from it which workloads are short of pods through our doing.
+
+use std::collections::BTreeSet;
+use std::time::Duration;
+
+use jiff::Timestamp;
+use poolwright_drain::{Baseline, Node, WorkloadId};
+use serde::{Deserialize, Serialize};
+
+/// How often the apply that is at work writes the record.
+pub(crate) const HEARTBEAT: Duration = Duration::from_secs(2);
+/// A record that is this old has no apply behind it, even by a clock that is somewhat off.
+const ABANDONED_AFTER: Duration = Duration::from_secs(30);
+
+/// Later releases must be able to read this, so fields are only ever added.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Progress {
+    pub activity: Activity,
+    /// Tells one apply from another.
+    pub run: String,
+    /// Rises with each write.
+    pub beat: u64,
+    pub updated: Timestamp,
+    /// From 1.
+    pub step: usize,
+    pub steps: usize,
+    pub doing: String,
+    pub pods_moved: u32,
+    pub pods: u32,
+    /// The first few things that it waits for, and how many more there are.
+    pub waiting: Vec<String>,
+    pub also_waiting: usize,
+    /// Why the apply gave up, if it lived to say so.
+    pub stopped: Option<String>,
+    /// The pools whose Nodes it may have edited: its own, and those that take its pods.
+    pub pools: BTreeSet<String>,
+    pub(crate) owed: Vec<(WorkloadId, Baseline)>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Activity {
+    #[default]
+    Rotation,
+    Rollback,
+    Deletion,
+    /// The deletion that ends a `create_before_destroy` replacement.
+    Replacement,
+}
+
+impl Activity {
+    /// What is done to a pool, to start a sentence with.
+    pub fn verb(self) -> &'static str {
+        match self {
+            Self::Rotation => "Rotating",
+            Self::Rollback => "Rolling back",
+            Self::Deletion => "Deleting",
+            Self::Replacement => "Replacing",
+        }
+    }
+}
+
+impl Progress {
+    /// The newest record of a pool. A kill can leave one on two Nodes.
+    pub fn latest<'a>(nodes: impl IntoIterator<Item = &'a Node>, pool: &str) -> Option<Self> {
+        let records = nodes.into_iter().filter_map(|node| serde_json::from_str::<Self>(node.progress.get(pool)?).ok());
+        records.max_by_key(|record| (record.updated, record.beat))
+    }
+
+    /// Whether an apply seems to be at work on it.
+    pub fn is_under_way(&self, now: Timestamp) -> bool {
+        self.stopped.is_none() && now.duration_since(self.updated).as_secs_f64() < ABANDONED_AFTER.as_secs_f64()
+    }
+
+    pub(crate) fn is_same_write(&self, other: &Self) -> bool {
+        self.run == other.run && self.beat == other.beat
+    }
+}

@@ -1,0 +1,221 @@
+//! Tells of a rotation's or a deletion's progress: in the log, as Kubernetes Events, and in its progress record.
+
+use std::collections::{BTreeSet, HashSet, VecDeque};
+use std::mem::{Discriminant, discriminant};
+use std::sync::{Arc, Mutex, OnceLock};
+
+use jiff::Timestamp;
+use poolwright_cluster::{Error, Event};
+use poolwright_drain::{Baselines, Cause, Node, Obstacle, Tally, Text, WorkloadId};
+use tokio::sync::Notify;
+use tokio::time::{Instant, sleep_until};
+
+use crate::kubernetes::is_denial;
+use crate::progress::HEARTBEAT;
+use crate::{Activity, Kubernetes, PoolFormat, Progress, lock};
+
+const OBSTACLES_SHOWN: usize = 5;
+
+pub(crate) struct Reporter {
+    pool: String,
+    format: &'static PoolFormat,
+    /// Set once the cluster has answered.
+    pub kubernetes: OnceLock<Arc<dyn Kubernetes>>,
+    news: Mutex<News>,
+    has_events: Notify,
+    /// Held through each write of the record, so that writes land in order.
+    record: tokio::sync::Mutex<Record>,
+}
+
+#[derive(Default)]
+struct News {
+    progress: Progress,
+    events: VecDeque<Event>,
+    are_events_denied: bool,
+    /// The obstacles that have been told of in this step.
+    told: HashSet<(WorkloadId, Discriminant<Cause>)>,
+}
+
+#[derive(Default)]
+struct Record {
+    /// `None` while no record is kept.
+    home: Option<Home>,
+    node: Option<Text>,
+    /// The workloads that the last write listed as owed.
+    owed: BTreeSet<WorkloadId>,
+}
+
+/// Which Nodes may hold the record.
+#[derive(Clone)]
+pub(crate) enum Home {
+    /// This pool's, or if it has none, any.
+    Preferably(String),
+    /// Only this pool's, so that the record goes when the pool does.
+    Only(String),
+}
+
+impl Reporter {
+    pub fn new(pool: &str, format: &'static PoolFormat) -> Self {
+        let progress = Progress { run: format!("{:016x}", fastrand::u64(..)), ..Progress::default() };
+        let (kubernetes, has_events, record) = Default::default();
+        let news = Mutex::new(News { progress, ..News::default() });
+        Self { pool: pool.to_owned(), format, kubernetes, news, has_events, record }
+    }
+
+    pub fn edit<T>(&self, edit: impl FnOnce(&mut Progress) -> T) -> T {
+        edit(&mut lock(&self.news).progress)
+    }
+
+    /// `step` counts from 1.
+    pub fn step(&self, activity: Activity, step: usize, steps: usize, doing: &str) {
+        {
+            let News { progress, told, .. } = &mut *lock(&self.news);
+            let Progress { run, beat, pools, owed, .. } = std::mem::take(progress);
+            let doing = doing.to_owned();
+            *progress = Progress { activity, run, beat, step, steps, doing, pools, owed, ..Progress::default() };
+            told.clear();
+        }
+        self.tell("Step", format!("{} pool {}, step {step} of {steps}: {doing}", activity.verb(), self.pool));
+    }
+
+    pub fn tell(&self, reason: &'static str, message: String) {
+        log::info!("{message}");
+        self.queue(Event { pool: self.pool.clone(), reason, message, is_warning: false });
+    }
+
+    pub fn warn(&self, reason: &'static str, message: String) {
+        log::warn!("{message}");
+        self.queue(Event { pool: self.pool.clone(), reason, message, is_warning: true });
+    }
+
+    fn queue(&self, event: Event) {
+        let mut news = lock(&self.news);
+        if !news.are_events_denied {
+            news.events.push_back(event);
+            self.has_events.notify_one();
+        }
+    }
+
+    /// Shows one thing as what is waited for, or with `None` nothing.
+    pub fn waiting_for(&self, what: Option<String>) {
+        self.edit(|progress| (progress.waiting, progress.also_waiting) = (Vec::from_iter(what), 0));
+    }
+
+    pub fn draining(&self, pool: &str, tally: Tally, obstacles: &[Obstacle], owed: Baselines) {
+        self.edit(|progress| {
+            (progress.pods_moved, progress.pods, progress.owed) = (tally.moved, tally.total, Vec::from_iter(owed));
+            progress.waiting = obstacles.iter().take(OBSTACLES_SHOWN).map(Obstacle::to_string).collect();
+            progress.also_waiting = obstacles.len().saturating_sub(OBSTACLES_SHOWN);
+        });
+        for obstacle in obstacles.iter().filter(|obstacle| !obstacle.cause.is_ordinary()) {
+            if lock(&self.news).told.insert((obstacle.workload.clone(), discriminant(&obstacle.cause))) {
+                self.warn("DrainBlocked", format!("The drain of pool {pool} waits: {obstacle}"));
+            }
+        }
+    }
+
+    /// Sends Events as they come and writes the record at each heartbeat, for as long as it is polled.
+    pub async fn keep_reporting(&self) -> std::convert::Infallible {
+        let beat = async {
+            loop {
+                sleep_until(Instant::now() + HEARTBEAT).await;
+                self.write(&mut *self.record.lock().await).await.ok();
+            }
+        };
+        let events = async {
+            loop {
+                tokio::time::timeout(HEARTBEAT, self.has_events.notified()).await.ok();
+                self.send_events().await;
+            }
+        };
+        tokio::select! {
+            biased;
+            never = beat => never,
+            never = events => never,
+        }
+    }
+
+    /// Sends the Events that are queued, until one fails.
+    pub async fn send_events(&self) {
+        let Some(kubernetes) = self.kubernetes.get() else { return };
+        // An Event leaves the queue only once it is sent, as this future may be dropped before that.
+        while let Some(event) = { lock(&self.news).events.front().cloned() } {
+            let sent = kubernetes.record_event(&event).await;
+            let mut news = lock(&self.news);
+            match sent {
+                Ok(()) => drop(news.events.pop_front()),
+                Err(error) if error.is_passing() => return,
+                Err(error) => {
+                    log::debug!("no Events are recorded: {error}");
+                    news.are_events_denied = true;
+                    news.events.clear();
+                }
+            }
+        }
+    }
+
+    /// Keeps the record on one Node of `home` from now on, or with `None` nowhere, and takes it off all others.
+    pub async fn keep_record(&self, home: Option<Home>) -> Result<(), Error> {
+        let mut record = self.record.lock().await;
+        *record = Record { home, ..Record::default() };
+        let Some(kubernetes) = self.kubernetes.get() else { return Ok(()) };
+        let nodes = kubernetes.list_nodes().await?;
+        self.choose_node(&mut record, &nodes);
+        self.write(&mut record).await?;
+        let holders = nodes.iter().filter(|node| node.progress.contains_key(&self.pool));
+        for node in holders.filter(|node| record.node.as_ref() != Some(&node.name)) {
+            match kubernetes.write_progress(&node.name, &self.pool, None).await {
+                Err(error) if !is_denial(&error) && !matches!(error, Error::NotFound(_)) => return Err(error),
+                _ => {}
+            }
+        }
+        Ok(())
+    }
+
+    /// Makes sure that a later run would learn of an eviction from this workload. Call it before the eviction.
+    pub async fn record_owed(&self, workload: &WorkloadId) -> Result<(), Error> {
+        let mut record = self.record.lock().await;
+        let is_owed = self.edit(|progress| progress.owed.iter().any(|(id, _)| id == workload));
+        if is_owed && !record.owed.contains(workload) { self.write(&mut record).await } else { Ok(()) }
+    }
+
+    /// Leaves the record behind, for `poolwright status` and the next apply.
+    pub async fn record_stop(&self, why: String) {
+        self.edit(|progress| (progress.stopped, progress.waiting, progress.also_waiting) = (Some(why), Vec::new(), 0));
+        self.write(&mut *self.record.lock().await).await.ok();
+    }
+
+    fn choose_node(&self, record: &mut Record, nodes: &[Node]) {
+        let Some(home @ (Home::Preferably(pool) | Home::Only(pool))) = &record.home else { return };
+        let is_own = |node: &Node| self.format.pool_of(node) == Some(pool);
+        let allowed = nodes.iter().filter(|node| is_own(node) || matches!(home, Home::Preferably(_)));
+        record.node = allowed.min_by_key(|node| (!is_own(node), &node.name)).map(|node| node.name.clone());
+        if record.node.is_none() {
+            record.home = None;
+        }
+    }
+
+    async fn write(&self, record: &mut Record) -> Result<(), Error> {
+        let Some(kubernetes) = self.kubernetes.get() else { return Ok(()) };
+        while record.home.is_some() {
+            let Some(node) = record.node.clone() else {
+                self.choose_node(record, &kubernetes.list_nodes().await?);
+                continue;
+            };
+            let progress = self.edit(|progress| {
+                (progress.beat, progress.updated) = (progress.beat + 1, Timestamp::now());
+                progress.clone()
+            });
+            let text = serde_json::to_string(&progress).unwrap_or_default();
+            // If no answer comes, it is not known which list the Node holds.
+            record.owed.clear();
+            match kubernetes.write_progress(&node, &self.pool, Some(&text)).await {
+                Ok(()) => return Ok(record.owed.extend(progress.owed.into_iter().map(|(id, _)| id))),
+                Err(Error::NotFound(_)) => record.node = None,
+                Err(error) if is_denial(&error) => *record = Record::default(),
+                Err(error) => return Err(error),
+            }
+        }
+        Ok(())
+    }
+}

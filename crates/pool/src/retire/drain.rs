@@ -1,0 +1,307 @@
+//! Carries out what [`Drain`] decides: cordons, evicts, and waits for the cluster to change.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use poolwright_cluster::{Error, NodeEdit, Watch};
+use poolwright_drain::{Baselines, Decision, Drain, Eviction, Node, Policy, Removal, Scope, Text, Verdict, Waiver};
+use poolwright_model::{Diagnostic, Job};
+use tokio::task::JoinSet;
+use tokio::time::{Instant, sleep_until};
+
+use super::Retirement;
+use crate::failure::{Failure, bullets};
+use crate::operation::{Operation, Untimed, renew, replaced};
+use crate::settings::spell;
+use crate::{BudgetAwareDelete, Kubernetes, lock};
+
+/// Changes that come within this time are judged together.
+const TICK: Duration = Duration::from_millis(50);
+/// How long a view may go on showing a Node as open after we have cordoned it.
+const CORDON_LAG: Duration = Duration::from_secs(5);
+/// An outage is waited out for this long, or for `drain_timeout` if that is longer.
+const OUTAGE_LIMIT: Duration = Duration::from_mins(2);
+
+pub(super) enum Drained {
+    Empty,
+    /// RBAC or an admission policy forbids it.
+    CannotCordon(Error),
+}
+
+/// What a fresh look found on a pool whose drain is done.
+#[derive(Clone, Copy)]
+pub(super) struct Evidence {
+    pub nodes: usize,
+    pub has_movable_pods: bool,
+    /// Whether a Node that we drained is still there, which proves that the pool is not a later one of its name.
+    pub has_drained_node: bool,
+}
+
+pub(super) struct Draining<'a> {
+    operation: &'a Operation<'a>,
+    retirement: &'a Retirement<'a>,
+    kubernetes: Arc<dyn Kubernetes>,
+    watch: Watch,
+    drain: Drain,
+    outage_limit: Duration,
+    blind_since: Option<Instant>,
+    /// Every Node of the pool that has been seen, by uid, and when we last cordoned it.
+    nodes: HashMap<Text, Option<Instant>>,
+    requests: JoinSet<(Removal, Eviction)>,
+    is_soaking: bool,
+}
+
+impl<'a> Draining<'a> {
+    pub fn new(
+        operation: &'a Operation<'a>,
+        kubernetes: Arc<dyn Kubernetes>,
+        watch: Watch,
+        retirement: &'a Retirement<'a>,
+        policy: Policy,
+    ) -> Self {
+        let outage_limit = policy.timeout.max(OUTAGE_LIMIT);
+        let drain = Drain::new(policy, &operation.owed(), Instant::now().into_std());
+        let (blind_since, nodes, requests, is_soaking) = Default::default();
+        Self { operation, retirement, kubernetes, watch, drain, outage_limit, blind_since, nodes, requests, is_soaking }
+    }
+
+    fn pool(&self) -> &'a str {
+        &self.retirement.retired.pool.name
+    }
+
+    pub async fn run(&mut self, job: &Job) -> Result<Drained, Failure> {
+        // The drain has time limits of its own, so only one that the user wrote cuts it short.
+        let _untimed = (!job.is_timeout_written).then(|| Untimed::new(job));
+        let mut is_fresh = false;
+        loop {
+            if let Err(denial) = self.cordon(job).await? {
+                return Ok(Drained::CannotCordon(denial));
+            }
+            let started = Instant::now();
+            let Decision { verdict, review_at, .. } = self.decide()?;
+            let _soak = matches!(verdict, Verdict::Soaking(_)).then(|| Untimed::new(job));
+            match verdict {
+                Verdict::Done => {
+                    renew(job);
+                    return Ok(Drained::Empty);
+                }
+                Verdict::Unhealthy(obstacles) if is_fresh => return Err(Failure::Unhealthy(obstacles)),
+                Verdict::Held(obstacles) if is_fresh => return Err(Failure::Held(obstacles)),
+                // A watch that has silently stopped must not be what fails a drain.
+                Verdict::Unhealthy(_) | Verdict::Held(_) => {
+                    self.refresh(job).await?;
+                    is_fresh = true;
+                }
+                Verdict::Draining | Verdict::Soaking(_) => {
+                    is_fresh = false;
+                    // On a large cluster each decision is costly, and must leave most of the processor to the watches.
+                    self.wait(review_at.into(), TICK.max(started.elapsed() * 3), job).await?;
+                }
+            }
+        }
+    }
+
+    /// Looks at the cluster afresh. `None` if the drain turns out not to be done.
+    pub async fn verify(&mut self, job: &Job) -> Result<Option<Evidence>, Failure> {
+        self.refresh(job).await?;
+        if self.decide()?.verdict != Verdict::Done {
+            return Ok(None);
+        }
+        let view = &self.watch.observed.borrow().view;
+        let nodes = self.operation.format.nodes_of(view.nodes.values(), self.pool());
+        let has_movable_pods = !self.drain.left_to_cloud().is_empty();
+        Ok(Some(Evidence { nodes: nodes.len(), has_movable_pods, has_drained_node: !nodes.is_empty() }))
+    }
+
+    async fn refresh(&mut self, job: &Job) -> Result<(), Failure> {
+        let started = Instant::now();
+        self.watch = self.operation.ask(job, self.kubernetes.watch()).await?;
+        self.blind_since.get_or_insert(started);
+        Ok(())
+    }
+
+    fn needs_cordon(&self, node: &Node) -> bool {
+        self.nodes
+            .get(&node.uid)
+            .is_none_or(|cordoned| !node.cordoned && cordoned.is_none_or(|at| at.elapsed() >= CORDON_LAG))
+    }
+
+    /// Cordons the pool's Nodes, those too that a repair or an upgrade has added, or that someone has uncordoned.
+    async fn cordon(&mut self, job: &Job) -> Result<Result<(), Error>, Failure> {
+        let (due, has_known) = {
+            let view = &self.watch.observed.borrow().view;
+            let nodes = self.operation.format.nodes_of(view.nodes.values(), self.pool());
+            let has_known = nodes.iter().any(|node| self.nodes.contains_key(&node.uid));
+            let due = nodes.into_iter().filter(|node| self.needs_cordon(node));
+            (Vec::from_iter(due.map(|node| (node.uid.clone(), node.name.clone(), node.cordoned))), has_known)
+        };
+        if !self.nodes.is_empty() && due.iter().any(|(uid, ..)| !self.nodes.contains_key(uid)) {
+            // New Nodes under this name may be those of a later pool.
+            self.operation.same(self.retirement.retired.pool, &self.operation.pools(job).await?)?;
+            if !has_known {
+                return Err(replaced(self.pool()).into());
+            }
+        }
+        let open: Vec<&str> = due.iter().filter(|(.., cordoned)| !cordoned).map(|(_, name, _)| &**name).collect();
+        let edited =
+            if open.is_empty() { Ok(()) } else { self.operation.edit_nodes(open, NodeEdit::Cordon, job).await? };
+        self.nodes.extend(due.into_iter().map(|(uid, _, cordoned)| (uid, (!cordoned).then(Instant::now))));
+        Ok(edited)
+    }
+
+    /// Decides on the latest view, and sends the removals.
+    fn decide(&mut self) -> Result<Decision, Failure> {
+        let (operation, pool, now) = (self.operation, self.pool(), Instant::now());
+        let waiting = |time: Duration| Decision {
+            removals: Vec::new(),
+            verdict: Verdict::Draining,
+            review_at: (now + time).into_std(),
+        };
+        let mut receiver = self.watch.observed.clone();
+        self.watch.observed.mark_unchanged();
+        let observed = receiver.borrow_and_update();
+        if let Some(error) = observed.failures.values().next() {
+            if self.blind_since.is_none() {
+                log::warn!("The drain of pool {pool} waits for Kubernetes: {error}");
+            }
+            let left = self.outage_limit.saturating_sub(now - *self.blind_since.get_or_insert(now));
+            return if left.is_zero() { Err(operation.lost_kubernetes(error)) } else { Ok(waiting(left)) };
+        }
+        self.blind_since.take().into_iter().for_each(|since| self.drain.was_blind(now - since));
+        let view = &observed.view;
+        if operation.must_yield(view.nodes.values()) {
+            return Err(Failure::Contended);
+        }
+        let drained = operation.format.nodes_of(view.nodes.values(), pool);
+        if drained.iter().any(|node| self.needs_cordon(node)) {
+            return Ok(waiting(Duration::ZERO));
+        }
+        let receiving =
+            self.retirement.onto.iter().flat_map(|it| operation.format.nodes_of(view.nodes.values(), &it.pool.name));
+        let receiving: Vec<&Node> = receiving.collect();
+
+        // Under one lock, so that two drains never both take a workload's last spare pod.
+        let mut drains = lock(&operation.work.drains);
+        while let Some(Ok((removal, answer))) = self.requests.try_join_next() {
+            if !matches!(answer, Eviction::Accepted | Eviction::Unanswered) {
+                drains.evicted.remove(&removal.uid);
+            }
+            self.drain.answered(&removal, answer, now.into_std());
+        }
+        let others = drains.baselines.iter().filter(|(other, _)| *other != pool);
+        let concurrent: Baselines = others.flat_map(|(_, baselines)| baselines.clone()).collect();
+        let scope = Scope { drained: &drained, receiving: &receiving, evicted_by_others: &drains.evicted };
+        self.drain.observe(view, &scope, &concurrent, now.into_std());
+        let (decision, obstacles) = (self.drain.decide(), self.drain.obstacles());
+        for removal in &decision.removals {
+            self.drain.sent(removal);
+            drains.evicted.insert(removal.uid.clone());
+        }
+        drains.baselines.insert(pool.to_owned(), self.drain.baselines());
+        drop(drains);
+
+        operation.reporter.draining(pool, self.drain.tally(), &obstacles, self.drain.owed());
+        self.report_soak(&decision.verdict);
+        decision.removals.iter().for_each(|removal| self.send(removal.clone()));
+        Ok(decision)
+    }
+
+    fn report_soak(&mut self, verdict: &Verdict) {
+        let (reporter, was_soaking) = (&self.operation.reporter, self.is_soaking);
+        self.is_soaking = matches!(verdict, Verdict::Soaking(_));
+        if let Verdict::Soaking(left) = verdict {
+            let left = spell(Duration::from_secs(left.as_secs_f64().ceil() as u64));
+            reporter.waiting_for(Some(format!("the soak, which has {left} to go")));
+            if !was_soaking {
+                let message = format!(
+                    "Pool {} is empty, and goes once its workloads have stayed healthy for {left}",
+                    self.pool()
+                );
+                reporter.tell("Soaking", message);
+            }
+        }
+    }
+
+    fn send(&mut self, removal: Removal) {
+        let (kubernetes, reporter) = (self.kubernetes.clone(), self.operation.reporter.clone());
+        self.requests.spawn(async move {
+            let answer = match reporter.record_owed(&removal.workload).await {
+                Ok(()) => kubernetes.remove_pod(&removal).await,
+                Err(error) => Eviction::Denied(error.to_string().into()),
+            };
+            let verb = if removal.is_forced { "Deleting" } else { "Evicting" };
+            log::debug!("{verb} pod {}/{}: {answer:?}", removal.workload.namespace, removal.name);
+            (removal, answer)
+        });
+    }
+
+    /// Returns once something has changed or `until` has come, and no sooner than after `rest`.
+    async fn wait(&mut self, until: Instant, rest: Duration, job: &Job) -> Result<(), Failure> {
+        let (operation, what) = (self.operation, format!("the drain of pool {}", self.pool()));
+        // Answers are collected by the next decision, and a soak's time left is shown afresh.
+        let is_busy = !self.requests.is_empty() || self.is_soaking;
+        let until =
+            if is_busy { until.min(Instant::now() + if self.is_soaking { CORDON_LAG } else { rest }) } else { until };
+        let change = async {
+            tokio::select! {
+                biased;
+                Ok(()) = self.watch.observed.changed() => {}
+                () = sleep_until(until) => {}
+            }
+        };
+        operation.pause(rest, &what, job).await?;
+        operation.until_ended(&what, job, change).await
+    }
+
+    /// Tells the user what the drain went on without.
+    pub fn warn_of_waivers(&self, job: &Job) {
+        let pool = self.pool();
+        let warn = |summary: String, lead: &str, lines: Vec<String>| {
+            if !lines.is_empty() {
+                self.operation
+                    .reporter
+                    .warn("Waived", format!("{summary}: {}", lines[..lines.len().min(3)].join("; ")));
+                job.warn(Diagnostic::warning(summary, format!("{lead}\n{}", bullets(&lines))));
+            }
+        };
+        let (mut forced, mut let_go, mut waiting) = (Vec::new(), Vec::new(), Vec::new());
+        let mut named = std::collections::HashSet::new();
+        for waiver in self.drain.waivers() {
+            match waiver {
+                Waiver::Forced(obstacle) => forced.push(obstacle.to_string()),
+                Waiver::LetGo(obstacle) if named.insert(&obstacle.workload) => let_go.push(obstacle.to_string()),
+                Waiver::LetGo(_) => {}
+                Waiver::WaitsOnUnready { workload, pod } => waiting.push(format!("{workload} waits for its pod {pod}")),
+            }
+        }
+        warn(
+            format!("Pods were forced off pool {pool}"),
+            "`rotation.force` is set, so pods were deleted past these:",
+            forced,
+        );
+        warn(format!("Some pods of pool {pool} have no Ready replacement"), "The drain went on without them:", let_go);
+        warn(
+            format!("Some StatefulSets of pool {pool} are short of pods"),
+            "They replace no pod until one that was not Ready before is. Repair that pod:",
+            waiting,
+        );
+        let fate = match self.operation.format.budget_aware_delete {
+            BudgetAwareDelete::Unavailable => "which does not honour disruption budgets",
+            _ => "which honours written disruption budgets",
+        };
+        warn(
+            format!("Some pods of pool {pool} were left to the cloud to evict"),
+            &format!(
+                "They came back to its cordoned nodes, or we may not evict them. They go with the cloud's delete, {fate}:"
+            ),
+            self.drain.left_to_cloud(),
+        );
+    }
+}
+
+impl Drop for Draining<'_> {
+    fn drop(&mut self) {
+        lock(&self.operation.work.drains).baselines.remove(self.pool());
+    }
+}

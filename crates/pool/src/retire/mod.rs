@@ -1,0 +1,251 @@
+//! The one way to retire a pool, for rotation and deletion alike: open the pools that take its pods, hold its
+//! autoscaler, cordon, move the pods, verify, delete. Any failure undoes the cordons and the autoscaler.
+
+mod delete;
+mod drain;
+mod open;
+mod recheck;
+
+use std::time::Duration;
+
+use poolwright_cluster::{Error, NodeEdit};
+use poolwright_drain::Policy;
+use poolwright_model::{Diagnostic, Job, Stop};
+
+use self::drain::{Drained, Draining};
+pub(crate) use self::open::unknown_size;
+use crate::failure::Failure;
+use crate::marker::DELETING;
+use crate::operation::{Operation, renew};
+use crate::pool::Sizing;
+use crate::reporter::Home;
+use crate::{AdjustError, Adjustment, Autoscaler, Bounds, BudgetAwareDelete, Condition, Pool};
+
+/// How long a cluster that has never answered is tried before its pool is left to the cloud to drain.
+const CONNECT_PATIENCE: Duration = Duration::from_secs(15);
+/// For undoing the cordons, and again for the autoscaler.
+const UNDO_LIMIT: Duration = Duration::from_mins(5);
+
+/// A pool, with the autoscaler bounds that it has when no drain holds it.
+#[derive(Clone, Copy)]
+pub(crate) struct InService<'a> {
+    pub pool: &'a Pool,
+    pub bounds: Option<Bounds>,
+}
+
+pub(crate) struct Retirement<'a> {
+    pub retired: InService<'a>,
+    /// The pools that are to take its pods. It is not deleted unless one of them is there.
+    pub onto: Vec<InService<'a>>,
+    /// `None` leaves the drain to the cloud.
+    pub policy: Option<Policy>,
+    /// Whether the forecast is made again on the real nodes before a pod moves.
+    pub rechecks: bool,
+    /// Whether the pool is marked, so that a later apply can undo what a kill leaves. A rotation has its own marker.
+    pub is_marked: bool,
+    /// Whether nothing in the cloud will say that work is unfinished once this pool is gone. Nothing of ours may then
+    /// be left on other pools' Nodes.
+    pub is_last: bool,
+}
+
+/// What a drain may have left behind, beside its cordons.
+pub(crate) struct Left {
+    /// The cloud was asked to hold the pool, and a read may not show that yet.
+    pub is_held: bool,
+    pub is_marked: bool,
+    /// Whether the work is still to be done, so that its progress record must stay.
+    pub keeps_record: bool,
+}
+
+pub(crate) struct Stopped {
+    pub failure: Failure,
+    /// How the pool is left, in a sentence or two.
+    pub aftermath: String,
+}
+
+impl Operation<'_> {
+    pub async fn retire(&self, retirement: &Retirement<'_>, job: &Job) -> Result<(), Stopped> {
+        let mut is_held = false;
+        let failure = match self.drain_and_delete(retirement, &mut is_held, job).await {
+            Ok(()) => return Ok(()),
+            Err(failure) => failure,
+        };
+        let aftermath = match failure {
+            Failure::Contended => String::new(),
+            _ => self.undo(retirement, is_held, job).await,
+        };
+        Err(Stopped { failure, aftermath })
+    }
+
+    async fn drain_and_delete(
+        &self,
+        retirement: &Retirement<'_>,
+        is_held: &mut bool,
+        job: &Job,
+    ) -> Result<(), Failure> {
+        let Retirement { retired: InService { pool, .. }, onto, .. } = retirement;
+        let Some(mut policy) = retirement.policy.clone() else { return self.delete(retirement, None, job).await };
+        let involved = onto.iter().map(|it| it.pool).chain([*pool]).map(|pool| pool.name.clone());
+        self.reporter.edit(|progress| progress.pools.extend(involved));
+        let kubernetes = self.connect(CONNECT_PATIENCE, job).await?;
+        if !retirement.is_marked {
+            let receiving =
+                onto.first().filter(|_| !retirement.is_last).map(|it| Home::Preferably(it.pool.name.clone()));
+            self.keep_record(Some(receiving.unwrap_or_else(|| Home::Only(pool.name.clone()))), job).await?;
+        }
+        for receiving in onto {
+            self.open(*receiving, pool, job).await?;
+        }
+        renew(job);
+
+        let drained = match kubernetes {
+            Err(why) => Err(why),
+            Ok(kubernetes) => match self.until_ended("Kubernetes", job, kubernetes.watch()).await? {
+                Err(error @ Error::Forbidden(_)) => Err(error.to_string()),
+                Err(error) => return Err(self.lost_kubernetes(&error)),
+                Ok(watch) => {
+                    let has_nodes =
+                        !self.format.nodes_of(watch.observed.borrow().view.nodes.values(), &pool.name).is_empty();
+                    if !has_nodes {
+                        policy.soak = Duration::ZERO;
+                    } else if retirement.rechecks {
+                        self.recheck(&*kubernetes, retirement, &mut policy, job).await?;
+                    }
+                    self.hold(retirement, has_nodes, is_held, job).await?;
+                    let mut draining = Draining::new(self, kubernetes, watch, retirement, policy);
+                    match draining.run(job).await? {
+                        Drained::Empty => Ok(draining),
+                        Drained::CannotCordon(denial) => Err(denial.to_string()),
+                    }
+                }
+            },
+        };
+        let draining = drained.inspect_err(|why| self.leave_to_cloud(retirement, why, job)).ok();
+        if retirement.is_last && !onto.is_empty() {
+            let nodes = self.nodes(job).await?;
+            for receiving in onto {
+                self.edit_pool(&receiving.pool.name, NodeEdit::EnableScaleDown, &nodes, job).await?;
+            }
+        }
+        self.delete(retirement, draining, job).await
+    }
+
+    /// Left on, the pool's autoscaler would answer the evictions with new nodes.
+    async fn hold(
+        &self,
+        retirement: &Retirement<'_>,
+        has_nodes: bool,
+        is_held: &mut bool,
+        job: &Job,
+    ) -> Result<(), Failure> {
+        let InService { pool, bounds } = retirement.retired;
+        let pools = self.pools(job).await?;
+        let Some(live) = self.same(pool, &pools)? else { return Ok(()) };
+        let autoscaler = (live.bounds.is_some() && self.format.has_autoscaler_switch).then_some(Autoscaler::Off);
+        let is_marked = (self.format.mark)(&live.document, DELETING).is_some();
+        let sizing = Sizing { nodes: live.size.map_or(0, |size| size.largest_zone), bounds };
+        let mark = retirement.is_marked && !is_marked && (has_nodes || autoscaler.is_some());
+        let adjustment =
+            Adjustment { autoscaler, marks: Vec::from_iter(mark.then(|| (DELETING, Some(sizing.to_string())))) };
+        // An update would have the cloud try the failed operation again.
+        if adjustment != Adjustment::default() && live.condition != Condition::Failed {
+            *is_held = true;
+            match self.cloud.adjust(live, &adjustment, job).await {
+                Ok(()) => renew(job),
+                Err(AdjustError { diagnostic, is_refusal: true }) => {
+                    *is_held = false;
+                    let message = format!(
+                        "Pool {} is drained as it is, as the cloud refuses to update it: {}",
+                        pool.name, diagnostic.detail
+                    );
+                    self.reporter.warn("NotHeld", poolwright_cluster::one_line(&message));
+                }
+                Err(AdjustError { diagnostic, .. }) => return Err(diagnostic.into()),
+            }
+        }
+        if retirement.is_marked {
+            self.keep_record(Some(Home::Only(pool.name.clone())), job).await?;
+        }
+        Ok(())
+    }
+
+    fn leave_to_cloud(&self, retirement: &Retirement<'_>, why: &str, job: &Job) {
+        let pool = retirement.retired.pool;
+        if pool.is_known_to_be_empty() {
+            return;
+        }
+        let budgets = match self.format.budget_aware_delete {
+            BudgetAwareDelete::Unavailable => {
+                "The cloud's own delete is used, which does not honour disruption budgets."
+            }
+            _ => "The cloud's own delete is used, which honours disruption budgets within the cloud's own time limit.",
+        };
+        let soak = retirement.policy.as_ref().is_some_and(|policy| !policy.soak.is_zero());
+        let unwatched = if soak { ", and there is no soak" } else { "" };
+        let detail =
+            format!("Kubernetes could not be used: {why}.\n\n{budgets} The pods' health is not watched{unwatched}.");
+        self.reporter.warn("LeftToCloud", format!("Pool {} is left to the cloud to drain: {why}", pool.name));
+        job.warn(Diagnostic::warning(format!("Pool {} was left to the cloud to drain", self.name), detail));
+    }
+
+    /// Puts a pool back into service, whatever ended the job. Says how it is left.
+    async fn undo(&self, retirement: &Retirement<'_>, is_held: bool, job: &Job) -> String {
+        let InService { pool, bounds } = retirement.retired;
+        let pools = self.pools(&job.follow_up(Stop::default(), UNDO_LIMIT)).await;
+        let live = match pools.as_ref().map(|pools| self.same(pool, pools)) {
+            Ok(Ok(Some(live))) if live.condition == Condition::Deleting => {
+                return format!("The cloud is still deleting pool {}.", pool.name);
+            }
+            // Its document from before the hold still has the autoscaler's other settings.
+            Ok(Ok(Some(live))) => &Pool { bounds: live.bounds, ..pool.clone() },
+            Ok(Ok(None) | Err(_)) => return String::new(),
+            Err(_) => pool,
+        };
+        if retirement.policy.is_none() {
+            return String::new();
+        }
+        let keeps_record = !retirement.is_marked || !retirement.onto.is_empty();
+        let problems = self
+            .reopen(
+                InService { pool: live, bounds },
+                Left { is_held, is_marked: retirement.is_marked, keeps_record },
+                job,
+            )
+            .await;
+        match (&problems[..], self.connected()) {
+            ([], Some(_)) => format!("The nodes of pool {} take pods again.", pool.name),
+            _ => problems.join(" "),
+        }
+    }
+
+    /// Undoes the cordons, the held autoscaler and the mark of a drain, each with a time limit of its own. Returns a
+    /// sentence for each that could not be undone.
+    pub async fn reopen(&self, InService { pool, bounds }: InService<'_>, left: Left, job: &Job) -> Vec<String> {
+        let Left { is_held, is_marked, keeps_record } = left;
+        let (name, mut problems) = (&pool.name, Vec::new());
+        let in_kubernetes = job.follow_up(Stop::default(), UNDO_LIMIT);
+        let uncordon = async {
+            self.edit_pool(name, NodeEdit::Uncordon, &self.nodes(&in_kubernetes).await?, &in_kubernetes).await?;
+            if keeps_record { Ok(()) } else { self.keep_record(None, &in_kubernetes).await }
+        };
+        if uncordon.await.is_err() {
+            problems.push(format!(
+                "Kubernetes did not answer, so the nodes of pool {name} may still be cordoned. The next apply undoes that."
+            ));
+        }
+
+        let is_switched = self.format.has_autoscaler_switch && (is_held || pool.bounds.is_none());
+        let autoscaler = bounds.filter(|_| is_switched).map(Autoscaler::On);
+        // The mark is what brings the next apply back to the cordons.
+        let marks = Vec::from_iter((is_marked && problems.is_empty()).then_some((DELETING, None)));
+        let adjustment = Adjustment { autoscaler, marks };
+        if adjustment != Adjustment::default()
+            && let Err(error) = self.cloud.adjust(pool, &adjustment, &job.follow_up(Stop::default(), UNDO_LIMIT)).await
+        {
+            let what = if autoscaler.is_some() { "autoscaler is still off" } else { "mark is still on it" };
+            let why = poolwright_cluster::one_line(&error.diagnostic.detail);
+            problems.push(format!("The next apply puts pool {name} right, as its {what}: {why}"));
+        }
+        problems
+    }
+}

@@ -1,0 +1,46 @@
+//! The forecast, made again once the nodes that are to take the pods are really there.
+
+use poolwright_drain::{Policy, Stranded};
+use poolwright_forecast::{Change, Drain, Fate, forecast};
+use poolwright_model::Job;
+
+use super::Retirement;
+use crate::Kubernetes;
+use crate::failure::Failure;
+use crate::operation::Operation;
+
+impl Operation<'_> {
+    /// Fails if a pod would be stranded. Where that is allowed, it narrows who is let go to those with nowhere to go.
+    /// If no forecast can be made, the drain's watch over health is what is left.
+    pub(super) async fn recheck(
+        &self,
+        kubernetes: &dyn Kubernetes,
+        retirement: &Retirement<'_>,
+        policy: &mut Policy,
+        job: &Job,
+    ) -> Result<(), Failure> {
+        let name = &retirement.retired.pool.name;
+        let snapshot = match self.until_ended("Kubernetes", job, kubernetes.snapshot()).await? {
+            Ok(snapshot) => snapshot,
+            Err(error) => return Ok(log::warn!("No forecast could be made for the drain of pool {name}: {error}")),
+        };
+        let pools = self.pools(job).await?;
+        let pools = self.format.pools(pools.iter().map(|pool| &pool.document));
+        let change = Change::DeletePool { name: name.clone(), drain: Drain::HonoursAnnotations };
+        let forecast = forecast(&snapshot, &pools, &[change]);
+        if let Stranded::IsLetGo { except } = &mut policy.stranded {
+            let workloads = |fate| forecast.with_fate(fate).map(|pod| (pod.namespace.clone(), pod.workload.clone()));
+            except.extend(workloads(Fate::Scales));
+            for workload in workloads(Fate::Stranded) {
+                except.remove(&workload);
+            }
+            return Ok(());
+        }
+        let groups = forecast.groups();
+        let stranded = groups.iter().filter(|group| group.example.fate == Fate::Stranded);
+        match Vec::from_iter(stranded.map(ToString::to_string)) {
+            lines if lines.is_empty() => Ok(()),
+            lines => Err(Failure::Stranded(lines)),
+        }
+    }
+}

@@ -1,0 +1,148 @@
+//! Rebuilds a pool while a temporary one carries its pods, and rolls that back if the new nodes are bad.
+
+mod run;
+pub(crate) mod steps;
+
+use std::time::Duration;
+
+use poolwright_model::table::Patch;
+use poolwright_model::{Diagnostic, Job, Json, Update, Value, document};
+
+use self::run::Rotation;
+use self::steps::{Goal, Step, steps};
+use crate::failure::Failure;
+use crate::marker::{DELETING, Marker};
+use crate::operation::{Operation, Untimed, renew};
+use crate::pool::{Sizing, named};
+use crate::retire::{InService, Left, unknown_size};
+use crate::settings::{STATUS_FIELD, Settings};
+use crate::{Cloud, Freshness, Pool, PoolFormat, PoolManager};
+
+/// A pool's planned update.
+pub struct PoolUpdate<'a> {
+    /// The pool's name in the prior state.
+    pub name: &'a str,
+    /// The planned values of the resource, or of the block that declares the pool.
+    pub planned: &'a Value,
+    /// The configuration of the same.
+    pub config: &'a Value,
+    /// Puts the planned difference into a pool's document.
+    pub patch: &'a (dyn Fn(Json) -> Patch + Sync),
+}
+
+impl PoolManager {
+    /// Rotates the pool if the update needs it, finishes a rotation that was interrupted, and undoes a deletion that
+    /// was. Call it before every update of a pool, and then send whatever still differs.
+    pub async fn rotate(&self, cloud: &dyn Cloud, update: PoolUpdate<'_>, job: &Job) -> Result<(), Diagnostic> {
+        let (format, name) = (cloud.format(), update.name);
+        let pools = cloud.pools(Freshness::Fresh, job).await?;
+        let Some(view) = view(format, &pools, name) else { return Ok(()) };
+        let is_unfinished = !document::get(&view, STATUS_FIELD).is_null();
+        let patch = (update.patch)(view);
+        if !is_unfinished && patch.update() < Some(Update::Rotate) {
+            return Ok(());
+        }
+        let operation = Operation::new(self, cloud, name, self.settings(format, update.planned, &patch.body));
+        let outcome = operation.reporting(operation.rotate(&update, &pools, job)).await;
+        if is_unfinished && operation.connected().is_none() {
+            job.warn(Diagnostic::warning(
+                format!("Nodes of pool {name} may still be cordoned"),
+                "An earlier apply began to drain it, and this one could not reach Kubernetes to undo its cordons. \
+                 From where it can be reached, `poolwright status` prints the commands that do.",
+            ));
+        }
+        self.forecaster.forget(&cloud.cluster_id());
+        renew(job);
+        outcome
+    }
+}
+
+fn view(format: &PoolFormat, pools: &[Pool], name: &str) -> Option<Json> {
+    format.view_among(&Vec::from_iter(pools.iter().map(|pool| &pool.document)), name)
+}
+
+/// The soak that a pool with these settings and this configuration gets.
+pub(crate) fn soak(format: &PoolFormat, settings: &Settings, config: &Value) -> Duration {
+    settings.soak.or((format.arguments.upgrade_soak)(config)).unwrap_or_default()
+}
+
+/// The refusal for a pool that the cloud could not build again.
+pub(crate) fn unrotatable(format: &PoolFormat, name: &str, pool: &Json) -> Option<Diagnostic> {
+    (format.limits)(pool).unrotatable.map(|why| Diagnostic::error(format!("Pool {name} cannot be rotated"), why))
+}
+
+impl Operation<'_> {
+    async fn rotate(&self, update: &PoolUpdate<'_>, first_read: &[Pool], job: &Job) -> Result<(), Diagnostic> {
+        let (format, name) = (self.format, self.name);
+        let explain = |failure: Failure| failure.explain(name, self.settings.drain_timeout).diagnostic("");
+        let prepare = async {
+            // Before the first write, so that a later outage is known to be one.
+            self.connect(Duration::ZERO, job).await?.ok();
+            let temporary_name = self.work.temporary_name(self.settings.temporary_name.as_deref().unwrap_or(name));
+            let untimed = Untimed::new(job);
+            let name_turn = self.until_ended("another pool's rotation", job, temporary_name.lock_owned()).await?;
+            drop(untimed);
+            let turn =
+                self.take_turn(&Vec::from_iter(self.own(first_read).iter().map(|pool| &*pool.name)), job).await?;
+            self.await_other_apply(job).await?;
+            Ok((name_turn, turn))
+        };
+        let _turns = prepare.await.map_err(explain)?;
+        let pools = self.settled(job).await?;
+        self.undo_deletion(&pools, job).await?;
+        let pools = if is_marked_for_deletion(format, named(&pools, name)) { self.settled(job).await? } else { pools };
+        let Some(view) = view(format, &pools, name) else { return Ok(()) };
+
+        let (size, bounds) = ((format.size)(&view), (format.bounds)(&view));
+        let refusal = unrotatable(format, name, &view);
+        let Patch { body: mut planned, changes } = (update.patch)(view);
+        document::take(&mut planned, STATUS_FIELD);
+        let changes: Vec<_> = changes.iter().collect();
+        let new_name = (format.name)(&planned).unwrap_or(name);
+        let soak = soak(format, &self.settings, update.config);
+        let goal = Goal { name, new_name, document: &planned, changes: &changes, soak };
+        let steps = steps(format, &pools, &goal, &self.settings)?;
+
+        let asked_size = changes.iter().find(|change| format.arguments.size.contains(&change.arg.name));
+        let asked_size = asked_size.and_then(|change| u32::try_from(change.after.as_int()?).ok());
+        let creates = steps.iter().any(|step| matches!(step, Step::Create(_)));
+        if let Some(refusal) = refusal.filter(|_| creates) {
+            return Err(refusal);
+        }
+        let total_bounds = [bounds, (format.bounds)(&planned)].into_iter().flatten().find(|bounds| bounds.is_total);
+        let nodes = size.map(|size| Sizing::to_hold(size, total_bounds, (format.limits)(&planned).zones).nodes);
+        let nodes = nodes.or((!creates).then_some(0)).ok_or_else(|| unknown_size(name))?;
+        let sizing = Sizing { nodes, bounds };
+        let marker = Marker {
+            pool: name.to_owned(),
+            successor: new_name.to_owned(),
+            sizing,
+            changes: Some(goal.digest(format)),
+        };
+        let own = self.own(&pools).into_iter().map(|pool| (pool.name.clone(), pool.clone())).collect();
+        Rotation { operation: self, planned: &planned, marker, asked_size, pools: own }.run(&steps, job).await
+    }
+
+    /// Puts a pool back into service whose deletion was killed in its drain, and whose resource has come back.
+    async fn undo_deletion(&self, pools: &[Pool], job: &Job) -> Result<(), Diagnostic> {
+        let Some(pool) = named(pools, self.name).filter(|pool| is_marked_for_deletion(self.format, Some(pool))) else {
+            return Ok(());
+        };
+        let bounds = self.bounds_before_drain(pool, &[]);
+        let problems = self
+            .reopen(InService { pool, bounds }, Left { is_held: false, is_marked: true, keeps_record: false }, job)
+            .await;
+        if !problems.is_empty() {
+            return Err(Diagnostic::error(
+                format!("Could not undo the deletion of pool {}", self.name),
+                problems.join(" "),
+            ));
+        }
+        self.reporter.tell("Reopened", format!("Pool {} takes pods again, after an interrupted deletion", self.name));
+        Ok(())
+    }
+}
+
+fn is_marked_for_deletion(format: &PoolFormat, pool: Option<&Pool>) -> bool {
+    pool.is_some_and(|pool| (format.mark)(&pool.document, DELETING).is_some())
+}

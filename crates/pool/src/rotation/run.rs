@@ -1,0 +1,265 @@
+//! Takes a rotation's steps, and leaves the cluster as well as it can when one fails.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use poolwright_drain::Policy;
+use poolwright_model::{Diagnostic, Job, Json, Stop};
+use tokio::time::{sleep, timeout};
+
+use super::steps::Step;
+use crate::failure::Failure;
+use crate::marker::{MARKER_KEYS, Marker};
+use crate::operation::{FAREWELL, Operation, renew};
+use crate::pool::{Sizing, named};
+use crate::progress::HEARTBEAT;
+use crate::reporter::Home;
+use crate::retire::{InService, Retirement, Stopped, unknown_size};
+use crate::{Activity, Adjustment, Condition, Freshness, Pool};
+
+/// For each stretch of a rollback, whatever `timeouts.update` has left.
+const ROLLBACK_LIMIT: Duration = Duration::from_hours(1);
+
+pub(super) struct Rotation<'a> {
+    pub operation: &'a Operation<'a>,
+    /// The live pool with the planned difference.
+    pub planned: &'a Json,
+    /// For the pools that this run creates.
+    pub marker: Marker,
+    /// The size that the plan gives the pool, if it changes it.
+    pub asked_size: Option<u32>,
+    /// The pools that take part, each as it was first read. A later pool of the same name is never touched.
+    pub pools: BTreeMap<String, Pool>,
+}
+
+impl From<Diagnostic> for Stopped {
+    fn from(diagnostic: Diagnostic) -> Self {
+        Self { failure: diagnostic.into(), aftermath: String::new() }
+    }
+}
+
+impl Rotation<'_> {
+    pub async fn run(&mut self, steps: &[Step], job: &Job) -> Result<(), Diagnostic> {
+        let Operation { reporter, settings, name, .. } = self.operation;
+        for (position, step) in steps.iter().enumerate() {
+            reporter.step(Activity::Rotation, position + 1, steps.len(), &step.describe(settings.deletes_first));
+            renew(job);
+            let is_planned = !steps[position..].iter().any(|later| matches!(later, Step::Create(_)));
+            if let Err(stopped) = self.take(step, is_planned, job).await {
+                return Err(self.recover(step, stopped, job).await);
+            }
+        }
+        if !steps.is_empty() {
+            reporter.tell("Finished", format!("The rotation of pool {name} is finished"));
+        }
+        Ok(())
+    }
+
+    /// `is_planned` says whether the pool under the planned name is as planned by now.
+    async fn take(&mut self, step: &Step, is_planned: bool, job: &Job) -> Result<(), Stopped> {
+        let settings = &self.operation.settings;
+        match step {
+            Step::CreateTemporary(name) => Ok(self.create(name, self.temporary(name), job).await?),
+            Step::Create(name) => Ok(self.create(name, self.successor(job).await?, job).await?),
+            Step::Retire { pool, onto, soak } => {
+                let rechecks = settings.forecasts && !settings.deletes_first;
+                self.retire(pool, onto, Policy { soak: *soak, ..settings.guarded() }, rechecks, is_planned, job).await
+            }
+            Step::Return { pool, onto } => self.retire(pool, onto, settings.guarded(), false, is_planned, job).await,
+            Step::Unmark(name) => {
+                let adjustment = Adjustment { autoscaler: None, marks: MARKER_KEYS.map(|key| (key, None)).into() };
+                let unmark = self.operation.cloud.adjust(self.pool(name)?, &adjustment, job).await;
+                Ok(unmark.map_err(|error| error.diagnostic)?)
+            }
+        }
+    }
+
+    fn pool(&self, name: &str) -> Result<&Pool, Diagnostic> {
+        let gone = || Diagnostic::error(format!("Pool {name} is gone"), "Someone else deleted it during the rotation.");
+        self.pools.get(name).ok_or_else(gone)
+    }
+
+    fn in_service(&self, name: &str, is_planned: bool) -> Result<InService<'_>, Diagnostic> {
+        let pool = self.pool(name)?;
+        let is_record = pool.marker.is_some() && pool.is_known_to_be_empty() && pool.bounds.is_none();
+        let is_old = pool.marker.is_none() && !(is_planned && name == self.marker.successor);
+        let bounds = if is_old { self.marker.sizing.bounds } else { (self.operation.format.bounds)(self.planned) };
+        Ok(InService { pool, bounds: pool.bounds.or(bounds.filter(|_| !is_record)) })
+    }
+
+    async fn retire(
+        &mut self,
+        name: &str,
+        onto: &str,
+        policy: Policy,
+        rechecks: bool,
+        is_planned: bool,
+        job: &Job,
+    ) -> Result<(), Stopped> {
+        let is_stand_in = |other: &String| other != name && other != onto && other != self.operation.name;
+        let onto_is_temporary = onto != self.operation.name && onto != self.marker.successor;
+        let retirement = Retirement {
+            retired: self.in_service(name, is_planned)?,
+            onto: vec![self.in_service(onto, is_planned)?],
+            policy: Some(policy),
+            rechecks,
+            is_marked: false,
+            is_last: !onto_is_temporary && !self.pools.keys().any(is_stand_in),
+        };
+        self.operation.retire(&retirement, job).await?;
+        self.pools.remove(name);
+        Ok(())
+    }
+
+    async fn create(&mut self, name: &str, document: Json, job: &Job) -> Result<(), Diagnostic> {
+        let Operation { cloud, reporter, .. } = self.operation;
+        reporter.waiting_for(Some(format!("the cloud to create pool {name}")));
+        // A record that came before the marker could outlive a kill with nothing to bring an apply back to it.
+        let record = async {
+            let is_marked = |pools: Vec<Pool>| self.operation.own(&pools).iter().any(|pool| pool.marker.is_some());
+            while self.operation.connected().is_some() {
+                sleep(HEARTBEAT).await;
+                let holder = self.pools.keys().find(|other| *other != name).cloned().unwrap_or_default();
+                if cloud.pools(Freshness::Fresh, job).await.is_ok_and(is_marked)
+                    && reporter.keep_record(Some(Home::Preferably(holder))).await.is_ok()
+                {
+                    break;
+                }
+            }
+            std::future::pending().await
+        };
+        tokio::select! {
+            biased;
+            created = cloud.create(document, job) => created?,
+            () = record => {}
+        }
+        self.pools.extend(named(&self.operation.pools(job).await?, name).map(|pool| (name.to_owned(), pool.clone())));
+        Ok(())
+    }
+
+    fn temporary(&self, name: &str) -> Json {
+        let (format, mut pool) = (self.operation.format, self.planned.clone());
+        (format.set_name)(&mut pool, name);
+        self.marker.write(format, &mut pool);
+        if !self.operation.settings.deletes_first {
+            return self.sized(pool, self.marker.sizing.nodes.max(self.asked_size.unwrap_or_default()));
+        }
+        (format.set_size)(&mut pool, 0);
+        let bounds = (format.bounds)(&pool).filter(|_| (format.limits)(&pool).grows_only_on_demand);
+        (format.set_bounds)(&mut pool, bounds);
+        pool
+    }
+
+    async fn successor(&self, job: &Job) -> Result<Json, Diagnostic> {
+        let (format, mut pool) = (self.operation.format, self.planned.clone());
+        // The state knows the pool by its old name until the apply ends, so a kill would otherwise leave it unmanaged.
+        if self.marker.successor != self.marker.pool {
+            self.marker.write(format, &mut pool);
+        }
+        let (bounds, mut nodes) = ((format.bounds)(&pool), self.marker.sizing.nodes);
+        if bounds.is_some() {
+            // The autoscaler may have grown the temporary pool to hold what came over.
+            let pools = self.operation.pools(job).await?;
+            for stand_in in self.pools.keys().filter_map(|name| named(&pools, name)) {
+                let size = stand_in.size.ok_or_else(|| unknown_size(&stand_in.name))?;
+                nodes = nodes.max(Sizing::to_hold(size, bounds, (format.limits)(&pool).zones).nodes);
+            }
+        }
+        Ok(self.sized(pool, self.asked_size.unwrap_or(nodes)))
+    }
+
+    fn sized(&self, mut pool: Json, nodes: u32) -> Json {
+        let (format, bounds) = (self.operation.format, (self.operation.format.bounds)(&pool));
+        let limits = (format.limits)(&pool);
+        let nodes = if limits.grows_only_on_demand && bounds.is_some() { 0 } else { nodes };
+        (format.set_size)(&mut pool, Sizing { nodes, bounds }.within_bounds(limits.zones).nodes);
+        (format.set_bounds)(&mut pool, bounds);
+        pool
+    }
+
+    /// Rolls the rotation back where that helps, and says how things are left.
+    async fn recover(&mut self, step: &Step, Stopped { failure, aftermath }: Stopped, job: &Job) -> Diagnostic {
+        let Operation { reporter, settings, name, .. } = self.operation;
+        let (Step::CreateTemporary(subject)
+        | Step::Create(subject)
+        | Step::Unmark(subject)
+        | Step::Retire { pool: subject, .. }
+        | Step::Return { pool: subject, .. }) = step;
+        let (blames_new_nodes, is_contended) = (failure.blames_new_nodes(), matches!(failure, Failure::Contended));
+        let mut explanation = failure.explain(subject, settings.drain_timeout);
+        let why = explanation.in_one_line();
+        reporter.warn("Stopped", why.clone());
+        if is_contended {
+            return explanation.diagnostic("");
+        }
+        let stopped = format!("The rotation of {name} stopped at \"{}\".", step.describe(settings.deletes_first));
+        let rollback = job.follow_up(job.stop.clone(), ROLLBACK_LIMIT);
+        let aftermath = match step {
+            Step::Retire { pool, onto, .. } if blames_new_nodes && self.can_take_pods_back(pool, &rollback).await => {
+                match self.roll_back(onto, pool, &rollback).await {
+                    Ok(()) => {
+                        explanation.summary = format!("The rotation of pool {name} was rolled back");
+                        format!(
+                            "Pool {pool} was never deleted, and has its pods again. The temporary pool {onto} is gone."
+                        )
+                    }
+                    Err(why) => format!("{stopped} {aftermath} The rollback stopped too. {why}\n\n"),
+                }
+            }
+            Step::CreateTemporary(temporary) => {
+                self.remove_if_failed(temporary, &rollback).await;
+                format!("Pool {name} is untouched.")
+            }
+            _ => format!("{stopped} {aftermath}"),
+        };
+        let leftovers = self.note_leftovers(why, job).await;
+        explanation.diagnostic(&format!("{} {leftovers}", aftermath.trim_end_matches(' ')).replace("\n ", "\n"))
+    }
+
+    async fn can_take_pods_back(&self, pool: &str, job: &Job) -> bool {
+        let is_failed = self.pool(pool).is_ok_and(|pool| pool.condition == Condition::Failed);
+        let has_ready_node = |nodes: Vec<_>| self.operation.format.nodes_of(&nodes, pool).iter().any(|node| node.ready);
+        !is_failed || self.operation.nodes(job).await.is_ok_and(has_ready_node)
+    }
+
+    /// Retires the temporary pool onto the old one, within budgets. The error says why it could not, in a paragraph.
+    async fn roll_back(&mut self, temporary: &str, old: &str, job: &Job) -> Result<(), String> {
+        let Operation { reporter, settings, name, .. } = self.operation;
+        reporter.step(Activity::Rollback, 1, 1, &format!("move the pods back to {old}, and delete {temporary}"));
+        let policy = Policy { force: false, ..settings.guarded() };
+        match self.retire(temporary, old, policy, false, false, job).await {
+            Ok(()) => Ok(reporter.tell("RolledBack", format!("The rotation of pool {name} is rolled back"))),
+            Err(Stopped { failure, aftermath }) => {
+                let explanation = failure.explain(temporary, settings.drain_timeout);
+                reporter.warn("Stopped", explanation.in_one_line());
+                Err(format!("{}\n\n{aftermath}", explanation.cause))
+            }
+        }
+    }
+
+    /// Deletes a temporary pool whose creation failed. If that fails too, the next apply finds it by its marker.
+    async fn remove_if_failed(&mut self, temporary: &str, job: &Job) {
+        let pools = self.operation.pools(job).await.unwrap_or_default();
+        let is_ours = |pool: &&Pool| pool.condition == Condition::Failed && pool.marker.as_ref() == Some(&self.marker);
+        let open = self.pools.keys().next().cloned();
+        if let Some((failed, open)) = named(&pools, temporary).filter(is_ours).zip(open) {
+            self.pools.insert(temporary.to_owned(), failed.clone());
+            self.roll_back(temporary, &open, job).await.ok();
+        }
+    }
+
+    /// Leaves the progress record behind if the rotation is unfinished, and says what stays.
+    async fn note_leftovers(&self, why: String, job: &Job) -> String {
+        let (operation, job) = (self.operation, job.follow_up(Stop::default(), FAREWELL));
+        let pools = operation.pools(&job).await;
+        let own = pools.as_deref().map(|pools| operation.own(pools)).unwrap_or_default();
+        let created: Vec<&Pool> = own.into_iter().filter(|pool| pool.name != operation.name).collect();
+        if pools.is_ok() && created.iter().all(|pool| pool.condition == Condition::Deleting) {
+            operation.keep_record(None, &job).await.ok();
+            return String::new();
+        }
+        timeout(FAREWELL, operation.reporter.record_stop(why)).await.ok();
+        let stays = created.first().map(|pool| format!("Pool {} stays for now. ", pool.name)).unwrap_or_default();
+        format!("{stays}The next apply carries on from here, with the configuration as it is then.")
+    }
+}

@@ -1,0 +1,187 @@
+//! The steps of a rotation, worked out from what the cloud holds. The plan lists these, and the apply takes them.
+
+use std::time::Duration;
+
+use poolwright_model::table::Change;
+use poolwright_model::{Diagnostic, Json, Update};
+
+use crate::pool::named;
+use crate::settings::{Settings, spell};
+use crate::{Condition, Pool, PoolFormat};
+
+/// Each is safe to repeat.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum Step {
+    CreateTemporary(String),
+    /// The pool as planned.
+    Create(String),
+    /// Moves the pods of a pool that has to make way to the temporary pool, and deletes it.
+    Retire {
+        pool: String,
+        onto: String,
+        soak: Duration,
+    },
+    /// The same for a pool that stood in.
+    Return {
+        pool: String,
+        onto: String,
+    },
+    /// Takes our marker off a renamed pool.
+    Unmark(String),
+}
+
+impl Step {
+    pub fn describe(&self, deletes_first: bool) -> String {
+        match self {
+            Self::CreateTemporary(pool) if deletes_first => {
+                format!("create {pool} with no nodes, to record the rotation")
+            }
+            Self::CreateTemporary(pool) => format!("create the temporary pool {pool}"),
+            Self::Create(pool) => format!("create {pool} as planned"),
+            Self::Retire { pool, onto, soak } => {
+                let drain =
+                    if deletes_first { "evict the pods".to_owned() } else { format!("move the pods to {onto}") };
+                let soak = if soak.is_zero() { String::new() } else { format!(", soak for {}", spell(*soak)) };
+                format!("{drain}{soak}, and delete {pool}")
+            }
+            Self::Return { pool, onto } if deletes_first => format!("wait for the nodes of {onto}, and delete {pool}"),
+            Self::Return { pool, onto } => format!("move the pods to {onto}, and delete {pool}"),
+            Self::Unmark(pool) => format!("remove the rotation's marker from {pool}"),
+        }
+    }
+}
+
+/// What the configuration asks of the pool.
+pub(crate) struct Goal<'a> {
+    /// The pool's name in the state.
+    pub name: &'a str,
+    pub new_name: &'a str,
+    pub document: &'a Json,
+    /// From the pool as its resource reads it.
+    pub changes: &'a [&'a Change],
+    pub soak: Duration,
+}
+
+impl Goal<'_> {
+    fn rebuilding(&self, format: &PoolFormat, least: Update) -> impl Iterator<Item = &Change> {
+        let is_rename = |it: &Change| it.arg.name == format.arguments.name && it.before.as_str() == Some(self.name);
+        self.changes.iter().copied().filter(move |change| change.update >= least && !is_rename(change))
+    }
+
+    /// Tells a temporary pool that was made for these changes from one that was made for others. It is FNV-1a.
+    pub fn digest(&self, format: &PoolFormat) -> String {
+        let changes = self.rebuilding(format, Update::RecreatesNodes);
+        let text: String = changes.map(|change| format!("{}={};", change.arg.name, change.after.to_json())).collect();
+        format!(
+            "{:08x}",
+            text.bytes().fold(0x811c_9dc5_u32, |hash, byte| (hash ^ u32::from(byte)).wrapping_mul(0x0100_0193))
+        )
+    }
+}
+
+/// A pool that carries a marker exists from the first step to the last, so exactly while there is work left.
+pub(crate) fn steps(
+    format: &PoolFormat,
+    pools: &[Pool],
+    goal: &Goal<'_>,
+    settings: &Settings,
+) -> Result<Vec<Step>, Diagnostic> {
+    let created = format.created_for(&Vec::from_iter(pools.iter().map(|pool| &pool.document)), goal.name);
+    let created: Vec<&Pool> = created.iter().filter_map(|pool| named(pools, pool.name)).collect();
+    let is_renamed = goal.new_name != goal.name;
+    let target = named(pools, goal.new_name);
+    let is_temporary = |pool: &Pool| pool.marker.as_ref().is_some_and(|marker| marker.successor != pool.name);
+    if is_renamed && target.is_some_and(|pool| is_temporary(pool) || created.iter().all(|own| own.name != pool.name)) {
+        return Err(taken(goal.name, goal.new_name, "Choose another name for the pool."));
+    }
+    let is_outdated = goal.rebuilding(format, Update::Rotate).next().is_some();
+    let fit = target.filter(|pool| !is_outdated && (pool.condition != Condition::Failed || created.is_empty()));
+    let old = named(pools, goal.name).filter(|_| is_renamed);
+    let in_the_way: Vec<&Pool> = old.into_iter().chain(target.filter(|_| fit.is_none())).collect();
+    let mut stand_ins: Vec<&Pool> = created.into_iter().filter(|pool| pool.name != goal.new_name).collect();
+    if in_the_way.is_empty() && stand_ins.is_empty() && target.is_none() {
+        return Ok(Vec::new());
+    }
+
+    let mut steps = Vec::new();
+    let give_back = |pool: &Pool, onto: &str| Step::Return { pool: pool.name.clone(), onto: onto.to_owned() };
+    let carrier = match fit {
+        Some(fit) => fit.name.clone(),
+        None => {
+            let usable = stand_ins
+                .iter()
+                .position(|pool| can_stand_in(format, pool, in_the_way.first().copied(), goal, settings));
+            let usable = usable.or((in_the_way.is_empty() && !stand_ins.is_empty()).then_some(0));
+            if let Some(position) = usable {
+                let carrier = stand_ins.remove(position).name.clone();
+                steps.extend(stand_ins.drain(..).rev().map(|pool| give_back(pool, &carrier)));
+                carrier
+            } else {
+                let leaving: Vec<&str> = stand_ins.iter().map(|pool| &*pool.name).collect();
+                let name = temporary_name(format, pools, &leaving, goal, settings)?;
+                let open = in_the_way.first().map_or(goal.name, |pool| &pool.name);
+                steps.extend(stand_ins.drain(..).rev().map(|pool| give_back(pool, open)));
+                steps.push(Step::CreateTemporary(name.clone()));
+                name
+            }
+        }
+    };
+    for (position, pool) in in_the_way.iter().enumerate() {
+        let soak = if position == 0 { goal.soak } else { Duration::ZERO };
+        steps.push(Step::Retire { pool: pool.name.clone(), onto: carrier.clone(), soak });
+    }
+    if fit.is_none() {
+        steps.push(Step::Create(goal.new_name.to_owned()));
+        steps.push(Step::Return { pool: carrier, onto: goal.new_name.to_owned() });
+    }
+    steps.extend(stand_ins.iter().rev().map(|pool| give_back(pool, goal.new_name)));
+    if is_renamed && fit.is_none_or(|pool| pool.marker.is_some()) {
+        steps.push(Step::Unmark(goal.new_name.to_owned()));
+    }
+    Ok(steps)
+}
+
+/// Whether a pool that an earlier run created can take the pods of `leaving`.
+fn can_stand_in(
+    format: &PoolFormat,
+    pool: &Pool,
+    leaving: Option<&Pool>,
+    goal: &Goal<'_>,
+    settings: &Settings,
+) -> bool {
+    let Some(leaving) = leaving else { return pool.condition != Condition::Failed };
+    let lacks_room = pool.is_known_to_be_empty() && pool.bounds.is_none() && !leaving.is_known_to_be_empty();
+    // Its nodes may be what the configuration has since been changed to get away from.
+    let changes = pool.marker.as_ref().and_then(|marker| marker.changes.as_ref());
+    let is_current = changes.is_none_or(|changes| *changes == goal.digest(format));
+    pool.condition != Condition::Failed
+        && (settings.deletes_first || !lacks_room)
+        && (is_current || leaving.condition == Condition::Failed)
+}
+
+/// It is never the name of a pool that is not this rotation's own. Those in `leaving` will be gone by then.
+fn temporary_name(
+    format: &PoolFormat,
+    pools: &[Pool],
+    leaving: &[&str],
+    goal: &Goal<'_>,
+    settings: &Settings,
+) -> Result<String, Diagnostic> {
+    let names = pools.iter().map(|pool| &*pool.name).filter(|name| !leaving.contains(name));
+    let names: Vec<&str> = names.chain([goal.name, goal.new_name]).collect();
+    match &settings.temporary_name {
+        Some(given) if names.contains(&&**given) => Err(taken(
+            goal.name,
+            given,
+            "Change `temporary_name_for_rotation`, or delete that line to have a name derived.",
+        )),
+        Some(given) => Ok(given.clone()),
+        None => Ok(format.free_name(&names, goal.new_name, goal.document)),
+    }
+}
+
+fn taken(pool: &str, name: &str, cure: &str) -> Diagnostic {
+    let detail =
+        format!("The name {name} is taken, and a pool that this rotation did not create is never touched. {cure}");
+    Diagnostic::error(format!("Pool {pool} cannot be rotated"), detail)
+}

@@ -1,0 +1,175 @@
+//! What must hold, judged on the world's true state at the moment of each eviction, create and delete.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use poolwright_drain::PodState;
+use poolwright_model::Json;
+use poolwright_pool::{Budgets, Condition};
+use tokio::time::Instant;
+
+use crate::cloud::CloudPool;
+use crate::cluster::{Kind, SYSTEM, SimPod, pool_of};
+use crate::world::{Rights, World};
+
+pub const DRAIN_TIMEOUT: Duration = Duration::from_secs(60);
+
+/// What the apply that is running has been allowed.
+#[derive(Clone, Debug, Default)]
+pub struct Licence {
+    pub force: bool,
+    /// `allow_stranded` or `delete_first`.
+    pub strands: bool,
+    /// A pool's resource goes, for which health only sets the pace.
+    pub deletes: bool,
+    /// Whether more than one drain may run at once.
+    pub is_concurrent: bool,
+    /// The name and image of each pool that the configuration asks for.
+    pub wanted: Vec<(String, i64)>,
+}
+
+/// A workload has lost pods to our evictions, and has not got them back.
+#[derive(Clone, Debug)]
+struct Debt {
+    /// Its Ready pods before the first of those.
+    ready: u32,
+    since: Instant,
+    is_exempt: bool,
+}
+
+#[derive(Default)]
+pub struct Referee {
+    pub licence: Licence,
+    pub violations: Vec<String>,
+    /// Since the apply's first eviction.
+    pub has_seen_ready_pod: bool,
+    pub evictions: u32,
+    /// Whether this apply has gone without Kubernetes at some point.
+    pub is_blind: bool,
+    debts: BTreeMap<usize, Debt>,
+}
+
+impl Referee {
+    /// The workload has lost pods in a way that is not ours to answer for.
+    pub fn forgive(&mut self, workload: usize) {
+        self.debts.remove(&workload);
+    }
+
+    pub fn begin(&mut self, licence: Licence) {
+        // Only a rotation and a replacement remember their evictions from one apply to the next.
+        let remembers = !self.licence.deletes && !self.licence.is_concurrent;
+        self.debts.retain(|_, debt| remembers && !debt.is_exempt);
+        (self.licence, self.evictions, self.is_blind) = (licence, 0, false);
+    }
+
+    pub fn is_owed_anything(&self) -> bool {
+        !self.debts.is_empty()
+    }
+}
+
+impl World {
+    pub fn violate(&mut self, what: String) {
+        self.say(format_args!("VIOLATION: {what}"));
+        self.referee.violations.push(what);
+    }
+
+    pub fn settle_debts(&mut self) {
+        for (index, mut debt) in std::mem::take(&mut self.referee.debts) {
+            let Licence { force, strands, deletes, .. } = self.referee.licence;
+            let is_stranded = self.pods_of(index).any(|pod| matches!(pod.pod.state, PodState::Unschedulable(_)));
+            let is_on_dead_node = self.pods_of(index).any(|pod| self.node_of(pod).is_some_and(|node| !node.ready));
+            debt.is_exempt |= (is_stranded && (strands || deletes))
+                || ((force || deletes) && debt.since.elapsed() >= DRAIN_TIMEOUT)
+                || (self.workloads[index].kind == Kind::StatefulSet && is_on_dead_node);
+            if self.ready(index) < debt.ready.min(self.workloads[index].replicas) {
+                self.referee.debts.insert(index, debt);
+            }
+        }
+    }
+
+    pub fn judge_removal(&mut self, pod: &SimPod, is_forced: bool) {
+        self.settle_debts();
+        let (index, name) = (pod.workload, pod.pod.name.clone());
+        let (workload, ready) = (self.workloads[index].clone(), self.ready(index));
+        self.say(format_args!(
+            "{} {name} ({:?}), of {ready} Ready",
+            if is_forced { "delete" } else { "evict" },
+            pod.pod.state
+        ));
+        if is_forced {
+            self.seen.insert("a forced pod");
+        }
+        if is_forced && !self.referee.licence.force {
+            self.violate(format!("{name} was deleted without `force`"));
+        }
+        if workload.kind == Kind::Job && self.troubles.has_holds && !is_forced {
+            self.violate(format!("{name} asks not to be disrupted, and was evicted"));
+        }
+
+        // Point 1: hold the autoscaler, cordon, and only then move pods.
+        let node = self.node_of(pod).unwrap().clone();
+        let pool = self.pool(pool_of(&node)).unwrap().clone();
+        let is_held =
+            pool.ceiling.is_none() || !self.format.has_autoscaler_switch || pool.condition == Condition::Failed;
+        if !(node.cordoned && is_held) && !self.referee.licence.is_concurrent {
+            self.violate(format!("{name} was evicted from {}, which is open or whose autoscaler is on", node.name));
+        }
+        if !pod.is_ready() || matches!(workload.kind, Kind::Bare | Kind::Job) {
+            return;
+        }
+
+        // Point 5: the first pod goes alone. A StatefulSet's that is slow to stop tests nothing, and lets another try.
+        let is_slow =
+            self.workloads.iter().any(|it| it.kind == Kind::StatefulSet && it.stop >= Duration::from_secs(30));
+        let may_widen = self.referee.has_seen_ready_pod || self.referee.debts.values().any(|debt| debt.is_exempt);
+        let Licence { force, strands, deletes, is_concurrent, .. } = self.referee.licence;
+        if self.referee.evictions > 0
+            && !(may_widen || is_slow || is_concurrent || force || strands || deletes)
+            && self.referee.is_owed_anything()
+        {
+            self.violate(format!("{name} was evicted before the first replacement was Ready"));
+        }
+        self.referee.has_seen_ready_pod &= self.referee.evictions > 0;
+        self.referee.evictions += 1;
+
+        // Point 3: every workload has a budget. The API server itself sees to those that are written.
+        let debt = self.referee.debts.entry(index).or_insert(Debt { ready, since: Instant::now(), is_exempt: false });
+        let before = debt.ready.min(workload.replicas);
+        let least = before.saturating_sub((before / 4).max(1));
+        if workload.max_unavailable.is_none() && !debt.is_exempt && ready - 1 < least {
+            self.violate(format!("{} had {before} Ready pods, and is left with {}", workload.id, ready - 1));
+        }
+    }
+
+    /// Point 2: a size that could not be read is never taken for zero.
+    pub fn judge_create(&mut self, pool: &Json) {
+        if pool["machines"] == 0 && !self.referee.licence.strands {
+            self.violate(format!("a pool is created with no nodes: {pool}"));
+        }
+    }
+
+    pub fn judge_delete(&mut self, pool: &CloudPool, budgets: Budgets) {
+        self.settle_debts();
+        let (name, licence) = (&pool.name, self.referee.licence.clone());
+        // Point 2: budgets are switched off only for a pool that is empty.
+        if budgets == Budgets::Ignore && !self.pods_on(name).all(SimPod::is_terminating) {
+            self.violate(format!("{name} is deleted with budgets off and pods on it"));
+        }
+        // Point 8: the delete hits the pool that was to go, and not the one that was made in its place.
+        let is_wanted = licence.wanted.contains(&(name.clone(), pool.image)) && pool.joins_at.is_some();
+        if name == SYSTEM || (is_wanted && pool.condition != Condition::Failed) {
+            self.violate(format!("{name} is deleted, although it is as the configuration asks"));
+        }
+        let has_other =
+            self.pools.iter().any(|it| it.id != pool.id && it.name != SYSTEM && it.condition != Condition::Deleting);
+        if !has_other && !licence.deletes {
+            self.violate(format!("{name} is deleted, and no other pool is left"));
+        }
+        // Points 4 and 6: a pool goes only once each workload has its pods back.
+        let is_watched = matches!(self.rights, Rights::All | Rights::Least) && !self.referee.is_blind;
+        let short = self.referee.debts.iter().find(|(_, debt)| !debt.is_exempt).map(|(index, _)| *index);
+        if let Some(index) = short.filter(|_| is_watched && !licence.is_concurrent && !licence.deletes) {
+            self.violate(format!("{name} is deleted while {} is short of pods", self.workloads[index].id));
+        }
+    }
+}

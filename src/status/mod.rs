@@ -1,0 +1,107 @@
+//! `poolwright status`: each rotation or drain that is under way or was left unfinished. It only lists Nodes.
+
+mod render;
+
+use std::collections::BTreeMap;
+use std::env;
+use std::io::Write;
+use std::path::PathBuf;
+use std::process::ExitCode;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use jiff::Timestamp;
+use poolwright_cluster::{Access, Cluster, Kubeconfig, PodIdentity};
+use poolwright_drain::Node;
+use poolwright_pool::Progress;
+
+use self::render::{Kubectl, render};
+use crate::providers::PROVIDERS;
+
+const WATCH_EVERY: Duration = Duration::from_secs(2);
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The cluster's kubeconfig [default: $KUBECONFIG, or else ~/.kube/config]
+    #[arg(long, value_name = "FILE")]
+    kubeconfig: Option<PathBuf>,
+    /// The context to use [default: the current one]
+    #[arg(long, value_name = "NAME")]
+    context: Option<String>,
+    /// Keep looking, and print the status again whenever it changes
+    #[arg(long)]
+    watch: bool,
+}
+
+/// What Poolwright has left on a cluster's Nodes for one pool.
+#[derive(Debug, Default)]
+struct Work<'a> {
+    /// `None` where an apply left no record, as release 0.1.0 never does.
+    progress: Option<Progress>,
+    holders: Vec<&'a str>,
+    cordoned: Vec<&'a str>,
+    scale_down_disabled: Vec<&'a str>,
+}
+
+#[tokio::main(flavor = "current_thread")]
+pub async fn run(args: Args) -> Result<ExitCode> {
+    let cluster = Cluster::new(access(&args));
+    cluster.target().context("there is no cluster to look at; name one with --kubeconfig")?;
+    let kubectl = Kubectl::new(args.kubeconfig.as_deref(), args.context.as_deref());
+    let look = async || {
+        Ok::<_, poolwright_cluster::Error>(render(&work(&cluster.list_nodes().await?), &kubectl, Timestamp::now()))
+    };
+    let mut shown = look().await.context("cannot list the cluster's Nodes")?;
+    let mut out = std::io::stdout();
+    let mut text = shown.clone();
+    // A reader that has gone, as `head` does, ends the command.
+    while write!(out, "{text}").and_then(|()| out.flush()).is_ok() && args.watch {
+        tokio::time::sleep(WATCH_EVERY).await;
+        let now = look().await.unwrap_or_else(|error| format!("The cluster's Nodes cannot be listed: {error}.\n"));
+        text =
+            if now == shown { String::new() } else { format!("\n{}\n{now}", Timestamp::now().strftime("--- %T UTC")) };
+        shown = now;
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+/// Looks for the cluster where kubectl does.
+fn access(args: &Args) -> Access {
+    let listed = env::var_os("KUBECONFIG").unwrap_or_default();
+    let listed: Vec<PathBuf> = env::split_paths(&listed).filter(|path| !path.as_os_str().is_empty()).collect();
+    let usual = env::home_dir().unwrap_or_default().join(".kube/config");
+    let in_cluster = PodIdentity::from_env();
+    let kubeconfig = match &args.kubeconfig {
+        Some(path) => Kubeconfig::Files(vec![path.clone()]),
+        None if !listed.is_empty() => Kubeconfig::Files(listed),
+        None if in_cluster.is_some() && args.context.is_none() && !usual.exists() => Kubeconfig::None,
+        None => Kubeconfig::Files(vec![usual]),
+    };
+    Access { kubeconfig, context: args.context.clone(), in_cluster, ..Access::default() }
+}
+
+/// By the name of the pool that is being rotated or deleted.
+fn work(nodes: &[Node]) -> BTreeMap<&str, Work<'_>> {
+    let mut all = BTreeMap::<&str, Work>::new();
+    for (pool, node) in nodes.iter().flat_map(|node| node.progress.keys().map(move |pool| (pool, node))) {
+        let work =
+            all.entry(pool).or_insert_with(|| Work { progress: Progress::latest(nodes, pool), ..Work::default() });
+        work.holders.push(&node.name);
+    }
+    for node in nodes.iter().filter(|node| node.cordoned_by_us || node.scale_down_disabled_by_us) {
+        let mut formats = PROVIDERS.iter().filter_map(|provider| Some(provider.family?.pool.format));
+        let own = formats.find_map(|format| format.pool_of(node)).unwrap_or(&node.name);
+        let involves =
+            |work: &Work| work.progress.as_ref().is_some_and(|progress| progress.pools.iter().any(|it| it == own));
+        let pool = all.iter().find(|(_, work)| involves(work)).map_or(own, |(pool, _)| pool);
+        let work = all.entry(pool).or_default();
+        work.cordoned.extend(node.cordoned_by_us.then_some(&*node.name));
+        work.scale_down_disabled.extend(node.scale_down_disabled_by_us.then_some(&*node.name));
+    }
+    for work in all.values_mut() {
+        [&mut work.holders, &mut work.cordoned, &mut work.scale_down_disabled]
+            .into_iter()
+            .for_each(|it| it.sort_unstable());
+    }
+    all
+}
