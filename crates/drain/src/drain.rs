@@ -188,6 +188,9 @@ impl Drain {
         let is_replaced = workload.is_replaced();
         let Some(resident) = workload.residents.get_mut(&removal.uid) else { return };
         if std::mem::replace(&mut resident.request, Request::Sent).is_due() && is_replaced {
+            if removal.is_ready {
+                workload.raise_baseline(workload.ready);
+            }
             workload.unreplaced += 1;
             workload.awaited += u32::from(removal.is_ready);
             workload.ready = workload.ready.saturating_sub(removal.is_ready.into());

@@ -83,6 +83,8 @@ pub(crate) enum Place {
 struct Seen {
     has_been_ready: bool,
     is_elsewhere: bool,
+    /// Another drain has evicted it, and that has been counted.
+    is_taken: bool,
 }
 
 /// What one look at the cluster shows of a workload.
@@ -110,12 +112,14 @@ pub(crate) struct Workload {
     /// How many replacements have turned Ready on other Nodes, or have been let go.
     pub replaced: u32,
     pub departed: u32,
-    /// The pods that are not shutting down, by uid.
+    /// Its pods, by uid.
     seen: BTreeMap<Text, Seen>,
     /// The pods that are neither Ready nor shutting down, by name.
     unready: BTreeMap<Text, Cause>,
     returns_left: usize,
     is_stuck_on_dead_node: bool,
+    /// A pod on other Nodes is within its grace period, and its controller may be waiting for it to go.
+    is_stopping_elsewhere: bool,
     pub changed: Instant,
     pub advanced: Instant,
     /// Refusals since the last advance, and the last of them.
@@ -127,13 +131,12 @@ pub(crate) struct Workload {
 
 impl Workload {
     pub fn new(id: WorkloadId, pods: &[(&Pod, Place)], earlier: Option<&Baseline>, now: Instant) -> Self {
-        let live = pods.iter().filter(|(pod, _)| !is_terminating(pod));
-        let seen = live.clone().map(|(pod, place)| {
-            let seen = Seen { has_been_ready: pod.state == PodState::Ready, is_elsewhere: *place == Place::Elsewhere };
-            (pod.uid.clone(), seen)
+        let seen = pods.iter().map(|(pod, place)| {
+            let (has_been_ready, is_elsewhere) = (pod.state == PodState::Ready, *place == Place::Elsewhere);
+            (pod.uid.clone(), Seen { has_been_ready, is_elsewhere, is_taken: is_terminating(pod) })
         });
-        let (ready, unready): (Vec<&Pod>, Vec<&Pod>) =
-            live.map(|(pod, _)| *pod).partition(|pod| pod.state == PodState::Ready);
+        let live = pods.iter().map(|(pod, _)| *pod).filter(|pod| !is_terminating(pod));
+        let (ready, unready): (Vec<&Pod>, Vec<&Pod>) = live.partition(|pod| pod.state == PodState::Ready);
         let found = Baseline { ready: count(ready), unready: unready.iter().map(|pod| pod.name.clone()).collect() };
         let kind = pods.first().map_or(PodKind::Replica, |(pod, _)| pod.kind);
         let baseline = match (kind, earlier) {
@@ -156,6 +159,7 @@ impl Workload {
             unready: BTreeMap::new(),
             returns_left: pods.iter().filter(|(_, place)| *place != Place::Elsewhere).count() + SPARE_RETURNS,
             is_stuck_on_dead_node: false,
+            is_stopping_elsewhere: false,
             changed: now,
             advanced: now,
             refusals: 0,
@@ -209,7 +213,18 @@ impl Workload {
         let before = (self.ready, self.unready.len(), self.residents.len());
         self.wanted = sighting.wanted;
         self.follow_residents(sighting);
+        self.count_evictions_by_others(sighting);
         self.count_replacements(sighting);
+        let is_stopping = |(pod, place): &(&Pod, Place)| {
+            *place == Place::Elsewhere
+                && matches!(pod.state, PodState::Terminating { grace_ends } if grace_ends > sighting.now)
+        };
+        let was_stopping = std::mem::replace(&mut self.is_stopping_elsewhere, sighting.pods.iter().any(is_stopping));
+        let lacks_pod = self.ready < self.target() && self.unready_since().next().is_none();
+        if (self.is_stopping_elsewhere && lacks_pod) || (was_stopping && !self.is_stopping_elsewhere && self.is_short())
+        {
+            (self.advanced, self.changed) = (sighting.now, sighting.now);
+        }
         if self.wanted.is_some_and(|wanted| self.ready >= wanted) && !self.has(Request::may_have_landed) {
             (self.awaited, self.unreplaced) = (0, 0);
         }
@@ -256,22 +271,48 @@ impl Workload {
         }
     }
 
+    /// Their successors must not pass for those of our own evictions.
+    fn count_evictions_by_others(&mut self, Sighting { pods, evicted_by_others, .. }: &Sighting<'_, '_>) {
+        let is_live = |uid: &Text| pods.iter().any(|(pod, _)| pod.uid == *uid && !is_terminating(pod));
+        for (uid, seen) in self.seen.iter_mut().filter(|(_, seen)| seen.is_elsewhere) {
+            match (seen.is_taken, evicted_by_others.contains(uid)) {
+                (false, true) => (seen.is_taken, self.unreplaced) = (true, self.unreplaced + 1),
+                // The eviction was refused.
+                (true, false) if is_live(uid) => {
+                    (seen.is_taken, self.unreplaced) = (false, self.unreplaced.saturating_sub(1));
+                }
+                _ => {}
+            }
+        }
+    }
+
+    /// Pods that have turned Ready since the drain began count from the next eviction on.
+    pub fn raise_baseline(&mut self, ready: u32) {
+        if self.is_replaced() {
+            self.baseline.ready = self.baseline.ready.max(ready);
+        }
+    }
+
     fn count_replacements(&mut self, Sighting { pods, evicted_by_others, now, .. }: &Sighting<'_, '_>) {
         let mut earlier = std::mem::take(&mut self.seen);
-        let (was_short, mut appeared) = (self.ready < self.target(), 0);
+        let (was_short, mut appeared, mut going) = (self.ready < self.target(), 0, 0);
         self.ready = 0;
         self.unready.clear();
-        for &(pod, place) in pods.iter().filter(|(pod, _)| !is_terminating(pod)) {
+        for &(pod, place) in *pods {
             let before = earlier.remove(&pod.uid);
             appeared += u32::from(before.is_none());
             let was_ready = before.is_some_and(|seen| seen.has_been_ready);
-            let has_been_ready = was_ready || pod.state == PodState::Ready;
-            self.seen.insert(pod.uid.clone(), Seen { has_been_ready, is_elsewhere: place == Place::Elsewhere });
+            let (has_been_ready, is_elsewhere) = (was_ready || pod.state == PodState::Ready, place == Place::Elsewhere);
+            let is_taken = before.is_some_and(|seen| seen.is_taken);
+            self.seen.insert(pod.uid.clone(), Seen { has_been_ready, is_elsewhere, is_taken });
             let is_going = evicted_by_others.contains(&pod.uid)
                 || self.residents.get(&pod.uid).is_some_and(|resident| resident.request.may_have_landed());
             let cause = match &pod.state {
                 PodState::Terminating { .. } => continue,
-                _ if is_going => continue,
+                state if is_going => {
+                    going += u32::from(*state == PodState::Ready);
+                    continue;
+                }
                 PodState::Starting(why) => Cause::Starting(why.clone()),
                 PodState::Failing(why) => Cause::Failing(why.clone()),
                 PodState::Unschedulable(why) => Cause::Unschedulable(why.clone()),
@@ -287,9 +328,10 @@ impl Workload {
             };
             self.unready.insert(pod.name.clone(), cause);
         }
-        let evicted_elsewhere =
-            earlier.iter().filter(|(uid, seen)| seen.is_elsewhere && evicted_by_others.contains(*uid));
-        self.unreplaced = (self.unreplaced + count(evicted_elsewhere)).saturating_sub(appeared);
+        self.unreplaced = self.unreplaced.saturating_sub(appeared);
+        if going > 0 {
+            self.raise_baseline(self.ready + going);
+        }
     }
 
     /// Stops awaiting the pods that there is good reason not to expect.
@@ -304,6 +346,7 @@ impl Workload {
             let stranded: Vec<Obstacle> = stranded.map(|(name, cause)| self.obstacle(Some(name), cause)).collect();
             self.baseline.unready.extend(stranded.iter().filter_map(|obstacle| obstacle.pod.clone()));
             self.write_off(count(&stranded), now);
+            self.replaced += count(&stranded);
             waivers.extend(stranded.into_iter().map(Waiver::LetGo));
         }
         if self.down() == 0 || self.unready_since().next().is_some() {
@@ -324,7 +367,6 @@ impl Workload {
         if pods > 0 {
             self.baseline.ready = self.target().saturating_sub(pods).max(self.ready.min(self.target()));
             self.awaited = self.awaited.saturating_sub(pods);
-            self.replaced += pods;
             self.advance(now);
         }
     }

@@ -138,11 +138,12 @@ impl<'a> Operation<'a> {
         Ok(())
     }
 
-    /// Whether another apply has begun on the pool since this one did, and is the one of the two that goes on.
+    /// Whether another apply has begun on the pool since this one did, and is the one of the two that goes on: the
+    /// first to write its record, or if both have, the one whose id is lower.
     pub fn must_yield<'n>(&self, nodes: impl IntoIterator<Item = &'n Node>) -> bool {
         Progress::latest(nodes, self.name).is_some_and(|seen| {
             let is_new = lock(&self.earlier).as_ref().is_none_or(|earlier| !earlier.is_same_write(&seen));
-            is_new && seen.stopped.is_none() && self.reporter.edit(|ours| seen.run < ours.run)
+            is_new && seen.stopped.is_none() && self.reporter.edit(|ours| ours.beat == 0 || seen.run < ours.run)
         })
     }
 

@@ -7,7 +7,7 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use jiff::Timestamp;
-use poolwright_drain::{Baseline, Node, WorkloadId};
+use poolwright_drain::{Baseline, Baselines, Node, WorkloadId};
 use serde::{Deserialize, Serialize};
 
 /// How often the apply that is at work writes the record.
@@ -69,6 +69,13 @@ impl Progress {
     pub fn latest<'a>(nodes: impl IntoIterator<Item = &'a Node>, pool: &str) -> Option<Self> {
         let records = nodes.into_iter().filter_map(|node| serde_json::from_str::<Self>(node.progress.get(pool)?).ok());
         records.max_by_key(|record| (record.updated, record.beat))
+    }
+
+    /// The workloads that work under way on other pools has left short of pods.
+    pub(crate) fn owed_elsewhere<'a>(nodes: impl IntoIterator<Item = &'a Node>, pool: &str) -> Baselines {
+        let texts = nodes.into_iter().flat_map(|node| &node.progress).filter(|(other, _)| *other != pool);
+        let records = texts.filter_map(|(_, text)| serde_json::from_str::<Self>(text).ok());
+        records.filter(|record| record.is_under_way(Timestamp::now())).flat_map(|record| record.owed).collect()
     }
 
     /// Whether an apply seems to be at work on it.

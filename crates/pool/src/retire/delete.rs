@@ -107,8 +107,9 @@ impl Operation<'_> {
 
 /// A node that the cloud counts and Kubernetes does not show has not been looked at.
 fn budgets(pool: &Pool, evidence: Option<Evidence>) -> Budgets {
+    let stays_empty = |seen: &Evidence| !seen.has_movable_pods && !seen.may_get_pods;
     let is_empty =
-        evidence.zip(pool.size).is_some_and(|(seen, size)| !seen.has_movable_pods && seen.nodes >= size.total as usize);
+        evidence.filter(stays_empty).zip(pool.size).is_some_and(|(seen, size)| seen.nodes >= size.total as usize);
     if is_empty { Budgets::Ignore } else { Budgets::Honour }
 }
 

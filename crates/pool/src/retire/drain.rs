@@ -14,7 +14,7 @@ use super::Retirement;
 use crate::failure::{Failure, bullets};
 use crate::operation::{Operation, Untimed, renew, replaced};
 use crate::settings::spell;
-use crate::{BudgetAwareDelete, Kubernetes, lock};
+use crate::{BudgetAwareDelete, Kubernetes, Progress, lock};
 
 /// Changes that come within this time are judged together.
 const TICK: Duration = Duration::from_millis(50);
@@ -34,6 +34,8 @@ pub(super) enum Drained {
 pub(super) struct Evidence {
     pub nodes: usize,
     pub has_movable_pods: bool,
+    /// Some workload tolerates the cordon, so a pod may still land there.
+    pub may_get_pods: bool,
     /// Whether a Node that we drained is still there, which proves that the pool is not a later one of its name.
     pub has_drained_node: bool,
 }
@@ -44,6 +46,8 @@ pub(super) struct Draining<'a> {
     kubernetes: Arc<dyn Kubernetes>,
     watch: Watch,
     drain: Drain,
+    /// What other applies were owed by their drains of other pools when this one began.
+    owed_to_others: Baselines,
     outage_limit: Duration,
     blind_since: Option<Instant>,
     /// Every Node of the pool that has been seen, by uid, and when we last cordoned it.
@@ -63,7 +67,20 @@ impl<'a> Draining<'a> {
         let outage_limit = policy.timeout.max(OUTAGE_LIMIT);
         let drain = Drain::new(policy, &operation.owed(), Instant::now().into_std());
         let (blind_since, nodes, requests, is_soaking) = Default::default();
-        Self { operation, retirement, kubernetes, watch, drain, outage_limit, blind_since, nodes, requests, is_soaking }
+        let owed_to_others = Progress::owed_elsewhere(watch.observed.borrow().view.nodes.values(), operation.name);
+        Self {
+            operation,
+            retirement,
+            kubernetes,
+            watch,
+            drain,
+            owed_to_others,
+            outage_limit,
+            blind_since,
+            nodes,
+            requests,
+            is_soaking,
+        }
     }
 
     fn pool(&self) -> &'a str {
@@ -111,7 +128,8 @@ impl<'a> Draining<'a> {
         let view = &self.watch.observed.borrow().view;
         let nodes = self.operation.format.nodes_of(view.nodes.values(), self.pool());
         let has_movable_pods = !self.drain.left_to_cloud().is_empty();
-        Ok(Some(Evidence { nodes: nodes.len(), has_movable_pods, has_drained_node: !nodes.is_empty() }))
+        let may_get_pods = view.pods.values().any(|pod| pod.tolerates_cordon);
+        Ok(Some(Evidence { nodes: nodes.len(), has_movable_pods, may_get_pods, has_drained_node: !nodes.is_empty() }))
     }
 
     async fn refresh(&mut self, job: &Job) -> Result<(), Failure> {
@@ -190,7 +208,8 @@ impl<'a> Draining<'a> {
             self.drain.answered(&removal, answer, now.into_std());
         }
         let others = drains.baselines.iter().filter(|(other, _)| *other != pool);
-        let concurrent: Baselines = others.flat_map(|(_, baselines)| baselines.clone()).collect();
+        let mut concurrent = std::mem::take(&mut self.owed_to_others);
+        concurrent.extend(others.flat_map(|(_, baselines)| baselines.clone()));
         let scope = Scope { drained: &drained, receiving: &receiving, evicted_by_others: &drains.evicted };
         self.drain.observe(view, &scope, &concurrent, now.into_std());
         let (decision, obstacles) = (self.drain.decide(), self.drain.obstacles());

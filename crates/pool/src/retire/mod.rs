@@ -88,6 +88,9 @@ impl Operation<'_> {
         let involved = onto.iter().map(|it| it.pool).chain([*pool]).map(|pool| pool.name.clone());
         self.reporter.edit(|progress| progress.pools.extend(involved));
         let kubernetes = self.connect(CONNECT_PATIENCE, job).await?;
+        if self.must_yield(&self.nodes(job).await?) {
+            return Err(Failure::Contended);
+        }
         if !retirement.is_marked {
             let receiving =
                 onto.first().filter(|_| !retirement.is_last).map(|it| Home::Preferably(it.pool.name.clone()));

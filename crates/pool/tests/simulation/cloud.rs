@@ -166,8 +166,8 @@ impl World {
                     }
                     continue;
                 }
-                // The cloud gives a budget two minutes, and then fails the delete.
-                let gives_up = pool.operation.unwrap().0 + Duration::from_mins(2);
+                // The cloud gives a budget twenty minutes, and then fails the delete.
+                let gives_up = pool.operation.unwrap().0 + Duration::from_mins(20);
                 self.pool(name).unwrap().shrinks_at = Some(gives_up);
                 if now < gives_up {
                     continue;

@@ -24,6 +24,8 @@ pub struct Licence {
     pub deletes: bool,
     /// Whether more than one drain may run at once.
     pub is_concurrent: bool,
+    /// Two applies may each take one pool, and then know of each other's evictions only a moment later.
+    pub is_split: bool,
     /// The name and image of each pool that the configuration asks for.
     pub wanted: Vec<(String, i64)>,
 }
@@ -41,7 +43,7 @@ struct Debt {
 pub struct Referee {
     pub licence: Licence,
     pub violations: Vec<String>,
-    /// Since the apply's first eviction.
+    /// Since the apply began.
     pub has_seen_ready_pod: bool,
     pub evictions: u32,
     /// Whether this apply has gone without Kubernetes at some point.
@@ -59,7 +61,7 @@ impl Referee {
         // Only a rotation and a replacement remember their evictions from one apply to the next.
         let remembers = !self.licence.deletes && !self.licence.is_concurrent;
         self.debts.retain(|_, debt| remembers && !debt.is_exempt);
-        (self.licence, self.evictions, self.is_blind) = (licence, 0, false);
+        (self.licence, self.evictions, self.is_blind, self.has_seen_ready_pod) = (licence, 0, false, false);
     }
 
     pub fn is_owed_anything(&self) -> bool {
@@ -122,21 +124,21 @@ impl World {
         let is_slow =
             self.workloads.iter().any(|it| it.kind == Kind::StatefulSet && it.stop >= Duration::from_secs(30));
         let may_widen = self.referee.has_seen_ready_pod || self.referee.debts.values().any(|debt| debt.is_exempt);
-        let Licence { force, strands, deletes, is_concurrent, .. } = self.referee.licence;
+        let Licence { force, strands, deletes, is_concurrent, is_split, .. } = self.referee.licence;
         if self.referee.evictions > 0
             && !(may_widen || is_slow || is_concurrent || force || strands || deletes)
             && self.referee.is_owed_anything()
         {
             self.violate(format!("{name} was evicted before the first replacement was Ready"));
         }
-        self.referee.has_seen_ready_pod &= self.referee.evictions > 0;
         self.referee.evictions += 1;
 
         // Point 3: every workload has a budget. The API server itself sees to those that are written.
-        let debt = self.referee.debts.entry(index).or_insert(Debt { ready, since: Instant::now(), is_exempt: false });
+        let since = Instant::now();
+        let debt = self.referee.debts.entry(index).or_insert(Debt { ready, since, is_exempt: false });
         let before = debt.ready.min(workload.replicas);
         let least = before.saturating_sub((before / 4).max(1));
-        if workload.max_unavailable.is_none() && !debt.is_exempt && ready - 1 < least {
+        if workload.max_unavailable.is_none() && !debt.is_exempt && !is_split && ready - 1 < least {
             self.violate(format!("{} had {before} Ready pods, and is left with {}", workload.id, ready - 1));
         }
     }

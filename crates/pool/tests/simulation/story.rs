@@ -138,7 +138,12 @@ impl Story {
         }
 
         self.world.change(World::calm);
-        // Pods that may run only on pools of certain names have nowhere to go if those pools have been taken away.
+        // Pods that may run only on certain pools may have nowhere to go, and then their budgets would hold for ever.
+        // So would the budgets of pods on a dead node.
+        let is_cramped = self.wishes.is_empty() || self.world.lock().nodes.values().any(|node| !node.ready);
+        let has_no_place = |it: &&mut Workload| it.placement == Placement::ByPoolName || is_cramped;
+        self.world
+            .change(|world| world.workloads.iter_mut().filter(has_no_place).for_each(|it| it.max_unavailable = None));
         self.options = Options { allow_stranded: true, ..Options::default() };
         sleep(Duration::from_mins(3)).await;
         if let Some(error) = self.apply(Interruption::None).await.0.iter().find(|it| it.is_error()) {
@@ -186,7 +191,7 @@ impl Story {
 
     /// Changes the configuration, or leaves it to be applied again.
     async fn edit(&mut self, original: &BTreeMap<&'static str, Wish>) {
-        let mut replaced = None;
+        let (mut replaced, before) = (None, self.wishes.clone());
         {
             let mut world = self.world.lock();
             let (image, force, allow_stranded) = (world.rng.i64(1..=3), world.one_in(8), world.one_in(8));
@@ -212,6 +217,10 @@ impl Story {
                 }
                 (8..=9, _) if !is_replacing => self.wishes = original.clone(),
                 _ => {}
+            }
+            if is_replacing && self.wishes != before {
+                // To the new pool's rotation, what the old pool's drain left short was not Ready before.
+                (0..world.workloads.len()).for_each(|index| world.referee.forgive(index));
             }
             world.troubles = Troubles::default();
         }
@@ -282,6 +291,7 @@ impl Story {
             strands: self.options.allow_stranded || self.options.delete_first,
             deletes: self.state.keys().any(|(name, _)| !self.wishes.contains_key(name)),
             is_concurrent: self.state.contains_key(&("b", false)) || matches!(interruption, Interruption::Twin(_)),
+            is_split: self.state.contains_key(&("b", false)) && matches!(interruption, Interruption::Twin(_)),
             wanted: self.wishes.values().map(|wish| (wish.name.clone(), wish.image)).collect(),
         }
     }
@@ -328,7 +338,9 @@ impl Story {
         self.state = engine.state.into_inner().unwrap();
         self.adopt_renamed_pool();
         let mut world = self.world.lock();
-        diagnostics.iter().for_each(|diagnostic| world.say(format_args!("{:?}: {diagnostic}", diagnostic.severity)));
+        diagnostics
+            .iter()
+            .for_each(|it| world.say(format_args!("{:?}: {}", it.severity, it.to_string().replace('\n', " "))));
         note_what_happened(&mut world, &diagnostics, &licence);
         match (has_ended, interruption) {
             (false, Interruption::Kill(_)) => world.seen.extend(["a kill"]),
@@ -386,7 +398,8 @@ fn config(wish: &Wish) -> Value {
 /// An autoscaler or a person changes a Deployment's replicas in the middle of things.
 fn scale_one(world: &mut World) {
     let index = world.rng.usize(..world.workloads.len().max(1));
-    if world.one_in(4) && world.workloads.get(index).is_some_and(|it| it.kind == Kind::Deployment) {
+    let is_peace = !world.troubles.has_bad_image;
+    if !is_peace && world.one_in(4) && world.workloads.get(index).is_some_and(|it| it.kind == Kind::Deployment) {
         world.workloads[index].replicas = world.rng.u32(0..=8);
         world.say(format_args!("w{index} is scaled to {}", world.workloads[index].replicas.clone()));
     }

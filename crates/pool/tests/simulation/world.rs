@@ -109,6 +109,9 @@ impl World {
     fn step(&mut self) {
         self.run_cloud();
         self.run_cluster();
+        // The cloud's own drain goes on when a replacement turns Ready.
+        self.run_cloud();
+        self.run_cluster();
         self.settle_debts();
         if self.publish_at.is_some_and(|due| due <= Instant::now()) {
             self.publish();
