@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use crate::message::{Call, Reply};
 use crate::operation::{Outcome, Progress};
-use crate::plane::{Access, ClusterShape, Planes};
+use crate::plane::{Access, ClusterShape, Planes, Resize};
 
 /// A cloud is a synchronous state machine under the sandbox's one lock. Its serialized form is stored on disk.
 ///
@@ -35,6 +35,10 @@ pub(crate) trait Cloud {
 
     /// What Kubernetes should show of each cluster.
     fn clusters(&self) -> Vec<ClusterShape>;
+
+    /// Adds or removes one machine for the autoscaler, with no operation. The pool's shape must allow the change.
+    /// `cluster` is a [`ClusterShape::id`]. False if there is no such machine.
+    fn resize(&mut self, cluster: &str, pool: &str, resize: &Resize) -> bool;
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -77,6 +81,6 @@ impl Context<'_> {
 
     /// Where a cluster's Kubernetes API is now. It can differ between runs, so it is never stored.
     pub fn access(&self, cluster: &str) -> Access {
-        self.planes.access(cluster)
+        self.planes.client_access(cluster)
     }
 }

@@ -1,6 +1,9 @@
 //! Faults that tests inject.
 
-use serde::Deserialize;
+use std::time::Duration;
+
+use serde::de::Error as _;
+use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 
 use crate::message::Call;
@@ -31,6 +34,16 @@ pub enum Effect {
     StaleEtag,
     /// It is refused for lack of CPU quota.
     Quota,
+    /// It is held this long before the cloud sees it, while others go on. It arrives even if its client is gone.
+    Delay {
+        #[serde(deserialize_with = "seconds")]
+        seconds: f64,
+    },
+}
+
+fn seconds<'de, D: Deserializer<'de>>(deserializer: D) -> Result<f64, D::Error> {
+    let seconds = f64::deserialize(deserializer)?;
+    Duration::try_from_secs_f64(seconds).map(|_| seconds).map_err(D::Error::custom)
 }
 
 /// An effect and the requests it applies to: by default the next one, signing in aside.

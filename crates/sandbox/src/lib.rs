@@ -4,11 +4,13 @@
 
 mod aks;
 mod cloud;
+mod conditions;
 mod environment;
 mod fault;
 mod fence;
 mod fields;
 mod gke;
+mod instances;
 mod message;
 mod operation;
 mod pki;
@@ -22,12 +24,16 @@ mod tests;
 mod world;
 
 pub use aks::{CLIENT_ID, CLIENT_SECRET, SUBSCRIPTION, TENANT};
+pub use conditions::{Conditions, Controls};
 pub use fault::{Effect, Fault};
 pub use fence::Fence;
 pub use gke::{ACCESS_TOKEN, PROJECT};
 pub use http::Method;
 pub use message::{Exchange, Reply, Service};
-pub use plane::{Access, ControlPlane, KubeApi, NodeShape, Programs, Taint, UNMANAGED_ANNOTATION};
+pub use plane::{
+    Access, CLIENT_USER, ControlPlane, DeletedPod, KubeApi, NEVER_READY_ANNOTATION, NOT_READY_ANNOTATION, NodeShape,
+    Programs, START_ANNOTATION, STOP_ANNOTATION, Taint, UNMANAGED_ANNOTATION, Watch, WatchEvent, objects,
+};
 pub use sandbox::{Options, Sandbox};
 
 /// Locks a mutex even if a test's hook panicked while holding it, so that the first failure is the one reported.

@@ -7,14 +7,34 @@ use rcgen::{
 };
 use serde::{Deserialize, Serialize};
 
+use crate::plane::CLIENT_USER;
+
 /// Everything that the authority ever signs, as PEM. Its own key is thrown away.
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone)]
 pub(crate) struct Pki {
     pub ca: String,
     /// For 127.0.0.1 and localhost.
     pub server: Identity,
     /// A Kubernetes administrator.
     pub admin: Identity,
+    pub client: Client,
+}
+
+/// [`Pki`] as it is kept on disk.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct StoredPki {
+    ca: String,
+    server: Identity,
+    admin: Identity,
+    /// Release 0.1.0 stored none.
+    client: Option<Client>,
+}
+
+/// The certificate of [`CLIENT_USER`]. It has an authority of its own, so that it can be added to older keys.
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Client {
+    pub ca: String,
+    pub identity: Identity,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -25,26 +45,53 @@ pub(crate) struct Identity {
 
 impl Pki {
     pub fn generate() -> Result<Self> {
-        let mut authority = CertificateParams::default();
-        authority.distinguished_name.push(DnType::CommonName, "Poolwright sandbox authority");
-        authority.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
-        authority.key_usages = vec![KeyUsagePurpose::KeyCertSign];
-        let authority = CertifiedIssuer::self_signed(authority, KeyPair::generate()?)?;
-        let issue = |mut params: CertificateParams, name: &str, purpose| -> Result<Identity> {
-            params.distinguished_name.push(DnType::CommonName, name);
-            params.extended_key_usages = vec![purpose];
-            params.use_authority_key_identifier_extension = true;
-            let key = KeyPair::generate()?;
-            Ok(Identity { certificate: params.signed_by(&key, &authority)?.pem(), key: key.serialize_pem() })
-        };
-
+        let authority = Authority::new("Poolwright sandbox authority")?;
         let server = CertificateParams::new(["127.0.0.1".to_owned(), "localhost".to_owned()])?;
         let mut admin = CertificateParams::default();
         admin.distinguished_name.push(DnType::OrganizationName, "system:masters");
         Ok(Self {
-            server: issue(server, "Poolwright sandbox", ExtendedKeyUsagePurpose::ServerAuth)?,
-            admin: issue(admin, "admin", ExtendedKeyUsagePurpose::ClientAuth)?,
-            ca: authority.pem(),
+            server: authority.issue(server, "Poolwright sandbox", ExtendedKeyUsagePurpose::ServerAuth)?,
+            admin: authority.issue(admin, "admin", ExtendedKeyUsagePurpose::ClientAuth)?,
+            ca: authority.0.pem(),
+            client: Client::generate()?,
         })
+    }
+
+    pub fn from_stored(StoredPki { ca, server, admin, client }: StoredPki) -> Result<Self> {
+        Ok(Self { ca, server, admin, client: client.map_or_else(Client::generate, Ok)? })
+    }
+
+    pub fn to_stored(&self) -> StoredPki {
+        let Self { ca, server, admin, client } = self.clone();
+        StoredPki { ca, server, admin, client: Some(client) }
+    }
+}
+
+impl Client {
+    fn generate() -> Result<Self> {
+        let authority = Authority::new("Poolwright sandbox client authority")?;
+        let identity =
+            authority.issue(CertificateParams::default(), CLIENT_USER, ExtendedKeyUsagePurpose::ClientAuth)?;
+        Ok(Self { ca: authority.0.pem(), identity })
+    }
+}
+
+struct Authority(CertifiedIssuer<'static, KeyPair>);
+
+impl Authority {
+    fn new(name: &str) -> Result<Self> {
+        let mut params = CertificateParams::default();
+        params.distinguished_name.push(DnType::CommonName, name);
+        params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
+        params.key_usages = vec![KeyUsagePurpose::KeyCertSign];
+        Ok(Self(CertifiedIssuer::self_signed(params, KeyPair::generate()?)?))
+    }
+
+    fn issue(&self, mut params: CertificateParams, name: &str, purpose: ExtendedKeyUsagePurpose) -> Result<Identity> {
+        params.distinguished_name.push(DnType::CommonName, name);
+        params.extended_key_usages = vec![purpose];
+        params.use_authority_key_identifier_extension = true;
+        let key = KeyPair::generate()?;
+        Ok(Identity { certificate: params.signed_by(&key, &self.0)?.pem(), key: key.serialize_pem() })
     }
 }

@@ -1,6 +1,7 @@
 //! Loopback ports that stay the same from run to run, as saved plans and state hold clusters' addresses.
 
 use std::collections::BTreeMap;
+use std::io;
 use std::net::{Ipv4Addr, SocketAddr};
 use std::sync::{Arc, Mutex};
 
@@ -41,9 +42,17 @@ impl Ports {
     }
 }
 
-fn listen(port: u16) -> std::io::Result<TcpListener> {
+fn listen(port: u16) -> io::Result<TcpListener> {
+    listen_on(bind(port)?)
+}
+
+pub(crate) fn bind(port: u16) -> io::Result<TcpSocket> {
     let socket = TcpSocket::new_v4()?;
     socket.set_reuseaddr(cfg!(unix))?;
     socket.bind((Ipv4Addr::LOCALHOST, port).into())?;
+    Ok(socket)
+}
+
+pub(crate) fn listen_on(socket: TcpSocket) -> io::Result<TcpListener> {
     socket.listen(1024)
 }

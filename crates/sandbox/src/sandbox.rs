@@ -11,12 +11,13 @@ use serde_json::Value;
 use tokio::task::JoinSet;
 
 use crate::cloud::{Cloud, Context};
+use crate::conditions::{Conditions, Controls};
 use crate::fault::Fault;
 use crate::fence::Fence;
 use crate::message::{Call, Exchange, Reply};
 use crate::operation::Outcome;
 use crate::pki::Pki;
-use crate::plane::{self, Access, ClusterShape, Planes, Programs};
+use crate::plane::{self, Access, ClusterShape, ControlPlane, DeletedPod, Planes, Programs};
 use crate::ports::Ports;
 use crate::store::Store;
 use crate::world::{Course, World};
@@ -35,6 +36,8 @@ pub struct Options {
     pub throttle: bool,
     /// Gives each cluster a real control plane, which takes seconds to start and some 400 MB.
     pub programs: Option<Programs>,
+    /// How the control planes' pods and Nodes behave at first. See [`Sandbox::set_conditions`].
+    pub conditions: Conditions,
 }
 
 /// A local AKS and GKE, served by the runtime that started it until it is dropped.
@@ -44,6 +47,7 @@ pub struct Sandbox {
     url: String,
     pki: Pki,
     fence: Fence,
+    controls: Controls,
     world: Arc<Mutex<World>>,
     planes: Arc<Planes>,
     store: Arc<Store>,
@@ -54,17 +58,19 @@ impl Sandbox {
     pub async fn start(options: Options) -> Result<Self> {
         let store = Arc::new(Store::open(options.dir.as_deref())?);
         let pki = match store.load(KEYS_FILE)? {
-            Some(pki) => pki,
+            Some(stored) => Pki::from_stored(stored)?,
             None => Pki::generate()?,
         };
-        store.save(KEYS_FILE, &pki)?;
+        store.save(KEYS_FILE, &pki.to_stored())?;
         std::fs::write(store.dir().join(CA_FILE), &pki.ca).context("cannot write the sandbox's CA")?;
 
         let ports = Ports::load(store.clone())?;
         let (listener, address) = ports.listen("sandbox")?;
         let url = format!("https://{address}");
-        let planes = Planes::new(options.programs.clone(), address, pki.clone(), ports, store.dir().to_owned());
-        let planes = Arc::new(planes);
+        let controls = Controls::default();
+        controls.set_conditions(|conditions| conditions.clone_from(&options.conditions));
+        let (programs, dir) = (options.programs.clone(), store.dir().to_owned());
+        let planes = Arc::new(Planes::new(programs, address, pki.clone(), ports, dir, controls.clone()));
         let world = Arc::new(Mutex::new(World::load(url.clone(), store.clone(), planes.clone(), &options)?));
         let (revision, clusters) = lock(&world).clusters();
         planes.discard_all_but(&clusters);
@@ -74,7 +80,7 @@ impl Sandbox {
         if options.programs.is_some() {
             tasks.spawn(drive_planes(world.clone(), planes.clone()));
         }
-        let sandbox = Self { url, pki, fence: Fence::start().await?, world, planes, store, _tasks: tasks };
+        let sandbox = Self { url, pki, fence: Fence::start().await?, controls, world, planes, store, _tasks: tasks };
         sandbox.wait_for_planes(revision, &clusters).await?;
         Ok(sandbox)
     }
@@ -88,7 +94,7 @@ impl Sandbox {
     async fn wait_for_planes(&self, revision: u64, clusters: &[ClusterShape]) -> Result<()> {
         for cluster in clusters {
             loop {
-                match self.planes.outcome(&cluster.id, None, revision) {
+                match self.planes.outcome_with_all_nodes(&cluster.id, revision) {
                     None => tokio::time::sleep(plane::TICK).await,
                     Some(Outcome::Failed(reason)) => bail!("the control plane of {} failed: {reason}", cluster.id),
                     Some(_) => break,
@@ -98,11 +104,49 @@ impl Sandbox {
         Ok(())
     }
 
-    /// How to reach the Kubernetes API of a cluster, if there is such a cluster.
+    /// How the administrator reaches a cluster's Kubernetes API at its public port, if there is such a cluster.
     pub fn access(&self, cluster: &str) -> Option<Access> {
-        let (_, clusters) = lock(&self.world).clusters();
-        let cluster = clusters.into_iter().find(|shape| shape.id.eq_ignore_ascii_case(cluster))?;
-        Some(self.planes.access(&cluster.id))
+        Some(self.planes.admin_access(&self.cluster_key(cluster)?))
+    }
+
+    /// Like [`Self::access`], as [`crate::CLIENT_USER`]. This is what the cluster's cloud hands out.
+    pub fn client_access(&self, cluster: &str) -> Option<Access> {
+        Some(self.planes.client_access(&self.cluster_key(cluster)?))
+    }
+
+    /// Like [`Self::access`], at the API server's own port, which [`Self::take_api_away`] leaves open.
+    /// None until the cluster's control plane is up.
+    pub fn direct_access(&self, cluster: &str) -> Option<Access> {
+        self.planes.direct_access(&self.cluster_key(cluster)?)
+    }
+
+    fn cluster_key(&self, cluster: &str) -> Option<String> {
+        self.clusters().into_iter().find(|key| key.eq_ignore_ascii_case(cluster))
+    }
+
+    /// Starts a cluster that belongs to no cloud and has no Nodes, under this sandbox's conditions and outages.
+    pub async fn start_bare_control_plane(&self, programs: &Programs) -> Result<ControlPlane> {
+        ControlPlane::start_bare(programs, &self.controls).await
+    }
+
+    /// See [`Controls::set_conditions`].
+    pub fn set_conditions(&self, change: impl FnOnce(&mut Conditions)) {
+        self.controls.set_conditions(change);
+    }
+
+    /// See [`Controls::take_api_away`].
+    pub fn take_api_away(&self, length: Duration) {
+        self.controls.take_api_away(length);
+    }
+
+    /// Does the same as the two methods above from a hook of [`Self::after_write`], which cannot borrow the sandbox.
+    pub fn controls(&self) -> Controls {
+        self.controls.clone()
+    }
+
+    /// The movable pods that were on a pool's Nodes when it was deleted with budgets off, oldest first.
+    pub fn pods_deleted_with_pools(&self) -> Vec<DeletedPod> {
+        self.planes.deleted_pods()
     }
 
     /// The ids of the clusters of both clouds.
@@ -223,6 +267,9 @@ async fn drive_planes(world: Arc<Mutex<World>>, planes: Arc<Planes>) {
         {
             // Under the world's lock, so that no cluster is born between the look and the following.
             let mut world = lock(&world);
+            for request in planes.take_resizes() {
+                world.resize(&request);
+            }
             let (revision, clusters) = world.clusters();
             planes.follow(revision, clusters);
         }

@@ -22,6 +22,7 @@ use tokio::task::JoinSet;
 use tokio_rustls::TlsAcceptor;
 use tower::ServiceExt as _;
 
+use crate::fault::Effect;
 use crate::lock;
 use crate::message::{Call, Reply};
 use crate::pki::Identity;
@@ -38,7 +39,18 @@ pub(crate) fn router(world: Arc<Mutex<World>>) -> Router {
 async fn answer(State(world): State<Arc<Mutex<World>>>, request: Parts, body: Bytes) -> Response {
     let target = request.uri.path_and_query().map_or("/", |target| target.as_str());
     let call = Call::new(request.method, target, request.headers, &body);
-    let (reply, hooks) = lock(&world).receive(&call);
+    let effect = lock(&world).take_fault(&call);
+    let Some(Effect::Delay { seconds }) = effect else { return deliver(&world, &call, effect).await };
+    // In a task of its own, the request arrives even if its client has hung up by then.
+    let delayed = tokio::spawn(async move {
+        tokio::time::sleep(Duration::try_from_secs_f64(seconds.max(0.0)).unwrap_or(Duration::MAX)).await;
+        deliver(&world, &call, None).await
+    });
+    delayed.await.unwrap_or_else(|error| (StatusCode::INTERNAL_SERVER_ERROR, error.to_string()).into_response())
+}
+
+async fn deliver(world: &Mutex<World>, call: &Call, effect: Option<Effect>) -> Response {
+    let (reply, hooks) = lock(world).receive(call, effect);
     for hook in hooks {
         if tokio::task::spawn_blocking(hook).await.is_err() {
             return (StatusCode::INTERNAL_SERVER_ERROR, "a hook panicked").into_response();

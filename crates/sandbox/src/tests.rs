@@ -2,6 +2,7 @@
 
 use std::path::Path;
 use std::sync::mpsc;
+use std::time::Duration;
 
 use http::Method;
 use serde_json::{Value, json};
@@ -147,6 +148,22 @@ async fn only_a_lost_reply_leaves_the_write_done() {
 }
 
 #[tokio::test]
+async fn a_delayed_request_is_overtaken_and_arrives_although_its_client_has_gone() {
+    let scene = Scene::new().await;
+    scene.sandbox.inject(Fault::new(Effect::Delay { seconds: 3600.0 }).on("PUT", "agentPools/held"));
+    let held = scene.request(Method::PUT, &pool("held")).json(&json!({})).timeout(Duration::from_secs(1));
+    let other = pool("other");
+    let (held, other) = tokio::join!(held.send(), scene.put(&other, json!({})));
+    assert!(held.unwrap_err().is_timeout() && other.is_success());
+    assert!(scene.sandbox.clear_faults().is_empty() && scene.sandbox.get(&pool("held")).is_none());
+
+    tokio::time::pause();
+    tokio::time::sleep(Duration::from_secs(3600)).await;
+    assert!(scene.sandbox.get(&pool("held")).is_some());
+    assert!(serde_json::from_value::<Effect>(json!({"delay": {"seconds": -1}})).is_err());
+}
+
+#[tokio::test]
 async fn an_expired_token_stays_refused_and_a_new_one_works() {
     let mut scene = Scene::new().await;
     scene.sandbox.inject(Fault::new(Effect::ExpiredToken));
@@ -195,7 +212,7 @@ async fn refusal_to_start(dir: &Path) -> String {
 async fn objects_last_and_a_running_operation_ends_between_runs() {
     let dir = tempfile::tempdir().unwrap();
     let scene = Scene::with(in_dir(dir.path())).await;
-    scene.sandbox.set_operation_time(std::time::Duration::from_secs(3600));
+    scene.sandbox.set_operation_time(Duration::from_secs(3600));
     scene.put(&pool("work"), json!({"count": 4})).await;
     assert!(refusal_to_start(dir.path()).await.contains("another sandbox is using"));
     let ca = scene.sandbox.ca_pem().to_owned();

@@ -12,7 +12,7 @@ use crate::cloud::{Cloud, Context, Refusal};
 use crate::fault::{Effect, Faults};
 use crate::message::{Call, Exchange, Reply, Service};
 use crate::operation::Outcome;
-use crate::plane::{ClusterShape, Planes};
+use crate::plane::{ClusterShape, Planes, ResizeRequest};
 use crate::sandbox::Options;
 use crate::store::Store;
 use crate::{aks, gke};
@@ -103,6 +103,18 @@ impl World {
         (self.revision, clusters)
     }
 
+    /// Carries out an autoscaler's request, unless its pool has since changed so as to forbid it.
+    pub fn resize(&mut self, ResizeRequest { cluster, pool, resize }: &ResizeRequest) {
+        let resized = self.visit(cluster.starts_with("projects/"), Course::lasting(Duration::ZERO), |cloud, _| {
+            let mut pools = cloud.clusters().into_iter().filter(|shape| shape.id == *cluster).flat_map(|it| it.pools);
+            pools.any(|shape| shape.name == *pool && shape.allows(resize)) && cloud.resize(cluster, pool, resize)
+        });
+        if resized {
+            // There is no client to tell of a failure. The next write saves this too, or reports that it cannot.
+            self.save().ok();
+        }
+    }
+
     /// Carries out a request, with no faults.
     pub fn serve(&mut self, call: &Call, course: Course) -> Reply {
         let reply = self.visit(call.service.is_google(), course, |cloud, context| cloud.serve(call, context));
@@ -114,12 +126,16 @@ impl World {
         reply
     }
 
+    /// Uses up the fault that a request from the network meets, if there is one.
+    pub fn take_fault(&mut self, call: &Call) -> Option<Effect> {
+        if call.service == Service::Kubernetes { None } else { self.faults.take(call) }
+    }
+
     /// Answers a request from the network; no reply means hanging up. The hooks are to run before either.
-    pub fn receive(&mut self, call: &Call) -> (Option<Reply>, Vec<Hook>) {
+    pub fn receive(&mut self, call: &Call, effect: Option<Effect>) -> (Option<Reply>, Vec<Hook>) {
         if call.service == Service::Kubernetes {
             return (Some(no_control_plane()), Vec::new());
         }
-        let effect = self.faults.take(call);
         let (reply, hooks) = match self.intercept(call, effect.as_ref()) {
             Some(refusal) => (Some(refusal), Vec::new()),
             None if effect == Some(Effect::Drop) => (None, Vec::new()),

@@ -8,7 +8,7 @@ use super::Answer;
 use super::errors::about;
 use super::merge::differs;
 use super::nodes::parse_taint;
-use super::pool::{Pool, SPOT_LABEL};
+use super::pool::{Pool, SPOT_LABEL, vm_sizes};
 use super::versions::Version;
 use crate::fields::Fields;
 
@@ -130,7 +130,8 @@ pub(super) fn pool(name: &str, pool: &Value, cluster: &Value) -> Answer<()> {
     let system = pool.text("mode") == "System";
     let spot = pool.text("scaleSetPriority") == "Spot";
     invalid_if(system && spot, "agentPoolProfile.mode", "A system pool cannot be a Spot pool.")?;
-    invalid_if(system && pool.number("count") < 1, "agentPoolProfile.count", "A system pool needs at least one node.")?;
+    let is_empty = vm_sizes(pool).is_empty();
+    invalid_if(system && is_empty, "agentPoolProfile.count", "A system pool needs at least one node.")?;
     if pool.flag("enableAutoScaling") {
         let ordered =
             pool.has("minCount") && pool.has("maxCount") && pool.number("minCount") <= pool.number("maxCount");

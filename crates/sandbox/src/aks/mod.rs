@@ -31,7 +31,7 @@ use self::throttle::Buckets;
 use crate::cloud::{Cloud, Context, Refusal};
 use crate::fields::Fields;
 use crate::message::{Call, Reply, Service};
-use crate::plane::ClusterShape;
+use crate::plane::{ClusterShape, Resize};
 
 pub const TENANT: &str = "5a4d0000-0000-4000-8000-000000000001";
 pub const SUBSCRIPTION: &str = "5a4d0000-0000-4000-8000-000000000002";
@@ -117,6 +117,11 @@ impl Cloud for Azure {
     }
 
     fn clusters(&self) -> Vec<ClusterShape> {
-        self.clusters.values().map(nodes::shape).collect()
+        self.clusters.values().map(|cluster| nodes::shape(cluster, &self.operations)).collect()
+    }
+
+    fn resize(&mut self, cluster: &str, pool: &str, resize: &Resize) -> bool {
+        let pool = self.clusters.get_mut(cluster).and_then(|cluster| cluster.pool_mut(pool));
+        pool.and_then(|pool| nodes::resize(pool, resize)).is_some()
     }
 }

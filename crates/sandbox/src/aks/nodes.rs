@@ -4,9 +4,10 @@ use std::collections::BTreeMap;
 
 use super::SUBSCRIPTION;
 use super::cluster::Cluster;
-use super::pool::{Machines, Pool};
+use super::operations::Operations;
+use super::pool::{Machines, Pool, vm_sizes};
 use crate::fields::Fields;
-use crate::plane::{ClusterShape, Drain, NodeShape, PoolShape, Taint};
+use crate::plane::{Autoscaling, ClusterShape, Drain, NodeShape, PoolShape, Resize, Taint};
 
 /// What the name of a VM size implies. The sandbox has no catalogue.
 pub(super) struct MachineSize {
@@ -56,26 +57,74 @@ pub(super) fn parse_taint(text: &str) -> Option<Taint> {
     valid.then(|| Taint { key: key.to_owned(), value: value.to_owned(), effect: effect.to_owned() })
 }
 
-pub(super) fn shape(cluster: &Cluster) -> ClusterShape {
+pub(super) fn shape(cluster: &Cluster, operations: &Operations) -> ClusterShape {
     let pools = cluster.pools.iter().map(|pool| {
-        let count = if pool.machines == Machines::Running { pool.properties.number("count") } else { 0 };
-        let ignores_budgets = pool.machines == Machines::Draining { honours_budgets: false };
+        let is_stopped = pool.properties.text("powerState.code") == "Stopped";
+        let is_running = pool.machines == Machines::Running && !is_stopped;
+        let sizes = if is_running { vm_sizes(&pool.properties) } else { Vec::new() };
+        let machines = pool.instances.live(sizes.len()).zip(sizes);
+        let nodes: Vec<_> = machines.map(|(index, vm_size)| node(cluster, pool, index, vm_size)).collect();
         PoolShape {
             name: pool.name.clone(),
-            nodes: (0..count.min(1000)).map(|index| node(cluster, pool, index)).collect(),
-            drain: if ignores_budgets { Drain::Delete } else { Drain::EvictOrFail },
+            drain: match pool.machines {
+                Machines::Draining { honours_budgets: false } => Drain::Delete,
+                _ if is_stopped => Drain::EvictThenDelete,
+                _ => Drain::EvictOrFail,
+            },
+            has_operation: operations.check_idle(&cluster.key(), Some(&pool.name)).is_err(),
+            autoscaling: is_running.then(|| autoscaling(cluster, pool, &nodes)).flatten(),
+            nodes,
         }
     });
     ClusterShape { id: cluster.key(), pools: pools.collect() }
 }
 
-fn node(cluster: &Cluster, pool: &Pool, index: i64) -> NodeShape {
+fn autoscaling(cluster: &Cluster, pool: &Pool, nodes: &[NodeShape]) -> Option<Autoscaling> {
     let properties = &pool.properties;
-    let size = MachineSize::of(properties.text("vmSize"));
-    let scale_set = format!("aks-{}-{}-vmss", pool.name, pool.scale_set);
+    if !properties.flag("enableAutoScaling") || !properties.has("count") {
+        return None;
+    }
+    let count = properties.number("count");
+    let may_grow = count < properties.number("maxCount");
+    let may_shrink = count > properties.number("minCount").max(pool.is_system().into());
+    // Machines take the zones in turn, so this many upcoming ones offer every zone.
+    let upcoming = pool.instances.upcoming(nodes.len()).take(properties.items("availabilityZones").len().max(1));
+    let addable = upcoming.filter(|_| may_grow).map(|index| node(cluster, pool, index, properties.text("vmSize")));
+    let removable = nodes.iter().filter(|_| may_shrink).map(|node| node.name.clone());
+    Some(Autoscaling { addable: addable.collect(), removable: removable.collect() })
+}
+
+/// None if the Node's name is not one of this pool's.
+pub(super) fn resize(pool: &mut Pool, resize: &Resize) -> Option<()> {
+    let (Resize::Add(name) | Resize::Remove(name)) = resize;
+    let index = usize::from_str_radix(name.strip_prefix(&scale_set(pool))?, 16).ok()?;
+    let count = vm_sizes(&pool.properties).len();
+    let count = match resize {
+        Resize::Add(_) => {
+            pool.instances.skip_to(count, index);
+            count + 1
+        }
+        Resize::Remove(_) => {
+            pool.instances.remove(index);
+            count.saturating_sub(1)
+        }
+    };
+    pool.properties.put("count", count);
+    pool.touch();
+    Some(())
+}
+
+fn scale_set(pool: &Pool) -> String {
+    format!("aks-{}-{}-vmss", pool.name, pool.scale_set)
+}
+
+fn node(cluster: &Cluster, pool: &Pool, index: usize, vm_size: &str) -> NodeShape {
+    let properties = &pool.properties;
+    let size = MachineSize::of(vm_size);
+    let scale_set = scale_set(pool);
     let (region, node_group) = (cluster.body.text("location"), cluster.properties().text("nodeResourceGroup"));
     let zones = properties.texts("availabilityZones");
-    let zone = zones.iter().cycle().nth(index as usize).map_or("0".to_owned(), |zone| format!("{region}-{zone}"));
+    let zone = zones.iter().cycle().nth(index).map_or("0".to_owned(), |zone| format!("{region}-{zone}"));
     let node_group_label: String = node_group
         .chars()
         .filter(|letter| letter.is_ascii_alphanumeric() || "-_.".contains(*letter))
@@ -89,10 +138,16 @@ fn node(cluster: &Cluster, pool: &Pool, index: i64) -> NodeShape {
         ("kubernetes.azure.com/os-sku", properties.text("osSKU")),
         ("kubernetes.io/arch", if size.arm { "arm64" } else { "amd64" }),
         ("kubernetes.io/os", &properties.text("osType").to_lowercase()),
-        ("node.kubernetes.io/instance-type", properties.text("vmSize")),
+        ("node.kubernetes.io/instance-type", vm_size),
         ("topology.kubernetes.io/region", region),
         ("topology.kubernetes.io/zone", &zone),
     ];
+    let conditional = [
+        (properties.flag("enableFIPS"), ("kubernetes.azure.com/fips_enabled", "true")),
+        (properties.text("scaleSetPriority") == "Spot", ("kubernetes.azure.com/priority", "spot")),
+        (properties.text("osDiskType") == "Managed", ("kubernetes.azure.com/storageprofile", "managed")),
+    ];
+    let own = own.into_iter().chain(conditional.into_iter().filter_map(|(applies, label)| applies.then_some(label)));
     let users = properties.entries("nodeLabels").map(|(key, value)| (key, value.as_str().unwrap_or_default()));
     NodeShape {
         name: format!("{scale_set}{index:06x}"),

@@ -9,6 +9,7 @@ use super::operations::Verb;
 use super::versions::Version;
 use super::{Answer, checks, ids};
 use crate::fields::{Fields, is_zero};
+use crate::instances::InstanceIds;
 
 pub(super) const SPOT_LABEL: &str = "kubernetes.azure.com/scalesetpriority";
 const SPOT_TAINT: &str = "kubernetes.azure.com/scalesetpriority=spot:NoSchedule";
@@ -20,6 +21,8 @@ pub(super) struct Pool {
     /// Part of its nodes' names, so that a pool made again under the same name has new nodes.
     pub scale_set: u32,
     pub machines: Machines,
+    #[serde(default, skip_serializing_if = "InstanceIds::has_no_gaps")]
+    pub instances: InstanceIds,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -41,7 +44,8 @@ impl Pool {
         properties.clear("name");
         fill_new(&mut properties, cluster);
         let scale_set = fastrand::u32(10_000_000..100_000_000);
-        Self { name: name.to_owned(), properties, scale_set, machines: Machines::Absent }.complete(None, cluster)
+        let (machines, instances) = (Machines::Absent, InstanceIds::default());
+        Self { name: name.to_owned(), properties, scale_set, machines, instances }.complete(None, cluster)
     }
 
     pub fn updated(&self, sent: &Value, cluster: &Value) -> Answer<Self> {
@@ -97,6 +101,20 @@ impl Pool {
         checks::pool(&self.name, pool, cluster)?;
         Ok(self)
     }
+}
+
+/// The VM size of each of a pool's machines. A pool of type `VirtualMachines` has no `count`, and can mix sizes.
+pub(super) fn vm_sizes(pool: &Value) -> Vec<&str> {
+    let manual = pool.items("virtualMachinesProfile.scale.manual");
+    let groups = match pool.text("type") {
+        "VirtualMachines" if !manual.is_empty() => manual,
+        _ => std::slice::from_ref(pool),
+    };
+    let sizes = groups.iter().flat_map(|group| {
+        let size = group.at("size").as_str().unwrap_or(pool.text("vmSize"));
+        (0..group.number("count")).map(move |_| size)
+    });
+    sizes.take(1000).collect()
 }
 
 fn fill_new(pool: &mut Value, cluster: &Value) {

@@ -7,7 +7,7 @@ use super::errors::{arm, no_route, oauth};
 use super::{Answer, CLIENT_ID, CLIENT_SECRET, SUBSCRIPTION, TENANT, ids};
 use crate::fields::Fields;
 use crate::message::{Call, Reply};
-use crate::plane::ADMIN_TOKEN;
+use crate::plane::CLIENT_TOKEN;
 
 /// The application that stands for every cluster's Kubernetes API.
 pub(super) const CLUSTER_APPLICATION: &str = "6dae42f8-4368-4678-94ff-3960e28e3630";
@@ -77,7 +77,7 @@ fn grant(audience: &str) -> Value {
     let [header, claims] =
         [json!({"typ": "JWT", "alg": "none"}), claims].map(|part| BASE64_URL_SAFE_NO_PAD.encode(part.to_string()));
     let token = if audience.starts_with(CLUSTER_APPLICATION) {
-        ADMIN_TOKEN.to_owned()
+        CLIENT_TOKEN.to_owned()
     } else {
         format!("{header}.{claims}.{SIGNATURE}")
     };

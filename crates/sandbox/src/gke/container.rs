@@ -21,6 +21,8 @@ use crate::fields::Fields;
 const CONCURRENT_OPERATIONS: usize = 5;
 /// How many ended operations can still be polled.
 const REMEMBERED_OPERATIONS: usize = 500;
+/// The status of a pool that works although some of its machines do not. Only an edit gives or takes it.
+const DEGRADED: &str = "RUNNING_WITH_ERROR";
 
 /// A cluster, or one of its pools.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -81,6 +83,10 @@ impl Container {
     pub fn pool(&self, target: &Target) -> Result<(&Cluster, &Pool)> {
         let cluster = self.standard_cluster(target)?;
         Ok((cluster, cluster.pool(target.pool.as_deref().unwrap_or_default())?))
+    }
+
+    pub fn pool_mut(&mut self, cluster_id: &str, name: &str) -> Option<&mut Pool> {
+        self.clusters.get_mut(cluster_id)?.pool_mut(name)
     }
 
     pub fn create_cluster(&mut self, location: Location, settings: &Value, context: &Context) -> Result<Value> {
@@ -179,7 +185,7 @@ impl Container {
                 settings.put("etag", ids::uuid());
             }
             (target, ["instanceGroupManagers", zone]) => {
-                let pool = self.clusters.get_mut(&target.cluster_id())?.pool_mut(&target.pool?)?;
+                let pool = self.pool_mut(&target.cluster_id(), target.pool.as_deref()?)?;
                 let group = pool.groups.iter_mut().find(|group| group.zone == *zone)?;
                 let mut view = compute::view(group);
                 change(&mut view);
@@ -196,17 +202,17 @@ impl Container {
         for operation in self.operations.iter_mut().filter(|operation| operation.is_running()) {
             if let Some(outcome) = context.outcome(&operation.progress) {
                 let failure = operation::failure(&outcome).map(|(_, message)| message.to_owned());
-                ended.push((operation.kind, operation.target.clone(), failure));
+                ended.push((operation.kind, operation.target.clone(), failure, operation.was_degraded));
                 operation.ended = Some((Timestamp::now(), outcome));
             }
         }
-        for (kind, target, failure) in &ended {
-            self.finish(*kind, target, failure.as_deref());
+        for (kind, target, failure, was_degraded) in &ended {
+            self.finish(*kind, target, failure.as_deref(), *was_degraded);
         }
         !ended.is_empty()
     }
 
-    fn finish(&mut self, kind: Kind, target: &Target, failure: Option<&str>) -> Option<()> {
+    fn finish(&mut self, kind: Kind, target: &Target, failure: Option<&str>, was_degraded: bool) -> Option<()> {
         let cluster = self.clusters.get_mut(&target.cluster_id())?;
         match (kind, failure) {
             (Kind::DeleteCluster, None) => drop(self.clusters.remove(&target.cluster_id())),
@@ -221,9 +227,16 @@ impl Container {
                 settings.put("statusMessage", failure);
             }
             _ => {
-                // What a failed create left behind stays broken.
                 let settings = self.settings_mut(target)?;
-                settings.put("status", if settings.has("statusMessage") { "ERROR" } else { "RUNNING" });
+                let status = if was_degraded || settings.text("status") == DEGRADED {
+                    DEGRADED
+                } else if settings.has("statusMessage") {
+                    // What a failed create left behind stays broken.
+                    "ERROR"
+                } else {
+                    "RUNNING"
+                };
+                settings.put("status", status);
             }
         }
         Some(())
@@ -247,7 +260,9 @@ impl Container {
     }
 
     fn start(&mut self, kind: Kind, target: Target, changed: Cluster, status: &str, context: &Context) -> Value {
-        let operation = Operation::begin(kind, target, context);
+        let was_degraded = self.settings_mut(&target).is_some_and(|settings| settings.text("status") == DEGRADED);
+        let mut operation = Operation::begin(kind, target, context);
+        operation.was_degraded = was_degraded;
         if operation.progress.will_succeed() {
             self.clusters.insert(changed.id(), changed);
             if let Some(settings) = self.settings_mut(&operation.target) {

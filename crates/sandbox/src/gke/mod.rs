@@ -29,11 +29,11 @@ use self::refusal::{Refusal, Result};
 use crate::cloud::{self, Cloud, Context};
 use crate::fields::Fields;
 use crate::message::{Call, Reply, Service};
-use crate::plane::ClusterShape;
+use crate::plane::{ClusterShape, Resize};
 
 pub const PROJECT: &str = "poolwright-sandbox";
 const PROJECT_NUMBER: &str = "123456789012";
-/// Also the bearer token of every cluster.
+/// Also the bearer token of [`crate::CLIENT_USER`] in every cluster.
 pub const ACCESS_TOKEN: &str = "sandbox-token";
 
 #[derive(Default, Serialize, Deserialize)]
@@ -146,7 +146,11 @@ impl Cloud for Google {
     }
 
     fn clusters(&self) -> Vec<ClusterShape> {
-        self.container.clusters().map(nodes::shape).collect()
+        self.container.clusters().map(|cluster| nodes::shape(cluster, &self.container.operations)).collect()
+    }
+
+    fn resize(&mut self, cluster: &str, pool: &str, resize: &Resize) -> bool {
+        self.container.pool_mut(cluster, pool).and_then(|pool| nodes::resize(pool, resize)).is_some()
     }
 }
 

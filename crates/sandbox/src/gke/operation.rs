@@ -34,12 +34,15 @@ pub(super) struct Operation {
     pub progress: Progress,
     started: Timestamp,
     pub ended: Option<(Timestamp, Outcome)>,
+    /// The target was `RUNNING_WITH_ERROR` when this began, and is so again when it ends.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub was_degraded: bool,
 }
 
 impl Operation {
     pub fn begin(kind: Kind, target: Target, context: &Context) -> Self {
         let progress = context.begin(&target.cluster_id(), target.pool.as_deref());
-        Self { name: new_name(), kind, target, progress, started: Timestamp::now(), ended: None }
+        Self { name: new_name(), kind, target, progress, started: Timestamp::now(), ended: None, was_degraded: false }
     }
 
     pub fn is_running(&self) -> bool {

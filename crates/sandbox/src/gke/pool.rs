@@ -7,6 +7,7 @@ use super::cluster::Cluster;
 use super::refusal::{Result, refuse_if};
 use super::{PROJECT, catalog, checks, ids, network};
 use crate::fields::Fields;
+use crate::instances::InstanceIds;
 
 pub(super) const DEFAULT_POOL: &str = "default-pool";
 const GVISOR_KEY: &str = "sandbox.gke.io/runtime";
@@ -28,9 +29,16 @@ pub(super) struct Group {
     pub zone: String,
     pub base_name: String,
     pub size: i64,
+    #[serde(default, skip_serializing_if = "InstanceIds::has_no_gaps")]
+    pub instances: InstanceIds,
 }
 
 impl Group {
+    /// How many machines it has. An edit can leave a size below zero.
+    pub fn count(&self) -> usize {
+        usize::try_from(self.size).unwrap_or(0)
+    }
+
     pub fn name(&self) -> String {
         format!("{}-grp", self.base_name)
     }
@@ -135,7 +143,9 @@ impl Pool {
         let stem = format!("gke-{cluster_name:.16}-{:.16}", self.name());
         let group_in = |zone: String| match self.groups.iter().find(|group| group.zone == zone) {
             Some(group) => group.clone(),
-            None => Group { zone, base_name: format!("{stem}-{}", ids::hex(8)), size },
+            None => {
+                Group { zone, base_name: format!("{stem}-{}", ids::hex(8)), size, instances: InstanceIds::default() }
+            }
         };
         self.groups = self.settings.texts("locations").into_iter().map(group_in).collect();
     }

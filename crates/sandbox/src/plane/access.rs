@@ -8,13 +8,13 @@ use base64::prelude::{BASE64_STANDARD, Engine as _};
 use http::{Method, header};
 use serde_json::Value;
 
-use super::ADMIN_TOKEN;
+use super::{ADMIN_TOKEN, CLIENT_TOKEN};
 use crate::message::Reply;
-use crate::pki::Pki;
+use crate::pki::{Identity, Pki};
 
-const REQUEST_TIME_LIMIT: Duration = Duration::from_secs(60);
+pub(super) const REQUEST_TIME_LIMIT: Duration = Duration::from_secs(60);
 
-/// How to reach a cluster's API as its administrator. Certificates and the key are PEM.
+/// How to reach a cluster's API, and as whom. Certificates and the key are PEM.
 #[derive(Clone, Debug)]
 pub struct Access {
     pub address: SocketAddr,
@@ -25,13 +25,23 @@ pub struct Access {
 }
 
 impl Access {
-    pub(super) fn new(address: SocketAddr, pki: &Pki) -> Self {
+    /// As the user `admin` of the group `system:masters`, whom the sandbox's own machinery uses.
+    pub(super) fn admin(address: SocketAddr, pki: &Pki) -> Self {
+        Self::new(address, pki, &pki.admin, ADMIN_TOKEN)
+    }
+
+    /// As [`super::CLIENT_USER`].
+    pub(super) fn client(address: SocketAddr, pki: &Pki) -> Self {
+        Self::new(address, pki, &pki.client.identity, CLIENT_TOKEN)
+    }
+
+    fn new(address: SocketAddr, pki: &Pki, identity: &Identity, token: &str) -> Self {
         Self {
             address,
             ca: pki.ca.clone(),
-            client_certificate: pki.admin.certificate.clone(),
-            client_key: pki.admin.key.clone(),
-            token: ADMIN_TOKEN.to_owned(),
+            client_certificate: identity.certificate.clone(),
+            client_key: identity.key.clone(),
+            token: token.to_owned(),
         }
     }
 
@@ -40,9 +50,9 @@ impl Access {
         format!("https://{}", self.address)
     }
 
-    /// A kubeconfig whose cluster and context are called `sandbox`.
+    /// A kubeconfig whose cluster, context and user are called `sandbox`.
     pub fn kubeconfig(&self) -> String {
-        self.kubeconfig_with("sandbox", "admin", &self.static_credentials())
+        self.kubeconfig_with("sandbox", "sandbox", &self.static_credentials())
     }
 
     pub(crate) fn static_credentials(&self) -> [(&'static str, String); 3] {
@@ -98,9 +108,13 @@ impl KubeApi {
     /// Sends a request and returns the answer, whatever its status. Null is no body, and a PATCH is a merge patch.
     pub async fn send(&self, method: Method, path: &str, body: Value) -> Result<Reply> {
         let kind = if method == Method::PATCH { "application/merge-patch+json" } else { "application/json" };
+        self.send_as(method, path, kind, body).await
+    }
+
+    pub(super) async fn send_as(&self, method: Method, path: &str, content_type: &str, body: Value) -> Result<Reply> {
         let mut request = self.request(method, path).timeout(REQUEST_TIME_LIMIT);
         if !body.is_null() {
-            request = request.header(header::CONTENT_TYPE, kind).body(body.to_string());
+            request = request.header(header::CONTENT_TYPE, content_type).body(body.to_string());
         }
         let response = request.send().await?;
         let (status, text) = (response.status().as_u16(), response.text().await?);

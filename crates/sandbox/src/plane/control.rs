@@ -11,7 +11,8 @@ use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep};
 
 use super::programs::{Process, Programs};
-use super::{ADMIN_TOKEN, Access, KubeApi, NodeShape, kubelet, nodes};
+use super::{ADMIN_TOKEN, Access, CLIENT_TOKEN, CLIENT_USER, KubeApi, NodeShape, kubelet, nodes, public_port};
+use crate::conditions::Controls;
 use crate::pki::Pki;
 
 const START_TIME_LIMIT: Duration = Duration::from_secs(180);
@@ -23,8 +24,8 @@ const ETCD: &str = "--data-dir=etcd --unsafe-no-fsync --heartbeat-interval=10 --
 
 const API_SERVER: &str = "--etcd-servers=unix://etcd:1 --bind-address=127.0.0.1 --advertise-address=127.0.0.1
     --endpoint-reconciler-type=none --service-cluster-ip-range=127.99.0.0/24 --authorization-mode=RBAC
-    --tls-cert-file=server.pem --tls-private-key-file=server.key --client-ca-file=ca.pem --token-auth-file=tokens.csv
-    --service-account-issuer=https://127.0.0.1 --service-account-key-file=server.pem
+    --tls-cert-file=server.pem --tls-private-key-file=server.key --client-ca-file=client-ca.pem
+    --token-auth-file=tokens.csv --service-account-issuer=https://127.0.0.1 --service-account-key-file=server.pem
     --service-account-signing-key-file=server.key --disable-admission-plugins=ServiceAccount,TaintNodesByCondition
     --enable-priority-and-fairness=false --profiling=false";
 
@@ -47,8 +48,10 @@ const CONTROLLERS: [&str; 9] = [
 /// etcd and an API server, with a stand-in for the kubelet. All of it ends when this is dropped.
 pub struct ControlPlane {
     access: Access,
+    client_access: Access,
     api: KubeApi,
-    _kubelet: JoinSet<()>,
+    /// The kubelet stand-in and the public port.
+    _tasks: JoinSet<()>,
     _processes: Vec<Process>,
     /// Last, so that it is removed after the processes have ended.
     _scratch: Option<TempDir>,
@@ -57,19 +60,31 @@ pub struct ControlPlane {
 impl ControlPlane {
     /// Starts a cluster that belongs to no cloud and has no Nodes.
     pub async fn start(programs: &Programs) -> Result<Self> {
+        Self::start_bare(programs, &Controls::default()).await
+    }
+
+    pub(crate) async fn start_bare(programs: &Programs, controls: &Controls) -> Result<Self> {
+        let listener = tokio::net::TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await?;
         let scratch = TempDir::with_prefix("poolwright-cluster-").context("cannot create a temporary directory")?;
-        let plane = Self::start_in(scratch.path(), programs, &Pki::generate()?).await?;
+        let plane = Self::start_in(scratch.path(), programs, &Pki::generate()?, listener, controls).await?;
         Ok(Self { _scratch: Some(scratch), ..plane })
     }
 
-    /// Takes up the objects that an earlier control plane left in `dir`.
-    pub(super) async fn start_in(dir: &Path, programs: &Programs, pki: &Pki) -> Result<Self> {
+    /// Takes up the objects that an earlier control plane left in `dir`. `listener` is the public port.
+    pub(super) async fn start_in(
+        dir: &Path,
+        programs: &Programs,
+        pki: &Pki,
+        listener: tokio::net::TcpListener,
+        controls: &Controls,
+    ) -> Result<Self> {
         let write = |name: &str, content: &str| crate::store::write_private(&dir.join(name), content.as_bytes());
         std::fs::create_dir_all(dir).with_context(|| format!("cannot create {}", dir.display()))?;
-        write("ca.pem", &pki.ca)?;
+        write("client-ca.pem", &format!("{}{}", pki.ca, pki.client.ca))?;
         write("server.pem", &pki.server.certificate)?;
         write("server.key", &pki.server.key)?;
-        write("tokens.csv", &format!("{ADMIN_TOKEN},admin,admin,system:masters\n"))?;
+        let tokens = format!("{ADMIN_TOKEN},admin,admin,system:masters\n{CLIENT_TOKEN},{CLIENT_USER},{CLIENT_USER}\n");
+        write("tokens.csv", &tokens)?;
 
         for stale_socket in ["etcd:1", "etcd:2"] {
             std::fs::remove_file(dir.join(stale_socket)).ok();
@@ -93,13 +108,24 @@ impl ControlPlane {
             processes.push(Process::spawn(controllers, dir, &format!("{CLIENT} --controllers={list}"))?);
         }
         let api = KubeApi::new(&access)?;
-        let mut kubelet = JoinSet::new();
-        kubelet.spawn(kubelet::run(api.clone()));
-        Ok(Self { access, api, _kubelet: kubelet, _processes: processes, _scratch: None })
+        api.authorize_client().await?;
+
+        let client_access = Access::client(listener.local_addr()?, pki);
+        let public_port = public_port::serve(listener, client_access.address.port(), access.address, controls.outage());
+        let mut tasks = JoinSet::new();
+        tasks.spawn(kubelet::run(api.clone(), controls.conditions()));
+        tasks.spawn(public_port);
+        Ok(Self { access, client_access, api, _tasks: tasks, _processes: processes, _scratch: None })
     }
 
+    /// As the administrator, at the API server's own port, which no outage touches.
     pub fn access(&self) -> Access {
         self.access.clone()
+    }
+
+    /// As [`CLIENT_USER`], at the public port.
+    pub fn client_access(&self) -> Access {
+        self.client_access.clone()
     }
 
     pub fn api(&self) -> &KubeApi {
@@ -113,7 +139,7 @@ impl ControlPlane {
 }
 
 async fn start_api_server(dir: &Path, programs: &Programs, pki: &Pki, etcd: &mut Process) -> Result<(Process, Access)> {
-    let access = Access::new(TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?.local_addr()?, pki);
+    let access = Access::admin(TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?.local_addr()?, pki);
     let arguments = format!("{API_SERVER} --secure-port={}", access.address.port());
     let mut server = Process::spawn(&programs.api_server, dir, &arguments)?;
     let api = KubeApi::new(&access)?;

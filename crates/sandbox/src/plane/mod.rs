@@ -1,11 +1,17 @@
 //! The Kubernetes side of the sandbox's clusters: a real control plane for each, when the programs are at hand.
 
 mod access;
+mod autoscaler;
 mod control;
+mod drain;
 mod kubelet;
 mod nodes;
+pub mod objects;
 mod programs;
+mod public_port;
+mod rbac;
 mod shape;
+mod watch;
 
 use std::collections::{BTreeMap, HashMap};
 use std::net::SocketAddr;
@@ -13,26 +19,32 @@ use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use anyhow::Result;
-use tokio::net::{TcpListener, TcpStream};
-use tokio::sync::watch;
+use tokio::sync::watch::{Receiver, Sender, channel};
 use tokio::task::JoinSet;
 
 pub use self::access::{Access, KubeApi};
+use self::autoscaler::Autoscaler;
 pub use self::control::ControlPlane;
-pub use self::kubelet::UNMANAGED_ANNOTATION;
+pub use self::drain::DeletedPod;
+pub use self::kubelet::{
+    NEVER_READY_ANNOTATION, NOT_READY_ANNOTATION, START_ANNOTATION, STOP_ANNOTATION, UNMANAGED_ANNOTATION,
+};
 use self::nodes::{Follower, Lag};
 pub use self::programs::Programs;
-pub(crate) use self::shape::{ClusterShape, Drain, PoolShape};
+pub(crate) use self::shape::{Autoscaling, ClusterShape, Drain, PoolShape, Resize};
 pub use self::shape::{NodeShape, Taint};
+pub use self::watch::{Watch, WatchEvent};
+use crate::conditions::{Conditions, Controls};
 use crate::operation::Outcome;
 use crate::pki::Pki;
 use crate::ports::Ports;
-use crate::server::accept_each;
 use crate::{fingerprint, lock};
 
+/// The Kubernetes user of every kubeconfig, certificate and token that the clouds hand out.
+pub const CLIENT_USER: &str = "sandbox-client";
 /// GKE takes the Google access token as a cluster's bearer token, so one token serves as both.
-pub(crate) const ADMIN_TOKEN: &str = crate::gke::ACCESS_TOKEN;
+pub(crate) const CLIENT_TOKEN: &str = crate::gke::ACCESS_TOKEN;
+const ADMIN_TOKEN: &str = "sandbox-admin-token";
 
 /// How often control planes are told of their pools.
 pub(crate) const TICK: Duration = Duration::from_millis(100);
@@ -45,7 +57,23 @@ pub(crate) struct Planes {
     ports: Ports,
     dir: PathBuf,
     runtime: tokio::runtime::Handle,
+    controls: Controls,
+    outbox: Arc<Mutex<Outbox>>,
     state: Mutex<State>,
+}
+
+/// What the clusters' tasks have to tell the sandbox.
+#[derive(Default)]
+struct Outbox {
+    resizes: Vec<ResizeRequest>,
+    deleted_pods: Vec<DeletedPod>,
+}
+
+/// A change that a cluster's autoscaler asks of its cloud.
+pub(crate) struct ResizeRequest {
+    pub cluster: String,
+    pub pool: String,
+    pub resize: Resize,
 }
 
 #[derive(Default)]
@@ -59,10 +87,10 @@ struct State {
 /// A cluster's public port, and the task that runs its control plane.
 struct Hosted {
     address: SocketAddr,
-    wanted: watch::Sender<Option<(u64, ClusterShape)>>,
-    report: watch::Receiver<Report>,
+    wanted: Sender<Option<(u64, ClusterShape)>>,
+    report: Receiver<Report>,
     /// Held here and not by the task, so that the processes end at once when this is dropped.
-    _plane: Arc<Mutex<Option<ControlPlane>>>,
+    plane: Arc<Mutex<Option<ControlPlane>>>,
     _task: JoinSet<()>,
 }
 
@@ -74,14 +102,45 @@ enum Report {
 }
 
 impl Planes {
-    pub fn new(programs: Option<Programs>, sandbox: SocketAddr, pki: Pki, ports: Ports, dir: PathBuf) -> Self {
+    pub fn new(
+        programs: Option<Programs>,
+        sandbox: SocketAddr,
+        pki: Pki,
+        ports: Ports,
+        dir: PathBuf,
+        controls: Controls,
+    ) -> Self {
         let runtime = tokio::runtime::Handle::current();
-        Self { programs, sandbox, pki, ports, dir, runtime, state: Mutex::default() }
+        Self { programs, sandbox, pki, ports, dir, runtime, controls, outbox: Arc::default(), state: Mutex::default() }
     }
 
-    pub fn access(&self, cluster: &str) -> Access {
-        let address = self.host(&mut lock(&self.state), cluster).map(|hosted| hosted.address);
-        Access::new(address.unwrap_or(self.sandbox), &self.pki)
+    /// As the administrator, at the public port.
+    pub fn admin_access(&self, cluster: &str) -> Access {
+        Access::admin(self.public_address(cluster), &self.pki)
+    }
+
+    /// As [`CLIENT_USER`], at the public port.
+    pub fn client_access(&self, cluster: &str) -> Access {
+        Access::client(self.public_address(cluster), &self.pki)
+    }
+
+    /// As the administrator, at the API server's own port. None until the control plane is up.
+    pub fn direct_access(&self, cluster: &str) -> Option<Access> {
+        let state = lock(&self.state);
+        lock(&state.hosted.get(cluster)?.plane).as_ref().map(ControlPlane::access)
+    }
+
+    /// The public port is bound before the API server starts, so that a cluster has its address from birth.
+    fn public_address(&self, cluster: &str) -> SocketAddr {
+        self.host(&mut lock(&self.state), cluster).map_or(self.sandbox, |hosted| hosted.address)
+    }
+
+    pub fn take_resizes(&self) -> Vec<ResizeRequest> {
+        std::mem::take(&mut lock(&self.outbox).resizes)
+    }
+
+    pub fn deleted_pods(&self) -> Vec<DeletedPod> {
+        lock(&self.outbox).deleted_pods.clone()
     }
 
     /// Starts, updates and ends control planes to match the world at `revision`.
@@ -100,7 +159,19 @@ impl Planes {
     }
 
     /// How following the world at `revision` went for a pool, or for all pools. None while it goes on.
+    /// Like a cloud operation, it does not wait for Nodes that are late to register.
     pub fn outcome(&self, cluster: &str, pool: Option<&str>, revision: u64) -> Option<Outcome> {
+        self.outcome_where(cluster, revision, |name, lag| {
+            pool.is_none_or(|pool| pool == name) && !matches!(lag, Lag::Joining)
+        })
+    }
+
+    /// Like [`Self::outcome`] for all pools, and waits for every Node to register.
+    pub fn outcome_with_all_nodes(&self, cluster: &str, revision: u64) -> Option<Outcome> {
+        self.outcome_where(cluster, revision, |_, _| true)
+    }
+
+    fn outcome_where(&self, cluster: &str, revision: u64, counts: impl Fn(&str, &Lag) -> bool) -> Option<Outcome> {
         let state = lock(&self.state);
         let Some(hosted) = state.hosted.get(cluster) else {
             return (self.programs.is_none() || state.revision >= Some(revision)).then_some(Outcome::Succeeded);
@@ -109,9 +180,9 @@ impl Planes {
         match report {
             Report::Broken(reason) => Some(Outcome::Failed(format!("ControlPlaneFailed: {reason}"))),
             Report::Followed { revision: followed, lags } if followed >= revision => {
-                match lags.into_iter().find(|(name, _)| pool.is_none_or(|pool| pool == name)) {
+                match lags.into_iter().find(|(name, lag)| counts(name, lag)) {
                     None => Some(Outcome::Succeeded),
-                    Some((_, Lag::Working)) => None,
+                    Some((_, Lag::Working | Lag::Joining)) => None,
                     Some((_, Lag::GaveUp(reason))) => Some(Outcome::Failed(reason)),
                 }
             }
@@ -143,28 +214,29 @@ impl Planes {
         let programs = self.programs.clone().filter(|_| !state.closed)?;
         if !state.hosted.contains_key(cluster) {
             let _runtime = self.runtime.enter();
-            let (wanted, orders) = watch::channel(None);
-            let (reporter, report) = watch::channel(Report::Starting);
+            let (wanted, orders) = channel(None);
+            let (reporter, report) = channel(Report::Starting);
             let (listener, plane) = (self.ports.listen(cluster), Arc::default());
             let address = listener.as_ref().map_or(self.sandbox, |(_, address)| *address);
             let (dir, pki, keeper) = (self.dir_of(cluster), self.pki.clone(), Arc::downgrade(&plane));
+            let (controls, outbox) = (self.controls.clone(), self.outbox.clone());
             let mut task = JoinSet::new();
             task.spawn(async move {
                 let run = async {
                     let (listener, _) = listener?;
-                    let plane = ControlPlane::start_in(&dir, &programs, &pki).await?;
-                    let (api, backend) = (plane.api().clone(), plane.access().address);
+                    let plane = ControlPlane::start_in(&dir, &programs, &pki, listener, &controls).await?;
+                    let api = plane.api().clone();
                     if let Some(keeper) = keeper.upgrade() {
                         *lock::<Option<ControlPlane>>(&keeper) = Some(plane);
                     }
-                    tokio::join!(forward(listener, backend), keep_following(&api, orders, &reporter));
+                    keep_following(&api, orders, &reporter, controls.conditions(), &outbox).await;
                     anyhow::Ok(())
                 };
                 if let Err(error) = run.await {
                     reporter.send_replace(Report::Broken(format!("{error:#}")));
                 }
             });
-            state.hosted.insert(cluster.to_owned(), Hosted { address, wanted, report, _plane: plane, _task: task });
+            state.hosted.insert(cluster.to_owned(), Hosted { address, wanted, report, plane, _task: task });
         }
         state.hosted.get(cluster)
     }
@@ -172,28 +244,29 @@ impl Planes {
 
 const DIR_PREFIX: &str = "control-plane-";
 
-/// The public port is bound before the API server has one, so that a cluster has its address from birth.
-async fn forward(listener: TcpListener, backend: SocketAddr) {
-    async fn relay(mut client: TcpStream, backend: SocketAddr) -> Result<()> {
-        let mut server = TcpStream::connect(backend).await?;
-        server.set_nodelay(true)?;
-        tokio::io::copy_bidirectional(&mut client, &mut server).await?;
-        Ok(())
-    }
-    accept_each(listener, |client| relay(client, backend)).await;
-}
-
 async fn keep_following(
     api: &KubeApi,
-    mut orders: watch::Receiver<Option<(u64, ClusterShape)>>,
-    reporter: &watch::Sender<Report>,
+    mut orders: Receiver<Option<(u64, ClusterShape)>>,
+    reporter: &Sender<Report>,
+    conditions: Receiver<Conditions>,
+    outbox: &Mutex<Outbox>,
 ) {
-    let mut follower = Follower::default();
+    let (mut follower, mut autoscaler) = (Follower::default(), Autoscaler::default());
     let mut matched = None;
     while orders.changed().await.is_ok() {
         let Some((revision, cluster)) = orders.borrow_and_update().clone() else { continue };
-        let lags =
-            if matched.as_ref() == Some(&cluster) { Ok(BTreeMap::new()) } else { follower.step(api, &cluster).await };
+        let conditions = conditions.borrow().clone();
+        let lags = match matched.as_ref() == Some(&cluster) {
+            true => Ok(BTreeMap::new()),
+            false => follower.step(api, &cluster, &conditions).await,
+        };
+        // A scan that fails is simply followed by the next.
+        let resizes = autoscaler.scan(api, &cluster, &conditions).await.unwrap_or_default();
+
+        let mut outbox = lock(outbox);
+        outbox.deleted_pods.append(&mut follower.deleted_pods);
+        let request = |(pool, resize)| ResizeRequest { cluster: cluster.id.clone(), pool, resize };
+        outbox.resizes.extend(resizes.into_iter().map(request));
         matched = lags.as_ref().is_ok_and(BTreeMap::is_empty).then_some(cluster);
         reporter.send_replace(match lags {
             Ok(lags) => Report::Followed { revision, lags },

@@ -1,15 +1,18 @@
 //! Makes a cluster's Nodes follow its pools.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::time::Duration;
 
-use anyhow::{Result, bail};
+use anyhow::Result;
 use http::Method;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use tokio::time::Instant;
 
+use super::drain::{DeletedPod, Headway, PoolDrain};
+use super::objects::{Labels, Node};
 use super::{ClusterShape, Drain, KubeApi, NodeShape, PoolShape, Taint, kubelet};
+use crate::conditions::Conditions;
 use crate::fields::Fields;
 
 /// How long a pool may make no headway. The clouds wait ten minutes or an hour.
@@ -18,16 +21,28 @@ const APPLIED_ANNOTATION: &str = "sandbox.poolwright/applied";
 
 /// What a pool last put on a Node, so that what others put there can be kept.
 #[derive(PartialEq, Serialize, Deserialize)]
-struct Applied {
-    pool: String,
-    labels: BTreeMap<String, String>,
-    taints: Vec<Taint>,
-    version: String,
+pub(super) struct Applied {
+    pub pool: String,
+    pub labels: Labels,
+    pub taints: Vec<Taint>,
+    pub version: String,
+    /// A drain has left the Node no room for pods. If the Node is wanted after all, it gets its room back.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub sealed: bool,
 }
 
 impl Applied {
-    fn of(node: &Value) -> Option<Self> {
-        serde_json::from_str(node.at("metadata.annotations").get(APPLIED_ANNOTATION)?.as_str()?).ok()
+    fn new(pool: &PoolShape, node: &NodeShape) -> Self {
+        let NodeShape { labels, taints, version, .. } = node.clone();
+        Self { pool: pool.name.clone(), labels, taints, version, sealed: false }
+    }
+
+    pub fn of(node: &Node) -> Option<Self> {
+        serde_json::from_str(node.metadata.annotation(APPLIED_ANNOTATION)?).ok()
+    }
+
+    pub fn annotations(&self) -> Result<Value> {
+        Ok(json!({APPLIED_ANNOTATION: serde_json::to_string(self)?}))
     }
 }
 
@@ -35,142 +50,155 @@ impl Applied {
 #[derive(Clone)]
 pub(super) enum Lag {
     Working,
+    /// All that is left is for new Nodes to register, which a cloud operation does not wait for.
+    Joining,
     GaveUp(String),
 }
 
 #[derive(Default)]
 pub(super) struct Follower {
-    /// Since when each pool has made no headway.
-    stalled: HashMap<String, Instant>,
+    /// By name.
+    pools: HashMap<String, PoolFollower>,
+    /// The Nodes of the first step join at once.
+    has_stepped: bool,
+    /// For the caller to take.
+    pub deleted_pods: Vec<DeletedPod>,
 }
 
 impl Follower {
     /// Takes every step that can be taken now, and returns the pools that need more.
-    pub async fn step(&mut self, api: &KubeApi, cluster: &ClusterShape) -> Result<BTreeMap<String, Lag>> {
-        let listed = api.get("/api/v1/nodes").await?;
-        let mut live: BTreeMap<String, Vec<&Value>> = BTreeMap::new();
-        for node in listed.items("items") {
-            if let Some(applied) = Applied::of(node) {
+    pub async fn step(
+        &mut self,
+        api: &KubeApi,
+        cluster: &ClusterShape,
+        conditions: &Conditions,
+    ) -> Result<BTreeMap<String, Lag>> {
+        let mut live: BTreeMap<String, Vec<Node>> = BTreeMap::new();
+        for node in api.list("/api/v1/nodes").await?.items {
+            if let Some(applied) = Applied::of(&node) {
                 live.entry(applied.pool).or_default().push(node);
             }
         }
         let gone = live.keys().filter(|name| cluster.pools.iter().all(|pool| pool.name != **name));
-        let gone: Vec<_> =
-            gone.map(|name| PoolShape { name: name.clone(), nodes: Vec::new(), drain: Drain::Delete }).collect();
+        let gone: Vec<_> = gone.map(|name| PoolShape::gone(name)).collect();
+        let node_join = if self.has_stepped { conditions.node_join } else { Duration::ZERO };
+        let conditions = Conditions { node_join, ..conditions.clone() };
+        self.has_stepped = true;
 
+        let mut earlier = std::mem::take(&mut self.pools);
         let mut lags = BTreeMap::new();
         for pool in cluster.pools.iter().chain(&gone) {
-            let since = self.stalled.remove(&pool.name).unwrap_or_else(Instant::now);
-            let out_of_patience = since.elapsed() > PATIENCE;
-            let drain =
-                if pool.drain == Drain::EvictThenDelete && out_of_patience { Drain::Delete } else { pool.drain };
-            let lag = match follow(api, pool, drain, live.get(&pool.name).map_or(&[], Vec::as_slice)).await {
-                Ok(true) => continue,
-                Ok(false) => Lag::Working,
-                Err(error) => {
-                    self.stalled.insert(pool.name.clone(), since);
-                    if out_of_patience { Lag::GaveUp(format!("{error:#}")) } else { Lag::Working }
-                }
-            };
-            lags.insert(pool.name.clone(), lag);
+            let mut follower = earlier.remove(&pool.name).unwrap_or_default();
+            let lag = follower.step(api, pool, live.get(&pool.name).map_or(&[], Vec::as_slice), &conditions).await;
+            self.deleted_pods.extend(follower.drain.deleted.drain(..).map(|pod| DeletedPod {
+                cluster: cluster.id.clone(),
+                pool: pool.name.clone(),
+                node: pod.spec.node_name,
+                namespace: pod.metadata.namespace,
+                name: pod.metadata.name,
+            }));
+            if let Some(lag) = lag {
+                lags.insert(pool.name.clone(), lag);
+                self.pools.insert(pool.name.clone(), follower);
+            }
         }
         Ok(lags)
     }
 }
 
-/// True if the Nodes now match the pool, false after some headway, and an error if there was none.
-async fn follow(api: &KubeApi, pool: &PoolShape, drain: Drain, live: &[&Value]) -> Result<bool> {
-    for shape in &pool.nodes {
-        let wanted = Applied {
-            pool: pool.name.clone(),
-            labels: shape.labels.clone(),
-            taints: shape.taints.clone(),
-            version: shape.version.clone(),
-        };
-        let annotations = json!({APPLIED_ANNOTATION: serde_json::to_string(&wanted)?});
-        let Some(node) = live.iter().find(|node| node.text("metadata.name") == shape.name) else {
-            let mut node = manifest(shape);
-            node.put("metadata.annotations", annotations);
-            api.call(Method::POST, "/api/v1/nodes", node).await?;
-            continue;
-        };
-        if let Some(applied) = Applied::of(node).filter(|applied| *applied != wanted) {
-            let mut patch = update(node, &applied, &wanted);
-            patch.put("metadata.annotations", annotations);
-            api.call(Method::PATCH, &path(node), patch).await?;
-            let status = json!({"status": manifest(shape).at("status")});
-            api.call(Method::PATCH, &format!("{}/status", path(node)), status).await?;
-        }
-    }
-
-    let mut leaving = live.to_vec();
-    leaving.retain(|node| pool.nodes.iter().all(|shape| shape.name != node.text("metadata.name")));
-    for node in leaving.iter().filter(|node| !node.flag("spec.unschedulable")) {
-        api.call(Method::PATCH, &path(node), json!({"spec": {"unschedulable": true}})).await?;
-    }
-    for node in leaving {
-        if !remove(api, node, drain).await? {
-            return Ok(false);
-        }
-    }
-    Ok(true)
+/// What is remembered of a pool until its Nodes match it.
+#[derive(Default)]
+struct PoolFollower {
+    /// The Nodes that have yet to register, each with the start of its delay once that has begun.
+    joining: HashMap<String, Option<Instant>>,
+    drain: PoolDrain,
+    blocked_since: Option<Instant>,
 }
 
-fn update(node: &Value, applied: &Applied, wanted: &Applied) -> Value {
-    let removed = applied.labels.keys().map(|key| (key, Value::Null));
-    let labels: Value = removed.chain(wanted.labels.iter().map(|(key, value)| (key, json!(value)))).collect();
-    let is_pools = |taint: &Value| {
-        let mut own = applied.taints.iter().chain(&wanted.taints);
-        own.any(|own| own.key == taint.text("key") && own.effect == taint.text("effect"))
-    };
-    let others = node.items("spec.taints").iter().filter(|taint| !is_pools(taint)).cloned();
-    let taints: Value = others.chain(wanted.taints.iter().map(|taint| json!(taint))).collect();
-    json!({
-        "metadata": {"resourceVersion": node.at("metadata.resourceVersion"), "labels": labels},
-        "spec": {"taints": taints},
-    })
-}
-
-/// Empties a cordoned Node, and deletes it once it is empty. Answers as [`follow`] does.
-async fn remove(api: &KubeApi, node: &Value, drain: Drain) -> Result<bool> {
-    let name = node.text("metadata.name");
-    let pods = api.get(&format!("/api/v1/pods?fieldSelector=spec.nodeName%3D{name}")).await?;
-    let is_daemon =
-        |pod: &&Value| pod.items("metadata.ownerReferences").iter().any(|owner| owner.text("kind") == "DaemonSet");
-    let (mut evicted, mut blocker) = (false, None);
-    if drain != Drain::Delete {
-        for pod in pods.items("items").iter().filter(|pod| !is_daemon(pod) && !pod.has("metadata.deletionTimestamp")) {
-            let (namespace, pod_name) = (pod.text("metadata.namespace"), pod.text("metadata.name"));
-            let eviction = json!({"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": pod_name}});
-            let reply = api.send(Method::POST, &format!("{}/eviction", kubelet::path(pod)), eviction).await?;
-            if reply.is_success() || reply.status == 404 {
-                evicted = true;
-            } else {
-                blocker = Some(format!("{namespace}/{pod_name}: {}", reply.body.text("message")));
+impl PoolFollower {
+    async fn step(&mut self, api: &KubeApi, pool: &PoolShape, live: &[Node], conditions: &Conditions) -> Option<Lag> {
+        let since = self.blocked_since.take().unwrap_or_else(Instant::now);
+        let out_of_patience = since.elapsed() > PATIENCE;
+        let force = out_of_patience && pool.drain == Drain::EvictThenDelete;
+        let headway = self.follow(api, pool, live, conditions, force).await;
+        match headway.unwrap_or_else(|error| Headway::Blocked(format!("{error:#}"))) {
+            Headway::Done if self.joining.is_empty() => None,
+            Headway::Done => Some(Lag::Joining),
+            Headway::Made => Some(Lag::Working),
+            Headway::Blocked(reason) => {
+                self.blocked_since = Some(since);
+                Some(if out_of_patience { Lag::GaveUp(reason) } else { Lag::Working })
             }
         }
     }
-    match blocker {
-        Some(_) if evicted => return Ok(false),
-        Some(blocker) => bail!("PodDrainFailure: Drain of node {name} failed when evicting pod {blocker}"),
-        None => {}
+
+    async fn follow(
+        &mut self,
+        api: &KubeApi,
+        pool: &PoolShape,
+        live: &[Node],
+        conditions: &Conditions,
+        force: bool,
+    ) -> Result<Headway> {
+        let wanted: HashSet<_> = pool.nodes.iter().map(|shape| &shape.name).collect();
+        let (staying, leaving): (Vec<_>, Vec<_>) = live.iter().partition(|node| wanted.contains(&node.metadata.name));
+        let staying: HashMap<_, _> = staying.into_iter().map(|node| (&node.metadata.name, node)).collect();
+        // An operation that replaces Nodes cannot end before the new ones are there, so their delay begins at once.
+        let delay_may_begin = !pool.has_operation || !leaving.is_empty();
+        self.joining.retain(|name, _| wanted.contains(name) && !staying.contains_key(name));
+        for shape in &pool.nodes {
+            if let Some(node) = staying.get(&shape.name) {
+                update(api, node, shape, &Applied::new(pool, shape)).await?;
+                continue;
+            }
+            let since = self.joining.entry(shape.name.clone()).or_default();
+            *since = since.or_else(|| delay_may_begin.then(Instant::now));
+            if since.map_or(Duration::ZERO, |since| since.elapsed()) >= conditions.node_join {
+                register(api, shape, &Applied::new(pool, shape), conditions).await?;
+                self.joining.remove(&shape.name);
+            }
+        }
+        if !leaving.is_empty() && !self.joining.is_empty() {
+            return Ok(Headway::Made);
+        }
+        self.drain.step(api, &leaving, pool.drain, force).await
     }
-    api.send(Method::DELETE, &path(node), Value::Null).await?;
-    for pod in pods.items("items") {
-        let options = json!({"gracePeriodSeconds": 0, "preconditions": {"uid": pod.at("metadata.uid")}});
-        api.send(Method::DELETE, &kubelet::path(pod), options).await?;
-    }
-    Ok(true)
 }
 
-fn path(node: &Value) -> String {
-    format!("/api/v1/nodes/{}", node.text("metadata.name"))
+async fn register(api: &KubeApi, shape: &NodeShape, applied: &Applied, conditions: &Conditions) -> Result<()> {
+    let mut node = manifest(shape);
+    node.put("metadata.annotations", applied.annotations()?);
+    if conditions.is_not_ready(&shape.all_labels()) {
+        kubelet::make_unreachable(&mut node);
+    }
+    api.call(Method::POST, "/api/v1/nodes", node).await.map(drop)
+}
+
+async fn update(api: &KubeApi, node: &Node, shape: &NodeShape, wanted: &Applied) -> Result<()> {
+    let Some(applied) = Applied::of(node).filter(|applied| applied != wanted) else { return Ok(()) };
+    let removed = applied.labels.keys().map(|key| (key, Value::Null));
+    let labels: Value = removed.chain(wanted.labels.iter().map(|(key, value)| (key, json!(value)))).collect();
+    let is_pools = |taint: &Taint| {
+        applied.taints.iter().chain(&wanted.taints).any(|own| own.key == taint.key && own.effect == taint.effect)
+    };
+    let others = node.spec.taints.iter().filter(|it| !is_pools(&it.taint)).map(|taint| json!(taint));
+    let taints: Value = others.chain(wanted.taints.iter().map(|taint| json!(taint))).collect();
+    let patch = json!({
+        "metadata": {
+            "resourceVersion": node.metadata.resource_version, "labels": labels, "annotations": wanted.annotations()?,
+        },
+        "spec": {"taints": taints},
+    });
+    api.call(Method::PATCH, &node.path(), patch).await?;
+
+    // A change to the pool does not make a NotReady Node Ready.
+    let mut status = manifest(shape)["status"].take();
+    status.clear("conditions");
+    api.call(Method::PATCH, &format!("{}/status", node.path()), json!({"status": status})).await.map(drop)
 }
 
 pub(super) fn manifest(node: &NodeShape) -> Value {
-    let mut labels = json!(node.labels);
-    labels
-        .fill(json!({"kubernetes.io/hostname": node.name, "kubernetes.io/os": "linux", "kubernetes.io/arch": "amd64"}));
+    let labels = node.all_labels();
     json!({
         "apiVersion": "v1", "kind": "Node",
         "metadata": {"name": node.name, "labels": labels},
@@ -181,7 +209,7 @@ pub(super) fn manifest(node: &NodeShape) -> Value {
             "addresses": [{"type": "Hostname", "address": node.name}],
             "nodeInfo": {
                 "kubeletVersion": format!("v{}", node.version),
-                "operatingSystem": labels["kubernetes.io/os"], "architecture": labels["kubernetes.io/arch"],
+                "operatingSystem": labels.get("kubernetes.io/os"), "architecture": labels.get("kubernetes.io/arch"),
             },
         },
     })

@@ -32,6 +32,11 @@ impl Programs {
         Self { scheduler: None, controllers: None, ..self }
     }
 
+    /// Whether pods get scheduled, or marked Unschedulable.
+    pub fn has_scheduler(&self) -> bool {
+        self.scheduler.is_some()
+    }
+
     fn search(dirs: &[PathBuf]) -> Option<Self> {
         let find = |name| std::path::absolute(dirs.iter().map(|dir| dir.join(name)).find(|path| path.is_file())?).ok();
         Some(Self {

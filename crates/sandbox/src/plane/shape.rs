@@ -17,6 +17,41 @@ pub(crate) struct PoolShape {
     pub nodes: Vec<NodeShape>,
     /// How a node that is not in `nodes` is emptied before it goes. A pool that is being deleted has no nodes.
     pub drain: Drain,
+    /// Whether a cloud operation is running on the pool or on its whole cluster.
+    pub has_operation: bool,
+    /// None unless the pool has autoscaling switched on.
+    pub autoscaling: Option<Autoscaling>,
+}
+
+impl PoolShape {
+    /// A pool that the cloud no longer has, but whose Nodes are still there.
+    pub(super) fn gone(name: &str) -> Self {
+        Self { name: name.to_owned(), nodes: Vec::new(), drain: Drain::Delete, has_operation: false, autoscaling: None }
+    }
+
+    /// Whether the autoscaler may make this change now.
+    pub fn allows(&self, resize: &Resize) -> bool {
+        self.autoscaling.as_ref().filter(|_| !self.has_operation).is_some_and(|autoscaling| match resize {
+            Resize::Add(name) => autoscaling.addable.iter().any(|node| node.name == *name),
+            Resize::Remove(name) => autoscaling.removable.contains(name),
+        })
+    }
+}
+
+/// The changes of one node that would keep a pool within its autoscaling bounds.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Autoscaling {
+    /// The next node of each zone that may grow, the preferred one first.
+    pub addable: Vec<NodeShape>,
+    /// By name.
+    pub removable: Vec<String>,
+}
+
+/// A change that the autoscaler makes to a pool, with the name of the Node.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum Resize {
+    Add(String),
+    Remove(String),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -54,6 +89,14 @@ impl NodeShape {
             version: "1.34.3".to_owned(),
             provider_id: String::new(),
         }
+    }
+
+    /// Its labels, with those that every kubelet adds.
+    pub(super) fn all_labels(&self) -> BTreeMap<String, String> {
+        let added =
+            [("kubernetes.io/hostname", &*self.name), ("kubernetes.io/os", "linux"), ("kubernetes.io/arch", "amd64")];
+        let added = added.map(|(key, value)| (key.to_owned(), value.to_owned()));
+        added.into_iter().chain(self.labels.clone()).collect()
     }
 }
 

@@ -1,0 +1,170 @@
+//! A cloud's own drain: cordons the Nodes that leave a pool, empties them and deletes them.
+
+use std::collections::{HashMap, HashSet};
+
+use anyhow::Result;
+use http::Method;
+use jiff::{SignedDuration, Timestamp};
+use serde_json::{Value, json};
+
+use super::kubelet::CONTAINER_CREATING;
+use super::nodes::Applied;
+use super::objects::{Node, Pod, PodDisruptionBudget};
+use super::{Drain, KubeApi, Taint};
+use crate::fields::Fields;
+
+/// A second pass takes the pods that the scheduler placed before it saw the cordon. Any after that go with the Node.
+const PASSES: u8 = 2;
+/// `deletionTimestamp` is rounded down to a second, and the kubelet needs a moment to act.
+const GRACE_SLACK: SignedDuration = SignedDuration::from_secs(2);
+
+/// A pod that was still running, and could have been moved, when its pool was deleted with budgets off.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct DeletedPod {
+    /// As [`crate::Sandbox::clusters`] gives it.
+    pub cluster: String,
+    pub pool: String,
+    pub node: String,
+    pub namespace: String,
+    pub name: String,
+}
+
+pub(super) enum Headway {
+    Done,
+    /// Something changed, or a pod that the drain waits for is starting or stopping.
+    Made,
+    /// With the reason, in the words of a failed operation.
+    Blocked(String),
+}
+
+/// The drain of one pool, from one step to the next.
+#[derive(Default)]
+pub(super) struct PoolDrain {
+    /// By Node name.
+    nodes: HashMap<String, NodeDrain>,
+    /// Pods that [`Drain::Delete`] has deleted, for the caller to take.
+    pub deleted: Vec<Pod>,
+}
+
+#[derive(Default)]
+struct NodeDrain {
+    /// The uids of the pods that were on the Node when the present pass began.
+    awaited: HashSet<String>,
+    passes: u8,
+}
+
+impl PoolDrain {
+    /// Takes every step that can be taken now. `force` deletes the pods that would otherwise be evicted.
+    pub async fn step(&mut self, api: &KubeApi, leaving: &[&Node], drain: Drain, force: bool) -> Result<Headway> {
+        self.nodes.retain(|name, _| leaving.iter().any(|node| node.metadata.name == *name));
+        for node in leaving.iter().filter(|node| !node.spec.unschedulable) {
+            api.call(Method::PATCH, &node.path(), json!({"spec": {"unschedulable": true}})).await?;
+        }
+        let evicts = drain != Drain::Delete && !force;
+        let mut headway = Headway::Done;
+        for node in leaving {
+            let pods = pods_on(api, node).await?;
+            let awaited = self.nodes.entry(node.metadata.name.clone()).or_default().awaited(node, &pods);
+            if awaited.is_empty() {
+                delete_node(api, node).await?;
+            } else if evicts {
+                // An evicting drain empties one Node after another.
+                return evict_all(api, node, &awaited).await;
+            } else {
+                headway = Headway::Made;
+                for pod in awaited.into_iter().filter(|pod| !pod.is_terminating()) {
+                    if drain == Drain::Delete {
+                        self.deleted.push(pod.clone());
+                    }
+                    delete_pod(api, pod, None).await?;
+                }
+            }
+        }
+        Ok(headway)
+    }
+}
+
+impl NodeDrain {
+    /// The pods that must go before the Node does.
+    fn awaited<'a>(&mut self, node: &Node, pods: &'a [Pod]) -> Vec<&'a Pod> {
+        // No kubelet stops a pod on a NotReady Node, and no pod is waited for beyond its grace period.
+        let is_stopping = |pod: &Pod| {
+            let grace_ends = pod.metadata.deletion_timestamp.filter(|_| !node.is_not_ready());
+            grace_ends.is_some_and(|end| Timestamp::now().duration_since(end) < GRACE_SLACK)
+        };
+        let mut pods: Vec<_> =
+            pods.iter().filter(|pod| pod.is_movable() || (is_stopping(pod) && !pod.belongs_to_node())).collect();
+        if self.passes < PASSES && !pods.iter().any(|pod| self.awaited.contains(&pod.metadata.uid)) {
+            self.passes += 1;
+            self.awaited = pods.iter().map(|pod| pod.metadata.uid.clone()).collect();
+        }
+        pods.retain(|pod| self.awaited.contains(&pod.metadata.uid));
+        pods
+    }
+}
+
+async fn evict_all(api: &KubeApi, node: &Node, pods: &[&Pod]) -> Result<Headway> {
+    let cordon =
+        Taint { key: "node.kubernetes.io/unschedulable".into(), value: "".into(), effect: "NoSchedule".into() };
+    if pods.iter().any(|pod| pod.tolerates(&cordon)) && seal(api, node).await? {
+        return Ok(Headway::Made);
+    }
+    let mut refusals = Vec::new();
+    for pod in pods.iter().filter(|pod| !pod.is_terminating()) {
+        let eviction = json!({"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": pod.metadata.name}});
+        let reply = api.send(Method::POST, &format!("{}/eviction", pod.path()), eviction).await?;
+        if !reply.is_success() && reply.status != 404 {
+            refusals.push((*pod, reply.body.text("message").to_owned()));
+        }
+    }
+    let Some((pod, message)) = refusals.first().filter(|_| refusals.len() == pods.len()) else {
+        return Ok(Headway::Made);
+    };
+    let refused: Vec<_> = refusals.iter().map(|(pod, _)| *pod).collect();
+    if is_replacement_starting(api, &refused).await? {
+        return Ok(Headway::Made);
+    }
+    let (node, namespace, pod) = (&node.metadata.name, &pod.metadata.namespace, &pod.metadata.name);
+    Ok(Headway::Blocked(format!(
+        "PodDrainFailure: Drain of node {node} failed when evicting pod {namespace}/{pod}: {message}"
+    )))
+}
+
+/// Leaves a Node no room for pods, and says whether that is new.
+///
+/// The scheduler puts a pod that tolerates the cordon back on the emptiest Node, which is the one being drained.
+/// Those pods would all go down with the Node, whatever their budget says.
+async fn seal(api: &KubeApi, node: &Node) -> Result<bool> {
+    let Some(applied) = Applied::of(node).filter(|applied| !applied.sealed) else { return Ok(false) };
+    let annotations = Applied { sealed: true, ..applied }.annotations()?;
+    let patch = json!({"metadata": {"annotations": annotations}, "status": {"allocatable": {"pods": "0"}}});
+    api.call(Method::PATCH, &format!("{}/status", node.path()), patch).await.map(|_| true)
+}
+
+/// Whether the budget of any of these pods is about to have one more healthy pod.
+async fn is_replacement_starting(api: &KubeApi, refused: &[&Pod]) -> Result<bool> {
+    let budgets = api.list::<PodDisruptionBudget>("/apis/policy/v1/poddisruptionbudgets").await?.items;
+    let pending = api.list::<Pod>("/api/v1/pods?fieldSelector=status.phase%3DPending").await?.items;
+    let mut starting = pending.iter().filter(|pod| pod.waiting_reason() == Some(CONTAINER_CREATING));
+    Ok(starting.any(|starting| {
+        budgets.iter().any(|budget| budget.selects(starting) && refused.iter().any(|pod| budget.selects(pod)))
+    }))
+}
+
+/// Also removes the pods that are left on it, which the pod garbage collector would take a minute to do.
+async fn delete_node(api: &KubeApi, node: &Node) -> Result<()> {
+    api.send(Method::DELETE, &node.path(), Value::Null).await?;
+    for pod in pods_on(api, node).await? {
+        delete_pod(api, &pod, Some(0)).await?;
+    }
+    Ok(())
+}
+
+async fn delete_pod(api: &KubeApi, pod: &Pod, grace_seconds: Option<u64>) -> Result<()> {
+    let options = json!({"gracePeriodSeconds": grace_seconds, "preconditions": {"uid": pod.metadata.uid}});
+    api.send(Method::DELETE, &pod.path(), options).await.map(drop)
+}
+
+async fn pods_on(api: &KubeApi, node: &Node) -> Result<Vec<Pod>> {
+    Ok(api.list(&format!("/api/v1/pods?fieldSelector=spec.nodeName%3D{}", node.metadata.name)).await?.items)
+}

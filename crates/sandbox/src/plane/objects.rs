@@ -1,0 +1,338 @@
+//! The fields of Kubernetes objects that the sandbox and its tests read. An absent field reads as its zero value.
+
+use std::collections::BTreeMap;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::Taint;
+
+pub type Labels = BTreeMap<String, String>;
+
+#[derive(Clone, Debug, Deserialize)]
+pub struct List<T> {
+    pub metadata: Metadata,
+    pub items: Vec<T>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Metadata {
+    pub name: String,
+    pub namespace: String,
+    pub uid: String,
+    pub resource_version: String,
+    pub labels: Labels,
+    pub annotations: BTreeMap<String, String>,
+    pub owner_references: Vec<OwnerReference>,
+    pub creation_timestamp: Option<Timestamp>,
+    /// When the grace period of a deleted object ends.
+    pub deletion_timestamp: Option<Timestamp>,
+    pub deletion_grace_period_seconds: Option<u64>,
+}
+
+impl Metadata {
+    pub fn controller(&self) -> Option<&OwnerReference> {
+        self.owner_references.iter().find(|owner| owner.controller)
+    }
+
+    pub fn annotation(&self, key: &str) -> Option<&str> {
+        self.annotations.get(key).map(String::as_str)
+    }
+
+    /// Whether the annotation is there, with any value but `false`.
+    pub(crate) fn has_flag(&self, key: &str) -> bool {
+        self.annotation(key).is_some_and(|value| value != "false")
+    }
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default)]
+pub struct OwnerReference {
+    pub kind: String,
+    pub name: String,
+    pub uid: String,
+    pub controller: bool,
+}
+
+/// One entry of a pod's or a Node's `status.conditions`.
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default)]
+pub struct StatusCondition {
+    pub r#type: String,
+    pub status: String,
+    pub reason: String,
+    pub message: String,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default)]
+pub struct Pod {
+    pub metadata: Metadata,
+    pub spec: PodSpec,
+    pub status: PodStatus,
+}
+
+impl Pod {
+    pub fn path(&self) -> String {
+        format!("/api/v1/namespaces/{}/pods/{}", self.metadata.namespace, self.metadata.name)
+    }
+
+    pub fn condition(&self, kind: &str) -> Option<&StatusCondition> {
+        self.status.conditions.iter().find(|condition| condition.r#type == kind)
+    }
+
+    /// Whether it serves: its Ready condition is true, and it is not being deleted.
+    pub fn is_ready(&self) -> bool {
+        !self.is_terminating() && self.condition("Ready").is_some_and(|ready| ready.status == "True")
+    }
+
+    pub fn is_terminating(&self) -> bool {
+        self.metadata.deletion_timestamp.is_some()
+    }
+
+    pub fn is_finished(&self) -> bool {
+        matches!(self.status.phase.as_str(), "Succeeded" | "Failed")
+    }
+
+    /// Whether it is a DaemonSet's pod or a static one. Those live and die with their Node.
+    pub fn belongs_to_node(&self) -> bool {
+        self.metadata.controller().is_some_and(|owner| owner.kind == "DaemonSet")
+            || self.metadata.annotation("kubernetes.io/config.mirror").is_some()
+    }
+
+    /// Whether a drain has yet to move it.
+    pub fn is_movable(&self) -> bool {
+        !(self.belongs_to_node() || self.is_finished() || self.is_terminating())
+    }
+
+    /// Why its first waiting container waits, such as `ContainerCreating`.
+    pub fn waiting_reason(&self) -> Option<&str> {
+        self.status.container_statuses.iter().find_map(|status| Some(status.state.waiting.as_ref()?.reason.as_str()))
+    }
+
+    pub(crate) fn tolerates(&self, taint: &Taint) -> bool {
+        self.spec.tolerations.iter().any(|toleration| {
+            let pair_matches = match toleration.operator.as_str() {
+                "Exists" => toleration.key.is_empty() || toleration.key == taint.key,
+                _ => toleration.key == taint.key && toleration.value == taint.value,
+            };
+            pair_matches && (toleration.effect.is_empty() || toleration.effect == taint.effect)
+        })
+    }
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct PodSpec {
+    /// Empty until the pod is scheduled.
+    pub node_name: String,
+    pub(crate) node_selector: Labels,
+    pub(crate) affinity: Affinity,
+    tolerations: Vec<Toleration>,
+    pub(crate) containers: Vec<Container>,
+    pub(crate) init_containers: Vec<Container>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub(crate) struct Affinity {
+    pub node_affinity: NodeAffinity,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+pub(crate) struct NodeAffinity {
+    #[serde(rename = "requiredDuringSchedulingIgnoredDuringExecution")]
+    pub required: Option<NodeSelector>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub(crate) struct NodeSelector {
+    pub node_selector_terms: Vec<NodeSelectorTerm>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub(crate) struct NodeSelectorTerm {
+    pub match_expressions: Vec<Requirement>,
+    pub match_fields: Vec<Requirement>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default)]
+struct Toleration {
+    key: String,
+    operator: String,
+    value: String,
+    effect: String,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub(crate) struct Container {
+    pub name: String,
+    pub image: String,
+    pub resources: Resources,
+    /// `Always` makes an init container a sidecar.
+    pub restart_policy: String,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default)]
+pub(crate) struct Resources {
+    pub requests: BTreeMap<String, String>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct PodStatus {
+    pub phase: String,
+    pub(crate) start_time: Option<Timestamp>,
+    conditions: Vec<StatusCondition>,
+    container_statuses: Vec<ContainerStatus>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default)]
+struct ContainerStatus {
+    state: ContainerState,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+struct ContainerState {
+    waiting: Option<Waiting>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default)]
+struct Waiting {
+    reason: String,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default)]
+pub struct Node {
+    pub metadata: Metadata,
+    pub spec: NodeSpec,
+    pub status: NodeStatus,
+}
+
+impl Node {
+    pub fn path(&self) -> String {
+        format!("/api/v1/nodes/{}", self.metadata.name)
+    }
+
+    pub fn ready_condition(&self) -> Option<&StatusCondition> {
+        self.status.conditions.iter().find(|condition| condition.r#type == "Ready")
+    }
+
+    /// Whether its Ready condition is `False` or `Unknown`. A Node made by hand with no status is not NotReady.
+    pub fn is_not_ready(&self) -> bool {
+        self.ready_condition().is_some_and(|ready| ready.status != "True")
+    }
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default)]
+pub struct NodeSpec {
+    pub unschedulable: bool,
+    pub taints: Vec<NodeTaint>,
+}
+
+/// A taint with all its fields, so that a list of them can be written back unchanged.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct NodeTaint {
+    #[serde(flatten)]
+    pub taint: Taint,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub time_added: Option<Timestamp>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default)]
+pub struct NodeStatus {
+    pub allocatable: BTreeMap<String, String>,
+    conditions: Vec<StatusCondition>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default)]
+pub struct PodDisruptionBudget {
+    pub metadata: Metadata,
+    pub spec: PodDisruptionBudgetSpec,
+}
+
+impl PodDisruptionBudget {
+    /// An empty selector selects every pod of the namespace, and an absent one selects none.
+    pub fn selects(&self, pod: &Pod) -> bool {
+        self.metadata.namespace == pod.metadata.namespace
+            && self.spec.selector.as_ref().is_some_and(|selector| selector.matches(&pod.metadata.labels))
+    }
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct PodDisruptionBudgetSpec {
+    selector: Option<LabelSelector>,
+    pub min_available: Option<IntOrPercent>,
+    pub max_unavailable: Option<IntOrPercent>,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(untagged)]
+pub enum IntOrPercent {
+    Int(usize),
+    /// Such as `25%`.
+    Percent(String),
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct LabelSelector {
+    match_labels: Labels,
+    match_expressions: Vec<Requirement>,
+}
+
+impl LabelSelector {
+    fn matches(&self, labels: &Labels) -> bool {
+        has_all(labels, &self.match_labels) && self.match_expressions.iter().all(|it| it.accepts(labels.get(&it.key)))
+    }
+}
+
+pub(crate) fn has_all(labels: &Labels, wanted: &Labels) -> bool {
+    wanted.iter().all(|(key, value)| labels.get(key) == Some(value))
+}
+
+/// One expression of a label selector or a node selector.
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default)]
+pub(crate) struct Requirement {
+    pub key: String,
+    operator: String,
+    values: Vec<String>,
+}
+
+impl Requirement {
+    /// `value` is what the object has under this requirement's key.
+    pub fn accepts(&self, value: Option<&String>) -> bool {
+        let is_listed = value.is_some_and(|value| self.values.contains(value));
+        let number = |text: Option<&String>| text?.parse::<i64>().ok();
+        let numbers = number(value).zip(number(self.values.first()));
+        match self.operator.as_str() {
+            "In" => is_listed,
+            "NotIn" => !is_listed,
+            "Exists" => value.is_some(),
+            "DoesNotExist" => value.is_none(),
+            "Gt" => numbers.is_some_and(|(value, bound)| value > bound),
+            "Lt" => numbers.is_some_and(|(value, bound)| value < bound),
+            _ => false,
+        }
+    }
+}
+
+/// The present moment as Kubernetes writes it, in whole seconds.
+pub(crate) fn now() -> String {
+    Timestamp::now().strftime("%FT%TZ").to_string()
+}
