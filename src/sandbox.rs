@@ -3,12 +3,14 @@
 use std::collections::BTreeSet;
 use std::ffi::OsString;
 use std::io::ErrorKind;
+use std::ops::Range;
 use std::path::PathBuf;
 use std::process::{Command, ExitCode, ExitStatus};
 use std::time::Duration;
 
-use anyhow::{Context, Result};
-use poolwright_sandbox::{Options, Programs, Sandbox};
+use anyhow::{Context, Result, bail, ensure};
+use poolwright_sandbox::{Conditions, Controls, Options, Programs, Sandbox};
+use tokio::time::{Instant, sleep};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -24,16 +26,120 @@ pub struct Args {
     /// The program to run, and its arguments
     #[arg(last = true, required = true, value_name = "COMMAND")]
     command: Vec<OsString>,
+    #[command(flatten)]
+    conditions: ConditionArgs,
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Conditions in the clusters, which need control planes")]
+struct ConditionArgs {
+    /// How long a pod takes to become Ready [default: 0]
+    #[arg(long, value_name = "SECONDS", value_parser = seconds, allow_negative_numbers = true)]
+    pod_start_seconds: Option<Duration>,
+    /// How long a deleted pod stays Terminating, at most its grace period [default: 0]
+    #[arg(long, value_name = "SECONDS", value_parser = seconds, allow_negative_numbers = true)]
+    pod_stop_seconds: Option<Duration>,
+    /// Pods cannot pull their images on Nodes with this label; can be repeated
+    #[arg(long, value_name = "KEY=VALUE", value_parser = label)]
+    broken_nodes: Vec<(String, String)>,
+    /// How long after a cloud operation ends its new Nodes register [default: 0]
+    #[arg(long, value_name = "SECONDS", value_parser = seconds, allow_negative_numbers = true)]
+    node_join_seconds: Option<Duration>,
+    /// Nodes with this label are NotReady; can be repeated
+    #[arg(long, value_name = "KEY=VALUE", value_parser = label)]
+    not_ready_nodes: Vec<(String, String)>,
+    /// Add and remove the nodes of pools that have autoscaling switched on
+    #[arg(long)]
+    autoscaler: bool,
+    /// How long a Node must be empty before the autoscaler removes it [default: 600]
+    #[arg(long, value_name = "SECONDS", value_parser = seconds, allow_negative_numbers = true, requires = "autoscaler")]
+    scale_down_seconds: Option<Duration>,
+    /// Take the Kubernetes APIs away for SECONDS, START seconds after the command starts; can be repeated
+    #[arg(long, value_name = "START:SECONDS", value_parser = outage)]
+    api_outage: Vec<Range<Duration>>,
+}
+
+impl ConditionArgs {
+    /// Refuses a flag that would have no effect with these programs.
+    fn check(&self, programs: Option<&Programs>, no_control_planes: bool) -> Result<()> {
+        let flags = [
+            ("--pod-start-seconds", self.pod_start_seconds.is_some()),
+            ("--pod-stop-seconds", self.pod_stop_seconds.is_some()),
+            ("--broken-nodes", !self.broken_nodes.is_empty()),
+            ("--node-join-seconds", self.node_join_seconds.is_some()),
+            ("--not-ready-nodes", !self.not_ready_nodes.is_empty()),
+            ("--autoscaler", self.autoscaler),
+            ("--api-outage", !self.api_outage.is_empty()),
+        ];
+        let Some((flag, _)) = flags.into_iter().find(|(_, is_given)| *is_given) else { return Ok(()) };
+        ensure!(!no_control_planes, "{flag} needs control planes: leave out either it or --no-control-planes");
+        let Some(programs) = programs else {
+            bail!("{flag} needs control planes: put etcd and kube-apiserver on PATH");
+        };
+        ensure!(!self.autoscaler || programs.has_scheduler(), "--autoscaler needs kube-scheduler: put it on PATH");
+        Ok(())
+    }
+
+    fn conditions(&self) -> Conditions {
+        let default = Conditions::default();
+        Conditions {
+            pod_start: self.pod_start_seconds.unwrap_or(default.pod_start),
+            pod_stop: self.pod_stop_seconds.unwrap_or(default.pod_stop),
+            broken_nodes: self.broken_nodes.clone(),
+            node_join: self.node_join_seconds.unwrap_or(default.node_join),
+            not_ready_nodes: self.not_ready_nodes.clone(),
+            autoscaler: self.autoscaler,
+            scale_down_after: self.scale_down_seconds.unwrap_or(default.scale_down_after),
+        }
+    }
+}
+
+fn seconds(text: &str) -> Result<Duration> {
+    let time = text.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
+    time.context("expected a number of seconds that is not negative, such as 3 or 0.5")
+}
+
+/// Refuses what no Node's label can be, such as a selector with `!=` or a list, as it would silently match nothing.
+fn label(text: &str) -> Result<(String, String)> {
+    let consists_of = |text: &str, marks: &str| text.chars().all(|it| it.is_ascii_alphanumeric() || marks.contains(it));
+    match text.split_once('=') {
+        Some((key, value)) if !key.is_empty() && consists_of(key, "-_./") && consists_of(value, "-_.") => {
+            Ok((key.to_owned(), value.to_owned()))
+        }
+        _ => bail!("expected one Node label, such as agentpool=web"),
+    }
+}
+
+/// The times at which an outage begins and ends, counted from the start of the command.
+fn outage(text: &str) -> Result<Range<Duration>> {
+    let times = text.split_once(':').and_then(|(start, length)| seconds(start).ok().zip(seconds(length).ok()));
+    let (start, length) = times.context("expected two numbers of seconds, such as 10:5 for 5 seconds after 10")?;
+    ensure!(!length.is_zero(), "an outage must last longer than 0 seconds");
+    Ok(start..start.saturating_add(length))
+}
+
+/// Outages that overlap make one longer outage.
+async fn play_outages(mut outages: Vec<Range<Duration>>, controls: Controls) {
+    outages.sort_by_key(|outage| outage.start);
+    let (started, mut end) = (Instant::now(), Duration::ZERO);
+    for outage in outages {
+        sleep(outage.start.saturating_sub(started.elapsed())).await;
+        end = end.max(outage.end);
+        controls.take_api_away(end - outage.start);
+    }
 }
 
 #[tokio::main]
 pub async fn run(args: Args) -> Result<ExitCode> {
     let (program, arguments) = args.command.split_first().context("no command was given")?;
     let mut signals = signals::Signals::catch()?;
+    let programs = Programs::on_path().filter(|_| !args.no_control_planes);
+    args.conditions.check(programs.as_ref(), args.no_control_planes)?;
     let options = Options {
         dir: args.dir,
         operation_time: Duration::from_secs(args.operation_seconds.into()),
-        programs: Programs::on_path().filter(|_| !args.no_control_planes),
+        programs,
+        conditions: args.conditions.conditions(),
         ..Options::default()
     };
     let sandbox = tokio::select! {
@@ -41,6 +147,7 @@ pub async fn run(args: Args) -> Result<ExitCode> {
         code = signals.any() => return Ok(code),
     };
 
+    tokio::spawn(play_outages(args.conditions.api_outage, sandbox.controls()));
     let mut command = Command::new(program);
     sandbox.configure(command.args(arguments));
     let child = match tokio::process::Command::from(command).spawn() {
