@@ -90,9 +90,10 @@ pub fn kit() -> &'static Kit {
     KIT.get().unwrap_or_else(|| unreachable!("the kit is used inside with_kit"))
 }
 
-/// Runs the tests that the command line selects.
+/// Runs the tests that the command line selects. Most of them mostly wait, so by default two run on each core.
 pub fn main(binary: &str, tests: impl FnOnce() -> Result<Vec<Trial>>) -> Result<ExitCode> {
-    let arguments = Arguments::from_args();
+    let mut arguments = Arguments::from_args();
+    arguments.test_threads.get_or_insert_with(|| 2 * std::thread::available_parallelism().map_or(1, usize::from));
     with_kit(binary, Launch::Quick, || Ok(libtest_mimic::run(&arguments, tests()?).exit_code()))
 }
 

@@ -1,6 +1,6 @@
 //! A control plane's administrator, for setting a scene and judging it.
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use poolwright_sandbox::{Access, KubeApi, Method};
 use serde_json::Value;
 
@@ -9,13 +9,24 @@ use crate::kit;
 /// A blocking [`KubeApi`].
 #[derive(Clone)]
 pub struct Kubernetes {
+    /// For other programs. For a cloud's cluster it names the public port, which an outage closes.
     pub access: Access,
-    api: KubeApi,
+    pub(crate) api: KubeApi,
 }
 
 impl Kubernetes {
     pub fn new(access: Access) -> Result<Self> {
         Ok(Self { api: KubeApi::new(&access)?, access })
+    }
+
+    /// Sends its own requests to `direct`, so that they get through during an outage.
+    pub(crate) fn with_direct_port(access: Access, direct: &Access) -> Result<Self> {
+        Ok(Self { api: KubeApi::new(direct)?, access })
+    }
+
+    /// Leaves the providers' user only the rights in `rules`, a ClusterRole's list, and returns once that is in force.
+    pub fn limit_client_to(&self, rules: Value) -> Result<()> {
+        kit().runtime.block_on(self.api.limit_client_to(rules.as_array().context("the rules must be a list")?))
     }
 
     /// The object or list at an API path, or null if there is none.

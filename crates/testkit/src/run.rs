@@ -171,6 +171,8 @@ pub struct Running<'a> {
     output: TempDir,
     /// Where each provider keeps a socket for as long as it runs.
     sockets: TempDir,
+    /// The working folder, if it was made for this command alone.
+    own_folder: Option<TempDir>,
 }
 
 impl<'a> Running<'a> {
@@ -182,7 +184,26 @@ impl<'a> Running<'a> {
             .env("PLUGIN_UNIX_SOCKET_DIR", sockets.path());
         command.stdout(File::create(output.path().join("stdout"))?).stderr(File::create(output.path().join("stderr"))?);
         let child = command.spawn().with_context(|| format!("cannot run {}", command.get_program().display()))?;
-        Ok(Self { child, sandbox, output, sockets })
+        Ok(Self { child, sandbox, output, sockets, own_folder: None })
+    }
+
+    /// Removes `folder` once the command has ended.
+    pub(crate) fn owning(mut self, folder: TempDir) -> Self {
+        self.own_folder = Some(folder);
+        self
+    }
+
+    /// The engine's log so far. It has the providers' lines if the test set `TF_LOG_PROVIDER` before the start.
+    pub fn log(&self) -> String {
+        String::from_utf8_lossy(&fs::read(self.output.path().join("log")).unwrap_or_default()).into_owned()
+    }
+
+    /// Waits until [`Self::log`] contains `text`. It is an error if the command ends first.
+    pub fn wait_for_log(&mut self, text: &str) -> Result<()> {
+        eventually(|| Ok(self.child.try_wait()?.is_some() || self.log().contains(text)))?;
+        let log = self.log();
+        ensure!(log.contains(text), "the log never said {text:?}\n{log}");
+        Ok(())
     }
 
     pub fn signaller(&self) -> Signaller {

@@ -2,37 +2,24 @@
 
 use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
+use std::os::unix::fs::symlink;
 use std::path::Path;
 use std::process::Command;
-use std::time::Duration;
 use std::{env, fs};
 
 use anyhow::{Context, Result, ensure};
-use poolwright_sandbox::{ControlPlane, Method, Options, SUBSCRIPTION, Sandbox};
+use poolwright_sandbox::{Access, ControlPlane, Method, SUBSCRIPTION, Sandbox};
 use serde::Deserialize;
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
-use crate::{Engine, Kubernetes, Run, Running, Serving, UPSTREAMS, Upstream, kit};
+use crate::{Engine, Kubernetes, Run, Running, Serving, Setup, UPSTREAMS, Upstream, kit};
 
 /// Written before each `init`, for what the configuration leaves unsaid.
 const GENERATED: &str = "testkit.tf";
 /// The bare control plane's, in the home folder.
 const KUBECONFIG: &str = "kubeconfig";
-
-#[derive(Clone, Debug, Default, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct Setup {
-    /// Gives each cloud cluster a real control plane.
-    pub control_planes: bool,
-    /// Starts one control plane that is in no cloud and has no Nodes, and names it in `KUBE_CONFIG_PATH`.
-    pub bare_control_plane: bool,
-    /// Control planes start sooner and are lighter, but nothing schedules, replaces or evicts pods.
-    pub without_controllers: bool,
-    pub operation_seconds: f64,
-    /// Limits request rates as the clouds document.
-    pub throttle: bool,
-}
+const APPLY: [&str; 3] = ["apply", "-auto-approve", "-json"];
 
 pub struct Workspace {
     pub engine: Engine,
@@ -51,29 +38,21 @@ impl Workspace {
     }
 
     pub fn with(engine: Engine, setup: &Setup) -> Result<Self> {
-        let programs = || {
-            kit()
-                .control_plane_programs()
-                .map(|all| if setup.without_controllers { all.without_controllers() } else { all })
-        };
-        let options = Options {
-            operation_time: Duration::try_from_secs_f64(setup.operation_seconds)?,
-            throttle: setup.throttle,
-            programs: setup.control_planes.then(programs).transpose()?,
-            ..Options::default()
-        };
+        let sandbox = kit().runtime.block_on(Sandbox::start(setup.options()?))?;
         let keep = env::var_os("POOLWRIGHT_KEEP").is_some();
         let dir = tempfile::Builder::new().prefix("poolwright-").disable_cleanup(keep).tempdir()?;
         if keep {
             eprintln!("keeping {}", dir.path().display());
         }
         let home = tempfile::tempdir()?;
-        let bare =
-            setup.bare_control_plane.then(|| kit().runtime.block_on(ControlPlane::start(&programs()?))).transpose()?;
-        bare.iter().try_for_each(|plane| fs::write(home.path().join(KUBECONFIG), plane.access().kubeconfig()))?;
+        let start_bare = || kit().runtime.block_on(sandbox.start_bare_control_plane(&setup.programs()?));
+        let bare = setup.bare_control_plane.then(start_bare).transpose()?;
+        if let Some(plane) = &bare {
+            fs::write(home.path().join(KUBECONFIG), plane.client_access().kubeconfig())?;
+        }
         Ok(Self {
             engine,
-            sandbox: kit().runtime.block_on(Sandbox::start(options))?,
+            sandbox,
             bare,
             dir,
             home,
@@ -209,7 +188,20 @@ impl Workspace {
     }
 
     pub fn start_apply(&self) -> Result<Running<'_>> {
-        self.start(&["apply", "-auto-approve", "-json"])
+        self.start(&APPLY)
+    }
+
+    /// Starts an apply against the same sandbox in a copy of this folder, state included, that ends with the run.
+    /// To race two applies of one state, start this one first: the other rewrites the state as it goes.
+    pub fn start_apply_in_copy(&self) -> Result<Running<'_>> {
+        if !self.initialised.get() {
+            self.init()?;
+        }
+        let copy = TempDir::with_prefix("poolwright-copy-")?;
+        copy_tree(self.dir(), copy.path())?;
+        let mut command = self.command(&kit().program(self.engine.name()));
+        command.args(APPLY).current_dir(copy.path());
+        Ok(Running::start(command, &self.sandbox)?.owning(copy))
     }
 
     pub fn apply(&self) -> Result<Run> {
@@ -264,12 +256,24 @@ impl Workspace {
         id.with_context(|| format!("{address} is not in the state"))
     }
 
-    /// The bare control plane if there is one, and otherwise that of the sandbox's first cluster.
+    /// The administrator of the bare control plane if there is one, and otherwise of the sandbox's first cluster.
     pub fn kubernetes(&self) -> Result<Kubernetes> {
-        let first_cluster = || self.sandbox.access(self.sandbox.clusters().first()?);
-        Kubernetes::new(
-            self.bare.as_ref().map(ControlPlane::access).or_else(first_cluster).context("there is no cluster")?,
-        )
+        if let Some(plane) = &self.bare {
+            return Kubernetes::new(plane.access());
+        }
+        let cluster = self.sandbox.clusters().into_iter().next().context("there is no cluster")?;
+        if self.sandbox.direct_access(&cluster).is_none() {
+            kit().runtime.block_on(self.sandbox.settle())?;
+        }
+        let ports = self.sandbox.access(&cluster).zip(self.sandbox.direct_access(&cluster));
+        let (public, direct) = ports.context("the cluster has no control plane")?;
+        Kubernetes::with_direct_port(public, &direct)
+    }
+
+    /// How the providers reach the control plane of [`Self::kubernetes`]: as their own user, at the public port.
+    pub fn client_access(&self) -> Result<Access> {
+        let first_cluster = || self.sandbox.client_access(self.sandbox.clusters().first()?);
+        self.bare.as_ref().map(ControlPlane::client_access).or_else(first_cluster).context("there is no cluster")
     }
 
     fn declare_providers(&self) -> Result<()> {
@@ -291,6 +295,23 @@ impl Workspace {
         }
         Ok(fs::write(self.dir().join(GENERATED), text)?)
     }
+}
+
+/// Links stay links, as `.terraform` points into the mirror of providers.
+fn copy_tree(from: &Path, to: &Path) -> Result<()> {
+    for entry in fs::read_dir(from)? {
+        let entry = entry?;
+        let (kind, target) = (entry.file_type()?, to.join(entry.file_name()));
+        if kind.is_symlink() {
+            symlink(fs::read_link(entry.path())?, target)?;
+        } else if kind.is_dir() {
+            fs::create_dir(&target)?;
+            copy_tree(&entry.path(), &target)?;
+        } else {
+            fs::copy(entry.path(), target)?;
+        }
+    }
+    Ok(())
 }
 
 fn hcl_in(folder: &Path, with_modules: bool) -> Result<String> {

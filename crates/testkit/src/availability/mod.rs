@@ -1,0 +1,97 @@
+//! Fails a test in which a workload was disrupted beyond its budget. It shares no code with the providers' drain.
+
+mod history;
+mod replay;
+
+use std::cell::RefCell;
+use std::collections::BTreeSet;
+
+use anyhow::{Result, ensure};
+use poolwright_sandbox::Sandbox;
+
+use self::history::Recorder;
+use self::replay::{Findings, replay};
+use crate::{Workspace, kit};
+
+/// Records every change to the pods of [`Workspace::kubernetes`], and judges them in [`Self::finish`].
+///
+/// Start it once the workloads are Ready, as their Ready pods at the start are what they are held to.
+#[must_use = "only `finish` judges what was seen"]
+pub struct AvailabilityWatch<'a> {
+    sandbox: &'a Sandbox,
+    recorder: Recorder,
+    /// The cloud's cluster that is watched. None for a bare control plane.
+    cluster: Option<String>,
+    /// How many entries of [`Sandbox::pods_deleted_with_pools`] are from before the start.
+    deleted_before: usize,
+    allows_deleted_pods: bool,
+    exempt: BTreeSet<String>,
+    /// Why [`Self::fewest_ready`] had no true answer.
+    failures: RefCell<Vec<String>>,
+}
+
+impl<'a> AvailabilityWatch<'a> {
+    pub fn start(workspace: &'a Workspace) -> Result<Self> {
+        let (sandbox, kubernetes) = (&workspace.sandbox, workspace.kubernetes()?);
+        let is_watched = |id: &String| sandbox.access(id).is_some_and(|it| it.address == kubernetes.access.address);
+        Ok(Self {
+            sandbox,
+            cluster: sandbox.clusters().into_iter().find(is_watched),
+            deleted_before: sandbox.pods_deleted_with_pools().len(),
+            recorder: kit().runtime.block_on(Recorder::start(kubernetes.api))?,
+            allows_deleted_pods: false,
+            exempt: BTreeSet::new(),
+            failures: RefCell::default(),
+        })
+    }
+
+    /// Lets the workload `NAMESPACE/NAME` lose any number of pods, from the start of the watch.
+    pub fn exempt(&mut self, workload: &str) -> &mut Self {
+        self.exempt.insert(workload.to_owned());
+        self
+    }
+
+    /// Lets a pool be deleted with budgets off while pods are on it. Their workloads are still judged.
+    pub fn allow_pods_deleted_with_pools(&mut self) -> &mut Self {
+        self.allows_deleted_pods = true;
+        self
+    }
+
+    /// The fewest Ready pods that the workload `NAMESPACE/NAME` has had since the start, for whatever reason.
+    /// If that cannot be told, as for a workload that never had a pod, it is 0 and [`Self::finish`] fails.
+    pub fn fewest_ready(&self, workload: &str) -> usize {
+        let failure = match self.findings().map(|findings| findings.fewest_ready.get(workload).copied()) {
+            Ok(Some(fewest)) => return fewest,
+            Ok(None) => format!("the watch has seen no workload {workload}"),
+            Err(error) => format!("{error:#}"),
+        };
+        self.failures.borrow_mut().push(failure);
+        0
+    }
+
+    /// Fails if, up to now, a workload fell under its budget or a pool was deleted with budgets off under its pods.
+    pub fn finish(&self) -> Result<()> {
+        let breaches = self.findings()?.breaches.into_iter().filter(|(workload, _)| !self.exempt.contains(workload));
+        let mut failures = self.failures.borrow().clone();
+        failures.extend(breaches.map(|(_, breach)| breach.description));
+        if !self.allows_deleted_pods {
+            let deleted = self.sandbox.pods_deleted_with_pools().into_iter().skip(self.deleted_before);
+            failures.extend(deleted.map(|pod| {
+                format!(
+                    "pool {} was deleted with budgets off while pod {}/{} was on its node {}",
+                    pod.pool, pod.namespace, pod.name, pod.node
+                )
+            }));
+        }
+        ensure!(failures.is_empty(), "the availability watch failed:\n{}", failures.join("\n"));
+        Ok(())
+    }
+
+    fn findings(&self) -> Result<Findings> {
+        // A destroyed cluster has no server to catch up with, so what was recorded until its end is judged.
+        if self.cluster.as_ref().is_none_or(|cluster| self.sandbox.clusters().contains(cluster)) {
+            kit().runtime.block_on(self.recorder.catch_up())?;
+        }
+        Ok(replay(&self.recorder.changes()))
+    }
+}
