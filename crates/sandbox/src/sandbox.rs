@@ -9,6 +9,7 @@ use anyhow::{Context as _, Result, bail, ensure};
 use http::{HeaderMap, Method};
 use serde_json::Value;
 use tokio::task::JoinSet;
+use tokio::time::Instant;
 
 use crate::cloud::{Cloud, Context};
 use crate::conditions::{Conditions, Controls};
@@ -264,6 +265,7 @@ impl Drop for Sandbox {
 
 async fn drive_planes(world: Arc<Mutex<World>>, planes: Arc<Planes>) {
     loop {
+        let started = Instant::now();
         {
             // Under the world's lock, so that no cluster is born between the look and the following.
             let mut world = lock(&world);
@@ -273,6 +275,7 @@ async fn drive_planes(world: Arc<Mutex<World>>, planes: Arc<Planes>) {
             let (revision, clusters) = world.clusters();
             planes.follow(revision, clusters);
         }
-        tokio::time::sleep(plane::TICK).await;
+        // A look at a thousand nodes takes a while, and must leave most of the time to the clouds' clients.
+        tokio::time::sleep(plane::TICK.max(started.elapsed() * 4)).await;
     }
 }

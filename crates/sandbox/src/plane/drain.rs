@@ -60,15 +60,16 @@ impl PoolDrain {
         for node in leaving.iter().filter(|node| !node.spec.unschedulable) {
             api.call(Method::PATCH, &node.path(), json!({"spec": {"unschedulable": true}})).await?;
         }
-        let evicts = drain != Drain::Delete && !force;
-        let mut headway = Headway::Done;
+        let pods = pods_by_node(api, leaving).await?;
+        let (mut headway, mut emptied) = (Headway::Done, Vec::new());
         for node in leaving {
-            let pods = pods_on(api, node).await?;
-            let awaited = self.nodes.entry(node.metadata.name.clone()).or_default().awaited(node, &pods);
+            let pods = pods.get(&node.metadata.name).map_or(&[][..], Vec::as_slice);
+            let awaited = self.nodes.entry(node.metadata.name.clone()).or_default().awaited(node, pods);
             if awaited.is_empty() {
-                delete_node(api, node).await?;
-            } else if evicts {
+                emptied.push(*node);
+            } else if drain != Drain::Delete && !force {
                 // An evicting drain empties one Node after another.
+                delete_nodes(api, &emptied).await?;
                 return evict_all(api, node, &awaited).await;
             } else {
                 headway = Headway::Made;
@@ -80,6 +81,7 @@ impl PoolDrain {
                 }
             }
         }
+        delete_nodes(api, &emptied).await?;
         Ok(headway)
     }
 }
@@ -151,11 +153,13 @@ async fn is_replacement_starting(api: &KubeApi, refused: &[&Pod]) -> Result<bool
     }))
 }
 
-/// Also removes the pods that are left on it, which the pod garbage collector would take a minute to do.
-async fn delete_node(api: &KubeApi, node: &Node) -> Result<()> {
-    api.send(Method::DELETE, &node.path(), Value::Null).await?;
-    for pod in pods_on(api, node).await? {
-        delete_pod(api, &pod, Some(0)).await?;
+/// Also removes the pods that are left on them, which the pod garbage collector would take a minute to do.
+async fn delete_nodes(api: &KubeApi, nodes: &[&Node]) -> Result<()> {
+    for node in nodes {
+        api.send(Method::DELETE, &node.path(), Value::Null).await?;
+    }
+    for pod in pods_by_node(api, nodes).await?.values().flatten() {
+        delete_pod(api, pod, Some(0)).await?;
     }
     Ok(())
 }
@@ -165,6 +169,15 @@ async fn delete_pod(api: &KubeApi, pod: &Pod, grace_seconds: Option<u64>) -> Res
     api.send(Method::DELETE, &pod.path(), options).await.map(drop)
 }
 
-async fn pods_on(api: &KubeApi, node: &Node) -> Result<Vec<Pod>> {
-    Ok(api.list(&format!("/api/v1/pods?fieldSelector=spec.nodeName%3D{}", node.metadata.name)).await?.items)
+/// The pods on these Nodes, by Node name. It takes one list, as the server reads all pods for a list of any one Node's.
+async fn pods_by_node(api: &KubeApi, nodes: &[&Node]) -> Result<HashMap<String, Vec<Pod>>> {
+    let mut by_node: HashMap<_, _> = nodes.iter().map(|node| (node.metadata.name.clone(), Vec::new())).collect();
+    if !by_node.is_empty() {
+        for pod in api.list::<Pod>("/api/v1/pods").await?.items {
+            if let Some(pods) = by_node.get_mut(&pod.spec.node_name) {
+                pods.push(pod);
+            }
+        }
+    }
+    Ok(by_node)
 }

@@ -46,7 +46,7 @@ pub const CLIENT_USER: &str = "sandbox-client";
 pub(crate) const CLIENT_TOKEN: &str = crate::gke::ACCESS_TOKEN;
 const ADMIN_TOKEN: &str = "sandbox-admin-token";
 
-/// How often control planes are told of their pools.
+/// How often control planes are told of their pools, at most.
 pub(crate) const TICK: Duration = Duration::from_millis(100);
 
 pub(crate) struct Planes {
