@@ -5,10 +5,16 @@ use std::collections::BTreeMap;
 use fastrand::Rng;
 use serde_json::{Value, json};
 
+use super::deed::{Deed, NewShape};
+
 pub const ZONES: [&str; 3] = ["x", "y", "z"];
 pub const ZONE: &str = "topology.kubernetes.io/zone";
 pub const HOST: &str = "kubernetes.io/hostname";
 pub const POOL: &str = "pool";
+/// A label that the cloud derives from a pool's settings.
+pub const PROVISIONING: &str = "cloud.example/provisioning";
+/// The key of the taint that Kubernetes gives a cordoned node.
+pub const UNSCHEDULABLE: &str = "node.kubernetes.io/unschedulable";
 /// The pool that is changed.
 pub const TARGET: &str = "a";
 pub const NAMESPACES: [&str; 2] = ["shop", "bank"];
@@ -55,16 +61,7 @@ pub struct Workload {
     pub ties: Vec<Tie>,
     /// Its pods go wherever the first of them happens to.
     pub huddles: bool,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Deed {
-    EvictFromPool,
-    EvictFromNode,
-    BarPool,
-    UnlabelPool,
-    DeletePool,
-    RecreatePool,
+    pub spreads: bool,
 }
 
 #[derive(Debug)]
@@ -77,6 +74,23 @@ pub struct Case {
     pub has_brief_tolerations: bool,
 }
 
+impl Case {
+    /// The nodes that the deed is done to. A shrink takes some of them.
+    pub fn targets(&self) -> Vec<&Node> {
+        let count = if self.deed == Deed::EvictFromNode { 1 } else { usize::MAX };
+        self.nodes.iter().filter(|node| node.pool == TARGET).take(count).collect()
+    }
+
+    /// Whether a drain moves the workload's pods.
+    pub fn is_movable(&self, app: &str) -> bool {
+        self.controller_of(app) != Some(Controller::DaemonSet)
+    }
+
+    pub fn controller_of(&self, app: &str) -> Option<Controller> {
+        self.workloads.iter().find(|workload| workload.name == app).map(|workload| workload.controller)
+    }
+}
+
 struct Generator {
     rng: Rng,
     case: Case,
@@ -86,11 +100,8 @@ struct Generator {
 }
 
 pub fn case(seed: u64) -> Case {
-    use Deed::*;
     let mut rng = Rng::with_seed(seed);
-    let deeds =
-        [EvictFromPool, DeletePool, EvictFromNode, BarPool, EvictFromPool, RecreatePool, UnlabelPool, DeletePool];
-    let deed = deeds[seed as usize % deeds.len()];
+    let deed = Deed::for_seed(seed);
     let case =
         Case { nodes: vec![], workloads: vec![], deed, limits_volumes: rng.bool(), has_brief_tolerations: false };
     let mut claims: Vec<_> = (0..CLAIMS).collect();
@@ -116,6 +127,10 @@ impl Generator {
         if is_target || self.one_in(2) {
             labels.insert("disk", if is_target { "ssd" } else { self.pick(&["ssd", "hdd"]) }.to_owned());
         }
+        if self.case.deed == Deed::RotatePool(NewShape::CloudLabel) {
+            labels
+                .insert(PROVISIONING, if is_target { "spot" } else { self.pick(&["spot", "preemptible"]) }.to_owned());
+        }
         let effect = self.pick(&["NoSchedule", "PreferNoSchedule", "NoExecute"]);
         let taints = Vec::from_iter(
             (!is_target && self.one_in(3)).then(|| json!({"key": "team", "value": "b", "effect": effect})),
@@ -129,12 +144,24 @@ impl Generator {
         if is_target || self.one_in(2) {
             allocatable["nvidia.com/gpu"] = json!(self.pick(&["1", "2"]));
         }
-        for number in 0..self.rng.usize(if pool == "c" { 0..=1 } else { 1..=3 }) {
+        let sizes = match (pool, self.case.deed) {
+            (TARGET, Deed::ShrinkPool | Deed::DropZone | Deed::RotatePool(NewShape::OneNode)) => 2..=4,
+            ("c", _) => 0..=1,
+            _ => 1..=3,
+        };
+        for number in 0..self.rng.usize(sizes) {
             let name = format!("s{}-{pool}{number}", self.seed);
             let mut labels = labels.clone();
             labels.insert(HOST, name.clone());
             if is_target || !self.one_in(10) {
-                labels.insert(ZONE, self.pick(&ZONES).to_owned());
+                let zones = match (pool, self.case.deed, number) {
+                    (TARGET, Deed::DropZone, 0) => &ZONES[..1],
+                    (TARGET, Deed::DropZone, 1) => &ZONES[1..],
+                    // Otherwise the cloud would choose the zone of the one node.
+                    (TARGET, Deed::RotatePool(NewShape::OneNode), _) => &ZONES[..1],
+                    _ => &ZONES,
+                };
+                labels.insert(ZONE, self.pick(zones).to_owned());
             }
             let cordoned = !is_target && self.one_in(8);
             self.case.nodes.push(Node {
@@ -164,6 +191,7 @@ impl Generator {
             spec: json!({"containers": [self.container("main")], "terminationGracePeriodSeconds": 0}),
             budget: None,
             huddles: false,
+            spreads: false,
         };
         self.tolerations(&mut workload);
         self.node_rules(&mut workload);
@@ -205,8 +233,8 @@ impl Generator {
         if self.one_in(2) {
             tolerations.push(json!({"key": "team", "operator": "Exists"}));
         }
-        if self.one_in(8) {
-            tolerations.push(json!({"key": "node.kubernetes.io/unschedulable", "operator": "Exists"}));
+        if self.one_in(if self.case.deed.rotates() { 4 } else { 8 }) {
+            tolerations.push(json!({"key": UNSCHEDULABLE, "operator": "Exists"}));
         }
         workload.spec["tolerations"] = tolerations.into();
     }
@@ -238,8 +266,13 @@ impl Generator {
                     json!({"requiredDuringSchedulingIgnoredDuringExecution": required});
             }
             // On a node that stays, such a pod would be recreated and evicted without end.
-            4 if self.case.deed == Deed::DeletePool && workload.controller == Controller::ReplicaSet => {
+            4 if self.case.deed.removes_nodes() && workload.controller == Controller::ReplicaSet => {
                 workload.spec["nodeName"] = first_node.into();
+            }
+            5.. if self.case.deed == Deed::RotatePool(NewShape::CloudLabel) => {
+                // No live node is standard, so such a DaemonSet has no pod until the rotation.
+                let value = if workload.controller == Controller::DaemonSet { "standard" } else { "spot" };
+                workload.spec["nodeSelector"] = json!({PROVISIONING: value});
             }
             _ => {}
         }
@@ -281,15 +314,18 @@ impl Generator {
             1 => term["namespaces"] = json!(NAMESPACES),
             _ => {}
         }
-        if let kind @ 0..3 = self.rng.usize(..7) {
+        // Spread is the one filter that counts cordoned nodes, so rotations get more of it.
+        let rotates = self.case.deed.rotates();
+        if let kind @ 0..3 = self.rng.usize(..if rotates { 10 } else { 7 }) {
             workload.huddles = kind == 0 && app == workload.name;
             workload.spec["affinity"][if kind == 0 { "podAffinity" } else { "podAntiAffinity" }] =
                 json!({"requiredDuringSchedulingIgnoredDuringExecution": [term]});
             workload.ties.push(Tie::App(app));
-        } else if self.one_in(2) {
+        } else if self.one_in(2) || (rotates && self.one_in(2)) {
+            workload.spreads = true;
             workload.spec["topologySpreadConstraints"] = json!([{
                 "labelSelector": {"matchLabels": {"app": workload.name}},
-                "topologyKey": self.pick(&[ZONE, ZONE, HOST]),
+                "topologyKey": self.pick(&[ZONE, if rotates { HOST } else { ZONE }, HOST]),
                 "maxSkew": self.pick(&[1, 1, 2]),
                 "minDomains": self.pick(&[None, None, Some(3)]),
                 "whenUnsatisfiable": "DoNotSchedule",

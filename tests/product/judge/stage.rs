@@ -9,7 +9,7 @@ use poolwright_testkit::sandbox::Method;
 use poolwright_testkit::{Kubernetes, Result, ensure};
 use serde_json::{Value, json};
 
-use super::generate::{CLAIMS, Case, Controller, DRIVER, NAMESPACES, Node, POOL, Workload, ZONE, ZONES};
+use super::generate::{CLAIMS, Case, Controller, DRIVER, NAMESPACES, Node, POOL, UNSCHEDULABLE, Workload, ZONE, ZONES};
 
 const PATIENCE: Duration = Duration::from_secs(120);
 /// A node that no generated pod can use, and the namespace of the pods that probe it.
@@ -24,6 +24,7 @@ pub struct Pod {
     pub is_running: bool,
     /// The scheduler has tried it and found no node.
     pub is_refused: bool,
+    pub is_gated: bool,
 }
 
 pub struct Stage {
@@ -53,6 +54,20 @@ pub fn until<T>(what: &str, mut check: impl FnMut() -> Result<Option<T>>) -> Res
 impl Pod {
     pub fn path(&self) -> String {
         format!("/api/v1/namespaces/{}/pods/{}", self.namespace, self.name)
+    }
+
+    pub fn is_among(&self, pods: &[Self]) -> bool {
+        pods.iter().any(|pod| pod.name == self.name)
+    }
+
+    pub fn is_on(&self, nodes: &[&Node]) -> bool {
+        nodes.iter().any(|node| Some(&node.name) == self.node.as_ref())
+    }
+}
+
+impl Node {
+    pub fn path(&self) -> String {
+        format!("/api/v1/nodes/{}", self.name)
     }
 }
 
@@ -123,12 +138,52 @@ impl Stage {
         )
     }
 
-    /// Returns once the scheduler has seen every change made to a node so far, as it sees them in order.
-    pub fn await_scheduler(&self) -> Result<()> {
+    /// Adds the taint too, as this control plane has no node lifecycle controller to do so.
+    pub fn cordon(&self, node: &Node) -> Result<()> {
+        let taint = json!({"key": UNSCHEDULABLE, "effect": "NoSchedule"});
+        let taints: Vec<_> = node.taints.iter().chain([&taint]).collect();
+        self.patch(&node.path(), json!({"spec": {"unschedulable": true, "taints": taints}}))
+    }
+
+    pub fn delete_pods(&self, is_chosen: impl Fn(&Pod) -> bool) -> Result<()> {
+        self.pods()?.iter().filter(|pod| is_chosen(pod)).try_for_each(|pod| self.delete(&pod.path()))
+    }
+
+    /// From now on a replacement waits behind a scheduling gate until [`Stage::settle`]. So all pods leave a node
+    /// before any is placed, and the outcome does not depend on how fast they are deleted.
+    pub fn gate_replacements(&self, case: &Case) -> Result<()> {
+        let is_scheduled =
+            |it: &&Workload| it.controller == Controller::ReplicaSet && it.spec.get("nodeName").is_none();
+        let gated = json!({"template": {"spec": {"schedulingGates": [{"name": BARRIER}]}}});
+        for workload in case.workloads.iter().filter(is_scheduled) {
+            self.reconciled(&format!("{}/{}", workload.path("/apis/apps/v1", "replicasets"), workload.name), &gated)?;
+        }
+        Ok(())
+    }
+
+    /// Patches an object's spec, and returns its status once its controller has acted on that.
+    fn reconciled(&self, path: &str, spec: &Value) -> Result<Value> {
+        let mut object = self.api.call(Method::PATCH, path, &json!({"spec": spec}))?;
+        let generation = object["metadata"]["generation"].take();
+        until("a controller", || {
+            let status = self.api.get(path)?["status"].take();
+            Ok((status["observedGeneration"] == generation).then_some(status))
+        })
+    }
+
+    /// Relabels the barrier node. Returns a fresh name, and the spec of a pod that fits there only from now on.
+    fn next_probe(&self) -> Result<(String, Value)> {
         self.probes.set(self.probes.get() + 1);
         let name = format!("probe{}", self.probes.get());
         self.patch(&format!("/api/v1/nodes/{BARRIER}"), json!({"metadata": {"labels": {BARRIER: name}}}))?;
-        let spec = json!({"containers": [{"name": "main", "image": "app"}], "nodeSelector": {BARRIER: name}, "tolerations": [{"key": BARRIER}]});
+        let spec = json!({"containers": [{"name": "main", "image": "app"}], "nodeSelector": {BARRIER: name},
+            "tolerations": [{"key": BARRIER}]});
+        Ok((name, spec))
+    }
+
+    /// Returns once the scheduler has seen every change made to a node so far, as it sees them in order.
+    pub fn await_scheduler(&self) -> Result<()> {
+        let (name, spec) = self.next_probe()?;
         let pods = format!("/api/v1/namespaces/{BARRIER}/pods");
         self.post(&pods, json!({"metadata": {"name": name}, "spec": spec}))?;
         let path = format!("{pods}/{name}");
@@ -136,6 +191,31 @@ impl Stage {
         self.delete(&path)
     }
 
+    /// Returns once the case's DaemonSet runs on every node that it should.
+    pub fn await_daemons(&self, case: &Case) -> Result<()> {
+        let Some(daemon) = case.workloads.iter().find(|it| it.controller == Controller::DaemonSet) else {
+            return Ok(());
+        };
+        // A DaemonSet that has found the relabelled barrier shows that the controller has seen the nodes before it.
+        let (name, spec) = self.next_probe()?;
+        let (sets, labels) = (format!("/apis/apps/v1/namespaces/{BARRIER}/daemonsets"), json!({"app": name}));
+        let set =
+            json!({"selector": {"matchLabels": labels}, "template": {"metadata": {"labels": labels}, "spec": spec}});
+        self.post(&sets, json!({"metadata": {"name": name}, "spec": set}))?;
+        let probe = format!("{sets}/{name}");
+        until("the probe", || Ok((self.api.get(&probe)?["status"]["desiredNumberScheduled"] == 1).then_some(())))?;
+        self.delete(&probe)?;
+
+        // Any change to the spec has the controller count again.
+        let path = format!("{}/{}", daemon.path("/apis/apps/v1", "daemonsets"), daemon.name);
+        let status = self.reconciled(&path, &json!({"revisionHistoryLimit": 10 + self.probes.get()}))?;
+        until("the daemons", || {
+            let running = self.pods()?.iter().filter(|pod| pod.app == daemon.name && pod.is_running).count();
+            Ok((status["desiredNumberScheduled"] == running).then_some(()))
+        })
+    }
+
+    /// All but the probes.
     pub fn pods(&self) -> Result<Vec<Pod>> {
         let pod = |pod: &Value| {
             let is_going = pod["metadata"].get("deletionTimestamp").is_some();
@@ -148,9 +228,11 @@ impl Stage {
                 is_refused: !is_going
                     && pod["spec"].get("nodeName").is_none()
                     && items(&pod["status"]["conditions"]).iter().any(|it| it["reason"] == "Unschedulable"),
+                is_gated: pod["spec"].get("schedulingGates").is_some(),
             }
         };
-        Ok(items(&self.api.get("/api/v1/pods")?["items"]).iter().map(pod).collect())
+        let list = self.api.get(&format!("/api/v1/pods?fieldSelector=metadata.namespace!%3D{BARRIER}"))?;
+        Ok(items(&list["items"]).iter().map(pod).collect())
     }
 
     /// Waits until each ReplicaSet has its pods, each pod runs or has been refused, and `also` holds.
@@ -158,6 +240,9 @@ impl Stage {
         let mut last = Vec::new();
         let settled = until("the pods to settle", || {
             last = self.pods()?;
+            for pod in last.iter().filter(|pod| pod.is_gated) {
+                self.patch(&pod.path(), json!({"spec": {"schedulingGates": null}}))?;
+            }
             let is_full = |it: &Workload| last.iter().filter(|pod| pod.app == it.name).count() == it.replicas;
             let is_ours = |pod: &Pod| case.workloads.iter().any(|workload| workload.name == pod.app);
             Ok((last.iter().all(|pod| is_ours(pod) && (pod.is_running || pod.is_refused))
@@ -167,18 +252,6 @@ impl Stage {
         });
         settled.map_err(|error| error.context(format!("pods: {last:#?}")))?;
         Ok(last)
-    }
-
-    /// On how many nodes the controller wants the DaemonSet to run.
-    fn daemons_wanted(&self, case: &Case) -> Result<usize> {
-        let Some(daemon) = case.workloads.iter().find(|it| it.controller == Controller::DaemonSet) else {
-            return Ok(0);
-        };
-        let path = format!("{}/{}", daemon.path("/apis/apps/v1", "daemonsets"), daemon.name);
-        until("the DaemonSet controller", || {
-            let status = self.api.get(&path)?["status"].take();
-            Ok(status["observedGeneration"].as_u64().and(status["desiredNumberScheduled"].as_u64()).map(|n| n as usize))
-        })
     }
 
     /// A refused pod may be waiting for its next try. A new one gets a try at once, so this replaces them until
@@ -213,9 +286,7 @@ impl Stage {
                 }
                 Controller::DaemonSet => {
                     self.post(&workload.path("/apis/apps/v1", "daemonsets"), set)?;
-                    let wanted = self.daemons_wanted(case)?;
-                    let running = || Ok(self.pods()?.iter().filter(|pod| pod.app == *name && pod.is_running).count());
-                    until("the daemons", || running().map(|count| (count >= wanted).then_some(())))?;
+                    self.await_daemons(case)?;
                 }
             }
         }
