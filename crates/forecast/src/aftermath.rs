@@ -14,7 +14,7 @@ use crate::{Change, Controller, Drain, Edit, Method, Pool, Pools, Snapshot};
 /// No cluster has more nodes, so no pool is taken to be larger.
 const MAX_NODES: usize = 65_000;
 
-/// A rotation is judged twice: with its pods on the temporary pool, and when it is over.
+/// Whether a rotated pool is taken to be the temporary one, or as it is at the end.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Stage {
     Transit,
@@ -35,6 +35,13 @@ pub(crate) struct Added {
     pub new: NewNode,
     /// It comes only after the old nodes have gone.
     pub late: bool,
+}
+
+/// A cordoned node that a rotation is emptying. Its daemons still run, and topology spread still counts it.
+pub(crate) enum Draining {
+    /// With its position in the snapshot.
+    Old(usize, Node),
+    Temporary(NewNode),
 }
 
 /// The nodes that an autoscaler may still add to a pool.
@@ -69,9 +76,10 @@ pub(crate) struct Aftermath<'s> {
     pub nodes: Vec<Outlook<'s>>,
     pub added: Vec<Added>,
     pub headroom: Vec<Headroom>,
-    /// Cordoned nodes that are being emptied. They take no pod, but topology spread still counts them.
-    pub draining: Vec<Node>,
+    pub draining: Vec<Draining>,
     pub notes: Vec<String>,
+    /// The positions in `added` of the temporary pools' nodes.
+    temporary: Vec<usize>,
     snapshot: &'s Snapshot,
     residents: &'s Residents<'s>,
     pool_labels: &'s [String],
@@ -86,9 +94,18 @@ impl<'s> Aftermath<'s> {
         stage: Stage,
     ) -> Self {
         let nodes = snapshot.nodes.iter().map(|node| Outlook::Stays(Cow::Borrowed(node))).collect();
-        let (added, headroom, draining, notes) = Default::default();
-        let mut this =
-            Self { nodes, added, headroom, draining, notes, snapshot, residents, pool_labels: &pools.labels };
+        let (added, headroom, draining, notes, temporary) = Default::default();
+        let mut this = Self {
+            nodes,
+            added,
+            headroom,
+            draining,
+            notes,
+            temporary,
+            snapshot,
+            residents,
+            pool_labels: &pools.labels,
+        };
         for change in changes {
             match change {
                 Change::EditNode { node, edit } => match residents.by_name.get(&**node) {
@@ -114,6 +131,14 @@ impl<'s> Aftermath<'s> {
             this.resize(&blueprint, pool, this.zones(&members), members.len(), false);
         }
         this
+    }
+
+    /// The final cluster as it is while the pods move back, with the temporary pools of `transit` still there.
+    pub fn while_draining(mut self, transit: &Self) -> Self {
+        let temporary = transit.temporary.iter().map(|position| &transit.added[*position].new);
+        let cordoned = temporary.map(|new| NewNode { node: new.node.cordoned_copy(), ..new.clone() });
+        self.draining.extend(cordoned.map(Draining::Temporary));
+        self
     }
 
     fn members(&self, pool: &str) -> Vec<usize> {
@@ -176,7 +201,8 @@ impl<'s> Aftermath<'s> {
         let mut size = count.map_or(unchanged, |n| n as usize);
         if temporary.is_some() {
             size = size.max(members.len());
-            self.draining.extend(members.iter().map(|position| self.snapshot.nodes[*position].cordoned_copy()));
+            let cordoned = |&position: &usize| Draining::Old(position, self.snapshot.nodes[position].cordoned_copy());
+            self.draining.extend(members.iter().map(cordoned));
         }
         let size = size.min(ceiling.map_or(usize::MAX, |n| n as usize));
 
@@ -191,6 +217,7 @@ impl<'s> Aftermath<'s> {
         }
 
         let edit = Edit::between(&before.shape, &after.shape);
+        let first_added = self.added.len();
         for &position in &kept {
             if *method != Method::InPlace {
                 self.nodes[position] = Outlook::Goes { drain, successor: Some(self.added.len()) };
@@ -200,6 +227,9 @@ impl<'s> Aftermath<'s> {
             }
         }
         self.resize(&blueprint, after, self.zones(&kept), size, is_new);
+        if temporary.is_some() {
+            self.temporary.extend(first_added..self.added.len());
+        }
     }
 
     /// Adds nodes to the emptiest zones until the pool has `size`, and records how many more it could have.

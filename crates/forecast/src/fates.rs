@@ -29,20 +29,15 @@ pub fn forecast(snapshot: &Snapshot, pools: &Pools, changes: &[Change]) -> Forec
         [_] => "this pool has",
         _ => "the changed nodes have",
     };
-    let judge = |stage| {
-        let aftermath = Aftermath::of(snapshot, &residents, pools, changes, stage);
-        (verdicts(snapshot, &residents, &aftermath, changed), aftermath.notes)
-    };
+    let aftermath = |stage| Aftermath::of(snapshot, &residents, pools, changes, stage);
+    let judge = |aftermath: &Aftermath| verdicts(snapshot, &residents, aftermath, changed);
 
-    let (mut verdicts, mut notes) = judge(Stage::Final);
+    let at_the_end = aftermath(Stage::Final);
+    let (mut verdicts, mut notes) = (judge(&at_the_end), at_the_end.notes.clone());
     if changes.iter().any(|change| matches!(change, Change::UpdatePool { method: Method::Rotate { .. }, .. })) {
-        let key = |pod: &Pod| (pod.workload, pod.name.clone());
-        let mut in_transit: HashMap<_, _> = judge(Stage::Transit).0.into_iter().map(|it| (key(it.pod), it)).collect();
-        for verdict in &mut verdicts {
-            if let Some(worse) = in_transit.remove(&key(verdict.pod)).filter(|other| other.fate < verdict.fate) {
-                *verdict = Verdict { reason: format!("until the rotation ends, {}", worse.reason), ..worse };
-            }
-        }
+        let transit = aftermath(Stage::Transit);
+        keep_the_worse(&mut verdicts, judge(&transit));
+        keep_the_worse(&mut verdicts, judge(&at_the_end.while_draining(&transit)));
     }
 
     let evicts = verdicts.iter().any(|verdict| verdict.eviction.is_some());
@@ -54,6 +49,17 @@ pub fn forecast(snapshot: &Snapshot, pools: &Pools, changes: &[Change]) -> Forec
     }
     let budgets = budgets::affected(snapshot, &verdicts);
     report(snapshot, verdicts, budgets, notes)
+}
+
+/// Gives each pod the fate that it has during one of a rotation's two drains, if that is worse.
+fn keep_the_worse<'s>(verdicts: &mut [Verdict<'s>], meanwhile: Vec<Verdict<'s>>) {
+    let key = |pod: &Pod| (pod.workload, pod.name.clone());
+    let mut meanwhile: HashMap<_, _> = meanwhile.into_iter().map(|it| (key(it.pod), it)).collect();
+    for verdict in verdicts {
+        if let Some(worse) = meanwhile.remove(&key(verdict.pod)).filter(|other| other.fate < verdict.fate) {
+            *verdict = Verdict { reason: format!("until the rotation ends, {}", worse.reason), ..worse };
+        }
+    }
 }
 
 fn everything_goes(snapshot: &Snapshot) -> Vec<Verdict<'_>> {

@@ -12,7 +12,7 @@ use std::collections::{HashMap, HashSet};
 use self::eligibility::{Class, Eligibility};
 use self::neighbours::{Clash, Demand, Neighbours};
 use self::sites::{Distinctions, Sites, Tier};
-use crate::aftermath::{Aftermath, Outlook};
+use crate::aftermath::{Aftermath, Draining, Outlook};
 use crate::new_node::NewNode;
 use crate::resources::Amounts;
 use crate::snapshot::{Distinct, Node, Pod, Template};
@@ -114,6 +114,7 @@ impl<'a> Scheduler<'a> {
         };
         this.find_daemons(residents);
         this.add_sites(staying);
+        this.add_draining(residents);
         this.eligibility = this.classes.items.iter().map(|it| it.eligibility(snapshot, &this.sites.groups)).collect();
         (this, seekers)
     }
@@ -154,16 +155,31 @@ impl<'a> Scheduler<'a> {
             };
             self.homes.push(home);
         }
-        for node in &aftermath.draining {
-            let site = self.sites.add(node, None, Amounts::default(), Tier::Draining, true);
-            self.neighbours.add_node(site);
-        }
         for (pool, headroom) in aftermath.headroom.iter().enumerate() {
             self.headroom.push(headroom.nodes);
             for new in &headroom.kinds {
                 let site = self.add_new(new, Tier::Autoscaled);
                 self.spares.push(Spare { pool, new, site });
             }
+        }
+    }
+
+    fn add_draining(&mut self, residents: &[Vec<&'a Pod>]) {
+        for draining in &self.aftermath.draining {
+            let (node, new, daemons) = match draining {
+                Draining::Old(position, node) => {
+                    let daemons = residents[*position].iter().filter(|pod| self.snapshot.is_part_of_node(pod));
+                    (node, None, daemons.copied().collect())
+                }
+                Draining::Temporary(new) => {
+                    let mut uncordoned = new.clone();
+                    uncordoned.node.uncordon();
+                    (&new.node, Some(new), self.daemons_on(&uncordoned))
+                }
+            };
+            let site = self.sites.add(node, new, Amounts::default(), Tier::Draining, true);
+            self.neighbours.add_node(site);
+            daemons.into_iter().for_each(|pod| self.neighbours.record(pod, site, 1));
         }
     }
 

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::rc::Rc;
 
-use super::sites::{Site, Sites};
+use super::sites::{Site, Sites, Tier};
 use crate::Snapshot;
 use crate::labels::{HOSTNAME, Labels, Selector};
 use crate::snapshot::{Distinct, Identity, Pod, PodQuery, PodTerm, Spread, State, Template};
@@ -201,11 +201,16 @@ impl<'a> Neighbours<'a> {
         *self.scope_of.entry((pod.template, position)).or_insert_with(|| {
             let template = &self.snapshot.templates[pod.template];
             let (spread, rules) = (&template.spread[position], &self.snapshot.node_rules[template.node_rules]);
-            let counted = sites.groups.iter().map(|group| group.example).map(|node| {
+            let counted = sites.groups.iter().map(|group| {
+                let node = group.example;
+                let is_selected = rules.selectors.iter().all(|it| it.matches(&node.name, &node.labels));
+                let is_tolerated = rules.tolerations.barred_by(&node.taints).is_none();
+                // A pod that can land on a cordoned node again goes with it, and is placed for good only after that.
+                let may_come_back = group.tier == Tier::Draining && is_selected && is_tolerated;
                 template.spread.iter().all(|any| node.labels.get(&any.term.topology_key).is_some())
-                    && (!spread.honours_affinity
-                        || rules.selectors.iter().all(|it| it.matches(&node.name, &node.labels)))
-                    && (!spread.honours_taints || rules.tolerations.barred_by(&node.taints).is_none())
+                    && (is_selected || !spread.honours_affinity)
+                    && (is_tolerated || !spread.honours_taints)
+                    && !may_come_back
             });
             self.scopes.add(counted.collect())
         })

@@ -103,3 +103,48 @@ fn a_revert_undoes_our_cordons_and_nobody_elses() {
     assert_eq!(fate(json!({"poolwright/cordoned": "true"})), Fate::Moves);
     assert_eq!(fate(json!({})), Fate::Stranded);
 }
+
+/// Two replicas, one on each of the nodes, that must be spread over hosts.
+fn spread_over_hosts(nodes: [&str; 2], tolerations: Value) -> Scene {
+    let spread = json!({"maxSkew": 1, "topologyKey": HOST, "whenUnsatisfiable": "DoNotSchedule",
+        "labelSelector": {"matchLabels": {"app": "web"}}});
+    let spec = json!({"topologySpreadConstraints": [spread], "tolerations": tolerations});
+    let scene = Scene::of(if nodes[0] == nodes[1] { &nodes[..1] } else { &nodes });
+    scene.pod("web-0", nodes[0], spec.clone()).pod("web-1", nodes[1], spec)
+}
+
+#[test]
+fn the_emptied_temporary_nodes_count_for_spread_on_the_way_back() {
+    let scene = spread_over_hosts(["b1", "b2"], json!([]));
+    let to = |nodes, method| scene.under(&[update(pool("b"), method, |pool| pool.nodes = Some(nodes))]);
+    let forecast = to(1, rotation());
+    assert_eq!(fates(&forecast), [("web-0", Fate::Stranded), ("web-1", Fate::Moves)]);
+    assert!(forecast.pods[0].reason.starts_with("until the rotation ends, its spread"), "{forecast:?}");
+    assert_eq!(to(2, rotation()).with_fate(Fate::Moves).count(), 2);
+    assert_eq!(to(1, Method::Recreate).with_fate(Fate::Moves).count(), 2);
+}
+
+#[test]
+fn emptied_nodes_do_not_hold_back_the_spread_of_pods_that_tolerate_the_cordon() {
+    let stranded = |tolerations| {
+        let forecast = spread_over_hosts(["b1", "b1"], tolerations).under(&[update(pool("b"), rotation(), |_| {})]);
+        forecast.with_fate(Fate::Stranded).count()
+    };
+    assert_eq!(stranded(json!([{"key": "node.kubernetes.io/unschedulable", "operator": "Exists"}])), 0);
+    assert_eq!(stranded(json!([{"key": "other", "operator": "Exists"}])), 1);
+}
+
+#[test]
+fn the_daemons_of_emptied_nodes_count_for_affinity() {
+    let fate = |daemon_pool: &str| {
+        let term = json!({"labelSelector": {"matchLabels": {"app": "cache"}}, "topologyKey": ZONE});
+        let affinity = json!({"podAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": [term]}});
+        let scene = Scene::default().labelled("b1", json!({ZONE: "x"}));
+        let scene = scene.owned_pod("cache-0", "b1", DAEMON_SET, json!({"nodeSelector": {"pool": daemon_pool}}));
+        let scene = scene.pod("web-0", "b1", json!({"affinity": affinity}));
+        only(scene.under(&[update(pool("b"), rotation(), |_| {})])).0
+    };
+    // The daemon does not run on the temporary pool, but is still in the zone when the pod moves there.
+    assert_eq!(fate("b"), Fate::Moves);
+    assert_eq!(fate("other"), Fate::Stranded);
+}
