@@ -16,7 +16,7 @@ use crate::aftermath::{Aftermath, Draining, Outlook};
 use crate::new_node::NewNode;
 use crate::resources::Amounts;
 use crate::snapshot::{Distinct, Node, Pod, Template};
-use crate::{Controller, Quantity, Snapshot};
+use crate::{Controller, NodeSelector, Quantity, Snapshot};
 
 /// A pod that needs a place, or that is asked whether it could find one.
 pub(crate) struct Seeker<'a> {
@@ -130,6 +130,7 @@ impl<'a> Scheduler<'a> {
                 }
             }
         }
+        self.daemons.extend(self.snapshot.idle_daemons.iter().filter(|pod| seen.insert(pod.workload)));
     }
 
     fn add_sites(&mut self, staying: &[Vec<&'a Pod>]) {
@@ -202,7 +203,11 @@ impl<'a> Scheduler<'a> {
         let (snapshot, node) = (self.snapshot, &new.node);
         let runs_there = |pod: &&&Pod| {
             let rules = &snapshot.node_rules[snapshot.templates[pod.template].node_rules];
-            rules.tolerations.barred_by(&node.taints).is_none()
+            // With no pod of its own to go by, a DaemonSet counts only where it is sure to run.
+            let is_doubtful = snapshot.node_names[pod.node_name].is_empty()
+                && snapshot.selectors_of(pod).flat_map(NodeSelector::keys).any(|key| node.has_unknown_label(key));
+            !is_doubtful
+                && rules.tolerations.barred_by(&node.taints).is_none()
                 && snapshot.selectors_of(pod).all(|selector| selector.matches(&node.name, &node.labels))
         };
         let static_pods = new.sibling.and_then(|sibling| self.static_pods.get(&sibling)).into_iter().flatten();

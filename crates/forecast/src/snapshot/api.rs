@@ -1,4 +1,4 @@
-//! The fields that are read from each kind of object but pods. All others are skipped as they are parsed.
+//! The fields that are read from each kind of object but pods and DaemonSets. All others are skipped as they are parsed.
 
 use std::collections::BTreeMap;
 
@@ -6,7 +6,7 @@ use poolwright_model::Taint;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
-use super::{Node, Snapshot, Volume, pod};
+use super::{Node, Snapshot, Volume};
 use crate::Quantity;
 use crate::labels::{Labels, NodeSelector, Operator, REGION, Requirement, Selector, Text, ZONE};
 use crate::resources::Amounts;
@@ -136,18 +136,6 @@ struct VolumeCount {
     count: Option<u32>,
 }
 
-#[derive(Default, Deserialize)]
-#[serde(default)]
-pub(super) struct DaemonSetSpec {
-    template: DaemonTemplate,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct DaemonTemplate {
-    spec: pod::PodSpec,
-}
-
 /// The zone and region labels by which an older volume says where it is. A node without them is not held to them.
 fn reach_by_label(labels: &Labels) -> impl Iterator<Item = NodeSelector> {
     [(ZONE, "failure-domain.beta.kubernetes.io/zone"), (REGION, "failure-domain.beta.kubernetes.io/region")]
@@ -215,11 +203,5 @@ impl Snapshot {
 
     pub(super) fn add_namespace(&mut self, namespace: Object<Unread>) {
         self.namespaces.insert(namespace.metadata.name, namespace.metadata.labels);
-    }
-
-    pub(super) fn add_daemon_set(&mut self, Object { metadata, spec, .. }: Object<DaemonSetSpec>) {
-        if let Some(affinity) = spec.template.spec.affinity.node_affinity.required {
-            self.daemon_affinity.insert((metadata.namespace, metadata.name), affinity);
-        }
     }
 }

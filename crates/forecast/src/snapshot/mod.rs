@@ -1,6 +1,7 @@
 //! What the forecast needs to know of a cluster, kept small: pods that are alike share one [`Template`].
 
 mod api;
+mod daemon_set;
 mod pod;
 
 use std::collections::{HashMap, HashSet};
@@ -169,6 +170,8 @@ pub struct Snapshot {
     pub(crate) namespaces: HashMap<Text, Labels>,
     /// A DaemonSet's node affinity, which its pods do not show: theirs is replaced by their node's name.
     pub(crate) daemon_affinity: HashMap<(Text, Text), NodeSelector>,
+    /// For each DaemonSet that selects no live node, the pod that it would put on a new one.
+    pub(crate) idle_daemons: Vec<Pod>,
 
     pub(crate) resources: ResourceNames,
     pub(crate) node_names: Distinct<Text>,
@@ -210,7 +213,10 @@ impl Snapshot {
             Kind::Volumes => self.volumes.clear(),
             Kind::VolumeLimits => self.volume_limits.clear(),
             Kind::Namespaces => self.namespaces.clear(),
-            Kind::DaemonSets => self.daemon_affinity.clear(),
+            Kind::DaemonSets => {
+                self.daemon_affinity.clear();
+                self.idle_daemons.clear();
+            }
         }
     }
 

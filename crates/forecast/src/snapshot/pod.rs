@@ -122,7 +122,7 @@ pub(crate) struct Spread {
 pub(super) struct PodObject {
     metadata: PodMetadata,
     #[serde(default)]
-    spec: PodSpec,
+    pub spec: PodSpec,
     #[serde(default)]
     status: PodStatus,
 }
@@ -163,7 +163,7 @@ struct ManagedSpec {
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub(super) struct PodSpec {
-    node_name: Text,
+    pub node_name: Text,
     node_selector: Labels,
     pub affinity: Affinity,
     tolerations: Tolerations,
@@ -336,6 +336,13 @@ impl SpreadConstraint {
 }
 
 impl PodObject {
+    /// Makes a template's pod the DaemonSet's own.
+    pub fn of_daemon_set(mut self, namespace: Text, name: Text) -> Self {
+        let owner = OwnerReference { kind: "DaemonSet".into(), name, controller: true, ..OwnerReference::default() };
+        (self.metadata.namespace, self.metadata.owner_references) = (namespace, vec![owner]);
+        self
+    }
+
     /// `None` for a pod that holds no room on any node.
     fn state(&self) -> Option<State> {
         let ready = || self.status.conditions.iter().any(|it| it.r#type == "Ready" && it.status == "True");
@@ -372,7 +379,13 @@ impl Snapshot {
     }
 
     pub(super) fn add_pod(&mut self, pod: PodObject) {
-        let Some(state) = pod.state() else { return };
+        if let Some(state) = pod.state() {
+            let pod = self.read_pod(pod, state);
+            self.pods.push(pod);
+        }
+    }
+
+    pub(super) fn read_pod(&mut self, pod: PodObject, state: State) -> Pod {
         let PodObject { metadata, spec, .. } = pod;
         let workload = metadata.workload();
         let (requests, host_ports, unmodelled) = (self.requests(&spec), spec.host_ports(), spec.unmodelled());
@@ -402,7 +415,7 @@ impl Snapshot {
         };
 
         let claims = spec.volumes.into_iter().filter_map(|volume| Some(volume.persistent_volume_claim?.claim_name));
-        self.pods.push(Pod {
+        Pod {
             name: metadata.name,
             node_name: self.node_names.add(spec.node_name),
             workload: self.workloads.add(workload),
@@ -410,6 +423,6 @@ impl Snapshot {
             template: self.templates.add(template),
             claims: claims.collect(),
             state,
-        });
+        }
     }
 }

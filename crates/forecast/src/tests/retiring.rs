@@ -148,3 +148,32 @@ fn the_daemons_of_emptied_nodes_count_for_affinity() {
     assert_eq!(fate("b"), Fate::Moves);
     assert_eq!(fate("other"), Fate::Stranded);
 }
+
+#[test]
+fn a_daemon_set_that_only_the_new_nodes_suit_takes_its_room_there() {
+    let fate = |spec: Value, wanted: u32| {
+        let daemon_set = json!({"metadata": {"namespace": "system", "name": "driver"},
+            "status": {"desiredNumberScheduled": wanted}});
+        let mut template = json!({"nodeSelector": {PROVISIONING: "standard"}});
+        merge(&mut template, spec);
+        let scene = Scene::default().labelled("b1", json!({PROVISIONING: "spot"})).pod("web-0", "b1", cpu("3"));
+        let scene = scene.add(Kind::DaemonSets, daemon_set, json!({"spec": {"template": {"spec": template}}}));
+        let [before, after] = ["spot", "standard"].map(|value| cloud_pool(Some(value).into()));
+        only(scene.under(&[update(before, rotation(), |pool| *pool = after)])).0
+    };
+    let asks = |resources: Value| json!({"containers": [{"resources": resources}]});
+    assert_eq!(fate(cpu("2"), 0), Fate::Stranded);
+    assert_eq!(fate(asks(json!({"limits": {"cpu": "2"}})), 0), Fate::Stranded);
+    assert_eq!(fate(asks(json!({"limits": {"cpu": "2"}, "requests": {"cpu": "1"}})), 0), Fate::Moves);
+    assert_eq!(fate(cpu("2"), 1), Fate::Moves);
+
+    let needs = |requirement: Value| {
+        let required = json!({"nodeSelectorTerms": [{"matchExpressions": [requirement]}]});
+        let mut spec = cpu("2");
+        spec["affinity"] = json!({"nodeAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": required}});
+        spec
+    };
+    assert_eq!(fate(needs(json!({"key": "gpu", "operator": "DoesNotExist"})), 0), Fate::Stranded);
+    assert_eq!(fate(needs(json!({"key": "gpu", "operator": "Exists"})), 0), Fate::Moves);
+    assert_eq!(fate(needs(json!({"key": "cloud.example/tier", "operator": "DoesNotExist"})), 0), Fate::Moves);
+}
