@@ -106,7 +106,9 @@ pub fn case(seed: u64) -> Case {
         Case { nodes: vec![], workloads: vec![], deed, limits_volumes: rng.bool(), has_brief_tolerations: false };
     let mut claims: Vec<_> = (0..CLAIMS).collect();
     rng.shuffle(&mut claims);
-    let mut generator = Generator { is_tight: rng.bool(), rng, case, seed, claims };
+    // Where room is short, the order of placing nearly always matters. Rotations are slow, so fewer are spent on that.
+    let is_tight = rng.usize(..if deed.rotates() { 3 } else { 2 }) == 0;
+    let mut generator = Generator { is_tight, rng, case, seed, claims };
     [TARGET, "b", "c"].into_iter().for_each(|pool| generator.pool(pool));
     (0..generator.rng.usize(3..=6)).for_each(|number| generator.workload(number));
     generator.case
@@ -233,7 +235,7 @@ impl Generator {
         if self.one_in(2) {
             tolerations.push(json!({"key": "team", "operator": "Exists"}));
         }
-        if self.one_in(if self.case.deed.rotates() { 4 } else { 8 }) {
+        if self.one_in(if self.case.deed.rotates() { 3 } else { 8 }) {
             tolerations.push(json!({"key": UNSCHEDULABLE, "operator": "Exists"}));
         }
         workload.spec["tolerations"] = tolerations.into();
@@ -323,6 +325,9 @@ impl Generator {
             workload.ties.push(Tie::App(app));
         } else if self.one_in(2) || (rotates && self.one_in(2)) {
             workload.spreads = true;
+            if rotates && workload.replicas > 1 {
+                workload.replicas = 4;
+            }
             workload.spec["topologySpreadConstraints"] = json!([{
                 "labelSelector": {"matchLabels": {"app": workload.name}},
                 "topologyKey": self.pick(&[ZONE, if rotates { HOST } else { ZONE }, HOST]),
@@ -330,7 +335,7 @@ impl Generator {
                 "minDomains": self.pick(&[None, None, Some(3)]),
                 "whenUnsatisfiable": "DoNotSchedule",
                 "nodeAffinityPolicy": self.pick(&["Honor", "Honor", "Ignore"]),
-                "nodeTaintsPolicy": self.pick(&["Honor", "Ignore"]),
+                "nodeTaintsPolicy": if self.one_in(if rotates { 4 } else { 2 }) { "Honor" } else { "Ignore" },
             }]);
         }
     }

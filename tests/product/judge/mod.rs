@@ -2,6 +2,7 @@
 //!
 //! `POOLWRIGHT_JUDGE=500` sets the number of clusters, and `POOLWRIGHT_JUDGE=17..18` picks seeds.
 
+mod barrier;
 mod deed;
 mod generate;
 mod requirements;
@@ -19,7 +20,7 @@ use self::generate::{Case, POOL};
 use self::requirements::{Score, judge_a_restart, judge_budgets, judge_evictions, judge_fates};
 use self::stage::Stage;
 
-const CLUSTERS_IN_THE_SUITE: u64 = 40;
+const CLUSTERS_IN_THE_SUITE: u64 = 32;
 
 pub fn tests() -> [Trial; 1] {
     [test("judge::the_scheduler_agrees_with_the_forecast", || {

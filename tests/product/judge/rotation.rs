@@ -5,7 +5,7 @@ use poolwright_testkit::Result;
 use serde_json::json;
 
 use super::deed::{NewShape, Outcome, new_taints};
-use super::generate::{Case, HOST, Node, POOL, PROVISIONING, TARGET};
+use super::generate::{Case, HOST, Node, POOL, PROVISIONING, TARGET, Workload};
 use super::stage::{Pod, Stage};
 
 pub const TEMPORARY: &str = "atmp";
@@ -77,11 +77,10 @@ impl<'a> Rotation<'a> {
         stage.delete_pods(must_leave)?;
         self.settle()?;
 
-        // A pod that tolerates the cordon may have come back. Until it goes with its node, it counts for a spread.
-        let came_back = must_leave;
-        // A pod that waits is placed once the nodes have gone, which matters if the new pool is the tighter fit.
+        // A pod that tolerates the cordon may have come back, and counts for a spread until it goes with its node.
+        // One that waits is placed between the two drains, which matters if the second is the tighter fit.
         let waits = |pod: &Pod| pod.is_refused && self.shape == NewShape::OneNode && self.gone.is_empty();
-        let passing = self.outcome.pods.iter().filter(|pod| came_back(pod) || waits(pod));
+        let passing = self.outcome.pods.iter().filter(|pod| must_leave(pod) || waits(pod));
         self.outcome.placed_in_passing.extend(passing.map(|pod| pod.app.clone()));
 
         // Waiting pods go behind the gate too, or they would see the nodes go one by one.
@@ -94,8 +93,14 @@ impl<'a> Rotation<'a> {
     }
 
     fn settle(&mut self) -> Result<()> {
-        let pods = self.stage.settle(self.case, |_| true)?;
-        self.outcome.record(self.stage.settle_for_good(self.case, pods)?, &self.gone);
+        let mut pods = self.stage.settle(self.case, |_| true)?;
+        // Each pod was first tried when the nodes were as they are now, so only another's arrival can have helped it.
+        let needs_others = |it: &&Workload| it.spreads || it.spec["affinity"].get("podAffinity").is_some();
+        let is_waiting = |it: &Workload| pods.iter().any(|pod| pod.app == it.name && pod.is_refused);
+        if self.case.workloads.iter().filter(needs_others).any(is_waiting) {
+            pods = self.stage.settle_for_good(self.case, pods)?;
+        }
+        self.outcome.record(pods, &self.gone);
         Ok(())
     }
 }

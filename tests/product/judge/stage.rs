@@ -9,11 +9,10 @@ use poolwright_testkit::sandbox::Method;
 use poolwright_testkit::{Kubernetes, Result, ensure};
 use serde_json::{Value, json};
 
+use super::barrier::BARRIER;
 use super::generate::{CLAIMS, Case, Controller, DRIVER, NAMESPACES, Node, POOL, UNSCHEDULABLE, Workload, ZONE, ZONES};
 
 const PATIENCE: Duration = Duration::from_secs(120);
-/// A node that no generated pod can use, and the namespace of the pods that probe it.
-const BARRIER: &str = "barrier";
 
 #[derive(Clone, Debug)]
 pub struct Pod {
@@ -29,7 +28,7 @@ pub struct Pod {
 
 pub struct Stage {
     pub api: Kubernetes,
-    probes: Cell<u32>,
+    pub probes: Cell<u32>,
 }
 
 fn text(value: &Value) -> String {
@@ -72,7 +71,7 @@ impl Node {
 }
 
 impl Workload {
-    fn path(&self, group: &str, resource: &str) -> String {
+    pub fn path(&self, group: &str, resource: &str) -> String {
         format!("{group}/namespaces/{}/{resource}", self.namespace)
     }
 
@@ -106,7 +105,7 @@ impl Stage {
         Ok(stage)
     }
 
-    fn post(&self, path: &str, body: Value) -> Result<()> {
+    pub fn post(&self, path: &str, body: Value) -> Result<()> {
         self.api.call(Method::POST, path, &body).map(drop)
     }
 
@@ -154,7 +153,7 @@ impl Stage {
     pub fn gate_replacements(&self, case: &Case) -> Result<()> {
         let is_scheduled =
             |it: &&Workload| it.controller == Controller::ReplicaSet && it.spec.get("nodeName").is_none();
-        let gated = json!({"template": {"spec": {"schedulingGates": [{"name": BARRIER}]}}});
+        let gated = json!({"template": {"spec": {"schedulingGates": [{"name": "drain"}]}}});
         for workload in case.workloads.iter().filter(is_scheduled) {
             self.reconciled(&format!("{}/{}", workload.path("/apis/apps/v1", "replicasets"), workload.name), &gated)?;
         }
@@ -162,56 +161,12 @@ impl Stage {
     }
 
     /// Patches an object's spec, and returns its status once its controller has acted on that.
-    fn reconciled(&self, path: &str, spec: &Value) -> Result<Value> {
+    pub fn reconciled(&self, path: &str, spec: &Value) -> Result<Value> {
         let mut object = self.api.call(Method::PATCH, path, &json!({"spec": spec}))?;
         let generation = object["metadata"]["generation"].take();
         until("a controller", || {
             let status = self.api.get(path)?["status"].take();
             Ok((status["observedGeneration"] == generation).then_some(status))
-        })
-    }
-
-    /// Relabels the barrier node. Returns a fresh name, and the spec of a pod that fits there only from now on.
-    fn next_probe(&self) -> Result<(String, Value)> {
-        self.probes.set(self.probes.get() + 1);
-        let name = format!("probe{}", self.probes.get());
-        self.patch(&format!("/api/v1/nodes/{BARRIER}"), json!({"metadata": {"labels": {BARRIER: name}}}))?;
-        let spec = json!({"containers": [{"name": "main", "image": "app"}], "nodeSelector": {BARRIER: name},
-            "tolerations": [{"key": BARRIER}]});
-        Ok((name, spec))
-    }
-
-    /// Returns once the scheduler has seen every change made to a node so far, as it sees them in order.
-    pub fn await_scheduler(&self) -> Result<()> {
-        let (name, spec) = self.next_probe()?;
-        let pods = format!("/api/v1/namespaces/{BARRIER}/pods");
-        self.post(&pods, json!({"metadata": {"name": name}, "spec": spec}))?;
-        let path = format!("{pods}/{name}");
-        until("the scheduler", || Ok(self.api.get(&path)?["spec"].get("nodeName").map(drop)))?;
-        self.delete(&path)
-    }
-
-    /// Returns once the case's DaemonSet runs on every node that it should.
-    pub fn await_daemons(&self, case: &Case) -> Result<()> {
-        let Some(daemon) = case.workloads.iter().find(|it| it.controller == Controller::DaemonSet) else {
-            return Ok(());
-        };
-        // A DaemonSet that has found the relabelled barrier shows that the controller has seen the nodes before it.
-        let (name, spec) = self.next_probe()?;
-        let (sets, labels) = (format!("/apis/apps/v1/namespaces/{BARRIER}/daemonsets"), json!({"app": name}));
-        let set =
-            json!({"selector": {"matchLabels": labels}, "template": {"metadata": {"labels": labels}, "spec": spec}});
-        self.post(&sets, json!({"metadata": {"name": name}, "spec": set}))?;
-        let probe = format!("{sets}/{name}");
-        until("the probe", || Ok((self.api.get(&probe)?["status"]["desiredNumberScheduled"] == 1).then_some(())))?;
-        self.delete(&probe)?;
-
-        // Any change to the spec has the controller count again.
-        let path = format!("{}/{}", daemon.path("/apis/apps/v1", "daemonsets"), daemon.name);
-        let status = self.reconciled(&path, &json!({"revisionHistoryLimit": 10 + self.probes.get()}))?;
-        until("the daemons", || {
-            let running = self.pods()?.iter().filter(|pod| pod.app == daemon.name && pod.is_running).count();
-            Ok((status["desiredNumberScheduled"] == running).then_some(()))
         })
     }
 

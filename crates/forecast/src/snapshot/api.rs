@@ -1,4 +1,4 @@
-//! The fields that are read from each kind of object but pods and DaemonSets. All others are skipped as they are parsed.
+//! The fields that are read from each kind of object but pods and DaemonSets. The parser skips all others.
 
 use std::collections::BTreeMap;
 
