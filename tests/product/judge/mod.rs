@@ -1,6 +1,6 @@
 //! The real scheduler and controllers as the forecast's judge: forecast, make the change, compare.
 //!
-//! `POOLWRIGHT_JUDGE=500` sets the number of clusters, and `POOLWRIGHT_JUDGE=17..18` picks seeds.
+//! `POOLWRIGHT_JUDGE=300` sets the number of clusters, and `POOLWRIGHT_JUDGE=17..18` picks seeds.
 
 mod barrier;
 mod deed;
