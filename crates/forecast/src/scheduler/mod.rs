@@ -12,11 +12,11 @@ use std::collections::{HashMap, HashSet};
 use self::eligibility::{Class, Eligibility};
 use self::neighbours::{Clash, Demand, Neighbours};
 use self::sites::{Distinctions, Sites, Tier};
-use crate::aftermath::{Aftermath, Outlook};
+use crate::aftermath::{Aftermath, Draining, Outlook};
 use crate::new_node::NewNode;
 use crate::resources::Amounts;
 use crate::snapshot::{Distinct, Node, Pod, Template};
-use crate::{Controller, Quantity, Snapshot};
+use crate::{Controller, NodeSelector, Quantity, Snapshot};
 
 /// A pod that needs a place, or that is asked whether it could find one.
 pub(crate) struct Seeker<'a> {
@@ -114,6 +114,7 @@ impl<'a> Scheduler<'a> {
         };
         this.find_daemons(residents);
         this.add_sites(staying);
+        this.add_draining(residents);
         this.eligibility = this.classes.items.iter().map(|it| it.eligibility(snapshot, &this.sites.groups)).collect();
         (this, seekers)
     }
@@ -129,6 +130,7 @@ impl<'a> Scheduler<'a> {
                 }
             }
         }
+        self.daemons.extend(self.snapshot.idle_daemons.iter().filter(|pod| seen.insert(pod.workload)));
     }
 
     fn add_sites(&mut self, staying: &[Vec<&'a Pod>]) {
@@ -154,16 +156,31 @@ impl<'a> Scheduler<'a> {
             };
             self.homes.push(home);
         }
-        for node in &aftermath.draining {
-            let site = self.sites.add(node, None, Amounts::default(), Tier::Draining, true);
-            self.neighbours.add_node(site);
-        }
         for (pool, headroom) in aftermath.headroom.iter().enumerate() {
             self.headroom.push(headroom.nodes);
             for new in &headroom.kinds {
                 let site = self.add_new(new, Tier::Autoscaled);
                 self.spares.push(Spare { pool, new, site });
             }
+        }
+    }
+
+    fn add_draining(&mut self, residents: &[Vec<&'a Pod>]) {
+        for draining in &self.aftermath.draining {
+            let (node, new, daemons) = match draining {
+                Draining::Old(position, node) => {
+                    let daemons = residents[*position].iter().filter(|pod| self.snapshot.is_part_of_node(pod));
+                    (node, None, daemons.copied().collect())
+                }
+                Draining::Temporary(new) => {
+                    let mut uncordoned = new.clone();
+                    uncordoned.node.uncordon();
+                    (&new.node, Some(new), self.daemons_on(&uncordoned))
+                }
+            };
+            let site = self.sites.add(node, new, Amounts::default(), Tier::Draining, true);
+            self.neighbours.add_node(site);
+            daemons.into_iter().for_each(|pod| self.neighbours.record(pod, site, 1));
         }
     }
 
@@ -186,7 +203,11 @@ impl<'a> Scheduler<'a> {
         let (snapshot, node) = (self.snapshot, &new.node);
         let runs_there = |pod: &&&Pod| {
             let rules = &snapshot.node_rules[snapshot.templates[pod.template].node_rules];
-            rules.tolerations.barred_by(&node.taints).is_none()
+            // With no pod of its own to go by, a DaemonSet counts only where it is sure to run.
+            let is_doubtful = snapshot.node_names[pod.node_name].is_empty()
+                && snapshot.selectors_of(pod).flat_map(NodeSelector::keys).any(|key| node.has_unknown_label(key));
+            !is_doubtful
+                && rules.tolerations.barred_by(&node.taints).is_none()
                 && snapshot.selectors_of(pod).all(|selector| selector.matches(&node.name, &node.labels))
         };
         let static_pods = new.sibling.and_then(|sibling| self.static_pods.get(&sibling)).into_iter().flatten();
