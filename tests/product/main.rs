@@ -13,8 +13,9 @@ mod kube;
 mod manual;
 mod parity;
 mod protocol;
-mod rotation;
+mod retiring;
 mod sandbox;
+mod scene;
 mod schema;
 
 use std::path::Path;
@@ -43,7 +44,7 @@ fn main() -> Result<ExitCode> {
         tests.extend(protocol::tests());
         tests.extend(harness::tests());
         tests.extend(manual::tests()?);
-        tests.extend(rotation::tests());
+        tests.extend(retiring::tests());
         tests.extend(chaos::tests());
         Ok(tests)
     })

@@ -112,6 +112,11 @@ impl Client {
         Self { is_own_404, ..self }
     }
 
+    /// For a service that issues tokens, none of whose refusals is ever taken to mean that an object is gone.
+    pub fn for_signing_in(self) -> Self {
+        self.recognising_404(|_| true)
+    }
+
     /// Adds a header to every request.
     pub fn with_header(mut self, name: &'static str, value: impl Into<String>) -> Self {
         self.headers.push((name, value.into()));
@@ -335,12 +340,14 @@ impl Client {
             Some(body) if status.is_success() => return Ok(Reply { call: call.to_owned(), status, headers, body }),
             body => body.and_then(|body| Refusal::parse(call, status, &body)),
         };
-        let refusal = refusal.filter(|refusal| status != StatusCode::NOT_FOUND || (self.is_own_404)(refusal));
         let (verdict, error) = match refusal {
-            Some(refusal) => ((self.classify)(&refusal), Error::Refused(Box::new(refusal))),
-            None => {
+            Some(refusal) if status != StatusCode::NOT_FOUND || (self.is_own_404)(&refusal) => {
+                ((self.classify)(&refusal), Error::Refused(Box::new(refusal)))
+            }
+            foreign => {
+                let words = foreign.map(|it| format!(" ({})", it.message)).unwrap_or_default();
                 let problem = format!(
-                    "{status} from {}, without the JSON that the API sends. Check the endpoint and any proxy",
+                    "{status} from {}{words}, without the JSON that the API sends. Check the endpoint and any proxy",
                     origin(url)
                 );
                 let verdict = if status.is_success() { Verdict::Fault } else { Verdict::of(status) };

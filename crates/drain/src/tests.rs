@@ -1,1 +1,196 @@
+//! Single decisions. The simulation in `crates/pool` plays whole drains.
 
+use std::collections::{BTreeSet, HashSet};
+use std::time::{Duration, Instant};
+
+use crate::{
+    Baseline, Baselines, Cause, ClusterView, Drain, Eviction, Node, Pod, PodKind, PodState, Policy, Removal, Scope,
+    Stranded, Unhealthy, Verdict, Waiver, WorkloadId,
+};
+
+const TIMEOUT: u64 = 60;
+
+/// The Node `old` is drained. No budget and no controller can be listed.
+struct Scene {
+    view: ClusterView,
+    drain: Drain,
+    now: Instant,
+    pods: usize,
+}
+
+fn id(name: &str) -> WorkloadId {
+    WorkloadId { namespace: "shop".into(), kind: "Deployment".into(), name: name.into() }
+}
+
+fn guarded() -> Policy {
+    let (unhealthy, stranded) = (Unhealthy::StopsTheDrain, Stranded::IsAwaited);
+    Policy { timeout: Duration::from_secs(TIMEOUT), force: false, soak: Duration::ZERO, unhealthy, stranded }
+}
+
+impl Scene {
+    fn new(policy: Policy, workloads: &[(&str, usize)]) -> Self {
+        let now = Instant::now();
+        let mut scene =
+            Self { view: ClusterView::default(), drain: Drain::new(policy, &Baselines::new(), now), now, pods: 0 };
+        for (name, replicas) in workloads {
+            (0..*replicas).for_each(|_| scene.add(name, "old", PodState::Ready));
+        }
+        scene
+    }
+
+    fn add(&mut self, workload: &str, node: &str, state: PodState) {
+        self.pods += 1;
+        let name: crate::Text = format!("{workload}-{:03}", self.pods).into();
+        self.view.pods.insert(name.clone(), Pod {
+            uid: name.clone(),
+            name,
+            workload: id(workload),
+            owner_uid: None,
+            kind: PodKind::Replica,
+            node: Some(node.into()),
+            labels: Default::default(),
+            state,
+            grace: Duration::from_secs(30),
+            tolerates_cordon: false,
+            node_label_keys: Vec::new(),
+        });
+    }
+
+    fn verdict_after(&mut self, seconds: u64) -> Verdict {
+        self.now += Duration::from_secs(seconds);
+        let old = Node { name: "old".into(), ready: true, cordoned: true, ..Node::default() };
+        let scope = Scope { drained: &[&old], receiving: &[], evicted_by_others: &HashSet::new() };
+        self.drain.observe(&self.view, &scope, &Baselines::new(), self.now);
+        self.drain.decide().verdict
+    }
+
+    fn answer(&mut self, answer: impl Fn(&Removal) -> Eviction) -> Vec<Removal> {
+        self.verdict_after(1);
+        let removals = self.drain.decide().removals;
+        for removal in &removals {
+            self.drain.sent(removal);
+            self.drain.answered(removal, answer(removal), self.now);
+        }
+        removals.into_iter().filter(|removal| answer(removal) == Eviction::Accepted).collect()
+    }
+
+    /// Evicts whom the drain chooses, and gives each a replacement in this state. Returns their workloads.
+    fn round(&mut self, state: &PodState) -> Vec<String> {
+        let removals = self.answer(|removal| match &*removal.workload.name {
+            "held" if !removal.is_forced => Eviction::HeldByBudget("held".into()),
+            _ => Eviction::Accepted,
+        });
+        for removal in &removals {
+            self.view.pods.remove(&removal.uid);
+            self.add(&removal.workload.name, "new", state.clone());
+        }
+        removals.iter().map(|removal| removal.workload.name.to_string()).collect()
+    }
+}
+
+fn causes(verdict: Verdict) -> Vec<Cause> {
+    let (Verdict::Unhealthy(obstacles) | Verdict::Held(obstacles)) = verdict else { panic!("{verdict:?}") };
+    obstacles.into_iter().map(|obstacle| obstacle.cause).collect()
+}
+
+#[test]
+fn the_first_pod_can_be_spared_and_the_drain_then_widens() {
+    let names = Vec::from_iter((0..30).map(|number| format!("single{number}")));
+    let mut workloads = Vec::from_iter(names.iter().map(|name| (&**name, 1)));
+    workloads.push(("web", 2));
+    let mut scene = Scene::new(guarded(), &workloads);
+    assert_eq!(scene.round(&PodState::Ready), ["web"]);
+    assert_eq!([(); 4].map(|()| scene.round(&PodState::Ready).len()), [4, 16, 11, 0]);
+    assert_eq!(scene.verdict_after(0), Verdict::Done);
+}
+
+#[test]
+fn a_workload_with_no_budget_loses_a_quarter_at_most() {
+    let mut scene = Scene::new(guarded(), &[("web", 11)]);
+    assert_eq!([(); 7].map(|()| scene.round(&PodState::Ready).len()), [1, 2, 2, 2, 2, 2, 0]);
+}
+
+#[test]
+fn a_held_pod_holds_back_no_other_and_is_asked_once_more_at_the_end() {
+    let mut scene = Scene::new(guarded(), &[("held", 2), ("web", 2)]);
+    assert_eq!([(); 4].map(|()| scene.round(&PodState::Ready)).concat(), ["web", "web"]);
+    assert_eq!(scene.verdict_after(2 * TIMEOUT), Verdict::Draining);
+    scene.round(&PodState::Ready);
+    assert_eq!(causes(scene.verdict_after(0)), [Cause::Budget { name: "held".into(), pod_is_ready: true }]);
+}
+
+#[test]
+fn the_time_limit_counts_from_the_last_advance() {
+    let mut scene = Scene::new(guarded(), &[("web", 3)]);
+    for _ in 0..3 {
+        assert_eq!(scene.round(&PodState::Starting("pulling".into())), ["web"]);
+        scene.verdict_after(0);
+        assert_eq!(scene.verdict_after(TIMEOUT - 1), Verdict::Draining);
+        scene.view.pods.values_mut().for_each(|pod| pod.state = PodState::Ready);
+    }
+    assert_eq!(scene.verdict_after(0), Verdict::Done);
+}
+
+#[test]
+fn a_failing_replacement_stops_a_rotation_and_only_slows_a_deletion() {
+    let failing = PodState::Failing("ImagePullBackOff".into());
+    let overdue = |policy| {
+        let mut scene = Scene::new(policy, &[("web", 3)]);
+        assert_eq!([scene.round(&failing).len(), scene.round(&failing).len()], [1, 0]);
+        (scene.verdict_after(TIMEOUT), scene)
+    };
+    assert_eq!(causes(overdue(guarded()).0), [Cause::Failing("ImagePullBackOff".into())]);
+    for policy in [Policy { unhealthy: Unhealthy::IsLetGo, ..guarded() }, Policy { force: true, ..guarded() }] {
+        let (_, mut scene) = overdue(policy);
+        assert_eq!(scene.round(&failing).len(), 2);
+        assert_eq!(scene.verdict_after(0), Verdict::Done);
+        assert!(matches!(scene.drain.waivers().first(), Some(Waiver::LetGo(_))));
+    }
+}
+
+#[test]
+fn only_a_pod_with_nowhere_to_go_is_let_go_as_stranded() {
+    for (state, is_let_go) in
+        [(PodState::Unschedulable("full".into()), true), (PodState::Failing("crash".into()), false)]
+    {
+        let stranded = Stranded::IsLetGo { except: BTreeSet::new() };
+        let mut scene = Scene::new(Policy { stranded, ..guarded() }, &[("web", 1)]);
+        scene.round(&state);
+        scene.verdict_after(0);
+        assert_eq!(scene.verdict_after(5) == Verdict::Done, is_let_go);
+    }
+}
+
+#[test]
+fn a_grace_period_is_not_counted() {
+    let mut scene = Scene::new(guarded(), &[]);
+    let grace_ends = scene.now + Duration::from_hours(1);
+    scene.add("batch", "old", PodState::Terminating { grace_ends });
+    assert_eq!([scene.verdict_after(0), scene.verdict_after(3600)], [Verdict::Draining, Verdict::Draining]);
+    assert_eq!(causes(scene.verdict_after(TIMEOUT)), [Cause::StuckTerminating]);
+}
+
+#[test]
+fn what_an_earlier_drain_left_short_is_awaited() {
+    let mut scene = Scene::new(guarded(), &[("web", 2)]);
+    scene.add("web", "new", PodState::Failing("crash".into()));
+    let owed = Baselines::from([(id("web"), Baseline { ready: 3, unready: BTreeSet::new() })]);
+    scene.drain = Drain::new(guarded(), &owed, scene.now);
+    assert!(scene.round(&PodState::Ready).is_empty());
+    assert_eq!(causes(scene.verdict_after(TIMEOUT)), [Cause::Failing("crash".into())]);
+}
+
+#[test]
+fn a_lapse_starts_the_soak_again() {
+    let mut scene = Scene::new(Policy { soak: Duration::from_secs(100), ..guarded() }, &[("web", 1)]);
+    scene.round(&PodState::Ready);
+    scene.verdict_after(0);
+    assert_eq!(scene.verdict_after(90), Verdict::Soaking(Duration::from_secs(10)));
+    let mut set = |state: PodState| {
+        scene.view.pods.values_mut().for_each(|pod| pod.state = state.clone());
+        scene.verdict_after(1)
+    };
+    assert_eq!(set(PodState::Failing("crash".into())), Verdict::Draining);
+    assert_eq!(set(PodState::Ready), Verdict::Soaking(Duration::from_secs(100)));
+    assert_eq!(scene.verdict_after(100), Verdict::Done);
+}

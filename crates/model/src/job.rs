@@ -78,3 +78,25 @@ impl Job {
         std::mem::take(&mut self.warnings.lock().unwrap_or_else(PoisonError::into_inner))
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_pause_is_not_counted_and_only_a_default_limit_is_renewed() {
+        let start = Instant::now();
+        let at = |seconds| start + Duration::from_secs(seconds);
+        for (is_timeout_written, left_after_renewal) in [(false, 60), (true, 45)] {
+            let job = Job { is_timeout_written, ..Job::new(Stop::default(), Duration::from_secs(60)) };
+            job.remaining(at(0));
+            job.pause(at(10));
+            job.pause(at(20));
+            job.resume(at(100));
+            job.resume(at(200));
+            assert_eq!(job.remaining(at(205)).as_secs(), 45);
+            job.renew(at(205));
+            assert_eq!(job.remaining(at(205)).as_secs(), left_after_renewal);
+        }
+    }
+}

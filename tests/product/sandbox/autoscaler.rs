@@ -5,7 +5,7 @@ use poolwright_sandbox::Method;
 use poolwright_testkit::{Setup, Trial, test};
 use serde_json::{Value, json};
 
-use super::scene::{
+use crate::scene::{
     DEPLOYMENTS, GKE_POOL_LABEL, aks, aks_pool, change, consistently, create_gke_pool, eventually, gke, gke_pool,
     put_aks_pool,
 };

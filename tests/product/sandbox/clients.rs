@@ -10,7 +10,7 @@ use poolwright_sandbox::{CLIENT_USER, Effect, Fault, Method};
 use poolwright_testkit::{Engine, Kubernetes, Setup, Trial, Workspace, each_engine, kit, test};
 use serde_json::{Value, json};
 
-use super::scene::{Kube, aks, eventually, put_aks_pool, took_at_least};
+use crate::scene::{Kube, aks, eventually, put_aks_pool, took_at_least};
 
 pub fn tests() -> impl IntoIterator<Item = Trial> {
     let tests = [

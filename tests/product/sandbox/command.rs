@@ -12,7 +12,7 @@ use rustix::process::{Pid, Signal, kill_process};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
-use super::scene::{Kube, aks_cluster, create_aks_cluster, eventually, put_aks_pool, took_at_least};
+use crate::scene::{Kube, aks_cluster, create_aks_cluster, eventually, put_aks_pool, took_at_least};
 
 pub fn tests() -> [Trial; 5] {
     [

@@ -7,7 +7,7 @@ use poolwright_sandbox::{Method, NEVER_READY_ANNOTATION, NOT_READY_ANNOTATION, S
 use poolwright_testkit::{Engine, Setup, Trial, Workspace, check, test};
 use serde_json::{Value, json};
 
-use super::scene::{
+use crate::scene::{
     Kube, PODS, aks, aks_pool, call, change, consistently, eventually, put_aks_pool, settle, took_at_least,
 };
 

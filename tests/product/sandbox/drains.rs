@@ -7,7 +7,7 @@ use poolwright_sandbox::{Method, STOP_ANNOTATION};
 use poolwright_testkit::{AvailabilityWatch, Setup, Trial, test};
 use serde_json::{Value, json};
 
-use super::scene::{
+use crate::scene::{
     GKE_POOL_LABEL, aks, aks_pool, change, create_gke_pool, gke, gke_pool, put_aks_pool, took_at_least,
 };
 

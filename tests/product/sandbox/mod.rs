@@ -7,7 +7,6 @@ mod command;
 mod conditions;
 mod drains;
 mod pools;
-mod scene;
 
 use poolwright_testkit::Trial;
 

@@ -5,7 +5,7 @@ use poolwright_sandbox::{ACCESS_TOKEN, Access, Method};
 use poolwright_testkit::{Engine, Kubernetes, Setup, Trial, Workspace, check, test};
 use serde_json::{Value, json};
 
-use super::scene::{
+use crate::scene::{
     DEPLOYMENTS, GKE_POOL_LABEL, Kube, aks, aks_pool, call, change, create_gke_pool, eventually, gke, gke_cluster,
     gke_pool, put_aks_pool, settle,
 };

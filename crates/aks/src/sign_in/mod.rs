@@ -198,7 +198,7 @@ impl SignIn {
 
     fn client(&self, argument: &str, url: &str) -> Result<Client, Error> {
         let url = Url::parse(url).map_err(|_| Error::BadUrl(format!("`{argument}`")))?;
-        Ok(Client::new(url, self.transport.clone()))
+        Ok(Client::new(url, self.transport.clone()).for_signing_in())
     }
 }
 

@@ -60,7 +60,8 @@ async fn an_outage_is_outlasted_once_the_server_has_answered() {
 async fn only_the_api_servers_own_404_means_that_a_node_is_gone() {
     let gone = (404, json!({"message": "nodes \"n1\" not found", "details": {"name": "n1", "kind": "nodes"}}));
     let (_, cluster) =
-        scripted(vec![(200, node(1, json!([]))), gone, (404, json!("<html>")), (200, json!("<html>"))]).await;
+        scripted(vec![(200, node(1, json!([]))), gone, (404, json!({"message": "no route"})), (200, json!("<html>"))])
+            .await;
     assert_eq!(add_ours(&cluster).await, Ok(TaintOutcome::NoSuchNode));
     assert!(matches!(cluster.node("n1").await, Err(Error::Refused { code: 404, .. })));
     assert!(matches!(cluster.node("n1").await, Err(Error::Garbled { .. })));

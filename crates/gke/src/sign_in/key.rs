@@ -38,7 +38,7 @@ impl Key {
     pub fn of(file: &Json, scopes: &[String], transport: &Arc<dyn Transport>) -> Option<Self> {
         let is_public = file["universe_domain"].as_str().is_none_or(|universe| universe == PUBLIC_UNIVERSE);
         let issuer: Url = file["token_uri"].as_str()?.parse().ok()?;
-        let client = Client::new(issuer.clone(), transport.clone());
+        let client = Client::new(issuer.clone(), transport.clone()).for_signing_in();
         (file["type"] == "service_account" && is_public).then(|| Self {
             file: file.clone(),
             issuer,

@@ -38,7 +38,7 @@ impl SignIn {
         };
         let Some(target) = self.impersonation.clone() else { return direct(self.scopes.clone()) };
         let client =
-            Client::new(target.endpoint.clone(), transport.clone()).signed_in(direct(vec![CLOUD_PLATFORM.into()]));
+            Client::new(target.endpoint.clone(), transport.clone()).for_signing_in().signed_in(direct(vec![CLOUD_PLATFORM.into()]));
         Arc::new(Impersonated { client, target, scopes: self.scopes.clone() })
     }
 }

@@ -153,8 +153,13 @@ impl Kube {
 
     /// Creates a Deployment whose pods have the label `app=NAME`.
     pub fn deploy(&self, name: &str, replicas: usize, spec: Value) -> Result<()> {
+        self.deploy_annotated(name, replicas, json!({}), spec)
+    }
+
+    pub fn deploy_annotated(&self, name: &str, replicas: usize, annotations: Value, spec: Value) -> Result<()> {
         let labels = json!({"app": name});
-        let template = json!({"metadata": {"labels": labels}, "spec": with_container(spec)});
+        let template =
+            json!({"metadata": {"labels": labels, "annotations": annotations}, "spec": with_container(spec)});
         let spec = json!({"replicas": replicas, "selector": {"matchLabels": labels}, "template": template});
         self.0.call(Method::POST, DEPLOYMENTS, &json!({"metadata": {"name": name}, "spec": spec})).map(drop)
     }

@@ -1,0 +1,3 @@
+pub fn tests() -> Vec<poolwright_testkit::Trial> {
+    Vec::new()
+}

@@ -1,0 +1,205 @@
+//! What holds a drain up, what must not, and what it does without.
+
+use std::time::Duration;
+
+use poolwright_testkit::sandbox::{CLIENT_USER, Method, NOT_READY_ANNOTATION, STOP_ANNOTATION};
+use poolwright_testkit::{Kubernetes, Result, ensure};
+use serde_json::{Value, json};
+
+use super::bench::{Bench, DRAIN_WAITS, expect_error, expect_silence, expect_warning};
+use super::{Case, cases};
+use crate::scene::{PODS, consistently, eventually};
+
+pub const GROUPS: &[(&str, &[Case])] = &[
+    ("budgets", cases![a_budget_stops_a_rotation_and_holds_back_no_other_pod, a_pod_that_asks_to_stay_is_waited_for]),
+    ("policies", cases![a_denied_eviction_is_tried_again, the_cloud_drains_if_nodes_may_not_be_edited]),
+    ("api_server", cases![a_short_outage_is_waited_out, the_rights_of_the_first_release_are_enough]),
+    ("deletions", cases![a_deletion_gives_grace_and_skips_a_dead_node, a_deletion_lets_go_of_what_has_no_place]),
+];
+
+const POLICIES: &str = "/apis/admissionregistration.k8s.io/v1/validatingadmissionpolicies";
+const BINDINGS: &str = "/apis/admissionregistration.k8s.io/v1/validatingadmissionpolicybindings";
+
+fn a_budget_stops_a_rotation_and_holds_back_no_other_pod(bench: &Bench) -> Result<()> {
+    bench.hold_drain()?;
+    bench.deploy("shop", 2, json!({}))?;
+    let (watch, strict) = (bench.watch()?, bench.pod_names("strict")?);
+    bench.set(json!({"rotation": {"drain_timeout": "8s"}}))?;
+    bench.change()?;
+    let run = bench.apply()?;
+    expect_error(&run, &["pod default/strict-", "budget default/strict", "rotation.force", "webtmp stays"])?;
+    let shop = bench.kube().ready_pods("shop")?;
+    ensure!(shop.len() == 2 && shop.iter().all(|pod| pod.spec.node_name.contains("webtmp")), "{shop:#?}");
+    ensure!(bench.pod_names("strict")? == strict);
+    bench.expect_open("web")?;
+
+    bench.release_drain()?;
+    bench.apply()?.ok()?;
+    bench.expect_finished()?;
+    watch.finish()
+}
+
+fn a_pod_that_asks_to_stay_is_waited_for(bench: &Bench) -> Result<()> {
+    let (kube, on_web) = (bench.kube(), json!({"role": "web"}));
+    kube.run_pod("notebook", json!({"karpenter.sh/do-not-disrupt": "true"}), json!({"nodeSelector": on_web}))?;
+    let annotations = json!({"cluster-autoscaler.kubernetes.io/safe-to-evict": "false"});
+    let spec =
+        json!({"nodeSelector": on_web, "restartPolicy": "Never", "containers": [{"name": "app", "image": "app"}]});
+    let template = json!({"metadata": {"labels": {"app": "report"}, "annotations": annotations}, "spec": spec});
+    let job = json!({"metadata": {"name": "report"}, "spec": {"backoffLimit": 0, "template": template}});
+    let jobs = "/apis/batch/v1/namespaces/default/jobs";
+    kube.0.call(Method::POST, jobs, &job)?;
+    kube.await_ready("notebook")?;
+    kube.await_replicas("report", 1)?;
+
+    let watch = bench.watch()?;
+    bench.change()?;
+    let running = bench.apply_until(DRAIN_WAITS)?;
+    consistently("both pods run", || Ok(kube.pod("notebook")?.is_ready() && bench.pod_names("report")?.len() == 1))?;
+    for pod in bench.pod_names("report")?.iter().map(String::as_str).chain(["notebook"]) {
+        kube.patch(&format!("{PODS}/{pod}/status"), json!({"status": {"phase": "Succeeded"}}))?;
+    }
+    let run = running.wait()?.ok()?;
+    expect_warning(&run, &["default/notebook", "do-not-disrupt", "default/report", "safe-to-evict"])?;
+    ensure!(kube.0.get(&format!("{jobs}/report"))?["status"]["succeeded"] == 1, "the Job did not succeed");
+    bench.expect_finished()?;
+    watch.finish()
+}
+
+/// Denies the providers' requests to `resource` of which `when` holds, and returns once that is in force.
+fn deny(bench: &Bench, resource: &str, when: &str, reason: &str, probe: (Method, &str, Value)) -> Result<()> {
+    let rule =
+        json!({"apiGroups": [""], "apiVersions": ["*"], "operations": ["CREATE", "UPDATE"], "resources": [resource]});
+    let expression = format!("!(request.userInfo.username == '{CLIENT_USER}' && {when})");
+    let validation = json!({"expression": expression, "message": "ask the payments team first", "reason": reason});
+    let (metadata, api) = (json!({"name": "guard"}), &bench.kube().0);
+    let spec = json!({"matchConstraints": {"resourceRules": [rule]}, "validations": [validation]});
+    api.call(Method::POST, POLICIES, &json!({"metadata": metadata, "spec": spec}))?;
+    let spec = json!({"policyName": "guard", "validationActions": ["Deny"]});
+    api.call(Method::POST, BINDINGS, &json!({"metadata": metadata, "spec": spec}))?;
+    let (client, (method, path, body)) = (Kubernetes::new(bench.workspace.client_access()?)?, probe);
+    let attempt = || client.call(method.clone(), &format!("{path}?dryRun=All"), &body);
+    eventually("the policy is in force", || Ok(attempt().is_err_and(|it| it.to_string().contains("payments team"))))
+}
+
+fn allow(bench: &Bench) -> Result<()> {
+    [BINDINGS, POLICIES].iter().try_for_each(|all| bench.kube().0.call(Method::DELETE, all, &Value::Null).map(drop))
+}
+
+fn a_denied_eviction_is_tried_again(bench: &Bench) -> Result<()> {
+    bench.deploy("ledger", 1, json!({}))?;
+    let (watch, pods) = (bench.watch()?, bench.pod_names("ledger")?);
+    let eviction = json!({"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": pods[0]}});
+    let path = format!("{PODS}/{}/eviction", pods[0]);
+    deny(bench, "pods/eviction", "request.name.startsWith('ledger')", "Forbidden", (Method::POST, &path, eviction))?;
+    bench.set(json!({"defaults": {"drain_timeout": "2s"}}))?;
+    bench.change()?;
+    let run = bench.apply()?;
+    expect_error(&run, &["default/ledger-", "ask the payments team first"])?;
+    ensure!(bench.pod_names("ledger")? == pods && bench.deleted_within_budgets(&run, "web").is_none());
+    bench.expect_open("web")?;
+
+    bench.set(json!({"defaults": null}))?;
+    let running = bench.apply_until(DRAIN_WAITS)?;
+    allow(bench)?;
+    running.wait()?.ok()?;
+    bench.expect_finished()?;
+    watch.finish()
+}
+
+fn the_cloud_drains_if_nodes_may_not_be_edited(bench: &Bench) -> Result<()> {
+    bench.deploy("shop", 2, json!({}))?;
+    bench.kube().guard("shop", json!({"maxUnavailable": 1}), 2)?;
+    let (watch, node) = (bench.watch()?, bench.nodes("web")?.remove(0));
+    deny(bench, "nodes", "true", "Invalid", (Method::PATCH, &node.path(), json!({"spec": {"unschedulable": true}})))?;
+    bench.change()?;
+    let run = bench.apply()?.ok()?;
+    expect_warning(&run, &["left to the cloud to drain", "ask the payments team first"])?;
+    ensure!(["web", "webtmp"].iter().all(|pool| bench.deleted_within_budgets(&run, pool) == Some(true)));
+    allow(bench)?;
+    bench.expect_finished()?;
+    watch.finish()
+}
+
+fn a_short_outage_is_waited_out(bench: &Bench) -> Result<()> {
+    bench.deploy("shop", 3, json!({}))?;
+    let (watch, controls) = (bench.watch()?, bench.workspace.sandbox.controls());
+    bench.workspace.sandbox.after_write(1, move || controls.take_api_away(Duration::from_secs(5)));
+    bench.change()?;
+    // And once more while a pod is on the move.
+    let running = bench.apply_until("step 4 of 4")?;
+    eventually("a pod is evicted", || Ok(bench.pod_names("shop")?.len() < 3))?;
+    bench.workspace.sandbox.take_api_away(Duration::from_secs(2));
+    expect_silence(&running.wait()?.ok()?, "left to the cloud")?;
+    ensure!(watch.fewest_ready("default/shop") == 2);
+    bench.expect_finished()?;
+    watch.finish()
+}
+
+/// It is the last of its group, as the rights stay limited.
+fn the_rights_of_the_first_release_are_enough(bench: &Bench) -> Result<()> {
+    bench.deploy("shop", 3, json!({}))?;
+    bench.deploy("cart", 2, json!({}))?;
+    bench.kube().guard("cart", json!({"minAvailable": 1}), 2)?;
+    let rule = |resource: &str, verbs: &[&str]| json!({"apiGroups": [""], "resources": [resource], "verbs": verbs});
+    let rules = [rule("nodes", &["list", "get", "patch"]), rule("pods", &["list"]), rule("pods/eviction", &["create"])];
+    bench.kube().0.limit_client_to(json!(rules))?;
+    let watch = bench.watch()?;
+    bench.change()?;
+    expect_silence(&bench.apply()?.ok()?, "left to the cloud")?;
+    ensure!(watch.fewest_ready("default/shop") == 2 && bench.events()?.is_empty());
+    bench.expect_finished()?;
+    watch.finish()
+}
+
+fn a_deletion_gives_grace_and_skips_a_dead_node(bench: &Bench) -> Result<()> {
+    let (kube, nodes) = (bench.kube(), bench.nodes("web")?);
+    let on = |node: usize, grace: u32| json!({"nodeName": nodes[node].metadata.name, "terminationGracePeriodSeconds": grace});
+    kube.run_pod("slow", json!({STOP_ANNOTATION: "6"}), on(0, 3600))?;
+    kube.run_pod("stuck", json!({}), on(1, 1))?;
+    ["slow", "stuck"].iter().try_for_each(|pod| kube.await_ready(pod))?;
+    kube.patch(&nodes[1].path(), json!({"metadata": {"annotations": {NOT_READY_ANNOTATION: "true"}}}))?;
+    eventually("the node is NotReady", || Ok(bench.nodes("web")?[1].is_not_ready()))?;
+
+    let watch = bench.watch()?;
+    bench.set(json!({"pools": [], "defaults": {"drain_timeout": "2s"}}))?;
+    let running = bench.workspace.start_apply()?;
+    eventually("the slow pod is evicted", || Ok(kube.pod("slow")?.is_terminating()))?;
+    eventually("it has stopped", || {
+        let is_going = json!(bench.pools()?).to_string().contains("Deleting")
+            || json!(bench.pools()?).to_string().contains("STOPPING");
+        let has_stopped = kube.pod("slow").is_err();
+        ensure!(has_stopped || !is_going, "the pool is deleted within the pod's grace period");
+        Ok(has_stopped)
+    })?;
+    expect_silence(&running.wait()?.ok()?, "no Ready replacement")?;
+    bench.expect_finished()?;
+    watch.finish()
+}
+
+fn a_deletion_lets_go_of_what_has_no_place(bench: &Bench) -> Result<()> {
+    bench.apply()?.ok()?;
+    bench.deploy("homeless", 3, json!({}))?;
+    let preference =
+        json!({"weight": 100, "preference": {"matchExpressions": [{"key": "role", "operator": "Exists"}]}});
+    let affinity = json!({"nodeAffinity": {"preferredDuringSchedulingIgnoredDuringExecution": [preference]}});
+    bench.kube().deploy("shop", 3, json!({"affinity": affinity}))?;
+    bench.kube().await_replicas("shop", 3)?;
+    let mut watch = bench.watch()?;
+    watch.exempt("default/homeless");
+    bench.set(json!({"pools": [], "defaults": {}}))?;
+    let run = bench.apply()?.ok()?;
+    expect_warning(&run, &["no Ready replacement", "default/homeless", "Unschedulable"])?;
+    ensure!(watch.fewest_ready("default/shop") == 2);
+    bench.expect_finished()?;
+    watch.finish()?;
+
+    // With no `rotation` block anywhere, AKS drains its own pool.
+    bench.set(json!({"pools": ["web"], "defaults": null}))?;
+    bench.apply()?.ok()?;
+    bench.set(json!({"pools": []}))?;
+    let run = bench.apply()?.ok()?;
+    ensure!(run.log.contains("have the cloud drain web") == bench.is_aks(), "{}", run.log);
+    ensure!(bench.deleted_within_budgets(&run, "web") == Some(bench.is_aks()), "{}", run.report());
+    Ok(())
+}
