@@ -41,19 +41,22 @@ impl Scene {
     fn add(&mut self, workload: &str, node: &str, state: PodState) {
         self.pods += 1;
         let name: crate::Text = format!("{workload}-{:03}", self.pods).into();
-        self.view.pods.insert(name.clone(), Pod {
-            uid: name.clone(),
-            name,
-            workload: id(workload),
-            owner_uid: None,
-            kind: PodKind::Replica,
-            node: Some(node.into()),
-            labels: Default::default(),
-            state,
-            grace: Duration::from_secs(30),
-            tolerates_cordon: false,
-            node_label_keys: Vec::new(),
-        });
+        self.view.pods.insert(
+            name.clone(),
+            Pod {
+                uid: name.clone(),
+                name,
+                workload: id(workload),
+                owner_uid: None,
+                kind: PodKind::Replica,
+                node: Some(node.into()),
+                labels: Default::default(),
+                state,
+                grace: Duration::from_secs(30),
+                tolerates_cordon: false,
+                node_label_keys: Vec::new(),
+            },
+        );
     }
 
     fn verdict_after(&mut self, seconds: u64) -> Verdict {

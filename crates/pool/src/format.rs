@@ -62,7 +62,9 @@ pub struct Arguments {
     pub size: &'static [&'static str],
     /// Those whose new value decides which pods still have a node, and the blocks that hold only such.
     pub disruptive: &'static [&'static str],
-    /// A block that holds some of those, and hides them while it is unknown as a whole.
+    /// Whether this argument with this value names a resource whose name is known even while it is being replaced.
+    pub is_reference: fn(&str, &Value) -> bool,
+    /// A block that holds some of the disruptive ones, and hides them while it is unknown as a whole.
     pub node_block: Option<&'static str>,
     /// The soak that a pool's configuration gives in its upgrade settings.
     pub upgrade_soak: fn(&Value) -> Option<Duration>,

@@ -8,7 +8,7 @@ use crate::pool::named;
 use crate::rotation::steps::{Goal, Step, steps};
 use crate::rotation::{soak, unrotatable};
 use crate::settings::{BLOCK, STATUS, Settings};
-use crate::{Cloud, ClusterWideChange, Freshness, Outlook, Pool, PoolEdit, PoolManager, PoolResource};
+use crate::{Cloud, ClusterWideChange, Freshness, Outlook, Pool, PoolEdit, PoolFormat, PoolManager, PoolResource};
 
 impl PoolManager {
     /// Call from `Remote::review` for every plan but a create. It keeps a diff open while a rotation is unfinished,
@@ -98,7 +98,7 @@ impl Review<'_> {
                 Ok(warning) => diagnostics.push(warning),
                 Err(refusal) => return vec![refusal],
             }
-            diagnostics.extend(unknown_dependency(edit, name));
+            diagnostics.extend(lost_dependency(format, edit, name));
         }
         if !is_forecast {
             return diagnostics;
@@ -252,15 +252,16 @@ fn unknown_until_apply(argument: &str) -> Outlook {
     Outlook::Unknown(format!("`{argument}` is not known until apply"))
 }
 
-/// A value that is unknown at plan mostly comes from a resource that is being replaced.
-fn unknown_dependency(edit: &PoolEdit, name: &str) -> Option<Diagnostic> {
+/// A value that is unknown at plan mostly comes from a resource that is being replaced, and a reference may.
+fn lost_dependency(format: &PoolFormat, edit: &PoolEdit, name: &str) -> Option<Diagnostic> {
+    let mut changes = edit.changes.iter().filter(|it| it.update == Update::Rotate && !it.before.is_zero());
     let change =
-        edit.changes.iter().find(|it| it.update == Update::Rotate && it.after.has_unknown() && !it.before.is_zero())?;
+        changes.find(|it| it.after.has_unknown() || (format.arguments.is_reference)(it.arg.name, &it.before))?;
     let warning = Diagnostic::warning(
         format!("Pool {name} may lose its {} before it is rotated", change.path.argument()),
-        "The new value is not known until apply. If it comes from a resource that this plan replaces, such as a subnet \
-         or a service account, the engine destroys the old one first, while the pool's nodes still use it. Give that \
-         resource `lifecycle { create_before_destroy = true }`.",
+        "If the value comes from a resource that this plan replaces, such as a subnet or a service account, the engine \
+         destroys the old one first, while the pool's nodes still use it. Give that resource \
+         `lifecycle { create_before_destroy = true }`.",
     );
     Some(warning.at(change.anchor.clone()))
 }

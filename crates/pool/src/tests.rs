@@ -20,6 +20,7 @@ static FORMAT: PoolFormat = PoolFormat {
         name: "name",
         size: &[],
         disruptive: &[],
+        is_reference: |_, _| false,
         node_block: None,
         upgrade_soak: |_| None,
         protection: None,
@@ -103,6 +104,15 @@ fn a_view_hides_what_a_killed_deletion_has_done() {
     let status = "left cordoned by an interrupted deletion";
     let expected = json!({"name": "web", "nodes": 3, "min": 1, "max": 5, "tags": {"team": "a"}, "@rotation": status});
     assert_eq!(FORMAT.view(&[marked], "web"), Some(expected));
+}
+
+#[test]
+fn a_pool_that_the_first_release_renamed_is_found_without_a_marker() {
+    let mut temporary = temporary(3);
+    temporary["tags"]["poolwright-successor"] = "core".into();
+    let view = FORMAT.view(&[temporary, json!({"name": "core", "nodes": 4})], "web").unwrap();
+    let status = "unfinished, with the temporary pool webtmp and the renamed pool core";
+    assert_eq!([&view["name"], &view["nodes"], &view["@rotation"]], [&json!("web"), &json!(4), &json!(status)]);
 }
 
 #[test]

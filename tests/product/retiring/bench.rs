@@ -12,7 +12,7 @@ use crate::scene::{Kube, PODS, eventually, settle};
 
 pub struct Cloud {
     pub name: &'static str,
-    engine: Engine,
+    pub engine: Engine,
     pub config: &'static str,
     pub cluster: &'static str,
     pub pool_type: &'static str,

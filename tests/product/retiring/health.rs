@@ -1,6 +1,7 @@
 //! Pods move only as fast as their replacements turn Ready, and go back if those never do.
 
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::mpsc;
 use std::time::Duration;
 
 use poolwright_testkit::sandbox::objects::Pod;
@@ -72,12 +73,16 @@ fn bad_nodes_are_rolled_back(bench: &Bench) -> Result<()> {
 
 fn small_nodes_stop_before_the_first_eviction(bench: &Bench) -> Result<()> {
     let container = json!({"name": "app", "image": "app", "resources": {"requests": {"cpu": "3"}}});
-    bench.deploy("big", 2, json!({"containers": [container]}))?;
-    let (watch, pods) = (bench.watch()?, bench.pod_names("big")?);
     bench.set(json!({"cpus": 2}))?;
     bench.change()?;
-    let run = bench.apply()?;
-    expect_error(&run, &["was rolled back", "default/big", "cpu"])?;
+    // The pods come after the plan, so only a second forecast can know of them.
+    let (deployed, is_deployed) = mpsc::channel::<()>();
+    bench.workspace.sandbox.after_write(1, move || is_deployed.recv().unwrap_or_default());
+    let running = bench.apply_until("step 1 of 4")?;
+    bench.deploy("big", 2, json!({"containers": [container]}))?;
+    let (watch, pods) = (bench.watch()?, bench.pod_names("big")?);
+    drop(deployed);
+    expect_error(&running.wait()?, &["was rolled back", "default/big", "3 cpu"])?;
     ensure!(bench.pod_names("big")? == pods, "a pod was evicted");
     bench.set(json!({"cpus": 4}))?;
     bench.revert()?;

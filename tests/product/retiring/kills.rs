@@ -168,9 +168,9 @@ fn default_pool_renamed_and_taken_back() -> Result<()> {
 
     // A plain rename is killed in its last delete, and taken back.
     bench.set(json!({"pools": ["main"]}))?;
-    ensure!(bench.kill_after_write(6)?);
+    ensure!(bench.kill_after_write(4)?);
     let names = Vec::from_iter(bench.all_pools()?.into_iter().map(|mut pool| pool["name"].take()));
-    ensure!(names == ["main"], "the sixth write is not the last delete: {names:?}");
+    ensure!(names == ["main"], "the fourth write is not the last delete: {names:?}");
     bench.set(json!({"pools": ["core"]}))?;
     bench.apply()?.ok()?;
     expect_default_pool(&bench, "core")

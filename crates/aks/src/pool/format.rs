@@ -27,6 +27,7 @@ pub static FORMAT: PoolFormat = PoolFormat {
             "priority",
             "zones",
         ],
+        is_reference: |_, _| false,
         node_block: None,
         upgrade_soak,
         protection: None,

@@ -146,8 +146,8 @@ impl PoolsOf<'_> {
 fn other_patch(pool: &Json, cluster: &Json) -> Option<String> {
     let minor = |version: &str| Version::parse(version).map(|_| Vec::from_iter(version.split('.').take(2)).join("."));
     let (running, control_plane) = (pool["version"].as_str()?, cluster["currentMasterVersion"].as_str()?);
-    let other = if minor(control_plane) == minor(running) { control_plane.to_owned() } else { minor(running)? };
-    (other != running).then_some(other)
+    let is_other_patch = control_plane != running && minor(control_plane) == minor(running);
+    if is_other_patch { Some(control_plane.to_owned()) } else { minor(running) }
 }
 
 pub fn failed(verb: &str, pool: &str) -> impl Fn(Error) -> Diagnostic + use<> {

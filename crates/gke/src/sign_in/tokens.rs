@@ -37,8 +37,9 @@ impl SignIn {
             }
         };
         let Some(target) = self.impersonation.clone() else { return direct(self.scopes.clone()) };
-        let client =
-            Client::new(target.endpoint.clone(), transport.clone()).for_signing_in().signed_in(direct(vec![CLOUD_PLATFORM.into()]));
+        let client = Client::new(target.endpoint.clone(), transport.clone())
+            .for_signing_in()
+            .signed_in(direct(vec![CLOUD_PLATFORM.into()]));
         Arc::new(Impersonated { client, target, scopes: self.scopes.clone() })
     }
 }

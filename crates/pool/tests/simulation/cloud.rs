@@ -35,6 +35,7 @@ const fn format(budget_aware_delete: BudgetAwareDelete, has_autoscaler_switch: b
             name: "title",
             size: &[],
             disruptive: &[],
+            is_reference: |_, _| false,
             node_block: None,
             upgrade_soak: |_| None,
             protection: None,
