@@ -1,6 +1,7 @@
 //! Times our providers and the pinned upstream ones, on the same sandbox or control plane. Run by `cargo xtask bench`.
 
 mod check;
+mod drain;
 mod forecast;
 mod meter;
 
@@ -19,7 +20,7 @@ use crate::meter::{Cost, measure};
 #[derive(Parser)]
 #[command(bin_name = "cargo xtask bench")]
 struct Options {
-    /// Only the rows whose names contain this; `forecast` and `check` are tables of their own
+    /// Only the rows whose names contain this; `forecast`, `check` and `drain` are tables of their own
     filter: Option<String>,
     /// Timed plans for each row and provider
     #[arg(long, default_value_t = 5, value_parser = clap::value_parser!(u8).range(1..))]
@@ -87,6 +88,9 @@ fn main() -> Result<ExitCode> {
         }
         if is_wanted("check") {
             check::table(options.runs)?;
+        }
+        if is_wanted("drain") {
+            drain::tables()?;
         }
         Ok(ExitCode::SUCCESS)
     })

@@ -2,6 +2,7 @@
 #   tofu output -raw kubeconfig > kubeconfig && kubectl --kubeconfig kubeconfig apply -f workload.yaml
 #   tofu plan -var 'taints=["reserved=yes:NoExecute"]'
 #   tofu apply -var vm_size=Standard_D8s_v5
+# If the pods are not Ready on the new nodes within `drain_timeout`, the rotation is rolled back.
 # Deleting a pool honours disruption budgets, so delete the budget before `tofu destroy`.
 
 terraform {
@@ -19,8 +20,16 @@ variable "vm_size" {
   default = "Standard_D4s_v5"
 }
 
+variable "drain_timeout" {
+  default = "15m"
+}
+
 provider "aks" {
   features {}
+
+  rotation {
+    drain_timeout = var.drain_timeout
+  }
 }
 
 resource "azurerm_resource_group" "main" {

@@ -9,6 +9,9 @@ use anyhow::{Context, Result, ensure};
 use crate::process::{build, capture, copy_files, repository, run, transcript};
 use crate::tools::{self, Need};
 
+/// The demo's sandbox starts no pod on nodes of this size.
+const BAD_SIZE: &str = "Standard_E8s_v5";
+
 type Chapter = fn(&Stage) -> Result<()>;
 
 const CHAPTERS: &[(&str, &str, Chapter)] = &[
@@ -60,6 +63,12 @@ fn aks_workload(stage: &Stage) -> Result<()> {
     println!("\nAKS cannot change a pool's VM size, so the pool is rotated, within the budgets:");
     stage.apply(&["vm_size=Standard_D8s_v5"], &["updated in-place", "vm_size", "0 to destroy"])?;
     stage.show_pods()?;
+    println!("\nIn this sandbox no image can be pulled on nodes of the size {BAD_SIZE}. One pod tries them:");
+    stage.fail_to_apply(
+        &[&format!("vm_size={BAD_SIZE}"), "drain_timeout=5s"],
+        &["was rolled back", "ImagePullBackOff"],
+    )?;
+    stage.show_pods()?;
     // Deleting a pool honours budgets too, and these pods would have nowhere to go.
     stage.kubectl("delete poddisruptionbudget checkout").map(drop)
 }
@@ -78,7 +87,12 @@ pub fn start(only: Option<&str>) -> Result<()> {
     fs::write(&cli_config, "")?;
 
     let mut sandbox = Command::new(&poolwright);
-    sandbox.args(["sandbox", "--"]).arg(env::current_exe()?).arg("demo-in-sandbox").arg(scratch.path()).args(only);
+    sandbox.args([
+        "sandbox",
+        "--pod-start-seconds=1",
+        &format!("--broken-nodes=node.kubernetes.io/instance-type={BAD_SIZE}"),
+    ]);
+    sandbox.arg("--").arg(env::current_exe()?).arg("demo-in-sandbox").arg(scratch.path()).args(only);
     run(sandbox.env("TF_CLI_CONFIG_FILE", cli_config).envs(tools.environment()?))
 }
 
@@ -142,6 +156,13 @@ impl Stage {
         announce("plan", vars);
         let output = self.command(&["plan", "-concise"], vars).output()?;
         ensure!(!output.status.success(), "the plan should have failed:\n{}", transcript(&output));
+        show(&String::from_utf8_lossy(&output.stderr), expected)
+    }
+
+    fn fail_to_apply(&self, vars: &[&str], expected: &[&str]) -> Result<()> {
+        announce("apply", vars);
+        let output = self.command(&["apply", "-auto-approve"], vars).output()?;
+        ensure!(!output.status.success(), "the apply should have failed:\n{}", transcript(&output));
         show(&String::from_utf8_lossy(&output.stderr), expected)
     }
 

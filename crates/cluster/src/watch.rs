@@ -71,7 +71,10 @@ impl Cluster {
 
 fn or_without(started: Result<(), Error>) -> Result<(), Error> {
     match started {
-        Err(error @ Error::Forbidden(_)) => Ok(log::debug!("the drain goes without a list: {error}")),
+        Err(error @ Error::Forbidden(_)) => {
+            log::debug!("the drain goes without a list: {error}");
+            Ok(())
+        }
         started => started,
     }
 }

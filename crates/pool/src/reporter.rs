@@ -210,7 +210,10 @@ impl Reporter {
             // If no answer comes, it is not known which list the Node holds.
             record.owed.clear();
             match kubernetes.write_progress(&node, &self.pool, Some(&text)).await {
-                Ok(()) => return Ok(record.owed.extend(progress.owed.into_iter().map(|(id, _)| id))),
+                Ok(()) => {
+                    record.owed.extend(progress.owed.into_iter().map(|(id, _)| id));
+                    break;
+                }
                 Err(Error::NotFound(_)) => record.node = None,
                 Err(error) if is_denial(&error) => *record = Record::default(),
                 Err(error) => return Err(error),

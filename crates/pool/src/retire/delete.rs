@@ -95,9 +95,8 @@ impl Operation<'_> {
             format!("The pool may have pods, and the cloud refuses to honour their disruption budgets: {why}");
         if self.settings.force {
             let detail = format!("{refusal}\n\n`rotation.force` is set, so it was deleted all the same.");
-            return Ok(
-                job.warn(Diagnostic::warning(format!("Pool {name} was deleted without regard to budgets"), detail))
-            );
+            job.warn(Diagnostic::warning(format!("Pool {name} was deleted without regard to budgets"), detail));
+            return Ok(());
         }
         let cure = "Apply from where Kubernetes can be reached, so that the pool is drained first. To delete it \
                     whatever runs there, set `force` in the provider's `rotation` block.";

@@ -22,7 +22,10 @@ impl Operation<'_> {
         let name = &retirement.retired.pool.name;
         let snapshot = match self.until_ended("Kubernetes", job, kubernetes.snapshot()).await? {
             Ok(snapshot) => snapshot,
-            Err(error) => return Ok(log::warn!("No forecast could be made for the drain of pool {name}: {error}")),
+            Err(error) => {
+                log::warn!("No forecast could be made for the drain of pool {name}: {error}");
+                return Ok(());
+            }
         };
         let pools = self.pools(job).await?;
         let pools = self.format.pools(pools.iter().map(|pool| &pool.document));

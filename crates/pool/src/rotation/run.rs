@@ -228,7 +228,10 @@ impl Rotation<'_> {
         reporter.step(Activity::Rollback, 1, 1, &format!("move the pods back to {old}, and delete {temporary}"));
         let policy = Policy { force: false, ..settings.guarded() };
         match self.retire(temporary, old, policy, false, false, job).await {
-            Ok(()) => Ok(reporter.tell("RolledBack", format!("The rotation of pool {name} is rolled back"))),
+            Ok(()) => {
+                reporter.tell("RolledBack", format!("The rotation of pool {name} is rolled back"));
+                Ok(())
+            }
             Err(Stopped { failure, aftermath }) => {
                 let explanation = failure.explain(temporary, settings.drain_timeout);
                 reporter.warn("Stopped", explanation.in_one_line());

@@ -108,8 +108,8 @@ impl World {
 
     pub fn budget_allows(&self, pod: &SimPod) -> bool {
         let workload = &self.workloads[pod.workload];
-        let is_unready_and_free = !pod.is_ready() && !(workload.is_never_ready && self.troubles.has_holds);
-        is_unready_and_free || self.disruptions_allowed(pod.workload).is_none_or(|allowed| allowed > 0)
+        let is_protected = pod.is_ready() || (workload.is_never_ready && self.troubles.has_holds);
+        !is_protected || self.disruptions_allowed(pod.workload).is_none_or(|allowed| allowed > 0)
     }
 
     pub fn terminate(&mut self, uid: &Text) {

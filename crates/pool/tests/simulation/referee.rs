@@ -113,7 +113,7 @@ impl World {
         let pool = self.pool(pool_of(&node)).unwrap().clone();
         let is_held =
             pool.ceiling.is_none() || !self.format.has_autoscaler_switch || pool.condition == Condition::Failed;
-        if !(node.cordoned && is_held) && !self.referee.licence.is_concurrent {
+        if (!node.cordoned || !is_held) && !self.referee.licence.is_concurrent {
             self.violate(format!("{name} was evicted from {}, which is open or whose autoscaler is on", node.name));
         }
         if !pod.is_ready() || matches!(workload.kind, Kind::Bare | Kind::Job) {

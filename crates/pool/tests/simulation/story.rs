@@ -463,7 +463,8 @@ fn judge_apply(
         || (has_budget && (licence.deletes || licence.strands || is_bad))
         || (is_bad && !licence.deletes);
     let has_dead_node = world.nodes.values().any(|node| !node.ready);
-    if !errors.is_empty() && !may_fail && !(has_budget && has_dead_node) {
+    let may_fail = may_fail || (has_budget && has_dead_node);
+    if !errors.is_empty() && !may_fail {
         world.violate(format!("the apply fails for no reason: {errors}"));
     }
     // Point 5: a pod that is held back has held back no other.

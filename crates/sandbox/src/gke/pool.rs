@@ -255,6 +255,11 @@ fn fill_network(settings: &mut Value, cluster: &Cluster) {
         settings.fill(json!({"networkConfig": {"podRange": range}}));
         settings.clear("networkConfig.createPodRange");
     }
+    // A range has one block of addresses, whichever pool names it.
+    let mut networks = cluster.pools.iter().map(|pool| pool.settings.at("networkConfig"));
+    if let Some(shared) = networks.find(|network| network.at("podRange") == settings.at("networkConfig.podRange")) {
+        settings.fill(json!({"networkConfig": {"podIpv4CidrBlock": shared.at("podIpv4CidrBlock")}}));
+    }
     if settings.has("networkConfig.subnetwork") {
         let subnetwork = network::subnetwork_path(settings.text("networkConfig.subnetwork"), &cluster.location);
         settings.put("networkConfig.subnetwork", subnetwork);
