@@ -103,6 +103,8 @@ pub(crate) struct Workload {
     pub baseline: Baseline,
     wanted: Option<u32>,
     pub ready: u32,
+    /// Pods that look Ready and are not counted so, as another drain has asked to evict them. That may be refused.
+    asked_for: u32,
     /// By uid.
     pub residents: BTreeMap<Text, Resident>,
     /// Evictions of Ready pods for which no new pod has turned Ready yet.
@@ -151,6 +153,7 @@ impl Workload {
             baseline,
             wanted: None,
             ready: found.ready,
+            asked_for: 0,
             residents: BTreeMap::new(),
             unreplaced: 0,
             replaced: 0,
@@ -296,7 +299,7 @@ impl Workload {
     fn count_replacements(&mut self, Sighting { pods, evicted_by_others, now, .. }: &Sighting<'_, '_>) {
         let mut earlier = std::mem::take(&mut self.seen);
         let (was_short, mut appeared, mut going) = (self.ready < self.target(), 0, 0);
-        self.ready = 0;
+        (self.ready, self.asked_for) = (0, 0);
         self.unready.clear();
         for &(pod, place) in *pods {
             let before = earlier.remove(&pod.uid);
@@ -311,6 +314,7 @@ impl Workload {
                 PodState::Terminating { .. } => continue,
                 state if is_going => {
                     going += u32::from(*state == PodState::Ready);
+                    self.asked_for += u32::from(*state == PodState::Ready && is_elsewhere);
                     continue;
                 }
                 PodState::Starting(why) => Cause::Starting(why.clone()),
@@ -329,6 +333,10 @@ impl Workload {
             self.unready.insert(pod.name.clone(), cause);
         }
         self.unreplaced = self.unreplaced.saturating_sub(appeared);
+        // Another drain may have taken the very replacement that is awaited.
+        if earlier.values().any(|gone| gone.is_taken && gone.is_elsewhere) {
+            self.advanced = *now;
+        }
         if going > 0 {
             self.raise_baseline(self.ready + going);
         }
@@ -337,7 +345,7 @@ impl Workload {
     /// Stops awaiting the pods that there is good reason not to expect.
     pub fn excuse(&mut self, policy: &Policy, now: Instant, waivers: &mut BTreeSet<Waiver>) {
         let is_moving = self.has(|it| it.may_have_landed() || matches!(it, Request::Terminating { .. }));
-        if self.down() == 0 || is_moving || now < self.changed + SETTLE {
+        if self.down() == 0 || is_moving || self.asked_for > 0 || now < self.changed + SETTLE {
             return;
         }
         if policy.stranded.lets_go(&self.id) {
@@ -393,7 +401,7 @@ impl Workload {
             };
             Some((cause, &resident.name))
         });
-        if !self.is_short() {
+        if !self.is_short() || (self.awaited == 0 && self.ready + self.asked_for >= self.target()) {
             return holding.min().map(|(cause, pod)| self.obstacle(Some(pod), &cause));
         }
         // A budget that holds because a replacement is not Ready is the symptom, and the replacement is the cause.

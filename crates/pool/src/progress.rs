@@ -71,11 +71,11 @@ impl Progress {
         records.max_by_key(|record| (record.updated, record.beat))
     }
 
-    /// The workloads that work under way on other pools has left short of pods.
+    /// The workloads that work on other pools, under way or unfinished, has left short of pods.
     pub(crate) fn owed_elsewhere<'a>(nodes: impl IntoIterator<Item = &'a Node>, pool: &str) -> Baselines {
         let texts = nodes.into_iter().flat_map(|node| &node.progress).filter(|(other, _)| *other != pool);
         let records = texts.filter_map(|(_, text)| serde_json::from_str::<Self>(text).ok());
-        records.filter(|record| record.is_under_way(Timestamp::now())).flat_map(|record| record.owed).collect()
+        records.flat_map(|record| record.owed).collect()
     }
 
     /// Whether an apply seems to be at work on it.

@@ -46,7 +46,7 @@ pub(super) struct Draining<'a> {
     kubernetes: Arc<dyn Kubernetes>,
     watch: Watch,
     drain: Drain,
-    /// What other applies were owed by their drains of other pools when this one began.
+    /// The workloads that the drains of other pools, in any apply, had left short when this one began.
     owed_to_others: Baselines,
     outage_limit: Duration,
     blind_since: Option<Instant>,

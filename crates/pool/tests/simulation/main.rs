@@ -37,7 +37,7 @@ fn no_service_goes_down_and_nothing_is_left_behind() {
     outcomes.iter().flat_map(|(_, outcome)| &outcome.seen).for_each(|what| *seen.entry(what).or_default() += 1);
     println!("{} runs, of which these many saw: {seen:#?}", outcomes.len());
     let broken: Vec<_> = outcomes.iter().filter(|(_, outcome)| !outcome.violations.is_empty()).collect();
-    for (seed, outcome) in broken.iter().take(40) {
+    for (seed, outcome) in broken.iter().take(20) {
         println!("seed {seed}: {}", outcome.violations[0].replace('\n', " "));
     }
     if let Some((seed, outcome)) = broken.first() {

@@ -46,6 +46,9 @@ pub struct Referee {
     /// Since the apply began.
     pub has_seen_ready_pod: bool,
     pub evictions: u32,
+    /// A workload that was scaled in this apply, and its replicas before. A view may lag behind those that it gained.
+    pub scaled: Option<(usize, u32)>,
+    began: Option<Instant>,
     /// Whether this apply has gone without Kubernetes at some point.
     pub is_blind: bool,
     debts: BTreeMap<usize, Debt>,
@@ -62,6 +65,7 @@ impl Referee {
         let remembers = !self.licence.deletes && !self.licence.is_concurrent;
         self.debts.retain(|_, debt| remembers && !debt.is_exempt);
         (self.licence, self.evictions, self.is_blind, self.has_seen_ready_pod) = (licence, 0, false, false);
+        (self.scaled, self.began) = (None, Some(Instant::now()));
     }
 
     pub fn is_owed_anything(&self) -> bool {
@@ -80,8 +84,10 @@ impl World {
             let Licence { force, strands, deletes, .. } = self.referee.licence;
             let is_stranded = self.pods_of(index).any(|pod| matches!(pod.pod.state, PodState::Unschedulable(_)));
             let is_on_dead_node = self.pods_of(index).any(|pod| self.node_of(pod).is_some_and(|node| !node.ready));
+            let is_failing = self.pods_of(index).any(|pod| matches!(pod.pod.state, PodState::Failing(_)));
+            let since = self.referee.began.filter(|_| is_failing).map_or(debt.since, |began| began.min(debt.since));
             debt.is_exempt |= (is_stranded && (strands || deletes))
-                || ((force || deletes) && debt.since.elapsed() >= DRAIN_TIMEOUT)
+                || ((force || deletes) && since.elapsed() >= DRAIN_TIMEOUT)
                 || (self.workloads[index].kind == Kind::StatefulSet && is_on_dead_node);
             if self.ready(index) < debt.ready.min(self.workloads[index].replicas) {
                 self.referee.debts.insert(index, debt);
@@ -169,7 +175,14 @@ impl World {
         }
         // Points 4 and 6: a pool goes only once each workload has its pods back.
         let is_watched = matches!(self.rights, Rights::All | Rights::Least) && !self.referee.is_blind;
-        let short = self.referee.debts.iter().find(|(_, debt)| !debt.is_exempt).map(|(index, _)| *index);
+        let has_grown =
+            |index| self.referee.scaled.is_some_and(|(it, before)| it == index && self.ready(index) > before);
+        let short = self
+            .referee
+            .debts
+            .iter()
+            .find(|(index, debt)| !debt.is_exempt && !has_grown(**index))
+            .map(|(index, _)| *index);
         if let Some(index) = short.filter(|_| is_watched && !licence.is_concurrent && !licence.deletes) {
             self.violate(format!("{name} is deleted while {} is short of pods", self.workloads[index].id));
         }

@@ -215,6 +215,7 @@ impl Story {
                     replaced = self.state.remove(&("a", false));
                     world.seen.insert("a replacement");
                 }
+                (_, None) if original.len() > 1 => self.wishes = original.clone(),
                 (8..=9, _) if !is_replacing => self.wishes = original.clone(),
                 _ => {}
             }
@@ -400,6 +401,7 @@ fn scale_one(world: &mut World) {
     let index = world.rng.usize(..world.workloads.len().max(1));
     let is_peace = !world.troubles.has_bad_image;
     if !is_peace && world.one_in(4) && world.workloads.get(index).is_some_and(|it| it.kind == Kind::Deployment) {
+        world.referee.scaled = Some((index, world.workloads[index].replicas));
         world.workloads[index].replicas = world.rng.u32(0..=8);
         world.say(format_args!("w{index} is scaled to {}", world.workloads[index].replicas.clone()));
     }
