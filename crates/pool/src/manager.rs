@@ -36,7 +36,7 @@ pub(crate) struct ClusterWork {
 pub(crate) struct Drains {
     /// The uids of the pods whose eviction has been sent and not refused.
     pub evicted: HashSet<Text>,
-    /// By the name of the pool that is being drained.
+    /// By the name of the pool that is being drained. Of a drain that has ended, the workloads that it left short.
     pub baselines: HashMap<String, Baselines>,
 }
 

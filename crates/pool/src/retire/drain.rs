@@ -321,6 +321,6 @@ impl<'a> Draining<'a> {
 
 impl Drop for Draining<'_> {
     fn drop(&mut self) {
-        lock(&self.operation.work.drains).baselines.remove(self.pool());
+        lock(&self.operation.work.drains).baselines.insert(self.pool().to_owned(), self.drain.owed());
     }
 }

@@ -94,7 +94,11 @@ pub(crate) fn steps(
     if is_renamed && target.is_some_and(|pool| is_temporary(pool) || created.iter().all(|own| own.name != pool.name)) {
         return Err(taken(goal.name, goal.new_name, "Choose another name for the pool."));
     }
-    let is_outdated = goal.rebuilding(format, Update::Rotate).next().is_some();
+    // After two renames the changes may be from the first renamed pool, while the second has them already.
+    let is_made_for_goal = |pool: &Pool| pool.marker.as_ref().is_some_and(|it| it.changes == Some(goal.digest(format)));
+    let is_second_rename = created.iter().filter(|pool| !is_temporary(pool)).count() > 1;
+    let is_outdated = goal.rebuilding(format, Update::Rotate).next().is_some()
+        && !(is_second_rename && target.is_some_and(is_made_for_goal));
     let fit = target.filter(|pool| !is_outdated && (pool.condition != Condition::Failed || created.is_empty()));
     let old = named(pools, goal.name).filter(|_| is_renamed);
     let in_the_way: Vec<&Pool> = old.into_iter().chain(target.filter(|_| fit.is_none())).collect();

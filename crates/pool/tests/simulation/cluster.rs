@@ -60,6 +60,7 @@ pub struct SimPod {
     pub workload: usize,
     /// When it turns Ready, or has stopped.
     pub due: Option<Instant>,
+    pub ready_at: Option<Instant>,
 }
 
 impl SimPod {
@@ -193,7 +194,7 @@ impl World {
             self.referee.has_seen_ready_pod = true;
         }
         let pod = self.pods.get_mut(uid).unwrap();
-        (pod.pod.state, pod.due) = (state, None);
+        (pod.pod.state, pod.due, pod.ready_at) = (state, None, Some(now));
     }
 
     fn schedule(&mut self, uid: &Text) {
@@ -291,7 +292,7 @@ impl World {
             tolerates_cordon: workload.tolerates_cordon,
             node_label_keys: Vec::from_iter((workload.placement == Placement::ByPoolName).then(|| POOL_LABEL.into())),
         };
-        self.pods.insert(uid.clone(), SimPod { pod, workload: index, due: None });
+        self.pods.insert(uid.clone(), SimPod { pod, workload: index, due: None, ready_at: None });
         self.schedule(&uid);
     }
 }

@@ -14,6 +14,8 @@ use crate::world::{Rights, World};
 
 pub const DRAIN_TIMEOUT: Duration = Duration::from_secs(60);
 
+const LONGEST_LAG: Duration = Duration::from_millis(1100);
+
 /// What the apply that is running has been allowed.
 #[derive(Clone, Debug, Default)]
 pub struct Licence {
@@ -46,8 +48,6 @@ pub struct Referee {
     /// Since the apply began.
     pub has_seen_ready_pod: bool,
     pub evictions: u32,
-    /// A workload that was scaled in this apply, and its replicas before. A view may lag behind those that it gained.
-    pub scaled: Option<(usize, u32)>,
     began: Option<Instant>,
     /// Whether this apply has gone without Kubernetes at some point.
     pub is_blind: bool,
@@ -65,7 +65,7 @@ impl Referee {
         let remembers = !self.licence.deletes && !self.licence.is_concurrent;
         self.debts.retain(|_, debt| remembers && !debt.is_exempt);
         (self.licence, self.evictions, self.is_blind, self.has_seen_ready_pod) = (licence, 0, false, false);
-        (self.scaled, self.began) = (None, Some(Instant::now()));
+        self.began = Some(Instant::now());
     }
 
     pub fn is_owed_anything(&self) -> bool {
@@ -122,7 +122,10 @@ impl World {
         if (!node.cordoned || !is_held) && !self.referee.licence.is_concurrent {
             self.violate(format!("{name} was evicted from {}, which is open or whose autoscaler is on", node.name));
         }
-        if !pod.is_ready() || matches!(workload.kind, Kind::Bare | Kind::Job) {
+        // No view can show a pod as Ready that has only just turned so.
+        let is_known_ready = |pod: &SimPod| pod.is_ready() && pod.ready_at.is_some_and(|at| at.elapsed() > LONGEST_LAG);
+        let known_ready = self.pods_of(index).filter(|pod| is_known_ready(pod)).count() as u32;
+        if !is_known_ready(pod) || matches!(workload.kind, Kind::Bare | Kind::Job) {
             return;
         }
 
@@ -141,7 +144,7 @@ impl World {
 
         // Point 3: every workload has a budget. The API server itself sees to those that are written.
         let since = Instant::now();
-        let debt = self.referee.debts.entry(index).or_insert(Debt { ready, since, is_exempt: false });
+        let debt = self.referee.debts.entry(index).or_insert(Debt { ready: known_ready, since, is_exempt: false });
         let before = debt.ready.min(workload.replicas);
         let least = before.saturating_sub((before / 4).max(1));
         if workload.max_unavailable.is_none() && !debt.is_exempt && !is_split && ready - 1 < least {
@@ -175,14 +178,8 @@ impl World {
         }
         // Points 4 and 6: a pool goes only once each workload has its pods back.
         let is_watched = matches!(self.rights, Rights::All | Rights::Least) && !self.referee.is_blind;
-        let has_grown =
-            |index| self.referee.scaled.is_some_and(|(it, before)| it == index && self.ready(index) > before);
-        let short = self
-            .referee
-            .debts
-            .iter()
-            .find(|(index, debt)| !debt.is_exempt && !has_grown(**index))
-            .map(|(index, _)| *index);
+        let short = self.referee.debts.iter().find(|(_, debt)| !debt.is_exempt).map(|(index, _)| *index);
+        let short = short.filter(|_| pool.machines > 0);
         if let Some(index) = short.filter(|_| is_watched && !licence.is_concurrent && !licence.deletes) {
             self.violate(format!("{name} is deleted while {} is short of pods", self.workloads[index].id));
         }

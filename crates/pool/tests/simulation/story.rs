@@ -145,13 +145,20 @@ impl Story {
         self.world
             .change(|world| world.workloads.iter_mut().filter(has_no_place).for_each(|it| it.max_unavailable = None));
         self.options = Options { allow_stranded: true, ..Options::default() };
-        sleep(Duration::from_mins(3)).await;
+        self.let_the_cloud_finish().await;
         if let Some(error) = self.apply(Interruption::None).await.0.iter().find(|it| it.is_error()) {
             self.world.lock().violate(format!("the apply after the faults fails: {error}"));
         }
         self.judge_the_end();
         if self.apply(Interruption::None).await.1 {
             self.world.lock().violate("the next plan is not empty".into());
+        }
+    }
+
+    async fn let_the_cloud_finish(&self) {
+        sleep(Duration::from_mins(3)).await;
+        while self.world.lock().pools.iter().any(|pool| pool.operation.is_some()) {
+            sleep(Duration::from_mins(3)).await;
         }
     }
 
@@ -215,7 +222,7 @@ impl Story {
                     replaced = self.state.remove(&("a", false));
                     world.seen.insert("a replacement");
                 }
-                (_, None) if original.len() > 1 => self.wishes = original.clone(),
+                (_, None) if original.len() > 1 && !is_replacing => self.wishes = original.clone(),
                 (8..=9, _) if !is_replacing => self.wishes = original.clone(),
                 _ => {}
             }
@@ -237,7 +244,7 @@ impl Story {
         });
         let missing: BTreeMap<_, _> = missing.map(|(name, wish)| (*name, config(wish))).collect();
         if !missing.is_empty() {
-            sleep(Duration::from_mins(3)).await;
+            self.let_the_cloud_finish().await;
             let state = self.state.iter().filter(|((name, is_deposed), _)| missing.contains_key(name) && !is_deposed);
             let state: State = state.map(|(address, stored)| (*address, stored.clone())).collect();
             let is_gone = |(_, stored): (_, &poolwright_model::Stored)| {
@@ -343,6 +350,9 @@ impl Story {
             .iter()
             .for_each(|it| world.say(format_args!("{:?}: {}", it.severity, it.to_string().replace('\n', " "))));
         note_what_happened(&mut world, &diagnostics, &licence);
+        if diagnostics.iter().any(|it| it.summary.contains("may still be cordoned")) {
+            run_what_status_prints(&mut world);
+        }
         match (has_ended, interruption) {
             (false, Interruption::Kill(_)) => world.seen.extend(["a kill"]),
             (false, _) => world.violate("the apply never ends".into()),
@@ -396,12 +406,22 @@ fn config(wish: &Wish) -> Value {
     json!({"title": wish.name, "image": wish.image, "ceiling": wish.ceiling}).into()
 }
 
+/// What a user does whom an apply has told that it finished a rotation without Kubernetes.
+fn run_what_status_prints(world: &mut World) {
+    if world.pools.iter().all(|pool| pool.notes.is_empty()) {
+        for node in world.nodes.values_mut() {
+            node.cordoned &= !std::mem::take(&mut node.cordoned_by_us);
+            (node.scale_down_disabled, node.scale_down_disabled_by_us) = (false, false);
+            node.progress.clear();
+        }
+    }
+}
+
 /// An autoscaler or a person changes a Deployment's replicas in the middle of things.
 fn scale_one(world: &mut World) {
     let index = world.rng.usize(..world.workloads.len().max(1));
     let is_peace = !world.troubles.has_bad_image;
     if !is_peace && world.one_in(4) && world.workloads.get(index).is_some_and(|it| it.kind == Kind::Deployment) {
-        world.referee.scaled = Some((index, world.workloads[index].replicas));
         world.workloads[index].replicas = world.rng.u32(0..=8);
         world.say(format_args!("w{index} is scaled to {}", world.workloads[index].replicas.clone()));
     }
