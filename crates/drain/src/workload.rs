@@ -85,6 +85,7 @@ struct Seen {
     is_elsewhere: bool,
     /// Another drain has evicted it, and that has been counted.
     is_taken: bool,
+    is_terminating: bool,
 }
 
 /// What one look at the cluster shows of a workload.
@@ -119,7 +120,8 @@ pub(crate) struct Workload {
     /// The pods that are neither Ready nor shutting down, by name.
     unready: BTreeMap<Text, Cause>,
     returns_left: usize,
-    is_stuck_on_dead_node: bool,
+    /// A pod is Terminating past its grace period, and is not waited for.
+    has_stuck_pod: bool,
     /// A pod on other Nodes is within its grace period, and its controller may be waiting for it to go.
     is_stopping_elsewhere: bool,
     pub changed: Instant,
@@ -135,7 +137,8 @@ impl Workload {
     pub fn new(id: WorkloadId, pods: &[(&Pod, Place)], earlier: Option<&Baseline>, now: Instant) -> Self {
         let seen = pods.iter().map(|(pod, place)| {
             let (has_been_ready, is_elsewhere) = (pod.state == PodState::Ready, *place == Place::Elsewhere);
-            (pod.uid.clone(), Seen { has_been_ready, is_elsewhere, is_taken: is_terminating(pod) })
+            let is_terminating = is_terminating(pod);
+            (pod.uid.clone(), Seen { has_been_ready, is_elsewhere, is_taken: is_terminating, is_terminating })
         });
         let live = pods.iter().map(|(pod, _)| *pod).filter(|pod| !is_terminating(pod));
         let (ready, unready): (Vec<&Pod>, Vec<&Pod>) = live.partition(|pod| pod.state == PodState::Ready);
@@ -161,7 +164,7 @@ impl Workload {
             seen: seen.collect(),
             unready: BTreeMap::new(),
             returns_left: pods.iter().filter(|(_, place)| *place != Place::Elsewhere).count() + SPARE_RETURNS,
-            is_stuck_on_dead_node: false,
+            has_stuck_pod: false,
             is_stopping_elsewhere: false,
             changed: now,
             advanced: now,
@@ -238,13 +241,14 @@ impl Workload {
 
     fn follow_residents(&mut self, Sighting { pods, budgets, now, .. }: &Sighting<'_, '_>) {
         let mut earlier = std::mem::take(&mut self.residents);
-        self.is_stuck_on_dead_node = false;
+        let is_overdue = |pod: &Pod| matches!(pod.state, PodState::Terminating { grace_ends } if grace_ends <= *now);
+        self.has_stuck_pod = pods.iter().any(|(pod, place)| *place == Place::Elsewhere && is_overdue(pod));
         for &(pod, place) in *pods {
             let Place::Drained { node_is_ready, was_cordoned } = place else { continue };
             let request = match pod.state {
                 // No kubelet will ever confirm that it has stopped.
                 PodState::Terminating { grace_ends } if grace_ends <= *now && (!node_is_ready || self.is_let_go) => {
-                    self.is_stuck_on_dead_node = true;
+                    self.has_stuck_pod = true;
                     continue;
                 }
                 PodState::Terminating { grace_ends } => Request::Terminating { grace_ends },
@@ -299,6 +303,7 @@ impl Workload {
     fn count_replacements(&mut self, Sighting { pods, evicted_by_others, now, .. }: &Sighting<'_, '_>) {
         let mut earlier = std::mem::take(&mut self.seen);
         let (was_short, mut appeared, mut going) = (self.ready < self.target(), 0, 0);
+        let mut has_lost_one = false;
         (self.ready, self.asked_for) = (0, 0);
         self.unready.clear();
         for &(pod, place) in *pods {
@@ -307,7 +312,9 @@ impl Workload {
             let was_ready = before.is_some_and(|seen| seen.has_been_ready);
             let (has_been_ready, is_elsewhere) = (was_ready || pod.state == PodState::Ready, place == Place::Elsewhere);
             let is_taken = before.is_some_and(|seen| seen.is_taken);
-            self.seen.insert(pod.uid.clone(), Seen { has_been_ready, is_elsewhere, is_taken });
+            let is_terminating = is_terminating(pod);
+            self.seen.insert(pod.uid.clone(), Seen { has_been_ready, is_elsewhere, is_taken, is_terminating });
+            has_lost_one |= is_taken && is_elsewhere && is_terminating && before.is_some_and(|it| !it.is_terminating);
             let is_going = evicted_by_others.contains(&pod.uid)
                 || self.residents.get(&pod.uid).is_some_and(|resident| resident.request.may_have_landed());
             let cause = match &pod.state {
@@ -333,8 +340,8 @@ impl Workload {
             self.unready.insert(pod.name.clone(), cause);
         }
         self.unreplaced = self.unreplaced.saturating_sub(appeared);
-        // Another drain may have taken the very replacement that is awaited.
-        if earlier.values().any(|gone| gone.is_taken && gone.is_elsewhere) {
+        // A pod that another drain has taken gets its own time to be replaced.
+        if has_lost_one || earlier.values().any(|gone| gone.is_taken && gone.is_elsewhere) {
             self.advanced = *now;
         }
         if going > 0 {
@@ -361,7 +368,7 @@ impl Workload {
             return;
         }
         let blocker = self.unready.keys().next().cloned();
-        if self.kind == PodKind::StatefulReplica && (blocker.is_some() || self.is_stuck_on_dead_node) {
+        if self.kind == PodKind::StatefulReplica && (blocker.is_some() || self.has_stuck_pod) {
             waivers.extend(blocker.map(|pod| Waiver::WaitsOnUnready { workload: self.id.clone(), pod }));
             self.unreplaced = 0;
             self.write_off(self.down(), now);

@@ -1,6 +1,6 @@
 //! Carries out what [`Drain`] decides: cordons, evicts, and waits for the cluster to change.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -53,6 +53,8 @@ pub(super) struct Draining<'a> {
     /// Every Node of the pool that has been seen, by uid, and when we last cordoned it.
     nodes: HashMap<Text, Option<Instant>>,
     requests: JoinSet<(Removal, Eviction)>,
+    /// The uids of the pods whose removal has had no answer.
+    unanswered: HashSet<Text>,
     is_soaking: bool,
 }
 
@@ -66,7 +68,7 @@ impl<'a> Draining<'a> {
     ) -> Self {
         let outage_limit = policy.timeout.max(OUTAGE_LIMIT);
         let drain = Drain::new(policy, &operation.owed(), Instant::now().into_std());
-        let (blind_since, nodes, requests, is_soaking) = Default::default();
+        let (blind_since, nodes, requests, unanswered, is_soaking) = Default::default();
         let owed_to_others = Progress::owed_elsewhere(watch.observed.borrow().view.nodes.values(), operation.name);
         Self {
             operation,
@@ -79,6 +81,7 @@ impl<'a> Draining<'a> {
             blind_since,
             nodes,
             requests,
+            unanswered,
             is_soaking,
         }
     }
@@ -205,6 +208,9 @@ impl<'a> Draining<'a> {
             if !matches!(answer, Eviction::Accepted | Eviction::Unanswered) {
                 drains.evicted.remove(&removal.uid);
             }
+            if answer != Eviction::Unanswered {
+                self.unanswered.remove(&removal.uid);
+            }
             self.drain.answered(&removal, answer, now.into_std());
         }
         let others = drains.baselines.iter().filter(|(other, _)| *other != pool);
@@ -216,6 +222,7 @@ impl<'a> Draining<'a> {
         for removal in &decision.removals {
             self.drain.sent(removal);
             drains.evicted.insert(removal.uid.clone());
+            self.unanswered.insert(removal.uid.clone());
         }
         drains.baselines.insert(pool.to_owned(), self.drain.baselines());
         drop(drains);
@@ -285,7 +292,7 @@ impl<'a> Draining<'a> {
             }
         };
         let (mut forced, mut let_go, mut waiting) = (Vec::new(), Vec::new(), Vec::new());
-        let mut named = std::collections::HashSet::new();
+        let mut named = HashSet::new();
         for waiver in self.drain.waivers() {
             match waiver {
                 Waiver::Forced(obstacle) => forced.push(obstacle.to_string()),
@@ -321,6 +328,9 @@ impl<'a> Draining<'a> {
 
 impl Drop for Draining<'_> {
     fn drop(&mut self) {
-        lock(&self.operation.work.drains).baselines.insert(self.pool().to_owned(), self.drain.owed());
+        let mut drains = lock(&self.operation.work.drains);
+        // Nobody will send these again, so other drains must not wait for them to land.
+        drains.evicted.retain(|uid| !self.unanswered.contains(uid));
+        drains.baselines.insert(self.pool().to_owned(), self.drain.owed());
     }
 }

@@ -124,13 +124,15 @@ impl Operation<'_> {
             },
         };
         let draining = drained.inspect_err(|why| self.leave_to_cloud(retirement, why, job)).ok();
-        if retirement.is_last && !onto.is_empty() {
-            let nodes = self.nodes(job).await?;
-            for receiving in onto {
-                self.edit_pool(&receiving.pool.name, NodeEdit::EnableScaleDown, &nodes, job).await?;
-            }
-        }
+        self.unpin_if_last(retirement, job).await?;
         self.delete(retirement, draining, job).await
+    }
+
+    async fn unpin_if_last(&self, Retirement { onto, is_last, .. }: &Retirement<'_>, job: &Job) -> Result<(), Failure> {
+        for receiving in onto.iter().filter(|_| *is_last) {
+            self.edit_pool(&receiving.pool.name, NodeEdit::EnableScaleDown, &self.nodes(job).await?, job).await?;
+        }
+        Ok(())
     }
 
     /// Left on, the pool's autoscaler would answer the evictions with new nodes.
@@ -194,9 +196,12 @@ impl Operation<'_> {
     /// Puts a pool back into service, whatever ended the job. Says how it is left.
     async fn undo(&self, retirement: &Retirement<'_>, is_held: bool, job: &Job) -> String {
         let InService { pool, bounds } = retirement.retired;
-        let pools = self.pools(&job.follow_up(Stop::default(), UNDO_LIMIT)).await;
+        let undoing = job.follow_up(Stop::default(), UNDO_LIMIT);
+        let pools = self.pools(&undoing).await;
         let live = match pools.as_ref().map(|pools| self.same(pool, pools)) {
             Ok(Ok(Some(live))) if live.condition == Condition::Deleting => {
+                // Another apply may have sent the delete, and no later one will come back to these Nodes.
+                self.unpin_if_last(retirement, &undoing).await.ok();
                 return format!("The cloud is still deleting pool {}.", pool.name);
             }
             // Its document from before the hold still has the autoscaler's other settings.

@@ -81,7 +81,8 @@ impl Rotation<'_> {
 
     fn in_service(&self, name: &str, is_planned: bool) -> Result<InService<'_>, Diagnostic> {
         let pool = self.pool(name)?;
-        let is_record = pool.marker.is_some() && pool.is_known_to_be_empty() && pool.bounds.is_none();
+        let is_empty = pool.size.map_or(self.operation.settings.deletes_first, |size| size.total == 0);
+        let is_record = pool.marker.is_some() && is_empty && pool.bounds.is_none();
         let is_old = pool.marker.is_none() && !(is_planned && name == self.marker.successor);
         let bounds = if is_old { self.marker.sizing.bounds } else { (self.operation.format.bounds)(self.planned) };
         Ok(InService { pool, bounds: pool.bounds.or(bounds.filter(|_| !is_record)) })

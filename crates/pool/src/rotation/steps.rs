@@ -112,6 +112,8 @@ pub(crate) fn steps(
     let carrier = match fit {
         Some(fit) => fit.name.clone(),
         None => {
+            // The record of a rotation that deleted first has no room for another stand-in's pods.
+            stand_ins.sort_by_key(|pool| pool.is_known_to_be_empty());
             let usable = stand_ins
                 .iter()
                 .position(|pool| can_stand_in(format, pool, in_the_way.first().copied(), goal, settings));
