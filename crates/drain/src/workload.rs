@@ -329,6 +329,8 @@ impl Workload {
                 PodState::Unschedulable(why) => Cause::Unschedulable(why.clone()),
                 PodState::Ready => {
                     self.ready += 1;
+                    // A StatefulSet gives the next pod this name, and that one is awaited.
+                    self.baseline.unready.remove(&pod.name);
                     if !was_ready && (self.awaited > 0 || was_short) {
                         self.awaited = self.awaited.saturating_sub(1);
                         self.replaced += u32::from(place == Place::Elsewhere);

@@ -131,7 +131,9 @@ impl Operation<'_> {
         let known: Vec<String> =
             candidates().filter(|name| created.contains_key(name) || recorded.contains(name)).collect();
         let is_younger = |name: &String| born.get(&**name).zip(born.get(self.name)).is_some_and(|(it, own)| it > own);
-        let found = if known.is_empty() { candidates().filter(is_younger).collect() } else { known };
+        // If an earlier apply knew the successor and that has gone, no other pool stands in for it.
+        let was_known = recorded.iter().any(|name| own.iter().all(|own| own.name != *name));
+        let found = if known.is_empty() && !was_known { candidates().filter(is_younger).collect() } else { known };
         // Several pools may be replaced at once, and a replacement keeps the start of its name.
         let likeness = |name: &String| name.chars().zip(self.name.chars()).take_while(|(a, b)| a == b).count();
         let best = found.iter().map(likeness).max();

@@ -85,7 +85,10 @@ impl Pool {
 
     /// Whether `later`, which has this pool's name, can be this very pool and not one that was made after it.
     pub(crate) fn may_be(&self, format: &PoolFormat, later: &Self) -> bool {
+        // A pool that failed to come up is made again just as it was, so only its condition tells the two apart.
+        let has_recovered = self.condition == Condition::Failed && later.condition == Condition::Ready;
         later.condition != Condition::Creating
+            && !has_recovered
             && self.marker == later.marker
             && (format.may_be_same_pool)(&self.document, &later.document)
     }

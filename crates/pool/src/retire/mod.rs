@@ -91,13 +91,16 @@ impl Operation<'_> {
         if self.must_yield(&self.nodes(job).await?) {
             return Err(Failure::Contended);
         }
-        if !retirement.is_marked {
-            let receiving =
-                onto.first().filter(|_| !retirement.is_last).map(|it| Home::Preferably(it.pool.name.clone()));
-            self.keep_record(Some(receiving.unwrap_or_else(|| Home::Only(pool.name.clone()))), job).await?;
-        }
+        let home = onto.first().map_or(Home::Only(pool.name.clone()), |it| Home::Preferably(it.pool.name.clone()));
+        let keep_record = async || match retirement.is_marked {
+            true => Ok(()),
+            false => self.keep_record(Some(home.clone()), job).await,
+        };
+        keep_record().await?;
         for receiving in onto {
             self.open(*receiving, pool, job).await?;
+            // Its Nodes may only now have joined, and the record must not go with the retired pool's.
+            keep_record().await?;
         }
         renew(job);
 
@@ -124,15 +127,20 @@ impl Operation<'_> {
             },
         };
         let draining = drained.inspect_err(|why| self.leave_to_cloud(retirement, why, job)).ok();
-        self.unpin_if_last(retirement, job).await?;
+        self.clean_up_if_last(retirement, job).await?;
         self.delete(retirement, draining, job).await
     }
 
-    async fn unpin_if_last(&self, Retirement { onto, is_last, .. }: &Retirement<'_>, job: &Job) -> Result<(), Failure> {
-        for receiving in onto.iter().filter(|_| *is_last) {
-            self.edit_pool(&receiving.pool.name, NodeEdit::EnableScaleDown, &self.nodes(job).await?, job).await?;
+    /// Takes our annotations off the Nodes that stay, if no later apply would come back to them.
+    async fn clean_up_if_last(&self, retirement: &Retirement<'_>, job: &Job) -> Result<(), Failure> {
+        if !retirement.is_last || retirement.onto.is_empty() {
+            return Ok(());
         }
-        Ok(())
+        let nodes = self.nodes(job).await?;
+        for receiving in &retirement.onto {
+            self.edit_pool(&receiving.pool.name, NodeEdit::EnableScaleDown, &nodes, job).await?;
+        }
+        self.keep_record(Some(Home::Only(retirement.retired.pool.name.clone())), job).await
     }
 
     /// Left on, the pool's autoscaler would answer the evictions with new nodes.
@@ -201,12 +209,16 @@ impl Operation<'_> {
         let live = match pools.as_ref().map(|pools| self.same(pool, pools)) {
             Ok(Ok(Some(live))) if live.condition == Condition::Deleting => {
                 // Another apply may have sent the delete, and no later one will come back to these Nodes.
-                self.unpin_if_last(retirement, &undoing).await.ok();
+                self.clean_up_if_last(retirement, &undoing).await.ok();
                 return format!("The cloud is still deleting pool {}.", pool.name);
             }
             // Its document from before the hold still has the autoscaler's other settings.
             Ok(Ok(Some(live))) => &Pool { bounds: live.bounds, ..pool.clone() },
-            Ok(Ok(None) | Err(_)) => return String::new(),
+            Ok(Ok(None)) => {
+                self.clean_up_if_last(retirement, &undoing).await.ok();
+                return String::new();
+            }
+            Ok(Err(_)) => return String::new(),
             Err(_) => pool,
         };
         if retirement.policy.is_none() {

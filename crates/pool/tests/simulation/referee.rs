@@ -48,6 +48,7 @@ pub struct Referee {
     /// Since the apply began.
     pub has_seen_ready_pod: bool,
     pub evictions: u32,
+    pub has_seen_scaling: bool,
     began: Option<Instant>,
     /// Whether this apply has gone without Kubernetes at some point.
     pub is_blind: bool,
@@ -65,7 +66,7 @@ impl Referee {
         let remembers = !self.licence.deletes && !self.licence.is_concurrent;
         self.debts.retain(|_, debt| remembers && !debt.is_exempt);
         (self.licence, self.evictions, self.is_blind, self.has_seen_ready_pod) = (licence, 0, false, false);
-        self.began = Some(Instant::now());
+        (self.has_seen_scaling, self.began) = (false, Some(Instant::now()));
     }
 
     pub fn is_owed_anything(&self) -> bool {

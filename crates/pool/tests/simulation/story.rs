@@ -422,6 +422,7 @@ fn scale_one(world: &mut World) {
     let index = world.rng.usize(..world.workloads.len().max(1));
     let is_peace = !world.troubles.has_bad_image;
     if !is_peace && world.one_in(4) && world.workloads.get(index).is_some_and(|it| it.kind == Kind::Deployment) {
+        world.referee.has_seen_scaling = true;
         world.workloads[index].replicas = world.rng.u32(0..=8);
         world.say(format_args!("w{index} is scaled to {}", world.workloads[index].replicas.clone()));
     }
@@ -485,7 +486,10 @@ fn judge_apply(
         || (has_budget && (licence.deletes || licence.strands || is_bad))
         || (is_bad && !licence.deletes);
     let has_dead_node = world.nodes.values().any(|node| !node.ready);
-    let may_fail = may_fail || (has_budget && has_dead_node);
+    // With no right to read its controller, a scale-down during an eviction looks like a pod that is not replaced.
+    let is_misled =
+        world.rights == Rights::Least && world.referee.has_seen_scaling && errors.contains("no replacement");
+    let may_fail = may_fail || (has_budget && has_dead_node) || is_misled;
     if !errors.is_empty() && !may_fail {
         world.violate(format!("the apply fails for no reason: {errors}"));
     }
