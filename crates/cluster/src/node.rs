@@ -11,6 +11,7 @@ use serde_json::json;
 
 use crate::client::{Patience, Request, backoff, escape};
 use crate::list::label_query;
+use crate::objects::{Listed, Nodes};
 use crate::{Cluster, Error};
 
 pub(crate) const NODES: &str = "/api/v1/nodes";
@@ -174,6 +175,13 @@ impl Cluster {
     /// A Node that is gone is no error.
     pub async fn change_node(&self, name: &str, edit: NodeEdit) -> Result<(), Error> {
         self.edit_node(name, "poolwright", |node| edit.patch(node)).await.map(drop)
+    }
+
+    /// A pool's progress record on a Node. It is tried only once.
+    pub async fn read_progress(&self, node: &str, pool: &str) -> Result<Option<String>, Error> {
+        let request = Request::get(format!("{NODES}/{}", escape(node))).with(Patience::BRIEF);
+        let (_, node) = Nodes::read(self.send(&request).await?);
+        Ok(node.and_then(|mut node| node.progress.remove(pool)))
     }
 
     /// Writes a pool's progress record on a Node, or with `None` removes it. It is tried only once.

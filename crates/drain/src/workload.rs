@@ -181,7 +181,10 @@ impl Workload {
 
     /// As many Ready pods as before, or as it now wants if that is fewer.
     pub fn target(&self) -> u32 {
-        if self.is_replaced() { self.baseline.ready.min(self.wanted.unwrap_or(u32::MAX)) } else { 0 }
+        // Pods that were not Ready before take up some of the places that it wants.
+        let never_ready = count(self.baseline.unready.iter().filter(|name| self.unready.contains_key(*name)));
+        let room = self.wanted.map_or(u32::MAX, |wanted| wanted.saturating_sub(never_ready));
+        if self.is_replaced() { self.baseline.ready.min(room) } else { 0 }
     }
 
     /// How many of its pods are out of service. A scale-up may hide an eviction from the count of Ready pods.

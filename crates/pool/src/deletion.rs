@@ -117,7 +117,8 @@ impl Operation<'_> {
     /// The pools that may have been created to replace this one: in this apply, or else since this pool was.
     fn successors(&self, pools: &[Pool], nodes: &[Node]) -> Vec<String> {
         let (own, created) = (self.own(pools), lock(&self.work.created).clone());
-        let recorded = lock(&self.earlier).iter().flat_map(|earlier| earlier.pools.clone()).collect::<Vec<_>>();
+        let recorded =
+            lock(&self.reporter.earlier).iter().flat_map(|earlier| earlier.pools.clone()).collect::<Vec<_>>();
         let mut born = BTreeMap::<&str, i64>::new();
         for (pool, node) in nodes.iter().filter_map(|node| Some((self.format.pool_of(node)?, node))) {
             born.entry(pool).and_modify(|time| *time = node.created.min(*time)).or_insert(node.created);

@@ -60,7 +60,7 @@ impl Failure {
             }
             Self::Contended => (
                 format!("Another apply is at work on pool {pool}"),
-                "It began at the same time as this one, which has left the pool to it.".to_owned(),
+                "This one has left the pool to it.".to_owned(),
                 "Let it finish, which `poolwright status --watch` shows, and plan again.".to_owned(),
             ),
             Self::Other(Diagnostic { summary, detail, .. }) => (summary, detail, String::new()),

@@ -18,6 +18,8 @@ pub trait Kubernetes: Send + Sync {
 
     async fn remove_pod(&self, removal: &Removal) -> Eviction;
 
+    async fn read_progress(&self, node: &str, pool: &str) -> Result<Option<String>, Error>;
+
     async fn write_progress(&self, node: &str, pool: &str, record: Option<&str>) -> Result<(), Error>;
 
     async fn record_event(&self, event: &Event) -> Result<(), Error>;
@@ -43,6 +45,10 @@ impl Kubernetes for Cluster {
 
     async fn remove_pod(&self, removal: &Removal) -> Eviction {
         Self::remove_pod(self, removal).await
+    }
+
+    async fn read_progress(&self, node: &str, pool: &str) -> Result<Option<String>, Error> {
+        Self::read_progress(self, node, pool).await
     }
 
     async fn write_progress(&self, node: &str, pool: &str, record: Option<&str>) -> Result<(), Error> {

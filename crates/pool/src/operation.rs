@@ -1,6 +1,6 @@
 //! One rotation or deletion of one pool: its way to the cloud and to Kubernetes, and its turn.
 
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::{FutureExt, StreamExt, TryStreamExt, stream};
@@ -36,8 +36,6 @@ pub(crate) struct Operation<'a> {
     pub settings: Settings,
     pub work: Arc<ClusterWork>,
     pub reporter: Arc<Reporter>,
-    /// The record that an earlier run left.
-    pub earlier: Mutex<Option<Progress>>,
 }
 
 /// Held for as long as an operation moves pods.
@@ -70,7 +68,7 @@ impl<'a> Operation<'a> {
     pub fn new(manager: &PoolManager, cloud: &'a dyn Cloud, name: &'a str, settings: Settings) -> Self {
         let (format, work) = (cloud.format(), manager.work_on(cloud));
         let reporter = Arc::new(Reporter::new(name, format));
-        Self { cloud, format, name, settings, work, reporter, earlier: Mutex::default() }
+        Self { cloud, format, name, settings, work, reporter }
     }
 
     /// Does the work with the reporter running beside it.
@@ -117,7 +115,7 @@ impl<'a> Operation<'a> {
     fn inherit(&self, earlier: Option<Progress>) {
         let Progress { owed, pools, .. } = earlier.clone().unwrap_or_default();
         self.reporter.edit(|progress| (progress.owed, progress.pools) = (owed, pools));
-        *lock(&self.earlier) = earlier;
+        *lock(&self.reporter.earlier) = earlier;
     }
 
     /// Waits, with the clock stopped, for as long as another apply is seen to be at work on the pool.
@@ -125,7 +123,7 @@ impl<'a> Operation<'a> {
         let Some(kubernetes) = self.connected() else { return Ok(()) };
         let (_untimed, what) = (Untimed::new(job), format!("another apply to finish with pool {}", self.name));
         self.inherit(Progress::latest(&self.ask(job, kubernetes.list_nodes()).await?, self.name));
-        while let Some(seen) = { lock(&self.earlier).clone() }.filter(|it| it.is_under_way(Timestamp::now())) {
+        while let Some(seen) = { lock(&self.reporter.earlier).clone() }.filter(|it| it.is_under_way(Timestamp::now())) {
             log::info!("Waiting for {what}, or to turn out to have been killed");
             self.pause(LEASE, &what, job).await?;
             let latest = Progress::latest(&self.ask(job, kubernetes.list_nodes()).await?, self.name);
@@ -136,15 +134,6 @@ impl<'a> Operation<'a> {
             }
         }
         Ok(())
-    }
-
-    /// Whether another apply has begun on the pool since this one did, and is the one of the two that goes on: the
-    /// first to write its record, or if both have, the one whose id is lower.
-    pub fn must_yield<'n>(&self, nodes: impl IntoIterator<Item = &'n Node>) -> bool {
-        Progress::latest(nodes, self.name).is_some_and(|seen| {
-            let is_new = lock(&self.earlier).as_ref().is_none_or(|earlier| !earlier.is_same_write(&seen));
-            is_new && seen.stopped.is_none() && self.reporter.edit(|ours| ours.beat == 0 || seen.run < ours.run)
-        })
     }
 
     /// Waits, with the clock stopped, until the pods of these pools can be moved beside whatever else is under way.
@@ -214,6 +203,7 @@ impl<'a> Operation<'a> {
         loop {
             match self.until_ended("Kubernetes", job, self.reporter.keep_record(home.clone())).await? {
                 Err(error) if error.is_passing() && started.elapsed() < Duration::from_mins(2) => {}
+                _ if self.reporter.is_displaced() => return Err(Failure::Contended),
                 outcome => return outcome.map_err(|error| self.lost_kubernetes(&error)),
             }
             self.pause(HEARTBEAT, "Kubernetes", job).await?;

@@ -67,14 +67,21 @@ impl Activity {
 impl Progress {
     /// The newest record of a pool. A kill can leave one on two Nodes.
     pub fn latest<'a>(nodes: impl IntoIterator<Item = &'a Node>, pool: &str) -> Option<Self> {
-        let records = nodes.into_iter().filter_map(|node| serde_json::from_str::<Self>(node.progress.get(pool)?).ok());
-        records.max_by_key(|record| (record.updated, record.beat))
+        Self::all(nodes, pool).max_by_key(|record| (record.updated, record.beat))
+    }
+
+    pub(crate) fn all<'a>(nodes: impl IntoIterator<Item = &'a Node>, pool: &str) -> impl Iterator<Item = Self> {
+        nodes.into_iter().filter_map(move |node| Self::parse(node.progress.get(pool)?))
+    }
+
+    pub(crate) fn parse(text: &str) -> Option<Self> {
+        serde_json::from_str(text).ok()
     }
 
     /// The workloads that work on other pools, under way or unfinished, has left short of pods.
     pub(crate) fn owed_elsewhere<'a>(nodes: impl IntoIterator<Item = &'a Node>, pool: &str) -> Baselines {
         let texts = nodes.into_iter().flat_map(|node| &node.progress).filter(|(other, _)| *other != pool);
-        let records = texts.filter_map(|(_, text)| serde_json::from_str::<Self>(text).ok());
+        let records = texts.filter_map(|(_, text)| Self::parse(text));
         records.flat_map(|record| record.owed).collect()
     }
 

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeSet, HashSet, VecDeque};
 use std::mem::{Discriminant, discriminant};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, OnceLock};
 
 use jiff::Timestamp;
@@ -21,6 +22,10 @@ pub(crate) struct Reporter {
     format: &'static PoolFormat,
     /// Set once the cluster has answered.
     pub kubernetes: OnceLock<Arc<dyn Kubernetes>>,
+    /// The record that an earlier run left.
+    pub earlier: Mutex<Option<Progress>>,
+    /// Another apply has put its record in the place of ours, or was first to write one. The pool is left to it.
+    is_displaced: AtomicBool,
     news: Mutex<News>,
     has_events: Notify,
     /// Held through each write of the record, so that writes land in order.
@@ -57,9 +62,9 @@ pub(crate) enum Home {
 impl Reporter {
     pub fn new(pool: &str, format: &'static PoolFormat) -> Self {
         let progress = Progress { run: format!("{:016x}", fastrand::u64(..)), ..Progress::default() };
-        let (kubernetes, has_events, record) = Default::default();
+        let (kubernetes, earlier, is_displaced, has_events, record) = Default::default();
         let news = Mutex::new(News { progress, ..News::default() });
-        Self { pool: pool.to_owned(), format, kubernetes, news, has_events, record }
+        Self { pool: pool.to_owned(), format, kubernetes, earlier, is_displaced, news, has_events, record }
     }
 
     pub fn edit<T>(&self, edit: impl FnOnce(&mut Progress) -> T) -> T {
@@ -160,8 +165,12 @@ impl Reporter {
         *record = Record { home, ..Record::default() };
         let Some(kubernetes) = self.kubernetes.get() else { return Ok(()) };
         let nodes = kubernetes.list_nodes().await?;
+        self.look_for_another_apply(&nodes);
         self.choose_node(&mut record, &nodes);
         self.write(&mut record).await?;
+        if self.is_displaced() {
+            return Ok(());
+        }
         let holders = nodes.iter().filter(|node| node.progress.contains_key(&self.pool));
         for node in holders.filter(|node| record.node.as_ref() != Some(&node.name)) {
             match kubernetes.write_progress(&node.name, &self.pool, None).await {
@@ -177,6 +186,19 @@ impl Reporter {
         let mut record = self.record.lock().await;
         let is_owed = self.edit(|progress| progress.owed.iter().any(|(id, _)| id == workload));
         if is_owed && !record.owed.contains(workload) { self.write(&mut record).await } else { Ok(()) }
+    }
+
+    pub fn is_displaced(&self) -> bool {
+        self.is_displaced.load(Ordering::Relaxed)
+    }
+
+    fn look_for_another_apply(&self, nodes: &[Node]) {
+        let (run, earlier) = (self.edit(|ours| ours.run.clone()), lock(&self.earlier));
+        let others = Progress::all(nodes, &self.pool).filter(|seen| seen.run != run);
+        let is_at_work = others.max_by_key(|seen| (seen.updated, seen.beat)).is_some_and(|seen| {
+            seen.stopped.is_none() && earlier.as_ref().is_none_or(|earlier| !earlier.is_same_write(&seen))
+        });
+        self.is_displaced.fetch_or(is_at_work, Ordering::Relaxed);
     }
 
     /// Leaves the record behind, for `poolwright status` and the next apply.
@@ -197,11 +219,21 @@ impl Reporter {
 
     async fn write(&self, record: &mut Record) -> Result<(), Error> {
         let Some(kubernetes) = self.kubernetes.get() else { return Ok(()) };
-        while record.home.is_some() {
+        while record.home.is_some() && !self.is_displaced() {
             let Some(node) = record.node.clone() else {
                 self.choose_node(record, &kubernetes.list_nodes().await?);
                 continue;
             };
+            let held = match kubernetes.read_progress(&node, &self.pool).await {
+                Err(error) if error.is_passing() => return Err(error),
+                held => held.ok().flatten().as_deref().and_then(Progress::parse),
+            };
+            if held.is_none_or(|held| self.edit(|ours| held.run != ours.run)) {
+                self.look_for_another_apply(&kubernetes.list_nodes().await?);
+                if self.is_displaced() {
+                    break;
+                }
+            }
             let progress = self.edit(|progress| {
                 (progress.beat, progress.updated) = (progress.beat + 1, Timestamp::now());
                 progress.clone()

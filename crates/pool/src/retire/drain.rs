@@ -191,7 +191,7 @@ impl<'a> Draining<'a> {
         }
         self.blind_since.take().into_iter().for_each(|since| self.drain.was_blind(now - since));
         let view = &observed.view;
-        if operation.must_yield(view.nodes.values()) {
+        if operation.reporter.is_displaced() {
             return Err(Failure::Contended);
         }
         let drained = operation.format.nodes_of(view.nodes.values(), pool);
@@ -253,6 +253,7 @@ impl<'a> Draining<'a> {
         let (kubernetes, reporter) = (self.kubernetes.clone(), self.operation.reporter.clone());
         self.requests.spawn(async move {
             let answer = match reporter.record_owed(&removal.workload).await {
+                Ok(()) if reporter.is_displaced() => Eviction::Denied("another apply has taken the pool over".into()),
                 Ok(()) => kubernetes.remove_pod(&removal).await,
                 Err(error) => Eviction::Denied(error.to_string().into()),
             };

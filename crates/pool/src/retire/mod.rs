@@ -88,9 +88,6 @@ impl Operation<'_> {
         let involved = onto.iter().map(|it| it.pool).chain([*pool]).map(|pool| pool.name.clone());
         self.reporter.edit(|progress| progress.pools.extend(involved));
         let kubernetes = self.connect(CONNECT_PATIENCE, job).await?;
-        if self.must_yield(&self.nodes(job).await?) {
-            return Err(Failure::Contended);
-        }
         let home = onto.first().map_or(Home::Only(pool.name.clone()), |it| Home::Preferably(it.pool.name.clone()));
         let keep_record = async || match retirement.is_marked {
             true => Ok(()),

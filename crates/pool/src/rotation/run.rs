@@ -122,7 +122,6 @@ impl Rotation<'_> {
                 sleep(HEARTBEAT).await;
                 let holder = self.pools.keys().find(|other| *other != name).cloned().unwrap_or_default();
                 if cloud.pools(Freshness::Fresh, job).await.is_ok_and(is_marked)
-                    && self.operation.nodes(job).await.is_ok_and(|nodes| !self.operation.must_yield(&nodes))
                     && reporter.keep_record(Some(Home::Preferably(holder))).await.is_ok()
                 {
                     break;

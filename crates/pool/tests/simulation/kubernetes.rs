@@ -177,6 +177,13 @@ impl Kubernetes for Api {
         }
     }
 
+    async fn read_progress(&self, node: &str, pool: &str) -> Result<Option<String>, Error> {
+        self.reach(false).await?;
+        let world = self.world.lock();
+        let node = world.nodes.get(node).ok_or_else(|| Error::NotFound(node.to_owned()))?;
+        Ok(node.progress.get(pool).cloned())
+    }
+
     async fn write_progress(&self, node: &str, pool: &str, record: Option<&str>) -> Result<(), Error> {
         self.reach(false).await?;
         self.edit(node, |node| {
