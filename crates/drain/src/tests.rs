@@ -184,6 +184,21 @@ fn what_an_earlier_drain_left_short_is_awaited() {
 }
 
 #[test]
+fn a_stateful_set_that_waits_on_a_pod_is_given_time_only_if_that_is_starting() {
+    for (state, patience) in
+        [(PodState::Failing("crash".into()), 0), (PodState::Starting("pulling".into()), TIMEOUT - 10)]
+    {
+        let mut scene = Scene::new(guarded(), &[("db", 1)]);
+        scene.add("db", "new", state);
+        scene.view.pods.values_mut().for_each(|pod| pod.kind = PodKind::StatefulReplica);
+        let evicted = scene.answer(|_| Eviction::Accepted).remove(0);
+        scene.view.pods.remove(&evicted.uid);
+        assert_eq!([scene.verdict_after(0), scene.verdict_after(patience)], [Verdict::Draining, Verdict::Draining]);
+        assert_eq!(scene.verdict_after(5), Verdict::Done);
+    }
+}
+
+#[test]
 fn a_lapse_starts_the_soak_again() {
     let mut scene = Scene::new(Policy { soak: Duration::from_secs(100), ..guarded() }, &[("web", 1)]);
     scene.round(&PodState::Ready);

@@ -13,6 +13,8 @@ use crate::{Cause, Obstacle, Pod, PodKind, PodState, Policy, Text, Waiver, Workl
 pub(crate) const SETTLE: Duration = Duration::from_secs(3);
 /// The same, before pods that went without our doing are put down to a scale-down that we cannot read.
 const SCALE_DOWN_SETTLE: Duration = Duration::from_secs(30);
+/// How long a StatefulSet is given whose pod was not Ready before, but shows no failure and may only be starting.
+const STARTING_PATIENCE: Duration = Duration::from_mins(2);
 /// How many pods of a workload may land on cordoned Nodes, beyond as many as were there, and be evicted again.
 const SPARE_RETURNS: usize = 2;
 
@@ -374,6 +376,11 @@ impl Workload {
         }
         let blocker = self.unready.keys().next().cloned();
         if self.kind == PodKind::StatefulReplica && (blocker.is_some() || self.has_stuck_pod) {
+            let patience = STARTING_PATIENCE.min(policy.timeout.saturating_sub(SETTLE * 2));
+            if self.unready.values().any(|cause| matches!(cause, Cause::Starting(_))) && now < self.advanced + patience
+            {
+                return;
+            }
             waivers.extend(blocker.map(|pod| Waiver::WaitsOnUnready { workload: self.id.clone(), pod }));
             self.unreplaced = 0;
             self.write_off(self.down(), now);
