@@ -284,6 +284,23 @@ fn it_takes_a_free_name_and_reuses_what_was_adopted_by_hand() {
 }
 
 #[test]
+fn a_provider_block_of_the_users_may_have_rotation_defaults() {
+    let by_hand = |extra: &str| {
+        let text = format!(
+            "terraform {{\n required_providers {{ gke = {{ source = \"terraform.local/poolwright/gke\" }} }}\n}}\n\
+             provider \"google\" {{ project = \"a\" }}\nprovider \"gke\" {{\nproject = \"a\"\n{extra}\n}}\n\
+             resource \"google_container_node_pool\" \"p\" {{}}\n"
+        );
+        Folder::with(&[("main.tf", text)]).run(&[])
+    };
+    let dynamic = |name: &str| format!("dynamic \"{name}\" {{\nfor_each = [1]\ncontent {{}}\n}}");
+    for extra in ["rotation { soak = \"5m\" }".to_owned(), dynamic("rotation")] {
+        assert!(by_hand(&extra).contains("Routed"), "{extra}");
+    }
+    assert!(by_hand(&dynamic("batching")).contains("differs from upstream's"));
+}
+
+#[test]
 fn an_override_of_the_users_adds_to_our_copy() {
     let main = format!("provider \"kubernetes\" {{ config_path = \"a\" }}\n{TAINT}");
     let folder = Folder::with(&[("main.tf", &*main), ("my_override.tf", "provider \"kube\" { forecast = false }")]);

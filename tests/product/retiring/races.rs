@@ -6,7 +6,7 @@ use poolwright_testkit::sandbox::{Effect, Fault};
 use poolwright_testkit::{Result, ensure};
 use serde_json::json;
 
-use super::bench::{Bench, expect_error};
+use super::bench::{Bench, expect_error, expect_silence};
 use super::{Case, cases};
 
 pub const GROUPS: &[(&str, &[Case])] = &[
@@ -56,7 +56,7 @@ fn the_autoscaler_may_take_an_idle_new_node(bench: &Bench) -> Result<()> {
     });
     bench.change()?;
     let run = bench.apply()?.ok()?;
-    super::bench::expect_silence(&run, "are not Ready")?;
+    expect_silence(&run, "are not Ready")?;
     bench.workspace.sandbox.set_conditions(|it| it.autoscaler = false);
     ensure!(bench.pod_names("strict")?.len() == 1);
     bench.expect_finished()?;
@@ -70,19 +70,23 @@ fn pools_that_need_each_other_take_turns(bench: &Bench) -> Result<()> {
     let terms = json!({"nodeSelectorTerms": [{"matchExpressions": [by_name]}]});
     bench.deploy(
         "picky",
-        4,
+        3,
         json!({"affinity": {"nodeAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": terms}}}),
     )?;
     let watch = bench.watch()?;
+    // The soak makes each turn longer than the time limit, which neither it nor the wait for a turn uses up.
+    bench.set(json!({"defaults": {"soak": "41s"}, "update_timeout": "40s"}))?;
     bench.change()?;
     let run = bench.apply()?.ok()?;
     let first_end = run.log.find("is finished").unwrap_or(usize::MAX);
     ensure!(run.log.rfind("step 1 of 4").is_some_and(|second_start| first_end < second_start), "{}", run.log);
-    ensure!(watch.fewest_ready("default/picky") == 3);
+    ensure!(watch.fewest_ready("default/picky") == 2);
     bench.expect_finished()?;
+    watch.finish()?;
 
     // Pods that may run anywhere let both go at once, within one budget.
-    bench.remove_workloads()?;
+    bench.clear()?;
+    bench.set(json!({"pools": ["api", "web"]}))?;
     bench.deploy("shop", 4, json!({}))?;
     let watch = bench.watch()?;
     bench.change()?;
