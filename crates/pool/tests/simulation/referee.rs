@@ -53,6 +53,8 @@ pub struct Referee {
     /// Whether this apply has gone without Kubernetes at some point.
     pub is_blind: bool,
     debts: BTreeMap<usize, Debt>,
+    /// The most Ready pods that a view can have shown of each workload at an eviction of this apply.
+    peaks: BTreeMap<usize, u32>,
 }
 
 impl Referee {
@@ -66,6 +68,7 @@ impl Referee {
         let remembers = !self.licence.deletes && !self.licence.is_concurrent;
         self.debts.retain(|_, debt| remembers && !debt.is_exempt);
         (self.licence, self.evictions, self.is_blind, self.has_seen_ready_pod) = (licence, 0, false, false);
+        self.peaks.clear();
         (self.has_seen_scaling, self.began) = (false, Some(Instant::now()));
     }
 
@@ -144,7 +147,9 @@ impl World {
         self.referee.evictions += 1;
 
         // Point 3: every workload has a budget. The API server itself sees to those that are written.
-        let since = Instant::now();
+        let peak = self.referee.peaks.entry(index).or_default();
+        *peak = known_ready.max(*peak);
+        let (known_ready, since) = (ready.min(*peak), Instant::now());
         let debt = self.referee.debts.entry(index).or_insert(Debt { ready: known_ready, since, is_exempt: false });
         let before = debt.ready.min(workload.replicas);
         let least = before.saturating_sub((before / 4).max(1));
