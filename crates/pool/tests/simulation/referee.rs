@@ -61,6 +61,7 @@ impl Referee {
     /// The workload has lost pods in a way that is not ours to answer for.
     pub fn forgive(&mut self, workload: usize) {
         self.debts.remove(&workload);
+        self.peaks.remove(&workload);
     }
 
     pub fn begin(&mut self, licence: Licence) {
