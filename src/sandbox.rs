@@ -18,8 +18,8 @@ pub struct Args {
     #[arg(long)]
     dir: Option<PathBuf>,
     /// How long each cloud operation takes
-    #[arg(long, value_name = "SECONDS", default_value_t = 0)]
-    operation_seconds: u16,
+    #[arg(long, value_name = "SECONDS", default_value = "0", value_parser = seconds)]
+    operation_seconds: Duration,
     /// Give clusters no Kubernetes API, even if etcd and kube-apiserver are on PATH
     #[arg(long)]
     no_control_planes: bool,
@@ -94,9 +94,14 @@ impl ConditionArgs {
     }
 }
 
+/// Far below what would overflow a clock.
+const LONGEST: Duration = Duration::from_secs(1_000_000_000);
+
 fn seconds(text: &str) -> Result<Duration> {
     let time = text.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
-    time.context("expected a number of seconds that is not negative, such as 3 or 0.5")
+    let time = time.context("expected a number of seconds that is not negative, such as 3 or 0.5")?;
+    ensure!(time <= LONGEST, "expected at most {} seconds", LONGEST.as_secs());
+    Ok(time)
 }
 
 /// Refuses what no Node's label can be, such as a selector with `!=` or a list, as it would silently match nothing.
@@ -137,7 +142,7 @@ pub async fn run(args: Args) -> Result<ExitCode> {
     args.conditions.check(programs.as_ref(), args.no_control_planes)?;
     let options = Options {
         dir: args.dir,
-        operation_time: Duration::from_secs(args.operation_seconds.into()),
+        operation_time: args.operation_seconds,
         programs,
         conditions: args.conditions.conditions(),
         ..Options::default()

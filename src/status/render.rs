@@ -72,7 +72,7 @@ fn lines(pool: &str, work: &Work<'_>, kubectl: &Kubectl, now: Timestamp) -> Vec<
             "Apply again to finish it, or take the change back and apply to undo it."
         }
         Activity::Deletion => "Apply again to finish it, or put the resource back and apply to undo it.",
-        Activity::Replacement => "Apply again to finish it.",
+        Activity::Replacement => "Apply again to finish it, or apply the old settings under a third name to go back.",
     };
     lines.extend(leftovers(pool, work, kubectl, cure));
     lines
@@ -83,13 +83,29 @@ fn leftovers(pool: &str, work: &Work<'_>, kubectl: &Kubectl, cure: &str) -> Vec<
     let mut lines =
         Vec::from_iter((!cordoned.is_empty()).then(|| format!("  Cordoned: {}", counted(cordoned.len(), "node"))));
     lines.push(format!("  {cure}"));
-    lines.push("  Without an apply, these undo what it did to the Nodes, but not to the pool's autoscaler:".to_owned());
-    let commands = [
+    let undo = [
         kubectl.on_nodes("uncordon", cordoned, ""),
         kubectl.on_nodes("annotate node", cordoned, &format!(" {CORDON_MARK}-")),
         kubectl.on_nodes("annotate node", scale_down_disabled, &format!(" {SCALE_DOWN_DISABLED}- {SCALE_DOWN_MARK}-")),
-        kubectl.on_nodes("annotate node", holders, &format!(" {}", shell_word(&format!("{PROGRESS_PREFIX}{pool}-")))),
     ];
-    lines.extend(commands.into_iter().flatten());
+    if undo.iter().any(Option::is_some) {
+        lines.push("  Without an apply, these undo what it did to the Nodes, but not to the pool's autoscaler:".into());
+        lines.extend(undo.into_iter().flatten());
+    }
+    // Without the record, the next apply would take a pod that fails on the new nodes for one that always has.
+    let is_needed = work.progress.as_ref().is_some_and(Progress::is_owed_pods);
+    let forget =
+        kubectl.on_nodes("annotate node", holders, &format!(" {}", shell_word(&format!("{PROGRESS_PREFIX}{pool}-"))));
+    match forget {
+        Some(command) if is_needed => {
+            lines.push(
+                "  The next apply needs the record, to wait for the evicted pods. Remove it only if the plan is empty:"
+                    .into(),
+            );
+            lines.push(command.replacen("    ", "    # ", 1));
+        }
+        Some(command) => lines.extend(["  This removes the record:".to_owned(), command]),
+        None => {}
+    }
     lines
 }

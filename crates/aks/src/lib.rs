@@ -19,7 +19,7 @@ use std::sync::Arc;
 use poolwright_cloud::{Network, Transport};
 use poolwright_model::schema::Block;
 use poolwright_model::{
-    DataSource, Diagnostics, Provider, Resource, Value, Variables, Waivers, data_source, resource, table,
+    DataSource, Diagnostics, Provider, Resource, Spec, Value, Variables, Waivers, data_source, resource, table,
 };
 
 use crate::azure::Azure;
@@ -27,6 +27,8 @@ pub use crate::family::FAMILY;
 pub use crate::settings::SETTINGS;
 use crate::settings::Settings;
 pub use crate::specs::{CLUSTER, DATA_SOURCES, GROUP, POOL, RESOURCES, SUBSCRIPTION};
+
+static BLOCK: Spec = Spec::new("aks", "provider", 0, SETTINGS, "Azure Kubernetes Service.");
 
 pub fn provider(waivers: Waivers) -> Arc<dyn Provider> {
     provider_over(Arc::new(Network::default()), Arc::new(|name| std::env::var(name).ok()), waivers)
@@ -45,11 +47,11 @@ struct Aks {
 
 impl Provider for Aks {
     fn schema(&self) -> Block {
-        table::block(SETTINGS, "Azure Kubernetes Service.")
+        BLOCK.schema().block
     }
 
     fn validate(&self, config: &Value) -> Diagnostics {
-        table::notices(SETTINGS, config)
+        [table::notices(SETTINGS, config), self.waivers.report(BLOCK.validate(config))].concat()
     }
 
     fn configure(&self, config: Value) -> Diagnostics {

@@ -152,8 +152,8 @@ impl<'a> Selection<'a> {
             (workload.refused.is_some(), risk(workload), workload.kind == PodKind::StatefulReplica, grace)
         });
 
-        // Until a replacement is Ready, only the workloads that can best afford it are put to the test.
-        let is_proven = all.values().any(|workload| workload.replaced > 0);
+        // Until a replacement is Ready on the new nodes, only the workloads that can best afford it are put to the test.
+        let is_proven = all.values().any(|workload| workload.has_proof);
         let could_prove = |workload: &&Workload| {
             let is_untried = |resident: &Resident| resident.is_ready && resident.request == Request::NotSent;
             let is_willing = workload.refusals < REFUSALS_TO_YIELD && workload.residents.values().any(is_untried);
@@ -161,12 +161,18 @@ impl<'a> Selection<'a> {
         };
         let first = all.values().filter(could_prove).map(risk).min().filter(|_| !is_proven);
         let is_under_test = all.values().any(|workload| workload.awaited > 0 && workload.is_short());
+        // Replacements on other pools widen the drain, and single replicas must still go last and one at a time.
+        let has_widened = all.values().any(|workload| workload.replaced > 0);
+        let mut is_single_down = all.values().any(|it| risk(it) == Risk::SingleReplica && it.is_short());
         for workload in queue {
             let must_wait = first.is_some_and(|first| match risk(workload) {
                 Risk::NotReplaced => true,
+                Risk::SingleReplica if has_widened => first == Risk::HasSpare || is_single_down,
                 risk => risk > first && !is_under_test,
             });
+            let room = self.room;
             self.select_from(workload, must_wait);
+            is_single_down |= risk(workload) == Risk::SingleReplica && self.room < room;
         }
         self.removals
     }

@@ -9,12 +9,13 @@ use crate::{Baselines, Cause, ClusterView, Node, Obstacle, Pod, Policy, Removal,
 
 /// A lapse in health starts the soak again this many times. After that it only pauses it, so that the soak ends.
 const SOAK_RESTARTS: u32 = 3;
+const LAG_REFUSALS: u32 = 3;
 
 /// The Nodes that one look at the cluster concerns.
 pub struct Scope<'a> {
     /// Those to empty, all of which are cordoned.
     pub drained: &'a [&'a Node],
-    /// Those that an earlier run may have moved pods to. Their workloads must stay healthy through the soak too.
+    /// Those that are to take the pods. The workloads that an earlier run moved there must last through the soak too.
     pub receiving: &'a [&'a Node],
     /// The uids of pods that the cluster's other drains have evicted, which the view may not show yet. It may hold
     /// this drain's too.
@@ -94,8 +95,9 @@ impl Drain {
         }
         for (id, workload) in &mut self.workloads {
             let (pods, progress) = (pods.get(id).map_or(&[][..], Vec::as_slice), workload.replaced + workload.departed);
+            let (wanted, budgets, receiving) = (scales.wanted(id), &budgets, &receiving);
             let evicted_by_others = scope.evicted_by_others;
-            workload.observe(&Sighting { pods, wanted: scales.wanted(id), budgets: &budgets, evicted_by_others, now });
+            workload.observe(&Sighting { pods, wanted, budgets, receiving, evicted_by_others, now });
             workload.excuse(&self.policy, now, &mut self.waivers);
             if workload.replaced + workload.departed > progress {
                 self.active.insert(id.namespace.clone(), now);
@@ -154,6 +156,7 @@ impl Drain {
                 || matches!(obstacle.cause, Cause::Terminating | Cause::StuckTerminating);
             if has_left && !workload.is_let_go && (self.policy.force || self.policy.unhealthy == Unhealthy::IsLetGo) {
                 workload.replaced += workload.awaited;
+                workload.has_proof |= workload.awaited > 0;
                 (workload.is_let_go, workload.awaited) = (true, 0);
                 self.waivers.insert(Waiver::LetGo(obstacle));
             } else if self.policy.force && !workload.is_forced {
@@ -232,7 +235,12 @@ impl Drain {
 
     /// What each workload waits for, the most telling first.
     pub fn obstacles(&self) -> Vec<Obstacle> {
-        let mut obstacles: Vec<_> = self.workloads.values().filter_map(|it| it.main_obstacle(self.now)).collect();
+        // A budget's status lags behind each replacement, so even a workload that advances meets a few refusals.
+        let is_lag = |workload: &Workload, obstacle: &Obstacle| {
+            matches!(obstacle.cause, Cause::Budget { .. }) && workload.departed > 0 && workload.refusals <= LAG_REFUSALS
+        };
+        let obstacle_of = |workload: &Workload| workload.main_obstacle(self.now).filter(|it| !is_lag(workload, it));
+        let mut obstacles: Vec<_> = self.workloads.values().filter_map(obstacle_of).collect();
         obstacles.sort();
         obstacles
     }

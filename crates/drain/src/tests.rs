@@ -10,7 +10,7 @@ use crate::{
 
 const TIMEOUT: u64 = 60;
 
-/// The Node `old` is drained. No budget and no controller can be listed.
+/// The Node `old` is drained onto `new`. No budget and no controller can be listed.
 struct Scene {
     view: ClusterView,
     drain: Drain,
@@ -62,7 +62,8 @@ impl Scene {
     fn verdict_after(&mut self, seconds: u64) -> Verdict {
         self.now += Duration::from_secs(seconds);
         let old = Node { name: "old".into(), ready: true, cordoned: true, ..Node::default() };
-        let scope = Scope { drained: &[&old], receiving: &[], evicted_by_others: &HashSet::new() };
+        let new = Node { name: "new".into(), ready: true, ..Node::default() };
+        let scope = Scope { drained: &[&old], receiving: &[&new], evicted_by_others: &HashSet::new() };
         self.drain.observe(&self.view, &scope, &Baselines::new(), self.now);
         self.drain.decide().verdict
     }
@@ -79,13 +80,17 @@ impl Scene {
 
     /// Evicts whom the drain chooses, and gives each a replacement in this state. Returns their workloads.
     fn round(&mut self, state: &PodState) -> Vec<String> {
+        self.round_onto("new", state)
+    }
+
+    fn round_onto(&mut self, node: &str, state: &PodState) -> Vec<String> {
         let removals = self.answer(|removal| match &*removal.workload.name {
             "held" if !removal.is_forced => Eviction::HeldByBudget("held".into()),
             _ => Eviction::Accepted,
         });
         for removal in &removals {
             self.view.pods.remove(&removal.uid);
-            self.add(&removal.workload.name, "new", state.clone());
+            self.add(&removal.workload.name, node, state.clone());
         }
         removals.iter().map(|removal| removal.workload.name.to_string()).collect()
     }
@@ -105,6 +110,41 @@ fn the_first_pod_can_be_spared_and_the_drain_then_widens() {
     assert_eq!(scene.round(&PodState::Ready), ["web"]);
     assert_eq!([(); 4].map(|()| scene.round(&PodState::Ready).len()), [4, 16, 11, 0]);
     assert_eq!(scene.verdict_after(0), Verdict::Done);
+}
+
+#[test]
+fn a_replacement_on_a_third_pool_proves_nothing_of_the_new_nodes() {
+    let mut scene = Scene::new(guarded(), &[("bare", 1), ("one", 1), ("two", 1), ("three", 1), ("web", 2)]);
+    scene.view.pods.get_mut("bare-001").unwrap().kind = PodKind::OneOff { do_not_disrupt: None };
+    assert_eq!([(); 3].map(|()| scene.round_onto("third", &PodState::Ready)), [["web"], ["web"], ["one"]]);
+    assert_eq!(scene.round(&PodState::Starting("pulling".into())), ["three"]);
+    assert!(scene.round(&PodState::Ready).is_empty());
+    scene.view.pods.values_mut().for_each(|pod| pod.state = PodState::Ready);
+    assert_eq!(scene.round(&PodState::Ready), ["two", "bare"]);
+}
+
+#[test]
+fn a_pod_that_comes_back_and_fails_there_is_left_to_the_cloud() {
+    for (state, patience) in [(PodState::Failing("crash".into()), 5), (PodState::Starting("probe".into()), TIMEOUT)] {
+        let mut scene = Scene::new(guarded(), &[("edge", 1)]);
+        scene.round_onto("old", &state);
+        scene.view.pods.values_mut().for_each(|pod| pod.tolerates_cordon = true);
+        assert_eq!([scene.verdict_after(0), scene.verdict_after(patience)], [Verdict::Draining, Verdict::Done]);
+        assert_eq!(scene.drain.left_to_cloud(), ["shop/edge-002"]);
+        assert!(matches!(scene.drain.waivers().first(), Some(Waiver::LetGo(_))));
+    }
+}
+
+#[test]
+fn a_budget_that_only_lags_is_no_obstacle() {
+    let mut scene = Scene::new(guarded(), &[("web", 2)]);
+    scene.round(&PodState::Ready);
+    let obstacles = [(); 4].map(|()| {
+        scene.answer(|_| Eviction::HeldByBudget("web".into()));
+        scene.verdict_after(0);
+        scene.drain.obstacles().len()
+    });
+    assert_eq!(obstacles, [0, 0, 0, 1]);
 }
 
 #[test]

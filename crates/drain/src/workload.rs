@@ -95,6 +95,8 @@ pub(crate) struct Sighting<'a, 'b> {
     pub pods: &'b [(&'a Pod, Place)],
     pub wanted: Option<u32>,
     pub budgets: &'b BudgetIndex<'a>,
+    /// The names of the Nodes that are to take the pods. Empty if any other will do.
+    pub receiving: &'b HashSet<&'b Text>,
     pub evicted_by_others: &'b HashSet<Text>,
     pub now: Instant,
 }
@@ -116,6 +118,8 @@ pub(crate) struct Workload {
     pub unreplaced: u32,
     /// How many replacements have turned Ready on other Nodes, or have been let go.
     pub replaced: u32,
+    /// Whether one of those says that the receiving Nodes work, which one on a third pool does not.
+    pub has_proof: bool,
     pub departed: u32,
     /// Its pods, by uid.
     seen: BTreeMap<Text, Seen>,
@@ -162,6 +166,7 @@ impl Workload {
             residents: BTreeMap::new(),
             unreplaced: 0,
             replaced: 0,
+            has_proof: false,
             departed: 0,
             seen: seen.collect(),
             unready: BTreeMap::new(),
@@ -305,7 +310,7 @@ impl Workload {
         }
     }
 
-    fn count_replacements(&mut self, Sighting { pods, evicted_by_others, now, .. }: &Sighting<'_, '_>) {
+    fn count_replacements(&mut self, Sighting { pods, receiving, evicted_by_others, now, .. }: &Sighting<'_, '_>) {
         let mut earlier = std::mem::take(&mut self.seen);
         let (was_short, mut appeared, mut going) = (self.ready < self.target(), 0, 0);
         let mut has_lost_one = false;
@@ -338,7 +343,9 @@ impl Workload {
                     self.baseline.unready.remove(&pod.name);
                     if !was_ready && (self.awaited > 0 || was_short) {
                         self.awaited = self.awaited.saturating_sub(1);
-                        self.replaced += u32::from(place == Place::Elsewhere);
+                        self.replaced += u32::from(is_elsewhere);
+                        self.has_proof |= pod.node.iter().any(|node| receiving.contains(node))
+                            || (is_elsewhere && receiving.is_empty());
                         self.advance(*now);
                     }
                     continue;
@@ -366,11 +373,11 @@ impl Workload {
             let is_stranded = |(_, cause): &(&Text, &Cause)| matches!(cause, Cause::Unschedulable(_));
             let stranded = self.unready_since().filter(is_stranded).take(self.down() as usize);
             let stranded: Vec<Obstacle> = stranded.map(|(name, cause)| self.obstacle(Some(name), cause)).collect();
-            self.baseline.unready.extend(stranded.iter().filter_map(|obstacle| obstacle.pod.clone()));
-            self.write_off(count(&stranded), now);
             self.replaced += count(&stranded);
-            waivers.extend(stranded.into_iter().map(Waiver::LetGo));
+            self.has_proof |= !stranded.is_empty();
+            self.let_go(stranded, now, waivers);
         }
+        self.excuse_returned(policy, now, waivers);
         if self.down() == 0 || self.unready_since().next().is_some() {
             return;
         }
@@ -388,6 +395,25 @@ impl Workload {
             // Each pod that we evicted has had a successor, so the others went because it was scaled down.
             self.write_off(self.down(), now);
         }
+    }
+
+    /// A pod that came back to the drained Nodes and fails there can be cured only by their deletion.
+    fn excuse_returned(&mut self, policy: &Policy, now: Instant, waivers: &mut BTreeSet<Waiver>) {
+        if self.has_pods_to_move() {
+            return;
+        }
+        let is_overdue = now >= self.deadline(policy.timeout);
+        let is_hopeless = |(name, cause): &(&Text, &Cause)| {
+            (is_overdue || matches!(cause, Cause::Failing(_))) && self.residents.values().any(|it| it.name == **name)
+        };
+        let hopeless = self.unready_since().filter(is_hopeless).take(self.down() as usize);
+        self.let_go(hopeless.map(|(name, cause)| self.obstacle(Some(name), cause)).collect(), now, waivers);
+    }
+
+    fn let_go(&mut self, pods: Vec<Obstacle>, now: Instant, waivers: &mut BTreeSet<Waiver>) {
+        self.baseline.unready.extend(pods.iter().filter_map(|obstacle| obstacle.pod.clone()));
+        self.write_off(count(&pods), now);
+        waivers.extend(pods.into_iter().map(Waiver::LetGo));
     }
 
     fn write_off(&mut self, pods: u32, now: Instant) {

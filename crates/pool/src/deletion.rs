@@ -14,6 +14,9 @@ use crate::pool::Sizing;
 use crate::retire::{InService, Retirement, Stopped};
 use crate::{Activity, BudgetAwareDelete, Cloud, Condition, Pool, PoolManager, lock};
 
+/// The engine deletes a deposed pool whatever the configuration says, so it cannot be taken back into use.
+const WAY_BACK: &str = "To go back, apply the old settings under a name that neither pool has.";
+
 impl PoolManager {
     /// Deletes a pool, and what an unfinished rotation has created for it. `prior` is the state of the resource, or of
     /// the block that declares the pool.
@@ -30,6 +33,20 @@ impl PoolManager {
         job: &Job,
     ) -> Result<(), Diagnostic> {
         self.delete_as(Activity::Replacement, cloud, name, prior, job).await
+    }
+
+    /// The refusal to create a pool, if what has its name is the old pool of an unfinished replacement. An import is no
+    /// cure for that.
+    pub async fn name_held_by_deposed(&self, cloud: &dyn Cloud, name: &str, job: &Job) -> Option<Diagnostic> {
+        let operation = Operation::new(self, cloud, name, self.settings(cloud.format(), &Value::Null, &Json::Null));
+        operation.connect(Duration::ZERO, job).await.ok()?.ok()?;
+        let activity = lock(&operation.reporter.earlier).as_ref()?.activity;
+        let detail = format!(
+            "An earlier apply created its replacement, and stopped before deleting it. The state holds it as a deposed \
+             object, which the engine can only destroy, so do not import it. {WAY_BACK}"
+        );
+        (activity == Activity::Replacement)
+            .then(|| Diagnostic::error(format!("Pool {name} is still waiting to be replaced"), detail))
     }
 
     async fn delete_as(
@@ -159,14 +176,18 @@ impl Operation<'_> {
             timeout(FAREWELL, self.reporter.record_stop(explanation.in_one_line())).await.ok();
         }
         if explanation.cure.contains("`rotation") {
-            explanation.cure += " A pool that is being deleted has the `rotation` block that it was last applied with, \
-                                 so set these in the provider's.";
+            explanation.cure += match self.settings.has_own_block {
+                false => " Set these in the provider's `rotation` block.",
+                true => {
+                    " This pool keeps the `rotation` block that it was last applied with, and the provider's block \
+                     gives only what that leaves out. To change the rest, put the resource back and apply it first."
+                }
+            };
         }
-        let kept = if retirement.onto.is_empty() {
-            ""
-        } else {
-            " It stays beside the pool that replaces it, and the next apply tries again."
-        };
-        explanation.diagnostic(&format!("{aftermath}{kept}"))
+        if retirement.onto.is_empty() {
+            return explanation.diagnostic(&aftermath);
+        }
+        let kept = "It stays beside the pool that replaces it, and the next apply tries again.";
+        explanation.diagnostic(&format!("{aftermath} {kept} {WAY_BACK}"))
     }
 }

@@ -109,8 +109,9 @@ fn cure(cause: &Cause) -> &'static str {
              is the usual cause."
         }
         Cause::Budget { pod_is_ready: true, .. } => {
-            "Give the workload another replica or loosen its budget, and apply again. To wait longer, raise \
-             `rotation.drain_timeout`; to delete such pods when the time is up, set `rotation.force`."
+            "Loosen the budget, or run more Ready replicas than it demands, and apply again. To wait longer, raise \
+             `rotation.drain_timeout`. `rotation.force` deletes such pods when the time is up, and also switches off \
+             the protection against bad nodes."
         }
         Cause::Budget { pod_is_ready: false, .. } => {
             "The budget protects a pod that is not Ready. Repair the workload, or give its budget \

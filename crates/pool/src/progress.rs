@@ -90,6 +90,11 @@ impl Progress {
         self.stopped.is_none() && now.duration_since(self.updated).as_secs_f64() < ABANDONED_AFTER.as_secs_f64()
     }
 
+    /// Whether a workload was still short of the pods that this work evicted.
+    pub fn is_owed_pods(&self) -> bool {
+        !self.owed.is_empty()
+    }
+
     pub(crate) fn is_same_write(&self, other: &Self) -> bool {
         self.run == other.run && self.beat == other.beat
     }

@@ -7,7 +7,7 @@ use crate::failure::STRANDED_CURE;
 use crate::pool::named;
 use crate::rotation::steps::{Goal, Step, steps};
 use crate::rotation::{soak, unrotatable};
-use crate::settings::{BLOCK, STATUS, Settings};
+use crate::settings::{BLOCK, STATUS, Settings, spell};
 use crate::{Cloud, ClusterWideChange, Freshness, Outlook, Pool, PoolEdit, PoolFormat, PoolManager, PoolResource};
 
 impl PoolManager {
@@ -195,9 +195,15 @@ impl Review<'_> {
         }
         let mut notes =
             vec![match steps.iter().any(|step| matches!(step, Step::Retire { .. })) && settings.deletes_first {
-                true => "The pool has no nodes from step 2 until step 3 ends.".to_owned(),
+                true => "The pool has no nodes from step 2 until step 3 ends, and there is no rollback.".to_owned(),
                 false => "This needs quota for a second set of nodes.".to_owned(),
             }];
+        notes.extend(settings.force.then(|| {
+            format!(
+                "`rotation.force` is set, so budgets and health hold it for only {}, and bad nodes are not rolled back.",
+                spell(settings.drain_timeout)
+            )
+        }));
         notes.extend((format.rotation_notes)(before, &edit.values).into_iter().map(str::to_owned));
         notes.push(match format.arguments.protection {
             Some(it) => {
@@ -229,6 +235,10 @@ impl Review<'_> {
                 edit.arguments.join(", ")
             );
             return refuse(&detail, Path::root(argument));
+        }
+        if let Some(argument) = settings.unreadable {
+            let detail = format!("`rotation.{argument}` is not a duration. Write one such as 90s or 1h30m.");
+            return refuse(&detail, edit.path.attribute(BLOCK));
         }
         if settings.deletes_first && !(format.limits)(after).may_be_empty {
             let detail = "This pool must have nodes at all times, so it cannot be deleted first. Remove `strategy`.";

@@ -90,6 +90,9 @@ pub(crate) struct Settings {
     pub temporary_name: Option<String>,
     /// Whether the pool or its provider has a `rotation` block, however empty.
     pub has_block: bool,
+    pub has_own_block: bool,
+    /// A duration that cannot be read, whose rule has been waived.
+    pub unreadable: Option<&'static str>,
     pub drain_timeout: Duration,
     /// `None` unless a `rotation` block sets it.
     pub soak: Option<Duration>,
@@ -111,6 +114,10 @@ impl Settings {
         Self {
             temporary_name: pool.get(TEMPORARY_NAME.name).text().map(str::to_owned),
             has_block: !own.is_empty() || !shared.is_empty(),
+            has_own_block: !own.is_empty(),
+            unreadable: ["drain_timeout", "soak"]
+                .into_iter()
+                .find(|it| get(it).text().is_some() && duration(it).is_none()),
             drain_timeout: duration("drain_timeout").unwrap_or(DEFAULT_DRAIN_TIMEOUT),
             soak: duration("soak"),
             force: get("force").is_true(),

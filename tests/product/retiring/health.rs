@@ -16,6 +16,10 @@ use crate::scene::{PODS, eventually};
 pub const GROUPS: &[(&str, &[Case])] = &[
     ("health", cases![three_slow_replicas_never_fall_under_two, pods_that_tolerate_the_cordon_are_left_to_the_cloud]),
     ("bad_nodes", cases![bad_nodes_are_rolled_back, small_nodes_stop_before_the_first_eviction, force_goes_on]),
+    (
+        "rollback",
+        cases![a_rollback_outlasts_a_short_timeout, a_pod_that_returns_to_bad_nodes_does_not_stall_a_rollback],
+    ),
     ("stateful", cases![a_database_moves_its_primary_last, what_was_not_ready_holds_nothing_up]),
 ];
 
@@ -71,6 +75,40 @@ fn bad_nodes_are_rolled_back(bench: &Bench) -> Result<()> {
     watch.finish()
 }
 
+fn a_rollback_outlasts_a_short_timeout(bench: &Bench) -> Result<()> {
+    bench.deploy("shop", 2, json!({}))?;
+    bench.workspace.sandbox.set_conditions(|it| it.pod_start = Duration::from_secs(4));
+    let watch = bench.watch()?;
+    bench.set(json!({"defaults": {"drain_timeout": "1s"}}))?;
+    bench.change()?;
+    expect_error(&bench.apply()?, &["was rolled back", "only slow to start"])?;
+    ensure!(bench.pod_names("shop")?.len() == 2);
+    bench.revert()?;
+    bench.set(json!({"defaults": null}))?;
+    bench.expect_finished()?;
+    watch.finish()
+}
+
+fn a_pod_that_returns_to_bad_nodes_does_not_stall_a_rollback(bench: &Bench) -> Result<()> {
+    bench.change()?;
+    let newest = json!({"key": "generation", "operator": "In", "values": [bench.generation().to_string()]});
+    let preference = json!({"weight": 100, "preference": {"matchExpressions": [newest]}});
+    let affinity = json!({"nodeAffinity": {"preferredDuringSchedulingIgnoredDuringExecution": [preference]}});
+    bench.deploy("edge", 3, json!({"tolerations": [{"operator": "Exists"}], "affinity": affinity}))?;
+    let watch = bench.watch()?;
+    bench.set(json!({"defaults": {"drain_timeout": "3s"}}))?;
+    bench.break_new_nodes();
+    let run = bench.apply()?;
+    expect_error(&run, &["was rolled back", "default/edge", "ImagePullBackOff"])?;
+    expect_warning(&run, &["pool webtmp were left to the cloud", "a workload that has none"])?;
+    bench.kube().await_replicas("edge", 3)?;
+    ensure!(watch.fewest_ready("default/edge") == 2);
+    bench.revert()?;
+    bench.set(json!({"defaults": null}))?;
+    bench.expect_finished()?;
+    watch.finish()
+}
+
 fn small_nodes_stop_before_the_first_eviction(bench: &Bench) -> Result<()> {
     let container = json!({"name": "app", "image": "app", "resources": {"requests": {"cpu": "3"}}});
     bench.set(json!({"cpus": 2}))?;
@@ -99,6 +137,7 @@ fn force_goes_on(bench: &Bench) -> Result<()> {
     bench.change()?;
     bench.break_new_nodes();
     let run = bench.apply()?.ok()?;
+    expect_warning(&run, &["rotates pool web", "`rotation.force` is set", "not rolled back"])?;
     expect_warning(&run, &["forced off", "budget default/strict"])?;
     expect_warning(&run, &["no Ready replacement", "default/shop"])?;
     bench.expect_finished()?;

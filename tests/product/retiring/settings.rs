@@ -9,6 +9,7 @@ use super::{Case, cases};
 
 pub const GROUPS: &[(&str, &[Case])] = &[
     ("soak", cases![a_soak_is_taken_once, a_failure_in_the_soak_rolls_back, upgrade_settings_give_the_soak]),
+    ("settings", cases![bad_defaults_are_refused]),
     ("replacement", cases![create_before_destroy_is_held_as_a_rotation_is]),
 ];
 
@@ -41,6 +42,19 @@ fn a_failure_in_the_soak_rolls_back(bench: &Bench) -> Result<()> {
     bench.apply()?.ok()?;
     bench.expect_finished()?;
     watch.finish()
+}
+
+fn bad_defaults_are_refused(bench: &Bench) -> Result<()> {
+    bench.change()?;
+    for (argument, value) in [("soak", "30"), ("drain_timeout", "-5m"), ("strategy", "Delete_First")] {
+        bench.set(json!({"defaults": {argument: value}}))?;
+        expect_error(&bench.workspace.plan()?, &["Invalid", argument])?;
+    }
+    // Waiving the rule does not turn a soak into none.
+    bench.workspace.set_env("POOLWRIGHT_ALLOW", &format!("{}/invalid-soak", bench.cloud.name));
+    bench.set(json!({"defaults": {"soak": "30"}}))?;
+    expect_error(&bench.workspace.plan()?, &["`rotation.soak` is not a duration"])?;
+    bench.revert()
 }
 
 fn write_override(bench: &Bench, body: &str) -> Result<()> {
@@ -97,6 +111,14 @@ fn create_before_destroy_is_held_as_a_rotation_is(bench: &Bench) -> Result<()> {
     // The next apply is held too, although the pod that is not Ready was so before it began.
     expect_error(&bench.apply()?, &["default/shop", "ImagePullBackOff"])?;
     ensure!(bench.pod_names("shop")?.len() == 2);
+
+    // Its old name is not free again, and the error does not advise importing a pool that the engine will destroy.
+    let lifecycle = "lifecycle {\ncreate_before_destroy = true\n}";
+    write_override(bench, lifecycle)?;
+    let run = bench.apply()?;
+    expect_error(&run, &["Pool web is still waiting to be replaced", "a name that neither pool has"])?;
+    expect_silence(&run, "import {")?;
+    write_override(bench, &format!("{name}\n{lifecycle}"))?;
 
     // It takes no `rotation` block, on AKS either.
     bench.workspace.sandbox.set_conditions(|it| it.broken_nodes.clear());

@@ -9,7 +9,8 @@ use super::bench::{Bench, DRAIN_WAITS, expect_error};
 use super::{Case, cases};
 use crate::scene::eventually;
 
-pub const GROUPS: &[(&str, &[Case])] = &[("status", cases![shows_work_and_how_to_undo_it, names_what_it_cannot_use])];
+pub const GROUPS: &[(&str, &[Case])] =
+    &[("status", cases![shows_work_and_how_to_undo_it, its_commands_do_not_hide_bad_nodes, names_what_it_cannot_use])];
 
 /// The printed commands have to quote it.
 const KUBECONFIG: &str = "the team's kubeconfig";
@@ -30,6 +31,14 @@ fn await_status(bench: &Bench, words: &[&str]) -> Result<String> {
     Ok(text)
 }
 
+fn run_commands(bench: &Bench, status: &str) -> Result<()> {
+    let commands = Vec::from_iter(status.lines().filter(|line| line.starts_with("    "))).join("\n");
+    let mut shell = bench.workspace.command(Path::new("/bin/sh"));
+    let output = shell.env("PATH", kit().program("kubectl").with_file_name("")).args(["-ec", &commands]).output()?;
+    ensure!(output.status.success(), "{commands}\n{output:?}");
+    Ok(())
+}
+
 fn shows_work_and_how_to_undo_it(bench: &Bench) -> Result<()> {
     bench.workspace.write(KUBECONFIG, bench.workspace.client_access()?.kubeconfig())?;
     await_status(bench, &["No rotation or drain is under way"])?;
@@ -44,10 +53,7 @@ fn shows_work_and_how_to_undo_it(bench: &Bench) -> Result<()> {
     running.wait()?;
 
     let text = await_status(bench, &["Pool web: rotation left unfinished", step, "Cordoned: 2 nodes", "Apply again"])?;
-    let commands = Vec::from_iter(text.lines().filter(|line| line.starts_with("    kubectl "))).join("\n");
-    let mut shell = bench.workspace.command(Path::new("/bin/sh"));
-    let output = shell.env("PATH", kit().program("kubectl").with_file_name("")).args(["-ec", &commands]).output()?;
-    ensure!(output.status.success(), "{commands}\n{output:?}");
+    run_commands(bench, &text)?;
     await_status(bench, &["No rotation or drain is under way"])?;
     ensure!(bench.nodes("web")?.iter().all(|node| !node.spec.unschedulable));
 
@@ -58,6 +64,23 @@ fn shows_work_and_how_to_undo_it(bench: &Bench) -> Result<()> {
     bench.revert()?;
     bench.apply()?.ok()?;
     await_status(bench, &["No rotation or drain is under way"])?;
+    bench.expect_finished()?;
+    watch.finish()
+}
+
+fn its_commands_do_not_hide_bad_nodes(bench: &Bench) -> Result<()> {
+    bench.deploy("single", 1, json!({}))?;
+    let watch = bench.watch()?;
+    bench.change()?;
+    bench.break_new_nodes();
+    let running = bench.apply_until(DRAIN_WAITS)?;
+    running.signaller().interrupt();
+    running.wait()?;
+    run_commands(bench, &await_status(bench, &["left unfinished", "The next apply needs the record"])?)?;
+    bench.set(json!({"defaults": {"drain_timeout": "2s"}}))?;
+    expect_error(&bench.apply()?, &["was rolled back", "default/single"])?;
+    bench.revert()?;
+    bench.set(json!({"defaults": null}))?;
     bench.expect_finished()?;
     watch.finish()
 }

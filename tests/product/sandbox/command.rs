@@ -103,6 +103,7 @@ fn refuses_flags_that_cannot_work() -> Result<()> {
     };
     for (options, words) in [
         ("--pod-start-seconds -1", "not negative"),
+        ("--operation-seconds 1e18", "at most"),
         ("--pod-stop-seconds 3s", "a number of seconds"),
         ("--node-join-seconds inf", "a number of seconds"),
         ("--scale-down-seconds NaN --autoscaler", "a number of seconds"),

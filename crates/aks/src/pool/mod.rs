@@ -65,7 +65,10 @@ impl Remote for Pools {
                 Ok(pool) => return Ok(with_ids(&id, pool)),
                 Err(error) => error,
             },
-            Err(CreateError::Exists) => return Err(already_exists(&POOL, &subject, &id).into()),
+            Err(CreateError::Exists) => {
+                let deposed = self.0.manager.name_held_by_deposed(&api, &id.name, job).await;
+                return Err(deposed.unwrap_or_else(|| already_exists(&POOL, &subject, &id)).into());
+            }
             Err(CreateError::Refused(error)) => return Err(unfinished(&subject, &error, None)),
             Err(CreateError::Unfinished(error)) => error,
         };

@@ -113,11 +113,13 @@ impl Remote for Pools {
         })?;
         let request = requests::creation(request, requests::gpus_are_tainted(items(&live["nodePools"])));
         let name = cluster.pool(request["name"].as_str().unwrap_or_default());
+        let pools = PoolsOf { api, cluster: &cluster };
         if pool_in(&live, &name.name).is_some() {
-            return Err(resource::already_exists(&POOL, &name.to_string()).into());
+            let deposed = api.manager.name_held_by_deposed(&pools, &name.name, job).await;
+            return Err(deposed.unwrap_or_else(|| resource::already_exists(&POOL, &name.to_string())).into());
         }
 
-        api.manager.note_created(&PoolsOf { api, cluster: &cluster }, &name.name, planned);
+        api.manager.note_created(&pools, &name.name, planned);
         let subject = format!("node pool {}", name.name);
         let started = change::start(api, &name, request.clone(), job).await;
         let started = started.map_err(|error| error.diagnostic(format!("Could not create {subject}")))?;

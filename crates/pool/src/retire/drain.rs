@@ -315,7 +315,7 @@ impl<'a> Draining<'a> {
         );
         let fate = match self.operation.format.budget_aware_delete {
             BudgetAwareDelete::Unavailable => "which does not honour disruption budgets",
-            _ => "which honours written disruption budgets",
+            _ => "which honours only written disruption budgets and may take all of a workload that has none",
         };
         warn(
             format!("Some pods of pool {pool} were left to the cloud to evict"),

@@ -8,7 +8,7 @@ use poolwright_model::{Diagnostic, Job, Json, Stop};
 use tokio::time::{sleep, timeout};
 
 use super::steps::Step;
-use crate::failure::Failure;
+use crate::failure::{Explanation, Failure};
 use crate::marker::{MARKER_KEYS, Marker};
 use crate::operation::{FAREWELL, Operation, renew};
 use crate::pool::{Sizing, named};
@@ -19,6 +19,8 @@ use crate::{Activity, Adjustment, Condition, Freshness, Pool};
 
 /// For each stretch of a rollback, whatever `timeouts.update` has left.
 const ROLLBACK_LIMIT: Duration = Duration::from_hours(1);
+/// The least that a rollback waits for a workload, as a `drain_timeout` that is too short may be what caused it.
+const ROLLBACK_PATIENCE: Duration = Duration::from_mins(5);
 
 pub(super) struct Rotation<'a> {
     pub operation: &'a Operation<'a>,
@@ -188,7 +190,7 @@ impl Rotation<'_> {
         | Step::Return { pool: subject, .. }) = step;
         let (blames_new_nodes, is_contended) = (failure.blames_new_nodes(), matches!(failure, Failure::Contended));
         let mut explanation = failure.explain(subject, settings.drain_timeout);
-        let why = explanation.in_one_line();
+        let mut why = explanation.in_one_line();
         reporter.warn("Stopped", why.clone());
         if is_contended {
             return explanation.diagnostic("");
@@ -201,10 +203,13 @@ impl Rotation<'_> {
                     Ok(()) => {
                         explanation.summary = format!("The rotation of pool {name} was rolled back");
                         format!(
-                            "Pool {pool} was never deleted, and has its pods again. The temporary pool {onto} is gone."
+                            "Pool {pool} was never deleted, and takes pods again. The temporary pool {onto} is gone."
                         )
                     }
-                    Err(why) => format!("{stopped} {aftermath} The rollback stopped too. {why}\n\n"),
+                    Err((second, aftermath)) => {
+                        why = format!("Its rollback stopped. {}", second.in_one_line());
+                        format!("The rollback stopped too. {}\n\n{aftermath}", second.cause)
+                    }
                 }
             }
             Step::CreateTemporary(temporary) => {
@@ -223,20 +228,22 @@ impl Rotation<'_> {
         !is_failed || self.operation.nodes(job).await.is_ok_and(has_ready_node)
     }
 
-    /// Retires the temporary pool onto the old one, within budgets. The error says why it could not, in a paragraph.
-    async fn roll_back(&mut self, temporary: &str, old: &str, job: &Job) -> Result<(), String> {
+    /// Retires the temporary pool onto the old one, within budgets. The error says why it could not, and how the
+    /// temporary pool is left.
+    async fn roll_back(&mut self, temporary: &str, old: &str, job: &Job) -> Result<(), (Explanation, String)> {
         let Operation { reporter, settings, name, .. } = self.operation;
         reporter.step(Activity::Rollback, 1, 1, &format!("move the pods back to {old}, and delete {temporary}"));
-        let policy = Policy { force: false, ..settings.guarded() };
+        let timeout = settings.drain_timeout.max(ROLLBACK_PATIENCE);
+        let policy = Policy { force: false, timeout, ..settings.guarded() };
         match self.retire(temporary, old, policy, false, false, job).await {
             Ok(()) => {
                 reporter.tell("RolledBack", format!("The rotation of pool {name} is rolled back"));
                 Ok(())
             }
             Err(Stopped { failure, aftermath }) => {
-                let explanation = failure.explain(temporary, settings.drain_timeout);
+                let explanation = failure.explain(temporary, timeout);
                 reporter.warn("Stopped", explanation.in_one_line());
-                Err(format!("{}\n\n{aftermath}", explanation.cause))
+                Err((explanation, aftermath))
             }
         }
     }

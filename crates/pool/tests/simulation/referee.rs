@@ -185,7 +185,13 @@ impl World {
         }
         // Points 4 and 6: a pool goes only once each workload has its pods back.
         let is_watched = matches!(self.rights, Rights::All | Rights::Least) && !self.referee.is_blind;
-        let short = self.referee.debts.iter().find(|(_, debt)| !debt.is_exempt).map(|(index, _)| *index);
+        // A replacement that has come back to this pool, and is not Ready there, can leave only with the delete.
+        let is_short = |(index, debt): &(&usize, &Debt)| {
+            let returned = self.pods_on(name).filter(|pod| pod.workload == **index && pod.pod.tolerates_cordon);
+            let returned = returned.filter(|pod| !pod.is_ready() && !pod.is_terminating()).count() as u32;
+            !debt.is_exempt && self.ready(**index) + returned < debt.ready.min(self.workloads[**index].replicas)
+        };
+        let short = self.referee.debts.iter().find(is_short).map(|(index, _)| *index);
         let short = short.filter(|_| pool.machines > 0);
         if let Some(index) = short.filter(|_| is_watched && !licence.is_concurrent && !licence.deletes) {
             self.violate(format!("{name} is deleted while {} is short of pods", self.workloads[index].id));
