@@ -5,7 +5,9 @@ use std::time::{Duration, Instant};
 
 use crate::view::{BudgetIndex, Scales};
 use crate::workload::{Place, Request, Sighting, Workload, count, no_answer};
-use crate::{Baselines, Cause, ClusterView, Node, Obstacle, Pod, Policy, Removal, Text, Unhealthy, Waiver, WorkloadId};
+use crate::{
+    Baselines, Cause, ClusterView, Node, Obstacle, Pod, PodState, Policy, Removal, Text, Unhealthy, Waiver, WorkloadId,
+};
 
 /// A lapse in health starts the soak again this many times. After that it only pauses it, so that the soak ends.
 const SOAK_RESTARTS: u32 = 3;
@@ -81,16 +83,22 @@ impl Drain {
         let pods = self.pods_by_workload(view, scope);
         let (scales, budgets) = (Scales::of(view), BudgetIndex::of(view));
         let receiving: HashSet<&Text> = scope.receiving.iter().map(|node| &node.name).collect();
-        let is_first_soak_look = self.cordoned.is_none() && !self.policy.soak.is_zero();
+        let is_first_look = self.cordoned.is_none();
+        let was_received = |pod: &Pod| is_first_look && pod.node.iter().any(|it| receiving.contains(it));
+        let is_doubtful = |pod: &Pod| self.policy.lacks_record && was_received(pod) && pod.state != PodState::Ready;
         let is_concerned = |(pod, place): &(&Pod, Place)| {
-            *place != Place::Elsewhere || (is_first_soak_look && pod.node.iter().any(|it| receiving.contains(it)))
+            *place != Place::Elsewhere || is_doubtful(pod) || (was_received(pod) && !self.policy.soak.is_zero())
         };
         let concerned = pods.iter().filter(|(_, pods)| pods.iter().any(is_concerned)).map(|(id, _)| *id);
         for id in concerned.chain(self.inherited.keys()) {
             if !self.workloads.contains_key(id) {
                 let earlier = self.inherited.get(id).into_iter().chain(concurrent.get(id)).max_by_key(|it| it.ready);
                 let pods = pods.get(id).map_or(&[][..], Vec::as_slice);
-                self.workloads.insert(id.clone(), Workload::new(id.clone(), pods, earlier, now));
+                let mut workload = Workload::new(id.clone(), pods, earlier, now);
+                if earlier.is_none() {
+                    workload.presume_owed(pods.iter().filter(|(pod, _)| is_doubtful(pod)).map(|(pod, _)| &pod.name));
+                }
+                self.workloads.insert(id.clone(), workload);
             }
         }
         for (id, workload) in &mut self.workloads {
@@ -282,7 +290,8 @@ impl Drain {
     }
 
     fn baselines_where(&self, test: impl Fn(&Workload) -> bool) -> Baselines {
-        let chosen = self.workloads.values().filter(|workload| workload.is_replaced() && test(workload));
+        let chosen =
+            self.workloads.values().filter(|workload| workload.is_replaced() && !workload.is_guessed && test(workload));
         chosen.map(|workload| (workload.id.clone(), workload.baseline.clone())).collect()
     }
 }

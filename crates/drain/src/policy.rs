@@ -15,6 +15,8 @@ pub struct Policy {
     pub soak: Duration,
     pub unhealthy: Unhealthy,
     pub stranded: Stranded,
+    /// An earlier drain's record is lost, so a pod that is not Ready on the receiving Nodes may be a replacement.
+    pub lacks_record: bool,
 }
 
 /// What becomes of a workload whose replacements are not Ready in time.

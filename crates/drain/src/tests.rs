@@ -24,7 +24,14 @@ fn id(name: &str) -> WorkloadId {
 
 fn guarded() -> Policy {
     let (unhealthy, stranded) = (Unhealthy::StopsTheDrain, Stranded::IsAwaited);
-    Policy { timeout: Duration::from_secs(TIMEOUT), force: false, soak: Duration::ZERO, unhealthy, stranded }
+    Policy {
+        timeout: Duration::from_secs(TIMEOUT),
+        force: false,
+        soak: Duration::ZERO,
+        unhealthy,
+        stranded,
+        lacks_record: false,
+    }
 }
 
 impl Scene {
@@ -221,6 +228,16 @@ fn what_an_earlier_drain_left_short_is_awaited() {
     scene.drain = Drain::new(guarded(), &owed, scene.now);
     assert!(scene.round(&PodState::Ready).is_empty());
     assert_eq!(causes(scene.verdict_after(TIMEOUT)), [Cause::Failing("crash".into())]);
+}
+
+#[test]
+fn with_the_record_lost_a_failing_pod_on_the_new_nodes_stops_one_drain() {
+    let mut scene = Scene::new(Policy { lacks_record: true, ..guarded() }, &[]);
+    scene.add("web", "new", PodState::Failing("crash".into()));
+    scene.add("other", "third", PodState::Failing("unrelated".into()));
+    assert_eq!(scene.verdict_after(0), Verdict::Draining);
+    assert_eq!(causes(scene.verdict_after(TIMEOUT)), [Cause::Failing("crash".into())]);
+    assert!(scene.drain.owed().is_empty(), "the rollback must not wait for a pod that may never have been Ready");
 }
 
 #[test]

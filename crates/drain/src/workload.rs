@@ -137,6 +137,8 @@ pub(crate) struct Workload {
     pub refused: Option<(Instant, Cause)>,
     pub is_forced: bool,
     pub is_let_go: bool,
+    /// Its baseline is a guess, which no other drain inherits, as it may never have had that many Ready pods.
+    pub is_guessed: bool,
 }
 
 impl Workload {
@@ -179,7 +181,16 @@ impl Workload {
             refused: None,
             is_forced: false,
             is_let_go: false,
+            is_guessed: false,
         }
+    }
+
+    /// Awaits these pods as if we had evicted their predecessors.
+    pub fn presume_owed<'a>(&mut self, pods: impl Iterator<Item = &'a Text>) {
+        let owed = count(pods.filter(|name| self.baseline.unready.remove(*name)));
+        self.baseline.ready += owed;
+        self.awaited += owed;
+        self.is_guessed = owed > 0;
     }
 
     pub fn is_replaced(&self) -> bool {
@@ -244,6 +255,7 @@ impl Workload {
         if self.wanted.is_some_and(|wanted| self.ready >= wanted) && !self.has(Request::may_have_landed) {
             (self.awaited, self.unreplaced) = (0, 0);
         }
+        self.is_guessed &= self.down() > 0;
         if before != (self.ready, self.unready.len(), self.residents.len()) {
             self.changed = sighting.now;
         }

@@ -135,6 +135,7 @@ impl Settings {
             force: self.force,
             soak: Duration::ZERO,
             unhealthy: Unhealthy::StopsTheDrain,
+            lacks_record: false,
             stranded: if lets_go { Stranded::IsLetGo { except: BTreeSet::new() } } else { Stranded::IsAwaited },
         }
     }

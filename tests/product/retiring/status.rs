@@ -9,8 +9,10 @@ use super::bench::{Bench, DRAIN_WAITS, expect_error};
 use super::{Case, cases};
 use crate::scene::eventually;
 
-pub const GROUPS: &[(&str, &[Case])] =
-    &[("status", cases![shows_work_and_how_to_undo_it, its_commands_do_not_hide_bad_nodes, names_what_it_cannot_use])];
+pub const GROUPS: &[(&str, &[Case])] = &[(
+    "status",
+    cases![shows_work_and_how_to_undo_it, a_lost_record_does_not_hide_bad_nodes, names_what_it_cannot_use],
+)];
 
 /// The printed commands have to quote it.
 const KUBECONFIG: &str = "the team's kubeconfig";
@@ -68,7 +70,7 @@ fn shows_work_and_how_to_undo_it(bench: &Bench) -> Result<()> {
     watch.finish()
 }
 
-fn its_commands_do_not_hide_bad_nodes(bench: &Bench) -> Result<()> {
+fn a_lost_record_does_not_hide_bad_nodes(bench: &Bench) -> Result<()> {
     bench.deploy("single", 1, json!({}))?;
     let watch = bench.watch()?;
     bench.change()?;
@@ -77,6 +79,11 @@ fn its_commands_do_not_hide_bad_nodes(bench: &Bench) -> Result<()> {
     running.signaller().interrupt();
     running.wait()?;
     run_commands(bench, &await_status(bench, &["left unfinished", "The next apply needs the record"])?)?;
+    await_status(bench, &["left unfinished"])?;
+    for node in bench.nodes("webtmp")? {
+        bench.kube().patch(&node.path(), json!({"metadata": {"annotations": {"progress.poolwright/web": null}}}))?;
+    }
+    await_status(bench, &["no record"])?;
     bench.set(json!({"defaults": {"drain_timeout": "2s"}}))?;
     expect_error(&bench.apply()?, &["was rolled back", "default/single"])?;
     bench.revert()?;

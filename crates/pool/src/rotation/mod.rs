@@ -16,7 +16,7 @@ use crate::operation::{Operation, Untimed, renew};
 use crate::pool::{Sizing, named};
 use crate::retire::{InService, Left, unknown_size};
 use crate::settings::{STATUS_FIELD, Settings};
-use crate::{Cloud, Freshness, Pool, PoolFormat, PoolManager};
+use crate::{Cloud, Freshness, Pool, PoolFormat, PoolManager, lock};
 
 /// A pool's planned update.
 pub struct PoolUpdate<'a> {
@@ -120,7 +120,14 @@ impl Operation<'_> {
             changes: Some(goal.digest(format)),
         };
         let own = self.own(&pools).into_iter().map(|pool| (pool.name.clone(), pool.clone())).collect();
-        Rotation { operation: self, planned: &planned, marker, asked_size, pools: own }.run(&steps, job).await
+        // Release 0.1.0 wrote neither a digest nor a record.
+        let kept_record =
+            |pool: &str| named(&pools, pool).is_some_and(|it| it.marker.iter().any(|it| it.changes.is_some()));
+        let lacks_record = lock(&self.reporter.earlier).is_none()
+            && matches!(steps.first(), Some(Step::Retire { onto, .. }) if kept_record(onto));
+        Rotation { operation: self, planned: &planned, marker, asked_size, pools: own, lacks_record }
+            .run(&steps, job)
+            .await
     }
 
     /// Puts a pool back into service whose deletion was killed in its drain, and whose resource has come back.

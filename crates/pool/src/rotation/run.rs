@@ -32,6 +32,8 @@ pub(super) struct Rotation<'a> {
     pub asked_size: Option<u32>,
     /// The pools that take part, each as it was first read. A later pool of the same name is never touched.
     pub pools: BTreeMap<String, Pool>,
+    /// An earlier run may have moved pods, and its progress record has gone, as it does with its Node.
+    pub lacks_record: bool,
 }
 
 impl From<Diagnostic> for Stopped {
@@ -65,7 +67,9 @@ impl Rotation<'_> {
             Step::Create(name) => Ok(self.create(name, self.successor(job).await?, job).await?),
             Step::Retire { pool, onto, soak } => {
                 let rechecks = settings.forecasts && !settings.deletes_first;
-                self.retire(pool, onto, Policy { soak: *soak, ..settings.guarded() }, rechecks, is_planned, job).await
+                let policy = Policy { soak: *soak, lacks_record: self.lacks_record, ..settings.guarded() };
+                self.lacks_record = false;
+                self.retire(pool, onto, policy, rechecks, is_planned, job).await
             }
             Step::Return { pool, onto } => self.retire(pool, onto, settings.guarded(), false, is_planned, job).await,
             Step::Unmark(name) => {
