@@ -46,7 +46,10 @@ struct Work<'a> {
 #[tokio::main(flavor = "current_thread")]
 pub async fn run(args: Args) -> Result<ExitCode> {
     let cluster = Cluster::new(access(&args));
-    cluster.target().context("there is no cluster to look at; name one with --kubeconfig")?;
+    cluster.target().context(match args.kubeconfig {
+        Some(_) => "there is no cluster to look at",
+        None => "there is no cluster to look at; name one with --kubeconfig",
+    })?;
     let kubectl = Kubectl::new(args.kubeconfig.as_deref(), args.context.as_deref());
     let look = async || {
         Ok::<_, poolwright_cluster::Error>(render(&work(&cluster.list_nodes().await?), &kubectl, Timestamp::now()))

@@ -15,18 +15,19 @@ pub struct Event {
     pub reason: &'static str,
     pub message: String,
     pub is_warning: bool,
+    /// It also names the Event, so one that is sent again is not recorded twice.
+    pub time: Timestamp,
 }
 
 impl Cluster {
     /// A pool is no Kubernetes object, so its Events go where those of Nodes do: in the namespace `default`.
     pub async fn record_event(&self, event: &Event) -> Result<(), Error> {
-        let now = Timestamp::now();
-        let time = now.strftime("%FT%TZ").to_string();
+        let time = event.time.strftime("%FT%TZ").to_string();
         let body = json!({
             "apiVersion": "v1",
             "kind": "Event",
             // Lists are sorted by name, so this keeps the Events of one second in order.
-            "metadata": {"name": format!("poolwright.{:x}", now.as_nanosecond())},
+            "metadata": {"name": format!("poolwright.{:x}", event.time.as_nanosecond())},
             "involvedObject": {"kind": "NodePool", "name": event.pool},
             "reason": event.reason,
             "message": event.message,
@@ -37,6 +38,9 @@ impl Cluster {
             "count": 1,
         });
         let request = Request::write(Method::POST, "/api/v1/namespaces/default/events".to_owned(), body);
-        self.send::<IgnoredAny>(&request.with(Patience::BRIEF)).await.map(drop)
+        match self.send::<IgnoredAny>(&request.with(Patience::BRIEF)).await {
+            Err(error) if error.has_code(409) => Ok(()),
+            sent => sent.map(drop),
+        }
     }
 }

@@ -85,12 +85,12 @@ impl Reporter {
 
     pub fn tell(&self, reason: &'static str, message: String) {
         log::info!("{message}");
-        self.queue(Event { pool: self.pool.clone(), reason, message, is_warning: false });
+        self.queue(Event { pool: self.pool.clone(), reason, message, is_warning: false, time: Timestamp::now() });
     }
 
     pub fn warn(&self, reason: &'static str, message: String) {
         log::warn!("{message}");
-        self.queue(Event { pool: self.pool.clone(), reason, message, is_warning: true });
+        self.queue(Event { pool: self.pool.clone(), reason, message, is_warning: true, time: Timestamp::now() });
     }
 
     fn queue(&self, event: Event) {

@@ -93,7 +93,9 @@ impl Timers {
     }
 
     fn start(&mut self, pod: &Pod, node: Option<&Node>, conditions: &Conditions) -> Action {
-        let is_broken = node.is_some_and(|node| conditions.is_broken(&node.metadata.labels));
+        // Deleting its Node does not cure a pod.
+        let was_broken = pod.waiting_reason() == PodState::ImagePullBackOff.waiting_reason();
+        let is_broken = node.map_or(was_broken, |node| conditions.is_broken(&node.metadata.labels));
         let since = self.starting_since.take().unwrap_or_else(Instant::now);
         let (state, wait) = match seconds(pod, STOP_ANNOTATION).and(seconds(pod, START_ANNOTATION)) {
             Err(message) => (PodState::Misconfigured(message), IDLE),
