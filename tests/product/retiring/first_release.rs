@@ -7,6 +7,7 @@ use poolwright_testkit::{Action, Result, Setup, Trial, Workspace, ensure, test};
 use serde_json::{Value, json};
 
 use super::bench::{AKS, Bench, Cloud, FIRST_GENERATION, GKE, expect_warning};
+use super::status::await_status;
 use crate::repository;
 
 pub fn tests() -> Vec<Trial> {
@@ -36,6 +37,7 @@ fn resume(cloud: &'static Cloud, pods: u64) -> Result<()> {
     for (node, edit) in edits {
         bench.kube().patch(&format!("/api/v1/nodes/{node}"), edit)?;
     }
+    await_status(&bench, &["Pool web: a drain left no record", "Cordoned: 2 nodes"])?;
 
     let (watch, nodes) = (bench.watch()?, bench.node_uids("web")?);
     bench.set(json!({"pods": pods}))?;
@@ -44,6 +46,7 @@ fn resume(cloud: &'static Cloud, pods: u64) -> Result<()> {
     expect_warning(&run, &["An earlier rotation of pool web is unfinished"])?;
     ensure!(!run.log.contains("create the temporary pool"), "the one that is there was not used");
     ensure!((bench.node_uids("web")? == nodes) == (pods == FIRST_GENERATION), "only a revert keeps the old nodes");
+    await_status(&bench, &["No rotation or drain is under way"])?;
     bench.expect_finished()?;
     watch.finish()
 }

@@ -61,7 +61,8 @@ fn a_pod_that_asks_to_stay_is_waited_for(bench: &Bench) -> Result<()> {
     }
     let run = running.wait()?.ok()?;
     expect_warning(&run, &["default/notebook", "do-not-disrupt", "default/report", "safe-to-evict"])?;
-    ensure!(kube.0.get(&format!("{jobs}/report"))?["status"]["succeeded"] == 1, "the Job did not succeed");
+    // The Job controller counts finished pods in batches, which can be after the apply has ended.
+    eventually("the Job has succeeded", || Ok(kube.0.get(&format!("{jobs}/report"))?["status"]["succeeded"] == 1))?;
     bench.expect_finished()?;
     watch.finish()
 }

@@ -23,7 +23,8 @@ fn status(bench: &Bench, args: &[&str]) -> Result<Run> {
     Ok(Run { code: output.status.code(), stdout, stderr, ..Run::default() })
 }
 
-fn await_status(bench: &Bench, words: &[&str]) -> Result<String> {
+pub fn await_status(bench: &Bench, words: &[&str]) -> Result<String> {
+    bench.workspace.write(KUBECONFIG, bench.workspace.client_access()?.kubeconfig())?;
     let mut text = String::new();
     let shows = eventually("the status has the words", || {
         text = status(bench, &["--kubeconfig", KUBECONFIG])?.ok()?.stdout;
@@ -42,7 +43,6 @@ fn run_commands(bench: &Bench, status: &str) -> Result<()> {
 }
 
 fn shows_work_and_how_to_undo_it(bench: &Bench) -> Result<()> {
-    bench.workspace.write(KUBECONFIG, bench.workspace.client_access()?.kubeconfig())?;
     await_status(bench, &["No rotation or drain is under way"])?;
     bench.hold_drain()?;
     bench.deploy("shop", 2, json!({}))?;
@@ -83,7 +83,8 @@ fn a_lost_record_does_not_hide_bad_nodes(bench: &Bench) -> Result<()> {
     for node in bench.nodes("webtmp")? {
         bench.kube().patch(&node.path(), json!({"metadata": {"annotations": {"progress.poolwright/web": null}}}))?;
     }
-    await_status(bench, &["no record"])?;
+    // Ctrl-C undid the cordons, so only the cloud still knows of the rotation.
+    await_status(bench, &["No rotation or drain is under way"])?;
     bench.set(json!({"defaults": {"drain_timeout": "2s"}}))?;
     expect_error(&bench.apply()?, &["was rolled back", "default/single"])?;
     bench.revert()?;
