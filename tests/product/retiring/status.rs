@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use poolwright_testkit::{Result, Run, ensure, kit};
+use poolwright_testkit::{Context, Result, Run, ensure, kit};
 use serde_json::json;
 
 use super::bench::{Bench, DRAIN_WAITS, expect_error};
@@ -30,7 +30,7 @@ pub fn await_status(bench: &Bench, words: &[&str]) -> Result<String> {
         text = status(bench, &["--kubeconfig", KUBECONFIG])?.ok()?.stdout;
         Ok(words.iter().all(|word| text.contains(word)))
     });
-    ensure!(shows.is_ok(), "the status lacks {words:?}: {shows:?}\n{text}");
+    shows.with_context(|| format!("the status lacks {words:?}:\n{text}"))?;
     Ok(text)
 }
 
@@ -55,13 +55,16 @@ fn shows_work_and_how_to_undo_it(bench: &Bench) -> Result<()> {
     running.wait()?;
 
     let text = await_status(bench, &["Pool web: rotation left unfinished", step, "Cordoned: 2 nodes", "Apply again"])?;
-    run_commands(bench, &text)?;
+    // A workload is recorded as owed before each eviction, even one that its budget then refuses. After a kill at that
+    // moment, the command that removes the record is commented out.
+    run_commands(bench, &text.replace("    # ", "    "))?;
     await_status(bench, &["No rotation or drain is under way"])?;
     ensure!(bench.nodes("web")?.iter().all(|node| !node.spec.unschedulable));
 
     bench.set(json!({"defaults": {"drain_timeout": "1s"}}))?;
     expect_error(&bench.apply()?, &["budget default/strict"])?;
-    await_status(bench, &["left unfinished", "Why: Could not drain pool web", "budget default/strict"])?;
+    let why = "Why: Could not drain pool web";
+    await_status(bench, &["left unfinished", why, "budget default/strict", "This removes the record:\n    kubectl"])?;
     bench.set(json!({"defaults": null}))?;
     bench.revert()?;
     bench.apply()?.ok()?;
