@@ -4,7 +4,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc;
 use std::time::Duration;
 
-use poolwright_testkit::sandbox::objects::Pod;
+use poolwright_testkit::sandbox::objects::{Node, Pod};
 use poolwright_testkit::sandbox::{Method, NEVER_READY_ANNOTATION};
 use poolwright_testkit::{Context, Result, ensure};
 use serde_json::json;
@@ -169,18 +169,22 @@ fn a_database_moves_its_primary_last(bench: &Bench) -> Result<()> {
 
     let is_done = AtomicBool::new(false);
     let operate = || {
-        let mut switchovers = 0;
+        let mut switchovers = Vec::new();
         while !is_done.load(Ordering::Relaxed) {
             let nodes = kube.nodes("role=web")?;
-            let is_open =
-                |pod: &Pod| nodes.iter().any(|it| it.metadata.name == pod.spec.node_name && !it.spec.unschedulable);
+            // A pool's nodes are not cordoned in one instant, and a look in between must not pick one of them.
+            let pool_of = |node: &Node| node.metadata.labels.get(bench.cloud.pool_label).cloned();
+            let closed = Vec::from_iter(nodes.iter().filter(|node| node.spec.unschedulable).map(pool_of));
+            let is_open = |pod: &Pod| {
+                nodes.iter().any(|node| node.metadata.name == pod.spec.node_name && !closed.contains(&pool_of(node)))
+            };
             let (primary, replicas): (Vec<_>, Vec<_>) =
                 kube.ready_pods("db")?.into_iter().partition(|pod| pod.metadata.labels.contains_key("primary"));
             ensure!(primary.len() == 1, "the primary was evicted");
             if !is_open(&primary[0]) && replicas.len() == 2 && replicas.iter().all(is_open) {
                 set_role(&primary[0], None)?;
                 set_role(&replicas[0], Some("yes"))?;
-                switchovers += 1;
+                switchovers.push([&primary[0], &replicas[0]].map(|pod| pod.spec.node_name.clone()));
             }
             std::thread::sleep(Duration::from_millis(200));
         }
@@ -195,7 +199,9 @@ fn a_database_moves_its_primary_last(bench: &Bench) -> Result<()> {
         (run, operator.join())
     });
     run?.ok()?;
-    ensure!(switchovers.ok().context("the operator panicked")?? == 2 && watch.fewest_ready("default/db") == 2);
+    let switchovers = switchovers.ok().context("the operator panicked")??;
+    ensure!(watch.fewest_ready("default/db") == 2);
+    ensure!(switchovers.len() == 2, "{switchovers:?}");
     bench.expect_finished()?;
     watch.finish()
 }
