@@ -6,11 +6,12 @@ use poolwright_model::table::Change;
 use poolwright_model::{Action, Update, Value};
 use poolwright_pool::TEMPORARY_NAME;
 
+use super::broken_rules;
 use super::clusters::Cluster;
-use super::report::{Finding, REPLACEMENT, UNNAMED_ROTATION};
+use super::report::{Finding, Judged, REPLACEMENT, UNNAMED_ROTATION};
 use super::resource::{Doing, Resource};
 
-pub fn all<'a>(resources: &'a [Resource<'a>], clusters: &[Cluster<'a>]) -> Vec<Finding<'a>> {
+pub fn all<'a>(resources: &'a [Resource<'a>], clusters: &[Cluster<'a>]) -> Judged {
     let needs_values = |cluster: &Cluster| cluster.pools.iter().any(|pool| pool.doing != Doing::Nothing);
     let values = super::in_parallel(clusters, |cluster| needs_values(cluster).then(|| cluster.values()).flatten());
     let pools = clusters.iter().zip(&values).flat_map(|(cluster, values)| {
@@ -23,44 +24,15 @@ pub fn all<'a>(resources: &'a [Resource<'a>], clusters: &[Cluster<'a>]) -> Vec<F
     let mut changed: Vec<_> = pools.chain(others.map(|resource| (resource, None))).collect();
     changed.retain(|(resource, _)| resource.doing != Doing::Nothing);
     let found = super::in_parallel(&changed, |&(resource, cluster)| {
-        let mut findings = broken_rules(resource, cluster);
-        findings.extend(replacement(resource, cluster));
-        findings.extend(unnamed_rotation(resource));
-        findings
+        let mut judged = broken_rules::of(resource, cluster);
+        judged.findings.extend(replacement(resource, cluster));
+        judged.findings.extend(unnamed_rotation(resource));
+        judged
     });
-    found.into_iter().flatten().collect()
+    found.into_iter().collect()
 }
 
-fn broken_rules<'a>(resource: &'a Resource<'a>, cluster: Option<(&Resource, &Value)>) -> Vec<Finding<'a>> {
-    if resource.doing == Doing::Delete && cluster.is_some_and(|(cluster, _)| cluster.goes()) {
-        return Vec::new();
-    }
-    let (spec, cluster_values) = (resource.spec, cluster.map(|(_, values)| values));
-    let judge = |config: &Value| {
-        if matches!(resource.doing, Doing::Create | Doing::Replace { .. }) {
-            return spec.judge_create(config, cluster_values);
-        }
-        let mut findings = if config.is_null() { Vec::new() } else { spec.validate(config) };
-        findings.extend(resource.plan_with(config, cluster_values.cloned()).findings);
-        findings
-    };
-    let mut findings = judge(&resource.intent.least);
-    if !findings.is_empty() && resource.intent.most != resource.intent.least {
-        let others = judge(&resource.intent.most);
-        findings.retain(|it| others.iter().any(|other| other.code == it.code && other.path == it.path));
-    }
-
-    let is_discreet = !resource.secrets.is_empty() || cluster.is_some_and(|(cluster, _)| !cluster.secrets.is_empty());
-    let report = |found: poolwright_model::Finding| {
-        // A suggestion is a near miss of the value, and so gives it away.
-        let cure = || found.cure.split(" Did you mean").next().unwrap_or_default();
-        let message = if is_discreet { format!("{} {}", found.discreet, cure()) } else { found.message() };
-        Finding::new(found.code, found.severity, resource, found.path, message)
-    };
-    findings.into_iter().map(report).collect()
-}
-
-fn replacement<'a>(resource: &'a Resource<'a>, cluster: Option<(&Resource, &Value)>) -> Option<Finding<'a>> {
+fn replacement(resource: &Resource, cluster: Option<(&Resource, &Value)>) -> Option<Finding> {
     let (Some(family), Doing::Replace { creates_first }) = (resource.family, resource.doing) else { return None };
     let (noun, loss) = match (resource.is_cluster(), creates_first) {
         (true, _) => ("cluster", "Everything in it is lost."),
@@ -100,7 +72,7 @@ fn replacement<'a>(resource: &'a Resource<'a>, cluster: Option<(&Resource, &Valu
 }
 
 /// azurerm plans a rotation as an update, and finds only at apply that the temporary pool has no name.
-fn unnamed_rotation<'a>(resource: &'a Resource<'a>) -> Option<Finding<'a>> {
+fn unnamed_rotation(resource: &Resource) -> Option<Finding> {
     let family = resource.family.filter(|it| it.needs_temporary_name && !resource.is_ours)?;
     let host = if resource.is_cluster() { family.cluster } else { family.pool };
     let pool = host.block.map_or(&resource.intent.most, |block| resource.intent.most.get(block).block());

@@ -1,5 +1,6 @@
 //! `poolwright check`: the providers' rules and the forecast, for a saved plan from any provider.
 
+mod broken_rules;
 mod clusters;
 mod disruption;
 mod input;
@@ -24,7 +25,7 @@ use self::outlook::Live;
 use self::render::Format;
 pub use self::render::severity_name;
 pub use self::report::WARNINGS;
-use self::report::{INCOMPLETE, Report};
+use self::report::{INCOMPLETE, Judged, Report};
 use self::resource::Doing;
 use crate::adopt::tree::Tree;
 
@@ -61,11 +62,11 @@ pub fn run(args: Args) -> Result<ExitCode> {
     let bytes = input::read(&args.plan)?;
     let text = encoding_rs::UTF_8.decode(&bytes).0;
     let document = input::parse(&text)?;
-    let resources = resource::all(&document)?;
+    let resources = resource::all(&document, 0)?;
     let clusters = clusters::sort(&resources);
 
     let forecasts = outlook::all(&resources, &clusters, live.as_ref());
-    let mut findings = judge::all(&resources, &clusters);
+    let Judged { mut findings, undecided } = judge::all(&resources, &clusters);
     findings.extend(forecasts.iter().flat_map(|forecast| forecast.findings()));
     findings.extend(document.errored.then(|| INCOMPLETE.for_the_plan()));
     let waivers = crate::rules::waivers();
@@ -80,7 +81,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
         sources::locate(&mut findings, &tree);
     }
     let checked = resources.iter().filter(|resource| resource.doing != Doing::Nothing).count();
-    let report = Report { findings, forecasts, checked };
+    let report = Report { findings, undecided, forecasts, checked };
     let mut shown = Vec::new();
     args.format.write(&report, &mut shown)?;
     print(&shown)?;

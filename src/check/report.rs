@@ -8,17 +8,51 @@ use super::sources::Place;
 
 pub struct Report<'a> {
     /// Errors first.
-    pub findings: Vec<Finding<'a>>,
+    pub findings: Vec<Finding>,
+    pub undecided: Vec<Undecided>,
     pub forecasts: Vec<ClusterForecast<'a>>,
     /// How many changes were to resources of the types that we know.
     pub checked: usize,
 }
 
-pub struct Finding<'a> {
+/// The resource instance that something was found in.
+#[derive(Clone)]
+pub struct Origin {
+    /// The plan's position on the command line.
+    pub plan: usize,
+    pub address: String,
+    pub module_address: String,
+    pub type_name: String,
+    pub name: String,
+}
+
+/// A rule that reads a value which the plan does not tell. It is no finding.
+pub struct Undecided {
+    pub code: String,
+    pub origin: Origin,
+}
+
+#[derive(Default)]
+pub struct Judged {
+    pub findings: Vec<Finding>,
+    pub undecided: Vec<Undecided>,
+}
+
+impl FromIterator<Self> for Judged {
+    fn from_iter<I: IntoIterator<Item = Self>>(parts: I) -> Self {
+        parts.into_iter().fold(Self::default(), |mut all, part| {
+            all.findings.extend(part.findings);
+            all.undecided.extend(part.undecided);
+            all
+        })
+    }
+}
+
+pub struct Finding {
     pub code: String,
     pub severity: Severity,
     /// `None` for the plan as a whole.
-    pub resource: Option<&'a Resource<'a>>,
+    pub origin: Option<Origin>,
     pub path: Path,
     pub message: String,
     pub place: Option<Place>,
@@ -88,15 +122,15 @@ const UNKNOWN: Warning = Warning {
 pub const WARNINGS: [Warning; 8] = [REPLACEMENT, UNNAMED_ROTATION, INCOMPLETE, STRANDED, LOST, BROKEN, BLOCKS, UNKNOWN];
 
 impl Warning {
-    pub fn at<'a>(&self, resource: &'a Resource<'a>, argument: Option<&str>, message: String) -> Finding<'a> {
+    pub fn at(&self, resource: &Resource, argument: Option<&str>, message: String) -> Finding {
         let steps =
             argument.into_iter().flat_map(|it| it.split('.')).map(|name| Step::Attribute(name.to_owned().into()));
         Finding::new(self.code.to_owned(), Severity::Warning, resource, Path(steps.collect()), message)
     }
 
-    pub fn for_the_plan(&self) -> Finding<'static> {
+    pub fn for_the_plan(&self) -> Finding {
         let (code, message) = (self.code.to_owned(), format!("{} {}", self.reason, self.cure));
-        Finding { code, severity: Severity::Warning, resource: None, path: Path::default(), message, place: None }
+        Finding { code, severity: Severity::Warning, origin: None, path: Path::default(), message, place: None }
     }
 
     pub fn entry(&self) -> RuleEntry {
@@ -112,13 +146,13 @@ impl Warning {
     }
 }
 
-impl<'a> Finding<'a> {
-    pub fn new(code: String, severity: Severity, resource: &'a Resource<'a>, path: Path, message: String) -> Self {
-        Self { code, severity, resource: Some(resource), path, message, place: None }
+impl Finding {
+    pub fn new(code: String, severity: Severity, resource: &Resource, path: Path, message: String) -> Self {
+        Self { code, severity, origin: Some(resource.origin()), path, message, place: None }
     }
 
     pub fn address(&self) -> &str {
-        self.resource.map_or("", |resource| &resource.entry.address)
+        self.origin.as_ref().map_or("", |origin| &origin.address)
     }
 }
 
@@ -138,7 +172,7 @@ impl<'a> ClusterForecast<'a> {
     }
 
     /// The warnings by which a pipeline can be stopped.
-    pub fn findings(&self) -> Vec<Finding<'a>> {
+    pub fn findings(&self) -> Vec<Finding> {
         let warn = |warning: &Warning, particulars: String| {
             let message = format!("{}: {particulars}. {}", warning.reason.trim_end_matches('.'), warning.cure);
             self.causes.first().filter(|_| !particulars.is_empty()).map(|cause| warning.at(cause, None, message))

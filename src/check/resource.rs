@@ -9,6 +9,7 @@ use poolwright_pool::Family;
 
 use super::input::{Diff, Document, Module, ResourceChange, unusable};
 use super::intent::{Intent, with_unknowns};
+use super::report::Origin;
 use super::secrets::Secrets;
 use crate::providers::PROVIDERS;
 
@@ -22,6 +23,8 @@ pub enum Doing {
 }
 
 pub struct Resource<'a> {
+    /// Its plan's position on the command line.
+    pub plan_number: usize,
     pub entry: &'a ResourceChange<'a>,
     pub spec: &'static Spec,
     pub family: Option<&'static Family>,
@@ -78,7 +81,7 @@ fn kind(type_name: &str) -> Option<(&'static Spec, Option<&'static Family>)> {
     })
 }
 
-pub fn all<'a>(document: &'a Document<'a>) -> Result<Vec<Resource<'a>>> {
+pub fn all<'a>(document: &'a Document<'a>, plan_number: usize) -> Result<Vec<Resource<'a>>> {
     let mut declared = Declarations::new();
     declarations(&document.configuration.root_module, &[], &mut declared)?;
     let managed = document.resource_changes.iter().flatten().filter(|entry| entry.mode != "data");
@@ -86,13 +89,15 @@ pub fn all<'a>(document: &'a Document<'a>) -> Result<Vec<Resource<'a>>> {
     let read = super::in_parallel(&known, |&(entry, (spec, family))| {
         let address = format!("{}.{}", entry.type_name, entry.name);
         let expressions = declared.get(&(module_calls(&entry.module_address), &*address));
-        Resource::new(entry, spec, family, expressions).with_context(|| format!("in the change to {:?}", entry.address))
+        Resource::new(plan_number, entry, spec, family, expressions)
+            .with_context(|| format!("in the change to {:?}", entry.address))
     });
     read.into_iter().collect()
 }
 
 impl<'a> Resource<'a> {
     fn new(
+        plan_number: usize,
         entry: &'a ResourceChange<'a>,
         spec: &'static Spec,
         family: Option<&'static Family>,
@@ -115,6 +120,7 @@ impl<'a> Resource<'a> {
         let dotted = |path: &Vec<Json>| path.iter().filter_map(Json::as_str).collect::<Vec<_>>().join(".");
         let link = family.zip(expressions).map(|(family, all)| Value::from(&all[family.link]["references"]));
         Ok(Self {
+            plan_number,
             entry,
             spec,
             family,
@@ -126,6 +132,12 @@ impl<'a> Resource<'a> {
             secrets: Secrets::in_diff(spec.args, &diff),
             link_references: link.unwrap_or_default().strings().map(str::to_owned).collect(),
         })
+    }
+
+    pub fn origin(&self) -> Origin {
+        let ResourceChange { address, module_address, type_name, name, .. } = self.entry;
+        let [address, module_address, type_name, name] = [address, module_address, type_name, name].map(String::clone);
+        Origin { plan: self.plan_number, address, module_address, type_name, name }
     }
 
     pub fn is_cluster(&self) -> bool {

@@ -20,7 +20,7 @@ pub fn locate(findings: &mut [Finding], tree: &Tree) {
     let declared: Vec<_> = tree.modules.iter().map(|module| module.resources()).collect();
     let mut names = HashMap::<&Path, String>::new();
     let mut place = |finding: &Finding| {
-        let entry = finding.resource?.entry;
+        let entry = finding.origin.as_ref()?;
         let mut calls = module_calls(&entry.module_address).into_iter();
         let module = calls.try_fold(Tree::ROOT, |caller, name| callees.get(&(caller, name)).copied())?;
         let blocks = declared[module].iter().find(|(key, _)| **key == (&*entry.type_name, &*entry.name))?.1;

@@ -10,7 +10,14 @@ use crate::check::report::{Report, Status};
 struct Document<'a> {
     format_version: u32,
     findings: Vec<Finding<'a>>,
+    undecided: Vec<Undecided<'a>>,
     forecast: Vec<Entry<'a>>,
+}
+
+#[derive(Serialize)]
+struct Undecided<'a> {
+    code: &'a str,
+    address: &'a str,
 }
 
 #[derive(Serialize)]
@@ -55,7 +62,10 @@ pub fn write(report: &Report, out: &mut impl Write) -> io::Result<()> {
         };
         Entry { addresses: entry.addresses().collect(), status, reason, forecast }
     });
-    let document = Document { format_version: 1, findings: findings.collect(), forecast: forecast.collect() };
+    let undecided =
+        report.undecided.iter().map(|it| Undecided { code: &it.code, address: &it.origin.address }).collect();
+    let document =
+        Document { format_version: 1, findings: findings.collect(), undecided, forecast: forecast.collect() };
     serde_json::to_writer_pretty(&mut *out, &document)?;
     writeln!(out)
 }

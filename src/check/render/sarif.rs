@@ -17,7 +17,7 @@ fn message(text: &str) -> Value {
 }
 
 fn location(finding: &Finding) -> Option<Value> {
-    let logical = json!([{"fullyQualifiedName": finding.resource?.entry.address, "kind": "resource"}]);
+    let logical = json!([{"fullyQualifiedName": finding.origin.as_ref()?.address, "kind": "resource"}]);
     let Some(place) = &finding.place else { return Some(json!({"logicalLocations": logical})) };
     let path = place.file.replace(std::path::MAIN_SEPARATOR, "/");
     let scheme = if path.starts_with('/') { "file://" } else { "" };
