@@ -158,6 +158,7 @@ fn change(family: &Family, resource: &Resource, edit: &PoolEdit) -> Change {
         true if resource.doing == (Doing::Replace { creates_first: true }) => Drain::HonoursAnnotations,
         true => edit.drain(format),
         false if deletes && !is_careful => Drain::IgnoresBudgets,
+        false if !deletes && method == Method::Recreate => Drain::NodeByNode,
         false => Drain::HonoursBudgets,
     };
     edit.change(format, method, drain)

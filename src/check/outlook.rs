@@ -158,10 +158,10 @@ fn judge<'a>(
         return Some(ClusterForecast { causes, status });
     }
     let changes: Vec<_> = parts.iter().flat_map(|part| part.changes.iter().cloned()).collect();
-    let Forecast { mut pods, budgets, mut notes } = forecast(snapshot, pools, &changes);
+    let Forecast { mut pods, budgets, outages, mut notes } = forecast(snapshot, pools, &changes);
     notes.extend(note);
     notes.retain(|note| !gives_away(parts, note));
     let withheld: Arc<str> = format!("the reason is {WITHHELD}").into();
     pods.iter_mut().filter(|pod| gives_away(parts, &pod.reason)).for_each(|pod| pod.reason = Arc::clone(&withheld));
-    Some(ClusterForecast { causes, status: Status::Known(Forecast { pods, budgets, notes }) })
+    Some(ClusterForecast { causes, status: Status::Known(Forecast { pods, budgets, outages, notes }) })
 }

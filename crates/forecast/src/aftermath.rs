@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 use std::cmp::Reverse;
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use crate::labels::{Text, ZONE};
 use crate::new_node::{Blueprint, NewNode, PoolChange};
@@ -77,6 +77,8 @@ pub(crate) struct Aftermath<'s> {
     pub added: Vec<Added>,
     pub headroom: Vec<Headroom>,
     pub draining: Vec<Draining>,
+    /// The positions of the nodes that are drained and stay.
+    pub emptied: HashSet<usize>,
     pub notes: Vec<String>,
     /// The positions in `added` of the temporary pools' nodes.
     temporary: Vec<usize>,
@@ -94,12 +96,13 @@ impl<'s> Aftermath<'s> {
         stage: Stage,
     ) -> Self {
         let nodes = snapshot.nodes.iter().map(|node| Outlook::Stays(Cow::Borrowed(node))).collect();
-        let (added, headroom, draining, notes, temporary) = Default::default();
+        let (added, headroom, draining, emptied, notes, temporary) = Default::default();
         let mut this = Self {
             nodes,
             added,
             headroom,
             draining,
+            emptied,
             notes,
             temporary,
             snapshot,
@@ -108,10 +111,8 @@ impl<'s> Aftermath<'s> {
         };
         for change in changes {
             match change {
-                Change::EditNode { node, edit } => match residents.by_name.get(&**node) {
-                    Some(position) => this.edit(*position, edit),
-                    None => this.notes.push(format!("The cluster has no node named {node}.")),
-                },
+                Change::EditNode { node, edit } => this.find(node).into_iter().for_each(|it| this.edit(it, edit)),
+                Change::DrainNode(node) => this.find(node).into_iter().for_each(|it| this.drain(it)),
                 Change::CreatePool(pool) => {
                     let blueprint = this.blueprint(&[], PoolChange::none(pool));
                     this.resize(&blueprint, pool, Vec::new(), pool.nodes.unwrap_or(0) as usize, false);
@@ -139,6 +140,19 @@ impl<'s> Aftermath<'s> {
         let cordoned = temporary.map(|new| NewNode { node: new.node.cordoned_copy(), ..new.clone() });
         self.draining.extend(cordoned.map(Draining::Temporary));
         self
+    }
+
+    fn find(&mut self, node: &str) -> Option<usize> {
+        let position = self.residents.by_name.get(node).copied();
+        self.notes.extend(position.is_none().then(|| format!("The cluster has no node named {node}.")));
+        position
+    }
+
+    fn drain(&mut self, position: usize) {
+        if let Outlook::Stays(node) = &mut self.nodes[position] {
+            *node = Cow::Owned(node.cordoned_copy());
+            self.emptied.insert(position);
+        }
     }
 
     fn members(&self, pool: &str) -> Vec<usize> {

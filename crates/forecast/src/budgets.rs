@@ -1,11 +1,18 @@
 //! Which disruption budgets a change breaks, and which would stall its drain.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 
 use crate::fates::Verdict;
 use crate::snapshot::{Budget, IntOrPercent, Pod, State};
 use crate::summary::counted;
-use crate::{BudgetEffect, BudgetFate, Drain, Fate, Snapshot};
+use crate::{BudgetEffect, BudgetFate, Drain, Snapshot};
+
+#[derive(Default)]
+pub(crate) struct Budgets {
+    pub affected: Vec<BudgetFate>,
+    /// For each identity of pod, the fewest evictions at a time that any budget over it allows.
+    allowances: Vec<Option<u32>>,
+}
 
 /// A budget's pods, and what the change does to them.
 #[derive(Default)]
@@ -19,6 +26,8 @@ struct Covered {
     not_back: u32,
     drains_unready: bool,
     overlaps: bool,
+    /// The workloads that lose a pod.
+    workloads: BTreeSet<usize>,
 }
 
 impl IntOrPercent {
@@ -33,13 +42,18 @@ impl IntOrPercent {
     }
 }
 
-fn judge(budget: &Budget, covered: &Covered) -> Option<(BudgetEffect, String)> {
+/// How many of its pods the budget wants to be Ready.
+fn wanted(budget: &Budget, covered: &Covered) -> u32 {
     let expected = if budget.status.expected_pods > 0 { budget.status.expected_pods } else { covered.pods };
-    let wanted = match (&budget.spec.min_available, &budget.spec.max_unavailable) {
+    match (&budget.spec.min_available, &budget.spec.max_unavailable) {
         (Some(minimum), _) => minimum.of(expected),
         (None, Some(maximum)) => expected.saturating_sub(maximum.of(expected)),
         (None, None) => 0,
-    };
+    }
+}
+
+fn effect(budget: &Budget, covered: &Covered) -> Option<(BudgetEffect, String)> {
+    let wanted = wanted(budget, covered);
     let Covered { ready, forced_out, drained, not_back, .. } = *covered;
     let allowed = ready.saturating_sub(wanted);
     let wants = format!("it wants {} ready", counted(wanted as usize, "pod"));
@@ -70,11 +84,13 @@ fn awaited_pod(snapshot: &Snapshot, Verdict { pod, eviction, .. }: &Verdict) -> 
         name: pod.name.clone(),
         effect: BudgetEffect::Blocks,
         reason: format!("it has {annotation}, so the drain waits for it to finish"),
+        workloads: vec![snapshot.workloads[pod.workload].name.clone()],
         is_pod: true,
     })
 }
 
-pub(crate) fn affected(snapshot: &Snapshot, verdicts: &[Verdict]) -> Vec<BudgetFate> {
+/// The budgets over each identity of pod.
+fn covering(snapshot: &Snapshot) -> Vec<Vec<usize>> {
     let mut shelves = HashMap::<_, Vec<usize>>::new();
     for (number, budget) in snapshot.budgets.iter().enumerate() {
         if let Some(selector) = &budget.spec.selector {
@@ -88,8 +104,10 @@ pub(crate) fn affected(snapshot: &Snapshot, verdicts: &[Verdict]) -> Vec<BudgetF
             |budget: &usize| snapshot.budgets[*budget].spec.selector.iter().all(|it| it.matches(&identity.labels));
         candidates.filter(covers).collect()
     });
-    let covering: Vec<Vec<usize>> = covering.collect();
+    covering.collect()
+}
 
+fn tally(snapshot: &Snapshot, verdicts: &[Verdict], covering: &[Vec<usize>]) -> Vec<Covered> {
     let mut tallies: Vec<Covered> = snapshot.budgets.iter().map(|_| Covered::default()).collect();
     let mut count = |pod: &Pod, add: &dyn Fn(&mut Covered)| {
         covering[pod.identity].iter().for_each(|budget| add(&mut tallies[*budget]));
@@ -100,27 +118,45 @@ pub(crate) fn affected(snapshot: &Snapshot, verdicts: &[Verdict]) -> Vec<BudgetF
             covered.ready += u32::from(pod.state == State::Ready);
         });
     }
-    for Verdict { pod, eviction, fate, is_late, .. } in verdicts {
+    for verdict in verdicts {
+        let Verdict { pod, eviction: Some(eviction), .. } = verdict else { continue };
+        count(pod, &|covered| _ = covered.workloads.insert(pod.workload));
         count(pod, &|covered| match (eviction, pod.state) {
-            (Some(Drain::IgnoresBudgets), State::Ready) => covered.forced_out += 1,
-            (Some(Drain::HonoursBudgets | Drain::HonoursAnnotations), State::Ready | State::Unready) => {
+            (Drain::IgnoresBudgets, state) => covered.forced_out += u32::from(state == State::Ready),
+            (_, State::Ready | State::Unready) => {
                 let is_ready = pod.state == State::Ready;
                 covered.overlaps |= covering[pod.identity].len() > 1;
                 covered.drains_unready |= !is_ready;
                 covered.drained += u32::from(is_ready);
-                covered.not_back += u32::from(is_ready && (*is_late || matches!(fate, Fate::Stranded | Fate::Lost)));
+                covered.not_back += u32::from(is_ready && verdict.stays_away());
             }
             _ => {}
         });
     }
+    tallies
+}
 
-    let judged = snapshot.budgets.iter().zip(&tallies).filter_map(|(budget, covered)| {
-        let (effect, reason) = judge(budget, covered)?;
-        let (namespace, name) = (budget.metadata.namespace.clone(), budget.metadata.name.clone());
-        Some(BudgetFate { namespace, name, effect, reason, is_pod: false })
-    });
-    let awaited = verdicts.iter().filter_map(|verdict| awaited_pod(snapshot, verdict));
-    let mut budgets: Vec<_> = judged.chain(awaited).collect();
-    budgets.sort_by(|a, b| (a.effect, &a.namespace, &a.name).cmp(&(b.effect, &b.namespace, &b.name)));
-    budgets
+impl Budgets {
+    pub fn judge(snapshot: &Snapshot, verdicts: &[Verdict]) -> Self {
+        let covering = covering(snapshot);
+        let tallies = tally(snapshot, verdicts, &covering);
+        let judged = snapshot.budgets.iter().zip(&tallies).filter_map(|(budget, covered)| {
+            let (effect, reason) = effect(budget, covered)?;
+            let (namespace, name) = (budget.metadata.namespace.clone(), budget.metadata.name.clone());
+            let workloads: BTreeSet<_> = covered.workloads.iter().map(|it| &snapshot.workloads[*it].name).collect();
+            let workloads = workloads.into_iter().cloned().collect();
+            Some(BudgetFate { namespace, name, effect, reason, workloads, is_pod: false })
+        });
+        let awaited = verdicts.iter().filter_map(|verdict| awaited_pod(snapshot, verdict));
+        let mut affected: Vec<_> = judged.chain(awaited).collect();
+        affected.sort_by(|a, b| (a.effect, &a.namespace, &a.name).cmp(&(b.effect, &b.namespace, &b.name)));
+
+        let allowed = |&it: &usize| tallies[it].ready.saturating_sub(wanted(&snapshot.budgets[it], &tallies[it]));
+        Self { affected, allowances: covering.iter().map(|budgets| budgets.iter().map(allowed).min()).collect() }
+    }
+
+    /// How many pods may be evicted at a time with this one. `None` if no budget covers it.
+    pub fn allowance(&self, pod: &Pod) -> Option<u32> {
+        *self.allowances.get(pod.identity)?
+    }
 }

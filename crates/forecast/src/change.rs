@@ -72,6 +72,8 @@ pub enum Change {
         node: String,
         edit: Edit,
     },
+    /// As `kubectl drain` does: the node stays, cordoned, with its daemons.
+    DrainNode(String),
     /// Harms no pod, but gives room to those that other changes evict.
     CreatePool(Pool),
     /// Covers a resize too: where `after` has fewer nodes or zones, the surplus goes.
@@ -112,6 +114,8 @@ pub enum Drain {
     /// Poolwright's own drain, which honours budgets and also waits for pods that ask not to be disrupted.
     HonoursAnnotations,
     HonoursBudgets,
+    /// An upgrade, which honours budgets and empties one node after another.
+    NodeByNode,
     IgnoresBudgets,
 }
 
@@ -143,7 +147,7 @@ impl Change {
             Self::CreatePool(created) => created.is_named(pool),
             Self::DeletePool { name, .. } => name == pool,
             Self::UpdatePool { before, after, .. } => before.is_named(pool) || after.is_named(pool),
-            Self::EditNode { .. } | Self::UncordonPool(_) | Self::DeleteCluster => false,
+            Self::EditNode { .. } | Self::DrainNode(_) | Self::UncordonPool(_) | Self::DeleteCluster => false,
         }
     }
 
@@ -157,7 +161,7 @@ impl Change {
                     || before.may_shrink_to(after)
                     || before.shape.zones.iter().any(|zone| !after.shape.allows_zone(zone))
             }
-            Self::UpdatePool { .. } | Self::DeletePool { .. } | Self::DeleteCluster => true,
+            Self::DrainNode(_) | Self::UpdatePool { .. } | Self::DeletePool { .. } | Self::DeleteCluster => true,
         }
     }
 }

@@ -3,11 +3,12 @@
 use std::collections::HashMap;
 
 use crate::aftermath::{Aftermath, Outlook, Residents, Stage};
+use crate::budgets::Budgets;
 use crate::impact::{Impact, impact};
 use crate::labels::Text;
 use crate::scheduler::{Scheduler, Seeker};
 use crate::snapshot::{Distinct, Pod, State};
-use crate::{Change, Controller, Drain, Fate, Forecast, Kind, Method, PodFate, Pools, Snapshot, budgets};
+use crate::{Change, Controller, Drain, Fate, Forecast, Kind, Method, PodFate, Pools, Snapshot, outages};
 
 pub(crate) struct Verdict<'s> {
     pub pod: &'s Pod,
@@ -15,17 +16,30 @@ pub(crate) struct Verdict<'s> {
     pub fate: Fate,
     /// Its replacement cannot run until the drain is over.
     pub is_late: bool,
+    /// Its replacement may be put on a node that evicts it again.
+    may_bounce: bool,
     reason: String,
+}
+
+impl<'s> Verdict<'s> {
+    fn new(pod: &'s Pod, eviction: Option<Drain>, fate: Fate, reason: String) -> Self {
+        Self { pod, eviction, fate, is_late: false, may_bounce: false, reason }
+    }
+
+    /// Whether it will not be Ready again before the drain ends.
+    pub fn stays_away(&self) -> bool {
+        self.is_late || matches!(self.fate, Fate::Stranded | Fate::Lost)
+    }
 }
 
 /// What becomes of each pod if all of `changes` are made together.
 pub fn forecast(snapshot: &Snapshot, pools: &Pools, changes: &[Change]) -> Forecast {
     if changes.contains(&Change::DeleteCluster) {
-        return report(snapshot, everything_goes(snapshot), Vec::new(), Vec::new());
+        return report(snapshot, everything_goes(snapshot), Budgets::default(), Vec::new());
     }
     let residents = Residents::of(snapshot);
     let changed = match changes {
-        [Change::EditNode { .. }] => "this node has",
+        [Change::EditNode { .. } | Change::DrainNode(_)] => "this node has",
         [_] => "this pool has",
         _ => "the changed nodes have",
     };
@@ -47,7 +61,7 @@ pub fn forecast(snapshot: &Snapshot, pools: &Pools, changes: &[Change]) -> Forec
     if pools.pools.is_empty() && verdicts.iter().any(|it| matches!(it.fate, Fate::Stranded | Fate::AtRisk)) {
         notes.push("Nodes that an autoscaler might add are not counted.".to_owned());
     }
-    let budgets = budgets::affected(snapshot, &verdicts);
+    let budgets = Budgets::judge(snapshot, &verdicts);
     report(snapshot, verdicts, budgets, notes)
 }
 
@@ -65,15 +79,7 @@ fn keep_the_worse<'s>(verdicts: &mut [Verdict<'s>], meanwhile: Vec<Verdict<'s>>)
 fn everything_goes(snapshot: &Snapshot) -> Vec<Verdict<'_>> {
     let running = snapshot.pods.iter().filter(|pod| pod.state != State::Terminating && !snapshot.is_part_of_node(pod));
     let reason = || "goes with the cluster".to_owned();
-    running
-        .map(|pod| Verdict {
-            pod,
-            eviction: Some(Drain::IgnoresBudgets),
-            fate: Fate::Lost,
-            is_late: false,
-            reason: reason(),
-        })
-        .collect()
+    running.map(|pod| Verdict::new(pod, Some(Drain::IgnoresBudgets), Fate::Lost, reason())).collect()
 }
 
 fn verdicts<'s>(
@@ -85,16 +91,16 @@ fn verdicts<'s>(
     let mut verdicts = Vec::new();
     let mut staying = vec![Vec::new(); snapshot.nodes.len()];
     let (mut evicted, mut unwelcome) = (Vec::new(), Vec::new());
-    for (position, (node, outlook)) in snapshot.nodes.iter().zip(&aftermath.nodes).enumerate() {
+    for (position, outlook) in aftermath.nodes.iter().enumerate() {
         for &pod in &residents.pods[position] {
-            let impact = impact(snapshot, pod, node, outlook);
+            let impact = impact(snapshot, pod, position, aftermath);
             let eviction = impact.and_then(Impact::eviction);
             if eviction.is_none() && matches!(outlook, Outlook::Stays(_)) {
                 staying[position].push(pod);
             }
             let Some(impact) = impact else { continue };
             match foregone(snapshot, pod, impact, outlook) {
-                Some((fate, reason)) => verdicts.push(Verdict { pod, eviction, fate, is_late: false, reason }),
+                Some((fate, reason)) => verdicts.push(Verdict::new(pod, eviction, fate, reason)),
                 None if eviction.is_some() => evicted.push((pod, position, impact)),
                 None => unwelcome.push((pod, position, impact)),
             }
@@ -114,13 +120,13 @@ fn verdicts<'s>(
         if let Impact::Tainted(_, seconds @ 1..) = impact {
             reason = format!("evicted after {seconds} s; {reason}");
         }
-        let is_late = scheduler.is_placed_late(seeker);
-        verdicts.push(Verdict { pod, eviction: impact.eviction(), fate, is_late, reason });
+        let (is_late, may_bounce) = (scheduler.is_placed_late(seeker), scheduler.may_bounce(seeker));
+        verdicts.push(Verdict { pod, eviction: impact.eviction(), fate, is_late, may_bounce, reason });
     }
     for (seeker, &(pod, ..)) in stayers.iter_mut().zip(&unwelcome) {
         if !scheduler.could_restart(seeker) {
             let reason = scheduler.why_unplaced(seeker, changed);
-            verdicts.push(Verdict { pod, eviction: None, fate: Fate::AtRisk, is_late: false, reason });
+            verdicts.push(Verdict::new(pod, None, Fate::AtRisk, reason));
         }
     }
     verdicts
@@ -150,6 +156,10 @@ fn foregone(snapshot: &Snapshot, pod: &Pod, impact: Impact, outlook: &Outlook) -
         (Controller::Kubelet, _) => (Fate::Uncertain, "is a static pod, which the kubelet may keep running".to_owned()),
         (Controller::None, Impact::Unwelcome) => return None,
         (Controller::None, _) => (Fate::Lost, "has no controller to recreate it".to_owned()),
+        (_, Impact::Drained(_)) if template.names_its_node && matches!(outlook, Outlook::Stays(_)) => (
+            Fate::Uncertain,
+            format!("is tied to {} by nodeName, and comes back to it", snapshot.node_names[pod.node_name]),
+        ),
         (_, _) if template.names_its_node => {
             let fate = if impact.eviction().is_some() { Fate::Stranded } else { Fate::AtRisk };
             (fate, format!("is tied to {} by nodeName", snapshot.node_names[pod.node_name]))
@@ -192,16 +202,12 @@ fn unmodelled(snapshot: &Snapshot, pod: &Pod) -> Option<String> {
     template.unmodelled.as_deref().map(str::to_owned)
 }
 
-fn report(
-    snapshot: &Snapshot,
-    verdicts: Vec<Verdict>,
-    budgets: Vec<crate::BudgetFate>,
-    notes: Vec<String>,
-) -> Forecast {
+fn report(snapshot: &Snapshot, verdicts: Vec<Verdict>, budgets: Budgets, notes: Vec<String>) -> Forecast {
+    let outages = outages::of(snapshot, &verdicts, &budgets);
     let mut sizes = vec![0; snapshot.workloads.items.len()];
     snapshot.pods.iter().filter(|pod| pod.state != State::Terminating).for_each(|pod| sizes[pod.workload] += 1);
     let mut reasons = Distinct::<Text>::default();
-    let pods = verdicts.into_iter().map(|Verdict { pod, fate, reason, .. }| {
+    let pods = verdicts.into_iter().map(|Verdict { pod, fate, reason, is_late, may_bounce, .. }| {
         let (workload, reason) = (&snapshot.workloads[pod.workload], reasons.add(reason.into()));
         PodFate {
             namespace: workload.namespace.clone(),
@@ -211,9 +217,10 @@ fn report(
             reason: reasons[reason].clone(),
             workload: workload.name.clone(),
             workload_size: sizes[pod.workload],
+            merely_moves: fate == Fate::Moves && !is_late && !may_bounce,
         }
     });
     let mut pods: Vec<_> = pods.collect();
     pods.sort_by(|a, b| (a.fate, &a.namespace, &a.name).cmp(&(b.fate, &b.namespace, &b.name)));
-    Forecast { pods, budgets, notes }
+    Forecast { pods, budgets: budgets.affected, outages, notes }
 }

@@ -2,13 +2,13 @@
 
 use poolwright_model::Taint;
 
-use crate::aftermath::Outlook;
+use crate::aftermath::{Aftermath, Outlook};
 use crate::snapshot::{Node, Pod, State};
 use crate::{Controller, Drain, Snapshot};
 
 #[derive(Clone, Copy)]
 pub(crate) enum Impact<'a> {
-    /// Its node goes.
+    /// Its node goes, or is emptied.
     Drained(Drain),
     /// A NoExecute taint evicts it after this many seconds.
     Tainted(&'a Taint, i64),
@@ -29,10 +29,21 @@ impl Impact<'_> {
     }
 }
 
-pub(crate) fn impact<'a>(snapshot: &Snapshot, pod: &Pod, before: &Node, outlook: &'a Outlook) -> Option<Impact<'a>> {
-    let after = match outlook {
+/// `position` is that of the pod's node.
+pub(crate) fn impact<'a>(
+    snapshot: &Snapshot,
+    pod: &Pod,
+    position: usize,
+    aftermath: &'a Aftermath,
+) -> Option<Impact<'a>> {
+    let drained = |drain| (!snapshot.is_part_of_node(pod)).then_some(Impact::Drained(drain));
+    let before = &snapshot.nodes[position];
+    let after = match &aftermath.nodes[position] {
         _ if pod.state == State::Terminating => return None,
-        Outlook::Goes { drain, .. } => return (!snapshot.is_part_of_node(pod)).then_some(Impact::Drained(*drain)),
+        Outlook::Goes { drain, .. } => return drained(*drain),
+        Outlook::Stays(std::borrow::Cow::Owned(_)) if aftermath.emptied.contains(&position) => {
+            return drained(Drain::HonoursBudgets);
+        }
         Outlook::Stays(std::borrow::Cow::Borrowed(_)) => return None,
         Outlook::Stays(after) => after,
     };

@@ -10,6 +10,7 @@ pub struct Forecast {
     /// The affected pods, worst first.
     pub pods: Vec<PodFate>,
     pub budgets: Vec<BudgetFate>,
+    pub outages: Vec<Outage>,
     /// What had to be assumed or could not be read, each as a sentence.
     pub notes: Vec<String>,
 }
@@ -44,6 +45,17 @@ pub struct PodFate {
     /// How many pods that workload has on nodes now, affected or not.
     #[serde(skip)]
     pub workload_size: u32,
+    /// It moves at once, and its reason holds no warning.
+    #[serde(skip)]
+    pub merely_moves: bool,
+}
+
+/// A workload that would have no Ready pod for a time.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+pub struct Outage {
+    pub namespace: Arc<str>,
+    pub workload: Arc<str>,
+    pub reason: &'static str,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -61,6 +73,8 @@ pub struct BudgetFate {
     pub name: Arc<str>,
     pub effect: BudgetEffect,
     pub reason: String,
+    /// The workloads under it that lose a pod.
+    pub workloads: Vec<Arc<str>>,
     /// It is no PodDisruptionBudget, but a pod that asks not to be disrupted.
     #[serde(skip)]
     pub is_pod: bool,

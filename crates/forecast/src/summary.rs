@@ -19,9 +19,11 @@ pub struct Summary {
 /// The pods of one workload that share a fate.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Group<'a> {
-    /// Stands for them all, and has the reason that most of them have.
+    /// Stands for them all. It has the commonest of their reasons, or of those that hold a warning if any does.
     pub example: &'a PodFate,
     pub count: usize,
+    /// None of them has to wait, or may be evicted again.
+    pub merely_moves: bool,
 }
 
 impl std::fmt::Display for Group<'_> {
@@ -36,29 +38,44 @@ pub fn counted(count: usize, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
 
+/// The first few, and how many more there are.
+pub fn some_of(names: impl IntoIterator<Item = String>, few: usize) -> String {
+    let mut names = names.into_iter();
+    let shown = names.by_ref().take(few).collect::<Vec<_>>().join(", ");
+    match names.count() {
+        0 => shown,
+        more => format!("{shown} and {more} more"),
+    }
+}
+
 impl Forecast {
     /// Worst fate first, then the workloads that lose the greatest share, then the largest.
     pub fn groups(&self) -> Vec<Group<'_>> {
         let mut reasons = BTreeMap::<_, HashMap<&str, Group>>::new();
         for pod in &self.pods {
             let by_reason = reasons.entry((&pod.namespace, &pod.workload, pod.fate)).or_default();
-            by_reason.entry(&pod.reason).or_insert(Group { example: pod, count: 0 }).count += 1;
+            let group = Group { example: pod, count: 0, merely_moves: pod.merely_moves };
+            by_reason.entry(&pod.reason).or_insert(group).count += 1;
         }
         let merged = reasons.into_values().filter_map(|by_reason| {
-            let commonest = by_reason.values().max_by_key(|group| (group.count, &group.example.reason))?;
-            Some(Group { example: commonest.example, count: by_reason.values().map(|group| group.count).sum() })
+            let rank = |group: &&Group| (!group.merely_moves, group.count, group.example.reason.clone());
+            let count = by_reason.values().map(|group| group.count).sum();
+            Some(Group { count, ..by_reason.values().max_by_key(rank)?.clone() })
         });
         let mut groups: Vec<_> = merged.collect();
         groups.sort_by_key(|group| {
             let share = group.count * 1000 / group.example.workload_size.max(1) as usize;
-            (group.example.fate, std::cmp::Reverse((share, group.count)))
+            (group.example.fate, group.merely_moves, std::cmp::Reverse((share, group.count)))
         });
         groups
     }
 
     /// `subject` starts the headline: "Tainting pool batch".
     pub fn summary(&self, subject: &str) -> Summary {
-        let groups = self.groups();
+        let (mut groups, mut movers): (Vec<_>, Vec<_>) = self.groups().into_iter().partition(|it| !it.merely_moves);
+        if movers.len() == 1 {
+            groups.append(&mut movers);
+        }
         let (named, rest) = groups.split_at(groups.len().min(WORKLOADS_NAMED));
         let mut lines: Vec<String> = named.iter().map(Group::to_string).collect();
         if !rest.is_empty() {
@@ -66,6 +83,11 @@ impl Forecast {
                 format!("{} {}", alike.iter().map(|group| group.count).sum::<usize>(), alike[0].example.fate)
             });
             lines.push(format!("Other pods: {}", by_fate.collect::<Vec<_>>().join(", ")));
+        }
+        if !movers.is_empty() {
+            let named = movers.iter().map(|group| format!("{}/{}", group.example.namespace, group.example.workload));
+            let pods = counted(movers.iter().map(|group| group.count).sum(), "pod");
+            lines.push(format!("{pods} moved: {}", some_of(named, WORKLOADS_NAMED)));
         }
 
         lines.extend(self.budgets.iter().take(BUDGETS_NAMED).map(|budget| {
@@ -82,7 +104,7 @@ impl Forecast {
         Summary { headline: self.headline(subject), lines }
     }
 
-    fn headline(&self, subject: &str) -> String {
+    pub fn headline(&self, subject: &str) -> String {
         let mut headline = match self.pods.len() - self.with_fate(Fate::AtRisk).count() {
             0 => format!("{subject} evicts no pods"),
             evicted => format!("{subject} evicts {}", counted(evicted, "pod")),

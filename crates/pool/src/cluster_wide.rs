@@ -49,8 +49,11 @@ impl ClusterWideChange<'_> {
         let mut moved = pool.clone();
         self.relocate(&mut moved);
         let [before, after] = [pool, &moved].map(self.format.describe).map(Box::new);
-        let method = if self.recreates(pool) { Method::Recreate } else { Method::InPlace };
-        Change::UpdatePool { before, after, method, drain: Drain::HonoursBudgets }
+        let (method, drain) = match self.recreates(pool) {
+            true => (Method::Recreate, Drain::NodeByNode),
+            false => (Method::InPlace, Drain::HonoursBudgets),
+        };
+        Change::UpdatePool { before, after, method, drain }
     }
 
     /// Adds it to a pool's own change, in which zones that the pool is given come last.

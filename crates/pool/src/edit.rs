@@ -150,6 +150,8 @@ impl PoolEdit {
         let is_left_to_cloud = format.budget_aware_delete == BudgetAwareDelete::ByDefault && !settings.has_block;
         if self.retires_pool() && (is_rotated || !is_left_to_cloud) {
             Drain::HonoursAnnotations
+        } else if self.update == Update::RecreatesNodes && !self.retires_pool() {
+            Drain::NodeByNode
         } else {
             Drain::HonoursBudgets
         }

@@ -37,6 +37,10 @@ impl Scheduler<'_> {
         (fate, reason)
     }
 
+    pub fn may_bounce(&self, seeker: &Seeker) -> bool {
+        matches!(self.eligibility[seeker.class].nearest_miss, Some(Refusal::Bounces(..)))
+    }
+
     /// `changed` names the nodes that the change is to, with its verb: "this pool has".
     pub fn why_unplaced(&self, seeker: &Seeker, changed: &str) -> String {
         if !self.has_candidates(seeker) {

@@ -233,6 +233,11 @@ impl Snapshot {
         self.nodes.iter().map(|node| &*node.name)
     }
 
+    /// Each node's name and labels.
+    pub fn node_labels(&self) -> impl Iterator<Item = (&str, &Labels)> {
+        self.nodes.iter().map(|node| (&*node.name, &node.labels))
+    }
+
     /// The value of a label on each node that has it.
     pub fn node_label_values(&self, key: &str) -> impl Iterator<Item = &str> {
         self.nodes.iter().filter_map(move |node| node.labels.get(key))

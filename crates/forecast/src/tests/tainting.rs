@@ -23,7 +23,15 @@ fn a_summary_names_the_worst_first() {
 fn a_summary_stays_short() {
     let scene = (0..25).fold(Scene::of(&["a1", "b1"]), |scene, n| scene.pod(&format!("w{n}-0"), "b1", json!({})));
     let lines = scene.under(&[delete("b")]).summary("Deleting pool b").lines;
-    assert_eq!(lines[6..], ["Other pods: 19 moved"]);
+    assert_eq!(lines, ["25 pods moved: shop/w0, shop/w1, shop/w10, shop/w11, shop/w12, shop/w13 and 19 more"]);
+
+    let late = scene.pod("late-0", "b1", json!({"nodeSelector": {"pool": "b"}}));
+    let lines = late.under(&[update(pool("b"), Method::Replace, |_| {})]).summary("Replacing pool b").lines;
+    assert!(lines[0].starts_with("shop/late: 1 of 1 moved: ") && lines[1].starts_with("25 pods moved"), "{lines:?}");
+
+    let pinned = |scene: Scene, n| scene.pod(&format!("w{n}-0"), "b1", json!({"nodeSelector": {"pool": "b"}}));
+    let lines = (0..25).fold(Scene::of(&["a1", "b1"]), pinned).under(&[delete("b")]).summary("Deleting pool b").lines;
+    assert_eq!(lines[6], "Other pods: 19 stranded");
 }
 
 #[test]
@@ -95,4 +103,23 @@ fn two_pools_tainted_at_once_cannot_take_each_others_pods() {
     let changes = [taint_pool("a", "k:NoExecute"), taint_pool("b", "k:NoExecute")];
     assert_eq!(fates(&scene.under(&changes[..1])), [("x-0", Fate::Moves)]);
     assert_eq!(fates(&scene.under(&changes)), [("x-0", Fate::Stranded), ("y-0", Fate::Stranded)]);
+}
+
+#[test]
+fn an_argo_rollout_goes_by_its_own_name() {
+    let owner = json!({"apiVersion": "apps/v1", "kind": "ReplicaSet", "name": "canary-7f", "controller": true});
+    let metadata = json!({"labels": {"rollouts-pod-template-hash": "7f"}, "ownerReferences": [owner]});
+    let scene = Scene::of(&["a1", "b1"]).patched_pod("canary-7f-x", "b1", json!({"metadata": metadata}));
+    assert_eq!(&*scene.under(&[delete("b")]).pods[0].workload, "canary");
+}
+
+#[test]
+fn a_drained_node_keeps_its_daemons_and_takes_no_pod_back() {
+    let scene = Scene::of(&["a1", "b1"])
+        .owned_pod("logs-0", "b1", DAEMON_SET, json!({}))
+        .pod("web-0", "b1", json!({}))
+        .pod("pinned-0", "b1", json!({"nodeSelector": {"pool": "b"}}));
+    let forecast = scene.under(&[Change::DrainNode("b1".into())]);
+    assert_eq!(fates(&forecast), [("pinned-0", Fate::Stranded), ("web-0", Fate::Moves)]);
+    assert_eq!(&*forecast.pods[0].reason, "needs pool=b, which only this node has");
 }

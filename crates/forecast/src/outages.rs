@@ -1,0 +1,50 @@
+//! Which workloads would be left with no Ready pod, if only until a replacement starts.
+
+use std::collections::HashMap;
+
+use crate::budgets::Budgets;
+use crate::fates::Verdict;
+use crate::snapshot::State;
+use crate::{Controller, Drain, Outage, Snapshot};
+
+/// The change is taken to be carried through, so a budget that would stall it for ever prevents no outage.
+pub(crate) fn of(snapshot: &Snapshot, verdicts: &[Verdict], budgets: &Budgets) -> Vec<Outage> {
+    let mut evicted = HashMap::<usize, Vec<&Verdict>>::new();
+    for verdict in verdicts.iter().filter(|it| it.eviction.is_some() && it.pod.state == State::Ready) {
+        evicted.entry(verdict.pod.workload).or_default().push(verdict);
+    }
+    let mut ready = vec![0; snapshot.workloads.items.len()];
+    snapshot.pods.iter().filter(|pod| pod.state == State::Ready).for_each(|pod| ready[pod.workload] += 1);
+    let outages = evicted.into_iter().filter_map(|(number, verdicts)| {
+        let workload = &snapshot.workloads[number];
+        // A Job serves nobody, and a static pod may outlive its eviction.
+        let serves = !matches!(workload.controller, Controller::Job | Controller::Kubelet);
+        let loses_all = verdicts.len() == ready[number];
+        let reason = why_all_are_down(&verdicts, budgets).filter(|_| serves && loses_all)?;
+        Some(Outage { namespace: workload.namespace.clone(), workload: workload.name.clone(), reason })
+    });
+    let mut outages: Vec<_> = outages.collect();
+    outages.sort();
+    outages
+}
+
+/// `verdicts` are those of all of a workload's Ready pods.
+fn why_all_are_down(verdicts: &[&Verdict], budgets: &Budgets) -> Option<&'static str> {
+    let shares_a_node = verdicts.windows(2).all(|pair| pair[0].pod.node_name == pair[1].pod.node_name);
+    let is_paced = |verdict: &&Verdict| {
+        let has_budget = budgets.allowance(verdict.pod).is_some_and(|allowed| (allowed as usize) < verdicts.len());
+        match verdict.eviction {
+            Some(Drain::HonoursAnnotations) => true,
+            Some(Drain::NodeByNode) => has_budget || !shares_a_node,
+            Some(Drain::HonoursBudgets) => has_budget,
+            Some(Drain::IgnoresBudgets) | None => false,
+        }
+    };
+    if verdicts.len() == 1 {
+        Some("its only Ready pod is evicted")
+    } else if verdicts.iter().all(|verdict| verdict.stays_away()) {
+        Some("no replacement can start before its last pod goes")
+    } else {
+        (!verdicts.iter().any(is_paced)).then_some("all its Ready pods are evicted at once")
+    }
+}
