@@ -1,28 +1,30 @@
 //! Runs the providers' rules on one change of a saved plan.
 
-use poolwright_model::Value;
+use poolwright_model::{Bounds, Value, Verdicts};
 
-use super::report::{Finding, Judged};
+use super::report::{Finding, Judged, Undecided};
 use super::resource::{Doing, Resource};
 
 pub fn of(resource: &Resource, cluster: Option<(&Resource, &Value)>) -> Judged {
     if resource.doing == Doing::Delete && cluster.is_some_and(|(cluster, _)| cluster.goes()) {
         return Judged::default();
     }
-    let (spec, cluster_values) = (resource.spec, cluster.map(|(_, values)| values));
-    let judge = |config: &Value| {
-        if matches!(resource.doing, Doing::Create | Doing::Replace { .. }) {
-            return spec.judge_create(config, cluster_values);
-        }
-        let mut findings = if config.is_null() { Vec::new() } else { spec.validate(config) };
-        findings.extend(resource.plan_with(config, cluster_values.cloned()).findings);
-        findings
+    let cluster_values = match cluster {
+        Some((cluster, values)) => Some(cluster.values_when_new().unwrap_or(values)),
+        // A pool that stood in for its absent cluster would seem to be one with every feature off.
+        None => (!resource.is_cluster()).then_some(&Value::Null),
     };
-    let mut findings = judge(&resource.intent.least);
-    if !findings.is_empty() && resource.intent.most != resource.intent.least {
-        let others = judge(&resource.intent.most);
-        findings.retain(|it| others.iter().any(|other| other.code == it.code && other.path == it.path));
-    }
+    let config = Bounds { most: &resource.intent.possible, least: &resource.intent.least };
+    // The plan's own action counts: our provider might replace where this one updates, or the other way round.
+    let Verdicts { findings, undecided } = match resource.doing {
+        Doing::Create | Doing::Replace { .. } => resource.spec.judge_saved(&Value::Null, config, cluster_values),
+        Doing::Update => resource.spec.judge_saved(&resource.prior.state, config, cluster_values),
+        Doing::Delete => {
+            let findings = resource.plan_with(&Value::Null, cluster_values.cloned()).findings;
+            Verdicts { findings, ..Verdicts::default() }
+        }
+        Doing::Nothing => Verdicts::default(),
+    };
 
     let is_discreet = !resource.secrets.is_empty() || cluster.is_some_and(|(cluster, _)| !cluster.secrets.is_empty());
     let report = |found: poolwright_model::Finding| {
@@ -31,5 +33,8 @@ pub fn of(resource: &Resource, cluster: Option<(&Resource, &Value)>) -> Judged {
         let message = if is_discreet { format!("{} {}", found.discreet, cure()) } else { found.message() };
         Finding::new(found.code, found.severity, resource, found.path, message)
     };
-    Judged { findings: findings.into_iter().map(report).collect(), undecided: Vec::new() }
+    Judged {
+        findings: findings.into_iter().map(report).collect(),
+        undecided: undecided.into_iter().map(|code| Undecided { code, origin: resource.origin() }).collect(),
+    }
 }

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::fs::File;
 use std::io::{self, IsTerminal, Read};
 use std::path::Path;
+use std::sync::OnceLock;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use poolwright_model::Json;
@@ -25,6 +26,9 @@ pub struct Document<'a> {
     pub resource_changes: Option<Vec<ResourceChange<'a>>>,
     #[serde(borrow)]
     pub configuration: Configuration<'a>,
+    /// The root module's, each with its `value`.
+    #[serde(borrow)]
+    pub variables: Lazy<'a>,
     /// Planning stopped at an error, so changes are missing.
     pub errored: bool,
     format_version: Option<String>,
@@ -88,12 +92,19 @@ pub struct Module<'a> {
     pub resources: Vec<Declaration<'a>>,
     #[serde(borrow)]
     pub module_calls: BTreeMap<String, ModuleCall<'a>>,
+    /// Each with its `default`.
+    #[serde(borrow)]
+    pub variables: Lazy<'a>,
 }
 
 #[derive(Deserialize)]
 pub struct ModuleCall<'a> {
     #[serde(borrow, default)]
     pub module: Module<'a>,
+    #[serde(borrow, default)]
+    pub expressions: Lazy<'a>,
+    #[serde(borrow, default)]
+    pub for_each_expression: Lazy<'a>,
 }
 
 #[derive(Deserialize)]
@@ -101,7 +112,30 @@ pub struct Declaration<'a> {
     /// Within its module.
     pub address: String,
     #[serde(borrow, default)]
-    pub expressions: Option<&'a RawValue>,
+    pub expressions: Lazy<'a>,
+    #[serde(borrow, default)]
+    pub for_each_expression: Lazy<'a>,
+}
+
+/// JSON that is parsed when it is first needed, which for most of a plan is never. Null if it is missing.
+#[derive(Default, Deserialize)]
+#[serde(transparent)]
+pub struct Lazy<'a> {
+    #[serde(borrow)]
+    text: Option<&'a RawValue>,
+    #[serde(skip)]
+    parsed: OnceLock<serde_json::Result<Json>>,
+}
+
+impl Lazy<'_> {
+    pub fn parse(&self) -> Result<&Json, &serde_json::Error> {
+        self.parsed.get_or_init(|| serde_json::from_str(self.text.map_or("null", RawValue::get))).as_ref()
+    }
+
+    /// Null too if it cannot be parsed.
+    pub fn json(&self) -> &Json {
+        self.parse().unwrap_or(&Json::Null)
+    }
 }
 
 /// `-` is standard input.

@@ -4,11 +4,15 @@
 use poolwright_model::table::Kind;
 use poolwright_model::{Arg, Json, Lit, Table, Type, Value};
 
-/// A finding counts only if it holds for both.
+use super::references::Scope;
+
+/// A finding counts only if it holds for all between `least` and `possible`.
 #[derive(Default)]
 pub struct Intent {
-    /// All that may have been configured.
+    /// All that may have been configured, and the known values that the plan has for what was not.
     pub most: Value,
+    /// Without what is known to have been left out.
+    pub possible: Value,
     /// Without what may have been left out.
     pub least: Value,
 }
@@ -35,7 +39,9 @@ pub fn with_unknowns(known: &Json, unknown: &Json) -> Value {
 enum Written<'a> {
     Literally,
     /// As an expression, which may have come out as null.
-    ByReference,
+    ByReference(&'a Json),
+    /// As an expression of a null, which a function such as `coalesce` may have made a value of.
+    AsNull,
     /// Holds the expressions of each body.
     AsBlocks(&'a Json),
     No,
@@ -53,8 +59,25 @@ impl<'a> Written<'a> {
             Some(expression) => match expression.get("constant_value") {
                 Some(Json::Null) => Self::No,
                 Some(_) => Self::Literally,
-                None => Self::ByReference,
+                None => Self::ByReference(expression),
             },
+        }
+    }
+
+    /// Settles a reference by what it refers to, where the planned value bears that out.
+    fn traced(self, arg: &Arg, after: &Value, scope: &Scope<'a>) -> Self {
+        let is_left_to_cloud = after.is_unknown() && is_filled_in(arg);
+        match self {
+            Self::CannotTell if is_left_to_cloud && (arg.ty.table().is_some() || !scope.is_open(None)) => Self::No,
+            Self::ByReference(expression) if is_left_to_cloud && !scope.is_open(Some(expression)) => Self::No,
+            Self::ByReference(expression) if !after.is_unknown() => match scope.source_of(expression) {
+                Some(Json::Null) => Self::AsNull,
+                // `var.on ? true : null` lists the same reference as `var.on`.
+                Some(Json::Bool(false)) => self,
+                Some(source) if Value::from(source) == *after => Self::Literally,
+                _ => self,
+            },
+            _ => self,
         }
     }
 }
@@ -70,6 +93,8 @@ fn may_be_unset(arg: &Arg, after: &Value, before: &Value) -> bool {
         Kind::Required => false,
         Kind::Defaulted(default) => *after == default.value(),
         _ if is_filled_in(arg) && (after.is_unknown() || after == before) => true,
+        // The cloud's value would have stayed, and a provider that plans this zero in its place will send it.
+        _ if is_filled_in(arg) && !after.is_empty() && after.is_zero() => false,
         // A zero in a new object was written by someone. In an old one it may be how the state spells "unset".
         _ if after.is_zero() => after.is_empty() || !before.is_null(),
         _ => arg.upstream_default.map(Lit::value).as_ref() == Some(after),
@@ -77,14 +102,22 @@ fn may_be_unset(arg: &Arg, after: &Value, before: &Value) -> bool {
 }
 
 impl Intent {
-    pub fn of(table: Table, after: &Value, before: &Value, expressions: Option<&Json>) -> Self {
+    pub fn of<'a>(
+        table: Table,
+        after: &Value,
+        before: &Value,
+        expressions: Option<&'a Json>,
+        scope: &Scope<'a>,
+    ) -> Self {
         let Value::Map(_) = after else { return Self::exactly(after) };
         let mut intent = Self::exactly(&Value::Map(Default::default()));
         for arg in table.iter().filter(|arg| !matches!(arg.kind, Kind::Output)) {
             for name in arg.names().filter(|name| !after.get(name).is_null()) {
-                let written = Written::of(arg, name, expressions);
-                let Self { most, least } = Self::of_argument(arg, written, after.get(name), before.get(name));
+                let (after, before) = (after.get(name), before.get(name));
+                let written = Written::of(arg, name, expressions).traced(arg, after, scope);
+                let Self { most, possible, least } = Self::of_argument(arg, written, after, before, scope);
                 intent.most.set(name, most);
+                intent.possible.set(name, possible);
                 intent.least.set(name, least);
             }
         }
@@ -92,14 +125,12 @@ impl Intent {
     }
 
     fn exactly(value: &Value) -> Self {
-        Self { most: value.clone(), least: value.clone() }
+        Self { most: value.clone(), possible: value.clone(), least: value.clone() }
     }
 
-    fn of_argument(arg: &Arg, written: Written, after: &Value, before: &Value) -> Self {
-        let is_block = arg.ty.table().is_some();
-        let mut intent = match (arg.ty.table(), after) {
+    fn of_argument<'a>(arg: &Arg, written: Written<'a>, after: &Value, before: &Value, scope: &Scope<'a>) -> Self {
+        let intent = match (arg.ty.table(), after) {
             (_, Value::Unknown) if written == Written::No => return Self::default(),
-            (Some(_), Value::Unknown) if written == Written::CannotTell && is_filled_in(arg) => return Self::default(),
             (Some(table), Value::List(bodies)) => {
                 // A set's bodies come in another order than they were written, and `dynamic` ones are not listed.
                 let is_in_order = bodies.len() == 1 || !matches!(arg.ty, Type::BlockSet(_));
@@ -111,23 +142,24 @@ impl Intent {
                 };
                 let each = bodies.iter().enumerate().map(|(position, body)| {
                     let before = before.items().get(position).unwrap_or(&Value::Null);
-                    let Self { most, least } = Self::of(table, body, before, expressions(position));
-                    (most, least)
+                    let Self { most, possible, least } = Self::of(table, body, before, expressions(position), scope);
+                    (most, possible, least)
                 });
-                let (most, least) = each.unzip();
-                Self { most: Value::List(most), least: Value::List(least) }
+                let (most, possible, least) = each.collect();
+                Self { most: Value::List(most), possible: Value::List(possible), least: Value::List(least) }
             }
             _ => Self::exactly(after),
         };
         let is_doubtful = match written {
             Written::Literally | Written::AsBlocks(_) => false,
+            Written::No | Written::AsNull if may_be_unset(arg, after, before) => {
+                return Self { most: intent.most, ..Self::default() };
+            }
+            // It is not what omission gives, so `ignore_changes` or a default that we do not know has put it there.
             Written::No => true,
-            Written::CannotTell if is_block => is_filled_in(arg) && after == before,
-            Written::ByReference | Written::CannotTell => may_be_unset(arg, after, before),
+            Written::CannotTell if arg.ty.table().is_some() => is_filled_in(arg) && after == before,
+            Written::ByReference(_) | Written::AsNull | Written::CannotTell => may_be_unset(arg, after, before),
         };
-        if is_doubtful {
-            intent.least = Value::Null;
-        }
-        intent
+        if is_doubtful { Self { least: Value::Null, ..intent } } else { intent }
     }
 }

@@ -7,6 +7,7 @@ mod input;
 mod intent;
 mod judge;
 mod outlook;
+mod references;
 mod render;
 mod report;
 mod resource;

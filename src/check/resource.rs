@@ -1,14 +1,15 @@
 //! The plan's resources of the types that we know.
 
-use std::collections::HashMap;
+use std::sync::OnceLock;
 
 use anyhow::{Context, Result};
 use poolwright_model::table::conform;
 use poolwright_model::{Json, Plan, Spec, Stored, Surroundings, Value};
 use poolwright_pool::Family;
 
-use super::input::{Diff, Document, Module, ResourceChange, unusable};
+use super::input::{Diff, Document, ResourceChange, unusable};
 use super::intent::{Intent, with_unknowns};
+use super::references::{Index, Scope, calls};
 use super::report::Origin;
 use super::secrets::Secrets;
 use crate::providers::PROVIDERS;
@@ -39,37 +40,12 @@ pub struct Resource<'a> {
     pub secrets: Secrets,
     /// What the argument that names a pool's cluster refers to.
     pub link_references: Vec<String>,
+    values_when_new: OnceLock<Value>,
 }
 
 /// The names of the calls that lead to a module: `a` and `b` for `module.a["x.y"].module.b[0]`.
 pub fn module_calls(module_address: &str) -> Vec<&str> {
-    let (mut calls, mut rest) = (Vec::new(), module_address);
-    while let Some(named) = rest.trim_start_matches('.').strip_prefix("module.") {
-        let (name, after) = named.split_at(named.find(['.', '[']).unwrap_or(named.len()));
-        calls.push(name);
-        let (mut is_quoted, mut is_escaped) = (false, false);
-        let ends_key = |letter| {
-            is_quoted ^= letter == '"' && !is_escaped;
-            is_escaped = letter == '\\' && !is_escaped;
-            letter == ']' && !is_quoted
-        };
-        rest = if after.starts_with('[') { after.find(ends_key).map_or("", |end| &after[end + 1..]) } else { after };
-    }
-    calls
-}
-
-type Declarations<'a> = HashMap<(Vec<&'a str>, &'a str), Json>;
-
-fn declarations<'a>(module: &'a Module, calls: &[&'a str], found: &mut Declarations<'a>) -> Result<()> {
-    for declared in &module.resources {
-        let is_known = declared.address.split_once('.').is_some_and(|(type_name, _)| kind(type_name).is_some());
-        if let Some(expressions) = declared.expressions.filter(|_| is_known) {
-            let expressions = serde_json::from_str(expressions.get()).map_err(|error| unusable(&error))?;
-            found.insert((calls.to_vec(), &declared.address), expressions);
-        }
-    }
-    let mut called = module.module_calls.iter();
-    called.try_for_each(|(name, call)| declarations(&call.module, &[calls, &[name]].concat(), found))
+    calls(module_address).into_iter().map(|call| call.name).collect()
 }
 
 fn kind(type_name: &str) -> Option<(&'static Spec, Option<&'static Family>)> {
@@ -82,26 +58,23 @@ fn kind(type_name: &str) -> Option<(&'static Spec, Option<&'static Family>)> {
 }
 
 pub fn all<'a>(document: &'a Document<'a>, plan_number: usize) -> Result<Vec<Resource<'a>>> {
-    let mut declared = Declarations::new();
-    declarations(&document.configuration.root_module, &[], &mut declared)?;
+    let index = Index::new(document);
     let managed = document.resource_changes.iter().flatten().filter(|entry| entry.mode != "data");
     let known: Vec<_> = managed.filter_map(|entry| Some((entry, kind(&entry.type_name)?))).collect();
     let read = super::in_parallel(&known, |&(entry, (spec, family))| {
-        let address = format!("{}.{}", entry.type_name, entry.name);
-        let expressions = declared.get(&(module_calls(&entry.module_address), &*address));
-        Resource::new(plan_number, entry, spec, family, expressions)
+        Resource::new(plan_number, entry, spec, family, &index.scope(entry))
             .with_context(|| format!("in the change to {:?}", entry.address))
     });
     read.into_iter().collect()
 }
 
 impl<'a> Resource<'a> {
-    fn new(
+    fn new<'s>(
         plan_number: usize,
         entry: &'a ResourceChange<'a>,
         spec: &'static Spec,
         family: Option<&'static Family>,
-        expressions: Option<&Json>,
+        scope: &Scope<'s>,
     ) -> Result<Self> {
         let diff: Diff = serde_json::from_str(entry.change.get()).map_err(|error| unusable(&error))?;
         let doing = match diff.actions.iter().map(String::as_str).collect::<Vec<_>>()[..] {
@@ -113,9 +86,14 @@ impl<'a> Resource<'a> {
             _ => Doing::Nothing,
         };
         let before = if doing == Doing::Create { Value::Null } else { Value::from(&diff.before) };
+        let expressions = scope.declaration.map(|it| it.expressions.parse()).transpose().map_err(unusable)?;
+        let expressions = expressions.filter(|all| !all.is_null());
+        let after = || with_unknowns(&diff.after, &diff.after_unknown);
         let intent = match doing {
             Doing::Nothing | Doing::Delete => Intent::default(),
-            _ => Intent::of(spec.args, &with_unknowns(&diff.after, &diff.after_unknown), &before, expressions),
+            Doing::Update => Intent::of(spec.args, &after(), &before, expressions, scope),
+            // The engines plan a replacement as a create, so none of its values is left over from the old object.
+            Doing::Create | Doing::Replace { .. } => Intent::of(spec.args, &after(), &Value::Null, expressions, scope),
         };
         let dotted = |path: &Vec<Json>| path.iter().filter_map(Json::as_str).collect::<Vec<_>>().join(".");
         let link = family.zip(expressions).map(|(family, all)| Value::from(&all[family.link]["references"]));
@@ -131,6 +109,7 @@ impl<'a> Resource<'a> {
             forcing: diff.replace_paths.iter().map(dotted).collect(),
             secrets: Secrets::in_diff(spec.args, &diff),
             link_references: link.unwrap_or_default().strings().map(str::to_owned).collect(),
+            values_when_new: OnceLock::new(),
         })
     }
 
@@ -152,6 +131,12 @@ impl<'a> Resource<'a> {
     /// The values that say which object this is.
     pub fn identity(&self) -> &Value {
         if self.doing == Doing::Create { &self.intent.most } else { &self.prior.state }
+    }
+
+    /// The values of an object that the plan makes. What is omitted is null, so each unknown is one that was configured.
+    pub fn values_when_new(&self) -> Option<&Value> {
+        let is_new = matches!(self.doing, Doing::Create | Doing::Replace { .. });
+        is_new.then(|| self.values_when_new.get_or_init(|| self.spec.values_when_new(&self.intent.possible)))
     }
 
     /// The way from the state to the planned values, as our provider would take it.

@@ -74,10 +74,7 @@ fn declared(provider: &str, Row { arg, argument, .. }: &Row) -> Vec<RuleEntry> {
     let value = match (arg.requirement, arg.ty.item()) {
         _ if matches!(arg.kind, Kind::Output) => return Vec::new(),
         (Some(must), _) => Some(invalid(must.severity, must.stage, &must.limit.describe())),
-        // A form that has a syntax refuses a control character.
-        (None, Type::Form(form)) if (form.check)("\0").is_err() => {
-            Some(invalid(Severity::Error, Stage::Validate, form.name))
-        }
+        (None, Type::Form(form)) if form.has_syntax() => Some(invalid(Severity::Error, Stage::Validate, form.name)),
         _ => None,
     };
     let duplicate = arg.is_keyed().then(|| {

@@ -18,6 +18,7 @@ mod suggest;
 pub mod table;
 mod taint;
 mod timeouts;
+mod unknowns;
 mod value;
 pub mod verdict;
 mod version;
@@ -33,8 +34,8 @@ pub use provider::{
     Stored, Variables,
 };
 pub use round_trip::round_trip;
-pub use rule::{Finding, Rule, RuleSet, Stage, Subject, Waivers};
-pub use spec::{Action, CLUSTER_GRAFT, Plan, Spec, Surroundings};
+pub use rule::{Finding, Rule, RuleSet, Stage, Subject, Verdicts, Waivers};
+pub use spec::{Action, Bounds, CLUSTER_GRAFT, Plan, Spec, Surroundings};
 pub use suggest::suggest;
 pub use table::{Arg, Codec, Form, Limit, Lit, Requirement, Table, Type, Update};
 pub use taint::{Effect, Taint, TaintError};

@@ -20,8 +20,8 @@ pub struct Rule {
     pub code: &'static str,
     pub severity: Severity,
     pub stage: Stage,
-    /// Dotted paths from the block that the rule judges. The rule waits while any of them is unknown, and its
-    /// finding points at the first.
+    /// Dotted paths from the block that the rule judges. In a provider the rule waits while any of them is unknown; on
+    /// a saved plan it is undecided only if `check` reads an unknown. Its finding points at the first.
     pub arguments: &'static [&'static str],
     /// What is wrong, as a sentence.
     pub reason: &'static str,
@@ -67,6 +67,14 @@ pub struct Finding {
     /// The same with no value quoted, for when the user has marked one as sensitive.
     pub discreet: String,
     pub cure: String,
+}
+
+/// What the rules say of a change that is only partly told.
+#[derive(Clone, Debug, Default)]
+pub struct Verdicts {
+    pub findings: Vec<Finding>,
+    /// The codes of the rules whose verdict may depend on what is not told.
+    pub undecided: BTreeSet<String>,
 }
 
 impl Finding {

@@ -3,16 +3,16 @@
 use std::collections::BTreeSet;
 
 use crate::table::rows;
-use crate::{Json, Spec, Stored, Surroundings, Table, Type, Value, document};
+use crate::{Bounds, Json, Spec, Stored, Surroundings, Table, Type, Value, document};
 
 /// A configuration that breaks one rule, and the one change to it that mends it.
 pub struct Case {
     /// Without the provider's prefix.
     pub code: &'static str,
-    config: Json,
-    mend: Json,
-    prior: Json,
-    cluster: Json,
+    pub config: Json,
+    pub mend: Json,
+    pub prior: Json,
+    pub cluster: Json,
     cluster_mend: Json,
 }
 
@@ -67,10 +67,15 @@ impl Case {
             spec.validate(config).iter().chain(&planned.findings).any(|finding| finding.code == code)
         };
         let broken = values(spec.args, &[base, &self.config])?;
+        let twin = values(spec.args, &[base, &self.config, &self.mend])?;
+        let saved = |most: &Value, least: &Value, cluster: &Option<Value>| {
+            let verdicts = spec.judge_saved(&prior.state, Bounds { most, least }, cluster.as_ref());
+            (verdicts.findings.iter().any(|finding| finding.code == code), verdicts.undecided.contains(code))
+        };
         let unknown = Value::object(broken.entries().map(|(name, _)| (name.to_owned(), Value::Unknown)));
         let verdicts = [
             (!fires(&broken, &cluster), "does not fire"),
-            (fires(&values(spec.args, &[base, &self.config, &self.mend])?, &twin_cluster), "fires on its twin"),
+            (fires(&twin, &twin_cluster), "fires on its twin"),
             (fires(&unknown, &cluster), "fires on unknown arguments"),
             (fires(&blurred(&broken), &cluster), "fires on unknown values in known blocks"),
             (cluster.is_some() && fires(&broken, &Some(Value::Unknown)), "fires in an unknown cluster"),
@@ -78,6 +83,15 @@ impl Case {
                 cluster.is_some() && fires(&broken, &twin_cluster.as_ref().map(blurred)),
                 "fires on a cluster's unknown values",
             ),
+            (
+                !saved(&broken, &only_arguments_of(code, spec, &broken), &cluster).0,
+                "is hidden by doubt about other arguments",
+            ),
+            (
+                each_blurred(&broken).iter().any(|it| saved(it, it, &cluster) == (false, false)),
+                "passes a saved plan's unknown in silence",
+            ),
+            (each_blurred(&twin).iter().any(|it| saved(it, it, &twin_cluster).0), "fires on a saved plan's unknown"),
         ];
         Ok(verdicts.iter().filter(|(wrong, _)| *wrong).map(|(_, fault)| (*fault).to_owned()).collect())
     }
@@ -116,6 +130,46 @@ fn blurred(value: &Value) -> Value {
         Value::Map(entries) => Value::object(entries.iter().map(|(name, value)| (name.clone(), blurred(value)))),
         _ => Value::Unknown,
     }
+}
+
+/// A copy for each part of a value, at any depth, in which that part is unknown.
+fn each_blurred(value: &Value) -> Vec<Value> {
+    let variants = |part: &Value| each_blurred(part).into_iter().chain([Value::Unknown]);
+    let mut copies = Vec::new();
+    match value {
+        Value::List(items) => {
+            for (position, item) in items.iter().enumerate() {
+                // No engine has a block's body unknown by itself.
+                for variant in variants(item).filter(|it| !it.is_unknown() || !matches!(item, Value::Map(_))) {
+                    let mut copy = items.clone();
+                    copy[position] = variant;
+                    copies.push(Value::List(copy));
+                }
+            }
+        }
+        Value::Map(entries) => {
+            for (name, entry) in entries {
+                for variant in variants(entry) {
+                    let mut copy = entries.clone();
+                    copy.insert(name.clone(), variant);
+                    copies.push(Value::Map(copy));
+                }
+            }
+        }
+        _ => {}
+    }
+    copies
+}
+
+/// Those of a resource's arguments and blocks that the rules with this code name.
+fn only_arguments_of(code: &str, spec: &Spec, config: &Value) -> Value {
+    let named = spec.rules.iter().flat_map(|set| {
+        let rules = set.rules.iter().filter(|rule| rule.code == code);
+        rules.flat_map(|rule| rule.arguments).map(|argument| document::join(set.under, argument))
+    });
+    let named: Vec<_> = named.collect();
+    let is_named = |name: &str| named.iter().any(|path| path.split('.').next() == Some(name));
+    Value::object(config.entries().filter(|(name, _)| is_named(name)).map(|(name, it)| (name.to_owned(), it.clone())))
 }
 
 /// The codes of a type's rules, without the provider's prefix.

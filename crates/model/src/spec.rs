@@ -10,6 +10,7 @@ use crate::table::read::{self, Extent};
 use crate::table::{self, Change, Deleted, Flow, Patch, conform, unset};
 use crate::{
     Diagnostic, Finding, Identity, Json, Path, RuleSet, Stage, Stored, Subject, Table, Timeouts, Update, Value,
+    Verdicts,
 };
 
 /// The key under which a pool's document has those values of its cluster that its rows' tests read. A refresh keeps
@@ -56,6 +57,15 @@ pub struct Surroundings {
     pub live: Option<Json>,
     /// For a pool's rules, the values of its cluster. Without them a resource stands in as its own cluster.
     pub cluster: Option<Value>,
+}
+
+/// A configuration as far as a saved plan tells it.
+#[derive(Clone, Copy, Debug)]
+pub struct Bounds<'a> {
+    /// All that may have been configured.
+    pub most: &'a Value,
+    /// The same, with null for what may have been omitted.
+    pub least: &'a Value,
 }
 
 /// One resource's plan. All values are in the table's shape, under current names.
@@ -151,14 +161,62 @@ impl Spec {
         findings
     }
 
+    /// Judges a change that someone else has planned: a create if `prior` is null, and otherwise an update in place,
+    /// whatever our own plan would make of it. Without `cluster`, the resource stands in as its own.
+    pub fn judge_saved(&self, prior: &Value, config: Bounds<'_>, cluster: Option<&Value>) -> Verdicts {
+        let configs = [config.most, config.least].map(|config| conform(self.args, config));
+        let both = |make: &dyn Fn(&Value) -> Value| {
+            let most = make(&configs[0]);
+            let least = (configs[0] != configs[1]).then(|| make(&configs[1]));
+            (most, least)
+        };
+        let mut verdicts = Verdicts::default();
+        let mut judge = |stage, (most, least): &(Value, Option<Value>), prior, cluster: Option<&Value>| {
+            let cluster = cluster.unwrap_or(most);
+            let subject = Subject { config: &configs[0], planned: most, prior, cluster, live: None };
+            let least = Subject { config: &configs[1], planned: least.as_ref().unwrap_or(most), ..subject };
+            verdicts = self.add_verdicts(std::mem::take(&mut verdicts), stage, subject, Some(least));
+        };
+        let new = both(&|config| self.as_new(config));
+        judge(Stage::Validate, &new, &Value::Null, None);
+        if prior.is_null() {
+            judge(Stage::Plan, &new, prior, cluster);
+        } else {
+            let stored = Stored { state: conform(self.args, prior), private: Default::default() };
+            let (ownership, prior) = (Ownership::of(self.args, &stored), &stored.state);
+            let draft = |config: &Value| Draft::new(self.args, config, prior, &ownership, cluster.unwrap_or(config));
+            // Leaving a doubtful value out is no change, so it must not make another value stale.
+            let body = self.request(prior);
+            let changes = patch(self.args, prior, &draft(&configs[0]).values, body, Unknowns::Change).changes;
+            judge(Stage::Plan, &both(&|config| draft(config).without_stale(&changes)), prior, cluster);
+        }
+        verdicts.undecided.retain(|code| verdicts.findings.iter().all(|finding| finding.code != *code));
+        verdicts
+    }
+
+    /// The values of a new object as its rules see them: what the cloud has yet to choose is null.
+    pub fn values_when_new(&self, config: &Value) -> Value {
+        self.as_new(&conform(self.args, config))
+    }
+
     fn as_new(&self, config: &Value) -> Value {
         Draft::new(self.args, config, &Value::Null, &Ownership::default(), &Value::Null).values
     }
 
     fn judge(&self, stage: Stage, subject: Subject<'_>) -> Vec<Finding> {
-        let mut judge = Judge { provider: self.provider, rules: self.rules, stage, findings: Vec::new() };
-        judge.block(self.args, subject, &Path::default());
-        judge.findings
+        self.add_verdicts(Verdicts::default(), stage, subject, None).findings
+    }
+
+    fn add_verdicts(
+        &self,
+        verdicts: Verdicts,
+        stage: Stage,
+        most: Subject<'_>,
+        least: Option<Subject<'_>>,
+    ) -> Verdicts {
+        let mut judge = Judge { provider: self.provider, rules: self.rules, stage, verdicts };
+        judge.block(self.args, most, least, &Path::default());
+        judge.verdicts
     }
 
     /// Plans from values of any release, ours or upstream's. In `config`, what is omitted must be null.

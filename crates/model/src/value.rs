@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::collections::BTreeMap;
 
-use crate::Json;
+use crate::{Json, unknowns};
 
 /// An attribute's name or a map's key. Most are names from a table, which need no copy.
 pub type Key = Cow<'static, str>;
@@ -31,10 +31,18 @@ impl Value {
     /// One attribute or map entry. What is missing is null, and every part of an unknown is unknown.
     pub fn get(&self, name: &str) -> &Value {
         match self {
-            Self::Map(entries) => entries.get(name).unwrap_or(&Value::Null),
-            Self::Unknown => self,
+            Self::Map(entries) => entries.get(name).unwrap_or(&Value::Null).noted(),
+            Self::Unknown => self.noted(),
             _ => &Value::Null,
         }
+    }
+
+    /// Called wherever a value is reached by name, or an item of a collection is looked into. See [`unknowns`].
+    fn noted(&self) -> &Self {
+        if self.is_unknown() {
+            unknowns::note_read();
+        }
+        self
     }
 
     /// Follows a dotted path, stepping into the first item of each block on the way.
@@ -110,15 +118,15 @@ impl Value {
     }
 
     pub fn as_bool(&self) -> Option<bool> {
-        if let Self::Bool(flag) = self { Some(*flag) } else { None }
+        if let Self::Bool(flag) = self.noted() { Some(*flag) } else { None }
     }
 
     pub fn as_int(&self) -> Option<i64> {
-        if let Self::Int(number) = self { Some(*number) } else { None }
+        if let Self::Int(number) = self.noted() { Some(*number) } else { None }
     }
 
     pub fn as_float(&self) -> Option<f64> {
-        match self {
+        match self.noted() {
             Self::Int(number) => Some(*number as f64),
             Self::Float(number) => Some(*number),
             _ => None,
@@ -126,7 +134,7 @@ impl Value {
     }
 
     pub fn as_str(&self) -> Option<&str> {
-        if let Self::String(text) = self { Some(text) } else { None }
+        if let Self::String(text) = self.noted() { Some(text) } else { None }
     }
 
     /// A known string that is not empty.

@@ -79,8 +79,8 @@ pub const CLUSTER: &[Rule] = &[
         cure: "Set `private_cluster_enabled` and a zone's id in `private_dns_zone_id`, or use `dns_prefix`.",
         source: UPSTREAM,
         check: |s| {
-            let has_zone = s.planned.get("private_dns_zone_id").text().is_some_and(|zone| zone.starts_with('/'));
-            when(is_set(s.config, "dns_prefix_private_cluster") && !(is_private(s.planned) && has_zone))
+            let has_zone = || s.planned.get("private_dns_zone_id").text().is_some_and(|zone| zone.starts_with('/'));
+            when(is_set(s.config, "dns_prefix_private_cluster") && !(is_private(s.planned) && has_zone()))
         },
     },
     Rule {

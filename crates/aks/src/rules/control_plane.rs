@@ -20,7 +20,7 @@ pub const CLUSTER: &[Rule] = &[
         reason: "A DNS zone of your own needs an identity that has access to it before the cluster exists.",
         cure: "Give the cluster a `UserAssigned` identity, or set `private_dns_zone_id = \"System\"`.",
         source: UPSTREAM,
-        check: |s| when(is_new(s) && own_zone(s.planned).is_some() && is(s.planned, "identity.type", "SystemAssigned")),
+        check: |s| when(is_new(s) && is(s.planned, "identity.type", "SystemAssigned") && own_zone(s.planned).is_some()),
     },
     Rule {
         code: "aks/private-zone-name",
@@ -120,8 +120,8 @@ pub const CLUSTER: &[Rule] = &[
 
 /// The name of the DNS zone that a private cluster is given by its id.
 fn own_zone(cluster: &Value) -> Option<&str> {
-    let (_, name) = cluster.get("private_dns_zone_id").text()?.rsplit_once('/')?;
-    is_set(cluster, "private_cluster_enabled").then_some(name)
+    let id = is_set(cluster, "private_cluster_enabled").then(|| cluster.get("private_dns_zone_id").text())??;
+    id.rsplit_once('/').map(|(_, name)| name)
 }
 
 /// What follows the region differs among Azure's clouds, so it is not judged.

@@ -2,7 +2,7 @@
 
 use poolwright_model::Severity::{Error, Warning};
 use poolwright_model::Stage::Plan;
-use poolwright_model::verdict::{is, is_set, naming, newly, when};
+use poolwright_model::verdict::{at_fault, is, is_set, naming, newly, when};
 use poolwright_model::{Rule, Value};
 
 use super::cluster::has_entra;
@@ -23,8 +23,8 @@ pub const CLUSTER: &[Rule] = &[
         cure: "Set a shorter `node_resource_group`.",
         source: "https://github.com/Azure-Terraform/terraform-azurerm-kubernetes/issues/33",
         check: |s| {
-            let length = node_group(s.planned)?.chars().count();
-            (is_new(s) && length > LONGEST_NODE_GROUP).then(|| format!("This one has {length}."))
+            let length = is_new(s).then(|| node_group(s.planned))??.chars().count();
+            (length > LONGEST_NODE_GROUP).then(|| format!("This one has {length}."))
         },
     },
     Rule {
@@ -35,7 +35,7 @@ pub const CLUSTER: &[Rule] = &[
         reason: "AKS creates the nodes' resource group, so it cannot be the one that holds the cluster.",
         cure: "Give `node_resource_group` a name that no group has, or remove it.",
         source: MANUAL,
-        check: |s| when(is_new(s) && is(s.config, "node_resource_group", s.config.get("resource_group_name").text()?)),
+        check: |s| when(is_new(s) && is(s.config, "resource_group_name", s.config.get("node_resource_group").text()?)),
     },
     Rule {
         code: "aks/entra-rbac",
@@ -58,11 +58,9 @@ pub const CLUSTER: &[Rule] = &[
         cure: "Replace `service_principal` with an `identity` block.",
         source: documented!("app-routing"),
         check: |s| {
-            naming(
-                ["web_app_routing", "cost_analysis_enabled"]
-                    .into_iter()
-                    .filter(|name| is_set(s.config, "service_principal") && is_set(s.config, name)),
-            )
+            naming(at_fault(["web_app_routing", "cost_analysis_enabled"], |name| {
+                is_set(s.config, "service_principal") && is_set(s.config, name)
+            }))
         },
     },
     Rule {
@@ -113,15 +111,14 @@ pub const CLUSTER: &[Rule] = &[
         cure: "Do without these, or set `mode = \"Manual\"`.",
         source: documented!("node-auto-provisioning"),
         check: |s| {
-            let obstacles = [
-                ("service_principal", is_set(s.config, "service_principal")),
-                ("network_policy", is(s.config, "network_profile.network_policy", "calico")),
-                ("ip_versions", has_family(s.planned.get("network_profile").block(), "IPv6")),
-                ("pod_subnet_id", is_set(s.planned, "default_node_pool.pod_subnet_id")),
+            let obstacles: [(_, &dyn Fn() -> bool); 4] = [
+                ("service_principal", &|| is_set(s.config, "service_principal")),
+                ("network_policy", &|| is(s.config, "network_profile.network_policy", "calico")),
+                ("ip_versions", &|| has_family(s.planned.get("network_profile").block(), "IPv6")),
+                ("pod_subnet_id", &|| is_set(s.planned, "default_node_pool.pod_subnet_id")),
             ];
-            naming(
-                obstacles.into_iter().filter(|(_, is_there)| *is_there && provisions(s.planned)).map(|(name, _)| name),
-            )
+            let found = at_fault(obstacles, |(_, is_there)| provisions(s.planned) && is_there());
+            naming(found.into_iter().map(|(name, _)| name))
         },
     },
 ];

@@ -17,12 +17,13 @@ pub const ANY: &[Rule] = &[
         cure: "Set `os_sku = \"AzureLinux\"`.",
         source: documented!("use-pod-sandboxing"),
         check: |s| {
-            let is_azure_linux = s
-                .planned
-                .get("os_sku")
-                .text()
-                .is_some_and(|sku| sku.starts_with("AzureLinux") || sku.ends_with("Mariner"));
-            when(is(s.planned, "workload_runtime", "KataVmIsolation") && !is_azure_linux)
+            let is_azure_linux = || {
+                s.planned
+                    .get("os_sku")
+                    .text()
+                    .is_some_and(|sku| sku.starts_with("AzureLinux") || sku.ends_with("Mariner"))
+            };
+            when(is(s.planned, "workload_runtime", "KataVmIsolation") && !is_azure_linux())
         },
     },
     Rule {
@@ -132,7 +133,7 @@ pub const ANY: &[Rule] = &[
         cure: "Set `node_public_ip_enabled = true`, or remove the prefix.",
         source: UPSTREAM,
         check: |s| {
-            when(is_set(s.config, "node_public_ip_prefix_id") && !s.planned.get("node_public_ip_enabled").is_true())
+            when(!s.planned.get("node_public_ip_enabled").is_true() && is_set(s.config, "node_public_ip_prefix_id"))
         },
     },
 ];

@@ -2,7 +2,7 @@
 
 use poolwright_model::Severity::{Error, Warning};
 use poolwright_model::Stage::Plan;
-use poolwright_model::verdict::{is_set, naming, number, when};
+use poolwright_model::verdict::{at_fault, is_set, naming, number, when};
 use poolwright_model::{Rule, Value};
 
 use super::SPECIFICATION;
@@ -26,7 +26,7 @@ pub const WINDOW: &[Rule] = &[
         reason: "The window does not say on which day it opens.",
         cure: "Set what its `frequency` needs.",
         source: SPECIFICATION,
-        check: |s| naming(schedule(s.planned)?.needs.iter().copied().filter(|argument| !is_set(s.planned, argument))),
+        check: |s| naming(at_fault(schedule(s.planned)?.needs.iter().copied(), |day| !is_set(s.planned, day))),
     },
     Rule {
         code: "aks/maintenance-unused-day",
@@ -38,7 +38,7 @@ pub const WINDOW: &[Rule] = &[
         source: SPECIFICATION,
         check: |s| {
             let (needs, days) = (schedule(s.planned)?.needs, ["day_of_week", "week_index", "day_of_month"]);
-            naming(days.into_iter().filter(|day| is_set(s.config, day) && !needs.contains(day)))
+            naming(at_fault(days, |day| !needs.contains(day) && is_set(s.config, day)))
         },
     },
     Rule {

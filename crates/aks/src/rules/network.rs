@@ -5,7 +5,7 @@ use std::net::{IpAddr, Ipv4Addr};
 use ipnet::IpNet;
 use poolwright_model::Severity::{Error, Warning};
 use poolwright_model::Stage::Plan;
-use poolwright_model::verdict::{is, is_set, naming, when};
+use poolwright_model::verdict::{at_fault, is, is_set, naming, when};
 use poolwright_model::{Rule, Value};
 
 use super::{SPECIFICATION, UPSTREAM, documented, is_new};
@@ -68,7 +68,7 @@ pub const PROFILE: &[Rule] = &[
         cure: "Choose a range outside them.",
         source: documented!("concepts-network-legacy-cni"),
         check: |s| {
-            naming(["service_cidr", "pod_cidr"].into_iter().filter(|name| {
+            naming(at_fault(["service_cidr", "pod_cidr"], |name| {
                 range(s.config.get(name)).is_some_and(|own| RESERVED.iter().any(|reserved| overlap(&own, reserved)))
             }))
         },

@@ -2,7 +2,7 @@
 
 use poolwright_model::Severity::{Error, Warning};
 use poolwright_model::Stage::Plan;
-use poolwright_model::verdict::{is, is_set, newly, number, when};
+use poolwright_model::verdict::{any_at_fault, is, is_set, newly, number, when};
 use poolwright_model::{Rule, Subject, Value};
 
 use super::{DEFAULT_POOL, documented, is_new, most_nodes};
@@ -32,7 +32,7 @@ pub const PROFILE: &[Rule] = &[
         source: "https://github.com/hashicorp/terraform-provider-azurerm/issues/28541",
         check: |s| {
             let is_sent = |setting: &&str| is_set(s.planned, setting) && s.planned.at(setting) != s.prior.at(setting);
-            when(has_idle_profile(s) && !starts_routing(s) && OUTBOUND_SETTINGS.iter().any(is_sent))
+            when(has_idle_profile(s) && !starts_routing(s) && any_at_fault(OUTBOUND_SETTINGS, is_sent))
         },
     },
     Rule {
@@ -119,7 +119,8 @@ pub const CLUSTER: &[Rule] = &[
         source: "https://github.com/Azure/azure-cli/issues/22374",
         check: |s| {
             let profile = s.planned.get("network_profile");
-            let needed = number(profile, PORTS).saturating_mul(most_nodes(s.planned.get(DEFAULT_POOL)));
+            let ports = Some(number(profile, PORTS)).filter(|ports| *ports != 0)?;
+            let needed = ports.saturating_mul(most_nodes(s.planned.get(DEFAULT_POOL)));
             let offered = addresses(profile)?.saturating_mul(PORTS_PER_ADDRESS);
             (needed > offered).then(|| format!("It needs {needed}, and has {offered}."))
         },

@@ -2,7 +2,7 @@
 
 use poolwright_model::Severity::Warning;
 use poolwright_model::Stage::{Destroy, Plan};
-use poolwright_model::verdict::{is, is_set, when};
+use poolwright_model::verdict::{any_at_fault, is, is_set, when};
 use poolwright_model::{Rule, Subject, Value};
 
 use super::{documented, is_new, is_system};
@@ -77,7 +77,7 @@ pub const ANY: &[Rule] = &[
         reason: "A proximity placement group lies in one zone.",
         cure: "Give one zone, or use a pool and a group for each.",
         source: documented!("reduce-latency-ppg"),
-        check: |s| when(is_set(s.config, "proximity_placement_group_id") && s.planned.get("zones").items().len() > 1),
+        check: |s| when(s.planned.get("zones").items().len() > 1 && is_set(s.config, "proximity_placement_group_id")),
     },
     Rule {
         code: "aks/ultra-ssd-zones",
@@ -100,8 +100,8 @@ pub const ANY: &[Rule] = &[
         source: documented!("use-capacity-reservation-groups"),
         check: |s| {
             when(
-                (is_set(s.config, "capacity_reservation_group_id") || is_set(s.config, "host_group_id"))
-                    && is(s.cluster, "identity.type", "SystemAssigned"),
+                is(s.cluster, "identity.type", "SystemAssigned")
+                    && any_at_fault(["capacity_reservation_group_id", "host_group_id"], |id| is_set(s.config, id)),
             )
         },
     },

@@ -3,7 +3,7 @@
 use ipnet::IpNet;
 use poolwright_model::Severity::{Error, Warning};
 use poolwright_model::Stage::Plan;
-use poolwright_model::verdict::{is, is_set, naming, newly, when};
+use poolwright_model::verdict::{at_fault, is, is_set, naming, newly, when};
 use poolwright_model::{Rule, Value};
 
 use super::network::{DEFAULT_SERVICES, has_family, overlap, range};
@@ -115,11 +115,9 @@ pub const PROFILE: &[Rule] = &[
         cure: "Set `ip_versions = [\"IPv4\", \"IPv6\"]`, or keep one range.",
         source: UPSTREAM,
         check: |s| {
-            naming(
-                ["pod_cidrs", "service_cidrs"]
-                    .into_iter()
-                    .filter(|name| s.config.get(name).items().len() > 1 && !has_family(s.planned, "IPv6")),
-            )
+            naming(at_fault(["pod_cidrs", "service_cidrs"], |name| {
+                s.config.get(name).items().len() > 1 && !has_family(s.planned, "IPv6")
+            }))
         },
     },
 ];
@@ -141,11 +139,11 @@ pub const CLUSTER: &[Rule] = &[
         cure: "Choose a larger `pod_cidr`, with room for the other pools and for upgrades.",
         source: documented!("concepts-network-azure-cni-overlay"),
         check: |s| {
-            let profile = s.planned.get("network_profile");
+            let profile =
+                Some(s.planned.get("network_profile")).filter(|it| is(it, "network_plugin_mode", "overlay"))?;
             let pods = ranges(profile, POD_RANGES).into_iter().find(|pods| pods.addr().is_ipv4())?;
             let room = NODE_PREFIX.checked_sub(pods.prefix_len()).map_or(0, |bits| 1_i64 << bits);
-            (is(profile, "network_plugin_mode", "overlay") && most_nodes(s.planned.get(DEFAULT_POOL)) > room)
-                .then(|| format!("It has room for {room}."))
+            (most_nodes(s.planned.get(DEFAULT_POOL)) > room).then(|| format!("It has room for {room}."))
         },
     },
     Rule {

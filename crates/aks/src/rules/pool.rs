@@ -2,7 +2,7 @@
 
 use poolwright_model::Severity::{Error, Warning};
 use poolwright_model::Stage::{Plan, Validate};
-use poolwright_model::verdict::{is, is_set, naming, newly, number, when};
+use poolwright_model::verdict::{any_at_fault, at_fault, is, is_set, naming, newly, number, texts_at_fault, when};
 use poolwright_model::{Effect, Rule, Subject, Taint, Value};
 
 use super::{RELEASE_NOTES, SPECIFICATION, UPSTREAM, amount, documented, is_new, is_spot, is_system, most_nodes};
@@ -74,11 +74,11 @@ pub const STANDALONE: &[Rule] = &[
         cure: "Set `priority` to `Spot`, or remove them.",
         source: UPSTREAM,
         check: |s| {
-            let given = [
-                ("eviction_policy", is(s.config, "eviction_policy", "Deallocate")),
-                ("spot_max_price", spot_price(s.config).is_some()),
-            ];
-            naming(given.into_iter().filter(|(_, given)| *given && !is_spot(s.planned)).map(|(name, _)| name))
+            let is_given = |name: &str| match name {
+                "eviction_policy" => is(s.config, name, "Deallocate"),
+                _ => spot_price(s.config).is_some(),
+            };
+            naming(at_fault(["eviction_policy", "spot_max_price"], |name| is_given(name) && !is_spot(s.planned)))
         },
     },
     Rule {
@@ -125,7 +125,8 @@ pub const STANDALONE: &[Rule] = &[
         cure: "Use the effect `PreferNoSchedule` or the key `CriticalAddonsOnly`, or set `mode` to `User`.",
         source: "https://github.com/Azure/AKS/issues/2578",
         check: |s| {
-            naming(s.planned.get("node_taints").strings().filter(|taint| is_system(s.planned) && is_restricted(taint)))
+            let taints = is_system(s.planned).then(|| s.planned.get("node_taints"))?;
+            naming(texts_at_fault(taints, is_restricted))
         },
     },
 ];
@@ -176,7 +177,9 @@ pub const ANY: &[Rule] = &[
         cure: "Choose another name.",
         source: RELEASE_NOTES,
         check: |s| {
-            newly(s, |pool| ["name", "temporary_name_for_rotation"].iter().any(|name| is(pool, name, "aksmanagedap")))
+            newly(s, |pool| {
+                any_at_fault(["name", "temporary_name_for_rotation"], |name| is(pool, name, "aksmanagedap"))
+            })
         },
     },
     Rule {
@@ -231,9 +234,7 @@ pub const ANY: &[Rule] = &[
         reason: "The temporary pool cannot have the name of the pool that it stands in for.",
         cure: "Give `temporary_name_for_rotation` another name, or remove it.",
         source: "https://github.com/hashicorp/terraform-provider-azurerm/issues/32068",
-        check: |s| {
-            when(is_set(s.config, "name") && s.config.get("name") == s.config.get("temporary_name_for_rotation"))
-        },
+        check: |s| when(s.config.get("temporary_name_for_rotation").text()? == s.config.get("name").text()?),
     },
     Rule {
         code: "aks/autoscale-needs-range",
@@ -268,7 +269,7 @@ pub const ANY: &[Rule] = &[
         reason: "`min_count` and `max_count` do nothing while the autoscaler is off.",
         cure: "Set `auto_scaling_enabled = true`, or set both to null.",
         source: UPSTREAM,
-        check: |s| when(!autoscales(s.planned) && (is_set(s.config, "min_count") || is_set(s.config, "max_count"))),
+        check: |s| when(!autoscales(s.planned) && any_at_fault(["min_count", "max_count"], |it| is_set(s.config, it))),
     },
     Rule {
         code: "aks/autoscale-count-create",
@@ -292,7 +293,8 @@ pub const ANY: &[Rule] = &[
         cure: "Raise `max_pods`, or add nodes.",
         source: documented!("concepts-network-ip-address-planning"),
         check: |s| {
-            let room = number(s.config, "max_pods").saturating_mul(most_nodes(s.planned));
+            let pods = Some(number(s.config, "max_pods")).filter(|pods| *pods < 30 && *pods != 0)?;
+            let room = pods.saturating_mul(most_nodes(s.planned));
             (1..30).contains(&room).then(|| format!("This one has room for {room}."))
         },
     },
@@ -323,7 +325,7 @@ pub const ANY: &[Rule] = &[
         check: |s| {
             let is_spot_label =
                 |key: &str| key == SPOT_KEY && (is_spot(s.planned) || s.planned.get("priority").is_unknown());
-            naming(new_labels(s).filter(|key| key.starts_with("kubernetes.azure.com/") && !is_spot_label(key)))
+            naming(at_fault(new_labels(s), |key| key.starts_with("kubernetes.azure.com/") && !is_spot_label(key)))
         },
     },
     Rule {

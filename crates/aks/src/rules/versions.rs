@@ -2,7 +2,7 @@
 
 use poolwright_model::Severity::{Error, Warning};
 use poolwright_model::Stage::Plan;
-use poolwright_model::verdict::{is, is_set, number, when};
+use poolwright_model::verdict::{is, is_set, number, reported, when};
 use poolwright_model::{Rule, Subject, Value, Version};
 
 use super::{SPECIFICATION, amount, documented, is_new};
@@ -18,8 +18,8 @@ pub const STANDALONE: &[Rule] = &[
         cure: "Set `os_sku = \"Windows2022\"`.",
         source: documented!("windows-vs-linux-containers"),
         check: |s| {
-            let version = version(s.planned, "orchestrator_version").or_else(|| plane(s.cluster))?;
-            when(is(s.planned, "os_sku", "Windows2019") && version.minor() > 32)
+            let version = || version(s.planned, "orchestrator_version").or_else(|| plane(s.cluster));
+            when(is(s.planned, "os_sku", "Windows2019") && version()?.minor() > 32)
         },
     },
     Rule {
@@ -78,7 +78,7 @@ pub const ANY: &[Rule] = &[
         source: documented!("upgrade-aks-node-pools-rolling"),
         check: |s| {
             let upgrades =
-                version(s.planned, "orchestrator_version")?.compare(&version(s.prior, "orchestrator_version")?).is_gt();
+                version(s.prior, "orchestrator_version")?.compare(&version(s.planned, "orchestrator_version")?).is_lt();
             let (nodes, surge) =
                 (number(s.planned, "node_count").clamp(0, 1000), amount(s.planned, "max_surge")?.clamp(0, 1000));
             let is_share = s.planned.at("upgrade_settings.max_surge").text()?.ends_with('%');
@@ -146,9 +146,9 @@ pub const CLUSTER: &[Rule] = &[
         cure: "Raise the pool's `orchestrator_version` first.",
         source: documented!("supported-kubernetes-versions"),
         check: |s| {
-            let plane = version(s.planned, "kubernetes_version")?;
+            let (held, plane) = (version(s.prior, "kubernetes_version")?, version(s.planned, "kubernetes_version")?);
             when(
-                plane.compare(&version(s.prior, "kubernetes_version")?).is_gt()
+                plane.compare(&held).is_gt()
                     && is_left_behind(&version(s.planned, "default_node_pool.orchestrator_version")?, &plane),
             )
         },
@@ -193,7 +193,7 @@ fn version(block: &Value, path: &str) -> Option<Version> {
 /// The control plane's version: the one asked for, unless the one that runs is newer or more exact.
 fn plane(cluster: &Value) -> Option<Version> {
     let asked = version(cluster, "kubernetes_version")?;
-    let running = version(cluster, "current_kubernetes_version");
+    let running = reported(cluster, "current_kubernetes_version").and_then(Version::parse);
     Some(running.filter(|running| running.compare(&asked).is_ge()).unwrap_or(asked))
 }
 

@@ -2,7 +2,7 @@
 
 use poolwright_model::Severity::{Error, Warning};
 use poolwright_model::Stage::{Plan, Validate};
-use poolwright_model::verdict::{is, is_set, naming, when};
+use poolwright_model::verdict::{at_fault, either, is, is_set, naming, when};
 use poolwright_model::{Rule, Subject};
 
 use super::{SPECIFICATION, UPSTREAM, documented, is_system, is_windows};
@@ -95,11 +95,9 @@ pub const STANDALONE: &[Rule] = &[
         cure: "Remove the others.",
         source: documented!("custom-node-configuration"),
         check: |s| {
-            naming(
-                LINUX_KUBELET
-                    .into_iter()
-                    .filter(|name| is_windows(s.planned) && is_set(s.config.get("kubelet_config"), name)),
-            )
+            naming(at_fault(LINUX_KUBELET, |name| {
+                is_windows(s.planned) && is_set(s.config.get("kubelet_config"), name)
+            }))
         },
     },
     Rule {
@@ -114,8 +112,10 @@ pub const STANDALONE: &[Rule] = &[
         check: |s| {
             when(
                 s.planned.at("windows_profile.outbound_nat_enabled").as_bool() == Some(false)
-                    && (s.planned.get("node_public_ip_enabled").is_true()
-                        || is(s.cluster, "network_profile.outbound_type", "loadBalancer")),
+                    && either(
+                        || s.planned.get("node_public_ip_enabled").is_true(),
+                        || is(s.cluster, "network_profile.outbound_type", "loadBalancer"),
+                    ),
             )
         },
     },

@@ -25,6 +25,7 @@ const RANGE_OR_ADDRESS: Type = Type::Form(&Form {
 });
 
 const RESOURCE_ID: Type = Type::Form(&Form {
+    is_id: true,
     check: |text| match text.to_ascii_lowercase().starts_with("/subscriptions/") || text.is_empty() {
         true => Ok(()),
         false => Err("give the whole resource id, which starts with /subscriptions/".into()),

@@ -28,6 +28,7 @@ const SURGE: Requirement = pattern("[0-9]+%?", "a whole number, or one followed 
 
 const CLUSTER_ID: Type = Type::Form(&Form {
     check: |text| text.parse::<ClusterId>().map(drop),
+    is_id: true,
     same: str::eq_ignore_ascii_case,
     ..Form::any(
         "a cluster's resource id",

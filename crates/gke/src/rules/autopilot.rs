@@ -5,7 +5,7 @@ use poolwright_model::Severity::{Error, Warning};
 use poolwright_model::Stage::Plan;
 use poolwright_model::verdict::newly;
 
-use super::{is, is_autopilot, is_off, is_set, naming, when};
+use super::{at_fault, is, is_autopilot, is_off, is_set, naming, when};
 
 pub const CLUSTER: &[Rule] = &[
     Rule {
@@ -35,16 +35,10 @@ pub const CLUSTER: &[Rule] = &[
         cure: "Remove the blocks that switch them off.",
         source: "https://github.com/GoogleCloudPlatform/cloud-foundation-fabric/pull/1746",
         check: |s| {
-            let addons = s.config.at("addons_config");
-            let off = [
-                ("http_load_balancing", is_set(addons, "http_load_balancing.disabled")),
-                ("horizontal_pod_autoscaling", is_set(addons, "horizontal_pod_autoscaling.disabled")),
-                (
-                    "gce_persistent_disk_csi_driver_config",
-                    is_off(addons, "gce_persistent_disk_csi_driver_config.enabled"),
-                ),
-            ];
-            naming(off.into_iter().filter(|(_, off)| *off && is_autopilot(s.config)).map(|(name, _)| name))
+            let addons = is_autopilot(s.config).then(|| s.config.at("addons_config"))?;
+            let needed = ["http_load_balancing", "horizontal_pod_autoscaling", "gce_persistent_disk_csi_driver_config"];
+            // An add-on has one of the two switches.
+            naming(at_fault(needed, |name| is_set(addons.at(name), "disabled") || is_off(addons.at(name), "enabled")))
         },
     },
     Rule {

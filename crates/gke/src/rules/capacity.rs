@@ -5,7 +5,7 @@ use poolwright_model::Stage::Plan;
 use poolwright_model::verdict::newly;
 use poolwright_model::{Rule, Value};
 
-use super::{GCLOUD, MANUAL, is, is_set, naming, number, when};
+use super::{GCLOUD, MANUAL, any_at_fault, at_fault, is, is_set, naming, number, when};
 
 const TOOLKIT: &str = "Google's Cluster Toolkit refuses it before sending";
 
@@ -60,7 +60,7 @@ pub const NODE_CONFIG: &[Rule] = &[
         reason: "The machine series E2, N4 and N4D take no local SSD.",
         cure: "Choose another series, or remove the SSDs.",
         source: "https://github.com/cloudpilot-ai/karpenter-provider-gcp/pull/387",
-        check: |s| when(matches!(series(s.planned)?, "e2" | "n4" | "n4d") && local_ssds(s.config).next().is_some()),
+        check: |s| when(has_local_ssds(s.config) && matches!(series(s.planned)?, "e2" | "n4" | "n4d")),
     },
     Rule {
         code: "gke/local-ssd-kinds",
@@ -70,7 +70,13 @@ pub const NODE_CONFIG: &[Rule] = &[
         reason: "A node's local SSDs are attached in one way.",
         cure: "Keep one of these settings.",
         source: GCLOUD,
-        check: |s| naming(local_ssds(s.config)).filter(|_| local_ssds(s.config).count() > 1),
+        check: |s| {
+            let is_one_of_several = |own: &&str| {
+                number(s.config, own) > 0
+                    && any_at_fault(LOCAL_SSDS, |other| other != own && number(s.config, other) > 0)
+            };
+            naming(at_fault(LOCAL_SSDS, is_one_of_several))
+        },
     },
     Rule {
         code: "gke/spot-reservation",
@@ -170,11 +176,11 @@ fn series(nodes: &Value) -> Option<&str> {
 }
 
 fn has_gpus(nodes: &Value) -> bool {
-    nodes.at("guest_accelerator").items().iter().any(|gpus| number(gpus, "count") > 0)
+    any_at_fault(nodes.at("guest_accelerator").items(), |gpus| number(gpus, "count") > 0)
 }
 
-fn local_ssds(nodes: &Value) -> impl Iterator<Item = &'static str> {
-    LOCAL_SSDS.into_iter().filter(|count| number(nodes, count) > 0)
+fn has_local_ssds(nodes: &Value) -> bool {
+    any_at_fault(LOCAL_SSDS, |count| number(nodes, count) > 0)
 }
 
 /// The seconds for all pods, and for the critical ones.

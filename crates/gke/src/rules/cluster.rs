@@ -6,7 +6,10 @@ use poolwright_model::Severity::{Error, Warning};
 use poolwright_model::Stage::Plan;
 use poolwright_model::{Rule, Version};
 
-use super::{GCLOUD, foreign_zones, is, is_autopilot, is_set, lacks_workload_identity, naming, when};
+use super::{
+    GCLOUD, at_fault, either, foreign_zones, is, is_autopilot, is_set, lacks_workload_identity, naming, texts_at_fault,
+    when,
+};
 use crate::name::{self, is_zone};
 
 /// What Autopilot decides for itself.
@@ -51,8 +54,9 @@ pub const CLUSTER: &[Rule] = &[
         cure: "Move those settings into a `node_pool` block.",
         source: "GKE API reference, Cluster.nodePools",
         check: |s| {
-            let describes_default = is_set(s.config, "initial_node_count") || is_set(s.config, "node_config");
-            when(s.prior.is_null() && is_set(s.config, "node_pool") && describes_default)
+            let describes_default =
+                || either(|| is_set(s.config, "initial_node_count"), || is_set(s.config, "node_config"));
+            when(s.prior.is_null() && is_set(s.config, "node_pool") && describes_default())
         },
     },
     Rule {
@@ -65,7 +69,7 @@ pub const CLUSTER: &[Rule] = &[
         source: "hashicorp/google 7.33.0 refuses it too",
         check: |s| {
             let own = s.planned.at("location").text().filter(|location| is_zone(location))?;
-            naming(s.config.at("node_locations").strings().filter(|zone| *zone == own))
+            naming(texts_at_fault(s.config.at("node_locations"), |zone| zone == own))
         },
     },
     Rule {
@@ -138,12 +142,9 @@ pub const CLUSTER: &[Rule] = &[
         cure: "Remove these settings, or use a Standard cluster.",
         source: "hashicorp/google 7.33.0 refuses it too",
         check: |s| {
-            naming(
-                STANDARD_ONLY
-                    .iter()
-                    .copied()
-                    .filter(|path| s.prior.is_null() && is_autopilot(s.config) && is_set(s.config, path)),
-            )
+            naming(at_fault(STANDARD_ONLY.iter().copied(), |path| {
+                s.prior.is_null() && is_autopilot(s.config) && is_set(s.config, path)
+            }))
         },
     },
     Rule {
@@ -253,16 +254,20 @@ pub const CLUSTER: &[Rule] = &[
         cure: "Remove WORKLOADS, and use `managed_prometheus`.",
         source: "https://github.com/mozilla/terraform-modules/pull/69",
         check: |s| {
-            let version = s
-                .prior
-                .at("master_version")
-                .text()
-                .or(s.config.at("min_master_version").text())
-                .and_then(Version::parse);
-            let older = version
-                .zip(Version::parse("1.24"))
-                .is_some_and(|(version, end)| version.compare(&end) == Ordering::Less);
-            when(!older && s.config.at("monitoring_config.enable_components").strings().any(|name| name == "WORKLOADS"))
+            let version = || {
+                s.prior
+                    .at("master_version")
+                    .text()
+                    .or_else(|| s.config.at("min_master_version").text())
+                    .and_then(Version::parse)
+            };
+            let is_older = || {
+                version()
+                    .zip(Version::parse("1.24"))
+                    .is_some_and(|(version, end)| version.compare(&end) == Ordering::Less)
+            };
+            let components = s.config.at("monitoring_config.enable_components");
+            when(texts_at_fault(components, |name| name == "WORKLOADS").next().is_some() && !is_older())
         },
     },
     Rule {
@@ -328,7 +333,7 @@ pub const CLUSTER: &[Rule] = &[
         cure: "Remove `fleet` and apply, then add it with the new project.",
         source: "GKE API reference, Fleet",
         check: |s| {
-            when(are_different_projects(s.config.at("fleet.project").text()?, s.prior.at("fleet.project").text()?))
+            when(are_different_projects(s.prior.at("fleet.project").text()?, s.config.at("fleet.project").text()?))
         },
     },
 ];

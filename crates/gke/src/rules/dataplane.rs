@@ -5,7 +5,7 @@ use poolwright_model::Stage::Plan;
 use poolwright_model::verdict::newly;
 use poolwright_model::{Rule, Value};
 
-use super::{GCLOUD, MANUAL, is, is_autopilot, is_off, is_set, when};
+use super::{GCLOUD, MANUAL, any_at_fault, either, is, is_autopilot, is_off, is_set, when};
 
 const DNS_SCOPE: &str = "dns_config.cluster_dns_scope";
 const OBSERVABILITY: &str = "monitoring_config.advanced_datapath_observability_config";
@@ -51,10 +51,10 @@ pub const CLUSTER: &[Rule] = &[
         check: |s| {
             newly(s, |cluster| {
                 let observes =
-                    ["enable_metrics", "enable_relay"].iter().any(|name| is_set(cluster.at(OBSERVABILITY), name));
+                    || any_at_fault(["enable_metrics", "enable_relay"], |name| is_set(cluster.at(OBSERVABILITY), name));
                 let encrypts =
-                    is(cluster, "in_transit_encryption_config", "IN_TRANSIT_ENCRYPTION_INTER_NODE_TRANSPARENT");
-                (observes || encrypts) && lacks_dataplane_v2(cluster)
+                    || is(cluster, "in_transit_encryption_config", "IN_TRANSIT_ENCRYPTION_INTER_NODE_TRANSPARENT");
+                either(observes, encrypts) && lacks_dataplane_v2(cluster)
             })
         },
     },
@@ -118,7 +118,7 @@ pub const CLUSTER: &[Rule] = &[
         check: |s| {
             let given = |kind, form| is_set(s.config.at("ip_allocation_policy"), &format!("{kind}_{form}"));
             let twice = |kind| given(kind, "secondary_range_name") && given(kind, "ipv4_cidr_block");
-            when(s.prior.is_null() && (twice("cluster") || twice("services")))
+            when(s.prior.is_null() && any_at_fault(["cluster", "services"], |kind| twice(*kind)))
         },
     },
 ];

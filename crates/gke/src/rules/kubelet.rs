@@ -6,7 +6,7 @@ use poolwright_model::Severity::{Error, Warning};
 use poolwright_model::Stage::Plan;
 use poolwright_model::{Rule, Value, parse_go_duration};
 
-use super::{is, is_set, keys, naming, number, when};
+use super::{any_at_fault, at_fault, is, is_set, keys, naming, number, texts_at_fault, when};
 
 const MIB: f64 = 1024.0 * 1024.0;
 const DEFAULT_MINIMUM_AGE: Duration = Duration::from_secs(120);
@@ -89,8 +89,8 @@ pub const KUBELET: &[Rule] = &[
         source: "GKE API reference, NodeKubeletConfig",
         check: |s| {
             let least = duration(s.config, "image_minimum_gc_age").unwrap_or(DEFAULT_MINIMUM_AGE);
-            let most = duration(s.config, "image_maximum_gc_age").filter(|age| !age.is_zero());
-            when(least > DEFAULT_MINIMUM_AGE || most.is_some_and(|most| most <= least))
+            let most = || duration(s.config, "image_maximum_gc_age").filter(|age| !age.is_zero());
+            when(least > DEFAULT_MINIMUM_AGE || most().is_some_and(|most| most <= least))
         },
     },
     Rule {
@@ -102,7 +102,7 @@ pub const KUBELET: &[Rule] = &[
         cure: "Remove the others. Settings for the whole node belong in `linux_node_config.sysctls`.",
         source: "GKE API reference, NodeKubeletConfig",
         check: |s| {
-            naming(s.config.at("allowed_unsafe_sysctls").strings().filter(|name| {
+            naming(texts_at_fault(s.config.at("allowed_unsafe_sysctls"), |name| {
                 !["kernel.shm", "kernel.msg", "kernel.sem", "fs.mqueue.", "net."]
                     .iter()
                     .any(|group| name.starts_with(group))
@@ -120,11 +120,11 @@ pub const KUBELET: &[Rule] = &[
         source: "GKE API reference, EvictionSignals",
         check: |s| {
             let soft = s.config.at("eviction_soft");
-            let memory = soft.at("memory_available").text().and_then(bytes).filter(|size| *size < 100.0 * MIB);
-            let shares = SOFT_FLOORS
-                .iter()
-                .filter(|(name, floor)| percent(soft.at(name)).is_some_and(|share| !(*floor..=50.0).contains(&share)));
-            naming(memory.map(|_| "memory_available").into_iter().chain(shares.map(|(name, _)| *name)))
+            let signals = ["memory_available"].into_iter().chain(SOFT_FLOORS.iter().map(|(name, _)| *name));
+            naming(at_fault(signals, |name| match SOFT_FLOORS.iter().find(|(own, _)| own == name) {
+                Some((_, floor)) => percent(soft.at(name)).is_some_and(|share| !(*floor..=50.0).contains(&share)),
+                None => soft.at(name).text().and_then(bytes).is_some_and(|size| size < 100.0 * MIB),
+            }))
         },
     },
     Rule {
@@ -137,7 +137,8 @@ pub const KUBELET: &[Rule] = &[
         source: "GKE API reference, EvictionMinimumReclaim",
         check: |s| {
             let shares = s.config.at("eviction_minimum_reclaim").block().entries();
-            naming(shares.filter(|(_, share)| percent(share).is_some_and(|share| share > 10.0)).map(|(name, _)| name))
+            let found = at_fault(shares, |(_, share)| percent(share).is_some_and(|share| share > 10.0));
+            naming(found.into_iter().map(|(name, _)| name))
         },
     },
 ];
@@ -182,7 +183,7 @@ pub const CONTAINERD: &[Rule] = &[
         source: "GKE API reference, ContainerdConfig",
         check: |s| {
             let servers = s.config.at("registry_hosts").items();
-            when(servers.len() > 25 || servers.iter().any(|server| server.at("hosts").items().len() > 10))
+            when(servers.len() > 25 || any_at_fault(servers, |server| server.at("hosts").items().len() > 10))
         },
     },
     Rule {
@@ -194,8 +195,10 @@ pub const CONTAINERD: &[Rule] = &[
         cure: "Use one of those schemes, or give none.",
         source: "GKE API reference, HostConfig",
         check: |s| {
-            let schemes = hosts(s.config).filter_map(|host| Some(host.at("host").text()?.split_once("://")?.0));
-            naming(schemes.filter(|scheme| !["http", "https"].iter().any(|known| scheme.eq_ignore_ascii_case(known))))
+            let is_foreign = |scheme: &str| !["http", "https"].iter().any(|known| scheme.eq_ignore_ascii_case(known));
+            naming(
+                at_fault(hosts(s.config), |host| scheme(host).is_some_and(is_foreign)).into_iter().filter_map(scheme),
+            )
         },
     },
     Rule {
@@ -207,17 +210,18 @@ pub const CONTAINERD: &[Rule] = &[
         cure: "Add `cert { gcp_secret_manager_secret_uri = ... }`, or remove `client`.",
         source: "GKE answers \"The cert field in client is required.\"",
         check: |s| {
-            when(
-                hosts(s.config)
-                    .flat_map(|host| host.at("client").items())
-                    .any(|client| !is_set(client, "cert.gcp_secret_manager_secret_uri")),
-            )
+            let clients = hosts(s.config).flat_map(|host| host.at("client").items());
+            when(any_at_fault(clients, |client| !is_set(client, "cert.gcp_secret_manager_secret_uri")))
         },
     },
 ];
 
 fn hosts(containerd: &Value) -> impl Iterator<Item = &Value> {
     containerd.at("registry_hosts").items().iter().flat_map(|server| server.at("hosts").items())
+}
+
+fn scheme(host: &Value) -> Option<&str> {
+    Some(host.at("host").text()?.split_once("://")?.0)
 }
 
 fn duration(kubelet: &Value, name: &str) -> Option<Duration> {

@@ -4,7 +4,7 @@ use poolwright_model::Severity::{Error, Warning};
 use poolwright_model::Stage::Plan;
 use poolwright_model::{Rule, Subject, Value};
 
-use super::{GCLOUD, is, is_set, lacks_workload_identity, naming, number, when};
+use super::{GCLOUD, any_at_fault, either, is, is_set, lacks_workload_identity, naming, number, when};
 
 pub const NODE_CONFIG: &[Rule] = &[
     Rule {
@@ -15,7 +15,10 @@ pub const NODE_CONFIG: &[Rule] = &[
         reason: "GKE documents a smallest boot disk of 12 GB, and of 15 GB from version 1.36.3.",
         cure: "Ask for 15 GB or more.",
         source: "GKE API reference, NodeConfig.diskSizeGb",
-        check: |s| when(disk_size(s.config).is_some_and(|size| size < 15)),
+        check: |s| {
+            let is_too_small = |size: i64| size != 0 && size < 15;
+            when(any_at_fault(["disk_size_gb", "boot_disk.size_gb"], |path| is_too_small(number(s.config, path))))
+        },
     },
     Rule {
         code: "gke/disk-mismatch",
@@ -26,7 +29,8 @@ pub const NODE_CONFIG: &[Rule] = &[
         cure: "Keep one of the two spellings.",
         source: "The manual of hashicorp/google 7.33.0",
         check: |s| {
-            when(disagree(s, "disk_size_gb", "boot_disk.size_gb") || disagree(s, "disk_type", "boot_disk.disk_type"))
+            let spellings = [("disk_size_gb", "boot_disk.size_gb"), ("disk_type", "boot_disk.disk_type")];
+            when(any_at_fault(spellings, |(old, new)| disagree(s, old, new)))
         },
     },
     Rule {
@@ -43,8 +47,10 @@ pub const NODE_CONFIG: &[Rule] = &[
         cure: "Remove them, or change the disk's type.",
         source: "GKE API reference, BootDisk",
         check: |s| {
-            let provisioned =
-                is_set(s.config, "boot_disk.provisioned_iops") || is_set(s.config, "boot_disk.provisioned_throughput");
+            let provisioned = either(
+                || is_set(s.config, "boot_disk.provisioned_iops"),
+                || is_set(s.config, "boot_disk.provisioned_throughput"),
+            );
             when(provisioned && disk_type(s.config)? != "hyperdisk-balanced")
         },
     },
@@ -68,9 +74,9 @@ pub const NODE_CONFIG: &[Rule] = &[
         source: "https://cloud.google.com/kubernetes-engine/docs/how-to/node-pools",
         check: |s| {
             let (series, _) = s.planned.at("machine_type").text()?.split_once('-')?;
-            let disk = disk_type(s.config).or(disk_type(s.planned))?;
-            (crate::machine::takes_only_hyperdisk(series) && disk.starts_with("pd-"))
-                .then(|| format!("It is {series}, with {disk}."))
+            let disk = crate::machine::takes_only_hyperdisk(series)
+                .then(|| disk_type(s.config).or_else(|| disk_type(s.planned)))??;
+            disk.starts_with("pd-").then(|| format!("It is {series}, with {disk}."))
         },
     },
     Rule {
@@ -112,11 +118,11 @@ pub const NODE_CONFIG: &[Rule] = &[
         cure: "Add `gcfs_config { enabled = true }`.",
         source: "The manual of hashicorp/google 7.33.0",
         check: |s| {
-            let by_default = s.cluster.at("node_pool_defaults.node_config_defaults.gcfs_config.enabled");
+            let by_default = || s.cluster.at("node_pool_defaults.node_config_defaults.gcfs_config.enabled");
             when(
                 is_set(s.config, "secondary_boot_disks")
                     && !s.planned.at("gcfs_config.enabled").is_true()
-                    && by_default.is_zero(),
+                    && by_default().is_zero(),
             )
         },
     },
@@ -158,23 +164,15 @@ pub const NODE_CONFIG: &[Rule] = &[
     },
 ];
 
-fn disk_size(node_config: &Value) -> Option<i64> {
-    ["disk_size_gb", "boot_disk.size_gb"]
-        .into_iter()
-        .map(|path| number(node_config, path))
-        .filter(|size| *size != 0)
-        .min()
-}
-
 fn disk_type(node_config: &Value) -> Option<&str> {
-    node_config.at("disk_type").text().or(node_config.at("boot_disk.disk_type").text())
+    node_config.at("disk_type").text().or_else(|| node_config.at("boot_disk.disk_type").text())
 }
 
 /// A spelling that keeps its prior value may only be the cloud's echo of the other, so it does not count.
 fn disagree(subject: &Subject<'_>, old: &str, new: &str) -> bool {
     let Subject { config, prior, .. } = subject;
-    config.at(old) != config.at(new)
-        && [old, new].iter().all(|path| is_set(config, path) && config.at(path) != prior.at(path))
+    [new, old].iter().all(|path| is_set(config, path) && config.at(path) != prior.at(path))
+        && config.at(old) != config.at(new)
 }
 
 fn has_other_image(node_config: &Value) -> bool {

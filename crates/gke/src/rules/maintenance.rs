@@ -5,7 +5,7 @@ use poolwright_model::Severity::{Error, Warning};
 use poolwright_model::Stage::{Plan, Validate};
 use poolwright_model::{Rule, Value};
 
-use super::{GCLOUD, is_set, naming, when};
+use super::{GCLOUD, at_fault, is_set, naming, when};
 
 /// GKE looks for time to maintain a cluster in every period this long.
 const ROLLING_PERIOD: SignedDuration = SignedDuration::from_hours(92 * 24);
@@ -69,9 +69,11 @@ pub const POLICY: &[Rule] = &[
         check: |s| {
             let short = length(s.config.at("recurring_window"))
                 .is_some_and(|length| length.is_positive() && length < SHORTEST_WINDOW);
-            when(short).or(exclusions_where(s.config, |exclusion| {
-                blocks_all(exclusion) && length(exclusion).is_some_and(|length| length > ROLLING_PERIOD)
-            }))
+            when(short).or_else(|| {
+                exclusions_where(s.config, |exclusion| {
+                    blocks_all(exclusion) && length(exclusion).is_some_and(|length| length > ROLLING_PERIOD)
+                })
+            })
         },
     },
     Rule {
@@ -99,6 +101,6 @@ fn blocks_all(exclusion: &Value) -> bool {
 }
 
 fn exclusions_where(policy: &Value, test: impl Fn(&Value) -> bool) -> Option<String> {
-    let exclusions = policy.at("maintenance_exclusion").items().iter().filter(|exclusion| test(exclusion));
-    naming(exclusions.filter_map(|exclusion| exclusion.at("exclusion_name").as_str()))
+    let exclusions = at_fault(policy.at("maintenance_exclusion").items(), |exclusion| test(exclusion));
+    naming(exclusions.into_iter().filter_map(|exclusion| exclusion.at("exclusion_name").as_str()))
 }

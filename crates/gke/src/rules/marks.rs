@@ -4,7 +4,7 @@ use poolwright_model::Severity::{Error, Warning};
 use poolwright_model::Stage::{Plan, Validate};
 use poolwright_model::{Rule, Taint, Value};
 
-use super::{is, is_set, keys, naming, pairs, when};
+use super::{any_at_fault, at_fault, is, is_set, keys, naming, texts_at_fault, when};
 
 const GVISOR_KEY: &str = "sandbox.gke.io/runtime";
 const MANAGED_LABELS: &[&str] = &[
@@ -47,11 +47,11 @@ pub const NODE_CONFIG: &[Rule] = &[
         cure: "Remove the taint, unless every pool of the cluster has GPUs.",
         source: "https://github.com/hashicorp/terraform-provider-google/issues/7928",
         check: |s| {
-            let has_gpus = s.config.at("guest_accelerator").items().iter().any(|gpu| is_set(gpu, "count"));
+            let has_gpus = || any_at_fault(s.config.at("guest_accelerator").items(), |gpu| is_set(gpu, "count"));
             when(
                 s.prior.is_null()
-                    && has_gpus
-                    && taints(s.config).any(|taint| taint == ("nvidia.com/gpu", "NO_SCHEDULE")),
+                    && has_taint(s.config, "nvidia.com/gpu", |effect| effect == "NO_SCHEDULE")
+                    && has_gpus(),
             )
         },
     },
@@ -63,9 +63,7 @@ pub const NODE_CONFIG: &[Rule] = &[
         reason: "Only GKE may set the taint sandbox.gke.io/runtime.",
         cure: "Remove the taint. `sandbox_config` brings it.",
         source: "https://github.com/crossplane-contrib/provider-gcp/issues/491",
-        check: |s| {
-            when(s.prior.is_null() && !is_gvisor(s.config) && taints(s.config).any(|(key, _)| key == GVISOR_KEY))
-        },
+        check: |s| when(s.prior.is_null() && !is_gvisor(s.config) && has_taint(s.config, GVISOR_KEY, |_| true)),
     },
     Rule {
         code: "gke/label-gvisor",
@@ -89,7 +87,9 @@ pub const NODE_CONFIG: &[Rule] = &[
                  with a lower-case DNS name and `/`, and a value may be empty.",
         source: "GKE API reference, NodeConfig.labels",
         check: |s| {
-            failing(s.config.at("labels"), |key, value| Taint::check_key(key).and(Taint::check_value(value)).is_err())
+            failing(s.config.at("labels"), |key, value| {
+                Taint::check_key(key).is_err() || Taint::check_value(text(value)).is_err()
+            })
         },
     },
     Rule {
@@ -162,7 +162,7 @@ pub const NODE_CONFIG: &[Rule] = &[
         source: "GKE API reference, NodeConfig.metadata",
         check: |s| {
             let metadata = s.config.at("metadata");
-            failing(metadata, |_, value| value.len() > 32 << 10).or(when(size(metadata) >= 512 << 10))
+            failing(metadata, |_, value| text(value).len() > 32 << 10).or_else(|| when(size(metadata) >= 512 << 10))
         },
     },
 ];
@@ -179,7 +179,7 @@ pub const RESOURCE_LABELS: &[Rule] = &[
         source: "https://cloud.google.com/kubernetes-engine/docs/how-to/creating-managing-labels",
         check: |s| {
             failing(s.config.at("resource_labels"), |key, value| {
-                !(key.starts_with(char::is_alphabetic) && is_label_text(key) && is_label_text(value))
+                !(key.starts_with(char::is_alphabetic) && is_label_text(key) && is_label_text(text(value)))
             })
         },
     },
@@ -203,7 +203,7 @@ pub const NETWORK_TAGS: &[Rule] = &[Rule {
     reason: "A network tag is up to 63 lower-case letters, digits and `-`, with a letter first and no `-` last.",
     cure: "Respell the tag.",
     source: "GKE API reference, NodeConfig.tags",
-    check: |s| naming(s.config.at("tags").strings().filter(|tag| !tag.is_empty() && !is_network_tag(tag))),
+    check: |s| naming(texts_at_fault(s.config.at("tags"), |tag| !tag.is_empty() && !is_network_tag(tag))),
 }];
 
 pub const MANAGER_TAGS: &[Rule] = &[Rule {
@@ -217,16 +217,17 @@ pub const MANAGER_TAGS: &[Rule] = &[Rule {
     source: "GKE API reference, ResourceManagerTags",
     check: |s| {
         let tags = s.config.at("resource_manager_tags");
-        let malformed = |key: &str, value: &str| {
-            !key.contains('/') || key.starts_with("tagKeys/") != value.starts_with("tagValues/")
+        let malformed = |key: &str, value: &Value| {
+            !key.contains('/') || key.starts_with("tagKeys/") != text(value).starts_with("tagValues/")
         };
         failing(tags, malformed).or(when(keys(tags).count() > 5))
     },
 }];
 
-/// The key and effect of each taint.
-fn taints(node_config: &Value) -> impl Iterator<Item = (&str, &str)> {
-    node_config.at("taint").items().iter().filter_map(|taint| taint.at("key").text().zip(taint.at("effect").text()))
+fn has_taint(node_config: &Value, key: &str, is_effect: fn(&str) -> bool) -> bool {
+    any_at_fault(node_config.at("taint").items(), |taint| {
+        taint.at("key").text() == Some(key) && taint.at("effect").text().is_some_and(is_effect)
+    })
 }
 
 /// On such a pool, naming what GKE adds is harmless: it is left out of the request.
@@ -235,12 +236,17 @@ fn is_gvisor(node_config: &Value) -> bool {
 }
 
 /// Names the keys of the entries at fault, and never their values.
-fn failing(map: &Value, at_fault: impl Fn(&str, &str) -> bool) -> Option<String> {
-    naming(pairs(map).filter(|(key, value)| at_fault(key, value)).map(|(key, _)| key))
+fn failing(map: &Value, is_at_fault: impl Fn(&str, &Value) -> bool) -> Option<String> {
+    naming(at_fault(map.entries(), |(key, value)| is_at_fault(key, value)).into_iter().map(|(key, _)| key))
+}
+
+/// A null in a map reads as empty.
+fn text(value: &Value) -> &str {
+    value.as_str().unwrap_or_default()
 }
 
 fn size(map: &Value) -> usize {
-    pairs(map).map(|(key, value)| key.len() + value.len()).sum()
+    map.entries().map(|(key, value)| key.len() + text(value).len()).sum()
 }
 
 fn is_label_text(text: &str) -> bool {

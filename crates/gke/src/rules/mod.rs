@@ -17,7 +17,7 @@ mod telemetry;
 #[cfg(test)]
 mod tests;
 
-use poolwright_model::verdict::{is, is_set, naming, number, when};
+use poolwright_model::verdict::{any_at_fault, at_fault, either, is, is_set, naming, number, texts_at_fault, when};
 use poolwright_model::{RuleSet, Value};
 
 use crate::name::region;
@@ -92,15 +92,10 @@ fn keys(map: &Value) -> impl Iterator<Item = &str> {
     map.entries().map(|(key, _)| key)
 }
 
-/// A map's keys with their texts, where a null reads as empty.
-fn pairs(map: &Value) -> impl Iterator<Item = (&str, &str)> {
-    map.entries().map(|(key, value)| (key, value.as_str().unwrap_or_default()))
-}
-
 /// Those of `zones` that are not zones of the region that `location` is or lies in.
 fn foreign_zones(zones: &Value, location: &str) -> Option<String> {
     let prefix = format!("{}-", region(location));
-    naming(zones.strings().filter(|zone| !zone.is_empty() && !zone.starts_with(&prefix)))
+    naming(texts_at_fault(zones, |zone| !zone.is_empty() && !zone.starts_with(&prefix)))
 }
 
 /// Whether a cluster is known to run without Workload Identity.

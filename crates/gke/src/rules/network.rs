@@ -5,7 +5,7 @@ use poolwright_model::Severity::{Error, Warning};
 use poolwright_model::Stage::{Plan, Validate};
 use poolwright_model::{Rule, Value};
 
-use super::{GCLOUD, is, is_set, naming, when};
+use super::{GCLOUD, at_fault, is, is_set, naming, when};
 
 /// The ranges that are not routed on the internet, which a VPC may use.
 const RESERVED: &[&str] = &[
@@ -103,10 +103,11 @@ pub const CLUSTER: &[Rule] = &[
                 "ip_allocation_policy.cluster_ipv4_cidr_block",
                 "ip_allocation_policy.services_ipv4_cidr_block",
             ];
-            let overlaps = |range: &&str| {
+            let overlaps = |range: &str| {
                 range.parse::<Ipv4Net>().is_ok_and(|range| range.contains(&master) || master.contains(&range))
             };
-            naming(others.iter().filter_map(|path| s.config.at(path).text()).find(overlaps))
+            let found = at_fault(others, |path| s.config.at(path).text().is_some_and(overlaps));
+            naming(s.config.at(found.first()?).text())
         },
     },
     Rule {
@@ -139,7 +140,7 @@ pub const CLUSTER: &[Rule] = &[
         reason: "GKE has refused to authorize a public range on a cluster whose only endpoint is private.",
         cure: "List only internal ranges, or switch `enable_private_endpoint` off.",
         source: "https://github.com/terraform-google-modules/terraform-google-kubernetes-engine/issues/153",
-        check: |s| naming(authorized(s.config).filter(|range| has_private_endpoint(s.config) && is_public(range))),
+        check: |s| has_private_endpoint(s.config).then(|| authorized_where(s.config, is_public))?,
     },
     Rule {
         code: "gke/authorized-networks",
@@ -149,7 +150,7 @@ pub const CLUSTER: &[Rule] = &[
         reason: "An authorized network is written in CIDR notation.",
         cure: "Add the prefix length. For one address it is /32.",
         source: "GKE API reference, CidrBlock",
-        check: |s| naming(authorized(s.config).filter(|range| range.parse::<IpNet>().is_err())),
+        check: |s| authorized_where(s.config, |range| range.parse::<IpNet>().is_err()),
     },
     Rule {
         code: "gke/authorized-networks-count",
@@ -160,10 +161,9 @@ pub const CLUSTER: &[Rule] = &[
         cure: "Merge some ranges.",
         source: "GKE API reference, MasterAuthorizedNetworksConfig",
         check: |s| {
-            when(
-                authorized(s.config).count()
-                    > if is_set(s.planned, "private_cluster_config.enable_private_nodes") { 100 } else { 50 },
-            )
+            let limit = || if is_set(s.planned, "private_cluster_config.enable_private_nodes") { 100 } else { 50 };
+            let blocks = authorized(s.config);
+            when(blocks.len() > 50 && blocks.iter().filter_map(range_of).count() > limit())
         },
     },
     Rule {
@@ -191,8 +191,9 @@ pub const CLUSTER: &[Rule] = &[
         cure: "Set `enable_private_nodes = true`, or leave SNAT on.",
         source: GCLOUD,
         check: |s| {
-            let private = is_set(s.planned, "private_cluster_config.enable_private_nodes") && !uses_routes(s.planned);
-            when(s.config.at("default_snat_status.disabled").is_true() && !private)
+            let is_private =
+                || is_set(s.planned, "private_cluster_config.enable_private_nodes") && !uses_routes(s.planned);
+            when(s.config.at("default_snat_status.disabled").is_true() && !is_private())
         },
     },
 ];
@@ -209,9 +210,17 @@ fn master_range(cluster: &Value) -> Option<&str> {
     cluster.at("private_cluster_config.master_ipv4_cidr_block").text()
 }
 
-fn authorized(cluster: &Value) -> impl Iterator<Item = &str> {
-    let blocks = cluster.at("master_authorized_networks_config.cidr_blocks").items();
-    blocks.iter().filter_map(|block| block.at("cidr_block").text())
+fn authorized(cluster: &Value) -> &[Value] {
+    cluster.at("master_authorized_networks_config.cidr_blocks").items()
+}
+
+fn range_of(block: &Value) -> Option<&str> {
+    block.at("cidr_block").text()
+}
+
+fn authorized_where(cluster: &Value, test: fn(&str) -> bool) -> Option<String> {
+    let blocks = at_fault(authorized(cluster), |block| range_of(block).is_some_and(test));
+    naming(blocks.into_iter().filter_map(range_of))
 }
 
 fn is_public(range: &str) -> bool {

@@ -4,9 +4,10 @@ use std::cmp::Ordering;
 
 use poolwright_model::Severity::{Error, Warning};
 use poolwright_model::Stage::{Plan, Validate};
+use poolwright_model::verdict::reported;
 use poolwright_model::{Rule, Subject, Value, Version};
 
-use super::{foreign_zones, is, is_set, number, when};
+use super::{any_at_fault, either, foreign_zones, is, is_set, number, when};
 
 /// For a pool that is a resource of its own.
 pub const STANDALONE: &[Rule] = &[
@@ -72,8 +73,8 @@ pub const POOL: &[Rule] = &[
         cure: "List only zones of that region.",
         source: "The manual of hashicorp/google 7.33.0",
         check: |s| {
-            let location = s.config.at("location").text().or(s.cluster.at("location").text())?;
-            foreign_zones(s.config.at("node_locations"), location)
+            let zones = Some(s.config.at("node_locations")).filter(|zones| !zones.is_empty())?;
+            foreign_zones(zones, s.config.at("location").text().or_else(|| s.cluster.at("location").text())?)
         },
     },
     Rule {
@@ -120,8 +121,8 @@ pub const POOL: &[Rule] = &[
         cure: "Keep either `min_node_count` and `max_node_count`, or the two `total_` limits.",
         source: "GKE API reference, NodePoolAutoscaling",
         check: |s| {
-            let any = |names: [&str; 2]| names.iter().any(|name| is_set(s.config.at("autoscaling"), name));
-            when(any(["min_node_count", "max_node_count"]) && any(["total_min_node_count", "total_max_node_count"]))
+            let any = |names: [&str; 2]| any_at_fault(names, |name| is_set(s.config.at("autoscaling"), name));
+            when(any(["total_min_node_count", "total_max_node_count"]) && any(["min_node_count", "max_node_count"]))
         },
     },
     Rule {
@@ -151,10 +152,11 @@ pub const POOL: &[Rule] = &[
         cure: "Leave both on, or set the cluster's `release_channel` to UNSPECIFIED.",
         source: "https://github.com/kaiwaehner/hivemq-mqtt-tensorflow-kafka-realtime-iot-machine-learning-training-inference/issues/47",
         check: |s| {
-            let channel = s.cluster.at("release_channel.channel").text().filter(|channel| *channel != "UNSPECIFIED")?;
             let off = |name| s.config.at("management").at(name).as_bool() == Some(false);
-            let repair_off = off("auto_repair") && s.config.at("node_config.flex_start").is_zero();
-            (off("auto_upgrade") || repair_off).then(|| format!("The cluster follows {channel}."))
+            let repair_off = || off("auto_repair") && s.config.at("node_config.flex_start").is_zero();
+            let channel = either(|| off("auto_upgrade"), repair_off)
+                .then(|| s.cluster.at("release_channel.channel").text())??;
+            (channel != "UNSPECIFIED").then(|| format!("The cluster follows {channel}."))
         },
     },
     Rule {
@@ -166,8 +168,8 @@ pub const POOL: &[Rule] = &[
         cure: "Set `auto_repair = false` in `management`.",
         source: "https://github.com/GoogleCloudPlatform/cluster-toolkit/pull/4027",
         check: |s| {
-            let repairs = s.planned.at("management.auto_repair").as_bool() != Some(false);
-            when(s.config.at("node_config.flex_start").is_true() && repairs)
+            let repairs = || s.planned.at("management.auto_repair").as_bool() != Some(false);
+            when(s.config.at("node_config.flex_start").is_true() && repairs())
         },
     },
     Rule {
@@ -209,7 +211,7 @@ pub const POOL: &[Rule] = &[
             let surges = ["upgrade_settings.max_surge", "upgrade_settings.max_unavailable"];
             when(
                 is(s.config, "upgrade_settings.strategy", "BLUE_GREEN")
-                    && surges.iter().any(|path| is_newly_set(s, path)),
+                    && any_at_fault(surges, |path| is_newly_set(s, path)),
             )
         },
     },
@@ -222,8 +224,10 @@ pub const POOL: &[Rule] = &[
         cure: "Set `strategy = \"BLUE_GREEN\"`, or remove the block.",
         source: "hashicorp/google 7.33.0 refuses it too",
         check: |s| {
-            let blue_green = is(s.config, "upgrade_settings.strategy", "BLUE_GREEN");
-            when(!blue_green && is_newly_set(s, "upgrade_settings.blue_green_settings"))
+            when(
+                is_newly_set(s, "upgrade_settings.blue_green_settings")
+                    && !is(s.config, "upgrade_settings.strategy", "BLUE_GREEN"),
+            )
         },
     },
     Rule {
@@ -249,9 +253,9 @@ pub const POOL: &[Rule] = &[
         cure: "Add `reservation_affinity { consume_reservation_type = \"NO_RESERVATION\" }` to `node_config`.",
         source: "https://github.com/hashicorp/terraform-provider-google/issues/18341",
         check: |s| {
-            let unreserved =
-                is(s.planned, "node_config.reservation_affinity.consume_reservation_type", "NO_RESERVATION");
-            when(s.config.at("queued_provisioning.enabled").is_true() && !unreserved)
+            let is_unreserved =
+                || is(s.planned, "node_config.reservation_affinity.consume_reservation_type", "NO_RESERVATION");
+            when(s.config.at("queued_provisioning.enabled").is_true() && !is_unreserved())
         },
     },
     Rule {
@@ -262,7 +266,7 @@ pub const POOL: &[Rule] = &[
         reason: "Only a VPC-native cluster lets a pool choose its number of pods.",
         cure: "Remove `max_pods_per_node`.",
         source: "https://cloud.google.com/kubernetes-engine/docs/how-to/flexible-pod-cidr",
-        check: |s| when(is_newly_set(s, "max_pods_per_node") && is(s.cluster, "networking_mode", "ROUTES")),
+        check: |s| when(is(s.cluster, "networking_mode", "ROUTES") && is_newly_set(s, "max_pods_per_node")),
     },
     Rule {
         code: "gke/pod-range",
@@ -273,9 +277,10 @@ pub const POOL: &[Rule] = &[
         cure: "Set `create_pod_range = true`, or name an existing range with `pod_range` alone.",
         source: "GKE API reference, NodeNetworkConfig",
         check: |s| {
-            let applies =
-                s.config.at("network_config.create_pod_range").is_true() && !is(s.cluster, "networking_mode", "ROUTES");
-            when(is_newly_set(s, "network_config.pod_ipv4_cidr_block") && !applies)
+            let applies = || {
+                s.config.at("network_config.create_pod_range").is_true() && !is(s.cluster, "networking_mode", "ROUTES")
+            };
+            when(is_newly_set(s, "network_config.pod_ipv4_cidr_block") && !applies())
         },
     },
 ];
@@ -292,15 +297,15 @@ fn inverted(pool: &Value, min: &str, max: &str) -> Option<String> {
 
 fn version_skew(subject: &Subject<'_>) -> Option<String> {
     let nodes = Version::parse(subject.config.at("version").text()?)?;
-    let (running, wanted) = (subject.cluster.at("master_version"), subject.cluster.at("min_master_version"));
+    let (running, wanted) = (reported(subject.cluster, "master_version"), subject.cluster.at("min_master_version"));
     if wanted.is_unknown() || is(subject.cluster, "min_master_version", "latest") {
         return None;
     }
     let versions =
-        [running, wanted].into_iter().filter_map(|version| Some((Version::parse(version.text()?)?, version.text()?)));
+        [running, wanted.text()].into_iter().flatten().filter_map(|text| Some((Version::parse(text)?, text)));
     let (master, spelt) = versions.max_by(|(a, _), (b, _)| a.compare(b))?;
     // `min_master_version` is only a floor, so alone it cannot show that a pool is too new.
-    let too_new = running.text().is_some() && nodes.compare(&master) == Ordering::Greater;
+    let too_new = running.is_some() && nodes.compare(&master) == Ordering::Greater;
     (too_new || master.minor().saturating_sub(nodes.minor()) > 2).then(|| format!("The control plane is at {spelt}."))
 }
 

@@ -4,7 +4,7 @@ use poolwright_model::Severity::{Error, Warning};
 use poolwright_model::Stage::Plan;
 use poolwright_model::{Rule, Value};
 
-use super::{GCLOUD, is, is_off, is_set, naming, when};
+use super::{GCLOUD, at_fault, is, is_off, is_set, naming, when};
 
 /// The older and the newer argument for logs, and the same for metrics.
 const SPELLINGS: [[&str; 2]; 2] = [
@@ -32,7 +32,9 @@ pub const CLUSTER: &[Rule] = &[
                 let listed = matches!(s.config.at(components), Value::List(_));
                 listed && is_set(s.config, service) && is(s.config, service, "none") == is_set(s.config, components)
             };
-            naming(SPELLINGS.into_iter().filter(|pair| s.prior.is_null() && disagree(pair)).map(|[service, _]| service))
+            naming(
+                at_fault(SPELLINGS, |pair| s.prior.is_null() && disagree(pair)).into_iter().map(|[service, _]| service),
+            )
         },
     },
     Rule {
@@ -44,7 +46,7 @@ pub const CLUSTER: &[Rule] = &[
         cure: "Add SYSTEM_COMPONENTS to the list.",
         source: GCLOUD,
         check: |s| {
-            naming(SPELLINGS.into_iter().map(|[_, components]| components).filter(|components| {
+            naming(at_fault(SPELLINGS.map(|[_, components]| components), |components| {
                 is_set(s.config, components)
                     && !s.config.at(components).strings().any(|name| name == "SYSTEM_COMPONENTS")
             }))
@@ -70,8 +72,8 @@ pub const CLUSTER: &[Rule] = &[
                 || is_off(s.config, "addons_config.cloudrun_config.disabled");
             // An empty list of metrics leaves a running cluster's alone.
             let no_logs =
-                matches!(s.config.at("logging_config.enable_components"), Value::List(names) if names.is_empty());
-            when(needs && (no_logs || SPELLINGS.iter().any(|[service, _]| is(s.config, service, "none"))))
+                || matches!(s.config.at("logging_config.enable_components"), Value::List(names) if names.is_empty());
+            when(needs && (no_logs() || SPELLINGS.iter().any(|[service, _]| is(s.config, service, "none"))))
         },
     },
     Rule {

@@ -323,7 +323,7 @@ impl Drafter<'_> {
 }
 
 /// Whether `whole` has every known part of `part`, spelt the same and in the same place.
-fn fits_into(part: &Value, whole: &Value) -> bool {
+pub(super) fn fits_into(part: &Value, whole: &Value) -> bool {
     match (part, whole) {
         (Value::Unknown, _) => true,
         (Value::List(these), Value::List(those)) => {

@@ -18,12 +18,19 @@ pub struct Form {
     pub identity: Option<fn(&str) -> String>,
     /// Valid texts with different meanings, for the manual and for property tests.
     pub examples: &'static [&'static str],
+    /// Another object's id. One that is unknown comes from that object, and so has the syntax.
+    pub is_id: bool,
 }
 
 impl Form {
     /// Any text, equal only to itself. The base for `Form { same: .., ..Form::any(..) }`.
     pub const fn any(name: &'static str, examples: &'static [&'static str]) -> Self {
-        Self { name, check: |_| Ok(()), same: |wanted, held| wanted == held, identity: None, examples }
+        Self { name, check: |_| Ok(()), same: |wanted, held| wanted == held, identity: None, examples, is_id: false }
+    }
+
+    /// A form that has a syntax refuses a control character.
+    pub(crate) fn has_syntax(&self) -> bool {
+        (self.check)("\0").is_err()
     }
 
     pub const CASELESS: Self = Self { same: str::eq_ignore_ascii_case, ..Self::any("text, in any case", &[]) };

@@ -1,14 +1,15 @@
 //! Runs a resource's rules, and the checks that its rows declare.
 
 use super::compare::counterpart;
+use super::doubt::{self, Verdict};
 use super::{Arg, Flow, Kind, Limit, Lit, Table, Type};
-use crate::{Diagnostic, Diagnostics, Finding, Path, Rule, RuleSet, Severity, Stage, Subject, Value};
+use crate::{Diagnostic, Diagnostics, Finding, Path, Rule, RuleSet, Severity, Stage, Subject, Value, Verdicts};
 
 pub(crate) struct Judge<'a> {
     pub provider: &'static str,
     pub rules: &'a [RuleSet],
     pub stage: Stage,
-    pub findings: Vec<Finding>,
+    pub verdicts: Verdicts,
 }
 
 impl Arg {
@@ -24,6 +25,11 @@ impl Arg {
         format!("{provider}/{fault}-{}", self.name.replace('_', "-"))
     }
 
+    /// Whether this row's own checks could refuse a value that is not known yet.
+    fn may_refuse(&self) -> bool {
+        self.requirement.is_some() || matches!(self.ty.item(), Type::Form(form) if form.has_syntax() && !form.is_id)
+    }
+
     /// Whether two items may not have one identity.
     pub(crate) fn is_keyed(&self) -> bool {
         !self.keys.is_empty() || matches!(self.ty, Type::List(Type::Form(form)) if form.identity.is_some())
@@ -31,11 +37,21 @@ impl Arg {
 }
 
 impl Judge<'_> {
-    pub fn block(&mut self, table: Table, subject: Subject<'_>, path: &Path) {
+    /// For a saved plan, `least` is the same block without what may have been omitted.
+    pub fn block(&mut self, table: Table, subject: Subject<'_>, least: Option<Subject<'_>>, path: &Path) {
         let argument = path.argument();
         for rule in self.rules.iter().filter(|set| set.under == argument).flat_map(|set| set.rules) {
-            if rule.stage == self.stage {
-                self.findings.extend(run(rule, table, &subject, path));
+            let verdict = match &least {
+                _ if rule.stage != self.stage => continue,
+                Some(least) => doubt::decide(rule, table, &subject, least),
+                None => run(rule, &subject),
+            };
+            match verdict {
+                Verdict::Kept => {}
+                Verdict::Broken(particulars) => {
+                    self.verdicts.findings.push(finding(rule, &particulars, table, subject.config, path));
+                }
+                Verdict::Undecided => drop(self.verdicts.undecided.insert(rule.code.to_owned())),
             }
         }
         for arg in table {
@@ -45,23 +61,41 @@ impl Judge<'_> {
             }
             let path = path.attribute(name_in_use(arg, subject.config));
             let [planned, prior] = [subject.planned, subject.prior].map(|block| block.get(arg.name));
+            let certain = self.verdicts.findings.len();
             if self.stage == Stage::Validate && arg.is_keyed() {
                 self.duplicates(arg, configured, &path);
             }
-            let Some(inner) = arg.ty.table() else {
-                if planned != prior && !arg.leaves_choice(configured) && !arg.is_unset_number(configured) {
-                    self.values(arg, configured, &path);
-                }
-                continue;
-            };
+            let is_asked_for = !arg.leaves_choice(configured) && !arg.is_unset_number(configured);
+            if arg.ty.table().is_none() && planned != prior && is_asked_for {
+                self.values(arg, configured, &path);
+            }
+            if least.is_some_and(|least| arg.is_omitted(least.config.get(arg.name))) {
+                // A zero that nobody is known to have written is how upstream spells "unset".
+                let doubtful = self.verdicts.findings.drain(certain..).filter(|_| !configured.is_zero());
+                self.verdicts.undecided.extend(doubtful.map(|finding| finding.code));
+            }
+            let Some(inner) = arg.ty.table() else { continue };
+            if configured.is_unknown() && least.is_some() {
+                let unknown = Subject { config: configured, planned: configured, prior: prior.block(), ..subject };
+                self.block(inner, unknown, Some(unknown), &path);
+            }
             let around = [subject.prior, subject.config];
             let (configs, planned, prior) = (arg.bodies(configured), arg.bodies(planned), arg.bodies(prior));
             let pairs = arg.pair(around, configs, planned).into_iter().zip(arg.pair(around, configs, prior));
+            let least_pairs = least.map_or_else(Vec::new, |least| {
+                arg.pair(around, arg.bodies(least.config.get(arg.name)), arg.bodies(least.planned.get(arg.name)))
+            });
             for (position, (config, (in_planned, in_prior))) in configs.iter().zip(pairs).enumerate() {
                 let planned = in_planned.map_or(config, |position| &planned[position]);
                 let inner_subject = Subject { config, planned, prior: counterpart(prior, in_prior), ..subject };
+                let inner_least = least.map(|least| {
+                    let [configs, planned] = [least.config, least.planned].map(|block| arg.bodies(block.get(arg.name)));
+                    let config = counterpart(configs, Some(position));
+                    let planned = least_pairs.get(position).copied().flatten().map_or(config, |at| &planned[at]);
+                    Subject { config, planned, ..inner_subject }
+                });
                 if !arg.is_idle(around, config) {
-                    self.block(inner, inner_subject, &arg.body_path(&path, position));
+                    self.block(inner, inner_subject, inner_least, &arg.body_path(&path, position));
                 }
             }
         }
@@ -72,6 +106,9 @@ impl Judge<'_> {
             Value::List(_) | Value::Map(_) => arg.entries(configured).into_iter().map(|(_, item)| item).collect(),
             single => vec![single],
         };
+        if configured.has_unknown() && arg.may_refuse() {
+            self.verdicts.undecided.insert(arg.code(self.provider));
+        }
         for value in values.into_iter().filter(|value| !value.is_empty() && !value.is_unknown()) {
             let mut report = |severity, reason: Option<&str>, cure| {
                 let (code, path, argument) = (arg.code(self.provider), path.clone(), path.argument());
@@ -81,7 +118,7 @@ impl Judge<'_> {
                     Some(reason) => format!("{} is not valid for `{argument}`: {reason}.", value.to_json()),
                     None => format!("{} is not valid for `{argument}`.", value.to_json()),
                 };
-                self.findings.push(Finding { code, severity, path, problem, discreet, cure });
+                self.verdicts.findings.push(Finding { code, severity, path, problem, discreet, cure });
             };
             if let (Stage::Validate, Type::Form(form), Some(text)) = (self.stage, arg.ty.item(), value.as_str())
                 && let Err(reason) = (form.check)(text)
@@ -101,11 +138,15 @@ impl Judge<'_> {
             [] => !item.is_unknown(),
             keys => keys.iter().all(|key| !item.get(key).is_empty() && !item.get(key).has_unknown()),
         };
+        let is_open = |item: &Value| item.is_unknown() || arg.keys.iter().any(|key| item.get(key).has_unknown());
+        if configured.is_unknown() || (configured.items().len() > 1 && configured.items().iter().any(is_open)) {
+            self.verdicts.undecided.insert(arg.derived_code(self.provider, "duplicate"));
+        }
         let mut identities: Vec<String> =
             configured.items().iter().filter(|i| is_told(i)).map(|i| arg.identity(i)).collect();
         identities.sort();
         for twins in identities.chunk_by(|a, b| a == b).filter(|twins| twins.len() > 1) {
-            self.findings.push(Finding {
+            self.verdicts.findings.push(Finding {
                 code: arg.derived_code(self.provider, "duplicate"),
                 severity: Severity::Error,
                 path: path.clone(),
@@ -122,23 +163,30 @@ fn cure(limit: Limit, value: &Value) -> String {
     format!("It must be {}.{}", limit.describe(), suggestion.unwrap_or_default())
 }
 
-fn run(rule: &Rule, table: Table, subject: &Subject<'_>, path: &Path) -> Option<Finding> {
+/// A provider is asked again at apply, so it waits for all of a rule's arguments.
+fn run(rule: &Rule, subject: &Subject<'_>) -> Verdict {
     let is_open = |argument: &&str| any_at(subject.planned, argument, &mut Value::has_unknown);
-    let waits = subject.planned.is_unknown() || rule.arguments.iter().any(is_open);
-    let is_same = |argument: &&str| column(subject.planned, argument) == column(subject.prior, argument);
-    let is_unchanged = rule.stage == Stage::Plan && !subject.prior.is_null() && rule.arguments.iter().all(is_same);
-    if waits || is_unchanged {
-        return None;
+    if subject.planned.is_unknown() || rule.arguments.iter().any(is_open) || is_unchanged(rule, subject) {
+        return Verdict::Kept;
     }
-    let particulars = (rule.check)(subject)?;
-    Some(Finding {
+    (rule.check)(subject).map_or(Verdict::Kept, Verdict::Broken)
+}
+
+/// Whether the rule fires only on a change, and none of its arguments changes.
+pub(super) fn is_unchanged(rule: &Rule, subject: &Subject<'_>) -> bool {
+    let is_same = |argument: &&str| column(subject.planned, argument) == column(subject.prior, argument);
+    rule.stage == Stage::Plan && !subject.prior.is_null() && rule.arguments.iter().all(is_same)
+}
+
+fn finding(rule: &Rule, particulars: &str, table: Table, config: &Value, path: &Path) -> Finding {
+    Finding {
         code: rule.code.to_owned(),
         severity: rule.severity,
-        path: rule.arguments.first().map_or_else(|| path.clone(), |first| point_at(table, subject.config, path, first)),
+        path: rule.arguments.first().map_or_else(|| path.clone(), |first| point_at(table, config, path, first)),
         problem: format!("{} {particulars}", rule.reason).trim_end().to_owned(),
         discreet: rule.reason.to_owned(),
         cure: rule.cure.to_owned(),
-    })
+    }
 }
 
 /// Whether `test` holds for a value at a dotted path, in any item of the blocks on the way.
@@ -151,7 +199,7 @@ fn any_at<'a>(block: &'a Value, argument: &str, test: &mut impl FnMut(&'a Value)
 }
 
 /// All the values at a dotted path.
-fn column<'a>(block: &'a Value, argument: &str) -> Vec<&'a Value> {
+pub(super) fn column<'a>(block: &'a Value, argument: &str) -> Vec<&'a Value> {
     let mut values = Vec::new();
     any_at(block, argument, &mut |value| {
         values.extend((!value.is_null()).then_some(value));

@@ -5,6 +5,7 @@ mod codec;
 mod compare;
 mod context;
 pub(crate) mod derived;
+mod doubt;
 pub(crate) mod draft;
 mod form;
 pub(crate) mod judge;

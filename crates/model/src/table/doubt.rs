@@ -1,0 +1,103 @@
+//! Decides one rule on a saved plan, in which a value may be unknown, or may never have been configured.
+//!
+//! Only doubt about the rule's own arguments counts, and the rule is tried with each of them there and left out.
+
+use super::draft::fits_into;
+use super::judge::{column, is_unchanged};
+use super::{Table, Type};
+use crate::{Rule, Stage, Subject, Value, document, unknowns};
+
+/// Up to this many doubts are tried in every combination. Only a rule on a whole block has more, and reads few of them.
+const MOST_COMBINED: usize = 8;
+
+pub(crate) enum Verdict {
+    Kept,
+    /// Holds the particulars.
+    Broken(String),
+    Undecided,
+}
+
+/// `most` has all that may have been configured, and `least` only what was.
+pub(crate) fn decide(rule: &Rule, table: Table, most: &Subject<'_>, least: &Subject<'_>) -> Verdict {
+    if is_unchanged(rule, most) {
+        return Verdict::Kept;
+    }
+    let mut verdict = attempt(rule, most);
+    if least.config.is_null() {
+        // The block itself may not have been configured.
+        return agreed(verdict, Verdict::Kept);
+    }
+    let mut doubts = Vec::new();
+    for argument in rule.arguments {
+        add_doubts(&mut doubts, table, [most.config, least.config], "", argument);
+    }
+    if doubts.is_empty() {
+        return verdict;
+    }
+    let (mut config, mut planned) = (most.config.clone(), most.planned.clone());
+    for omissions in omissions(doubts.len()) {
+        for (path, is_omitted) in doubts.iter().zip(omissions) {
+            let source = if is_omitted { least } else { most };
+            for (values, source) in [(&mut config, source.config), (&mut planned, source.planned)] {
+                values.at_mut(path).into_iter().for_each(|value| value.clone_from(source.at(path)));
+            }
+        }
+        verdict = agreed(verdict, attempt(rule, &Subject { config: &config, planned: &planned, ..*most }));
+        if let Verdict::Undecided = verdict {
+            break;
+        }
+    }
+    verdict
+}
+
+fn attempt(rule: &Rule, subject: &Subject<'_>) -> Verdict {
+    let may_stay = |argument: &&str| {
+        let [planned, prior] = [subject.planned, subject.prior].map(|block| column(block, argument));
+        let is_open = planned.iter().all(|value| value.is_unknown()) && !planned.is_empty();
+        is_open || (planned.len() == prior.len() && planned.iter().zip(prior).all(|(new, old)| fits_into(new, old)))
+    };
+    // Such a rule fires only on a change, and an unknown may turn out to be none.
+    let may_sleep = || rule.stage == Stage::Plan && !subject.prior.is_null() && rule.arguments.iter().all(may_stay);
+    match unknowns::watch(|| (rule.check)(subject)) {
+        _ if is_unchanged(rule, subject) => Verdict::Kept,
+        (None, false) => Verdict::Kept,
+        (Some(particulars), false) if !may_sleep() => Verdict::Broken(particulars),
+        _ => Verdict::Undecided,
+    }
+}
+
+/// The later particulars win, as they name less that is in doubt.
+fn agreed(earlier: Verdict, later: Verdict) -> Verdict {
+    match (earlier, later) {
+        (Verdict::Kept, Verdict::Kept) => Verdict::Kept,
+        (Verdict::Broken(_), broken @ Verdict::Broken(_)) => broken,
+        _ => Verdict::Undecided,
+    }
+}
+
+/// Adds the dotted paths at which two bodies differ, along `argument` and below it. A repeated block is one doubt.
+fn add_doubts(doubts: &mut Vec<String>, table: Table, bodies: [&Value; 2], within: &str, argument: &str) {
+    let (name, rest) = argument.split_once('.').unwrap_or((argument, ""));
+    for arg in table.iter().filter(|arg| name.is_empty() || arg.name == name) {
+        let [most, least] = bodies.map(|body| body.get(arg.name));
+        if most == least {
+            continue;
+        }
+        let path = document::join(within, arg.name);
+        match (arg.ty, most.items(), least.items()) {
+            (Type::Block(inner), [most], [least]) => add_doubts(doubts, inner, [most, least], &path, rest),
+            _ if doubts.contains(&path) => {}
+            _ => doubts.push(path),
+        }
+    }
+}
+
+/// For each further attempt, which of the doubtful arguments it leaves out. The last leaves out all.
+fn omissions(count: usize) -> Vec<Vec<bool>> {
+    let pick = |is_omitted: &dyn Fn(usize) -> bool| (0..count).map(is_omitted).collect();
+    if count <= MOST_COMBINED {
+        return (1..1_usize << count).map(|mask| pick(&|bit| mask >> bit & 1 == 1)).collect();
+    }
+    let singles = (0..count).flat_map(|one| [pick(&|other| other == one), pick(&|other| other != one)]);
+    singles.chain([vec![true; count]]).collect()
+}
