@@ -31,7 +31,9 @@ pub struct Document<'a> {
     pub variables: Lazy<'a>,
     /// Planning stopped at an error, so changes are missing.
     pub errored: bool,
-    format_version: Option<String>,
+    /// The attributes that the planned changes and outputs are made from.
+    pub relevant_attributes: Vec<UsedAttribute>,
+    pub format_version: Option<String>,
     planned_values: Option<IgnoredAny>,
     #[serde(rename = "@level")]
     event_level: Option<IgnoredAny>,
@@ -59,6 +61,14 @@ pub struct ResourceChange<'a> {
     pub action_reason: String,
     #[serde(borrow)]
     pub change: &'a RawValue,
+}
+
+#[derive(Deserialize)]
+pub struct UsedAttribute {
+    pub resource: String,
+    /// Names and keys. None for the resource as a whole.
+    #[serde(default)]
+    pub attribute: Option<Vec<Json>>,
 }
 
 #[derive(Deserialize)]

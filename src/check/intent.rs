@@ -4,7 +4,7 @@
 use poolwright_model::table::Kind;
 use poolwright_model::{Arg, Json, Lit, Table, Type, Value};
 
-use super::references::Scope;
+use super::references::{Open, Scope};
 
 /// A finding counts only if it holds for all between `least` and `possible`.
 #[derive(Default)]
@@ -15,6 +15,21 @@ pub struct Intent {
     pub possible: Value,
     /// Without what may have been left out.
     pub least: Value,
+}
+
+/// How to read a new object's block that the cloud fills in, and that the plan has as unknown. Nearly always it is
+/// omitted, but a `dynamic` block whose `for_each` is unknown looks just the same.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Reading {
+    Likely,
+    Wary,
+}
+
+/// What is the same for all of a resource's arguments.
+#[derive(Clone, Copy)]
+pub struct Context<'a, 's> {
+    pub scope: &'s Scope<'a>,
+    pub reading: Reading,
 }
 
 /// Joins a plan's `after` and `after_unknown`.
@@ -65,16 +80,21 @@ impl<'a> Written<'a> {
     }
 
     /// Settles a reference by what it refers to, where the planned value bears that out.
-    fn traced(self, arg: &Arg, after: &Value, scope: &Scope<'a>) -> Self {
+    fn traced(self, arg: &Arg, after: &Value, before: &Value, Context { scope, reading }: Context<'a, '_>) -> Self {
+        let may_be_set = || match arg.ty.table() {
+            None => scope.is_open(arg.name, None),
+            Some(_) if before.is_null() => reading == Reading::Wary,
+            Some(_) => scope.open() > Open::Nothing,
+        };
         let is_left_to_cloud = after.is_unknown() && is_filled_in(arg);
         match self {
-            Self::CannotTell if is_left_to_cloud && (arg.ty.table().is_some() || !scope.is_open(None)) => Self::No,
-            Self::ByReference(expression) if is_left_to_cloud && !scope.is_open(Some(expression)) => Self::No,
+            Self::CannotTell if is_left_to_cloud && !may_be_set() => Self::No,
+            Self::ByReference(expression) if is_left_to_cloud && !scope.is_open(arg.name, Some(expression)) => Self::No,
             Self::ByReference(expression) if !after.is_unknown() => match scope.source_of(expression) {
                 Some(Json::Null) => Self::AsNull,
                 // `var.on ? true : null` lists the same reference as `var.on`.
                 Some(Json::Bool(false)) => self,
-                Some(source) if Value::from(source) == *after => Self::Literally,
+                Some(source) if *source == after.to_json() => Self::Literally,
                 _ => self,
             },
             _ => self,
@@ -95,6 +115,8 @@ fn may_be_unset(arg: &Arg, after: &Value, before: &Value) -> bool {
         _ if is_filled_in(arg) && (after.is_unknown() || after == before) => true,
         // The cloud's value would have stayed, and a provider that plans this zero in its place will send it.
         _ if is_filled_in(arg) && !after.is_empty() && after.is_zero() => false,
+        // Left to the cloud, a new object's list would have been unknown.
+        _ if is_filled_in(arg) && before.is_null() && matches!(arg.ty, Type::List(_) | Type::Set(_)) => false,
         // A zero in a new object was written by someone. In an old one it may be how the state spells "unset".
         _ if after.is_zero() => after.is_empty() || !before.is_null(),
         _ => arg.upstream_default.map(Lit::value).as_ref() == Some(after),
@@ -107,15 +129,15 @@ impl Intent {
         after: &Value,
         before: &Value,
         expressions: Option<&'a Json>,
-        scope: &Scope<'a>,
+        context: Context<'a, '_>,
     ) -> Self {
         let Value::Map(_) = after else { return Self::exactly(after) };
         let mut intent = Self::exactly(&Value::Map(Default::default()));
         for arg in table.iter().filter(|arg| !matches!(arg.kind, Kind::Output)) {
             for name in arg.names().filter(|name| !after.get(name).is_null()) {
                 let (after, before) = (after.get(name), before.get(name));
-                let written = Written::of(arg, name, expressions).traced(arg, after, scope);
-                let Self { most, possible, least } = Self::of_argument(arg, written, after, before, scope);
+                let written = Written::of(arg, name, expressions).traced(arg, after, before, context);
+                let Self { most, possible, least } = Self::of_argument(arg, written, after, before, context);
                 intent.most.set(name, most);
                 intent.possible.set(name, possible);
                 intent.least.set(name, least);
@@ -128,7 +150,13 @@ impl Intent {
         Self { most: value.clone(), possible: value.clone(), least: value.clone() }
     }
 
-    fn of_argument<'a>(arg: &Arg, written: Written<'a>, after: &Value, before: &Value, scope: &Scope<'a>) -> Self {
+    fn of_argument<'a>(
+        arg: &Arg,
+        written: Written<'a>,
+        after: &Value,
+        before: &Value,
+        context: Context<'a, '_>,
+    ) -> Self {
         let intent = match (arg.ty.table(), after) {
             (_, Value::Unknown) if written == Written::No => return Self::default(),
             (Some(table), Value::List(bodies)) => {
@@ -142,7 +170,7 @@ impl Intent {
                 };
                 let each = bodies.iter().enumerate().map(|(position, body)| {
                     let before = before.items().get(position).unwrap_or(&Value::Null);
-                    let Self { most, possible, least } = Self::of(table, body, before, expressions(position), scope);
+                    let Self { most, possible, least } = Self::of(table, body, before, expressions(position), context);
                     (most, possible, least)
                 });
                 let (most, possible, least) = each.collect();

@@ -4,12 +4,12 @@ use std::sync::OnceLock;
 
 use anyhow::{Context, Result};
 use poolwright_model::table::conform;
-use poolwright_model::{Json, Plan, Spec, Stored, Surroundings, Value};
+use poolwright_model::{Bounds, Json, Plan, Spec, Stored, Surroundings, Value};
 use poolwright_pool::Family;
 
 use super::input::{Diff, Document, ResourceChange, unusable};
-use super::intent::{Intent, with_unknowns};
-use super::references::{Index, Scope, calls};
+use super::intent::{self, Intent, Reading, with_unknowns};
+use super::references::{Index, Open, Scope, calls};
 use super::report::Origin;
 use super::secrets::Secrets;
 use crate::providers::PROVIDERS;
@@ -21,6 +21,12 @@ pub enum Doing {
     Update,
     Delete,
     Replace { creates_first: bool },
+}
+
+impl Doing {
+    fn makes_object(self) -> bool {
+        matches!(self, Self::Create | Self::Replace { .. })
+    }
 }
 
 pub struct Resource<'a> {
@@ -40,7 +46,10 @@ pub struct Resource<'a> {
     pub secrets: Secrets,
     /// What the argument that names a pool's cluster refers to.
     pub link_references: Vec<String>,
-    values_when_new: OnceLock<Value>,
+    /// `intent.possible` on a wary reading, where an unknown could decide a new object's blocks.
+    wary: Option<Value>,
+    /// For each reading.
+    values_when_new: [OnceLock<Value>; 2],
 }
 
 /// The names of the calls that lead to a module: `a` and `b` for `module.a["x.y"].module.b[0]`.
@@ -88,13 +97,15 @@ impl<'a> Resource<'a> {
         let before = if doing == Doing::Create { Value::Null } else { Value::from(&diff.before) };
         let expressions = scope.declaration.map(|it| it.expressions.parse()).transpose().map_err(unusable)?;
         let expressions = expressions.filter(|all| !all.is_null());
-        let after = || with_unknowns(&diff.after, &diff.after_unknown);
-        let intent = match doing {
-            Doing::Nothing | Doing::Delete => Intent::default(),
-            Doing::Update => Intent::of(spec.args, &after(), &before, expressions, scope),
+        let read = |reading| {
             // The engines plan a replacement as a create, so none of its values is left over from the old object.
-            Doing::Create | Doing::Replace { .. } => Intent::of(spec.args, &after(), &Value::Null, expressions, scope),
+            let before = if doing.makes_object() { &Value::Null } else { &before };
+            let after = with_unknowns(&diff.after, &diff.after_unknown);
+            Intent::of(spec.args, &after, before, expressions, intent::Context { scope, reading })
         };
+        let intent =
+            if matches!(doing, Doing::Nothing | Doing::Delete) { Intent::default() } else { read(Reading::Likely) };
+        let wary = (doing.makes_object() && scope.open() == Open::Anything).then(|| read(Reading::Wary).possible);
         let dotted = |path: &Vec<Json>| path.iter().filter_map(Json::as_str).collect::<Vec<_>>().join(".");
         let link = family.zip(expressions).map(|(family, all)| Value::from(&all[family.link]["references"]));
         Ok(Self {
@@ -109,7 +120,8 @@ impl<'a> Resource<'a> {
             forcing: diff.replace_paths.iter().map(dotted).collect(),
             secrets: Secrets::in_diff(spec.args, &diff),
             link_references: link.unwrap_or_default().strings().map(str::to_owned).collect(),
-            values_when_new: OnceLock::new(),
+            wary,
+            values_when_new: Default::default(),
         })
     }
 
@@ -133,10 +145,19 @@ impl<'a> Resource<'a> {
         if self.doing == Doing::Create { &self.intent.most } else { &self.prior.state }
     }
 
+    pub fn has_two_readings(&self) -> bool {
+        self.wary.is_some()
+    }
+
+    pub fn config(&self, reading: Reading) -> Bounds<'_> {
+        let wary = self.wary.as_ref().filter(|_| reading == Reading::Wary);
+        Bounds { most: wary.unwrap_or(&self.intent.possible), least: &self.intent.least }
+    }
+
     /// The values of an object that the plan makes. What is omitted is null, so each unknown is one that was configured.
-    pub fn values_when_new(&self) -> Option<&Value> {
-        let is_new = matches!(self.doing, Doing::Create | Doing::Replace { .. });
-        is_new.then(|| self.values_when_new.get_or_init(|| self.spec.values_when_new(&self.intent.possible)))
+    pub fn values_when_new(&self, reading: Reading) -> Option<&Value> {
+        let work_out = || self.spec.values_when_new(self.config(reading).most);
+        self.doing.makes_object().then(|| self.values_when_new[reading as usize].get_or_init(work_out))
     }
 
     /// The way from the state to the planned values, as our provider would take it.

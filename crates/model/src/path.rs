@@ -4,7 +4,7 @@ use std::fmt;
 
 use crate::Key;
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Step {
     Attribute(Key),
     /// A position in a list of values or blocks.
@@ -14,7 +14,7 @@ pub enum Step {
 }
 
 /// Displays as it would be written in an expression: `node_config[0].labels["team"]`.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Path(pub Vec<Step>);
 
 impl Path {

@@ -47,6 +47,8 @@ pub struct Subject<'a> {
     pub cluster: &'a Value,
     /// The whole resource's document in the cloud, where the plan has read it.
     pub live: Option<&'a Json>,
+    /// The values come from a saved plan, and not from an engine's call.
+    pub is_saved: bool,
 }
 
 /// Rules for each block at `under`: a dotted path, or empty for the resource itself.

@@ -147,7 +147,14 @@ impl Spec {
         let planned = self.as_new(&config);
         self.judge(
             Stage::Validate,
-            Subject { config: &config, planned: &planned, prior: &Value::Null, cluster: &planned, live: None },
+            Subject {
+                config: &config,
+                planned: &planned,
+                prior: &Value::Null,
+                cluster: &planned,
+                live: None,
+                is_saved: false,
+            },
         )
     }
 
@@ -155,7 +162,14 @@ impl Spec {
     pub fn judge_create(&self, config: &Value, cluster: Option<&Value>) -> Vec<Finding> {
         let config = conform(self.args, config);
         let planned = self.as_new(&config);
-        let alone = Subject { config: &config, planned: &planned, prior: &Value::Null, cluster: &planned, live: None };
+        let alone = Subject {
+            config: &config,
+            planned: &planned,
+            prior: &Value::Null,
+            cluster: &planned,
+            live: None,
+            is_saved: false,
+        };
         let mut findings = self.judge(Stage::Validate, alone);
         findings.extend(self.judge(Stage::Plan, Subject { cluster: cluster.unwrap_or(&planned), ..alone }));
         findings
@@ -173,7 +187,7 @@ impl Spec {
         let mut verdicts = Verdicts::default();
         let mut judge = |stage, (most, least): &(Value, Option<Value>), prior, cluster: Option<&Value>| {
             let cluster = cluster.unwrap_or(most);
-            let subject = Subject { config: &configs[0], planned: most, prior, cluster, live: None };
+            let subject = Subject { config: &configs[0], planned: most, prior, cluster, live: None, is_saved: true };
             let least = Subject { config: &configs[1], planned: least.as_ref().unwrap_or(most), ..subject };
             verdicts = self.add_verdicts(std::mem::take(&mut verdicts), stage, subject, Some(least));
         };
@@ -232,6 +246,7 @@ impl Spec {
                 prior: &prior,
                 cluster: cluster.unwrap_or(&prior),
                 live: None,
+                is_saved: false,
             };
             let findings = self.judge(Stage::Destroy, subject);
             return Plan { findings, ..Plan::unchanged(prior, config, Value::Null, surroundings) };
@@ -260,6 +275,7 @@ impl Spec {
             prior: judged_prior,
             cluster: cluster.unwrap_or(&judged),
             live: surroundings.live.as_ref(),
+            is_saved: false,
         };
         let findings = self.judge(Stage::Plan, subject);
         let deleted = draft.deleted(&expected);

@@ -53,6 +53,12 @@ pub fn texts_at_fault(list: &Value, is_at_fault: impl Fn(&str) -> bool) -> impl 
     at_fault(list.items(), |item| item.as_str().is_some_and(&is_at_fault)).into_iter().filter_map(Value::as_str)
 }
 
+/// The configuration, for a rule that a value breaks just as well if it was omitted and stays. A saved plan cannot
+/// always tell which of the two an unchanged value is, so there the planned values stand in.
+pub fn in_force<'a>(subject: &Subject<'a>) -> &'a Value {
+    if subject.is_saved { subject.planned } else { subject.config }
+}
+
 /// An output that makes a verdict more exact. While the cloud has yet to report it, the rule decides without it.
 pub fn reported<'a>(block: &'a Value, output: &str) -> Option<&'a str> {
     unknowns::watch(|| block.at(output).text()).0

@@ -2,7 +2,9 @@
 
 use poolwright_model::Severity::{Error, Warning};
 use poolwright_model::Stage::{Plan, Validate};
-use poolwright_model::verdict::{any_at_fault, at_fault, is, is_set, naming, newly, number, texts_at_fault, when};
+use poolwright_model::verdict::{
+    any_at_fault, at_fault, in_force, is, is_set, naming, newly, number, texts_at_fault, when,
+};
 use poolwright_model::{Effect, Rule, Subject, Taint, Value};
 
 use super::{RELEASE_NOTES, SPECIFICATION, UPSTREAM, amount, documented, is_new, is_spot, is_system, most_nodes};
@@ -293,7 +295,7 @@ pub const ANY: &[Rule] = &[
         cure: "Raise `max_pods`, or add nodes.",
         source: documented!("concepts-network-ip-address-planning"),
         check: |s| {
-            let pods = Some(number(s.config, "max_pods")).filter(|pods| *pods < 30 && *pods != 0)?;
+            let pods = Some(number(in_force(s), "max_pods")).filter(|pods| *pods < 30 && *pods != 0)?;
             let room = pods.saturating_mul(most_nodes(s.planned));
             (1..30).contains(&room).then(|| format!("This one has room for {room}."))
         },

@@ -7,8 +7,8 @@ use poolwright_model::Stage::Plan;
 use poolwright_model::{Rule, Version};
 
 use super::{
-    GCLOUD, at_fault, either, foreign_zones, is, is_autopilot, is_set, lacks_workload_identity, naming, texts_at_fault,
-    when,
+    GCLOUD, at_fault, either, foreign_zones, in_force, is, is_autopilot, is_set, lacks_workload_identity, naming,
+    texts_at_fault, when,
 };
 use crate::name::{self, is_zone};
 
@@ -182,7 +182,7 @@ pub const CLUSTER: &[Rule] = &[
         cure: "Add a `resource_limits` block for each.",
         source: "The manual of hashicorp/google 7.33.0",
         check: |s| {
-            let scaling = s.config.at("cluster_autoscaling");
+            let scaling = in_force(s).at("cluster_autoscaling");
             let needs_limits = scaling.at("enabled").is_true()
                 && !is_autopilot(s.config)
                 && !is_set(scaling, "default_compute_class_enabled");
@@ -266,7 +266,7 @@ pub const CLUSTER: &[Rule] = &[
                     .zip(Version::parse("1.24"))
                     .is_some_and(|(version, end)| version.compare(&end) == Ordering::Less)
             };
-            let components = s.config.at("monitoring_config.enable_components");
+            let components = in_force(s).at("monitoring_config.enable_components");
             when(texts_at_fault(components, |name| name == "WORKLOADS").next().is_some() && !is_older())
         },
     },

@@ -117,7 +117,7 @@ pub const CLUSTER: &[Rule] = &[
         source: "hashicorp/google refuses it too",
         check: |s| {
             let given = |kind, form| is_set(s.config.at("ip_allocation_policy"), &format!("{kind}_{form}"));
-            let twice = |kind| given(kind, "secondary_range_name") && given(kind, "ipv4_cidr_block");
+            let twice = |kind| given(kind, "ipv4_cidr_block") && given(kind, "secondary_range_name");
             when(s.prior.is_null() && any_at_fault(["cluster", "services"], |kind| twice(*kind)))
         },
     },

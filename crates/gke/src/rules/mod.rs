@@ -17,7 +17,9 @@ mod telemetry;
 #[cfg(test)]
 mod tests;
 
-use poolwright_model::verdict::{any_at_fault, at_fault, either, is, is_set, naming, number, texts_at_fault, when};
+use poolwright_model::verdict::{
+    any_at_fault, at_fault, either, in_force, is, is_set, naming, number, texts_at_fault, when,
+};
 use poolwright_model::{RuleSet, Value};
 
 use crate::name::region;

@@ -5,7 +5,7 @@ use poolwright_model::Severity::{Error, Warning};
 use poolwright_model::Stage::{Plan, Validate};
 use poolwright_model::{Rule, Value};
 
-use super::{GCLOUD, at_fault, is, is_set, naming, when};
+use super::{GCLOUD, at_fault, in_force, is, is_set, naming, when};
 
 /// The ranges that are not routed on the internet, which a VPC may use.
 const RESERVED: &[&str] = &[
@@ -140,7 +140,7 @@ pub const CLUSTER: &[Rule] = &[
         reason: "GKE has refused to authorize a public range on a cluster whose only endpoint is private.",
         cure: "List only internal ranges, or switch `enable_private_endpoint` off.",
         source: "https://github.com/terraform-google-modules/terraform-google-kubernetes-engine/issues/153",
-        check: |s| has_private_endpoint(s.config).then(|| authorized_where(s.config, is_public))?,
+        check: |s| has_private_endpoint(in_force(s)).then(|| authorized_where(s.config, is_public))?,
     },
     Rule {
         code: "gke/authorized-networks",

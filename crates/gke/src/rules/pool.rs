@@ -7,7 +7,7 @@ use poolwright_model::Stage::{Plan, Validate};
 use poolwright_model::verdict::reported;
 use poolwright_model::{Rule, Subject, Value, Version};
 
-use super::{any_at_fault, either, foreign_zones, is, is_set, number, when};
+use super::{any_at_fault, either, foreign_zones, in_force, is, is_set, number, when};
 
 /// For a pool that is a resource of its own.
 pub const STANDALONE: &[Rule] = &[
@@ -181,7 +181,7 @@ pub const POOL: &[Rule] = &[
         cure: "Keep the sum of `max_surge` and `max_unavailable` at 20 or less.",
         source: "The manual of hashicorp/google 7.33.0",
         check: |s| {
-            let settings = s.config.at("upgrade_settings");
+            let settings = in_force(s).at("upgrade_settings");
             when(number(settings, "max_surge").saturating_add(number(settings, "max_unavailable")) > 20)
         },
     },
@@ -194,7 +194,7 @@ pub const POOL: &[Rule] = &[
         cure: "Set `max_surge` or `max_unavailable` to 1 or more.",
         source: "GKE API reference, UpgradeSettings",
         check: |s| {
-            let settings = s.config.at("upgrade_settings");
+            let settings = in_force(s).at("upgrade_settings");
             let zero = |name| settings.at(name).as_int() == Some(0);
             when(zero("max_surge") && zero("max_unavailable") && !is(settings, "strategy", "BLUE_GREEN"))
         },
@@ -287,7 +287,7 @@ pub const POOL: &[Rule] = &[
 
 /// Set to something that the pool does not hold already. Upstream's plans repeat what the cloud once chose.
 fn is_newly_set(subject: &Subject<'_>, path: &str) -> bool {
-    is_set(subject.config, path) && subject.config.at(path) != subject.prior.at(path)
+    is_set(subject.config, path) && in_force(subject).at(path) != subject.prior.at(path)
 }
 
 fn inverted(pool: &Value, min: &str, max: &str) -> Option<String> {

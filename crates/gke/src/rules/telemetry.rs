@@ -4,7 +4,7 @@ use poolwright_model::Severity::{Error, Warning};
 use poolwright_model::Stage::Plan;
 use poolwright_model::{Rule, Value};
 
-use super::{GCLOUD, at_fault, is, is_off, is_set, naming, when};
+use super::{GCLOUD, at_fault, in_force, is, is_off, is_set, naming, when};
 
 /// The older and the newer argument for logs, and the same for metrics.
 const SPELLINGS: [[&str; 2]; 2] = [
@@ -68,8 +68,8 @@ pub const CLUSTER: &[Rule] = &[
         cure: "Collect both, or switch the add-on off.",
         source: GCLOUD,
         check: |s| {
-            let needs = is_set(s.config, "addons_config.config_connector_config.enabled")
-                || is_off(s.config, "addons_config.cloudrun_config.disabled");
+            let needs = is_set(in_force(s), "addons_config.config_connector_config.enabled")
+                || is_off(in_force(s), "addons_config.cloudrun_config.disabled");
             // An empty list of metrics leaves a running cluster's alone.
             let no_logs =
                 || matches!(s.config.at("logging_config.enable_components"), Value::List(names) if names.is_empty());

@@ -7,7 +7,7 @@ use super::judge::{column, is_unchanged};
 use super::{Table, Type};
 use crate::{Rule, Stage, Subject, Value, document, unknowns};
 
-/// Up to this many doubts are tried in every combination. Only a rule on a whole block has more, and reads few of them.
+/// Up to this many doubts are tried in every combination. Only a rule on a whole block has more, and it reads few.
 const MOST_COMBINED: usize = 8;
 
 pub(crate) enum Verdict {
@@ -38,7 +38,11 @@ pub(crate) fn decide(rule: &Rule, table: Table, most: &Subject<'_>, least: &Subj
     for omissions in omissions(doubts.len()) {
         for (path, is_omitted) in doubts.iter().zip(omissions) {
             let source = if is_omitted { least } else { most };
-            for (values, source) in [(&mut config, source.config), (&mut planned, source.planned)] {
+            // Whoever chose a new value, the object will have it. An old one, the cloud may choose again.
+            let value = most.planned.at(path);
+            let is_new = !value.is_zero() && !value.has_unknown() && value != most.prior.at(path);
+            let outcome = if is_new { most } else { source };
+            for (values, source) in [(&mut config, source.config), (&mut planned, outcome.planned)] {
                 values.at_mut(path).into_iter().for_each(|value| value.clone_from(source.at(path)));
             }
         }

@@ -89,7 +89,7 @@ fn cluster() -> Vec<Case> {
         case("api-integration-off", json!({"api_server_access_profile.virtual_network_integration_enabled": false}),
             json!({"api_server_access_profile.virtual_network_integration_enabled": true}))
             .after(json!({"api_server_access_profile.virtual_network_integration_enabled": true})),
-        case("kms-identity", json!({"key_management_service.key_vault_key_id": "k"}),
+        case("kms-identity", json!({"key_management_service.key_vault_key_id": "/k"}),
             json!({"identity.type": "UserAssigned"})),
         case("kms-private-vault", json!({"key_management_service.key_vault_network_access": "Private"}),
             json!({"api_server_access_profile.virtual_network_integration_enabled": true})),
@@ -103,7 +103,7 @@ fn cluster() -> Vec<Case> {
         case("node-group-same", json!({"node_resource_group": "G"}), json!({"node_resource_group": "g-nodes"})),
         case("entra-rbac",
             json!({"role_based_access_control_enabled": false,
-            "azure_active_directory_role_based_access_control.tenant_id": "t"}),
+            "azure_active_directory_role_based_access_control.tenant_id": "00000000-0000-0000-0000-000000000001"}),
             json!({"role_based_access_control_enabled": null})),
         case("needs-managed-identity", json!({"service_principal.client_id": "a", "cost_analysis_enabled": true}),
             json!({"service_principal": []})),
