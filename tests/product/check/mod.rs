@@ -1,8 +1,10 @@
 //! `poolwright check` and `poolwright rules`, on plans that the real engines and upstream's providers made.
 
+mod doubt;
 mod findings;
 mod forecast;
 mod inputs;
+mod through_variables;
 
 use std::fs;
 
@@ -12,7 +14,12 @@ use serde_json::Value;
 const PLAN: &str = "plan.json";
 
 pub fn tests() -> impl Iterator<Item = Trial> {
-    findings::tests().into_iter().chain(inputs::tests()).chain(forecast::tests())
+    findings::tests()
+        .into_iter()
+        .chain(inputs::tests())
+        .chain(forecast::tests())
+        .chain(through_variables::tests())
+        .chain(doubt::tests())
 }
 
 /// Leaves `tfplan`, and its JSON in [`PLAN`].

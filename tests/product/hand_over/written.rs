@@ -93,12 +93,17 @@ impl Written {
         format!("{}.{}", self.spec.type_name, self.label)
     }
 
-    /// Each line ends in a comment with the label and its place, so that an error's snippet says what it is about.
+    /// The resource, and an output of all of it.
     pub fn hcl(&self) -> String {
         let (kind, label) = (self.spec.type_name, &self.label);
+        format!("{}output \"{kind}_{label}\" {{\nsensitive = true\nvalue = {kind}.{label}\n}}\n", self.resource())
+    }
+
+    /// Each line ends in a comment with the label and its place, so that an error's snippet says what it is about.
+    pub fn resource(&self) -> String {
+        let (kind, label) = (self.spec.type_name, &self.label);
         let body = self.body(self.spec.args, &self.config, "");
-        let output = format!("output \"{kind}_{label}\" {{\nsensitive = true\nvalue = {kind}.{label}\n}}\n");
-        format!("resource \"{kind}\" \"{label}\" {{ # {kind}.{label} \n{body}}}\n{output}")
+        format!("resource \"{kind}\" \"{label}\" {{ # {kind}.{label} \n{body}}}\n")
     }
 
     fn body(&self, table: Table, values: &Json, pointer: &str) -> String {
