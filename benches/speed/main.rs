@@ -66,16 +66,14 @@ const ROWS: &[(&str, &str, usize, Work)] = &[
 fn main() -> Result<ExitCode> {
     match env::args().collect::<Vec<_>>().as_slice() {
         [_, flag, program] if flag == meter::FLAG => return meter::run_provider(program),
-        [_, flag, nodes] if flag == forecast::FLAG => return forecast::row(nodes.parse()?),
+        [_, flag, shape, nodes] if flag == forecast::FLAG => return forecast::run(shape, nodes.parse()?),
         _ => {}
     }
     let options = Options::parse();
     let launch = Launch::Through(vec![env::current_exe()?.to_string_lossy().into_owned(), meter::FLAG.to_owned()]);
     with_kit(env!("CARGO_BIN_EXE_poolwright"), launch, || {
         let is_wanted = |name: &str| options.filter.as_ref().is_none_or(|filter| name.contains(filter));
-        if is_wanted("forecast") {
-            forecast::table()?;
-        }
+        forecast::table(is_wanted, options.runs)?;
         let rows: Vec<_> = ROWS.iter().filter(|(name, ..)| is_wanted(name)).collect();
         if !rows.is_empty() {
             println!(

@@ -5,7 +5,7 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use poolwright_forecast::{Labels, Selector};
+use poolwright_forecast::{Labels, Selector, SelectorIndex};
 use poolwright_model::Taint;
 use serde::{Deserialize, Serialize};
 
@@ -149,22 +149,15 @@ impl<'a> Scales<'a> {
 }
 
 /// Finds the budgets that select a pod without trying each one.
-pub(crate) struct BudgetIndex<'a>(HashMap<(&'a str, Option<Label<'a>>), Vec<&'a Budget>>);
-
-type Label<'a> = (&'a str, &'a str);
+pub(crate) struct BudgetIndex<'a>(SelectorIndex<'a, &'a Budget>);
 
 impl<'a> BudgetIndex<'a> {
     pub fn of(view: &'a ClusterView) -> Self {
-        let mut index = HashMap::<_, Vec<_>>::new();
-        for budget in view.budgets.iter().flat_map(BTreeMap::values) {
-            index.entry((&*budget.namespace, budget.selector.needed_label())).or_default().push(budget);
-        }
-        Self(index)
+        let budgets = view.budgets.iter().flat_map(BTreeMap::values);
+        Self(SelectorIndex::new(budgets.map(|budget| (Some(&*budget.namespace), &budget.selector, budget))))
     }
 
-    pub fn selecting(&self, pod: &'a Pod) -> Option<&'a Budget> {
-        let labels = pod.labels.iter().map(Some).chain([None]);
-        let candidates = labels.filter_map(|label| self.0.get(&(&*pod.workload.namespace, label))).flatten();
-        candidates.copied().find(|budget| budget.selector.matches(&pod.labels))
+    pub fn selecting(&self, pod: &Pod) -> Option<&'a Budget> {
+        self.0.matching(&pod.workload.namespace, &pod.labels).next().copied()
     }
 }

@@ -1,5 +1,6 @@
 //! One workload's progress through a drain.
 
+use std::cell::LazyCell;
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::time::{Duration, Instant};
 
@@ -302,12 +303,13 @@ impl Workload {
 
     /// Their successors must not pass for those of our own evictions.
     fn count_evictions_by_others(&mut self, Sighting { pods, evicted_by_others, .. }: &Sighting<'_, '_>) {
-        let is_live = |uid: &Text| pods.iter().any(|(pod, _)| pod.uid == *uid && !is_terminating(pod));
+        let live = pods.iter().filter(|(pod, _)| !is_terminating(pod)).map(|(pod, _)| &pod.uid);
+        let live = LazyCell::new(|| live.collect::<HashSet<_>>());
         for (uid, seen) in self.seen.iter_mut().filter(|(_, seen)| seen.is_elsewhere) {
             match (seen.is_taken, evicted_by_others.contains(uid)) {
                 (false, true) => (seen.is_taken, self.unreplaced) = (true, self.unreplaced + 1),
                 // The eviction was refused.
-                (true, false) if is_live(uid) => {
+                (true, false) if live.contains(uid) => {
                     (seen.is_taken, self.unreplaced) = (false, self.unreplaced.saturating_sub(1));
                 }
                 _ => {}

@@ -1,8 +1,8 @@
 //! The cluster's nodes as the changes leave them.
 
-use std::borrow::Cow;
 use std::cmp::Reverse;
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::rc::Rc;
 
 use crate::labels::{Text, ZONE};
 use crate::new_node::{Blueprint, NewNode, PoolChange};
@@ -21,9 +21,11 @@ pub(crate) enum Stage {
     Final,
 }
 
-pub(crate) enum Outlook<'s> {
-    /// Owned if a change edits it.
-    Stays(Cow<'s, Node>),
+/// What becomes of a node that a change touches.
+pub(crate) enum Outlook {
+    Stays(Node),
+    /// It is drained, and stays.
+    Emptied(Node),
     Goes {
         drain: Drain,
         /// The added node that takes its place.
@@ -32,7 +34,7 @@ pub(crate) enum Outlook<'s> {
 }
 
 pub(crate) struct Added {
-    pub new: NewNode,
+    pub new: Rc<NewNode>,
     /// It comes only after the old nodes have gone.
     pub late: bool,
 }
@@ -41,74 +43,59 @@ pub(crate) struct Added {
 pub(crate) enum Draining {
     /// With its position in the snapshot.
     Old(usize, Node),
-    Temporary(NewNode),
+    /// As it was made, and as it is now.
+    Temporary(Rc<NewNode>, Node),
 }
 
 /// The nodes that an autoscaler may still add to a pool.
 pub(crate) struct Headroom {
     pub nodes: usize,
     /// One for each zone.
-    pub kinds: Vec<NewNode>,
-}
-
-/// The live nodes and what runs on each, by position in the snapshot.
-pub(crate) struct Residents<'s> {
-    by_name: HashMap<&'s str, usize>,
-    pub pods: Vec<Vec<&'s Pod>>,
-}
-
-impl<'s> Residents<'s> {
-    pub fn of(snapshot: &'s Snapshot) -> Self {
-        let by_name: HashMap<_, _> = snapshot.nodes.iter().map(|node| &*node.name).zip(0..).collect();
-        let positions: Vec<_> = snapshot.node_names.items.iter().map(|name| by_name.get(&***name)).collect();
-        let mut pods = vec![Vec::new(); snapshot.nodes.len()];
-        for pod in &snapshot.pods {
-            if let Some(position) = positions[pod.node_name] {
-                pods[*position].push(pod);
-            }
-        }
-        Self { by_name, pods }
-    }
+    pub kinds: Vec<Rc<NewNode>>,
 }
 
 pub(crate) struct Aftermath<'s> {
-    /// By position in the snapshot.
-    pub nodes: Vec<Outlook<'s>>,
+    /// By position in the snapshot. The other nodes stay as they are.
+    pub nodes: BTreeMap<usize, Outlook>,
     pub added: Vec<Added>,
     pub headroom: Vec<Headroom>,
     pub draining: Vec<Draining>,
-    /// The positions of the nodes that are drained and stay.
-    pub emptied: HashSet<usize>,
     pub notes: Vec<String>,
     /// The positions in `added` of the temporary pools' nodes.
     temporary: Vec<usize>,
     snapshot: &'s Snapshot,
-    residents: &'s Residents<'s>,
     pool_labels: &'s [String],
+    /// The positions of each pool's live nodes.
+    members: HashMap<&'s str, Vec<usize>>,
+}
+
+fn members_by_pool<'s>(snapshot: &'s Snapshot, pool_labels: &[String]) -> HashMap<&'s str, Vec<usize>> {
+    let mut members = HashMap::<_, Vec<_>>::new();
+    // A taint's provider knows no pools, and its many forecasts must not each read all nodes.
+    if !pool_labels.is_empty() {
+        for (position, node) in snapshot.nodes.iter().enumerate() {
+            if let Some(pool) = pool_labels.iter().find_map(|key| node.labels.get(key)) {
+                members.entry(pool).or_default().push(position);
+            }
+        }
+    }
+    members
+}
+
+fn pools_named_by(change: &Change) -> [Option<&str>; 2] {
+    match change {
+        Change::CreatePool(created) => [created.name.as_deref(), None],
+        Change::DeletePool { name, .. } => [Some(name), None],
+        Change::UpdatePool { before, after, .. } => [before.name.as_deref(), after.name.as_deref()],
+        Change::EditNode { .. } | Change::DrainNode(_) | Change::UncordonPool(_) | Change::DeleteCluster => [None; 2],
+    }
 }
 
 impl<'s> Aftermath<'s> {
-    pub fn of(
-        snapshot: &'s Snapshot,
-        residents: &'s Residents<'s>,
-        pools: &'s Pools,
-        changes: &[Change],
-        stage: Stage,
-    ) -> Self {
-        let nodes = snapshot.nodes.iter().map(|node| Outlook::Stays(Cow::Borrowed(node))).collect();
-        let (added, headroom, draining, emptied, notes, temporary) = Default::default();
-        let mut this = Self {
-            nodes,
-            added,
-            headroom,
-            draining,
-            emptied,
-            notes,
-            temporary,
-            snapshot,
-            residents,
-            pool_labels: &pools.labels,
-        };
+    pub fn of(snapshot: &'s Snapshot, pools: &'s Pools, changes: &[Change], stage: Stage) -> Self {
+        let (nodes, added, headroom, draining, notes, temporary) = Default::default();
+        let (pool_labels, members) = (&pools.labels, members_by_pool(snapshot, &pools.labels));
+        let mut this = Self { nodes, added, headroom, draining, notes, temporary, snapshot, pool_labels, members };
         for change in changes {
             match change {
                 Change::EditNode { node, edit } => this.find(node).into_iter().for_each(|it| this.edit(it, edit)),
@@ -125,8 +112,10 @@ impl<'s> Aftermath<'s> {
                 Change::DeleteCluster => {}
             }
         }
-        let named = pools.pools.iter().filter_map(|pool| Some((pool, pool.name.as_deref()?)));
-        for (pool, name) in named.filter(|(_, name)| !changes.iter().any(|change| change.names_pool(name))) {
+        let changed: HashSet<_> = changes.iter().flat_map(pools_named_by).flatten().collect();
+        let autoscaled = pools.pools.iter().filter(|pool| pool.max_nodes.is_some());
+        let named = autoscaled.filter_map(|pool| Some((pool, pool.name.as_deref()?)));
+        for (pool, name) in named.filter(|(_, name)| !changed.contains(name)) {
             let members = this.members(name);
             let blueprint = this.blueprint(&members, PoolChange::none(pool));
             this.resize(&blueprint, pool, this.zones(&members), members.len(), false);
@@ -137,27 +126,32 @@ impl<'s> Aftermath<'s> {
     /// The final cluster as it is while the pods move back, with the temporary pools of `transit` still there.
     pub fn while_draining(mut self, transit: &Self) -> Self {
         let temporary = transit.temporary.iter().map(|position| &transit.added[*position].new);
-        let cordoned = temporary.map(|new| NewNode { node: new.node.cordoned_copy(), ..new.clone() });
-        self.draining.extend(cordoned.map(Draining::Temporary));
+        self.draining.extend(temporary.map(|new| Draining::Temporary(Rc::clone(new), new.node.cordoned_copy())));
         self
     }
 
     fn find(&mut self, node: &str) -> Option<usize> {
-        let position = self.residents.by_name.get(node).copied();
+        let position = self.snapshot.node_position(node);
         self.notes.extend(position.is_none().then(|| format!("The cluster has no node named {node}.")));
         position
     }
 
+    /// The node for a change to edit, unless it goes.
+    fn touch(&mut self, position: usize) -> Option<&mut Node> {
+        match self.nodes.entry(position).or_insert_with(|| Outlook::Stays(self.snapshot.nodes[position].clone())) {
+            Outlook::Stays(node) | Outlook::Emptied(node) => Some(node),
+            Outlook::Goes { .. } => None,
+        }
+    }
+
     fn drain(&mut self, position: usize) {
-        if let Outlook::Stays(node) = &mut self.nodes[position] {
-            *node = Cow::Owned(node.cordoned_copy());
-            self.emptied.insert(position);
+        if let Some(cordoned) = self.touch(position).map(|node| node.cordoned_copy()) {
+            self.nodes.insert(position, Outlook::Emptied(cordoned));
         }
     }
 
     fn members(&self, pool: &str) -> Vec<usize> {
-        let is_member = |node: &Node| self.pool_labels.iter().find_map(|key| node.labels.get(key)) == Some(pool);
-        (0..self.nodes.len()).filter(|position| is_member(&self.snapshot.nodes[*position])).collect()
+        self.members.get(pool).cloned().unwrap_or_default()
     }
 
     fn zone(&self, position: usize) -> Option<&'s str> {
@@ -174,21 +168,18 @@ impl<'s> Aftermath<'s> {
 
     fn uncordon(&mut self, pool: &str) {
         for position in self.members(pool) {
-            match &mut self.nodes[position] {
-                Outlook::Stays(node) if node.cordoned_by_us => node.to_mut().uncordon(),
-                _ => {}
+            if self.snapshot.nodes[position].cordoned_by_us {
+                self.touch(position).into_iter().for_each(Node::uncordon);
             }
         }
     }
 
     fn edit(&mut self, position: usize, edit: &Edit) {
-        if let Outlook::Stays(node) = &mut self.nodes[position] {
-            node.to_mut().apply(edit);
-        }
+        self.touch(position).into_iter().for_each(|node| node.apply(edit));
     }
 
     fn remove(&mut self, positions: &[usize], drain: Drain) {
-        positions.iter().for_each(|position| self.nodes[*position] = Outlook::Goes { drain, successor: None });
+        self.nodes.extend(positions.iter().map(|position| (*position, Outlook::Goes { drain, successor: None })));
     }
 
     fn update(&mut self, before: &Pool, after: &Pool, method: &Method, drain: Drain, stage: Stage) {
@@ -234,7 +225,7 @@ impl<'s> Aftermath<'s> {
         let first_added = self.added.len();
         for &position in &kept {
             if *method != Method::InPlace {
-                self.nodes[position] = Outlook::Goes { drain, successor: Some(self.added.len()) };
+                self.nodes.insert(position, Outlook::Goes { drain, successor: Some(self.added.len()) });
                 self.added.push(Added { new: blueprint.node(self.zone(position)), late: is_new });
             } else if edit != Edit::default() {
                 self.edit(position, &edit);
@@ -249,7 +240,7 @@ impl<'s> Aftermath<'s> {
     /// Adds nodes to the emptiest zones until the pool has `size`, and records how many more it could have.
     fn resize(&mut self, blueprint: &Blueprint, pool: &Pool, present: Vec<Option<Text>>, size: usize, late: bool) {
         let count_in = |zone: &Option<Text>| present.iter().filter(|it| *it == zone).count();
-        let mut zones: Vec<_> = blueprint.zones.iter().map(|zone| (count_in(zone), zone.as_deref())).collect();
+        let mut zones: Vec<_> = blueprint.zones.iter().map(|(zone, _)| (count_in(zone), zone.as_deref())).collect();
         for _ in present.len()..size.min(MAX_NODES) {
             if let Some((count, zone)) = zones.iter_mut().min() {
                 *count += 1;
@@ -271,10 +262,10 @@ impl<'s> Aftermath<'s> {
             snapshot.workloads[pod.workload].controller == Controller::None
                 || template.names_its_node
                 || snapshot.node_rules[template.node_rules].selectors.iter().any(|it| it.picks_by_name())
-                || snapshot.volumes_of(pod).flatten().flat_map(|volume| &volume.reach).any(|it| it.picks_by_name())
+                || snapshot.volume_reach_of(pod).any(|it| it.picks_by_name())
         };
         let is_restricted = |pod: &Pod| snapshot.volumes_of(pod).flatten().any(|volume| !volume.reach.is_empty());
-        let movers = self.residents.pods[position].iter().filter(|pod| !snapshot.is_part_of_node(pod));
+        let movers = snapshot.pods_on(position).filter(|pod| !snapshot.is_part_of_node(pod));
         movers.fold((0, 0, 0, 0, 0), |(tied, restricted, cpu, memory, count), pod| {
             let requests = &snapshot.templates[pod.template].requests;
             let sum = |total: i64, resource| total.saturating_add(requests.get(resource));

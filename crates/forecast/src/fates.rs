@@ -2,13 +2,14 @@
 
 use std::collections::HashMap;
 
-use crate::aftermath::{Aftermath, Outlook, Residents, Stage};
-use crate::budgets::Budgets;
+use crate::aftermath::{Aftermath, Outlook, Stage};
 use crate::impact::{Impact, impact};
 use crate::labels::Text;
-use crate::scheduler::{Scheduler, Seeker};
+use crate::scheduler::{Scheduler, Seeker, Staying, Tier};
 use crate::snapshot::{Distinct, Pod, State};
-use crate::{Change, Controller, Drain, Fate, Forecast, Kind, Method, PodFate, Pools, Snapshot, outages};
+use crate::{
+    BudgetFate, Change, Controller, Drain, Fate, Forecast, Kind, Method, PodFate, Pools, Snapshot, budgets, outages,
+};
 
 pub(crate) struct Verdict<'s> {
     pub pod: &'s Pod,
@@ -35,16 +36,15 @@ impl<'s> Verdict<'s> {
 /// What becomes of each pod if all of `changes` are made together.
 pub fn forecast(snapshot: &Snapshot, pools: &Pools, changes: &[Change]) -> Forecast {
     if changes.contains(&Change::DeleteCluster) {
-        return report(snapshot, everything_goes(snapshot), Budgets::default(), Vec::new());
+        return report(snapshot, everything_goes(snapshot), Vec::new(), Vec::new());
     }
-    let residents = Residents::of(snapshot);
     let changed = match changes {
         [Change::EditNode { .. } | Change::DrainNode(_)] => "this node has",
         [_] => "this pool has",
         _ => "the changed nodes have",
     };
-    let aftermath = |stage| Aftermath::of(snapshot, &residents, pools, changes, stage);
-    let judge = |aftermath: &Aftermath| verdicts(snapshot, &residents, aftermath, changed);
+    let aftermath = |stage| Aftermath::of(snapshot, pools, changes, stage);
+    let judge = |aftermath: &Aftermath| verdicts(snapshot, aftermath, changed);
 
     let at_the_end = aftermath(Stage::Final);
     let (mut verdicts, mut notes) = (judge(&at_the_end), at_the_end.notes.clone());
@@ -61,13 +61,13 @@ pub fn forecast(snapshot: &Snapshot, pools: &Pools, changes: &[Change]) -> Forec
     if pools.pools.is_empty() && verdicts.iter().any(|it| matches!(it.fate, Fate::Stranded | Fate::AtRisk)) {
         notes.push("Nodes that an autoscaler might add are not counted.".to_owned());
     }
-    let budgets = Budgets::judge(snapshot, &verdicts);
+    let budgets = budgets::affected(snapshot, &verdicts);
     report(snapshot, verdicts, budgets, notes)
 }
 
 /// Gives each pod the fate that it has during one of a rotation's two drains, if that is worse.
 fn keep_the_worse<'s>(verdicts: &mut [Verdict<'s>], meanwhile: Vec<Verdict<'s>>) {
-    let key = |pod: &Pod| (pod.workload, pod.name.clone());
+    let key = |pod: &Pod| std::ptr::from_ref(pod);
     let mut meanwhile: HashMap<_, _> = meanwhile.into_iter().map(|it| (key(it.pod), it)).collect();
     for verdict in verdicts {
         if let Some(worse) = meanwhile.remove(&key(verdict.pod)).filter(|other| other.fate < verdict.fate) {
@@ -82,52 +82,67 @@ fn everything_goes(snapshot: &Snapshot) -> Vec<Verdict<'_>> {
     running.map(|pod| Verdict::new(pod, Some(Drain::IgnoresBudgets), Fate::Lost, reason())).collect()
 }
 
-fn verdicts<'s>(
-    snapshot: &'s Snapshot,
-    residents: &Residents<'s>,
-    aftermath: &Aftermath,
-    changed: &str,
-) -> Vec<Verdict<'s>> {
-    let mut verdicts = Vec::new();
-    let mut staying = vec![Vec::new(); snapshot.nodes.len()];
-    let (mut evicted, mut unwelcome) = (Vec::new(), Vec::new());
-    for (position, outlook) in aftermath.nodes.iter().enumerate() {
-        for &pod in &residents.pods[position] {
-            let impact = impact(snapshot, pod, position, aftermath);
-            let eviction = impact.and_then(Impact::eviction);
-            if eviction.is_none() && matches!(outlook, Outlook::Stays(_)) {
-                staying[position].push(pod);
+/// The pods of the nodes that the changes touch.
+#[derive(Default)]
+pub(crate) struct Reached<'s, 'a> {
+    /// The verdicts that need no scheduler.
+    pub foregone: Vec<Verdict<'s>>,
+    pub staying: Staying<'s>,
+    /// Each with its node's position.
+    pub evicted: Vec<(&'s Pod, usize, Impact<'a>)>,
+    pub unwelcome: Vec<(&'s Pod, usize)>,
+}
+
+impl<'s, 'a> Reached<'s, 'a> {
+    pub fn by(snapshot: &'s Snapshot, aftermath: &'a Aftermath) -> Self {
+        let mut this = Self::default();
+        for (&position, outlook) in &aftermath.nodes {
+            let mut staying = Vec::new();
+            for pod in snapshot.pods_on(position) {
+                let impact = impact(snapshot, pod, &snapshot.nodes[position], outlook);
+                let eviction = impact.and_then(Impact::eviction);
+                staying.extend(eviction.is_none().then_some(pod));
+                let Some(impact) = impact else { continue };
+                match foregone(snapshot, pod, impact, outlook) {
+                    Some((fate, reason)) => this.foregone.push(Verdict::new(pod, eviction, fate, reason)),
+                    None if eviction.is_some() => this.evicted.push((pod, position, impact)),
+                    None => this.unwelcome.push((pod, position)),
+                }
             }
-            let Some(impact) = impact else { continue };
-            match foregone(snapshot, pod, impact, outlook) {
-                Some((fate, reason)) => verdicts.push(Verdict::new(pod, eviction, fate, reason)),
-                None if eviction.is_some() => evicted.push((pod, position, impact)),
-                None => unwelcome.push((pod, position, impact)),
+            if !matches!(outlook, Outlook::Goes { .. }) {
+                this.staying.insert(position, staying);
             }
         }
+        this
     }
+}
+
+pub(crate) fn verdicts<'s>(snapshot: &'s Snapshot, aftermath: &Aftermath, changed: &str) -> Vec<Verdict<'s>> {
+    let Reached { foregone: mut verdicts, staying, evicted, unwelcome } = Reached::by(snapshot, aftermath);
     if evicted.is_empty() && unwelcome.is_empty() {
         return verdicts;
     }
+    let mut scheduler = Scheduler::new(snapshot, aftermath, &staying);
+    let mut movers: Vec<_> = evicted.iter().map(|(pod, origin, _)| scheduler.seeker(pod, *origin)).collect();
+    let stayers: Vec<_> = unwelcome.iter().map(|(pod, origin)| scheduler.seeker(pod, *origin)).collect();
+    scheduler.place_all(&mut movers);
 
-    let seeking: Vec<_> = evicted.iter().chain(&unwelcome).map(|(pod, position, _)| (*pod, *position)).collect();
-    let (mut scheduler, mut seekers) = Scheduler::new(snapshot, aftermath, &residents.pods, &staying, &seeking);
-    let (movers, stayers) = seekers.split_at_mut(evicted.len());
-    scheduler.place_all(movers);
-
-    for (seeker, &(pod, _, impact)) in movers.iter().zip(&evicted) {
-        let (fate, mut reason) = fate_of_replacement(snapshot, &mut scheduler, seeker, changed);
+    let lacks_room: Vec<_> =
+        movers.iter().map(|it| matches!(scheduler.tier_of(it), None | Some(Tier::Autoscaled))).collect();
+    let without_room: Vec<_> = movers.iter().zip(&lacks_room).filter(|(_, lacks)| **lacks).map(|(it, _)| it).collect();
+    let mut preempting = scheduler.could_preempt(&without_room).into_iter();
+    for ((seeker, &(pod, _, impact)), lacks_room) in movers.iter().zip(&evicted).zip(lacks_room) {
+        let could_preempt = lacks_room && preempting.next() == Some(true);
+        let (fate, mut reason) = fate_of_replacement(snapshot, &mut scheduler, seeker, could_preempt, changed);
         if let Impact::Tainted(_, seconds @ 1..) = impact {
             reason = format!("evicted after {seconds} s; {reason}");
         }
-        let (is_late, may_bounce) = (scheduler.is_placed_late(seeker), scheduler.may_bounce(seeker));
+        let (is_late, may_bounce) = (scheduler.tier_of(seeker) == Some(Tier::Late), seeker.may_bounce());
         verdicts.push(Verdict { pod, eviction: impact.eviction(), fate, is_late, may_bounce, reason });
     }
-    for (seeker, &(pod, ..)) in stayers.iter_mut().zip(&unwelcome) {
-        if !scheduler.could_restart(seeker) {
-            let reason = scheduler.why_unplaced(seeker, changed);
-            verdicts.push(Verdict::new(pod, None, Fate::AtRisk, reason));
-        }
+    for (seeker, &(pod, _)) in stayers.iter().zip(&unwelcome) {
+        let reason = scheduler.why_no_restart(seeker, changed);
+        verdicts.extend(reason.map(|reason| Verdict::new(pod, None, Fate::AtRisk, reason)));
     }
     verdicts
 }
@@ -136,7 +151,9 @@ fn verdicts<'s>(
 fn foregone(snapshot: &Snapshot, pod: &Pod, impact: Impact, outlook: &Outlook) -> Option<(Fate, String)> {
     let template = &snapshot.templates[pod.template];
     let barred_by = || match outlook {
-        Outlook::Stays(node) => snapshot.node_rules[template.node_rules].tolerations.barred_by(&node.taints),
+        Outlook::Stays(node) | Outlook::Emptied(node) => {
+            snapshot.node_rules[template.node_rules].tolerations.barred_by(&node.taints)
+        }
         Outlook::Goes { .. } => None,
     };
     Some(match (&snapshot.workloads[pod.workload].controller, impact) {
@@ -156,7 +173,7 @@ fn foregone(snapshot: &Snapshot, pod: &Pod, impact: Impact, outlook: &Outlook) -
         (Controller::Kubelet, _) => (Fate::Uncertain, "is a static pod, which the kubelet may keep running".to_owned()),
         (Controller::None, Impact::Unwelcome) => return None,
         (Controller::None, _) => (Fate::Lost, "has no controller to recreate it".to_owned()),
-        (_, Impact::Drained(_)) if template.names_its_node && matches!(outlook, Outlook::Stays(_)) => (
+        (_, Impact::Drained(_)) if template.names_its_node && matches!(outlook, Outlook::Emptied(_)) => (
             Fate::Uncertain,
             format!("is tied to {} by nodeName, and comes back to it", snapshot.node_names[pod.node_name]),
         ),
@@ -168,19 +185,20 @@ fn foregone(snapshot: &Snapshot, pod: &Pod, impact: Impact, outlook: &Outlook) -
     })
 }
 
-fn fate_of_replacement(
+fn fate_of_replacement<'a>(
     snapshot: &Snapshot,
-    scheduler: &mut Scheduler,
-    seeker: &Seeker,
+    scheduler: &mut Scheduler<'a>,
+    seeker: &Seeker<'a>,
+    could_preempt: bool,
     changed: &str,
 ) -> (Fate, String) {
     // What is not modelled can only rule out more nodes, unless it is the scheduler itself.
-    let may_fit = scheduler.has_candidates(seeker) || snapshot.templates[seeker.pod.template].has_own_scheduler;
+    let may_fit = seeker.has_candidates() || snapshot.templates[seeker.pod.template].has_own_scheduler;
     if let Some(reason) = unmodelled(snapshot, seeker.pod).filter(|_| may_fit) {
         return (Fate::Uncertain, reason);
     }
     let placed = seeker.place.map(|site| scheduler.fate_at(seeker, site));
-    if !matches!(placed, Some((Fate::Moves | Fate::Uncertain, _))) && scheduler.could_preempt(seeker) {
+    if !matches!(placed, Some((Fate::Moves | Fate::Uncertain, _))) && could_preempt {
         return (Fate::Uncertain, "has no free room, and may preempt pods of lower priority".to_owned());
     }
     let Some(placed) = placed else { return (Fate::Stranded, scheduler.why_unplaced(seeker, changed)) };
@@ -202,10 +220,10 @@ fn unmodelled(snapshot: &Snapshot, pod: &Pod) -> Option<String> {
     template.unmodelled.as_deref().map(str::to_owned)
 }
 
-fn report(snapshot: &Snapshot, verdicts: Vec<Verdict>, budgets: Budgets, notes: Vec<String>) -> Forecast {
-    let outages = outages::of(snapshot, &verdicts, &budgets);
-    let mut sizes = vec![0; snapshot.workloads.items.len()];
-    snapshot.pods.iter().filter(|pod| pod.state != State::Terminating).for_each(|pod| sizes[pod.workload] += 1);
+fn report(snapshot: &Snapshot, mut verdicts: Vec<Verdict>, budgets: Vec<BudgetFate>, notes: Vec<String>) -> Forecast {
+    // The API server lists pods by namespace and name, so this leaves little to the slower sort by those.
+    verdicts.sort_unstable_by_key(|verdict| (verdict.fate, std::ptr::from_ref(verdict.pod)));
+    let outages = outages::of(snapshot, &verdicts);
     let mut reasons = Distinct::<Text>::default();
     let pods = verdicts.into_iter().map(|Verdict { pod, fate, reason, is_late, may_bounce, .. }| {
         let (workload, reason) = (&snapshot.workloads[pod.workload], reasons.add(reason.into()));
@@ -216,11 +234,11 @@ fn report(snapshot: &Snapshot, verdicts: Vec<Verdict>, budgets: Budgets, notes: 
             fate,
             reason: reasons[reason].clone(),
             workload: workload.name.clone(),
-            workload_size: sizes[pod.workload],
+            workload_size: snapshot.coverage().workloads[pod.workload].pods,
             merely_moves: fate == Fate::Moves && !is_late && !may_bounce,
         }
     });
     let mut pods: Vec<_> = pods.collect();
     pods.sort_by(|a, b| (a.fate, &a.namespace, &a.name).cmp(&(b.fate, &b.namespace, &b.name)));
-    Forecast { pods, budgets: budgets.affected, outages, notes }
+    Forecast { pods, budgets, outages, notes }
 }

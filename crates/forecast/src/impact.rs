@@ -2,7 +2,7 @@
 
 use poolwright_model::Taint;
 
-use crate::aftermath::{Aftermath, Outlook};
+use crate::aftermath::Outlook;
 use crate::snapshot::{Node, Pod, State};
 use crate::{Controller, Drain, Snapshot};
 
@@ -29,22 +29,13 @@ impl Impact<'_> {
     }
 }
 
-/// `position` is that of the pod's node.
-pub(crate) fn impact<'a>(
-    snapshot: &Snapshot,
-    pod: &Pod,
-    position: usize,
-    aftermath: &'a Aftermath,
-) -> Option<Impact<'a>> {
+/// `before` is the pod's node, and `outlook` what becomes of it.
+pub(crate) fn impact<'a>(snapshot: &Snapshot, pod: &Pod, before: &Node, outlook: &'a Outlook) -> Option<Impact<'a>> {
     let drained = |drain| (!snapshot.is_part_of_node(pod)).then_some(Impact::Drained(drain));
-    let before = &snapshot.nodes[position];
-    let after = match &aftermath.nodes[position] {
+    let after = match outlook {
         _ if pod.state == State::Terminating => return None,
         Outlook::Goes { drain, .. } => return drained(*drain),
-        Outlook::Stays(std::borrow::Cow::Owned(_)) if aftermath.emptied.contains(&position) => {
-            return drained(Drain::HonoursBudgets);
-        }
-        Outlook::Stays(std::borrow::Cow::Borrowed(_)) => return None,
+        Outlook::Emptied(_) => return drained(Drain::HonoursBudgets),
         Outlook::Stays(after) => after,
     };
     let template = &snapshot.templates[pod.template];
@@ -57,7 +48,7 @@ pub(crate) fn impact<'a>(
 
     let controller = &snapshot.workloads[pod.workload].controller;
     let is_reachable = |node: &Node| {
-        let volumes = snapshot.volumes_of(pod).flatten().flat_map(|volume| &volume.reach);
+        let volumes = snapshot.volume_reach_of(pod);
         snapshot.selectors_of(pod).chain(volumes).all(|selector| selector.matches(&node.name, &node.labels))
     };
     let is_welcome =

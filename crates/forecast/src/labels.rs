@@ -30,7 +30,19 @@ impl Labels {
     }
 
     pub fn get(&self, key: &str) -> Option<&str> {
-        self.position(key).ok().map(|position| &*self.0[position].1)
+        self.text(key).map(|value| &**value)
+    }
+
+    pub(crate) fn text(&self, key: &str) -> Option<&Text> {
+        self.position(key).ok().map(|position| &self.0[position].1)
+    }
+
+    pub(crate) fn texts(&self) -> impl Iterator<Item = &(Text, Text)> {
+        self.0.iter()
+    }
+
+    pub(crate) fn texts_mut(&mut self) -> impl Iterator<Item = &mut Text> {
+        self.0.iter_mut().flat_map(|(key, value)| [key, value])
     }
 
     pub fn iter(&self) -> impl Iterator<Item = (&str, &str)> {
@@ -127,7 +139,11 @@ impl From<LabelSelector> for Selector {
 }
 
 impl Selector {
-    /// A label that whatever it picks must have. Selectors are filed under it, so that a pod is tried against few.
+    pub(crate) fn texts_mut(&mut self) -> impl Iterator<Item = &mut Text> {
+        self.0.iter_mut().flat_map(|Requirement { key, values, .. }| values.iter_mut().chain([key]))
+    }
+
+    /// A label that whatever it picks must have.
     pub fn needed_label(&self) -> Option<(&str, &str)> {
         self.0.iter().find_map(|requirement| match (requirement.operator, &requirement.values[..]) {
             (Operator::In, [value]) => Some((&*requirement.key, &**value)),
@@ -189,14 +205,9 @@ impl NodeSelector {
     }
 
     pub(crate) fn matches(&self, name: &str, labels: &Labels) -> bool {
-        self.may_match(name, labels, |_| false)
-    }
-
-    /// Whether it matches if each label that `is_unknown` turns out as it asks.
-    pub(crate) fn may_match(&self, name: &str, labels: &Labels, is_unknown: impl Fn(&str) -> bool) -> bool {
         self.terms.iter().any(|term| {
             term.requirements().next().is_some()
-                && term.labels.iter().all(|requirement| requirement.matches(labels) || is_unknown(&requirement.key))
+                && term.labels.iter().all(|requirement| requirement.matches(labels))
                 && term.name.iter().all(|requirement| requirement.accepts(Some(name)))
         })
     }

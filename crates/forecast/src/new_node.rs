@@ -1,6 +1,7 @@
 //! What a node that does not exist yet will look like, worked out from those that do.
 
 use std::collections::BTreeSet;
+use std::rc::Rc;
 use std::sync::Arc;
 
 use poolwright_model::Taint;
@@ -29,8 +30,8 @@ pub(crate) struct NewNode {
 
 pub(crate) struct Blueprint {
     model: NewNode,
-    /// Never empty.
-    pub zones: Vec<Option<Text>>,
+    /// Each with the node that is made there. Never empty.
+    pub zones: Vec<(Option<Text>, Rc<NewNode>)>,
 }
 
 /// What is done to the pool whose nodes are foreseen.
@@ -131,13 +132,10 @@ impl Blueprint {
         let keeps_machine = !live.is_empty() && before.machine == after.machine;
         if !keeps_machine {
             let machine = after.machine.as_deref();
-            let is_alike = |other: &&Node| {
-                other.labels.get(INSTANCE_TYPE).zip(machine).is_some_and(|(a, b)| a.eq_ignore_ascii_case(b))
-            };
             for (key, machine) in [INSTANCE_TYPE, FORMER_INSTANCE_TYPE].into_iter().zip(machine.into_iter().cycle()) {
                 node.labels.set(key, machine);
             }
-            if let Some(alike) = snapshot.nodes.iter().find(is_alike) {
+            if let Some(alike) = machine.and_then(|machine| snapshot.node_of_machine_type(machine)) {
                 let own_pod_limit = live.first().map(|first| first.allocatable.get(PODS));
                 node.allocatable = alike.allocatable.clone();
                 own_pod_limit.into_iter().for_each(|limit| node.allocatable.set(PODS, limit));
@@ -174,13 +172,21 @@ impl Blueprint {
         }
         let downtime = change.downtime().into();
         let model = NewNode { node, pool: pool.into(), downtime, unknown_size, sibling: members.first().copied() };
-        Self { model, zones: zones.into_iter().collect() }
+        let zones = zones.into_iter().map(|zone| (zone.clone(), Rc::new(model.in_zone(zone.as_deref())))).collect();
+        Self { model, zones }
     }
 
-    pub fn node(&self, zone: Option<&str>) -> NewNode {
-        let mut new = self.model.clone();
+    pub fn node(&self, zone: Option<&str>) -> Rc<NewNode> {
+        let made = self.zones.iter().find(|(other, _)| other.as_deref() == zone);
+        made.map_or_else(|| Rc::new(self.model.in_zone(zone)), |(_, new)| Rc::clone(new))
+    }
+}
+
+impl NewNode {
+    fn in_zone(&self, zone: Option<&str>) -> Self {
+        let mut new = self.clone();
         if let Some(zone) = zone {
-            let keys = self.model.node.labels.iter().map(|(key, _)| key).filter(|key| is_zone(key));
+            let keys = self.node.labels.iter().map(|(key, _)| key).filter(|key| is_zone(key));
             keys.chain([ZONE]).for_each(|key| new.node.labels.set(key, zone));
         }
         new

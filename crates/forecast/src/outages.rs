@@ -2,25 +2,23 @@
 
 use std::collections::HashMap;
 
-use crate::budgets::Budgets;
+use crate::budgets::allowance;
 use crate::fates::Verdict;
 use crate::snapshot::State;
 use crate::{Controller, Drain, Outage, Snapshot};
 
 /// The change is taken to be carried through, so a budget that would stall it for ever prevents no outage.
-pub(crate) fn of(snapshot: &Snapshot, verdicts: &[Verdict], budgets: &Budgets) -> Vec<Outage> {
+pub(crate) fn of(snapshot: &Snapshot, verdicts: &[Verdict]) -> Vec<Outage> {
     let mut evicted = HashMap::<usize, Vec<&Verdict>>::new();
     for verdict in verdicts.iter().filter(|it| it.eviction.is_some() && it.pod.state == State::Ready) {
         evicted.entry(verdict.pod.workload).or_default().push(verdict);
     }
-    let mut ready = vec![0; snapshot.workloads.items.len()];
-    snapshot.pods.iter().filter(|pod| pod.state == State::Ready).for_each(|pod| ready[pod.workload] += 1);
     let outages = evicted.into_iter().filter_map(|(number, verdicts)| {
         let workload = &snapshot.workloads[number];
         // A Job serves nobody, and a static pod may outlive its eviction.
         let serves = !matches!(workload.controller, Controller::Job | Controller::Kubelet);
-        let loses_all = verdicts.len() == ready[number];
-        let reason = why_all_are_down(&verdicts, budgets).filter(|_| serves && loses_all)?;
+        let loses_all = verdicts.len() == snapshot.coverage().workloads[number].ready as usize;
+        let reason = (serves && loses_all).then(|| why_all_are_down(snapshot, &verdicts))??;
         Some(Outage { namespace: workload.namespace.clone(), workload: workload.name.clone(), reason })
     });
     let mut outages: Vec<_> = outages.collect();
@@ -29,10 +27,10 @@ pub(crate) fn of(snapshot: &Snapshot, verdicts: &[Verdict], budgets: &Budgets) -
 }
 
 /// `verdicts` are those of all of a workload's Ready pods.
-fn why_all_are_down(verdicts: &[&Verdict], budgets: &Budgets) -> Option<&'static str> {
+fn why_all_are_down(snapshot: &Snapshot, verdicts: &[&Verdict]) -> Option<&'static str> {
     let shares_a_node = verdicts.windows(2).all(|pair| pair[0].pod.node_name == pair[1].pod.node_name);
     let is_paced = |verdict: &&Verdict| {
-        let has_budget = budgets.allowance(verdict.pod).is_some_and(|allowed| (allowed as usize) < verdicts.len());
+        let has_budget = allowance(snapshot, verdict.pod).is_some_and(|allowed| (allowed as usize) < verdicts.len());
         match verdict.eviction {
             Some(Drain::HonoursAnnotations) => true,
             Some(Drain::NodeByNode) => has_budget || !shares_a_node,

@@ -45,6 +45,10 @@ impl ResourceNames {
         self.numbers.get(name).copied()
     }
 
+    pub fn count(&self) -> usize {
+        self.names.len()
+    }
+
     /// What a node offers before it says anything: no resources, and no limit on volumes.
     pub fn nothing(&self) -> Amounts {
         Amounts(self.names.iter().map(|name| if name.starts_with(ATTACHMENTS) { i64::MAX } else { 0 }).collect())
@@ -73,6 +77,8 @@ impl ResourceNames {
 pub(crate) struct Amounts(Vec<i64>);
 
 impl Amounts {
+    pub const NONE: &Self = &Self(Vec::new());
+
     pub fn get(&self, resource: Resource) -> i64 {
         self.0.get(resource).copied().unwrap_or(0)
     }
@@ -103,11 +109,6 @@ impl Amounts {
 
     pub fn raise_to(&mut self, other: &Self) {
         self.merge(other, i64::max);
-    }
-
-    pub fn max_each(mut self, other: Self) -> Self {
-        self.raise_to(&other);
-        self
     }
 
     /// Whether there is at least as much here of everything that `wanted` asks for.

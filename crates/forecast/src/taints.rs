@@ -51,6 +51,14 @@ impl Tolerations {
         self.0.iter().any(|toleration| toleration.matches(taint))
     }
 
+    /// The key and the value that a taint must have for each toleration to match it, where it asks for one.
+    pub(crate) fn keys_and_values(&self) -> impl Iterator<Item = (Option<&str>, Option<&str>)> {
+        self.0.iter().map(|Toleration { key, operator, value, .. }| {
+            let takes_one_value = !matches!(&**operator, "Exists" | "Gt" | "Lt");
+            ((!key.is_empty()).then_some(&**key), takes_one_value.then_some(&**value))
+        })
+    }
+
     /// A taint for which the scheduler would pass the node over. It ignores `tolerationSeconds`.
     pub fn barred_by<'t>(&self, taints: &'t [Taint]) -> Option<&'t Taint> {
         taints.iter().find(|taint| taint.effect != Effect::PreferNoSchedule && !self.tolerate(taint))

@@ -2,8 +2,8 @@
 
 use super::eligibility::Refusal;
 use super::neighbours::Clash;
-use super::{Misfit, Scheduler, Seeker, Tier};
-use crate::resources::{Amounts, PODS};
+use super::{Scheduler, Seeker, Tier};
+use crate::resources::{Amounts, PODS, Resource};
 use crate::snapshot::PodTerm;
 use crate::{Fate, NodeSelector};
 
@@ -14,12 +14,18 @@ fn pods_of(term: &PodTerm) -> String {
     }
 }
 
-impl Scheduler<'_> {
+impl Seeker<'_> {
+    pub fn may_bounce(&self) -> bool {
+        matches!(self.eligibility.nearest_miss, Some(Refusal::Bounces(..)))
+    }
+}
+
+impl<'a> Scheduler<'a> {
     pub fn fate_at(&self, seeker: &Seeker, site: usize) -> (Fate, String) {
-        let new = self.sites.sites[site].new;
+        let new = self.sites.new_node(site);
         let pool = new.map_or("", |new| &new.pool);
         let mut selected = self.snapshot.selectors_of(seeker.pod).flat_map(NodeSelector::keys);
-        if let Some(key) = selected.find(|key| self.sites.sites[site].node.has_unknown_label(key)) {
+        if let Some(key) = selected.find(|key| self.sites.node(site).has_unknown_label(key)) {
             return (Fate::Uncertain, format!("selects {key}, whose value on new nodes of {pool} is not known"));
         }
         let (fate, mut reason) = match self.sites.tier(site) {
@@ -31,45 +37,55 @@ impl Scheduler<'_> {
                 (Fate::Uncertain, new.and_then(|new| new.unknown_size.as_deref()).unwrap_or_default().to_owned())
             }
         };
-        if let Some(Refusal::Bounces(taint, seconds)) = self.eligibility[seeker.class].nearest_miss {
+        if let Some(Refusal::Bounces(taint, seconds)) = seeker.eligibility.nearest_miss {
             reason += &format!(", but may be put on a node with {taint} and evicted again every {seconds} s");
         }
         (fate, reason)
     }
 
-    pub fn may_bounce(&self, seeker: &Seeker) -> bool {
-        matches!(self.eligibility[seeker.class].nearest_miss, Some(Refusal::Bounces(..)))
-    }
-
     /// `changed` names the nodes that the change is to, with its verb: "this pool has".
-    pub fn why_unplaced(&self, seeker: &Seeker, changed: &str) -> String {
-        if !self.has_candidates(seeker) {
+    pub fn why_unplaced(&mut self, seeker: &Seeker<'a>, changed: &str) -> String {
+        if !seeker.has_candidates() {
             return self.why_ineligible(seeker, changed);
         }
-        match seeker.misfit {
-            Misfit::Room => self.why_no_room(seeker),
-            Misfit::Port(port) => format!("host port {port} is taken on every node with room"),
-            Misfit::Neighbour(Clash::Affinity(term)) => {
+        match self.last_clash(seeker) {
+            None => self.why_no_room(seeker),
+            Some(Clash::Port(port)) => format!("host port {port} is taken on every node with room"),
+            Some(Clash::Affinity(term)) => {
                 format!("must share a {} with {}, and no node with room does", term.topology_key, pods_of(term))
             }
-            Misfit::Neighbour(Clash::AntiAffinity(term)) => {
+            Some(Clash::AntiAffinity(term)) => {
                 format!("must not share a {} with {}, and the nodes with room do", term.topology_key, pods_of(term))
             }
-            Misfit::Neighbour(Clash::Shunned) => {
-                "other pods' anti-affinity keeps it off the nodes with room".to_owned()
-            }
-            Misfit::Neighbour(Clash::Spread(spread)) => {
-                let counts_barred = !spread.honours_taints
-                    && matches!(self.eligibility[seeker.class].nearest_miss, Some(Refusal::Taint(_)));
+            Some(Clash::Shunned) => "other pods' anti-affinity keeps it off the nodes with room".to_owned(),
+            Some(Clash::Spread(spread)) => {
+                let counts_barred =
+                    !spread.honours_taints && matches!(seeker.eligibility.nearest_miss, Some(Refusal::Taint(_)));
                 let hint = if counts_barred { "; tainted nodes count unless nodeTaintsPolicy is Honor" } else { "" };
                 format!("its spread over {} would pass maxSkew {}{hint}", spread.term.topology_key, spread.max_skew)
             }
         }
     }
 
+    /// The filter that refuses the last of the nodes that have room. `None` if there are no such nodes.
+    fn last_clash(&mut self, seeker: &Seeker<'a>) -> Option<Clash<'a>> {
+        let mut sites = self.sites.present.clone();
+        sites.unite(&self.sites.spares);
+        sites.intersect(&self.sites.selected(seeker.eligibility.sites));
+        self.room.keep_fitting(&mut sites, &seeker.requests);
+        if sites.is_empty() {
+            return None;
+        }
+        self.demands(seeker).into_iter().find_map(|demand| {
+            self.neighbours.keep_meeting(&demand, &mut sites);
+            sites.is_empty().then_some(demand.clash)
+        })
+    }
+
     fn why_ineligible(&self, seeker: &Seeker, changed: &str) -> String {
-        let (class, eligibility) = (&self.classes[seeker.class], &self.eligibility[seeker.class]);
-        let selectors = &self.snapshot.node_rules[class.node_rules].selectors;
+        let (eligibility, volume_reach) =
+            (seeker.eligibility, self.snapshot.volume_reach_of(seeker.pod).collect::<Vec<_>>());
+        let selectors = &self.snapshot.node_rules[seeker.template.node_rules].selectors;
         let needs = selectors.iter().map(ToString::to_string).collect::<Vec<_>>().join(" and ");
         let home = &self.snapshot.nodes[seeker.origin];
         let home_matched = selectors.iter().all(|selector| selector.matches(&home.name, &home.labels));
@@ -80,25 +96,35 @@ impl Scheduler<'_> {
                 format!("fits only on nodes with {taint}, which evicts it again every {seconds} s")
             }
             Some(Refusal::Volume(position)) => {
-                format!("its volume needs {}, which no node that it may use has", class.volume_reach[position])
+                format!("its volume needs {}, which no node that it may use has", volume_reach[position])
             }
             Some(_) if !needs.is_empty() && home_matched && !eligibility.selects_unchanged => {
                 format!("needs {needs}, which only {changed}")
             }
-            Some(Refusal::Selector(_)) => format!("needs {needs}, which no node has"),
+            Some(Refusal::Selector) => format!("needs {needs}, which no node has"),
             Some(Refusal::Taint(taint)) => {
-                let nodes = if class.volume_reach.is_empty() { &nodes } else { "every node that its volume can reach" };
+                let nodes = if volume_reach.is_empty() { &nodes } else { "every node that its volume can reach" };
                 format!("{nodes} has a taint that it does not tolerate, such as {taint}")
             }
             Some(Refusal::Cordon) => "every node that it may use is cordoned".to_owned(),
         }
     }
 
-    fn why_no_room(&self, seeker: &Seeker) -> String {
+    /// The most that a node which the pod may use had free at first, and has now that all pods are placed.
+    fn most_free(&mut self, seeker: &Seeker, resource: Resource) -> [i64; 2] {
+        *self.most_free.entry((seeker.eligibility.sites, resource)).or_insert_with(|| {
+            let eligible = self.sites.selected(seeker.eligibility.sites);
+            [(&self.at_first.0, &self.at_first.1), (&self.sites.present, &self.room)]
+                .map(|(present, room)| room.most_free(eligible.intersection(present), resource))
+        })
+    }
+
+    fn why_no_room(&mut self, seeker: &Seeker) -> String {
         let (mut at_first, mut left) = (Amounts::default(), Amounts::default());
-        for (before, after) in self.eligibility[seeker.class].groups.iter().filter_map(|it| self.most_free.get(it)) {
-            at_first.raise_to(before);
-            left.raise_to(after);
+        for (resource, _) in seeker.requests.iter() {
+            let [before, after] = self.most_free(seeker, resource);
+            at_first.set(resource, before);
+            left.set(resource, after);
         }
         let competed = at_first.covers(&seeker.requests) && at_first != left;
         let room = if competed { left } else { at_first };

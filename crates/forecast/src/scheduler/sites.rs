@@ -1,15 +1,14 @@
-//! The nodes that pods may be placed on, in groups that no selector or toleration can tell apart.
-//! A pod is checked against each group, not each node, which keeps a forecast linear in the cluster's size.
+//! The nodes that pods may be placed on: the live ones, under their positions in the snapshot, and then the new ones.
 
-use std::cmp::Reverse;
-use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+use std::borrow::Cow;
+use std::collections::{BTreeMap, HashMap};
+use std::rc::Rc;
 
-use poolwright_model::Taint;
-
-use crate::labels::{HOSTNAME, NodeSelector, Operator, UnknownLabels};
+use crate::Snapshot;
+use crate::aftermath::{Aftermath, Draining, Outlook};
+use crate::index::{Catalog, Domains, NodeSet};
 use crate::new_node::NewNode;
-use crate::resources::{Amounts, CPU, MEMORY, PODS};
-use crate::snapshot::{Distinct, HostPort, Node};
+use crate::snapshot::Node;
 
 /// How sure a place is. Pods try the tiers in this order.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -28,149 +27,195 @@ impl Tier {
     pub const OPEN: [Self; 4] = [Self::Ready, Self::Late, Self::Autoscaled, Self::UnknownSize];
 }
 
-pub(crate) struct Site<'a> {
-    pub node: &'a Node,
-    pub new: Option<&'a NewNode>,
-    pub group: usize,
-    pub free: Amounts,
-    pub ports: Vec<&'a HostPort>,
-    /// The priority and the requests of each pod that was there before the placing began.
-    pub residents: Vec<(i32, &'a Amounts)>,
-    /// For each topology key, a number for the node's value.
-    pub domains: Vec<Option<usize>>,
+#[derive(Clone, Copy)]
+struct NewSite<'a> {
+    new: &'a NewNode,
+    node: &'a Node,
+    /// For a node that an autoscaler would add, its pool's position in the aftermath's headroom.
+    pool: Option<usize>,
 }
 
-impl Site<'_> {
-    /// The share of its scarcer resource that is free. Like the scheduler, we prefer the emptiest node.
-    pub fn emptiness(&self) -> i64 {
-        let share = |resource| self.free.get(resource) / (self.node.allocatable.get(resource) / 1000).max(1);
-        share(CPU).min(share(MEMORY))
-    }
-}
-
-pub(crate) struct Group<'a> {
-    pub example: &'a Node,
-    pub tier: Tier,
-    /// Whether the change edits or adds these nodes.
-    pub changed: bool,
-    pub members: Vec<usize>,
-    /// The members that can take another pod, emptiest first.
-    pub open: BTreeSet<(Reverse<i64>, usize)>,
-    /// Requests that no member had room for. Room only shrinks, so no larger one need be tried.
-    pub too_big: Vec<Amounts>,
-}
-
-#[derive(PartialEq, Eq, Hash)]
-struct Likeness<'a> {
-    tier: Tier,
-    changed: bool,
-    cordoned: bool,
-    taints: &'a [Taint],
-    unknown_labels: Option<&'a UnknownLabels>,
-    name: Option<&'a str>,
-    /// For each key that matters: absent, present with a value that nothing names, or the value.
-    labels: Vec<Option<Option<&'a str>>>,
-}
-
-/// The label keys and values that some pod asks about.
-#[derive(Default)]
-pub(crate) struct Distinctions<'a> {
-    /// `None` where every value matters.
-    labels: BTreeMap<&'a str, Option<HashSet<&'a str>>>,
-    names: HashSet<&'a str>,
-}
-
-impl<'a> Distinctions<'a> {
-    pub fn add(&mut self, selector: &'a NodeSelector) {
-        for term in &selector.terms {
-            self.names.extend(term.name.iter().flat_map(|it| &it.values).map(|name| &**name));
-            for requirement in &term.labels {
-                let values = self.labels.entry(&requirement.key).or_insert_with(|| Some(HashSet::new()));
-                match (requirement.operator, &mut *values) {
-                    (Operator::Gt | Operator::Lt, _) => *values = None,
-                    (_, Some(values)) => values.extend(requirement.values.iter().map(|value| &**value)),
-                    (_, None) => {}
-                }
-            }
-        }
-    }
-}
+/// The sites that pass some filter on nodes, by its number in [`Sites`]. Equal sets share one.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(crate) struct Selection(usize);
 
 pub(crate) struct Sites<'a> {
-    pub sites: Vec<Site<'a>>,
-    pub groups: Vec<Group<'a>>,
-    likenesses: HashMap<Likeness<'a>, usize>,
-    distinctions: Distinctions<'a>,
-    topology_keys: Vec<&'a str>,
-    /// A value, and for a new node's hostname its site, as those all have the same placeholder.
-    domains: Distinct<(&'a str, Option<usize>)>,
+    snapshot: &'a Snapshot,
+    /// The live nodes that the change edits, drains or removes.
+    pub touched: NodeSet,
+    /// Those of them that are still there, as they have become.
+    edited: BTreeMap<usize, &'a Node>,
+    new: Vec<NewSite<'a>>,
+    /// Of the edited sites and of the new ones, without the copies.
+    catalog: Catalog,
+    tiers: [NodeSet; 5],
+    /// The sites that are part of the cluster.
+    pub present: NodeSet,
+    /// The node that an autoscaler would add next to each zone of each pool. A pool's zones take turns, as the next
+    /// node of the zone that grew last has the highest number.
+    pub spares: NodeSet,
+    /// How many spares have become part of the cluster.
+    pub grown: usize,
+    /// By pool: how many more nodes it may have, and its spares.
+    headroom: Vec<(usize, Vec<usize>)>,
+    /// Each spare that was made to follow another, with that other. The two pass the same filters.
+    copies: Vec<(usize, usize)>,
+    /// Each with the number of copies that it knows of.
+    selections: Vec<(Rc<NodeSet>, usize)>,
+    selection_of: HashMap<Rc<NodeSet>, Selection>,
 }
 
 impl<'a> Sites<'a> {
-    /// A group lies within one domain of each topology key but the hostname.
-    pub fn new(mut distinctions: Distinctions<'a>, topology_keys: Vec<&'a str>) -> Self {
-        for &key in &topology_keys {
-            if key == HOSTNAME {
-                distinctions.labels.entry(key).or_insert_with(|| Some(HashSet::new()));
-            } else {
-                distinctions.labels.insert(key, None);
+    pub fn new(snapshot: &'a Snapshot, aftermath: &'a Aftermath<'a>) -> Self {
+        let (touched, edited, new, catalog, tiers, present, spares, grown) = Default::default();
+        let (headroom, copies, selections, selection_of) = Default::default();
+        let mut this = Self {
+            snapshot,
+            touched,
+            edited,
+            new,
+            catalog,
+            tiers,
+            present,
+            spares,
+            grown,
+            headroom,
+            copies,
+            selections,
+            selection_of,
+        };
+        this.tiers[Tier::Ready as usize] = NodeSet::first_n(snapshot.nodes.len());
+        for (&position, outlook) in &aftermath.nodes {
+            this.touched.insert(position);
+            match outlook {
+                Outlook::Stays(node) | Outlook::Emptied(node) => _ = this.edited.insert(position, node),
+                Outlook::Goes { .. } => this.tiers[Tier::Ready as usize].remove(position),
             }
         }
-        let (sites, groups, likenesses, domains) = Default::default();
-        Self { sites, groups, likenesses, distinctions, topology_keys, domains }
-    }
-
-    /// The site takes no pod until it is opened.
-    pub fn add(&mut self, node: &'a Node, new: Option<&'a NewNode>, free: Amounts, tier: Tier, changed: bool) -> usize {
-        let Distinctions { labels, names } = &self.distinctions;
-        let labels = labels.iter().map(|(key, named)| {
-            let value = node.labels.get(key)?;
-            Some(named.as_ref().is_none_or(|named| named.contains(value)).then_some(value))
-        });
-        let name = names.contains(&*node.name).then_some(&*node.name);
-        let likeness = Likeness {
-            tier,
-            changed,
-            cordoned: node.cordoned,
-            taints: &node.taints,
-            unknown_labels: node.unknown_labels.as_deref(),
-            name,
-            labels: labels.collect(),
-        };
-        let group = *self.likenesses.entry(likeness).or_insert_with(|| {
-            let (members, open, too_big) = Default::default();
-            self.groups.push(Group { example: node, tier, changed, members, open, too_big });
-            self.groups.len() - 1
-        });
-
-        let site = self.sites.len();
-        let domains = self.topology_keys.iter().map(|&key| {
-            Some(self.domains.add((node.labels.get(key)?, (new.is_some() && key == HOSTNAME).then_some(site))))
-        });
-        let domains = domains.collect();
-        self.sites.push(Site { node, new, group, free, ports: Vec::new(), residents: Vec::new(), domains });
-        site
-    }
-
-    pub fn open(&mut self, site: usize) {
-        let group = &mut self.groups[self.sites[site].group];
-        group.members.push(site);
-        group.too_big.clear();
-        group.open.insert((Reverse(self.sites[site].emptiness()), site));
-    }
-
-    pub fn occupy(&mut self, position: usize, requests: &Amounts, ports: &'a [HostPort]) {
-        let site = &mut self.sites[position];
-        let open = &mut self.groups[site.group].open;
-        let was_open = open.remove(&(Reverse(site.emptiness()), position));
-        site.free.subtract(requests);
-        site.ports.extend(ports);
-        if was_open && site.free.get(PODS) > 0 {
-            open.insert((Reverse(site.emptiness()), position));
+        for added in &aftermath.added {
+            this.add(&added.new, None, if added.late { Tier::Late } else { Tier::Ready });
         }
+        for (pool, headroom) in aftermath.headroom.iter().enumerate() {
+            let spares: Vec<_> = headroom.kinds.iter().map(|new| this.add(new, Some(pool), Tier::Autoscaled)).collect();
+            spares.iter().for_each(|spare| this.spares.insert(*spare));
+            this.headroom.push((headroom.nodes, spares));
+        }
+        for draining in &aftermath.draining {
+            match draining {
+                Draining::Old(position, node) => {
+                    this.edited.insert(*position, node);
+                    this.tiers[Tier::Draining as usize].insert(*position);
+                }
+                Draining::Temporary(new, node) => _ = this.push(NewSite { new, node, pool: None }, Tier::Draining),
+            }
+        }
+        this.tiers.iter().for_each(|tier| this.present.unite(tier));
+        this.present.subtract(&this.spares);
+        this.catalog = Catalog::of(this.edited.keys().copied().chain(this.new_sites()).map(|it| (it, this.node(it))));
+        this
+    }
+
+    fn add(&mut self, new: &'a NewNode, pool: Option<usize>, tier: Tier) -> usize {
+        let tier = if new.unknown_size.is_some() { Tier::UnknownSize } else { tier };
+        self.push(NewSite { new, node: &new.node, pool }, tier)
+    }
+
+    fn push(&mut self, site: NewSite<'a>, tier: Tier) -> usize {
+        let number = self.new_sites().end;
+        self.new.push(site);
+        self.tiers[tier as usize].insert(number);
+        number
+    }
+
+    /// The aftermath's added nodes come first, in their order.
+    pub fn new_sites(&self) -> std::ops::Range<usize> {
+        self.snapshot.nodes.len()..self.snapshot.nodes.len() + self.new.len()
+    }
+
+    fn new_site(&self, site: usize) -> Option<NewSite<'a>> {
+        self.new.get(site.checked_sub(self.snapshot.nodes.len())?).copied()
+    }
+
+    pub fn new_node(&self, site: usize) -> Option<&'a NewNode> {
+        self.new_site(site).map(|it| it.new)
+    }
+
+    pub fn node(&self, site: usize) -> &'a Node {
+        let changed = self.new_site(site).map(|it| it.node).or_else(|| self.edited.get(&site).copied());
+        changed.unwrap_or_else(|| &self.snapshot.nodes[site])
+    }
+
+    pub fn in_tier(&self, tier: Tier) -> &NodeSet {
+        &self.tiers[tier as usize]
     }
 
     pub fn tier(&self, site: usize) -> Tier {
-        self.groups[self.sites[site].group].tier
+        Tier::OPEN.into_iter().find(|tier| self.in_tier(*tier).contains(site)).unwrap_or(Tier::Draining)
+    }
+
+    /// Makes a spare part of the cluster. Returns the spare that follows it, unless its pool is then at its ceiling.
+    pub fn grow(&mut self, spare: usize) -> Option<usize> {
+        let site = self.new_site(spare)?;
+        let pool = site.pool?;
+        self.grown += 1;
+        self.present.insert(spare);
+        self.spares.remove(spare);
+        let (nodes, spares) = &mut self.headroom[pool];
+        *nodes -= 1;
+        if *nodes == 0 {
+            spares.iter().for_each(|spare| self.spares.remove(*spare));
+            return None;
+        }
+        let next = self.push(site, self.tier(spare));
+        self.spares.insert(next);
+        self.headroom[pool].1.push(next);
+        self.copies.push((next, spare));
+        Some(next)
+    }
+
+    /// Asks the live nodes' catalog, and then that of the nodes that differ. The answer leaves out the copies.
+    pub fn look_up<const N: usize>(&self, ask: impl Fn(&Catalog) -> [NodeSet; N]) -> [NodeSet; N] {
+        let mut answers = ask(self.snapshot.catalog());
+        for (live, changed) in answers.iter_mut().zip(ask(&self.catalog)) {
+            live.subtract(&self.touched);
+            live.unite(&changed);
+        }
+        answers
+    }
+
+    /// Keeps a set that was made of [`Self::look_up`]'s answers.
+    pub fn select(&mut self, sites: NodeSet) -> Selection {
+        *self.selection_of.entry(Rc::new(sites.trimmed())).or_insert_with_key(|sites| {
+            self.selections.push((Rc::clone(sites), 0));
+            Selection(self.selections.len() - 1)
+        })
+    }
+
+    /// With the copies of its sites that have been made since.
+    pub fn selected(&mut self, selection: Selection) -> Rc<NodeSet> {
+        let (sites, known) = &mut self.selections[selection.0];
+        for &(copy, original) in &self.copies[*known..] {
+            if sites.contains(original) {
+                Rc::make_mut(sites).insert(copy);
+            }
+        }
+        *known = self.copies.len();
+        Rc::clone(sites)
+    }
+
+    /// The live nodes' domains, or none to start again from if the change moves a node to another.
+    pub fn relabel(&self, live: &'a Domains) -> Cow<'a, Domains> {
+        let differs = |key: &str| {
+            self.edited.iter().any(|(site, node)| node.labels.get(key) != self.snapshot.nodes[*site].labels.get(key))
+        };
+        let is_stale = live.key().is_some_and(|key| differs(key));
+        if is_stale { Cow::Owned(Domains::new(live.key().cloned())) } else { Cow::Borrowed(live) }
+    }
+
+    /// Adds the sites that the domains do not know of yet.
+    pub fn complete(&self, domains: &mut Cow<'a, Domains>) {
+        for site in domains.nodes()..self.new_sites().end {
+            domains.to_mut().push(self.node(site), self.new_sites().contains(&site));
+        }
     }
 }

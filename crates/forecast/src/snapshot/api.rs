@@ -1,6 +1,7 @@
 //! The fields that are read from each kind of object but pods and DaemonSets. The parser skips all others.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use poolwright_model::Taint;
 use serde::Deserialize;
@@ -160,7 +161,8 @@ impl Snapshot {
 
     pub(super) fn add_node(&mut self, node: Object<NodeSpec, NodeStatus>) {
         let allocatable = self.amounts(&node.status.allocatable);
-        let Metadata { name, labels, annotations, .. } = node.metadata;
+        let Metadata { name, mut labels, annotations, .. } = node.metadata;
+        self.texts.share(labels.texts_mut());
         let NodeSpec { taints, unschedulable: cordoned } = node.spec;
         let (cordoned_by_us, limits_as) = (annotations.cordoned_by_us.is_some(), name.clone());
         self.nodes.push(Node {
@@ -175,8 +177,15 @@ impl Snapshot {
         });
     }
 
-    pub(super) fn add_claim(&mut self, claim: Object<ClaimSpec>) {
+    pub(super) fn add_budget(&mut self, mut budget: Budget) {
+        budget.metadata.labels = Labels::default();
+        self.texts.share(budget.spec.selector.iter_mut().flat_map(Selector::texts_mut));
+        self.budgets.push(budget);
+    }
+
+    pub(super) fn add_claim(&mut self, mut claim: Object<ClaimSpec>) {
         if let Some(volume) = claim.spec.volume_name {
+            self.texts.share([&mut claim.metadata.namespace]);
             self.claims.insert((claim.metadata.namespace, claim.metadata.name), volume);
         }
     }
@@ -187,6 +196,8 @@ impl Snapshot {
             .or(spec.gce_persistent_disk.map(|_| "pd.csi.storage.gke.io"));
         let attachments = driver.map(|driver| self.resources.add_attachments(driver));
         let reach = spec.node_affinity.required.into_iter().chain(reach_by_label(&metadata.labels)).collect();
+        let reach = self.volume_reaches.add(reach);
+        let reach = Arc::clone(&self.volume_reaches.items[reach]);
         self.volumes.insert(metadata.name, Volume { reach, attachments });
     }
 

@@ -4,6 +4,7 @@ mod api;
 mod daemon_set;
 mod pod;
 
+use std::borrow::Cow;
 use std::collections::{HashMap, HashSet};
 use std::hash::Hash;
 use std::sync::Arc;
@@ -13,9 +14,10 @@ use serde::de::DeserializeOwned;
 
 pub(crate) use self::api::{Budget, IntOrPercent};
 pub(crate) use self::pod::{HostPort, Identity, NodeRules, Pod, PodQuery, PodTerm, Spread, State, Template};
+use crate::index::Indexes;
 use crate::labels::{Labels, NodeSelector, Text, UnknownLabels};
-use crate::resources::{Amounts, Resource, ResourceNames};
-use crate::{Controller, Drain, Edit};
+use crate::resources::{Amounts, CPU, MEMORY, Resource, ResourceNames};
+use crate::{Controller, Drain, Edit, Quantity};
 
 /// A list to read from the API server.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -104,6 +106,12 @@ impl Node {
         self.taints.retain(|taint| !taint.same_identity(&Self::cordon_taint()));
     }
 
+    /// The share of its scarcer resource that is free, in thousandths. The scheduler prefers the emptiest node.
+    pub fn emptiness(&self, free: &Amounts) -> u64 {
+        let share = |resource| free.get(resource) / (self.allocatable.get(resource) / 1000).max(1);
+        share(CPU).min(share(MEMORY)).max(0).unsigned_abs()
+    }
+
     pub fn has_unknown_label(&self, key: &str) -> bool {
         self.unknown_labels.as_ref().is_some_and(|unknown| unknown.contains(key))
     }
@@ -119,7 +127,7 @@ impl Node {
 #[derive(Debug)]
 pub(crate) struct Volume {
     /// Each must hold of the node.
-    pub reach: Vec<NodeSelector>,
+    pub reach: Arc<Vec<NodeSelector>>,
     pub attachments: Option<Resource>,
 }
 
@@ -138,9 +146,15 @@ impl<T> Default for Distinct<T> {
 
 impl<T: Eq + Hash> Distinct<T> {
     pub fn add(&mut self, item: T) -> usize {
+        self.add_with(item, |_| {})
+    }
+
+    /// `compact` is called on an item that is new, and must leave it equal.
+    fn add_with(&mut self, mut item: T, compact: impl FnOnce(&mut T)) -> usize {
         if let Some(number) = self.numbers.get(&item) {
             return *number;
         }
+        compact(&mut item);
         let item = Arc::new(item);
         self.numbers.insert(Arc::clone(&item), self.items.len());
         self.items.push(item);
@@ -153,6 +167,21 @@ impl<T> std::ops::Index<usize> for Distinct<T> {
 
     fn index(&self, number: usize) -> &T {
         &self.items[number]
+    }
+}
+
+/// Keeps one copy of each string. A StatefulSet's pods differ in a label or two, and repeat all the others.
+#[derive(Debug, Default)]
+struct Texts(HashSet<Text>);
+
+impl Texts {
+    fn share<'a>(&mut self, texts: impl IntoIterator<Item = &'a mut Text>) {
+        for text in texts {
+            match self.0.get(text) {
+                Some(shared) => *text = Arc::clone(shared),
+                None => _ = self.0.insert(Arc::clone(text)),
+            }
+        }
     }
 }
 
@@ -179,16 +208,20 @@ pub struct Snapshot {
     pub(crate) identities: Distinct<Identity>,
     pub(crate) node_rules: Distinct<NodeRules>,
     pub(crate) templates: Distinct<Template>,
+    volume_reaches: Distinct<Vec<NodeSelector>>,
+    texts: Texts,
     complete: HashSet<Kind>,
+    pub(crate) indexes: Indexes,
 }
 
 impl Snapshot {
     /// Takes one page of a list, as the API server's JSON, and returns the `continue` token if there are more.
     pub fn add_page(&mut self, kind: Kind, page: &[u8]) -> Result<Option<String>, PageError> {
+        self.indexes = Indexes::default();
         let next = match kind {
             Kind::Nodes => self.add_each(page, Self::add_node),
             Kind::Pods => self.add_each(page, Self::add_pod),
-            Kind::Budgets => self.add_each(page, |snapshot, budget| snapshot.budgets.push(budget)),
+            Kind::Budgets => self.add_each(page, Self::add_budget),
             Kind::Claims => self.add_each(page, Self::add_claim),
             Kind::Volumes => self.add_each(page, Self::add_volume),
             Kind::VolumeLimits => self.add_each(page, Self::add_volume_limits),
@@ -204,6 +237,7 @@ impl Snapshot {
 
     /// Drops what was read of a list, to start it again after its `continue` token has expired.
     pub fn forget(&mut self, kind: Kind) {
+        self.indexes = Indexes::default();
         self.complete.remove(&kind);
         match kind {
             Kind::Nodes => self.nodes.clear(),
@@ -226,7 +260,7 @@ impl Snapshot {
     }
 
     pub fn has_node(&self, name: &str) -> bool {
-        self.node_names().any(|known| known == name)
+        self.node_position(name).is_some()
     }
 
     pub fn node_names(&self) -> impl Iterator<Item = &str> {
@@ -247,6 +281,31 @@ impl Snapshot {
     pub(crate) fn volumes_of<'a>(&'a self, pod: &'a Pod) -> impl Iterator<Item = Option<&'a Volume>> {
         let namespace = &self.workloads[pod.workload].namespace;
         pod.claims.iter().map(|claim| self.volumes.get(self.claims.get(&(namespace.clone(), claim.clone()))?))
+    }
+
+    /// What each of the pod's volumes asks of a node.
+    pub(crate) fn volume_reach_of<'a>(&'a self, pod: &'a Pod) -> impl Iterator<Item = &'a NodeSelector> {
+        self.volumes_of(pod).flatten().flat_map(|volume| volume.reach.iter())
+    }
+
+    /// A pod's requests, with the volumes that must be attached to its node.
+    pub(crate) fn requests_of(&self, pod: &Pod) -> Cow<'_, Amounts> {
+        let mut requests = Cow::Borrowed(&self.templates[pod.template].requests);
+        if !pod.claims.is_empty() {
+            for driver in self.volumes_of(pod).flatten().filter_map(|volume| volume.attachments) {
+                let attached = requests.get(driver);
+                requests.to_mut().set(driver, attached + Quantity::whole(1).0);
+            }
+        }
+        requests
+    }
+
+    /// What a node has free while it is empty.
+    pub(crate) fn room_of(&self, node: &Node) -> Amounts {
+        let mut room = self.resources.nothing();
+        let limits = self.volume_limits.get(&node.limits_as).into_iter().flat_map(Amounts::iter);
+        node.allocatable.iter().chain(limits).for_each(|(resource, amount)| room.set(resource, amount));
+        room
     }
 
     /// The pod's node selectors, with its DaemonSet's affinity if it has one.

@@ -3,8 +3,8 @@
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
-use super::Snapshot;
 use super::api::Quantities;
+use super::{Snapshot, Texts};
 use crate::labels::{Labels, NodeSelector, Operator, Requirement, Selector, Text};
 use crate::resources::{Amounts, PODS};
 use crate::taints::Tolerations;
@@ -72,6 +72,21 @@ pub(crate) struct Template {
     pub unmodelled: Option<Text>,
     /// The annotation with which it asks to be left to finish.
     pub do_not_disrupt: Option<&'static str>,
+}
+
+impl Template {
+    /// Gives back memory, as there may be as many templates as pods.
+    fn compact(&mut self, texts: &mut Texts) {
+        self.affinity.shrink_to_fit();
+        self.anti_affinity.shrink_to_fit();
+        self.spread.shrink_to_fit();
+        let spread = self.spread.iter_mut().map(|spread| &mut spread.term);
+        for PodTerm { pods, topology_key } in self.affinity.iter_mut().chain(&mut self.anti_affinity).chain(spread) {
+            pods.namespaces.shrink_to_fit();
+            texts.share(pods.namespaces.iter_mut().chain([topology_key]));
+            texts.share(pods.selector.iter_mut().flat_map(Selector::texts_mut));
+        }
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Deserialize)]
@@ -415,12 +430,15 @@ impl Snapshot {
         };
 
         let claims = spec.volumes.into_iter().filter_map(|volume| Some(volume.persistent_volume_claim?.claim_name));
+        let identity = Identity { namespace: metadata.namespace, labels: metadata.labels };
         Pod {
             name: metadata.name,
             node_name: self.node_names.add(spec.node_name),
-            workload: self.workloads.add(workload),
-            identity: self.identities.add(Identity { namespace: metadata.namespace, labels: metadata.labels }),
-            template: self.templates.add(template),
+            workload: self.workloads.add_with(workload, |it| self.texts.share([&mut it.namespace])),
+            identity: self
+                .identities
+                .add_with(identity, |it| self.texts.share(it.labels.texts_mut().chain([&mut it.namespace]))),
+            template: self.templates.add_with(template, |it| it.compact(&mut self.texts)),
             claims: claims.collect(),
             state,
         }

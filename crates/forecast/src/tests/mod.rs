@@ -6,6 +6,7 @@ mod placing;
 mod pools;
 mod reading;
 mod retiring;
+mod seeded;
 mod tainting;
 
 use std::collections::HashMap;
@@ -90,12 +91,20 @@ impl Scene {
         self
     }
 
-    fn under(&self, changes: &[Change]) -> Forecast {
+    fn snapshot(&self) -> Snapshot {
         let mut snapshot = Snapshot::default();
         for kind in Kind::ALL.into_iter().filter(|kind| !self.unreadable.contains(kind)) {
             snapshot.add_page(kind, json!({"items": self.objects.get(&kind)}).to_string().as_bytes()).unwrap();
         }
-        forecast(&snapshot, &Pools { labels: vec!["pool".into()], pools: self.pools.clone() }, changes)
+        snapshot
+    }
+
+    fn pools(&self) -> Pools {
+        Pools { labels: vec!["pool".into()], pools: self.pools.clone() }
+    }
+
+    fn under(&self, changes: &[Change]) -> Forecast {
+        forecast(&self.snapshot(), &self.pools(), changes)
     }
 }
 

@@ -1,0 +1,257 @@
+//! Clusters and changes on which a forecast could easily be quadratic. Each change reaches a fifth of the nodes.
+
+use poolwright_forecast::{Change, Drain, Edit, Method, Pool, Pools};
+use poolwright_model::{Effect, Taint};
+use serde_json::{Value, json};
+
+use super::cluster::{Cluster, Disk, HOST, Owner, PODS_PER_NODE, RACK, Workload, ZONE, node_name, pool_name};
+
+/// Makes a cluster of this many nodes.
+type Shape = fn(usize) -> Cluster;
+
+pub const SHAPES: &[(&str, Shape)] = &[
+    ("plain pods", |nodes| Cluster::of(nodes, Workload::numbered)),
+    ("mixed charts", mixed),
+    ("anti-affinity on Helm's labels", |nodes| in_one_namespace(nodes, |it| it.apart(HOST))),
+    ("a budget each, on Helm's labels", |nodes| in_one_namespace(nodes, Workload::with_budget)),
+    ("selectors with only expressions", expressions),
+    ("20 workloads with a pod on each node", one_on_each_node),
+    ("one workload spread over hosts and zones", one_spread_workload),
+    ("spread over racks", |nodes| in_one_namespace(nodes, |it| it.spread(RACK))),
+    ("pod affinity", pod_affinity),
+    ("host ports", host_ports),
+    ("StatefulSets with zonal volumes", |nodes| stateful_sets(nodes, Disk::Zonal)),
+    ("StatefulSets with local volumes", |nodes| stateful_sets(nodes, Disk::Local)),
+    ("every pod its own workload", jobs),
+    ("15,000 small workloads with budgets", small_workloads),
+    ("a full cluster", full),
+    ("a full cluster with 1,000 priorities", priorities),
+    ("a full cluster that autoscales", autoscaling),
+    ("pools of five nodes", small_pools),
+    ("mixed, a rotation", |nodes| rotated(mixed(nodes))),
+    ("one spread workload, a rotation", |nodes| rotated(one_spread_workload(nodes))),
+    ("mixed, NoSchedule on a pool", no_schedule),
+    ("mixed, 1,000 drains in one forecast", drains),
+    ("mixed, 1,000 taints in one forecast", |nodes| Cluster { forecasts: vec![taints(nodes)], ..mixed(nodes) }),
+    ("mixed, 1,000 taint resources", taint_resources),
+];
+
+const REQUIRED: &str = "requiredDuringSchedulingIgnoredDuringExecution";
+
+impl Workload {
+    fn with(mut self, field: &str, value: Value) -> Self {
+        self.spec[field] = value;
+        self
+    }
+
+    fn with_term(mut self, kind: &str, key: &str, selector: Value) -> Self {
+        self.spec["affinity"][kind][REQUIRED] = json!([{"topologyKey": key, "labelSelector": selector}]);
+        self
+    }
+
+    fn apart(self, key: &str) -> Self {
+        let selector = self.selector();
+        self.with_term("podAntiAffinity", key, selector)
+    }
+
+    fn spread(self, key: &str) -> Self {
+        let mut constraints = self.spec["topologySpreadConstraints"].as_array().cloned().unwrap_or_default();
+        constraints.push(json!({
+            "maxSkew": 1, "topologyKey": key, "whenUnsatisfiable": "DoNotSchedule", "labelSelector": self.selector(),
+        }));
+        self.with("topologySpreadConstraints", constraints.into())
+    }
+
+    fn with_port(self, port: usize) -> Self {
+        self.with("containers", json!([{"ports": [{"hostPort": port}]}]))
+    }
+
+    fn with_budget(self) -> Self {
+        Self { budget: Some(self.selector()), ..self }
+    }
+
+    fn on_pool(self, pool: usize) -> Self {
+        Self { pool: Some(pool), ..self }.with("nodeSelector", json!({"pool": pool_name(pool)}))
+    }
+}
+
+fn lone(number: usize) -> Workload {
+    Workload { namespace: "default".into(), ..Workload::numbered(number) }
+}
+
+fn in_one_namespace(nodes: usize, adjust: fn(Workload) -> Workload) -> Cluster {
+    Cluster::of(nodes, move |number| adjust(lone(number)))
+}
+
+/// Four DaemonSets and an ingress controller, and then what the common charts make, in a fixed proportion.
+fn mixed(nodes: usize) -> Cluster {
+    Cluster::of(nodes, move |number| {
+        let base = Workload { variables: 20, ..Workload::numbered(number) };
+        let sized = |replicas| Workload { replicas, variables: 20, ..Workload::numbered(number) };
+        let stateful = |replicas| Workload { owner: Owner::StatefulSet(Disk::Zonal), ..sized(replicas) };
+        match (number, number % 10) {
+            (0..4, _) => Workload { owner: Owner::DaemonSet, ..sized(nodes) }
+                .with_port(9100 + number)
+                .with("tolerations", json!([{"operator": "Exists"}]))
+                .with("priority", 2_000_001_000.into()),
+            (4, _) => sized(nodes / 10).with_port(443).apart(HOST).spread(ZONE).with_budget(),
+            (_, 0) => stateful(3).apart(HOST).with_budget(),
+            (_, 1) => stateful(9).apart(HOST).spread(ZONE).with_budget(),
+            (_, 2) => sized(3).apart(ZONE).with_budget().with("priority", 1000.into()),
+            (_, 3) => base.spread(ZONE).spread(HOST).with_budget(),
+            (_, 4) => sized(12).with_term("podAffinity", ZONE, Workload::numbered(number - 1).selector()),
+            (_, 5) => sized(20).apart(HOST).with_budget(),
+            (_, 6) => sized(10).on_pool(number / 10 % 5),
+            (_, 7) => Workload { owner: Owner::Job, ..sized(1) }.with("priority", (-10).into()),
+            (_, 8) => sized(2),
+            _ => sized(30).with_budget(),
+        }
+    })
+}
+
+fn expressions(nodes: usize) -> Cluster {
+    in_one_namespace(nodes, |workload| {
+        let names = [workload.name.clone(), format!("{}-canary", workload.name)];
+        let selector = json!({"matchExpressions": [
+            {"key": "app.kubernetes.io/component", "operator": "Exists"},
+            {"key": "app.kubernetes.io/instance", "operator": "In", "values": names},
+            {"key": "app.kubernetes.io/name", "operator": "NotIn", "values": ["test"]},
+        ]});
+        Workload { budget: Some(selector.clone()), ..workload }.with_term("podAntiAffinity", HOST, selector)
+    })
+}
+
+fn one_on_each_node(nodes: usize) -> Cluster {
+    Cluster::of(nodes, move |number| match number {
+        0..20 => Workload { replicas: nodes, ..lone(number) }.apart(HOST),
+        _ => lone(number),
+    })
+}
+
+fn one_spread_workload(nodes: usize) -> Cluster {
+    let replicas = nodes * PODS_PER_NODE;
+    Cluster::of(nodes, move |number| Workload { replicas, ..lone(number) }.spread(HOST).spread(ZONE))
+}
+
+/// Each second workload must share a host with the one before it.
+fn pod_affinity(nodes: usize) -> Cluster {
+    Cluster::of(nodes, |number| match number % 2 {
+        0 => lone(number).apart(HOST),
+        _ => lone(number).with_term("podAffinity", HOST, lone(number - 1).selector()),
+    })
+}
+
+fn host_ports(nodes: usize) -> Cluster {
+    Cluster::of(nodes, move |number| Workload { replicas: nodes / 2, ..lone(number) }.with_port(7000 + number))
+}
+
+fn stateful_sets(nodes: usize, disk: Disk) -> Cluster {
+    Cluster::of(nodes, move |number| Workload { owner: Owner::StatefulSet(disk), ..lone(number) }.spread(ZONE))
+}
+
+/// Nearly every Job has requests of its own.
+fn job(number: usize) -> Workload {
+    Workload { owner: Owner::Job, replicas: 1, mebibytes: 128 + number * 101 % 1021, ..lone(number) }
+}
+
+fn jobs(nodes: usize) -> Cluster {
+    Cluster::of(nodes, job)
+}
+
+fn small_workloads(nodes: usize) -> Cluster {
+    in_one_namespace(nodes, |it| Workload { replicas: 10, ..it }.apart(HOST).spread(ZONE).with_budget())
+}
+
+/// Some nodes have no CPU left and others no memory, so the most that is free of each says little.
+fn full(nodes: usize) -> Cluster {
+    let workload = |number| {
+        let (millicores, mebibytes) = if number % 2 == 0 { (530, 1000) } else { (250, 2170) };
+        Workload { millicores: millicores - number / 2 % 7, mebibytes: mebibytes - number / 14 % 61, ..job(number) }
+    };
+    Cluster::of(nodes, workload)
+}
+
+/// The pods of lower priority are many, and too small to make room.
+fn priorities(nodes: usize) -> Cluster {
+    let workload = move |number| match number % 2 {
+        0 => Workload { millicores: 1050, ..lone(number) }.with("priority", 10_000.into()),
+        _ => Workload { millicores: 10, ..lone(number) }.with("priority", (number / 2 % (nodes / 5)).into()),
+    };
+    // Each pair of workloads covers the same nodes.
+    Cluster::of(nodes, move |number| Workload { pool: Some(number / 2 % 5), ..workload(number) })
+}
+
+fn pool(number: usize) -> Pool {
+    Pool { name: Some(pool_name(number)), ..Pool::default() }
+}
+
+fn autoscaled(number: usize, max_nodes: usize) -> Pool {
+    Pool { max_nodes: max_nodes.try_into().ok(), ..pool(number) }
+}
+
+fn autoscaling(nodes: usize) -> Cluster {
+    let mut cluster = in_one_namespace(nodes, |it| Workload { millicores: 530, ..it }.apart(HOST).spread(ZONE));
+    cluster.pools.pools = (0..5).map(|number| autoscaled(number, nodes)).collect();
+    cluster
+}
+
+fn update(before: Pool, after: Pool, method: Method) -> Change {
+    Change::UpdatePool { before: before.into(), after: after.into(), method, drain: Drain::HonoursBudgets }
+}
+
+/// Each pool autoscales, and has a DaemonSet and workloads of its own. Half have a taint. A fifth are upgraded.
+fn small_pools(nodes: usize) -> Cluster {
+    let pool_count = nodes / 5;
+    let workload = move |number| {
+        let pool = number / 4 % pool_count;
+        let tolerations = json!([{"key": "dedicated", "value": pool_name(pool)}]);
+        match number % 4 {
+            0 => Workload { owner: Owner::DaemonSet, replicas: 5, ..lone(number) }.on_pool(pool),
+            1 => lone(number).on_pool(pool).spread(HOST),
+            2 => Workload { pool: Some(pool), ..lone(number) }.spread(ZONE),
+            _ => Workload { pool: Some(pool), replicas: 45, ..lone(number) }.apart(HOST),
+        }
+        .with("tolerations", tolerations)
+    };
+    let taints = move |node| match node % pool_count {
+        pool if pool % 2 == 0 => json!([{"key": "dedicated", "value": pool_name(pool), "effect": "NoSchedule"}]),
+        _ => json!([]),
+    };
+    let upgrade = |number| update(autoscaled(number, 10), autoscaled(number, 10), Method::Recreate);
+    let forecasts = vec![(0..pool_count).step_by(5).map(upgrade).collect()];
+    let mut cluster = Cluster { pool_count, taints: Box::new(taints), forecasts, ..Cluster::of(nodes, workload) };
+    cluster.pools.pools = (0..pool_count).map(|number| autoscaled(number, 10)).collect();
+    cluster
+}
+
+fn rotated(cluster: Cluster) -> Cluster {
+    let rotation = update(pool(0), pool(0), Method::Rotate { temporary: "temporary".into() });
+    Cluster { forecasts: vec![vec![rotation]], ..cluster }
+}
+
+fn taint(value: String, effect: Effect) -> Taint {
+    Taint { key: "maintenance".into(), value, effect }
+}
+
+fn no_schedule(nodes: usize) -> Cluster {
+    let mut tainted = pool(0);
+    tainted.shape.taints.push(taint("soon".into(), Effect::NoSchedule));
+    Cluster { forecasts: vec![vec![update(pool(0), tainted, Method::InPlace)]], ..mixed(nodes) }
+}
+
+fn drains(nodes: usize) -> Cluster {
+    let drains = (0..nodes).step_by(5).map(|node| Change::DrainNode(node_name(node)));
+    Cluster { forecasts: vec![drains.collect()], ..mixed(nodes) }
+}
+
+/// No two are alike.
+fn taints(nodes: usize) -> Vec<Change> {
+    let edit = |node| Edit { add_taints: vec![taint(format!("ticket-{node}"), Effect::NoExecute)], ..Edit::default() };
+    (0..nodes).step_by(5).map(|node| Change::EditNode { node: node_name(node), edit: edit(node) }).collect()
+}
+
+/// As the provider does: a forecast for each resource, all of one snapshot.
+fn taint_resources(nodes: usize) -> Cluster {
+    let forecasts = taints(nodes).into_iter().map(|change| vec![change]).collect();
+    Cluster { forecasts, pools: Pools::default(), ..mixed(nodes) }
+}

@@ -1,0 +1,54 @@
+//! Which budgets cover which pods, and how many pods each budget and each workload has.
+
+use super::lists::Lists;
+use crate::snapshot::{Pod, State};
+use crate::{SelectorIndex, Snapshot};
+
+/// Pods that are terminating do not count.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Headcount {
+    pub pods: u32,
+    pub ready: u32,
+}
+
+pub(crate) struct Coverage {
+    /// By identity.
+    covering: Lists<usize>,
+    pub budgets: Vec<Headcount>,
+    pub workloads: Vec<Headcount>,
+}
+
+impl Headcount {
+    fn add(&mut self, other: Self) {
+        self.pods += other.pods;
+        self.ready += other.ready;
+    }
+}
+
+impl Coverage {
+    pub fn of(snapshot: &Snapshot) -> Self {
+        let mut workloads = vec![Headcount::default(); snapshot.workloads.items.len()];
+        let mut identities = vec![Headcount::default(); snapshot.identities.items.len()];
+        for pod in snapshot.pods.iter().filter(|pod| pod.state != State::Terminating) {
+            let one = Headcount { pods: 1, ready: u32::from(pod.state == State::Ready) };
+            workloads[pod.workload].add(one);
+            identities[pod.identity].add(one);
+        }
+
+        let selectors = SelectorIndex::new(snapshot.budgets.iter().enumerate().filter_map(|(number, budget)| {
+            Some((Some(&*budget.metadata.namespace), budget.spec.selector.as_ref()?, number))
+        }));
+        let mut covering = Lists::default();
+        let mut budgets = vec![Headcount::default(); snapshot.budgets.len()];
+        for (identity, headcount) in snapshot.identities.items.iter().zip(identities) {
+            let matching = selectors.matching(&identity.namespace, &identity.labels).copied();
+            covering.push(matching.inspect(|budget| budgets[*budget].add(headcount)));
+        }
+        Self { covering, budgets, workloads }
+    }
+
+    /// The positions of the budgets that select the pod.
+    pub fn budgets_over(&self, pod: &Pod) -> &[usize] {
+        &self.covering[pod.identity]
+    }
+}
