@@ -58,6 +58,7 @@ impl Workload {
         let mut constraints = self.spec["topologySpreadConstraints"].as_array().cloned().unwrap_or_default();
         constraints.push(json!({
             "maxSkew": 1, "topologyKey": key, "whenUnsatisfiable": "DoNotSchedule", "labelSelector": self.selector(),
+            "nodeTaintsPolicy": "Honor",
         }));
         self.with("topologySpreadConstraints", constraints.into())
     }
@@ -173,12 +174,12 @@ fn full(nodes: usize) -> Cluster {
 
 /// The pods of lower priority are many, and too small to make room.
 fn priorities(nodes: usize) -> Cluster {
-    let workload = move |number| match number % 2 {
-        0 => Workload { millicores: 1050, ..lone(number) }.with("priority", 10_000.into()),
-        _ => Workload { millicores: 10, ..lone(number) }.with("priority", (number / 2 % (nodes / 5)).into()),
-    };
-    // Each pair of workloads covers the same nodes.
-    Cluster::of(nodes, move |number| Workload { pool: Some(number / 2 % 5), ..workload(number) })
+    // Each node gets 15 large pods, and then 15 small ones.
+    let large = nodes * PODS_PER_NODE / 2 / lone(0).replicas;
+    Cluster::of(nodes, move |number| {
+        let (millicores, priority) = if number < large { (1050, 10_000 + number % 500) } else { (10, number % 500) };
+        Workload { millicores, ..lone(number) }.with("priority", priority.into())
+    })
 }
 
 fn pool(number: usize) -> Pool {

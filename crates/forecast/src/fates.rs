@@ -1,12 +1,12 @@
 //! The forecast: who is evicted, who finds a place, and what that makes of each pod.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use crate::aftermath::{Aftermath, Outlook, Stage};
 use crate::impact::{Impact, impact};
 use crate::labels::Text;
 use crate::scheduler::{Scheduler, Seeker, Staying, Tier};
-use crate::snapshot::{Distinct, Pod, State};
+use crate::snapshot::{Pod, State};
 use crate::{
     BudgetFate, Change, Controller, Drain, Fate, Forecast, Kind, Method, PodFate, Pools, Snapshot, budgets, outages,
 };
@@ -113,6 +113,9 @@ impl<'s, 'a> Reached<'s, 'a> {
                 this.staying.insert(position, staying);
             }
         }
+        // In the snapshot's order, pods that are alike are together, and so is the memory that they refer to.
+        this.evicted.sort_unstable_by_key(|(pod, ..)| std::ptr::from_ref(*pod));
+        this.unwelcome.sort_unstable_by_key(|(pod, _)| std::ptr::from_ref(*pod));
         this
     }
 }
@@ -224,15 +227,20 @@ fn report(snapshot: &Snapshot, mut verdicts: Vec<Verdict>, budgets: Vec<BudgetFa
     // The API server lists pods by namespace and name, so this leaves little to the slower sort by those.
     verdicts.sort_unstable_by_key(|verdict| (verdict.fate, std::ptr::from_ref(verdict.pod)));
     let outages = outages::of(snapshot, &verdicts);
-    let mut reasons = Distinct::<Text>::default();
+    let mut reasons = HashSet::<Text>::new();
     let pods = verdicts.into_iter().map(|Verdict { pod, fate, reason, is_late, may_bounce, .. }| {
-        let (workload, reason) = (&snapshot.workloads[pod.workload], reasons.add(reason.into()));
+        let workload = &snapshot.workloads[pod.workload];
+        let reason = reasons.get(&*reason).cloned().unwrap_or_else(|| {
+            let reason = Text::from(reason);
+            reasons.insert(reason.clone());
+            reason
+        });
         PodFate {
             namespace: workload.namespace.clone(),
             name: pod.name.clone(),
             node: snapshot.node_names[pod.node_name].clone(),
             fate,
-            reason: reasons[reason].clone(),
+            reason,
             workload: workload.name.clone(),
             workload_size: snapshot.coverage().workloads[pod.workload].pods,
             merely_moves: fate == Fate::Moves && !is_late && !may_bounce,

@@ -13,20 +13,23 @@ pub(crate) const INSTANCE_TYPE: &str = "node.kubernetes.io/instance-type";
 
 pub(crate) type Text = Arc<str>;
 
+/// A key and its value.
+pub(crate) type Label = Arc<(Text, Text)>;
+
 /// Sorted by key. A map would take several times the memory.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Deserialize)]
 #[serde(from = "BTreeMap<Text, Text>")]
-pub struct Labels(Vec<(Text, Text)>);
+pub struct Labels(Vec<Label>);
 
 impl From<BTreeMap<Text, Text>> for Labels {
     fn from(labels: BTreeMap<Text, Text>) -> Self {
-        Self(labels.into_iter().collect())
+        Self(labels.into_iter().map(Arc::new).collect())
     }
 }
 
 impl Labels {
     fn position(&self, key: &str) -> Result<usize, usize> {
-        self.0.binary_search_by(|(candidate, _)| (**candidate).cmp(key))
+        self.0.binary_search_by(|label| (*label.0).cmp(key))
     }
 
     pub fn get(&self, key: &str) -> Option<&str> {
@@ -38,31 +41,35 @@ impl Labels {
     }
 
     pub(crate) fn texts(&self) -> impl Iterator<Item = &(Text, Text)> {
-        self.0.iter()
+        self.0.iter().map(|label| &**label)
     }
 
-    pub(crate) fn texts_mut(&mut self) -> impl Iterator<Item = &mut Text> {
-        self.0.iter_mut().flat_map(|(key, value)| [key, value])
+    pub(crate) fn each_mut(&mut self) -> &mut [Label] {
+        &mut self.0
     }
 
     pub fn iter(&self) -> impl Iterator<Item = (&str, &str)> {
-        self.0.iter().map(|(key, value)| (&**key, &**value))
+        self.texts().map(|(key, value)| (&**key, &**value))
     }
 
     pub fn set(&mut self, key: &str, value: &str) {
         match self.position(key) {
-            Ok(position) => self.0[position].1 = value.into(),
-            Err(position) => self.0.insert(position, (key.into(), value.into())),
+            Ok(position) => self.0[position] = Arc::new((self.0[position].0.clone(), value.into())),
+            Err(position) => self.0.insert(position, Arc::new((key.into(), value.into()))),
         }
     }
 
     pub fn retain(&mut self, keep: impl Fn(&str) -> bool) {
-        self.0.retain(|(key, _)| keep(key));
+        self.0.retain(|label| keep(&label.0));
     }
 
     /// One requirement for each label.
     pub(crate) fn into_requirements(self) -> impl Iterator<Item = Requirement> {
-        self.0.into_iter().map(|(key, value)| Requirement { key, operator: Operator::In, values: vec![value] })
+        self.0.into_iter().map(Arc::unwrap_or_clone).map(|(key, value)| Requirement {
+            key,
+            operator: Operator::In,
+            values: vec![value],
+        })
     }
 }
 

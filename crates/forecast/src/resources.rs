@@ -90,6 +90,11 @@ impl Amounts {
         self.0[resource] = amount;
     }
 
+    /// Orders as the amounts do, but seldom has to follow a pointer to compare.
+    pub fn sort_key(&self) -> ([i64; 3], &[i64]) {
+        ([CPU, MEMORY, PODS].map(|resource| self.get(resource)), self.0.get(PODS + 1..).unwrap_or_default())
+    }
+
     /// The amounts that are not 0.
     pub fn iter(&self) -> impl Iterator<Item = (Resource, i64)> {
         self.0.iter().copied().enumerate().filter(|(_, amount)| *amount != 0)

@@ -56,13 +56,19 @@ impl NodeSet {
         self.0.clear();
     }
 
-    // This and `intersects` read every word, as a loop with no early exit is vectorised.
+    // This and the next two read every word, as a loop with no early exit is vectorised.
     pub fn is_empty(&self) -> bool {
         self.0.iter().fold(0, |any, word| any | word) == 0
     }
 
     pub fn intersects(&self, other: &Self) -> bool {
         self.0.iter().zip(&other.0).fold(0, |any, (ours, theirs)| any | ours & theirs) != 0
+    }
+
+    pub fn is_within(&self, other: &Self) -> bool {
+        let (shared, rest) = self.0.split_at(self.0.len().min(other.0.len()));
+        shared.iter().zip(&other.0).fold(0, |any, (ours, theirs)| any | ours & !theirs) == 0
+            && rest.iter().all(|it| *it == 0)
     }
 
     pub fn len(&self) -> usize {

@@ -26,6 +26,9 @@ pub(crate) struct Room<'a> {
     emptiness: Cow<'a, Column>,
     /// The last requests that were looked up, and the nodes with room for them. Pods come in order of size.
     fitting: Option<(Amounts, NodeSet)>,
+    /// The last nodes that were searched, and those of them that were the emptiest and still are.
+    searched: NodeSet,
+    leaders: NodeSet,
 }
 
 /// An overcommitted node has as little room as a full one.
@@ -49,7 +52,8 @@ impl LiveRoom {
 impl<'a> Room<'a> {
     pub fn new(live: &'a LiveRoom) -> Self {
         let (columns, emptiness) = (live.columns.iter().map(Cow::Borrowed).collect(), Cow::Borrowed(&live.emptiness));
-        Self { live: &live.free, changed: HashMap::new(), columns, emptiness, fitting: None }
+        let (changed, fitting, searched, leaders) = Default::default();
+        Self { live: &live.free, changed, columns, emptiness, fitting, searched, leaders }
     }
 
     pub fn free(&self, number: usize) -> &Amounts {
@@ -64,8 +68,13 @@ impl<'a> Room<'a> {
                 column.to_mut().change(number, old, new);
             }
         }
-        let old = self.emptiness.get(number);
-        self.emptiness.to_mut().change(number, old, node.emptiness(&free));
+        let (old, new) = (self.emptiness.get(number), node.emptiness(&free));
+        self.emptiness.to_mut().change(number, old, new);
+        if new < old {
+            self.leaders.remove(number);
+        } else if new > old && self.searched.contains(number) {
+            self.leaders.clear();
+        }
         if let Some((requests, nodes)) = &mut self.fitting {
             nodes.set(number, free.covers(requests));
         }
@@ -93,21 +102,24 @@ impl<'a> Room<'a> {
     pub fn emptiest_fitting(&mut self, mut nodes: NodeSet, requests: &Amounts) -> Option<usize> {
         if !self.has_looked_up(requests) {
             // Unless the cluster is nearly full, the emptiest has room, and no other node need be asked.
-            let emptiest = self.emptiest(nodes.clone())?;
+            let emptiest = self.emptiest(&nodes)?;
             if self.free(emptiest).covers(requests) {
                 return Some(emptiest);
             }
         }
         self.keep_fitting(&mut nodes, requests);
-        self.emptiest(nodes)
+        self.emptiest(&nodes)
     }
 
-    fn emptiest(&self, mut nodes: NodeSet) -> Option<usize> {
-        if nodes.is_empty() {
-            return None;
+    fn emptiest(&mut self, nodes: &NodeSet) -> Option<usize> {
+        // The larger the cluster, the more nodes tie, so it needs no more searches than a small one.
+        if !(nodes.intersects(&self.leaders) && nodes.is_within(&self.searched)) {
+            nodes.first()?;
+            (self.searched, self.leaders) = (nodes.clone(), nodes.clone());
+            self.emptiness.keep_greatest(&mut self.leaders);
         }
-        self.emptiness.keep_greatest(&mut nodes);
-        nodes.first_from(self.live.len()).or_else(|| nodes.first())
+        let emptiest = nodes.intersection(&self.leaders);
+        emptiest.first_from(self.live.len()).or_else(|| emptiest.first())
     }
 
     /// The most of a resource that any of `nodes` has free.

@@ -155,23 +155,32 @@ impl<'a> Scheduler<'a> {
     pub fn place_all(&mut self, seekers: &mut [Seeker<'a>]) {
         // Within a priority the real order is chance. Letting the small and the undemanding take their room first
         // is the order most likely to leave someone out, so what fits here will very likely fit there.
-        let mut waiting: Vec<_> = seekers.iter_mut().filter(|seeker| seeker.has_candidates()).collect();
-        let rank = |seeker: &Seeker| Reverse((seeker.template.priority, seeker.eligibility.nodes));
-        waiting.sort_by(|a, b| (rank(a), &a.requests).cmp(&(rank(b), &b.requests)));
+        let order = seekers.iter().enumerate().filter(|(_, seeker)| seeker.has_candidates()).map(|(number, it)| {
+            (Reverse((it.template.priority, it.eligibility.nodes)), it.requests.sort_key(), it.origin, number)
+        });
+        let mut order: Vec<_> = order.collect();
+        order.sort_unstable();
+        let mut waiting = order.into_iter().map(|(.., number)| number).collect();
         for tier in Tier::OPEN {
             if !self.sites.in_tier(tier).is_empty() {
                 // A node's successor takes its pods first, as it would in a rolling upgrade.
-                self.place_each(&mut waiting, |this, seeker| this.try_successor(seeker, tier));
-                self.place_each(&mut waiting, |this, seeker| this.try_all(seeker, tier));
+                self.place_each(seekers, &mut waiting, |this, seeker| this.try_successor(seeker, tier));
+                self.place_each(seekers, &mut waiting, |this, seeker| this.try_all(seeker, tier));
             }
         }
     }
 
-    fn place_each(&mut self, waiting: &mut Vec<&mut Seeker<'a>>, attempt: impl Fn(&mut Self, &Seeker<'a>) -> Attempt) {
+    /// `waiting` are positions in `seekers`.
+    fn place_each(
+        &mut self,
+        seekers: &mut [Seeker<'a>],
+        waiting: &mut Vec<usize>,
+        attempt: impl Fn(&mut Self, &Seeker<'a>) -> Attempt,
+    ) {
         let rosters = self.snapshot.rosters();
         let mut queue = Queue::of(waiting.len());
         while let Some(position) = queue.next() {
-            let seeker = &mut *waiting[position];
+            let seeker = &mut seekers[waiting[position]];
             match attempt(self, seeker) {
                 Attempt::Fits(site) => {
                     let started = self.bind(seeker, site);
@@ -189,7 +198,7 @@ impl<'a> Scheduler<'a> {
                 Attempt::Fails => {}
             }
         }
-        waiting.retain(|seeker| seeker.place.is_none());
+        waiting.retain(|number| seekers[*number].place.is_none());
     }
 
     /// Returns the daemons that start with the site, if an autoscaler has to add it.
@@ -250,19 +259,20 @@ impl<'a> Scheduler<'a> {
     fn find(&mut self, seeker: &Seeker, demands: &[Demand], last_tier: Tier) -> Option<usize> {
         let mut allowed = NodeSet::clone(&self.sites.selected(seeker.eligibility.sites));
         demands.iter().for_each(|demand| self.neighbours.keep_meeting(demand, &mut allowed));
-        let mut spares = NodeSet::default();
-        for tier in Tier::OPEN.into_iter().filter(|tier| *tier <= last_tier) {
-            let mut sites = allowed.intersection(self.sites.in_tier(tier));
-            spares.unite(&sites.intersection(&self.sites.spares));
+        let tiers = Tier::OPEN.into_iter().filter(|tier| *tier <= last_tier).map(|tier| self.sites.in_tier(tier));
+        for tier in tiers.clone().filter(|tier| tier.intersects(&allowed)) {
+            let mut sites = allowed.intersection(tier);
             sites.intersect(&self.sites.present);
             if let Some(site) = self.room.emptiest_fitting(sites, &seeker.requests) {
                 return Some(site);
             }
         }
-        if !spares.is_empty() {
-            self.room.keep_fitting(&mut spares, &seeker.requests);
+        allowed.intersect(&self.sites.spares);
+        if allowed.is_empty() {
+            return None;
         }
-        spares.first()
+        self.room.keep_fitting(&mut allowed, &seeker.requests);
+        tiers.filter_map(|tier| allowed.intersection(tier).first()).min()
     }
 
     /// How sure the pod's place is, if it has one.

@@ -1,13 +1,12 @@
 //! The fields that are read from each kind of object but pods and DaemonSets. The parser skips all others.
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
 
 use poolwright_model::Taint;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
-use super::{Node, Snapshot, Volume};
+use super::{Node, Snapshot};
 use crate::Quantity;
 use crate::labels::{Labels, NodeSelector, Operator, REGION, Requirement, Selector, Text, ZONE};
 use crate::resources::Amounts;
@@ -162,7 +161,7 @@ impl Snapshot {
     pub(super) fn add_node(&mut self, node: Object<NodeSpec, NodeStatus>) {
         let allocatable = self.amounts(&node.status.allocatable);
         let Metadata { name, mut labels, annotations, .. } = node.metadata;
-        self.texts.share(labels.texts_mut());
+        self.texts.share_labels(&mut labels, &[&name]);
         let NodeSpec { taints, unschedulable: cordoned } = node.spec;
         let (cordoned_by_us, limits_as) = (annotations.cordoned_by_us.is_some(), name.clone());
         self.nodes.push(Node {
@@ -183,10 +182,9 @@ impl Snapshot {
         self.budgets.push(budget);
     }
 
-    pub(super) fn add_claim(&mut self, mut claim: Object<ClaimSpec>) {
+    pub(super) fn add_claim(&mut self, claim: Object<ClaimSpec>) {
         if let Some(volume) = claim.spec.volume_name {
-            self.texts.share([&mut claim.metadata.namespace]);
-            self.claims.insert((claim.metadata.namespace, claim.metadata.name), volume);
+            self.storage.bind(&claim.metadata.namespace, &claim.metadata.name, &volume);
         }
     }
 
@@ -196,9 +194,7 @@ impl Snapshot {
             .or(spec.gce_persistent_disk.map(|_| "pd.csi.storage.gke.io"));
         let attachments = driver.map(|driver| self.resources.add_attachments(driver));
         let reach = spec.node_affinity.required.into_iter().chain(reach_by_label(&metadata.labels)).collect();
-        let reach = self.volume_reaches.add(reach);
-        let reach = Arc::clone(&self.volume_reaches.items[reach]);
-        self.volumes.insert(metadata.name, Volume { reach, attachments });
+        self.storage.add_volume(&metadata.name, reach, attachments);
     }
 
     pub(super) fn add_volume_limits(&mut self, node: Object<CsiNodeSpec>) {

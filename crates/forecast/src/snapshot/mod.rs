@@ -3,6 +3,8 @@
 mod api;
 mod daemon_set;
 mod pod;
+mod storage;
+mod texts;
 
 use std::borrow::Cow;
 use std::collections::{HashMap, HashSet};
@@ -14,9 +16,11 @@ use serde::de::DeserializeOwned;
 
 pub(crate) use self::api::{Budget, IntOrPercent};
 pub(crate) use self::pod::{HostPort, Identity, NodeRules, Pod, PodQuery, PodTerm, Spread, State, Template};
+use self::storage::{Storage, Volume};
+use self::texts::Texts;
 use crate::index::Indexes;
 use crate::labels::{Labels, NodeSelector, Text, UnknownLabels};
-use crate::resources::{Amounts, CPU, MEMORY, Resource, ResourceNames};
+use crate::resources::{Amounts, CPU, MEMORY, ResourceNames};
 use crate::{Controller, Drain, Edit, Quantity};
 
 /// A list to read from the API server.
@@ -124,13 +128,6 @@ impl Node {
     }
 }
 
-#[derive(Debug)]
-pub(crate) struct Volume {
-    /// Each must hold of the node.
-    pub reach: Arc<Vec<NodeSelector>>,
-    pub attachments: Option<Resource>,
-}
-
 /// Keeps one copy of each value, numbered in order of arrival.
 #[derive(Debug)]
 pub(crate) struct Distinct<T> {
@@ -170,21 +167,6 @@ impl<T> std::ops::Index<usize> for Distinct<T> {
     }
 }
 
-/// Keeps one copy of each string. A StatefulSet's pods differ in a label or two, and repeat all the others.
-#[derive(Debug, Default)]
-struct Texts(HashSet<Text>);
-
-impl Texts {
-    fn share<'a>(&mut self, texts: impl IntoIterator<Item = &'a mut Text>) {
-        for text in texts {
-            match self.0.get(text) {
-                Some(shared) => *text = Arc::clone(shared),
-                None => _ = self.0.insert(Arc::clone(text)),
-            }
-        }
-    }
-}
-
 /// A cluster at one moment. Fill it with [`Snapshot::add_page`], the lists in any order.
 #[derive(Debug, Default)]
 pub struct Snapshot {
@@ -192,9 +174,7 @@ pub struct Snapshot {
     /// Those that are on a node and have not finished.
     pub(crate) pods: Vec<Pod>,
     pub(crate) budgets: Vec<Budget>,
-    /// Namespace and name, to the name of the bound volume.
-    pub(crate) claims: HashMap<(Text, Text), Text>,
-    pub(crate) volumes: HashMap<Text, Volume>,
+    storage: Storage,
     pub(crate) volume_limits: HashMap<Text, Amounts>,
     pub(crate) namespaces: HashMap<Text, Labels>,
     /// A DaemonSet's node affinity, which its pods do not show: theirs is replaced by their node's name.
@@ -208,7 +188,6 @@ pub struct Snapshot {
     pub(crate) identities: Distinct<Identity>,
     pub(crate) node_rules: Distinct<NodeRules>,
     pub(crate) templates: Distinct<Template>,
-    volume_reaches: Distinct<Vec<NodeSelector>>,
     texts: Texts,
     complete: HashSet<Kind>,
     pub(crate) indexes: Indexes,
@@ -243,8 +222,8 @@ impl Snapshot {
             Kind::Nodes => self.nodes.clear(),
             Kind::Pods => self.pods.clear(),
             Kind::Budgets => self.budgets.clear(),
-            Kind::Claims => self.claims.clear(),
-            Kind::Volumes => self.volumes.clear(),
+            Kind::Claims => self.storage.forget_claims(),
+            Kind::Volumes => self.storage.forget_volumes(),
             Kind::VolumeLimits => self.volume_limits.clear(),
             Kind::Namespaces => self.namespaces.clear(),
             Kind::DaemonSets => {
@@ -279,8 +258,7 @@ impl Snapshot {
 
     /// The volume behind each of a pod's claims, or `None` where it was not read.
     pub(crate) fn volumes_of<'a>(&'a self, pod: &'a Pod) -> impl Iterator<Item = Option<&'a Volume>> {
-        let namespace = &self.workloads[pod.workload].namespace;
-        pod.claims.iter().map(|claim| self.volumes.get(self.claims.get(&(namespace.clone(), claim.clone()))?))
+        pod.claims.iter().map(|claim| self.storage.volume_of(*claim))
     }
 
     /// What each of the pod's volumes asks of a node.
@@ -291,11 +269,9 @@ impl Snapshot {
     /// A pod's requests, with the volumes that must be attached to its node.
     pub(crate) fn requests_of(&self, pod: &Pod) -> Cow<'_, Amounts> {
         let mut requests = Cow::Borrowed(&self.templates[pod.template].requests);
-        if !pod.claims.is_empty() {
-            for driver in self.volumes_of(pod).flatten().filter_map(|volume| volume.attachments) {
-                let attached = requests.get(driver);
-                requests.to_mut().set(driver, attached + Quantity::whole(1).0);
-            }
+        for driver in self.volumes_of(pod).flatten().filter_map(|volume| volume.attachments) {
+            let attached = requests.get(driver);
+            requests.to_mut().set(driver, attached + Quantity::whole(1).0);
         }
         requests
     }

@@ -4,6 +4,7 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 
 use super::api::Quantities;
+use super::storage::Claim;
 use super::{Snapshot, Texts};
 use crate::labels::{Labels, NodeSelector, Operator, Requirement, Selector, Text};
 use crate::resources::{Amounts, PODS};
@@ -18,7 +19,7 @@ pub(crate) struct Pod {
     pub workload: usize,
     pub identity: usize,
     pub template: usize,
-    pub claims: Box<[Text]>,
+    pub claims: Box<[Claim]>,
     pub state: State,
 }
 
@@ -58,10 +59,10 @@ pub(crate) struct NodeRules {
 pub(crate) struct Template {
     pub node_rules: usize,
     pub requests: Amounts,
-    pub host_ports: Vec<HostPort>,
-    pub affinity: Vec<PodTerm>,
-    pub anti_affinity: Vec<PodTerm>,
-    pub spread: Vec<Spread>,
+    pub host_ports: Box<[HostPort]>,
+    pub affinity: Box<[PodTerm]>,
+    pub anti_affinity: Box<[PodTerm]>,
+    pub spread: Box<[Spread]>,
     pub priority: i32,
     pub preempts: bool,
     /// Its author set `nodeName`, so no scheduler is asked.
@@ -77,9 +78,6 @@ pub(crate) struct Template {
 impl Template {
     /// Gives back memory, as there may be as many templates as pods.
     fn compact(&mut self, texts: &mut Texts) {
-        self.affinity.shrink_to_fit();
-        self.anti_affinity.shrink_to_fit();
-        self.spread.shrink_to_fit();
         let spread = self.spread.iter_mut().map(|spread| &mut spread.term);
         for PodTerm { pods, topology_key } in self.affinity.iter_mut().chain(&mut self.anti_affinity).chain(spread) {
             pods.namespaces.shrink_to_fit();
@@ -309,7 +307,7 @@ impl PodSpec {
         }
     }
 
-    fn host_ports(&self) -> Vec<HostPort> {
+    fn host_ports(&self) -> Box<[HostPort]> {
         let running = self.containers.iter().chain(self.init_containers.iter().filter(|init| init.is_sidecar()));
         running.flat_map(|container| &container.ports).filter(|port| port.port != 0).cloned().collect()
     }
@@ -430,16 +428,17 @@ impl Snapshot {
         };
 
         let claims = spec.volumes.into_iter().filter_map(|volume| Some(volume.persistent_volume_claim?.claim_name));
-        let identity = Identity { namespace: metadata.namespace, labels: metadata.labels };
+        let claims = claims.map(|claim| self.storage.claim(&metadata.namespace, &claim)).collect();
+        let workload = self.workloads.add_with(workload, |it| self.texts.share([&mut it.namespace]));
+        let identity = Identity { namespace: self.workloads[workload].namespace.clone(), labels: metadata.labels };
+        let names = [&metadata.name, &self.workloads[workload].name];
         Pod {
-            name: metadata.name,
             node_name: self.node_names.add(spec.node_name),
-            workload: self.workloads.add_with(workload, |it| self.texts.share([&mut it.namespace])),
-            identity: self
-                .identities
-                .add_with(identity, |it| self.texts.share(it.labels.texts_mut().chain([&mut it.namespace]))),
+            workload,
+            identity: self.identities.add_with(identity, |it| self.texts.share_labels(&mut it.labels, &names)),
             template: self.templates.add_with(template, |it| it.compact(&mut self.texts)),
-            claims: claims.collect(),
+            name: metadata.name,
+            claims,
             state,
         }
     }

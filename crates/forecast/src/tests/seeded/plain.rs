@@ -239,9 +239,9 @@ impl<'a> Plain<'a> {
     pub fn place_all(&mut self, pods: &[(&'a Pod, usize)]) -> Vec<Option<usize>> {
         let mut order: Vec<_> = (0..pods.len()).collect();
         order.sort_by_cached_key(|number| {
-            let (pod, _) = pods[*number];
+            let (pod, origin) = pods[*number];
             let choice = self.present().filter(|(_, site)| self.is_eligible(pod, site)).count();
-            (Reverse((self.template(pod).priority, choice)), self.snapshot.requests_of(pod))
+            (Reverse((self.template(pod).priority, choice)), self.snapshot.requests_of(pod), origin)
         });
         let mut places = vec![None; pods.len()];
         for (tier, only_successor) in Tier::OPEN.into_iter().flat_map(|tier| [(tier, true), (tier, false)]) {

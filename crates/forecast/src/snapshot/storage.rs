@@ -1,0 +1,69 @@
+//! Volume claims and the volumes that they are bound to. Each gets a number when any list first names it, so that a
+//! pod finds its volumes without looking up a name.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use super::Distinct;
+use crate::labels::{NodeSelector, Text};
+use crate::resources::Resource;
+
+#[derive(Debug)]
+pub(crate) struct Volume {
+    /// Each must hold of the node.
+    pub reach: Arc<Vec<NodeSelector>>,
+    pub attachments: Option<Resource>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Claim(usize);
+
+#[derive(Debug, Default)]
+pub(super) struct Storage {
+    /// By namespace and name.
+    claims: HashMap<Text, HashMap<Box<str>, Claim>>,
+    /// By claim: the number of its volume.
+    bound: Vec<Option<usize>>,
+    volume_numbers: HashMap<Box<str>, usize>,
+    volumes: Vec<Option<Volume>>,
+    reaches: Distinct<Vec<NodeSelector>>,
+}
+
+impl Storage {
+    pub fn claim(&mut self, namespace: &Text, name: &str) -> Claim {
+        *self.claims.entry(namespace.clone()).or_default().entry(name.into()).or_insert_with(|| {
+            self.bound.push(None);
+            Claim(self.bound.len() - 1)
+        })
+    }
+
+    fn volume_number(&mut self, name: &str) -> usize {
+        *self.volume_numbers.entry(name.into()).or_insert_with(|| {
+            self.volumes.push(None);
+            self.volumes.len() - 1
+        })
+    }
+
+    pub fn bind(&mut self, namespace: &Text, claim: &str, volume: &str) {
+        let Claim(claim) = self.claim(namespace, claim);
+        self.bound[claim] = Some(self.volume_number(volume));
+    }
+
+    pub fn add_volume(&mut self, name: &str, reach: Vec<NodeSelector>, attachments: Option<Resource>) {
+        let (number, reach) = (self.volume_number(name), self.reaches.add(reach));
+        self.volumes[number] = Some(Volume { reach: Arc::clone(&self.reaches.items[reach]), attachments });
+    }
+
+    pub fn forget_claims(&mut self) {
+        self.bound.fill(None);
+    }
+
+    pub fn forget_volumes(&mut self) {
+        self.volumes.fill_with(|| None);
+    }
+
+    /// `None` if the claim or its volume was not read.
+    pub fn volume_of(&self, Claim(claim): Claim) -> Option<&Volume> {
+        self.volumes[self.bound[claim]?].as_ref()
+    }
+}
