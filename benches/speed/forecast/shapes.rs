@@ -15,6 +15,7 @@ pub const SHAPES: &[(&str, Shape)] = &[
     ("anti-affinity on Helm's labels", |nodes| in_one_namespace(nodes, |it| it.apart(HOST))),
     ("a budget each, on Helm's labels", |nodes| in_one_namespace(nodes, Workload::with_budget)),
     ("selectors with only expressions", expressions),
+    ("1,000 tenants that avoid each other", tenants),
     ("20 workloads with a pod on each node", one_on_each_node),
     ("one workload spread over hosts and zones", one_spread_workload),
     ("spread over racks", |nodes| in_one_namespace(nodes, |it| it.spread(RACK))),
@@ -120,6 +121,24 @@ fn expressions(nodes: usize) -> Cluster {
         ]});
         Workload { budget: Some(selector.clone()), ..workload }.with_term("podAntiAffinity", HOST, selector)
     })
+}
+
+/// Each has five nodes to itself, as with `mismatchLabelKeys`.
+fn tenants(nodes: usize) -> Cluster {
+    let tenant = |number| {
+        let key = "app.kubernetes.io/instance";
+        let others = json!({"matchExpressions": [
+            {"key": key, "operator": "Exists"},
+            {"key": key, "operator": "NotIn", "values": [lone(number).name]},
+        ]});
+        Workload { pool: Some(number), replicas: 5 * PODS_PER_NODE, ..lone(number) }.with_term(
+            "podAntiAffinity",
+            HOST,
+            others,
+        )
+    };
+    let drains = (0..nodes / 5).map(|node| Change::DrainNode(node_name(node)));
+    Cluster { pool_count: nodes / 5, forecasts: vec![drains.collect()], ..Cluster::of(nodes, tenant) }
 }
 
 fn one_on_each_node(nodes: usize) -> Cluster {

@@ -28,6 +28,8 @@ impl From<BTreeMap<Text, Text>> for Labels {
 }
 
 impl Labels {
+    pub(crate) const NONE: &Self = &Self(Vec::new());
+
     fn position(&self, key: &str) -> Result<usize, usize> {
         self.0.binary_search_by(|label| (*label.0).cmp(key))
     }

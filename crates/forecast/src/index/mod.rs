@@ -7,6 +7,7 @@ mod coverage;
 mod domains;
 mod lists;
 mod node_set;
+mod queries;
 mod residents;
 mod room;
 mod rosters;

@@ -1,17 +1,14 @@
 //! The sets of pods that affinity, anti-affinity, topology spread and host ports count, and where their pods run.
 
-use std::borrow::Cow;
-use std::collections::{BTreeSet, HashMap};
+use std::collections::HashMap;
 use std::sync::OnceLock;
 
 use super::Domains;
 use super::lists::Lists;
-use crate::labels::{Labels, Selector, Text};
-use crate::snapshot::{Distinct, HostPort, Pod, PodQuery, PodTerm, State, Template};
-use crate::{SelectorIndex, Snapshot};
-
-/// A selector that reaches more namespaces than this is filed once for all of them, and not under each.
-const FEW_NAMESPACES: usize = 16;
+use super::queries::Queries;
+use crate::Snapshot;
+use crate::labels::Text;
+use crate::snapshot::{Distinct, HostPort, Pod, PodTerm, State, Template};
 
 /// A roster and a topology key, by their numbers.
 #[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
@@ -27,17 +24,30 @@ pub(crate) struct Member {
     pub is_terminating: bool,
 }
 
-/// A roster holds the pods that a query picks, or that avoid those over one topology key, or that use one host port.
+/// The rosters that follow those of the queries, which go by their queries' numbers.
+#[derive(PartialEq, Eq, Hash)]
+enum Roster<'a> {
+    /// The pods whose anti-affinity is against a query's pods, over a key.
+    Avoiding(Term),
+    /// Those of them that make an exception of this other query's pods.
+    Excepting(Term, usize),
+    Listening(&'a HostPort),
+}
+
 pub(crate) struct Rosters {
     members: Lists<Member>,
     /// By identity: the rosters of the queries that pick it.
     matching: Lists<usize>,
-    /// By template: the rosters that its anti-affinity and its ports put it on.
+    /// By template: the rosters that its ports and its anti-affinity put it on.
     joining: Lists<usize>,
     /// By template: one for each of its terms of affinity, then of anti-affinity, then of spread.
     terms: Lists<Term>,
-    /// By the roster of a query: the rosters of those who avoid its pods.
+    /// By template: for each term of anti-affinity, the query whose pods do not count.
+    exceptions: Lists<Option<usize>>,
+    /// By query: the rosters of those who avoid its pods.
     avoiding: Lists<Term>,
+    /// By query: each term to which its pods are an exception, and the roster of those who make it.
+    excepting: Lists<(Term, usize)>,
     ports: HashMap<u16, Vec<(HostPort, usize)>>,
     /// Each topology key, and its domains among the live nodes.
     keys: Vec<(Option<Text>, OnceLock<Domains>)>,
@@ -46,66 +56,67 @@ pub(crate) struct Rosters {
 /// The key under which each node is a domain of its own.
 const EACH_NODE: usize = 0;
 
-/// A pod must match each part.
-type Query<'a> = Vec<&'a PodQuery>;
-
 impl Member {
     pub fn of(pod: &Pod, node: usize) -> Self {
         Self { node: node.try_into().unwrap_or(u32::MAX), is_terminating: pod.state == State::Terminating }
     }
 }
 
-fn terms_of(template: &Template) -> impl Iterator<Item = (Query<'_>, &PodTerm)> {
-    // For affinity, the scheduler counts only pods that satisfy all of the terms at once.
-    let affinity = template.affinity.iter().map(|term| (template.affinity.iter().map(|it| &it.pods).collect(), term));
-    let others = template.anti_affinity.iter().chain(template.spread.iter().map(|spread| &spread.term));
-    affinity.chain(others.map(|term| (vec![&term.pods], term)))
+fn pod_terms(template: &Template) -> impl Iterator<Item = &PodTerm> {
+    template.affinity.iter().chain(&template.anti_affinity).chain(template.spread.iter().map(|spread| &spread.term))
 }
 
 impl Rosters {
     pub fn of(snapshot: &Snapshot) -> Self {
-        let (mut queries, mut keys, mut terms) = (Distinct::default(), Distinct::default(), Lists::default());
+        let (mut queries, mut keys) = (Queries::of(snapshot), Distinct::default());
         keys.add(None);
+        let (mut terms, mut exceptions) = (Lists::default(), Lists::default());
         for template in &snapshot.templates.items {
-            terms.push(
-                terms_of(template)
-                    .map(|(query, term)| Term { roster: queries.add(query), key: keys.add(Some(&term.topology_key)) }),
-            );
+            let (mut rosters, mut excepted) = (Vec::new(), Vec::new());
+            rosters.extend(template.affinity.iter().map(|_| queries.add_affinity(template)));
+            for (roster, exception) in template.anti_affinity.iter().map(|term| queries.add_anti_affinity(&term.pods)) {
+                rosters.push(roster);
+                excepted.push(exception);
+            }
+            rosters.extend(template.spread.iter().map(|spread| queries.add(&spread.term.pods)));
+            let keys = pod_terms(template).map(|term| keys.add(Some(&term.topology_key)));
+            terms.push(rosters.into_iter().zip(keys).map(|(roster, key)| Term { roster, key }));
+            exceptions.push(excepted);
         }
-        let matching = match_identities(snapshot, &queries);
 
-        let mut count = queries.items.len();
-        let mut next_roster = || {
-            count += 1;
-            count - 1
-        };
-        let (mut avoided, mut avoiding, mut joining) = (HashMap::new(), Vec::new(), Lists::default());
-        let (mut used_ports, mut ports) = (HashMap::new(), HashMap::<_, Vec<_>>::new());
+        let mut others = Distinct::default();
+        let mut joining = Lists::default();
         for (number, template) in snapshot.templates.items.iter().enumerate() {
-            let mut rosters = Vec::new();
-            for &term in &terms[number][template.affinity.len()..][..template.anti_affinity.len()] {
-                rosters.push(*avoided.entry(term).or_insert_with(|| {
-                    let roster = next_roster();
-                    avoiding.push((term.roster, Term { roster, ..term }));
-                    roster
-                }));
+            let avoided = terms[number][template.affinity.len()..].iter().zip(&exceptions[number]);
+            let avoiding = avoided.flat_map(|(term, exception)| {
+                [Roster::Avoiding(*term)].into_iter().chain(exception.map(|query| Roster::Excepting(*term, query)))
+            });
+            let rosters = template.host_ports.iter().map(Roster::Listening).chain(avoiding);
+            joining.push(rosters.map(|roster| queries.count() + others.add(roster)));
+        }
+        let (mut avoiding, mut excepting, mut ports) = (Vec::new(), Vec::new(), HashMap::<_, Vec<_>>::new());
+        for (other, roster) in others.items.iter().zip(queries.count()..) {
+            match **other {
+                Roster::Avoiding(term) => avoiding.push((term.roster, Term { roster, ..term })),
+                Roster::Excepting(term, query) => excepting.push((query, (term, roster))),
+                Roster::Listening(port) => ports.entry(port.port).or_default().push((port.clone(), roster)),
             }
-            for port in &template.host_ports {
-                rosters.push(*used_ports.entry(port).or_insert_with(|| {
-                    let roster = next_roster();
-                    ports.entry(port.port).or_default().push((port.clone(), roster));
-                    roster
-                }));
-            }
-            joining.push(rosters);
         }
 
-        let avoiding = Lists::grouping(queries.items.len(), avoiding.into_iter());
-        let keys = keys.items.iter().map(|key| (key.cloned(), OnceLock::new())).collect();
-        let this = Self { members: Lists::default(), matching, joining, terms, avoiding, ports, keys };
+        let this = Self {
+            members: Lists::default(),
+            matching: queries.by_identity(),
+            joining,
+            terms,
+            exceptions,
+            avoiding: Lists::grouping(queries.count(), avoiding.into_iter()),
+            excepting: Lists::grouping(queries.count(), excepting.into_iter()),
+            ports,
+            keys: keys.items.iter().map(|key| (key.cloned(), OnceLock::new())).collect(),
+        };
         let members =
             snapshot.placed_pods().flat_map(|(pod, node)| this.of_pod(pod).map(move |it| (it, Member::of(pod, node))));
-        Self { members: Lists::grouping(count, members), ..this }
+        Self { members: Lists::grouping(queries.count() + others.items.len(), members), ..this }
     }
 
     /// The pods that are on the roster in the live cluster.
@@ -125,7 +136,7 @@ impl Rosters {
 
     /// The rosters of the host ports that the pod uses.
     pub fn of_ports(&self, pod: &Pod, template: &Template) -> &[usize] {
-        &self.joining[pod.template][template.anti_affinity.len()..]
+        &self.joining[pod.template][..template.host_ports.len()]
     }
 
     /// The terms of the pod's affinity, of its anti-affinity and of its spread, each in its template's order.
@@ -135,9 +146,20 @@ impl Rosters {
         [affinity, anti_affinity, spread]
     }
 
-    /// The pods whose anti-affinity is against this one.
-    pub fn avoiding(&self, pod: &Pod) -> impl Iterator<Item = Term> {
-        self.matching(pod).iter().flat_map(|roster| &self.avoiding[*roster]).copied()
+    /// For each term of the pod's anti-affinity, the roster of the pods that do not count.
+    pub fn exceptions(&self, pod: &Pod) -> &[Option<usize>] {
+        &self.exceptions[pod.template]
+    }
+
+    /// The pods whose anti-affinity is against this one, each with the rosters of those among them that except it.
+    pub fn avoiding(&self, pod: &Pod) -> impl Iterator<Item = (Term, Vec<usize>)> {
+        let queries = self.matching(pod);
+        let avoiding = queries.iter().flat_map(|query| self.avoiding[*query].iter().map(move |term| (*query, *term)));
+        avoiding.map(move |(query, avoiders)| {
+            let excepting = queries.iter().flat_map(|other| &self.excepting[*other]);
+            let excepting = excepting.filter(|(term, _)| *term == Term { roster: query, ..avoiders });
+            (avoiders, excepting.map(|(_, roster)| *roster).collect())
+        })
     }
 
     /// The pods that keep this port from being used on their nodes.
@@ -154,68 +176,4 @@ impl Rosters {
             domains
         })
     }
-}
-
-/// For each identity, the queries that pick it.
-fn match_identities(snapshot: &Snapshot, queries: &Distinct<Query>) -> Lists<usize> {
-    let mut matching = Lists::default();
-    if queries.items.is_empty() {
-        return matching;
-    }
-    let none = Labels::default();
-    let labels_of = |namespace: &str| snapshot.namespaces.get(namespace).unwrap_or(&none);
-    let selected = selected_namespaces(snapshot, queries, labels_of);
-    let selectors: Vec<_> = queries.items.iter().map(|query| joint_selector(query)).collect();
-    let entries = selectors.iter().enumerate().filter_map(|(number, selector)| Some((number, selector.as_deref()?)));
-    let index = SelectorIndex::new(entries.flat_map(|(number, selector)| {
-        let few = queries[number].iter().find_map(|part| few_namespaces(part, &selected));
-        let namespaces: Vec<_> = few.map_or_else(|| vec![None], |few| few.into_iter().map(Some).collect());
-        namespaces.into_iter().map(move |namespace| (namespace, selector, number))
-    }));
-    for identity in &snapshot.identities.items {
-        let reaches = |part: &&PodQuery| {
-            part.namespaces.contains(&identity.namespace)
-                || part.namespace_selector.as_ref().is_some_and(|it| it.matches(labels_of(&identity.namespace)))
-        };
-        let candidates = index.matching(&identity.namespace, &identity.labels).copied();
-        matching.push(candidates.filter(|query| queries[*query].iter().all(reaches)));
-    }
-    matching
-}
-
-/// What all parts of a query ask of a pod's labels. `None` picks no pod.
-fn joint_selector<'a>(query: &Query<'a>) -> Option<Cow<'a, Selector>> {
-    if let [only] = query[..] {
-        return only.selector.as_ref().map(Cow::Borrowed);
-    }
-    let parts: Vec<_> = query.iter().map(|part| part.selector.as_ref()).collect::<Option<_>>()?;
-    Some(Cow::Owned(Selector(parts.into_iter().flat_map(|selector| selector.0.clone()).collect())))
-}
-
-/// The namespaces with pods that each namespace selector picks, up to one more than are few.
-fn selected_namespaces<'a, 'l>(
-    snapshot: &'a Snapshot,
-    queries: &Distinct<Query<'a>>,
-    labels_of: impl Fn(&str) -> &'l Labels,
-) -> HashMap<&'a Selector, Vec<&'a str>> {
-    let selectors = queries.items.iter().flat_map(|query| query.iter().flat_map(|part| &part.namespace_selector));
-    let mut selected: HashMap<_, Vec<&str>> = selectors.map(|selector| (selector, Vec::new())).collect();
-    if selected.is_empty() {
-        return selected;
-    }
-    let index = SelectorIndex::new(selected.keys().map(|selector| (None, *selector, *selector)));
-    for namespace in snapshot.identities.items.iter().map(|it| &*it.namespace).collect::<BTreeSet<_>>() {
-        for selector in index.matching(namespace, labels_of(namespace)) {
-            let namespaces = selected.entry(selector).or_default();
-            namespaces.extend((namespaces.len() <= FEW_NAMESPACES).then_some(namespace));
-        }
-    }
-    selected
-}
-
-/// The namespaces in which a query picks pods, unless they are many.
-fn few_namespaces<'a>(query: &'a PodQuery, selected: &HashMap<&Selector, Vec<&'a str>>) -> Option<BTreeSet<&'a str>> {
-    let selected = query.namespace_selector.iter().filter_map(|selector| selected.get(selector)).flatten().copied();
-    let namespaces: BTreeSet<_> = query.namespaces.iter().map(|name| &**name).chain(selected).collect();
-    (namespaces.len() <= FEW_NAMESPACES).then_some(namespaces)
 }

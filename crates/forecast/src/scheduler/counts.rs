@@ -96,6 +96,16 @@ impl Counts {
         }
     }
 
+    pub fn occupied_domains(&self, domains: &Domains) -> Vec<usize> {
+        match self {
+            Self::Few(counts) => counts.iter().map(|(domain, _)| *domain).collect(),
+            Self::Many { levels, .. } => {
+                let nodes = levels.first().into_iter().flat_map(|level| level.nodes.iter());
+                nodes.filter(|node| domains.of(*node) == Some(*node)).collect()
+            }
+        }
+    }
+
     /// The fewest pods in any domain, where there are this many domains.
     pub fn fewest(&self, domains: usize) -> usize {
         match self {

@@ -37,11 +37,12 @@ pub(crate) enum Clash<'a> {
 }
 
 /// How many pods a domain may have.
-#[derive(Clone, Copy, PartialEq, Eq)]
 enum Allowed {
     Any,
     AtLeastOne,
     FewerThan(usize),
+    /// None, other than those that these tallies count too.
+    Only(Vec<usize>),
 }
 
 /// What one filter asks of a node's domain.
@@ -161,6 +162,13 @@ impl<'a> Neighbours<'a> {
         }))
     }
 
+    /// A demand for no pod of the term's roster, unless it is also on one of the `exceptions`.
+    fn forbid(&mut self, sites: &mut Sites<'a>, term: Term, exceptions: &[usize], clash: Clash<'a>) -> Demand<'a> {
+        let excepted = exceptions.iter().map(|roster| self.tally(sites, Term { roster: *roster, ..term }, None));
+        let allowed = Allowed::Only(excepted.collect());
+        Demand { tally: self.tally(sites, term, None), allowed, clash }
+    }
+
     /// What the pods now in place allow this one. They hold until the next pod or site is added.
     pub fn demands(&mut self, sites: &mut Sites<'a>, rules: &mut Eligibilities<'a>, pod: &Pod) -> Vec<Demand<'a>> {
         let (rosters, template): (_, &'a Template) = (self.rosters, &self.snapshot.templates[pod.template]);
@@ -168,19 +176,25 @@ impl<'a> Neighbours<'a> {
         let is_on = |term: &Term| rosters.matching(pod).contains(&term.roster);
         let mut demands = Vec::new();
 
-        let ports =
-            template.host_ports.iter().flat_map(|it| rosters.clashing(it).map(|term| (term, Clash::Port(it.port))));
-        let shunned = rosters.avoiding(pod).map(|term| (term, Clash::Shunned));
-        let avoided = anti_affinity.iter().copied().zip(template.anti_affinity.iter().map(Clash::AntiAffinity));
-        for (term, clash) in ports.chain(avoided).chain(shunned) {
-            demands.push(Demand { tally: self.tally(sites, term, None), allowed: Allowed::FewerThan(1), clash });
+        for port in &template.host_ports {
+            for term in rosters.clashing(port) {
+                demands.push(self.forbid(sites, term, &[], Clash::Port(port.port)));
+            }
+        }
+        for ((term, exception), written) in
+            anti_affinity.iter().zip(rosters.exceptions(pod)).zip(&template.anti_affinity)
+        {
+            demands.push(self.forbid(sites, *term, exception.as_slice(), Clash::AntiAffinity(written)));
+        }
+        for (term, exceptions) in rosters.avoiding(pod) {
+            demands.push(self.forbid(sites, term, &exceptions, Clash::Shunned));
         }
 
         let tallies: Vec<_> = affinity.iter().map(|term| self.tally(sites, *term, None)).collect();
         // The first of a set of pods that want to be together may go anywhere.
         let is_first = affinity.iter().all(is_on) && tallies.iter().all(|it| self.tallies[*it].counts.occupied() == 0);
-        let allowed = if is_first { Allowed::Any } else { Allowed::AtLeastOne };
         for (tally, term) in tallies.into_iter().zip(&template.affinity) {
+            let allowed = if is_first { Allowed::Any } else { Allowed::AtLeastOne };
             demands.push(Demand { tally, allowed, clash: Clash::Affinity(term) });
         }
 
@@ -207,6 +221,9 @@ impl<'a> Neighbours<'a> {
             Allowed::Any => true,
             Allowed::AtLeastOne => count > 0,
             Allowed::FewerThan(limit) => count < limit,
+            Allowed::Only(ref excepted) => {
+                count == excepted.iter().map(|it| self.tallies[*it].counts.of(domain)).sum::<usize>()
+            }
         }
     }
 
@@ -226,6 +243,18 @@ impl<'a> Neighbours<'a> {
             }
             Allowed::FewerThan(0) => sites.clear(),
             Allowed::FewerThan(limit) => counts.remove_over(domains, limit - 1, sites),
+            Allowed::Only(ref excepted) => {
+                let mut cleared = NodeSet::default();
+                for domain in excepted.iter().flat_map(|it| self.tallies[*it].counts.occupied_domains(domains)) {
+                    // A domain's number is that of one of its nodes.
+                    if self.meets(demand, domain) {
+                        domains.set(domain, &mut cleared, true);
+                    }
+                }
+                cleared.intersect(sites);
+                counts.remove_over(domains, 0, sites);
+                sites.unite(&cleared);
+            }
         }
     }
 

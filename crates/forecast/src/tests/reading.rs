@@ -18,3 +18,14 @@ fn what_is_not_a_list_never_reads_as_an_empty_one() {
         assert!(error.to_string().starts_with("the reply is not a list of pods"), "{error}");
     }
 }
+
+#[test]
+fn a_page_that_comes_after_a_forecast_counts_in_the_next() {
+    let scene = Scene::of(&["a1"]).pod("web-1", "a1", cpu("1"));
+    let mut snapshot = scene.snapshot();
+    let fate = |snapshot: &Snapshot| only(forecast(snapshot, &scene.pools(), &[delete("a")])).0;
+    assert_eq!(fate(&snapshot), Fate::Stranded);
+    let page = json!({"items": Scene::of(&["b1"]).objects[&Kind::Nodes]});
+    snapshot.add_page(Kind::Nodes, page.to_string().as_bytes()).unwrap();
+    assert_eq!(fate(&snapshot), Fate::Moves);
+}

@@ -13,19 +13,33 @@ const POOLS: [&str; 4] = ["a", "b", "c", "d"];
 const NAMESPACES: [&str; 3] = ["shop", "search", "batch"];
 const REQUIRED: &str = "requiredDuringSchedulingIgnoredDuringExecution";
 
+#[derive(Clone, Copy, PartialEq)]
+enum Theme {
+    Anything,
+    Interdependent,
+    /// Many workloads that each avoid all others.
+    Tenants,
+}
+
 struct Generator {
     rng: Rng,
     nodes: Vec<(String, String)>,
     workloads: usize,
-    is_interdependent: bool,
+    theme: Theme,
 }
 
-/// One cluster in 20 has more nodes than fit in a word of a bitmap.
 pub fn case(seed: u64) -> (Scene, Vec<Change>) {
     let mut rng = Rng::with_seed(seed);
-    let size = if seed.is_multiple_of(20) { rng.usize(62..75) } else { rng.usize(4..24) };
+    let (theme, size, workloads) = match seed % 20 {
+        // These have more nodes than fit in a word of a bitmap.
+        0 => (Theme::Anything, 62..75, 4..10),
+        1 => (Theme::Tenants, 50..75, 20..24),
+        2..9 => (Theme::Interdependent, 4..24, 4..10),
+        _ => (Theme::Anything, 4..24, 4..10),
+    };
+    let size = rng.usize(size);
     let nodes = (0..size).map(|it| (format!("{}{it}", POOLS[it % 4]), format!("z{}", rng.u8(..3)))).collect();
-    let mut this = Generator { workloads: rng.usize(4..10), is_interdependent: seed.is_multiple_of(3), rng, nodes };
+    let mut this = Generator { workloads: rng.usize(workloads), theme, rng, nodes };
     let mut scene = (0..size).fold(Scene::default(), |scene, number| this.node(scene, number));
     scene = (0..this.workloads).fold(scene, |scene, number| this.workload(scene, number));
     for (name, team) in NAMESPACES.into_iter().zip(["web", "web", "data"]) {
@@ -158,7 +172,7 @@ impl Generator {
     /// to wait for another to be placed.
     fn interdependent_spec(&mut self, own: usize) -> Value {
         let term = |key, workload| json!({"topologyKey": key, "labelSelector": {"matchLabels": {"app": format!("w{workload}")}}});
-        let mut spec = cpu(&format!("{}m", self.rng.u32(1..4) * 50));
+        let mut spec = cpu(&format!("{}m", 20 + own * self.rng.usize(10..13)));
         if self.one_in(2) {
             spec["affinity"]["podAffinity"][REQUIRED] = json!([term(self.pick(&[HOST, HOST, RACK]), own + 1)]);
         }
@@ -174,12 +188,26 @@ impl Generator {
         spec
     }
 
+    fn tenant_spec(&mut self, own: usize) -> Value {
+        let friends = [own, self.pick(&[own, own + 1])].map(|workload| format!("w{workload}"));
+        let others = json!({"matchExpressions": [{"key": "app", "operator": "NotIn", "values": friends}]});
+        let term = json!({"topologyKey": self.pick(&[HOST, HOST, HOST, RACK]), "labelSelector": others});
+        let mut spec = cpu(self.pick(&["100m", "900m"]));
+        if !self.one_in(12) {
+            spec["affinity"]["podAntiAffinity"][REQUIRED] = json!([term]);
+        }
+        spec
+    }
+
     fn workload(&mut self, mut scene: Scene, number: usize) -> Scene {
-        let (namespace, spec, has_volumes) = match self.is_interdependent {
-            true => ("shop", self.interdependent_spec(number), self.one_in(2)),
-            false => (self.pick(&["shop", "shop", "shop", "search", "batch"]), self.spec(number), self.one_in(6)),
+        let (namespace, spec, has_volumes) = match self.theme {
+            Theme::Anything => {
+                (self.pick(&["shop", "shop", "shop", "search", "batch"]), self.spec(number), self.one_in(6))
+            }
+            Theme::Interdependent => ("shop", self.interdependent_spec(number), self.one_in(2)),
+            Theme::Tenants => ("shop", self.tenant_spec(number), false),
         };
-        let (is_daemon_set, is_even) = (self.one_in(8), self.one_in(2));
+        let (is_daemon_set, is_even) = (self.theme != Theme::Tenants && self.one_in(8), self.one_in(2));
         let mut shared = json!({"metadata": {"namespace": namespace, "labels": {"a-chart": "shared"}}, "spec": spec});
         if self.one_in(3) {
             shared["metadata"]["labels"]["tier"] = self.pick(&["front", "back"]).into();
@@ -190,9 +218,14 @@ impl Generator {
             shared["metadata"]["ownerReferences"] = json!([owner]);
         }
         let most = self.pick(&[3, self.nodes.len() / 2, self.nodes.len(), self.nodes.len() * 2]);
-        for replica in 0..self.rng.usize(1..=most) {
+        let is_tenant = self.theme == Theme::Tenants;
+        for replica in 0..self.rng.usize(1..=if is_tenant { 6 } else { most }) {
             let (name, mut pod) = (format!("w{number}-{replica}"), shared.clone());
-            let (node, zone) = if is_even { self.nodes[replica % self.nodes.len()].clone() } else { self.any_node() };
+            let (node, zone) = match (is_tenant, is_even) {
+                (true, _) => self.nodes[number * 2 + replica % 3].clone(),
+                (_, true) => self.nodes[replica % self.nodes.len()].clone(),
+                _ => self.any_node(),
+            };
             match self.rng.u8(..25) {
                 0 => pod["metadata"]["deletionTimestamp"] = "2026-01-01T00:00:00Z".into(),
                 1 => pod["status"]["conditions"] = json!([]),
