@@ -178,17 +178,15 @@ impl Spec {
     /// Judges a change that someone else has planned: a create if `prior` is null, and otherwise an update in place,
     /// whatever our own plan would make of it. Without `cluster`, the resource stands in as its own.
     pub fn judge_saved(&self, prior: &Value, config: Bounds<'_>, cluster: Option<&Value>) -> Verdicts {
-        let configs = [config.most, config.least].map(|config| conform(self.args, config));
-        let both = |make: &dyn Fn(&Value) -> Value| {
-            let most = make(&configs[0]);
-            let least = (configs[0] != configs[1]).then(|| make(&configs[1]));
-            (most, least)
-        };
+        let least = (config.most != config.least).then(|| conform(self.args, config.least));
+        let most = conform(self.args, config.most);
+        let configs = [&most, least.as_ref().unwrap_or(&most)];
+        let both = |make: &dyn Fn(&Value) -> Value| (make(&most), least.as_ref().map(make));
         let mut verdicts = Verdicts::default();
         let mut judge = |stage, (most, least): &(Value, Option<Value>), prior, cluster: Option<&Value>| {
             let cluster = cluster.unwrap_or(most);
-            let subject = Subject { config: &configs[0], planned: most, prior, cluster, live: None, is_saved: true };
-            let least = Subject { config: &configs[1], planned: least.as_ref().unwrap_or(most), ..subject };
+            let subject = Subject { config: configs[0], planned: most, prior, cluster, live: None, is_saved: true };
+            let least = Subject { config: configs[1], planned: least.as_ref().unwrap_or(most), ..subject };
             verdicts = self.add_verdicts(std::mem::take(&mut verdicts), stage, subject, Some(least));
         };
         let new = both(&|config| self.as_new(config));
@@ -201,7 +199,7 @@ impl Spec {
             let draft = |config: &Value| Draft::new(self.args, config, prior, &ownership, cluster.unwrap_or(config));
             // Leaving a doubtful value out is no change, so it must not make another value stale.
             let body = self.request(prior);
-            let changes = patch(self.args, prior, &draft(&configs[0]).values, body, Unknowns::Change).changes;
+            let changes = patch(self.args, prior, &draft(configs[0]).values, body, Unknowns::Change).changes;
             judge(Stage::Plan, &both(&|config| draft(config).without_stale(&changes)), prior, cluster);
         }
         verdicts.undecided.retain(|code| verdicts.findings.iter().all(|finding| finding.code != *code));

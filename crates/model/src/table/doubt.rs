@@ -27,6 +27,10 @@ pub(crate) fn decide(rule: &Rule, table: Table, most: &Subject<'_>, least: &Subj
         // The block itself may not have been configured.
         return agreed(verdict, Verdict::Kept);
     }
+    // Where a resource has no doubt at all, the two are one value.
+    if std::ptr::eq(most.config, least.config) {
+        return verdict;
+    }
     let mut doubts = Vec::new();
     for argument in rule.arguments {
         add_doubts(&mut doubts, table, [most.config, least.config], "", argument);
@@ -82,11 +86,12 @@ fn agreed(earlier: Verdict, later: Verdict) -> Verdict {
 /// Adds the dotted paths at which two bodies differ, along `argument` and below it. A repeated block is one doubt.
 fn add_doubts(doubts: &mut Vec<String>, table: Table, bodies: [&Value; 2], within: &str, argument: &str) {
     let (name, rest) = argument.split_once('.').unwrap_or((argument, ""));
-    for arg in table.iter().filter(|arg| name.is_empty() || arg.name == name) {
+    let differs = |name| bodies[0].get(name) != bodies[1].get(name);
+    if !name.is_empty() && !differs(name) {
+        return;
+    }
+    for arg in table.iter().filter(|arg| arg.name == name || (name.is_empty() && differs(arg.name))) {
         let [most, least] = bodies.map(|body| body.get(arg.name));
-        if most == least {
-            continue;
-        }
         let path = document::join(within, arg.name);
         match (arg.ty, most.items(), least.items()) {
             (Type::Block(inner), [most], [least]) => add_doubts(doubts, inner, [most, least], &path, rest),

@@ -1,5 +1,8 @@
 //! The ranges, lists of values and patterns that a row puts on its argument.
 
+use std::cell::RefCell;
+use std::collections::HashMap;
+
 use regex_lite::Regex;
 
 use crate::{Severity, Stage, Value, suggest};
@@ -58,9 +61,7 @@ impl Limit {
     pub(crate) fn allows(self, value: &Value, same: fn(&str, &str) -> bool) -> bool {
         match (self, value.text(), value.as_float()) {
             (Self::OneOf(values), Some(text), _) => values.iter().any(|allowed| same(text, allowed)),
-            (Self::Pattern(pattern, _), Some(text), _) => {
-                Regex::new(&format!("^(?:{pattern})$")).is_ok_and(|regex| regex.is_match(text))
-            }
+            (Self::Pattern(pattern, _), Some(text), _) => is_match(pattern, text),
             (Self::Range(least, most), _, Some(number)) => (least as f64..=most as f64).contains(&number),
             _ => true,
         }
@@ -70,4 +71,15 @@ impl Limit {
         let Self::OneOf(values) = self else { return None };
         suggest(value.as_str()?, values.iter().copied())
     }
+}
+
+/// A large plan tests the same few patterns many thousand times, so each is compiled once.
+fn is_match(pattern: &'static str, text: &str) -> bool {
+    thread_local! {
+        static COMPILED: RefCell<HashMap<&'static str, Option<Regex>>> = RefCell::default();
+    }
+    COMPILED.with_borrow_mut(|compiled| {
+        let regex = compiled.entry(pattern).or_insert_with(|| Regex::new(&format!("^(?:{pattern})$")).ok());
+        regex.as_ref().is_some_and(|regex| regex.is_match(text))
+    })
 }
