@@ -2,7 +2,9 @@
 
 mod adopt;
 mod check;
+mod forecast;
 mod install;
+mod kubeconfig;
 mod providers;
 mod restart;
 mod rules;
@@ -21,8 +23,10 @@ use clap::{CommandFactory, Parser};
 enum Command {
     /// Put the providers where Terraform and OpenTofu find them
     Install(install::Args),
-    /// Run the rules and the pod forecast on a saved plan, from any provider
+    /// Run the rules and the pod forecast on saved plans, from any provider
     Check(check::Args),
+    /// Say what draining or tainting some nodes would do to their pods, on any cluster
+    Forecast(forecast::Args),
     /// Show each rotation or drain that is under way or was left unfinished
     Status(status::Args),
     /// List the rules, or explain one
@@ -39,6 +43,7 @@ fn run(command: Command) -> Result<ExitCode> {
     match command {
         Command::Install(args) => install::run(args),
         Command::Check(args) => check::run(args),
+        Command::Forecast(args) => forecast::run(args),
         Command::Status(args) => status::run(args),
         Command::Rules(args) => rules::run(args),
         Command::Sandbox(args) => sandbox::run(args),

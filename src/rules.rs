@@ -5,7 +5,7 @@ use std::process::ExitCode;
 use anyhow::{Context, Result};
 use poolwright_model::{RuleEntry, Stage, Waivers, catalogue, suggest};
 
-use crate::check::{WARNINGS, print, severity_name};
+use crate::check::{CODES, print, severity_name};
 use crate::providers::{self, PROVIDERS};
 
 #[derive(clap::Args)]
@@ -14,10 +14,10 @@ pub struct Args {
     code: Option<String>,
 }
 
-/// The providers' rules, then the warnings that only `check` gives.
+/// The providers' rules, then the findings that only `check` gives.
 pub fn all() -> Vec<RuleEntry> {
     let mut rules = catalogue(PROVIDERS.iter().flat_map(|provider| provider.resources).copied());
-    rules.extend(WARNINGS.iter().map(|warning| warning.entry()));
+    rules.extend(CODES.iter().map(|code| code.entry()));
     rules
 }
 
@@ -33,7 +33,7 @@ pub fn waivers() -> Waivers {
     waivers
 }
 
-fn no_such_rule(code: &str, rules: &[RuleEntry]) -> String {
+pub fn no_such_rule(code: &str, rules: &[RuleEntry]) -> String {
     let codes = || rules.iter().map(|rule| &*rule.code);
     let unprefixed = codes().find(|known| known.split_once('/').is_some_and(|(_, name)| name == code));
     let hint = unprefixed.or_else(|| suggest(code, codes())).map(|near| format!(" Did you mean {near}?"));

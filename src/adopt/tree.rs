@@ -86,6 +86,11 @@ impl Tree {
     }
 }
 
+/// Whether a module's `source` is a folder that the engines read where it is, and do not download.
+pub fn is_local(source: &str) -> bool {
+    ["./", "../", ".\\", "..\\"].iter().any(|start| source.starts_with(start))
+}
+
 fn read_manifest(path: &Path) -> Result<Manifest> {
     if !path.exists() {
         return Ok(Manifest::default());
@@ -114,7 +119,7 @@ impl Walk {
         for (name, source, place) in calls.collect::<Vec<_>>() {
             let address = [address, &[&name]].concat();
             let source = source.unwrap_or_default().replace('\\', "/");
-            let target = if source.starts_with("./") || source.starts_with("../") {
+            let target = if is_local(&source) {
                 let found = dir.join(&source).canonicalize();
                 found.with_context(|| format!("{place}: the module's folder {source:?} cannot be opened"))?
             } else if let Some(found) = self.downloads.get(&address.join(".")).and_then(|dir| dir.canonicalize().ok()) {

@@ -7,6 +7,7 @@ use poolwright_pool::{ClusterKey, Family};
 
 use super::resource::{Doing, Resource};
 
+#[derive(Clone)]
 pub struct Cluster<'a> {
     pub family: &'static Family,
     /// `None` while its name is not known.
@@ -19,6 +20,12 @@ pub struct Cluster<'a> {
 impl<'a> Cluster<'a> {
     pub fn members(&self) -> impl Iterator<Item = &'a Resource<'a>> {
         self.resource.into_iter().chain(self.pools.iter().copied())
+    }
+
+    /// The host and port of each address of its API server that the state holds.
+    pub fn servers(&self) -> Vec<String> {
+        let state = self.resource.map(|resource| &resource.prior.state);
+        self.family.addresses.iter().filter_map(|attribute| state?.at(attribute).text()).map(authority).collect()
     }
 
     /// Whether the pool's replacement is to be in another cluster.
@@ -50,6 +57,11 @@ impl<'a> Cluster<'a> {
     }
 }
 
+/// An API server's address, spelt so that two can be compared.
+pub fn authority(address: &str) -> String {
+    address.to_lowercase().trim_start_matches("https://").trim_end_matches('/').trim_end_matches(":443").to_owned()
+}
+
 /// The clusters that are in the plan, by the ways in which a pool can name one.
 #[derive(Default)]
 struct Directory<'a> {
@@ -58,7 +70,7 @@ struct Directory<'a> {
     new_by_type: HashMap<&'a str, Vec<usize>>,
 }
 
-fn sole(mut candidates: impl Iterator<Item = usize>) -> Option<usize> {
+pub fn sole(mut candidates: impl Iterator<Item = usize>) -> Option<usize> {
     candidates.next().filter(|_| candidates.next().is_none())
 }
 

@@ -55,7 +55,7 @@ pub fn of_node_taint<'a>(resource: &'a Resource<'a>) -> Option<Disruption<'a>> {
 pub fn of_cluster<'a>(cluster: &Cluster<'a>, snapshot: Option<&Snapshot>) -> Vec<Disruption<'a>> {
     match cluster.resource {
         Some(resource) if resource.doing == Doing::Create => return Vec::new(),
-        Some(resource) if resource.goes() => {
+        Some(resource) if resource.goes() && !is_abandoned(resource) => {
             return vec![Disruption { resource, changes: vec![Change::DeleteCluster], unknown: None }];
         }
         _ => {}
@@ -67,7 +67,7 @@ pub fn of_cluster<'a>(cluster: &Cluster<'a>, snapshot: Option<&Snapshot>) -> Vec
 
     // A new pool harms no pod.
     let counts = |it: &&Resource| it.doing != Doing::Nothing && (snapshot.is_some() || it.doing != Doing::Create);
-    let changed: Vec<_> = cluster.members().filter(counts).collect();
+    let changed: Vec<_> = cluster.members().filter(counts).filter(|it| !is_abandoned(it)).collect();
     let mut all = super::in_parallel(&changed, |resource| of_member(family, resource, cluster_wide.as_ref(), snapshot));
 
     if let Some((resource, cluster_wide)) = updated.zip(cluster_wide) {
@@ -77,6 +77,19 @@ pub fn of_cluster<'a>(cluster: &Cluster<'a>, snapshot: Option<&Snapshot>) -> Vec
         all.push(Disruption { resource, changes, unknown: cluster_wide.is_unknown.then_some(cluster_wide.argument) });
     }
     all
+}
+
+/// Whether its delete only takes it out of the state, and leaves it running.
+pub fn is_abandoned(resource: &Resource) -> bool {
+    let setting = resource.family.and_then(|family| family.abandoning);
+    resource.doing == Doing::Delete
+        && setting.is_some_and(|(argument, value)| resource.prior.state.get(argument).as_str() == Some(value))
+}
+
+/// The names of the pools that an update of the cluster's own resource deletes.
+pub fn pools_deleted_from(family: &Family, cluster: &Resource) -> Vec<String> {
+    let deleted = edits(family, cluster).into_iter().filter(|edit| edit.before.is_some() && edit.after.is_none());
+    deleted.filter_map(|edit| edit.name).collect()
 }
 
 /// The cluster's pools as the plan's state has them.
@@ -111,12 +124,7 @@ fn own_part(family: &Family, mut plan: Plan) -> Plan {
     plan
 }
 
-fn of_member<'a>(
-    family: &Family,
-    resource: &'a Resource<'a>,
-    cluster_wide: Option<&ClusterWideChange>,
-    snapshot: Option<&Snapshot>,
-) -> Disruption<'a> {
+fn edits(family: &Family, resource: &Resource) -> Vec<PoolEdit> {
     let mut plan = resource.plan(None);
     // `-replace` and a tainted resource replace a pool whose values do not change.
     if plan.patch.body.is_null() {
@@ -130,7 +138,16 @@ fn of_member<'a>(
         edits.extend(declaring.edits(&plan));
     }
     edits.retain(|edit| resource.goes() || !edit.arguments.is_empty() || edit.before != edit.after);
+    edits
+}
 
+fn of_member<'a>(
+    family: &Family,
+    resource: &'a Resource<'a>,
+    cluster_wide: Option<&ClusterWideChange>,
+    snapshot: Option<&Snapshot>,
+) -> Disruption<'a> {
+    let edits = edits(family, resource);
     let unknown = edits.iter().filter(|edit| edit.before.is_some()).find_map(|edit| edit.unknown.clone());
     let changes = edits.into_iter().map(|mut edit| {
         for (pool, snapshot) in edit.before.iter_mut().chain(&mut edit.after).zip(snapshot.into_iter().cycle()) {

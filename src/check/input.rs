@@ -165,7 +165,8 @@ pub fn read(path: &Path) -> Result<Vec<u8>> {
     Ok(bytes)
 }
 
-pub fn parse(text: &str) -> Result<Document<'_>> {
+/// `was_utf16` is for the message: a plan gets that encoding from PowerShell, which may also have garbled it.
+pub fn parse(text: &str, was_utf16: bool) -> Result<Document<'_>> {
     match text.trim_start() {
         "" => bail!("the input is empty. {HOW}"),
         start if start.starts_with("PK\u{3}\u{4}") => {
@@ -179,7 +180,10 @@ pub fn parse(text: &str) -> Result<Document<'_>> {
         _ => {}
     }
     let mut reader = serde_json::Deserializer::from_str(text);
-    let document = Document::deserialize(&mut reader).map_err(|error| unusable(&error))?;
+    let document = Document::deserialize(&mut reader).map_err(|error| match was_utf16 && error.is_syntax() {
+        true => garbled(&error),
+        false => unusable(&error),
+    })?;
     ensure!(document.event_level.is_none(), "this is the event stream of `plan -json`, which lacks the values. {HOW}");
     reader.end().map_err(|error| unusable(&error))?;
 
@@ -191,6 +195,16 @@ pub fn parse(text: &str) -> Result<Document<'_>> {
         bail!("the plan has format version {major}, and this release reads 1. Upgrade Poolwright.");
     }
     Ok(document)
+}
+
+/// PowerShell decodes a program's output by the console's code page, and a double-byte one can swallow a quote.
+fn garbled(error: &serde_json::Error) -> anyhow::Error {
+    anyhow!(
+        "this UTF-16 file is not valid JSON, at line {}, column {}. PowerShell's `>` garbles a plan unless the console's \
+         encoding is UTF-8. Run `[Console]::OutputEncoding = [Text.Encoding]::UTF8`, and save the plan again.",
+        error.line(),
+        error.column()
+    )
 }
 
 /// The parser's own words are left out, as they may quote a sensitive value.

@@ -1,14 +1,17 @@
-//! Runs the providers' rules on each change, and explains each replacement.
+//! Runs the providers' rules on each change, and explains each replacement and deletion.
 
 use std::collections::BTreeSet;
 
+use poolwright_forecast::counted;
 use poolwright_model::table::Change;
 use poolwright_model::{Action, Update, Value};
 use poolwright_pool::TEMPORARY_NAME;
 
 use super::broken_rules;
 use super::clusters::Cluster;
-use super::report::{Finding, Judged, REPLACEMENT, UNNAMED_ROTATION};
+use super::codes::{DELETION, REPLACEMENT, UNNAMED_ROTATION};
+use super::disruption;
+use super::report::{Finding, Judged};
 use super::resource::{Doing, Resource};
 
 pub fn all<'a>(resources: &'a [Resource<'a>], clusters: &[Cluster<'a>]) -> Judged {
@@ -26,6 +29,7 @@ pub fn all<'a>(resources: &'a [Resource<'a>], clusters: &[Cluster<'a>]) -> Judge
     let found = super::in_parallel(&changed, |&(resource, cluster)| {
         let mut judged = broken_rules::of(resource, cluster);
         judged.findings.extend(replacement(resource, cluster));
+        judged.findings.extend(deletion(resource));
         judged.findings.extend(unnamed_rotation(resource));
         judged
     });
@@ -69,6 +73,30 @@ fn replacement(resource: &Resource, cluster: Option<(&Resource, &Value)>) -> Opt
         _ => "",
     };
     Some(REPLACEMENT.at(resource, forcing.first().map(String::as_str), format!("{cause} the {noun}. {loss}{instead}")))
+}
+
+/// A replacement has a finding of its own.
+fn deletion(resource: &Resource) -> Option<Finding> {
+    let family = resource.family?;
+    if resource.doing == Doing::Update && resource.is_cluster() {
+        let names = disruption::pools_deleted_from(family, resource);
+        let what = match (names.len(), names.join(", ")) {
+            (0, _) => return None,
+            (count, names) if resource.secrets.are_in(&names) => counted(count, "pool"),
+            (1, name) => format!("pool {name}"),
+            (_, names) => format!("pools {names}"),
+        };
+        return Some(DELETION.at(resource, None, format!("The plan deletes {what} from the cluster.")));
+    }
+    if resource.doing != Doing::Delete || disruption::is_abandoned(resource) {
+        return None;
+    }
+    let what = if resource.is_cluster() { "the cluster and everything in it" } else { "the pool and its nodes" };
+    let cause = match &*resource.entry.action_reason {
+        "" => ".",
+        _ => ", as the configuration no longer has this address. If it was renamed, add a `moved` block.",
+    };
+    Some(DELETION.at(resource, None, format!("The plan deletes {what}{cause}")))
 }
 
 /// azurerm plans a rotation as an update, and finds only at apply that the temporary pool has no name.

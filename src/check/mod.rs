@@ -1,55 +1,65 @@
-//! `poolwright check`: the providers' rules and the forecast, for a saved plan from any provider.
+//! `poolwright check`: the providers' rules and the forecast, for saved plans from any provider.
 
+mod across_plans;
 mod broken_rules;
+mod cluster_forecast;
 mod clusters;
+mod codes;
+mod configuration;
+mod contexts;
 mod disruption;
+mod gate;
 mod input;
 mod intent;
 mod judge;
 mod outlook;
 mod references;
+mod pattern;
+mod policy;
+mod recognition;
 mod render;
 mod report;
 mod resource;
 mod secrets;
 mod sources;
 
+use std::collections::HashSet;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::thread;
 
 use anyhow::Result;
-use poolwright_model::Severity;
 
-use self::outlook::Live;
-use self::render::Format;
+pub use self::cluster_forecast::{ClusterForecast, Status};
+pub use self::codes::CODES;
+use self::codes::INCOMPLETE;
+use self::configuration::Search;
+use self::contexts::Contexts;
+pub use self::contexts::read_snapshot;
+pub use self::gate::GateOptions;
+pub use self::policy::Policy;
 pub use self::render::severity_name;
-pub use self::report::WARNINGS;
-use self::report::{INCOMPLETE, Judged, Report};
+pub use self::report::{Judged, Origin, Scope};
 use self::resource::Doing;
-use crate::adopt::tree::Tree;
+use crate::adopt::syntax::shown;
 
 #[derive(clap::Args)]
-#[command(after_help = "Exits with 0 if there is no error, 1 if there is one, and 2 if the input cannot be used.\n\
-                        POOLWRIGHT_ALLOW=code,code waives rules; `poolwright rules` lists them.")]
+#[command(after_help = "Exits with 0 if nothing fails, 1 if a finding does, and 2 if the input cannot be used.\n\
+                        `poolwright rules` lists the codes. The policy or POOLWRIGHT_ALLOW=code,code waives them.")]
 pub struct Args {
-    /// What `terraform show -json` or `tofu show -json` wrote for a saved plan, or `-` for standard input
+    /// What `terraform show -json` or `tofu show -json` wrote for each saved plan, or `-` for standard input
     #[arg(default_value = "-", value_name = "PLAN.json")]
-    plan: PathBuf,
-    /// Read this cluster, and say what the plan does to its pods
+    plans: Vec<PathBuf>,
+    /// Say what the plans do to the pods. It takes a list of files, as KUBECONFIG does
     #[arg(long, value_name = "FILE")]
     kubeconfig: Option<PathBuf>,
-    /// The kubeconfig's context, if not its current one
+    /// The only context to read [default: for each cluster, the one with its server, or else the current one]
     #[arg(long, requires = "kubeconfig", value_name = "NAME")]
     context: Option<String>,
-    /// How to show the result
-    #[arg(long, value_enum, default_value_t = Format::Text)]
-    format: Format,
-    /// Exit with 1 on warnings too
-    #[arg(long)]
-    strict: bool,
-    /// The folder that was planned, for each finding's file and line [default: this folder, or else the plan's]
+    #[command(flatten)]
+    gate: GateOptions,
+    /// The folder that was planned, for its policy and each finding's line [default: the plan's folder, or this one]
     #[arg(long)]
     dir: Option<PathBuf>,
     /// Where `terraform init` keeps modules, from that folder
@@ -58,38 +68,48 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
-    let live = args.kubeconfig.as_deref().map(|path| Live::open(path, args.context.clone())).transpose()?;
-    let named_sources = args.dir.as_deref().map(|dir| Tree::load(dir, &args.data_dir)).transpose()?;
-    let bytes = input::read(&args.plan)?;
-    let text = encoding_rs::UTF_8.decode(&bytes).0;
-    let document = input::parse(&text)?;
-    let resources = resource::all(&document, 0)?;
-    let clusters = clusters::sort(&resources);
+    // Globs that overlap name a plan twice.
+    let mut seen = HashSet::new();
+    let is_new = |path: &&Path| seen.insert(path.canonicalize().unwrap_or_else(|_| path.to_path_buf()));
+    let paths: Vec<&Path> = args.plans.iter().map(PathBuf::as_path).filter(is_new).collect();
+    let files = for_each_plan(&paths, |plan| input::read(paths[plan]))?;
+    let texts: Vec<_> = files.iter().map(|bytes| encoding_rs::UTF_8.decode(bytes)).collect();
+    let documents = for_each_plan(&paths, |plan| input::parse(&texts[plan].0, texts[plan].1 != encoding_rs::UTF_8))?;
+    let resources = for_each_plan(&paths, |plan| resource::all(&documents[plan], plan))?;
 
-    let forecasts = outlook::all(&resources, &clusters, live.as_ref());
-    let Judged { mut findings, undecided } = judge::all(&resources, &clusters);
-    findings.extend(forecasts.iter().flat_map(|forecast| forecast.findings()));
-    findings.extend(document.errored.then(|| INCOMPLETE.for_the_plan()));
-    let waivers = crate::rules::waivers();
-    findings.retain(|finding| !waivers.allows(&finding.code));
-    findings.sort_by(|a, b| (a.severity, a.address()).cmp(&(b.severity, b.address())));
+    let searches =
+        paths.iter().zip(&resources).map(|(path, it)| Search::new(path, args.dir.as_deref(), &args.data_dir, it));
+    let searches: Vec<_> = searches.collect::<Result<_>>()?;
+    let policies = searches.iter().map(|it| Policy::load(args.gate.policy.clone().or_else(|| it.policy_file())));
+    let gate = args.gate.with_policies(policies.collect::<Result<_>>()?)?;
+    let open = |path| Contexts::open(path, args.context.clone(), &gate.policies, &resources);
+    let contexts = args.kubeconfig.as_deref().map(open).transpose()?;
 
-    let nearby =
-        || [Path::new(".")].into_iter().chain(args.plan.parent()).find_map(|dir| Tree::load(dir, &args.data_dir).ok());
-    if !findings.is_empty()
-        && let Some(tree) = named_sources.or_else(nearby)
-    {
-        sources::locate(&mut findings, &tree);
+    let clusters: Vec<_> = resources.iter().map(|resources| clusters::sort(resources)).collect();
+    let mut judged: Judged = resources.iter().zip(&clusters).map(|(all, clusters)| judge::all(all, clusters)).collect();
+    let errored = documents.iter().zip(0..).filter(|(document, _)| document.errored);
+    judged.findings.extend(errored.map(|(_, plan)| INCOMPLETE.for_the_plan(plan)));
+    let clusters = across_plans::join(clusters.into_iter().flatten());
+    let forecasts = outlook::all(resources.iter().flatten(), &clusters, contexts.as_ref());
+
+    let changes = resources.iter().flatten().filter(|resource| resource.doing != Doing::Nothing).count();
+    let scope = Scope::Plans { names: paths.iter().map(|path| shown(path)).collect(), changes };
+    let mut report = gate.report(scope, judged, forecasts);
+    for (plan, search) in searches.iter().enumerate() {
+        let all = report.findings.iter_mut().chain(report.allowed.iter_mut().map(|allowed| &mut allowed.finding));
+        let own: Vec<_> = all.filter(|finding| finding.origin.plan == plan).collect();
+        if !own.is_empty() {
+            sources::locate(own, search.configuration());
+        }
     }
-    let checked = resources.iter().filter(|resource| resource.doing != Doing::Nothing).count();
-    let report = Report { findings, undecided, forecasts, checked };
-    let mut shown = Vec::new();
-    args.format.write(&report, &mut shown)?;
-    print(&shown)?;
+    gate.publish(&report)
+}
 
-    let fails = report.count(Severity::Error) > 0 || (args.strict && !report.findings.is_empty());
-    // Returning would first free a large plan, value by value.
-    std::process::exit(fails.into())
+/// Where there are several plans, an error names the one that it is about.
+fn for_each_plan<T>(paths: &[&Path], step: impl Fn(usize) -> Result<T>) -> Result<Vec<T>> {
+    let name =
+        |plan: usize, error: anyhow::Error| if paths.len() > 1 { error.context(shown(paths[plan])) } else { error };
+    (0..paths.len()).map(|plan| step(plan).map_err(|error| name(plan, error))).collect()
 }
 
 /// Drops colours unless the output is a terminal. A reader that stops early, as `head` does, is no error.

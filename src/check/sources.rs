@@ -1,36 +1,75 @@
-//! The file and line of a finding, where the configuration is at hand. A plan does not record them.
+//! The file and line of a finding, in a file that the user edits.
 
-use std::collections::HashMap;
-use std::path::Path;
+use std::collections::{BTreeMap, HashMap};
+use std::path::{Path, PathBuf};
 
 use poolwright_model::Step;
 
+use super::configuration::Configuration;
 use super::report::Finding;
 use super::resource::module_calls;
-use crate::adopt::syntax::{Item, shown};
-use crate::adopt::tree::Tree;
+use crate::adopt::module::Merged;
+use crate::adopt::syntax::{File, Item, shown};
+use crate::adopt::tree::{Tree, is_local};
 
+#[derive(Clone)]
 pub struct Place {
     pub file: String,
     pub line: usize,
 }
 
-pub fn locate(findings: &mut [Finding], tree: &Tree) {
-    let callees: HashMap<_, _> = tree.calls.iter().map(|call| ((call.caller, &*call.name), call.callee)).collect();
-    let declared: Vec<_> = tree.modules.iter().map(|module| module.resources()).collect();
-    let mut names = HashMap::<&Path, String>::new();
-    let mut place = |finding: &Finding| {
-        let entry = finding.origin.as_ref()?;
-        let mut calls = module_calls(&entry.module_address).into_iter();
-        let module = calls.try_fold(Tree::ROOT, |caller, name| callees.get(&(caller, name)).copied())?;
-        let blocks = declared[module].iter().find(|(key, _)| **key == (&*entry.type_name, &*entry.name))?.1;
+/// A tree's blocks by name. Each list has an entry for each module.
+struct Blocks<'a> {
+    callees: HashMap<(usize, &'a str), usize>,
+    calls: Vec<BTreeMap<&'a str, Merged<'a>>>,
+    resources: Vec<BTreeMap<(&'a str, &'a str), Merged<'a>>>,
+}
+
+pub fn locate(findings: Vec<&mut Finding>, configuration: &Configuration) {
+    let blocks = configuration.tree.as_ref().map(Blocks::of);
+    let unit = configuration.unit.as_deref().map(source_of_unit);
+    let mut names = HashMap::<&PathBuf, String>::new();
+    for finding in findings.into_iter().filter(|finding| !finding.origin.address.is_empty()) {
+        let found = blocks.as_ref().and_then(|blocks| blocks.find(finding));
+        let place = found.filter(|(file, _)| !configuration.is_a_copy(&file.path)).map(|(file, item)| {
+            let name = names.entry(&file.path).or_insert_with(|| shown(&file.path));
+            Place { file: name.clone(), line: file.line(item.span.start) }
+        });
+        finding.place = place.or_else(|| unit.clone());
+    }
+}
+
+/// The line on which a Terragrunt unit names its module, or else its first.
+fn source_of_unit(path: &Path) -> Place {
+    let line = |file: File| Some(file.line(file.root.get("terraform")?.get("source")?.span.start));
+    Place { file: shown(path), line: File::read(path).ok().and_then(line).unwrap_or(1) }
+}
+
+impl<'a> Blocks<'a> {
+    fn of(tree: &'a Tree) -> Self {
+        Self {
+            callees: tree.calls.iter().map(|call| ((call.caller, &*call.name), call.callee)).collect(),
+            calls: tree.modules.iter().map(|module| module.calls()).collect(),
+            resources: tree.modules.iter().map(|module| module.resources()).collect(),
+        }
+    }
+
+    /// For a resource in a downloaded module, or one whose block is gone, the last `module` call on the way to it.
+    fn find(&self, Finding { origin, path, .. }: &Finding) -> Option<(&'a File, &'a Item)> {
+        let (mut module, mut last_call) = (Tree::ROOT, None);
+        for name in module_calls(&origin.module_address) {
+            let Some(call) = self.calls[module].get(name) else { return last_call };
+            last_call = call.0.first().copied();
+            match self.callees.get(&(module, name)).filter(|_| call.text("source").is_some_and(is_local)) {
+                Some(callee) => module = *callee,
+                None => return last_call,
+            }
+        }
+        let Some(blocks) = self.resources[module].get(&(&*origin.type_name, &*origin.name)) else { return last_call };
         // An override file has the last word on an argument that it sets.
-        let overriding = blocks.0.iter().rev().find_map(|(file, block)| Some((*file, follow(block, &finding.path.0)?)));
-        let (file, item) = overriding.or(blocks.0.first().copied())?;
-        let name = names.entry(&file.path).or_insert_with(|| shown(&file.path));
-        Some(Place { file: name.clone(), line: file.line(item.span.start) })
-    };
-    findings.iter_mut().for_each(|finding| finding.place = place(finding));
+        let overriding = blocks.0.iter().rev().find_map(|(file, block)| Some((*file, follow(block, &path.0)?)));
+        overriding.or(blocks.0.first().copied())
+    }
 }
 
 /// The item that is furthest along a path, if its first step is there.

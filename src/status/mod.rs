@@ -3,7 +3,6 @@
 mod render;
 
 use std::collections::BTreeMap;
-use std::env;
 use std::io::Write;
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -11,11 +10,12 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use jiff::Timestamp;
-use poolwright_cluster::{Access, Cluster, Kubeconfig, PodIdentity};
+use poolwright_cluster::Cluster;
 use poolwright_drain::Node;
 use poolwright_pool::Progress;
 
 use self::render::{Kubectl, render};
+use crate::kubeconfig;
 use crate::providers::PROVIDERS;
 
 const WATCH_EVERY: Duration = Duration::from_secs(2);
@@ -45,7 +45,8 @@ struct Work<'a> {
 
 #[tokio::main(flavor = "current_thread")]
 pub async fn run(args: Args) -> Result<ExitCode> {
-    let cluster = Cluster::new(access(&args));
+    let cluster =
+        Cluster::new(kubeconfig::as_kubectl_finds(args.kubeconfig.iter().cloned().collect(), args.context.clone()));
     cluster.target().context(match args.kubeconfig {
         Some(_) => "there is no cluster to look at",
         None => "there is no cluster to look at; name one with --kubeconfig",
@@ -66,21 +67,6 @@ pub async fn run(args: Args) -> Result<ExitCode> {
         shown = now;
     }
     Ok(ExitCode::SUCCESS)
-}
-
-/// Looks for the cluster where kubectl does.
-fn access(args: &Args) -> Access {
-    let listed = env::var_os("KUBECONFIG").unwrap_or_default();
-    let listed: Vec<PathBuf> = env::split_paths(&listed).filter(|path| !path.as_os_str().is_empty()).collect();
-    let usual = env::home_dir().unwrap_or_default().join(".kube/config");
-    let in_cluster = PodIdentity::from_env();
-    let kubeconfig = match &args.kubeconfig {
-        Some(path) => Kubeconfig::Files(vec![path.clone()]),
-        None if !listed.is_empty() => Kubeconfig::Files(listed),
-        None if in_cluster.is_some() && args.context.is_none() && !usual.exists() => Kubeconfig::None,
-        None => Kubeconfig::Files(vec![usual]),
-    };
-    Access { kubeconfig, context: args.context.clone(), in_cluster, ..Access::default() }
 }
 
 /// By the name of the pool that is being rotated or deleted.

@@ -22,6 +22,7 @@ pub static FAMILY: Family = Family {
         document::set(pool, "@location", snapshot.node_label_values("topology.kubernetes.io/region").next());
     },
     careful_delete: None,
+    abandoning: None,
     needs_temporary_name: true,
 };
 

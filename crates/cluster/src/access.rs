@@ -1,5 +1,6 @@
 //! Where a cluster is and who we are there: a kubeconfig, with single settings laid over it.
 
+use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -10,7 +11,8 @@ use http::Uri;
 use kube::config::{self, AuthInfo, KubeconfigError};
 use secrecy::{ExposeSecret, SecretString};
 
-use crate::{Error, Exec};
+use crate::session::describe;
+use crate::{Error, Exec, Target};
 
 /// Gives a current bearer token. It is asked before every request, so it does its own caching.
 pub type TokenSource = Arc<dyn Fn() -> BoxFuture<'static, Result<SecretString, String>> + Send + Sync>;
@@ -87,16 +89,51 @@ pub(crate) struct Resolved {
     pub user: AuthInfo,
 }
 
+/// One of a kubeconfig's contexts.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Context {
+    pub name: String,
+    pub is_current: bool,
+    /// `None` if it names no cluster with a usable server.
+    pub target: Option<Target>,
+}
+
+impl Kubeconfig {
+    /// Only reads the files: no request is sent, and no exec plugin is run.
+    pub fn contexts(&self) -> Result<Vec<Context>, Error> {
+        let file = self.read()?.unwrap_or_default();
+        let servers = file.clusters.iter().rev().map(|it| (&it.name, it.cluster.as_ref()));
+        let servers: HashMap<_, _> = servers.collect();
+        let target = |name: &String| {
+            let url = server_url(servers.get(name).copied()??.server.as_ref()?).ok()?;
+            Some(Target { server: describe(&url.parse().ok()?), name: Some(name.clone()) })
+        };
+        let contexts = file.contexts.iter().map(|entry| Context {
+            name: entry.name.clone(),
+            is_current: file.current_context.as_ref() == Some(&entry.name),
+            target: entry.context.as_ref().and_then(|context| target(&context.cluster)),
+        });
+        Ok(contexts.collect())
+    }
+
+    fn read(&self) -> Result<Option<config::Kubeconfig>, Error> {
+        match self {
+            Self::None => Ok(None),
+            Self::Files(paths) => read_files(paths).map(Some),
+            Self::Text(text) => match config::Kubeconfig::from_yaml(text.expose_secret()) {
+                Ok(file) => Ok(Some(file)),
+                Err(error) => Err(unusable("the cluster's kubeconfig", &error)),
+            },
+        }
+    }
+}
+
 impl Access {
     pub(crate) fn resolve(&self) -> Result<Resolved, Error> {
-        let mut resolved = match (&self.kubeconfig, &self.in_cluster) {
-            (Kubeconfig::None, Some(pod)) if self.host.is_none() => pod.resolve(),
-            (Kubeconfig::None, _) => Default::default(),
-            (Kubeconfig::Files(paths), _) => self.select(read_files(paths)?)?,
-            (Kubeconfig::Text(text), _) => {
-                let parsed = config::Kubeconfig::from_yaml(text.expose_secret());
-                self.select(parsed.map_err(|error| unusable("the cluster's kubeconfig", &error))?)?
-            }
+        let mut resolved = match (self.kubeconfig.read()?, &self.in_cluster) {
+            (None, Some(pod)) if self.host.is_none() => pod.resolve(),
+            (None, _) => Default::default(),
+            (Some(file), _) => self.select(file)?,
         };
         self.override_cluster(&mut resolved.cluster)?;
         self.override_user(&mut resolved.user)?;

@@ -22,6 +22,9 @@ use crate::error::{one_line, root_cause};
 use crate::session::{Session, describe};
 use crate::{Access, Error};
 
+/// A server that is overloaded is not helped by more attempts than these.
+const MOST_THROTTLED: u32 = 5;
+
 /// A Kubernetes cluster. Clones share one connection pool and one sign-in, which waits for the first request.
 #[derive(Clone)]
 pub struct Cluster(Arc<Shared>);
@@ -52,10 +55,17 @@ pub(crate) struct Patience {
     pub attempts: u32,
     /// How long it goes on trying, past those attempts, a server that has answered before.
     pub outage: Duration,
+    /// How long it goes on trying, past those attempts, a server that answers 429.
+    pub throttling: Duration,
 }
 
 impl Patience {
-    pub const USUAL: Self = Self { limit: Duration::from_secs(60), attempts: 5, outage: Duration::from_mins(2) };
+    pub const USUAL: Self = Self {
+        limit: Duration::from_secs(60),
+        attempts: 5,
+        outage: Duration::from_mins(2),
+        throttling: Duration::ZERO,
+    };
     /// For callers that have their own loop.
     pub const ONCE: Self = Self { attempts: 1, outage: Duration::ZERO, ..Self::USUAL };
     /// For a report, which must not hold the work up.
@@ -121,7 +131,7 @@ impl Cluster {
         let mut attempt = 0;
         let started = Instant::now();
         loop {
-            let Patience { limit, attempts, outage } = request.patience;
+            let Patience { limit, attempts, outage, throttling } = request.patience;
             let (error, retry_after) = match tokio::time::timeout(limit, exchange(&session, request)).await {
                 Ok(Ok(response)) if response.status().is_success() => {
                     self.0.has_answered.store(true, Ordering::Relaxed);
@@ -144,7 +154,8 @@ impl Cluster {
             let resumes = started.elapsed() + wait;
             let is_early = attempt < attempts && resumes <= limit / 2;
             let is_outage = self.0.has_answered.load(Ordering::Relaxed) && resumes < outage;
-            if !(error.is_passing() && (is_early || is_outage)) {
+            let is_throttled = error.has_code(429) && attempt < MOST_THROTTLED && resumes <= throttling;
+            if !(error.is_passing() && (is_early || is_outage || is_throttled)) {
                 return Err(error);
             }
             log::debug!("{} {} will be tried again: {error}", request.method, request.path);

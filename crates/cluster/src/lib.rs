@@ -18,7 +18,7 @@ mod snapshot;
 mod tests;
 mod watch;
 
-pub use access::{Access, Kubeconfig, PodIdentity, TokenSource};
+pub use access::{Access, Context, Kubeconfig, PodIdentity, TokenSource};
 pub use client::{Cluster, Target};
 pub use error::{Error, one_line};
 pub use event::Event;

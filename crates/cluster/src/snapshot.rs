@@ -11,7 +11,12 @@ use crate::list::Collector;
 use crate::{Cluster, Error};
 
 /// For signing in, and for each page.
-const STEP: Patience = Patience { limit: Duration::from_secs(10), attempts: 2, outage: Duration::ZERO };
+const STEP: Patience = Patience {
+    limit: Duration::from_secs(10),
+    attempts: 2,
+    outage: Duration::ZERO,
+    throttling: Duration::from_secs(30),
+};
 /// Enough for Kubernetes' limit of 150,000 pods.
 const WHOLE_LIMIT: Duration = Duration::from_secs(120);
 

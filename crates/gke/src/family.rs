@@ -26,6 +26,7 @@ pub static FAMILY: Family = Family {
     recognises,
     situate,
     careful_delete: Some("node_drain_config.respect_pdb_during_node_pool_deletion"),
+    abandoning: Some(("deletion_policy", "ABANDON")),
     needs_temporary_name: false,
 };
 

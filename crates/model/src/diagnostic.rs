@@ -11,6 +11,8 @@ use crate::Path;
 pub enum Severity {
     Error,
     Warning,
+    /// Only `poolwright check` gives one. It fails a run only if the user asks for that.
+    Note,
 }
 
 #[derive(Clone, Debug, PartialEq)]

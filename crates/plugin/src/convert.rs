@@ -126,7 +126,7 @@ impl From<Diagnostic> for proto::Diagnostic {
     fn from(diagnostic: Diagnostic) -> Self {
         let severity = match diagnostic.severity {
             Severity::Error => proto::Severity::Error,
-            Severity::Warning => proto::Severity::Warning,
+            Severity::Warning | Severity::Note => proto::Severity::Warning,
         };
         let steps = diagnostic.path.0.as_slice();
         Self {

@@ -24,6 +24,8 @@ pub struct Family {
     pub situate: fn(&mut Json, &Snapshot),
     /// The pool's flag that has upstream's delete honour budgets, where the cloud's plain one does not.
     pub careful_delete: Option<&'static str>,
+    /// The argument, and its value, with which a delete only forgets the object.
+    pub abandoning: Option<(&'static str, &'static str)>,
     /// Whether upstream rotates pools too, but only through a name that the user gives.
     pub needs_temporary_name: bool,
 }

@@ -2,15 +2,17 @@
 
 mod json;
 mod markdown;
+mod markdown_text;
+mod outline;
 mod sarif;
 mod text;
+mod workloads;
 
-use std::io::{self, Write};
+use std::io;
 
-use poolwright_forecast::Summary;
 use poolwright_model::Severity;
 
-use super::report::{ClusterForecast, Finding, Report, Status, some_of};
+use super::report::{Finding, Report};
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 pub enum Format {
@@ -25,13 +27,16 @@ pub enum Format {
 }
 
 impl Format {
-    pub fn write(self, report: &Report, out: &mut impl Write) -> io::Result<()> {
+    /// Text has colours.
+    pub fn render(self, report: &Report) -> io::Result<Vec<u8>> {
+        let mut out = Vec::new();
         match self {
-            Self::Text => text::write(report, out),
-            Self::Json => json::write(report, out),
-            Self::Sarif => sarif::write(report, out),
-            Self::Markdown => markdown::write(report, out),
-        }
+            Self::Text => text::write(report, &mut out),
+            Self::Json => json::write(report, &mut out),
+            Self::Sarif => sarif::write(report, &mut out),
+            Self::Markdown => markdown::write(report, &mut out),
+        }?;
+        Ok(out)
     }
 }
 
@@ -39,6 +44,7 @@ pub fn severity_name(severity: Severity) -> &'static str {
     match severity {
         Severity::Error => "error",
         Severity::Warning => "warning",
+        Severity::Note => "note",
     }
 }
 
@@ -48,27 +54,15 @@ fn one_line(text: &str) -> String {
     text.replace(is_unsafe, "\u{fffd}")
 }
 
-fn subject(finding: &Finding) -> String {
-    match (finding.address(), &finding.path) {
+fn subject(report: &Report, finding: &Finding) -> String {
+    let subject = match (&*finding.origin.address, &finding.path) {
+        ("", _) if finding.forecast.is_some() => "the selected nodes".to_owned(),
         ("", _) => "the plan".to_owned(),
         (address, path) if path.0.is_empty() => address.to_owned(),
         (address, path) => format!("{address}: {path}"),
+    };
+    match report.plan_of(&finding.origin) {
+        Some(plan) => format!("{subject} ({plan})"),
+        None => subject,
     }
-}
-
-fn summary(entry: &ClusterForecast) -> Summary {
-    let subject = format!("Changing {}", some_of(entry.addresses()));
-    let unknown = |line| Summary { headline: format!("{subject} has an unknown impact on pods"), lines: vec![line] };
-    match &entry.status {
-        Status::Known(forecast) => forecast.summary(&subject),
-        Status::Unknown(reason) => unknown(format!("No forecast could be made: {}.", reason.trim_end_matches('.'))),
-        Status::NotAsked => unknown("Add `--kubeconfig FILE` for a forecast.".to_owned()),
-    }
-}
-
-fn tally(report: &Report) -> String {
-    let counted = |count, noun| format!("{count} {noun}{}", if count == 1 { "" } else { "s" });
-    let [errors, warnings] =
-        [Severity::Error, Severity::Warning].map(|it| counted(report.count(it), severity_name(it)));
-    format!("{} checked: {errors}, {warnings}.", counted(report.checked, "change"))
 }

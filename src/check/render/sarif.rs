@@ -2,10 +2,10 @@ use std::collections::HashSet;
 use std::io::{self, Write};
 
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 
 use super::{severity_name, subject};
-use crate::check::report::{Finding, Report};
+use crate::check::report::{Finding, Report, Scope};
 use crate::providers::VERSION;
 
 const RESERVED_IN_A_PATH: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'.').remove(b'-').remove(b'_');
@@ -16,14 +16,24 @@ fn message(text: &str) -> Value {
     json!({"text": escaped.replace('{', "{{").replace('}', "}}")})
 }
 
-fn location(finding: &Finding) -> Option<Value> {
-    let logical = json!([{"fullyQualifiedName": finding.origin.as_ref()?.address, "kind": "resource"}]);
-    let Some(place) = &finding.place else { return Some(json!({"logicalLocations": logical})) };
-    let path = place.file.replace(std::path::MAIN_SEPARATOR, "/");
-    let scheme = if path.starts_with('/') { "file://" } else { "" };
-    let uri = format!("{scheme}{}", utf8_percent_encode(&path, RESERVED_IN_A_PATH));
-    let physical = json!({"artifactLocation": {"uri": uri}, "region": {"startLine": place.line}});
-    Some(json!({"physicalLocation": physical, "logicalLocations": logical}))
+/// Code scanning refuses a result that is in no file, so one with no place is put at the start of its plan.
+fn location(report: &Report, Finding { origin, place, .. }: &Finding) -> Option<Value> {
+    let plan = match &report.scope {
+        Scope::Plans { names, .. } => names.get(origin.plan).filter(|name| *name != "-"),
+        Scope::Nodes(_) => None,
+    };
+    let mut location = Map::new();
+    if let Some((file, line)) = place.as_ref().map(|it| (&it.file, it.line)).or(plan.map(|name| (name, 1))) {
+        let path = file.replace(std::path::MAIN_SEPARATOR, "/");
+        let scheme = if path.starts_with('/') { "file://" } else { "" };
+        let uri = format!("{scheme}{}", utf8_percent_encode(&path, RESERVED_IN_A_PATH));
+        let physical = json!({"artifactLocation": {"uri": uri}, "region": {"startLine": line}});
+        location.insert("physicalLocation".into(), physical);
+    }
+    if !origin.address.is_empty() {
+        location.insert("logicalLocations".into(), json!([{"fullyQualifiedName": origin.address, "kind": "resource"}]));
+    }
+    (!location.is_empty()).then(|| location.into())
 }
 
 pub fn write(report: &Report, out: &mut impl Write) -> io::Result<()> {
@@ -40,15 +50,17 @@ pub fn write(report: &Report, out: &mut impl Write) -> io::Result<()> {
         json!({
             "ruleId": finding.code,
             "level": severity_name(finding.severity),
-            "message": message(&format!("{}: {}", subject(finding), finding.message)),
-            "locations": Vec::from_iter(location(finding)),
+            "message": message(&format!("{}: {}", subject(report, finding), finding.message)),
+            "locations": Vec::from_iter(location(report, finding)),
         })
     });
     let driver = json!({"name": "Poolwright", "version": VERSION, "rules": Vec::from_iter(rules)});
+    let notices = report.notices.iter().map(|notice| json!({"level": "warning", "message": message(notice)}));
+    let invocation = json!({"executionSuccessful": true, "toolConfigurationNotifications": Vec::from_iter(notices)});
     let log = json!({
         "$schema": "https://json.schemastore.org/sarif-2.1.0.json",
         "version": "2.1.0",
-        "runs": [{"tool": {"driver": driver}, "results": Vec::from_iter(results)}],
+        "runs": [{"tool": {"driver": driver}, "invocations": [invocation], "results": Vec::from_iter(results)}],
     });
     serde_json::to_writer_pretty(&mut *out, &log)?;
     writeln!(out)

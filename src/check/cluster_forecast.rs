@@ -1,0 +1,116 @@
+//! One cluster's forecast, and the findings that it gives.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+
+use poolwright_forecast::{BudgetEffect, Fate, Forecast, PodFate, some_of};
+
+use super::codes::{BLOCKS, BROKEN, Code, LOST, OUTAGE, STRANDED, UNKNOWN};
+use super::report::{Finding, Origin};
+
+pub struct ClusterForecast {
+    /// Starts the headline: "Draining node-1".
+    pub subject: String,
+    pub cluster: Option<String>,
+    /// The kubeconfig's context that it was read through.
+    pub context: Option<String>,
+    /// The changes that could disturb a pod.
+    pub causes: Vec<Origin>,
+    /// The positions in `causes` of the changes that reach each node. A node that is not listed is reached by all.
+    pub causes_by_node: HashMap<String, Vec<usize>>,
+    pub status: Status,
+}
+
+pub enum Status {
+    Known(Forecast),
+    /// Holds a clause that says why.
+    Unknown(String),
+    NotAsked,
+}
+
+/// The part of a finding that is about one workload or one budget, and so can be waived by itself.
+pub struct Concern<'a> {
+    pub code: &'static Code,
+    /// As the finding's message lists it.
+    pub particular: String,
+    /// Each as `namespace/name`.
+    pub workloads: Vec<String>,
+    /// The changes that reach their pods' nodes.
+    pub causes: Vec<&'a Origin>,
+}
+
+pub fn code_of_fate(fate: Fate) -> Option<&'static Code> {
+    match fate {
+        Fate::Stranded => Some(&STRANDED),
+        Fate::Lost => Some(&LOST),
+        Fate::Uncertain | Fate::AtRisk | Fate::Scales | Fate::Moves => None,
+    }
+}
+
+pub fn code_of_effect(effect: BudgetEffect) -> &'static Code {
+    match effect {
+        BudgetEffect::Broken => &BROKEN,
+        BudgetEffect::Blocks => &BLOCKS,
+    }
+}
+
+impl ClusterForecast {
+    pub fn concerns(&self) -> Vec<Concern<'_>> {
+        match &self.status {
+            Status::Known(forecast) => self.concerns_in(forecast),
+            Status::Unknown(reason) => {
+                let (particular, causes) = (reason.trim_end_matches('.').to_owned(), self.causes.iter().collect());
+                vec![Concern { code: &UNKNOWN, particular, workloads: Vec::new(), causes }]
+            }
+            Status::NotAsked => Vec::new(),
+        }
+    }
+
+    fn concerns_in(&self, forecast: &Forecast) -> Vec<Concern<'_>> {
+        let mut evicted = BTreeMap::<(&str, &str), Vec<&PodFate>>::new();
+        for pod in forecast.pods.iter().filter(|pod| pod.fate != Fate::AtRisk) {
+            evicted.entry((&pod.namespace, &pod.workload)).or_default().push(pod);
+        }
+        let concern = |code, particular, namespace: &str, workloads: &[&str], fate: Option<Fate>| {
+            let pods = workloads.iter().filter_map(|name| evicted.get(&(namespace, *name))).flatten();
+            let causes = self.causes_of(pods.copied().filter(|pod| fate.is_none_or(|fate| pod.fate == fate)));
+            let workloads = workloads.iter().map(|name| format!("{namespace}/{name}")).collect();
+            Concern { code, particular, workloads, causes }
+        };
+        let fates = forecast.groups().into_iter().filter_map(|group| {
+            let PodFate { namespace, workload, fate, .. } = group.example;
+            let (code, particular) = (code_of_fate(*fate)?, format!("{} of {namespace}/{workload}", group.count));
+            Some(concern(code, particular, namespace, &[workload], Some(*fate)))
+        });
+        let budgets = forecast.budgets.iter().map(|budget| {
+            let workloads: Vec<&str> = budget.workloads.iter().map(|name| &**name).collect();
+            let particular = format!("{}/{}", budget.namespace, budget.name);
+            concern(code_of_effect(budget.effect), particular, &budget.namespace, &workloads, None)
+        });
+        let outages = forecast.outages.iter().map(|it| {
+            concern(&OUTAGE, format!("{}/{}", it.namespace, it.workload), &it.namespace, &[&it.workload], None)
+        });
+        fates.chain(budgets).chain(outages).collect()
+    }
+
+    fn causes_of<'p>(&self, pods: impl Iterator<Item = &'p PodFate>) -> Vec<&Origin> {
+        let reaching: Option<Vec<_>> = pods.map(|pod| self.causes_by_node.get(&*pod.node)).collect();
+        let positions: BTreeSet<usize> = reaching.into_iter().flatten().flatten().copied().collect();
+        match positions.is_empty() {
+            true => self.causes.iter().collect(),
+            false => positions.into_iter().filter_map(|position| self.causes.get(position)).collect(),
+        }
+    }
+}
+
+/// One finding for the concerns of one code. `forecast` is the position of their forecast in the report.
+pub fn finding_of(code: &Code, concerns: &[&Concern], forecast: usize) -> Finding {
+    let particulars = some_of(concerns.iter().map(|concern| concern.particular.clone()), 3);
+    let message = format!("{}: {particulars}. {}", code.reason.trim_end_matches('.'), code.cure);
+    let origin = concerns.iter().flat_map(|concern| &concern.causes).next().copied().cloned();
+    let workloads: BTreeSet<&String> = concerns.iter().flat_map(|concern| &concern.workloads).collect();
+    Finding {
+        forecast: Some(forecast),
+        workloads: workloads.into_iter().cloned().collect(),
+        ..Finding::about(origin.unwrap_or_default(), code.code.to_owned(), code.severity, message)
+    }
+}

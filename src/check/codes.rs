@@ -1,0 +1,106 @@
+//! The findings that only `check` and `forecast` give, as it takes a whole plan or a live cluster to see them.
+
+use poolwright_model::{Path, RuleEntry, Severity, Stage, Step};
+
+use super::report::{Finding, Origin};
+use super::resource::Resource;
+
+#[derive(PartialEq)]
+pub struct Code {
+    pub code: &'static str,
+    pub severity: Severity,
+    pub reason: &'static str,
+    /// It is also shown without the reason, below a table of workloads.
+    pub cure: &'static str,
+}
+
+pub const REPLACEMENT: Code = Code {
+    code: "plan/replacement",
+    severity: Severity::Warning,
+    reason: "The plan replaces a cluster or a pool.",
+    cure: "Take the change back, or make it with Poolwright where the finding says that it needs no replacement.",
+};
+pub const DELETION: Code = Code {
+    code: "plan/deletion",
+    severity: Severity::Note,
+    reason: "The plan deletes a cluster or a pool.",
+    cure: "If it was only renamed, add a `moved` block. If it is meant to go, allow that in `poolwright.toml`.",
+};
+pub const UNNAMED_ROTATION: Code = Code {
+    code: "plan/unnamed-rotation",
+    severity: Severity::Warning,
+    reason: "azurerm makes this change through a temporary pool, and fails at apply without a name for it.",
+    cure: "Set `temporary_name_for_rotation`, or make the change with Poolwright, which needs none.",
+};
+pub const INCOMPLETE: Code = Code {
+    code: "plan/incomplete",
+    severity: Severity::Warning,
+    reason: "Planning stopped at an error, so the plan lacks changes, and they were not checked.",
+    cure: "Mend the error and plan again.",
+};
+pub const STRANDED: Code = Code {
+    code: "forecast/stranded",
+    severity: Severity::Warning,
+    reason: "Pods would be evicted with nowhere to run.",
+    cure: "Give the stranded pods a toleration or room elsewhere first.",
+};
+pub const LOST: Code = Code {
+    code: "forecast/lost",
+    severity: Severity::Warning,
+    reason: "Pods would be evicted, and nothing would recreate them.",
+    cure: "Give the lost pods a toleration or a controller first, unless they are meant to go.",
+};
+pub const BROKEN: Code = Code {
+    code: "forecast/budget-broken",
+    severity: Severity::Warning,
+    reason: "More pods would go at once than a disruption budget allows.",
+    cure: "Drain the nodes first, as a drain honours budgets.",
+};
+pub const BLOCKS: Code = Code {
+    code: "forecast/budget-blocks",
+    severity: Severity::Warning,
+    reason: "A disruption budget would stall the drain.",
+    cure: "Loosen the budget, or add replicas or room, first.",
+};
+pub const OUTAGE: Code = Code {
+    code: "forecast/outage",
+    severity: Severity::Note,
+    reason: "A workload would have no Ready pod for a time.",
+    cure: "To keep a workload up, give it a second replica, a disruption budget and room on nodes that stay.",
+};
+pub const UNKNOWN: Code = Code {
+    code: "forecast/unknown",
+    severity: Severity::Warning,
+    reason: "A forecast was asked for, and could not be made.",
+    cure: "Run it again with a kubeconfig that reaches this cluster, once the values are known.",
+};
+
+/// Those that a forecast gives, worst first.
+pub const OF_A_FORECAST: [&Code; 6] = [&STRANDED, &LOST, &BROKEN, &BLOCKS, &OUTAGE, &UNKNOWN];
+pub const CODES: [Code; 10] =
+    [REPLACEMENT, DELETION, UNNAMED_ROTATION, INCOMPLETE, STRANDED, LOST, BROKEN, BLOCKS, OUTAGE, UNKNOWN];
+
+impl Code {
+    pub fn at(&self, resource: &Resource, argument: Option<&str>, message: String) -> Finding {
+        let steps =
+            argument.into_iter().flat_map(|it| it.split('.')).map(|name| Step::Attribute(name.to_owned().into()));
+        Finding::new(self.code.to_owned(), self.severity, resource, Path(steps.collect()), message)
+    }
+
+    pub fn for_the_plan(&self, plan: usize) -> Finding {
+        let origin = Origin { plan, ..Origin::default() };
+        Finding::about(origin, self.code.to_owned(), self.severity, format!("{} {}", self.reason, self.cure))
+    }
+
+    pub fn entry(&self) -> RuleEntry {
+        RuleEntry {
+            code: self.code.to_owned(),
+            severity: self.severity,
+            stage: Stage::Plan,
+            arguments: Vec::new(),
+            reason: self.reason.to_owned(),
+            cure: self.cure.to_owned(),
+            source: "Found by `poolwright check`, from the whole plan.",
+        }
+    }
+}
