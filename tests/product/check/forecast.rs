@@ -1,12 +1,10 @@
 //! `check --kubeconfig`: all of a plan's changes to one cluster, taken together.
 
-use poolwright_testkit::sandbox::Method;
-use poolwright_testkit::{Context, Engine, Kubernetes, Result, Serving, Setup, Trial, Workspace, check as fits, test};
+use poolwright_testkit::{Engine, Kubernetes, Result, Serving, Setup, Trial, Workspace, check as fits, test};
 use serde_json::{Value, json};
 
-use super::{PLAN, check, report, save_plan};
+use super::{KUBECONFIG, PLAN, check, pods, report, save_plan};
 
-const KUBECONFIG: [&str; 2] = ["--kubeconfig", "kubeconfig"];
 const POOL_A: &str = "google_container_node_pool.ssd[\"a\"]";
 const POOL_B: &str = "google_container_node_pool.ssd[\"b\"]";
 
@@ -16,29 +14,10 @@ pub fn tests() -> [Trial; 2] {
 
 /// One pod that needs `disk=ssd`, on a node of the pool, with a budget that lets none go.
 fn run_checkout(kubernetes: &Kubernetes, pool_label: &str) -> Result<String> {
-    let nodes = kubernetes.get(&format!("/api/v1/nodes?labelSelector={pool_label}"))?;
-    let node = nodes["items"][0]["metadata"]["name"].as_str().context("the pool has no node")?;
-    let labels = json!({"app": "checkout"});
-    let owner =
-        json!({"apiVersion": "apps/v1", "kind": "StatefulSet", "name": "checkout", "uid": "1", "controller": true});
-    let pod = json!({
-        "metadata": {"name": "checkout-0", "labels": labels, "ownerReferences": [owner]},
-        "spec": {
-            "nodeSelector": {"disk": "ssd"},
-            "tolerations": [{"key": "nvidia.com/gpu", "operator": "Exists"}],
-            "containers": [{"name": "main", "image": "none"}],
-        },
-    });
-    let pods = "/api/v1/namespaces/default/pods";
-    kubernetes.call(Method::POST, pods, &pod)?;
-    let binding = json!({"metadata": {"name": "checkout-0"}, "target": {"name": node}});
-    kubernetes.call(Method::POST, &format!("{pods}/checkout-0/binding"), &binding)?;
-    let ready = json!({"status": {"phase": "Running", "conditions": [{"type": "Ready", "status": "True"}]}});
-    kubernetes.call(Method::PATCH, &format!("{pods}/checkout-0/status"), &ready)?;
-    let budget =
-        json!({"metadata": {"name": "checkout"}, "spec": {"minAvailable": 1, "selector": {"matchLabels": labels}}});
-    kubernetes.call(Method::POST, "/apis/policy/v1/namespaces/default/poddisruptionbudgets", &budget)?;
-    Ok(node.to_owned())
+    let node = pods::node_with(kubernetes, pool_label)?;
+    pods::run(kubernetes, "checkout", &[&node], json!({"disk": "ssd"}))?;
+    pods::protect(kubernetes, "checkout")?;
+    Ok(node)
 }
 
 fn cluster(engine: Engine, config: &str) -> Result<(Workspace, Kubernetes)> {
@@ -66,7 +45,8 @@ fn gke() -> Result<()> {
     fits(&json!({"forecast": known(&[POOL_A], "moves")}), &forecast(&["-replace", POOL_A])?)?;
 
     let together = forecast(&[r#"-var=tainted=["a","b"]"#])?;
-    let findings = json!({"<unordered>": [{"code": "forecast/stranded"}, {"code": "forecast/budget-broken"}]});
+    let findings =
+        json!([{"code": "forecast/stranded"}, {"code": "forecast/budget-broken"}, {"code": "forecast/outage"}]);
     fits(&json!({"forecast": known(&[POOL_A, POOL_B], "stranded"), "findings": findings}), &together)?;
     let budgets = json!([{"namespace": "default", "name": "checkout", "effect": "broken"}]);
     fits(&json!([{"pods": [{"node": node}], "budgets": budgets}]), &together["forecast"])?;

@@ -1,10 +1,10 @@
 //! `poolwright check` and `poolwright rules`, on plans that the real engines and upstream's providers made.
 
-mod doubt;
 mod findings;
 mod forecast;
 mod inputs;
-mod through_variables;
+mod pods;
+mod replacements;
 
 use std::fs;
 
@@ -12,14 +12,10 @@ use poolwright_testkit::{Result, Run, Trial, Workspace, ensure};
 use serde_json::Value;
 
 const PLAN: &str = "plan.json";
+const KUBECONFIG: [&str; 2] = ["--kubeconfig", "kubeconfig"];
 
 pub fn tests() -> impl Iterator<Item = Trial> {
-    findings::tests()
-        .into_iter()
-        .chain(inputs::tests())
-        .chain(forecast::tests())
-        .chain(through_variables::tests())
-        .chain(doubt::tests())
+    findings::tests().into_iter().chain(inputs::tests()).chain(forecast::tests()).chain(replacements::tests())
 }
 
 /// Leaves `tfplan`, and its JSON in [`PLAN`].
