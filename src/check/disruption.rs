@@ -86,6 +86,21 @@ pub fn is_abandoned(resource: &Resource) -> bool {
         && setting.is_some_and(|(argument, value)| resource.prior.state.get(argument).as_str() == Some(value))
 }
 
+/// The arguments that shape a replaced pool's nodes, which it omits and the forecast takes from the old pool.
+pub fn taken_as_before(resource: &Resource) -> Vec<String> {
+    let is_replaced_pool = matches!(resource.doing, Doing::Replace { .. }) && !resource.is_cluster();
+    let Some(family) = resource.family.filter(|_| is_replaced_pool) else { return Vec::new() };
+    let (names, plan) = (&family.pool.format.arguments, resource.plan(None));
+    let in_node_block = |name| names.node_block.map(|block| format!("{block}.{name}"));
+    let paths =
+        names.disruptive.iter().chain([&names.machine]).flat_map(|it| [Some((*it).to_owned()), in_node_block(it)]);
+    let is_assumed = |path: &String| {
+        let before = plan.prior.at(path);
+        resource.intent.most.at(path).is_null() && !before.is_empty() && plan.planned.at(path) == before
+    };
+    paths.flatten().filter(is_assumed).collect()
+}
+
 /// The names of the pools that an update of the cluster's own resource deletes.
 pub fn pools_deleted_from(family: &Family, cluster: &Resource) -> Vec<String> {
     let deleted = edits(family, cluster).into_iter().filter(|edit| edit.before.is_some() && edit.after.is_none());

@@ -199,12 +199,23 @@ impl<'c, 'a> Changes<'c, 'a> {
         }
         let changes: Vec<_> = self.parts.iter().flat_map(|part| part.changes.iter().cloned()).collect();
         let (mut found, gives_away) = (forecast(snapshot, pools, &changes), self.gives_away());
-        found.notes.extend(note);
+        found.notes.extend(self.assumptions().chain(note));
         found.notes.retain(|note| !gives_away(note));
         let withheld: Arc<str> = format!("the reason is {WITHHELD}").into();
         found.pods.iter_mut().filter(|pod| gives_away(&pod.reason)).for_each(|pod| pod.reason = Arc::clone(&withheld));
         let causes_by_node = self.causes_by_node(pools, snapshot);
         Some(ClusterForecast { status: Status::Known(found), causes_by_node, ..entry })
+    }
+
+    fn assumptions(&self) -> impl Iterator<Item = String> {
+        let mut omitting = BTreeMap::<_, Vec<String>>::new();
+        for resource in self.causes() {
+            omitting.entry(disruption::taken_as_before(resource)).or_default().push(resource.entry.address.clone());
+        }
+        omitting.into_iter().filter(|(arguments, _)| !arguments.is_empty()).map(|(arguments, addresses)| {
+            let (addresses, arguments) = (some_of(addresses, 3), arguments.join("`, `"));
+            format!("What is omitted from {addresses} is taken to come out as before: `{arguments}`.")
+        })
     }
 
     fn causes_by_node(&self, pools: &Pools, snapshot: &Snapshot) -> HashMap<String, Vec<usize>> {

@@ -38,6 +38,7 @@ const PACKAGES: &[Package] = &[
     Package { need: Need::Tests, file: "terraform-provider-azurerm-3.54.0-h520bb56_0.conda", sha256: "c2327d568f7495085364acf05018ab96d563436fd695d7859680cc3e3090709a" },
     Package { need: Need::Tests, file: "terraform-provider-google-4.62.1-h520bb56_0.conda", sha256: "c993146d6bd1f749bd635b4c3fdd85a9153d32b6e47e6a5203f187b251e8d238" },
     Package { need: Need::Tests, file: "terraform-provider-kubernetes-2.35.1-h520bb56_0.conda", sha256: "61a0d4a96142d68a19a7fa5e43852da4b248e19fab13d79ef055c51e114439ad" },
+    Package { need: Need::Tests, file: "actionlint-1.7.12-h8bc977c_0.conda", sha256: "1fff5ee0d83045ef90104ca83f52b4c44feb4ab2036fc7903fe9733f50721209" },
     Package { need: Need::Policy, file: "cargo-deny-0.19.0-hb17b654_0.conda", sha256: "2fde7b941f0dbffabd1bbf73bd28bc7f68b122b3aa096fb8da26feca76000ce8" },
 ];
 

@@ -64,6 +64,8 @@ pub struct Arguments {
     pub disruptive: &'static [&'static str],
     /// Whether this argument with this value names a resource whose name is known even while it is being replaced.
     pub is_reference: fn(&str, &Value) -> bool,
+    /// The machine type.
+    pub machine: &'static str,
     /// A block that holds some of the disruptive ones, and hides them while it is unknown as a whole.
     pub node_block: Option<&'static str>,
     /// The soak that a pool's configuration gives in its upgrade settings.

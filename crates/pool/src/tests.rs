@@ -21,6 +21,7 @@ static FORMAT: PoolFormat = PoolFormat {
         size: &[],
         disruptive: &[],
         is_reference: |_, _| false,
+        machine: "machine",
         node_block: None,
         upgrade_soak: |_| None,
         protection: None,

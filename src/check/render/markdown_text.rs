@@ -38,7 +38,8 @@ pub fn prose(text: &str) -> String {
     })
 }
 
-/// In a table, a bar ends the cell even inside a code span, unless it is escaped.
+/// In a table, a bar ends the cell even inside a code span, unless it is escaped. Renderers differ on a backslash
+/// before that escape, so it becomes its full-width twin.
 pub fn cell(markdown: &str) -> String {
     markdown.replace('\\', "\u{ff3c}").replace('|', "\\|")
 }

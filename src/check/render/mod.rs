@@ -5,6 +5,8 @@ mod markdown;
 mod markdown_text;
 mod outline;
 mod sarif;
+#[cfg(test)]
+mod tests;
 mod text;
 mod workloads;
 

@@ -5,10 +5,10 @@ use std::fs::{self, File};
 use poolwright_testkit::{Engine, Result, Serving, Trial, Workspace, ensure, kit, test};
 use serde_json::Value;
 
-use super::{PLAN, check, save_plan};
+use super::{PLAN, check, refuses, save_plan, saved_forms};
 
 pub fn tests() -> [Trial; 2] {
-    [test("check::reads_a_plan_however_it_is_saved", saved_forms), test("check::refuses_other_files", other_files)]
+    [test("check::reads_a_plan_however_it_is_saved", however_saved), test("check::refuses_other_files", other_files)]
 }
 
 fn planned() -> Result<(Workspace, String)> {
@@ -21,18 +21,10 @@ fn planned() -> Result<(Workspace, String)> {
     Ok((workspace, plan))
 }
 
-fn saved_forms() -> Result<()> {
+fn however_saved() -> Result<()> {
     let (workspace, plan) = planned()?;
     let expected = check(&workspace, &[PLAN], 1)?.stdout;
-    let pretty = format!("{:#}\n", serde_json::from_str::<Value>(&plan)?).replace('\n', "\r\n");
-    let marked = format!("\u{feff}{pretty}");
-    let forms: [(&str, Vec<u8>); 4] = [
-        ("crlf.json", pretty.into()),
-        ("utf-16le.json", marked.encode_utf16().flat_map(u16::to_le_bytes).collect()),
-        ("utf-16be.json", marked.encode_utf16().flat_map(u16::to_be_bytes).collect()),
-        ("bom.json", marked.into()),
-    ];
-    for (name, bytes) in forms {
+    for (name, bytes) in saved_forms(&format!("{:#}\n", serde_json::from_str::<Value>(&plan)?)) {
         workspace.write(name, bytes)?;
         let found = check(&workspace, &[name], 1)?.stdout;
         ensure!(found == expected, "{name} gives\n{found}");
@@ -57,6 +49,9 @@ fn other_files() -> Result<()> {
         workspace.write(name, contents)?;
     }
     workspace.write("cut", &plan.as_bytes()[..plan.len() / 2])?;
+    // A console with a double-byte code page reads a letter's last byte and the quote after it as one character.
+    let garbled = format!("\u{feff}{}", plan.replace("Zürich\"", "Z眉rich\u{8305}"));
+    workspace.write("garbled", Vec::from_iter(garbled.encode_utf16().flat_map(u16::to_le_bytes)))?;
     workspace.write("empty", "")?;
     File::create(workspace.dir().join("huge"))?.set_len(513 << 20)?;
 
@@ -68,15 +63,13 @@ fn other_files() -> Result<()> {
         ("terraform.tfstate", ["a state", HOW]),
         ("shown", ["a state", HOW]),
         ("cut", ["cut short", HOW]),
+        ("garbled", ["console's encoding", "[Console]::OutputEncoding"]),
         ("empty", ["empty", HOW]),
         ("huge", ["512 MiB", "-target"]),
         ("deep", ["nests", "128"]),
         ("newer", ["format version 2", "Upgrade"]),
         ("missing", ["missing", "cannot be read"]),
     ];
-    for (name, words) in refusals {
-        let run = check(&workspace, &[name], 2)?;
-        ensure!(run.stdout.is_empty() && words.iter().all(|it| run.stderr.contains(it)), "{name}: {}", run.report());
-    }
-    Ok(())
+    refusals.into_iter().try_for_each(|(name, words)| refuses(&workspace, &["check", name], &words))?;
+    refuses(&workspace, &["check", PLAN, "cut"], &["cut: the plan is cut short"])
 }

@@ -1,10 +1,17 @@
 //! `poolwright check` and `poolwright rules`, on plans that the real engines and upstream's providers made.
 
+mod action;
+mod contexts;
+mod doubt;
 mod findings;
 mod forecast;
+mod gate;
 mod inputs;
+mod nodes;
+mod places;
 mod pods;
 mod replacements;
+mod through_variables;
 
 use std::fs;
 
@@ -14,8 +21,19 @@ use serde_json::Value;
 const PLAN: &str = "plan.json";
 const KUBECONFIG: [&str; 2] = ["--kubeconfig", "kubeconfig"];
 
-pub fn tests() -> impl Iterator<Item = Trial> {
-    findings::tests().into_iter().chain(inputs::tests()).chain(forecast::tests()).chain(replacements::tests())
+pub fn tests() -> Vec<Trial> {
+    let mut tests = findings::tests();
+    tests.extend(action::tests());
+    tests.extend(contexts::tests());
+    tests.extend(doubt::tests());
+    tests.extend(forecast::tests());
+    tests.extend(gate::tests());
+    tests.extend(inputs::tests());
+    tests.extend(nodes::tests());
+    tests.extend(places::tests());
+    tests.extend(replacements::tests());
+    tests.extend(through_variables::tests());
+    tests
 }
 
 /// Leaves `tfplan`, and its JSON in [`PLAN`].
@@ -32,6 +50,27 @@ fn check(workspace: &Workspace, args: &[&str], exit_code: i32) -> Result<Run> {
 
 fn report(workspace: &Workspace, args: &[&str], exit_code: i32) -> Result<Value> {
     Ok(serde_json::from_str(&check(workspace, &[&[PLAN, "--format=json"], args].concat(), exit_code)?.stdout)?)
+}
+
+/// The command cannot use its input, and says each of `words`.
+fn refuses(workspace: &Workspace, args: &[&str], words: &[&str]) -> Result<()> {
+    let run = workspace.poolwright(args)?;
+    let is_explained = run.stdout.is_empty() && words.iter().all(|word| run.stderr.contains(word));
+    ensure!(run.code == Some(2) && is_explained, "{args:?} should say {words:?}\n{}", run.report());
+    Ok(())
+}
+
+/// A text as editors and shells save it.
+fn saved_forms(text: &str) -> [(&'static str, Vec<u8>); 5] {
+    let crlf = text.replace('\n', "\r\n");
+    let marked = format!("\u{feff}{crlf}");
+    [
+        ("no last line end", text.trim_end().into()),
+        ("CRLF", crlf.into()),
+        ("UTF-16LE", marked.encode_utf16().flat_map(u16::to_le_bytes).collect()),
+        ("UTF-16BE", marked.encode_utf16().flat_map(u16::to_be_bytes).collect()),
+        ("UTF-8 with a mark", marked.into()),
+    ]
 }
 
 /// For a configuration that the cloud accepts.

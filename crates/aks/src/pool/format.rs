@@ -28,6 +28,7 @@ pub static FORMAT: PoolFormat = PoolFormat {
             "zones",
         ],
         is_reference: |_, _| false,
+        machine: "vm_size",
         node_block: None,
         upgrade_soak,
         protection: None,

@@ -94,6 +94,18 @@ async fn a_snapshot_needs_nodes_and_pods_and_does_without_the_rest() {
     assert_eq!(error, Error::Forbidden("cannot list pods".into()));
 }
 
+#[tokio::test]
+async fn a_snapshot_waits_out_a_few_429s_and_no_more() {
+    let throttling = |times: usize| {
+        Server::start(move |_, nth| if nth < times { (429, json!({"message": "busy"})) } else { page("", json!([])) })
+    };
+    assert!(Cluster::new(throttling(3).await.access()).snapshot().await.unwrap().has(Kind::Nodes));
+
+    let server = throttling(usize::MAX).await;
+    assert!(Cluster::new(server.access()).snapshot().await.unwrap_err().has_code(429));
+    assert_eq!(server.seen().len(), 5);
+}
+
 #[tokio::test(start_paused = true)]
 async fn a_snapshot_of_a_silent_cluster_fails_within_seconds() {
     let silent = TcpListener::bind("127.0.0.1:0").await.unwrap();

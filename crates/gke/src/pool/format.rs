@@ -25,6 +25,7 @@ pub static FORMAT: PoolFormat = PoolFormat {
         size: &["node_count"],
         disruptive: &["autoscaling", "labels", "max_pods_per_node", "node_count", ZONES, "taint"],
         is_reference: |name, value| name == "service_account" && value.as_str() != Some("default"),
+        machine: "machine_type",
         node_block: Some("node_config"),
         upgrade_soak: |pool| {
             parse_go_duration(pool.at("upgrade_settings.blue_green_settings.node_pool_soak_duration").as_str()?)

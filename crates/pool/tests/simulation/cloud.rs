@@ -36,6 +36,7 @@ const fn format(budget_aware_delete: BudgetAwareDelete, has_autoscaler_switch: b
             size: &[],
             disruptive: &[],
             is_reference: |_, _| false,
+            machine: "machine",
             node_block: None,
             upgrade_soak: |_| None,
             protection: None,
