@@ -75,7 +75,7 @@ impl<'a> Search<'a> {
                 .iter()
                 .map(|dir| Configuration { tree: Tree::load(dir, self.data_dir).ok(), unit: unit_in(dir) });
             let rank = |it: &Configuration| {
-                (it.tree.as_ref().map_or(0, |tree| self.declared_in(tree)), it.unit.is_some(), it.tree.is_some())
+                (it.tree.as_ref().map_or(0, |tree| self.declared_in(tree)), it.unit.is_some(), it.folder().is_some())
             };
             each.rev().max_by_key(rank).unwrap_or_default()
         })

@@ -29,7 +29,8 @@ fn lint() -> Result<()> {
     let manual = fs::read_to_string(repository().join("docs/check.md"))?;
     let example = manual.split("```yaml\n").nth(1).and_then(|rest| rest.split("```").next()).context("no example")?;
     ensure!(example.contains("uses: OWNER/poolwright@COMMIT\n"), "{example}");
-    workspace.write(".github/workflows/manual.yml", example.replace("uses: OWNER/poolwright@COMMIT\n", "uses: ./\n"))?;
+    workspace
+        .write(".github/workflows/manual.yml", example.replace("uses: OWNER/poolwright@COMMIT\n", "uses: ./\n"))?;
 
     let inputs = action["inputs"].as_object().context("no inputs")?.keys();
     let inputs: Map<_, _> = inputs.map(|name| (name.clone(), json!({"type": "string"}))).collect();

@@ -1,6 +1,6 @@
 //! `check --kubeconfig`: all of a plan's changes to one cluster, taken together.
 
-use poolwright_testkit::{Engine, Kubernetes, Result, Serving, Setup, Trial, Workspace, check as fits, test};
+use poolwright_testkit::{Engine, Kubernetes, Result, Serving, Setup, Trial, Workspace, check as fits, ensure, test};
 use serde_json::{Value, json};
 
 use super::{KUBECONFIG, PLAN, check, pods, report, save_plan};
@@ -51,7 +51,8 @@ fn gke() -> Result<()> {
     let budgets = json!([{"namespace": "default", "name": "checkout", "effect": "broken"}]);
     fits(&json!([{"pods": [{"node": node}], "budgets": budgets}]), &together["forecast"])?;
     let text = check(&workspace, &[&[PLAN, "--strict"], &KUBECONFIG[..]].concat(), 1)?.stdout;
-    fits(&json!({"<contains>": ["default/checkout: 1 of 1 stranded"]}), &text.into())?;
+    let manual = std::fs::read_to_string(crate::repository().join("docs/check.md"))?;
+    ensure!(text.contains("1 of 1 stranded") && manual.contains(&text), "the manual does not show this:\n{text}");
 
     let other = Setup { bare_control_plane: true, without_controllers: true, ..Setup::default() };
     let other = Workspace::with(Engine::Tofu, &other)?;

@@ -48,7 +48,7 @@ fn with_no_plan() -> Result<()> {
 
     let drain = ["--node", "node-1", "--drain"];
     refuses(&workspace, &[&["forecast"], &drain[..]].concat(), &[".kube/config", "--kubeconfig"])?;
-    workspace.write(".kube/config", kubernetes.access.kubeconfig())?;
+    workspace.write(".kube/config", kubernetes.access.kubeconfig().replace("sandbox", "staging"))?;
     workspace.set_env("HOME", &workspace.dir().to_string_lossy());
     let text = run(&workspace, &drain, 0)?;
     let readme = std::fs::read_to_string(crate::repository().join("README.md"))?;
