@@ -9,11 +9,12 @@ inputs:
     description: The files that `show -json` wrote, one on each line. Each may be a glob.
     default: plan.json
   kubeconfig:
-    description: A kubeconfig, or a list as KUBECONFIG takes it. Without one there is no forecast.
+    description: A kubeconfig, or a list as KUBECONFIG takes it. With `none` there is no forecast.
+    default: none
   context:
     description: The only context to read.
   fail-on:
-    description: Codes that fail the step whatever their severity, joined by commas. `*` matches anything.
+    description: Codes that fail the step whatever their severity, joined by commas or line ends. `*` matches anything.
   strict:
     description: Whether warnings fail the step too, as `true` or `false`.
     default: "false"
@@ -56,9 +57,12 @@ runs:
       run: |
         markdown=$(mktemp "$RUNNER_TEMP/poolwright.XXXXXX")
         args=("--write=markdown=$markdown")
-        [ -z "$INPUT_KUBECONFIG" ] || args+=("--kubeconfig=$INPUT_KUBECONFIG")
+        # An empty one is refused: it comes from a variable that is not set, and would switch the forecast off.
+        [ "$INPUT_KUBECONFIG" = none ] || args+=("--kubeconfig=$INPUT_KUBECONFIG")
         [ -z "$INPUT_CONTEXT" ] || args+=("--context=$INPUT_CONTEXT")
-        [ -z "$INPUT_FAIL_ON" ] || args+=("--fail-on=$INPUT_FAIL_ON")
+        while read -r codes; do
+          [ -z "$codes" ] || args+=("--fail-on=${codes%,}")
+        done <<< "$INPUT_FAIL_ON"
         [ -z "$INPUT_POLICY" ] || args+=("--policy=$INPUT_POLICY")
         [ -z "$INPUT_DIR" ] || args+=("--dir=$INPUT_DIR")
         [ -z "$INPUT_SARIF_FILE" ] || args+=("--write=sarif=$INPUT_SARIF_FILE")
@@ -81,7 +85,7 @@ runs:
         poolwright check "${args[@]}" -- "${plans[@]}" < /dev/null 2>&1 || status=$?
         echo "::$token::"
 
-        [ -s "$markdown" ] || echo "### Poolwright: the plans were not checked. The step's log says why." > "$markdown"
+        [ "$status" -le 1 ] || echo "### Poolwright: the plans were not checked, or a report was not written. The step's log says why." > "$markdown"
         cat "$markdown" >> "$GITHUB_STEP_SUMMARY"
         echo "markdown-file=$markdown" >> "$GITHUB_OUTPUT"
         exit "$status"

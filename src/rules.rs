@@ -36,7 +36,10 @@ pub fn waivers() -> Waivers {
 pub fn no_such_rule(code: &str, rules: &[RuleEntry]) -> String {
     let codes = || rules.iter().map(|rule| &*rule.code);
     let unprefixed = codes().find(|known| known.split_once('/').is_some_and(|(_, name)| name == code));
-    let hint = unprefixed.or_else(|| suggest(code, codes())).map(|near| format!(" Did you mean {near}?"));
+    let stem = code.trim_end_matches(['e', 's', 'd']);
+    let completed = || codes().find(|known| stem.contains('/') && known.starts_with(stem));
+    let hint =
+        unprefixed.or_else(|| suggest(code, codes())).or_else(completed).map(|near| format!(" Did you mean {near}?"));
     format!("there is no rule {code:?}.{} `poolwright rules` lists them.", hint.unwrap_or_default())
 }
 

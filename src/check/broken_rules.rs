@@ -46,7 +46,7 @@ fn judge(resource: &Resource, cluster: Option<(&Resource, &Value)>, reading: Rea
         Doing::Create | Doing::Replace { .. } => spec.judge_saved(&Value::Null, config, cluster),
         Doing::Update => spec.judge_saved(&resource.prior.state, config, cluster),
         Doing::Delete => {
-            Verdicts { findings: resource.plan_with(&Value::Null, cluster.cloned()).findings, ..Verdicts::default() }
+            Verdicts { findings: resource.our_plan(&Value::Null, cluster.cloned()).findings, ..Verdicts::default() }
         }
         Doing::Nothing => Verdicts::default(),
     }

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use poolwright_forecast::{BudgetEffect, Fate, Forecast, PodFate, some_of};
 
-use super::codes::{BLOCKS, BROKEN, Code, LOST, OUTAGE, STRANDED, UNKNOWN};
+use super::codes::{AT_RISK, BLOCKS, BROKEN, Code, LOST, OUTAGE, STRANDED, UNCERTAIN, UNKNOWN};
 use super::report::{Finding, Origin};
 
 pub struct ClusterForecast {
@@ -42,7 +42,9 @@ pub fn code_of_fate(fate: Fate) -> Option<&'static Code> {
     match fate {
         Fate::Stranded => Some(&STRANDED),
         Fate::Lost => Some(&LOST),
-        Fate::Uncertain | Fate::AtRisk | Fate::Scales | Fate::Moves => None,
+        Fate::Uncertain => Some(&UNCERTAIN),
+        Fate::AtRisk => Some(&AT_RISK),
+        Fate::Scales | Fate::Moves => None,
     }
 }
 
@@ -66,13 +68,14 @@ impl ClusterForecast {
     }
 
     fn concerns_in(&self, forecast: &Forecast) -> Vec<Concern<'_>> {
-        let mut evicted = BTreeMap::<(&str, &str), Vec<&PodFate>>::new();
-        for pod in forecast.pods.iter().filter(|pod| pod.fate != Fate::AtRisk) {
-            evicted.entry((&pod.namespace, &pod.workload)).or_default().push(pod);
+        let mut affected = BTreeMap::<(&str, &str), Vec<&PodFate>>::new();
+        for pod in &forecast.pods {
+            affected.entry((&pod.namespace, &pod.workload)).or_default().push(pod);
         }
         let concern = |code, particular, namespace: &str, workloads: &[&str], fate: Option<Fate>| {
-            let pods = workloads.iter().filter_map(|name| evicted.get(&(namespace, *name))).flatten();
-            let causes = self.causes_of(pods.copied().filter(|pod| fate.is_none_or(|fate| pod.fate == fate)));
+            let pods = workloads.iter().filter_map(|name| affected.get(&(namespace, *name))).flatten();
+            let causes =
+                self.causes_of(pods.copied().filter(|pod| fate.map_or(pod.fate != Fate::AtRisk, |it| pod.fate == it)));
             let workloads = workloads.iter().map(|name| format!("{namespace}/{name}")).collect();
             Concern { code, particular, workloads, causes }
         };
@@ -89,7 +92,9 @@ impl ClusterForecast {
         let outages = forecast.outages.iter().map(|it| {
             concern(&OUTAGE, format!("{}/{}", it.namespace, it.workload), &it.namespace, &[&it.workload], None)
         });
-        fates.chain(budgets).chain(outages).collect()
+        let unread =
+            forecast.lacks_budgets.then(|| concern(&UNCERTAIN, "the disruption budgets".to_owned(), "", &[], None));
+        unread.into_iter().chain(fates).chain(budgets).chain(outages).collect()
     }
 
     fn causes_of<'p>(&self, pods: impl Iterator<Item = &'p PodFate>) -> Vec<&Origin> {

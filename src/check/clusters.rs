@@ -42,7 +42,7 @@ impl<'a> Cluster<'a> {
         let resource = self.resource?;
         let mut values = match resource.doing {
             Doing::Nothing | Doing::Delete => resource.prior.state.clone(),
-            Doing::Update => resource.plan(None).planned,
+            Doing::Update => resource.as_planned().planned,
             _ => resource.spec.plan(&Default::default(), &resource.intent.most, Default::default()).planned,
         };
         // A cluster's list of all its pools is out of date by the time that the second of two is changed.

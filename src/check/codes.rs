@@ -32,6 +32,12 @@ pub const UNNAMED_ROTATION: Code = Code {
     reason: "azurerm makes this change through a temporary pool, and fails at apply without a name for it.",
     cure: "Set `temporary_name_for_rotation`, or make the change with Poolwright, which needs none.",
 };
+pub const NAME_TAKEN: Code = Code {
+    code: "plan/name-taken",
+    severity: Severity::Warning,
+    reason: "The replacement is to be created while the old object still has its name, so the apply fails.",
+    cure: "Give it a new name, or remove `create_before_destroy`.",
+};
 pub const INCOMPLETE: Code = Code {
     code: "plan/incomplete",
     severity: Severity::Warning,
@@ -42,13 +48,13 @@ pub const STRANDED: Code = Code {
     code: "forecast/stranded",
     severity: Severity::Warning,
     reason: "Pods would be evicted with nowhere to run.",
-    cure: "Give the stranded pods a toleration or room elsewhere first.",
+    cure: "Give the stranded pods a place on other nodes first.",
 };
 pub const LOST: Code = Code {
     code: "forecast/lost",
     severity: Severity::Warning,
     reason: "Pods would be evicted, and nothing would recreate them.",
-    cure: "Give the lost pods a toleration or a controller first, unless they are meant to go.",
+    cure: "Run what the lost pods do somewhere else first, unless they are meant to go.",
 };
 pub const BROKEN: Code = Code {
     code: "forecast/budget-broken",
@@ -68,17 +74,44 @@ pub const OUTAGE: Code = Code {
     reason: "A workload would have no Ready pod for a time.",
     cure: "To keep a workload up, give it a second replica, a disruption budget and room on nodes that stay.",
 };
+pub const UNCERTAIN: Code = Code {
+    code: "forecast/uncertain",
+    severity: Severity::Note,
+    reason: "Pods would be evicted, and the outcome rests on something that is not known.",
+    cure: "Check by hand what the forecast could not tell.",
+};
+pub const AT_RISK: Code = Code {
+    code: "forecast/at-risk",
+    severity: Severity::Note,
+    reason: "Pods would keep running, but no node would take them after a restart.",
+    cure: "Change the selectors or tolerations of the pods at risk before they restart.",
+};
 pub const UNKNOWN: Code = Code {
     code: "forecast/unknown",
     severity: Severity::Warning,
     reason: "A forecast was asked for, and could not be made.",
-    cure: "Run it again with a kubeconfig that reaches this cluster, once the values are known.",
+    cure: "Remove the cause and run it again.",
 };
 
 /// Those that a forecast gives, worst first.
-pub const OF_A_FORECAST: [&Code; 6] = [&STRANDED, &LOST, &BROKEN, &BLOCKS, &OUTAGE, &UNKNOWN];
-pub const CODES: [Code; 10] =
-    [REPLACEMENT, DELETION, UNNAMED_ROTATION, INCOMPLETE, STRANDED, LOST, BROKEN, BLOCKS, OUTAGE, UNKNOWN];
+pub const OF_A_FORECAST: [&Code; 8] = [&STRANDED, &LOST, &BROKEN, &BLOCKS, &OUTAGE, &UNCERTAIN, &AT_RISK, &UNKNOWN];
+/// Those that say that a part of the change was not judged.
+pub const OF_A_GAP: [&Code; 3] = [&INCOMPLETE, &UNCERTAIN, &UNKNOWN];
+pub const CODES: [Code; 13] = [
+    REPLACEMENT,
+    DELETION,
+    UNNAMED_ROTATION,
+    NAME_TAKEN,
+    INCOMPLETE,
+    STRANDED,
+    LOST,
+    BROKEN,
+    BLOCKS,
+    OUTAGE,
+    UNCERTAIN,
+    AT_RISK,
+    UNKNOWN,
+];
 
 impl Code {
     pub fn at(&self, resource: &Resource, argument: Option<&str>, message: String) -> Finding {

@@ -62,7 +62,7 @@ pub fn of_cluster<'a>(cluster: &Cluster<'a>, snapshot: Option<&Snapshot>) -> Vec
     }
     let family = cluster.family;
     let updated = cluster.resource.filter(|resource| resource.doing == Doing::Update);
-    let own_plan = updated.map(|resource| own_part(family, resource.plan(None)));
+    let own_plan = updated.map(|resource| own_part(family, resource.as_planned()));
     let cluster_wide = own_plan.as_ref().and_then(|plan| family.cluster.cluster_wide_change(plan));
 
     // A new pool harms no pod.
@@ -90,7 +90,7 @@ pub fn is_abandoned(resource: &Resource) -> bool {
 pub fn taken_as_before(resource: &Resource) -> Vec<String> {
     let is_replaced_pool = matches!(resource.doing, Doing::Replace { .. }) && !resource.is_cluster();
     let Some(family) = resource.family.filter(|_| is_replaced_pool) else { return Vec::new() };
-    let (names, plan) = (&family.pool.format.arguments, resource.plan(None));
+    let (names, plan) = (&family.pool.format.arguments, resource.as_planned());
     let in_node_block = |name| names.node_block.map(|block| format!("{block}.{name}"));
     let paths =
         names.disruptive.iter().chain([&names.machine]).flat_map(|it| [Some((*it).to_owned()), in_node_block(it)]);
@@ -140,7 +140,7 @@ fn own_part(family: &Family, mut plan: Plan) -> Plan {
 }
 
 fn edits(family: &Family, resource: &Resource) -> Vec<PoolEdit> {
-    let mut plan = resource.plan(None);
+    let mut plan = resource.as_planned();
     // `-replace` and a tainted resource replace a pool whose values do not change.
     if plan.patch.body.is_null() {
         plan.patch.body = resource.spec.request(&plan.prior);

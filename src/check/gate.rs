@@ -2,10 +2,10 @@
 
 use std::collections::{BTreeMap, HashSet};
 use std::fs;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 use clap::ValueEnum;
 use jiff::Timestamp;
 use jiff::civil::Date;
@@ -56,7 +56,20 @@ pub struct Gate<'a> {
 /// Why a finding is allowed, and until when.
 type Grounds = (String, Option<Date>);
 
+fn is_of_a_forecast(pattern: &Pattern) -> bool {
+    OF_A_FORECAST.iter().any(|code| pattern.matches(code.code))
+}
+
 impl GateOptions {
+    /// Refuses a `--write` that would overwrite one of these files.
+    pub fn spare(&self, inputs: &[&Path]) -> Result<()> {
+        let inputs: HashSet<_> = inputs.iter().filter_map(|path| path.canonicalize().ok()).collect();
+        match self.write.iter().find(|(_, path)| path.canonicalize().is_ok_and(|it| inputs.contains(&it))) {
+            Some((_, path)) => bail!("--write would overwrite the plan {path:?}. Name another file."),
+            None => Ok(()),
+        }
+    }
+
     /// `policies` has one for each plan, or just one where there is no plan.
     pub fn with_policies(&self, policies: Vec<Policy>) -> Result<Gate<'_>> {
         let rules = if self.fail_on.is_empty() { Vec::new() } else { crate::rules::all() };
@@ -102,8 +115,14 @@ impl Gate<'_> {
         findings.sort_by(|a, b| {
             (a.severity, a.origin.plan, &a.origin.address).cmp(&(b.severity, b.origin.plan, &b.origin.address))
         });
-        let notices = self.notices(&scope, &forecasts, &used);
-        Report { scope, findings, allowed, undecided: judged.undecided, forecasts, notices }
+        let mut fail_on = self.fail_on.iter().chain(self.policies.iter().flat_map(|policy| &policy.fail_on));
+        let is_gate_idle =
+            forecasts.iter().any(|it| matches!(it.status, Status::NotAsked)) && fail_on.any(is_of_a_forecast);
+        let idle = is_gate_idle
+            .then(|| "The gate names forecast findings, and there can be none without `--kubeconfig`.".to_owned());
+        let notices = idle.into_iter().chain(self.stale_waivers(&scope, &used)).collect();
+        let policies = self.policies.iter().filter_map(|policy| policy.file.clone()).collect();
+        Report { scope, findings, allowed, undecided: judged.undecided, forecasts, policies, is_gate_idle, notices }
     }
 
     fn fails(&self, code: &str, severity: Severity, origin: &Origin) -> bool {
@@ -145,13 +164,8 @@ impl Gate<'_> {
         waiver.until.is_some_and(|until| until < self.today)
     }
 
-    fn notices(&self, scope: &Scope, forecasts: &[ClusterForecast], used: &HashSet<&str>) -> Vec<String> {
-        let is_of_a_forecast = |pattern: &Pattern| OF_A_FORECAST.iter().any(|code| pattern.matches(code.code));
-        let mut fail_on = self.fail_on.iter().chain(self.policies.iter().flat_map(|policy| &policy.fail_on));
-        let lacks_forecast = forecasts.iter().any(|forecast| matches!(forecast.status, Status::NotAsked));
-        let idle_gate = (lacks_forecast && fail_on.any(is_of_a_forecast))
-            .then(|| "The gate names forecast findings, and there can be none without `--kubeconfig`.".to_owned());
-
+    /// A sentence for each waiver that has expired or matches nothing.
+    fn stale_waivers(&self, scope: &Scope, used: &HashSet<&str>) -> Vec<String> {
         // Plans may share a policy file.
         let mut seen = HashSet::new();
         let waivers = self.policies.iter().flat_map(|policy| &policy.waivers).filter(|it| seen.insert(&it.place));
@@ -162,7 +176,7 @@ impl Gate<'_> {
         });
         let unused = holding.into_iter().filter(|waiver| !used.contains(&*waiver.place));
         let unused = unused.map(|Waiver { place, code, .. }| format!("{place}: the waiver of {code} matches nothing."));
-        idle_gate.into_iter().chain(expired).chain(unused).collect()
+        expired.chain(unused).collect()
     }
 
     /// Writes the report in each form that was asked for, and ends the process.

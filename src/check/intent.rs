@@ -107,6 +107,13 @@ fn is_filled_in(arg: &Arg) -> bool {
     matches!(arg.kind, Kind::Kept) || arg.cloud_filled || arg.shown
 }
 
+/// Upstream plans a nested map that has one unknown entry as null, and marks nothing as unknown.
+fn hides_an_unknown<'a>(arg: &Arg, name: &str, expressions: Option<&'a Json>, context: Context<'a, '_>) -> bool {
+    let Type::Map(_) = arg.ty else { return false };
+    let Written::ByReference(expression) = Written::of(arg, name, expressions) else { return false };
+    context.scope.is_open(arg.name, Some(expression)) && context.scope.source_of(expression).is_none()
+}
+
 /// Whether the argument would have this value if it were omitted.
 fn may_be_unset(arg: &Arg, after: &Value, before: &Value) -> bool {
     match arg.kind {
@@ -134,8 +141,14 @@ impl Intent {
         let Value::Map(_) = after else { return Self::exactly(after) };
         let mut intent = Self::exactly(&Value::Map(Default::default()));
         for arg in table.iter().filter(|arg| !matches!(arg.kind, Kind::Output)) {
-            for name in arg.names().filter(|name| !after.get(name).is_null()) {
-                let (after, before) = (after.get(name), before.get(name));
+            for name in arg.names() {
+                let (after, before) = match after.get(name) {
+                    Value::Null if hides_an_unknown(arg, name, expressions, context) => {
+                        (&Value::Unknown, before.get(name))
+                    }
+                    Value::Null => continue,
+                    after => (after, before.get(name)),
+                };
                 let written = Written::of(arg, name, expressions).traced(arg, after, before, context);
                 let Self { most, possible, least } = Self::of_argument(arg, written, after, before, context);
                 intent.most.set(name, most);

@@ -9,7 +9,7 @@ use poolwright_pool::TEMPORARY_NAME;
 
 use super::broken_rules;
 use super::clusters::Cluster;
-use super::codes::{DELETION, REPLACEMENT, UNNAMED_ROTATION};
+use super::codes::{DELETION, NAME_TAKEN, REPLACEMENT, UNNAMED_ROTATION};
 use super::disruption;
 use super::report::{Finding, Judged};
 use super::resource::{Doing, Resource};
@@ -31,6 +31,7 @@ pub fn all<'a>(resources: &'a [Resource<'a>], clusters: &[Cluster<'a>]) -> Judge
         judged.findings.extend(replacement(resource, cluster));
         judged.findings.extend(deletion(resource));
         judged.findings.extend(unnamed_rotation(resource));
+        judged.findings.extend(name_taken(resource));
         judged
     });
     found.into_iter().collect()
@@ -59,7 +60,7 @@ fn replacement(resource: &Resource, cluster: Option<(&Resource, &Value)>) -> Opt
         _ => format!("Changing `{}` replaces", forcing.join("`, `")),
     };
     let is_providers_choice = matches!(&*resource.entry.action_reason, "" | "replace_because_cannot_update");
-    let instead = match resource.plan(cluster.map(|(_, values)| values.clone())).action() {
+    let instead = match resource.our_plan(&resource.intent.most, cluster.map(|(_, values)| values.clone())).action() {
         _ if resource.is_ours || !is_providers_choice || forcing.is_empty() => "",
         Action::Update(_) if is_inline_pools => " Poolwright would keep the cluster, and change only those pools.",
         Action::Keep | Action::Update(None | Some(Update::AtCreate)) => " Poolwright would leave it running as it is.",
@@ -101,16 +102,25 @@ fn deletion(resource: &Resource) -> Option<Finding> {
 
 /// azurerm plans a rotation as an update, and finds only at apply that the temporary pool has no name.
 fn unnamed_rotation(resource: &Resource) -> Option<Finding> {
-    let family = resource.family.filter(|it| it.needs_temporary_name && !resource.is_ours)?;
+    let family = resource.family.filter(|it| it.also_rotated_upstream.is_some() && !resource.is_ours)?;
     let host = if resource.is_cluster() { family.cluster } else { family.pool };
     let pool = host.block.map_or(&resource.intent.most, |block| resource.intent.most.get(block).block());
     if resource.doing != Doing::Update || !pool.get(TEMPORARY_NAME.name).is_empty() {
         return None;
     }
     let is_certain = |change: &&Change| change.update == Update::Rotate && !change.after.has_unknown();
-    let argument = resource.plan(None).patch.changes.iter().find(is_certain)?.path.argument();
+    let argument = resource.as_planned().patch.changes.iter().find(is_certain)?.path.argument();
     let message = format!("{} It is `{argument}` that changes. {}", UNNAMED_ROTATION.reason, UNNAMED_ROTATION.cure);
     Some(UNNAMED_ROTATION.at(resource, Some(&argument), message))
+}
+
+/// The engine plans `create_before_destroy` without asking whether two such objects can exist at once.
+fn name_taken(resource: &Resource) -> Option<Finding> {
+    let family = resource.family.filter(|_| resource.doing == Doing::Replace { creates_first: true })?;
+    let [(old_name, old_cluster), (name, cluster)] =
+        [&resource.prior.state, &resource.intent.most].map(|it| (it.get("name").text(), (family.cluster_of)(it)));
+    let is_taken = old_name? == name? && old_cluster?.may_be(&cluster?);
+    is_taken.then(|| NAME_TAKEN.at(resource, Some("name"), format!("{} {}", NAME_TAKEN.reason, NAME_TAKEN.cure)))
 }
 
 /// Stops at a map, whose keys are the user's values.

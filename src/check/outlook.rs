@@ -133,7 +133,7 @@ impl Visit<'_, '_> {
         let mut forecasts = Vec::new();
         for (&(cluster, _), found) in clusters.iter().zip(recognition::of_each(&clusters, context, snapshot)) {
             forecasts.extend(match found {
-                Recognition::No(reason) => Changes::unread(cluster).unknown(reason),
+                Recognition::No(reason) => Vec::from_iter(Changes::unread(cluster).unknown(reason)),
                 Recognition::Yes(note) => {
                     let mut parts = disruption::of_cluster(cluster, Some(snapshot));
                     parts.append(&mut taints);
@@ -190,16 +190,29 @@ impl<'c, 'a> Changes<'c, 'a> {
         self.with_status(Status::Unknown(reason))
     }
 
-    fn judge(&self, pools: &Pools, snapshot: &Snapshot, note: Option<String>) -> Option<ClusterForecast> {
+    /// Changes with an unknown value get an entry of their own, so that they hide nothing that the others do.
+    fn judge(self, pools: &Pools, snapshot: &Snapshot, note: Option<String>) -> Vec<ClusterForecast> {
+        let (open, known): (Vec<_>, Vec<_>) = self.parts.into_iter().partition(|part| part.unknown.is_some());
+        let [open, known] = [open, known].map(|parts| Self { parts, ..self });
+        let first = open.parts.iter().find_map(|it| Some((&it.resource.entry.address, it.unknown.as_ref()?)));
+        let unknown = first.and_then(|(address, argument)| {
+            let reason = format!("`{argument}` of {address} is not known until apply; apply what it comes from first");
+            open.with_status(Status::Unknown(reason))
+        });
+        let left_out = unknown.as_ref().map(|_| "The changes whose values are not known are left out.".to_owned());
+        unknown.into_iter().chain(known.forecast(pools, snapshot, note.into_iter().chain(left_out))).collect()
+    }
+
+    fn forecast(
+        &self,
+        pools: &Pools,
+        snapshot: &Snapshot,
+        notes: impl Iterator<Item = String>,
+    ) -> Option<ClusterForecast> {
         let entry = self.with_status(Status::NotAsked)?;
-        let unknown = self.parts.iter().find_map(|it| Some((&it.resource.entry.address, it.unknown.as_ref()?)));
-        if let Some((address, argument)) = unknown {
-            let status = Status::Unknown(format!("`{argument}` of {address} is not known until apply"));
-            return Some(ClusterForecast { status, ..entry });
-        }
         let changes: Vec<_> = self.parts.iter().flat_map(|part| part.changes.iter().cloned()).collect();
         let (mut found, gives_away) = (forecast(snapshot, pools, &changes), self.gives_away());
-        found.notes.extend(self.assumptions().chain(note));
+        found.notes.extend(self.assumptions().chain(notes));
         found.notes.retain(|note| !gives_away(note));
         let withheld: Arc<str> = format!("the reason is {WITHHELD}").into();
         found.pods.iter_mut().filter(|pod| gives_away(&pod.reason)).for_each(|pod| pod.reason = Arc::clone(&withheld));

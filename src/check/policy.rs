@@ -19,6 +19,7 @@ const KEYS: [&str; 9] = ["fail_on", "allow", "context", "code", "address", "work
 
 #[derive(Default)]
 pub struct Policy {
+    pub file: Option<String>,
     pub fail_on: Vec<Pattern>,
     pub waivers: Vec<Waiver>,
     pub contexts: Vec<NamedContext>,
@@ -110,6 +111,7 @@ impl Reader {
             NamedContext { place, address: Pattern(address), name }
         };
         Ok(Policy {
+            file: Some(self.name.clone()),
             fail_on: fail_on.iter().map(|code| self.codes(code)).collect::<Result<_>>()?,
             waivers: allow.into_iter().map(|waiver| self.waiver(waiver)).collect::<Result<_>>()?,
             contexts: context.into_iter().map(context_of).collect(),
@@ -130,6 +132,8 @@ impl Reader {
                 Some(near) if near != written => format!(" Did you mean `{near}`?"),
                 _ => String::new(),
             }
+        } else if written.starts_with(['“', '„', '‘']) {
+            " Write straight quotes in place of the curly ones.".to_owned()
         } else if message.ends_with("expected a sequence") {
             " Write `fail_on` as a list, and `[[allow]]` and `[[context]]` with double brackets.".to_owned()
         } else {

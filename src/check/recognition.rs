@@ -38,8 +38,11 @@ pub fn of_each(clusters: &[(&Cluster, Pairing)], context: &Context, snapshot: &S
         if !is_a_leader || is_ambiguous {
             let verb = if is_a_leader { "cannot be told to be" } else { "is not" };
             let server = context.target.as_ref().map_or("no server", |target| &target.server);
+            let outer = cluster.key.iter().flat_map(|key| key.account.iter().chain(&key.place));
+            let outer = outer.map(String::as_str).collect::<Vec<_>>().join("/");
+            let outer = if outer.is_empty() { outer } else { format!(" in {outer}") };
             return Recognition::No(format!(
-                "context {}, which points at {server}, {verb} for cluster {name}",
+                "context {}, which points at {server}, {verb} for cluster {name}{outer}",
                 context.name
             ));
         }

@@ -1,5 +1,7 @@
 //! What a check found, whatever form it is shown in.
 
+use std::collections::BTreeSet;
+
 use jiff::civil::Date;
 use poolwright_model::{Path, Severity};
 
@@ -14,6 +16,10 @@ pub struct Report {
     pub allowed: Vec<Allowed>,
     pub undecided: Vec<Undecided>,
     pub forecasts: Vec<ClusterForecast>,
+    /// The policy files that were applied.
+    pub policies: BTreeSet<String>,
+    /// The gate names findings of a forecast, and a change had none for want of `--kubeconfig`.
+    pub is_gate_idle: bool,
     /// Sentences about the gate's own settings, such as a waiver that has expired. They fail nothing.
     pub notices: Vec<String>,
 }

@@ -4,7 +4,7 @@ use std::sync::OnceLock;
 
 use anyhow::{Context, Result};
 use poolwright_model::table::conform;
-use poolwright_model::{Bounds, Json, Plan, Spec, Stored, Surroundings, Value};
+use poolwright_model::{Bounds, Json, Plan, Spec, Stored, Surroundings, Update, Value};
 use poolwright_pool::Family;
 
 use super::input::{Diff, Document, ResourceChange, unusable};
@@ -160,13 +160,19 @@ impl<'a> Resource<'a> {
         self.doing.makes_object().then(|| self.values_when_new[reading as usize].get_or_init(work_out))
     }
 
-    /// The way from the state to the planned values, as our provider would take it.
-    pub fn plan(&self, cluster: Option<Value>) -> Plan {
-        self.plan_with(&self.intent.most, cluster)
+    /// The way from the state to the planned values, as the provider that planned it will take it.
+    pub fn as_planned(&self) -> Plan {
+        let mut plan = self.spec.plan_saved(&self.prior, &self.intent.most);
+        let rotated = self.family.and_then(|family| family.also_rotated_upstream).filter(|_| !self.is_ours);
+        for change in plan.patch.changes.iter_mut().filter(|it| rotated.unwrap_or_default().contains(&it.arg.name)) {
+            change.update = Update::Rotate;
+        }
+        plan
     }
 
-    /// A saved plan has no `private`, so the cluster's planned values stand for what a refresh saw of it.
-    pub fn plan_with(&self, config: &Value, cluster: Option<Value>) -> Plan {
+    /// What our provider would plan. A saved plan has no `private`, so the cluster's planned values stand for what a
+    /// refresh saw of it.
+    pub fn our_plan(&self, config: &Value, cluster: Option<Value>) -> Plan {
         let prior = self.prior.clone().with_cluster(cluster.as_ref().map(Value::to_json));
         self.spec.plan(&prior, config, Surroundings { live: None, cluster })
     }

@@ -23,7 +23,7 @@ pub static FAMILY: Family = Family {
     },
     careful_delete: None,
     abandoning: None,
-    needs_temporary_name: true,
+    also_rotated_upstream: Some(&["fips_enabled", "only_critical_addons_enabled"]),
 };
 
 fn cluster_of(values: &Value) -> Option<ClusterKey> {
@@ -39,6 +39,12 @@ fn cluster_of(values: &Value) -> Option<ClusterKey> {
 /// Every Node is labelled with the node resource group, cut down to what a label can hold.
 fn recognises(key: &ClusterKey, states: &[&Value], _: &Target, snapshot: &Snapshot) -> Option<bool> {
     const LONGEST_LABEL: usize = 63;
+    // The same names are often used again in each subscription.
+    let subscription =
+        snapshot.provider_id().and_then(|id| id.strip_prefix("azure:///subscriptions/")?.split('/').next());
+    if subscription.zip(key.account.as_ref()).is_some_and(|(live, planned)| !live.eq_ignore_ascii_case(planned)) {
+        return Some(false);
+    }
     let label = snapshot.node_label_values("kubernetes.azure.com/cluster").next()?;
     let letters = |text: &str| text.to_lowercase().replace(|c: char| !c.is_ascii_alphanumeric() && c != '_', "");
     let is_cut_from = |group: &str| label.len() + 1 >= LONGEST_LABEL && letters(group).starts_with(&letters(label));

@@ -54,15 +54,15 @@ pub fn forecast(snapshot: &Snapshot, pools: &Pools, changes: &[Change]) -> Forec
         keep_the_worse(&mut verdicts, judge(&at_the_end.while_draining(&transit)));
     }
 
-    let evicts = verdicts.iter().any(|verdict| verdict.eviction.is_some());
-    if evicts && !snapshot.has(Kind::Budgets) {
+    let lacks_budgets = !snapshot.has(Kind::Budgets) && verdicts.iter().any(|verdict| verdict.eviction.is_some());
+    if lacks_budgets {
         notes.push("Disruption budgets could not be listed, so none is judged.".to_owned());
     }
     if pools.pools.is_empty() && verdicts.iter().any(|it| matches!(it.fate, Fate::Stranded | Fate::AtRisk)) {
         notes.push("Nodes that an autoscaler might add are not counted.".to_owned());
     }
     let budgets = budgets::affected(snapshot, &verdicts);
-    report(snapshot, verdicts, budgets, notes)
+    Forecast { lacks_budgets, ..report(snapshot, verdicts, budgets, notes) }
 }
 
 /// Gives each pod the fate that it has during one of a rotation's two drains, if that is worse.
@@ -242,11 +242,13 @@ fn report(snapshot: &Snapshot, mut verdicts: Vec<Verdict>, budgets: Vec<BudgetFa
             fate,
             reason,
             workload: workload.name.clone(),
+            workload_number: pod.workload,
             workload_size: snapshot.coverage().workloads[pod.workload].pods,
+            is_late,
             merely_moves: fate == Fate::Moves && !is_late && !may_bounce,
         }
     });
     let mut pods: Vec<_> = pods.collect();
     pods.sort_by(|a, b| (a.fate, &a.namespace, &a.name).cmp(&(b.fate, &b.namespace, &b.name)));
-    Forecast { pods, budgets, outages, notes }
+    Forecast { pods, budgets, outages, notes, lacks_budgets: false }
 }

@@ -51,7 +51,7 @@ impl<'a> PoolChange<'a> {
 
     fn downtime(&self) -> String {
         let until = match self.name {
-            Some(name) => format!("is down until pool {name} has been created again"),
+            Some(name) => format!("is down until the new pool {name} has been created"),
             None => "is down until the new pool has been created".to_owned(),
         };
         let may_create_first = *self.method == Method::ReplaceInUnknownOrder;

@@ -23,6 +23,8 @@ pub(crate) fn of(snapshot: &Snapshot, verdicts: &[Verdict]) -> Vec<Outage> {
     });
     let mut outages: Vec<_> = outages.collect();
     outages.sort();
+    // Workloads of different kinds may have one name.
+    outages.dedup_by(|a, b| (&a.namespace, &a.workload) == (&b.namespace, &b.workload));
     outages
 }
 

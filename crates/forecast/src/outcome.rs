@@ -13,6 +13,9 @@ pub struct Forecast {
     pub outages: Vec<Outage>,
     /// What had to be assumed or could not be read, each as a sentence.
     pub notes: Vec<String>,
+    /// Pods are evicted and the disruption budgets could not be listed, so `budgets` proves nothing.
+    #[serde(skip)]
+    pub lacks_budgets: bool,
 }
 
 /// Ordered from the worst to the mildest.
@@ -42,9 +45,15 @@ pub struct PodFate {
     pub reason: Arc<str>,
     /// The Deployment or other controller that the pod belongs to, or the pod's own name.
     pub workload: Arc<str>,
+    /// Tells apart workloads of one name and different kinds.
+    #[serde(skip)]
+    pub workload_number: usize,
     /// How many pods that workload has on nodes now, affected or not.
     #[serde(skip)]
     pub workload_size: u32,
+    /// Its replacement waits for a pool that is created only after its own has gone.
+    #[serde(skip)]
+    pub is_late: bool,
     /// It moves at once, and its reason holds no warning.
     #[serde(skip)]
     pub merely_moves: bool,

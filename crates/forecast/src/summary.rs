@@ -53,7 +53,7 @@ impl Forecast {
     pub fn groups(&self) -> Vec<Group<'_>> {
         let mut reasons = BTreeMap::<_, HashMap<&str, Group>>::new();
         for pod in &self.pods {
-            let by_reason = reasons.entry((&pod.namespace, &pod.workload, pod.fate)).or_default();
+            let by_reason = reasons.entry((&pod.namespace, &pod.workload, pod.workload_number, pod.fate)).or_default();
             let group = Group { example: pod, count: 0, merely_moves: pod.merely_moves };
             by_reason.entry(&pod.reason).or_insert(group).count += 1;
         }

@@ -27,7 +27,7 @@ pub static FAMILY: Family = Family {
     situate,
     careful_delete: Some("node_drain_config.respect_pdb_during_node_pool_deletion"),
     abandoning: Some(("deletion_policy", "ABANDON")),
-    needs_temporary_name: false,
+    also_rotated_upstream: None,
 };
 
 fn cluster_of(values: &Value) -> Option<ClusterKey> {
@@ -40,16 +40,32 @@ fn cluster_of(values: &Value) -> Option<ClusterKey> {
 
 /// A Node's name starts as its instance group's does, and gcloud names a kubeconfig's cluster in full.
 fn recognises(key: &ClusterKey, states: &[&Value], target: &Target, snapshot: &Snapshot) -> Option<bool> {
-    let pools = states.iter().flat_map(|state| state.get("node_pool").items().iter().chain([*state]));
-    let groups = pools.flat_map(|pool| pool.get("instance_group_urls").strings());
+    let pools = || states.iter().flat_map(|state| state.get("node_pool").items().iter().chain([*state]));
+    let groups = pools().flat_map(|pool| pool.get("instance_group_urls").strings());
     let stems: BTreeSet<&str> = groups.filter_map(|url| url.rsplit('/').next()?.strip_suffix("-grp")).collect();
+    if snapshot.provider_id().is_some_and(|id| is_elsewhere(key, id)) {
+        return Some(false);
+    }
     if snapshot.node_names().filter_map(|name| name.rsplit_once('-')).any(|(stem, _)| stems.contains(stem)) {
         return Some(true);
     }
-    match target.name.as_ref()?.split('_').collect::<Vec<_>>()[..] {
-        ["gke", project, location, name] => Some(key.may_be(&ClusterKey::new(Some(project), Some(location), name))),
-        _ => None,
+    if let Some(["gke", project, location, name]) =
+        target.name.as_ref().map(|it| Vec::from_iter(it.split('_'))).as_deref()
+    {
+        return Some(key.may_be(&ClusterKey::new(Some(project), Some(location), name)));
     }
+    // A pool of the same name, with Nodes from other instance groups, is another cluster's.
+    let with_groups = pools().filter(|pool| !pool.get("instance_group_urls").is_empty());
+    let names: BTreeSet<&str> = with_groups.filter_map(|pool| pool.get("name").text()).collect();
+    snapshot.node_label_values("cloud.google.com/gke-nodepool").any(|pool| names.contains(pool)).then_some(false)
+}
+
+/// Whether a Node's `gce://PROJECT/ZONE/NAME` is in another project or region than the cluster.
+fn is_elsewhere(key: &ClusterKey, provider_id: &str) -> bool {
+    let ["gce:", "", project, zone, _] = Vec::from_iter(provider_id.split('/'))[..] else { return false };
+    let is_number = |project: &str| project.bytes().all(|letter| letter.is_ascii_digit());
+    key.account.as_ref().is_some_and(|planned| !is_number(planned) && planned != project)
+        || key.place.as_ref().is_some_and(|place| place.split('-').take(2).ne(zone.split('-').take(2)))
 }
 
 /// A new pool that names no zones gets the cluster's.

@@ -2,7 +2,7 @@
 
 use crate::schema::Schema;
 use crate::table::derived::drop_stale;
-use crate::table::draft::Draft;
+use crate::table::draft::{Draft, Planner};
 use crate::table::judge::Judge;
 use crate::table::ownership::Ownership;
 use crate::table::patch::{Unknowns, patch};
@@ -196,7 +196,9 @@ impl Spec {
         } else {
             let stored = Stored { state: conform(self.args, prior), private: Default::default() };
             let (ownership, prior) = (Ownership::of(self.args, &stored), &stored.state);
-            let draft = |config: &Value| Draft::new(self.args, config, prior, &ownership, cluster.unwrap_or(config));
+            let draft = |config: &Value| {
+                Draft::new(self.args, config, prior, &ownership, cluster.unwrap_or(config), Planner::SavedPlan)
+            };
             // Leaving a doubtful value out is no change, so it must not make another value stale.
             let body = self.request(prior);
             let changes = patch(self.args, prior, &draft(configs[0]).values, body, Unknowns::Change).changes;
@@ -212,7 +214,7 @@ impl Spec {
     }
 
     fn as_new(&self, config: &Value) -> Value {
-        Draft::new(self.args, config, &Value::Null, &Ownership::default(), &Value::Null).values
+        Draft::new(self.args, config, &Value::Null, &Ownership::default(), &Value::Null, Planner::Us).values
     }
 
     fn judge(&self, stage: Stage, subject: Subject<'_>) -> Vec<Finding> {
@@ -233,6 +235,15 @@ impl Spec {
 
     /// Plans from values of any release, ours or upstream's. In `config`, what is omitted must be null.
     pub fn plan(&self, prior: &Stored, config: &Value, surroundings: Surroundings) -> Plan {
+        self.plan_by(Planner::Us, prior, config, surroundings)
+    }
+
+    /// The changes that a saved plan makes, given its planned values. They include what we would have left alone.
+    pub fn plan_saved(&self, prior: &Stored, planned: &Value) -> Plan {
+        self.plan_by(Planner::SavedPlan, prior, planned, Surroundings::default())
+    }
+
+    fn plan_by(&self, planner: Planner, prior: &Stored, config: &Value, surroundings: Surroundings) -> Plan {
         let stored = Stored { state: conform(self.args, &prior.state), private: prior.private.clone() };
         let (ownership, config) = (Ownership::of(self.args, &stored), conform(self.args, config));
         let prior = stored.state;
@@ -251,7 +262,8 @@ impl Spec {
         }
 
         let seen_cluster = stored.private.get(CLUSTER_KEY).map(Value::from);
-        let draft = Draft::new(self.args, &config, &prior, &ownership, seen_cluster.as_ref().unwrap_or(&config));
+        let draft =
+            Draft::new(self.args, &config, &prior, &ownership, seen_cluster.as_ref().unwrap_or(&config), planner);
         if draft.values == prior {
             let deleted = draft.deleted(&[]);
             return Plan { deleted, ..Plan::unchanged(prior, config, draft.values, surroundings) };

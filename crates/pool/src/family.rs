@@ -26,8 +26,9 @@ pub struct Family {
     pub careful_delete: Option<&'static str>,
     /// The argument, and its value, with which a delete only forgets the object.
     pub abandoning: Option<(&'static str, &'static str)>,
-    /// Whether upstream rotates pools too, but only through a name that the user gives.
-    pub needs_temporary_name: bool,
+    /// If upstream rotates pools too, which it does only through a name that the user gives: the arguments for which
+    /// it does so and we need not.
+    pub also_rotated_upstream: Option<&'static [&'static str]>,
 }
 
 /// A configuration may leave the outer parts to its provider block.

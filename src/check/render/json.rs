@@ -16,6 +16,7 @@ struct Document<'a> {
     findings: Vec<Finding<'a>>,
     allowed: Vec<Allowed<'a>>,
     undecided: Vec<Undecided<'a>>,
+    policies: &'a BTreeSet<String>,
     notices: &'a [String],
     forecast: Vec<Entry<'a>>,
 }
@@ -141,6 +142,7 @@ pub fn write(report: &Report, out: &mut impl Write) -> io::Result<()> {
         findings: report.findings.iter().map(|it| finding(report, it)).collect(),
         allowed: allowed.collect(),
         undecided: undecided.collect(),
+        policies: &report.policies,
         notices: &report.notices,
         forecast: forecast.collect(),
     };

@@ -50,10 +50,12 @@ impl Block {
 
 pub fn write(report: &Report, out: &mut impl Write) -> io::Result<()> {
     let outline = Outline::of(report);
-    writeln!(out, "### Poolwright: {}\n\n{}", outline.verdict, outline.coverage)?;
+    writeln!(out, "### Poolwright: {}\n\n{}", outline.verdict, prose(&outline.coverage))?;
 
     let lines = outline.findings.iter().map(|alike| (finding(report, alike), alike.len())).collect();
-    let mut blocks = Vec::from(Block { lines, ..Block::open("", "finding", []) }.split(MOST_OPEN));
+    // Findings that fail nothing must not push the clusters' tables out of sight.
+    let open = outline.findings.iter().filter(|alike| alike[0].fails).count().clamp(FEW, MOST_OPEN);
+    let mut blocks = Vec::from(Block { lines, ..Block::open("", "finding", []) }.split(open));
     blocks.extend(outline.clusters.iter().flat_map(cluster));
     let notices = outline.notices.iter().map(|notice| format!("- {}", prose(notice)));
     // Without a rule, these would seem to be about the last cluster.
@@ -112,7 +114,7 @@ fn finding(report: &Report, alike: &[&Finding]) -> String {
         let place = finding.place.as_ref().map(|it| format!(" at {}", code(&format!("{}:{}", it.file, it.line))));
         code(&subject(report, finding)) + &place.unwrap_or_default()
     });
-    format!("- {} in {}<br>{}\n", label(alike[0]), some_of(subjects, FEW), prose(&alike[0].message))
+    format!("- {} in {}<br>{}\n", label(alike[0]), some_of(subjects, MOST_OPEN), prose(&alike[0].message))
 }
 
 fn row(Row { workload, what, why, .. }: &Row) -> String {
@@ -128,7 +130,8 @@ fn cluster(ClusterOutline { title, headline, workloads, cures, notes }: &Cluster
     let heading = format!("#### {}\n\n{}", prose(title), prose(headline));
     let mut blocks = vec![Block::open("", "cluster", [heading])];
     blocks.extend(Block::open(TABLE_HEAD, "workload", workloads.rows.iter().map(row)).split(MOST_OPEN));
-    let cures = cures.iter().map(|(finding, cure)| format!("- {}: {}", label(finding), prose(cure)));
+    let advice = |cure: &Option<&str>| cure.map(|cure| format!(": {}", prose(cure))).unwrap_or_default();
+    let cures = cures.iter().map(|(finding, cure)| format!("- {}{}", label(finding), advice(cure)));
     blocks.push(Block::open("", "finding", cures));
     blocks.extend(Block::open("", "assumption", notes.iter().map(|note| prose(note))).split(FEW));
     let movers = Block::open("", "workload", workloads.movers.iter().map(|name| format!("- {}", code(name))));

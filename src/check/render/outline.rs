@@ -8,7 +8,7 @@ use poolwright_model::Severity;
 use super::workloads::{self, Workloads};
 use super::{severity_name, subject};
 use crate::check::cluster_forecast::{ClusterForecast, Status};
-use crate::check::codes::{Code, OF_A_FORECAST};
+use crate::check::codes::{Code, OF_A_FORECAST, OF_A_GAP, OUTAGE};
 use crate::check::report::{Allowed, Finding, Report, Scope};
 
 pub struct Outline<'a> {
@@ -31,8 +31,8 @@ pub struct ClusterOutline<'a> {
     pub title: String,
     pub headline: String,
     pub workloads: Workloads,
-    /// Its findings with their cures. The rows already say what they are about.
-    pub cures: Vec<(&'a Finding, &'static str)>,
+    /// Its findings, each with its cure unless an earlier cluster has that. The rows say what they are about.
+    pub cures: Vec<(&'a Finding, Option<&'static str>)>,
     pub notes: &'a [String],
 }
 
@@ -41,6 +41,10 @@ impl<'a> Outline<'a> {
         let asked = report.forecasts.iter().enumerate().filter(|(_, it)| !matches!(it.status, Status::NotAsked));
         let mut clusters: Vec<_> = asked.map(|(position, entry)| cluster(report, position, entry)).collect();
         clusters.sort_by_key(|it| (!it.cures.iter().any(|(finding, _)| finding.fails), it.workloads.rank()));
+        let mut advised = HashSet::new();
+        for (finding, cure) in clusters.iter_mut().flat_map(|cluster| &mut cluster.cures) {
+            *cure = cure.filter(|_| advised.insert(&finding.code));
+        }
 
         let unasked = report.forecasts.iter().filter(|entry| matches!(entry.status, Status::NotAsked));
         let addresses = some_of(unasked.flat_map(|entry| &entry.causes).map(|cause| cause.address.clone()), 3);
@@ -71,16 +75,21 @@ fn verdict(report: &Report) -> String {
     let is_unknown = |entry: &ClusterForecast| matches!(entry.status, Status::Unknown(_));
     let outcome = match report.fails() {
         true => "failed",
-        false if report.forecasts.iter().any(is_unknown) => "inconclusive",
+        false if report.is_gate_idle || report.forecasts.iter().any(is_unknown) => "inconclusive",
+        false if report.findings.iter().any(|it| OF_A_GAP.iter().any(|gap| gap.code == it.code)) => "inconclusive",
         false => "passed",
     };
     let counts = [Severity::Error, Severity::Warning, Severity::Note].map(|it| (report.count(it), severity_name(it)));
     let counts: Vec<_> =
         counts.iter().filter(|(count, _)| *count > 0).map(|(count, noun)| counted(*count, noun)).collect();
-    match &counts[..] {
+    let verdict = match &counts[..] {
         [] => format!("{outcome} with no findings"),
         [only] => format!("{outcome} with {only}"),
         [first @ .., last] => format!("{outcome} with {} and {last}", first.join(", ")),
+    };
+    match report.findings.iter().filter(|it| it.code == OUTAGE.code).map(|it| it.workloads.len()).sum() {
+        0 => verdict,
+        down => format!("{verdict}; {} would go down", counted(down, "workload")),
     }
 }
 
@@ -99,7 +108,11 @@ fn coverage(report: &Report) -> String {
         (unforeseen, "cluster", "not forecast"),
     ];
     let gaps = gaps.into_iter().filter(|(count, ..)| *count > 0);
-    gaps.fold(checked, |text, (count, noun, state)| format!("{text}, {} {state}", counted(count, noun))) + "."
+    let text = gaps.fold(checked, |text, (count, noun, state)| format!("{text}, {} {state}", counted(count, noun)));
+    match report.policies.is_empty() {
+        true => text + ".",
+        false => format!("{text}. Policy: {}.", some_of(report.policies.iter().cloned(), 3)),
+    }
 }
 
 fn alike(report: &Report) -> Vec<Vec<&Finding>> {
@@ -131,6 +144,11 @@ fn cluster<'a>(report: &'a Report, position: usize, entry: &'a ClusterForecast) 
         (None, Some(context)) => format!("Context {context}"),
         (None, None) => "Forecast".to_owned(),
     };
+    let plans: BTreeSet<_> = entry.causes.iter().filter_map(|cause| report.plan_of(cause)).collect();
+    let title = match plans.is_empty() {
+        true => title,
+        false => format!("{title}, in {}", some_of(plans.into_iter().map(str::to_owned), 3)),
+    };
     let is_own = |finding: &&Finding| finding.forecast == Some(position);
     let keys = |findings: Vec<&'a Finding>| -> HashSet<(&str, &str)> {
         findings.into_iter().flat_map(|it| it.workloads.iter().map(|workload| (&*it.code, &**workload))).collect()
@@ -140,7 +158,7 @@ fn cluster<'a>(report: &'a Report, position: usize, entry: &'a ClusterForecast) 
         (keys(own.clone()), keys(report.allowed.iter().map(|it| &it.finding).filter(is_own).collect()));
     let is_allowed =
         |code: &Code, name: &str| waived.contains(&(code.code, name)) && !open.contains(&(code.code, name));
-    let with_cure = |code: &Code| Some((*own.iter().find(|finding| finding.code == code.code)?, code.cure));
+    let with_cure = |code: &Code| Some((*own.iter().find(|finding| finding.code == code.code)?, Some(code.cure)));
 
     let (headline, workloads, notes) = match &entry.status {
         Status::Known(found) => (found.headline(&entry.subject), workloads::of(found, &is_allowed), &found.notes[..]),

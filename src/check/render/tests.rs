@@ -15,7 +15,9 @@ fn pod(workload: &str, fate: Fate, reason: &str) -> PodFate {
         fate,
         reason: reason.into(),
         workload: workload.into(),
+        workload_number: 0,
         workload_size: 2,
+        is_late: false,
         merely_moves: fate == Fate::Moves,
     }
 }
@@ -32,9 +34,9 @@ fn cluster(name: &str, forecast: Forecast) -> ClusterForecast {
 }
 
 fn shown(format: Format, findings: Vec<Finding>, forecasts: Vec<ClusterForecast>) -> String {
-    let (allowed, undecided, notices) = Default::default();
+    let (allowed, undecided, policies, is_gate_idle, notices) = Default::default();
     let scope = Scope::Plans { names: vec!["plan.json".into()], changes: 1 };
-    let report = Report { scope, findings, allowed, undecided, forecasts, notices };
+    let report = Report { scope, findings, allowed, undecided, forecasts, policies, is_gate_idle, notices };
     String::from_utf8(format.render(&report).unwrap()).unwrap()
 }
 
@@ -93,4 +95,16 @@ fn a_cell_keeps_hostile_text_as_text() {
     let markdown = shown(Format::Markdown, Vec::new(), vec![cluster("main", Forecast { pods, ..Forecast::default() })]);
     let row = markdown.lines().find(|line| line.contains("shop/a")).unwrap();
     assert_eq!(row, "| `shop/a` | 1 of 2 stranded | needs `a\\|b` `＼\\|` `</details>` `@all` `[x](y)\u{fffd}#` z |");
+}
+
+#[test]
+fn budgets_that_could_not_be_listed_are_a_concern() {
+    let codes = |lacks_budgets| {
+        let entry = cluster(
+            "main",
+            Forecast { pods: vec![pod("a", Fate::Moves, "fits")], lacks_budgets, ..Forecast::default() },
+        );
+        Vec::from_iter(entry.concerns().iter().map(|concern| concern.code.code))
+    };
+    assert_eq!([codes(false), codes(true)], [vec![], vec!["forecast/uncertain"]]);
 }

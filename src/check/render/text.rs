@@ -16,7 +16,7 @@ const MOVERS_NAMED: usize = 6;
 /// The stream drops the colours unless it is a terminal.
 pub fn write(report: &Report, out: &mut impl Write) -> io::Result<()> {
     let outline = Outline::of(report);
-    writeln!(out, "{BOLD}Poolwright: {}.{BOLD:#} {}", outline.verdict, outline.coverage)?;
+    writeln!(out, "{BOLD}Poolwright: {}.{BOLD:#} {}", outline.verdict, one_line(&outline.coverage))?;
     for alike in &outline.findings {
         writeln!(out)?;
         for finding in alike {
@@ -72,5 +72,6 @@ fn write_cluster(cluster: &ClusterOutline, out: &mut impl Write) -> io::Result<(
         writeln!(out, "  {} moved: {}", counted(workloads.moved_pods, "pod"), one_line(&names))?;
     }
     notes.iter().try_for_each(|note| writeln!(out, "  {}", one_line(note)))?;
-    cures.iter().try_for_each(|(finding, cure)| writeln!(out, "{} {cure}", label(finding)))
+    let advice = |cure: &Option<&str>| cure.map(|cure| format!(" {cure}")).unwrap_or_default();
+    cures.iter().try_for_each(|(finding, cure)| writeln!(out, "{}{}", label(finding), advice(cure)))
 }

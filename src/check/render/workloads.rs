@@ -1,6 +1,6 @@
 //! A forecast with one row for each workload, the worst first.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 
 use poolwright_forecast::{BudgetEffect, Fate, Forecast, PodFate};
 
@@ -29,6 +29,8 @@ pub struct Row {
     pods: usize,
     /// All its pods that are affected go for good, which needs no second reason for its outage.
     is_gone: bool,
+    /// Its pods are down until the pool that replaces theirs is up.
+    waits: bool,
 }
 
 pub struct Workloads {
@@ -50,7 +52,7 @@ impl Table<'_> {
         let is_allowed = code.is_some_and(|code| (self.is_allowed)(code, &workload));
         let position = *self.positions.entry(workload.clone()).or_insert_with(|| {
             let (what, why) = Default::default();
-            self.rows.push(Row { workload, what, why, harm: Harm::None, pods: 0, is_gone: true });
+            self.rows.push(Row { workload, what, why, harm: Harm::None, pods: 0, is_gone: true, waits: false });
             self.rows.len() - 1
         });
         let row = &mut self.rows[position];
@@ -66,31 +68,35 @@ pub fn of(forecast: &Forecast, is_allowed: &dyn Fn(&Code, &str) -> bool) -> Work
     for group in forecast.groups() {
         let PodFate { namespace, workload, workload_size, fate, reason, .. } = group.example;
         let code = code_of_fate(*fate);
-        let harm = match code {
-            Some(_) => Harm::Gone(*fate),
-            None if group.merely_moves => Harm::None,
-            None => Harm::Other(*fate),
+        let harm = match fate {
+            Fate::Stranded | Fate::Lost => Harm::Gone(*fate),
+            _ if group.merely_moves => Harm::None,
+            _ => Harm::Other(*fate),
         };
         let row = table.add(namespace, workload, harm, code, format!("{} of {workload_size} {fate}", group.count));
         row.why.extend((!group.merely_moves).then(|| reason.to_string()));
         row.pods += group.count;
-        row.is_gone &= code.is_some();
+        row.waits |= group.example.is_late;
+        row.is_gone &= matches!(harm, Harm::Gone(_));
     }
     for outage in &forecast.outages {
         let row = table.add(&outage.namespace, &outage.workload, Harm::Outage, Some(&OUTAGE), "outage".to_owned());
-        row.why.extend((!row.is_gone).then(|| outage.reason.to_owned()));
+        // A pod that waits for its pool has given the cause already.
+        row.why.extend((!row.is_gone && !row.waits).then(|| outage.reason.to_owned()));
     }
-    let mut explained = HashSet::new();
-    for (position, budget) in forecast.budgets.iter().enumerate() {
-        let name = format!("{} {}", budget.kind().to_lowercase(), budget.name);
-        let what = match budget.effect {
-            BudgetEffect::Broken => format!("{name} is broken"),
-            BudgetEffect::Blocks => format!("{name} stalls the drain"),
+    for budget in &forecast.budgets {
+        let kind = budget.kind().to_lowercase();
+        let name = format!("{kind} {}", budget.name);
+        let effect = match budget.effect {
+            BudgetEffect::Broken => "is broken",
+            BudgetEffect::Blocks => "stalls the drain",
         };
-        for workload in &budget.workloads {
+        // The reason stands once, in the first of its workloads' rows, and has the name.
+        for (position, workload) in budget.workloads.iter().enumerate() {
             let (harm, code) = (Harm::Budget(budget.effect), code_of_effect(budget.effect));
-            let row = table.add(&budget.namespace, workload, harm, Some(code), what.clone());
-            row.why.extend(explained.insert(position).then(|| format!("{name}: {}", budget.reason)));
+            let what = format!("{} {effect}", if position == 0 { &kind } else { &name });
+            let row = table.add(&budget.namespace, workload, harm, Some(code), what);
+            row.why.extend((position == 0).then(|| format!("{name}: {}", budget.reason)));
         }
     }
     let (movers, mut rows): (Vec<_>, Vec<_>) = table.rows.into_iter().partition(|row| row.harm == Harm::None);

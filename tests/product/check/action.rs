@@ -81,10 +81,13 @@ fn writes_its_reports() -> Result<()> {
     ensure!(!workspace.dir().join("run").exists(), "a file's name was run");
 
     workspace.write("waivers.toml", "[[allow]]\ncode = \"aks/*\"\nreason = \"Known.\"\n")?;
-    let (code, summary) = run_step(&workspace, json!({"policy": "waivers.toml", "fail-on": "plan/*", "dir": "."}))?;
+    let (code, summary) =
+        run_step(&workspace, json!({"policy": "waivers.toml", "fail-on": "plan/*,\nforecast/lost\n", "dir": "."}))?;
     ensure!(code == Some(0) && summary.contains("2 findings allowed"), "{code:?} {summary}");
 
-    let (code, summary) = run_step(&workspace, json!({"plans": "none/*.json"}))?;
-    ensure!(code == Some(2) && summary.contains("were not checked"), "{code:?} {summary}");
+    for inputs in [json!({"plans": "none/*.json"}), json!({"kubeconfig": ""}), json!({"sarif-file": "none/found"})] {
+        let (code, summary) = run_step(&workspace, inputs)?;
+        ensure!(code == Some(2) && summary.contains("were not checked"), "{code:?} {summary}");
+    }
     Ok(())
 }

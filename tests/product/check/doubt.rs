@@ -55,6 +55,7 @@ fn unknown_values(engine: Engine) -> Result<()> {
         ("aks/autoscale-order", system),
         ("aks/service-cidr-size", cluster),
         ("gke/scale-min-max", scaled),
+        ("gke/resource-label-syntax", disk),
         ("gke/mesh-identity", "google_container_cluster.meshed"),
     ];
     let undecided = json!({"<contains>": exactly(&open)["<unordered>"]});

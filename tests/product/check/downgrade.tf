@@ -47,6 +47,9 @@ resource "azurerm_kubernetes_cluster" "variable" {
 }
 
 resource "azurerm_kubernetes_cluster" "local" {
+  # With a channel we would take the version as a floor. Upstream sends it.
+  automatic_upgrade_channel = "patch"
+
   name                = "local"
   resource_group_name = "shop"
   location            = "West Europe"

@@ -47,6 +47,9 @@ fn notes_fail_only_when_asked(workspace: &Workspace) -> Result<()> {
     }
     let idle = json!({"notices": [{"<contains>": ["none without `--kubeconfig`"]}]});
     fits(&idle, &report(workspace, &["--fail-on", "forecast/*"], 0)?)?;
+    let text = check(workspace, &[PLAN, "--fail-on=forecast/*"], 0)?.stdout;
+    ensure!(text.starts_with("Poolwright: inconclusive"), "{text}");
+    refuses(workspace, &["check", PLAN, "--write=json=./plan.json"], &["would overwrite the plan"])?;
 
     let text = check(workspace, &[PLAN, "--fail-on=plan/deletion"], 1)?.stdout;
     ensure!(
@@ -55,9 +58,13 @@ fn notes_fail_only_when_asked(workspace: &Workspace) -> Result<()> {
     );
     ensure!(text.matches("deletes the pool").count() == 1 && text.contains("note[plan/deletion] (fails)"), "{text}");
 
-    for (codes, near) in
-        [("plan/deleton", "plan/deletion?"), ("forcast/*", "forecast/*?"), ("plan", "plan/*?"), ("", "")]
-    {
+    for (codes, near) in [
+        ("plan/deleton", "plan/deletion?"),
+        ("plan/delete", "plan/deletion?"),
+        ("forcast/*", "forecast/*?"),
+        ("plan", "plan/*?"),
+        ("", ""),
+    ] {
         refuses(workspace, &["check", PLAN, "--fail-on", codes], &["--fail-on", "there is no rule", near])?;
     }
     Ok(())
@@ -106,7 +113,10 @@ fn each_plan_has_its_own_policy(workspace: &Workspace) -> Result<()> {
     let run = check(workspace, &["prod/plan.json", "staging/plan.json", "./prod/plan.json", "--format=json"], 1)?;
     let staging = json!({"plan": "staging/plan.json", "file": "staging/main.tf", "fails": false});
     let prod = json!({"plan": "prod/plan.json", "file": "prod/main.tf", "fails": true});
-    fits(&json!({"findings": [prod, staging, staging, staging]}), &serde_json::from_str(&run.stdout)?)?;
+    fits(
+        &json!({"findings": [prod, staging, staging, staging], "policies": ["prod/poolwright.toml"]}),
+        &serde_json::from_str(&run.stdout)?,
+    )?;
 
     // A folder that only holds the plan has no say.
     workspace.write("saved/plan.json", fs::read(workspace.dir().join(PLAN))?)?;
@@ -126,7 +136,7 @@ fn mistakes(workspace: &Workspace) -> Result<()> {
         ("address", "workload", [":5:", "not about a workload"]),
         ("reason = \"Zürich closes.\"", "", [":3:", "missing key `reason`"]),
         ("Zürich closes.", " ", [":6:", "`reason` is empty"]),
-        ("\"Zürich closes.\"", "“Zürich closes.”", [":6:", "quoted"]),
+        ("\"Zürich closes.\"", "“Zürich closes.”", [":6:", "straight quotes"]),
         ("2999-03-01", "\"01/03/2999\"", [":7:", "such as 2027-03-01"]),
         ("until = 2999-03-01", "fail_on = []", [":7:", "above the first table"]),
     ] {

@@ -104,7 +104,7 @@ fn taints(workspace: &Workspace) -> Result<()> {
     let entry = json!({"addresses": ["node/node-1", "node/node-2"], "budgets": [{"name": "db", "effect": "broken"}]});
     fits(&json!({"forecast": [entry]}), &forecast("a=b:NoExecute")?)?;
     fits(
-        &json!({"findings": [], "forecast": [{"pods": [{"name": "db-0", "fate": "at_risk"}]}]}),
+        &json!({"findings": [{"code": "forecast/at-risk", "severity": "note"}], "forecast": [{"pods": [{"name": "db-0", "fate": "at_risk"}]}]}),
         &forecast("a:NoSchedule")?,
     )?;
     fits(&json!({"findings": [], "forecast": [{"status": "known", "pods": []}]}), &forecast("a=b:PreferNoSchedule")?)

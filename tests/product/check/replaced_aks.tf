@@ -13,9 +13,13 @@ resource "azurerm_kubernetes_cluster" "main" {
   resource_group_name = "shop"
 
   default_node_pool {
-    name       = "system"
-    vm_size    = "Standard_D2s_v5"
-    node_count = 1
+    name        = "system"
+    vm_size     = "Standard_D2s_v5"
+    node_count  = 1
+    node_labels = { pool = "system" }
+
+    only_critical_addons_enabled = var.replaced == "critical"
+    fips_enabled                 = var.replaced == "fips"
 
     upgrade_settings {
       max_surge = "10%"
@@ -53,6 +57,7 @@ resource "azurerm_kubernetes_cluster_node_pool" "created_first" {
   vm_size               = "Standard_D4s_v5"
   node_count            = 1
   max_pods              = var.max_pods
+  gpu_driver            = var.replaced == "same_name" ? "None" : null
   node_labels           = { pool = "created_first" }
 
   upgrade_settings {

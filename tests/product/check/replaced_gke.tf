@@ -27,8 +27,9 @@ resource "google_container_node_pool" "deleted_first" {
   node_count = 1
 
   node_config {
-    spot   = var.replaced == "deleted_first"
-    labels = { pool = "deleted_first" }
+    spot         = contains(["deleted_first", "unknown"], var.replaced)
+    machine_type = var.replaced == "resized" ? "n2-standard-2" : "e2-medium"
+    labels       = { pool = "deleted_first" }
   }
 }
 
@@ -55,6 +56,7 @@ resource "google_container_node_pool" "triggered" {
   name               = "triggered"
   cluster            = google_container_cluster.main.id
   initial_node_count = 1
+  version            = var.replaced == "older" ? "1.33" : null
 
   autoscaling {
     min_node_count = 1

@@ -1,9 +1,11 @@
-//! Forecasts for the replacements that upstream's providers plan.
+//! Forecasts for the replacements and rebuilds that upstream's providers plan.
 
-use poolwright_testkit::{Context, Engine, Result, Serving, Setup, Trial, Workspace, check as fits, test};
+use std::fs;
+
+use poolwright_testkit::{Context, Engine, Result, Serving, Setup, Trial, Workspace, check as fits, ensure, test};
 use serde_json::{Value, json};
 
-use super::{KUBECONFIG, pods, report, save_plan};
+use super::{KUBECONFIG, PLAN, check, pods, report, save_plan};
 
 pub fn tests() -> [Trial; 2] {
     [test("check::replacements::gke", gke), test("check::replacements::aks", aks)]
@@ -53,14 +55,53 @@ fn gke() -> Result<()> {
     // Upstream's delete does not ask the budget, so both pods go at once although the new nodes are there.
     moves(&workspace, "created_first", "node_locations", true)?;
     fits(&json!([{"status": "known", "pods": []}]), &replace(&workspace, "bare")?["forecast"])?;
-    let unknown = json!([{"status": "unknown", "reason": {"<contains>": ["node_config.labels", "until apply"]}}]);
-    fits(&unknown, &replace(&workspace, "unknown")?["forecast"])
+
+    // We would take this version as a floor and plan nothing. Upstream sends it.
+    let rebuilt = json!([{"status": "known", "pods": [{"workload": "triggered"}, {"workload": "triggered"}]}]);
+    fits(&rebuilt, &replace(&workspace, "older")?["forecast"])?;
+
+    let unknown = json!({"status": "unknown", "reason": {"<contains>": ["node_config.labels", "until apply"]}});
+    let rest = json!({"status": "known", "outages": [{"workload": "deleted-first"}]});
+    fits(&json!([unknown, rest]), &replace(&workspace, "unknown")?["forecast"])?;
+
+    let uncertain = json!([{"code": "forecast/uncertain", "severity": "note", "workloads": ["default/deleted-first"]}]);
+    fits(&json!({"<contains>": uncertain}), &replace(&workspace, "resized")?["findings"])?;
+    let text = check(&workspace, &[PLAN, KUBECONFIG[0], KUBECONFIG[1]], 0)?.stdout;
+    ensure!(text.starts_with("Poolwright: inconclusive"), "{text}");
+    namesakes_elsewhere(
+        &workspace,
+        &[("poolwright-sandbox", "other"), ("us-central1", "us-east1"), ("gke-main-", "gke-other-")],
+    )
+}
+
+/// A plan of the changed pools alone, with one part of their ids changed, is for another cluster.
+fn namesakes_elsewhere(workspace: &Workspace, edits: &[(&str, &str)]) -> Result<()> {
+    let mut plan: Value = serde_json::from_slice(&fs::read(workspace.dir().join(PLAN))?)?;
+    let changes = plan["resource_changes"].as_array_mut().context("no changes")?;
+    changes.retain(|it| it["change"]["actions"] != json!(["no-op"]));
+    workspace.write(PLAN, plan.to_string())?;
+    fits(&json!([{"status": "known"}]), &report(workspace, &KUBECONFIG, 0)?["forecast"])?;
+    for (own, other) in edits {
+        workspace.write(PLAN, plan.to_string().replace(own, other))?;
+        let refused = json!([{"status": "unknown", "reason": {"<contains>": ["is not for cluster main in"]}}]);
+        fits(&refused, &report(workspace, &KUBECONFIG, 0)?["forecast"]).with_context(|| format!("with {other}"))?;
+    }
+    Ok(())
 }
 
 fn aks() -> Result<()> {
-    let pools = ["deleted_first", "created_first", "triggered"];
+    let pools = ["deleted_first", "created_first", "triggered", "system"];
     let workspace = cluster(Engine::Terraform, include_str!("replaced_aks.tf"), &pools)?;
     moves(&workspace, "deleted_first", "max_pods", true)?;
     moves(&workspace, "triggered", "max_pods", true)?;
-    moves(&workspace, "created_first", "max_pods", false)
+    moves(&workspace, "created_first", "max_pods", false)?;
+
+    // We would change these two in place. Upstream rotates the pool.
+    for (change, fate) in [("critical", "stranded"), ("fips", "moves")] {
+        let findings = json!({"<contains>": [{"code": "plan/unnamed-rotation"}]});
+        let forecast = json!([{"pods": [{"workload": "system", "fate": fate}, {"fate": fate}]}]);
+        fits(&json!({"findings": findings, "forecast": forecast}), &replace(&workspace, change)?)?;
+    }
+    fits(&json!({"<contains>": [{"code": "plan/name-taken"}]}), &replace(&workspace, "same_name")?["findings"])?;
+    namesakes_elsewhere(&workspace, &[("5a4d0000-0000-4000-8000-000000000002", "5a4d0000-0000-4000-8000-000000000009")])
 }

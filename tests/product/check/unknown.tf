@@ -68,7 +68,8 @@ resource "google_container_node_pool" "disk" {
   location = "europe-west4"
 
   node_config {
-    disk_size_gb = terraform_data.later.output.count
+    disk_size_gb    = terraform_data.later.output.count
+    resource_labels = { Team = "shop", size = terraform_data.later.output.count }
 
     boot_disk {
       size_gb = var.is_mended ? 50 : 12

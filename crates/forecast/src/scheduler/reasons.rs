@@ -98,9 +98,10 @@ impl<'a> Scheduler<'a> {
             Some(Refusal::Volume(position)) => {
                 format!("its volume needs {}, which no node that it may use has", volume_reach[position])
             }
-            Some(_) if !needs.is_empty() && home_matched && !eligibility.selects_unchanged => {
-                format!("needs {needs}, which only {changed}")
-            }
+            Some(miss) if !needs.is_empty() && home_matched && !eligibility.selects_unchanged => match miss {
+                Refusal::Taint(taint) => format!("needs {needs}, which only {changed}, and does not tolerate {taint}"),
+                _ => format!("needs {needs}, which only {changed}"),
+            },
             Some(Refusal::Selector) => format!("needs {needs}, which no node has"),
             Some(Refusal::Taint(taint)) => {
                 let nodes = if volume_reach.is_empty() { &nodes } else { "every node that its volume can reach" };

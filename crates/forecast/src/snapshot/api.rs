@@ -61,6 +61,8 @@ struct Annotations {
 pub(super) struct NodeSpec {
     taints: Vec<Taint>,
     unschedulable: bool,
+    #[serde(rename = "providerID")]
+    provider_id: Option<String>,
 }
 
 #[derive(Default, Deserialize)]
@@ -162,7 +164,8 @@ impl Snapshot {
         let allocatable = self.amounts(&node.status.allocatable);
         let Metadata { name, mut labels, annotations, .. } = node.metadata;
         self.texts.share_labels(&mut labels, &[&name]);
-        let NodeSpec { taints, unschedulable: cordoned } = node.spec;
+        let NodeSpec { taints, unschedulable: cordoned, provider_id } = node.spec;
+        self.provider_id = self.provider_id.take().or(provider_id);
         let (cordoned_by_us, limits_as) = (annotations.cordoned_by_us.is_some(), name.clone());
         self.nodes.push(Node {
             name,

@@ -188,6 +188,9 @@ pub struct Snapshot {
     pub(crate) identities: Distinct<Identity>,
     pub(crate) node_rules: Distinct<NodeRules>,
     pub(crate) templates: Distinct<Template>,
+    kinds: Distinct<String>,
+    /// That of any one node.
+    provider_id: Option<String>,
     texts: Texts,
     complete: HashSet<Kind>,
     pub(crate) indexes: Indexes,
@@ -210,6 +213,10 @@ impl Snapshot {
         let next = next.map_err(|source| PageError { kind, source })?;
         if next.is_none() {
             self.complete.insert(kind);
+        }
+        if next.is_none() && kind == Kind::Pods {
+            // Only a few idle DaemonSets' pods can follow, and a second copy of their values does no harm.
+            (self.identities.numbers, self.templates.numbers) = Default::default();
         }
         Ok(next)
     }
@@ -244,6 +251,11 @@ impl Snapshot {
 
     pub fn node_names(&self) -> impl Iterator<Item = &str> {
         self.nodes.iter().map(|node| &*node.name)
+    }
+
+    /// The `providerID` of one of the nodes, which names the cloud account that they are in.
+    pub fn provider_id(&self) -> Option<&str> {
+        self.provider_id.as_deref()
     }
 
     /// Each node's name and labels.
@@ -286,7 +298,7 @@ impl Snapshot {
 
     /// The pod's node selectors, with its DaemonSet's affinity if it has one.
     pub(crate) fn selectors_of(&self, pod: &Pod) -> impl Iterator<Item = &NodeSelector> {
-        let pod::Workload { namespace, name, controller } = &self.workloads[pod.workload];
+        let pod::Workload { namespace, name, controller, .. } = &self.workloads[pod.workload];
         let daemon_set = (*controller == Controller::DaemonSet).then(|| (namespace.clone(), name.clone()));
         let affinity = daemon_set.and_then(|key| self.daemon_affinity.get(&key));
         self.node_rules[self.templates[pod.template].node_rules].selectors.iter().chain(affinity)

@@ -5,7 +5,7 @@ use serde::de::IgnoredAny;
 
 use super::api::Quantities;
 use super::storage::Claim;
-use super::{Snapshot, Texts};
+use super::{Distinct, Snapshot, Texts};
 use crate::labels::{Labels, NodeSelector, Operator, Requirement, Selector, Text};
 use crate::resources::{Amounts, PODS};
 use crate::taints::Tolerations;
@@ -37,6 +37,8 @@ pub(crate) enum State {
 pub(crate) struct Workload {
     pub namespace: Text,
     pub name: Text,
+    /// The number of its top controller's kind. A Deployment and a StatefulSet may have one name.
+    kind: usize,
     pub controller: Controller,
 }
 
@@ -278,11 +280,12 @@ impl Container {
 }
 
 impl PodMetadata {
-    fn workload(&self) -> Workload {
+    fn workload(&self, kinds: &mut Distinct<String>) -> Workload {
         let controller = Controller::of(&self.owner_references, &self.annotations);
         let owner = OwnerReference::controlling(&self.owner_references).filter(|_| controller != Controller::Kubelet);
-        let name = owner.map_or_else(|| self.name.clone(), |owner| owner.top_controller(&self.labels).1.into());
-        Workload { namespace: self.namespace.clone(), name, controller }
+        let top = owner.map(|owner| owner.top_controller(&self.labels));
+        let (kind, name) = top.map_or_else(|| (String::new(), self.name.clone()), |(kind, name)| (kind, name.into()));
+        Workload { namespace: self.namespace.clone(), name, kind: kinds.add(kind), controller }
     }
 }
 
@@ -400,7 +403,7 @@ impl Snapshot {
 
     pub(super) fn read_pod(&mut self, pod: PodObject, state: State) -> Pod {
         let PodObject { metadata, spec, .. } = pod;
-        let workload = metadata.workload();
+        let workload = metadata.workload(&mut self.kinds);
         let (requests, host_ports, unmodelled) = (self.requests(&spec), spec.host_ports(), spec.unmodelled());
         let has_own_scheduler = spec.own_scheduler().is_some();
 

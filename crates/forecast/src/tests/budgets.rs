@@ -37,6 +37,7 @@ fn a_drain_stalls_on_no_allowance_on_pods_that_do_not_come_back_and_on_two_budge
 fn budgets_that_could_not_be_read_are_owned_up_to() {
     let forecast = scene(json!({}), &[]).without(Kind::Budgets).under(&[delete("b")]);
     assert_eq!(forecast.notes, ["Disruption budgets could not be listed, so none is judged."]);
+    assert!(forecast.lacks_budgets && !scene(json!({}), &[]).under(&[delete("b")]).lacks_budgets);
 }
 
 #[test]

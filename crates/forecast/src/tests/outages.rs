@@ -58,3 +58,16 @@ fn a_job_has_no_outage() {
     let job = Scene::of(&["a1", "b1"]).owned_pod("report-0", "b1", ["batch/v1", "Job"], json!({}));
     assert_eq!(outage(&job, Method::Replace, Drain::IgnoresBudgets), None);
 }
+
+#[test]
+fn a_namesake_of_another_kind_keeps_no_workload_up() {
+    let scene = |node| {
+        let deployment = Scene::of(&["a1", "b1"]).owned_pod("web-0", "b1", ["apps/v1", "ReplicaSet"], json!({}));
+        deployment.owned_pod("web-1", node, ["apps/v1", "StatefulSet"], json!({}))
+    };
+    let only = Some("its only Ready pod is evicted");
+    assert_eq!(outage(&scene("a1"), Method::Recreate, Drain::HonoursAnnotations), only);
+    let both = scene("b1").under(&[Change::DrainNode("b1".into())]);
+    let groups: Vec<_> = both.groups().iter().map(|group| (group.count, group.example.workload_size)).collect();
+    assert_eq!((groups, both.outages.len()), (vec![(1, 1), (1, 1)], 1));
+}

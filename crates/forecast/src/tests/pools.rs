@@ -48,7 +48,7 @@ fn a_new_machine_type_is_sized_by_a_live_node_or_not_at_all() {
 #[test]
 fn a_replacement_says_that_its_pods_wait() {
     let scene = Scene::of(&["b1"]).pod("web-0", "b1", json!({}));
-    let reason = "is down until pool b has been created again";
+    let reason = "is down until the new pool b has been created";
     assert_eq!(only(scene.under(&[update(pool("b"), Method::Replace, |_| {})])), (Fate::Moves, reason.into()));
 }
 

@@ -13,7 +13,7 @@ fn a_summary_names_the_worst_first() {
     assert_eq!(
         summary.lines,
         [
-            "shop/checkout: 3 of 3 stranded: needs disk=ssd, which only this pool has",
+            "shop/checkout: 3 of 3 stranded: needs disk=ssd, which only this pool has, and does not tolerate batch=yes:NoExecute",
             "shop/web: 1 of 2 moved: fits on another node"
         ]
     );

@@ -46,7 +46,16 @@ enum When {
     Stale,
 }
 
+/// Who decides whether a configured value is a change.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Planner {
+    Us,
+    /// A saved plan has decided, so a value that differs will be sent even where its row would yield.
+    SavedPlan,
+}
+
 struct Drafter<'a> {
+    planner: Planner,
     ownership: &'a Ownership,
     cluster: &'a Value,
     open: Vec<Open>,
@@ -72,8 +81,15 @@ impl Position {
 }
 
 impl Draft {
-    pub fn new(table: Table, config: &Value, prior: &Value, ownership: &Ownership, cluster: &Value) -> Self {
-        let mut drafter = Drafter { ownership, cluster, open: Vec::new(), deleted: Vec::new() };
+    pub fn new(
+        table: Table,
+        config: &Value,
+        prior: &Value,
+        ownership: &Ownership,
+        cluster: &Value,
+        planner: Planner,
+    ) -> Self {
+        let mut drafter = Drafter { planner, ownership, cluster, open: Vec::new(), deleted: Vec::new() };
         let values = drafter.block(table, config, prior, &Position::default());
         Self { values, open: drafter.open, deleted: drafter.deleted }
     }
@@ -152,6 +168,7 @@ impl Drafter<'_> {
         let (configured, held) = (config.get(arg.name), prior.get(arg.name));
         let is_inherited = self.ownership.is_inherited(&at.name);
         let yields = match arg.yields {
+            _ if self.planner == Planner::SavedPlan && !arg.is_omitted(configured) && configured != held => Some(false),
             Some(test) if !held.is_null() => Context::new(around, self.cluster, self.ownership, &at.name).decide(test),
             _ => Some(false),
         };
