@@ -113,6 +113,11 @@ impl Plan {
     }
 }
 
+/// A new object that stands in as its own cluster.
+fn standing_alone<'a>(config: &'a Value, planned: &'a Value) -> Subject<'a> {
+    Subject { config, planned, prior: &Value::Null, cluster: planned, live: None, is_saved: false }
+}
+
 impl Spec {
     pub const fn new(
         provider: &'static str,
@@ -145,31 +150,14 @@ impl Spec {
     pub fn validate(&self, config: &Value) -> Vec<Finding> {
         let config = conform(self.args, config);
         let planned = self.as_new(&config);
-        self.judge(
-            Stage::Validate,
-            Subject {
-                config: &config,
-                planned: &planned,
-                prior: &Value::Null,
-                cluster: &planned,
-                live: None,
-                is_saved: false,
-            },
-        )
+        self.judge(Stage::Validate, standing_alone(&config, &planned))
     }
 
     /// What [`Self::validate`] and the plan of a create would find, without the cost of planning.
     pub fn judge_create(&self, config: &Value, cluster: Option<&Value>) -> Vec<Finding> {
         let config = conform(self.args, config);
         let planned = self.as_new(&config);
-        let alone = Subject {
-            config: &config,
-            planned: &planned,
-            prior: &Value::Null,
-            cluster: &planned,
-            live: None,
-            is_saved: false,
-        };
+        let alone = standing_alone(&config, &planned);
         let mut findings = self.judge(Stage::Validate, alone);
         findings.extend(self.judge(Stage::Plan, Subject { cluster: cluster.unwrap_or(&planned), ..alone }));
         findings
