@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, HashSet};
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::{Context, Result, bail};
@@ -61,10 +61,9 @@ fn is_of_a_forecast(pattern: &Pattern) -> bool {
 }
 
 impl GateOptions {
-    /// Refuses a `--write` that would overwrite one of these files.
-    pub fn spare(&self, inputs: &[&Path]) -> Result<()> {
-        let inputs: HashSet<_> = inputs.iter().filter_map(|path| path.canonicalize().ok()).collect();
-        match self.write.iter().find(|(_, path)| path.canonicalize().is_ok_and(|it| inputs.contains(&it))) {
+    /// Refuses a `--write` that would overwrite one of these plans, which are given by their canonical paths.
+    pub fn spare(&self, plans: &HashSet<PathBuf>) -> Result<()> {
+        match self.write.iter().find(|(_, path)| path.canonicalize().is_ok_and(|it| plans.contains(&it))) {
             Some((_, path)) => bail!("--write would overwrite the plan {path:?}. Name another file."),
             None => Ok(()),
         }

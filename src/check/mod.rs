@@ -72,7 +72,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
     let mut seen = HashSet::new();
     let is_new = |path: &&Path| seen.insert(path.canonicalize().unwrap_or_else(|_| path.to_path_buf()));
     let paths: Vec<&Path> = args.plans.iter().map(PathBuf::as_path).filter(is_new).collect();
-    args.gate.spare(&paths)?;
+    args.gate.spare(&seen)?;
     let files = for_each_plan(&paths, |plan| input::read(paths[plan]))?;
     let texts: Vec<_> = files.iter().map(|bytes| encoding_rs::UTF_8.decode(bytes)).collect();
     let documents = for_each_plan(&paths, |plan| input::parse(&texts[plan].0, texts[plan].1 != encoding_rs::UTF_8))?;

@@ -8,6 +8,7 @@ use poolwright_model::{Json, Value, document};
 use poolwright_pool::{ClusterKey, Family};
 
 use crate::ClusterName;
+use crate::name::{is_project_number, region};
 use crate::pool::{CLUSTER_RESOURCE, DEFAULT_POOL_RESOURCE, POOL_RESOURCE};
 
 const LINK: &str = "cluster";
@@ -40,12 +41,12 @@ fn cluster_of(values: &Value) -> Option<ClusterKey> {
 
 /// A Node's name starts as its instance group's does, and gcloud names a kubeconfig's cluster in full.
 fn recognises(key: &ClusterKey, states: &[&Value], target: &Target, snapshot: &Snapshot) -> Option<bool> {
-    let pools = || states.iter().flat_map(|state| state.get("node_pool").items().iter().chain([*state]));
-    let groups = pools().flat_map(|pool| pool.get("instance_group_urls").strings());
-    let stems: BTreeSet<&str> = groups.filter_map(|url| url.rsplit('/').next()?.strip_suffix("-grp")).collect();
     if snapshot.provider_id().is_some_and(|id| is_elsewhere(key, id)) {
         return Some(false);
     }
+    let pools = || states.iter().flat_map(|state| state.get("node_pool").items().iter().chain([*state]));
+    let groups = pools().flat_map(|pool| pool.get("instance_group_urls").strings());
+    let stems: BTreeSet<&str> = groups.filter_map(|url| url.rsplit('/').next()?.strip_suffix("-grp")).collect();
     if snapshot.node_names().filter_map(|name| name.rsplit_once('-')).any(|(stem, _)| stems.contains(stem)) {
         return Some(true);
     }
@@ -57,15 +58,15 @@ fn recognises(key: &ClusterKey, states: &[&Value], target: &Target, snapshot: &S
     // A pool of the same name, with Nodes from other instance groups, is another cluster's.
     let with_groups = pools().filter(|pool| !pool.get("instance_group_urls").is_empty());
     let names: BTreeSet<&str> = with_groups.filter_map(|pool| pool.get("name").text()).collect();
-    snapshot.node_label_values("cloud.google.com/gke-nodepool").any(|pool| names.contains(pool)).then_some(false)
+    let mut live = POOL_RESOURCE.format.node_labels.iter().flat_map(|label| snapshot.node_label_values(label));
+    live.any(|pool| names.contains(pool)).then_some(false)
 }
 
 /// Whether a Node's `gce://PROJECT/ZONE/NAME` is in another project or region than the cluster.
 fn is_elsewhere(key: &ClusterKey, provider_id: &str) -> bool {
     let ["gce:", "", project, zone, _] = Vec::from_iter(provider_id.split('/'))[..] else { return false };
-    let is_number = |project: &str| project.bytes().all(|letter| letter.is_ascii_digit());
-    key.account.as_ref().is_some_and(|planned| !is_number(planned) && planned != project)
-        || key.place.as_ref().is_some_and(|place| place.split('-').take(2).ne(zone.split('-').take(2)))
+    key.account.as_ref().is_some_and(|planned| !is_project_number(planned) && planned != project)
+        || key.place.as_ref().is_some_and(|place| region(place) != region(zone))
 }
 
 /// A new pool that names no zones gets the cluster's.

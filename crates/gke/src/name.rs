@@ -100,6 +100,10 @@ pub fn location(given: &str) -> &str {
     given.rsplit('/').next().unwrap_or(given)
 }
 
+pub fn is_project_number(project: &str) -> bool {
+    project.bytes().all(|byte| byte.is_ascii_digit())
+}
+
 pub fn is_zone(given: &str) -> bool {
     location(given).matches('-').count() == 2
 }

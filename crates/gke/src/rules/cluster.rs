@@ -10,7 +10,7 @@ use super::{
     GCLOUD, at_fault, either, foreign_zones, in_force, is, is_autopilot, is_set, lacks_workload_identity, naming,
     texts_at_fault, when,
 };
-use crate::name::{self, is_zone};
+use crate::name::{self, is_project_number, is_zone};
 
 /// What Autopilot decides for itself.
 const STANDARD_ONLY: &[&str] =
@@ -347,6 +347,5 @@ fn is_location(location: &str) -> bool {
 
 /// An id and a number may name the same project.
 fn are_different_projects(one: &str, other: &str) -> bool {
-    let is_number = |project: &str| project.bytes().all(|byte| byte.is_ascii_digit());
-    one != other && is_number(one) == is_number(other)
+    one != other && is_project_number(one) == is_project_number(other)
 }
