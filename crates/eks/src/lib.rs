@@ -1,0 +1,1 @@
+//! The provider for Amazon EKS managed node groups.
