@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 use std::time::Duration;
 
 use poolwright_cloud::{Error, SharedRead, Transport, Writing};
-use poolwright_model::{Diagnostic, Import, Job, Json, Spec, Stop, Unfinished, Value};
+use poolwright_model::{Diagnostic, Import, Job, Json, Stop, Value};
 use poolwright_pool::preflight::Preflight;
 use poolwright_pool::{Freshness, PoolManager};
 use tokio::sync::OwnedMutexGuard;
@@ -147,40 +147,4 @@ pub fn region(values: &Value) -> String {
 
 pub fn region_called(location: &str) -> String {
     location.replace(' ', "").to_lowercase()
-}
-
-/// Takes out what was grafted into a document for the tables' sake.
-pub fn without_grafts(mut document: Json) -> Json {
-    if let Json::Object(fields) = &mut document {
-        fields.retain(|key, _| !key.starts_with('@'));
-    }
-    document
-}
-
-pub fn already_exists(spec: &Spec, subject: &str, id: &dyn ToString) -> Diagnostic {
-    let type_name = spec.type_name;
-    let id = Json::from(id.to_string()).to_string().replace("${", "$${").replace("%{", "%%{");
-    Diagnostic::error(
-        format!("The {subject} already exists"),
-        format!(
-            "It is not in the state: someone else made it, or an apply that was creating it was killed. To manage it, \
-             add this block with the resource's own name, and apply again:\n\n  import {{\n    to = {type_name}.NAME\n    \
-             id = {id}\n  }}\n\nIf the resource has a `provider` line, give the block the same one."
-        ),
-    )
-}
-
-/// For a create that Azure had accepted. Only its own verdict may taint the object, and not our ceasing to watch.
-pub fn unfinished(subject: &str, error: &Error, left: Option<Json>) -> Unfinished {
-    let diagnostic = match error {
-        Error::OperationFailed(_) => error.diagnostic(format!("Could not create {subject}")),
-        _ if left.is_none() => error.diagnostic(format!("Could not create {subject}")),
-        _ => Diagnostic::warning(
-            format!("The {subject} may not be ready"),
-            format!(
-                "{error}\n\nAzure had accepted the create, so it is in the state. The next plan shows what is left to do."
-            ),
-        ),
-    };
-    Unfinished { diagnostic, left }
 }

@@ -4,13 +4,14 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
+use poolwright_cloud::create::{already_exists, unfinished};
 use poolwright_cloud::{Error, Progress, poll, segment};
 use poolwright_model::{Diagnostic, Edit, Import, Job, Json, Lookup, Remote, Spec, Unfinished, Value, document};
 use serde_json::json;
 use tokio::time::Instant;
 
 use crate::arm::{Address, Arm};
-use crate::azure::{Azure, already_exists, id_in, imported_id, region, text, unfinished};
+use crate::azure::{Azure, id_in, imported_id, region, text};
 use crate::id::{ClusterId, GroupId};
 use crate::specs::{GROUP, SUBSCRIPTION};
 

@@ -19,10 +19,7 @@ mod tables;
 use std::sync::Arc;
 
 use poolwright_cloud::{Network, Transport};
-use poolwright_model::schema::Block;
-use poolwright_model::{
-    DataSource, Diagnostics, Provider, Resource, Spec, Value, Variables, Waivers, data_source, resource, table,
-};
+use poolwright_model::{Diagnostics, Provider, ProviderShell, Spec, Variables, Waivers};
 
 use crate::azure::Azure;
 pub use crate::family::FAMILY;
@@ -38,41 +35,19 @@ pub fn provider(waivers: Waivers) -> Arc<dyn Provider> {
 
 /// The provider with a network and an environment of the caller's own.
 pub fn provider_over(transport: Arc<dyn Transport>, variables: Variables, waivers: Waivers) -> Arc<dyn Provider> {
-    Arc::new(Aks { azure: Arc::new(Azure::new(transport)), variables, waivers })
-}
-
-struct Aks {
-    azure: Arc<Azure>,
-    variables: Variables,
-    waivers: Waivers,
-}
-
-impl Provider for Aks {
-    fn schema(&self) -> Block {
-        BLOCK.schema().block
-    }
-
-    fn validate(&self, config: &Value) -> Diagnostics {
-        [table::notices(SETTINGS, config), self.waivers.report(BLOCK.judge_create(config, None))].concat()
-    }
-
-    fn configure(&self, config: Value) -> Diagnostics {
-        self.azure.manager.configure(&config);
-        self.azure.preflight.configure(&config, self.waivers.allows(preflight::SKIPPED.code));
-        self.azure.settings.get_or_init(|| Settings::new(config, self.variables.clone()));
-        self.azure.sign_in_early();
+    let azure = Arc::new(Azure::new(transport));
+    let (configured, is_gap_waived) = (azure.clone(), waivers.allows(preflight::SKIPPED.code));
+    let configure = move |config| {
+        configured.manager.configure(&config);
+        configured.preflight.configure(&config, is_gap_waived);
+        configured.settings.get_or_init(|| Settings::new(config, variables.clone()));
+        configured.sign_in_early();
         Diagnostics::new()
-    }
-
-    fn resources(&self) -> Vec<Arc<dyn Resource>> {
-        vec![
-            resource(cluster::Clusters(self.azure.clone()), &self.waivers),
-            resource(pool::Pools(self.azure.clone()), &self.waivers),
-            resource(group::Groups(self.azure.clone()), &self.waivers),
-        ]
-    }
-
-    fn data_sources(&self) -> Vec<Arc<dyn DataSource>> {
-        vec![data_source(group::Subscriptions(self.azure.clone()), &self.waivers)]
-    }
+    };
+    let shell = ProviderShell::new(&BLOCK, waivers, configure)
+        .resource(cluster::Clusters(azure.clone()))
+        .resource(pool::Pools(azure.clone()))
+        .resource(group::Groups(azure.clone()))
+        .data_source(group::Subscriptions(azure));
+    Arc::new(shell)
 }

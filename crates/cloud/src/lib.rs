@@ -3,6 +3,7 @@
 //! Nothing here knows a particular cloud. A provider supplies a [`TokenSource`] and says which refusals pass.
 
 mod client;
+pub mod create;
 mod error;
 mod message;
 mod poll;

@@ -27,7 +27,7 @@ pub fn fields(patch: &Patch) -> Vec<(&'static str, Json)> {
         // An empty wrapper clears, where a missing one is refused.
         match document::get(&patch.body, &via.field).clone() {
             Json::Null => drop(object(document::entry(&mut groups[position].1, key))),
-            value => document::set(&mut groups[position].1, via.tag, without_grafts(value)),
+            value => document::set(&mut groups[position].1, via.tag, document::without_grafts(value)),
         }
     }
     groups
@@ -50,26 +50,6 @@ fn object(json: &mut Json) -> &mut Json {
         *json = Json::Object(Default::default());
     }
     json
-}
-
-/// A document without the `@` keys at its top.
-pub fn without_grafts(mut json: Json) -> Json {
-    if let Json::Object(fields) = &mut json {
-        fields.retain(|key, _| !key.starts_with('@'));
-    }
-    json
-}
-
-/// Removes the empty arrays and objects that deleted arguments leave behind.
-pub fn prune(json: &mut Json) {
-    if let Json::Object(fields) = json {
-        fields.values_mut().for_each(prune);
-        fields.retain(|_, field| match field {
-            Json::Object(inner) => !inner.is_empty(),
-            Json::Array(inner) => !inner.is_empty(),
-            _ => true,
-        });
-    }
 }
 
 /// Sends each call once. `pending` reads the object and lists what is left, so every call carries a current guard.

@@ -3,10 +3,7 @@
 use std::sync::{Arc, OnceLock};
 
 use poolwright_cloud::{Network, Transport};
-use poolwright_model::schema::Block;
-use poolwright_model::{
-    DataSource, Diagnostic, Diagnostics, Provider, Resource, Spec, Value, Variables, Waivers, table,
-};
+use poolwright_model::{Diagnostic, Diagnostics, Provider, ProviderShell, Spec, Value, Variables, Waivers};
 
 use crate::api::Api;
 use crate::settings::Settings;
@@ -23,14 +20,18 @@ pub fn provider(waivers: Waivers) -> Arc<dyn Provider> {
 
 /// The provider, with something else in place of the network and the environment.
 pub fn provider_over(transport: Arc<dyn Transport>, variables: Variables, waivers: Waivers) -> Arc<dyn Provider> {
-    Arc::new(Gke { transport, variables, waivers, connection: Connection::default() })
-}
-
-struct Gke {
-    transport: Arc<dyn Transport>,
-    variables: Variables,
-    waivers: Waivers,
-    connection: Connection,
+    let connection = Connection::default();
+    let (configured, is_gap_waived) = (connection.clone(), waivers.allows(preflight::SKIPPED.code));
+    let configure = move |config| {
+        Diagnostics::from_iter(configured.configure(&config, &transport, &variables, is_gap_waived).err())
+    };
+    let shell = ProviderShell::new(&BLOCK, waivers, configure)
+        .resource(cluster::Clusters(connection.clone()))
+        .resource(pool::Pools(connection.clone()))
+        .resource(service_account::Accounts(connection.clone()))
+        .data_source(data::Projects(connection.clone()))
+        .data_source(data::Accounts(connection));
+    Arc::new(shell)
 }
 
 #[derive(Clone, Default)]
@@ -43,6 +44,26 @@ struct Configured {
 }
 
 impl Connection {
+    fn configure(
+        &self,
+        config: &Value,
+        transport: &Arc<dyn Transport>,
+        variables: &Variables,
+        is_gap_waived: bool,
+    ) -> Result<(), Diagnostic> {
+        if config.is_unknown() || config.entries().any(|(name, value)| value.has_unknown() && !DEFAULTS.contains(&name))
+        {
+            return Ok(());
+        }
+        let api = Arc::new(Api::new(Settings::read(config, &**variables)?, transport.clone()));
+        api.manager.configure(config);
+        api.preflight.configure(config, is_gap_waived);
+        api.sign_in_early();
+        let unknown = DEFAULTS.into_iter().filter(|name| config.get(name).has_unknown()).collect();
+        self.0.get_or_init(|| Configured { api, unknown });
+        Ok(())
+    }
+
     pub fn api(&self) -> Result<&Arc<Api>, Diagnostic> {
         self.0.get().map(|configured| &configured.api).ok_or_else(|| {
             Diagnostic::error(
@@ -67,49 +88,5 @@ impl Connection {
     pub fn settings(&self, needed: &[&str]) -> Option<&Settings> {
         let configured = self.0.get()?;
         needed.iter().all(|name| !configured.unknown.contains(name)).then_some(&configured.api.settings)
-    }
-}
-
-impl Provider for Gke {
-    fn schema(&self) -> Block {
-        BLOCK.schema().block
-    }
-
-    fn validate(&self, config: &Value) -> Diagnostics {
-        [table::notices(SETTINGS, config), self.waivers.report(BLOCK.judge_create(config, None))].concat()
-    }
-
-    fn configure(&self, config: Value) -> Diagnostics {
-        if config.is_unknown() || config.entries().any(|(name, value)| value.has_unknown() && !DEFAULTS.contains(&name))
-        {
-            return Diagnostics::new();
-        }
-        match Settings::read(&config, &*self.variables) {
-            Ok(settings) => {
-                let api = Arc::new(Api::new(settings, self.transport.clone()));
-                api.manager.configure(&config);
-                api.preflight.configure(&config, self.waivers.allows(preflight::SKIPPED.code));
-                api.sign_in_early();
-                let unknown = DEFAULTS.into_iter().filter(|name| config.get(name).has_unknown()).collect();
-                self.connection.0.get_or_init(|| Configured { api, unknown });
-                Diagnostics::new()
-            }
-            Err(problem) => vec![problem],
-        }
-    }
-
-    fn resources(&self) -> Vec<Arc<dyn Resource>> {
-        vec![
-            poolwright_model::resource(cluster::Clusters(self.connection.clone()), &self.waivers),
-            poolwright_model::resource(pool::Pools(self.connection.clone()), &self.waivers),
-            poolwright_model::resource(service_account::Accounts(self.connection.clone()), &self.waivers),
-        ]
-    }
-
-    fn data_sources(&self) -> Vec<Arc<dyn DataSource>> {
-        vec![
-            poolwright_model::data_source(data::Projects(self.connection.clone()), &self.waivers),
-            poolwright_model::data_source(data::Accounts(self.connection.clone()), &self.waivers),
-        ]
     }
 }

@@ -1,7 +1,6 @@
-//! What the three resources do alike: provider defaults, deletion policy, and creates that go wrong.
+//! What the three resources do alike: provider defaults, ids and deletion policy.
 
-use poolwright_cloud::Error;
-use poolwright_model::{Action, Diagnostic, Import, Json, Path, Plan, Spec, Unfinished, Value};
+use poolwright_model::{Action, Diagnostic, Import, Path, Plan, Spec, Value};
 
 use crate::name::ClusterName;
 use crate::settings::Settings;
@@ -83,28 +82,4 @@ pub fn is_carried_out(plan: &Plan, settings: &Settings) -> bool {
 pub fn foreseen(plan: &Plan, refusal: Option<Diagnostic>) -> Option<Diagnostic> {
     let refusal = refusal.filter(|_| matches!(plan.action(), Action::Destroy | Action::Replace))?;
     Some(Diagnostic::warning(refusal.summary, format!("This plan will fail when it is applied. {}", refusal.detail)))
-}
-
-pub fn already_exists(spec: &Spec, id: &str) -> Diagnostic {
-    let quoted = Json::from(id).to_string().replace("${", "$${").replace("%{", "%%{");
-    Diagnostic::error(
-        format!("{id} already exists"),
-        format!(
-            "It is not in the state, perhaps because an earlier apply was killed. To manage it, add this block, with \
-             the resource's own address:\n\n  import {{\n    to = {}.NAME\n    id = {quoted}\n  }}\n\n\
-             If the resource has a `provider` line, give the block the same one.",
-            spec.type_name
-        ),
-    )
-}
-
-/// A create that GKE accepted. Only `is_failed`, GKE's own verdict, taints the object: losing sight of it does not.
-pub fn unfinished(subject: &str, error: &Error, is_failed: bool, left: Option<Json>) -> Unfinished {
-    let diagnostic = if is_failed || left.is_none() {
-        error.diagnostic(format!("Could not create {subject}"))
-    } else {
-        let detail = format!("{error}\n\nIt is in the state, and the next apply does what is left to do.");
-        Diagnostic::warning(format!("The creation of {subject} has not finished"), detail)
-    };
-    Unfinished { diagnostic, left }
 }

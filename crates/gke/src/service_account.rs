@@ -1,6 +1,7 @@
 //! `google_service_account`.
 
 use async_trait::async_trait;
+use poolwright_cloud::create::{already_exists, not_ready};
 use poolwright_cloud::{Error, Progress, Request, Written, poll, segment};
 use poolwright_model::Type::{Bool, Text};
 use poolwright_model::Update::{InPlace, Replace};
@@ -178,10 +179,10 @@ impl Remote for Accounts {
         let existing: Result<_, Error> = find().await;
         let account = match existing.ok().flatten() {
             Some(account) if planned.get("create_ignore_already_exists").is_true() => account,
-            Some(_) => return Err(resource::already_exists(&SERVICE_ACCOUNT, &name.to_string()).into()),
+            Some(_) => return Err(already_exists(&SERVICE_ACCOUNT, &subject, &name).into()),
             None => {
                 document::take(&mut request, "disabled");
-                let body = json!({"accountId": id.to_json(), "serviceAccount": crate::calls::without_grafts(request)});
+                let body = json!({"accountId": id.to_json(), "serviceAccount": document::without_grafts(request)});
                 let request = Request::post(format!("projects/{}/serviceAccounts", segment(project)), body);
                 match api.iam.write(&api.billed(request, project), job, find).await {
                     Ok(Written::Replied(reply)) => view(reply.body),
@@ -196,7 +197,7 @@ impl Remote for Accounts {
             name.update(api, live, Edit { spec: &SERVICE_ACCOUNT, prior: &Value::Null, planned, config: planned }, job)
                 .await
         };
-        finished.await.map_err(|error| resource::unfinished(&subject, &error, false, Some(account)))
+        finished.await.map_err(|error| not_ready(&subject, &error, account))
     }
 
     async fn update(&self, edit: Edit<'_>, job: &Job) -> Result<Json, Diagnostic> {

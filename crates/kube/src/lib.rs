@@ -8,8 +8,7 @@ mod taint;
 
 use std::sync::Arc;
 
-use poolwright_model::schema::Block;
-use poolwright_model::{DataSource, Diagnostics, Provider, Resource, Spec, Value, Waivers, data_source, resource};
+use poolwright_model::{Diagnostics, Provider, ProviderShell, Spec, Waivers};
 
 use connection::Connection;
 pub use nodes::NODES;
@@ -22,32 +21,12 @@ pub const DATA_SOURCES: &[&Spec] = &[&NODES];
 static BLOCK: Spec = Spec::new("kube", "provider", 0, SETTINGS, "Taints Kubernetes nodes, and lists them.");
 
 pub fn provider(waivers: Waivers) -> Arc<dyn Provider> {
-    Arc::new(Kube { waivers, connection: Arc::default() })
-}
-
-struct Kube {
-    waivers: Waivers,
-    connection: Arc<Connection>,
-}
-
-impl Provider for Kube {
-    fn schema(&self) -> Block {
-        BLOCK.schema().block
-    }
-
-    fn validate(&self, config: &Value) -> Diagnostics {
-        [settings::validate(config), self.waivers.report(BLOCK.judge_create(config, None))].concat()
-    }
-
-    fn configure(&self, config: Value) -> Diagnostics {
-        self.connection.configure(&config).err().into_iter().collect()
-    }
-
-    fn resources(&self) -> Vec<Arc<dyn Resource>> {
-        vec![resource(taint::NodeTaint(self.connection.clone()), &self.waivers)]
-    }
-
-    fn data_sources(&self) -> Vec<Arc<dyn DataSource>> {
-        vec![data_source(nodes::Nodes(self.connection.clone()), &self.waivers)]
-    }
+    let connection = Arc::<Connection>::default();
+    let configured = connection.clone();
+    let configure = move |config| Diagnostics::from_iter(configured.configure(&config).err());
+    let shell = ProviderShell::new(&BLOCK, waivers, configure)
+        .checking(settings::conflicts)
+        .resource(taint::NodeTaint(connection.clone()))
+        .data_source(nodes::Nodes(connection));
+    Arc::new(shell)
 }

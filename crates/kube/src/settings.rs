@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use poolwright_cluster::{Access, Exec, Kubeconfig};
-use poolwright_model::{Arg, Diagnostic, Diagnostics, Path, Table, Type, Value, parse_go_bool, table};
+use poolwright_model::{Arg, Diagnostic, Diagnostics, Path, Table, Type, Value, parse_go_bool};
 use poolwright_pool::FORECAST;
 
 const NO_EFFECT: &str = "Concerns only resource types that this provider does not serve, and has no effect.";
@@ -39,8 +39,8 @@ const EXEC: Table = &[
     Arg::local("env", Type::TEXT_MAP, "Variables to add to its environment."),
 ];
 
-pub fn validate(config: &Value) -> Diagnostics {
-    let mut diagnostics = table::notices(SETTINGS, config);
+pub fn conflicts(config: &Value) -> Diagnostics {
+    let mut diagnostics = Diagnostics::new();
     if config.get("config_path").text().is_some() && !config.get("config_paths").items().is_empty() {
         let conflict = Diagnostic::error("Both config_path and config_paths are set", "Keep one of them.");
         diagnostics.push(conflict.at(Path::root("config_paths")));
@@ -156,6 +156,6 @@ mod tests {
     fn contradictions_and_nonsense_are_refused() {
         assert!(read(json!({}), &[("KUBE_INSECURE", "True")]).unwrap().insecure);
         assert!(read(json!({}), &[("KUBE_INSECURE", "maybe")]).is_err());
-        assert!(validate(&json!({"config_path": "a", "config_paths": ["b"]}).into())[0].is_error());
+        assert!(conflicts(&json!({"config_path": "a", "config_paths": ["b"]}).into())[0].is_error());
     }
 }

@@ -41,3 +41,23 @@ pub fn join(parent: &str, child: &str) -> String {
     let dot = if parent.is_empty() || child.is_empty() { "" } else { "." };
     [parent, dot, child].concat()
 }
+
+/// A document without the `@` keys at its top, which are there for the tables' sake and unknown to the API.
+pub fn without_grafts(mut json: Json) -> Json {
+    if let Json::Object(fields) = &mut json {
+        fields.retain(|key, _| !key.starts_with('@'));
+    }
+    json
+}
+
+/// Removes the empty arrays and objects that deleted arguments leave behind.
+pub fn prune(json: &mut Json) {
+    if let Json::Object(fields) = json {
+        fields.values_mut().for_each(prune);
+        fields.retain(|_, field| match field {
+            Json::Object(inner) => !inner.is_empty(),
+            Json::Array(inner) => !inner.is_empty(),
+            _ => true,
+        });
+    }
+}

@@ -13,6 +13,7 @@ mod round_trip;
 mod rule;
 pub mod rule_cases;
 pub mod schema;
+mod shell;
 mod spec;
 mod suggest;
 pub mod table;
@@ -35,6 +36,7 @@ pub use provider::{
 };
 pub use round_trip::round_trip;
 pub use rule::{Finding, PreflightRule, Rule, RuleSet, Stage, Subject, Verdicts, Waivers};
+pub use shell::ProviderShell;
 pub use spec::{Action, Bounds, CLUSTER_GRAFT, Plan, Spec, Surroundings};
 pub use suggest::suggest;
 pub use table::{Arg, Codec, Form, Limit, Lit, Requirement, Table, Type, Update};

@@ -8,6 +8,7 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use poolwright_cloud::Error;
+use poolwright_cloud::create::{already_exists, unfinished};
 use poolwright_model::table::Patch;
 use poolwright_model::{
     Action, Diagnostic, Diagnostics, Edit, Finding, Import, Job, Json, Plan, Remote, Spec, Unfinished, Value, document,
@@ -17,7 +18,7 @@ use serde_json::json;
 
 pub use self::object::make_default;
 use crate::arm::{Address, Arm, state};
-use crate::azure::{Azure, already_exists, id_in, imported_id, text, unfinished};
+use crate::azure::{Azure, id_in, imported_id, text};
 use crate::id::{ClusterId, GroupId};
 use crate::pool::profile::{self, name_of};
 use crate::pool::{FORMAT, PoolApi};

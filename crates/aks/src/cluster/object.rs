@@ -1,12 +1,13 @@
 //! The cluster's own object: what a read has to even out, and what a write has to add.
 
 use poolwright_cloud::{Error, segment};
+use poolwright_model::document::without_grafts;
 use poolwright_model::table::{Change, rows};
 use poolwright_model::{Job, Json, Value, document};
 use serde_json::json;
 
 use crate::arm::{Address, Arm};
-use crate::azure::{region, without_grafts};
+use crate::azure::region;
 use crate::id::ClusterId;
 use crate::pool::profile;
 use crate::tables::addons::ADDONS;

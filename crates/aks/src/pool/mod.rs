@@ -10,6 +10,7 @@ mod vm_size;
 use std::sync::Arc;
 
 use async_trait::async_trait;
+use poolwright_cloud::create::{already_exists, unfinished};
 use poolwright_model::{
     Action, CLUSTER_GRAFT, Diagnostic, Diagnostics, Edit, Finding, Import, Job, Json, Plan, Remote, Spec, Unfinished,
     Value, document,
@@ -21,7 +22,7 @@ use self::api::CreateError;
 pub use self::api::PoolApi;
 pub use self::format::FORMAT;
 use self::profile::name_of;
-use crate::azure::{Azure, already_exists, id_in, imported_id, text, unfinished};
+use crate::azure::{Azure, id_in, imported_id, text};
 use crate::id::{ClusterId, PoolId};
 use crate::rules::POOL_MODES;
 use crate::specs::POOL;

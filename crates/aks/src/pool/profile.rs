@@ -1,12 +1,12 @@
 //! A pool's document: its entry in the cluster's `agentPoolProfiles`, which is also the `properties` of its own object.
 
+use poolwright_model::document::without_grafts;
 use poolwright_model::table::{Change, Patch};
 use poolwright_model::{Json, Value, document};
 use poolwright_pool::Bounds;
 use serde_json::json;
 
 use super::FORMAT;
-use crate::azure::without_grafts;
 use crate::retry;
 use crate::tables::pool::{DEFAULT_DRAIN_MINUTES, DEFAULT_SURGE, SPOT_KEY};
 use crate::tables::seed;

@@ -8,6 +8,7 @@ mod telemetry;
 mod view;
 
 use async_trait::async_trait;
+use poolwright_cloud::create::{already_exists, not_ready, unfinished};
 use poolwright_cloud::{Error, Request};
 use poolwright_model::{
     Action, Diagnostic, Diagnostics, Edit, Finding, Import, Job, Json, Plan, Remote, Spec, Unfinished, Value, document,
@@ -167,8 +168,11 @@ impl Creation<'_> {
             document::set(&mut left, "@unfinished", step);
             left
         });
-        let is_failed = !ran && matches!(error, Error::OperationFailed(_));
-        resource::unfinished(&format!("cluster {}", name.name), &error, is_failed, left)
+        let subject = format!("cluster {}", name.name);
+        match left {
+            Some(left) if ran => not_ready(&subject, &error, left),
+            left => unfinished(&subject, &error, left),
+        }
     }
 }
 
@@ -196,7 +200,7 @@ impl Remote for Clusters {
         let failed = |error: Error| error.diagnostic(format!("Could not create cluster {}", name.name));
         let exists = || async { Ok(api.cluster(&name, Freshness::Fresh, job).await?.is_some()) };
         if exists().await.map_err(failed)? {
-            return Err(resource::already_exists(&CLUSTER, &name.to_string()).into());
+            return Err(already_exists(&CLUSTER, &format!("cluster {}", name.name), &name).into());
         }
 
         let cluster = telemetry::spelt_once(requests::creation(request, &name, planned));

@@ -2,13 +2,14 @@
 
 use poolwright_cloud::Request;
 use poolwright_model::document::{self, get};
+use poolwright_model::document::{prune, without_grafts};
 use poolwright_model::table::Patch;
 use poolwright_model::{Json, Value};
 use serde_json::json;
 
 use crate::added;
 use crate::api::items;
-use crate::calls::{Call, fields, keep_one_batch_size, prune, without_grafts};
+use crate::calls::{Call, fields, keep_one_batch_size};
 use crate::name::ClusterName;
 use crate::pool::requests as pools;
 use crate::tables::{in_seconds, is_reached};

@@ -12,6 +12,7 @@ use async_trait::async_trait;
 pub use cloud::{PoolsOf, failed};
 pub use format::{CLUSTER_RESOURCE, DEFAULT_POOL_RESOURCE, FORMAT, POOL_RESOURCE, count};
 use poolwright_cloud::Error;
+use poolwright_cloud::create::{already_exists, unfinished};
 use poolwright_model::Update;
 use poolwright_model::table::Change;
 use poolwright_model::{
@@ -123,14 +124,13 @@ impl Remote for Pools {
         })?;
         let request = requests::creation(request, requests::gpus_are_tainted(items(&live["nodePools"])));
         let name = cluster.pool(request["name"].as_str().unwrap_or_default());
-        let pools = PoolsOf::new(api, &cluster);
+        let (pools, subject) = (PoolsOf::new(api, &cluster), format!("node pool {}", name.name));
         if pool_in(&live, &name.name).is_some() {
             let deposed = api.manager.name_held_by_deposed(&pools, &name.name, job).await;
-            return Err(deposed.unwrap_or_else(|| resource::already_exists(&POOL, &name.to_string())).into());
+            return Err(deposed.unwrap_or_else(|| already_exists(&POOL, &subject, &name)).into());
         }
 
         api.manager.note_created(&pools, &name.name, planned);
-        let subject = format!("node pool {}", name.name);
         let started = change::start(api, &name, request.clone(), job).await;
         let started = started.map_err(|error| error.diagnostic(format!("Could not create {subject}")))?;
         let created = api.created(&cluster, &name.path(), started, job).await;
@@ -139,8 +139,7 @@ impl Remote for Pools {
             (created, Ok(left)) => (created.err().unwrap_or_else(|| vanished(&name)), left),
             (created, Err(unread)) => (created.err().unwrap_or(unread), Some(request)),
         };
-        let is_failed = matches!(error, Error::OperationFailed(_));
-        Err(resource::unfinished(&subject, &error, is_failed, left.map(|pool| identified(pool, &name))))
+        Err(unfinished(&subject, &error, left.map(|pool| identified(pool, &name))))
     }
 
     async fn update(&self, edit: Edit<'_>, job: &Job) -> Result<Json, Diagnostic> {

@@ -3,12 +3,13 @@
 use std::collections::BTreeMap;
 
 use poolwright_cloud::Request;
+use poolwright_model::document::{prune, without_grafts};
 use poolwright_model::table::Patch;
 use poolwright_model::{Json, Value, document};
 use serde_json::json;
 
 use crate::api::{Groups, group_address, items};
-use crate::calls::{Call, fields, keep_one_batch_size, prune, without_grafts};
+use crate::calls::{Call, fields, keep_one_batch_size};
 use crate::name::PoolName;
 use crate::{added, machine};
 
