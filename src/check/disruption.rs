@@ -196,7 +196,7 @@ fn change(family: &Family, resource: &Resource, edit: &PoolEdit) -> Change {
     let drain = match resource.is_ours {
         true if resource.doing == (Doing::Replace { creates_first: true }) => Drain::HonoursAnnotations,
         true => edit.drain(format),
-        false if deletes && !is_careful => Drain::IgnoresBudgets,
+        false if (deletes && !is_careful) || edit.ignores_budgets(format) => Drain::IgnoresBudgets,
         false if !deletes && method == Method::Recreate => Drain::NodeByNode,
         false => Drain::HonoursBudgets,
     };

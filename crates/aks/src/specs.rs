@@ -71,7 +71,7 @@ pub static POOL: Spec = Spec {
 
 pub static GROUP: Spec = Spec {
     timeouts: minutes(90),
-    identity: Some(Identity { version: 0, required: &["name", "subscription_id"], optional: &[] }),
+    identity: Some(Identity { version: 0, required: &["name", "subscription_id"], optional: &[], implied: None }),
     import_ids: &["/subscriptions/{subscription}/resourceGroups/{group}"],
     example: r#"resource "azurerm_resource_group" "main" {
   provider = aks

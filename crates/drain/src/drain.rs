@@ -104,8 +104,8 @@ impl Drain {
         for (id, workload) in &mut self.workloads {
             let (pods, progress) = (pods.get(id).map_or(&[][..], Vec::as_slice), workload.replaced + workload.departed);
             let (wanted, budgets, receiving) = (scales.wanted(id), &budgets, &receiving);
-            let evicted_by_others = scope.evicted_by_others;
-            workload.observe(&Sighting { pods, wanted, budgets, receiving, evicted_by_others, now });
+            let (evicted_by_others, is_last_defence) = (scope.evicted_by_others, self.policy.is_last_defence);
+            workload.observe(&Sighting { pods, wanted, budgets, receiving, evicted_by_others, is_last_defence, now });
             workload.excuse(&self.policy, now, &mut self.waivers);
             if workload.replaced + workload.departed > progress {
                 self.active.insert(id.namespace.clone(), now);

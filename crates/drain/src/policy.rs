@@ -17,6 +17,8 @@ pub struct Policy {
     pub stranded: Stranded,
     /// An earlier drain's record is lost, so a pod that is not Ready on the receiving Nodes may be a replacement.
     pub lacks_record: bool,
+    /// The cloud's delete honours no budget, so even a pod that tolerates the cordon is evicted a few more times.
+    pub is_last_defence: bool,
 }
 
 /// What becomes of a workload whose replacements are not Ready in time.

@@ -31,6 +31,7 @@ fn guarded() -> Policy {
         unhealthy,
         stranded,
         lacks_record: false,
+        is_last_defence: false,
     }
 }
 
@@ -139,6 +140,19 @@ fn a_pod_that_comes_back_and_fails_there_is_left_to_the_cloud() {
         assert_eq!([scene.verdict_after(0), scene.verdict_after(patience)], [Verdict::Draining, Verdict::Done]);
         assert_eq!(scene.drain.left_to_cloud(), ["shop/edge-002"]);
         assert!(matches!(scene.drain.waivers().first(), Some(Waiver::LetGo(_))));
+    }
+}
+
+#[test]
+fn with_no_budget_aware_delete_a_pod_that_comes_back_gets_three_more_tries() {
+    for (is_last_defence, expected) in [(false, 1), (true, 4)] {
+        let mut scene = Scene::new(Policy { is_last_defence, ..guarded() }, &[("edge", 1)]);
+        let evictions = (0..10).map(|_| {
+            scene.view.pods.values_mut().for_each(|pod| pod.tolerates_cordon = true);
+            scene.round_onto("old", &PodState::Ready).len()
+        });
+        assert_eq!(evictions.sum::<usize>(), expected);
+        assert_eq!((scene.verdict_after(5), scene.drain.left_to_cloud().len()), (Verdict::Done, 1));
     }
 }
 

@@ -99,6 +99,7 @@ pub(crate) struct Sighting<'a, 'b> {
     /// The names of the Nodes that are to take the pods. Empty if any other will do.
     pub receiving: &'b HashSet<&'b Text>,
     pub evicted_by_others: &'b HashSet<Text>,
+    pub is_last_defence: bool,
     pub now: Instant,
 }
 
@@ -262,7 +263,7 @@ impl Workload {
         }
     }
 
-    fn follow_residents(&mut self, Sighting { pods, budgets, now, .. }: &Sighting<'_, '_>) {
+    fn follow_residents(&mut self, Sighting { pods, budgets, is_last_defence, now, .. }: &Sighting<'_, '_>) {
         let mut earlier = std::mem::take(&mut self.residents);
         let is_overdue = |pod: &Pod| matches!(pod.state, PodState::Terminating { grace_ends } if grace_ends <= *now);
         self.has_stuck_pod = pods.iter().any(|(pod, place)| *place == Place::Elsewhere && is_overdue(pod));
@@ -278,8 +279,8 @@ impl Workload {
                 _ => match earlier.get(&pod.uid) {
                     Some(resident) => resident.request.clone(),
                     None if !was_cordoned => Request::NotSent,
-                    None if pod.tolerates_cordon || self.returns_left == 0 => Request::LeftToCloud,
-                    // The scheduler may not have seen the cordon yet.
+                    None if (pod.tolerates_cordon && !is_last_defence) || self.returns_left == 0 => Request::LeftToCloud,
+                    // The scheduler may not have seen the cordon yet, or may choose another Node next time.
                     None => {
                         self.returns_left -= 1;
                         Request::NotSent

@@ -1,1 +1,44 @@
 //! The provider for Amazon EKS managed node groups.
+
+mod api;
+mod aws;
+mod connection;
+mod format;
+mod group;
+mod id;
+mod release;
+mod shape;
+mod table;
+mod tags;
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use poolwright_cloud::Transport;
+use poolwright_model::{Diagnostics, Provider, ProviderShell, Spec, Waivers};
+
+pub use crate::aws::SETTINGS;
+use crate::connection::Connection;
+pub use crate::table::NODE_GROUP;
+
+pub static RESOURCES: &[&Spec] = &[&NODE_GROUP];
+pub static DATA_SOURCES: &[&Spec] = &[];
+
+static BLOCK: Spec = Spec::new("eks", "provider", 0, SETTINGS, "Signs in to AWS.");
+
+pub fn provider(waivers: Waivers) -> Arc<dyn Provider> {
+    let variables = std::env::vars_os().filter_map(|(name, value)| name.into_string().ok().zip(value.into_string().ok()));
+    provider_over(None, variables.collect(), waivers)
+}
+
+/// The provider with an environment of the caller's own, and perhaps something else in place of the network.
+pub fn provider_over(
+    transport: Option<Arc<dyn Transport>>,
+    variables: BTreeMap<String, String>,
+    waivers: Waivers,
+) -> Arc<dyn Provider> {
+    let connection = Arc::new(Connection::new(transport, variables));
+    let configured = connection.clone();
+    let configure = move |config| Diagnostics::from_iter(configured.configure(&config).err());
+    Arc::new(ProviderShell::new(&BLOCK, waivers, configure).resource(group::Groups(connection)))
+}

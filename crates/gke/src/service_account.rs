@@ -44,7 +44,7 @@ const ARGUMENTS: Table = &[
 ];
 
 pub static SERVICE_ACCOUNT: Spec = Spec {
-    identity: Some(Identity { version: 1, required: &["email"], optional: &["project"] }),
+    identity: Some(Identity { version: 1, required: &["email"], optional: &["project"], implied: None }),
     timeouts: Timeouts { create: 5, read: 5, update: 5, delete: 5 },
     example: "resource \"google_service_account\" \"nodes\" {\n  provider   = gke\n  account_id = \"shop-nodes\"\n}\n",
     import_ids: &["projects/PROJECT/serviceAccounts/EMAIL", "PROJECT/EMAIL", "EMAIL"],

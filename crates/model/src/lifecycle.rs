@@ -11,7 +11,7 @@ use crate::table::ownership::Ownership;
 use crate::table::{Patch, conform, notices, read, unset};
 use crate::{
     Action, Applied, ApplyRequest, Arg, DataSource, Diagnostic, Diagnostics, Finding, Identity, Import, Job, Json,
-    Plan, PlanRequest, Planned, Resource, Severity, Spec, Stop, Stored, Surroundings, Timeouts, Update, Value, Waivers,
+    Plan, PlanRequest, Planned, Private, Resource, Severity, Spec, Stop, Stored, Surroundings, Timeouts, Update, Value, Waivers,
     cautions,
 };
 
@@ -87,6 +87,15 @@ pub trait Remote: Send + Sync + 'static {
     async fn delete_deposed(&self, prior: &Value, job: &Job) -> Result<(), Diagnostic> {
         self.delete(prior, job).await
     }
+
+    /// Edits a configuration before it is planned, with what the provider block or [`Self::remember`] adds to it.
+    async fn complete(&self, _prior: &Stored, _config: &mut Value) -> Result<(), Diagnostic> {
+        Ok(())
+    }
+
+    /// Notes in `private` what [`Self::complete`] can use, and can do without. It is called for each refresh with no
+    /// `applied`, and for each apply with the new state.
+    fn remember(&self, _private: &mut Private, _prior: &Value, _applied: Option<&Value>) {}
 
     /// For a pool: its cluster's values (see [`Spec::read_all`]), or null if they cannot be had. `values` is the state,
     /// or for a new pool the configuration, which may hold unknowns. Only asked when something changes.
@@ -218,12 +227,18 @@ impl<A: Remote> Resource for Declared<A> {
         self.spec.upgrade(version, state)
     }
 
-    async fn read(&self, prior: Stored, stop: &Stop) -> Result<Option<Stored>, Diagnostic> {
+    async fn read(&self, mut prior: Stored, stop: &Stop) -> Result<Option<Stored>, Diagnostic> {
+        self.api.remember(&mut prior.private, &prior.state, None);
         let live = self.api.fetch(&prior.state, &self.read_job(&prior.state, stop)).await?;
         Ok(live.map(|live| self.spec.refresh(&live, prior)))
     }
 
-    async fn plan(&self, PlanRequest { prior, config }: PlanRequest, stop: &Stop) -> Planned {
+    async fn plan(&self, PlanRequest { prior, mut config }: PlanRequest, stop: &Stop) -> Planned {
+        if !config.is_null()
+            && let Err(refusal) = self.api.complete(&prior, &mut config).await
+        {
+            return Planned { planned: prior, replace: Vec::new(), diagnostics: vec![refusal] };
+        }
         let mut plan = self.spec.plan(&prior, &config, Surroundings::default());
         if plan.action() != Action::Keep {
             plan = self.spec.plan(&prior, &config, self.surroundings(&plan, stop).await);
@@ -238,7 +253,7 @@ impl<A: Remote> Resource for Declared<A> {
         let mut ownership = Ownership::of(self.spec.args, &prior);
         ownership.plan_applied(self.spec.args, [&plan.config, &plan.prior, &plan.planned]);
         if plan.action() != Action::Replace {
-            let subject = plan.prior.get("name").text().unwrap_or(self.spec.type_name);
+            let subject = self.spec.subject(&plan.prior);
             diagnostics.extend(changes.iter().filter_map(|change| cautions::about_change(subject, change)));
             diagnostics.extend(cautions::about_deleted(subject, &plan.deleted));
             let flags = unset::ineffective_flags(self.spec.args, [&plan.prior, &plan.config], "", &ownership);
@@ -270,11 +285,14 @@ impl<A: Remote> Resource for Declared<A> {
         let applied = if outcome.is_err() && !before.state.is_null() { &state } else { &planned.state };
         let mut ownership = ownership.after(args, &before.state, applied, &state);
         ownership.record_applied(outcome.is_err());
-        let stored = Stored { state, private: ownership.store(before.private) };
+        let mut stored = Stored { state, private: ownership.store(before.private) };
+        if outcome.is_ok() || before.state.is_null() {
+            self.api.remember(&mut stored.private, &before.state, Some(&stored.state));
+        }
         let last_word = match outcome {
             Ok(_) if stored.state.is_null() => None,
             Ok(live) => {
-                let subject = stored.state.get("name").text().unwrap_or(self.spec.type_name);
+                let subject = self.spec.subject(&stored.state);
                 cautions::about_unkept(subject, &self.spec.unkept(&live, &before.state, stored.clone(), &config))
             }
             Err(failure) => Some(failure),

@@ -43,13 +43,15 @@ impl Default for Stop {
     }
 }
 
-/// A resource identity: string attributes that have the same names and values as in the state.
+/// A resource identity: string attributes that have the same names and values as in the state, but for `implied`.
 #[derive(Clone, Copy, Debug)]
 pub struct Identity {
     pub version: i64,
     pub required: &'static [&'static str],
     /// An import may leave these out.
     pub optional: &'static [&'static str],
+    /// Adds to a copy of the state the attributes that only the identity has.
+    pub implied: Option<fn(&mut Value)>,
 }
 
 /// How the user names the object to import.

@@ -39,6 +39,10 @@ pub struct Spec {
     pub import_ids: &'static [&'static str],
     /// Edits a stored state, given its schema version, where former names are not enough.
     pub migrate: Option<fn(i64, &mut Json)>,
+    /// The argument that holds the object's name, for messages.
+    pub name_argument: &'static str,
+    /// Tells from its configuration that a pool is replaced wherever its rows say [`Update::Rotate`].
+    pub replaces_instead: fn(&Value) -> bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -142,11 +146,18 @@ impl Spec {
             example: "",
             import_ids: &[],
             migrate: None,
+            name_argument: "name",
+            replaces_instead: |_| false,
         }
     }
 
     pub fn schema(&self) -> Schema {
         Schema { version: self.version, block: table::block(self.args, self.doc) }
+    }
+
+    /// What messages call the object that has these values.
+    pub(crate) fn subject<'a>(&self, values: &'a Value) -> &'a str {
+        values.get(self.name_argument).text().unwrap_or(self.type_name)
     }
 
     /// What can never be valid. [`table::notices`] has what concerns only our own schema.
@@ -259,7 +270,12 @@ impl Spec {
             let deleted = draft.deleted(&[]);
             return Plan { deleted, ..Plan::unchanged(prior, config, draft.values, surroundings) };
         }
-        let patch_on = |body| patch(self.args, &prior, &draft.values, body, Unknowns::Change);
+        let patch_on = |body| {
+            let mut patch = patch(self.args, &prior, &draft.values, body, Unknowns::Change);
+            let rotating = patch.changes.iter_mut().filter(|change| change.update == Update::Rotate);
+            rotating.filter(|_| (self.replaces_instead)(&config)).for_each(|change| change.update = Update::Replace);
+            patch
+        };
         // Apply plans again and must get the same values, so the live document has no say in which are unknown.
         let offline = patch_on(self.request(&prior));
         let (planned, expected) = (draft.finish(&offline.changes), offline.changes.clone());

@@ -55,7 +55,9 @@ impl Served<dyn Resource> {
     fn identity_of(&self, values: &Value, problems: &mut Diagnostics) -> Option<IdentityData> {
         let identity = self.inner.identity()?;
         identity.required.iter().all(|name| values.get(name).text().is_some()).then(|| {
-            let msgpack = wire::encode(values, &identity_block(identity), Unknowns::AsNull, problems);
+            let mut values = values.clone();
+            identity.implied.inspect(|add| add(&mut values));
+            let msgpack = wire::encode(&values, &identity_block(identity), Unknowns::AsNull, problems);
             IdentityData { identity_data: Some(DynamicValue { msgpack }) }
         })
     }

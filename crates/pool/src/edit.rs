@@ -160,11 +160,21 @@ impl PoolEdit {
         let is_left_to_cloud = format.budget_aware_delete == BudgetAwareDelete::ByDefault && !settings.has_block;
         if self.retires_pool() && (is_rotated || !is_left_to_cloud) {
             Drain::HonoursAnnotations
+        } else if self.ignores_budgets(format) {
+            Drain::IgnoresBudgets
         } else if self.update == Update::RecreatesNodes && !self.retires_pool() {
             Drain::NodeByNode
         } else {
             Drain::HonoursBudgets
         }
+    }
+
+    /// Whether the cloud carries this update out by taking nodes away with no regard for budgets.
+    pub fn ignores_budgets(&self, format: &PoolFormat) -> bool {
+        let [before, after] = [&self.before, &self.after].map(|pool| Some((format.size)(pool.as_ref()?)?.total));
+        let shrinks = before.zip(after).is_some_and(|(before, after)| after < before);
+        let is_forced = format.arguments.forced_upgrade.is_some_and(|flag| self.values.get(flag).is_true());
+        (shrinks && format.breaks_budgets()) || (is_forced && self.update == Update::RecreatesNodes)
     }
 
     /// The edit as the forecast takes it.

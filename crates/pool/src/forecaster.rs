@@ -50,14 +50,23 @@ impl Forecaster {
         if !changes.iter().any(Change::is_disruptive) {
             return Outlook::Known(Forecast::default());
         }
-        let download = async { connect.await?.snapshot().await.map(Arc::new).map_err(|error| error.to_string()) };
-        let snapshot = tokio::select! {
-            () = job.stop.requested() => Err("the plan was interrupted".to_owned()),
-            read = self.snapshots.get(cluster_id, async { Ok(download.await) }) => read.map_err(|e| e.to_string()).flatten(),
-        };
-        match snapshot {
+        match self.snapshot(cluster_id, connect, job).await {
             Ok(snapshot) => Outlook::Known(forecast(&snapshot, pools, changes)),
             Err(why) => Outlook::Unknown(why),
+        }
+    }
+
+    /// The error is a clause that says why the cluster cannot be read.
+    pub(crate) async fn snapshot(
+        &self,
+        cluster_id: &str,
+        connect: impl Future<Output = Result<Arc<dyn Kubernetes>, String>>,
+        job: &Job,
+    ) -> Result<Arc<Snapshot>, String> {
+        let download = async { connect.await?.snapshot().await.map(Arc::new).map_err(|error| error.to_string()) };
+        tokio::select! {
+            () = job.stop.requested() => Err("the plan was interrupted".to_owned()),
+            read = self.snapshots.get(cluster_id, async { Ok(download.await) }) => read.map_err(|e| e.to_string()).flatten(),
         }
     }
 

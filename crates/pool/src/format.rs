@@ -14,8 +14,6 @@ pub struct PoolFormat {
     /// The Node label whose value is the pool's name, then any older ones that say the same.
     pub node_labels: &'static [&'static str],
     pub budget_aware_delete: BudgetAwareDelete,
-    /// Whether the cloud can switch a pool's autoscaler off.
-    pub has_autoscaler_switch: bool,
     pub arguments: Arguments,
 
     /// `None` where the document has none, or an empty one.
@@ -71,6 +69,8 @@ pub struct Arguments {
     /// The soak that a pool's configuration gives in its upgrade settings.
     pub upgrade_soak: fn(&Value) -> Option<Duration>,
     pub protection: Option<Protection>,
+    /// The flag with which the cloud's own upgrade deletes the pods that budgets hold.
+    pub forced_upgrade: Option<&'static str>,
 }
 
 /// An argument of the resource that forbids deleting a pool, and so rotating it.
@@ -90,11 +90,18 @@ pub struct Limits {
     pub may_be_empty: bool,
     /// It may refuse to be created with nodes, or without its autoscaler.
     pub grows_only_on_demand: bool,
+    /// Its nodes may be Ready before they have its labels and taints.
+    pub is_labelled_late: bool,
     /// Why it cannot be rotated, and the cure.
     pub unrotatable: Option<&'static str>,
 }
 
 impl PoolFormat {
+    /// Whether the cloud takes nodes away with no regard for budgets, so that only our own drain protects them.
+    pub fn breaks_budgets(&self) -> bool {
+        self.budget_aware_delete == BudgetAwareDelete::Unavailable
+    }
+
     /// These pools as the forecast takes them.
     pub fn pools<'a>(&self, documents: impl IntoIterator<Item = &'a Json>) -> Pools {
         let labels = self.node_labels.iter().map(|label| (*label).to_owned()).collect();

@@ -129,16 +129,28 @@ impl PoolFormat {
         Some(view)
     }
 
+    /// Whether `other` could have been derived as the name of a temporary pool for `name`, where names are at most
+    /// `longest` characters long.
+    pub fn may_be_derived_name(name: &str, other: &str, longest: usize) -> bool {
+        let is_hash = |suffix: &str| suffix.len() == 4 && suffix.bytes().all(|byte| byte.is_ascii_hexdigit());
+        let is_hashed = other.strip_prefix(&stem(name, longest)).is_some_and(is_hash);
+        other != name && (is_hashed || other.strip_prefix(name) == Some("tmp"))
+    }
+
     /// A name for a temporary pool that none of `taken` is.
     pub(crate) fn free_name(&self, taken: &[&str], name: &str, goal: &Json) -> String {
         let longest = (self.limits)(goal).longest_name;
         let plain = Some(format!("{name}tmp")).filter(|plain| plain.len() <= longest);
         // Pools whose names begin alike may rotate at the same time, so the suffix depends on the whole name.
         let hash = name.bytes().fold(0u16, |hash, byte| hash.wrapping_mul(31).wrapping_add(byte.into()));
-        let stem: String = name.chars().take(longest.saturating_sub(4)).collect();
+        let stem = stem(name, longest);
         let hashed = (0..=u16::MAX).map(|salt| format!("{stem}{:04x}", hash.wrapping_add(salt)));
         plain.into_iter().chain(hashed).find(|free| free != name && !taken.contains(&&**free)).unwrap_or_default()
     }
+}
+
+fn stem(name: &str, longest: usize) -> String {
+    name.chars().take(longest.saturating_sub(4)).collect()
 }
 
 /// The value of `rotation_status`.

@@ -125,7 +125,23 @@ impl Review<'_> {
         diagnostics.extend(
             outlook.warning(&subject).map(|warning| if is_refused { refuse_stranding(warning) } else { warning }),
         );
+        if format.breaks_budgets() && edit.retires_pool() && (format.size)(before).is_none_or(|size| size.total > 0) {
+            diagnostics.extend(self.unprotected(name).await);
+        }
         diagnostics
+    }
+
+    /// The warning for a pool that goes, if Kubernetes cannot be used to drain it first.
+    async fn unprotected(&self, name: &str) -> Option<Diagnostic> {
+        let (id, connect) = (self.cloud.cluster_id(), self.cloud.kubernetes(self.job));
+        let why = self.manager.forecaster.snapshot(&id, connect, self.job).await.err()?;
+        let detail = format!(
+            "Kubernetes could not be used: {}.\n\nIf the apply cannot use it either, the pool is deleted with no \
+             drain. The cloud then takes all of its nodes at once, and does not honour disruption budgets. To protect \
+             them, apply from where the API server can be reached, as an identity that it admits.",
+            why.trim_end_matches('.')
+        );
+        Some(Diagnostic::warning(format!("The disruption budgets on pool {name} are not protected"), detail))
     }
 
     /// The change, with the room of a new machine type taken from the cloud's catalogue if that answers.

@@ -136,6 +136,7 @@ impl Settings {
             soak: Duration::ZERO,
             unhealthy: Unhealthy::StopsTheDrain,
             lacks_record: false,
+            is_last_defence: false,
             stranded: if lets_go { Stranded::IsLetGo { except: BTreeSet::new() } } else { Stranded::IsAwaited },
         }
     }

@@ -17,7 +17,6 @@ fn number(pool: &Json, key: &str) -> Option<u32> {
 pub(crate) static FORMAT: PoolFormat = PoolFormat {
     node_labels: &["pool"],
     budget_aware_delete: BudgetAwareDelete::ByDefault,
-    has_autoscaler_switch: true,
     arguments: Arguments {
         name: "name",
         size: &[],
@@ -27,6 +26,7 @@ pub(crate) static FORMAT: PoolFormat = PoolFormat {
         node_block: None,
         upgrade_soak: |_| None,
         protection: None,
+forced_upgrade: None,
     },
     name: |pool| pool["name"].as_str(),
     size: |pool| number(pool, "nodes").map(Size::whole),
@@ -38,7 +38,8 @@ pub(crate) static FORMAT: PoolFormat = PoolFormat {
         zones: 1,
         may_be_empty: true,
         grows_only_on_demand: false,
-        unrotatable: None,
+is_labelled_late: false,
+unrotatable: None,
     },
     may_be_same_pool: |_, _| true,
     set_name: |pool, name| document::set(pool, "name", name),

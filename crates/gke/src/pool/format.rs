@@ -19,7 +19,6 @@ const ZONES: &str = "node_locations";
 pub static FORMAT: PoolFormat = PoolFormat {
     node_labels: &["cloud.google.com/gke-nodepool"],
     budget_aware_delete: BudgetAwareDelete::OnRequest,
-    has_autoscaler_switch: true,
     arguments: Arguments {
         name: "name",
         size: &["node_count"],
@@ -31,6 +30,7 @@ pub static FORMAT: PoolFormat = PoolFormat {
             parse_go_duration(pool.at("upgrade_settings.blue_green_settings.node_pool_soak_duration").as_str()?)
         },
         protection: Some(Protection { argument: "deletion_policy", forbids: "PREVENT", allows: "DELETE" }),
+forced_upgrade: None,
     },
     name: |pool| Some(name_of(pool)).filter(|name| !name.is_empty()),
     size,
@@ -50,7 +50,8 @@ pub static FORMAT: PoolFormat = PoolFormat {
         zones: items(&pool["locations"]).len().try_into().unwrap_or(u32::MAX),
         may_be_empty: true,
         grows_only_on_demand: pool["config"]["flexStart"] == true || pool["queuedProvisioning"]["enabled"] == true,
-        unrotatable: None,
+is_labelled_late: false,
+unrotatable: None,
     },
     may_be_same_pool,
     set_name: |pool, name| document::set(pool, "name", name),

@@ -41,7 +41,8 @@ impl Operation<'_> {
                 let evidence = match &mut draining {
                     Some(unfinished) => match unfinished.verify(job).await? {
                         None => {
-                            if let Drained::CannotCordon(_) = unfinished.run(job).await? {
+                            if let Drained::CannotCordon(denial) = unfinished.run(job).await? {
+                                self.do_without_drain(pool, &format!("its nodes may not be cordoned: {denial}"))?;
                                 draining = None;
                             }
                             continue;
@@ -52,6 +53,9 @@ impl Operation<'_> {
                 };
                 if has_changed && !evidence.is_some_and(|evidence| evidence.has_drained_node) {
                     return Err(replaced(&pool.name).into());
+                }
+                if draining.as_ref().is_some_and(Draining::leaves_forbidden_pods) {
+                    self.do_without_drain(pool, "Kubernetes forbids evicting its pods")?;
                 }
                 draining.iter().for_each(|draining| draining.warn_of_waivers(job));
                 self.reporter.waiting_for(Some(format!("the cloud to delete pool {}", pool.name)));

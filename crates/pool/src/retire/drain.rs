@@ -14,7 +14,7 @@ use super::Retirement;
 use crate::failure::{Failure, bullets};
 use crate::operation::{Operation, Untimed, renew, replaced};
 use crate::settings::spell;
-use crate::{BudgetAwareDelete, Kubernetes, Progress, lock};
+use crate::{Kubernetes, Progress, lock};
 
 /// Changes that come within this time are judged together.
 const TICK: Duration = Duration::from_millis(50);
@@ -55,6 +55,8 @@ pub(super) struct Draining<'a> {
     requests: JoinSet<(Removal, Eviction)>,
     /// The uids of the pods whose removal has had no answer.
     unanswered: HashSet<Text>,
+    /// The uids of the pods that we lack the right to evict.
+    forbidden: HashSet<Text>,
     is_soaking: bool,
 }
 
@@ -68,7 +70,7 @@ impl<'a> Draining<'a> {
     ) -> Self {
         let outage_limit = policy.timeout.max(OUTAGE_LIMIT);
         let drain = Drain::new(policy, &operation.owed(), Instant::now().into_std());
-        let (blind_since, nodes, requests, unanswered, is_soaking) = Default::default();
+        let (blind_since, nodes, requests, unanswered, forbidden, is_soaking) = Default::default();
         let owed_to_others = Progress::owed_elsewhere(watch.observed.borrow().view.nodes.values(), operation.name);
         Self {
             operation,
@@ -82,6 +84,7 @@ impl<'a> Draining<'a> {
             nodes,
             requests,
             unanswered,
+            forbidden,
             is_soaking,
         }
     }
@@ -133,6 +136,10 @@ impl<'a> Draining<'a> {
         let has_movable_pods = !self.drain.left_to_cloud().is_empty();
         let may_get_pods = view.pods.values().any(|pod| pod.tolerates_cordon);
         Ok(Some(Evidence { nodes: nodes.len(), has_movable_pods, may_get_pods, has_drained_node: !nodes.is_empty() }))
+    }
+
+    pub fn leaves_forbidden_pods(&self) -> bool {
+        self.watch.observed.borrow().view.pods.values().any(|pod| self.forbidden.contains(&pod.uid))
     }
 
     async fn refresh(&mut self, job: &Job) -> Result<(), Failure> {
@@ -211,6 +218,7 @@ impl<'a> Draining<'a> {
             if answer != Eviction::Unanswered {
                 self.unanswered.remove(&removal.uid);
             }
+            self.forbidden.extend((answer == Eviction::Forbidden).then(|| removal.uid.clone()));
             self.drain.answered(&removal, answer, now.into_std());
         }
         let others = drains.baselines.iter().filter(|(other, _)| *other != pool);
@@ -313,9 +321,9 @@ impl<'a> Draining<'a> {
             "They replace no pod until one that was not Ready before is. Repair that pod:",
             waiting,
         );
-        let fate = match self.operation.format.budget_aware_delete {
-            BudgetAwareDelete::Unavailable => "which does not honour disruption budgets",
-            _ => "which honours only written disruption budgets and may take all of a workload that has none",
+        let fate = match self.operation.format.breaks_budgets() {
+            true => "which does not honour disruption budgets",
+            false => "which honours only written disruption budgets and may take all of a workload that has none",
         };
         warn(
             format!("Some pods of pool {pool} were left to the cloud to evict"),

@@ -19,10 +19,12 @@ use crate::marker::DELETING;
 use crate::operation::{Operation, renew};
 use crate::pool::Sizing;
 use crate::reporter::Home;
-use crate::{AdjustError, Adjustment, Autoscaler, Bounds, BudgetAwareDelete, Condition, Pool};
+use crate::{AdjustError, Adjustment, Autoscaler, Bounds, Condition, Pool};
 
 /// How long a cluster that has never answered is tried before its pool is left to the cloud to drain.
 const CONNECT_PATIENCE: Duration = Duration::from_secs(15);
+/// The same, where the cloud's delete honours no budget.
+const LAST_DEFENCE_PATIENCE: Duration = Duration::from_mins(1);
 /// For undoing the cordons, and again for the autoscaler.
 const UNDO_LIMIT: Duration = Duration::from_mins(5);
 
@@ -87,7 +89,9 @@ impl Operation<'_> {
         let Some(mut policy) = retirement.policy.clone() else { return self.delete(retirement, None, job).await };
         let involved = onto.iter().map(|it| it.pool).chain([*pool]).map(|pool| pool.name.clone());
         self.reporter.edit(|progress| progress.pools.extend(involved));
-        let kubernetes = self.connect(CONNECT_PATIENCE, job).await?;
+        policy.is_last_defence = self.format.breaks_budgets();
+        let is_patient = policy.is_last_defence && !pool.is_known_to_be_empty();
+        let kubernetes = self.connect(if is_patient { LAST_DEFENCE_PATIENCE } else { CONNECT_PATIENCE }, job).await?;
         let home = onto.first().map_or(Home::Only(pool.name.clone()), |it| Home::Preferably(it.pool.name.clone()));
         let keep_record = async || match retirement.is_marked {
             true => Ok(()),
@@ -118,7 +122,10 @@ impl Operation<'_> {
                     let mut draining = Draining::new(self, kubernetes, watch, retirement, policy);
                     match draining.run(job).await? {
                         Drained::Empty => Ok(draining),
-                        Drained::CannotCordon(denial) => Err(denial.to_string()),
+                        Drained::CannotCordon(denial) => {
+                            self.do_without_drain(pool, &format!("its nodes may not be cordoned: {denial}"))?;
+                            Err(denial.to_string())
+                        }
                     }
                 }
             },
@@ -151,7 +158,7 @@ impl Operation<'_> {
         let InService { pool, bounds } = retirement.retired;
         let pools = self.pools(job).await?;
         let Some(live) = self.same(pool, &pools)? else { return Ok(()) };
-        let autoscaler = (live.bounds.is_some() && self.format.has_autoscaler_switch).then_some(Autoscaler::Off);
+        let autoscaler = live.bounds.is_some().then_some(Autoscaler::Off);
         let is_marked = (self.format.mark)(&live.document, DELETING).is_some();
         let sizing = Sizing { nodes: live.size.map_or(0, |size| size.largest_zone), bounds };
         let mark = retirement.is_marked && !is_marked && (has_nodes || autoscaler.is_some());
@@ -179,23 +186,40 @@ impl Operation<'_> {
         Ok(())
     }
 
+    /// Refuses to leave pods that can be seen, but not moved, to a delete that honours no budget. `why` is a clause.
+    fn do_without_drain(&self, pool: &Pool, why: &str) -> Result<(), Diagnostic> {
+        if !self.format.breaks_budgets() || self.settings.force {
+            return Ok(());
+        }
+        let detail = format!(
+            "It cannot be drained, as {why}. The cloud's own delete does not honour disruption budgets.\n\nLet this \
+             identity patch Nodes and evict pods. To delete the pool whatever runs there, set `force` in the provider's \
+             `rotation` block."
+        );
+        Err(Diagnostic::error(format!("Pool {} cannot be deleted within budgets", pool.name), detail))
+    }
+
     fn leave_to_cloud(&self, retirement: &Retirement<'_>, why: &str, job: &Job) {
         let pool = retirement.retired.pool;
         if pool.is_known_to_be_empty() {
             return;
         }
-        let budgets = match self.format.budget_aware_delete {
-            BudgetAwareDelete::Unavailable => {
-                "The cloud's own delete is used, which does not honour disruption budgets."
-            }
-            _ => "The cloud's own delete is used, which honours disruption budgets within the cloud's own time limit.",
+        let (outcome, budgets) = match self.format.breaks_budgets() {
+            true => (
+                "was not drained, so its disruption budgets were not protected",
+                "The cloud's own delete is used, which takes all nodes at once and does not honour disruption budgets.",
+            ),
+            false => (
+                "was left to the cloud to drain",
+                "The cloud's own delete is used, which honours disruption budgets within the cloud's own time limit.",
+            ),
         };
         let soak = retirement.policy.as_ref().is_some_and(|policy| !policy.soak.is_zero());
         let unwatched = if soak { ", and there is no soak" } else { "" };
         let detail =
             format!("Kubernetes could not be used: {why}.\n\n{budgets} The pods' health is not watched{unwatched}.");
         self.reporter.warn("LeftToCloud", format!("Pool {} is left to the cloud to drain: {why}", pool.name));
-        job.warn(Diagnostic::warning(format!("Pool {} was left to the cloud to drain", self.name), detail));
+        job.warn(Diagnostic::warning(format!("Pool {} {outcome}", self.name), detail));
     }
 
     /// Puts a pool back into service, whatever ended the job. Says how it is left.
@@ -251,7 +275,7 @@ impl Operation<'_> {
             ));
         }
 
-        let is_switched = self.format.has_autoscaler_switch && (is_held || pool.bounds.is_none());
+        let is_switched = is_held || pool.bounds.is_none();
         let autoscaler = bounds.filter(|_| is_switched).map(Autoscaler::On);
         // The mark is what brings the next apply back to the cordons.
         let marks = Vec::from_iter((is_marked && problems.is_empty()).then_some((DELETING, None)));

@@ -16,6 +16,8 @@ use crate::{Adjustment, Condition, Pool};
 
 /// How long Nodes may take to be Ready once the cloud has called their pool finished.
 const READY_WITHIN: Duration = Duration::from_mins(15);
+/// How long Ready Nodes are given to get their pool's labels and taints. One that lacks them later was edited by hand.
+const LABELLED_WITHIN: Duration = Duration::from_mins(2);
 /// How often the pool's size is read again meanwhile, as the autoscaler may have removed a node.
 const SIZE_READ_EVERY: Duration = Duration::from_secs(5);
 
@@ -32,7 +34,7 @@ impl Operation<'_> {
             self.edit_pool(name, NodeEdit::DisableScaleDown, &nodes, job).await?;
         }
         let is_failed = live.condition == Condition::Failed;
-        if may_scale && live.bounds.is_none() && self.format.has_autoscaler_switch && !is_failed {
+        if may_scale && live.bounds.is_none() && !is_failed {
             let adjustment = Adjustment { autoscaler: Some(bounds.into()), ..Adjustment::default() };
             self.cloud.adjust(&live, &adjustment, job).await.map_err(|error| error.diagnostic)?;
             renew(job);
@@ -42,7 +44,17 @@ impl Operation<'_> {
         }
 
         let startup_taints = self.startup_taints(&live, retired, &nodes);
-        let is_usable = |node: &Node| node.ready && !node.taints.iter().any(|taint| startup_taints.contains(taint));
+        let late = (self.format.limits)(&live.document).is_labelled_late;
+        let (shape, started) = (late.then(|| (self.format.describe)(&live.document).shape), Instant::now());
+        let is_labelled = |node: &Node| {
+            shape.as_ref().filter(|_| started.elapsed() < LABELLED_WITHIN).is_none_or(|shape| {
+                shape.labels.iter().all(|(key, value)| node.labels.get(key) == Some(value))
+                    && shape.taints.iter().all(|taint| node.taints.contains(taint) || startup_taints.contains(taint))
+            })
+        };
+        let is_usable = |node: &Node| {
+            node.ready && is_labelled(node) && !node.taints.iter().any(|taint| startup_taints.contains(taint))
+        };
         // A node that has been NotReady all along is not on its way up.
         let oldest_retired = self.format.nodes_of(&nodes, &retired.name).iter().map(|node| node.created).min();
         let is_written_off = |node: &Node| {
@@ -50,7 +62,7 @@ impl Operation<'_> {
         };
         let written_off = self.format.nodes_of(&nodes, name).into_iter().filter(|node| is_written_off(node)).count();
 
-        let (started, mut sized, mut nodes) = (Instant::now(), Instant::now(), nodes);
+        let (mut sized, mut nodes) = (started, nodes);
         loop {
             let size = live.size.ok_or_else(|| unknown_size(name))?.total as usize;
             let expected = size.saturating_sub(written_off).max(size.min(1));

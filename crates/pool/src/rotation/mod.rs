@@ -37,11 +37,10 @@ impl PoolManager {
         let (format, name) = (cloud.format(), update.name);
         let pools = cloud.pools(Freshness::Fresh, job).await?;
         let Some(view) = view(format, &pools, name) else { return Ok(()) };
-        let is_unfinished = !document::get(&view, STATUS_FIELD).is_null();
-        let patch = (update.patch)(view);
-        if !is_unfinished && patch.update() < Some(Update::Rotate) {
+        if !format.needs_rotation(view.clone(), update.patch) {
             return Ok(());
         }
+        let (is_unfinished, patch) = (is_unfinished(&view), (update.patch)(view));
         let operation = Operation::new(self, cloud, name, self.settings(format, update.planned, &patch.body));
         let outcome = operation.reporting(operation.rotate(&update, &pools, job)).await;
         if is_unfinished && operation.connected().is_none() {
@@ -55,6 +54,17 @@ impl PoolManager {
         renew(job);
         outcome
     }
+}
+
+impl PoolFormat {
+    /// Whether [`PoolManager::rotate`] has work to do, given the pool's [`Self::view`] and [`PoolUpdate::patch`].
+    pub fn needs_rotation(&self, view: Json, patch: &dyn Fn(Json) -> Patch) -> bool {
+        is_unfinished(&view) || patch(view).update() >= Some(Update::Rotate)
+    }
+}
+
+fn is_unfinished(view: &Json) -> bool {
+    !document::get(view, STATUS_FIELD).is_null()
 }
 
 fn view(format: &PoolFormat, pools: &[Pool], name: &str) -> Option<Json> {

@@ -19,18 +19,17 @@ use crate::world::{Shared, World};
 
 pub const POOL_LABEL: &str = "pool";
 
-/// As AKS, as GKE, and as EKS, which has no autoscaler switch and no budget-aware delete.
+/// As AKS, as GKE, and as EKS, which has no budget-aware delete.
 pub static FORMATS: [PoolFormat; 3] = [
-    format(BudgetAwareDelete::ByDefault, true),
-    format(BudgetAwareDelete::OnRequest, true),
-    format(BudgetAwareDelete::Unavailable, false),
+    format(BudgetAwareDelete::ByDefault),
+    format(BudgetAwareDelete::OnRequest),
+    format(BudgetAwareDelete::Unavailable),
 ];
 
-const fn format(budget_aware_delete: BudgetAwareDelete, has_autoscaler_switch: bool) -> PoolFormat {
+const fn format(budget_aware_delete: BudgetAwareDelete) -> PoolFormat {
     PoolFormat {
         node_labels: &[POOL_LABEL],
         budget_aware_delete,
-        has_autoscaler_switch,
         arguments: Arguments {
             name: "title",
             size: &[],
@@ -40,6 +39,7 @@ const fn format(budget_aware_delete: BudgetAwareDelete, has_autoscaler_switch: b
             node_block: None,
             upgrade_soak: |_| None,
             protection: None,
+forced_upgrade: None,
         },
         name: |pool| pool["called"].as_str(),
         size: |pool| pool["machines"].as_u64().map(|count| Size::whole(count as u32)),
@@ -53,7 +53,8 @@ const fn format(budget_aware_delete: BudgetAwareDelete, has_autoscaler_switch: b
             zones: 1,
             may_be_empty: true,
             grows_only_on_demand: false,
-            unrotatable: None,
+is_labelled_late: false,
+unrotatable: None,
         },
         may_be_same_pool: |earlier, later| earlier["image"] == later["image"],
         set_name: |pool, name| document::set(pool, "called", name),
@@ -271,7 +272,6 @@ impl Cloud for Client {
 
     async fn adjust(&self, pool: &Pool, adjustment: &Adjustment, job: &Job) -> Result<(), AdjustError> {
         let failed = |diagnostic| AdjustError { diagnostic, is_refusal: false };
-        assert!(self.format.has_autoscaler_switch || adjustment.autoscaler.is_none(), "this cloud has no such switch");
         self.wait(Duration::from_millis(100), job).await.map_err(failed)?;
         while self.world.lock().pool(&pool.name).is_some_and(|live| live.operation.is_some()) {
             self.wait(Duration::from_secs(2), job).await.map_err(failed)?;

@@ -123,7 +123,7 @@ impl World {
         let node = self.node_of(pod).unwrap().clone();
         let pool = self.pool(pool_of(&node)).unwrap().clone();
         let is_held =
-            pool.ceiling.is_none() || !self.format.has_autoscaler_switch || pool.condition == Condition::Failed;
+            pool.ceiling.is_none() || pool.condition == Condition::Failed;
         if (!node.cordoned || !is_held) && !self.referee.licence.is_concurrent {
             self.violate(format!("{name} was evicted from {}, which is open or whose autoscaler is on", node.name));
         }
@@ -172,6 +172,12 @@ impl World {
         // Point 2: budgets are switched off only for a pool that is empty.
         if budgets == Budgets::Ignore && !self.pods_on(name).all(SimPod::is_terminating) {
             self.violate(format!("{name} is deleted with budgets off and pods on it"));
+        }
+        // A cloud that honours no budget is given pods only if they came back, or could not be seen, or were forced.
+        let is_seen = self.rights != Rights::Unreachable && !self.referee.is_blind && pool.machines > 0;
+        let is_unprotected = self.pods_on(name).any(|pod| !pod.is_terminating() && !pod.pod.tolerates_cordon);
+        if self.format.breaks_budgets() && is_seen && is_unprotected && !licence.force && !licence.is_concurrent {
+            self.violate(format!("{name} is deleted with pods on it, by a cloud that honours no budget"));
         }
         // Point 8: the delete hits the pool that was to go, and not the one that was made in its place.
         let is_wanted = licence.wanted.contains(&(name.clone(), pool.image)) && pool.joins_at.is_some();

@@ -138,6 +138,12 @@ impl Story {
         }
 
         self.world.change(World::calm);
+        // Where the cloud honours no budget, a pool that may not be cordoned stays until that right is given.
+        self.world.change(|world| {
+            if world.format.breaks_budgets() && world.rights == Rights::NoNodeEdits {
+                world.rights = Rights::All;
+            }
+        });
         // Pods that may run only on certain pools may have nowhere to go, and then their budgets would hold for ever.
         // So would the budgets of pods on a dead node.
         let is_cramped = self.wishes.is_empty() || self.world.lock().nodes.values().any(|node| !node.ready);
@@ -167,7 +173,7 @@ impl Story {
             world.say(format!("{:?}, {:?}", world.format.budget_aware_delete, world.rights));
             world.add_pool(&json!({"called": SYSTEM, "image": 0, "machines": 1}), false);
             for name in ["a", "b"].into_iter().take(if world.one_in(4) { 2 } else { 1 }) {
-                let ceiling = (world.one_in(2) || !world.format.has_autoscaler_switch).then_some(5);
+                let ceiling = world.one_in(2).then_some(5);
                 self.wishes.insert(name, Wish { name: name.to_owned(), image: 0, ceiling });
             }
         });

@@ -1,0 +1,349 @@
+//! The calls of EKS, and the waits for what they start.
+
+use std::time::Duration;
+
+use futures_util::{StreamExt, TryStreamExt, stream};
+use http::Method;
+use poolwright_cloud::{Error, PollBudget, Progress, Request, SharedRead, Tried, Written, pause, segment, while_busy};
+use poolwright_cluster::one_line;
+use poolwright_model::{Job, Json, document};
+use poolwright_pool::{Condition, DeleteAttempt, Freshness, PoolFormat, PoolManager};
+use serde::Deserialize;
+use serde_json::json;
+use tokio::time::Instant;
+
+use crate::aws::Session;
+use crate::format::FORMAT;
+use crate::id::{ClusterId, GroupId, LONGEST_NAME};
+use crate::tags::TagChange;
+
+const READS_AT_ONCE: usize = 8;
+const TAGS_A_CALL: usize = 50;
+/// How long a role that was just made, or a group, may stay unknown to a part of AWS.
+const PROPAGATION: Duration = Duration::from_mins(1);
+/// How long a 409 is given to pass while the group shows no operation. Its cluster may have one.
+const IDLE_CONFLICT: Duration = Duration::from_mins(3);
+/// The same for a DEGRADED group, which may refuse for ever.
+const DEGRADED_CONFLICT: Duration = Duration::from_secs(10);
+
+pub struct Api {
+    pub session: Session,
+    pub manager: PoolManager,
+    clusters: SharedRead<Option<Json>>,
+    lists: SharedRead<Vec<String>>,
+    groups: SharedRead<Option<Json>>,
+    polls: PollBudget,
+}
+
+/// A health issue of a group, or an error of an update.
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Issue {
+    #[serde(default, alias = "errorCode")]
+    code: String,
+    #[serde(default, alias = "errorMessage")]
+    message: String,
+    resource_ids: Option<Vec<String>>,
+}
+
+#[derive(Deserialize)]
+struct UpdateReply {
+    update: Update,
+}
+
+#[derive(Deserialize)]
+struct Update {
+    id: String,
+    status: String,
+    #[serde(default)]
+    errors: Json,
+}
+
+/// The two calls that update a group.
+#[derive(Clone, Copy)]
+pub enum UpdateCall {
+    Config,
+    Version,
+}
+
+impl Api {
+    pub fn new(session: Session) -> Self {
+        let (manager, clusters, lists, groups) = Default::default();
+        Self { session, manager, clusters, lists, groups, polls: PollBudget::new(60, Duration::from_millis(100)) }
+    }
+
+    /// The object under `key` in the reply to a GET. `None` if EKS says that there is none.
+    async fn find(&self, region: &str, path: String, key: &str, job: &Job) -> Result<Option<Json>, Error> {
+        let client = self.session.eks(region, job).await?;
+        let Some(mut reply) = client.find(&Request::get(path), job).await? else { return Ok(None) };
+        match document::take(&mut reply.body, key) {
+            object if object["status"].is_string() => Ok(Some(object)),
+            _ => Err(reply.unexpected(format!("it holds no {key}"))),
+        }
+    }
+
+    pub async fn cluster(&self, id: &ClusterId, job: &Job) -> Result<Option<Json>, Error> {
+        self.clusters.get(&id.key(), self.find(&id.region, id.path(), "cluster", job)).await
+    }
+
+    pub async fn group(&self, id: &GroupId, freshness: Freshness, job: &Job) -> Result<Option<Json>, Error> {
+        if freshness == Freshness::Fresh {
+            self.groups.invalidate(&id.key());
+        }
+        self.groups.get(&id.key(), self.find(&id.cluster.region, id.path(), "nodegroup", job)).await
+    }
+
+    /// The names of a cluster's groups. None if the cluster is gone.
+    pub async fn names(&self, id: &ClusterId, freshness: Freshness, job: &Job) -> Result<Vec<String>, Error> {
+        if freshness == Freshness::Fresh {
+            self.lists.invalidate(&id.key());
+        }
+        let first = || Request::get(id.groups_path()).query("maxResults", "100");
+        let next = |page: &Json| Some(first().query("nextToken", page["nextToken"].as_str().filter(|it| !it.is_empty())?));
+        let list = async {
+            match self.session.eks(&id.region, job).await?.list(first(), "nodegroups", next, job).await {
+                Ok(names) => Ok(names.iter().filter_map(Json::as_str).map(str::to_owned).collect()),
+                Err(error) if error.is_not_found() => Ok(Vec::new()),
+                Err(error) => Err(error),
+            }
+        };
+        self.lists.get(&id.key(), list).await
+    }
+
+    /// Those of these groups that exist. No call returns several.
+    pub async fn groups(
+        &self,
+        cluster: &ClusterId,
+        names: Vec<String>,
+        freshness: Freshness,
+        job: &Job,
+    ) -> Result<Vec<Json>, Error> {
+        let reads = stream::iter(names).map(|name| async move { self.group(&cluster.group(&name), freshness, job).await });
+        let groups: Vec<Option<Json>> = reads.buffered(READS_AT_ONCE).try_collect().await?;
+        Ok(groups.into_iter().flatten().collect())
+    }
+
+    /// A group, and those that an unfinished rotation may have created for it.
+    pub async fn with_stand_ins(&self, id: &GroupId, freshness: Freshness, job: &Job) -> Result<Vec<Json>, Error> {
+        let (own, names) = tokio::try_join!(self.group(id, freshness, job), self.names(&id.cluster, freshness, job))?;
+        // The list may be older than the group's deletion, and so lack what took its place.
+        let mut names = if own.is_some() { names } else { self.names(&id.cluster, Freshness::Fresh, job).await? };
+        names.retain(|name| PoolFormat::may_be_derived_name(&id.name, name, LONGEST_NAME));
+        Ok(own.into_iter().chain(self.groups(&id.cluster, names, freshness, job).await?).collect())
+    }
+
+    /// Reads a group until `is_done`. `what` completes "waiting for ...".
+    async fn watch(
+        &self,
+        id: &GroupId,
+        what: &str,
+        is_done: impl Fn(Option<&Json>) -> bool,
+        job: &Job,
+    ) -> Result<Option<Json>, Error> {
+        let check = || async {
+            let group = self.group(id, Freshness::Fresh, job).await?;
+            let running = Progress::running(group.as_ref().map_or("not found", status));
+            Ok(if is_done(group.as_ref()) { Progress::Done(group) } else { running })
+        };
+        let group = self.polls.poll(what, job, check).await;
+        self.lists.invalidate(&id.cluster.key());
+        group
+    }
+
+    /// The group, once it is being neither created nor updated.
+    pub async fn idle(&self, id: &GroupId, job: &Job) -> Result<Json, Error> {
+        let is_busy = |group: &Json| matches!((FORMAT.condition)(group), Condition::Creating | Condition::Updating);
+        let what = format!("another operation on node group {} to end", id.name);
+        self.watch(id, &what, |group| !group.is_some_and(is_busy), job).await?.ok_or_else(|| vanished(id))
+    }
+
+    /// Sends a create, for a name that was free a moment ago.
+    pub async fn start_create(&self, id: &GroupId, request: &Json, job: &Job) -> Result<(), Error> {
+        let (client, started) = (self.session.eks(&id.cluster.region, job).await?, Instant::now());
+        let _writing = self.lists.writing(&id.cluster.key());
+        loop {
+            let request = Request::post(id.cluster.groups_path(), with_token(request.clone()));
+            let error = match client.write(&request, job, || self.group(id, Freshness::Fresh, job)).await {
+                Ok(Written::Replied(_) | Written::Landed(_)) => return Ok(()),
+                Err(error) => error,
+            };
+            // A 409 is about the name if a group has it, and otherwise about an update of the cluster.
+            let passes = match error.has_status(409) {
+                true => self.group(id, Freshness::Fresh, job).await?.is_none(),
+                false => may_be_iam_lag(&error) && started.elapsed() < PROPAGATION,
+            };
+            if !passes {
+                return Err(error);
+            }
+            wait_to_resend(&error, started, job).await?;
+        }
+    }
+
+    /// The group, once it has come up. Its failure to is an [`Error::OperationFailed`].
+    pub async fn created(&self, id: &GroupId, job: &Job) -> Result<Json, Error> {
+        let (what, started) = (format!("node group {} to be created", id.name), Instant::now());
+        let is_done = |group: Option<&Json>| group.map_or(started.elapsed() >= PROPAGATION, |it| status(it) != "CREATING");
+        let group = self.watch(id, &what, is_done, job).await?.ok_or_else(|| vanished(id))?;
+        match (FORMAT.condition)(&group) {
+            Condition::Failed | Condition::Deleting => Err(Error::OperationFailed(ill_health(&group))),
+            _ => Ok(group),
+        }
+    }
+
+    /// Waits its turn, sends what `build` makes of the group as it then is, and waits for the outcome. `live` is a
+    /// fresh read of the idle group, before and after.
+    pub async fn update(
+        &self,
+        id: &GroupId,
+        live: &mut Json,
+        call: UpdateCall,
+        build: impl Fn(&Json) -> Result<Option<Json>, Error>,
+        job: &Job,
+    ) -> Result<(), Error> {
+        let route = match call {
+            UpdateCall::Config => "update-config",
+            UpdateCall::Version => "update-version",
+        };
+        let (client, mut since) = (self.session.eks(&id.cluster.region, job).await?, Instant::now());
+        let _writing = self.groups.writing(&id.key());
+        while let Some(body) = build(live)? {
+            // The client resends this very request after a lost reply, and the token makes that safe.
+            let request = Request::post(format!("{}/{route}", id.path()), with_token(body));
+            let error = match client.write(&request, job, || async { Ok(None::<()>) }).await {
+                Ok(Written::Replied(reply)) => {
+                    self.finished(id, reply.parse::<UpdateReply>()?.update, job).await?;
+                    *live = self.idle(id, job).await?;
+                    break;
+                }
+                Ok(Written::Landed(())) => break,
+                Err(error) if error.has_status(409) => error,
+                Err(error) => return Err(error),
+            };
+            let group = self.group(id, Freshness::Fresh, job).await?.ok_or_else(|| vanished(id))?;
+            match status(&group) {
+                "CREATING" | "UPDATING" => since = Instant::now(),
+                "ACTIVE" if since.elapsed() < IDLE_CONFLICT || self.is_updating(&id.cluster, job).await => {}
+                "DEGRADED" if since.elapsed() < DEGRADED_CONFLICT => {}
+                _ => return Err(error),
+            }
+            wait_to_resend(&error, since, job).await?;
+            *live = self.idle(id, job).await?;
+        }
+        Ok(())
+    }
+
+    async fn is_updating(&self, cluster: &ClusterId, job: &Job) -> bool {
+        self.cluster(cluster, job).await.ok().flatten().is_some_and(|cluster| status(&cluster) == "UPDATING")
+    }
+
+    /// After a failed update the group is ACTIVE as before, so only the update itself tells.
+    async fn finished(&self, id: &GroupId, update: Update, job: &Job) -> Result<(), Error> {
+        let (client, started) = (self.session.eks(&id.cluster.region, job).await?, Instant::now());
+        let request = Request::get(format!("{}/updates/{}", id.cluster.path(), segment(&update.id)))
+            .query("nodegroupName", &id.name);
+        let check = || async {
+            let Update { id, status, errors } = match client.send(&request, job).await {
+                Err(error) if error.is_not_found() && started.elapsed() < PROPAGATION => {
+                    return Ok(Progress::running("not listed yet"));
+                }
+                reply => reply?.parse::<UpdateReply>()?.update,
+            };
+            match &*status {
+                "Successful" => Ok(Progress::Done(())),
+                "Failed" | "Cancelled" => {
+                    Err(Error::OperationFailed(format!("Update {} ended as {status}.{}", one_line(&id), listed(&errors))))
+                }
+                _ => Ok(Progress::running(status)),
+            }
+        };
+        self.polls.poll(&format!("the update of node group {}", id.name), job, check).await
+    }
+
+    /// Tags need no turn. Removals come first, as a group holds only 50.
+    pub async fn retag(&self, id: &GroupId, group: &Json, change: TagChange, job: &Job) -> Result<(), Error> {
+        let client = self.session.eks(&id.cluster.region, job).await?;
+        let _writing = self.groups.writing(&id.key());
+        let path = format!("tags/{}", segment(group["nodegroupArn"].as_str().unwrap_or_default()));
+        let (removed, set) = (Vec::from_iter(change.remove), Vec::from_iter(change.set));
+        let removals = removed.chunks(TAGS_A_CALL).map(|keys| {
+            keys.iter().fold(Request::new(Method::DELETE, &path), |request, key| request.query("tagKeys", key))
+        });
+        let additions = set.chunks(TAGS_A_CALL).map(|tags| {
+            Request::post(&path, json!({"tags": Json::from_iter(tags.iter().cloned())}))
+        });
+        for request in Vec::from_iter(removals.chain(additions)) {
+            client.write(&request, job, || async { Ok(None::<()>) }).await?;
+        }
+        Ok(())
+    }
+
+    /// Tries once. There are no ETags, so a last read makes sure that it is still the group that was drained.
+    pub async fn delete(&self, id: &GroupId, drained: &Json, job: &Job) -> Result<DeleteAttempt, Error> {
+        let is_same = |group: &Json| (FORMAT.may_be_same_pool)(drained, group);
+        match self.group(id, Freshness::Fresh, job).await? {
+            None => return Ok(DeleteAttempt::Deleted),
+            Some(group) if !is_same(&group) => return Ok(DeleteAttempt::Changed),
+            Some(_) => {}
+        }
+        let client = self.session.eks(&id.cluster.region, job).await?;
+        let busy = |error: Error, retry_after| {
+            let why = error.refusal().map_or_else(|| error.to_string(), |refusal| refusal.message.clone());
+            Ok(DeleteAttempt::Busy { why, retry_after })
+        };
+        match client.try_write(&Request::delete(id.path()), job).await {
+            Ok(Tried::Replied(_)) => {}
+            Ok(Tried::Busy { error, retry_after }) => return busy(error, retry_after),
+            Ok(Tried::Fault(error)) => {
+                return Ok(DeleteAttempt::Fault(error.diagnostic(format!("Could not delete node group {}", id.name))));
+            }
+            Err(error) if error.has_status(409) => return busy(error, None),
+            Err(error) if error.is_not_found() => {}
+            Err(error) => return Err(error),
+        }
+        let is_done = |group: Option<&Json>| group.is_none_or(|it| !is_same(it) || status(it) == "DELETE_FAILED");
+        match self.watch(id, &format!("node group {} to be deleted", id.name), is_done, job).await?.filter(is_same) {
+            Some(group) => Err(Error::OperationFailed(ill_health(&group))),
+            None => Ok(DeleteAttempt::Deleted),
+        }
+    }
+}
+
+pub fn status(object: &Json) -> &str {
+    object["status"].as_str().unwrap_or_default()
+}
+
+/// A group's status and health issues, in sentences.
+pub fn ill_health(group: &Json) -> String {
+    format!("Its status is {}.{}", one_line(status(group)), listed(&group["health"]["issues"]))
+}
+
+fn listed(issues: &Json) -> String {
+    let issues = issues.as_array().into_iter().flatten().filter_map(|issue| Issue::deserialize(issue).ok());
+    let line = |Issue { code, message, resource_ids }| {
+        let ids = resource_ids.filter(|ids| !ids.is_empty()).map(|ids| format!(" ({})", ids.join(", ")));
+        format!("\n- {}", one_line(&format!("{code}: {message}{}", ids.unwrap_or_default())))
+    };
+    issues.map(line).collect()
+}
+
+pub fn vanished(id: &GroupId) -> Error {
+    Error::OperationFailed(format!("Node group {id} no longer exists. Plan again."))
+}
+
+fn with_token(mut request: Json) -> Json {
+    document::set(&mut request, "clientRequestToken", format!("{:032x}", fastrand::u128(..)));
+    request
+}
+
+/// EKS may not yet be able to assume a role that was made seconds ago, its own service-linked one included.
+fn may_be_iam_lag(error: &Error) -> bool {
+    let message = error.refusal().filter(|refusal| refusal.status == 400).map(|it| it.message.to_lowercase());
+    message.is_some_and(|message| ["assume", "service-linked", "trust"].iter().any(|word| message.contains(word)))
+}
+
+async fn wait_to_resend(refusal: &Error, since: Instant, job: &Job) -> Result<(), Error> {
+    let why = one_line(refusal.refusal().map_or("", |refusal| &refusal.message));
+    let what = format!("EKS to accept the request (last answer: {why})");
+    log::info!("Waiting for {what}");
+    pause(while_busy(since.elapsed()), &what, job).await
+}

@@ -1,0 +1,52 @@
+//! What the node groups of one provider block share.
+
+use std::collections::BTreeMap;
+use std::sync::{Arc, OnceLock};
+
+use poolwright_cloud::Transport;
+use poolwright_model::{Diagnostic, Value};
+
+use crate::api::Api;
+use crate::aws::Session;
+use crate::tags::TagPolicy;
+
+/// Settings without which requests can still be made.
+const NOT_FOR_SIGNING_IN: [&str; 4] = ["default_tags", "forecast", "ignore_tags", "rotation"];
+
+pub struct Connection {
+    transport: Option<Arc<dyn Transport>>,
+    variables: Arc<BTreeMap<String, String>>,
+    api: OnceLock<Api>,
+    tags: OnceLock<TagPolicy>,
+}
+
+impl Connection {
+    pub fn new(transport: Option<Arc<dyn Transport>>, variables: BTreeMap<String, String>) -> Self {
+        Self { transport, variables: Arc::new(variables), api: OnceLock::new(), tags: OnceLock::new() }
+    }
+
+    pub fn configure(&self, config: &Value) -> Result<(), Diagnostic> {
+        self.tags.get_or_init(|| TagPolicy::read(config, &self.variables));
+        let is_needed = |(name, value): (&str, &Value)| value.has_unknown() && !NOT_FOR_SIGNING_IN.contains(&name);
+        if config.is_unknown() || config.entries().any(is_needed) {
+            return Ok(());
+        }
+        let variables = self.variables.clone();
+        let session = Session::new(config, Arc::new(move |name| variables.get(name).cloned()), self.transport.clone())?;
+        self.api.get_or_init(|| Api::new(session)).manager.configure(config);
+        Ok(())
+    }
+
+    pub fn api(&self) -> Result<&Api, Diagnostic> {
+        self.api.get().ok_or_else(|| {
+            Diagnostic::error(
+                "The eks provider cannot sign in yet",
+                "Its block depends on values that are known only after apply. Apply those first, with -target.",
+            )
+        })
+    }
+
+    pub fn tags(&self) -> &TagPolicy {
+        self.tags.get_or_init(|| TagPolicy::read(&Value::Unknown, &self.variables))
+    }
+}

@@ -1,0 +1,174 @@
+//! `aws_eks_node_group`.
+
+mod cloud;
+mod requests;
+mod review;
+mod scaling;
+pub(crate) mod template;
+mod update;
+mod view;
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use poolwright_cloud::Error;
+use poolwright_cloud::create::{already_exists, unfinished};
+use poolwright_model::{
+    Diagnostic, Diagnostics, Edit, Import, Job, Json, Path, Plan, Private, Remote, Spec, Stored, Unfinished, Value,
+    document,
+};
+use poolwright_pool::Freshness;
+use serde_json::json;
+
+use self::cloud::GroupsOf;
+use self::update::Updater;
+use crate::api::{Api, ill_health, status};
+use crate::connection::Connection;
+use crate::format::FORMAT;
+use crate::id::{Arn, ClusterId, GroupId, generated_name, parse_import};
+use crate::{NODE_GROUP, tags};
+
+pub struct Groups(pub Arc<Connection>);
+
+fn failed(verb: &str, id: &GroupId) -> impl Fn(Error) -> Diagnostic {
+    let summary = format!("Could not {verb} node group {}", id.name);
+    move |error| error.diagnostic(summary.clone())
+}
+
+fn no_region() -> Diagnostic {
+    let cure = "Set `region` here or in the provider block, or set AWS_REGION.";
+    Diagnostic::error("No region is set", cure).at(Path::root("region"))
+}
+
+/// The refusal to create a group whose name is in use.
+async fn name_taken(api: &Api, id: &GroupId, job: &Job) -> Diagnostic {
+    let deposed = api.manager.name_held_by_deposed(&GroupsOf { api, cluster: &id.cluster }, &id.name, job).await;
+    deposed.unwrap_or_else(|| {
+        let import = format!("{id}@{}", id.cluster.region);
+        let mut refusal = already_exists(&NODE_GROUP, &format!("node group {}", id.name), &import);
+        refusal.detail += " If this apply was to replace that very group, do not import it: `create_before_destroy` \
+                           needs `node_group_name_prefix` in place of a fixed name.";
+        refusal
+    })
+}
+
+#[async_trait]
+impl Remote for Groups {
+    fn spec(&self) -> &'static Spec {
+        &NODE_GROUP
+    }
+
+    fn locate(&self, import: &Import) -> Result<Value, Diagnostic> {
+        match import {
+            Import::Identity(identity) => Ok(identity.clone()),
+            Import::Id(id) => parse_import(id).ok_or_else(|| {
+                let cure = format!("Write {}.", NODE_GROUP.import_ids.join(" or "));
+                Diagnostic::error(format!("{id:?} is not the id of a node group"), cure)
+            }),
+        }
+    }
+
+    async fn fetch(&self, state: &Value, job: &Job) -> Result<Option<Json>, Diagnostic> {
+        let (api, mut state) = (self.0.api()?, state.clone());
+        if state.get("region").is_empty() {
+            state.set("region", api.session.region().await.ok_or_else(no_region)?);
+        }
+        let id = GroupId::of(&state)?;
+        let groups = api.with_stand_ins(&id, Freshness::Shared, job).await.map_err(failed("read", &id))?;
+        let Some(mut group) = FORMAT.view(&groups, &id.name) else { return Ok(None) };
+        // Only an import's identity has one.
+        let account = group["nodegroupArn"].as_str().and_then(Arn::parse).map(|arn| arn.account);
+        if let Some((asked, found)) = state.get("account_id").text().zip(account).filter(|(a, b)| a != b) {
+            let cure = "Import it through a provider block that signs in to that account, or correct `account_id`.";
+            return Err(Diagnostic::error(format!("Node group {id} is in account {found}, not {asked:?}"), cure));
+        }
+        template::keep_alias(api, &id, &mut group, &state, job).await;
+        Ok(Some(view::grafted(group, &id, &state, self.0.tags())))
+    }
+
+    async fn create(&self, planned: &Value, mut group: Json, job: &Job) -> Result<Json, Unfinished> {
+        let (api, cluster) = (self.0.api()?, ClusterId::of(planned).ok_or_else(no_region)?);
+        let generate = || generated_name(planned.get("node_group_name_prefix").text());
+        let id = cluster.group(&planned.get("node_group_name").text().map_or_else(generate, str::to_owned));
+        if api.group(&id, Freshness::Fresh, job).await.map_err(failed("create", &id))?.is_some() {
+            return Err(name_taken(api, &id, job).await.into());
+        }
+        let tags = tags::configured(&group);
+        document::set(&mut group, "tags", json!(tags));
+        (FORMAT.set_name)(&mut group, &id.name);
+
+        api.manager.note_created(&GroupsOf { api, cluster: &cluster }, &id.name, planned);
+        match api.start_create(&id, &requests::creation(&group), job).await {
+            Err(error) if error.has_status(409) => return Err(name_taken(api, &id, job).await.into()),
+            started => started.map_err(failed("create", &id))?,
+        }
+        let view = |group| view::grafted(group, &id, planned, self.0.tags());
+        match api.created(&id, job).await {
+            Ok(group) => {
+                if status(&group) == "DEGRADED" {
+                    job.warn(Diagnostic::warning(format!("Node group {} is not healthy", id.name), ill_health(&group)));
+                }
+                Ok(view(group))
+            }
+            Err(error) => {
+                let left = api.group(&id, Freshness::Shared, job).await.unwrap_or(Some(group));
+                Err(unfinished(&format!("node group {}", id.name), &error, left.map(view)))
+            }
+        }
+    }
+
+    async fn update(&self, edit: Edit<'_>, job: &Job) -> Result<Json, Diagnostic> {
+        let (id, tags) = (GroupId::of(edit.prior)?, self.0.tags());
+        let group = Updater { api: self.0.api()?, tags, id: &id, job }.run(edit).await?;
+        Ok(view::grafted(group, &id, edit.planned, tags))
+    }
+
+    async fn delete(&self, prior: &Value, job: &Job) -> Result<(), Diagnostic> {
+        let (api, id) = (self.0.api()?, GroupId::of(prior)?);
+        api.manager.delete(&GroupsOf { api, cluster: &id.cluster }, &id.name, prior, job).await
+    }
+
+    async fn delete_deposed(&self, prior: &Value, job: &Job) -> Result<(), Diagnostic> {
+        let (api, id) = (self.0.api()?, GroupId::of(prior)?);
+        api.manager.delete_deposed(&GroupsOf { api, cluster: &id.cluster }, &id.name, prior, job).await
+    }
+
+    async fn complete(&self, prior: &Stored, config: &mut Value) -> Result<(), Diagnostic> {
+        if let Some(api) = self.0.api().ok().filter(|_| config.get("region").is_empty()) {
+            let held = prior.state.get("region").text().map(str::to_owned);
+            config.set("region", api.session.region().await.or(held).ok_or_else(no_region)?);
+        }
+        config.set("tags_all", self.0.tags().all(prior, config));
+        scaling::keep_moved_count(prior, config);
+        // Spot chooses by price and capacity, so another order of the same types is no reason to rebuild.
+        let (held, wanted) = (prior.state.get("instance_types"), config.get("instance_types"));
+        if prior.state.get("capacity_type").text() == Some("SPOT")
+            && !config.get("capacity_type").is_unknown()
+            && config.get("capacity_type").text().is_none_or(|capacity| capacity == "SPOT")
+            && view::has_same_items(held, wanted)
+        {
+            config.set("instance_types", held.clone());
+        }
+        Ok(())
+    }
+
+    fn remember(&self, private: &mut Private, prior: &Value, applied: Option<&Value>) {
+        scaling::remember(private, prior, applied);
+    }
+
+    async fn cluster(&self, values: &Value, job: &Job) -> Option<Value> {
+        let read = async { self.0.api().ok()?.cluster(&ClusterId::of(values)?, job).await.ok()? };
+        Some(read.await.map(|cluster| Value::object([("version", Value::from(&cluster["version"]))])).into())
+    }
+
+    async fn review(&self, plan: &mut Plan, job: &Job) -> Diagnostics {
+        let Ok(api) = self.0.api() else { return Diagnostics::new() };
+        if let Ok(id) = GroupId::of(&plan.prior) {
+            return review::review(api, &id, plan, job).await;
+        }
+        // Nothing else in the plan of a create would show that the credentials fail, or are for a forbidden account.
+        let Some(region) = plan.planned.get("region").text() else { return Diagnostics::new() };
+        let refusal = api.session.eks(region, job).await.err().filter(|error| !error.is_interruption());
+        Diagnostics::from_iter(refusal.map(|error| error.diagnostic("The eks provider cannot sign in")))
+    }
+}

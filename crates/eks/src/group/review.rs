@@ -1,0 +1,114 @@
+//! The last word on a node group's plan: what EKS will choose afresh, and what the user should know.
+
+use poolwright_model::{Action, Diagnostic, Diagnostics, Job, Path, Plan, Update, Value, Version, document};
+use poolwright_pool::Freshness;
+
+use super::cloud::GroupsOf;
+use super::{scaling, template};
+use crate::api::{Api, ill_health};
+use crate::format::GROUP_RESOURCE;
+use crate::id::GroupId;
+
+const VERSIONS: [&str; 2] = ["version", "release_version"];
+
+/// For a group that exists.
+pub async fn review(api: &Api, id: &GroupId, plan: &mut Plan, job: &Job) -> Diagnostics {
+    let mut diagnostics = Diagnostics::new();
+    if plan.action() != Action::Destroy {
+        diagnostics.extend(template::settle(api, id, plan, job).await);
+        diagnostics.extend(scaling::warning(&id.name, plan));
+        diagnostics.extend(failure(api, id, plan, job).await);
+        diagnostics.extend(upgrade_by_rotation(id, plan));
+        situate(api, id, plan, job).await;
+    }
+    let cloud = GroupsOf { api, cluster: &id.cluster };
+    diagnostics.extend(api.manager.review(&GROUP_RESOURCE, &cloud, plan, job).await);
+    if matches!(plan.action(), Action::Update(_)) {
+        leave_to_eks(plan);
+    }
+    diagnostics
+}
+
+/// Apply plans again and must get the same unknowns, so only the configuration and the state decide them.
+fn leave_to_eks(plan: &mut Plan) {
+    let is_resumed = plan.prior.get("rotation_status").text().is_some();
+    let is_rebuilt = is_resumed || plan.expected.iter().any(|change| change.update == Update::Rotate);
+    let changes_template = plan.expected.iter().any(|change| change.path.argument() == template::ARGUMENT);
+    if is_rebuilt {
+        ["arn", "resources", "status"].into_iter().for_each(|output| plan.planned.set(output, Value::Unknown));
+    }
+    if is_rebuilt || (changes_template && has_custom_ami(&plan.prior)) {
+        let omitted = VERSIONS.into_iter().filter(|argument| plan.config.get(argument).is_empty());
+        omitted.for_each(|argument| plan.planned.set(argument, Value::Unknown));
+    }
+}
+
+fn has_custom_ami(values: &Value) -> bool {
+    values.get("ami_type").text() == Some("CUSTOM")
+}
+
+/// EKS creates a group at its cluster's version, which may be ahead of the group's own.
+fn upgrade_by_rotation(id: &GroupId, plan: &Plan) -> Option<Diagnostic> {
+    let verb = match plan.action() {
+        Action::Update(Some(Update::Rotate)) => "Rotating",
+        Action::Replace => "Replacing",
+        _ => return None,
+    };
+    if has_custom_ami(&plan.planned) || !plan.config.get("version").is_empty() && verb == "Replacing" {
+        return None;
+    }
+    let version = |values: &Value| Version::parse(values.get("version").text()?);
+    let (name, own) = (&id.name, version(&plan.prior)?);
+    let (summary, detail) = match (plan.surroundings.cluster.as_ref().and_then(version), version(&plan.config)) {
+        (Some(cluster), None) if cluster > own && !plan.config.get("version").is_unknown() => (
+            format!("{verb} node group {name} also upgrades it from Kubernetes {own} to {cluster}"),
+            "EKS creates a group at its cluster's version. To do one thing at a time, set `version` and apply that \
+             first."
+                .to_owned(),
+        ),
+        (Some(cluster), Some(wanted)) if cluster > wanted => (
+            format!("EKS may refuse to rotate node group {name} at Kubernetes {wanted}"),
+            format!(
+                "A new group is meant to have its cluster's version, which is {cluster}. If the temporary group is \
+                 refused, nothing has changed: upgrade the group, and apply again."
+            ),
+        ),
+        (None, None) if plan.config.get("version").is_empty() => (
+            format!("{verb} node group {name} may also upgrade it from Kubernetes {own}"),
+            "EKS creates a group at its cluster's version, and the cluster could not be read.".to_owned(),
+        ),
+        _ => return None,
+    };
+    Some(Diagnostic::warning(summary, detail).at(Path::root("version")))
+}
+
+/// Such a group never recovers, and its arguments show no difference.
+async fn failure(api: &Api, id: &GroupId, plan: &Plan, job: &Job) -> Option<Diagnostic> {
+    let is_failed = matches!(plan.prior.get("status").text(), Some("CREATE_FAILED" | "DELETE_FAILED"));
+    if !is_failed || plan.patch.update() >= Some(Update::Rotate) || plan.prior.get("rotation_status").text().is_some() {
+        return None;
+    }
+    let group = api.group(id, Freshness::Shared, job).await.ok()??;
+    let cure = "EKS does not repair such a group. Remove the cause, and apply with `-replace`.";
+    Some(Diagnostic::warning(format!("Node group {} has failed", id.name), format!("{}\n\n{cure}", ill_health(&group))))
+}
+
+/// Gives the forecast what only EC2 knows of new nodes: the zones of other subnets, and a template's instance type.
+async fn situate(api: &Api, id: &GroupId, plan: &mut Plan, job: &Job) {
+    let Some(live) = plan.surroundings.live.as_mut().filter(|_| plan.patch.update() >= Some(Update::RecreatesNodes))
+    else {
+        return;
+    };
+    let (region, moves) = (&id.cluster.region, plan.prior.get("subnet_ids") != plan.planned.get("subnet_ids"));
+    for (group, values) in [(live, &plan.prior), (&mut plan.patch.body, &plan.planned)] {
+        let subnets = values.get("subnet_ids");
+        if moves && !subnets.has_unknown() {
+            let zones = api.session.subnet_zones(region, &Vec::from_iter(subnets.strings().map(Into::into)), job).await;
+            document::set(group, "@zones", zones.ok().map(Vec::from_iter));
+        }
+        if Value::from(&group["instanceTypes"]).is_empty() {
+            let template = template::look_up(api, region, values, job).await.ok().flatten();
+            document::set(group, "@templateInstanceType", template.and_then(|it| it.instance_type));
+        }
+    }
+}

@@ -1,0 +1,63 @@
+//! The number of nodes, which an autoscaler may move and which EKS lowers with no regard for budgets. No I/O.
+
+use poolwright_forecast::counted;
+use poolwright_model::{Action, Diagnostic, Path, Plan, Private, Stored, Value};
+
+use crate::format::{DESIRED, count, size};
+
+pub const DESIRED_SIZE: &str = "scaling_config.desired_size";
+/// The key in `private` of the `desired_size` that was last applied. The state has the live count instead.
+const APPLIED: &str = "poolwright_desired_size";
+
+/// Without a record, as after a hand-over, the state before the refresh is the best that is known.
+pub fn remember(private: &mut Private, prior: &Value, applied: Option<&Value>) {
+    let [before, after] = [prior, applied.unwrap_or(prior)].map(|values| values.at(DESIRED_SIZE).as_int());
+    if let Some(nodes) = after.filter(|_| before != after || !private.contains_key(APPLIED)) {
+        private.insert(APPLIED.to_owned(), nodes.into());
+    }
+}
+
+/// A `desired_size` that has not been edited asks for the count that the group has, as `ignore_changes` would.
+pub fn keep_moved_count(prior: &Stored, config: &mut Value) {
+    let (live, applied) = (prior.state.at(DESIRED_SIZE), prior.private.get(APPLIED).map(Value::from));
+    let kept = match bounds(config) {
+        _ if live.is_null() || applied.as_ref() != Some(config.at(DESIRED_SIZE)) || applied.as_ref() == Some(live) => None,
+        Some((min, max)) => (min < max).then(|| live.clone()),
+        None => Some(Value::Unknown),
+    };
+    config.at_mut(DESIRED_SIZE).zip(kept).into_iter().for_each(|(desired, kept)| *desired = kept);
+}
+
+pub fn bounds(values: &Value) -> Option<(i64, i64)> {
+    values.at("scaling_config.min_size").as_int().zip(values.at("scaling_config.max_size").as_int())
+}
+
+/// What the plan's lines do not tell about the count.
+pub fn warning(name: &str, plan: &Plan) -> Option<Diagnostic> {
+    let held = plan.prior.at(DESIRED_SIZE);
+    let before = plan.surroundings.live.as_ref().map_or(held.as_int()?.try_into().ok(), |live| count(live, DESIRED))?;
+    let nodes = counted(before as usize, "node");
+    let (summary, detail) = match (plan.action(), size(&plan.patch.body)) {
+        (Action::Replace, _) if before > 0 && bounds(&plan.prior).is_some_and(|(min, max)| min < max) => (
+            format!("Node group {name} has {nodes}, and its replacement starts with `desired_size`"),
+            "It starts with the number that is written, even under `ignore_changes`. If an autoscaler has raised the \
+             count, raise `desired_size` too, or the pods have to wait for new nodes."
+                .to_owned(),
+        ),
+        (Action::Update(_), Some(after)) if after != before && !plan.planned.get("scaling_config").has_unknown() => {
+            let is_written = plan.planned.at(DESIRED_SIZE) != held;
+            let cause = match (is_written, after < before) {
+                (true, false) => return None,
+                (true, true) => "If an autoscaler chose the present count, write that count as `desired_size` to keep it.",
+                (false, true) => "The new `max_size` is below the present count.",
+                (false, false) => "The new `min_size` is above the present count.",
+            };
+            let harm = " EKS chooses which nodes go, and does not honour disruption budgets.";
+            let is_rebuilt = plan.patch.update() == Some(poolwright_model::Update::Rotate);
+            let harm = if after < before && !is_rebuilt { harm } else { "" };
+            (format!("Node group {name} goes from {nodes} to {after}"), format!("{cause}{harm}"))
+        }
+        _ => return None,
+    };
+    Some(Diagnostic::warning(summary, detail).at(Path::root("scaling_config")))
+}

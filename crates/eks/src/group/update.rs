@@ -1,0 +1,132 @@
+//! Brings a node group to its planned values, through a rotation if need be.
+
+use poolwright_cloud::Error;
+use poolwright_model::table::Patch;
+use poolwright_model::{Diagnostic, Edit, Job, Json, Value, document};
+use poolwright_pool::{Freshness, PoolUpdate};
+
+use super::cloud::GroupsOf;
+use super::scaling::{self, DESIRED_SIZE};
+use super::{failed, requests, template, view};
+use crate::api::{Api, UpdateCall};
+use crate::format::{DESIRED, FORMAT, count};
+use crate::id::GroupId;
+use crate::tags::{TagChange, TagPolicy};
+
+pub struct Updater<'a> {
+    pub api: &'a Api,
+    pub tags: &'a TagPolicy,
+    pub id: &'a GroupId,
+    pub job: &'a Job,
+}
+
+impl Updater<'_> {
+    /// Returns the group as it is afterwards.
+    pub async fn run(&self, edit: Edit<'_>) -> Result<Json, Diagnostic> {
+        let Self { api, id, job, .. } = *self;
+        let mut planned = edit.planned.clone();
+        // A word that the plan left as it was stands for the version that the group runs, whatever it means by now.
+        if edit.prior.get("launch_template") != planned.get("launch_template")
+            && let Some(number) = template::resolve(api, &id.cluster.region, &planned, job).await
+        {
+            set(&mut planned, template::ARGUMENT, number.into());
+        }
+        let edit = Edit { planned: &planned, ..edit };
+        self.rotate(edit).await?;
+        self.in_place(edit).await.map_err(failed("update", id))
+    }
+
+    /// The document with the planned difference, its tags included, and what that does to the tags.
+    fn patch(&self, edit: Edit<'_>, live: &Json) -> (Patch, TagChange) {
+        let live = view::grafted(live.clone(), self.id, edit.prior, self.tags);
+        let mut patch = edit.patch(live.clone());
+        let tags = self.tags.change(&live, &patch.body, edit.prior);
+        tags.apply(&mut patch.body);
+        (patch, tags)
+    }
+
+    async fn rotate(&self, edit: Edit<'_>) -> Result<(), Diagnostic> {
+        let (mut prior, mut planned) = (edit.prior.clone(), edit.planned.clone());
+        // Equal bounds give the new group's size, whatever count the plan has kept.
+        if let Some((nodes, _)) = scaling::bounds(&planned).filter(|(min, max)| min == max) {
+            set(&mut prior, DESIRED_SIZE, Value::Null);
+            set(&mut planned, DESIRED_SIZE, nodes.into());
+        }
+        let patch = |live: Json| {
+            let (mut patch, _) = self.patch(Edit { prior: &prior, planned: &planned, ..edit }, &live);
+            for (argument, field) in [("version", "version"), ("release_version", "releaseVersion")] {
+                document::set(&mut patch.body, field, planned.get(argument).text());
+            }
+            patch
+        };
+        // A rotation reads every group of the cluster, which most updates can do without.
+        let own = self.api.with_stand_ins(self.id, Freshness::Fresh, self.job).await.map_err(failed("read", self.id))?;
+        if !FORMAT.view(&own, &self.id.name).is_some_and(|view| FORMAT.needs_rotation(view, &patch)) {
+            return Ok(());
+        }
+        let update = PoolUpdate { name: &self.id.name, planned: edit.planned, config: edit.config, patch: &patch };
+        self.api.manager.rotate(&GroupsOf { api: self.api, cluster: &self.id.cluster }, update, self.job).await
+    }
+
+    async fn in_place(&self, edit: Edit<'_>) -> Result<Json, Error> {
+        let Self { api, id, job, .. } = *self;
+        let mut live = api.idle(id, job).await?;
+        let (_, tags) = self.patch(edit, &live);
+        api.retag(id, &live, tags.clone(), job).await?;
+        tags.apply(&mut live);
+
+        // The settings come first, so that an upgrade follows the new `update_config` and replaces no surplus node.
+        let before = count(&live, DESIRED);
+        self.configure(edit, &mut live).await?;
+        self.report_unplanned_resize(edit, before, count(&live, DESIRED));
+
+        // A group that this apply has rebuilt has whatever the word stood for.
+        let is_rebuilt = live["nodegroupArn"].as_str() != edit.prior.get("arn").as_str();
+        let (is_current, force) =
+            (is_rebuilt && template::alias(edit.planned).is_some(), edit.planned.get("force_update_version").is_true());
+        let upgrade = |live: &Json| {
+            let mut wanted = self.patch(edit, live).0.body;
+            if is_current {
+                document::set(&mut wanted, template::FIELD, document::get(live, template::FIELD).clone());
+            }
+            Ok(requests::version_update(live, &wanted, force))
+        };
+        api.update(id, &mut live, UpdateCall::Version, upgrade, job).await?;
+        Ok(live)
+    }
+
+    async fn configure(&self, edit: Edit<'_>, live: &mut Json) -> Result<(), Error> {
+        let Self { api, id, job, .. } = *self;
+        let whole = |live: &Json| Ok(requests::config_update(live, &self.patch(edit, live).0.body, edit.prior));
+        let removals = |live: &Json| Ok(whole(live)?.as_ref().and_then(requests::clashing_removals));
+        match api.update(id, live, UpdateCall::Config, whole, job).await {
+            // EKS may not take one taint key in both lists, as when a taint's effect changes.
+            Err(error) if is_about_taints(&error) && removals(live)?.is_some() => {
+                api.update(id, live, UpdateCall::Config, removals, job).await?;
+                api.update(id, live, UpdateCall::Config, whole, job).await
+            }
+            outcome => outcome,
+        }
+    }
+
+    /// The count may have left the new bounds only after the plan.
+    fn report_unplanned_resize(&self, edit: Edit<'_>, before: Option<u32>, after: Option<u32>) {
+        let Some(((before, after), (_, max))) = before.zip(after).zip(scaling::bounds(edit.planned)) else { return };
+        let seen = edit.prior.at(DESIRED_SIZE);
+        if i64::from(before) > max && after < before && seen.as_int().is_some_and(|seen| seen <= max) {
+            self.job.warn(Diagnostic::warning(
+                format!("Node group {} went from {before} nodes to {after}", self.id.name),
+                "It had grown past the new `max_size` since the plan. EKS chose which nodes went, and does not honour \
+                 disruption budgets.",
+            ));
+        }
+    }
+}
+
+fn set(values: &mut Value, argument: &str, value: Value) {
+    values.at_mut(argument).into_iter().for_each(|place| *place = value.clone());
+}
+
+fn is_about_taints(error: &Error) -> bool {
+    error.refusal().is_some_and(|it| it.status == 400 && it.message.to_lowercase().contains("taint"))
+}
