@@ -1,24 +1,27 @@
 //! A JSON API at one endpoint.
 
 use std::collections::HashSet;
+use std::fmt::Display;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use bytes::Bytes;
 use futures_util::FutureExt;
-use http::header::{ACCEPT, AUTHORIZATION, CONTENT_LENGTH, CONTENT_TYPE};
-use http::{HeaderValue, Method, StatusCode};
+use http::header::{ACCEPT, CONTENT_LENGTH, CONTENT_TYPE};
+use http::{Method, StatusCode};
 use poolwright_model::{Job, Json};
-use secrecy::{ExposeSecret, SecretString};
+use secrecy::SecretString;
 use serde::de::DeserializeOwned;
 use tokio::time::Instant;
 use url::Url;
 
 use crate::message::retry_after;
 use crate::poll::{ended, pause};
-use crate::token::Tokens;
-use crate::{Error, Refusal, Reply, Request, TokenSource, Transport, TransportError, Verdict, retry};
+use crate::token::Bearer;
+use crate::{
+    Authoriser, Error, ErrorReader, Refusal, Reply, Request, TokenSource, Transport, TransportError, Verdict, retry,
+};
 
 const REPLY_LIMIT: Duration = Duration::from_secs(90);
 /// How long a request may still take once its job has ended, so that the state we save is true.
@@ -57,9 +60,11 @@ pub enum Tried {
 pub struct Client {
     endpoint: Url,
     transport: Arc<dyn Transport>,
-    tokens: Option<Arc<Tokens>>,
+    authoriser: Option<Arc<dyn Authoriser>>,
+    read_error: Option<ErrorReader>,
     classify: fn(&Refusal) -> Verdict,
     is_own_404: fn(&Refusal) -> bool,
+    most_faults: u32,
     headers: Vec<(&'static str, String)>,
     has_replied: Arc<AtomicBool>,
 }
@@ -98,16 +103,33 @@ impl Client {
         Self {
             endpoint,
             transport,
-            tokens: None,
+            authoriser: None,
+            read_error: None,
             classify,
             is_own_404,
+            most_faults: u32::MAX,
             headers: Vec::new(),
             has_replied: Arc::default(),
         }
     }
 
+    /// Sends a bearer token with every request.
     pub fn signed_in(self, source: Arc<dyn TokenSource>) -> Self {
-        Self { tokens: Some(Arc::new(Tokens::new(source))), ..self }
+        self.authorised_by(Arc::new(Bearer::new(source)))
+    }
+
+    pub fn authorised_by(self, authoriser: Arc<dyn Authoriser>) -> Self {
+        Self { authoriser: Some(authoriser), ..self }
+    }
+
+    /// For a cloud whose errors are not a JSON object with `code` and `message`.
+    pub fn reading_errors(self, read_error: ErrorReader) -> Self {
+        Self { read_error: Some(read_error), ..self }
+    }
+
+    /// Fails a call after this many faults in a row, if it has not failed sooner.
+    pub fn giving_up_after(self, most_faults: u32) -> Self {
+        Self { most_faults, ..self }
     }
 
     /// Sets how this cloud's passing refusals are told from lasting ones.
@@ -131,15 +153,15 @@ impl Client {
         self
     }
 
-    /// A client for another API of the same cloud, which shares this one's token.
+    /// A client for another API of the same cloud, which shares this one's credentials.
     pub fn at(&self, endpoint: Url) -> Self {
         Self { endpoint, has_replied: Arc::default(), ..self.clone() }
     }
 
     /// The token in use, for a cluster that accepts it too.
     pub async fn token(&self) -> Result<Option<SecretString>, Error> {
-        let Some(tokens) = &self.tokens else { return Ok(None) };
-        Ok(Some(SecretString::clone(&*tokens.current().await?)))
+        let Some(authoriser) = &self.authoriser else { return Ok(None) };
+        authoriser.bearer_token().await
     }
 
     /// Sends a request that is safe to repeat. It is tried once even if the job has ended.
@@ -164,8 +186,18 @@ impl Client {
     /// Reads something that the caller can do without, so a fault or a throttle is tried only once more. The reply goes straight
     /// into `T`, as a catalogue of 2 MB would take ten times that as a tree of JSON.
     pub async fn read_optional<T: DeserializeOwned>(&self, request: &Request, job: &Job) -> Result<T, Error> {
+        self.read_optional_with(request, job, |body| serde_json::from_slice(body)).await
+    }
+
+    /// The same, for a reply in any format.
+    pub async fn read_optional_with<T, E: Display>(
+        &self,
+        request: &Request,
+        job: &Job,
+        parse: impl FnOnce(&[u8]) -> Result<T, E>,
+    ) -> Result<T, Error> {
         let reply = self.send(&Request { is_optional: true, ..request.clone() }, job).await?;
-        serde_json::from_slice(&reply.unparsed).map_err(|error| reply.unexpected(error))
+        parse(&reply.unparsed).map_err(|error| reply.unexpected(error))
     }
 
     /// Sends a write, unless the job has ended.
@@ -296,7 +328,9 @@ impl Client {
         };
         let wait = match (verdict, retry_after.filter(|asked| !asked.is_zero())) {
             (Verdict::Lasting, _) => return Err(error),
-            (Verdict::Fault, _) if tries.faults >= most.min(tries.most_faults) => return Err(error),
+            (Verdict::Fault, _) if tries.faults >= most.min(tries.most_faults).min(self.most_faults) => {
+                return Err(error);
+            }
             _ if tries.doubted.is_some_and(|since| since.elapsed() >= DOUBT_LIMIT) => return Err(error),
             (_, Some(asked)) => retry::jitter(asked),
             (Verdict::Busy | Verdict::Doubtful, None) => retry::while_busy(tries.started.elapsed()),
@@ -314,20 +348,23 @@ impl Client {
         Ok((url, call))
     }
 
-    /// One try, and a second with a new token if the first is refused.
+    /// One try, and a second with new credentials if the first are refused.
     async fn attempt(&self, request: &Request, url: &Url, call: &str, job: &Job) -> Result<Reply, Failure> {
         let exchange = async {
-            let Some(tokens) = &self.tokens else { return self.exchange(request, url, call, None).await };
+            let mut first = self.encode(request, url)?;
+            let Some(authoriser) = &self.authoriser else { return self.exchange(request, url, call, first).await };
             // A sign-in that has worked before will most likely work again.
             let verdict = if self.has_replied.load(Ordering::Relaxed) { Verdict::Fault } else { Verdict::Lasting };
-            let token = tokens.current().await.map_err(|error| Failure { verdict, ..error.into() })?;
-            match self.exchange(request, url, call, Some(&token)).await {
-                Err(failure) if failure.error.has_status(401) => {
-                    tokens.refused(&token).await;
-                    self.exchange(request, url, call, Some(&*tokens.current().await?)).await
-                }
-                outcome => outcome,
+            let used = authoriser.authorise(&mut first).await.map_err(|error| Failure { verdict, ..error.into() })?;
+            let outcome = self.exchange(request, url, call, first).await;
+            if let Err(Failure { error: Error::Refused(refusal), .. }) = &outcome
+                && authoriser.renews_after(refusal, &used).await
+            {
+                let mut second = self.encode(request, url)?;
+                authoriser.authorise(&mut second).await?;
+                return self.exchange(request, url, call, second).await;
             }
+            outcome
         };
         let abandoned = async {
             let error = ended(call, job).await;
@@ -345,9 +382,9 @@ impl Client {
         request: &Request,
         url: &Url,
         call: &str,
-        token: Option<&SecretString>,
+        encoded: http::Request<Bytes>,
     ) -> Result<Reply, Failure> {
-        let sent = self.transport.send(self.encode(request, url, token)?);
+        let sent = self.transport.send(encoded);
         let silent = |_| Err(TransportError::Dropped(format!("nothing came for {} s", REPLY_LIMIT.as_secs())));
         let response = tokio::time::timeout(REPLY_LIMIT, sent).await.unwrap_or_else(silent).map_err(|error| {
             let error = match error {
@@ -367,10 +404,14 @@ impl Client {
         if body.is_some() {
             self.has_replied.store(true, Ordering::Relaxed);
         }
-        let refusal = match body {
-            Some(body) if status.is_success() => return Ok(reply(headers, body, Bytes::new())),
-            body => body.and_then(|body| Refusal::parse(call, status, &body)),
+        let refusal = match (body, self.read_error) {
+            (Some(body), _) if status.is_success() => return Ok(reply(headers, body, Bytes::new())),
+            (body, Some(read)) if !status.is_success() => {
+                read(&headers, &bytes).map(|words| Refusal::new(call, status, words, body.unwrap_or_default()))
+            }
+            (body, _) => body.and_then(|body| Refusal::parse(call, status, &body)),
         };
+        self.has_replied.fetch_or(refusal.is_some(), Ordering::Relaxed);
         let (verdict, error) = match refusal {
             Some(refusal) if status != StatusCode::NOT_FOUND || (self.is_own_404)(&refusal) => {
                 ((self.classify)(&refusal), Error::Refused(Box::new(refusal)))
@@ -388,22 +429,11 @@ impl Client {
         Err(Failure { error, verdict, retry_after: retry_after(&headers) })
     }
 
-    fn encode(
-        &self,
-        request: &Request,
-        url: &Url,
-        token: Option<&SecretString>,
-    ) -> Result<http::Request<Bytes>, Error> {
+    fn encode(&self, request: &Request, url: &Url) -> Result<http::Request<Bytes>, Error> {
         let mut builder = http::Request::builder().method(&request.method).uri(url.as_str());
         builder = builder.header(ACCEPT, "application/json");
         for (name, value) in self.headers.iter().chain(&request.headers) {
             builder = builder.header(*name, value);
-        }
-        if let Some(token) = token {
-            let mut value = HeaderValue::try_from(format!("Bearer {}", token.expose_secret()))
-                .map_err(|_| Error::SignIn("the access token holds a line break or a control character.".into()))?;
-            value.set_sensitive(true);
-            builder = builder.header(AUTHORIZATION, value);
         }
         let body = match &request.body {
             Some((content_type, body)) => {

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::time::Duration;
 
-use http::StatusCode;
+use http::{HeaderMap, StatusCode};
 use poolwright_model::{Diagnostic, Json};
 
 #[derive(Clone, Debug, thiserror::Error)]
@@ -64,6 +64,9 @@ impl Error {
     }
 }
 
+/// Finds the code and the message in a failed reply's headers and body. `None` if the API itself did not send it.
+pub type ErrorReader = fn(&HeaderMap, &[u8]) -> Option<(String, String)>;
+
 /// An error that the API itself sent.
 #[derive(Clone, Debug)]
 pub struct Refusal {
@@ -80,6 +83,12 @@ pub struct Refusal {
 }
 
 impl Refusal {
+    /// From what an [`ErrorReader`] found.
+    pub(crate) fn new(call: &str, status: StatusCode, (code, message): (String, String), error: Json) -> Self {
+        let (code, message) = (printable(&code), printable(&message));
+        Self { call: call.to_owned(), status, code, message, error, is_wrapped: false }
+    }
+
     /// Reads `{code, message}`, bare or under `error`, or OAuth's `{error, error_description}`. A textual `status` wins over a numeric `code`.
     pub(crate) fn parse(call: &str, status: StatusCode, body: &Json) -> Option<Self> {
         let error = body.get("error").filter(|error| error.is_object()).unwrap_or(body);

@@ -1,11 +1,14 @@
 //! HTTP with retries, polling and shared reads, for any cloud API.
 //!
-//! Nothing here knows a particular cloud. A provider supplies a [`TokenSource`] and says which refusals pass.
+//! Nothing here knows a particular cloud. A provider supplies a [`TokenSource`] or an [`Authoriser`], and says how its
+//! errors are read and which of them pass.
 
+mod authorise;
 mod client;
 mod error;
 mod message;
 mod poll;
+mod renewing;
 mod retry;
 mod shared;
 #[cfg(test)]
@@ -13,10 +16,12 @@ mod tests;
 mod token;
 mod transport;
 
+pub use authorise::{Authoriser, Credential};
 pub use client::{Client, Tried, WRITE_TRIES, Written};
-pub use error::{Error, Refusal, causes};
+pub use error::{Error, ErrorReader, Refusal, causes};
 pub use message::{Reply, Request, segment};
 pub use poll::{PollBudget, Progress, ended, pause, poll};
+pub use renewing::Renewing;
 pub use retry::{Verdict, after_fault, while_busy};
 pub use shared::{SharedRead, Writing};
 pub use token::{Token, TokenSource};

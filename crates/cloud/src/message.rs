@@ -73,6 +73,7 @@ impl Request {
         Self { body: Some(("application/x-www-form-urlencoded", body.into())), ..self }
     }
 
+    /// Adds a pair, so a name can be given several times.
     pub fn query(mut self, name: &'static str, value: impl Into<String>) -> Self {
         self.query.push((name, value.into()));
         self

@@ -354,3 +354,53 @@ async fn only_an_unproxied_request_goes_round_the_proxy() {
     let error = misspelt.send(request().body(Bytes::new()).unwrap()).await.unwrap_err();
     assert!(error.to_string().starts_with("HTTP_PROXY must be"), "{error}");
 }
+
+/// Signs the method, the address and the body, with a key that changes when a refusal calls it stale.
+#[derive(Default)]
+struct Signer(AtomicU32);
+
+#[async_trait]
+impl Authoriser for Signer {
+    async fn authorise(&self, request: &mut http::Request<Bytes>) -> Result<Credential, Error> {
+        let key = self.0.load(Ordering::Relaxed);
+        let signature = format!("{key} {} {} {}", request.method(), request.uri(), request.body().len());
+        request.headers_mut().insert("authorization", signature.parse().unwrap());
+        Ok(Arc::new(key))
+    }
+
+    async fn renews_after(&self, refusal: &Refusal, used: &Credential) -> bool {
+        self.0.store(used.downcast_ref::<u32>().unwrap() + u32::from(refusal.code == "Stale"), Ordering::Relaxed);
+        refusal.code == "Stale"
+    }
+}
+
+fn in_plain_text(_: &http::HeaderMap, body: &[u8]) -> Option<(String, String)> {
+    std::str::from_utf8(body).ok()?.split_once('|').map(|(code, message)| (code.into(), message.into()))
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_authoriser_sees_the_whole_request_and_renews_once_after_its_own_kind_of_refusal() {
+    let (client, script) = scripted([reply(403, "Stale|old"), reply(403, "Stale|still\u{7} old"), reply(401, "No|no")]);
+    let client = client.authorised_by(Arc::new(Signer::default())).reading_errors(in_plain_text);
+    let request = Request::post(format!("tags/{}", segment("a:b/c")), json!({})).query("key", "x").query("key", "y");
+    let error = client.send(&request, &job()).await.err().unwrap();
+    assert_eq!(error.to_string(), "still old\n\nPOST /v1/tags/a%3Ab%2Fc was answered with 403 Stale.");
+    assert!(client.send(&request, &job()).await.err().unwrap().has_status(401));
+    let signed = |key| format!("{key} POST https://api.test/v1/tags/a%3Ab%2Fc?key=x&key=y 2");
+    assert_eq!(script.tokens(), [signed(0), signed(1), signed(1)]);
+    assert!(client.token().await.unwrap().is_none());
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_404_that_the_error_reader_does_not_know_says_nothing_about_the_object() {
+    let (client, _) = scripted([refusal(404, "NotFound"), reply(404, "Gone|gone")]);
+    let client = client.reading_errors(in_plain_text);
+    assert!(matches!(client.find(&Request::get("a"), &job()).await, Err(Error::Unexpected { .. })));
+    assert!(client.find(&Request::get("a"), &job()).await.unwrap().is_none());
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_limit_on_faults_does_not_count_throttling() {
+    let (client, _) = scripted([refusal(429, ""), refusal(429, ""), refusal(500, ""), refusal(503, "")]);
+    assert!(client.giving_up_after(2).send(&Request::get("a"), &job()).await.err().unwrap().has_status(503));
+}

@@ -1,19 +1,15 @@
-//! Access tokens, fetched once and renewed when they run out.
+//! Bearer tokens.
 
 use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
-use secrecy::SecretString;
-use tokio::sync::Mutex;
-use tokio::time::Instant;
+use bytes::Bytes;
+use http::header::AUTHORIZATION;
+use http::{HeaderValue, StatusCode};
+use secrecy::{ExposeSecret, SecretString};
 
-use crate::Error;
-
-/// A token is renewed this long before it expires.
-const MARGIN: Duration = Duration::from_secs(120);
-/// Resources that ask within this time of a failed sign-in get its error, so that a wrong secret is tried once.
-const FAILURE_LASTS: Duration = Duration::from_secs(2);
+use crate::{Authoriser, Credential, Error, Refusal, Renewing};
 
 #[derive(Clone, Debug)]
 pub struct Token {
@@ -36,45 +32,41 @@ impl TokenSource for SecretString {
     }
 }
 
-struct Held {
-    outcome: Result<Arc<SecretString>, Error>,
-    good_until: Option<Instant>,
-    /// When the token really ends, which is after it is due for renewal.
-    expires: Option<Instant>,
-}
-
-pub(crate) struct Tokens {
+pub(crate) struct Bearer {
     source: Arc<dyn TokenSource>,
-    held: Mutex<Option<Held>>,
+    token: Renewing<SecretString>,
 }
 
-impl Tokens {
+impl Bearer {
     pub fn new(source: Arc<dyn TokenSource>) -> Self {
-        Self { source, held: Mutex::default() }
+        Self { source, token: Renewing::default() }
     }
 
-    pub async fn current(&self) -> Result<Arc<SecretString>, Error> {
-        let mut held = self.held.lock().await;
-        if let Some(held) = held.as_ref().filter(|held| held.good_until.is_none_or(|end| Instant::now() < end)) {
-            return held.outcome.clone();
+    async fn current(&self) -> Result<Arc<SecretString>, Error> {
+        self.token.current(async { self.source.token().await.map(|token| (token.secret, token.lifetime)) }).await
+    }
+}
+
+#[async_trait]
+impl Authoriser for Bearer {
+    async fn authorise(&self, request: &mut http::Request<Bytes>) -> Result<Credential, Error> {
+        let token = self.current().await?;
+        let mut value = HeaderValue::try_from(format!("Bearer {}", token.expose_secret()))
+            .map_err(|_| Error::SignIn("the access token holds a line break or a control character.".into()))?;
+        value.set_sensitive(true);
+        request.headers_mut().append(AUTHORIZATION, value);
+        Ok(token)
+    }
+
+    async fn renews_after(&self, refusal: &Refusal, used: &Credential) -> bool {
+        let is_about_token = refusal.status == StatusCode::UNAUTHORIZED;
+        if is_about_token {
+            self.token.refused(used).await;
         }
-        let after = |time| Instant::now().checked_add(time);
-        let renewed = match (self.source.token().await, held.take()) {
-            (Ok(Token { secret, lifetime }), _) => Held {
-                outcome: Ok(Arc::new(secret)),
-                good_until: lifetime.and_then(|lifetime| after(lifetime - MARGIN.min(lifetime / 2))),
-                expires: lifetime.and_then(after),
-            },
-            (Err(_), Some(old)) if old.expires.is_some_and(|end| Instant::now() < end) => {
-                Held { good_until: after(FAILURE_LASTS), ..old }
-            }
-            (Err(error), _) => Held { outcome: Err(error), good_until: after(FAILURE_LASTS), expires: None },
-        };
-        held.insert(renewed).outcome.clone()
+        is_about_token
     }
 
-    /// Forgets a token that the API refused, unless another call has replaced it already.
-    pub async fn refused(&self, token: &Arc<SecretString>) {
-        self.held.lock().await.take_if(|held| held.outcome.as_ref().is_ok_and(|held| Arc::ptr_eq(held, token)));
+    async fn bearer_token(&self) -> Result<Option<SecretString>, Error> {
+        Ok(Some(SecretString::clone(&*self.current().await?)))
     }
 }
