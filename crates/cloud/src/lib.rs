@@ -25,4 +25,4 @@ pub use renewing::Renewing;
 pub use retry::{Verdict, after_fault, while_busy};
 pub use shared::{SharedRead, Writing};
 pub use token::{Token, TokenSource};
-pub use transport::{Network, Transport, TransportError, Unproxied};
+pub use transport::{Network, Transport, TransportError, Trust, Unproxied};

@@ -1,5 +1,6 @@
 //! One request and its response, with no retry.
 
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use async_trait::async_trait;
@@ -33,9 +34,20 @@ pub trait Transport: Send + Sync {
 #[derive(Clone, Copy, Debug)]
 pub struct Unproxied;
 
+/// Which servers' certificates are accepted.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub enum Trust {
+    #[default]
+    System,
+    /// Only the roots in this PEM file, which is read at the first request.
+    Bundle(PathBuf),
+    Any,
+}
+
 /// The real network. It reads the proxy variables as Go does, and follows no redirect.
 pub struct Network {
     proxies: Proxies,
+    trust: Trust,
     // Loading the trusted roots takes time that `validate` should not spend.
     usual: OnceCell<reqwest::Client>,
     unproxied: OnceCell<reqwest::Client>,
@@ -49,19 +61,29 @@ impl Default for Network {
 
 impl Network {
     pub fn with(proxies: Proxies) -> Self {
-        Self { proxies, usual: OnceCell::new(), unproxied: OnceCell::new() }
+        Self { proxies, trust: Trust::System, usual: OnceCell::new(), unproxied: OnceCell::new() }
+    }
+
+    pub fn trusting(self, trust: Trust) -> Self {
+        Self { trust, ..self }
+    }
+
+    fn builder(&self) -> Result<reqwest::ClientBuilder, TransportError> {
+        let builder = reqwest::Client::builder()
+            .user_agent(concat!("poolwright/", env!("CARGO_PKG_VERSION")))
+            .redirect(reqwest::redirect::Policy::none())
+            .connect_timeout(CONNECT_LIMIT)
+            .no_proxy();
+        Ok(match &self.trust {
+            Trust::System => builder,
+            Trust::Bundle(path) => builder.tls_certs_only(roots_in(path)?),
+            Trust::Any => builder.tls_danger_accept_invalid_certs(true),
+        })
     }
 
     async fn client_for(&self, request: &http::Request<Bytes>) -> Result<&reqwest::Client, TransportError> {
-        let builder = || {
-            reqwest::Client::builder()
-                .user_agent(concat!("poolwright/", env!("CARGO_PKG_VERSION")))
-                .redirect(reqwest::redirect::Policy::none())
-                .connect_timeout(CONNECT_LIMIT)
-                .no_proxy()
-        };
         if request.extensions().get::<Unproxied>().is_some() {
-            return Ok(self.unproxied.get_or_try_init(async || builder().build()).await?);
+            return self.unproxied.get_or_try_init(async || Ok(self.builder()?.build()?)).await;
         }
         // The client's callback cannot fail, and a request must not go round a proxy that is merely misspelt.
         if let Ok(Err(error)) = request.uri().to_string().parse().map(|url| self.proxies.carrying(&url)) {
@@ -69,10 +91,18 @@ impl Network {
         }
         let build = async || {
             let proxies = self.proxies.clone();
-            builder().proxy(reqwest::Proxy::custom(move |url| proxies.carrying(url).ok().flatten())).build()
+            let proxy = reqwest::Proxy::custom(move |url| proxies.carrying(url).ok().flatten());
+            Ok(self.builder()?.proxy(proxy).build()?)
         };
-        Ok(self.usual.get_or_try_init(build).await?)
+        self.usual.get_or_try_init(build).await
     }
+}
+
+fn roots_in(path: &Path) -> Result<Vec<reqwest::Certificate>, TransportError> {
+    let unusable = |why: &str| TransportError::Unreachable(format!("the CA bundle {} {why}", path.display()));
+    let text = std::fs::read(path).map_err(|error| unusable(&format!("could not be read ({error})")))?;
+    let roots = reqwest::Certificate::from_pem_bundle(&text).ok().filter(|roots| !roots.is_empty());
+    roots.ok_or_else(|| unusable("is not a list of certificates in PEM"))
 }
 
 #[async_trait]
