@@ -1,1 +1,3 @@
 //! The provider for Amazon EKS managed node groups.
+
+pub mod aws;
