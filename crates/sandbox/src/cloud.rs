@@ -1,18 +1,57 @@
 //! What a cloud must do to be served by the sandbox.
 
+use std::net::SocketAddr;
+use std::path::Path;
 use std::time::Duration;
 
+use serde::Serialize;
+use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use crate::limits::Limits;
-use crate::message::{Call, Reply};
+use crate::message::{Call, Purpose, Reply};
 use crate::operation::{Outcome, Progress};
 use crate::plane::{Access, ClusterShape, Planes, Resize};
 
+pub(crate) type Variables = Vec<(&'static str, String)>;
+type Loaded = serde_json::Result<Box<dyn Cloud>>;
+
+/// What the sandbox knows of a cloud apart from its objects.
+pub(crate) struct Kind {
+    /// Its key in the stored objects, so it never changes.
+    pub name: &'static str,
+    /// Makes the cloud from what [`Stored::to_stored`] gave, or an empty one.
+    pub load: fn(Option<Value>) -> Loaded,
+    /// What a request asks, if it is for this cloud. It may give the call a more telling path.
+    pub claim: fn(&mut Call) -> Option<Purpose>,
+    /// Whether an object's id, or a [`ClusterShape::id`], is one of this cloud's.
+    pub owns: fn(&str) -> bool,
+    /// Variables with these prefixes could name real credentials, so a command inherits none.
+    pub hidden_prefixes: &'static [&'static str],
+    /// Points a command at the sandbox, given its URL and the file of its authority.
+    pub variables: fn(&str, &Path) -> Variables,
+    /// Points the calls for a machine's own identity, which use no proxy, at the fence.
+    pub fenced: fn(SocketAddr) -> Variables,
+}
+
+pub(crate) fn load<T: Cloud + Default + DeserializeOwned + 'static>(stored: Option<Value>) -> Loaded {
+    Ok(Box::new(stored.map(serde_json::from_value::<T>).transpose()?.unwrap_or_default()))
+}
+
+pub(crate) trait Stored {
+    fn to_stored(&self) -> serde_json::Result<Value>;
+}
+
+impl<T: Serialize> Stored for T {
+    fn to_stored(&self) -> serde_json::Result<Value> {
+        serde_json::to_value(self)
+    }
+}
+
 /// A cloud is a synchronous state machine under the sandbox's one lock. Its serialized form is stored on disk.
 ///
-/// An `id` is the object's id in that cloud: `/subscriptions/...` or `projects/...`.
-pub(crate) trait Cloud {
+/// An `id` is the object's id in that cloud, such as `/subscriptions/...` or `projects/...`.
+pub(crate) trait Cloud: Stored + Send {
     /// Answers a request, checking its credentials unless it is trusted.
     fn serve(&mut self, call: &Call, context: &Context) -> Reply;
 
@@ -21,6 +60,11 @@ pub(crate) trait Cloud {
 
     /// An injected refusal of `call`, in this cloud's words.
     fn refuse(&self, call: &Call, refusal: Refusal) -> Reply;
+
+    /// The id of the cluster that an accepted write works on, if [`crate::Effect::Reconcile`] can keep it busy.
+    fn cluster_written(&self, _call: &Call, _reply: &Reply) -> Option<String> {
+        None
+    }
 
     /// The object as a GET would show it.
     fn get(&self, id: &str, context: &Context) -> Option<Value>;

@@ -98,7 +98,7 @@ impl Fault {
                 | Effect::Quota
         );
         let path_matches = match self.path.as_deref() {
-            None | Some("") => !call.service.is_sign_in(),
+            None | Some("") => !call.is_sign_in(),
             Some(path) => call.path.to_lowercase().contains(&path.to_lowercase()),
         };
         self.times > 0

@@ -10,6 +10,7 @@ use hyper_util::rt::TokioIo;
 use tokio::net::TcpListener;
 use tokio::task::JoinHandle;
 
+use crate::clouds::KINDS;
 use crate::lock;
 use crate::server::accept_each;
 
@@ -50,10 +51,8 @@ impl Fence {
             variables.push((name.to_owned(), value.to_owned()));
             variables.push((name.to_lowercase(), value.to_owned()));
         }
-        // Calls for a machine's own identity use no proxy.
-        variables.push(("ARM_MSI_ENDPOINT".to_owned(), format!("{proxy}/metadata/identity/oauth2/token")));
-        variables.push(("GCE_METADATA_HOST".to_owned(), self.address.to_string()));
-        variables.push(("GCE_METADATA_IP".to_owned(), self.address.to_string()));
+        let of_clouds = KINDS.iter().flat_map(|kind| (kind.fenced)(self.address));
+        variables.extend(of_clouds.map(|(name, value)| (name.to_owned(), value)));
         variables
     }
 

@@ -4,6 +4,7 @@
 
 mod aks;
 mod cloud;
+mod clouds;
 mod conditions;
 mod environment;
 mod fault;
@@ -33,7 +34,7 @@ pub use fence::Fence;
 pub use gke::{ACCESS_TOKEN, PROJECT};
 pub use http::Method;
 pub use limits::Limits;
-pub use message::{Exchange, Reply, Service};
+pub use message::{Exchange, Reply};
 pub use plane::{
     Access, CLIENT_USER, ControlPlane, DeletedPod, KubeApi, NEVER_READY_ANNOTATION, NOT_READY_ANNOTATION, NodeShape,
     Programs, START_ANNOTATION, STOP_ANNOTATION, Taint, UNMANAGED_ANNOTATION, Watch, WatchEvent, objects,

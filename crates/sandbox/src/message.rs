@@ -7,46 +7,28 @@ use percent_encoding::percent_decode_str;
 use serde::Serialize;
 use serde_json::Value;
 
-/// Which API a request is for. They share one port and differ in the first segment of the path.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Service {
-    /// Azure Resource Manager: `/subscriptions/...`.
-    Azure,
-    /// Azure's metadata document and token endpoint.
-    AzureSignIn,
-    /// `/container`, `/compute`, `/iam`, `/crm`, `/billing` and `/serviceusage`.
-    Google,
-    /// Google's token endpoints, under `/google`.
-    GoogleSignIn,
-    /// What a cluster with no control plane is asked.
+use crate::clouds::CloudId;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Purpose {
+    Read,
+    Write,
+    SignIn,
+    /// What a cluster with no control plane is asked. It is for no cloud.
     Kubernetes,
 }
 
-impl Service {
-    fn of(path: &str) -> Self {
-        match path.split('/').find(|segment| !segment.is_empty()).unwrap_or_default().to_ascii_lowercase().as_str() {
-            "subscriptions" => Self::Azure,
-            "container" | "compute" | "iam" | "crm" | "billing" | "serviceusage" => Self::Google,
-            "google" => Self::GoogleSignIn,
-            "api" | "apis" | "version" => Self::Kubernetes,
-            _ => Self::AzureSignIn,
-        }
-    }
-
-    pub(crate) fn is_google(self) -> bool {
-        matches!(self, Self::Google | Self::GoogleSignIn)
-    }
-
-    pub(crate) fn is_sign_in(self) -> bool {
-        matches!(self, Self::AzureSignIn | Self::GoogleSignIn)
+impl Purpose {
+    pub fn of(method: &Method) -> Self {
+        if method.is_safe() { Self::Read } else { Self::Write }
     }
 }
 
-/// A decoded request.
+/// A decoded request. All clouds share one port, and differ in the path.
 #[derive(Clone, Debug)]
 pub(crate) struct Call {
-    pub service: Service,
+    pub cloud: CloudId,
+    pub purpose: Purpose,
     pub method: Method,
     /// Percent-decoded, with its leading slash.
     pub path: String,
@@ -73,7 +55,17 @@ impl Call {
             serde_json::from_slice(body).unwrap_or_else(|_| String::from_utf8_lossy(body).into())
         };
         let query = url::form_urlencoded::parse(query.as_bytes()).into_owned().collect();
-        Self { service: Service::of(&path), method, path, query, headers, body, trusted: false }
+        let (cloud, purpose) = (CloudId::default(), Purpose::Kubernetes);
+        let mut call = Self { cloud, purpose, method, path, query, headers, body, trusted: false };
+        if !["api", "apis", "version"].contains(&call.first_segment().as_str()) {
+            (call.cloud, call.purpose) = CloudId::claiming(&mut call).unwrap_or((cloud, Purpose::Read));
+        }
+        call
+    }
+
+    /// In lower case.
+    pub fn first_segment(&self) -> String {
+        self.segments().first().map(|segment| segment.to_ascii_lowercase()).unwrap_or_default()
     }
 
     pub fn segments(&self) -> Vec<&str> {
@@ -90,13 +82,11 @@ impl Call {
 
     /// Whether it asks for a change. Signing in and fetching credentials or a policy are POSTs that do not.
     pub fn is_write(&self) -> bool {
-        let lists_credentials = self.service == Service::Azure
-            && self.method == Method::POST
-            && self.segments().last().is_some_and(|action| action.starts_with("list") || *action == "sharedKeys");
-        !(self.method.is_safe()
-            || self.service.is_sign_in()
-            || lists_credentials
-            || self.path.ends_with(":getIamPolicy"))
+        self.purpose == Purpose::Write
+    }
+
+    pub fn is_sign_in(&self) -> bool {
+        self.purpose == Purpose::SignIn
     }
 }
 
@@ -132,7 +122,9 @@ impl Reply {
 /// One entry of the request log.
 #[derive(Clone, Debug, Serialize)]
 pub struct Exchange {
-    pub service: Service,
+    /// The cloud's key in `objects.json`, such as `azure`.
+    pub cloud: &'static str,
+    pub sign_in: bool,
     pub method: String,
     pub path: String,
     pub query: BTreeMap<String, String>,
@@ -150,7 +142,8 @@ impl Exchange {
     pub(crate) fn new(call: &Call, reply: Option<&Reply>) -> Self {
         let headers = call.headers.iter();
         Self {
-            service: call.service,
+            cloud: call.cloud.kind().name,
+            sign_in: call.is_sign_in(),
             method: call.method.to_string(),
             path: call.path.clone(),
             query: call.query.clone(),

@@ -12,6 +12,7 @@ use tokio::task::JoinSet;
 use tokio::time::Instant;
 
 use crate::cloud::{Cloud, Context};
+use crate::clouds::CloudId;
 use crate::conditions::{Conditions, Controls};
 use crate::fault::Fault;
 use crate::fence::Fence;
@@ -154,7 +155,7 @@ impl Sandbox {
         self.planes.deleted_pods()
     }
 
-    /// The ids of the clusters of both clouds.
+    /// The ids of the clusters of all clouds.
     pub fn clusters(&self) -> Vec<String> {
         self.shapes().into_iter().map(|cluster| cluster.id).collect()
     }
@@ -265,7 +266,7 @@ impl Sandbox {
     }
 
     fn visit<T>(&self, id: &str, time: Duration, action: impl FnOnce(&mut dyn Cloud, &Context) -> T) -> T {
-        lock(&self.world).visit(id.starts_with("projects/"), Course::lasting(time), action)
+        lock(&self.world).visit(CloudId::owning(id), Course::lasting(time), action)
     }
 }
 

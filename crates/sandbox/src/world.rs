@@ -1,33 +1,25 @@
-//! Both clouds, with the faults and the log that stand in front of them.
+//! The clouds, with the faults and the log that stand in front of them.
 
 use std::collections::HashSet;
 use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Result;
-use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use crate::cloud::{Cloud, Context, Refusal};
+use crate::clouds::{CloudId, Clouds};
 use crate::fault::{Effect, Faults};
 use crate::limits::Limits;
-use crate::message::{Call, Exchange, Reply, Service};
+use crate::message::{Call, Exchange, Purpose, Reply};
 use crate::operation::Outcome;
 use crate::plane::{ClusterShape, Planes, ResizeRequest};
 use crate::sandbox::Options;
 use crate::store::Store;
-use crate::{aks, gke};
 
 const OBJECTS_FILE: &str = "objects.json";
 
 pub(crate) type Hook = Box<dyn FnOnce() + Send>;
-
-#[derive(Default, Serialize, Deserialize)]
-#[serde(default)]
-struct Clouds {
-    azure: aks::Azure,
-    google: gke::Google,
-}
 
 /// How the operations that one request starts will go.
 pub(crate) struct Course {
@@ -61,7 +53,7 @@ pub(crate) struct World {
 impl World {
     pub fn load(url: String, store: Arc<Store>, planes: Arc<Planes>, options: &Options) -> Result<Self> {
         Ok(Self {
-            clouds: store.load(OBJECTS_FILE)?.unwrap_or_default(),
+            clouds: store.load(OBJECTS_FILE)?.map_or_else(|| Clouds::from_stored(Default::default()), Ok)?,
             url,
             store,
             planes,
@@ -77,7 +69,12 @@ impl World {
     }
 
     /// Runs `action` on one cloud, once the operations that are due have ended.
-    pub fn visit<T>(&mut self, google: bool, course: Course, action: impl FnOnce(&mut dyn Cloud, &Context) -> T) -> T {
+    pub fn visit<T>(
+        &mut self,
+        cloud: CloudId,
+        course: Course,
+        action: impl FnOnce(&mut dyn Cloud, &Context) -> T,
+    ) -> T {
         self.revision += 1;
         let context = Context {
             url: &self.url,
@@ -88,7 +85,7 @@ impl World {
             revision: self.revision,
             planes: &self.planes,
         };
-        let cloud: &mut dyn Cloud = if google { &mut self.clouds.google } else { &mut self.clouds.azure };
+        let cloud = self.clouds.get_mut(cloud);
         // What ends here needs no saving: an operation read back from disk is due, and ends the same way.
         cloud.settle(&context);
         action(cloud, &context)
@@ -100,10 +97,9 @@ impl World {
 
     /// What Kubernetes should show now, and the revision that this is true of.
     pub fn clusters(&mut self) -> (u64, Vec<ClusterShape>) {
-        let clusters = [false, true]
-            .into_iter()
-            .flat_map(|google| {
-                self.visit(google, Course::lasting(Duration::ZERO), |cloud, context| cloud.clusters(context.limits))
+        let clusters = CloudId::all()
+            .flat_map(|cloud| {
+                self.visit(cloud, Course::lasting(Duration::ZERO), |cloud, context| cloud.clusters(context.limits))
             })
             .collect();
         (self.revision, clusters)
@@ -111,15 +107,11 @@ impl World {
 
     /// Carries out an autoscaler's request, unless its pool has since changed so as to forbid it.
     pub fn resize(&mut self, ResizeRequest { cluster, pool, resize }: &ResizeRequest) {
-        let resized =
-            self.visit(cluster.starts_with("projects/"), Course::lasting(Duration::ZERO), |cloud, context| {
-                let mut pools = cloud
-                    .clusters(context.limits)
-                    .into_iter()
-                    .filter(|shape| shape.id == *cluster)
-                    .flat_map(|it| it.pools);
-                pools.any(|shape| shape.name == *pool && shape.allows(resize)) && cloud.resize(cluster, pool, resize)
-            });
+        let resized = self.visit(CloudId::owning(cluster), Course::lasting(Duration::ZERO), |cloud, context| {
+            let mut pools =
+                cloud.clusters(context.limits).into_iter().filter(|shape| shape.id == *cluster).flat_map(|it| it.pools);
+            pools.any(|shape| shape.name == *pool && shape.allows(resize)) && cloud.resize(cluster, pool, resize)
+        });
         if resized {
             // There is no client to tell of a failure. The next write saves this too, or reports that it cannot.
             self.save().ok();
@@ -128,7 +120,7 @@ impl World {
 
     /// Carries out a request, with no faults.
     pub fn serve(&mut self, call: &Call, course: Course) -> Reply {
-        let reply = self.visit(call.service.is_google(), course, |cloud, context| cloud.serve(call, context));
+        let reply = self.visit(call.cloud, course, |cloud, context| cloud.serve(call, context));
         if call.is_write()
             && let Err(error) = self.save()
         {
@@ -139,12 +131,12 @@ impl World {
 
     /// Uses up the fault that a request from the network meets, if there is one.
     pub fn take_fault(&mut self, call: &Call) -> Option<Effect> {
-        if call.service == Service::Kubernetes { None } else { self.faults.take(call) }
+        if call.purpose == Purpose::Kubernetes { None } else { self.faults.take(call) }
     }
 
     /// Answers a request from the network; no reply means hanging up. The hooks are to run before either.
     pub fn receive(&mut self, call: &Call, effect: Option<Effect>) -> (Option<Reply>, Vec<Hook>) {
-        if call.service == Service::Kubernetes {
+        if call.purpose == Purpose::Kubernetes {
             return (Some(no_control_plane()), Vec::new());
         }
         let (reply, hooks) = match self.intercept(call, effect.as_ref()) {
@@ -152,7 +144,7 @@ impl World {
             None if effect == Some(Effect::Drop) => (None, Vec::new()),
             None => self.carry_out(call, effect),
         };
-        if let Some(granted) = reply.as_ref().filter(|_| call.service.is_sign_in()) {
+        if let Some(granted) = reply.as_ref().filter(|_| call.is_sign_in()) {
             // Google's side grants the same token each time.
             self.expired_tokens
                 .retain(|token| granted.body["access_token"] != *token && granted.body["accessToken"] != *token);
@@ -187,7 +179,7 @@ impl World {
 
     fn carry_out(&mut self, call: &Call, effect: Option<Effect>) -> (Option<Reply>, Vec<Hook>) {
         if effect == Some(Effect::StaleEtag) {
-            self.visit(call.service.is_google(), Course::lasting(Duration::ZERO), |cloud, _| cloud.touch(call));
+            self.visit(call.cloud, Course::lasting(Duration::ZERO), |cloud, _| cloud.touch(call));
         }
         let outcome = match effect {
             Some(Effect::FailOperation) => Outcome::Failed("The nodes did not become ready in time.".to_owned()),
@@ -195,9 +187,11 @@ impl World {
             _ => Outcome::Succeeded,
         };
         let reply = self.serve(call, Course { time: self.operation_time, outcome });
-        if let (Some(Effect::Reconcile { seconds }), Some(cluster)) = (&effect, gke::cluster_of(&reply.body)) {
+        if let Some(Effect::Reconcile { seconds }) = &effect
+            && let Some(cluster) = self.clouds.get(call.cloud).cluster_written(call, &reply)
+        {
             let time = self.operation_time.saturating_add(Duration::try_from_secs_f64(*seconds).unwrap_or_default());
-            self.visit(true, Course::lasting(time), |cloud, context| cloud.occupy(cluster, context));
+            self.visit(call.cloud, Course::lasting(time), |cloud, context| cloud.occupy(&cluster, context));
         }
         let hooks = if call.is_write() && reply.is_success() { self.due_hooks() } else { Vec::new() };
         match effect {
@@ -217,8 +211,7 @@ impl World {
     }
 
     fn refuse(&self, call: &Call, refusal: Refusal) -> Reply {
-        let cloud: &dyn Cloud = if call.service.is_google() { &self.clouds.google } else { &self.clouds.azure };
-        cloud.refuse(call, refusal)
+        self.clouds.get(call.cloud).refuse(call, refusal)
     }
 }
 

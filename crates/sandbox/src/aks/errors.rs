@@ -4,7 +4,7 @@ use serde_json::json;
 
 use crate::cloud::Refusal;
 use crate::fields::Fields;
-use crate::message::{Call, Reply, Service};
+use crate::message::{Call, Reply};
 
 /// As Resource Manager words an error.
 pub(super) fn arm(status: u16, code: &str, message: impl AsRef<str>) -> Reply {
@@ -42,7 +42,7 @@ pub(super) fn throttled() -> Reply {
 
 pub(super) fn injected(call: &Call, refusal: Refusal) -> Reply {
     match refusal {
-        Refusal::Status(status) if call.service == Service::AzureSignIn => {
+        Refusal::Status(status) if call.is_sign_in() => {
             oauth(status, "temporarily_unavailable", format!("The sandbox was told to answer {status}."))
         }
         Refusal::Status(429) => throttled(),

@@ -10,6 +10,7 @@ mod defaults;
 mod demand;
 mod errors;
 mod ids;
+mod kind;
 mod merge;
 mod neighbours;
 mod nodes;
@@ -35,13 +36,14 @@ use serde_json::Value;
 
 use self::cluster::Cluster;
 use self::ids::Target;
+pub(crate) use self::kind::KIND;
 use self::operations::{Operations, Verb};
 use self::resources::Resources;
 use self::throttle::Buckets;
 use crate::cloud::{Cloud, Context, Refusal};
 use crate::fields::Fields;
 use crate::limits::Limits;
-use crate::message::{Call, Reply, Service};
+use crate::message::{Call, Reply};
 use crate::plane::{ClusterShape, Resize};
 
 pub const TENANT: &str = "5a4d0000-0000-4000-8000-000000000001";
@@ -65,9 +67,9 @@ pub(crate) struct Azure {
 
 impl Cloud for Azure {
     fn serve(&mut self, call: &Call, context: &Context) -> Reply {
-        let answer = match call.service {
-            Service::AzureSignIn => sign_in::serve(call, context.url),
-            _ => self.route(call, context).map(|reply| self.operations.with_network_state(reply)),
+        let answer = match call.is_sign_in() {
+            true => sign_in::serve(call, context.url),
+            false => self.route(call, context).map(|reply| self.operations.with_network_state(reply)),
         };
         answer.unwrap_or_else(|refusal| refusal)
     }

@@ -12,6 +12,7 @@ mod container;
 mod demand;
 mod iam;
 mod ids;
+mod kind;
 mod machines;
 mod messages;
 mod neighbours;
@@ -34,12 +35,12 @@ use serde_json::{Value, json};
 
 use self::cluster::Cluster;
 use self::container::{Container, Target};
-pub(crate) use self::operation::cluster_of;
+pub(crate) use self::kind::KIND;
 use self::refusal::{Refusal, Result};
 use crate::cloud::{self, Cloud, Context};
 use crate::fields::Fields;
 use crate::limits::Limits;
-use crate::message::{Call, Reply, Service};
+use crate::message::{Call, Reply};
 use crate::plane::{ClusterShape, Resize};
 
 pub const PROJECT: &str = "poolwright-sandbox";
@@ -61,7 +62,7 @@ pub(crate) struct Google {
 
 impl Google {
     fn answer(&mut self, call: &Call, context: &Context) -> Result<Value> {
-        if call.service == Service::GoogleSignIn {
+        if call.is_sign_in() {
             return iam::sign_in(call);
         }
         if !call.trusted && call.bearer() != Some(ACCESS_TOKEN) {
@@ -147,6 +148,10 @@ impl Cloud for Google {
                 Refusal::new(403, "Insufficient regional quota to satisfy request: resource \"CPUS\".")
             }
         })
+    }
+
+    fn cluster_written(&self, _: &Call, reply: &Reply) -> Option<String> {
+        operation::cluster_of(&reply.body).map(str::to_owned)
     }
 
     /// Group names are random, so a pool's group is also found at `POOL/instanceGroupManagers/ZONE`.

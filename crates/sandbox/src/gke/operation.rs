@@ -83,7 +83,7 @@ pub(super) fn failure(outcome: &Outcome) -> Option<(u8, &str)> {
 }
 
 /// The id of the cluster that an operation, as the API shows it, works on.
-pub(crate) fn cluster_of(operation: &Value) -> Option<&str> {
+pub(super) fn cluster_of(operation: &Value) -> Option<&str> {
     operation["targetLink"].as_str()?.split_once("/v1/")?.1.split("/nodePools/").next()
 }
 

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct ClusterShape {
-    /// Any stable text that is unique across both clouds.
+    /// Any stable text that is unique across all clouds.
     pub id: String,
     pub pools: Vec<PoolShape>,
 }

@@ -1,0 +1,45 @@
+//! How the sandbox tells what is meant for Azure, and points a command at it.
+
+use std::net::SocketAddr;
+use std::path::Path;
+
+use http::Method;
+
+use super::{Azure, CLIENT_ID, CLIENT_SECRET, SUBSCRIPTION, TENANT};
+use crate::cloud::{Kind, Variables, load};
+use crate::message::{Call, Purpose};
+
+pub(crate) const KIND: Kind = Kind {
+    name: "azure",
+    load: load::<Azure>,
+    claim,
+    owns: |id| id.starts_with("/subscriptions/"),
+    hidden_prefixes: &["ARM_", "AZURE_"],
+    variables,
+    fenced,
+};
+
+/// A token endpoint begins with a tenant, which can be anything. So whatever is not Resource Manager's is a sign-in.
+fn claim(call: &mut Call) -> Option<Purpose> {
+    if call.first_segment() != "subscriptions" {
+        return Some(Purpose::SignIn);
+    }
+    let lists_credentials = call.method == Method::POST
+        && call.segments().last().is_some_and(|action| action.starts_with("list") || *action == "sharedKeys");
+    Some(if lists_credentials { Purpose::Read } else { Purpose::of(&call.method) })
+}
+
+fn variables(url: &str, _: &Path) -> Variables {
+    vec![
+        ("ARM_METADATA_HOSTNAME", url.trim_start_matches("https://").to_owned()),
+        ("ARM_TENANT_ID", TENANT.to_owned()),
+        ("ARM_SUBSCRIPTION_ID", SUBSCRIPTION.to_owned()),
+        ("ARM_CLIENT_ID", CLIENT_ID.to_owned()),
+        ("ARM_CLIENT_SECRET", CLIENT_SECRET.to_owned()),
+        ("ARM_USE_CLI", "false".to_owned()),
+    ]
+}
+
+fn fenced(fence: SocketAddr) -> Variables {
+    vec![("ARM_MSI_ENDPOINT", format!("http://{fence}/metadata/identity/oauth2/token"))]
+}
