@@ -31,7 +31,7 @@ enum Command {
     Status(status::Args),
     /// List the rules, or explain one
     Rules(rules::Args),
-    /// Run a command against a local AKS and GKE
+    /// Run a command against a local AKS, EKS and GKE
     Sandbox(sandbox::Args),
     /// Route a configuration's clusters, pools and taints to Poolwright, without editing its files
     Adopt(adopt::Args),

@@ -1,4 +1,4 @@
-//! `poolwright sandbox`: runs a command against a local AKS and GKE.
+//! `poolwright sandbox`: runs a command against a local AKS, EKS and GKE.
 
 use std::collections::BTreeSet;
 use std::ffi::OsString;
@@ -23,6 +23,9 @@ pub struct Args {
     /// A TOML file of machine sizes, quotas, subnets, versions and forbidden reads [default: no limits]
     #[arg(long, value_name = "FILE")]
     limits: Option<PathBuf>,
+    /// Make an EKS cluster of this name in us-east-1, unless it is there; can be repeated
+    #[arg(long, value_name = "NAME")]
+    eks_cluster: Vec<String>,
     /// Give clusters no Kubernetes API, even if etcd and kube-apiserver are on PATH
     #[arg(long)]
     no_control_planes: bool,
@@ -163,8 +166,13 @@ pub async fn run(args: Args) -> Result<ExitCode> {
         conditions: args.conditions.conditions(),
         ..Options::default()
     };
+    let start = async {
+        let sandbox = Sandbox::start(options).await?;
+        args.eks_cluster.iter().try_for_each(|name| sandbox.add_eks_cluster(name)).context("--eks-cluster")?;
+        sandbox.settle().await.map(|()| sandbox)
+    };
     let sandbox = tokio::select! {
-        sandbox = Sandbox::start(options) => sandbox?,
+        sandbox = start => sandbox?,
         code = signals.any() => return Ok(code),
     };
 

@@ -61,6 +61,21 @@ pub(crate) trait Cloud: Stored + Send {
     /// An injected refusal of `call`, in this cloud's words.
     fn refuse(&self, call: &Call, refusal: Refusal) -> Reply;
 
+    /// Adds the headers that go with the body of a reply that a test has dictated.
+    fn complete(&self, reply: Reply) -> Reply {
+        reply
+    }
+
+    /// The part of a request's credentials that can expire.
+    fn token<'a>(&self, call: &'a Call) -> Option<&'a str> {
+        call.bearer()
+    }
+
+    /// Whether a cluster takes a bearer token that is not one of the fixed ones, or why not.
+    fn authenticate(&self, _cluster: &str, _token: &str, _context: &Context) -> Result<(), String> {
+        Err("this cloud did not hand it out".to_owned())
+    }
+
     /// The id of the cluster that an accepted write works on, if [`crate::Effect::Reconcile`] can keep it busy.
     fn cluster_written(&self, _call: &Call, _reply: &Reply) -> Option<String> {
         None
@@ -70,7 +85,7 @@ pub(crate) trait Cloud: Stored + Send {
     fn get(&self, id: &str, context: &Context) -> Option<Value>;
 
     /// Changes the stored object with no checks and gives it a new ETag. False if there is none.
-    fn edit(&mut self, id: &str, change: &mut dyn FnMut(&mut Value)) -> bool;
+    fn edit(&mut self, id: &str, change: &mut dyn FnMut(&mut Value)) -> serde_json::Result<bool>;
 
     /// Gives a new ETag to the object that `call` addresses, if there is one.
     fn touch(&mut self, call: &Call);
@@ -119,6 +134,11 @@ impl Context<'_> {
     /// Starts the clock of an operation on a cluster, or on one of its pools. `cluster` is a [`ClusterShape::id`].
     pub fn begin(&self, cluster: &str, pool: Option<&str>) -> Progress {
         Progress::new(cluster, pool, self.operation_time, self.outcome.clone(), self.revision)
+    }
+
+    /// A further step of an operation, which takes only as long as the Nodes need and meets no fault.
+    pub fn follow_up(&self, Progress { cluster, pool, .. }: &Progress) -> Progress {
+        Progress::new(cluster, pool.as_deref(), Duration::ZERO, Outcome::Succeeded, self.revision)
     }
 
     /// Whether no fault will fail or cancel an operation that begins now.

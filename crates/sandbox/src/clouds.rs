@@ -11,7 +11,7 @@ use crate::cloud::{Cloud, Kind};
 use crate::message::{Call, Purpose};
 
 /// The first one also answers for the requests and ids that no other claims.
-pub(crate) const KINDS: &[Kind] = &[crate::aks::KIND, crate::gke::KIND];
+pub(crate) const KINDS: &[Kind] = &[crate::aks::KIND, crate::gke::KIND, crate::eks::KIND];
 
 /// A place in [`KINDS`].
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

@@ -14,7 +14,7 @@ use crate::message::Call;
 pub enum Effect {
     /// It is refused with this status in the cloud's error format. `retry_after` is in seconds.
     Status { status: u16, retry_after: Option<u64> },
-    /// It is refused with exactly this.
+    /// It is refused with exactly this. On EKS, a `__type` in the body is also sent as the header of the error's type.
     Reply { status: u16, body: Value },
     /// It is answered with an HTML page, as a gateway would.
     NotJson { status: u16 },
@@ -28,13 +28,13 @@ pub enum Effect {
     CancelOperation,
     /// It is refused because another operation is running. [`crate::Sandbox::occupy`] starts a real one.
     Busy,
-    /// Its token is refused, now and from now on.
+    /// Its token is refused, now and from now on. AWS's lasting keys have none, and are refused only this once.
     ExpiredToken,
     /// Someone else writes the object just before it arrives.
     StaleEtag,
     /// It is refused for lack of CPU quota.
     Quota,
-    /// It is carried out, and GKE then works on the cluster, which is `RECONCILING`, for this long after its operation.
+    /// It is carried out, and GKE or EKS then keeps the cluster busy for this long after its operation.
     Reconcile {
         #[serde(deserialize_with = "seconds")]
         seconds: f64,

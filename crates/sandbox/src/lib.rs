@@ -1,4 +1,4 @@
-//! A local AKS and GKE on loopback.
+//! A local AKS, EKS and GKE on loopback.
 //!
 //! It imports no other crate of Poolwright, so that it can catch their mistakes.
 
@@ -6,6 +6,7 @@ mod aks;
 mod cloud;
 mod clouds;
 mod conditions;
+mod eks;
 mod environment;
 mod fault;
 mod fence;
@@ -24,11 +25,13 @@ mod store;
 mod tally;
 #[cfg(test)]
 mod tests;
+mod token_review;
 mod version;
 mod world;
 
 pub use aks::{CLIENT_ID, CLIENT_SECRET, SUBSCRIPTION, TENANT};
 pub use conditions::{Conditions, Controls};
+pub use eks::{AWS_ACCESS_KEY_ID, AWS_ACCOUNT, AWS_REGION, AWS_SECRET_ACCESS_KEY};
 pub use fault::{Effect, Fault};
 pub use fence::Fence;
 pub use gke::{ACCESS_TOKEN, PROJECT};
@@ -40,6 +43,7 @@ pub use plane::{
     Programs, START_ANNOTATION, STOP_ANNOTATION, Taint, UNMANAGED_ANNOTATION, Watch, WatchEvent, objects,
 };
 pub use sandbox::{Options, Sandbox};
+pub use token_review::TokenReview;
 
 /// Locks a mutex even if a test's hook panicked while holding it, so that the first failure is the one reported.
 fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use bytes::Bytes;
 use http::{HeaderMap, Method, header};
 use percent_encoding::percent_decode_str;
 use serde::Serialize;
@@ -36,12 +37,16 @@ pub(crate) struct Call {
     pub headers: HeaderMap,
     /// Null if there is none. A form is an object of strings, and what is not JSON is one string.
     pub body: Value,
+    /// The path with its query, and the body, as they were sent. A signature covers these.
+    target: String,
+    pub payload: Bytes,
     /// Made by [`crate::Sandbox::call`], and so needs no credentials.
     pub trusted: bool,
 }
 
 impl Call {
-    pub fn new(method: Method, target: &str, headers: HeaderMap, body: &[u8]) -> Self {
+    pub fn new(method: Method, target: &str, headers: HeaderMap, payload: Bytes) -> Self {
+        let body = &payload[..];
         let (path, query) = target.split_once('?').unwrap_or((target, ""));
         let path = percent_decode_str(path).decode_utf8_lossy().into_owned();
         let is_form = headers
@@ -56,11 +61,20 @@ impl Call {
         };
         let query = url::form_urlencoded::parse(query.as_bytes()).into_owned().collect();
         let (cloud, purpose) = (CloudId::default(), Purpose::Kubernetes);
-        let mut call = Self { cloud, purpose, method, path, query, headers, body, trusted: false };
+        let target = target.to_owned();
+        let mut call = Self { cloud, purpose, method, path, query, headers, body, target, payload, trusted: false };
         if !["api", "apis", "version"].contains(&call.first_segment().as_str()) {
             (call.cloud, call.purpose) = CloudId::claiming(&mut call).unwrap_or((cloud, Purpose::Read));
         }
         call
+    }
+
+    pub fn raw_path(&self) -> &str {
+        self.target.split_once('?').map_or(&self.target, |(path, _)| path)
+    }
+
+    pub fn raw_query(&self) -> &str {
+        self.target.split_once('?').map_or("", |(_, query)| query)
     }
 
     /// In lower case.
@@ -126,6 +140,7 @@ pub struct Exchange {
     pub cloud: &'static str,
     pub sign_in: bool,
     pub method: String,
+    /// Decoded. A call to EC2, IAM or STS is shown as `/ec2/DescribeSubnets`, with its form as a nested body.
     pub path: String,
     pub query: BTreeMap<String, String>,
     /// Names are in lower case.

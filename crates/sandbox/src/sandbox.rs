@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use anyhow::{Context as _, Result, bail, ensure};
 use http::{HeaderMap, Method};
-use serde_json::Value;
+use serde_json::{Value, json};
 use tokio::task::JoinSet;
 use tokio::time::Instant;
 
@@ -23,6 +23,7 @@ use crate::pki::Pki;
 use crate::plane::{self, Access, ClusterShape, ControlPlane, DeletedPod, Planes, Programs};
 use crate::ports::Ports;
 use crate::store::Store;
+use crate::token_review::TokenReview;
 use crate::world::{Course, World};
 use crate::{environment, lock, server};
 
@@ -45,9 +46,10 @@ pub struct Options {
     pub limits: Limits,
 }
 
-/// A local AKS and GKE, served by the runtime that started it until it is dropped.
+/// A local AKS, EKS and GKE, served by the runtime that started it until it is dropped.
 ///
-/// An `id` is an object's id in its cloud: `/subscriptions/S/resourceGroups/...` or `projects/P/locations/...`.
+/// An `id` is an object's id in its cloud: `/subscriptions/S/resourceGroups/...`, `projects/P/locations/...` or an
+/// ARN. In the default AWS region, the API's path will also do: `/clusters/C/node-groups/G`.
 pub struct Sandbox {
     url: String,
     pki: Pki,
@@ -210,6 +212,11 @@ impl Sandbox {
         std::mem::take(&mut lock(&self.world).log)
     }
 
+    /// What the clouds have said of the tokens that their clusters were shown, oldest first.
+    pub fn token_reviews(&self) -> Vec<TokenReview> {
+        lock(&self.world).token_reviews.clone()
+    }
+
     pub fn inject(&self, fault: Fault) {
         lock(&self.world).faults.0.push(fault);
     }
@@ -244,8 +251,17 @@ impl Sandbox {
     /// With control planes they still wait for Nodes: see [`Self::settle`].
     /// `target` is a path and query, such as `/subscriptions/...` or `/container/v1/projects/...`; null is no body.
     pub fn call(&self, method: Method, target: &str, body: Value) -> Reply {
-        let call = Call { body, trusted: true, ..Call::new(method, target, HeaderMap::new(), &[]) };
+        let mut call = Call::new(method, target, HeaderMap::new(), Default::default());
+        (call.body, call.trusted) = (body, true);
         lock(&self.world).serve(&call, Course::lasting(Duration::ZERO))
+    }
+
+    /// Makes an EKS cluster with default settings in the default region, unless it is there. See [`Self::settle`].
+    pub fn add_eks_cluster(&self, name: &str) -> Result<()> {
+        let reply = self.call(Method::POST, "/clusters", json!({"name": name}));
+        let reason = reply.body["message"].as_str().or(reply.body["error"]["message"].as_str()).unwrap_or_default();
+        ensure!(reply.is_success() || reply.status == 409, "cannot make the EKS cluster {name:?}: {reason}");
+        Ok(())
     }
 
     /// The object as the API shows it.
@@ -255,7 +271,8 @@ impl Sandbox {
 
     /// Changes an object behind the API's back, as an autoscaler or a policy would. It gets a new ETag.
     pub fn edit(&self, id: &str, mut change: impl FnMut(&mut Value)) -> Result<()> {
-        ensure!(self.visit(id, Duration::ZERO, |cloud, _| cloud.edit(id, &mut change)), "the sandbox has no {id}");
+        let edited = self.visit(id, Duration::ZERO, |cloud, _| cloud.edit(id, &mut change));
+        ensure!(edited.with_context(|| format!("cannot edit {id} in that way"))?, "the sandbox has no {id}");
         lock(&self.world).save()
     }
 

@@ -23,22 +23,29 @@ use tokio_rustls::TlsAcceptor;
 use tower::ServiceExt as _;
 
 use crate::fault::Effect;
-use crate::lock;
 use crate::message::{Call, Reply};
 use crate::pki::Identity;
 use crate::world::World;
+use crate::{lock, token_review};
 
 /// Marks a response that a socket turns into a closed connection.
 #[derive(Clone)]
 struct HangUp;
 
 pub(crate) fn router(world: Arc<Mutex<World>>) -> Router {
-    Router::new().fallback(answer).with_state(world)
+    Router::new()
+        .route(token_review::ROUTE, axum::routing::post(token_review::answer))
+        .fallback(answer)
+        .with_state(world)
 }
 
-async fn answer(State(world): State<Arc<Mutex<World>>>, request: Parts, body: Bytes) -> Response {
+async fn answer(State(world): State<Arc<Mutex<World>>>, mut request: Parts, body: Bytes) -> Response {
+    // A request that came through no socket may have its host only in its URI.
+    if let Some(host) = request.uri.authority().and_then(|authority| authority.as_str().parse().ok()) {
+        request.headers.entry(http::header::HOST).or_insert(host);
+    }
     let target = request.uri.path_and_query().map_or("/", |target| target.as_str());
-    let call = Call::new(request.method, target, request.headers, &body);
+    let call = Call::new(request.method, target, request.headers, body);
     let effect = lock(&world).take_fault(&call);
     let Some(Effect::Delay { seconds }) = effect else { return deliver(&world, &call, effect).await };
     // In a task of its own, the request arrives even if its client has hung up by then.

@@ -16,6 +16,7 @@ use crate::operation::Outcome;
 use crate::plane::{ClusterShape, Planes, ResizeRequest};
 use crate::sandbox::Options;
 use crate::store::Store;
+use crate::token_review::TokenReview;
 
 const OBJECTS_FILE: &str = "objects.json";
 
@@ -46,6 +47,7 @@ pub(crate) struct World {
     pub operation_time: Duration,
     pub faults: Faults,
     pub log: Vec<Exchange>,
+    pub token_reviews: Vec<TokenReview>,
     /// Each with the number of accepted writes still to come before it runs.
     pub hooks: Vec<(usize, Hook)>,
 }
@@ -64,6 +66,7 @@ impl World {
             operation_time: options.operation_time,
             faults: Faults::default(),
             log: Vec::new(),
+            token_reviews: Vec::new(),
             hooks: Vec::new(),
         })
     }
@@ -129,6 +132,16 @@ impl World {
         reply
     }
 
+    /// Whether a cluster's cloud vouches for a bearer token.
+    pub fn review_token(&mut self, cluster: &str, token: &str) -> bool {
+        let verdict = self.visit(CloudId::owning(cluster), Course::lasting(Duration::ZERO), |cloud, context| {
+            cloud.authenticate(cluster, token, context)
+        });
+        let is_good = verdict.is_ok();
+        self.token_reviews.push(TokenReview { cluster: cluster.into(), token: token.into(), refusal: verdict.err() });
+        is_good
+    }
+
     /// Uses up the fault that a request from the network meets, if there is one.
     pub fn take_fault(&mut self, call: &Call) -> Option<Effect> {
         if call.purpose == Purpose::Kubernetes { None } else { self.faults.take(call) }
@@ -154,10 +167,10 @@ impl World {
     }
 
     fn intercept(&mut self, call: &Call, effect: Option<&Effect>) -> Option<Reply> {
-        if effect == Some(&Effect::ExpiredToken) {
-            self.expired_tokens.extend(call.bearer().map(str::to_owned));
-        }
-        if call.bearer().is_some_and(|token| self.expired_tokens.contains(token)) {
+        let (cloud, expires) = (self.clouds.get(call.cloud), effect == Some(&Effect::ExpiredToken));
+        let token = cloud.token(call);
+        self.expired_tokens.extend(token.filter(|_| expires).map(str::to_owned));
+        if expires || token.is_some_and(|token| self.expired_tokens.contains(token)) {
             return Some(self.refuse(call, Refusal::ExpiredToken));
         }
         match effect? {
@@ -166,7 +179,7 @@ impl World {
                 reply.headers.extend(retry_after.map(|seconds| ("retry-after", seconds.to_string())));
                 Some(reply)
             }
-            Effect::Reply { status, body } => Some(Reply::new(*status, body.clone())),
+            Effect::Reply { status, body } => Some(cloud.complete(Reply::new(*status, body.clone()))),
             Effect::NotJson { status } => Some(
                 Reply::new(*status, "<html><body><h1>Gateway error</h1></body></html>".into())
                     .with_header("content-type", "text/html"),

@@ -91,7 +91,7 @@ impl Cloud for Azure {
         }
     }
 
-    fn edit(&mut self, id: &str, change: &mut dyn FnMut(&mut Value)) -> bool {
+    fn edit(&mut self, id: &str, change: &mut dyn FnMut(&mut Value)) -> serde_json::Result<bool> {
         let edited = match Target::parse(id) {
             Target::Cluster(id) => self.clusters.get_mut(&id.key()).map(|cluster| cluster.edit(change)),
             Target::Pool(id, name) => {
@@ -107,11 +107,11 @@ impl Cloud for Azure {
             }
             _ => self.resources.get_mut(id).map(change),
         };
-        edited.is_some()
+        Ok(edited.is_some())
     }
 
     fn touch(&mut self, call: &Call) {
-        self.edit(&call.path, &mut |_| {});
+        self.edit(&call.path, &mut |_| {}).ok();
     }
 
     fn occupy(&mut self, id: &str, context: &Context) -> bool {

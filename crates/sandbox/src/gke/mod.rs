@@ -171,12 +171,12 @@ impl Cloud for Google {
         }
     }
 
-    fn edit(&mut self, id: &str, change: &mut dyn FnMut(&mut Value)) -> bool {
-        match below_project(id).as_deref() {
+    fn edit(&mut self, id: &str, change: &mut dyn FnMut(&mut Value)) -> serde_json::Result<bool> {
+        Ok(match below_project(id).as_deref() {
             Some(["serviceAccounts", name]) => self.accounts.get_mut(name).map(change).is_ok(),
             Some(path) => self.container.edit(path, change).is_some(),
             None => false,
-        }
+        })
     }
 
     fn touch(&mut self, call: &Call) {

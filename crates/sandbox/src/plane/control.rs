@@ -29,6 +29,9 @@ const API_SERVER: &str = "--etcd-servers=unix://etcd:1 --bind-address=127.0.0.1 
     --service-account-signing-key-file=server.key --disable-admission-plugins=ServiceAccount,TaintNodesByCondition
     --enable-priority-and-fairness=false --profiling=false";
 
+const WEBHOOK: &str = "--authentication-token-webhook-config-file=webhook.json
+    --authentication-token-webhook-version=v1 --authentication-token-webhook-cache-ttl=0s";
+
 const CLIENT: &str = "--kubeconfig=kubeconfig --leader-elect=false --secure-port=0 --bind-address=127.0.0.1
     --kube-api-qps=200 --kube-api-burst=400";
 
@@ -69,16 +72,18 @@ impl ControlPlane {
     pub(crate) async fn start_bare(programs: &Programs, controls: &Controls) -> Result<Self> {
         let listener = tokio::net::TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await?;
         let scratch = TempDir::with_prefix("poolwright-cluster-").context("cannot create a temporary directory")?;
-        let plane = Self::start_in(scratch.path(), programs, &Pki::generate()?, listener, controls).await?;
+        let plane = Self::start_in(scratch.path(), programs, &Pki::generate()?, listener, None, controls).await?;
         Ok(Self { _scratch: Some(scratch), ..plane })
     }
 
     /// Takes up the objects that an earlier control plane left in `dir`. `listener` is the public port.
+    /// `webhook` is a kubeconfig that says whom to ask about unknown tokens.
     pub(super) async fn start_in(
         dir: &Path,
         programs: &Programs,
         pki: &Pki,
         listener: tokio::net::TcpListener,
+        webhook: Option<&str>,
         controls: &Controls,
     ) -> Result<Self> {
         let write = |name: &str, content: &str| crate::store::write_private(&dir.join(name), content.as_bytes());
@@ -88,15 +93,17 @@ impl ControlPlane {
         write("server.key", &pki.server.key)?;
         let tokens = format!("{ADMIN_TOKEN},admin,admin,system:masters\n{CLIENT_TOKEN},{CLIENT_USER},{CLIENT_USER}\n");
         write("tokens.csv", &tokens)?;
+        webhook.iter().try_for_each(|config| write("webhook.json", config))?;
+        let arguments = format!("{API_SERVER} {}", webhook.map_or("", |_| WEBHOOK));
 
         for stale_socket in ["etcd:1", "etcd:2"] {
             std::fs::remove_file(dir.join(stale_socket)).ok();
         }
         let mut etcd = Process::spawn(&programs.etcd, dir, ETCD)?;
         // Another process can take the port between our choosing it and the server's binding it.
-        let (api_server, access) = match start_api_server(dir, programs, pki, &mut etcd).await {
+        let (api_server, access) = match start_api_server(dir, programs, &arguments, pki, &mut etcd).await {
             Err(error) if error.to_string().contains("address already in use") => {
-                start_api_server(dir, programs, pki, &mut etcd).await?
+                start_api_server(dir, programs, &arguments, pki, &mut etcd).await?
             }
             started => started?,
         };
@@ -141,9 +148,15 @@ impl ControlPlane {
     }
 }
 
-async fn start_api_server(dir: &Path, programs: &Programs, pki: &Pki, etcd: &mut Process) -> Result<(Process, Access)> {
+async fn start_api_server(
+    dir: &Path,
+    programs: &Programs,
+    arguments: &str,
+    pki: &Pki,
+    etcd: &mut Process,
+) -> Result<(Process, Access)> {
     let access = Access::admin(TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?.local_addr()?, pki);
-    let arguments = format!("{API_SERVER} --secure-port={}", access.address.port());
+    let arguments = format!("{arguments} --secure-port={}", access.address.port());
     let mut server = Process::spawn(&programs.api_server, dir, &arguments)?;
     let api = KubeApi::new(&access)?;
     let deadline = Instant::now() + START_TIME_LIMIT;

@@ -38,7 +38,7 @@ use crate::conditions::{Conditions, Controls};
 use crate::operation::Outcome;
 use crate::pki::Pki;
 use crate::ports::Ports;
-use crate::{fingerprint, lock};
+use crate::{fingerprint, lock, token_review};
 
 /// The Kubernetes user of every kubeconfig, certificate and token that the clouds hand out.
 pub const CLIENT_USER: &str = "sandbox-client";
@@ -220,11 +220,13 @@ impl Planes {
             let address = listener.as_ref().map_or(self.sandbox, |(_, address)| *address);
             let (dir, pki, keeper) = (self.dir_of(cluster), self.pki.clone(), Arc::downgrade(&plane));
             let (controls, outbox) = (self.controls.clone(), self.outbox.clone());
+            let webhook = token_review::webhook_config(self.sandbox, &pki.ca, cluster);
             let mut task = JoinSet::new();
             task.spawn(async move {
                 let run = async {
                     let (listener, _) = listener?;
-                    let plane = ControlPlane::start_in(&dir, &programs, &pki, listener, &controls).await?;
+                    let plane =
+                        ControlPlane::start_in(&dir, &programs, &pki, listener, Some(&webhook), &controls).await?;
                     let api = plane.api().clone();
                     if let Some(keeper) = keeper.upgrade() {
                         *lock::<Option<ControlPlane>>(&keeper) = Some(plane);

@@ -119,7 +119,7 @@ impl PoolFollower {
     async fn step(&mut self, api: &KubeApi, pool: &PoolShape, live: &[Node], conditions: &Conditions) -> Option<Lag> {
         let since = self.blocked_since.take().unwrap_or_else(Instant::now);
         let out_of_patience = since.elapsed() > PATIENCE;
-        let force = out_of_patience && pool.drain == Drain::EvictThenDelete;
+        let force = out_of_patience && matches!(pool.drain, Drain::EvictThenDelete | Drain::RollBack);
         let headway = self.follow(api, pool, live, conditions, force).await;
         match headway.unwrap_or_else(|error| Headway::Blocked(format!("{error:#}"))) {
             Headway::Done if self.joining.is_empty() => None,
@@ -142,6 +142,9 @@ impl PoolFollower {
     ) -> Result<Headway> {
         let wanted: HashSet<_> = pool.nodes.iter().map(|shape| &shape.name).collect();
         let (staying, leaving): (Vec<_>, Vec<_>) = live.iter().partition(|node| wanted.contains(&node.metadata.name));
+        if pool.drain == Drain::RollBack && uncordon(api, &staying).await? {
+            return Ok(Headway::Made);
+        }
         let staying: HashMap<_, _> = staying.into_iter().map(|node| (&node.metadata.name, node)).collect();
         // An operation that replaces Nodes cannot end before the new ones are there, so their delay begins at once.
         let delay_may_begin = !pool.has_operation || !leaving.is_empty();
@@ -163,6 +166,15 @@ impl PoolFollower {
         }
         self.drain.step(api, &leaving, pool.drain, force).await
     }
+}
+
+/// Says whether any was cordoned.
+async fn uncordon(api: &KubeApi, nodes: &[&Node]) -> Result<bool> {
+    let cordoned: Vec<_> = nodes.iter().filter(|node| node.spec.unschedulable).collect();
+    for node in &cordoned {
+        api.call(Method::PATCH, &node.path(), json!({"spec": {"unschedulable": null}})).await?;
+    }
+    Ok(!cordoned.is_empty())
 }
 
 async fn register(api: &KubeApi, shape: &NodeShape, applied: &Applied, conditions: &Conditions) -> Result<()> {

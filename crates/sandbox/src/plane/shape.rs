@@ -62,6 +62,8 @@ pub(crate) enum Drain {
     EvictOrFail,
     /// Pods are evicted. If a budget holds out, they are deleted.
     EvictThenDelete,
+    /// Like [`Self::EvictThenDelete`], once the Nodes that stay have been uncordoned.
+    RollBack,
 }
 
 /// A Node. Its hostname label, and the labels for its OS and architecture, are added if absent.
