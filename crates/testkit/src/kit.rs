@@ -46,13 +46,14 @@ pub struct Upstream {
     pub name: &'static str,
     pub ours: &'static str,
     pub version: &'static str,
-    pub old_version: &'static str,
+    pub old_version: Option<&'static str>,
 }
 
-pub const UPSTREAMS: [Upstream; 3] = [
-    Upstream { name: "azurerm", ours: "aks", version: "4.74.0", old_version: "3.54.0" },
-    Upstream { name: "google", ours: "gke", version: "7.33.0", old_version: "4.62.1" },
-    Upstream { name: "kubernetes", ours: "kube", version: "3.1.0", old_version: "2.35.1" },
+pub const UPSTREAMS: [Upstream; 4] = [
+    Upstream { name: "azurerm", ours: "aks", version: "4.74.0", old_version: Some("3.54.0") },
+    Upstream { name: "google", ours: "gke", version: "7.33.0", old_version: Some("4.62.1") },
+    Upstream { name: "kubernetes", ours: "kube", version: "3.1.0", old_version: Some("2.35.1") },
+    Upstream { name: "aws", ours: "eks", version: "6.46.0", old_version: None },
 ];
 
 impl Upstream {

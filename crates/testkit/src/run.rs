@@ -8,7 +8,7 @@ use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
-use poolwright_sandbox::{ACCESS_TOKEN, CLIENT_SECRET, Exchange, Sandbox};
+use poolwright_sandbox::{ACCESS_TOKEN, AWS_SECRET_ACCESS_KEY, CLIENT_SECRET, Exchange, Sandbox};
 use rustix::process::{Pid, Signal, kill_process};
 use serde::Deserialize;
 use tempfile::TempDir;
@@ -17,6 +17,8 @@ use crate::tolerated;
 
 /// Only a hang takes this long, however busy the machine.
 const TIME_LIMIT: Duration = Duration::from_secs(600);
+/// The last is how a presigned token begins, up to the first letters of its URL.
+const SECRETS: [&str; 4] = [CLIENT_SECRET, ACCESS_TOKEN, AWS_SECRET_ACCESS_KEY, "k8s-aws-v1.aHR0"];
 
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -250,7 +252,7 @@ impl<'a> Running<'a> {
         let faults = tolerated::faults(&run.log);
         ensure!(faults.is_empty(), "the engine tolerated:\n{}\n{}", faults.join("\n"), run.report());
         let says = |secret| run.diagnostics.iter().any(|it| it.summary.contains(secret) || it.detail.contains(secret));
-        ensure!(!says(CLIENT_SECRET) && !says(ACCESS_TOKEN), "a message shows a credential\n{}", run.report());
+        ensure!(!SECRETS.into_iter().any(says), "a message shows a credential\n{}", run.report());
         Ok(run)
     }
 }

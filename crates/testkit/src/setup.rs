@@ -33,6 +33,8 @@ pub struct Setup {
     pub scale_down_seconds: Option<f64>,
     /// What the clouds offer and allow at first.
     pub limits: Limits,
+    /// The names of EKS clusters to make at the start, in the default region.
+    pub eks_clusters: Vec<String>,
     /// Where the sandbox's objects last. A scenario cannot name one, as its engines would need it at the same time.
     #[serde(skip)]
     pub dir: Option<PathBuf>,

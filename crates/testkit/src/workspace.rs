@@ -39,6 +39,8 @@ impl Workspace {
 
     pub fn with(engine: Engine, setup: &Setup) -> Result<Self> {
         let sandbox = kit().runtime.block_on(Sandbox::start(setup.options()?))?;
+        setup.eks_clusters.iter().try_for_each(|name| sandbox.add_eks_cluster(name))?;
+        kit().runtime.block_on(sandbox.settle())?;
         let keep = env::var_os("POOLWRIGHT_KEEP").is_some();
         let dir = tempfile::Builder::new().prefix("poolwright-").disable_cleanup(keep).tempdir()?;
         if keep {
@@ -280,17 +282,12 @@ impl Workspace {
         let root = hcl_in(self.dir(), false)?;
         let everything = hcl_in(self.dir(), true)?;
         let state = fs::read_to_string(self.dir().join("terraform.tfstate")).unwrap_or_default();
-        let is_used = |upstream: &&Upstream| {
-            [&everything, &state].iter().any(|text| text.contains(&format!(" \"{}_", upstream.name)))
-        };
         let mut text = String::new();
         if !root.contains("required_providers") {
-            let used: Vec<_> = UPSTREAMS.iter().filter(is_used).collect();
-            text += &requirements(&used, self.serving.get());
-            for upstream in used {
-                if !root.contains(&format!("provider \"{}\"", upstream.name)) {
-                    text += provider_block(upstream, self.serving.get());
-                }
+            let used = local_names(&everything, &state, self.serving.get());
+            text += &requirements(&used)?;
+            for local in used.iter().filter(|local| !root.contains(&format!("provider \"{}\"", local.name))) {
+                text += provider_block(local.upstream, local.serving);
             }
         }
         Ok(fs::write(self.dir().join(GENERATED), text)?)
@@ -329,17 +326,48 @@ fn hcl_in(folder: &Path, with_modules: bool) -> Result<String> {
     Ok(text)
 }
 
-fn requirements(used: &[&Upstream], serving: Serving) -> String {
-    let entries = used.iter().map(|upstream| {
+/// An entry of `required_providers`.
+struct LocalName {
+    name: &'static str,
+    upstream: &'static Upstream,
+    serving: Serving,
+}
+
+/// Only the providers that are used, as each one costs a launch in every command.
+///
+/// A configuration that names `eks` leaves the name `aws` to upstream, for the types that only upstream has.
+fn local_names(config: &str, state: &str, serving: Serving) -> Vec<LocalName> {
+    let words = config.split_whitespace().collect::<Vec<_>>().join(" ");
+    let names_eks = words.contains("provider \"eks\"") || words.contains("provider = eks");
+    let mut names = Vec::new();
+    for upstream in &UPSTREAMS {
+        let count = |start: &str| config.matches(start).count() + state.matches(start).count();
+        let types = count(&format!(" \"{}_", upstream.name));
+        if upstream.ours == "eks" && names_eks {
+            names.push(LocalName { name: upstream.ours, upstream, serving });
+            if types > count(" \"aws_eks_node_group\"") {
+                names.push(LocalName { name: upstream.name, upstream, serving: Serving::Upstream });
+            }
+        } else if types > 0 {
+            names.push(LocalName { name: upstream.name, upstream, serving });
+        }
+    }
+    names
+}
+
+fn requirements(used: &[LocalName]) -> Result<String> {
+    let entries = used.iter().map(|LocalName { name, upstream, serving }| {
         let theirs = |version| format!("source = \"hashicorp/{}\", version = \"{version}\"", upstream.name);
         let requirement = match serving {
             Serving::Ours => format!("source = \"{}\"", upstream.our_source()),
             Serving::Upstream => theirs(upstream.version),
-            Serving::OldUpstream => theirs(upstream.old_version),
+            Serving::OldUpstream => {
+                theirs(upstream.old_version.with_context(|| format!("no old release of {} is pinned", upstream.name))?)
+            }
         };
-        format!("    {} = {{ {requirement} }}\n", upstream.name)
+        Ok(format!("    {name} = {{ {requirement} }}\n"))
     });
-    format!("terraform {{\n  required_providers {{\n{}  }}\n}}\n", entries.collect::<String>())
+    Ok(format!("terraform {{\n  required_providers {{\n{}  }}\n}}\n", entries.collect::<Result<String>>()?))
 }
 
 /// The sandbox's variables say the rest.
@@ -378,4 +406,26 @@ struct Resource {
 struct Instance {
     index_key: Option<Value>,
     attributes: Value,
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn upstreams_aws_is_required_only_where_a_configuration_needs_it() {
+        let sources = |config: &str, serving| requirements(&local_names(config, "", serving));
+        let group = "resource \"aws_eks_node_group\" \"a\" {}\n";
+        let named = "resource \"aws_eks_node_group\" \"a\" {\n  provider   = eks\n}\n";
+        let both = format!("{named}resource \"aws_eks_cluster\" \"a\" {{}}\n");
+        let ours = |name: &str| format!("{name} = {{ source = \"terraform.local/poolwright/eks\" }}");
+        for (config, entry, has_upstream) in
+            [(group, ours("aws"), false), (named, ours("eks"), false), (&both, ours("eks"), true)]
+        {
+            let text = sources(config, Serving::Ours).unwrap();
+            assert!(text.contains(&entry) && text.contains("hashicorp/aws") == has_upstream, "{text}");
+        }
+        assert!(!sources("resource \"google_container_cluster\" \"a\" {}", Serving::Upstream).unwrap().contains("aws"));
+        assert!(sources(group, Serving::OldUpstream).is_err());
+    }
 }

@@ -5,7 +5,7 @@ use std::fs;
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
-use poolwright_sandbox::{Fault, Limits, PROJECT, SUBSCRIPTION};
+use poolwright_sandbox::{AWS_ACCOUNT, Fault, Limits, PROJECT, SUBSCRIPTION};
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -32,6 +32,7 @@ impl Scenario {
         let text = text
             .replace("${subscription}", SUBSCRIPTION)
             .replace("${project}", PROJECT)
+            .replace("${account}", AWS_ACCOUNT)
             .replace("${sandbox}", sandbox_url);
         let scenario: Self = toml::from_str(&text)?;
         ensure!(!scenario.steps.is_empty() && !scenario.engines.is_empty(), "scenario.toml would run nothing");
@@ -85,12 +86,17 @@ pub enum Verb {
 
 /// Something that happens outside the step's own run.
 #[derive(Deserialize)]
-#[serde(untagged, deny_unknown_fields, expecting = "edit + merge, occupy + seconds, call, kube, engine or poolwright")]
+#[serde(
+    untagged,
+    deny_unknown_fields,
+    expecting = "edit + merge, occupy + seconds, call, kube, api_outage_seconds, engine or poolwright"
+)]
 pub enum Before {
     Edit { edit: String, merge: Value },
     Occupy { occupy: String, seconds: f64 },
     Call { call: String, body: Option<Value> },
     Kube { kube: String, body: Option<Value> },
+    Outage { api_outage_seconds: f64 },
     Engine { engine: Vec<String> },
     Poolwright { poolwright: Vec<String> },
 }

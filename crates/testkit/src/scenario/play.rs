@@ -102,6 +102,10 @@ impl Player<'_> {
                 let (method, path) = method_and_target(kube)?;
                 self.workspace.kubernetes()?.call(method, path, &content(body)).map(drop)
             }
+            Before::Outage { api_outage_seconds } => {
+                sandbox.take_api_away(Duration::try_from_secs_f64(*api_outage_seconds)?);
+                Ok(())
+            }
             Before::Engine { engine } => self.workspace.run(engine)?.ok().map(drop),
             Before::Poolwright { poolwright } => self.workspace.poolwright(poolwright)?.ok().map(drop),
         }
@@ -139,14 +143,16 @@ impl Player<'_> {
 
     fn remember_ids(&mut self) -> Result<()> {
         for (address, attributes) in self.workspace.state()? {
-            self.ids.extend(attributes["id"].as_str().map(|id| (address, id.to_owned())));
+            // On AWS an `id` does not say what kind of object it names, or in which region.
+            let id = attributes["arn"].as_str().or(attributes["id"].as_str());
+            self.ids.extend(id.map(|id| (address, id.to_owned())));
         }
         Ok(())
     }
 
     /// A cloud id, from itself or from a resource's address and the rest of a path.
     fn id(&self, name: &str) -> Result<String> {
-        if name.starts_with('/') || name.starts_with("projects/") {
+        if ["/", "projects/", "arn:"].iter().any(|start| name.starts_with(start)) {
             return Ok(name.to_owned());
         }
         let (address, rest) = name.split_at(name.find('/').unwrap_or(name.len()));
