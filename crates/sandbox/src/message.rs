@@ -2,51 +2,34 @@
 
 use std::collections::BTreeMap;
 
+use bytes::Bytes;
 use http::{HeaderMap, Method, header};
 use percent_encoding::percent_decode_str;
 use serde::Serialize;
 use serde_json::Value;
 
-/// Which API a request is for. They share one port and differ in the first segment of the path.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Service {
-    /// Azure Resource Manager: `/subscriptions/...`.
-    Azure,
-    /// Azure's metadata document and token endpoint.
-    AzureSignIn,
-    /// `/container`, `/compute`, `/iam`, `/crm`, `/billing` and `/serviceusage`.
-    Google,
-    /// Google's token endpoints, under `/google`.
-    GoogleSignIn,
-    /// What a cluster with no control plane is asked.
+use crate::clouds::CloudId;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Purpose {
+    Read,
+    Write,
+    SignIn,
+    /// What a cluster with no control plane is asked. It is for no cloud.
     Kubernetes,
 }
 
-impl Service {
-    fn of(path: &str) -> Self {
-        match path.split('/').find(|segment| !segment.is_empty()).unwrap_or_default().to_ascii_lowercase().as_str() {
-            "subscriptions" => Self::Azure,
-            "container" | "compute" | "iam" | "crm" | "billing" | "serviceusage" => Self::Google,
-            "google" => Self::GoogleSignIn,
-            "api" | "apis" | "version" => Self::Kubernetes,
-            _ => Self::AzureSignIn,
-        }
-    }
-
-    pub(crate) fn is_google(self) -> bool {
-        matches!(self, Self::Google | Self::GoogleSignIn)
-    }
-
-    pub(crate) fn is_sign_in(self) -> bool {
-        matches!(self, Self::AzureSignIn | Self::GoogleSignIn)
+impl Purpose {
+    pub fn of(method: &Method) -> Self {
+        if method.is_safe() { Self::Read } else { Self::Write }
     }
 }
 
-/// A decoded request.
+/// A decoded request. All clouds share one port, and differ in the path.
 #[derive(Clone, Debug)]
 pub(crate) struct Call {
-    pub service: Service,
+    pub cloud: CloudId,
+    pub purpose: Purpose,
     pub method: Method,
     /// Percent-decoded, with its leading slash.
     pub path: String,
@@ -54,12 +37,16 @@ pub(crate) struct Call {
     pub headers: HeaderMap,
     /// Null if there is none. A form is an object of strings, and what is not JSON is one string.
     pub body: Value,
+    /// The path with its query, and the body, as they were sent. A signature covers these.
+    target: String,
+    pub payload: Bytes,
     /// Made by [`crate::Sandbox::call`], and so needs no credentials.
     pub trusted: bool,
 }
 
 impl Call {
-    pub fn new(method: Method, target: &str, headers: HeaderMap, body: &[u8]) -> Self {
+    pub fn new(method: Method, target: &str, headers: HeaderMap, payload: Bytes) -> Self {
+        let body = &payload[..];
         let (path, query) = target.split_once('?').unwrap_or((target, ""));
         let path = percent_decode_str(path).decode_utf8_lossy().into_owned();
         let is_form = headers
@@ -73,7 +60,26 @@ impl Call {
             serde_json::from_slice(body).unwrap_or_else(|_| String::from_utf8_lossy(body).into())
         };
         let query = url::form_urlencoded::parse(query.as_bytes()).into_owned().collect();
-        Self { service: Service::of(&path), method, path, query, headers, body, trusted: false }
+        let (cloud, purpose) = (CloudId::default(), Purpose::Kubernetes);
+        let target = target.to_owned();
+        let mut call = Self { cloud, purpose, method, path, query, headers, body, target, payload, trusted: false };
+        if !["api", "apis", "version"].contains(&call.first_segment().as_str()) {
+            (call.cloud, call.purpose) = CloudId::claiming(&mut call).unwrap_or((cloud, Purpose::Read));
+        }
+        call
+    }
+
+    pub fn raw_path(&self) -> &str {
+        self.target.split_once('?').map_or(&self.target, |(path, _)| path)
+    }
+
+    pub fn raw_query(&self) -> &str {
+        self.target.split_once('?').map_or("", |(_, query)| query)
+    }
+
+    /// In lower case.
+    pub fn first_segment(&self) -> String {
+        self.segments().first().map(|segment| segment.to_ascii_lowercase()).unwrap_or_default()
     }
 
     pub fn segments(&self) -> Vec<&str> {
@@ -90,13 +96,11 @@ impl Call {
 
     /// Whether it asks for a change. Signing in and fetching credentials or a policy are POSTs that do not.
     pub fn is_write(&self) -> bool {
-        let lists_credentials = self.service == Service::Azure
-            && self.method == Method::POST
-            && self.segments().last().is_some_and(|action| action.starts_with("list") || *action == "sharedKeys");
-        !(self.method.is_safe()
-            || self.service.is_sign_in()
-            || lists_credentials
-            || self.path.ends_with(":getIamPolicy"))
+        self.purpose == Purpose::Write
+    }
+
+    pub fn is_sign_in(&self) -> bool {
+        self.purpose == Purpose::SignIn
     }
 }
 
@@ -132,8 +136,11 @@ impl Reply {
 /// One entry of the request log.
 #[derive(Clone, Debug, Serialize)]
 pub struct Exchange {
-    pub service: Service,
+    /// The cloud's key in `objects.json`, such as `azure`.
+    pub cloud: &'static str,
+    pub sign_in: bool,
     pub method: String,
+    /// Decoded. A call to EC2, IAM or STS is shown as `/ec2/DescribeSubnets`, with its form as a nested body.
     pub path: String,
     pub query: BTreeMap<String, String>,
     /// Names are in lower case.
@@ -150,7 +157,8 @@ impl Exchange {
     pub(crate) fn new(call: &Call, reply: Option<&Reply>) -> Self {
         let headers = call.headers.iter();
         Self {
-            service: call.service,
+            cloud: call.cloud.kind().name,
+            sign_in: call.is_sign_in(),
             method: call.method.to_string(),
             path: call.path.clone(),
             query: call.query.clone(),

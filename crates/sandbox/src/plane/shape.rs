@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct ClusterShape {
-    /// Any stable text that is unique across both clouds.
+    /// Any stable text that is unique across all clouds.
     pub id: String,
     pub pools: Vec<PoolShape>,
 }
@@ -62,6 +62,8 @@ pub(crate) enum Drain {
     EvictOrFail,
     /// Pods are evicted. If a budget holds out, they are deleted.
     EvictThenDelete,
+    /// Like [`Self::EvictThenDelete`], once the Nodes that stay have been uncordoned.
+    RollBack,
 }
 
 /// A Node. Its hostname label, and the labels for its OS and architecture, are added if absent.
