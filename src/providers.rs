@@ -5,7 +5,7 @@ use std::process::ExitCode;
 use std::sync::Arc;
 
 use anyhow::Result;
-use poolwright_model::{Provider, Spec, Waivers};
+use poolwright_model::{Provider, Spec, StandIn, Waivers};
 use poolwright_pool::Family;
 
 pub const VERSION: &str = env!("CARGO_PKG_VERSION");
@@ -13,9 +13,9 @@ pub const VERSION: &str = env!("CARGO_PKG_VERSION");
 /// A new cloud is one more line here.
 #[rustfmt::skip]
 pub const PROVIDERS: &[Served] = &[
-    Served { name: "aks", build: poolwright_aks::provider, resources: poolwright_aks::RESOURCES, family: Some(&poolwright_aks::FAMILY) },
-    Served { name: "gke", build: poolwright_gke::provider, resources: poolwright_gke::RESOURCES, family: Some(&poolwright_gke::FAMILY) },
-    Served { name: "kube", build: poolwright_kube::provider, resources: poolwright_kube::RESOURCES, family: None },
+    Served { name: "aks", build: poolwright_aks::provider, resources: poolwright_aks::RESOURCES, stand_in: &poolwright_aks::STAND_IN, family: Some(&poolwright_aks::FAMILY) },
+    Served { name: "gke", build: poolwright_gke::provider, resources: poolwright_gke::RESOURCES, stand_in: &poolwright_gke::STAND_IN, family: Some(&poolwright_gke::FAMILY) },
+    Served { name: "kube", build: poolwright_kube::provider, resources: poolwright_kube::RESOURCES, stand_in: &poolwright_kube::STAND_IN, family: None },
 ];
 
 pub struct Served {
@@ -23,6 +23,7 @@ pub struct Served {
     pub name: &'static str,
     pub build: fn(Waivers) -> Arc<dyn Provider>,
     pub resources: &'static [&'static Spec],
+    pub stand_in: &'static StandIn,
     /// For a provider of clusters and pools.
     pub family: Option<&'static Family>,
 }

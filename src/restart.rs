@@ -1,6 +1,6 @@
 //! Starts this program again, in the same process, if its libraries would misread the variables for roots or proxies.
 //!
-//! The TLS library and Google's sign-in library read the environment by themselves, and safe Rust cannot change the
+//! The TLS library and some sign-in libraries read the environment by themselves, and safe Rust cannot change the
 //! environment of a running process.
 
 use std::os::unix::process::CommandExt;
@@ -11,15 +11,11 @@ use poolwright_net::{restate_proxies, restate_roots};
 
 use crate::providers::Served;
 
-/// The provider whose sign-in library makes its own HTTP clients. The others run programs, such as `az`, that must
-/// inherit the proxy variables as the user wrote them.
-const HAS_FOREIGN_CLIENTS: &str = "gke";
-
 /// Returns if there is nothing to restate, or if the restart failed.
 pub fn with_restated_variables(provider: Option<&Served>) {
     let variables = |name: &str| std::env::var(name).ok();
     let mut changes = Vec::from_iter(restate_roots(&variables, Path::exists).filter(|_| cfg!(target_os = "linux")));
-    if provider.is_some_and(|provider| provider.name == HAS_FOREIGN_CLIENTS) {
+    if provider.is_some_and(|provider| provider.stand_in.has_foreign_clients) {
         changes.extend(restate_proxies(&variables));
     }
     if changes.is_empty() {

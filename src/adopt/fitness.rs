@@ -8,7 +8,7 @@ use poolwright_pool::{FORECAST, PROVIDER_ROTATION};
 use super::module::{Merged, Module};
 use super::render::OVERRIDES;
 use super::syntax::{File, Item, Meaning, shown};
-use super::upstream::{Configuration, Upstream};
+use super::upstream::{Configuration, Upstream, moved};
 
 const RESOURCE_KEYWORDS: [&str; 7] =
     ["connection", "count", "depends_on", "for_each", "lifecycle", "provider", "provisioner"];
@@ -23,7 +23,8 @@ pub enum Unsupported {
 
 /// Whether a provider block's setting is left out of its copy: upstream's version, or another service's address.
 pub fn is_dropped(upstream: Upstream, setting: &str) -> bool {
-    setting == "version" || (setting.ends_with("_custom_endpoint") && row(upstream.settings(), setting).is_none())
+    let stand_in = upstream.stand_in();
+    setting == "version" || ((stand_in.is_for_other_services)(setting) && row(stand_in.settings, setting).is_none())
 }
 
 pub fn of_provider(module: &Module, configuration: &Configuration) -> Option<String> {
@@ -51,7 +52,7 @@ pub fn of_provider(module: &Module, configuration: &Configuration) -> Option<Str
             .children
             .iter()
             .filter(is_setting)
-            .find_map(|item| unserved(file, item, upstream.settings(), Unsupported::Stays))
+            .find_map(|item| unserved(file, item, upstream.stand_in().settings, Unsupported::Stays))
     })
 }
 
@@ -73,7 +74,7 @@ impl Mentions {
         let mut mentions = Self::default();
         for (file, read) in module.files.iter().flat_map(|file| file.reads.iter().map(move |read| (file, read))) {
             if let [type_name, name, attributes @ ..] = read.names.as_slice()
-                && let Some(missing) = Upstream::spec(type_name).and_then(|spec| first_missing(spec.args, attributes))
+                && let Some(missing) = moved(type_name).and_then(|(spec, _)| first_missing(spec.args, attributes))
             {
                 let reason =
                     || format!("{} reads {missing:?}, which Poolwright does not have", file.place(read.offset));

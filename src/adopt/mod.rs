@@ -16,6 +16,7 @@ mod tests;
 pub mod tree;
 mod upstream;
 
+use std::borrow::Borrow;
 use std::collections::{BTreeMap, BTreeSet};
 use std::io::Write;
 use std::path::{Path, PathBuf};
@@ -29,6 +30,8 @@ use render::{GUARD, OUR_FILES, OVERRIDES, Output};
 use route::{Resource, Routing, Verdict};
 use syntax::{read_text, shown};
 use tree::Tree;
+
+use crate::providers::PROVIDERS;
 
 /// Terraform refuses to download a module while its caller passes it a provider that only our files declare.
 const DOWNLOAD_AGAIN: &str = "poolwright adopt --undo && terraform get && poolwright adopt";
@@ -150,7 +153,7 @@ fn report_adoption(tree: &Tree, routings: &[Routing], edits: &[Edit], out: &mut 
         }
     }
     if resources(routings).next().is_none() {
-        writeln!(out, "This configuration declares no AKS or GKE cluster, node pool or node taint.")?;
+        writeln!(out, "This configuration declares no {}.", moved_kinds())?;
     }
     report_edits(tree, edits, out)?;
     if edits.is_empty() {
@@ -159,9 +162,10 @@ fn report_adoption(tree: &Tree, routings: &[Routing], edits: &[Edit], out: &mut 
     for path in tests_with_providers(&tree.modules[Tree::ROOT].dir) {
         writeln!(
             out,
-            "\nWarning: {} mocks or configures providers. Do the same there for aks, gke or kube, or its runs will \
-             call the real cloud.",
-            shown(&path)
+            "\nWarning: {} mocks or configures providers. Do the same there for {}, or its runs will call the real \
+             cloud.",
+            shown(&path),
+            any_of(PROVIDERS.iter().map(|provider| provider.name))
         )?;
     }
     if edits.iter().any(|edit| edit.path.starts_with(&tree.data_dir)) {
@@ -171,6 +175,25 @@ fn report_adoption(tree: &Tree, routings: &[Routing], edits: &[Edit], out: &mut 
     }
     writeln!(out, "\nNext, with terraform or tofu:\n  poolwright install\n  terraform init\n  terraform plan")?;
     Ok(())
+}
+
+/// All that `adopt` routes, in words. Services that call their types the same share one mention of them.
+fn moved_kinds() -> String {
+    let stand_ins = || PROVIDERS.iter().map(|provider| provider.stand_in);
+    let mut seen = BTreeSet::new();
+    let kinds = stand_ins().map(|it| it.nouns).filter(|nouns| seen.insert(*nouns)).flat_map(|nouns| {
+        let mut services = any_of(stand_ins().filter(|it| it.nouns == nouns).filter_map(|it| it.service));
+        nouns.iter().map(move |noun| format!("{} {noun}", std::mem::take(&mut services)).trim_start().to_owned())
+    });
+    any_of(kinds)
+}
+
+/// `a, b or c`.
+fn any_of<T: Borrow<str>>(words: impl Iterator<Item = T>) -> String {
+    match &Vec::from_iter(words)[..] {
+        [rest @ .., last] if !rest.is_empty() => format!("{} or {}", rest.join(", "), last.borrow()),
+        few => few.concat(),
+    }
 }
 
 /// The files of `terraform test` in which a provider of upstream's may be stood in for, and ours is not.

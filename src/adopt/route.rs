@@ -11,7 +11,8 @@ use super::earlier::Earlier;
 use super::fitness::{self, Mentions, Unsupported};
 use super::module::{Merged, Module, Reference};
 use super::tree::Tree;
-use super::upstream::{Configuration, Upstream};
+use super::upstream::{Configuration, Upstream, moved};
+use crate::providers::Served;
 
 /// What is to be done in one module.
 #[derive(Default)]
@@ -27,6 +28,8 @@ pub struct Resource<'a> {
     pub type_name: &'a str,
     pub name: &'a str,
     pub block: Merged<'a>,
+    /// The provider of ours that has its type.
+    pub served: &'static Served,
     pub verdict: Verdict,
 }
 
@@ -60,7 +63,7 @@ pub fn route(tree: &Tree, unsupported: Unsupported) -> Result<Vec<Routing<'_>>> 
             let Some(outer) = supply(&inner, callee, caller, &passed) else { continue };
             let routing = &mut routings[call.caller];
             let twin = inner.twin(callee, "");
-            // Only a configuration with no alias is inherited, and google-beta's twin always has one.
+            // Only a configuration with no alias is inherited, and a twin may have one that its original lacks.
             if outer.is_passed || twin.alias.is_some() {
                 let map = routing.calls.entry(name).or_insert_with(|| passed.iter().cloned().collect());
                 map.entry(twin).or_insert(outer.configuration.twin(caller, &outer.instance));
@@ -127,7 +130,7 @@ fn route_resources<'a>(module: &'a Module, obstacles: &Obstacles, unsupported: U
     routing.needs.extend(Configuration::declared(module).into_keys().filter(is_kept));
     let (routed, mentions) = (earlier.routed(), Mentions::find(module));
     for ((type_name, name), block) in module.resources() {
-        let Some(spec) = Upstream::spec(type_name) else { continue };
+        let Some((spec, served)) = moved(type_name) else { continue };
         let reference = block.provider()?.unwrap_or_else(|| {
             let implied = type_name.split('_').next().unwrap_or_default();
             Reference { local_name: implied.into(), alias: None, instance: String::new() }
@@ -152,7 +155,7 @@ fn route_resources<'a>(module: &'a Module, obstacles: &Obstacles, unsupported: U
                 }
             }
         };
-        routing.resources.push(Resource { type_name, name, block, verdict });
+        routing.resources.push(Resource { type_name, name, block, served, verdict });
     }
     Ok(routing)
 }

@@ -1,59 +1,44 @@
 //! The upstream providers, and the twin that each of their configurations gets in Poolwright.
 
+use std::cmp::Ordering;
 use std::collections::BTreeMap;
 
-use poolwright_model::{Spec, Table};
+use poolwright_model::{Spec, StandIn};
 
 use super::module::{Merged, Module, Reference};
+use crate::providers::{PROVIDERS, Served};
 
 const OUR_NAMESPACE: &str = "terraform.local/poolwright";
-const MOVED: [&Spec; 5] = [
-    &poolwright_aks::CLUSTER,
-    &poolwright_aks::POOL,
-    &poolwright_gke::CLUSTER,
-    &poolwright_gke::POOL,
-    &poolwright_kube::NODE_TAINT,
-];
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Upstream {
-    Azurerm,
-    Google,
-    GoogleBeta,
-    Kubernetes,
+/// An upstream provider, and the provider of ours that stands in for it.
+#[derive(Clone, Copy)]
+pub struct Upstream {
+    theirs: &'static poolwright_model::Upstream,
+    ours: &'static Served,
 }
 
 /// An upstream provider's default or aliased configuration, whatever a module calls that provider.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Configuration {
     pub upstream: Upstream,
     pub alias: Option<String>,
 }
 
-impl Upstream {
-    /// The spec of a type that `adopt` moves: a cluster, a pool or a taint.
-    pub fn spec(type_name: &str) -> Option<&'static Spec> {
-        MOVED.into_iter().find(|spec| spec.type_name == type_name)
-    }
+/// A type that `adopt` moves, and the provider that it moves to.
+pub fn moved(type_name: &str) -> Option<(&'static Spec, &'static Served)> {
+    let mut all = PROVIDERS.iter().flat_map(|ours| ours.stand_in.moved.iter().map(move |spec| (*spec, ours)));
+    all.find(|(spec, _)| spec.type_name == type_name)
+}
 
-    /// The provider block that stands in for its own.
-    pub fn settings(self) -> Table {
-        match self {
-            Self::Azurerm => poolwright_aks::SETTINGS,
-            Self::Google | Self::GoogleBeta => poolwright_gke::SETTINGS,
-            Self::Kubernetes => poolwright_kube::SETTINGS,
-        }
+impl Upstream {
+    fn all() -> impl Iterator<Item = Self> {
+        PROVIDERS.iter().flat_map(|ours| ours.stand_in.upstreams.iter().map(move |theirs| Self { theirs, ours }))
     }
 
     fn from_source(source: &str) -> Option<Self> {
         let mut parts = source.rsplit('/');
-        let upstream = match parts.next()? {
-            "azurerm" => Self::Azurerm,
-            "google" => Self::Google,
-            "google-beta" => Self::GoogleBeta,
-            "kubernetes" => Self::Kubernetes,
-            _ => return None,
-        };
+        let name = parts.next()?;
+        let upstream = Self::all().find(|upstream| upstream.theirs.name == name)?;
         matches!(parts.next(), None | Some("hashicorp" | "opentofu")).then_some(upstream)
     }
 
@@ -61,17 +46,12 @@ impl Upstream {
         source.starts_with(OUR_NAMESPACE)
     }
 
-    /// The provider of ours that stands in for it.
-    pub fn ours(self) -> &'static str {
-        match self {
-            Self::Azurerm => "aks",
-            Self::Google | Self::GoogleBeta => "gke",
-            Self::Kubernetes => "kube",
-        }
+    pub fn stand_in(self) -> &'static StandIn {
+        self.ours.stand_in
     }
 
     pub fn our_source(self) -> String {
-        format!("{OUR_NAMESPACE}/{}", self.ours())
+        self.ours.source()
     }
 
     /// The module's own name for our provider if it has one, and otherwise a name that is free.
@@ -79,16 +59,35 @@ impl Upstream {
         let required = module.required_providers();
         match required.keys().find(|name| module.source_of(name) == self.our_source()) {
             Some(name) => (*name).into(),
-            None if required.contains_key(self.ours()) => format!("poolwright-{}", self.ours()),
-            None => self.ours().into(),
+            None if required.contains_key(self.ours.name) => format!("poolwright-{}", self.ours.name),
+            None => self.ours.name.into(),
         }
     }
 }
 
+impl Ord for Upstream {
+    fn cmp(&self, other: &Self) -> Ordering {
+        self.theirs.name.cmp(other.theirs.name)
+    }
+}
+
+impl PartialOrd for Upstream {
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
+}
+
+impl PartialEq for Upstream {
+    fn eq(&self, other: &Self) -> bool {
+        self.cmp(other).is_eq()
+    }
+}
+
+impl Eq for Upstream {}
+
 impl Configuration {
     pub fn defaults() -> impl Iterator<Item = Self> {
-        let all = [Upstream::Azurerm, Upstream::Google, Upstream::GoogleBeta, Upstream::Kubernetes];
-        all.into_iter().map(|upstream| Self { upstream, alias: None })
+        Upstream::all().map(|upstream| Self { upstream, alias: None })
     }
 
     /// `None` if the reference is to another provider.
@@ -110,12 +109,12 @@ impl Configuration {
         Self::declared(module).remove(self)
     }
 
-    /// How the module names the twin. google and google-beta share one provider of ours, so aliases part them.
+    /// How the module names the twin. Aliases part the upstreams that share one provider of ours.
     pub fn twin(&self, module: &Module, instance: &str) -> Reference {
-        let alias = match (self.upstream, &self.alias) {
-            (Upstream::GoogleBeta, Some(alias)) => Some(format!("google_beta_{alias}")),
-            (Upstream::GoogleBeta, None) => Some("google_beta".into()),
-            (_, alias) => alias.clone(),
+        let alias = match (self.upstream.theirs.alias, &self.alias) {
+            (Some(prefix), Some(alias)) => Some(format!("{prefix}_{alias}")),
+            (Some(prefix), None) => Some(prefix.into()),
+            (None, alias) => alias.clone(),
         };
         Reference { local_name: self.upstream.our_local_name(module), alias, instance: instance.into() }
     }

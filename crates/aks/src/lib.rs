@@ -15,6 +15,7 @@ mod settings;
 mod sign_in;
 mod specs;
 mod tables;
+mod upstream;
 
 use std::sync::Arc;
 
@@ -29,6 +30,7 @@ pub use crate::family::FAMILY;
 pub use crate::settings::SETTINGS;
 use crate::settings::Settings;
 pub use crate::specs::{CLUSTER, DATA_SOURCES, GROUP, POOL, RESOURCES, SUBSCRIPTION};
+pub use crate::upstream::STAND_IN;
 
 static BLOCK: Spec = Spec::new("aks", "provider", 0, SETTINGS, "Azure Kubernetes Service.");
 

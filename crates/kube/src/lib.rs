@@ -5,6 +5,7 @@ mod node_reads;
 mod nodes;
 mod settings;
 mod taint;
+mod upstream;
 
 use std::sync::Arc;
 
@@ -15,6 +16,7 @@ use connection::Connection;
 pub use nodes::NODES;
 pub use settings::SETTINGS;
 pub use taint::{NODE_TAINT, may_hide_a_hard_taint, taints_in};
+pub use upstream::STAND_IN;
 
 pub const RESOURCES: &[&Spec] = &[&NODE_TAINT];
 pub const DATA_SOURCES: &[&Spec] = &[&NODES];

@@ -14,6 +14,7 @@ mod rule;
 pub mod rule_cases;
 pub mod schema;
 mod spec;
+mod stand_in;
 mod suggest;
 pub mod table;
 mod taint;
@@ -36,6 +37,7 @@ pub use provider::{
 pub use round_trip::round_trip;
 pub use rule::{Finding, PreflightRule, Rule, RuleSet, Stage, Subject, Verdicts, Waivers};
 pub use spec::{Action, Bounds, CLUSTER_GRAFT, Plan, Spec, Surroundings};
+pub use stand_in::{Caution, ResourceText, StandIn, Upstream};
 pub use suggest::suggest;
 pub use table::{Arg, Codec, Form, Limit, Lit, Requirement, Table, Type, Update};
 pub use taint::{Effect, Taint, TaintError};

@@ -189,6 +189,13 @@ fn a_test_that_mocks_upstream_comes_with_a_warning() {
 }
 
 #[test]
+fn a_configuration_with_nothing_to_route_is_told_what_would_be() {
+    let report = Folder::with(&[("main.tf", "resource \"azurerm_resource_group\" \"g\" {}")]).run(&[]);
+    let kinds = "AKS or GKE cluster, node pool or node taint";
+    assert_eq!(report, format!("This configuration declares no {kinds}.\nNo file needed to change.\n"));
+}
+
+#[test]
 fn a_file_saved_on_windows_gives_the_same_result() {
     let clean = Folder::with(&[("main.tf", AZURE)]);
     let saved = Folder::with(&[("main.tf", format!("\u{feff}{}", AZURE.replace('\n', "\r\n").trim_end()))]);

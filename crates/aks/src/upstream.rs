@@ -1,0 +1,37 @@
+//! How this provider takes the place of hashicorp/azurerm.
+
+use poolwright_model::{Caution, ResourceText, StandIn, Upstream};
+
+use crate::{CLUSTER, POOL, SETTINGS};
+
+pub static STAND_IN: StandIn = StandIn {
+    upstreams: &[Upstream { name: "azurerm", alias: None }],
+    settings: SETTINGS,
+    is_for_other_services: |_| false,
+    moved: &[&CLUSTER, &POOL],
+    service: Some("AKS"),
+    nouns: &["cluster", "node pool"],
+    cautions: &[
+        Caution {
+            applies: |resource| is_pool(resource) && may_be_spot(resource),
+            message: "Upstream REPLACES a Spot pool that does not set `eviction_policy`. Set it to \"Delete\", and add \
+                      AKS's own kubernetes.azure.com/scalesetpriority taint and label to `node_taints` and \
+                      `node_labels`.",
+        },
+        Caution {
+            applies: |resource| is_pool(resource) && !may_be_spot(resource) && !resource.has("upgrade_settings"),
+            message: "Upstream shows a diff on every plan for the surge that AKS fills in. \
+                      Add `upgrade_settings { max_surge = \"10%\" }`.",
+        },
+    ],
+    // `az` must inherit the proxy variables as the user wrote them.
+    has_foreign_clients: false,
+};
+
+fn is_pool(resource: &dyn ResourceText) -> bool {
+    resource.type_name() == POOL.type_name
+}
+
+fn may_be_spot(pool: &dyn ResourceText) -> bool {
+    pool.text("priority").is_some_and(|priority| priority != "Regular" && priority != "null")
+}

@@ -1,0 +1,34 @@
+//! How this provider takes the place of hashicorp/google and hashicorp/google-beta.
+
+use poolwright_model::{Caution, StandIn, Upstream};
+
+use crate::{CLUSTER, POOL, SETTINGS};
+
+pub static STAND_IN: StandIn = StandIn {
+    upstreams: &[
+        Upstream { name: "google", alias: None },
+        Upstream { name: "google-beta", alias: Some("google_beta") },
+    ],
+    settings: SETTINGS,
+    is_for_other_services: |setting| setting.ends_with("_custom_endpoint"),
+    moved: &[&CLUSTER, &POOL],
+    service: Some("GKE"),
+    nouns: &["cluster", "node pool"],
+    cautions: &[
+        Caution {
+            applies: |resource| {
+                resource.type_name() == POOL.type_name
+                    && resource.has("initial_node_count")
+                    && !resource.ignores("initial_node_count")
+            },
+            message: "Upstream REPLACES a pool that has been resized since it was created. \
+                      Add `initial_node_count` to `ignore_changes`.",
+        },
+        Caution {
+            applies: |resource| resource.assigns("node_config", "taint"),
+            message: "Upstream 5 and later refuse `taint = [...]`. Write it as `dynamic \"taint\"`.",
+        },
+    ],
+    // Google's sign-in library.
+    has_foreign_clients: true,
+};

@@ -1,0 +1,49 @@
+//! What the commands must know to put a provider of ours in the place of upstream's.
+
+use crate::{Spec, Table};
+
+pub struct StandIn {
+    pub upstreams: &'static [Upstream],
+    /// The provider block that stands in for theirs.
+    pub settings: Table,
+    /// Whether a setting of theirs that `settings` lacks concerns only other services, so that a copy can leave it out.
+    pub is_for_other_services: fn(&str) -> bool,
+    /// The types that `adopt` routes.
+    pub moved: &'static [&'static Spec],
+    /// The service that those types belong to, as a sentence names it.
+    pub service: Option<&'static str>,
+    /// What a sentence calls those types.
+    pub nouns: &'static [&'static str],
+    /// What stands between a resource and an empty plan once it is back with upstream.
+    pub cautions: &'static [Caution],
+    /// Whether a library of the provider's makes HTTP clients of its own, for which the proxy variables must be
+    /// restated. Programs that the provider runs, such as a cloud's CLI, then inherit the restated ones.
+    pub has_foreign_clients: bool,
+}
+
+/// A provider of HashiCorp's.
+pub struct Upstream {
+    /// The last part of its address.
+    pub name: &'static str,
+    /// Where two upstreams share one provider of ours, the second one's configurations get this alias, or this prefix.
+    pub alias: Option<&'static str>,
+}
+
+pub struct Caution {
+    pub applies: fn(&dyn ResourceText) -> bool,
+    /// The fault and its cure.
+    pub message: &'static str,
+}
+
+/// A resource block as it is written, with nothing evaluated.
+pub trait ResourceText {
+    fn type_name(&self) -> &str;
+    /// An argument's expression, or a plain string's contents.
+    fn text(&self, argument: &str) -> Option<&str>;
+    /// Whether it has this argument or block, be it a dynamic one.
+    fn has(&self, name: &str) -> bool;
+    /// Whether `ignore_changes` covers this argument.
+    fn ignores(&self, argument: &str) -> bool;
+    /// Whether `block` has `name = ...`, as opposed to a nested block of that name.
+    fn assigns(&self, block: &str, name: &str) -> bool;
+}
