@@ -12,7 +12,7 @@ use crate::provisioning::{self, Provisioner};
 use crate::resources::{CPU, MEMORY};
 use crate::snapshot::{Node, Pod};
 use crate::summary::counted;
-use crate::{Change, Controller, Drain, Edit, Method, Pool, Pools, Shape, Snapshot};
+use crate::{Autoscaler, Change, Controller, Drain, Edit, Method, Pool, Pools, Shape, Snapshot, autoscaler};
 
 /// No cluster has more nodes, so no pool is taken to be larger.
 const MAX_NODES: usize = 65_000;
@@ -61,6 +61,7 @@ pub(crate) struct Headroom {
     pub nodes: usize,
     /// One for each zone, or for each kind of node that a provisioner would make.
     pub kinds: Vec<Rc<NewNode>>,
+    pub autoscaler: Autoscaler,
 }
 
 pub(crate) struct Aftermath<'s> {
@@ -71,6 +72,8 @@ pub(crate) struct Aftermath<'s> {
     pub draining: Vec<Draining>,
     /// Empty until [`Self::provision`].
     pub provisioners: Vec<Provisioner<'s>>,
+    /// Some headroom needs cluster-autoscaler, and that is there.
+    pub counts_on_autoscaler: bool,
     pub bound: Bound,
     pub notes: Vec<String>,
     /// The positions in `added` of the temporary pools' nodes.
@@ -105,10 +108,23 @@ fn pools_named_by(change: &Change) -> [Option<&str>; 2] {
 
 impl<'s> Aftermath<'s> {
     pub fn of(snapshot: &'s Snapshot, pools: &'s Pools, changes: &[Change], stage: Stage, bound: Bound) -> Self {
-        let (nodes, added, headroom, draining, provisioners, notes, temporary) = Default::default();
+        let (nodes, added, headroom, draining, provisioners, counts_on_autoscaler, notes, temporary) =
+            Default::default();
         let members = members_by_pool(snapshot, &pools.labels);
-        let mut this =
-            Self { nodes, added, headroom, draining, provisioners, bound, notes, temporary, snapshot, pools, members };
+        let mut this = Self {
+            nodes,
+            added,
+            headroom,
+            draining,
+            provisioners,
+            counts_on_autoscaler,
+            bound,
+            notes,
+            temporary,
+            snapshot,
+            pools,
+            members,
+        };
         for change in changes {
             match change {
                 Change::EditNode { node, edit } => this.find(node).into_iter().for_each(|it| this.edit(it, edit)),
@@ -133,6 +149,8 @@ impl<'s> Aftermath<'s> {
             let blueprint = this.blueprint(&members, PoolChange::none(pool));
             this.resize(&blueprint, pool, this.zones(&members), members.len(), false);
         }
+        let needs_autoscaler = this.headroom.iter().any(|headroom| headroom.autoscaler == Autoscaler::Workload);
+        this.counts_on_autoscaler = needs_autoscaler && autoscaler::ready_pods(snapshot) > 0;
         this
     }
 
@@ -170,7 +188,8 @@ impl<'s> Aftermath<'s> {
         let pools = self.headroom.len();
         for (number, provisioner) in provisioners.iter().enumerate() {
             let kinds = provisioning::nodes_for(self.snapshot, pods, provisioner, number, self.bound);
-            self.headroom.extend((!kinds.is_empty()).then_some(Headroom { nodes: MAX_NODES, kinds }));
+            let headroom = Headroom { nodes: MAX_NODES, kinds, autoscaler: Autoscaler::Known };
+            self.headroom.extend((!headroom.kinds.is_empty()).then_some(headroom));
         }
         self.provisioners = provisioners;
         self.headroom.len() > pools
@@ -309,8 +328,8 @@ impl<'s> Aftermath<'s> {
         }
         let nodes = (pool.max_nodes.unwrap_or(0) as usize).saturating_sub(size);
         if nodes > 0 {
-            self.headroom
-                .push(Headroom { nodes, kinds: zones.iter().map(|(_, zone)| blueprint.node(*zone)).collect() });
+            let kinds = zones.iter().map(|(_, zone)| blueprint.node(*zone)).collect();
+            self.headroom.push(Headroom { nodes, kinds, autoscaler: pool.autoscaler });
         }
     }
 

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use poolwright_model::Taint;
 
-use crate::{Allocatable, AutoProvisioning, Reserving};
+use crate::{Allocatable, AutoProvisioning, Reserving, Span};
 
 /// A cluster's pools as the cloud has them now. The default, no pools, is for a caller that cannot see the cloud.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -25,6 +25,17 @@ pub struct Pool {
     pub nodes: Option<u32>,
     /// The autoscaler's ceiling over all zones. `None` for a pool that is not autoscaled.
     pub max_nodes: Option<u32>,
+    pub autoscaler: Autoscaler,
+}
+
+/// What grows a pool to its `max_nodes`.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Autoscaler {
+    /// One that is known to be there.
+    #[default]
+    Known,
+    /// cluster-autoscaler, if the user has installed it. Unless its pods show that, the pool may never grow.
+    Workload,
 }
 
 /// What a pool declares about its nodes. Whatever else its live nodes carry is assumed to stay.
@@ -35,16 +46,21 @@ pub struct Shape {
     /// The machine type, as `node.kubernetes.io/instance-type` spells it. A node's room is copied from a live node
     /// of that type as far as `reserving` agrees. For the rest it is `allocatable`, and without that it is unknown.
     pub machine: Option<String>,
+    /// Its nodes come in several sizes, so none of them stands for a new one.
+    pub mixes_sizes: bool,
     pub allocatable: Option<Allocatable>,
     pub reserving: Reserving,
     /// Extended resources such as `nvidia.com/gpu`, where the pool's settings decide them and the machine type does not.
     pub devices: BTreeMap<String, u32>,
     pub max_pods: Option<u32>,
+    /// Where the machine type decides the limit on pods: the usual one, and the most that a network's settings allow.
+    pub machine_pods: Option<Span>,
     /// As `topology.kubernetes.io/zone` spells them. Empty leaves the nodes where they are.
     pub zones: Vec<String>,
     /// The labels that the cloud derives from the pool's settings when it makes a node.
     pub cloud_labels: BTreeMap<&'static str, CloudLabel>,
     /// The label prefixes that are the cloud's own. Any other label of theirs is unknown on a rebuilt node.
+    /// A whole key stands for that label alone.
     pub cloud_domains: &'static [&'static str],
 }
 

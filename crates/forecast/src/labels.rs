@@ -240,7 +240,7 @@ pub(crate) struct UnknownLabels {
 impl UnknownLabels {
     pub fn contains(&self, key: &str) -> bool {
         let domain = key.split_once('/').map(|(domain, _)| domain);
-        domain.is_some_and(|domain| self.domains.contains(&domain)) && !self.except.contains(key)
+        domain.into_iter().chain([key]).any(|it| self.domains.contains(&it)) && !self.except.contains(key)
     }
 }
 

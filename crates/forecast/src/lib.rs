@@ -1,6 +1,7 @@
 //! Each pod's fate under a change to its cluster's nodes, with no I/O.
 
 mod aftermath;
+mod autoscaler;
 mod budgets;
 mod change;
 mod estimate;
@@ -26,7 +27,7 @@ mod taints;
 #[cfg(test)]
 mod tests;
 
-pub use change::{Change, CloudLabel, Drain, Edit, Method, Pool, Pools, Shape};
+pub use change::{Autoscaler, Change, CloudLabel, Drain, Edit, Method, Pool, Pools, Shape};
 pub use estimate::{Allocatable, Span};
 pub use fates::forecast;
 pub use labels::{Labels, NodeSelector, Selector};

@@ -103,6 +103,19 @@ impl<'a> PoolChange<'a> {
         Some(if is_sure { estimate } else { Allocatable { gpus: Span::UNKNOWN, ..estimate } })
     }
 
+    /// The limit on pods, where the machine decides it. A live node that has the usual limit, although its network
+    /// could have raised it, shows that the network does not.
+    fn machine_pods(&self, sibling: Option<&Node>) -> Option<Span> {
+        let (before, after) = (self.before.machine_pods, self.after.machine_pods?);
+        let live = sibling.and_then(|node| u64::try_from(node.allocatable.get(PODS) / WHOLE).ok());
+        Some(match before.zip(live) {
+            Some((before, live)) if before == after => Span::exactly(live),
+            Some((before, live)) if live == before.least && live < before.most => Span::exactly(after.least),
+            Some((before, live)) if live < before.least => Span { least: live.min(after.least), ..after },
+            _ => after,
+        })
+    }
+
     /// Whether a taint that the pool declares is taken off each node once that has started.
     fn is_lifted(&self, taint: &Taint, live: &[&Node]) -> bool {
         let is_on_no_node = !live.is_empty() && live.iter().all(|node| !node.taints.contains(taint));
@@ -160,15 +173,23 @@ impl Blueprint {
         let keeps_machine = !live.is_empty() && before.machine == after.machine;
         let (machine, sibling) = (after.machine.as_deref(), live.first().copied());
         let lender = if keeps_machine { sibling.map(|node| Lender { node, shape: Some(before) }) } else { alike };
+        let lender = lender.filter(|_| !after.mixes_sizes);
         if !keeps_machine {
             for (key, machine) in [INSTANCE_TYPE, FORMER_INSTANCE_TYPE].into_iter().zip(machine.into_iter().cycle()) {
                 node.labels.set(key, machine);
             }
             lender.and_then(|it| it.node.labels.get(ARCH)).into_iter().for_each(|arch| node.labels.set(ARCH, arch));
         }
+        let pods = match lender.filter(|it| it.likeness(after)[0]) {
+            Some(alike) => after.machine_pods.map(|_| [alike.node.allocatable.get(PODS); 2]),
+            None => change.machine_pods(sibling).map(|pods| [Bound::Least, Bound::Most].map(|it| pods.at(it, WHOLE))),
+        };
         // The pool's own settings say more than another node or an estimate does.
-        let with_settings = |mut room: Amounts, has_devices: bool| {
+        let with_settings = |mut room: Amounts, has_devices: bool, bound| {
             sibling.into_iter().for_each(|sibling| room.set(PODS, sibling.allocatable.get(PODS)));
+            if let Some([least, most]) = pods {
+                room.set(PODS, if bound == Bound::Least { least } else { most });
+            }
             if let Some(limit) = after.max_pods.filter(|_| !keeps_machine || before.max_pods != after.max_pods) {
                 room.set(PODS, Quantity::whole(limit).0);
             }
@@ -186,16 +207,16 @@ impl Blueprint {
             least: snapshot.room_of(&Node { allocatable, limits_as: node.limits_as.clone(), ..Node::default() }),
         };
         let source = if let Some(lender) = lender.filter(|it| it.can_lend_to(after)) {
-            let room = |bound| with_settings(lender.room_for(snapshot, after, bound), false);
+            let room = |bound| with_settings(lender.room_for(snapshot, after, bound), false, bound);
             (node.allocatable, node.capacity, node.limits_as) =
                 (room(bound), lender.node.capacity, lender.node.limits_as.clone());
             if lender.likeness(after) == [true; 2] { Source::LiveNode } else { estimated(&node, room(Bound::Least)) }
         } else if let Some(estimate) = machine.and(change.estimate(snapshot, sibling)) {
-            let room = |bound| with_settings(estimate.amounts(snapshot, sibling, bound), true);
+            let room = |bound| with_settings(estimate.amounts(snapshot, sibling, bound), true, bound);
             (node.allocatable, node.capacity, node.limits_as) = (room(bound), estimate.capacity(), Text::default());
             estimated(&node, room(Bound::Least))
         } else {
-            node.allocatable = with_settings(snapshot.resources.everything(), false);
+            node.allocatable = with_settings(snapshot.resources.everything(), false, Bound::Most);
             node.limits_as = Text::default();
             let size = match machine {
                 Some(machine) if lender.is_some() => format!("room on {machine} with these settings is"),

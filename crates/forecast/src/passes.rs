@@ -6,7 +6,7 @@ use crate::aftermath::Aftermath;
 use crate::estimate::Bound;
 use crate::fates::{Verdict, verdicts};
 use crate::provisioning::is_karpenter_stranded;
-use crate::{Fate, Kind, Pools, Snapshot, some_of};
+use crate::{Fate, Kind, Pools, Snapshot, autoscaler, some_of};
 
 pub(crate) struct Passes<'s> {
     snapshot: &'s Snapshot,
@@ -46,7 +46,11 @@ impl<'s> Passes<'s> {
     fn with_provisioners(&mut self, mut aftermath: Aftermath<'s>) -> Vec<Verdict<'s>> {
         let snapshot = self.snapshot;
         self.notes = std::mem::take(&mut aftermath.notes);
-        let first = verdicts(snapshot, &aftermath, self.changed);
+        let mut first = verdicts(snapshot, &aftermath, self.changed);
+        if aftermath.counts_on_autoscaler && autoscaler::is_displaced(snapshot, &first) {
+            aftermath.counts_on_autoscaler = false;
+            first = verdicts(snapshot, &aftermath, self.changed);
+        }
         if !self.has_provisioners() {
             return first;
         }

@@ -39,6 +39,7 @@ pub fn describe(pool: &Json) -> Pool {
         },
         nodes: number(&pool["count"]),
         max_nodes: profile::bounds(pool).map(|bounds| bounds.max),
+        ..Pool::default()
     }
 }
 

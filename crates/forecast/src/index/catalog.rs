@@ -139,7 +139,8 @@ impl Catalog {
 
     pub fn with_unknown_label(&self, key: &str) -> NodeSet {
         let mut nodes = NodeSet::default();
-        if key.split_once('/').is_some_and(|(domain, _)| self.unknown_domains.contains(domain)) {
+        let domain = key.split_once('/').map(|(domain, _)| domain);
+        if domain.into_iter().chain([key]).any(|it| self.unknown_domains.contains(it)) {
             let unknown = self.unknown_labels.iter().filter(|(unknown, _)| unknown.contains(key));
             unknown.for_each(|(_, these)| nodes.unite_sparse(these));
         }

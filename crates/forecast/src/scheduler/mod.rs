@@ -320,7 +320,7 @@ impl<'a> Scheduler<'a> {
     pub fn why_no_restart(&mut self, seeker: &Seeker<'a>, changed: &str) -> Option<String> {
         self.neighbours.remove(seeker.pod, seeker.origin);
         let demands = self.demands(seeker);
-        let is_stuck = self.find(seeker, &demands, Tier::UnknownSize).is_none();
+        let is_stuck = self.find(seeker, &demands, Tier::Doubtful).is_none();
         let reason = is_stuck.then(|| self.why_unplaced(seeker, changed));
         self.neighbours.add(seeker.pod, seeker.origin);
         reason

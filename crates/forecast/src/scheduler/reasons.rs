@@ -9,6 +9,8 @@ use crate::resources::{Amounts, PODS, Resource, WHOLE};
 use crate::snapshot::PodTerm;
 use crate::{Fate, NodeSelector};
 
+const NO_AUTOSCALER: &str = "no cluster-autoscaler is known to be there to grow it";
+
 fn pods_of(term: &PodTerm) -> String {
     match &term.pods.selector {
         Some(selector) if !selector.0.is_empty() => format!("pods with {selector}"),
@@ -30,15 +32,18 @@ impl<'a> Scheduler<'a> {
         if let Some(key) = selected.find(|key| self.sites.node(site).has_unknown_label(key)) {
             return (Fate::Uncertain, format!("selects {key}, whose value on new nodes of {pool} is not known"));
         }
+        if let Some(key) = self.topology_of(seeker).find(|key| self.sites.node(site).has_unknown_label(key)) {
+            return (Fate::Uncertain, format!("depends on {key}, whose value on new nodes of {pool} is not known"));
+        }
         let (fate, mut reason) = match self.sites.tier(site) {
             Tier::Ready if new.is_none() => (Fate::Moves, "fits on another node".to_owned()),
             Tier::Ready => (Fate::Moves, format!("fits on a new node of {pool}")),
             Tier::Late => (Fate::Moves, new.map_or("", |new| &new.downtime).to_owned()),
             Tier::Autoscaled => (Fate::Scales, format!("fits once {pool} grows")),
             Tier::Provisioned => (Fate::Scales, format!("fits once {pool} adds a node")),
-            Tier::UnknownSize | Tier::Draining => match new.map(|new| &new.source) {
+            Tier::Doubtful | Tier::Draining => match new.map(|new| &new.source) {
                 Some(Source::Unknown(reason)) => (Fate::Uncertain, reason.to_string()),
-                _ => (Fate::Uncertain, String::new()),
+                _ => (Fate::Uncertain, format!("fits only if {pool} grows, and {NO_AUTOSCALER}")),
             },
         };
         // Of this pass, a place is reported only for a pod that the other pass left without one.
@@ -49,6 +54,15 @@ impl<'a> Scheduler<'a> {
             reason += &format!(", but may be put on a node with {taint} and evicted again every {seconds} s");
         }
         (fate, reason)
+    }
+
+    /// The node labels that the pod's volumes and its rules about other pods go by.
+    fn topology_of<'p>(&'p self, seeker: &'p Seeker) -> impl Iterator<Item = &'p str> {
+        let template = &self.snapshot.templates[seeker.pod.template];
+        let spread = template.spread.iter().map(|spread| &spread.term);
+        let terms = template.affinity.iter().chain(&template.anti_affinity).chain(spread);
+        let volumes = self.snapshot.volume_reach_of(seeker.pod).flat_map(NodeSelector::keys);
+        volumes.chain(terms.map(|term| &*term.topology_key))
     }
 
     fn why_in_doubt(&self, seeker: &Seeker, site: usize) -> String {

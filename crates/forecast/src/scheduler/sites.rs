@@ -4,11 +4,11 @@ use std::borrow::Cow;
 use std::collections::{BTreeMap, HashMap};
 use std::rc::Rc;
 
-use crate::Snapshot;
 use crate::aftermath::{Aftermath, Draining, Outlook};
 use crate::index::{Catalog, Domains, NodeSet};
 use crate::new_node::{NewNode, Source};
 use crate::snapshot::Node;
+use crate::{Autoscaler, Snapshot};
 
 /// How sure a place is. Pods try the tiers in this order.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -20,13 +20,14 @@ pub(crate) enum Tier {
     Autoscaled,
     /// Made for the pod by Karpenter or node auto-provisioning.
     Provisioned,
-    UnknownSize,
+    /// Its size is not known, or whether anything would add it.
+    Doubtful,
     /// Takes no pod.
     Draining,
 }
 
 impl Tier {
-    pub const OPEN: [Self; 5] = [Self::Ready, Self::Late, Self::Autoscaled, Self::Provisioned, Self::UnknownSize];
+    pub const OPEN: [Self; 5] = [Self::Ready, Self::Late, Self::Autoscaled, Self::Provisioned, Self::Doubtful];
 }
 
 #[derive(Clone, Copy)]
@@ -104,7 +105,9 @@ impl<'a> Sites<'a> {
             this.add(&added.new, None, if added.late { Tier::Late } else { Tier::Ready });
         }
         for (pool, headroom) in aftermath.headroom.iter().enumerate() {
-            let spares: Vec<_> = headroom.kinds.iter().map(|new| this.add(new, Some(pool), Tier::Autoscaled)).collect();
+            let is_sure = headroom.autoscaler == Autoscaler::Known || aftermath.counts_on_autoscaler;
+            let tier = if is_sure { Tier::Autoscaled } else { Tier::Doubtful };
+            let spares: Vec<_> = headroom.kinds.iter().map(|new| this.add(new, Some(pool), tier)).collect();
             spares.iter().for_each(|spare| this.spares.insert(*spare));
             this.headroom.push((headroom.nodes, spares));
         }
@@ -127,7 +130,7 @@ impl<'a> Sites<'a> {
         let tier = match new.source {
             Source::LiveNode | Source::Estimate { .. } => tier,
             Source::Provisioner(_) => Tier::Provisioned,
-            Source::Unknown(_) => Tier::UnknownSize,
+            Source::Unknown(_) => Tier::Doubtful,
         };
         let site = self.push(NewSite { new, node: &new.node, pool }, tier);
         self.estimated.set(site, new.is_estimated());

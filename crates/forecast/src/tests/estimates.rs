@@ -3,7 +3,7 @@ use crate::{Allocatable, Span};
 
 const GPU: &str = "nvidia.com/gpu";
 
-fn allocatable() -> Allocatable {
+pub fn allocatable() -> Allocatable {
     Allocatable {
         machine_cpus: 2,
         machine_memory_mib: 8192,

@@ -1,6 +1,7 @@
 //! Small clusters, written as the API would list them. tests/product/judge holds the comparison with the real scheduler.
 
 mod budgets;
+mod doubts;
 mod estimates;
 mod outages;
 mod placing;

@@ -92,7 +92,7 @@ fn spread_counts_a_tainted_zone_unless_told_not_to() {
     }
 }
 
-fn with_disk(scene: Scene, pod: &str, node: &str) -> Scene {
+pub fn with_disk(scene: Scene, pod: &str, node: &str) -> Scene {
     let zonal = json!({"required": {"nodeSelectorTerms": [{"matchExpressions": [{"key": ZONE, "operator": "In", "values": ["y"]}]}]}});
     scene
         .add(

@@ -49,7 +49,9 @@ pub fn describe(pool: &Json) -> Pool {
             zones,
             cloud_labels: cloud_labels(pool),
             cloud_domains: &["cloud.google.com", "iam.gke.io", "sandbox.gke.io"],
+            ..Shape::default()
         },
+        ..Pool::default()
     }
 }
 

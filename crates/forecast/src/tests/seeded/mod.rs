@@ -25,7 +25,7 @@ const EXPECTED: [&str; 17] = [
     "placed in tier Ready",
     "placed in tier Late",
     "placed in tier Autoscaled",
-    "placed in tier UnknownSize",
+    "placed in tier Doubtful",
     "placed in a later round, on its successor",
     "placed in a later round, anywhere",
     "could preempt: true",

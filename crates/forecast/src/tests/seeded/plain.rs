@@ -98,7 +98,7 @@ impl<'a> Plain<'a> {
         pods.sort_by_key(|pod| (pod.workload, self.snapshot.node_position(&self.snapshot.node_names[pod.node_name])));
         pods.dedup_by_key(|pod| pod.workload);
         pods.retain(|pod| self.is_selected(pod, &new.node) && self.is_tolerated(pod, &new.node));
-        let tier = Some(if matches!(new.source, Source::Unknown(_)) { tier.max(Tier::UnknownSize) } else { tier });
+        let tier = Some(if matches!(new.source, Source::Unknown(_)) { tier.max(Tier::Doubtful) } else { tier });
         self.sites.push(Site { node, new: Some(new), tier, spare_of, residents: pods.len(), pods });
     }
 
@@ -288,7 +288,7 @@ impl<'a> Plain<'a> {
     pub fn could_restart(&mut self, pod: &'a Pod, origin: usize) -> bool {
         let before = self.sites[origin].pods.clone();
         self.sites[origin].pods.retain(|other| !std::ptr::eq(*other, pod));
-        let found = self.find(pod, 0..self.sites.len(), Tier::UnknownSize);
+        let found = self.find(pod, 0..self.sites.len(), Tier::Doubtful);
         self.sites[origin].pods = before;
         found.is_some()
     }
