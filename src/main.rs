@@ -17,7 +17,7 @@ use std::process::ExitCode;
 use anyhow::Result;
 use clap::{CommandFactory, Parser};
 
-/// Terraform and OpenTofu providers for AKS and GKE node pools and Kubernetes node taints.
+/// Terraform and OpenTofu providers for AKS, GKE and EKS node pools and Kubernetes node taints.
 #[derive(Parser)]
 #[command(name = "poolwright", version)]
 enum Command {

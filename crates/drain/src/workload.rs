@@ -279,7 +279,9 @@ impl Workload {
                 _ => match earlier.get(&pod.uid) {
                     Some(resident) => resident.request.clone(),
                     None if !was_cordoned => Request::NotSent,
-                    None if (pod.tolerates_cordon && !is_last_defence) || self.returns_left == 0 => Request::LeftToCloud,
+                    None if (pod.tolerates_cordon && !is_last_defence) || self.returns_left == 0 => {
+                        Request::LeftToCloud
+                    }
                     // The scheduler may not have seen the cordon yet, or may choose another Node next time.
                     None => {
                         self.returns_left -= 1;

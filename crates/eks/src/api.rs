@@ -99,7 +99,8 @@ impl Api {
             self.lists.invalidate(&id.key());
         }
         let first = || Request::get(id.groups_path()).query("maxResults", "100");
-        let next = |page: &Json| Some(first().query("nextToken", page["nextToken"].as_str().filter(|it| !it.is_empty())?));
+        let next =
+            |page: &Json| Some(first().query("nextToken", page["nextToken"].as_str().filter(|it| !it.is_empty())?));
         let list = async {
             match self.session.eks(&id.region, job).await?.list(first(), "nodegroups", next, job).await {
                 Ok(names) => Ok(names.iter().filter_map(Json::as_str).map(str::to_owned).collect()),
@@ -118,7 +119,8 @@ impl Api {
         freshness: Freshness,
         job: &Job,
     ) -> Result<Vec<Json>, Error> {
-        let reads = stream::iter(names).map(|name| async move { self.group(&cluster.group(&name), freshness, job).await });
+        let reads =
+            stream::iter(names).map(|name| async move { self.group(&cluster.group(&name), freshness, job).await });
         let groups: Vec<Option<Json>> = reads.buffered(READS_AT_ONCE).try_collect().await?;
         Ok(groups.into_iter().flatten().collect())
     }
@@ -182,7 +184,8 @@ impl Api {
     /// The group, once it has come up. Its failure to is an [`Error::OperationFailed`].
     pub async fn created(&self, id: &GroupId, job: &Job) -> Result<Json, Error> {
         let (what, started) = (format!("node group {} to be created", id.name), Instant::now());
-        let is_done = |group: Option<&Json>| group.map_or(started.elapsed() >= PROPAGATION, |it| status(it) != "CREATING");
+        let is_done =
+            |group: Option<&Json>| group.map_or(started.elapsed() >= PROPAGATION, |it| status(it) != "CREATING");
         let group = self.watch(id, &what, is_done, job).await?.ok_or_else(|| vanished(id))?;
         match (FORMAT.condition)(&group) {
             Condition::Failed | Condition::Deleting => Err(Error::OperationFailed(ill_health(&group))),
@@ -250,9 +253,11 @@ impl Api {
             };
             match &*status {
                 "Successful" => Ok(Progress::Done(())),
-                "Failed" | "Cancelled" => {
-                    Err(Error::OperationFailed(format!("Update {} ended as {status}.{}", one_line(&id), listed(&errors))))
-                }
+                "Failed" | "Cancelled" => Err(Error::OperationFailed(format!(
+                    "Update {} ended as {status}.{}",
+                    one_line(&id),
+                    listed(&errors)
+                ))),
                 _ => Ok(Progress::running(status)),
             }
         };
@@ -268,9 +273,9 @@ impl Api {
         let removals = removed.chunks(TAGS_A_CALL).map(|keys| {
             keys.iter().fold(Request::new(Method::DELETE, &path), |request, key| request.query("tagKeys", key))
         });
-        let additions = set.chunks(TAGS_A_CALL).map(|tags| {
-            Request::post(&path, json!({"tags": Json::from_iter(tags.iter().cloned())}))
-        });
+        let additions = set
+            .chunks(TAGS_A_CALL)
+            .map(|tags| Request::post(&path, json!({"tags": Json::from_iter(tags.iter().cloned())})));
         for request in Vec::from_iter(removals.chain(additions)) {
             client.write(&request, job, || async { Ok(None::<()>) }).await?;
         }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::{Arc, OnceLock};
 
 use poolwright_cloud::Transport;
-use poolwright_model::{Diagnostic, Value};
+use poolwright_model::{Diagnostic, Diagnostics, Value};
 
 use crate::api::Api;
 use crate::aws::Session;
@@ -25,16 +25,21 @@ impl Connection {
         Self { transport, variables: Arc::new(variables), api: OnceLock::new(), tags: OnceLock::new() }
     }
 
-    pub fn configure(&self, config: &Value) -> Result<(), Diagnostic> {
+    pub fn configure(&self, config: &Value) -> Diagnostics {
         self.tags.get_or_init(|| TagPolicy::read(config, &self.variables));
         let is_needed = |(name, value): (&str, &Value)| value.has_unknown() && !NOT_FOR_SIGNING_IN.contains(&name);
         if config.is_unknown() || config.entries().any(is_needed) {
-            return Ok(());
+            return Diagnostics::new();
         }
         let variables = self.variables.clone();
-        let session = Session::new(config, Arc::new(move |name| variables.get(name).cloned()), self.transport.clone())?;
-        self.api.get_or_init(|| Api::new(session)).manager.configure(config);
-        Ok(())
+        match Session::new(config, Arc::new(move |name| variables.get(name).cloned()), self.transport.clone()) {
+            Ok(session) => {
+                let api = self.api.get_or_init(|| Api::new(session));
+                api.manager.configure(config);
+                api.session.warnings()
+            }
+            Err(problem) => vec![problem],
+        }
     }
 
     pub fn api(&self) -> Result<&Api, Diagnostic> {

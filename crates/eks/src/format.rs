@@ -43,7 +43,8 @@ pub static FORMAT: PoolFormat = PoolFormat {
         _ => Condition::Unknown,
     },
     mark: |group, key| group["tags"][key].as_str(),
-    limits: |group| Limits {
+    limits: |group| {
+        Limits {
         longest_name: LONGEST_NAME,
         zones: 1,
         may_be_empty: true,
@@ -52,6 +53,7 @@ pub static FORMAT: PoolFormat = PoolFormat {
         unrotatable: (own_tags(group) > MOST_TAGS_TO_ROTATE).then_some(
             "A rotation records itself in 4 tags, and EKS allows 50. Bring the group down to 46 tags in an apply of its own.",
         ),
+    }
     },
     may_be_same_pool: |earlier, later| {
         earlier["nodegroupArn"].as_str().zip(later["nodegroupArn"].as_str()).is_none_or(|(a, b)| a == b)
@@ -67,13 +69,7 @@ pub static FORMAT: PoolFormat = PoolFormat {
     set_bounds,
     set_mark: |group, key, value| document::set(group, &format!("tags.{key}"), value),
     describe: shape::describe,
-    foresee: |before, after| {
-        let mut after = after.clone();
-        if let Some(nodes) = size(&after) {
-            document::set(&mut after, DESIRED, nodes);
-        }
-        shape::foresee(before, &after)
-    },
+    foresee: shape::foresee,
     is_unaffected_by: |_, _| true,
     rotation_notes,
 };

@@ -10,16 +10,18 @@ mod release;
 mod shape;
 mod table;
 mod tags;
+mod upstream;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use poolwright_cloud::Transport;
-use poolwright_model::{Diagnostics, Provider, ProviderShell, Spec, Waivers};
+use poolwright_model::{Provider, ProviderShell, Spec, Waivers};
 
 pub use crate::aws::SETTINGS;
 use crate::connection::Connection;
 pub use crate::table::NODE_GROUP;
+pub use crate::upstream::STAND_IN;
 
 pub static RESOURCES: &[&Spec] = &[&NODE_GROUP];
 pub static DATA_SOURCES: &[&Spec] = &[];
@@ -27,7 +29,8 @@ pub static DATA_SOURCES: &[&Spec] = &[];
 static BLOCK: Spec = Spec::new("eks", "provider", 0, SETTINGS, "Signs in to AWS.");
 
 pub fn provider(waivers: Waivers) -> Arc<dyn Provider> {
-    let variables = std::env::vars_os().filter_map(|(name, value)| name.into_string().ok().zip(value.into_string().ok()));
+    let variables =
+        std::env::vars_os().filter_map(|(name, value)| name.into_string().ok().zip(value.into_string().ok()));
     provider_over(None, variables.collect(), waivers)
 }
 
@@ -39,6 +42,6 @@ pub fn provider_over(
 ) -> Arc<dyn Provider> {
     let connection = Arc::new(Connection::new(transport, variables));
     let configured = connection.clone();
-    let configure = move |config| Diagnostics::from_iter(configured.configure(&config).err());
+    let configure = move |config| configured.configure(&config);
     Arc::new(ProviderShell::new(&BLOCK, waivers, configure).resource(group::Groups(connection)))
 }

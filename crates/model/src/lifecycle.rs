@@ -11,8 +11,8 @@ use crate::table::ownership::Ownership;
 use crate::table::{Patch, conform, notices, read, unset};
 use crate::{
     Action, Applied, ApplyRequest, Arg, DataSource, Diagnostic, Diagnostics, Finding, Identity, Import, Job, Json,
-    Plan, PlanRequest, Planned, Private, Resource, Severity, Spec, Stop, Stored, Surroundings, Timeouts, Update, Value, Waivers,
-    cautions,
+    Plan, PlanRequest, Planned, Private, Resource, Severity, Spec, Stop, Stored, Surroundings, Timeouts, Update, Value,
+    Waivers, cautions,
 };
 
 /// How long a plan waits for what it can do without, and a failed update for the truth.

@@ -31,7 +31,7 @@ pub static FORMAT: PoolFormat = PoolFormat {
         node_block: None,
         upgrade_soak,
         protection: None,
-forced_upgrade: None,
+        forced_upgrade: None,
     },
     name: |pool| Some(name_of(pool)).filter(|name| !name.is_empty()),
     size: |pool| number(&pool["count"]).map(Size::whole),
@@ -74,8 +74,8 @@ fn limits(pool: &Json) -> Limits {
         zones: 1,
         may_be_empty: pool["mode"] == "User",
         grows_only_on_demand: false,
-is_labelled_late: false,
-unrotatable: (pool["type"] == "VirtualMachines").then_some(VIRTUAL_MACHINES),
+        is_labelled_late: false,
+        unrotatable: (pool["type"] == "VirtualMachines").then_some(VIRTUAL_MACHINES),
     }
 }
 

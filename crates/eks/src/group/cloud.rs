@@ -51,7 +51,8 @@ impl Cloud for GroupsOf<'_> {
             let names = self.api.names(self.cluster, freshness, job).await?;
             self.api.groups(self.cluster, names, freshness, job).await
         };
-        let unread = |error: Error| error.diagnostic(format!("Could not read the node groups of {}", self.cluster.name));
+        let unread =
+            |error: Error| error.diagnostic(format!("Could not read the node groups of {}", self.cluster.name));
         Pool::read_all(&FORMAT, read.await.map_err(unread)?)
     }
 

@@ -64,7 +64,8 @@ pub fn config_update(live: &Json, wanted: &Json, prior: &Value) -> Option<Json> 
     new_labels.retain(|key, value| labels.get(key) != Some(value));
 
     let shown = Vec::from_iter(prior.get("taint").items().iter().map(Value::to_json));
-    let is_among = |taints: &[Json], it: &Json| taints.iter().any(|own| ["key", "effect"].iter().all(|k| own[k] == it[k]));
+    let is_among =
+        |taints: &[Json], it: &Json| taints.iter().any(|own| ["key", "effect"].iter().all(|k| own[k] == it[k]));
     let goes = |it: &&Json| !is_among(taints(wanted), it) && (shown.is_empty() || is_among(&shown, it));
     let old_taints = Vec::from_iter(taints(live).iter().filter(goes).map(taint));
     let is_new = |it: &Json| taints(live).iter().all(|held| taint(held) != *it);
@@ -95,7 +96,8 @@ pub fn clashing_removals(request: &Json) -> Option<Json> {
 
 /// EKS takes a missing version for the cluster's and a missing release for the newest, so what is to stay is sent too.
 pub fn version_update(live: &Json, wanted: &Json, force: bool) -> Option<Json> {
-    let changes = |path| Some(document::get(wanted, path)).is_some_and(|it| !it.is_null() && it != document::get(live, path));
+    let changes =
+        |path| Some(document::get(wanted, path)).is_some_and(|it| !it.is_null() && it != document::get(live, path));
     let changes_template = changes("launchTemplate.version");
     if !changes_template && !changes("version") && !changes("releaseVersion") {
         return None;

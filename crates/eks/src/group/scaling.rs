@@ -21,7 +21,9 @@ pub fn remember(private: &mut Private, prior: &Value, applied: Option<&Value>) {
 pub fn keep_moved_count(prior: &Stored, config: &mut Value) {
     let (live, applied) = (prior.state.at(DESIRED_SIZE), prior.private.get(APPLIED).map(Value::from));
     let kept = match bounds(config) {
-        _ if live.is_null() || applied.as_ref() != Some(config.at(DESIRED_SIZE)) || applied.as_ref() == Some(live) => None,
+        _ if live.is_null() || applied.as_ref() != Some(config.at(DESIRED_SIZE)) || applied.as_ref() == Some(live) => {
+            None
+        }
         Some((min, max)) => (min < max).then(|| live.clone()),
         None => Some(Value::Unknown),
     };
@@ -48,7 +50,9 @@ pub fn warning(name: &str, plan: &Plan) -> Option<Diagnostic> {
             let is_written = plan.planned.at(DESIRED_SIZE) != held;
             let cause = match (is_written, after < before) {
                 (true, false) => return None,
-                (true, true) => "If an autoscaler chose the present count, write that count as `desired_size` to keep it.",
+                (true, true) => {
+                    "If an autoscaler chose the present count, write that count as `desired_size` to keep it."
+                }
                 (false, true) => "The new `max_size` is below the present count.",
                 (false, false) => "The new `min_size` is above the present count.",
             };

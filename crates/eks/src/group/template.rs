@@ -22,7 +22,8 @@ pub fn alias(values: &Value) -> Option<&str> {
 /// The template version that a group's values name. `None` if there is none, or they are not known.
 pub async fn look_up(api: &Api, region: &str, values: &Value, job: &Job) -> Result<Option<TemplateVersion>, Error> {
     let text = |argument| values.at(argument).text().map(str::to_owned);
-    let template = text("launch_template.id").map(TemplateRef::Id).or(text("launch_template.name").map(TemplateRef::Name));
+    let template =
+        text("launch_template.id").map(TemplateRef::Id).or(text("launch_template.name").map(TemplateRef::Name));
     let Some((template, version)) = template.zip(text(ARGUMENT)) else { return Ok(None) };
     api.session.launch_template(region, &template, &version, job).await
 }

@@ -60,7 +60,8 @@ impl Updater<'_> {
             patch
         };
         // A rotation reads every group of the cluster, which most updates can do without.
-        let own = self.api.with_stand_ins(self.id, Freshness::Fresh, self.job).await.map_err(failed("read", self.id))?;
+        let own =
+            self.api.with_stand_ins(self.id, Freshness::Fresh, self.job).await.map_err(failed("read", self.id))?;
         if !FORMAT.view(&own, &self.id.name).is_some_and(|view| FORMAT.needs_rotation(view, &patch)) {
             return Ok(());
         }

@@ -122,8 +122,7 @@ impl World {
         // Point 1: hold the autoscaler, cordon, and only then move pods.
         let node = self.node_of(pod).unwrap().clone();
         let pool = self.pool(pool_of(&node)).unwrap().clone();
-        let is_held =
-            pool.ceiling.is_none() || pool.condition == Condition::Failed;
+        let is_held = pool.ceiling.is_none() || pool.condition == Condition::Failed;
         if (!node.cordoned || !is_held) && !self.referee.licence.is_concurrent {
             self.violate(format!("{name} was evicted from {}, which is open or whose autoscaler is on", node.name));
         }
