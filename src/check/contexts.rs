@@ -114,7 +114,7 @@ impl<'p> Contexts<'p> {
         self.named(&policy.context_for(&resource.entry.address)?.name)
     }
 
-    /// The context that the policy names for the cluster, or else one whose server is the cluster's own.
+    /// The context that the policy names for the cluster, or else one whose server or name is the cluster's own.
     pub fn own(&self, cluster: &Cluster) -> Option<(&Context, Pairing)> {
         let named = cluster.members().find_map(|resource| self.named_in_policy(resource));
         let named = named.map(|context| (context, Pairing::NamedInPolicy));
@@ -126,10 +126,13 @@ impl<'p> Contexts<'p> {
         let (servers, key) = (cluster.servers(), cluster.key.as_ref()?);
         let states: Vec<&Value> = cluster.members().map(|resource| &resource.prior.state).collect();
         let ranked = self.all.iter().filter_map(|context| {
-            let target = context.target.as_ref().filter(|it| servers.contains(&authority(&it.server)))?;
+            let target = context.target.as_ref()?;
+            let has_its_server = servers.contains(&authority(&target.server));
             let by_name = (cluster.family.recognises)(key, &states, target, &Snapshot::default());
             let is_its_name = context.name.eq_ignore_ascii_case(&key.name);
-            (by_name != Some(false)).then_some(((by_name, is_its_name, context.is_current), context))
+            let fits =
+                by_name.map_or(has_its_server, |is_it| is_it && (has_its_server || cluster.family.is_found_by_name));
+            fits.then_some(((has_its_server, by_name, is_its_name, context.is_current), context))
         });
         ranked.rev().max_by_key(|(rank, _)| *rank).map(|(_, context)| context)
     }

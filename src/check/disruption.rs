@@ -124,9 +124,9 @@ pub fn documents(cluster: &Cluster, snapshot: Option<&Snapshot>) -> BTreeMap<Str
         .flat_map(|resource| (declaring(family, resource).pools)(&resource.spec.request(&resource.prior.state)));
     let mut by_name: BTreeMap<String, Json> =
         documents.filter_map(|pool| Some(((family.pool.format.name)(&pool)?.to_owned(), pool))).collect();
-    if let Some(snapshot) = snapshot {
+    if let Some((situate, snapshot)) = family.situate.zip(snapshot) {
         let own = cluster.values().unwrap_or(Value::Null);
-        by_name.values_mut().for_each(|pool| (family.situate)(pool, &own, snapshot));
+        by_name.values_mut().for_each(|pool| situate(pool, &own, snapshot));
     }
     by_name
 }
@@ -158,6 +158,8 @@ fn edits(family: &Family, resource: &Resource) -> Vec<PoolEdit> {
     {
         edits.extend(declaring.edits(&plan));
     }
+    // A cluster may declare no pool at all.
+    edits.retain(|edit| edit.before.is_some() || edit.after.is_some());
     edits.retain(|edit| resource.goes() || !edit.arguments.is_empty() || edit.before != edit.after);
     edits
 }
@@ -173,8 +175,9 @@ fn of_member<'a>(
     let unknown = edits.iter().filter(|edit| edit.before.is_some()).find_map(|edit| edit.unknown.clone());
     let changes = edits.into_iter().map(|mut edit| {
         for (pool, snapshot) in edit.before.iter_mut().chain(&mut edit.after).zip(snapshot.into_iter().cycle()) {
-            (family.situate)(pool, cluster, snapshot);
+            family.situate.inspect(|situate| situate(pool, cluster, snapshot));
         }
+        family.companions.iter().for_each(|it| (it.situate)(&mut edit, &resource.linked.companions));
         cluster_wide.inspect(|cluster_wide| cluster_wide.add_to(&mut edit));
         change(family, resource, &edit)
     });
@@ -195,6 +198,7 @@ fn change(family: &Family, resource: &Resource, edit: &PoolEdit) -> Change {
         || family.careful_delete.is_some_and(|flag| resource.prior.state.at(flag).is_true());
     let drain = match resource.is_ours {
         true if resource.doing == (Doing::Replace { creates_first: true }) => Drain::HonoursAnnotations,
+        true if deletes && format.breaks_budgets() => Drain::HonoursAnnotations,
         true => edit.drain(format),
         false if (deletes && !is_careful) || edit.ignores_budgets(format) => Drain::IgnoresBudgets,
         false if !deletes && method == Method::Recreate => Drain::NodeByNode,

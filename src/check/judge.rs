@@ -12,7 +12,7 @@ use super::clusters::Cluster;
 use super::codes::{DELETION, NAME_TAKEN, REPLACEMENT, UNNAMED_ROTATION};
 use super::report::{Finding, Judged};
 use super::resource::{Doing, Resource};
-use super::{disruption, pod_ranges};
+use super::{disruption, pod_ranges, with_companions};
 
 pub fn all<'a>(resources: &'a [Resource<'a>], clusters: &[Cluster<'a>]) -> Judged {
     let needs_values = |cluster: &Cluster| cluster.pools.iter().any(|pool| pool.doing != Doing::Nothing);
@@ -35,8 +35,9 @@ pub fn all<'a>(resources: &'a [Resource<'a>], clusters: &[Cluster<'a>]) -> Judge
         judged
     });
     let mut judged: Judged = found.into_iter().collect();
-    let counted = Vec::from_iter(super::in_parallel(clusters, pod_ranges::of).into_iter().flatten());
-    // A rule that estimates from one resource gives way to its namesake that has counted all pools.
+    let counted = [pod_ranges::of, with_companions::of].map(|judge| super::in_parallel(clusters, judge));
+    let counted = Vec::from_iter(counted.into_iter().flatten().flatten());
+    // A rule that estimates from one resource gives way to its namesake that has seen the others.
     let superseded: HashSet<_> = counted.iter().map(|it| (&it.code, &it.origin.address)).collect();
     judged.findings.retain(|it| !superseded.contains(&(&it.code, &it.origin.address)));
     judged.findings.extend(counted);
@@ -67,7 +68,11 @@ fn replacement(resource: &Resource, cluster: Option<(&Resource, &Value)>) -> Opt
     };
     let is_providers_choice = matches!(&*resource.entry.action_reason, "" | "replace_because_cannot_update");
     let instead = match resource.our_plan(&resource.intent.most, cluster.map(|(_, values)| values.clone())).action() {
-        _ if resource.is_ours || !is_providers_choice || forcing.is_empty() => "",
+        _ if resource.is_ours || !resource.is_served => "",
+        Action::Replace if family.pool.format.breaks_budgets() => {
+            " The cloud's delete ignores disruption budgets, and Poolwright would drain the nodes first."
+        }
+        _ if !is_providers_choice || forcing.is_empty() => "",
         Action::Update(_) if is_inline_pools => " Poolwright would keep the cluster, and change only those pools.",
         Action::Keep | Action::Update(None | Some(Update::AtCreate)) => " Poolwright would leave it running as it is.",
         Action::Update(Some(Update::InPlace)) => " Poolwright would make this change in place.",
@@ -123,10 +128,11 @@ fn unnamed_rotation(resource: &Resource) -> Option<Finding> {
 /// The engine plans `create_before_destroy` without asking whether two such objects can exist at once.
 fn name_taken(resource: &Resource) -> Option<Finding> {
     let family = resource.family.filter(|_| resource.doing == Doing::Replace { creates_first: true })?;
+    let argument = resource.spec.name_argument;
     let [(old_name, old_cluster), (name, cluster)] =
-        [&resource.prior.state, &resource.intent.most].map(|it| (it.get("name").text(), (family.cluster_of)(it)));
+        [&resource.prior.state, &resource.intent.most].map(|it| (it.get(argument).text(), (family.cluster_of)(it)));
     let is_taken = old_name? == name? && old_cluster?.may_be(&cluster?);
-    is_taken.then(|| NAME_TAKEN.at(resource, Some("name"), format!("{} {}", NAME_TAKEN.reason, NAME_TAKEN.cure)))
+    is_taken.then(|| NAME_TAKEN.at(resource, Some(argument), format!("{} {}", NAME_TAKEN.reason, NAME_TAKEN.cure)))
 }
 
 /// Stops at a map, whose keys are the user's values.

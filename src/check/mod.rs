@@ -5,6 +5,7 @@ mod broken_rules;
 mod cluster_forecast;
 mod clusters;
 mod codes;
+mod companions;
 mod configuration;
 mod contexts;
 mod disruption;
@@ -23,6 +24,7 @@ mod report;
 mod resource;
 mod secrets;
 mod sources;
+mod with_companions;
 
 use std::collections::HashSet;
 use std::io::{self, Write};

@@ -1,28 +1,17 @@
 //! The preflight rules that are only arithmetic: whether all of a cluster's pools fit in its ranges for pods.
 
-use poolwright_model::{Json, Plan, Stored, Value};
+use poolwright_model::{Json, Value};
 use poolwright_pool::preflight::{ClusterPlan, Found, PoolChange, Rollout};
-use poolwright_pool::{Family, PoolManager};
+use poolwright_pool::{PodRanges, PoolManager};
 
 use super::clusters::Cluster;
 use super::disruption;
-use super::intent::Reading;
 use super::report::Finding;
 use super::resource::{Doing, Resource};
 
-/// Whatever an unknown may be hiding is unknown here, so that it is never read as omitted.
-fn plan_of(resource: &Resource) -> Option<Plan> {
-    let prior = match resource.doing {
-        Doing::Nothing | Doing::Delete => return None,
-        Doing::Update => &resource.prior,
-        Doing::Create | Doing::Replace { .. } => &Stored::default(),
-    };
-    Some(resource.spec.plan_saved(prior, resource.config(Reading::Wary).most))
-}
-
-fn changes_of(family: &Family, pool: &Resource) -> Vec<PoolChange> {
+fn changes_of(ranges: &PodRanges, pool: &Resource) -> Vec<PoolChange> {
     let mut changes =
-        plan_of(pool).map(|plan| (family.pool_changes)(&plan, &PoolManager::default())).unwrap_or_default();
+        pool.wary_plan().map(|plan| (ranges.pool_changes)(&plan, &PoolManager::default())).unwrap_or_default();
     for change in changes.iter_mut().filter(|_| pool.doing == Doing::Replace { creates_first: true }) {
         (change.before, change.rollout) = (Some(pool.spec.request(&pool.prior.state)), Rollout::CreateFirst);
     }
@@ -31,34 +20,39 @@ fn changes_of(family: &Family, pool: &Resource) -> Vec<PoolChange> {
 
 pub fn of(cluster: &Cluster) -> Vec<Finding> {
     let family = cluster.family;
+    let Some(ranges) = &family.pod_ranges else { return Vec::new() };
     let Some(own) = cluster.resource.filter(|it| it.doing != Doing::Delete) else { return Vec::new() };
     if cluster.members().all(|it| matches!(it.doing, Doing::Nothing | Doing::Delete)) {
         return Vec::new();
     }
-    let own_plan = plan_of(own);
+    let own_plan = own.wary_plan();
     let planned = own_plan.as_ref().map(|plan| plan.patch.body.clone()).filter(|body| !body.is_null());
     let document = planned.unwrap_or_else(|| own.spec.request(&own.prior.state));
     let config = own_plan.as_ref().map_or(Value::Null, |plan| plan.config.clone());
-    let may_make_range = |pool: &&Resource| family.own_pod_range.is_some_and(|it| !pool.intent.most.at(it).is_empty());
-    if !(family.has_pod_range)(&document) && !cluster.pools.iter().any(may_make_range) {
+    let may_make_range = |pool: &&Resource| ranges.own_range.is_some_and(|it| !pool.intent.most.at(it).is_empty());
+    if !(ranges.has_range)(&document) && !cluster.pools.iter().any(may_make_range) {
         return Vec::new();
     }
 
     let manager = PoolManager::default();
     let mut changes: Vec<(&Resource, PoolChange)> = Vec::new();
     for resource in cluster.pools.iter().filter(|pool| !cluster.is_left_by(pool)) {
-        changes.extend(changes_of(family, resource).into_iter().map(|it| (*resource, it)));
+        changes.extend(changes_of(ranges, resource).into_iter().map(|it| (*resource, it)));
     }
     let own_changes =
-        Vec::from_iter(own_plan.iter().flat_map(|it| (family.pool_changes)(it, &manager)).map(|it| (own, it)));
+        Vec::from_iter(own_plan.iter().flat_map(|it| (ranges.pool_changes)(it, &manager)).map(|it| (own, it)));
 
     // What the plan deletes is taken to go first, as a false alarm is worse than a miss.
     let mut staying = if own.goes() { Default::default() } else { disruption::documents(cluster, None) };
     let name_of = |pool: &Json| (family.pool.format.name)(pool).unwrap_or_default().to_owned();
-    let going = cluster.pools.iter().filter(|pool| pool.goes()).filter_map(|pool| pool.prior.state.get("name").text());
+    let going = cluster
+        .pools
+        .iter()
+        .filter(|pool| pool.goes())
+        .filter_map(|pool| pool.prior.state.get(pool.spec.name_argument).text());
     let changed = changes.iter().chain(&own_changes).filter_map(|(_, change)| change.before.as_ref()).map(name_of);
     let dropped = if own.doing == Doing::Update { disruption::pools_deleted_from(family, own) } else { Vec::new() };
-    let removed = own_plan.as_ref().and_then(family.removed_pool);
+    let removed = own_plan.as_ref().zip(ranges.removed_pool).and_then(|(plan, removed)| removed(plan));
     for name in going.chain(removed).map(str::to_owned).chain(changed).chain(dropped) {
         staying.remove(&name);
     }
@@ -78,10 +72,9 @@ pub fn of(cluster: &Cluster) -> Vec<Finding> {
             changes: changes.clone(),
             others: others.clone(),
         };
-        for (position, found) in Found::merged((family.judge_pod_ranges)(plan), &changes) {
+        for (position, found) in Found::merged((ranges.judge)(plan), &changes) {
             let is_discreet = cluster.members().any(|member| !member.secrets.is_empty());
-            let message = if is_discreet { format!("{} {}", found.discreet, found.cure) } else { found.message() };
-            findings.push(Finding::new(found.code, found.severity, resources[position], found.path, message));
+            findings.push(Finding::of_rule(found, resources[position], is_discreet));
         }
         others.extend(changes.into_iter().filter(|it| it.rollout != Rollout::CreateAndRemove).map(|it| it.after));
     }

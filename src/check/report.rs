@@ -98,6 +98,12 @@ impl Finding {
         Self { path, ..Self::about(resource.origin(), code, severity, message) }
     }
 
+    /// `is_discreet` leaves out the values that the rule quotes.
+    pub fn of_rule(found: poolwright_model::Finding, resource: &Resource, is_discreet: bool) -> Self {
+        let message = if is_discreet { format!("{} {}", found.discreet, found.cure) } else { found.message() };
+        Self::new(found.code, found.severity, resource, found.path, message)
+    }
+
     pub fn about(origin: Origin, code: String, severity: Severity, message: String) -> Self {
         let (path, place, forecast, workloads, fails) = Default::default();
         Self { code, severity, origin, path, message, place, forecast, workloads, fails }

@@ -1,5 +1,6 @@
 //! The plan's resources of the types that we know.
 
+use std::collections::HashSet;
 use std::sync::OnceLock;
 
 use anyhow::{Context, Result};
@@ -7,6 +8,7 @@ use poolwright_model::table::conform;
 use poolwright_model::{Bounds, Json, Plan, Spec, Stored, Surroundings, Update, Value};
 use poolwright_pool::Family;
 
+use super::companions::{Candidates, Linked};
 use super::input::{Diff, Document, ResourceChange, unusable};
 use super::intent::{self, Intent, Reading, with_unknowns};
 use super::references::{Index, Open, Scope, calls};
@@ -24,7 +26,18 @@ pub enum Doing {
 }
 
 impl Doing {
-    fn makes_object(self) -> bool {
+    pub fn of(diff: &Diff) -> Self {
+        match diff.actions.iter().map(String::as_str).collect::<Vec<_>>()[..] {
+            ["create"] | ["create", "forget"] | ["forget", "create"] => Self::Create,
+            ["update"] => Self::Update,
+            ["delete"] => Self::Delete,
+            ["delete", "create"] => Self::Replace { creates_first: false },
+            ["create", "delete"] => Self::Replace { creates_first: true },
+            _ => Self::Nothing,
+        }
+    }
+
+    pub fn makes_object(self) -> bool {
         matches!(self, Self::Create | Self::Replace { .. })
     }
 }
@@ -35,6 +48,8 @@ pub struct Resource<'a> {
     pub entry: &'a ResourceChange<'a>,
     pub spec: &'static Spec,
     pub family: Option<&'static Family>,
+    /// Whether one of our providers could plan it.
+    pub is_served: bool,
     /// Whether one of our providers planned it.
     pub is_ours: bool,
     pub doing: Doing,
@@ -46,6 +61,8 @@ pub struct Resource<'a> {
     pub secrets: Secrets,
     /// What the argument that names a pool's cluster refers to.
     pub link_references: Vec<String>,
+    /// The resources of other types that a pool is to use, if it is created or updated.
+    pub linked: Linked,
     /// `intent.possible` on a wary reading, where an unknown could decide a new object's blocks.
     wary: Option<Value>,
     /// For each reading.
@@ -57,21 +74,38 @@ pub fn module_calls(module_address: &str) -> Vec<&str> {
     calls(module_address).into_iter().map(|call| call.name).collect()
 }
 
-fn kind(type_name: &str) -> Option<(&'static Spec, Option<&'static Family>)> {
-    PROVIDERS.iter().find_map(|provider| {
-        let spec = *provider.resources.iter().find(|spec| spec.type_name == type_name)?;
-        let is_member =
-            |family: &&Family| [family.cluster, family.pool].iter().any(|it| it.spec.type_name == type_name);
-        Some((spec, provider.family.filter(is_member)))
-    })
+/// A type that we know.
+#[derive(Clone, Copy)]
+struct Kind {
+    spec: &'static Spec,
+    family: Option<&'static Family>,
+    is_served: bool,
+}
+
+impl Kind {
+    fn of(type_name: &str) -> Option<Self> {
+        PROVIDERS.iter().find_map(|provider| {
+            let member = |it: &Family| [it.cluster.spec, it.pool.spec].into_iter().find(|it| it.type_name == type_name);
+            let served = provider.resources.iter().copied().find(|spec| spec.type_name == type_name);
+            let family = provider.family.filter(|family| member(family).is_some());
+            Some(Self { spec: served.or_else(|| member(family?))?, family, is_served: served.is_some() })
+        })
+    }
 }
 
 pub fn all<'a>(document: &'a Document<'a>, plan_number: usize) -> Result<Vec<Resource<'a>>> {
     let index = Index::new(document);
     let managed = document.resource_changes.iter().flatten().filter(|entry| entry.mode != "data");
-    let known: Vec<_> = managed.filter_map(|entry| Some((entry, kind(&entry.type_name)?))).collect();
-    let read = super::in_parallel(&known, |&(entry, (spec, family))| {
-        Resource::new(plan_number, entry, spec, family, &index.scope(entry))
+    let mut known: Vec<_> = managed.clone().filter_map(|entry| Some((entry, Kind::of(&entry.type_name)?))).collect();
+    let types: HashSet<_> = known.iter().map(|(_, kind)| kind.spec.type_name).collect();
+    let families = PROVIDERS.iter().filter_map(|provider| provider.family);
+    let families: Vec<_> = families.filter(|family| types.contains(family.pool.spec.type_name)).collect();
+    known.retain(|(_, kind)| {
+        kind.is_served || families.iter().any(|it| it.cluster.spec.type_name == kind.spec.type_name)
+    });
+    let candidates = Candidates::new(managed, &families)?;
+    let read = super::in_parallel(&known, |&(entry, kind)| {
+        Resource::new(plan_number, entry, kind, &index.scope(entry), &candidates)
             .with_context(|| format!("in the change to {:?}", entry.address))
     });
     read.into_iter().collect()
@@ -81,19 +115,12 @@ impl<'a> Resource<'a> {
     fn new<'s>(
         plan_number: usize,
         entry: &'a ResourceChange<'a>,
-        spec: &'static Spec,
-        family: Option<&'static Family>,
+        Kind { spec, family, is_served }: Kind,
         scope: &Scope<'s>,
+        candidates: &Candidates,
     ) -> Result<Self> {
         let diff: Diff = serde_json::from_str(entry.change.get()).map_err(|error| unusable(&error))?;
-        let doing = match diff.actions.iter().map(String::as_str).collect::<Vec<_>>()[..] {
-            ["create"] | ["create", "forget"] | ["forget", "create"] => Doing::Create,
-            ["update"] => Doing::Update,
-            ["delete"] => Doing::Delete,
-            ["delete", "create"] => Doing::Replace { creates_first: false },
-            ["create", "delete"] => Doing::Replace { creates_first: true },
-            _ => Doing::Nothing,
-        };
+        let doing = Doing::of(&diff);
         let before = if doing == Doing::Create { Value::Null } else { Value::from(&diff.before) };
         let expressions = scope.declaration.map(|it| it.expressions.parse()).transpose().map_err(unusable)?;
         let expressions = expressions.filter(|all| !all.is_null());
@@ -108,11 +135,15 @@ impl<'a> Resource<'a> {
         let wary = (doing.makes_object() && scope.open() == Open::Anything).then(|| read(Reading::Wary).possible);
         let dotted = |path: &Vec<Json>| path.iter().filter_map(Json::as_str).collect::<Vec<_>>().join(".");
         let link = family.zip(expressions).map(|(family, all)| Value::from(&all[family.link]["references"]));
+        let is_changed_pool = |it: &&Family| it.pool.spec.type_name == spec.type_name && !intent.most.is_null();
+        let links = family.filter(is_changed_pool).and_then(|family| family.companions.as_ref());
+        let linked = links.map(|it| candidates.linked(it.links, entry, &intent.most, expressions)).unwrap_or_default();
         Ok(Self {
             plan_number,
             entry,
             spec,
             family,
+            is_served,
             is_ours: entry.provider_name.rsplit('/').nth(1) == Some("poolwright"),
             doing,
             prior: Stored { state: conform(spec.args, &before), private: Default::default() },
@@ -120,6 +151,7 @@ impl<'a> Resource<'a> {
             forcing: diff.replace_paths.iter().map(dotted).collect(),
             secrets: Secrets::in_diff(spec.args, &diff),
             link_references: link.unwrap_or_default().strings().map(str::to_owned).collect(),
+            linked,
             wary,
             values_when_new: Default::default(),
         })
@@ -168,6 +200,17 @@ impl<'a> Resource<'a> {
             change.update = Update::Rotate;
         }
         plan
+    }
+
+    /// The create or the update that is planned. Whatever an unknown may be hiding is unknown here, so that it is never
+    /// read as omitted.
+    pub fn wary_plan(&self) -> Option<Plan> {
+        let prior = match self.doing {
+            Doing::Nothing | Doing::Delete => return None,
+            Doing::Update => &self.prior,
+            Doing::Create | Doing::Replace { .. } => &Stored::default(),
+        };
+        Some(self.spec.plan_saved(prior, self.config(Reading::Wary).most))
     }
 
     /// What our provider would plan. A saved plan has no `private`, so the cluster's planned values stand for what a

@@ -3,7 +3,7 @@
 use poolwright_cluster::Target;
 use poolwright_forecast::Snapshot;
 use poolwright_model::{Value, document};
-use poolwright_pool::{ClusterKey, Family};
+use poolwright_pool::{ClusterKey, Family, PodRanges};
 
 use crate::cluster::CLUSTER_RESOURCE;
 use crate::pool::POOL_RESOURCE;
@@ -19,15 +19,19 @@ pub static FAMILY: Family = Family {
     cluster_of,
     addresses: &["fqdn", "private_fqdn", "kube_config.host"],
     recognises,
-    situate: |pool, cluster, snapshot| {
+    is_found_by_name: false,
+    situate: Some(|pool, cluster, snapshot| {
         crate::pool::allocatable::inherit_version(pool, cluster, snapshot);
         document::set(pool, "@location", snapshot.node_label_values("topology.kubernetes.io/region").next());
-    },
-    pool_changes: preflight::pool_changes,
-    has_pod_range: preflight::has_pod_range,
-    own_pod_range: None,
-    removed_pool: |_| None,
-    judge_pod_ranges: preflight::judge_pod_ranges,
+    }),
+    pod_ranges: Some(PodRanges {
+        pool_changes: preflight::pool_changes,
+        has_range: preflight::has_pod_range,
+        own_range: None,
+        removed_pool: None,
+        judge: preflight::judge_pod_ranges,
+    }),
+    companions: None,
     // AKS's is Karpenter, whose NodePools are read from the cluster.
     auto_provisioning: None,
     careful_delete: None,

@@ -3,10 +3,13 @@
 mod api;
 mod aws;
 mod connection;
+mod family;
 mod format;
 mod group;
 mod id;
+mod preflight;
 mod release;
+mod rules;
 mod shape;
 mod table;
 mod tags;
@@ -20,6 +23,7 @@ use poolwright_model::{Provider, ProviderShell, Spec, Waivers};
 
 pub use crate::aws::SETTINGS;
 use crate::connection::Connection;
+pub use crate::family::FAMILY;
 pub use crate::table::NODE_GROUP;
 pub use crate::upstream::STAND_IN;
 

@@ -11,6 +11,8 @@ use crate::id::Arn;
 use crate::release::kubernetes_minor;
 
 pub static NODE_GROUP: Spec = Spec {
+    rules: crate::rules::GROUP,
+    preflight_rules: crate::preflight::RULES,
     identity: Some(Identity {
         version: 0,
         required: &["cluster_name", "node_group_name"],
@@ -60,9 +62,9 @@ const GROUP: Table = &[
         "The EC2 types to use. On demand they are tried in this order; for Spot the order means nothing.")
         .kept().derived_from(WHICH_TEMPLATE),
     Arg::new("capacity_type", Text, "capacityType", Rotate, "How the instances are bought.").kept()
-        .must(Requirement::new(Limit::OneOf(&["ON_DEMAND", "SPOT", "CAPACITY_BLOCK"]))),
+        .must(Requirement::new(Limit::OneOf(&["ON_DEMAND", "SPOT", "CAPACITY_BLOCK"])).code("ami-enum")),
     Arg::new("ami_type", Text, "amiType", Rotate, "The family of the nodes' image, and with it their architecture.")
-        .kept().derived_from(WHICH_TEMPLATE).one_of(AMI_TYPES),
+        .kept().derived_from(WHICH_TEMPLATE).must(Requirement::new(Limit::OneOf(AMI_TYPES)).code("ami-enum")),
     Arg::new("disk_size", Int, "diskSize", Rotate, "The root volume in GiB, for a group with no launch template.")
         .kept().derived_from(WHICH_TEMPLATE).range(1, i64::MAX),
     Arg::new("remote_access", Block(REMOTE_ACCESS), "remoteAccess", Rotate,
@@ -155,15 +157,16 @@ const TAINT: Table = &[
     Arg::new("effect", Text, "effect", AsParent,
         "What happens to pods that do not tolerate it. `NO_EXECUTE` evicts them, past any disruption budget.")
         .required()
-        .must(Requirement::new(Limit::OneOf(&["NO_SCHEDULE", "PREFER_NO_SCHEDULE", "NO_EXECUTE"])).timeless()),
+        .must(Requirement::new(Limit::OneOf(&["NO_SCHEDULE", "PREFER_NO_SCHEDULE", "NO_EXECUTE"]))
+            .timeless().code("taint-effect")),
 ];
 
 #[rustfmt::skip]
 const UPDATE: Table = &[
     Arg::new("max_unavailable", Int, "maxUnavailable", AsParent, "How many nodes are drained at once.")
-        .shown().derived_from(&["max_unavailable_percentage"]).range(1, 100),
+        .shown().derived_from(&["max_unavailable_percentage"]).must(UNAVAILABLE),
     Arg::new("max_unavailable_percentage", Int, "maxUnavailablePercentage", AsParent,
-        "The same, as a share of the group.").shown().derived_from(&["max_unavailable"]).range(1, 100),
+        "The same, as a share of the group.").shown().derived_from(&["max_unavailable"]).must(UNAVAILABLE),
     Arg::new("update_strategy", Text, "updateStrategy", AsParent, "`MINIMAL` removes old nodes before it adds new ones.")
         .shown().reset_to(Lit::Text("DEFAULT")).one_of(&["DEFAULT", "MINIMAL"]),
 ];
@@ -202,8 +205,10 @@ const RESOURCES: Table = &[
         "The security group that `remote_access` opens."),
 ];
 
+const UNAVAILABLE: Requirement = Requirement::new(Limit::Range(1, 100)).code("unavailable-range");
+
 const fn at_least(least: i64) -> Requirement {
-    Requirement::new(Limit::Range(least, i64::MAX)).timeless()
+    Requirement::new(Limit::Range(least, i64::MAX)).timeless().code("size-range")
 }
 
 /// A release names its Kubernetes version, so one of another version asks for an upgrade.

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use poolwright_cluster::Target;
 use poolwright_forecast::Snapshot;
 use poolwright_model::{Json, Value, document};
-use poolwright_pool::{ClusterKey, Family};
+use poolwright_pool::{ClusterKey, Family, PodRanges};
 
 use crate::name::{is_project_number, region};
 use crate::pool::{CLUSTER_RESOURCE, DEFAULT_POOL_RESOURCE, POOL_RESOURCE};
@@ -25,12 +25,16 @@ pub static FAMILY: Family = Family {
         "control_plane_endpoints_config.dns_endpoint_config.endpoint",
     ],
     recognises,
-    situate,
-    pool_changes: preflight::pool_changes,
-    has_pod_range: preflight::has_pod_range,
-    own_pod_range: Some("network_config.pod_ipv4_cidr_block"),
-    removed_pool: preflight::removed_pool,
-    judge_pod_ranges: preflight::judge_pod_ranges,
+    is_found_by_name: false,
+    situate: Some(situate),
+    pod_ranges: Some(PodRanges {
+        pool_changes: preflight::pool_changes,
+        has_range: preflight::has_pod_range,
+        own_range: Some("network_config.pod_ipv4_cidr_block"),
+        removed_pool: Some(preflight::removed_pool),
+        judge: preflight::judge_pod_ranges,
+    }),
+    companions: None,
     auto_provisioning: Some(crate::auto_provisioning::of),
     careful_delete: Some("node_drain_config.respect_pdb_during_node_pool_deletion"),
     abandoning: Some(("deletion_policy", "ABANDON")),

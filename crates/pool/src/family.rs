@@ -2,12 +2,13 @@
 
 use poolwright_cluster::Target;
 use poolwright_forecast::{AutoProvisioning, Snapshot};
-use poolwright_model::{Json, Plan, Value};
+use poolwright_model::{Finding, Json, Plan, Value};
 
 use crate::preflight::{ClusterPlan, Found, PoolChange};
-use crate::{PoolManager, PoolResource};
+use crate::{PoolEdit, PoolManager, PoolResource};
 
 pub struct Family {
+    /// If the provider does not serve this type, `check` reads it only in a plan that also has a pool.
     pub cluster: &'static PoolResource,
     /// A second way in which a cluster declares a pool.
     pub default_pool: Option<&'static PoolResource>,
@@ -21,18 +22,12 @@ pub struct Family {
     /// Whether the Nodes or the kubeconfig's name prove or disprove that it is for this cluster, given the states of
     /// the cluster and of its pools as far as the plan has them.
     pub recognises: fn(&ClusterKey, &[&Value], &Target, &Snapshot) -> Option<bool>,
+    /// Whether the name that a kubeconfig gives a cluster is enough to choose its context, wherever its server is.
+    pub is_found_by_name: bool,
     /// Gives a pool's document what it takes from its cluster, as the cluster's values or the Nodes show it.
-    pub situate: fn(&mut Json, &Value, &Snapshot),
-    /// What a plan asks of each pool that the resource declares, be it a cluster or a pool.
-    pub pool_changes: fn(&Plan, &PoolManager) -> Vec<PoolChange>,
-    /// Whether a cluster's document tells the size of a range from which each node takes a block for its pods.
-    pub has_pod_range: fn(&Json) -> bool,
-    /// The pool's argument that gives it such a range of its own.
-    pub own_pod_range: Option<&'static str>,
-    /// The pool that a cluster's update deletes although no block of it goes.
-    pub removed_pool: fn(&Plan) -> Option<&'static str>,
-    /// The preflight rules that are only arithmetic.
-    pub judge_pod_ranges: fn(ClusterPlan) -> Vec<Found>,
+    pub situate: Option<fn(&mut Json, &Value, &Snapshot)>,
+    pub pod_ranges: Option<PodRanges>,
+    pub companions: Option<Companions>,
     /// The cloud's own node auto-provisioning, from a cluster's document.
     pub auto_provisioning: Option<fn(&Json) -> Option<AutoProvisioning>>,
     /// The pool's flag that has upstream's delete honour budgets, where the cloud's plain one does not.
@@ -44,12 +39,69 @@ pub struct Family {
     pub also_rotated_upstream: Option<&'static [&'static str]>,
 }
 
+/// For a cloud on which each node takes a block of a range for its pods.
+pub struct PodRanges {
+    /// What a plan asks of each pool that the resource declares, be it a cluster or a pool.
+    pub pool_changes: fn(&Plan, &PoolManager) -> Vec<PoolChange>,
+    /// Whether a cluster's document tells the size of such a range.
+    pub has_range: fn(&Json) -> bool,
+    /// The pool's argument that gives it a range of its own.
+    pub own_range: Option<&'static str>,
+    /// The pool that a cluster's update deletes although no block of it goes.
+    pub removed_pool: Option<fn(&Plan) -> Option<&'static str>>,
+    /// The preflight rules that are only arithmetic.
+    pub judge: fn(ClusterPlan) -> Vec<Found>,
+}
+
+/// For a cloud whose pools name resources that stay with upstream, such as a launch template.
+pub struct Companions {
+    /// Of several links to one type, the first whose argument is known decides.
+    pub links: &'static [Link],
+    /// The preflight rules, with the plan's other resources in place of the live cloud.
+    pub judge_pool: fn(&SavedPool) -> Vec<Finding>,
+    /// The same for an update of a cluster, given the states of the pools that stay in it.
+    pub judge_cluster: fn(&Plan, &[&Value]) -> Vec<Finding>,
+    /// Gives an edit's documents what the forecast needs of the companions.
+    pub situate: fn(&mut PoolEdit, &[Companion]),
+}
+
+/// A pool's argument that holds an attribute of another resource, or a list of them.
+pub struct Link {
+    /// A dotted path.
+    pub argument: &'static str,
+    pub type_name: &'static str,
+    pub attribute: &'static str,
+}
+
+/// A resource of a saved plan that a pool is to use.
+#[derive(Clone, Debug)]
+pub struct Companion {
+    pub type_name: &'static str,
+    /// Null if the plan creates or replaces it.
+    pub prior: Value,
+    pub planned: Value,
+    /// The plan does not show the link, and this is the likeliest of several.
+    pub is_guessed: bool,
+}
+
+/// A pool that a saved plan creates or updates. A replacement is a create.
+pub struct SavedPool<'a> {
+    pub plan: &'a Plan,
+    /// Whether one of our providers planned it.
+    pub is_ours: bool,
+    /// The cluster's values as the pool will find them, if the plan has it.
+    pub cluster: Option<&'a Value>,
+    pub companions: &'a [Companion],
+    /// How many pools the plan has in that cluster that exist beside this one's new object.
+    pub beside: usize,
+}
+
 /// A configuration may leave the outer parts to its provider block.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct ClusterKey {
-    /// The subscription or project.
+    /// The subscription, project or account.
     pub account: Option<String>,
-    /// The resource group or location.
+    /// The resource group, location or region.
     pub place: Option<String>,
     pub name: String,
 }

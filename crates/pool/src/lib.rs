@@ -31,7 +31,7 @@ mod tests;
 pub use cloud::{AdjustError, Adjustment, Autoscaler, Budgets, Cloud, DeleteAttempt, Freshness};
 pub use cluster_wide::{ClusterWideChange, Relocation};
 pub use edit::{PoolEdit, PoolResource};
-pub use family::{ClusterKey, Family};
+pub use family::{ClusterKey, Companion, Companions, Family, Link, PodRanges, SavedPool};
 pub use forecaster::{FORECAST, Forecaster, Outlook, forecasts};
 pub use format::{Arguments, BudgetAwareDelete, Limits, PoolFormat, Protection};
 pub use kubernetes::Kubernetes;

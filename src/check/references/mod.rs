@@ -16,7 +16,7 @@ pub use self::openness::Open;
 use self::openness::{Memo, Sources};
 use super::input::{Declaration, Document, Module, ModuleCall, ResourceChange};
 
-fn references(expression: &Json) -> impl Iterator<Item = &str> {
+pub fn references(expression: &Json) -> impl Iterator<Item = &str> {
     expression["references"].as_array().into_iter().flatten().filter_map(Json::as_str)
 }
 

@@ -14,8 +14,8 @@ use async_trait::async_trait;
 use poolwright_cloud::Error;
 use poolwright_cloud::create::{already_exists, unfinished};
 use poolwright_model::{
-    Diagnostic, Diagnostics, Edit, Import, Job, Json, Path, Plan, Private, Remote, Spec, Stored, Unfinished, Value,
-    document,
+    Diagnostic, Diagnostics, Edit, Finding, Import, Job, Json, Path, Plan, Private, Remote, Spec, Stored, Unfinished,
+    Value, document,
 };
 use poolwright_pool::Freshness;
 use serde_json::json;
@@ -24,9 +24,10 @@ use self::cloud::GroupsOf;
 use self::update::Updater;
 use crate::api::{Api, ill_health, status};
 use crate::connection::Connection;
+use crate::family::CLUSTER;
 use crate::format::FORMAT;
 use crate::id::{Arn, ClusterId, GroupId, generated_name, parse_import};
-use crate::{NODE_GROUP, tags};
+use crate::{NODE_GROUP, preflight, tags};
 
 pub struct Groups(pub Arc<Connection>);
 
@@ -158,7 +159,11 @@ impl Remote for Groups {
 
     async fn cluster(&self, values: &Value, job: &Job) -> Option<Value> {
         let read = async { self.0.api().ok()?.cluster(&ClusterId::of(values)?, job).await.ok()? };
-        Some(read.await.map(|cluster| Value::object([("version", Value::from(&cluster["version"]))])).into())
+        Some(read.await.map(|cluster| CLUSTER.read_all(&cluster, &Value::Null)).into())
+    }
+
+    async fn preflight(&self, plan: &Plan, job: &Job) -> Vec<Finding> {
+        preflight::live::of(self.0.api().ok(), plan, job).await
     }
 
     async fn review(&self, plan: &mut Plan, job: &Job) -> Diagnostics {

@@ -15,6 +15,7 @@ use poolwright_forecast::{Autoscaler, Pool, Shape};
 use poolwright_model::{Effect, Json, Taint};
 
 use group::Group;
+pub use instance_type::Machine;
 
 pub fn describe(group: &Json) -> Pool {
     sized(Group(group), Group(group).size("desiredSize"))

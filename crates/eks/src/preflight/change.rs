@@ -1,0 +1,72 @@
+//! What a plan asks of EKS for one group.
+
+use poolwright_model::{Plan, Update, Value};
+
+use super::Facts;
+use crate::group::template::{ARGUMENT as TEMPLATE_VERSION, alias};
+
+const MAY_NOT_ROTATE: &str = "What rotates the group is not known until apply, and may turn out the same.";
+const MAY_NOT_UPGRADE: &str = "That holds only if the template's version turns out to be another than the group runs.";
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Kind {
+    Create,
+    Rotate,
+    Update,
+}
+
+/// The plan is of a create or an update. A replacement is given as its create.
+pub struct Change<'a> {
+    pub plan: &'a Plan,
+    pub kind: Kind,
+    pub is_ours: bool,
+}
+
+impl<'a> Change<'a> {
+    /// `None` for a group with an unfinished rotation, which has to end.
+    pub fn of(plan: &'a Plan, is_ours: bool) -> Option<Self> {
+        let kind = match plan.patch.update() {
+            _ if plan.prior.is_null() => Kind::Create,
+            Some(Update::Rotate | Update::Replace) if is_ours => Kind::Rotate,
+            _ => Kind::Update,
+        };
+        plan.prior.get("rotation_status").text().is_none().then_some(Self { plan, kind, is_ours })
+    }
+
+    pub fn makes_group(&self) -> bool {
+        self.kind != Kind::Update
+    }
+
+    /// The value that an argument is changed to. What EKS will choose afresh is no change of the user's.
+    pub fn new_value(&self, argument: &str) -> Option<&'a Value> {
+        let value = self.plan.config.at(argument);
+        (!value.is_empty() && self.plan.planned.at(argument) != self.plan.prior.at(argument)).then_some(value)
+    }
+
+    pub fn changes_template_version(&self, facts: &Facts) -> bool {
+        let number = facts.template.as_ref().and_then(|template| template.number).map(|number| number.to_string());
+        let is_running = number.is_some() && number.as_deref() == self.plan.prior.at(TEMPLATE_VERSION).text();
+        self.new_value(TEMPLATE_VERSION).is_some() && !is_running
+    }
+
+    fn changes_version(&self) -> bool {
+        ["version", "release_version"].iter().any(|argument| self.new_value(argument).is_some())
+    }
+
+    /// Whether EKS is to replace the nodes of the group that there is.
+    pub fn is_upgrade(&self, facts: &Facts) -> bool {
+        self.kind == Kind::Update && (self.changes_version() || self.changes_template_version(facts))
+    }
+
+    /// Why the rotation or the upgrade may not happen after all.
+    pub fn doubt(&self, facts: &Facts) -> Option<&'static str> {
+        let mut rotating = self.plan.patch.changes.iter().filter(|change| change.update >= Update::Rotate);
+        let is_resolved = facts.template.as_ref().is_some_and(|it| it.number.is_some() || it.is_new);
+        let has_alias = alias(&self.plan.prior).is_some() || (alias(&self.plan.planned).is_some() && !is_resolved);
+        match self.kind {
+            Kind::Rotate if rotating.all(|change| change.after.has_unknown()) => Some(MAY_NOT_ROTATE),
+            Kind::Update if has_alias && !self.changes_version() => Some(MAY_NOT_UPGRADE),
+            _ => None,
+        }
+    }
+}

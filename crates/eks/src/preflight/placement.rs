@@ -1,0 +1,108 @@
+//! Rules on a group's place in its cluster: its name, its count, its role and its subnets.
+
+use poolwright_model::Severity::{Error, Warning};
+use poolwright_model::verdict::{is, when};
+use poolwright_model::{Finding, Json, Plan, PreflightRule};
+
+use super::change::{Change, Kind};
+use super::{Facts, finding, with_facts};
+use crate::rules::group::{DESIRED, DESIRED_ABOVE_MAX, MAX, MIN, MIN_ABOVE_DESIRED, descending};
+
+pub const RULES: &[&PreflightRule] = &[&QUOTA, &NAME_TAKEN, &ROLE_TRUST, &ROLE_OF_CREATOR, &PUBLIC_IP];
+
+const DEFAULT_GROUP_QUOTA: usize = 30;
+
+const QUOTA: PreflightRule = PreflightRule {
+    code: "eks/group-quota",
+    severity: Warning,
+    arguments: &["cluster_name"],
+    reason: "A cluster may have 30 node groups, a rotation's temporary one included, unless the quota has been raised.",
+    cure: "Delete a group first, or ask for a higher quota.",
+    source: "https://github.com/2i2c-org/infrastructure/issues/7374",
+};
+const NAME_TAKEN: PreflightRule = PreflightRule {
+    code: "eks/name-taken",
+    severity: Warning,
+    arguments: &["node_group_name"],
+    reason: "The cluster has a group of this name, so the create fails unless the same apply deletes that one first.",
+    cure: "Import it, or choose another name. With `create_before_destroy`, use `node_group_name_prefix`.",
+    source: "https://github.com/terraform-aws-modules/terraform-aws-eks/issues/1415",
+};
+const ROLE_TRUST: PreflightRule = PreflightRule {
+    code: "eks/role-trust",
+    severity: Error,
+    arguments: &["node_role_arn"],
+    reason: "The role's trust policy does not let EC2 assume it.",
+    cure: "Allow `sts:AssumeRole` to the service ec2.amazonaws.com in its `assume_role_policy`.",
+    source: "EKS's own message, as quoted in aws/aws-k8s-tester",
+};
+const ROLE_OF_CREATOR: PreflightRule = PreflightRule {
+    code: "eks/role-of-creator",
+    severity: Warning,
+    arguments: &["node_role_arn"],
+    reason: "The cluster was created with this role, and AWS rules such a role out for nodes.",
+    cure: "Give the nodes a role of their own.",
+    source: "The EKS user guide, on creating a managed node group",
+};
+const PUBLIC_IP: PreflightRule = PreflightRule {
+    code: "eks/subnet-public-ip",
+    severity: Warning,
+    arguments: &["subnet_ids"],
+    reason: "A subnet is tagged for public load balancers and gives no public addresses. If it is public, no node joins.",
+    cure: "Use private subnets, or set the subnet's `map_public_ip_on_launch`.",
+    source: "The EKS user guide, on managed node groups",
+};
+
+pub fn judge(change: &Change, facts: &Facts) -> Vec<Finding> {
+    if !change.makes_group() {
+        return excluded_count(change);
+    }
+    let role = change.plan.planned.get("node_role_arn").text().filter(|_| change.new_value("node_role_arn").is_some());
+    let interfaces = facts.template.iter().flat_map(|template| template.values.get("network_interfaces").items());
+    let asks_for_address = interfaces.into_iter().any(|it| is(it, "associate_public_ip_address", "true"));
+    let found = [
+        finding(&QUOTA, over_quota(change, facts), None),
+        finding(&NAME_TAKEN, when(facts.is_name_taken), None),
+        finding(&ROLE_TRUST, when(facts.trust_policy.is_some_and(excludes_ec2)), change.doubt(facts)),
+        finding(&ROLE_OF_CREATOR, when(role.is_some() && role == facts.cluster_role), None),
+        finding(&PUBLIC_IP, when(facts.has_subnet_without_addresses && !asks_for_address), None),
+    ];
+    found.into_iter().flatten().collect()
+}
+
+/// Upstream sends the count with any new bounds, where Poolwright brings it within them.
+fn excluded_count(change: &Change) -> Vec<Finding> {
+    let Plan { prior, planned, .. } = change.plan;
+    if change.is_ours || planned.at(DESIRED) != prior.at(DESIRED) {
+        return Vec::new();
+    }
+    let rules = [(MIN_ABOVE_DESIRED, MIN, DESIRED), (DESIRED_ABOVE_MAX, DESIRED, MAX)];
+    let broken = rules.into_iter().filter_map(|(rule, lower, upper)| {
+        let sizes = descending(planned, lower, upper)?;
+        let particulars = format!("{sizes} EKS does not move the count to fit the bounds, as Poolwright would.");
+        finding(&with_facts(rule), Some(particulars), None)
+    });
+    broken.collect()
+}
+
+fn over_quota(change: &Change, facts: &Facts) -> Option<String> {
+    let has_temporary = change.kind == Kind::Rotate && !is(&change.plan.planned, "rotation.strategy", "delete_first");
+    let groups = facts.groups_beside? + 1 + usize::from(has_temporary);
+    let is_more = change.kind == Kind::Create || has_temporary;
+    (is_more && groups > DEFAULT_GROUP_QUOTA).then(|| format!("It would have {groups}."))
+}
+
+/// False for a policy that cannot be read, or that may let anyone in.
+fn excludes_ec2(policy: &str) -> bool {
+    fn one_or_many(json: &Json) -> &[Json] {
+        json.as_array().map_or(std::slice::from_ref(json), Vec::as_slice)
+    }
+    let Ok(policy) = serde_json::from_str::<Json>(policy) else { return false };
+    let may_admit = |statement: &Json| {
+        let principal = &statement["Principal"];
+        let mut services = one_or_many(&principal["Service"]).iter().filter_map(Json::as_str);
+        let is_anyone = !principal.is_object() || one_or_many(&principal["AWS"]).contains(&"*".into());
+        statement["Effect"] != "Deny" && (is_anyone || services.any(|it| it.to_lowercase().starts_with("ec2.")))
+    };
+    !one_or_many(&policy["Statement"]).iter().any(may_admit)
+}
