@@ -11,7 +11,7 @@ use fastrand::Rng;
 use poolwright_testkit::sandbox::{Effect, Fault, Options, Sandbox};
 use poolwright_testkit::{Context, Result, Trial, ensure, test};
 
-use self::clouds::{AKS, Cloud, GKE, Wish};
+use self::clouds::{AKS, Cloud, EKS, GKE, Wish};
 use self::engine::{Engine, Interruption};
 
 const BATCHES: u64 = 4;
@@ -19,7 +19,7 @@ const SEEDS_IN_A_BATCH: u64 = 125;
 const POOLS: [&str; 2] = ["a", "b"];
 
 pub fn tests() -> impl IntoIterator<Item = Trial> {
-    [&AKS, &GKE].into_iter().flat_map(|cloud| {
+    [&AKS, &GKE, &EKS].into_iter().flat_map(|cloud| {
         (0..BATCHES).map(move |batch| {
             let seeds = batch * SEEDS_IN_A_BATCH..(batch + 1) * SEEDS_IN_A_BATCH;
             test(&format!("chaos::{}::seeds_from_{}", cloud.name, seeds.start), move || run_all(cloud, seeds))

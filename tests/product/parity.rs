@@ -5,7 +5,7 @@ use std::path::Path;
 use std::{fs, thread};
 
 use hcl_edit::structure::{Body, Structure};
-use poolwright_testkit::sandbox::Method;
+use poolwright_testkit::sandbox::{Method, SUBSCRIPTION, Sandbox};
 use poolwright_testkit::{
     Context, Engine, Result, Serving, Trial, UPSTREAMS, Upstream, Workspace, bail, ensure, folders, test,
 };
@@ -84,7 +84,7 @@ fn apply_stages(folder: &Path, serving: Serving) -> Result<(Workspace, Vec<Holdi
     let workspace = Workspace::new(Engine::Tofu)?;
     workspace.serve_with(serving);
     workspace.copy_from(folder)?;
-    workspace.add_resource_group("parity")?;
+    add_surroundings(&workspace.sandbox)?;
 
     let mut stages = Vec::new();
     for stage in STAGES {
@@ -106,10 +106,33 @@ fn apply_stages(folder: &Path, serving: Serving) -> Result<(Workspace, Vec<Holdi
     Ok((workspace, stages))
 }
 
+/// What the cases take for granted.
+pub fn add_surroundings(sandbox: &Sandbox) -> Result<()> {
+    let group = format!("/subscriptions/{SUBSCRIPTION}/resourceGroups/parity?api-version=2023-07-01");
+    let template = |number: u8, data: Value| {
+        json!({"LaunchTemplateName": format!("parity-{number}"), "LaunchTemplateId": format!("lt-{number:017}"), "LaunchTemplateData": data})
+    };
+    let calls = [
+        (Method::PUT, &*group, json!({"location": "westeurope"})),
+        (Method::POST, "/ec2/CreateLaunchTemplate", template(1, json!({"InstanceType": "m5.large"}))),
+        (Method::POST, "/ec2/CreateLaunchTemplateVersion", template(1, json!({"InstanceType": "m5.xlarge"}))),
+        (Method::POST, "/ec2/CreateLaunchTemplate", template(2, json!({"ImageId": "ami-00000000000000001"}))),
+        (Method::POST, "/ec2/CreateLaunchTemplateVersion", template(2, json!({"ImageId": "ami-00000000000000002"}))),
+    ];
+    for (method, target, mut body) in calls {
+        if target.ends_with("Version") {
+            body["LaunchTemplateName"].take();
+        }
+        let reply = sandbox.call(method, target, body);
+        ensure!(reply.is_success(), "{target}: {}", reply.body);
+    }
+    sandbox.add_eks_cluster("parity")
+}
+
 pub fn holdings(workspace: &Workspace) -> Result<Holdings> {
     let mut held = Holdings::new();
-    for address in workspace.state()?.keys().filter(|address| !address.starts_with("data.")) {
-        let id = workspace.id(address)?;
+    for (address, state) in workspace.state()?.iter().filter(|(address, _)| !address.starts_with("data.")) {
+        let id = state["arn"].as_str().map_or_else(|| workspace.id(address), |arn| Ok(arn.to_owned()))?;
         flatten(address, &workspace.sandbox.get(&id).with_context(|| format!("the sandbox has no {id}"))?, &mut held);
         if address.starts_with("azurerm_kubernetes_cluster.") {
             let target = format!("{id}/maintenanceConfigurations?api-version=2025-10-01");

@@ -44,9 +44,9 @@ fn installed(engine: Engine) -> Result<()> {
     workspace.set_env("TF_CLI_CONFIG_FILE", "");
     workspace.set_env("TF_DISABLE_PLUGIN_TLS", "");
     let first = workspace.poolwright(&["install"])?.ok()?.stdout;
-    ensure!(first.matches("Installed terraform.local/poolwright/").count() == 3, "{first}");
+    ensure!(first.matches("Installed terraform.local/poolwright/").count() == 4, "{first}");
     let second = workspace.poolwright(&["install"])?.ok()?.stdout;
-    ensure!(second.matches("Already have").count() == 3, "{second}");
+    ensure!(second.matches("Already have").count() == 4, "{second}");
     ensure!(workspace.apply()?.ok()?.actions.len() == 2, "expected a cluster and a pool");
     Ok(())
 }

@@ -9,11 +9,11 @@ use poolwright_model::table::conform;
 use poolwright_model::{
     ApplyRequest, Diagnostic, Json, PlanRequest, Resource, Spec, Stop, Stored, Table, Type, Value, Version,
 };
-use poolwright_testkit::sandbox::{Method, Options, SUBSCRIPTION, Sandbox};
+use poolwright_testkit::sandbox::{Options, Sandbox};
 use poolwright_testkit::{Context, Result, Trial, bail, ensure, folders, test};
 use serde_json::json;
 
-use crate::chaos::clouds::{AKS, Cloud, GKE};
+use crate::chaos::clouds::{AKS, Cloud, EKS, GKE};
 use crate::hand_over::spelling::{Spelling, places};
 use crate::hand_over::written::{self, Written};
 use crate::repository;
@@ -21,7 +21,7 @@ use crate::repository;
 const SEEDS: u64 = 60;
 
 pub fn tests() -> impl IntoIterator<Item = Trial> {
-    [(&AKS, poolwright_aks::RESOURCES), (&GKE, poolwright_gke::RESOURCES)].map(|(cloud, specs)| {
+    [(&AKS, poolwright_aks::RESOURCES), (&GKE, poolwright_gke::RESOURCES), (&EKS, poolwright_eks::RESOURCES)].map(|(cloud, specs)| {
         test(&format!("replanning::{}", cloud.name), move || {
             let runtime = tokio::runtime::Builder::new_current_thread().enable_all().start_paused(true).build()?;
             let mut faults = BTreeMap::new();
@@ -43,8 +43,7 @@ struct World {
 impl World {
     async fn build(cloud: &Cloud, case: Vec<Written>) -> Result<Self> {
         let mut world = Self { sandbox: Sandbox::start(Options::default()).await?, resources: Vec::new() };
-        let group = format!("/subscriptions/{SUBSCRIPTION}/resourceGroups/parity?api-version=2023-07-01");
-        world.sandbox.call(Method::PUT, &group, json!({"location": "westeurope"}));
+        crate::parity::add_surroundings(&world.sandbox)?;
         for mut written in case {
             let mut text = written.config.to_string();
             for ((other, stored), key) in world.resources.iter().flat_map(|it| [(it, "id"), (it, "name")]) {

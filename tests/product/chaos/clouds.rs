@@ -8,8 +8,8 @@ use bytes::Bytes;
 use http::Method;
 use http_body_util::{BodyExt, Full};
 use poolwright_cloud::{Transport, TransportError};
-use poolwright_model::{Provider, Resource, Waivers};
-use poolwright_testkit::sandbox::{PROJECT, SUBSCRIPTION, Sandbox};
+use poolwright_model::{Provider, Resource, Variables, Waivers};
+use poolwright_testkit::sandbox::{AWS_ACCOUNT, PROJECT, SUBSCRIPTION, Sandbox};
 use poolwright_testkit::{Context, Result, ensure};
 use serde_json::{Value, json};
 use tower::ServiceExt;
@@ -23,7 +23,7 @@ pub struct Wish {
     pub fixed_size: Option<u32>,
 }
 
-type Variables = Arc<dyn Fn(&str) -> Option<String> + Send + Sync>;
+type Environment = BTreeMap<String, String>;
 
 pub struct Cloud {
     pub name: &'static str,
@@ -31,7 +31,7 @@ pub struct Cloud {
     pub first_pool: &'static str,
     /// Whether `config` leaves a taint or the autoscaler out, rather than spelling its absence.
     pub omits_what_is_off: bool,
-    pub provider: fn(Arc<dyn Transport>, Variables, Waivers) -> Arc<dyn Provider>,
+    pub provider: fn(Arc<dyn Transport>, Environment) -> Arc<dyn Provider>,
     pub cluster_id: fn() -> String,
     pub pool_id: fn(&str) -> String,
     /// Creates the cluster.
@@ -43,10 +43,7 @@ pub struct Cloud {
 impl Cloud {
     /// A resource of a provider that has just started, as one does for every command.
     pub fn launch(&self, sandbox: &Sandbox, type_name: &str) -> Result<Arc<dyn Resource>> {
-        let variables = BTreeMap::from_iter(sandbox.environment());
-        let transport = Arc::new(InProcess(sandbox.router()));
-        let provider =
-            (self.provider)(transport, Arc::new(move |name| variables.get(name).cloned()), Waivers::default());
+        let provider = (self.provider)(Arc::new(InProcess(sandbox.router())), sandbox.environment().into_iter().collect());
         let resource = provider.resources().into_iter().find(|resource| resource.type_name() == type_name);
         ensure!(provider.configure(json!({"forecast": false}).into()).is_empty());
         resource.context("no such resource")
@@ -70,7 +67,7 @@ pub static AKS: Cloud = Cloud {
     pool_type: "azurerm_kubernetes_cluster_node_pool",
     first_pool: "system",
     omits_what_is_off: false,
-    provider: poolwright_aks::provider_over,
+    provider: |transport, all| poolwright_aks::provider_over(transport, by_name(all), Waivers::default()),
     cluster_id: || {
         format!("/subscriptions/{SUBSCRIPTION}/resourceGroups/g/providers/Microsoft.ContainerService/managedClusters/c")
     },
@@ -111,7 +108,7 @@ pub static GKE: Cloud = Cloud {
     pool_type: "google_container_node_pool",
     first_pool: "default-pool",
     omits_what_is_off: true,
-    provider: poolwright_gke::provider_over,
+    provider: |transport, all| poolwright_gke::provider_over(transport, by_name(all), Waivers::default()),
     cluster_id: || format!("projects/{PROJECT}/locations/us-central1-a/clusters/c"),
     pool_id: |name| format!("{}/nodePools/{name}", (GKE.cluster_id)()),
     prepare: |sandbox| {
@@ -138,6 +135,57 @@ pub static GKE: Cloud = Cloud {
         })
     },
 };
+
+pub static EKS: Cloud = Cloud {
+    name: "eks",
+    pool_type: "aws_eks_node_group",
+    first_pool: "system",
+    omits_what_is_off: true,
+    provider: |transport, all| poolwright_eks::provider_over(Some(transport), all, Waivers::default()),
+    cluster_id: || "/clusters/c".to_owned(),
+    pool_id: |name| format!("c:{name}"),
+    prepare: |sandbox| {
+        sandbox.add_eks_cluster("c")?;
+        let group = json!({"nodegroupName": EKS.first_pool, "nodeRole": node_role(), "subnets": ["subnet-0a"]});
+        create(sandbox, Method::POST, "/clusters/c/node-groups", group)
+    },
+    config: |name, wish| {
+        let taint = json!({"key": "k", "value": "v", "effect": "NO_SCHEDULE"});
+        let [min, max] = [1, 5].map(|bound| wish.fixed_size.unwrap_or(bound));
+        json!({
+            "node_group_name": name,
+            "cluster_name": "c",
+            "node_role_arn": node_role(),
+            "subnet_ids": ["subnet-0a"],
+            "disk_size": wish.max_pods,
+            "taint": Vec::from_iter(wish.is_tainted.then_some(taint)),
+            "scaling_config": [{"min_size": min, "desired_size": min, "max_size": max}],
+        })
+    },
+    held: |sandbox| {
+        let read = |group: Value| {
+            let [min, max] = ["minSize", "maxSize"].map(|bound| number(&group["scalingConfig"][bound]) as u32);
+            let (max_pods, is_tainted) = (number(&group["diskSize"]), group["taints"][0].is_object());
+            let name = group["nodegroupName"].as_str().unwrap_or_default().to_owned();
+            (name, Wish { max_pods, is_tainted, fixed_size: (min == max).then_some(min) })
+        };
+        Ok(node_groups(sandbox, &(EKS.cluster_id)())?.into_iter().map(read).collect())
+    },
+};
+
+fn node_role() -> String {
+    format!("arn:aws:iam::{AWS_ACCOUNT}:role/node")
+}
+
+pub fn node_groups(sandbox: &Sandbox, cluster: &str) -> Result<Vec<Value>> {
+    let list = sandbox.get(&format!("{cluster}/node-groups")).context("the cluster is gone")?;
+    let names = list.get("nodegroups").unwrap_or(&list).as_array().context("no list")?;
+    Ok(names.iter().filter_map(|name| sandbox.get(&format!("{cluster}/node-groups/{}", name.as_str()?))).collect())
+}
+
+fn by_name(environment: Environment) -> Variables {
+    Arc::new(move |name| environment.get(name).cloned())
+}
 
 fn create(sandbox: &Sandbox, method: Method, target: &str, body: Value) -> Result<()> {
     let reply = sandbox.call(method, target, body);

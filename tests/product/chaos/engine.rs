@@ -87,7 +87,8 @@ impl<'a> Engine<'a> {
             let name = request.path.rsplit('/').next().unwrap_or_default();
             self.story.push(format!("    {} {name} {:?}", request.method, request.status));
             let is_shown = self.doomed.contains(&name.trim_end_matches("tmp"));
-            ensure!(request.method != "DELETE" || is_shown, "the plan did not show that {name} goes");
+            let is_untag = request.path.starts_with("/tags/");
+            ensure!(request.method != "DELETE" || is_shown || is_untag, "the plan did not show that {name} goes");
         }
         self.import_forgotten(&*resource).await
     }

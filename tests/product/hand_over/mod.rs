@@ -23,10 +23,10 @@ const PARALLELISM: &str = "-parallelism=100";
 /// How deep the tables' blocks nest.
 const DEEPEST: usize = 7;
 /// These say where an object is, and stay as the parity cases have them.
-const WHEREABOUTS: [&str; 4] = ["name", "project", "location", "deletion_protection"];
+const WHEREABOUTS: [&str; 5] = ["name", "node_group_name", "project", "location", "deletion_protection"];
 
 pub fn tests() -> impl IntoIterator<Item = Trial> {
-    let clouds = [(&UPSTREAMS[0], poolwright_aks::RESOURCES), (&UPSTREAMS[1], poolwright_gke::RESOURCES)];
+    let clouds = [(&UPSTREAMS[0], poolwright_aks::RESOURCES), (&UPSTREAMS[1], poolwright_gke::RESOURCES), (&UPSTREAMS[3], poolwright_eks::RESOURCES)];
     clouds.map(|(upstream, specs)| {
         test(&format!("hand_over::tables::{}", upstream.ours), move || hand_over(upstream, specs))
     })
@@ -91,7 +91,7 @@ impl Batch {
                 text = text.replace(&format!("{}.", other.address()), &format!("{}{suffix}.", other.address()));
             }
             copy.config = serde_json::from_str(&text).unwrap_or_default();
-            for key in ["name", "account_id"] {
+            for key in ["name", "account_id", "node_group_name"] {
                 if let Some(name) = copy.config[key].as_str().filter(|_| !copy.spec.type_name.ends_with("node_pool")) {
                     copy.config[key] = format!("{name}{suffix}").into();
                 }
@@ -212,7 +212,7 @@ fn spellings(resource: &Written) -> Vec<(String, Spelling)> {
 fn hand_over(upstream: &Upstream, specs: &[&'static Spec]) -> Result<()> {
     let allowed = Differences::of(upstream.ours)?;
     let workspace = Workspace::new(Engine::Tofu)?;
-    workspace.add_resource_group("parity")?;
+    crate::parity::add_surroundings(&workspace.sandbox)?;
     workspace.serve_with(Serving::Upstream);
     let mut batch = Batch::generate(upstream, specs, &allowed.unwritable)?;
     batch.fit_to_upstream(&workspace)?;

@@ -15,6 +15,9 @@ use serde_json::json;
 
 use crate::repository;
 
+/// The examples take it for granted, as only hashicorp/aws could declare it.
+const EKS_CLUSTER: &str = "shop";
+
 struct Provider {
     name: &'static str,
     /// Its page on signing in, under docs/.
@@ -38,6 +41,13 @@ const PROVIDERS: &[Provider] = &[
         settings: poolwright_gke::SETTINGS,
         resources: poolwright_gke::RESOURCES,
         data_sources: poolwright_gke::DATA_SOURCES,
+    },
+    Provider {
+        name: "eks",
+        sign_in: "signing-in-aws.md",
+        settings: poolwright_eks::SETTINGS,
+        resources: poolwright_eks::RESOURCES,
+        data_sources: poolwright_eks::DATA_SOURCES,
     },
     Provider {
         name: "kube",
@@ -99,6 +109,9 @@ fn reference_examples_run(provider: &Provider) -> Result<()> {
     if bare_control_plane {
         workspace.kubernetes()?.call(Method::POST, "/api/v1/nodes", &json!({"metadata": {"name": "node-1"}}))?;
     }
+    if provider.name == "eks" {
+        workspace.sandbox.add_eks_cluster(EKS_CLUSTER)?;
+    }
     write_reference_examples(&workspace, std::slice::from_ref(provider))?;
     lives_and_dies(&workspace)
 }
@@ -116,9 +129,13 @@ fn write_reference_examples(workspace: &Workspace, providers: &[Provider]) -> Re
 }
 
 fn example_runs(engine: Engine, folder: &Path) -> Result<()> {
-    let control_planes = fs::read_to_string(folder.join("main.tf"))?.contains("poolwright/kube");
+    let config = fs::read_to_string(folder.join("main.tf"))?;
+    let control_planes = config.contains("poolwright/kube");
     let workspace = Workspace::with(engine, &Setup { control_planes, without_controllers: true, ..Setup::default() })?;
     workspace.copy_from(folder)?;
+    if config.contains("poolwright/eks") {
+        workspace.sandbox.add_eks_cluster(EKS_CLUSTER)?;
+    }
     crate::check::finds_no_error(&workspace)?;
     lives_and_dies(&workspace)
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use poolwright_model::{RuleEntry, Severity, Stage, catalogue};
-use poolwright_testkit::{Result, UPSTREAMS};
+use poolwright_testkit::{Context, Result, UPSTREAMS};
 
 use super::{PROVIDERS, Provider, reference};
 use crate::differences::{Difference, Differences};
@@ -63,7 +63,8 @@ fn differences() -> Result<String> {
         Tests compare our schemas with upstream's, and apply the same configurations with both and compare what the \
         sandbox then holds ([how](../tests/parity/README.md)). Others hand upstream's state over to us. These are all the differences that they allow.\n"
         .to_owned();
-    for (Provider { name, .. }, upstream) in PROVIDERS.iter().zip(&UPSTREAMS) {
+    for Provider { name, .. } in PROVIDERS {
+        let upstream = UPSTREAMS.iter().find(|it| it.ours == *name).context("it has no upstream")?;
         let listed = Differences::of(name)?;
         page += &format!("\n## {name}, against {} {}\n", upstream.name, upstream.version);
         let kinds = [

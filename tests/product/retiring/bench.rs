@@ -4,16 +4,18 @@ use std::cell::RefCell;
 use std::time::Duration;
 
 use poolwright_testkit::sandbox::objects::{Node, Pod};
-use poolwright_testkit::sandbox::{Conditions, Exchange, Method};
+use poolwright_testkit::sandbox::{Conditions, Exchange, Method, Sandbox};
 use poolwright_testkit::{AvailabilityWatch, Context, Engine, Result, Run, Running, Setup, Workspace, ensure};
 use serde_json::{Value, json};
 
+use crate::chaos::clouds::node_groups;
 use crate::scene::{Kube, PODS, eventually, settle};
 
 pub struct Cloud {
     pub name: &'static str,
     pub engine: Engine,
     pub config: &'static str,
+    /// Its address, or its id in the sandbox if the configuration does not hold it.
     pub cluster: &'static str,
     pub pool_type: &'static str,
     /// The pool that the cluster itself declares.
@@ -21,10 +23,11 @@ pub struct Cloud {
     pub pool_label: &'static str,
     /// What comes between a cluster's id and a pool's name.
     pub pool_path: &'static str,
-    /// JSON pointers: to the pools in a cluster, then to fields of one of them.
-    pools: &'static str,
-    max_pods: &'static str,
-    autoscaler: &'static str,
+    /// A cluster's pools, each with a `name`.
+    pools: fn(&Sandbox, &str) -> Result<Vec<Value>>,
+    /// A JSON pointer to the field of a pool that `var.pods` sets.
+    generation: &'static str,
+    has_autoscaler: fn(&Value) -> bool,
 }
 
 pub static AKS: Cloud = Cloud {
@@ -36,9 +39,9 @@ pub static AKS: Cloud = Cloud {
     first_pool: "system",
     pool_label: "kubernetes.azure.com/agentpool",
     pool_path: "agentPools",
-    pools: "/properties/agentPoolProfiles",
-    max_pods: "/maxPods",
-    autoscaler: "/enableAutoScaling",
+    pools: |sandbox, cluster| listed(sandbox, cluster, "/properties/agentPoolProfiles"),
+    generation: "/maxPods",
+    has_autoscaler: |pool| pool["enableAutoScaling"] == true,
 };
 
 pub static GKE: Cloud = Cloud {
@@ -50,10 +53,33 @@ pub static GKE: Cloud = Cloud {
     first_pool: "default-pool",
     pool_label: "cloud.google.com/gke-nodepool",
     pool_path: "nodePools",
-    pools: "/nodePools",
-    max_pods: "/maxPodsConstraint/maxPodsPerNode",
-    autoscaler: "/autoscaling/enabled",
+    pools: |sandbox, cluster| listed(sandbox, cluster, "/nodePools"),
+    generation: "/maxPodsConstraint/maxPodsPerNode",
+    has_autoscaler: |pool| pool["autoscaling"]["enabled"] == true,
 };
+
+pub static EKS: Cloud = Cloud {
+    name: "eks",
+    engine: Engine::Tofu,
+    config: include_str!("eks.tf"),
+    cluster: "/clusters/main",
+    pool_type: "aws_eks_node_group",
+    first_pool: "system",
+    pool_label: "eks.amazonaws.com/nodegroup",
+    pool_path: "node-groups",
+    pools: |sandbox, cluster| {
+        let mut groups = node_groups(sandbox, cluster)?;
+        groups.iter_mut().for_each(|group| group["name"] = group["nodegroupName"].clone());
+        Ok(groups)
+    },
+    generation: "/diskSize",
+    has_autoscaler: |group| group["scalingConfig"]["minSize"] == 1 && group["scalingConfig"]["maxSize"] == 5,
+};
+
+fn listed(sandbox: &Sandbox, cluster: &str, pointer: &str) -> Result<Vec<Value>> {
+    let cluster = sandbox.get(cluster).context("the cluster is gone")?;
+    Ok(cluster.pointer(pointer).and_then(Value::as_array).context("no pools")?.clone())
+}
 
 pub const FIRST_GENERATION: u64 = 30;
 /// In the provider's log once a drain is held up.
@@ -75,7 +101,8 @@ impl Bench {
     }
 
     pub fn start(cloud: &'static Cloud, control_planes: bool, config: &str) -> Result<Self> {
-        let workspace = Workspace::with(cloud.engine, &Setup { control_planes, ..Setup::default() })?;
+        let eks_clusters = Vec::from_iter(cloud.cluster.strip_prefix("/clusters/").map(str::to_owned));
+        let workspace = Workspace::with(cloud.engine, &Setup { control_planes, eks_clusters, ..Setup::default() })?;
         workspace.write("variables.tf", include_str!("variables.tf"))?;
         workspace.write("main.tf", config)?;
         workspace.apply()?.ok()?;
@@ -88,7 +115,8 @@ impl Bench {
         workspace.sandbox.set_conditions(|it| (it.pod_start, it.pod_stop) = (POD_START, POD_STOP));
         let kube = has_control_plane.then(|| workspace.kubernetes()).transpose()?.map(Kube);
         let vars = RefCell::new(json!({"pods": FIRST_GENERATION}));
-        Ok(Self { cloud, cluster_id: workspace.id(cloud.cluster)?, workspace, kube, vars })
+        let cluster_id = if cloud.cluster.starts_with('/') { cloud.cluster.into() } else { workspace.id(cloud.cluster)? };
+        Ok(Self { cloud, cluster_id, workspace, kube, vars })
     }
 
     /// Removes a case's workloads, conditions and variables, for the next one.
@@ -213,8 +241,7 @@ impl Bench {
     }
 
     pub fn all_pools(&self) -> Result<Vec<Value>> {
-        let cluster = self.workspace.sandbox.get(&self.cluster_id).context("the cluster is gone")?;
-        Ok(cluster.pointer(self.cloud.pools).and_then(Value::as_array).context("no pools")?.clone())
+        (self.cloud.pools)(&self.workspace.sandbox, &self.cluster_id)
     }
 
     /// The pools beside the cluster's own.
@@ -228,6 +255,11 @@ impl Bench {
         names.sort_unstable();
         ensure!(names == expected, "the pools are {names:?}, and not {expected:?}");
         Ok(())
+    }
+
+    /// The end of the pool's path, for a fault.
+    pub fn path_of(&self, pool: &str) -> String {
+        format!("{}/{pool}", self.cloud.pool_path)
     }
 
     /// Whether a request deletes the pool with its budgets honoured. `None` if none deletes it.
@@ -244,7 +276,7 @@ impl Bench {
     /// The pool takes pods, and has its autoscaler.
     pub fn expect_open(&self, pool: &str) -> Result<()> {
         let found = self.pools()?.into_iter().find(|it| it["name"] == pool).context("the pool is gone")?;
-        ensure!(found.pointer(self.cloud.autoscaler) == Some(&json!(true)), "its autoscaler is off: {found:#}");
+        ensure!((self.cloud.has_autoscaler)(&found), "its autoscaler is off: {found:#}");
         let nodes = self.nodes(pool)?;
         ensure!(!nodes.is_empty() && nodes.iter().all(|node| !node.spec.unschedulable), "{nodes:#?}");
         Ok(())
@@ -256,8 +288,8 @@ impl Bench {
         self.expect_pools(&Vec::from_iter(names.as_array().into_iter().flatten().filter_map(Value::as_str)))?;
         for pool in self.pools()? {
             let field = |pointer| pool.pointer(pointer).map(Value::to_string).unwrap_or_default();
-            ensure!(field(self.cloud.max_pods).trim_matches('"') == self.generation().to_string(), "{pool:#}");
-            ensure!(field(self.cloud.autoscaler) == "true", "{pool:#}");
+            ensure!(field(self.cloud.generation).trim_matches('"') == self.generation().to_string(), "{pool:#}");
+            ensure!((self.cloud.has_autoscaler)(&pool), "{pool:#}");
         }
         self.expect_no_trace()
     }

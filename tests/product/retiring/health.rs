@@ -23,7 +23,7 @@ pub const GROUPS: &[(&str, &[Case])] = &[
     ("stateful", cases![a_database_moves_its_primary_last, what_was_not_ready_holds_nothing_up]),
 ];
 
-fn three_slow_replicas_never_fall_under_two(bench: &Bench) -> Result<()> {
+pub fn three_slow_replicas_never_fall_under_two(bench: &Bench) -> Result<()> {
     bench.deploy("shop", 3, json!({}))?;
     bench.workspace.sandbox.set_conditions(|it| it.pod_start = Duration::from_secs(3));
     let watch = bench.watch()?;
@@ -55,7 +55,7 @@ fn pods_that_tolerate_the_cordon_are_left_to_the_cloud(bench: &Bench) -> Result<
     watch.finish()
 }
 
-fn bad_nodes_are_rolled_back(bench: &Bench) -> Result<()> {
+pub fn bad_nodes_are_rolled_back(bench: &Bench) -> Result<()> {
     bench.deploy("shop", 3, json!({}))?;
     bench.deploy("single", 1, json!({}))?;
     let (watch, nodes) = (bench.watch()?, bench.node_uids("web")?);

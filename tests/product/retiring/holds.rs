@@ -20,7 +20,7 @@ pub const GROUPS: &[(&str, &[Case])] = &[
 const POLICIES: &str = "/apis/admissionregistration.k8s.io/v1/validatingadmissionpolicies";
 const BINDINGS: &str = "/apis/admissionregistration.k8s.io/v1/validatingadmissionpolicybindings";
 
-fn a_budget_stops_a_rotation_and_holds_back_no_other_pod(bench: &Bench) -> Result<()> {
+pub fn a_budget_stops_a_rotation_and_holds_back_no_other_pod(bench: &Bench) -> Result<()> {
     bench.hold_drain()?;
     bench.deploy("shop", 2, json!({}))?;
     let (watch, strict) = (bench.watch()?, bench.pod_names("strict")?);
@@ -68,7 +68,7 @@ fn a_pod_that_asks_to_stay_is_waited_for(bench: &Bench) -> Result<()> {
 }
 
 /// Denies the providers' requests to `resource` of which `when` holds, and returns once that is in force.
-fn deny(bench: &Bench, resource: &str, when: &str, reason: &str, probe: (Method, &str, Value)) -> Result<()> {
+pub fn deny(bench: &Bench, resource: &str, when: &str, reason: &str, probe: (Method, &str, Value)) -> Result<()> {
     let rule =
         json!({"apiGroups": [""], "apiVersions": ["*"], "operations": ["CREATE", "UPDATE"], "resources": [resource]});
     let expression = format!("!(request.userInfo.username == '{CLIENT_USER}' && {when})");
@@ -83,7 +83,7 @@ fn deny(bench: &Bench, resource: &str, when: &str, reason: &str, probe: (Method,
     eventually("the policy is in force", || Ok(attempt().is_err_and(|it| it.to_string().contains("payments team"))))
 }
 
-fn allow(bench: &Bench) -> Result<()> {
+pub fn allow(bench: &Bench) -> Result<()> {
     [BINDINGS, POLICIES].iter().try_for_each(|all| bench.kube().0.call(Method::DELETE, all, &Value::Null).map(drop))
 }
 
@@ -122,7 +122,7 @@ fn the_cloud_drains_if_nodes_may_not_be_edited(bench: &Bench) -> Result<()> {
     watch.finish()
 }
 
-fn a_short_outage_is_waited_out(bench: &Bench) -> Result<()> {
+pub fn a_short_outage_is_waited_out(bench: &Bench) -> Result<()> {
     bench.deploy("shop", 3, json!({}))?;
     let (watch, controls) = (bench.watch()?, bench.workspace.sandbox.controls());
     bench.workspace.sandbox.after_write(1, move || controls.take_api_away(Duration::from_secs(5)));

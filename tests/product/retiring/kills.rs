@@ -35,7 +35,7 @@ fn at_each_write(bench: &Bench, change: impl Fn() -> Result<()>, finish: impl Fn
     Ok(0)
 }
 
-fn killed_after_each_write(bench: &Bench) -> Result<()> {
+pub fn killed_after_each_write(bench: &Bench) -> Result<()> {
     bench.workspace.sandbox.set_conditions(|it| it.pod_start = Duration::from_millis(400));
     bench.deploy("shop", 2, json!({}))?;
     let watch = bench.watch()?;
@@ -49,7 +49,7 @@ fn killed_after_each_write(bench: &Bench) -> Result<()> {
     watch.finish()
 }
 
-fn killed_and_then_reverted_or_destroyed(bench: &Bench) -> Result<()> {
+pub fn killed_and_then_reverted_or_destroyed(bench: &Bench) -> Result<()> {
     bench.deploy("shop", 2, json!({}))?;
     let watch = bench.watch()?;
     for write in [2, 4] {

@@ -1,8 +1,9 @@
-//! Rotations and deletions on both clouds, with slow pods on a real control plane, under an availability watch.
+//! Rotations and deletions on every cloud, with slow pods on a real control plane, under an availability watch.
 //!
 //! What needs no pod is in the scenarios whose names end in `_retiring`.
 
 mod bench;
+mod eks;
 mod first_release;
 mod health;
 mod holds;
@@ -16,7 +17,7 @@ mod undo;
 
 use poolwright_testkit::{Context, Result, Trial, test};
 
-use self::bench::{AKS, Bench, GKE};
+use self::bench::{AKS, Bench, Cloud, EKS, GKE};
 
 type Case = (&'static str, fn(&Bench) -> Result<()>);
 
@@ -29,18 +30,17 @@ use cases;
 pub fn tests() -> Vec<Trial> {
     let groups = [health::GROUPS, holds::GROUPS, undo::GROUPS, races::GROUPS, settings::GROUPS, plans::GROUPS];
     let groups = groups.into_iter().chain([kills::GROUPS, status::GROUPS, new_nodes::GROUPS]).flatten();
-    let mut tests = Vec::from_iter(groups.flat_map(|(name, cases)| on_each_cloud(name, cases)));
+    let mut tests = Vec::from_iter(groups.flat_map(|(name, cases)| [&AKS, &GKE].map(|it| on(it, name, cases))));
+    tests.extend(eks::GROUPS.iter().map(|(name, cases)| on(&EKS, name, cases)));
     tests.extend(kills::tests());
     tests.extend(first_release::tests());
     tests
 }
 
 /// A control plane takes longer to start than most cases to run, so a group's cases share one.
-fn on_each_cloud(group: &str, cases: &'static [Case]) -> [Trial; 2] {
-    [&AKS, &GKE].map(|cloud| {
-        test(&format!("retiring::{}::{group}", cloud.name), move || {
-            let bench = Bench::with_pods(cloud)?;
-            cases.iter().try_for_each(|(name, case)| case(&bench).and_then(|()| bench.clear()).context(*name))
-        })
+fn on(cloud: &'static Cloud, group: &str, cases: &'static [Case]) -> Trial {
+    test(&format!("retiring::{}::{group}", cloud.name), move || {
+        let bench = Bench::with_pods(cloud)?;
+        cases.iter().try_for_each(|(name, case)| case(&bench).and_then(|()| bench.clear()).context(*name))
     })
 }

@@ -34,9 +34,9 @@ fn after_a_time_out_or_an_interrupt(bench: &Bench) -> Result<()> {
     watch.finish()
 }
 
-fn after_a_refused_delete(bench: &Bench) -> Result<()> {
+pub fn after_a_refused_delete(bench: &Bench) -> Result<()> {
     let watch = bench.watch()?;
-    let refusal = Fault::new(Effect::Status { status: 403, retry_after: None }).on("DELETE", "Pools/web");
+    let refusal = Fault::new(Effect::Status { status: 403, retry_after: None }).on("DELETE", &bench.path_of("web"));
     bench.workspace.sandbox.inject(refusal);
     bench.set(json!({"pools": [], "defaults": {}}))?;
     expect_error(&bench.apply()?, &["403", "take pods again"])?;
@@ -45,7 +45,7 @@ fn after_a_refused_delete(bench: &Bench) -> Result<()> {
     watch.finish()
 }
 
-fn after_a_kill_in_a_deletion(bench: &Bench) -> Result<()> {
+pub fn after_a_kill_in_a_deletion(bench: &Bench) -> Result<()> {
     bench.hold_drain()?;
     let (watch, nodes) = (bench.watch()?, bench.node_uids("web")?);
     bench.set(json!({"pools": [], "defaults": {}}))?;
