@@ -404,3 +404,48 @@ async fn a_limit_on_faults_does_not_count_throttling() {
     let (client, _) = scripted([refusal(429, ""), refusal(429, ""), refusal(500, ""), refusal(503, "")]);
     assert!(client.giving_up_after(2).send(&Request::get("a"), &job()).await.err().unwrap().has_status(503));
 }
+
+#[tokio::test]
+async fn a_server_s_certificate_is_judged_by_the_chosen_trust() {
+    use tokio_rustls::rustls::{ServerConfig, crypto::aws_lc_rs, pki_types::PrivatePkcs8KeyDer};
+
+    let issue = || rcgen::generate_simple_self_signed(["127.0.0.1".to_owned()]).unwrap();
+    let (own, other) = (issue(), issue());
+    let key = PrivatePkcs8KeyDer::from(own.signing_key.serialize_der()).into();
+    let config = ServerConfig::builder_with_provider(aws_lc_rs::default_provider().into());
+    let config = config
+        .with_safe_default_protocol_versions()
+        .unwrap()
+        .with_no_client_auth()
+        .with_single_cert(vec![own.cert.der().clone()], key);
+    let acceptor = tokio_rustls::TlsAcceptor::from(Arc::new(config.unwrap()));
+    let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let url = format!("https://{}/", listener.local_addr().unwrap());
+    tokio::spawn(async move {
+        use tokio::io::{AsyncReadExt, AsyncWriteExt};
+        loop {
+            let Ok(mut stream) = acceptor.accept(listener.accept().await.unwrap().0).await else { continue };
+            assert_ne!(stream.read(&mut [0; 4096]).await.unwrap(), 0);
+            stream.write_all(b"HTTP/1.1 204 No Content\r\n\r\n").await.unwrap();
+            stream.flush().await.unwrap();
+        }
+    });
+    let folder = tempfile::tempdir().unwrap();
+    let bundle = |name: &str, text: String| {
+        std::fs::write(folder.path().join(name), text).unwrap();
+        Trust::Bundle(folder.path().join(name))
+    };
+    for (trust, expected) in [
+        (bundle("both", other.cert.pem() + &own.cert.pem()), "204"),
+        (Trust::Any, "204"),
+        (Trust::System, "invalid peer certificate"),
+        (bundle("other", other.cert.pem()), "invalid peer certificate"),
+        (bundle("text", "hello".into()), "is not a list of certificates"),
+        (Trust::Bundle(folder.path().join("missing")), "missing could not be read"),
+    ] {
+        let network = Network::with(poolwright_net::Proxies::read(&|_| None)).trusting(trust);
+        let outcome = network.send(http::Request::get(&url).body(Bytes::new()).unwrap()).await;
+        let outcome = outcome.map_or_else(|error| error.to_string(), |response| response.status().to_string());
+        assert!(outcome.contains(expected), "{outcome}");
+    }
+}
