@@ -102,7 +102,9 @@ impl SignIn {
                 self.failed(count, "a part of the key is empty, or holds a line break or another odd character")
             );
         }
-        if count == self.chain.roles.len() && !self.is_checked.load(Ordering::Relaxed) {
+        // A renewal can change the account, as when someone signs in elsewhere under the same profile.
+        let is_due = !self.is_checked.load(Ordering::Relaxed) || self.settings.limits_accounts();
+        if is_due && count == self.chain.roles.len() {
             self.check_account(&credentials, region).await?;
             self.is_checked.store(true, Ordering::Relaxed);
         }
