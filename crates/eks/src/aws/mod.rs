@@ -13,6 +13,8 @@ mod signature;
 mod source;
 mod sts;
 mod table;
+#[cfg(test)]
+mod tests;
 mod xml;
 
 use std::collections::{BTreeSet, HashMap};
