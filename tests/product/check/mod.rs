@@ -3,6 +3,7 @@
 mod action;
 mod contexts;
 mod doubt;
+mod eks;
 mod findings;
 mod forecast;
 mod gate;
@@ -27,6 +28,7 @@ pub fn tests() -> Vec<Trial> {
     tests.extend(action::tests());
     tests.extend(contexts::tests());
     tests.extend(doubt::tests());
+    tests.extend(eks::tests());
     tests.extend(forecast::tests());
     tests.extend(gate::tests());
     tests.extend(inputs::tests());

@@ -24,7 +24,7 @@ fn rules() -> String {
         | validate | always, as the configuration can never be valid |\n\
         | plan | only if one of its arguments changes, so never on a resource that runs unchanged |\n\
         | preflight | in a plan that asks the cloud for more or for something new. It is a warning where the refusal \
-        is in doubt, and `check` runs only those that need no request: see [Preflight](preflight.md) |\n\
+        is in doubt, and `check` runs only those whose facts are in the plan: see [Preflight](preflight.md) |\n\
         | destroy | when the resource is to be destroyed, and only as a warning |\n"
         .to_owned();
     for provider in PROVIDERS {

@@ -1,6 +1,8 @@
 //! For every rule, upstream's plan gives the same findings whether a value is a literal, or arrives through a module's
 //! variable and `dynamic` blocks. A case is planned as a new resource and as an update, and the TOML files beside this
 //! one list the rules that cannot get that far.
+//!
+//! EKS is left out, as hashicorp/aws is too slow to start so often. `check::eks` has it make one plan, with a module.
 
 mod examples;
 mod fitting;
