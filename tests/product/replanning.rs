@@ -21,17 +21,19 @@ use crate::repository;
 const SEEDS: u64 = 60;
 
 pub fn tests() -> impl IntoIterator<Item = Trial> {
-    [(&AKS, poolwright_aks::RESOURCES), (&GKE, poolwright_gke::RESOURCES), (&EKS, poolwright_eks::RESOURCES)].map(|(cloud, specs)| {
-        test(&format!("replanning::{}", cloud.name), move || {
-            let runtime = tokio::runtime::Builder::new_current_thread().enable_all().start_paused(true).build()?;
-            let mut faults = BTreeMap::new();
-            for (_, folder) in folders(&repository().join("tests/parity").join(cloud.name))? {
-                runtime.block_on(check_case(cloud, specs, &folder, &mut faults))?;
-            }
-            ensure!(faults.is_empty(), "{}", Vec::from_iter(faults.into_values()).join("\n"));
-            Ok(())
-        })
-    })
+    [(&AKS, poolwright_aks::RESOURCES), (&GKE, poolwright_gke::RESOURCES), (&EKS, poolwright_eks::RESOURCES)].map(
+        |(cloud, specs)| {
+            test(&format!("replanning::{}", cloud.name), move || {
+                let runtime = tokio::runtime::Builder::new_current_thread().enable_all().start_paused(true).build()?;
+                let mut faults = BTreeMap::new();
+                for (_, folder) in folders(&repository().join("tests/parity").join(cloud.name))? {
+                    runtime.block_on(check_case(cloud, specs, &folder, &mut faults))?;
+                }
+                ensure!(faults.is_empty(), "{}", Vec::from_iter(faults.into_values()).join("\n"));
+                Ok(())
+            })
+        },
+    )
 }
 
 /// A sandbox that holds a parity case at one of its stages.

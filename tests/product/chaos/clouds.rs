@@ -43,7 +43,8 @@ pub struct Cloud {
 impl Cloud {
     /// A resource of a provider that has just started, as one does for every command.
     pub fn launch(&self, sandbox: &Sandbox, type_name: &str) -> Result<Arc<dyn Resource>> {
-        let provider = (self.provider)(Arc::new(InProcess(sandbox.router())), sandbox.environment().into_iter().collect());
+        let provider =
+            (self.provider)(Arc::new(InProcess(sandbox.router())), sandbox.environment().into_iter().collect());
         let resource = provider.resources().into_iter().find(|resource| resource.type_name() == type_name);
         ensure!(provider.configure(json!({"forecast": false}).into()).is_empty());
         resource.context("no such resource")

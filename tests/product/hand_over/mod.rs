@@ -26,7 +26,11 @@ const DEEPEST: usize = 7;
 const WHEREABOUTS: [&str; 5] = ["name", "node_group_name", "project", "location", "deletion_protection"];
 
 pub fn tests() -> impl IntoIterator<Item = Trial> {
-    let clouds = [(&UPSTREAMS[0], poolwright_aks::RESOURCES), (&UPSTREAMS[1], poolwright_gke::RESOURCES), (&UPSTREAMS[3], poolwright_eks::RESOURCES)];
+    let clouds = [
+        (&UPSTREAMS[0], poolwright_aks::RESOURCES),
+        (&UPSTREAMS[1], poolwright_gke::RESOURCES),
+        (&UPSTREAMS[3], poolwright_eks::RESOURCES),
+    ];
     clouds.map(|(upstream, specs)| {
         test(&format!("hand_over::tables::{}", upstream.ours), move || hand_over(upstream, specs))
     })

@@ -115,7 +115,8 @@ impl Bench {
         workspace.sandbox.set_conditions(|it| (it.pod_start, it.pod_stop) = (POD_START, POD_STOP));
         let kube = has_control_plane.then(|| workspace.kubernetes()).transpose()?.map(Kube);
         let vars = RefCell::new(json!({"pods": FIRST_GENERATION}));
-        let cluster_id = if cloud.cluster.starts_with('/') { cloud.cluster.into() } else { workspace.id(cloud.cluster)? };
+        let cluster_id =
+            if cloud.cluster.starts_with('/') { cloud.cluster.into() } else { workspace.id(cloud.cluster)? };
         Ok(Self { cloud, cluster_id, workspace, kube, vars })
     }
 

@@ -51,8 +51,7 @@ struct Configured(Arc<dyn Provider>);
 impl Scene {
     fn provider(&self, mut block: Json) -> Result<Configured> {
         let variables = BTreeMap::from_iter(self.sandbox.environment());
-        let variables = Arc::new(move |name: &str| variables.get(name).cloned());
-        let provider = (self.cloud.provider)(Arc::new(InProcess(self.sandbox.router())), variables, Default::default());
+        let provider = (self.cloud.provider)(Arc::new(InProcess(self.sandbox.router())), variables);
         block["forecast"] = false.into();
         let diagnostics = [provider.validate(&block.clone().into()), provider.configure(block.into())].concat();
         ensure!(diagnostics.is_empty(), "{diagnostics:?}");

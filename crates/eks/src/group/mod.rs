@@ -36,7 +36,8 @@ fn failed(verb: &str, id: &GroupId) -> impl Fn(Error) -> Diagnostic {
 }
 
 fn no_region() -> Diagnostic {
-    let cure = "Set `region` here or in the provider block, or set AWS_REGION.";
+    let cure = "Set `region` here or in the provider block, or set AWS_REGION. If a profile is to give it, check that \
+                the profile exists.";
     Diagnostic::error("No region is set", cure).at(Path::root("region"))
 }
 
