@@ -250,10 +250,16 @@ impl Sandbox {
     /// Calls an API as someone else: unlogged, past all faults, with no credentials and operations that take no time.
     /// With control planes they still wait for Nodes: see [`Self::settle`].
     /// `target` is a path and query, such as `/subscriptions/...` or `/container/v1/projects/...`; null is no body.
+    /// On AWS it is EKS's path or one like `/ec2/CreateLaunchTemplate`, and `?region=` picks another region.
     pub fn call(&self, method: Method, target: &str, body: Value) -> Reply {
+        self.call_lasting(Duration::ZERO, method, target, body)
+    }
+
+    /// Like [`Self::call`], and the operation that it starts takes `time`.
+    pub fn call_lasting(&self, time: Duration, method: Method, target: &str, body: Value) -> Reply {
         let mut call = Call::new(method, target, HeaderMap::new(), Default::default());
         (call.body, call.trusted) = (body, true);
-        lock(&self.world).serve(&call, Course::lasting(Duration::ZERO))
+        lock(&self.world).serve(&call, Course::lasting(time))
     }
 
     /// Makes an EKS cluster with default settings in the default region, unless it is there. See [`Self::settle`].

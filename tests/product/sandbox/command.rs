@@ -14,10 +14,11 @@ use tempfile::TempDir;
 
 use crate::scene::{Kube, aks_cluster, create_aks_cluster, eventually, put_aks_pool, took_at_least};
 
-pub fn tests() -> [Trial; 5] {
+pub fn tests() -> [Trial; 6] {
     [
         test("sandbox::passes_on_the_exit_code", passes_on_the_exit_code),
         test("sandbox::hides_real_credentials", hides_real_credentials),
+        test("sandbox::makes_the_eks_clusters_that_are_missing", makes_the_eks_clusters_that_are_missing),
         test("sandbox::leaves_no_process_behind", leaves_no_process_behind),
         test("sandbox::refuses_flags_that_cannot_work", refuses_flags_that_cannot_work),
         test("sandbox::flags_set_the_conditions", flags_set_the_conditions),
@@ -58,10 +59,37 @@ fn passes_on_the_exit_code() -> Result<()> {
 
 fn hides_real_credentials() -> Result<()> {
     let names = ["ARM_CLIENT_SECRET", "ARM_OIDC_TOKEN", "GOOGLE_CREDENTIALS", "KUBE_CONFIG_PATH", "https_proxy"];
-    let output = sandbox(&[], &["env"]).env_clear().envs(names.map(|name| (name, "real"))).env("KEPT", "1").output()?;
+    let of_aws = ["AWS_PROFILE", "AWS_SESSION_TOKEN", "AWS_CONTAINER_CREDENTIALS_FULL_URI", "TF_AWS_DEFAULT_TAGS_a"];
+    let real = names.iter().chain(&of_aws).map(|name| (name, "real"));
+    let output = sandbox(&[], &["env"]).env_clear().envs(real).env("KEPT", "1").output()?;
     let variables = String::from_utf8(output.stdout)?;
     ensure!(variables.contains("KEPT=1") && !variables.contains("=real"), "{variables}");
     ensure!(variables.contains(SUBSCRIPTION) && variables.contains("HTTPS_PROXY=http://127.0.0.1:"), "{variables}");
+    let value = |name: &str| variables.lines().find_map(|line| line.strip_prefix(name)?.strip_prefix('='));
+    ensure!(value("AWS_EC2_METADATA_SERVICE_ENDPOINT") == value("HTTPS_PROXY"), "{variables}");
+    ensure!(value("AWS_EC2_METADATA_DISABLED") == Some("true"), "{variables}");
+    let files_are_absent = r#"for f in "${AWS_CONFIG_FILE:?}" "${AWS_SHARED_CREDENTIALS_FILE:?}"; do
+        test ! -e "$f" || exit 1; done"#;
+    ensure!(sandbox(&[], &["sh", "-c", files_are_absent]).status()?.success());
+    Ok(())
+}
+
+fn makes_the_eks_clusters_that_are_missing() -> Result<()> {
+    let dir = tempfile::tempdir()?;
+    let run = |flags: &[&str]| {
+        let options = ["--no-control-planes", "--dir", &dir.path().to_string_lossy()].map(str::to_owned);
+        sandbox(&[&options.each_ref().map(String::as_str), flags].concat(), &["true"]).output()
+    };
+    let open = || Workspace::with(Engine::Tofu, &Setup { dir: Some(dir.path().into()), ..Setup::default() });
+    ensure!(run(&["--eks-cluster", "old"])?.status.success());
+    open()?.sandbox.edit("/clusters/old", |cluster| cluster["version"] = "1.30".into())?;
+    ensure!(run(&["--eks-cluster", "old", "--eks-cluster", "new"])?.status.success());
+    let refused = run(&["--eks-cluster", "not/valid"])?;
+    ensure!(refused.status.code() == Some(2) && String::from_utf8(refused.stderr)?.contains("--eks-cluster"));
+
+    let workspace = open()?;
+    let version = |id| workspace.sandbox.get(id).map(|mut cluster| cluster["version"].take());
+    ensure!([version("/clusters/old"), version("/clusters/new")] == [Some("1.30".into()), Some("1.32".into())]);
     Ok(())
 }
 

@@ -6,6 +6,7 @@ mod clients;
 mod command;
 mod conditions;
 mod drains;
+mod eks;
 mod limits;
 mod pools;
 mod volumes;
@@ -20,6 +21,7 @@ pub fn tests() -> Vec<Trial> {
     tests.extend(command::tests());
     tests.extend(conditions::tests());
     tests.extend(drains::tests());
+    tests.extend(eks::tests());
     tests.extend(limits::tests());
     tests.extend(pools::tests());
     tests.extend(volumes::tests());

@@ -3,6 +3,7 @@
 #![cfg(test)]
 
 mod aks;
+mod eks;
 mod gke;
 mod limits;
 

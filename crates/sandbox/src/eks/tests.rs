@@ -1,1 +1,0 @@
-//! AWS over its socket.
