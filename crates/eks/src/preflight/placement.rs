@@ -1,12 +1,13 @@
-//! Rules on a group's place in its cluster: its name, its count, its role and its subnets.
+//! Rules on a group's place in its cluster: its name, its count, its labels, its role and its subnets.
 
 use poolwright_model::Severity::{Error, Warning};
-use poolwright_model::verdict::{is, when};
+use poolwright_model::verdict::{is, naming, when};
 use poolwright_model::{Finding, Json, Plan, PreflightRule};
 
 use super::change::{Change, Kind};
 use super::{Facts, finding, with_facts};
 use crate::rules::group::{DESIRED, DESIRED_ABOVE_MAX, MAX, MIN, MIN_ABOVE_DESIRED, descending};
+use crate::rules::marks::{KUBELET_LABEL, RESERVED_LABEL, is_reserved, kubelet_refuses};
 
 pub const RULES: &[&PreflightRule] = &[&QUOTA, &NAME_TAKEN, &ROLE_TRUST, &ROLE_OF_CREATOR, &PUBLIC_IP];
 
@@ -67,13 +68,26 @@ pub fn judge(change: &Change, facts: &Facts) -> Vec<Finding> {
         finding(&ROLE_OF_CREATOR, when(role.is_some() && role == facts.cluster_role), None),
         finding(&PUBLIC_IP, when(facts.has_subnet_without_addresses && !asks_for_address), None),
     ];
-    found.into_iter().flatten().collect()
+    found.into_iter().chain(labels_of_rotation(change, facts)).flatten().collect()
+}
+
+/// A running group may have taken a label with which none can be created.
+fn labels_of_rotation(change: &Change, facts: &Facts) -> [Option<Finding>; 2] {
+    let planned = &change.plan.planned;
+    let labels =
+        || planned.get("labels").entries().filter(|(_, value)| !value.is_null() && change.kind == Kind::Rotate);
+    let keys = |is_refused: fn(&str) -> bool| naming(labels().map(|(key, _)| key).filter(|key| is_refused(key)));
+    // With a template, its image decides.
+    let of_kubelet = keys(kubelet_refuses).filter(|_| planned.get("launch_template").is_empty());
+    [(RESERVED_LABEL, keys(is_reserved)), (KUBELET_LABEL, of_kubelet)]
+        .map(|(rule, keys)| finding(&with_facts(rule), keys, change.doubt(facts)))
 }
 
 /// Upstream sends the count with any new bounds, where Poolwright brings it within them.
 fn excluded_count(change: &Change) -> Vec<Finding> {
     let Plan { prior, planned, .. } = change.plan;
-    if change.is_ours || planned.at(DESIRED) != prior.at(DESIRED) {
+    let changes = |argument| planned.at(argument) != prior.at(argument);
+    if change.is_ours || changes(DESIRED) || !(changes(MIN) || changes(MAX)) {
         return Vec::new();
     }
     let rules = [(MIN_ABOVE_DESIRED, MIN, DESIRED), (DESIRED_ABOVE_MAX, DESIRED, MAX)];

@@ -174,7 +174,10 @@ fn placement() -> Vec<Case> {
     };
     let public = json!({"subnet": {"map_public_ip_on_launch": false, "tags": {"kubernetes.io/role/elb": "1"}}});
     let own_role = json!({"cluster": {"role_arn": "arn:aws:iam::111122223333:role/node"}});
+    let rotating = |key: &str| json!({"prior": {"labels": {key: "a"}}, "config": {"labels": {key: "a"}, "disk_size": 50}});
     vec![
+        ("label-reserved", Error, rotating("kubernetes.io/role"), json!({"config.disk_size": null})),
+        ("label-kubelet", Error, rotating("node-role.kubernetes.io/web"), json!({"config.labels": {}})),
         ("min-above-desired", Error, bounds(3, 3), json!({"upstream": false})),
         ("desired-above-max", Error, bounds(1, 1), bounds(1, 2)),
         ("group-quota", Warning, json!({"beside": 30}), json!({"beside": 29})),

@@ -6,7 +6,7 @@ use poolwright_model::verdict::{any_at_fault, at_fault, either, naming, when};
 use poolwright_model::{Rule, Subject, Taint, Value};
 
 use super::machine::CUSTOM;
-use super::{REFERENCE, SPECIFICATION, as_written, lacks_template};
+use super::{REFERENCE, SPECIFICATION, as_written, is_first_plan_of_replacement, lacks_template};
 
 const LONGEST: usize = 63;
 const MOST_TAINTS: usize = 50;
@@ -30,6 +30,17 @@ pub const KUBELET_LABEL: Rule = Rule {
             || lacks_template(s.planned) || s.planned.at("ami_type").text().is_some_and(|it| it != CUSTOM);
         new_labels(s, |key, _| kubelet_refuses(key)).filter(|_| has_usual_image())
     },
+};
+
+pub const RESERVED_LABEL: Rule = Rule {
+    code: "eks/label-reserved",
+    severity: Error,
+    stage: Plan,
+    arguments: &["labels"],
+    reason: "A new group's labels cannot start with kubernetes.io/, k8s.io/ or eks.amazonaws.com/.",
+    cure: "Use a key under a domain of your own.",
+    source: "https://github.com/aws/containers-roadmap/issues/1451",
+    check: |s| new_labels(s, |key, _| is_reserved(key) && s.prior.is_null() && !is_first_plan_of_replacement(s)),
 };
 
 pub const GROUP: &[Rule] = &[
@@ -74,16 +85,7 @@ pub const GROUP: &[Rule] = &[
         source: SPECIFICATION,
         check: |s| new_labels(s, |key, _| is_long(key) && !is_long(unprefixed(key))),
     },
-    Rule {
-        code: "eks/label-reserved",
-        severity: Error,
-        stage: Plan,
-        arguments: &["labels"],
-        reason: "A new group's labels cannot start with kubernetes.io/, k8s.io/ or eks.amazonaws.com/.",
-        cure: "Use a key under a domain of your own.",
-        source: "https://github.com/aws/containers-roadmap/issues/1451",
-        check: |s| new_labels(s, |key, _| is_reserved(key) && s.prior.is_null()),
-    },
+    RESERVED_LABEL,
     Rule {
         code: "eks/label-reserved-update",
         severity: Warning,
@@ -210,7 +212,7 @@ fn is_bad_value(value: &str) -> bool {
     !is_long(value) && Taint::check_value(value).is_err()
 }
 
-fn is_reserved(key: &str) -> bool {
+pub fn is_reserved(key: &str) -> bool {
     RESERVED_PREFIXES.iter().any(|prefix| key.starts_with(prefix))
 }
 

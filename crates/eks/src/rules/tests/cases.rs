@@ -41,8 +41,6 @@ fn group() -> Vec<Case> {
         ),
         of("no-subnets", "subnet_ids", json!([]), json!(["subnet-0a"])),
         pair("unavailable-one-of", "update_config", "max_unavailable", "max_unavailable_percentage"),
-        case("unavailable-one-of", json!({"update_strategy": "MINIMAL"}), json!({"max_unavailable": 1}))
-            .under("update_config"),
         repair("max_parallel_nodes_repaired"),
         repair("max_unhealthy_node_threshold"),
     ]
@@ -83,7 +81,6 @@ fn machine() -> Vec<Case> {
         needing("capacity-block-template", "capacity_type", "CAPACITY_BLOCK"),
         case("template-id-and-name", json!({"id": "lt-1", "name": "web", "version": "1"}), json!({"name": null}))
             .under("launch_template"),
-        case("template-id-and-name", json!({"version": "1"}), json!({"name": "web"})).under("launch_template"),
     ]
 }
 

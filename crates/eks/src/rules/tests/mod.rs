@@ -71,6 +71,12 @@ fn the_rows_limit_their_values() {
 }
 
 #[test]
+fn a_block_with_neither_of_its_two_choices_is_refused() {
+    assert_eq!(found(&json!({"update_config.update_strategy": "MINIMAL"})), ["eks/unavailable-one-of"]);
+    assert_eq!(found(&json!({"launch_template.version": "1"})), ["eks/template-id-and-name"]);
+}
+
+#[test]
 fn new_bounds_may_exclude_a_count_that_is_not_edited() {
     let prior = Stored { state: group(&[&json!({"node_group_name": "web"})]), private: Default::default() };
     let codes = |config: Json| {
