@@ -1,5 +1,5 @@
 name: Poolwright check
-description: Check saved Terraform or OpenTofu plans for AKS and GKE, and forecast which pods they evict.
+description: Check saved Terraform or OpenTofu plans for AKS, EKS and GKE, and forecast which pods they evict.
 branding:
   icon: shield
   color: blue

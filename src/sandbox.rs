@@ -2,7 +2,9 @@
 
 use std::collections::BTreeSet;
 use std::ffi::OsString;
+use std::fs::Permissions;
 use std::io::ErrorKind;
+use std::os::unix::fs::PermissionsExt;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode, ExitStatus};
@@ -10,6 +12,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use poolwright_sandbox::{Conditions, Controls, Limits, Options, Programs, Sandbox};
+use tempfile::TempDir;
 use tokio::time::{Instant, sleep};
 
 #[derive(clap::Args)]
@@ -179,6 +182,8 @@ pub async fn run(args: Args) -> Result<ExitCode> {
     tokio::spawn(play_outages(args.conditions.api_outage, sandbox.controls()));
     let mut command = Command::new(program);
     sandbox.configure(command.args(arguments));
+    let kubeconfigs = write_kubeconfigs(&sandbox, &args.eks_cluster)?;
+    command.envs(kubeconfigs.as_ref().map(|folder| ("POOLWRIGHT_KUBECONFIGS", folder.path())));
     let child = match tokio::process::Command::from(command).spawn() {
         Ok(child) => child,
         Err(error) => {
@@ -192,6 +197,19 @@ pub async fn run(args: Args) -> Result<ExitCode> {
         report_refusals(&sandbox);
     }
     Ok(exit_code(status))
+}
+
+/// No resource holds a kubeconfig for an EKS cluster, and the usual way to one needs AWS's CLI.
+fn write_kubeconfigs(sandbox: &Sandbox, clusters: &[String]) -> Result<Option<TempDir>> {
+    let reachable = Vec::from_iter(clusters.iter().filter_map(|name| Some((name, sandbox.eks_access(name)?))));
+    if reachable.is_empty() {
+        return Ok(None);
+    }
+    let folder = tempfile::Builder::new().permissions(Permissions::from_mode(0o700)).tempdir()?;
+    for (name, access) in reachable {
+        std::fs::write(folder.path().join(name), access.kubeconfig())?;
+    }
+    Ok(Some(folder))
 }
 
 /// A command that needed the network fails with little more than "Forbidden".

@@ -58,6 +58,7 @@ const ROWS: &[(&str, &str, usize, Work)] = &[
     ("AKS cluster, 50 pools", AKS, 50, Work::CloudPlan),
     ("GKE cluster, 1 pool", GKE, 1, Work::CloudPlan),
     ("GKE cluster, 50 pools", GKE, 50, Work::CloudPlan),
+    ("EKS, 30 node groups", include_str!("eks.tf"), 30, Work::CloudPlan),
     ("500 node taints", include_str!("taints.tf"), 500, Work::NodePlan),
     ("node list, 500 nodes", NODES, 500, Work::NodePlan),
     ("node list, 5,000 nodes", NODES, 5000, Work::OurNodePlan),
@@ -106,6 +107,7 @@ fn row(options: &Options, name: &str, config: &str, size: usize, work: Work) -> 
     workspace.write("main.tf", config)?;
     workspace.set_vars(&json!({"size": size}))?;
     workspace.add_resource_group("bench")?;
+    workspace.sandbox.add_eks_cluster("bench")?;
     if bare_control_plane {
         add_nodes(&workspace, size)?;
     }

@@ -93,6 +93,7 @@ struct Provider<'a> {
     provider: Value,
     #[serde(borrow)]
     resource_schemas: BTreeMap<&'a str, &'a RawValue>,
+    #[serde(default)]
     data_source_schemas: BTreeMap<&'a str, &'a RawValue>,
     #[serde(default)]
     resource_identity_schemas: BTreeMap<&'a str, Value>,

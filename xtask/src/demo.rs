@@ -21,6 +21,7 @@ const CHAPTERS: &[(&str, &str, Chapter)] = &[
     ("aks-image-cleaner", "What you did not set is left alone", aks_image_cleaner),
     ("node-taints", "One taint key with two effects", node_taints),
     ("aks-workload", "What happens to the pods", aks_workload),
+    ("eks-drain", "An EKS group is drained before it goes", eks_drain),
 ];
 
 fn aks_taints(stage: &Stage) -> Result<()> {
@@ -75,6 +76,20 @@ fn aks_workload(stage: &Stage) -> Result<()> {
     stage.kubectl("delete poddisruptionbudget checkout").map(drop)
 }
 
+fn eks_drain(stage: &Stage) -> Result<()> {
+    stage.create("a node group, in a cluster that the sandbox provides")?;
+    let kubeconfigs = env::var_os("POOLWRIGHT_KUBECONFIGS").context("the EKS cluster has no control plane")?;
+    fs::copy(Path::new(&kubeconfigs).join("shop"), stage.dir.join("kubeconfig"))?;
+    stage.kubectl("apply -f workload.yaml")?;
+    stage.show_pods()?;
+    println!("\nEKS lowers a count with no regard for disruption budgets. The plan says so:");
+    stage.plan(&["nodes=0"], &["shop/checkout", "budget broken"])?;
+    println!("\nUpstream would delete this group, undrained, to change its instance type. Here it is rotated:");
+    stage.apply(&["instance_type=m7i.xlarge"], &["updated in-place", "0 to destroy", "moved"])?;
+    stage.show_pods()?;
+    stage.kubectl("delete poddisruptionbudget checkout").map(drop)
+}
+
 /// Builds and installs the providers, and runs [`walk`] inside the sandbox.
 pub fn start(only: Option<&str>) -> Result<()> {
     let names: Vec<_> = CHAPTERS.iter().map(|(name, ..)| *name).collect();
@@ -92,6 +107,7 @@ pub fn start(only: Option<&str>) -> Result<()> {
     sandbox.args([
         "sandbox",
         "--pod-start-seconds=1",
+        "--eks-cluster=shop",
         &format!("--broken-nodes=node.kubernetes.io/instance-type={BAD_SIZE}"),
     ]);
     sandbox.arg("--limits").arg(repository().join("examples/limits.toml"));
@@ -110,7 +126,7 @@ pub fn walk(scratch: &Path, only: Option<&str>) -> Result<()> {
         // Each cluster has a control plane of its own, which would go on using memory.
         stage.tofu(&["destroy", "-auto-approve"], &[])?;
     }
-    println!("\nThat was real OpenTofu and a real Kubernetes control plane, against a local stand-in for AKS and GKE.");
+    println!("\nThat was real OpenTofu and a real Kubernetes control plane, against local stand-ins for the clouds.");
     Ok(())
 }
 

@@ -270,6 +270,12 @@ impl Sandbox {
         Ok(())
     }
 
+    /// The administrator's way into a cluster of [`Self::add_eks_cluster`], if it has a control plane.
+    pub fn eks_access(&self, name: &str) -> Option<Access> {
+        let id = format!("/clusters/{name}");
+        self.direct_access(&id).and(self.access(&id))
+    }
+
     /// The object as the API shows it.
     pub fn get(&self, id: &str) -> Option<Value> {
         self.visit(id, Duration::ZERO, |cloud, context| cloud.get(id, context))

@@ -124,6 +124,12 @@ impl Session {
         self.client(Service::Eks, refusals::in_json, region, job).await
     }
 
+    /// The account that the credentials are for, unless the settings forbid asking.
+    pub async fn account(&self, region: &str, job: &Job) -> Result<Option<&str>, Error> {
+        self.eks(region, job).await?;
+        Ok(self.setup.sign_in().await?.account.get().map(String::as_str))
+    }
+
     pub fn kubernetes_token(&self, region: &str, cluster: &str) -> TokenSource {
         let (setup, token) = (self.setup.clone(), Arc::new(ClusterToken::new(region, cluster)));
         Arc::new(move || {

@@ -1,6 +1,6 @@
 //! Turns a chain of a source and roles into credentials, and keeps them current.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, SystemTime};
 
@@ -37,6 +37,8 @@ pub struct SignIn {
     /// started the chain may have expired when a later role is due.
     held: Vec<Renewing<Credentials>>,
     is_checked: AtomicBool,
+    /// As STS first named it. The settings can forbid asking.
+    pub account: OnceLock<String>,
 }
 
 impl SignIn {
@@ -48,7 +50,7 @@ impl SignIn {
         user_agent: String,
     ) -> Self {
         let held = (0..=chain.roles.len()).map(|_| Renewing::default()).collect();
-        Self { transport, user_agent, settings, profiles, chain, held, is_checked: AtomicBool::new(false) }
+        Self { transport, user_agent, settings, profiles, chain, held, is_checked: AtomicBool::new(false), account: OnceLock::new() }
     }
 
     pub fn endpoint(&self, service: Service, region: &str) -> Result<Url, Error> {
@@ -208,6 +210,7 @@ impl SignIn {
         }
         let count = self.chain.roles.len();
         let account = self.sts(region)?.account(credentials).await.map_err(|it| self.failed(count, &it.cause))?;
+        self.account.get_or_init(|| account.clone());
         let list = |argument| self.settings.block.get(argument).strings().collect::<Vec<_>>();
         let (allowed, forbidden) = (list("allowed_account_ids"), list("forbidden_account_ids"));
         let verdict = if forbidden.contains(&account.as_str()) {

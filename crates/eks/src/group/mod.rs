@@ -30,6 +30,26 @@ use crate::{NODE_GROUP, tags};
 
 pub struct Groups(pub Arc<Connection>);
 
+impl Groups {
+    /// The group in a state or an import. No request names an account, so with another account's credentials it would
+    /// read as deleted, or a namesake would be taken for it.
+    async fn reach(&self, state: &Value, job: &Job) -> Result<(&Api, GroupId), Diagnostic> {
+        let (api, id) = (self.0.api()?, GroupId::of(state)?);
+        let home = state.get("account_id").text().or(state.get("arn").text().and_then(Arn::parse).map(|it| it.account));
+        let signed_in = api.session.account(&id.cluster.region, job).await.map_err(failed("read", &id))?;
+        match home.zip(signed_in) {
+            Some((home, signed_in)) if home != signed_in => Err(Diagnostic::error(
+                format!("Node group {id} is in another account"),
+                format!(
+                    "It is in {home:?}, and the provider has signed in to {signed_in:?}. Use credentials for the \
+                     group's account. To leave the group behind instead, remove it from the state with `state rm`."
+                ),
+            )),
+            _ => Ok((api, id)),
+        }
+    }
+}
+
 fn failed(verb: &str, id: &GroupId) -> impl Fn(Error) -> Diagnostic {
     let summary = format!("Could not {verb} node group {}", id.name);
     move |error| error.diagnostic(summary.clone())
@@ -74,15 +94,9 @@ impl Remote for Groups {
         if state.get("region").is_empty() {
             state.set("region", api.session.region().await.ok_or_else(no_region)?);
         }
-        let id = GroupId::of(&state)?;
+        let (_, id) = self.reach(&state, job).await?;
         let groups = api.with_stand_ins(&id, Freshness::Shared, job).await.map_err(failed("read", &id))?;
         let Some(mut group) = FORMAT.view(&groups, &id.name) else { return Ok(None) };
-        // Only an import's identity has one.
-        let account = group["nodegroupArn"].as_str().and_then(Arn::parse).map(|arn| arn.account);
-        if let Some((asked, found)) = state.get("account_id").text().zip(account).filter(|(a, b)| a != b) {
-            let cure = "Import it through a provider block that signs in to that account, or correct `account_id`.";
-            return Err(Diagnostic::error(format!("Node group {id} is in account {found}, not {asked:?}"), cure));
-        }
         template::keep_alias(api, &id, &mut group, &state, job).await;
         Ok(Some(view::grafted(group, &id, &state, self.0.tags())))
     }
@@ -119,18 +133,18 @@ impl Remote for Groups {
     }
 
     async fn update(&self, edit: Edit<'_>, job: &Job) -> Result<Json, Diagnostic> {
-        let (id, tags) = (GroupId::of(edit.prior)?, self.0.tags());
-        let group = Updater { api: self.0.api()?, tags, id: &id, job }.run(edit).await?;
+        let ((api, id), tags) = (self.reach(edit.prior, job).await?, self.0.tags());
+        let group = Updater { api, tags, id: &id, job }.run(edit).await?;
         Ok(view::grafted(group, &id, edit.planned, tags))
     }
 
     async fn delete(&self, prior: &Value, job: &Job) -> Result<(), Diagnostic> {
-        let (api, id) = (self.0.api()?, GroupId::of(prior)?);
+        let (api, id) = self.reach(prior, job).await?;
         api.manager.delete(&GroupsOf { api, cluster: &id.cluster }, &id.name, prior, job).await
     }
 
     async fn delete_deposed(&self, prior: &Value, job: &Job) -> Result<(), Diagnostic> {
-        let (api, id) = (self.0.api()?, GroupId::of(prior)?);
+        let (api, id) = self.reach(prior, job).await?;
         api.manager.delete_deposed(&GroupsOf { api, cluster: &id.cluster }, &id.name, prior, job).await
     }
 

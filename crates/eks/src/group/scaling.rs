@@ -40,7 +40,7 @@ pub fn warning(name: &str, plan: &Plan) -> Option<Diagnostic> {
     let before = plan.surroundings.live.as_ref().map_or(held.as_int()?.try_into().ok(), |live| count(live, DESIRED))?;
     let nodes = counted(before as usize, "node");
     let (summary, detail) = match (plan.action(), size(&plan.patch.body)) {
-        (Action::Replace, _) if before > 0 && bounds(&plan.prior).is_some_and(|(min, max)| min < max) => (
+        (Action::Replace, _) if bounds(&plan.planned).is_none_or(|(min, _)| min < before.into()) => (
             format!("Node group {name} has {nodes}, and its replacement starts with `desired_size`"),
             "It starts with the number that is written, even under `ignore_changes`. If an autoscaler has raised the \
              count, raise `desired_size` too, or the pods have to wait for new nodes."
