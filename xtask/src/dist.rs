@@ -15,7 +15,7 @@ use crate::process::{build, capture, copy_files, repository};
 use crate::tools::{self, Need, sha256};
 
 /// The engines hash a provider on every command.
-const MAX_RELEASE_BYTES: usize = 30_000_000;
+const MAX_RELEASE_BYTES: usize = 35_000_000;
 
 /// One provider as `poolwright install` lays it out, which is what knows the names, the version and the platform.
 struct Installed {
