@@ -14,8 +14,8 @@ pub const VERSION: &str = env!("CARGO_PKG_VERSION");
 #[rustfmt::skip]
 pub const PROVIDERS: &[Served] = &[
     Served { name: "aks", build: poolwright_aks::provider, resources: poolwright_aks::RESOURCES, stand_in: &poolwright_aks::STAND_IN, family: Some(&poolwright_aks::FAMILY) },
-    Served { name: "gke", build: poolwright_gke::provider, resources: poolwright_gke::RESOURCES, stand_in: &poolwright_gke::STAND_IN, family: Some(&poolwright_gke::FAMILY) },
     Served { name: "eks", build: poolwright_eks::provider, resources: poolwright_eks::RESOURCES, stand_in: &poolwright_eks::STAND_IN, family: None },
+    Served { name: "gke", build: poolwright_gke::provider, resources: poolwright_gke::RESOURCES, stand_in: &poolwright_gke::STAND_IN, family: Some(&poolwright_gke::FAMILY) },
     Served { name: "kube", build: poolwright_kube::provider, resources: poolwright_kube::RESOURCES, stand_in: &poolwright_kube::STAND_IN, family: None },
 ];
 

@@ -13,8 +13,9 @@ pub fn cautions(resource: &Resource) -> Vec<&'static str> {
 }
 
 impl Resource<'_> {
-    fn under<'a>(&'a self, block: &'a str) -> impl Iterator<Item = &'a Item> {
-        self.block.0.iter().flat_map(move |(_, body)| body.under(block))
+    fn under(&self, name: &str) -> impl Iterator<Item = &Item> {
+        let items = self.block.0.iter().flat_map(|(_, body)| &body.children);
+        items.filter(move |item| item.name == name).flat_map(|block| &block.children)
     }
 }
 
@@ -27,6 +28,10 @@ impl ResourceText for Resource<'_> {
         self.block.text(argument)
     }
 
+    fn text_in(&self, block: &str, argument: &str) -> Option<&str> {
+        self.under(block).filter(|item| item.name == argument).find_map(|item| item.value.as_deref())
+    }
+
     fn has(&self, name: &str) -> bool {
         self.block.get(name).is_some() || self.under("dynamic").any(|block| block.name == name)
     }
@@ -34,9 +39,5 @@ impl ResourceText for Resource<'_> {
     fn ignores(&self, argument: &str) -> bool {
         let lists = self.under("lifecycle").filter(|item| item.name == "ignore_changes");
         lists.filter_map(|list| list.value.as_deref()).any(|list| list == "all" || list.contains(argument))
-    }
-
-    fn assigns(&self, block: &str, name: &str) -> bool {
-        self.under(block).any(|item| item.name == name && item.value.is_some())
     }
 }

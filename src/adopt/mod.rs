@@ -10,6 +10,7 @@ pub mod module;
 mod reads;
 mod render;
 mod route;
+mod scope;
 pub mod syntax;
 #[cfg(test)]
 mod tests;
@@ -23,11 +24,13 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::{Result, bail};
+use clap::builder::PossibleValuesParser;
 
 use edits::{Action, Edit};
 use fitness::Unsupported;
 use render::{GUARD, OUR_FILES, OVERRIDES, Output};
 use route::{Resource, Routing, Verdict};
+use scope::Scope;
 use syntax::{read_text, shown};
 use tree::Tree;
 
@@ -50,9 +53,19 @@ pub struct Args {
     /// Also route resources that mention an unsupported argument; the plan fails if one is really set
     #[arg(long)]
     allow_unsupported: bool,
+    /// Also route to this provider, which the adoption in place does not cover
+    #[arg(long, value_name = "PROVIDER", value_parser = provider_names())]
+    with: Vec<String>,
+    /// Leave this provider's resources with upstream
+    #[arg(long, value_name = "PROVIDER", value_parser = provider_names())]
+    without: Vec<String>,
     /// Where `terraform init` keeps modules, from DIR
     #[arg(long, env = "TF_DATA_DIR", default_value = ".terraform", value_name = "DIR")]
     data_dir: PathBuf,
+}
+
+fn provider_names() -> PossibleValuesParser {
+    PossibleValuesParser::new(PROVIDERS.iter().map(|provider| provider.name))
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
@@ -60,6 +73,12 @@ pub fn run(args: Args) -> Result<ExitCode> {
 }
 
 fn adopt(args: &Args, out: &mut impl Write) -> Result<ExitCode> {
+    if let Some(name) = args.with.iter().find(|name| args.without.contains(name)) {
+        bail!("both --with and --without name {name}; give only one of them");
+    }
+    if args.undo && !(args.with.is_empty() && args.without.is_empty()) {
+        bail!("--undo hands everything back; give --with or --without to the `adopt` that follows it");
+    }
     let tree = Tree::load(&args.dir, &args.data_dir)?;
     if !args.undo && !tree.not_downloaded.is_empty() {
         let is_adopted = tree.modules.iter().any(|module| module.dir.join(OVERRIDES).exists());
@@ -67,7 +86,8 @@ fn adopt(args: &Args, out: &mut impl Write) -> Result<ExitCode> {
         bail!("these modules are not downloaded: {}. Run\n  {cure}", tree.not_downloaded.join(", "));
     }
     let unsupported = if args.allow_unsupported || args.undo { Unsupported::Moves } else { Unsupported::Stays };
-    let routings = route::route(&tree, unsupported)?;
+    let scope = Scope::of(&tree, &args.with, &args.without);
+    let routings = route::route(&tree, &scope, unsupported)?;
     for (subject, resource) in resources(&routings).filter(|_| !args.undo) {
         if let Verdict::Slipping(reason) = &resource.verdict {
             bail!(
@@ -76,9 +96,12 @@ fn adopt(args: &Args, out: &mut impl Write) -> Result<ExitCode> {
             );
         }
     }
-    let edits = plan_edits(&tree, &routings, args.undo)?;
+    let edits = plan_edits(&tree, &scope, &routings, args.undo)?;
 
     if args.check {
+        for (subject, resource) in uncovered(&routings).filter(|_| !args.undo) {
+            note_uncovered(&subject, resource, out)?;
+        }
         return check(&edits, args.undo, out);
     }
     edits::apply(&edits)?;
@@ -90,7 +113,7 @@ fn adopt(args: &Args, out: &mut impl Write) -> Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-fn plan_edits(tree: &Tree, routings: &[Routing], undo: bool) -> Result<Vec<Edit>> {
+fn plan_edits(tree: &Tree, scope: &Scope, routings: &[Routing], undo: bool) -> Result<Vec<Edit>> {
     let render = |(position, (module, routing))| match undo {
         true => BTreeMap::new(),
         false => render::render(module, routing, position == Tree::ROOT),
@@ -98,7 +121,7 @@ fn plan_edits(tree: &Tree, routings: &[Routing], undo: bool) -> Result<Vec<Edit>
     let mut files: Vec<_> = tree.modules.iter().zip(routings).enumerate().map(render).collect();
     let overridden = Vec::from_iter((0..files.len()).filter(|position| files[*position].contains_key(OVERRIDES)));
     if !overridden.is_empty() {
-        files[Tree::ROOT].insert(GUARD, Output::of(guard::block(tree, &overridden)));
+        files[Tree::ROOT].insert(GUARD, Output::of(scope.record() + &guard::block(tree, &overridden)));
     }
 
     let mut edits = Vec::new();
@@ -142,11 +165,20 @@ fn resources<'a>(routings: &'a [Routing]) -> impl Iterator<Item = (String, &'a R
         .map(|resource| (format!("{}.{} ({})", resource.type_name, resource.name, resource.block.place()), resource))
 }
 
+fn uncovered<'a>(routings: &'a [Routing]) -> impl Iterator<Item = (String, &'a Resource<'a>)> {
+    resources(routings).filter(|(_, resource)| matches!(resource.verdict, Verdict::Uncovered))
+}
+
+fn note_uncovered(subject: &str, resource: &Resource, out: &mut impl Write) -> std::io::Result<()> {
+    writeln!(out, "Note: {subject} can be adopted too. `poolwright adopt --with {}` routes it.", resource.served.name)
+}
+
 fn report_adoption(tree: &Tree, routings: &[Routing], edits: &[Edit], out: &mut impl Write) -> Result<()> {
     for (subject, resource) in resources(routings) {
         match &resource.verdict {
             Verdict::Routed(twin) => writeln!(out, "Routed {subject} to {twin}.")?,
             Verdict::Ours => writeln!(out, "Kept {subject}, which already names Poolwright.")?,
+            Verdict::Uncovered => note_uncovered(&subject, resource, out)?,
             Verdict::Left(reason) | Verdict::Slipping(reason) => {
                 writeln!(out, "Left {subject} with upstream: {reason}.")?
             }
@@ -217,6 +249,13 @@ fn report_undo(tree: &Tree, routings: &[Routing], edits: &[Edit], out: &mut impl
         if !cautions.is_empty() {
             writeln!(out, "\n{subject}:\n  {}", cautions.join("\n  "))?;
         }
+    }
+    for name in BTreeSet::from_iter(uncovered(routings).map(|(_, resource)| resource.served.name)) {
+        writeln!(
+            out,
+            "\nWarning: this adoption did not cover {name}. The next `poolwright adopt` starts afresh and routes to \
+             {name} too, unless it is given `--without {name}`."
+        )?;
     }
     if !edits.is_empty() {
         writeln!(out, "\nNext, with terraform or tofu, and with Poolwright installed until the apply:")?;

@@ -10,6 +10,7 @@ use anyhow::Result;
 use super::earlier::Earlier;
 use super::fitness::{self, Mentions, Unsupported};
 use super::module::{Merged, Module, Reference};
+use super::scope::Scope;
 use super::tree::Tree;
 use super::upstream::{Configuration, Upstream, moved};
 use crate::providers::Served;
@@ -37,6 +38,8 @@ pub enum Verdict {
     Routed(Reference),
     /// Its own text already names Poolwright.
     Ours,
+    /// It could be routed, but the adoption does not cover its provider.
+    Uncovered,
     /// It stays where it is, for this reason.
     Left(String),
     /// An earlier run routed it, and now it cannot be, for this reason.
@@ -47,12 +50,12 @@ pub enum Verdict {
 type Obstacles = BTreeMap<Configuration, String>;
 
 /// One routing for each module of the tree.
-pub fn route(tree: &Tree, unsupported: Unsupported) -> Result<Vec<Routing<'_>>> {
+pub fn route<'a>(tree: &'a Tree, scope: &Scope, unsupported: Unsupported) -> Result<Vec<Routing<'a>>> {
     let calls: Vec<_> = tree.modules.iter().map(Module::calls).collect();
     let obstacles = obstacles(tree, &calls)?;
     let modules = tree.modules.iter().zip(&obstacles);
     let mut routings = modules
-        .map(|(module, obstacles)| route_resources(module, obstacles, unsupported))
+        .map(|(module, obstacles)| route_resources(module, obstacles, scope, unsupported))
         .collect::<Result<Vec<_>>>()?;
 
     for call in &tree.calls {
@@ -123,7 +126,12 @@ fn own_obstacles(module: &Module) -> Obstacles {
     configurations.filter_map(obstacle).collect()
 }
 
-fn route_resources<'a>(module: &'a Module, obstacles: &Obstacles, unsupported: Unsupported) -> Result<Routing<'a>> {
+fn route_resources<'a>(
+    module: &'a Module,
+    obstacles: &Obstacles,
+    scope: &Scope,
+    unsupported: Unsupported,
+) -> Result<Routing<'a>> {
     let (mut routing, earlier) = (Routing::default(), Earlier::load(module));
     // A resource that has been deleted from the configuration needs its provider block until it is destroyed.
     let is_kept = |it: &Configuration| earlier.declares(&it.twin(module, "")) && !obstacles.contains_key(it);
@@ -147,6 +155,10 @@ fn route_resources<'a>(module: &'a Module, obstacles: &Obstacles, unsupported: U
                 {
                     Some(reason) if routed.contains(&(type_name, name)) => Verdict::Slipping(reason),
                     Some(reason) => Verdict::Left(reason),
+                    None if !scope.covers(served) && routed.contains(&(type_name, name)) => {
+                        Verdict::Slipping(format!("`--without {}` leaves it out", served.name))
+                    }
+                    None if !scope.covers(served) => Verdict::Uncovered,
                     None => {
                         let twin = configuration.twin(module, &reference.instance);
                         routing.needs.insert(configuration);

@@ -3,8 +3,8 @@
 use std::fs;
 use std::path::Path;
 
-use poolwright_testkit::sandbox::{Method, PROJECT, SUBSCRIPTION};
-use poolwright_testkit::{Action, Context, Engine, Result, Trial, Workspace, check, each_engine, ensure, kit};
+use poolwright_testkit::sandbox::{AWS_ACCOUNT, Method, PROJECT, SUBSCRIPTION};
+use poolwright_testkit::{Action, Context, Engine, Result, Trial, Workspace, check, each_engine, ensure, kit, test};
 use serde_json::{Value, json};
 
 use crate::repository;
@@ -14,7 +14,9 @@ const GKE_POOL: &str = "module.platform.module.pool.google_container_node_pool.t
 
 pub fn tests() -> impl IntoIterator<Item = Trial> {
     let lost = each_engine("adopt::a_new_download_fails_the_plan", a_new_download_fails_the_plan);
-    each_engine("adopt::there_and_back", there_and_back).into_iter().chain(lost)
+    // On one engine, as hashicorp/aws is slow to start.
+    let eks = test("adopt::eks_groups_there_and_back", || eks_groups_there_and_back(Engine::Terraform));
+    each_engine("adopt::there_and_back", there_and_back).into_iter().chain(lost).chain([eks])
 }
 
 /// A source from which the engines download a copy of the module.
@@ -90,6 +92,37 @@ fn there_and_back(engine: Engine) -> Result<()> {
     let back = run(&["apply", "-auto-approve", "-json"])?;
     ensure!(back.actions.is_empty() && ours_in_state(&workspace)? == 0, "upstream has work to do\n{}", back.report());
     Ok(())
+}
+
+fn eks_groups_there_and_back(engine: Engine) -> Result<()> {
+    const GROUP: &str = "module.eks.module.group[\"web\"].aws_eks_node_group.this[0]";
+    let workspace = Workspace::new(engine)?;
+    let fixture = repository().join("tests/adopt/eks");
+    let archive = pack(&workspace, &fixture.join("module"))?;
+    workspace.write("main.tf", fs::read_to_string(fixture.join("root/main.tf"))?.replace("ARCHIVE", &archive))?;
+    let set_team = |team: &str| workspace.set_vars(&json!({"account": AWS_ACCOUNT, "team": team}));
+    let adopt = |flags: &[&str]| -> Result<()> {
+        ensure!(workspace.command(&kit().binary).arg("adopt").args(flags).output()?.status.success());
+        workspace.run(&["init", "-no-color"])?.ok().map(drop)
+    };
+    // The exit code is 2 if a resource or an output would change.
+    let plan_is_empty = || workspace.run(&["plan", "-json", "-detailed-exitcode"])?.ok();
+    set_team("web")?;
+    workspace.apply()?.ok().context("upstream")?;
+
+    adopt(&[])?;
+    let plan = plan_is_empty().context("the first plan")?;
+    ensure!(plan.diagnostics.is_empty(), "the first plan is not quiet\n{}", plan.report());
+
+    set_team("batch")?;
+    let applied = workspace.run(&["apply", "-auto-approve", "-json"])?.ok()?;
+    let update = [(GROUP.to_owned(), Action::Update)];
+    ensure!(applied.actions == update.into() && ours_in_state(&workspace)? == 1, "{}", applied.report());
+    let outputs = json!({"status": "ACTIVE", "labels": {"team": "batch"}, "taints": [{"value": "batch"}]});
+    check(&json!({"groups": {"web": outputs}}), &workspace.outputs()?)?;
+
+    adopt(&["--undo"])?;
+    plan_is_empty().context("back with upstream").map(drop)
 }
 
 /// A colleague has our committed files, and runs a plain `init`.

@@ -1,6 +1,6 @@
 //! How this provider takes the place of hashicorp/aws.
 
-use poolwright_model::{StandIn, Upstream};
+use poolwright_model::{Caution, StandIn, Upstream};
 
 use crate::{NODE_GROUP, SETTINGS};
 
@@ -11,6 +11,11 @@ pub static STAND_IN: StandIn = StandIn {
     moved: &[&NODE_GROUP],
     service: Some("EKS"),
     nouns: &["node group"],
-    cautions: &[],
+    cautions: &[Caution {
+        applies: |group| matches!(group.text_in("launch_template", "version"), Some("$Latest" | "$Default")),
+        message: "Upstream plans an upgrade on every run for a template version of `$Latest` or `$Default`. \
+                  Refer to the template's `latest_version` or `default_version`.",
+    }],
+    // AWS's libraries send their requests through our client.
     has_foreign_clients: false,
 };

@@ -25,7 +25,7 @@ pub static STAND_IN: StandIn = StandIn {
                       Add `initial_node_count` to `ignore_changes`.",
         },
         Caution {
-            applies: |resource| resource.assigns("node_config", "taint"),
+            applies: |resource| resource.text_in("node_config", "taint").is_some(),
             message: "Upstream 5 and later refuse `taint = [...]`. Write it as `dynamic \"taint\"`.",
         },
     ],

@@ -40,10 +40,10 @@ pub trait ResourceText {
     fn type_name(&self) -> &str;
     /// An argument's expression, or a plain string's contents.
     fn text(&self, argument: &str) -> Option<&str>;
+    /// The same of an argument in one of its blocks. `None` for a nested block of that name.
+    fn text_in(&self, block: &str, argument: &str) -> Option<&str>;
     /// Whether it has this argument or block, be it a dynamic one.
     fn has(&self, name: &str) -> bool;
     /// Whether `ignore_changes` covers this argument.
     fn ignores(&self, argument: &str) -> bool;
-    /// Whether `block` has `name = ...`, as opposed to a nested block of that name.
-    fn assigns(&self, block: &str, name: &str) -> bool;
 }

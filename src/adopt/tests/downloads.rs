@@ -65,7 +65,7 @@ fn the_files_of_earlier_releases_pass_the_check_and_are_undone_or_upgraded() {
     assert!(contents(&released) == contents(&fixture(&["."])));
 
     let (upgraded, fresh) = (fixture(&[".", "released"]), fixture(&["."]));
-    upgraded.run(&[]);
+    upgraded.run(&["--with=eks"]);
     fresh.run(&[]);
     assert!(
         contents(&upgraded) == contents(&fresh)

@@ -1,6 +1,7 @@
 //! What `adopt` writes and says. The scenarios prove that both engines take it as meant.
 
 mod downloads;
+mod scope;
 mod text;
 
 use std::collections::BTreeMap;
@@ -35,9 +36,19 @@ impl Folder {
     fn run_in(&self, dir: &str, flags: &[&str]) -> Result<(ExitCode, String)> {
         let [undo, check, allow_unsupported] =
             ["--undo", "--check", "--allow-unsupported"].map(|it| flags.contains(&it));
+        let [with, without] = ["--with=", "--without="]
+            .map(|flag| flags.iter().filter_map(|it| it.strip_prefix(flag)).map(String::from).collect());
         let mut out = Vec::new();
         let code = adopt(
-            &Args { dir: self.0.path().join(dir), undo, check, allow_unsupported, data_dir: ".terraform".into() },
+            &Args {
+                dir: self.0.path().join(dir),
+                undo,
+                check,
+                allow_unsupported,
+                with,
+                without,
+                data_dir: ".terraform".into(),
+            },
             &mut out,
         )?;
         let root = self.0.path().canonicalize().unwrap();
@@ -191,7 +202,7 @@ fn a_test_that_mocks_upstream_comes_with_a_warning() {
 #[test]
 fn a_configuration_with_nothing_to_route_is_told_what_would_be() {
     let report = Folder::with(&[("main.tf", "resource \"azurerm_resource_group\" \"g\" {}")]).run(&[]);
-    let kinds = "AKS or GKE cluster, node pool or node taint";
+    let kinds = "AKS or GKE cluster, node pool, EKS node group or node taint";
     assert_eq!(report, format!("This configuration declares no {kinds}.\nNo file needed to change.\n"));
 }
 
