@@ -99,7 +99,7 @@ fn a_lower_count_is_forecast_as_ignoring_budgets(bench: &Bench) -> Result<()> {
     write_override(bench, "scaling_config {\nmin_size = 0\ndesired_size = 0\nmax_size = 5\n}")?;
     let plan = bench.workspace.plan()?.ok()?;
     expect_warning(&plan, &["goes from 2 nodes to 0", "does not honour disruption budgets"])?;
-    expect_warning(&plan, &["Shrinking pool web", "default/strict", "budget broken"])?;
+    expect_warning(&plan, &["Shrinking pool web", "Budget default/strict is broken"])?;
     bench.workspace.remove("pool_override.tf")
 }
 

@@ -29,7 +29,8 @@ pub fn a_budget_stops_a_rotation_and_holds_back_no_other_pod(bench: &Bench) -> R
     let run = bench.apply()?;
     expect_error(&run, &["pod default/strict-", "budget default/strict", "rotation.force", "webtmp stays"])?;
     let shop = bench.kube().ready_pods("shop")?;
-    ensure!(shop.len() == 2 && shop.iter().all(|pod| pod.spec.node_name.contains("webtmp")), "{shop:#?}");
+    let temporary = bench.kube().node_names(&format!("{}=webtmp", bench.cloud.pool_label))?;
+    ensure!(shop.len() == 2 && shop.iter().all(|pod| temporary.contains(&pod.spec.node_name)), "{shop:#?}");
     ensure!(bench.pod_names("strict")? == strict);
     bench.expect_open("web")?;
 
