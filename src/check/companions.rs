@@ -9,6 +9,7 @@ use super::intent::with_unknowns;
 use super::references::references;
 use super::resource::Doing;
 use super::secrets::Secrets;
+use crate::providers::PROVIDERS;
 
 #[derive(Default)]
 pub struct Linked {
@@ -120,6 +121,12 @@ impl<'a> Candidates<'a> {
             _ => Vec::new(),
         }
     }
+}
+
+/// Whether the pools of some cloud name resources of this type.
+pub fn is_companion(type_name: &str) -> bool {
+    let all = PROVIDERS.iter().filter_map(|provider| provider.family?.companions.as_ref());
+    all.flat_map(|companions| companions.links).any(|link| link.type_name == type_name)
 }
 
 /// The known texts of one value, or of a list.

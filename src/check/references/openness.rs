@@ -12,10 +12,11 @@ use serde::Deserialize;
 
 use super::address::{calls, item, split_name};
 use super::{Scope, Site, address_in_module, references};
+use crate::check::companions::is_companion;
 use crate::check::input::{Declaration, Document, ResourceChange};
 
 /// The last words of the attributes and arguments that name an object, or give access to one.
-const HANDLES: &str = "account certificate config email endpoint fqdn group hex host id identity ids key link \
+const HANDLES: &str = "account arn certificate config email endpoint fqdn group hex host id identity ids key link \
                        member name network password pool prefix project raw secret subnetwork token uri url";
 
 /// What may be unknown until apply.
@@ -81,6 +82,8 @@ impl<'a> Sources<'a> {
             let unkeyed = format!("{}{}{}", source.0, if source.0.is_empty() { "" } else { "." }, source.1);
             let paths = [&entry.address, &unkeyed].into_iter().filter_map(|address| used.get(&**address)).flatten();
             let open = open_in(entry, paths.copied().chain(whole));
+            // A launch template's next version says which template is meant, as an id does.
+            let open = if is_companion(&entry.type_name) { open.min(Open::Handles) } else { open };
             if open > Open::Nothing {
                 each.entry(source).and_modify(|known: &mut Open| *known = open.max(*known)).or_insert(open);
             }

@@ -49,7 +49,8 @@ const PUBLIC_IP: PreflightRule = PreflightRule {
     code: "eks/subnet-public-ip",
     severity: Warning,
     arguments: &["subnet_ids"],
-    reason: "A subnet is tagged for public load balancers and gives no public addresses. If it is public, no node joins.",
+    reason: "A subnet is tagged for public load balancers and gives no public addresses. If it is public, no node \
+             joins.",
     cure: "Use private subnets, or set the subnet's `map_public_ip_on_launch`.",
     source: "The EKS user guide, on managed node groups",
 };

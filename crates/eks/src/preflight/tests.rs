@@ -16,9 +16,9 @@ use crate::family::CLUSTER;
 use crate::rules::machine::version_of;
 use crate::rules::tests::group;
 
-/// A scene has `config` laid over a valid group, and for an update `prior`. It may have `upstream`, `cluster`, `beside`,
-/// and the plan's `template`, `role` and `subnet`. With `live`, the group's document, a provider judges it instead.
-/// The text `?` is an unknown.
+/// A scene has `config` laid over a valid group, and for an update `prior`. It may have `upstream`, `cluster`,
+/// `beside`, and the plan's `template`, `role` and `subnet`. With `live`, the group's document, a provider judges it
+/// instead. The text `?` is an unknown.
 fn found(scene: &Json) -> Vec<Finding> {
     let name = json!({"node_group_name": "web"});
     let state = if scene["prior"].is_null() { Value::Null } else { group(&[&name, &scene["prior"]]) };
@@ -81,9 +81,11 @@ fn versions() -> Vec<Case> {
         ("version-on-create", Error, create(at("1.34")), json!({"cluster": null})),
         ("version-on-create", Warning, create(at("1.32")), json!({"config": at("1.33")})),
         ("version-on-create", Warning, but(&create(at("1.34")), json!({"live": {}})), json!({"config": at("?")})),
-        ("release-mismatch", Error, create(json!({"release_version": "1.32.9-20260801"})), json!({"config.version": "?"})),
+        ("release-mismatch", Error, create(json!({"release_version": "1.32.9-20260801"})),
+            json!({"config.version": "?"})),
         ("version-on-update", Error, update(json!({"config": at("1.34")})), json!({"cluster": at("1.34")})),
-        ("version-on-update", Warning, update(json!({"config": at("1.34"), "live": {}})), json!({"config": at("1.33")})),
+        ("version-on-update", Warning, update(json!({"config": at("1.34"), "live": {}})),
+            json!({"config": at("1.33")})),
         ("version-on-update", Error, update(json!({"config.release_version": "1.34.1-20260801"})),
             json!({"config.release_version": "1.34.1-807acc8b"})),
         ("version-downgrade", Error, update(json!({"config": at("1.31")})), json!({"config": at("1.32")})),
@@ -97,7 +99,8 @@ fn versions() -> Vec<Case> {
             json!({"config": {"labels": {"a": "b"}}})),
         ("ami-al2-retired", Warning, update(json!({"prior.ami_type": "AL2_x86_64", "config.disk_size": "?"})),
             json!({"prior.rotation_status": "draining"})),
-        ("capacity-block-upgrade", Warning, update(json!({"prior.capacity_type": "CAPACITY_BLOCK", "config": at("1.33")})),
+        ("capacity-block-upgrade", Warning,
+            update(json!({"prior.capacity_type": "CAPACITY_BLOCK", "config": at("1.33")})),
             json!({"config.scaling_config": {"min_size": 0, "desired_size": 0, "max_size": 1}})),
         ("update-not-active", Error, update(json!({"prior.status": "CREATE_FAILED", "config.labels": {"a": "b"}})),
             json!({"config": {"tags": {"a": "b"}}})),
@@ -114,7 +117,8 @@ fn versions() -> Vec<Case> {
 fn templates() -> Vec<Case> {
     let create = |edits| but(&json!({"config": {"launch_template": template("2")}, "template": {}}), edits);
     let upgrade = |ami_type: &str, edits| {
-        but(&create(edits), json!({"prior": {"launch_template": template("1"), "ami_type": ami_type, "version": "1.32"}}))
+        let prior = json!({"launch_template": template("1"), "ami_type": ami_type, "version": "1.32"});
+        but(&create(edits), json!({"prior": prior}))
     };
     let with = |code, severity, values| (code, severity, create(json!({"template": values})), json!({"template": {}}));
     let profile = || json!({"template.iam_instance_profile": [{"name": "node"}]});
@@ -128,7 +132,8 @@ fn templates() -> Vec<Case> {
             json!({"config.instance_types": null})),
         // The resource describes only its latest version.
         ("template-instance-profile", Error, create(profile()), json!({"config.launch_template": template("1")})),
-        ("template-instance-profile", Warning, but(&create(profile()), json!({"guessed": true})), json!({"template": {}})),
+        ("template-instance-profile", Warning, but(&create(profile()), json!({"guessed": true})),
+            json!({"template": {}})),
         ("template-instance-profile", Error,
             but(&upgrade("AL2023_x86_64_STANDARD", profile()),
                 json!({"config.launch_template": template("?"), "template.latest_version": "?"})),
@@ -140,11 +145,15 @@ fn templates() -> Vec<Case> {
         ("template-spot", Warning, create(json!({"template.instance_market_options": [{"market_type": "spot"}]})),
             json!({"template.instance_market_options": [{"market_type": "capacity-block"}]})),
         ("template-security-groups", Warning,
-            create(json!({"template": {"vpc_security_group_ids": ["sg-1"], "network_interfaces": [{"security_groups": ["sg-2"]}]}})),
+            create(json!({
+                "template.vpc_security_group_ids": ["sg-1"],
+                "template.network_interfaces": [{"security_groups": ["sg-2"]}],
+            })),
             json!({"template.vpc_security_group_ids": []})),
         ("template-user-data", Warning, create(script("#!/bin/bash")), script("Content-Type: multipart/mixed")),
         ("template-user-data", Warning, create(script("#!/bin/bash")), image()),
-        ("template-user-data", Warning, but(&create(script("#!/bin/bash")), json!({"config.ami_type": "BOTTLEROCKET_x86_64"})),
+        ("template-user-data", Warning,
+            but(&create(script("#!/bin/bash")), json!({"config.ami_type": "BOTTLEROCKET_x86_64"})),
             script("[settings.kubernetes]")),
         ("custom-ami-version", Error, but(&create(image()), json!({"config.version": "1.32"})),
             json!({"template.image_id": "?"})),
@@ -154,7 +163,8 @@ fn templates() -> Vec<Case> {
             json!({"config.ami_type": "CUSTOM"})),
         ("custom-ami-switch", Error, upgrade("AL2023_x86_64_STANDARD", image()), json!({"config.ami_type": "CUSTOM"})),
         ("custom-ami-switch", Error, upgrade("CUSTOM", json!({})), image()),
-        ("custom-ami-switch", Warning, but(&upgrade("CUSTOM", json!({})), json!({"prior.launch_template": template("$Latest")})),
+        ("custom-ami-switch", Warning,
+            but(&upgrade("CUSTOM", json!({})), json!({"prior.launch_template": template("$Latest")})),
             json!({"prior.launch_template": template("2"), "config.launch_template": template("$Latest")})),
         ("ami-architecture", Error, create(json!({"config.instance_types": ["m7g.large"]})), image()),
         ("ami-architecture", Error, upgrade("AL2023_x86_64_STANDARD", json!({"template.instance_type": "m7g.large"})),
@@ -170,11 +180,13 @@ fn placement() -> Vec<Case> {
         json!({"role": {"assume_role_policy": policy.to_string()}})
     };
     let bounds = |min, max| {
-        json!({"upstream": true, "prior": {}, "config": {"scaling_config.min_size": min, "scaling_config.max_size": max}})
+        let config = json!({"scaling_config.min_size": min, "scaling_config.max_size": max});
+        json!({"upstream": true, "prior": {}, "config": config})
     };
     let public = json!({"subnet": {"map_public_ip_on_launch": false, "tags": {"kubernetes.io/role/elb": "1"}}});
     let own_role = json!({"cluster": {"role_arn": "arn:aws:iam::111122223333:role/node"}});
-    let rotating = |key: &str| json!({"prior": {"labels": {key: "a"}}, "config": {"labels": {key: "a"}, "disk_size": 50}});
+    let rotating = |key: &str|
+        json!({"prior": {"labels": {key: "a"}}, "config": {"labels": {key: "a"}, "disk_size": 50}});
     vec![
         ("label-reserved", Error, rotating("kubernetes.io/role"), json!({"config.disk_size": null})),
         ("label-kubelet", Error, rotating("node-role.kubernetes.io/web"), json!({"config.labels": {}})),

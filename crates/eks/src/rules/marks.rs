@@ -132,7 +132,8 @@ pub const GROUP: &[Rule] = &[
         severity: Error,
         stage: Plan,
         arguments: &TAGS,
-        reason: "A group can have 50 tags, `default_tags` included. A key has 1 to 128 characters, and a value up to 256.",
+        reason: "A group can have 50 tags, `default_tags` included. A key has 1 to 128 characters, and a value \
+                 up to 256.",
         cure: "Remove or shorten some.",
         source: SPECIFICATION,
         check: |s| {
@@ -168,8 +169,8 @@ pub const GROUP: &[Rule] = &[
     },
 ];
 
-const SYNTAX: &str = "Use letters, digits, `-`, `_` and `.`, with a letter or a digit at each end. A key may start with a \
-                      lower-case DNS name and `/`.";
+const SYNTAX: &str = "Use letters, digits, `-`, `_` and `.`, with a letter or a digit at each end. A key may start \
+                      with a lower-case DNS name and `/`.";
 
 /// The keys at fault among the entries that a map gains or changes. EKS has accepted the others.
 fn new_entries<'a>(s: &Subject<'a>, map: &str, is_at_fault: impl Fn(&str, &Value) -> bool) -> Vec<&'a str> {

@@ -2,6 +2,8 @@
 
 locals {
   role = "arn:aws:iam::111122223333:role/node"
+  # A plan does not show that no template's unknown version reaches this.
+  disk_size = null
 }
 
 import {
@@ -132,6 +134,7 @@ module "group" {
   for_each     = { custom = "ami-0123456789abcdef0", sound = null }
   name         = each.key
   image        = each.value
+  disk_size    = local.disk_size
   cluster_name = aws_eks_cluster.main.name
   kubernetes   = aws_eks_cluster.main.version
 }

@@ -4,7 +4,7 @@ variable "name" {}
 variable "image" {}
 variable "cluster_name" {}
 variable "kubernetes" {}
-variable "disk_size" { default = null }
+variable "disk_size" {}
 variable "template_id" { default = null }
 
 resource "aws_launch_template" "this" {
