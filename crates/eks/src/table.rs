@@ -216,3 +216,22 @@ fn is_for_another_minor(before: &Value, after: &Value) -> bool {
     let [before, after] = [before, after].map(|release| release.text().and_then(kubernetes_minor));
     after.is_some() && after != before
 }
+
+#[cfg(test)]
+mod tests {
+    use poolwright_model::round_trip;
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn every_row_survives_the_way_to_the_api_and_back() {
+        assert_eq!([0, 1, 2].map(|seed| round_trip(&NODE_GROUP, seed, |_| Vec::new())).concat(), [""; 0]);
+    }
+
+    #[test]
+    fn a_state_from_before_regions_gets_that_of_its_arn() {
+        let state = json!({"arn": "arn:aws-cn:eks:cn-north-1:111122223333:nodegroup/shop/web/1"});
+        assert_eq!(NODE_GROUP.upgrade(0, state).unwrap().get("region").text(), Some("cn-north-1"));
+    }
+}

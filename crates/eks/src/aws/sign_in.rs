@@ -1,7 +1,7 @@
 //! Turns a chain of a source and roles into credentials, and keeps them current.
 
-use std::sync::{Arc, OnceLock};
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, OnceLock};
 use std::time::{Duration, SystemTime};
 
 use aws_config::credential_process::CredentialProcessProvider;
@@ -50,7 +50,16 @@ impl SignIn {
         user_agent: String,
     ) -> Self {
         let held = (0..=chain.roles.len()).map(|_| Renewing::default()).collect();
-        Self { transport, user_agent, settings, profiles, chain, held, is_checked: AtomicBool::new(false), account: OnceLock::new() }
+        Self {
+            transport,
+            user_agent,
+            settings,
+            profiles,
+            chain,
+            held,
+            is_checked: AtomicBool::new(false),
+            account: OnceLock::new(),
+        }
     }
 
     pub fn endpoint(&self, service: Service, region: &str) -> Result<Url, Error> {
