@@ -88,7 +88,11 @@ async fn check_case(
         let (planner, applier) = (at_plan.resource(cloud, spec)?, at_apply.resource(cloud, spec)?);
         let refreshed = planner.read(stored.clone(), &stop).await?.context("it is gone")?;
         let mut compared = 0;
-        for seed in 0..SEEDS {
+        // Where most edits are refused or replace the object, it takes more seeds to have enough.
+        for seed in 0..SEEDS * 3 {
+            if seed >= SEEDS && compared >= SEEDS / 3 {
+                break;
+            }
             let mut rng = Rng::with_seed(seed);
             let config = conform(spec.args, &edited(if rng.bool() { created } else { updated }, &mut rng).into());
             let mut prior = if seed % 10 == 0 { Stored::default() } else { refreshed.clone() };
