@@ -2,7 +2,9 @@
 
 #![cfg(test)]
 
+mod recordings;
 mod rules;
+mod spec;
 
 use std::path::{Path, PathBuf};
 
