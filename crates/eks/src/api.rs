@@ -25,6 +25,8 @@ const PROPAGATION: Duration = Duration::from_mins(1);
 const IDLE_CONFLICT: Duration = Duration::from_mins(3);
 /// The same for a DEGRADED group, which may refuse for ever.
 const DEGRADED_CONFLICT: Duration = Duration::from_secs(10);
+const EVICTION_CURE: &str = "\n\nLoosen the disruption budget that holds those pods, or give them somewhere to run. \
+                             `force_update_version` has EKS delete them whatever their budgets say.";
 
 pub struct Api {
     pub session: Session,
@@ -253,11 +255,11 @@ impl Api {
             };
             match &*status {
                 "Successful" => Ok(Progress::Done(())),
-                "Failed" | "Cancelled" => Err(Error::OperationFailed(format!(
-                    "Update {} ended as {status}.{}",
-                    one_line(&id),
-                    listed(&errors)
-                ))),
+                "Failed" | "Cancelled" => {
+                    let errors = listed(&errors);
+                    let cure = if errors.contains("PodEvictionFailure") { EVICTION_CURE } else { "" };
+                    Err(Error::OperationFailed(format!("Update {} ended as {status}.{errors}{cure}", one_line(&id))))
+                }
                 _ => Ok(Progress::running(status)),
             }
         };

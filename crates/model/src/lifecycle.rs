@@ -93,9 +93,9 @@ pub trait Remote: Send + Sync + 'static {
         Ok(())
     }
 
-    /// Notes in `private` what [`Self::complete`] can use, and can do without. It is called for each refresh with no
-    /// `applied`, and for each apply with the new state.
-    fn remember(&self, _private: &mut Private, _prior: &Value, _applied: Option<&Value>) {}
+    /// Notes in `private` what [`Self::complete`] can use, and can do without. A refresh calls it with no
+    /// `applied`. An apply gives the planned values and the new state, which differ if it failed.
+    fn remember(&self, _private: &mut Private, _prior: &Value, _applied: Option<[&Value; 2]>) {}
 
     /// For a pool: its cluster's values (see [`Spec::read_all`]), or null if they cannot be had. `values` is the state,
     /// or for a new pool the configuration, which may hold unknowns. Only asked when something changes.
@@ -286,9 +286,7 @@ impl<A: Remote> Resource for Declared<A> {
         let mut ownership = ownership.after(args, &before.state, applied, &state);
         ownership.record_applied(outcome.is_err());
         let mut stored = Stored { state, private: ownership.store(before.private) };
-        if outcome.is_ok() || before.state.is_null() {
-            self.api.remember(&mut stored.private, &before.state, Some(&stored.state));
-        }
+        self.api.remember(&mut stored.private, &before.state, Some([&planned.state, &stored.state]));
         let last_word = match outcome {
             Ok(_) if stored.state.is_null() => None,
             Ok(live) => {

@@ -9,8 +9,8 @@ use crate::table::patch::{Unknowns, patch};
 use crate::table::read::{self, Extent};
 use crate::table::{self, Change, Deleted, Flow, Patch, conform, unset};
 use crate::{
-    Diagnostic, Finding, Identity, Json, Path, PreflightRule, RuleSet, Stage, Stored, Subject, Table, Timeouts, Update,
-    Value, Verdicts,
+    Diagnostic, Finding, Identity, Json, Path, PreflightRule, Private, RuleSet, Stage, Stored, Subject, Table,
+    Timeouts, Update, Value, Verdicts,
 };
 
 /// The key under which a pool's document has those values of its cluster that its rows' tests read. A refresh keeps
@@ -91,12 +91,14 @@ pub struct Plan {
     /// What the rules of [`Stage::Plan`] or [`Stage::Destroy`] found.
     pub findings: Vec<Finding>,
     pub surroundings: Surroundings,
+    /// What was stored beside the prior state.
+    pub private: Private,
 }
 
 impl Plan {
-    fn unchanged(prior: Value, config: Value, planned: Value, surroundings: Surroundings) -> Self {
+    fn unchanged(prior: Value, private: Private, config: Value, planned: Value, surroundings: Surroundings) -> Self {
         let (patch, expected, deleted, findings) = Default::default();
-        Self { prior, config, planned, patch, expected, deleted, findings, surroundings }
+        Self { prior, config, planned, patch, expected, deleted, findings, surroundings, private }
     }
 
     pub fn action(&self) -> Action {
@@ -248,7 +250,7 @@ impl Spec {
     fn plan_by(&self, planner: Planner, prior: &Stored, config: &Value, surroundings: Surroundings) -> Plan {
         let stored = Stored { state: conform(self.args, &prior.state), private: prior.private.clone() };
         let (ownership, config) = (Ownership::of(self.args, &stored), conform(self.args, config));
-        let prior = stored.state;
+        let Stored { state: prior, private } = stored;
         let cluster = surroundings.cluster.as_ref();
         if config.is_null() {
             let subject = Subject {
@@ -260,15 +262,15 @@ impl Spec {
                 is_saved: false,
             };
             let findings = self.judge(Stage::Destroy, subject);
-            return Plan { findings, ..Plan::unchanged(prior, config, Value::Null, surroundings) };
+            return Plan { findings, ..Plan::unchanged(prior, private, config, Value::Null, surroundings) };
         }
 
-        let seen_cluster = stored.private.get(CLUSTER_KEY).map(Value::from);
+        let seen_cluster = private.get(CLUSTER_KEY).map(Value::from);
         let draft =
             Draft::new(self.args, &config, &prior, &ownership, seen_cluster.as_ref().unwrap_or(&config), planner);
         if draft.values == prior {
             let deleted = draft.deleted(&[]);
-            return Plan { deleted, ..Plan::unchanged(prior, config, draft.values, surroundings) };
+            return Plan { deleted, ..Plan::unchanged(prior, private, config, draft.values, surroundings) };
         }
         let patch_on = |body| {
             let mut patch = patch(self.args, &prior, &draft.values, body, Unknowns::Change);
@@ -296,7 +298,7 @@ impl Spec {
         };
         let findings = self.judge(Stage::Plan, subject);
         let deleted = draft.deleted(&expected);
-        Plan { prior, config, planned, patch, expected, deleted, findings, surroundings }
+        Plan { prior, config, planned, patch, expected, deleted, findings, surroundings, private }
     }
 
     /// The document that creates an object with these values.

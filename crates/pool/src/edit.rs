@@ -87,7 +87,8 @@ impl PoolEdit {
             plan.patch.changes.iter().filter(|change| change.path.0.starts_with(&path.0)).cloned().collect();
         let update = changes.iter().map(|change| change.update).max().unwrap_or(Update::InPlace);
         let mut arguments: Vec<_> = changes.iter().filter(|c| c.update == update).map(|c| c.path.argument()).collect();
-        arguments.dedup();
+        // A block that comes or goes stands for all that is in it.
+        arguments.dedup_by(|inner, outer| inner == outer || inner.starts_with(&format!("{outer}.")));
         let names = &format.arguments;
         let unknown = changes.iter().filter(|change| change.after.has_unknown()).find(|change| {
             let is_listed = |step: &Step| matches!(step, Step::Attribute(name) if names.disruptive.contains(&&**name));

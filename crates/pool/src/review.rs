@@ -110,6 +110,9 @@ impl Review<'_> {
             (false, true) => format!("Finishing the rotation of pool {name}"),
             _ => format!("{} pool {name}", verb(&change, is_rotated)),
         };
+        let is_stand_in = |pool: &Pool| pool.marker.as_ref().is_some_and(|marker| marker.pool == name);
+        let deletes_nodes = (edit.retires_pool() && (format.size)(before).is_none_or(|size| size.total > 0))
+            || pools.as_ref().map_or(edit.is_resumed, |pools| pools.iter().any(is_stand_in));
         let outlook = match (&edit.unknown, pools) {
             (Some(argument), _) => unknown_until_apply(argument),
             (None, Err(failure)) => Outlook::Unknown(failure.detail),
@@ -125,7 +128,7 @@ impl Review<'_> {
         diagnostics.extend(
             outlook.warning(&subject).map(|warning| if is_refused { refuse_stranding(warning) } else { warning }),
         );
-        if format.breaks_budgets() && edit.retires_pool() && (format.size)(before).is_none_or(|size| size.total > 0) {
+        if format.breaks_budgets() && deletes_nodes {
             diagnostics.extend(self.unprotected(name).await);
         }
         diagnostics
@@ -233,6 +236,10 @@ impl Review<'_> {
                 true => "The pool has no nodes from step 2 until step 3 ends, and there is no rollback.".to_owned(),
                 false => "This needs quota for a second set of nodes.".to_owned(),
             }];
+        let mut causes = edit.changes.iter().filter(|change| change.update == Update::Rotate);
+        if causes.all(|change| change.after.has_unknown()) {
+            notes.insert(0, "If the new value turns out to be the same, nothing is rotated.".to_owned());
+        }
         notes.extend(settings.force.then(|| {
             format!(
                 "`rotation.force` is set, so budgets and health hold it for only {}, and bad nodes are not rolled back.",

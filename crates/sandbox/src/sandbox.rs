@@ -272,7 +272,7 @@ impl Sandbox {
 
     /// The administrator's way into a cluster of [`Self::add_eks_cluster`], if it has a control plane.
     pub fn eks_access(&self, name: &str) -> Option<Access> {
-        let id = format!("/clusters/{name}");
+        let id = self.get(&format!("/clusters/{name}"))?["arn"].as_str()?.to_owned();
         self.direct_access(&id).and(self.access(&id))
     }
 

@@ -12,6 +12,7 @@ use super::holds::{a_budget_stops_a_rotation_and_holds_back_no_other_pod, a_shor
 use super::kills::{killed_after_each_write, killed_and_then_reverted_or_destroyed};
 use super::undo::{after_a_kill_in_a_deletion, after_a_refused_delete};
 use super::{Case, cases};
+use crate::scene::change;
 
 pub const GROUPS: &[(&str, &[Case])] = &[
     ("killed", cases![killed_after_each_write, killed_and_then_reverted_or_destroyed]),
@@ -23,6 +24,7 @@ pub const GROUPS: &[(&str, &[Case])] = &[
             a_budget_stops_a_rotation_and_holds_back_no_other_pod,
             a_short_outage_is_waited_out,
             a_token_is_renewed_during_a_drain,
+            a_rotation_that_lacks_room_is_freed_by_a_higher_count,
             a_generated_name_moves_its_pods_once,
         ],
     ),
@@ -30,6 +32,7 @@ pub const GROUPS: &[(&str, &[Case])] = &[
         "deletions",
         cases![
             a_lower_count_is_forecast_as_ignoring_budgets,
+            a_saved_plan_does_only_what_it_showed,
             after_a_refused_delete,
             after_a_kill_in_a_deletion,
             a_budget_stops_a_delete_unless_it_is_forced,
@@ -86,6 +89,8 @@ fn a_generated_name_moves_its_pods_once(bench: &Bench) -> Result<()> {
         bench.change()?;
         let run = bench.apply()?.ok()?;
         ensure!(Vec::from_iter(run.actions.values()) == [&Action::Replace], "{}", run.report());
+        expect_silence(&run, "its replacement starts with")?;
+        expect_silence(&run, "the new pool web")?;
         let moves = run.log.lines().filter(|it| it.contains("Evicting pod default/shop") && it.contains("Accepted"));
         ensure!(moves.count() == 3 && deletes(&run) == 1 && bench.pools()?.len() == 1, "{}", run.log);
     }
@@ -94,9 +99,71 @@ fn a_generated_name_moves_its_pods_once(bench: &Bench) -> Result<()> {
     watch.finish()
 }
 
+fn scale(bench: &Bench, [min, desired, max]: [u32; 3]) -> Result<()> {
+    write_override(
+        bench,
+        &format!("scaling_config {{\nmin_size = {min}\ndesired_size = {desired}\nmax_size = {max}\n}}"),
+    )
+}
+
+fn a_rotation_that_lacks_room_is_freed_by_a_higher_count(bench: &Bench) -> Result<()> {
+    let requests = json!({"requests": {"cpu": "3"}});
+    bench.deploy("big", 2, json!({"containers": [{"name": "app", "image": "app", "resources": requests}]}))?;
+    let watch = bench.watch()?;
+    bench.set(json!({"defaults": {"drain_timeout": "3s"}}))?;
+    bench.change()?;
+    scale(bench, [1, 1, 5])?;
+    expect_error(&bench.apply()?, &["delete webtmp", "Unschedulable"])?;
+
+    bench.workspace.sandbox.take_api_away(Duration::from_mins(10));
+    expect_warning(&bench.workspace.plan()?.ok()?, &["budgets on pool web are not protected"])?;
+    bench.workspace.sandbox.take_api_away(Duration::ZERO);
+
+    // This is the count that was last applied in full, so it must not pass for one that an autoscaler has moved.
+    bench.workspace.remove("pool_override.tf")?;
+    bench.set(json!({"defaults": null}))?;
+    bench.apply()?.ok()?;
+    ensure!(bench.nodes("web")?.len() == 2 && bench.pod_names("big")?.len() == 2);
+    bench.expect_finished()?;
+    watch.finish()
+}
+
+fn a_saved_plan_does_only_what_it_showed(bench: &Bench) -> Result<()> {
+    let (workspace, group) = (&bench.workspace, "/clusters/main/node-groups/web");
+    let resize = |nodes: u32| workspace.sandbox.edit(group, |it| it["scalingConfig"]["desiredSize"] = nodes.into());
+    let is_refused = |meanwhile: &dyn Fn() -> Result<()>, words: &str| {
+        workspace.run(&["plan", "-out=saved"])?.ok()?;
+        meanwhile()?;
+        let run = workspace.run(&["apply", "-json", "saved"])?;
+        ensure!(run.writes().count() == 0, "{}", run.report());
+        expect_error(&run, &[words, "Plan again"])
+    };
+    for sizes in [[1, 2, 2], [1, 3, 5]] {
+        scale(bench, sizes)?;
+        is_refused(&|| resize(4), "has grown from 2 nodes to 4 since the plan")?;
+        resize(2)?;
+    }
+    workspace.remove("pool_override.tf")?;
+
+    let make_again = || {
+        let held = bench.pools()?.remove(0);
+        let fields = ["nodegroupName", "nodeRole", "subnets", "instanceTypes", "diskSize", "labels", "scalingConfig"];
+        change(workspace, Method::DELETE, group, json!(null))?;
+        change(
+            workspace,
+            Method::POST,
+            "/clusters/main/node-groups",
+            fields.map(|it| (it, held[it].clone())).into_iter().collect(),
+        )
+    };
+    bench.set(json!({"pools": []}))?;
+    is_refused(&make_again, "is not the one that was planned for")?;
+    restore(bench)
+}
+
 fn a_lower_count_is_forecast_as_ignoring_budgets(bench: &Bench) -> Result<()> {
     bench.hold_drain()?;
-    write_override(bench, "scaling_config {\nmin_size = 0\ndesired_size = 0\nmax_size = 5\n}")?;
+    scale(bench, [0, 0, 5])?;
     let plan = bench.workspace.plan()?.ok()?;
     expect_warning(&plan, &["goes from 2 nodes to 0", "does not honour disruption budgets"])?;
     expect_warning(&plan, &["Shrinking pool web", "Budget default/strict is broken"])?;

@@ -1,4 +1,5 @@
 variable "template" { default = { name = "web", version = "$Latest" } }
+variable "release" { default = null }
 variable "team" { default = "shop" }
 
 resource "aws_eks_node_group" "web" {
@@ -6,6 +7,7 @@ resource "aws_eks_node_group" "web" {
   node_group_name = "web"
   node_role_arn   = "arn:aws:iam::111122223333:role/node"
   subnet_ids      = ["subnet-0a"]
+  release_version = var.release
   labels          = { team = var.team }
 
   dynamic "launch_template" {

@@ -56,6 +56,19 @@ fn failed(verb: &str, id: &GroupId) -> impl Fn(Error) -> Diagnostic {
     move |error| error.diagnostic(summary.clone())
 }
 
+/// The group and its stand-ins, for a write. Someone may have made another group of its name since the plan.
+async fn own_groups(api: &Api, id: &GroupId, prior: &Value, job: &Job) -> Result<Vec<Json>, Diagnostic> {
+    let groups = api.with_stand_ins(id, Freshness::Fresh, job).await.map_err(failed("read", id))?;
+    let is_planned = prior.get("arn").text().is_none_or(|arn| groups.iter().any(|group| group["nodegroupArn"] == arn));
+    if is_planned || groups.iter().all(|group| (FORMAT.name)(group) != Some(&id.name)) {
+        return Ok(groups);
+    }
+    Err(Diagnostic::error(
+        format!("Node group {} is not the one that was planned for", id.name),
+        "It has been deleted and created again since, so it was left alone. Plan again, with a refresh.",
+    ))
+}
+
 fn no_region() -> Diagnostic {
     let cure = "Set `region` here or in the provider block, or set AWS_REGION. If a profile is to give it, check that \
                 the profile exists.";
@@ -68,8 +81,11 @@ async fn name_taken(api: &Api, id: &GroupId, job: &Job) -> Diagnostic {
     deposed.unwrap_or_else(|| {
         let import = format!("{id}@{}", id.cluster.region);
         let mut refusal = already_exists(&NODE_GROUP, &format!("node group {}", id.name), &import);
-        refusal.detail += " If this apply was to replace that very group, do not import it: `create_before_destroy` \
-                           needs `node_group_name_prefix` in place of a fixed name.";
+        refusal.detail = format!(
+            "If this apply was to replace that very group, `create_before_destroy` needs `node_group_name_prefix` in \
+             place of a fixed name. Otherwise, the following applies.\n\n{}",
+            refusal.detail
+        );
         refusal
     })
 }
@@ -141,11 +157,13 @@ impl Remote for Groups {
 
     async fn delete(&self, prior: &Value, job: &Job) -> Result<(), Diagnostic> {
         let (api, id) = self.reach(prior, job).await?;
+        own_groups(api, &id, prior, job).await?;
         api.manager.delete(&GroupsOf { api, cluster: &id.cluster }, &id.name, prior, job).await
     }
 
     async fn delete_deposed(&self, prior: &Value, job: &Job) -> Result<(), Diagnostic> {
         let (api, id) = self.reach(prior, job).await?;
+        own_groups(api, &id, prior, job).await?;
         api.manager.delete_deposed(&GroupsOf { api, cluster: &id.cluster }, &id.name, prior, job).await
     }
 
@@ -168,7 +186,7 @@ impl Remote for Groups {
         Ok(())
     }
 
-    fn remember(&self, private: &mut Private, prior: &Value, applied: Option<&Value>) {
+    fn remember(&self, private: &mut Private, prior: &Value, applied: Option<[&Value; 2]>) {
         scaling::remember(private, prior, applied);
     }
 

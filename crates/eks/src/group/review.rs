@@ -21,6 +21,9 @@ pub async fn review(api: &Api, id: &GroupId, plan: &mut Plan, job: &Job) -> Diag
         diagnostics.extend(upgrade_by_rotation(id, plan));
         situate(api, id, plan, job).await;
     }
+    if plan.action() == Action::Replace && plan.config.get("node_group_name").is_empty() {
+        plan.planned.set("node_group_name", Value::Unknown);
+    }
     let cloud = GroupsOf { api, cluster: &id.cluster };
     diagnostics.extend(api.manager.review(&GROUP_RESOURCE, &cloud, plan, job).await);
     if matches!(plan.action(), Action::Update(_)) {

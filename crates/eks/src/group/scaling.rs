@@ -1,7 +1,8 @@
 //! The number of nodes, which an autoscaler may move and which EKS lowers with no regard for budgets. No I/O.
 
+use poolwright_cloud::Error;
 use poolwright_forecast::counted;
-use poolwright_model::{Action, Diagnostic, Path, Plan, Private, Stored, Value};
+use poolwright_model::{Action, Diagnostic, Json, Path, Plan, Private, Stored, Update, Value};
 
 use crate::format::{DESIRED, count, size};
 
@@ -10,24 +11,43 @@ pub const DESIRED_SIZE: &str = "scaling_config.desired_size";
 const APPLIED: &str = "poolwright_desired_size";
 
 /// Without a record, as after a hand-over, the state before the refresh is the best that is known.
-pub fn remember(private: &mut Private, prior: &Value, applied: Option<&Value>) {
-    let [before, after] = [prior, applied.unwrap_or(prior)].map(|values| values.at(DESIRED_SIZE).as_int());
-    if let Some(nodes) = after.filter(|_| before != after || !private.contains_key(APPLIED)) {
+pub fn remember(private: &mut Private, prior: &Value, applied: Option<[&Value; 2]>) {
+    let nodes = |values: &Value| values.at(DESIRED_SIZE).as_int();
+    let arrived = applied.and_then(|[planned, state]| nodes(planned).filter(|_| nodes(planned) == nodes(state)));
+    let edited = arrived.filter(|_| arrived != nodes(prior));
+    if let Some(nodes) = edited.or(nodes(prior).filter(|_| !private.contains_key(APPLIED))) {
         private.insert(APPLIED.to_owned(), nodes.into());
     }
 }
 
 /// A `desired_size` that has not been edited asks for the count that the group has, as `ignore_changes` would.
 pub fn keep_moved_count(prior: &Stored, config: &mut Value) {
-    let (live, applied) = (prior.state.at(DESIRED_SIZE), prior.private.get(APPLIED).map(Value::from));
-    let kept = match bounds(config) {
-        _ if live.is_null() || applied.as_ref() != Some(config.at(DESIRED_SIZE)) || applied.as_ref() == Some(live) => {
-            None
-        }
-        Some((min, max)) => (min < max).then(|| live.clone()),
-        None => Some(Value::Unknown),
-    };
+    let Some((live, applied)) = prior.state.at(DESIRED_SIZE).as_int().zip(applied(&prior.private)) else { return };
+    // A rotation that was killed may have applied a lower count, of which nothing is recorded.
+    let may_be_ours = live < applied && prior.state.get("rotation_status").text().is_some();
+    if live == applied || may_be_ours || config.at(DESIRED_SIZE).as_int() != Some(applied) {
+        return;
+    }
+    let kept = bounds(config).map_or(Some(Value::Unknown), |(min, max)| (min < max).then(|| live.into()));
     config.at_mut(DESIRED_SIZE).zip(kept).into_iter().for_each(|(desired, kept)| *desired = kept);
+}
+
+fn applied(private: &Private) -> Option<i64> {
+    private.get(APPLIED)?.as_i64()
+}
+
+/// Refuses to remove nodes if the plan did not, as when the group has grown since. `wanted` is `live` as planned.
+pub fn check_is_planned(live: &Json, wanted: &Json, prior: &Value) -> Result<(), Error> {
+    match (count(live, DESIRED), size(wanted), prior.at(DESIRED_SIZE).as_int()) {
+        (Some(live), Some(wanted), Some(seen)) if wanted < live && i64::from(wanted) >= seen => {
+            Err(Error::OperationFailed(format!(
+                "It has grown from {} to {live} since the plan, so this update would now bring it down to {wanted}, \
+                 with no regard for disruption budgets. Plan again, with a refresh.",
+                counted(seen.unsigned_abs() as usize, "node")
+            )))
+        }
+        _ => Ok(()),
+    }
 }
 
 pub fn bounds(values: &Value) -> Option<(i64, i64)> {
@@ -40,7 +60,7 @@ pub fn warning(name: &str, plan: &Plan) -> Option<Diagnostic> {
     let before = plan.surroundings.live.as_ref().map_or(held.as_int()?.try_into().ok(), |live| count(live, DESIRED))?;
     let nodes = counted(before as usize, "node");
     let (summary, detail) = match (plan.action(), size(&plan.patch.body)) {
-        (Action::Replace, _) if bounds(&plan.planned).is_none_or(|(min, _)| min < i64::from(before)) => (
+        (Action::Replace, _) if written(plan).is_none_or(|written| written < i64::from(before)) => (
             format!("Node group {name} has {nodes}, and its replacement starts with `desired_size`"),
             "It starts with the number that is written, even under `ignore_changes`. If an autoscaler has raised the \
              count, raise `desired_size` too, or the pods have to wait for new nodes."
@@ -57,11 +77,17 @@ pub fn warning(name: &str, plan: &Plan) -> Option<Diagnostic> {
                 (false, false) => "The new `min_size` is above the present count.",
             };
             let harm = " EKS chooses which nodes go, and does not honour disruption budgets.";
-            let is_rebuilt = plan.patch.update() == Some(poolwright_model::Update::Rotate);
+            let is_rebuilt = plan.patch.update() == Some(Update::Rotate);
             let harm = if after < before && !is_rebuilt { harm } else { "" };
             (format!("Node group {name} goes from {nodes} to {after}"), format!("{cause}{harm}"))
         }
         _ => return None,
     };
     Some(Diagnostic::warning(summary, detail).at(Path::root("scaling_config")))
+}
+
+/// What the user has written, which `ignore_changes` and [`keep_moved_count`] both hide behind the live count.
+fn written(plan: &Plan) -> Option<i64> {
+    let planned = plan.planned.at(DESIRED_SIZE);
+    if planned == plan.prior.at(DESIRED_SIZE) { applied(&plan.private) } else { planned.as_int() }
 }

@@ -19,6 +19,11 @@ pub fn alias(values: &Value) -> Option<&str> {
     values.at(ARGUMENT).as_str().filter(|version| matches!(*version, "$Latest" | "$Default"))
 }
 
+/// The number that a group runs, from a document that a plan has read.
+pub fn running(group: &Json) -> Option<&str> {
+    group[RUNNING].as_str().or(document::get(group, FIELD).as_str())
+}
+
 /// The template version that a group's values name. `None` if there is none, or they are not known.
 pub async fn look_up(api: &Api, region: &str, values: &Value, job: &Job) -> Result<Option<TemplateVersion>, Error> {
     let text = |argument| values.at(argument).text().map(str::to_owned);

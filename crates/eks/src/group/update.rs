@@ -2,14 +2,14 @@
 
 use poolwright_cloud::Error;
 use poolwright_model::table::Patch;
-use poolwright_model::{Diagnostic, Edit, Job, Json, Value, document};
-use poolwright_pool::{Freshness, PoolUpdate};
+use poolwright_model::{Diagnostic, Edit, Job, Json, Update, Value, document};
+use poolwright_pool::{Condition, PoolUpdate};
 
 use super::cloud::GroupsOf;
 use super::scaling::{self, DESIRED_SIZE};
-use super::{failed, requests, template, view};
+use super::{failed, own_groups, requests, template, view};
 use crate::api::{Api, UpdateCall};
-use crate::format::{DESIRED, FORMAT, count};
+use crate::format::{DESIRED, FORMAT, MAX, MIN, count, size};
 use crate::id::GroupId;
 use crate::tags::{TagChange, TagPolicy};
 
@@ -60,13 +60,48 @@ impl Updater<'_> {
             patch
         };
         // A rotation reads every group of the cluster, which most updates can do without.
-        let own =
-            self.api.with_stand_ins(self.id, Freshness::Fresh, self.job).await.map_err(failed("read", self.id))?;
-        if !FORMAT.view(&own, &self.id.name).is_some_and(|view| FORMAT.needs_rotation(view, &patch)) {
+        let own = own_groups(self.api, self.id, edit.prior, self.job).await?;
+        let Some(view) = FORMAT.view(&own, &self.id.name).filter(|it| FORMAT.needs_rotation(it.clone(), &patch)) else {
             return Ok(());
-        }
+        };
+        self.make_room(edit, &own, view).await.map_err(failed("update", self.id))?;
         let update = PoolUpdate { name: &self.id.name, planned: edit.planned, config: edit.config, patch: &patch };
         self.api.manager.rotate(&GroupsOf { api: self.api, cluster: &self.id.cluster }, update, self.job).await
+    }
+
+    /// Where an unfinished rotation has only the pods left to bring back, a higher count or maximum must come first.
+    async fn make_room(&self, edit: Edit<'_>, own: &[Json], view: Json) -> Result<(), Error> {
+        let Self { api, id, job, .. } = *self;
+        let is_open =
+            |group: &&Json| (FORMAT.name)(group) == Some(&id.name) && (FORMAT.condition)(group) == Condition::Ready;
+        let (Patch { body: wanted, changes }, _) = self.patch(edit, &view);
+        let is_rebuilt = changes.iter().any(|change| change.update >= Update::Rotate);
+        let Some(mut live) = own.iter().find(is_open).filter(|_| !is_rebuilt).cloned() else { return Ok(()) };
+        if size(&wanted) < size(&view) || (size(&wanted) == size(&view) && count(&wanted, MAX) <= count(&view, MAX)) {
+            return Ok(());
+        }
+        let resize = |live: &Json| {
+            let mut resized = live.clone();
+            for (field, value) in
+                [(MIN, count(&wanted, MIN)), (MAX, count(&wanted, MAX)), (DESIRED, size(&wanted).max(size(live)))]
+            {
+                document::set(&mut resized, field, value);
+            }
+            scaling::check_is_planned(live, &resized, edit.prior)?;
+            Ok(requests::config_update(live, &resized, edit.prior))
+        };
+        api.update(id, &mut live, UpdateCall::Config, resize, job).await
+    }
+
+    /// What an update in place is to bring about. A group that this apply has rebuilt has had the planned count, and
+    /// has whatever version a word such as `$Latest` stood for.
+    fn wanted(&self, edit: Edit<'_>, live: &Json) -> Json {
+        let mut wanted = self.patch(edit, live).0.body;
+        if edit.prior.get("arn").text().is_some_and(|arn| live["nodegroupArn"] != arn) {
+            let settled = [DESIRED].into_iter().chain(template::alias(edit.planned).map(|_| template::FIELD));
+            settled.for_each(|field| document::set(&mut wanted, field, document::get(live, field).clone()));
+        }
+        wanted
     }
 
     async fn in_place(&self, edit: Edit<'_>) -> Result<Json, Error> {
@@ -77,28 +112,20 @@ impl Updater<'_> {
         tags.apply(&mut live);
 
         // The settings come first, so that an upgrade follows the new `update_config` and replaces no surplus node.
-        let before = count(&live, DESIRED);
         self.configure(edit, &mut live).await?;
-        self.report_unplanned_resize(edit, before, count(&live, DESIRED));
-
-        // A group that this apply has rebuilt has whatever the word stood for.
-        let is_rebuilt = live["nodegroupArn"].as_str() != edit.prior.get("arn").as_str();
-        let (is_current, force) =
-            (is_rebuilt && template::alias(edit.planned).is_some(), edit.planned.get("force_update_version").is_true());
-        let upgrade = |live: &Json| {
-            let mut wanted = self.patch(edit, live).0.body;
-            if is_current {
-                document::set(&mut wanted, template::FIELD, document::get(live, template::FIELD).clone());
-            }
-            Ok(requests::version_update(live, &wanted, force))
-        };
+        let force = edit.planned.get("force_update_version").is_true();
+        let upgrade = |live: &Json| Ok(requests::version_update(live, &self.wanted(edit, live), force));
         api.update(id, &mut live, UpdateCall::Version, upgrade, job).await?;
         Ok(live)
     }
 
     async fn configure(&self, edit: Edit<'_>, live: &mut Json) -> Result<(), Error> {
         let Self { api, id, job, .. } = *self;
-        let whole = |live: &Json| Ok(requests::config_update(live, &self.patch(edit, live).0.body, edit.prior));
+        let whole = |live: &Json| {
+            let wanted = self.wanted(edit, live);
+            scaling::check_is_planned(live, &wanted, edit.prior)?;
+            Ok(requests::config_update(live, &wanted, edit.prior))
+        };
         let removals = |live: &Json| Ok(whole(live)?.as_ref().and_then(requests::clashing_removals));
         match api.update(id, live, UpdateCall::Config, whole, job).await {
             // EKS may not take one taint key in both lists, as when a taint's effect changes.
@@ -107,19 +134,6 @@ impl Updater<'_> {
                 api.update(id, live, UpdateCall::Config, whole, job).await
             }
             outcome => outcome,
-        }
-    }
-
-    /// The count may have left the new bounds only after the plan.
-    fn report_unplanned_resize(&self, edit: Edit<'_>, before: Option<u32>, after: Option<u32>) {
-        let Some(((before, after), (_, max))) = before.zip(after).zip(scaling::bounds(edit.planned)) else { return };
-        let seen = edit.prior.at(DESIRED_SIZE);
-        if i64::from(before) > max && after < before && seen.as_int().is_some_and(|seen| seen <= max) {
-            self.job.warn(Diagnostic::warning(
-                format!("Node group {} went from {before} nodes to {after}", self.id.name),
-                "It had grown past the new `max_size` since the plan. EKS chose which nodes went, and does not honour \
-                 disruption budgets.",
-            ));
         }
     }
 }

@@ -3,7 +3,7 @@
 use poolwright_model::{Plan, Update, Value};
 
 use super::Facts;
-use crate::group::template::{ARGUMENT as TEMPLATE_VERSION, alias};
+use crate::group::template::{ARGUMENT as TEMPLATE_VERSION, alias, running};
 
 const MAY_NOT_ROTATE: &str = "What rotates the group is not known until apply, and may turn out the same.";
 const MAY_NOT_UPGRADE: &str = "That holds only if the template's version turns out to be another than the group runs.";
@@ -45,7 +45,8 @@ impl<'a> Change<'a> {
 
     pub fn changes_template_version(&self, facts: &Facts) -> bool {
         let number = facts.template.as_ref().and_then(|template| template.number).map(|number| number.to_string());
-        let is_running = number.is_some() && number.as_deref() == self.plan.prior.at(TEMPLATE_VERSION).text();
+        let held = facts.live.and_then(running).or(self.plan.prior.at(TEMPLATE_VERSION).text());
+        let is_running = number.is_some() && number.as_deref() == held;
         self.new_value(TEMPLATE_VERSION).is_some() && !is_running
     }
 
@@ -62,7 +63,8 @@ impl<'a> Change<'a> {
     pub fn doubt(&self, facts: &Facts) -> Option<&'static str> {
         let mut rotating = self.plan.patch.changes.iter().filter(|change| change.update >= Update::Rotate);
         let is_resolved = facts.template.as_ref().is_some_and(|it| it.number.is_some() || it.is_new);
-        let has_alias = alias(&self.plan.prior).is_some() || (alias(&self.plan.planned).is_some() && !is_resolved);
+        let is_held_unknown = alias(&self.plan.prior).is_some() && facts.live.and_then(running).is_none();
+        let has_alias = is_held_unknown || (alias(&self.plan.planned).is_some() && !is_resolved);
         match self.kind {
             Kind::Rotate if rotating.all(|change| change.after.has_unknown()) => Some(MAY_NOT_ROTATE),
             Kind::Update if has_alias && !self.changes_version() => Some(MAY_NOT_UPGRADE),

@@ -210,6 +210,12 @@ fn custom_version(change: &Change, facts: &Facts) -> Option<Finding> {
         // A rotation's copy of a custom group has neither.
         _ => is_set(config, argument) && !(was_custom && is(&change.plan.planned, "ami_type", CUSTOM)),
     };
+    let (image, release) = (template.and_then(|it| it.values.get("image_id").text()), config.get("release_version"));
+    let is_outdated = is_custom && image.zip(release.text()).is_some_and(|(image, release)| image != release);
+    if is_outdated && !is_sent(&"release_version") {
+        let doubt = "The apply goes by the template. Unless `release_version` is ignored, the next plan then fails.";
+        return Some(CUSTOM_VERSION.finding(Path::root("release_version"), "", Some(doubt)));
+    }
     let argument = CUSTOM_VERSION.arguments.iter().copied().find(is_sent).filter(|_| is_custom)?;
     Some(CUSTOM_VERSION.finding(Path::root(argument), "", template.and_then(|it| it.doubt).or(change.doubt(facts))))
 }

@@ -50,7 +50,7 @@ const DOWNGRADE: PreflightRule = PreflightRule {
     code: "eks/version-downgrade",
     severity: Error,
     arguments: &["version", "release_version"],
-    reason: "EKS does not take a group back to an earlier version or release.",
+    reason: "This would take the group back to an earlier version or release, which EKS's reference forbids.",
     cure: "Keep the one that it has, or add another group.",
     source: REFERENCE,
 };

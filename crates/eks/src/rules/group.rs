@@ -91,7 +91,12 @@ pub const GROUP: &[Rule] = &[
         reason: "A name is either fixed or generated.",
         cure: "Remove `node_group_name` or `node_group_name_prefix`.",
         source: UPSTREAM,
-        check: |s| when(as_written(s).is_some_and(|group| NAMES.iter().all(|name| is_set(group, name)))),
+        check: |s| {
+            let group = as_written(s).filter(|group| NAMES.iter().all(|name| is_set(group, name)))?;
+            // A configuration that was generated from an import has a generated name beside its prefix.
+            let [name, prefix] = NAMES.map(|name| group.get(name).text());
+            when(name.map(crate::id::prefix_of).is_none_or(|generated| Some(generated) != prefix))
+        },
     },
     Rule {
         code: "eks/no-subnets",

@@ -70,6 +70,8 @@ fn configuration(document: &Json) -> Value {
     let mut config = NODE_GROUP.read_all(document, &Value::Null);
     config.set("cluster_name", document["clusterName"].as_str().unwrap_or(CLUSTER));
     config.set("tags", &document["tags"]);
+    // No recording has one, and an empty one asks for the default.
+    config.at_mut("update_config.update_strategy").into_iter().for_each(|strategy| *strategy = Value::Null);
     for argument in ["arn", "id", "node_group_name_prefix", "region", "resources", "status", "tags_all"] {
         config.set(argument, Value::Null);
     }

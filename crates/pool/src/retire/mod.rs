@@ -204,12 +204,14 @@ impl Operation<'_> {
         if pool.is_known_to_be_empty() {
             return;
         }
-        let (outcome, budgets) = match self.format.breaks_budgets() {
+        let (name, outcome, budgets) = match self.format.breaks_budgets() {
             true => (
+                &*pool.name,
                 "was not drained, so its disruption budgets were not protected",
                 "The cloud's own delete is used, which takes all nodes at once and does not honour disruption budgets.",
             ),
             false => (
+                self.name,
                 "was left to the cloud to drain",
                 "The cloud's own delete is used, which honours disruption budgets within the cloud's own time limit.",
             ),
@@ -219,7 +221,7 @@ impl Operation<'_> {
         let detail =
             format!("Kubernetes could not be used: {why}.\n\n{budgets} The pods' health is not watched{unwatched}.");
         self.reporter.warn("LeftToCloud", format!("Pool {} is left to the cloud to drain: {why}", pool.name));
-        job.warn(Diagnostic::warning(format!("Pool {} {outcome}", self.name), detail));
+        job.warn(Diagnostic::warning(format!("Pool {name} {outcome}"), detail));
     }
 
     /// Puts a pool back into service, whatever ended the job. Says how it is left.

@@ -37,7 +37,7 @@ fn group() -> Vec<Case> {
         case(
             "name-and-prefix",
             json!({"node_group_name": "web", "node_group_name_prefix": "web-"}),
-            json!({"node_group_name": null}),
+            json!({"node_group_name": "web-20260101000000000000000001"}),
         ),
         of("no-subnets", "subnet_ids", json!([]), json!(["subnet-0a"])),
         pair("unavailable-one-of", "update_config", "max_unavailable", "max_unavailable_percentage"),
