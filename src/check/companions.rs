@@ -41,6 +41,10 @@ impl<'a> Candidate<'a> {
         })
     }
 
+    fn is_read_by(&self, reference: &str) -> bool {
+        reference.strip_prefix(&self.declaration).is_some_and(|rest| rest.is_empty() || rest.starts_with(['.', '[']))
+    }
+
     /// Whether these references, made by `pool`, are to this very instance.
     fn is_among(&self, references: &[&str], pool: &ResourceChange) -> bool {
         let has = |reference: &str| references.contains(&reference);
@@ -74,9 +78,15 @@ impl<'a> Candidates<'a> {
                 Some(link) => self.by_value(link, planned),
                 None => by_reference.find(|found| !found.is_empty()).unwrap_or_default(),
             };
-            for (Candidate { prior, planned, has_secrets, .. }, is_guessed) in found {
+            for (Candidate { entry, prior, planned, has_secrets, .. }, is_guessed) in found {
                 let (type_name, prior, planned) = (links[0].type_name, prior.clone(), planned.clone());
-                linked.companions.push(Companion { type_name, prior, planned, is_guessed });
+                linked.companions.push(Companion {
+                    type_name,
+                    address: entry.address.clone(),
+                    prior,
+                    planned,
+                    is_guessed,
+                });
                 linked.has_secrets |= has_secrets;
             }
         }
@@ -108,10 +118,17 @@ impl<'a> Candidates<'a> {
             .split('.')
             .fold(expressions.unwrap_or(&Json::Null), |within, name| &within.get(0).unwrap_or(within)[name]);
         let references = Vec::from_iter(references(expression));
-        let named = Vec::from_iter(new.iter().filter(|it| it.is_among(&references, pool)).map(|it| (*it, false)));
+        let named = Vec::from_iter(new.iter().filter(|it| it.is_among(&references, pool)).copied());
         if !named.is_empty() {
             // With more of them than the argument holds, a condition chooses.
-            return if named.len() <= planned.at(link.argument).items().len().max(1) { named } else { Vec::new() };
+            if named.len() > planned.at(link.argument).items().len().max(1) {
+                return Vec::new();
+            }
+            // Any other reference may be a condition or an alternative, and `count.index` may be part of a sum.
+            let is_theirs =
+                |reference: &&str| *reference == "each.key" || named.iter().any(|it| it.is_read_by(reference));
+            let is_guessed = !references.iter().all(is_theirs);
+            return Vec::from_iter(named.iter().map(|it| (*it, is_guessed)));
         }
         // A plan has nothing of locals or `dynamic` blocks, but a module that makes one such resource uses it.
         let is_hidden = |reference: &&str| reference.starts_with("local.") || reference.starts_with("each.value");

@@ -74,7 +74,8 @@ const GROUP: Table = &[
         .codec(Codec::Custom { read: Json::clone, write: |template, place| *place = template }),
     Arg::new("version", Text, "version", RecreatesNodes,
         "The nodes' Kubernetes version. A new group gets the cluster's unless set.")
-        .kept().derived_when(&["release_version"], is_for_another_minor),
+        .kept().derived_when(&["release_version"], is_for_another_minor)
+        .must(Requirement::new(Limit::Pattern(r"1\.\d\d+", "a minor version in quotes, such as \"1.30\"")).code("version-format")),
     Arg::new("release_version", Text, "releaseVersion", RecreatesNodes,
         "The release of the image. A new group, and a new `version`, get the newest unless set.")
         .kept().derived_from(&["version"]),
@@ -226,7 +227,17 @@ mod tests {
 
     #[test]
     fn every_row_survives_the_way_to_the_api_and_back() {
-        assert_eq!([0, 1, 2].map(|seed| round_trip(&NODE_GROUP, seed, |_| Vec::new())).concat(), [""; 0]);
+        let examples = |argument: &str| if argument == "version" { vec!["1.32".into(), "1.33".into()] } else { vec![] };
+        assert_eq!([0, 1, 2].map(|seed| round_trip(&NODE_GROUP, seed, examples)).concat(), [""; 0]);
+    }
+
+    #[test]
+    fn a_version_with_a_patch_or_without_its_quotes_is_refused() {
+        let is_refused = |version: &str| {
+            let findings = NODE_GROUP.judge_create(&json!({"version": version}).into(), None);
+            findings.iter().any(|finding| finding.code == "eks/version-format")
+        };
+        assert_eq!(["1.32.9", "1.3", "1.30", ""].map(is_refused), [true, true, false, false]);
     }
 
     #[test]

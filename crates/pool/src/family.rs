@@ -77,6 +77,7 @@ pub struct Link {
 #[derive(Clone, Debug)]
 pub struct Companion {
     pub type_name: &'static str,
+    pub address: String,
     /// Null if the plan creates or replaces it.
     pub prior: Value,
     pub planned: Value,

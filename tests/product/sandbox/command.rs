@@ -14,11 +14,12 @@ use tempfile::TempDir;
 
 use crate::scene::{Kube, aks_cluster, create_aks_cluster, eventually, put_aks_pool, took_at_least};
 
-pub fn tests() -> [Trial; 6] {
+pub fn tests() -> [Trial; 7] {
     [
         test("sandbox::passes_on_the_exit_code", passes_on_the_exit_code),
         test("sandbox::hides_real_credentials", hides_real_credentials),
         test("sandbox::makes_the_eks_clusters_that_are_missing", makes_the_eks_clusters_that_are_missing),
+        test("sandbox::gives_an_eks_cluster_a_kubeconfig", gives_an_eks_cluster_a_kubeconfig),
         test("sandbox::leaves_no_process_behind", leaves_no_process_behind),
         test("sandbox::refuses_flags_that_cannot_work", refuses_flags_that_cannot_work),
         test("sandbox::flags_set_the_conditions", flags_set_the_conditions),
@@ -54,6 +55,14 @@ fn passes_on_the_exit_code() -> Result<()> {
         let status = sandbox(&[], command).output()?.status;
         ensure!(status.code() == Some(code), "{command:?} gave {status}");
     }
+    Ok(())
+}
+
+fn gives_an_eks_cluster_a_kubeconfig() -> Result<()> {
+    let path = path_with(&["etcd", "kube-apiserver", "kubectl"])?;
+    let script = "kubectl --kubeconfig \"${POOLWRIGHT_KUBECONFIGS:?}/shop\" get --raw /version";
+    let output = sandbox(&["--eks-cluster=shop"], &["/bin/sh", "-c", script]).env("PATH", path.path()).output()?;
+    ensure!(String::from_utf8_lossy(&output.stdout).contains("gitVersion"), "{output:?}");
     Ok(())
 }
 

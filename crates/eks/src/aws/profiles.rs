@@ -66,7 +66,8 @@ impl Profiles {
         self.sections.get_profile(profile).map(drop).ok_or_else(|| {
             let paths = Vec::from_iter(self.paths.iter().map(|path| path.display().to_string())).join(" or ");
             Error::SignIn(format!(
-                "there is no profile {profile:?} in {paths}. Correct its name, or create it with `aws configure`."
+                "there is no profile {profile:?} in {paths}. Correct its name, or create it with `aws configure`. Its \
+                 heading is [profile NAME] in a config file, and [NAME] in a credentials file."
             ))
         })
     }

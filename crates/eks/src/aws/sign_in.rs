@@ -158,7 +158,10 @@ impl SignIn {
                 profile_keys(profile, &Profiles::load(&self.settings).await?).ok_or_else(|| "it is gone".into())
             }
             Source::WebIdentity { role, token } => match read(token) {
-                Ok(token) => self.sts(region)?.exchange(role, token.trim()).await.map_err(|failure| failure.cause),
+                Ok(token) => {
+                    let exchanged = self.sts(region)?.exchange(role, token.trim()).await;
+                    return exchanged.map_err(|failure| failure.error(|cause| self.chain.source.failed(cause)));
+                }
                 Err(cause) => Err(cause),
             },
             Source::Sso(sso) => ask(&self.sso(sso)?).await,
@@ -207,7 +210,7 @@ impl SignIn {
                 Err(refusal) => {
                     let what = format!("{} could not be assumed with {}", role.arn, self.name(index));
                     let cure = "Check that the role exists and trusts this caller, and that the caller may assume it.";
-                    return Err(failure(&what, &refusal.cause, cure));
+                    return Err(refusal.error(|cause| failure(&what, cause, cure)));
                 }
             }
         }
@@ -218,7 +221,8 @@ impl SignIn {
             return Ok(());
         }
         let count = self.chain.roles.len();
-        let account = self.sts(region)?.account(credentials).await.map_err(|it| self.failed(count, &it.cause))?;
+        let account =
+            self.sts(region)?.account(credentials).await.map_err(|it| it.error(|cause| self.failed(count, cause)))?;
         self.account.get_or_init(|| account.clone());
         let list = |argument| self.settings.block.get(argument).strings().collect::<Vec<_>>();
         let (allowed, forbidden) = (list("allowed_account_ids"), list("forbidden_account_ids"));

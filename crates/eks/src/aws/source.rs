@@ -323,8 +323,8 @@ impl Source {
             Self::Sso(Sso { profile, .. }) => format!("Run `aws sso login --profile {profile}`."),
             Self::Process { .. } => "Run that command yourself, and check what it prints.".into(),
             Self::Container => "Check the container's role, and the AWS_CONTAINER_ variables.".into(),
-            Self::Instance => "No other credentials were found. Set `profile` or AWS_PROFILE, or AWS_ACCESS_KEY_ID \
-                               and AWS_SECRET_ACCESS_KEY, or give the instance a role."
+            Self::Instance => "No other credentials were found. Name a profile that holds some, or set both \
+                               AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or give the instance a role."
                 .into(),
         };
         failure(&format!("{} did not work", self.name()), cause, &cure)

@@ -7,10 +7,11 @@ use aws_sdk_sts::config::retry::RetryConfig;
 use aws_sdk_sts::config::{BehaviorVersion, IdentityCache, Region, SharedHttpClient, StalledStreamProtectionConfig};
 use aws_sdk_sts::error::{ProvideErrorMetadata, SdkError};
 use aws_sdk_sts::types::{self, PolicyDescriptorType, Tag};
+use poolwright_cloud::Error;
 use url::Url;
 
 use super::library::root_cause;
-use super::source::Role;
+use super::source::{Role, failure};
 
 const MOST_TRIES: u32 = 5;
 
@@ -25,11 +26,27 @@ pub struct Failure {
     pub cause: String,
     /// The credentials that signed the call have expired.
     pub is_expired: bool,
+    /// STS itself did not answer, so the credentials are not known to be at fault.
+    pub is_unanswered: bool,
+}
+
+impl Failure {
+    /// `blame` words a refusal, given its cause.
+    pub fn error(&self, blame: impl FnOnce(&str) -> Error) -> Error {
+        match self.is_unanswered {
+            true => failure(
+                "STS did not answer",
+                &self.cause,
+                "Check its endpoint, the network, any proxy and any CA bundle.",
+            ),
+            false => blame(&self.cause),
+        }
+    }
 }
 
 impl From<&str> for Failure {
     fn from(cause: &str) -> Self {
-        Self { cause: cause.to_owned(), is_expired: false }
+        Self { cause: cause.to_owned(), is_expired: false, is_unanswered: false }
     }
 }
 
@@ -39,14 +56,11 @@ impl<E: ProvideErrorMetadata + std::error::Error + 'static> From<SdkError<E>> fo
             (Some(_), _) => root_cause(error.meta()),
             // The parser's complaint could quote the reply, which may hold a secret.
             (None, Some(reply)) => {
-                format!(
-                    "a reply with status {} is not one of STS's, so check the endpoint and any proxy",
-                    reply.status()
-                )
+                format!("a reply with status {} is not one of STS's", reply.status())
             }
             (None, None) => root_cause(&error),
         };
-        Self { cause, is_expired: error.code() == Some("ExpiredToken") }
+        Self { cause, is_expired: error.code() == Some("ExpiredToken"), is_unanswered: error.code().is_none() }
     }
 }
 

@@ -1,7 +1,7 @@
 //! The provider block.
 
 use poolwright_model::Type::{Block, BlockSet, Blocks, Bool, Int, Text};
-use poolwright_model::{Arg, Form, Limit, Requirement, Table, Type};
+use poolwright_model::{Arg, Limit, Requirement, Table, Type};
 
 #[rustfmt::skip]
 pub const SETTINGS: Table = &[
@@ -52,7 +52,7 @@ const fn one_of(values: &'static [&'static str]) -> Requirement {
 
 const ROLE_ARN: Arg = Arg::local("role_arn", Text, "The role.");
 const SESSION_NAME: Arg = Arg::local("session_name", Text, "The session's name in the audit log.");
-const DURATION: Arg = Arg::local("duration", Type::Form(&Form::GO_DURATION), "How long a session lasts: 15m to 12h.");
+const DURATION: Arg = Arg::local("duration", Text, "How long a session lasts: 15m to 12h.");
 const POLICY: Arg = Arg::local("policy", Text, "A policy in JSON that narrows the session's rights.");
 const POLICY_ARNS: Arg = Arg::local("policy_arns", Type::TEXT_SET, "Managed policies that narrow them.");
 

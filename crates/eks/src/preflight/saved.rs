@@ -12,7 +12,7 @@ use crate::rules::machine::version_of;
 const TEMPLATE: &str = "aws_launch_template";
 const ROLE: &str = "aws_iam_role";
 const SUBNET: &str = "aws_subnet";
-const GUESSED: &str = "The plan does not show which template the group gets, and it is taken to be its module's own.";
+const GUESSED: &str = "The plan does not show for certain which template the group gets.";
 
 pub const COMPANIONS: Companions = Companions {
     links: &[
@@ -38,7 +38,14 @@ fn judge_pool(pool: &SavedPool) -> Vec<Finding> {
         has_subnet_without_addresses: certain(SUBNET).any(|subnet| gives_no_address(&subnet.planned)),
         ..Facts::default()
     };
-    judge(&change, &facts)
+    let without_template =
+        judge(&change, &Facts { template: None, cluster_version: facts.cluster_version.clone(), ..facts });
+    let mut findings = judge(&change, &facts);
+    if let Some(Companion { address, .. }) = linked(&pool.plan.planned, pool.companions) {
+        let from_template = findings.iter_mut().filter(|it| without_template.iter().all(|other| other.code != it.code));
+        from_template.for_each(|it| it.problem += &format!(" The template is taken to be {address}."));
+    }
+    findings
 }
 
 /// Routes decide whether a subnet is public. The tag for load balancers is what the subnet itself shows of that.

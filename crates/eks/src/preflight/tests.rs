@@ -36,7 +36,13 @@ fn found(scene: &Json) -> Vec<Finding> {
         if planned.get("latest_version").is_null() {
             planned.set("latest_version", 2);
         }
-        Some(Companion { type_name, prior: planned.clone(), planned, is_guessed: scene["guessed"] == true })
+        Some(Companion {
+            type_name,
+            address: format!("{type_name}.this"),
+            prior: planned.clone(),
+            planned,
+            is_guessed: scene["guessed"] == true,
+        })
     });
     (COMPANIONS.judge_pool)(&SavedPool {
         plan: &plan,

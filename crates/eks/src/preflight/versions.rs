@@ -43,7 +43,7 @@ const ON_UPDATE: PreflightRule = PreflightRule {
     severity: Error,
     arguments: &["version", "release_version"],
     reason: "A group cannot be upgraded past its cluster.",
-    cure: "Upgrade the cluster first, and take `version` from it.",
+    cure: "The cluster goes first if `version` refers to it.",
     source: "The EKS user guide, on updating a managed node group",
 };
 const DOWNGRADE: PreflightRule = PreflightRule {

@@ -138,19 +138,15 @@ impl Story {
         }
 
         self.world.change(World::calm);
-        // Where the cloud honours no budget, a pool that may not be cordoned stays until that right is given.
-        self.world.change(|world| {
-            if world.format.breaks_budgets() && world.rights == Rights::NoNodeEdits {
-                world.rights = Rights::All;
-            }
-        });
         // Pods that may run only on certain pools may have nowhere to go, and then their budgets would hold for ever.
         // So would the budgets of pods on a dead node.
         let is_cramped = self.wishes.is_empty() || self.world.lock().nodes.values().any(|node| !node.ready);
         let has_no_place = |it: &&mut Workload| it.placement == Placement::ByPoolName || is_cramped;
         self.world
             .change(|world| world.workloads.iter_mut().filter(has_no_place).for_each(|it| it.max_unavailable = None));
-        self.options = Options { allow_stranded: true, ..Options::default() };
+        // Where the cloud honours no budget, a pool that may not be cordoned goes only by force.
+        let force = self.world.change(|world| world.format.breaks_budgets() && world.rights == Rights::NoNodeEdits);
+        self.options = Options { allow_stranded: true, force, ..Options::default() };
         self.let_the_cloud_finish().await;
         if let Some(error) = self.apply(Interruption::None).await.0.iter().find(|it| it.is_error()) {
             self.world.lock().violate(format!("the apply after the faults fails: {error}"));

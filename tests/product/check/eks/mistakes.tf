@@ -129,6 +129,26 @@ resource "aws_eks_node_group" "ours" {
   }
 }
 
+resource "terraform_data" "other_template" {}
+
+# The plan shows both references, and not which of them is taken.
+resource "aws_eks_node_group" "either" {
+  provider       = eks
+  cluster_name   = aws_eks_cluster.main.name
+  node_role_arn  = "arn:aws:iam::111122223333:role/node"
+  subnet_ids     = ["subnet-0a"]
+  instance_types = ["m5.large"]
+  launch_template {
+    id      = terraform.workspace == "typed" ? aws_launch_template.typed.id : terraform_data.other_template.id
+    version = "1"
+  }
+  scaling_config {
+    min_size     = 0
+    desired_size = 0
+    max_size     = 1
+  }
+}
+
 module "group" {
   source       = "./module"
   for_each     = { custom = "ami-0123456789abcdef0", sound = null }

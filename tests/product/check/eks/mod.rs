@@ -73,6 +73,7 @@ fn upstreams_plan() -> Result<()> {
         "careless error eks/desired-above-max",
         "careless error eks/label-kubelet",
         "careless error eks/min-above-max",
+        "either warning eks/template-instance-type",
         "module.group[\"custom\"].this[0] warning eks/custom-ami-version",
         "old error eks/template-immutable",
         "ours error eks/role-trust",
@@ -83,6 +84,7 @@ fn upstreams_plan() -> Result<()> {
         "web warning forecast/budget-broken",
     ];
     finds(&all, &expected)?;
+    ensure!(all.to_string().contains("The template is taken to be aws_launch_template.typed."), "{all:#}");
     // The template's version is not known, so the node is replaced, by one of the template's type.
     let pods = json!([{"name": "checkout-0", "fate": "moves"}]);
     fits(&json!({"undecided": [], "forecast": [{"context": "sandbox", "status": "known", "pods": pods}]}), &all)?;
