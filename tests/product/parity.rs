@@ -109,7 +109,10 @@ fn apply_stages(folder: &Path, serving: Serving) -> Result<(Workspace, Vec<Holdi
 /// What the cases take for granted.
 pub fn add_surroundings(sandbox: &Sandbox) -> Result<()> {
     let group = format!("/subscriptions/{SUBSCRIPTION}/resourceGroups/parity?api-version=2023-07-01");
-    let template = |number: u8, data: Value| json!({"LaunchTemplateName": format!("parity-{number}"), "LaunchTemplateId": format!("lt-{number:017}"), "LaunchTemplateData": data});
+    let template = |number: u8, data: Value| {
+        let (name, id) = (format!("parity-{number}"), format!("lt-{number:017}"));
+        json!({"LaunchTemplateName": name, "LaunchTemplateId": id, "LaunchTemplateData": data})
+    };
     let calls = [
         (Method::PUT, &*group, json!({"location": "westeurope"})),
         (Method::POST, "/ec2/CreateLaunchTemplate", template(1, json!({"InstanceType": "m5.large"}))),

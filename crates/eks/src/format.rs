@@ -43,17 +43,16 @@ pub static FORMAT: PoolFormat = PoolFormat {
         _ => Condition::Unknown,
     },
     mark: |group, key| group["tags"][key].as_str(),
-    limits: |group| {
-        Limits {
+    limits: |group| Limits {
         longest_name: LONGEST_NAME,
         zones: 1,
         may_be_empty: true,
         grows_only_on_demand: false,
         is_labelled_late: has_custom_ami(group),
         unrotatable: (own_tags(group) > MOST_TAGS_TO_ROTATE).then_some(
-            "A rotation records itself in 4 tags, and EKS allows 50. Bring the group down to 46 tags in an apply of its own.",
+            "A rotation records itself in 4 tags, and EKS allows 50. Bring the group down to 46 tags in an apply of \
+             its own.",
         ),
-    }
     },
     may_be_same_pool: |earlier, later| {
         earlier["nodegroupArn"].as_str().zip(later["nodegroupArn"].as_str()).is_none_or(|(a, b)| a == b)

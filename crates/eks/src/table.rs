@@ -75,7 +75,8 @@ const GROUP: Table = &[
     Arg::new("version", Text, "version", RecreatesNodes,
         "The nodes' Kubernetes version. A new group gets the cluster's unless set.")
         .kept().derived_when(&["release_version"], is_for_another_minor)
-        .must(Requirement::new(Limit::Pattern(r"1\.\d\d+", "a minor version in quotes, such as \"1.30\"")).code("version-format")),
+        .must(Requirement::new(Limit::Pattern(r"1\.\d\d+", "a minor version in quotes, such as \"1.30\""))
+            .code("version-format")),
     Arg::new("release_version", Text, "releaseVersion", RecreatesNodes,
         "The release of the image. A new group, and a new `version`, get the newest unless set.")
         .kept().derived_from(&["version"]),
@@ -147,7 +148,8 @@ const SCALING: Table = &[
     Arg::new("max_size", Int, "maxSize", AsParent, "The most nodes. A count above it is lowered.")
         .required().must(at_least(1)),
     Arg::new("desired_size", Int, "desiredSize", AsParent,
-        "The number of nodes. While the bounds differ, a count that an autoscaler has moved stays until this is edited.")
+        "The number of nodes. While the bounds differ, a count that an autoscaler has moved stays until this \
+         is edited.")
         .required().must(at_least(0)),
 ];
 
@@ -168,7 +170,8 @@ const UPDATE: Table = &[
         .shown().derived_from(&["max_unavailable_percentage"]).must(UNAVAILABLE),
     Arg::new("max_unavailable_percentage", Int, "maxUnavailablePercentage", AsParent,
         "The same, as a share of the group.").shown().derived_from(&["max_unavailable"]).must(UNAVAILABLE),
-    Arg::new("update_strategy", Text, "updateStrategy", AsParent, "`MINIMAL` removes old nodes before it adds new ones.")
+    Arg::new("update_strategy", Text, "updateStrategy", AsParent,
+        "`MINIMAL` removes old nodes before it adds new ones.")
         .shown().reset_to(Lit::Text("DEFAULT")).one_of(&["DEFAULT", "MINIMAL"]),
 ];
 

@@ -79,7 +79,7 @@ impl TagPolicy {
         let (held, held_all) = (state.get("tags"), state.get("tags_all"));
         let default = |key: &str| self.defaults.as_ref()?.get(key);
         let is_managed = |key: &str| !held_all.get(key).is_null() || default(key).is_some();
-        let mut live = tags_at(group, "tags");
+        let mut live = strings_at(group, "tags");
         // What `ignore_tags` covers may not be known yet, and then no tag of someone else's may look like drift.
         live.retain(|key, _| !self.is_ignored(key) && (self.ignored.is_some() || is_managed(key)));
 
@@ -111,7 +111,7 @@ impl TagPolicy {
 
 impl TagChange {
     pub fn apply(&self, group: &mut Json) {
-        let mut tags = tags_at(group, "tags");
+        let mut tags = strings_at(group, "tags");
         tags.retain(|key, _| !self.remove.contains(key));
         tags.extend(self.set.clone());
         document::set(group, "tags", json!(tags));
@@ -125,11 +125,11 @@ pub fn is_reserved(key: &str) -> bool {
 
 /// The tags that a grafted document's `tags` and `tags_all` give.
 pub fn configured(group: &Json) -> Tags {
-    tags_at(group, OWN).into_iter().chain(tags_at(group, ALL)).collect()
+    strings_at(group, OWN).into_iter().chain(strings_at(group, ALL)).collect()
 }
 
 /// Reads a map of strings, such as tags or labels.
-pub fn tags_at(group: &Json, field: &str) -> Tags {
+pub fn strings_at(group: &Json, field: &str) -> Tags {
     let tags = group[field].as_object().into_iter().flatten();
     tags.filter_map(|(key, value)| Some((key.clone(), value.as_str()?.to_owned()))).collect()
 }

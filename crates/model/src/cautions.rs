@@ -14,7 +14,8 @@ pub(crate) fn about_change(subject: &str, change: &Change) -> Option<Diagnostic>
         lost => Diagnostic::warning(
             format!("Setting {argument} on {subject} removes {}", lost.join(", ").escape_debug()),
             format!(
-                "The argument stands for the whole collection, and these were set elsewhere. To keep them, add them to `{argument}`."
+                "The argument stands for the whole collection, and these were set elsewhere. To keep them, add them \
+                 to `{argument}`."
             ),
         ),
     };

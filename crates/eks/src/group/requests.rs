@@ -6,7 +6,7 @@ use serde_json::json;
 
 use crate::format::{DESIRED, MAX, MIN, count, has_custom_ami, size};
 use crate::release::kubernetes_minor;
-use crate::tags::{is_reserved, tags_at};
+use crate::tags::{is_reserved, strings_at};
 
 /// What a create takes. A copy of a live group keeps its `warmPoolConfig`, for which there is no argument.
 const CREATED_WITH: [&str; 18] = [
@@ -49,7 +49,7 @@ pub fn recreation(mut group: Json) -> Json {
     if !group["launchTemplate"].is_null() {
         document::take(&mut group, "diskSize");
     }
-    let mut tags = tags_at(&group, "tags");
+    let mut tags = strings_at(&group, "tags");
     tags.retain(|key, _| !is_reserved(key));
     document::set(&mut group, "tags", json!(tags));
     creation(&group)
@@ -58,7 +58,7 @@ pub fn recreation(mut group: Json) -> Json {
 /// `wanted` is `live` with the planned difference. Once labels or taints are in the `prior` state, only those that the
 /// plan showed are removed.
 pub fn config_update(live: &Json, wanted: &Json, prior: &Value) -> Option<Json> {
-    let (labels, mut new_labels) = (tags_at(live, "labels"), tags_at(wanted, "labels"));
+    let (labels, mut new_labels) = (strings_at(live, "labels"), strings_at(wanted, "labels"));
     let was_shown = |key: &str| prior.get("labels").is_null() || !prior.get("labels").get(key).is_null();
     let old_labels = Vec::from_iter(labels.keys().filter(|key| !new_labels.contains_key(*key) && was_shown(key)));
     new_labels.retain(|key, value| labels.get(key) != Some(value));

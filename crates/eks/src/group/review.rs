@@ -1,5 +1,6 @@
 //! The last word on a node group's plan: what EKS will choose afresh, and what the user should know.
 
+use poolwright_model::verdict::is;
 use poolwright_model::{Action, Diagnostic, Diagnostics, Job, Path, Plan, Update, Value, Version, document};
 use poolwright_pool::Freshness;
 
@@ -8,6 +9,7 @@ use super::{scaling, template};
 use crate::api::{Api, ill_health};
 use crate::format::GROUP_RESOURCE;
 use crate::id::GroupId;
+use crate::rules::machine::CUSTOM;
 
 const VERSIONS: [&str; 2] = ["version", "release_version"];
 
@@ -40,14 +42,10 @@ fn leave_to_eks(plan: &mut Plan) {
     if is_rebuilt {
         ["arn", "resources", "status"].into_iter().for_each(|output| plan.planned.set(output, Value::Unknown));
     }
-    if is_rebuilt || (changes_template && has_custom_ami(&plan.prior)) {
+    if is_rebuilt || (changes_template && is(&plan.prior, "ami_type", CUSTOM)) {
         let omitted = VERSIONS.into_iter().filter(|argument| plan.config.get(argument).is_empty());
         omitted.for_each(|argument| plan.planned.set(argument, Value::Unknown));
     }
-}
-
-fn has_custom_ami(values: &Value) -> bool {
-    values.get("ami_type").text() == Some("CUSTOM")
 }
 
 /// EKS creates a group at its cluster's version, which may be ahead of the group's own.
@@ -57,7 +55,9 @@ fn upgrade_by_rotation(id: &GroupId, plan: &Plan) -> Option<Diagnostic> {
         Action::Replace => "Replacing",
         _ => return None,
     };
-    if has_custom_ami(&plan.planned) || !plan.config.get("version").is_empty() && verb == "Replacing" {
+    // The rules judge a written version when they judge the replacement as a create.
+    let is_judged = plan.action() == Action::Replace && !plan.config.get("version").is_empty();
+    if is_judged || is(&plan.planned, "ami_type", CUSTOM) {
         return None;
     }
     let version = |values: &Value| Version::parse(values.get("version").text()?);

@@ -1,7 +1,7 @@
 //! `$Latest` and `$Default`, which EKS resolves at the call and reports as a number.
 //!
-//! A refresh keeps the word in the state for as long as it stands for the version that the group runs. Once it does not,
-//! the state gets the number, and the plan shows the way back to the word.
+//! A refresh keeps the word in the state for as long as it stands for the version that the group runs. Once it does
+//! not, the state gets the number, and the plan shows the way back to the word.
 
 use poolwright_cloud::Error;
 use poolwright_model::{Action, Diagnostic, Job, Json, Plan, Update, Value, document};

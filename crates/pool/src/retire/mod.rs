@@ -193,8 +193,8 @@ impl Operation<'_> {
         }
         let detail = format!(
             "It cannot be drained, as {why}. The cloud's own delete does not honour disruption budgets.\n\nLet this \
-             identity patch Nodes and evict pods. To delete the pool whatever runs there, set `force` in the provider's \
-             `rotation` block."
+             identity patch Nodes and evict pods. To delete the pool whatever runs there, set `force` in the \
+             provider's `rotation` block."
         );
         Err(Diagnostic::error(format!("Pool {} cannot be deleted within budgets", pool.name), detail))
     }

@@ -247,7 +247,7 @@ async fn the_metadata_service_is_asked_directly_where_the_settings_say_or_not_at
         assert!(!aws.last("GetCallerIdentity").is_unproxied && !aws.last("/clusters").is_unproxied);
     }
     let aws = Aws::new();
-    assert_says(&aws.error(json!({}), &[disabled]).await, &["AWS_EC2_METADATA_DISABLED", "Set `profile`"]);
+    assert_says(&aws.error(json!({}), &[disabled]).await, &["AWS_EC2_METADATA_DISABLED", "Name a profile"]);
     assert_says(&aws.error(json!({"skip_metadata_api_check": "true"}), &[]).await, &["skip_metadata_api_check"]);
     assert_eq!(aws.session(json!({}), &[disabled]).region().await, None);
     assert_eq!(aws.count(), 0);
