@@ -1,7 +1,7 @@
 # EKS deletes and shrinks a group with no regard for disruption budgets. Here a delete drains first, and a plan says
 # what a lower count would break. Run it in `poolwright sandbox --eks-cluster shop`.
 #   kubectl --kubeconfig "$POOLWRIGHT_KUBECONFIGS/shop" apply -f workload.yaml
-#   tofu plan -var nodes=0
+#   tofu plan -var nodes=1
 #   tofu apply -var instance_type=m7i.xlarge
 # Delete the budget before `tofu destroy`, as its pods have nowhere else to go.
 

@@ -83,7 +83,7 @@ fn eks_drain(stage: &Stage) -> Result<()> {
     stage.kubectl("apply -f workload.yaml")?;
     stage.show_pods()?;
     println!("\nEKS lowers a count with no regard for disruption budgets. The plan says so:");
-    stage.plan(&["nodes=0"], &["shop/checkout", "broken"])?;
+    stage.plan(&["nodes=1"], &["shop/checkout", "broken"])?;
     println!("\nUpstream would delete this group, undrained, to change its instance type. Here it is rotated:");
     stage.apply(&["instance_type=m7i.xlarge"], &["updated in-place", "0 to destroy", "moved"])?;
     stage.show_pods()?;
