@@ -12,6 +12,7 @@ pub const GROUPS: &[(&str, &[Case])] = &[(
     cases![
         a_new_size_is_judged_by_its_estimate,
         a_family_that_we_do_not_know_is_looked_up,
+        a_rotation_that_lacks_room_is_freed_by_a_higher_count,
         the_drain_waits_for_a_pod_that_karpenter_can_place
     ],
 )];
@@ -37,6 +38,37 @@ fn a_new_size_is_judged_by_its_estimate(bench: &Bench) -> Result<()> {
         bench.workspace.remove("size_override.tf")?;
     }
     bench.revert()
+}
+
+fn a_rotation_that_lacks_room_is_freed_by_a_higher_count(bench: &Bench) -> Result<()> {
+    let no_autoscaler = match bench.is_aks() {
+        true => "auto_scaling_enabled = false\nmin_count = null\nmax_count = null",
+        false => "initial_node_count = null\ndynamic \"autoscaling\" {\nfor_each = []\ncontent {}\n}",
+    };
+    let fix_count = |nodes: u32| {
+        let resource = format!("resource \"{}\" \"this\"", bench.cloud.pool_type);
+        bench
+            .workspace
+            .write("count_override.tf", format!("{resource} {{\n{no_autoscaler}\nnode_count = {nodes}\n}}\n"))
+    };
+    fix_count(2)?;
+    bench.apply()?.ok()?;
+    let large = json!({"containers": [{"name": "app", "image": "app", "resources": {"requests": {"cpu": "3"}}}]});
+    bench.deploy("large", 2, large)?;
+    let watch = bench.watch()?;
+    bench.set(json!({"defaults": {"drain_timeout": "3s"}}))?;
+    bench.change()?;
+    fix_count(1)?;
+    expect_error(&bench.apply()?, &["delete webtmp", "Unschedulable"])?;
+
+    fix_count(2)?;
+    bench.set(json!({"defaults": null}))?;
+    bench.apply()?.ok()?;
+    ensure!(bench.nodes("web")?.len() == 2 && bench.pod_names("large")?.len() == 2);
+    watch.finish()?;
+    bench.workspace.remove("count_override.tf")?;
+    bench.apply()?.ok()?;
+    bench.expect_finished()
 }
 
 fn a_family_that_we_do_not_know_is_looked_up(bench: &Bench) -> Result<()> {

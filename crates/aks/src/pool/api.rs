@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use async_trait::async_trait;
 use poolwright_cloud::{Error, Tried};
 use poolwright_model::table::Patch;
-use poolwright_model::{Diagnostic, Job, Json, Value};
+use poolwright_model::{Diagnostic, Job, Json, Value, document};
 use poolwright_pool::{
     AdjustError, Adjustment, Budgets, Cloud, DeleteAttempt, Freshness, Kubernetes, MachineSize, Pool, PoolFormat,
     PoolUpdate,
@@ -81,15 +81,21 @@ impl PoolApi<'_> {
         job: &Job,
     ) -> Result<(), Diagnostic> {
         let patch = |pool| profile::followed_through(patch(pool), planned);
-        self.azure.manager.rotate(self, PoolUpdate { name, planned, config, patch: &patch }, job).await?;
+        let new_name = planned.get("name").as_str().unwrap_or(name);
+        let failed = |error: Error| error.diagnostic(format!("Could not update node pool {new_name}"));
+        let resized = |mut pool: Json| {
+            let wanted = patch(pool.clone()).body;
+            document::set(&mut pool, "count", wanted["count"].clone());
+            profile::set_bounds(&mut pool, profile::bounds(&wanted));
+            Some(pool)
+        };
+        let resize = async { self.modify(new_name, resized, job).await.map_err(failed) };
+        self.azure.manager.rotate(self, PoolUpdate { name, planned, config, patch: &patch }, resize, job).await?;
         let edit = |pool| {
             let is_due = is_retry && retry::has_failed(&pool);
             Some(patch(pool)).filter(|patch| is_due || patch.needs_request()).map(|patch| patch.body)
         };
-        let name = planned.get("name").as_str().unwrap_or(name);
-        self.modify(name, edit, job)
-            .await
-            .map_err(|error| error.diagnostic(format!("Could not update node pool {name}")))
+        self.modify(new_name, edit, job).await.map_err(failed)
     }
 
     async fn modify(&self, name: &str, edit: impl Fn(Json) -> Option<Json> + Sync, job: &Job) -> Result<(), Error> {

@@ -2,8 +2,8 @@
 
 use poolwright_cloud::Error;
 use poolwright_model::table::Patch;
-use poolwright_model::{Diagnostic, Edit, Job, Json, Update, Value, document};
-use poolwright_pool::{Condition, PoolUpdate};
+use poolwright_model::{Diagnostic, Edit, Job, Json, Value, document};
+use poolwright_pool::PoolUpdate;
 
 use super::cloud::GroupsOf;
 use super::scaling::{self, DESIRED_SIZE};
@@ -61,25 +61,19 @@ impl Updater<'_> {
         };
         // A rotation reads every group of the cluster, which most updates can do without.
         let own = own_groups(self.api, self.id, edit.prior, self.job).await?;
-        let Some(view) = FORMAT.view(&own, &self.id.name).filter(|it| FORMAT.needs_rotation(it.clone(), &patch)) else {
-            return Ok(());
-        };
-        self.make_room(edit, &own, view).await.map_err(failed("update", self.id))?;
-        let update = PoolUpdate { name: &self.id.name, planned: edit.planned, config: edit.config, patch: &patch };
-        self.api.manager.rotate(&GroupsOf { api: self.api, cluster: &self.id.cluster }, update, self.job).await
-    }
-
-    /// Where an unfinished rotation has only the pods left to bring back, a higher count or maximum must come first.
-    async fn make_room(&self, edit: Edit<'_>, own: &[Json], view: Json) -> Result<(), Error> {
-        let Self { api, id, job, .. } = *self;
-        let is_open =
-            |group: &&Json| (FORMAT.name)(group) == Some(&id.name) && (FORMAT.condition)(group) == Condition::Ready;
-        let (Patch { body: wanted, changes }, _) = self.patch(edit, &view);
-        let is_rebuilt = changes.iter().any(|change| change.update >= Update::Rotate);
-        let Some(mut live) = own.iter().find(is_open).filter(|_| !is_rebuilt).cloned() else { return Ok(()) };
-        if size(&wanted) < size(&view) || (size(&wanted) == size(&view) && count(&wanted, MAX) <= count(&view, MAX)) {
+        if !FORMAT.view(&own, &self.id.name).is_some_and(|view| FORMAT.needs_rotation(view, &patch)) {
             return Ok(());
         }
+        let update = PoolUpdate { name: &self.id.name, planned: edit.planned, config: edit.config, patch: &patch };
+        let grow = async { self.grow(edit).await.map_err(failed("update", self.id)) };
+        self.api.manager.rotate(&GroupsOf { api: self.api, cluster: &self.id.cluster }, update, grow, self.job).await
+    }
+
+    /// Sends the planned bounds, and the planned count if that is higher.
+    async fn grow(&self, edit: Edit<'_>) -> Result<(), Error> {
+        let Self { api, id, job, .. } = *self;
+        let mut live = api.idle(id, job).await?;
+        let wanted = self.patch(edit, &live).0.body;
         let resize = |live: &Json| {
             let mut resized = live.clone();
             for (field, value) in

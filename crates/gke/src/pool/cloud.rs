@@ -68,11 +68,14 @@ impl<'a> PoolsOf<'a> {
             let is_unfinished = edit.prior.get("rotation_status").text().is_some();
             is_unfinished || pool.is_some_and(|pool| patch(pool).update() >= Some(Update::Rotate))
         };
+        let pool = self.cluster.pool(name);
+        let in_place =
+            || async { change::update(self.api, &pool, edit, reads_sizes, job).await.map_err(failed("update", name)) };
         if may_rotate {
             let update = PoolUpdate { name, planned, config, patch: &patch };
-            self.api.manager.rotate(&Self::new(self.api, self.cluster), update, job).await?;
+            self.api.manager.rotate(&Self::new(self.api, self.cluster), update, in_place(), job).await?;
         }
-        change::update(self.api, &self.cluster.pool(name), edit, reads_sizes, job).await.map_err(failed("update", name))
+        in_place().await
     }
 
     pub async fn remove(&self, name: &str, prior: &Value, job: &Job) -> Result<(), Diagnostic> {

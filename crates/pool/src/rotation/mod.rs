@@ -16,7 +16,7 @@ use crate::operation::{Operation, Untimed, renew};
 use crate::pool::{Sizing, named};
 use crate::retire::{InService, Left, unknown_size};
 use crate::settings::{STATUS_FIELD, Settings};
-use crate::{Cloud, Freshness, Pool, PoolFormat, PoolManager, lock};
+use crate::{Bounds, Cloud, Freshness, Pool, PoolFormat, PoolManager, Size, lock};
 
 /// A pool's planned update.
 pub struct PoolUpdate<'a> {
@@ -33,7 +33,16 @@ pub struct PoolUpdate<'a> {
 impl PoolManager {
     /// Rotates the pool if the update needs it, finishes a rotation that was interrupted, and undoes a deletion that
     /// was. Call it before every update of a pool, and then send whatever still differs.
-    pub async fn rotate(&self, cloud: &dyn Cloud, update: PoolUpdate<'_>, job: &Job) -> Result<(), Diagnostic> {
+    ///
+    /// `resize` sends the planned size and bounds. It is run only if they add room that an interrupted rotation may
+    /// need, to bring the pods back.
+    pub async fn rotate(
+        &self,
+        cloud: &dyn Cloud,
+        update: PoolUpdate<'_>,
+        resize: impl Future<Output = Result<(), Diagnostic>>,
+        job: &Job,
+    ) -> Result<(), Diagnostic> {
         let (format, name) = (cloud.format(), update.name);
         let pools = cloud.pools(Freshness::Fresh, job).await?;
         let Some(view) = view(format, &pools, name) else { return Ok(()) };
@@ -42,7 +51,7 @@ impl PoolManager {
         }
         let (is_unfinished, patch) = (is_unfinished(&view), (update.patch)(view));
         let operation = Operation::new(self, cloud, name, self.settings(format, update.planned, &patch.body));
-        let outcome = operation.reporting(operation.rotate(&update, &pools, job)).await;
+        let outcome = operation.reporting(operation.rotate(&update, &pools, resize, job)).await;
         if is_unfinished && operation.connected().is_none() {
             job.warn(Diagnostic::warning(
                 format!("Nodes of pool {name} may still be cordoned"),
@@ -82,7 +91,13 @@ pub(crate) fn unrotatable(format: &PoolFormat, name: &str, pool: &Json) -> Optio
 }
 
 impl Operation<'_> {
-    async fn rotate(&self, update: &PoolUpdate<'_>, first_read: &[Pool], job: &Job) -> Result<(), Diagnostic> {
+    async fn rotate(
+        &self,
+        update: &PoolUpdate<'_>,
+        first_read: &[Pool],
+        resize: impl Future<Output = Result<(), Diagnostic>>,
+        job: &Job,
+    ) -> Result<(), Diagnostic> {
         let (format, name) = (self.format, self.name);
         let explain = |failure: Failure| {
             failure.explain(name, self.settings.drain_timeout, self.settings.allows_stranded).diagnostic("")
@@ -130,6 +145,15 @@ impl Operation<'_> {
             successor: new_name.to_owned(),
             sizing,
             changes: Some(goal.digest(format)),
+        };
+        let room = |size: Option<Size>, bounds: Option<Bounds>| Some((size?.total, bounds.map(|bounds| bounds.max)));
+        let rooms = room(size, bounds).zip(room((format.size)(&planned), (format.bounds)(&planned)));
+        let only_returns = !creates && matches!(steps.first(), Some(Step::Return { .. }));
+        let pools = if only_returns && rooms.is_some_and(|(before, after)| after > before) {
+            resize.await?;
+            self.settled(job).await?
+        } else {
+            pools
         };
         let own = self.own(&pools).into_iter().map(|pool| (pool.name.clone(), pool.clone())).collect();
         // Release 0.1.0 wrote neither a digest nor a record.

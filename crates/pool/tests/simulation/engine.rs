@@ -69,7 +69,7 @@ impl Remote for Pools {
     async fn update(&self, edit: Edit<'_>, job: &Job) -> Result<Json, Diagnostic> {
         let Edit { prior, planned, config, .. } = edit;
         let update = PoolUpdate { name: title(prior), planned, config, patch: &|pool| edit.patch(pool) };
-        self.manager.rotate(&self.client, update, job).await?;
+        self.manager.rotate(&self.client, update, async { Ok(()) }, job).await?;
         let pools = self.client.pools(Freshness::Fresh, job).await?;
         let pool = pools.into_iter().find(|pool| pool.name == title(planned));
         pool.map(|pool| pool.document).ok_or_else(|| Diagnostic::error("The pool is gone", ""))
