@@ -16,6 +16,7 @@ use self::engine::{Engine, Interruption};
 
 const BATCHES: u64 = 4;
 const SEEDS_IN_A_BATCH: u64 = 125;
+const OPERATION_TIME: Duration = Duration::from_secs(1);
 const POOLS: [&str; 2] = ["a", "b"];
 
 pub fn tests() -> impl IntoIterator<Item = Trial> {
@@ -36,7 +37,9 @@ fn run_all(cloud: &'static Cloud, seeds: Range<u64>) -> Result<()> {
 
 async fn run(cloud: &'static Cloud, seed: u64) -> Result<()> {
     let mut rng = Rng::with_seed(seed);
-    let sandbox = Sandbox::start(Options { operation_time: Duration::from_secs(1), ..Options::default() }).await?;
+    // The providers' pauses between retries have jitter.
+    fastrand::seed(seed);
+    let sandbox = Sandbox::start(Options { operation_time: OPERATION_TIME, ..Options::default() }).await?;
     (cloud.prepare)(&sandbox)?;
     let mut engine = Engine::new(cloud, &sandbox);
     let outcome = async {
@@ -51,6 +54,10 @@ async fn run(cloud: &'static Cloud, seed: u64) -> Result<()> {
             let interruption = trouble(&mut rng, cloud, &sandbox, &mut engine.story);
             engine.apply(&wishes, interruption).await?;
             sandbox.clear_faults();
+            // A refresh before a stopped update has ended forgets a first taint, as docs/eks.md says.
+            if cloud.shows_updates_late && matches!(interruption, Interruption::Stop(_)) {
+                tokio::time::sleep(OPERATION_TIME).await;
+            }
         }
         engine.converge(&wishes).await?;
 

@@ -81,6 +81,10 @@ pub trait Remote: Send + Sync + 'static {
     /// Notes in the state that an update failed, for a cloud whose documents show what was asked of it all the same.
     fn note_failed_update(&self, _state: &mut Value) {}
 
+    /// After a failed update, adds to the state the planned values that `live` lacks but may yet get, for a cloud whose
+    /// documents show an update only once it is done. The next refresh tells whether they came.
+    fn note_pending_update(&self, _live: &Json, _planned: &Value, _state: &mut Value) {}
+
     async fn delete(&self, prior: &Value, job: &Job) -> Result<(), Diagnostic>;
 
     /// Deletes an object that `create_before_destroy` has set aside, and whose replacement was created first.
@@ -198,10 +202,12 @@ impl<A: Remote> Declared<A> {
         let mut prior = prior.clone();
         self.api.note_failed_update(&mut prior);
         // Part of it may have happened. The user may have asked to stop, but still wants a true state.
-        match self.api.fetch(&prior, &Job::new(Stop::default(), GLANCE)).await {
-            Ok(Some(live)) => (read::salvage(spec.args, &live, &prior, planned), Err(failure)),
-            _ => (prior, Err(failure)),
-        }
+        let Ok(Some(live)) = self.api.fetch(&prior, &Job::new(Stop::default(), GLANCE)).await else {
+            return (prior, Err(failure));
+        };
+        let mut state = read::salvage(spec.args, &live, &prior, planned);
+        self.api.note_pending_update(&live, planned, &mut state);
+        (state, Err(failure))
     }
 }
 

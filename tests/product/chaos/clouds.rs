@@ -31,6 +31,8 @@ pub struct Cloud {
     pub first_pool: &'static str,
     /// Whether `config` leaves a taint or the autoscaler out, rather than spelling its absence.
     pub omits_what_is_off: bool,
+    /// Whether a pool's document shows an update only once it is done.
+    pub shows_updates_late: bool,
     pub provider: fn(Arc<dyn Transport>, Environment) -> Arc<dyn Provider>,
     pub cluster_id: fn() -> String,
     pub pool_id: fn(&str) -> String,
@@ -68,6 +70,7 @@ pub static AKS: Cloud = Cloud {
     pool_type: "azurerm_kubernetes_cluster_node_pool",
     first_pool: "system",
     omits_what_is_off: false,
+    shows_updates_late: false,
     provider: |transport, all| poolwright_aks::provider_over(transport, by_name(all), Waivers::default()),
     cluster_id: || {
         format!("/subscriptions/{SUBSCRIPTION}/resourceGroups/g/providers/Microsoft.ContainerService/managedClusters/c")
@@ -109,6 +112,7 @@ pub static GKE: Cloud = Cloud {
     pool_type: "google_container_node_pool",
     first_pool: "default-pool",
     omits_what_is_off: true,
+    shows_updates_late: false,
     provider: |transport, all| poolwright_gke::provider_over(transport, by_name(all), Waivers::default()),
     cluster_id: || format!("projects/{PROJECT}/locations/us-central1-a/clusters/c"),
     pool_id: |name| format!("{}/nodePools/{name}", (GKE.cluster_id)()),
@@ -142,6 +146,7 @@ pub static EKS: Cloud = Cloud {
     pool_type: "aws_eks_node_group",
     first_pool: "system",
     omits_what_is_off: true,
+    shows_updates_late: true,
     provider: |transport, all| poolwright_eks::provider_over(Some(transport), all, Waivers::default()),
     cluster_id: || "/clusters/c".to_owned(),
     pool_id: |name| format!("c:{name}"),

@@ -41,9 +41,9 @@ fn a_new_size_is_judged_by_its_estimate(bench: &Bench) -> Result<()> {
 }
 
 fn a_rotation_that_lacks_room_is_freed_by_a_higher_count(bench: &Bench) -> Result<()> {
-    let no_autoscaler = match bench.is_aks() {
-        true => "auto_scaling_enabled = false\nmin_count = null\nmax_count = null",
-        false => "initial_node_count = null\ndynamic \"autoscaling\" {\nfor_each = []\ncontent {}\n}",
+    let (provider, no_autoscaler) = match bench.is_aks() {
+        true => ("azurerm", "auto_scaling_enabled = false\nmin_count = null\nmax_count = null"),
+        false => ("google", "initial_node_count = null\ndynamic \"autoscaling\" {\nfor_each = []\ncontent {}\n}"),
     };
     let fix_count = |nodes: u32| {
         let resource = format!("resource \"{}\" \"this\"", bench.cloud.pool_type);
@@ -59,7 +59,10 @@ fn a_rotation_that_lacks_room_is_freed_by_a_higher_count(bench: &Bench) -> Resul
     bench.set(json!({"defaults": {"drain_timeout": "3s"}}))?;
     bench.change()?;
     fix_count(1)?;
+    // The forecast would refuse this plan.
+    bench.workspace.write("forecast_override.tf", format!("provider {provider:?} {{\nforecast = false\n}}\n"))?;
     expect_error(&bench.apply()?, &["delete webtmp", "Unschedulable"])?;
+    bench.workspace.remove("forecast_override.tf")?;
 
     fix_count(2)?;
     bench.set(json!({"defaults": null}))?;

@@ -113,9 +113,11 @@ impl Api {
         group
     }
 
-    /// The group, once it is being neither created nor updated.
+    /// The group, once it is not being created, updated or deleted.
     pub async fn idle(&self, id: &GroupId, job: &Job) -> Result<Json, Error> {
-        let is_busy = |group: &Json| matches!((FORMAT.condition)(group), Condition::Creating | Condition::Updating);
+        let is_busy = |group: &Json| {
+            matches!((FORMAT.condition)(group), Condition::Creating | Condition::Updating | Condition::Deleting)
+        };
         let what = format!("another operation on node group {} to end", id.name);
         self.watch(id, &what, |group| !group.is_some_and(is_busy), job).await?.ok_or_else(|| vanished(id))
     }

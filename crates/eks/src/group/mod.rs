@@ -155,6 +155,17 @@ impl Remote for Groups {
         Ok(view::grafted(group, &id, edit.planned, tags))
     }
 
+    /// A group's first labels or taints would otherwise arrive unrecorded, and stay when the change is taken back.
+    /// A group that is being deleted is giving way to a rotation's temporary one, which has them.
+    fn note_pending_update(&self, live: &Json, planned: &Value, state: &mut Value) {
+        for (argument, field) in [("labels", "labels"), ("taint", "taints")] {
+            let is_first = Value::from(&live[field]).is_empty() && !planned.get(argument).is_empty();
+            if is_first && ["UPDATING", "DELETING"].contains(&status(live)) {
+                state.set(argument, planned.get(argument).clone());
+            }
+        }
+    }
+
     async fn delete(&self, prior: &Value, job: &Job) -> Result<(), Diagnostic> {
         let (api, id) = self.reach(prior, job).await?;
         own_groups(api, &id, prior, job).await?;
