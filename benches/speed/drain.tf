@@ -22,6 +22,13 @@ resource "azurerm_kubernetes_cluster" "main" {
     node_count = 1
   }
 
+  # The default range has room for 256 nodes.
+  network_profile {
+    network_plugin      = "azure"
+    network_plugin_mode = "overlay"
+    pod_cidr            = "10.224.0.0/12"
+  }
+
   identity {
     type = "SystemAssigned"
   }
