@@ -227,6 +227,8 @@ fn without_kubernetes_the_delete_goes_on_and_says_so(bench: &Bench) -> Result<()
     bench.kube().0.limit_client_to(json!([]))?;
     delete("(403)")?;
     bench.workspace.sandbox.edit(bench.cloud.cluster, |it| it["sandbox"]["refusesCallers"] = true.into())?;
+    // Tokens that are signed in the same second are equal, and the API server remembers one that it has accepted.
+    std::thread::sleep(Duration::from_secs(1));
     delete("(401)")?;
     bench.workspace.sandbox.take_api_away(Duration::from_mins(10));
     delete("cannot be reached")?;
