@@ -6,6 +6,7 @@ use poolwright_model::{Json, Value, document};
 use poolwright_pool::{Arguments, Bounds, BudgetAwareDelete, Condition, Limits, PoolFormat, PoolResource, Size};
 
 use crate::id::LONGEST_NAME;
+use crate::tags::is_reserved;
 use crate::{NODE_GROUP, shape};
 
 pub const DESIRED: &str = "scalingConfig.desiredSize";
@@ -114,7 +115,7 @@ pub fn has_custom_ami(group: &Json) -> bool {
 
 fn own_tags(group: &Json) -> usize {
     let keys = group["tags"].as_object().into_iter().flat_map(|tags| tags.keys());
-    keys.filter(|key| !key.starts_with(MARK_PREFIX) && !key.starts_with("aws:")).count()
+    keys.filter(|key| !key.starts_with(MARK_PREFIX) && !is_reserved(key)).count()
 }
 
 fn rotation_notes(group: &Json, planned: &Value) -> Vec<&'static str> {

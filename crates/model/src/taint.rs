@@ -5,6 +5,8 @@ use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 
+use crate::Json;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub enum Effect {
     NoSchedule,
@@ -51,6 +53,17 @@ impl Effect {
 }
 
 impl Taint {
+    /// Reads `{key, value, effect}` from a cloud API that spells effects as `NO_SCHEDULE`. The value may be missing.
+    pub fn from_cloud(taint: &Json) -> Option<Self> {
+        let effect = match taint["effect"].as_str()? {
+            "NO_SCHEDULE" => Effect::NoSchedule,
+            "PREFER_NO_SCHEDULE" => Effect::PreferNoSchedule,
+            "NO_EXECUTE" => Effect::NoExecute,
+            _ => return None,
+        };
+        Some(Self { key: taint["key"].as_str()?.into(), value: taint["value"].as_str().unwrap_or("").into(), effect })
+    }
+
     pub fn same_identity(&self, other: &Self) -> bool {
         self.key == other.key && self.effect == other.effect
     }

@@ -3,6 +3,8 @@
 use poolwright_model::Json;
 
 use super::instance_type::Machine;
+use crate::format::count;
+use crate::rules::machine::{CUSTOM, DEFAULT_AMI_TYPE, DEFAULT_INSTANCE_TYPE};
 
 /// The document may be rebuilt from a plan, and then lacks both what EKS fills in and what is not known until apply.
 #[derive(Clone, Copy)]
@@ -35,7 +37,7 @@ impl<'a> Group<'a> {
         if types.is_empty() && self.template().is_some() {
             types.extend(self.0["@templateInstanceType"].as_str());
         } else if types.is_empty() {
-            types.push("t3.medium");
+            types.push(DEFAULT_INSTANCE_TYPE);
         }
         types.sort_unstable();
         types.dedup();
@@ -48,7 +50,7 @@ impl<'a> Group<'a> {
     }
 
     pub fn ami_type(self) -> &'a str {
-        let default = if self.template().is_some() { "CUSTOM" } else { "AL2023_x86_64_STANDARD" };
+        let default = if self.template().is_some() { CUSTOM } else { DEFAULT_AMI_TYPE };
         self.0["amiType"].as_str().unwrap_or(default)
     }
 
@@ -64,12 +66,7 @@ impl<'a> Group<'a> {
     /// `None` if a launch template decides it.
     pub fn disk_gib(self) -> Option<u32> {
         let default = if self.image() == Image::Windows { 50 } else { 20 };
-        self.template().is_none().then(|| number(&self.0["diskSize"]).filter(|gib| *gib > 0).unwrap_or(default))
-    }
-
-    /// `minSize`, `desiredSize` or `maxSize`.
-    pub fn size(self, key: &str) -> Option<u32> {
-        number(&self.0["scalingConfig"][key])
+        self.template().is_none().then(|| count(self.0, "diskSize").filter(|gib| *gib > 0).unwrap_or(default))
     }
 
     /// What decides the instance type. It is only ever compared.
@@ -79,8 +76,4 @@ impl<'a> Group<'a> {
             (types, _) => types.join(" "),
         }
     }
-}
-
-fn number(value: &Json) -> Option<u32> {
-    value.as_u64()?.try_into().ok()
 }

@@ -12,43 +12,43 @@ mod labels;
 mod tests;
 
 use poolwright_forecast::{Autoscaler, Pool, Shape};
-use poolwright_model::{Effect, Json, Taint};
+use poolwright_model::{Json, Taint};
 
+use crate::format::{DESIRED, MAX, MIN, count};
+use crate::tags::strings_at;
 use group::Group;
 pub use instance_type::Machine;
 
 pub fn describe(group: &Json) -> Pool {
-    sized(Group(group), Group(group).size("desiredSize"))
+    sized(Group(group), count(group, DESIRED))
 }
 
 pub fn foresee(before: Option<&Json>, after: &Json) -> Pool {
     // New bounds can move a count that the plan does not give.
-    let count = Group(after).size("desiredSize").or_else(|| Group(before?).size("desiredSize"));
-    sized(Group(after), count)
+    sized(Group(after), count(after, DESIRED).or_else(|| count(before?, DESIRED)))
 }
 
-fn sized(group: Group, count: Option<u32>) -> Pool {
-    let (min, max) = (group.size("minSize").unwrap_or(0), group.size("maxSize"));
+fn sized(group: Group, nodes: Option<u32>) -> Pool {
+    let (min, max) = (count(group.0, MIN).unwrap_or(0), count(group.0, MAX));
     let is_autoscaled = group.0["@autoscaled"].as_bool();
     Pool {
         name: group.0["nodegroupName"].as_str().map(str::to_owned),
         shape: shape(group),
-        nodes: count.map(|count| count.max(min).min(max.unwrap_or(u32::MAX))),
+        nodes: nodes.map(|nodes| nodes.max(min).min(max.unwrap_or(u32::MAX))),
         max_nodes: max.filter(|max| min < *max && is_autoscaled != Some(false)),
         autoscaler: if is_autoscaled == Some(true) { Autoscaler::Known } else { Autoscaler::Workload },
     }
 }
 
 fn shape(group: Group) -> Shape {
-    let labels = group.0["labels"].as_object().into_iter().flatten();
     let (types, machines) = (group.instance_types(), group.machines());
     let sizes = Vec::from_iter(machines.iter().map(|machine| (machine.cpus, machine.memory_mib, machine.gpus)));
     let mut zones = group.texts("@zones");
     zones.sort_unstable();
     zones.dedup();
     Shape {
-        labels: labels.filter_map(|(key, value)| Some((key.clone(), value.as_str()?.to_owned()))).collect(),
-        taints: group.0["taints"].as_array().into_iter().flatten().filter_map(taint).collect(),
+        labels: strings_at(group.0, "labels"),
+        taints: group.0["taints"].as_array().into_iter().flatten().filter_map(Taint::from_cloud).collect(),
         machine: (!types.is_empty()).then(|| types.join(" or ")),
         mixes_sizes: types.len() > 1 && (sizes.is_empty() || sizes.windows(2).any(|pair| pair[0] != pair[1])),
         allocatable: allocatable::estimate(group),
@@ -59,14 +59,4 @@ fn shape(group: Group) -> Shape {
         zones: zones.into_iter().map(str::to_owned).collect(),
         ..Shape::default()
     }
-}
-
-fn taint(taint: &Json) -> Option<Taint> {
-    let effect = match taint["effect"].as_str()? {
-        "NO_SCHEDULE" => Effect::NoSchedule,
-        "PREFER_NO_SCHEDULE" => Effect::PreferNoSchedule,
-        "NO_EXECUTE" => Effect::NoExecute,
-        _ => return None,
-    };
-    Some(Taint { key: taint["key"].as_str()?.into(), value: taint["value"].as_str().unwrap_or("").into(), effect })
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use poolwright_forecast::{CloudLabel, Pool, Shape};
 use poolwright_model::document::get;
-use poolwright_model::{Effect, Json, Taint, Value};
+use poolwright_model::{Json, Taint, Value};
 
 use super::allocatable;
 use super::format::{bounds, count, size};
@@ -40,7 +40,7 @@ pub fn describe(pool: &Json) -> Pool {
         max_nodes: bounds(pool).map(|bounds| if bounds.is_total { bounds.max } else { per_zone(bounds.max) }),
         shape: Shape {
             labels,
-            taints: items(&config["taints"]).iter().filter_map(taint).collect(),
+            taints: items(&config["taints"]).iter().filter_map(Taint::from_cloud).collect(),
             machine: config["machineType"].as_str().map(str::to_owned),
             allocatable: allocatable::estimate(pool),
             reserving: allocatable::reserving(pool),
@@ -109,20 +109,6 @@ fn cloud_labels(pool: &Json) -> BTreeMap<&'static str, CloudLabel> {
         ("kubernetes.io/os", os),
         ("sandbox.gke.io/runtime", config["sandboxConfig"]["type"].as_str().map(str::to_lowercase).into()),
     ])
-}
-
-fn taint(taint: &Json) -> Option<Taint> {
-    let effect = match taint["effect"].as_str()? {
-        "NO_SCHEDULE" => Effect::NoSchedule,
-        "PREFER_NO_SCHEDULE" => Effect::PreferNoSchedule,
-        "NO_EXECUTE" => Effect::NoExecute,
-        _ => return None,
-    };
-    Some(Taint {
-        key: taint["key"].as_str()?.into(),
-        value: taint["value"].as_str().unwrap_or_default().into(),
-        effect,
-    })
 }
 
 #[cfg(test)]

@@ -46,10 +46,10 @@ impl PoolManager {
         let (format, name) = (cloud.format(), update.name);
         let pools = cloud.pools(Freshness::Fresh, job).await?;
         let Some(view) = view(format, &pools, name) else { return Ok(()) };
-        if !format.needs_rotation(view.clone(), update.patch) {
+        let (is_unfinished, patch) = (is_unfinished(&view), (update.patch)(view));
+        if !is_unfinished && !rebuilds(&patch) {
             return Ok(());
         }
-        let (is_unfinished, patch) = (is_unfinished(&view), (update.patch)(view));
         let operation = Operation::new(self, cloud, name, self.settings(format, update.planned, &patch.body));
         let outcome = operation.reporting(operation.rotate(&update, &pools, resize, job)).await;
         if is_unfinished && operation.connected().is_none() {
@@ -68,8 +68,12 @@ impl PoolManager {
 impl PoolFormat {
     /// Whether [`PoolManager::rotate`] has work to do, given the pool's [`Self::view`] and [`PoolUpdate::patch`].
     pub fn needs_rotation(&self, view: Json, patch: &dyn Fn(Json) -> Patch) -> bool {
-        is_unfinished(&view) || patch(view).update() >= Some(Update::Rotate)
+        is_unfinished(&view) || rebuilds(&patch(view))
     }
+}
+
+fn rebuilds(patch: &Patch) -> bool {
+    patch.update() >= Some(Update::Rotate)
 }
 
 fn is_unfinished(view: &Json) -> bool {
