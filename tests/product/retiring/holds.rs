@@ -69,7 +69,7 @@ fn a_pod_that_asks_to_stay_is_waited_for(bench: &Bench) -> Result<()> {
 }
 
 /// Denies the providers' requests to `resource` of which `when` holds, and returns once that is in force.
-pub fn deny(bench: &Bench, resource: &str, when: &str, reason: &str, probe: (Method, &str, Value)) -> Result<()> {
+pub fn deny(bench: &Bench, resource: &str, when: &str, reason: &str, probe: (Method, &str, Value)) -> Result<Denial> {
     let rule =
         json!({"apiGroups": [""], "apiVersions": ["*"], "operations": ["CREATE", "UPDATE"], "resources": [resource]});
     let expression = format!("!(request.userInfo.username == '{CLIENT_USER}' && {when})");
@@ -80,12 +80,31 @@ pub fn deny(bench: &Bench, resource: &str, when: &str, reason: &str, probe: (Met
     let spec = json!({"policyName": "guard", "validationActions": ["Deny"]});
     api.call(Method::POST, BINDINGS, &json!({"metadata": metadata, "spec": spec}))?;
     let (client, (method, path, body)) = (Kubernetes::new(bench.workspace.client_access()?)?, probe);
-    let attempt = || client.call(method.clone(), &format!("{path}?dryRun=All"), &body);
-    eventually("the policy is in force", || Ok(attempt().is_err_and(|it| it.to_string().contains("payments team"))))
+    let denial = Denial { client, method, path: format!("{path}?dryRun=All"), body };
+    eventually("the policy is in force", || Ok(denial.is_in_force()))?;
+    Ok(denial)
 }
 
-pub fn allow(bench: &Bench) -> Result<()> {
-    [BINDINGS, POLICIES].iter().try_for_each(|all| bench.kube().0.call(Method::DELETE, all, &Value::Null).map(drop))
+/// An admission policy, with a request that it refuses. The API server takes up to a second to see a policy come or go.
+pub struct Denial {
+    client: Kubernetes,
+    method: Method,
+    path: String,
+    body: Value,
+}
+
+impl Denial {
+    fn is_in_force(&self) -> bool {
+        let reply = self.client.call(self.method.clone(), &self.path, &self.body);
+        reply.is_err_and(|it| it.to_string().contains("payments team"))
+    }
+
+    pub fn lift(self, bench: &Bench) -> Result<()> {
+        for all in [BINDINGS, POLICIES] {
+            bench.kube().0.call(Method::DELETE, all, &Value::Null)?;
+        }
+        eventually("the policy is out of force", || Ok(!self.is_in_force()))
+    }
 }
 
 fn a_denied_eviction_is_tried_again(bench: &Bench) -> Result<()> {
@@ -93,7 +112,13 @@ fn a_denied_eviction_is_tried_again(bench: &Bench) -> Result<()> {
     let (watch, pods) = (bench.watch()?, bench.pod_names("ledger")?);
     let eviction = json!({"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": pods[0]}});
     let path = format!("{PODS}/{}/eviction", pods[0]);
-    deny(bench, "pods/eviction", "request.name.startsWith('ledger')", "Forbidden", (Method::POST, &path, eviction))?;
+    let denial = deny(
+        bench,
+        "pods/eviction",
+        "request.name.startsWith('ledger')",
+        "Forbidden",
+        (Method::POST, &path, eviction),
+    )?;
     bench.set(json!({"defaults": {"drain_timeout": "2s"}}))?;
     bench.change()?;
     let run = bench.apply()?;
@@ -103,7 +128,7 @@ fn a_denied_eviction_is_tried_again(bench: &Bench) -> Result<()> {
 
     bench.set(json!({"defaults": null}))?;
     let running = bench.apply_until(DRAIN_WAITS)?;
-    allow(bench)?;
+    denial.lift(bench)?;
     running.wait()?.ok()?;
     bench.expect_finished()?;
     watch.finish()
@@ -113,12 +138,18 @@ fn the_cloud_drains_if_nodes_may_not_be_edited(bench: &Bench) -> Result<()> {
     bench.deploy("shop", 2, json!({}))?;
     bench.kube().guard("shop", json!({"maxUnavailable": 1}), 2)?;
     let (watch, node) = (bench.watch()?, bench.nodes("web")?.remove(0));
-    deny(bench, "nodes", "true", "Invalid", (Method::PATCH, &node.path(), json!({"spec": {"unschedulable": true}})))?;
+    let denial = deny(
+        bench,
+        "nodes",
+        "true",
+        "Invalid",
+        (Method::PATCH, &node.path(), json!({"spec": {"unschedulable": true}})),
+    )?;
     bench.change()?;
     let run = bench.apply()?.ok()?;
     expect_warning(&run, &["left to the cloud to drain", "ask the payments team first"])?;
     ensure!(["web", "webtmp"].iter().all(|pool| bench.deleted_within_budgets(&run, pool) == Some(true)));
-    allow(bench)?;
+    denial.lift(bench)?;
     bench.expect_finished()?;
     watch.finish()
 }
