@@ -8,7 +8,9 @@ use serde_json::json;
 
 use super::bench::{Bench, DRAIN_WAITS, expect_error, expect_silence, expect_warning};
 use super::health::{bad_nodes_are_rolled_back, three_slow_replicas_never_fall_under_two};
-use super::holds::{a_budget_stops_a_rotation_and_holds_back_no_other_pod, a_short_outage_is_waited_out, deny};
+use super::holds::{
+    a_budget_stops_a_rotation_and_holds_back_no_other_pod, a_short_outage_is_waited_out, deny_node_edits,
+};
 use super::kills::{killed_after_each_write, killed_and_then_reverted_or_destroyed};
 use super::undo::{after_a_kill_in_a_deletion, after_a_refused_delete};
 use super::{Case, cases};
@@ -200,14 +202,7 @@ fn pods_that_keep_returning_end_in_a_warning(bench: &Bench) -> Result<()> {
 
 fn an_identity_that_may_only_look_deletes_nothing(bench: &Bench) -> Result<()> {
     bench.deploy("shop", 2, json!({}))?;
-    let (watch, node) = (bench.watch()?, bench.nodes("web")?.remove(0));
-    let denial = deny(
-        bench,
-        "nodes",
-        "true",
-        "Invalid",
-        (Method::PATCH, &node.path(), json!({"spec": {"unschedulable": true}})),
-    )?;
+    let (watch, denial) = (bench.watch()?, deny_node_edits(bench)?);
     bench.set(json!({"pools": []}))?;
     expect_error(&bench.apply()?, &["cannot be deleted within budgets", "ask the payments team first", "`force`"])?;
     denial.lift(bench)?;

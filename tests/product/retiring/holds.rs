@@ -69,7 +69,7 @@ fn a_pod_that_asks_to_stay_is_waited_for(bench: &Bench) -> Result<()> {
 }
 
 /// Denies the providers' requests to `resource` of which `when` holds, and returns once that is in force.
-pub fn deny(bench: &Bench, resource: &str, when: &str, reason: &str, probe: (Method, &str, Value)) -> Result<Denial> {
+fn deny(bench: &Bench, resource: &str, when: &str, reason: &str, probe: (Method, &str, Value)) -> Result<Denial> {
     let rule =
         json!({"apiGroups": [""], "apiVersions": ["*"], "operations": ["CREATE", "UPDATE"], "resources": [resource]});
     let expression = format!("!(request.userInfo.username == '{CLIENT_USER}' && {when})");
@@ -83,6 +83,11 @@ pub fn deny(bench: &Bench, resource: &str, when: &str, reason: &str, probe: (Met
     let denial = Denial { client, method, path: format!("{path}?dryRun=All"), body };
     eventually("the policy is in force", || Ok(denial.is_in_force()))?;
     Ok(denial)
+}
+
+pub fn deny_node_edits(bench: &Bench) -> Result<Denial> {
+    let node = bench.nodes("web")?.remove(0);
+    deny(bench, "nodes", "true", "Invalid", (Method::PATCH, &node.path(), json!({"spec": {"unschedulable": true}})))
 }
 
 /// An admission policy, with a request that it refuses. The API server takes up to a second to see a policy come or go.
@@ -137,14 +142,7 @@ fn a_denied_eviction_is_tried_again(bench: &Bench) -> Result<()> {
 fn the_cloud_drains_if_nodes_may_not_be_edited(bench: &Bench) -> Result<()> {
     bench.deploy("shop", 2, json!({}))?;
     bench.kube().guard("shop", json!({"maxUnavailable": 1}), 2)?;
-    let (watch, node) = (bench.watch()?, bench.nodes("web")?.remove(0));
-    let denial = deny(
-        bench,
-        "nodes",
-        "true",
-        "Invalid",
-        (Method::PATCH, &node.path(), json!({"spec": {"unschedulable": true}})),
-    )?;
+    let (watch, denial) = (bench.watch()?, deny_node_edits(bench)?);
     bench.change()?;
     let run = bench.apply()?.ok()?;
     expect_warning(&run, &["left to the cloud to drain", "ask the payments team first"])?;
