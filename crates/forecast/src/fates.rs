@@ -1,35 +1,35 @@
-//! The forecast: who is evicted, who finds a place, and what that makes of each pod.
+//! The entry point: finds the evicted pods, schedules their replacements, and gives each pod its fate.
 
 use std::collections::{HashMap, HashSet};
 
-use crate::aftermath::{Aftermath, Outlook, Stage};
 use crate::impact::{Impact, impact};
 use crate::labels::Text;
 use crate::passes::{Passes, has_no_place};
-use crate::scheduler::{Scheduler, Seeker, Staying, Tier};
+use crate::scheduler::{PendingPod, RemainingPods, Scheduler, Tier};
+use crate::simulated_cluster::{NodeOutcome, RotationPhase, SimulatedCluster};
 use crate::snapshot::{Pod, State};
 use crate::{
     BudgetFate, Change, Controller, Drain, Fate, Forecast, Kind, Method, PodFate, Pools, Snapshot, budgets, outages,
 };
 
-pub(crate) struct Verdict<'s> {
+pub(crate) struct PodOutcome<'s> {
     pub pod: &'s Pod,
     pub eviction: Option<Drain>,
     pub fate: Fate,
-    /// Its replacement cannot run until the drain is over.
+    /// The pod's replacement cannot run until the drain is over.
     pub is_late: bool,
-    /// Its replacement may be put on a node that evicts it again.
-    may_bounce: bool,
+    /// The pod's replacement may land on a node that evicts it again.
+    may_be_evicted_again: bool,
     reason: String,
 }
 
-impl<'s> Verdict<'s> {
+impl<'s> PodOutcome<'s> {
     fn new(pod: &'s Pod, eviction: Option<Drain>, fate: Fate, reason: String) -> Self {
-        Self { pod, eviction, fate, is_late: false, may_bounce: false, reason }
+        Self { pod, eviction, fate, is_late: false, may_be_evicted_again: false, reason }
     }
 
-    /// Whether it will not be Ready again before the drain ends.
-    pub fn stays_away(&self) -> bool {
+    /// Whether the pod will have no Ready replacement before the drain ends.
+    pub fn stays_down(&self) -> bool {
         self.is_late || matches!(self.fate, Fate::Stranded | Fate::Lost)
     }
 }
@@ -37,130 +37,142 @@ impl<'s> Verdict<'s> {
 /// What becomes of each pod if all of `changes` are made together.
 pub fn forecast(snapshot: &Snapshot, pools: &Pools, changes: &[Change]) -> Forecast {
     if changes.contains(&Change::DeleteCluster) {
-        return report(snapshot, everything_goes(snapshot), Vec::new(), Vec::new());
+        return report(snapshot, all_pods_lost(snapshot), Vec::new(), Vec::new());
     }
     let changed = match changes {
         [Change::EditNode { .. } | Change::DrainNode(_)] => "this node has",
         [_] => "this pool has",
         _ => "the changed nodes have",
     };
-    let aftermath = |stage, bound| Aftermath::of(snapshot, pools, changes, stage, bound);
+    let simulate = |phase, bound| SimulatedCluster::of(snapshot, pools, changes, phase, bound);
     let mut passes = Passes::new(snapshot, pools, changed);
 
-    let mut verdicts = passes.within_margin(|bound| aftermath(Stage::Final, bound));
+    let mut outcomes = passes.within_margin(|bound| simulate(RotationPhase::Final, bound));
     let mut notes = std::mem::take(&mut passes.notes);
     if changes.iter().any(|change| matches!(change, Change::UpdatePool { method: Method::Rotate { .. }, .. })) {
-        keep_the_worse(&mut verdicts, passes.within_margin(|bound| aftermath(Stage::Transit, bound)));
-        let moving_back = |bound| aftermath(Stage::Final, bound).while_draining(&aftermath(Stage::Transit, bound));
-        keep_the_worse(&mut verdicts, passes.within_margin(moving_back));
+        keep_the_worse(&mut outcomes, passes.within_margin(|bound| simulate(RotationPhase::Temporary, bound)));
+        let moving_back =
+            |bound| simulate(RotationPhase::Final, bound).while_draining(&simulate(RotationPhase::Temporary, bound));
+        keep_the_worse(&mut outcomes, passes.within_margin(moving_back));
     }
 
-    let lacks_budgets = !snapshot.has(Kind::Budgets) && verdicts.iter().any(|verdict| verdict.eviction.is_some());
+    let lacks_budgets = !snapshot.has(Kind::Budgets) && outcomes.iter().any(|outcome| outcome.eviction.is_some());
     if lacks_budgets {
         notes.push("Disruption budgets could not be listed, so none is judged.".to_owned());
     }
-    if verdicts.iter().any(has_no_place) {
+    if outcomes.iter().any(has_no_place) {
         notes.extend(passes.uncounted_nodes());
     }
-    let budgets = budgets::affected(snapshot, &verdicts);
-    Forecast { lacks_budgets, ..report(snapshot, verdicts, budgets, notes) }
+    let budgets = budgets::affected(snapshot, &outcomes);
+    Forecast { lacks_budgets, ..report(snapshot, outcomes, budgets, notes) }
 }
 
 /// Gives each pod the fate that it has during one of a rotation's two drains, if that is worse.
-fn keep_the_worse<'s>(verdicts: &mut [Verdict<'s>], meanwhile: Vec<Verdict<'s>>) {
+fn keep_the_worse<'s>(outcomes: &mut [PodOutcome<'s>], meanwhile: Vec<PodOutcome<'s>>) {
     let key = |pod: &Pod| std::ptr::from_ref(pod);
     let mut meanwhile: HashMap<_, _> = meanwhile.into_iter().map(|it| (key(it.pod), it)).collect();
-    for verdict in verdicts {
-        if let Some(worse) = meanwhile.remove(&key(verdict.pod)).filter(|other| other.fate < verdict.fate) {
-            *verdict = Verdict { reason: format!("until the rotation ends, {}", worse.reason), ..worse };
+    for outcome in outcomes {
+        if let Some(worse) = meanwhile.remove(&key(outcome.pod)).filter(|other| other.fate < outcome.fate) {
+            *outcome = PodOutcome { reason: format!("until the rotation ends, {}", worse.reason), ..worse };
         }
     }
 }
 
-fn everything_goes(snapshot: &Snapshot) -> Vec<Verdict<'_>> {
+fn all_pods_lost(snapshot: &Snapshot) -> Vec<PodOutcome<'_>> {
     let running = snapshot.pods.iter().filter(|pod| pod.state != State::Terminating && !snapshot.is_part_of_node(pod));
     let reason = || "goes with the cluster".to_owned();
-    running.map(|pod| Verdict::new(pod, Some(Drain::IgnoresBudgets), Fate::Lost, reason())).collect()
+    running.map(|pod| PodOutcome::new(pod, Some(Drain::IgnoresBudgets), Fate::Lost, reason())).collect()
 }
 
 /// The pods of the nodes that the changes touch.
 #[derive(Default)]
-pub(crate) struct Reached<'s, 'a> {
-    /// The verdicts that need no scheduler.
-    pub foregone: Vec<Verdict<'s>>,
-    pub staying: Staying<'s>,
+pub(crate) struct AffectedPods<'s, 'a> {
+    /// The outcomes that are decided without the scheduler.
+    pub decided: Vec<PodOutcome<'s>>,
+    pub remaining: RemainingPods<'s>,
     /// Each with its node's position.
     pub evicted: Vec<(&'s Pod, usize, Impact<'a>)>,
-    pub unwelcome: Vec<(&'s Pod, usize)>,
+    pub mismatched: Vec<(&'s Pod, usize)>,
 }
 
-impl<'s, 'a> Reached<'s, 'a> {
-    pub fn by(snapshot: &'s Snapshot, aftermath: &'a Aftermath) -> Self {
+impl<'s, 'a> AffectedPods<'s, 'a> {
+    pub fn by(snapshot: &'s Snapshot, cluster: &'a SimulatedCluster) -> Self {
         let mut this = Self::default();
-        for (&position, outlook) in &aftermath.nodes {
-            let mut staying = Vec::new();
+        for (&position, node_outcome) in &cluster.nodes {
+            let mut remaining = Vec::new();
             for pod in snapshot.pods_on(position) {
-                let impact = impact(snapshot, pod, &snapshot.nodes[position], outlook);
+                let impact = impact(snapshot, pod, &snapshot.nodes[position], node_outcome);
                 let eviction = impact.and_then(Impact::eviction);
-                staying.extend(eviction.is_none().then_some(pod));
+                remaining.extend(eviction.is_none().then_some(pod));
                 let Some(impact) = impact else { continue };
-                match foregone(snapshot, pod, impact, outlook) {
-                    Some((fate, reason)) => this.foregone.push(Verdict::new(pod, eviction, fate, reason)),
+                match fate_without_scheduling(snapshot, pod, impact, node_outcome) {
+                    Some((fate, reason)) => this.decided.push(PodOutcome::new(pod, eviction, fate, reason)),
                     None if eviction.is_some() => this.evicted.push((pod, position, impact)),
-                    None => this.unwelcome.push((pod, position)),
+                    None => this.mismatched.push((pod, position)),
                 }
             }
-            if !matches!(outlook, Outlook::Goes { .. }) {
-                this.staying.insert(position, staying);
+            if !matches!(node_outcome, NodeOutcome::Removed { .. }) {
+                this.remaining.insert(position, remaining);
             }
         }
-        // In the snapshot's order, pods that are alike are together, and so is the memory that they refer to.
+        // The snapshot's order keeps similar pods together, which is good for the CPU's cache.
         this.evicted.sort_unstable_by_key(|(pod, ..)| std::ptr::from_ref(*pod));
-        this.unwelcome.sort_unstable_by_key(|(pod, _)| std::ptr::from_ref(*pod));
+        this.mismatched.sort_unstable_by_key(|(pod, _)| std::ptr::from_ref(*pod));
         this
     }
 }
 
-pub(crate) fn verdicts<'s>(snapshot: &'s Snapshot, aftermath: &Aftermath, changed: &str) -> Vec<Verdict<'s>> {
-    let Reached { foregone: mut verdicts, staying, evicted, unwelcome } = Reached::by(snapshot, aftermath);
-    if evicted.is_empty() && unwelcome.is_empty() {
-        return verdicts;
+pub(crate) fn pod_outcomes<'s>(
+    snapshot: &'s Snapshot,
+    cluster: &SimulatedCluster,
+    changed: &str,
+) -> Vec<PodOutcome<'s>> {
+    let AffectedPods { decided: mut outcomes, remaining, evicted, mismatched } = AffectedPods::by(snapshot, cluster);
+    if evicted.is_empty() && mismatched.is_empty() {
+        return outcomes;
     }
-    let mut scheduler = Scheduler::new(snapshot, aftermath, &staying);
-    let mut movers: Vec<_> = evicted.iter().map(|(pod, origin, _)| scheduler.seeker(pod, *origin)).collect();
-    let stayers: Vec<_> = unwelcome.iter().map(|(pod, origin)| scheduler.seeker(pod, *origin)).collect();
-    scheduler.place_all(&mut movers);
+    let mut scheduler = Scheduler::new(snapshot, cluster, &remaining);
+    let mut replacements: Vec<_> = evicted.iter().map(|(pod, origin, _)| scheduler.pending_pod(pod, *origin)).collect();
+    let restarts: Vec<_> = mismatched.iter().map(|(pod, origin)| scheduler.pending_pod(pod, *origin)).collect();
+    scheduler.place_all(&mut replacements);
 
-    let lacks_room: Vec<_> = movers
+    let lacks_room: Vec<_> = replacements
         .iter()
         .map(|it| matches!(scheduler.tier_of(it), None | Some(Tier::Autoscaled | Tier::Provisioned)))
         .collect();
-    let without_room: Vec<_> = movers.iter().zip(&lacks_room).filter(|(_, lacks)| **lacks).map(|(it, _)| it).collect();
+    let without_room: Vec<_> =
+        replacements.iter().zip(&lacks_room).filter(|(_, lacks)| **lacks).map(|(it, _)| it).collect();
     let mut preempting = scheduler.could_preempt(&without_room).into_iter();
-    for ((seeker, &(pod, _, impact)), lacks_room) in movers.iter().zip(&evicted).zip(lacks_room) {
+    for ((pending, &(pod, _, impact)), lacks_room) in replacements.iter().zip(&evicted).zip(lacks_room) {
         let could_preempt = lacks_room && preempting.next() == Some(true);
-        let (fate, mut reason) = fate_of_replacement(snapshot, &mut scheduler, seeker, could_preempt, changed);
+        let (fate, mut reason) = fate_of_replacement(snapshot, &mut scheduler, pending, could_preempt, changed);
         if let Impact::Tainted(_, seconds @ 1..) = impact {
             reason = format!("evicted after {seconds} s; {reason}");
         }
-        let (is_late, may_bounce) = (scheduler.tier_of(seeker) == Some(Tier::Late), seeker.may_bounce());
-        verdicts.push(Verdict { pod, eviction: impact.eviction(), fate, is_late, may_bounce, reason });
+        let (is_late, may_be_evicted_again) =
+            (scheduler.tier_of(pending) == Some(Tier::Late), pending.may_be_evicted_again());
+        outcomes.push(PodOutcome { pod, eviction: impact.eviction(), fate, is_late, may_be_evicted_again, reason });
     }
-    for (seeker, &(pod, _)) in stayers.iter().zip(&unwelcome) {
-        let reason = scheduler.why_no_restart(seeker, changed);
-        verdicts.extend(reason.map(|reason| Verdict::new(pod, None, Fate::AtRisk, reason)));
+    for (pending, &(pod, _)) in restarts.iter().zip(&mismatched) {
+        let reason = scheduler.why_no_restart(pending, changed);
+        outcomes.extend(reason.map(|reason| PodOutcome::new(pod, None, Fate::AtRisk, reason)));
     }
-    verdicts
+    outcomes
 }
 
 /// The fate of a pod for which the scheduler will never be asked to choose a node.
-fn foregone(snapshot: &Snapshot, pod: &Pod, impact: Impact, outlook: &Outlook) -> Option<(Fate, String)> {
+fn fate_without_scheduling(
+    snapshot: &Snapshot,
+    pod: &Pod,
+    impact: Impact,
+    node_outcome: &NodeOutcome,
+) -> Option<(Fate, String)> {
     let template = &snapshot.templates[pod.template];
-    let barred_by = || match outlook {
-        Outlook::Stays(node) | Outlook::Emptied(node) => {
+    let barred_by = || match node_outcome {
+        NodeOutcome::Edited(node) | NodeOutcome::Drained(node) => {
             snapshot.node_rules[template.node_rules].tolerations.barred_by(&node.taints)
         }
-        Outlook::Goes { .. } => None,
+        NodeOutcome::Removed { .. } => None,
     };
     Some(match (&snapshot.workloads[pod.workload].controller, impact) {
         (_, Impact::Drained(drain)) if snapshot.awaited_by(pod, drain).is_some() => {
@@ -177,13 +189,13 @@ fn foregone(snapshot: &Snapshot, pod: &Pod, impact: Impact, outlook: &Outlook) -
             }
         },
         (Controller::Kubelet, _) => (Fate::Uncertain, "is a static pod, which the kubelet may keep running".to_owned()),
-        (Controller::None, Impact::Unwelcome) => return None,
+        (Controller::None, Impact::Mismatched) => return None,
         (Controller::None, _) => (Fate::Lost, "has no controller to recreate it".to_owned()),
-        (_, Impact::Drained(_)) if template.names_its_node && matches!(outlook, Outlook::Emptied(_)) => (
+        (_, Impact::Drained(_)) if template.sets_node_name && matches!(node_outcome, NodeOutcome::Drained(_)) => (
             Fate::Uncertain,
             format!("is tied to {} by nodeName, and comes back to it", snapshot.node_names[pod.node_name]),
         ),
-        (_, _) if template.names_its_node => {
+        (_, _) if template.sets_node_name => {
             let fate = if impact.eviction().is_some() { Fate::Stranded } else { Fate::AtRisk };
             (fate, format!("is tied to {} by nodeName", snapshot.node_names[pod.node_name]))
         }
@@ -194,23 +206,23 @@ fn foregone(snapshot: &Snapshot, pod: &Pod, impact: Impact, outlook: &Outlook) -
 fn fate_of_replacement<'a>(
     snapshot: &Snapshot,
     scheduler: &mut Scheduler<'a>,
-    seeker: &Seeker<'a>,
+    pending: &PendingPod<'a>,
     could_preempt: bool,
     changed: &str,
 ) -> (Fate, String) {
-    // What is not modelled can only rule out more nodes, unless it is the scheduler itself.
-    let may_fit = seeker.has_candidates() || snapshot.templates[seeker.pod.template].has_own_scheduler;
-    if let Some(reason) = unmodelled(snapshot, seeker.pod).filter(|_| may_fit) {
+    // An unmodelled constraint can only rule out more nodes. A custom scheduler is the exception.
+    let may_fit = pending.has_candidates() || snapshot.templates[pending.pod.template].has_own_scheduler;
+    if let Some(reason) = unmodelled(snapshot, pending.pod).filter(|_| may_fit) {
         return (Fate::Uncertain, reason);
     }
-    let placed = seeker.place.map(|site| scheduler.fate_at(seeker, site));
+    let placed = pending.bound_to.map(|candidate| scheduler.fate_at(pending, candidate));
     if !matches!(placed, Some((Fate::Moves | Fate::Uncertain, _))) && could_preempt {
         return (Fate::Uncertain, "has no free room, and may preempt pods of lower priority".to_owned());
     }
-    let Some(placed) = placed else { return (Fate::Stranded, scheduler.why_unplaced(seeker, changed)) };
-    match &snapshot.workloads[seeker.pod.workload].controller {
+    let Some(placed) = placed else { return (Fate::Stranded, scheduler.why_unplaced(pending, changed)) };
+    match &snapshot.workloads[pending.pod.workload].controller {
         Controller::Other(kind) => (Fate::Uncertain, format!("would fit, if its {kind} recreates it")),
-        _ if snapshot.volumes_of(seeker.pod).any(|volume| volume.is_none()) => {
+        _ if snapshot.volumes_of(pending.pod).any(|volume| volume.is_none()) => {
             (Fate::Uncertain, "has a volume that could not be read".to_owned())
         }
         _ => placed,
@@ -226,12 +238,17 @@ fn unmodelled(snapshot: &Snapshot, pod: &Pod) -> Option<String> {
     template.unmodelled.as_deref().map(str::to_owned)
 }
 
-fn report(snapshot: &Snapshot, mut verdicts: Vec<Verdict>, budgets: Vec<BudgetFate>, notes: Vec<String>) -> Forecast {
-    // The API server lists pods by namespace and name, so this leaves little to the slower sort by those.
-    verdicts.sort_unstable_by_key(|verdict| (verdict.fate, std::ptr::from_ref(verdict.pod)));
-    let outages = outages::of(snapshot, &verdicts);
+fn report(
+    snapshot: &Snapshot,
+    mut outcomes: Vec<PodOutcome>,
+    budgets: Vec<BudgetFate>,
+    notes: Vec<String>,
+) -> Forecast {
+    // The API server lists pods by namespace and name, so this cheap sort does most of the later sort's work.
+    outcomes.sort_unstable_by_key(|outcome| (outcome.fate, std::ptr::from_ref(outcome.pod)));
+    let outages = outages::of(snapshot, &outcomes);
     let mut reasons = HashSet::<Text>::new();
-    let pods = verdicts.into_iter().map(|Verdict { pod, fate, reason, is_late, may_bounce, .. }| {
+    let pods = outcomes.into_iter().map(|PodOutcome { pod, fate, reason, is_late, may_be_evicted_again, .. }| {
         let workload = &snapshot.workloads[pod.workload];
         let reason = reasons.get(&*reason).cloned().unwrap_or_else(|| {
             let reason = Text::from(reason);
@@ -248,7 +265,7 @@ fn report(snapshot: &Snapshot, mut verdicts: Vec<Verdict>, budgets: Vec<BudgetFa
             workload_number: pod.workload,
             workload_size: snapshot.coverage().workloads[pod.workload].pods,
             is_late,
-            merely_moves: fate == Fate::Moves && !is_late && !may_bounce,
+            merely_moves: fate == Fate::Moves && !is_late && !may_be_evicted_again,
         }
     });
     let mut pods: Vec<_> = pods.collect();

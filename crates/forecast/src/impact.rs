@@ -1,42 +1,47 @@
-//! Which pods a change reaches, and how, before any question of where they could go.
+//! How a change to a node affects each of its pods, before any scheduling.
 
 use poolwright_model::Taint;
 
-use crate::aftermath::Outlook;
+use crate::simulated_cluster::NodeOutcome;
 use crate::snapshot::{Node, Pod, State};
 use crate::{Controller, Drain, Snapshot};
 
 #[derive(Clone, Copy)]
 pub(crate) enum Impact<'a> {
-    /// Its node goes, or is emptied.
+    /// The pod's node is deleted or drained.
     Drained(Drain),
-    /// A NoExecute taint evicts it after this many seconds.
+    /// A NoExecute taint evicts the pod after this many seconds.
     Tainted(&'a Taint, i64),
-    /// Its DaemonSet deletes it, as the node's labels no longer match.
+    /// The DaemonSet controller deletes the pod, as the node's labels no longer match.
     Deselected,
-    /// It keeps running on a node that would not take it again.
-    Unwelcome,
+    /// The pod keeps running, but could not be scheduled onto its node again.
+    Mismatched,
 }
 
 impl Impact<'_> {
-    /// How it leaves its node, if it does.
+    /// How the pod leaves its node. `None` if it stays.
     pub fn eviction(self) -> Option<Drain> {
         match self {
             Self::Drained(drain) => Some(drain),
             Self::Tainted(..) | Self::Deselected => Some(Drain::IgnoresBudgets),
-            Self::Unwelcome => None,
+            Self::Mismatched => None,
         }
     }
 }
 
-/// `before` is the pod's node, and `outlook` what becomes of it.
-pub(crate) fn impact<'a>(snapshot: &Snapshot, pod: &Pod, before: &Node, outlook: &'a Outlook) -> Option<Impact<'a>> {
+/// `before` is the pod's node in the snapshot. `None` if the pod is not affected.
+pub(crate) fn impact<'a>(
+    snapshot: &Snapshot,
+    pod: &Pod,
+    before: &Node,
+    node_outcome: &'a NodeOutcome,
+) -> Option<Impact<'a>> {
     let drained = |drain| (!snapshot.is_part_of_node(pod)).then_some(Impact::Drained(drain));
-    let after = match outlook {
+    let after = match node_outcome {
         _ if pod.state == State::Terminating => return None,
-        Outlook::Goes { drain, .. } => return drained(*drain),
-        Outlook::Emptied(_) => return drained(Drain::HonoursBudgets),
-        Outlook::Stays(after) => after,
+        NodeOutcome::Removed { drain, .. } => return drained(*drain),
+        NodeOutcome::Drained(_) => return drained(Drain::HonoursBudgets),
+        NodeOutcome::Edited(after) => after,
     };
     let template = &snapshot.templates[pod.template];
     let tolerations = &snapshot.node_rules[template.node_rules].tolerations;
@@ -47,15 +52,16 @@ pub(crate) fn impact<'a>(snapshot: &Snapshot, pod: &Pod, before: &Node, outlook:
     }
 
     let controller = &snapshot.workloads[pod.workload].controller;
-    let is_reachable = |node: &Node| {
-        let volumes = snapshot.volume_reach_of(pod);
+    let matches_selectors = |node: &Node| {
+        let volumes = snapshot.volume_affinity_of(pod);
         snapshot.selectors_of(pod).chain(volumes).all(|selector| selector.matches(&node.name, &node.labels))
     };
-    let is_welcome =
-        |node: &Node| is_reachable(node) && (template.names_its_node || tolerations.barred_by(&node.taints).is_none());
+    let is_schedulable_on = |node: &Node| {
+        matches_selectors(node) && (template.sets_node_name || tolerations.barred_by(&node.taints).is_none())
+    };
     match controller {
         Controller::Kubelet => None,
-        Controller::DaemonSet if is_reachable(before) && !is_reachable(after) => Some(Impact::Deselected),
-        _ => (is_welcome(before) && !is_welcome(after)).then_some(Impact::Unwelcome),
+        Controller::DaemonSet if matches_selectors(before) && !matches_selectors(after) => Some(Impact::Deselected),
+        _ => (is_schedulable_on(before) && !is_schedulable_on(after)).then_some(Impact::Mismatched),
     }
 }

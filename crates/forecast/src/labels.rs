@@ -23,7 +23,7 @@ pub(crate) type Text = Arc<str>;
 /// A key and its value.
 pub(crate) type Label = Arc<(Text, Text)>;
 
-/// Sorted by key. A map would take several times the memory.
+/// An object's labels, sorted by key. A map would take several times the memory.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Deserialize)]
 #[serde(from = "BTreeMap<Text, Text>")]
 pub struct Labels(Vec<Label>);
@@ -41,6 +41,7 @@ impl Labels {
         self.0.binary_search_by(|label| (*label.0).cmp(key))
     }
 
+    /// `None` if there is no label with this key.
     pub fn get(&self, key: &str) -> Option<&str> {
         self.text(key).map(|value| &**value)
     }
@@ -57,10 +58,12 @@ impl Labels {
         &mut self.0
     }
 
+    /// The keys and values, in order of key.
     pub fn iter(&self) -> impl Iterator<Item = (&str, &str)> {
         self.texts().map(|(key, value)| (&**key, &**value))
     }
 
+    /// Adds the label, or overwrites its value.
     pub fn set(&mut self, key: &str, value: &str) {
         match self.position(key) {
             Ok(position) => self.0[position] = Arc::new((self.0[position].0.clone(), value.into())),
@@ -68,7 +71,8 @@ impl Labels {
         }
     }
 
-    pub fn retain(&mut self, keep: impl Fn(&str) -> bool) {
+    /// Keeps the labels whose keys `keep` accepts.
+    pub(crate) fn retain(&mut self, keep: impl Fn(&str) -> bool) {
         self.0.retain(|label| keep(&label.0));
     }
 
@@ -136,7 +140,7 @@ impl fmt::Display for Requirement {
     }
 }
 
-/// Requirements that must all hold. An empty selector picks everything.
+/// A label selector: requirements that must all hold. An empty selector matches everything.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Deserialize)]
 #[serde(from = "LabelSelector")]
 pub struct Selector(pub(crate) Vec<Requirement>);
@@ -159,14 +163,7 @@ impl Selector {
         self.0.iter_mut().flat_map(|Requirement { key, values, .. }| values.iter_mut().chain([key]))
     }
 
-    /// A label that whatever it picks must have.
-    pub fn needed_label(&self) -> Option<(&str, &str)> {
-        self.0.iter().find_map(|requirement| match (requirement.operator, &requirement.values[..]) {
-            (Operator::In, [value]) => Some((&*requirement.key, &**value)),
-            _ => None,
-        })
-    }
-
+    /// Whether the labels meet every requirement.
     pub fn matches(&self, labels: &Labels) -> bool {
         self.0.iter().all(|requirement| requirement.matches(labels))
     }
@@ -178,7 +175,7 @@ impl fmt::Display for Selector {
     }
 }
 
-/// Terms of which one must hold.
+/// A required node affinity: terms of which at least one must hold.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Deserialize)]
 #[serde(default)]
 pub struct NodeSelector {
@@ -203,19 +200,20 @@ impl NodeTerm {
 }
 
 impl NodeSelector {
-    pub fn picks_by_name(&self) -> bool {
+    /// Whether every term pins the pod to nodes by name or hostname.
+    pub(crate) fn picks_by_name(&self) -> bool {
         let names_a_node =
             |it: &Requirement| it.operator == Operator::In && matches!(&*it.key, HOSTNAME | "metadata.name");
         self.terms.iter().all(|term| term.requirements().any(names_a_node))
     }
 
-    /// One term for each of these.
+    /// A selector with one term for each requirement.
     pub(crate) fn any_of(requirements: impl IntoIterator<Item = Requirement>) -> Self {
         let term = |requirement| NodeTerm { labels: vec![requirement], name: Vec::new() };
         Self { terms: requirements.into_iter().map(term).collect() }
     }
 
-    /// The label keys that it asks about.
+    /// The label keys that the selector's terms refer to.
     pub fn keys(&self) -> impl Iterator<Item = &str> {
         self.terms.iter().flat_map(|term| &term.labels).map(|requirement| &*requirement.key)
     }
@@ -233,7 +231,7 @@ impl NodeSelector {
 #[derive(Debug, PartialEq, Eq, Hash)]
 pub(crate) struct UnknownLabels {
     pub domains: &'static [&'static str],
-    /// The keys in those domains that are known, be it to be absent.
+    /// The keys under `domains` that are known to have a value or known to be absent.
     pub except: BTreeSet<String>,
 }
 

@@ -1,6 +1,5 @@
 //! Each pod's fate under a change to its cluster's nodes, with no I/O.
 
-mod aftermath;
 mod autoscaler;
 mod budgets;
 mod change;
@@ -9,18 +8,19 @@ mod fates;
 mod impact;
 mod index;
 mod labels;
-mod lending;
 mod movable;
 mod new_node;
 mod outages;
-mod outcome;
+mod output;
 mod passes;
 mod provisioning;
 mod quantity;
+mod reference_node;
 mod resources;
 mod scheduler;
 mod selector_index;
 mod selector_syntax;
+mod simulated_cluster;
 mod snapshot;
 mod summary;
 mod taints;
@@ -31,13 +31,13 @@ pub use change::{Autoscaler, Change, CloudLabel, Drain, Edit, Method, Pool, Pool
 pub use estimate::{Allocatable, Span};
 pub use fates::forecast;
 pub use labels::{Labels, NodeSelector, Selector};
-pub use lending::Reserving;
 pub use movable::{Controller, OwnerReference, PodAnnotations};
-pub use outcome::{BudgetEffect, BudgetFate, Fate, Forecast, Outage, PodFate};
+pub use output::{BudgetEffect, BudgetFate, Fate, Forecast, Outage, PodFate};
 pub use provisioning::{AutoProvisioning, Offer, Offers};
-pub use quantity::{Quantity, QuantityError};
+pub(crate) use quantity::Quantity;
+pub use reference_node::Reserving;
 pub use selector_index::SelectorIndex;
 pub use selector_syntax::SelectorError;
 pub use snapshot::{Kind, PageError, Snapshot};
-pub use summary::{Group, Summary, counted, some_of};
+pub use summary::{Summary, WorkloadGroup, counted, some_of};
 pub use taints::{Tolerations, is_startup_taint};

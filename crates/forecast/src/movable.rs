@@ -1,4 +1,4 @@
-//! Which pods a drain moves. The forecast and the drain both ask here, so that they cannot disagree.
+//! Which pods a drain moves. The forecast and the drain share this code, so that they cannot disagree.
 
 use std::sync::Arc;
 
@@ -7,13 +7,19 @@ use serde::de::IgnoredAny;
 
 use crate::Labels;
 
+/// An entry of `metadata.ownerReferences`.
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct OwnerReference {
+    /// The owner's API group and version, such as `apps/v1`.
     pub api_version: String,
+    /// The owner's kind, such as `ReplicaSet`.
     pub kind: Arc<str>,
+    /// The owner's name, in the namespace of the owned object.
     pub name: Arc<str>,
+    /// The owner's `metadata.uid`.
     pub uid: Arc<str>,
+    /// Whether this owner is the managing controller. At most one is.
     pub controller: bool,
 }
 
@@ -28,29 +34,31 @@ pub struct PodAnnotations {
     do_not_disrupt: Option<String>,
 }
 
-/// What happens to a pod's work once the pod is gone.
+/// The kind of controller that owns a pod, which decides what happens once the pod is gone.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Controller {
+    /// A bare pod, which nothing recreates.
     None,
     /// A ReplicaSet, StatefulSet or ReplicationController, which replaces a pod that goes.
     Replacing,
-    /// It starts the work again, if its `backoffLimit` allows.
+    /// A Job, which starts the pod again if its `backoffLimit` allows.
     Job,
-    /// Of any API group, such as OpenKruise's.
+    /// A DaemonSet of any API group, such as OpenKruise's.
     DaemonSet,
-    /// The pod mirrors one that the kubelet runs from a file.
+    /// The pod is the mirror of a static pod, which the kubelet runs from a file.
     Kubelet,
     /// An operator's resource of this kind.
     Other(Arc<str>),
 }
 
 impl OwnerReference {
+    /// The owner that has `controller: true`.
     pub fn controlling(owners: &[Self]) -> Option<&Self> {
         owners.iter().find(|owner| owner.controller)
     }
 
-    /// The kind and name of the top controller, as far as an object that has this owner and these labels shows them.
-    /// A kind that is not one of Kubernetes' own comes with its API group.
+    /// The kind and name of the top-level controller, such as a ReplicaSet's Deployment, inferred from this reference
+    /// and the pod's labels. A custom resource's kind includes its API group.
     pub fn top_controller(&self, labels: &Labels) -> (String, &str) {
         let parents = [("Deployment", "pod-template-hash"), ("Rollout.argoproj.io", "rollouts-pod-template-hash")];
         let parent = parents.into_iter().filter(|_| &*self.kind == "ReplicaSet").find_map(|(kind, label)| {
@@ -64,6 +72,7 @@ impl OwnerReference {
 }
 
 impl Controller {
+    /// Classifies a pod by its metadata.
     pub fn of(owners: &[OwnerReference], annotations: &PodAnnotations) -> Self {
         if annotations.mirror.is_some() {
             return Self::Kubelet;
@@ -78,7 +87,7 @@ impl Controller {
         }
     }
 
-    /// False for pods that serve their node, and so are no loss when it goes.
+    /// False for DaemonSet pods and static pods, which a drain leaves to go with their node.
     pub fn is_movable(&self) -> bool {
         !matches!(self, Self::DaemonSet | Self::Kubelet)
     }

@@ -1,4 +1,4 @@
-//! What a node that does not exist yet will look like, worked out from those that do.
+//! Template nodes: what a node that does not exist yet will look like, worked out from the live ones.
 
 use std::collections::BTreeSet;
 use std::rc::Rc;
@@ -8,8 +8,8 @@ use poolwright_model::Taint;
 
 use crate::estimate::Bound;
 use crate::labels::{ARCH, HOSTNAME, INSTANCE_TYPE, OS, REGION, Text, UnknownLabels, ZONE, is_zone};
-use crate::lending::Lender;
-use crate::provisioning::Order;
+use crate::provisioning::NodeClaim;
+use crate::reference_node::ReferenceNode;
 use crate::resources::{Amounts, GPU, PODS, WHOLE};
 use crate::snapshot::Node;
 use crate::{Allocatable, CloudLabel, Edit, Method, Pool, Quantity, Shape, Snapshot, Span, is_startup_taint};
@@ -19,40 +19,40 @@ const FORMER_INSTANCE_TYPE: &str = "beta.kubernetes.io/instance-type";
 #[derive(Clone)]
 pub(crate) struct NewNode {
     pub node: Node,
-    /// As a reason names it: "pool batch".
+    /// The pool, as it is worded in a pod's reason: "pool batch".
     pub pool: Text,
-    /// What a reason says of a pod that has to wait for this node, if the old nodes go first.
+    /// The reason to give for a pod that has to wait for this node, as the old nodes are deleted first.
     pub downtime: Text,
-    pub source: Source,
+    pub source: RoomSource,
     /// A live node of the same pool, whose static pods it will have too.
     pub sibling: Option<usize>,
 }
 
-/// Where a new node's room is known from.
+/// Where the figures for a new node's room come from.
 #[derive(Clone)]
-pub(crate) enum Source {
+pub(crate) enum RoomSource {
     LiveNode,
     Estimate {
         machine: Text,
-        /// What it has for certain.
+        /// The lower bound of the estimate.
         least: Amounts,
     },
-    /// It is made to suit its pods.
-    Provisioner(Rc<Order>),
-    /// With the reason to give. The node is taken to have room for anything.
+    /// A provisioner sizes the node to fit its pods.
+    Provisioner(Rc<NodeClaim>),
+    /// The node is assumed to have room for anything. Holds the reason to give for a pod that lands there.
     Unknown(Text),
 }
 
-pub(crate) struct Blueprint {
-    model: NewNode,
-    /// Each with the node that is made there. Never empty.
+pub(crate) struct NodeTemplate {
+    base: NewNode,
+    /// Each zone with its template node. Never empty.
     pub zones: Vec<(Option<Text>, Rc<NewNode>)>,
 }
 
-/// What is done to the pool whose nodes are foreseen.
+/// The change to the pool whose new nodes are predicted.
 #[derive(Clone, Copy)]
 pub(crate) struct PoolChange<'a> {
-    /// Of the pool that the nodes join, if it is known.
+    /// The name of the pool that the nodes join, if it is known.
     pub name: Option<&'a str>,
     pub before: &'a Shape,
     pub after: &'a Shape,
@@ -79,7 +79,7 @@ impl<'a> PoolChange<'a> {
         known.extend(self.before.labels.keys().cloned());
         for (key, label) in &self.after.cloud_labels {
             match label {
-                // What the live nodes say is surer than what we derive.
+                // While the setting is unchanged, the live nodes' value is more reliable than the derived one.
                 _ if has_live_nodes && self.before.cloud_labels.get(key) == Some(label) => {}
                 CloudLabel::Is(value) => node.labels.set(key, value),
                 CloudLabel::Absent => node.labels.retain(|other| other != *key),
@@ -92,19 +92,19 @@ impl<'a> PoolChange<'a> {
         }
     }
 
-    /// A device plugin decides what a GPU counts as, and it may be missing or share each among several pods. So GPUs
-    /// count only if the pool's settings give them, or its live nodes offer just what was estimated for them.
+    /// The device plugin decides how many GPUs a node advertises, and it may be missing or share each GPU. So the
+    /// estimate's GPUs count only if the pool's settings give them, or its live nodes match their own estimate.
     fn estimate(&self, snapshot: &Snapshot, sibling: Option<&Node>) -> Option<Allocatable> {
         let estimate = self.after.allocatable.clone()?;
         let offered = sibling.zip(snapshot.resources.find(GPU)).map(|(node, gpus)| node.allocatable.get(gpus));
         let expected = self.before.allocatable.as_ref().map(|before| before.gpus.at(Bound::Most, WHOLE));
-        let is_borne_out = offered.is_some_and(|offered| offered > 0) && offered == expected;
-        let is_sure = estimate.gpus.most == 0 || is_borne_out || self.after.devices.contains_key(GPU);
+        let is_confirmed = offered.is_some_and(|offered| offered > 0) && offered == expected;
+        let is_sure = estimate.gpus.most == 0 || is_confirmed || self.after.devices.contains_key(GPU);
         Some(if is_sure { estimate } else { Allocatable { gpus: Span::UNKNOWN, ..estimate } })
     }
 
-    /// The limit on pods, where the machine decides it. A live node that has the usual limit, although its network
-    /// could have raised it, shows that the network does not.
+    /// The pod limit, if the machine type decides it. A live node with the default limit shows that the cluster's
+    /// network settings do not raise it.
     fn machine_pods(&self, sibling: Option<&Node>) -> Option<Span> {
         let (before, after) = (self.before.machine_pods, self.after.machine_pods?);
         let live = sibling.and_then(|node| u64::try_from(node.allocatable.get(PODS) / WHOLE).ok());
@@ -116,21 +116,21 @@ impl<'a> PoolChange<'a> {
         })
     }
 
-    /// Whether a taint that the pool declares is taken off each node once that has started.
-    fn is_lifted(&self, taint: &Taint, live: &[&Node]) -> bool {
+    /// Whether a declared taint is a startup taint, which an agent removes from each node once that is set up.
+    fn is_removed_at_startup(&self, taint: &Taint, live: &[&Node]) -> bool {
         let is_on_no_node = !live.is_empty() && live.iter().all(|node| !node.taints.contains(taint));
         is_startup_taint(taint) || (self.before.taints.contains(taint) && is_on_no_node)
     }
 }
 
-/// Whether the taint reports a passing state of one node, which a new node will not be in.
+/// Whether the taint reports a temporary condition of one node, which a new node will not have.
 fn is_transient(taint: &Taint) -> bool {
     (taint.key.starts_with("node.kubernetes.io/") && taint.key != "node.kubernetes.io/os")
         || taint.key.starts_with("node.cloudprovider.kubernetes.io/")
         || taint.key.ends_with("ClusterAutoscaler")
 }
 
-/// What every node of a pool has. The rest was put on single nodes by hand, and a new node lacks it.
+/// The labels and taints that all of a pool's nodes share. The rest were set by hand, so a new node lacks them.
 fn common_to(first: &Node, all: &[&Node]) -> Node {
     let mut node = first.clone();
     let agrees = |key: &str, other: &Node| match other.labels.get(key) {
@@ -142,7 +142,7 @@ fn common_to(first: &Node, all: &[&Node]) -> Node {
     node
 }
 
-/// What a node of a pool with no nodes has in common with the rest of its cluster.
+/// The starting point for a pool with no live nodes: the cluster's region, zone and architecture labels.
 fn like_the_cluster(snapshot: &Snapshot) -> Node {
     let mut labels = snapshot.nodes.first().map(|node| node.labels.clone()).unwrap_or_default();
     labels.retain(|key| key == REGION || key == ARCH || is_zone(key));
@@ -150,13 +150,13 @@ fn like_the_cluster(snapshot: &Snapshot) -> Node {
     Node { labels, ..Node::default() }
 }
 
-impl Blueprint {
+impl NodeTemplate {
     /// `alike` is a live node of the planned machine type, for a pool that has none of its own.
     pub fn new(
         snapshot: &Snapshot,
         members: &[usize],
         pool_labels: &[String],
-        alike: Option<Lender<'_>>,
+        alike: Option<ReferenceNode<'_>>,
         change: PoolChange<'_>,
         bound: Bound,
     ) -> Self {
@@ -172,19 +172,20 @@ impl Blueprint {
 
         let keeps_machine = !live.is_empty() && before.machine == after.machine;
         let (machine, sibling) = (after.machine.as_deref(), live.first().copied());
-        let lender = if keeps_machine { sibling.map(|node| Lender { node, shape: Some(before) }) } else { alike };
-        let lender = lender.filter(|_| !after.mixes_sizes);
+        let reference =
+            if keeps_machine { sibling.map(|node| ReferenceNode { node, shape: Some(before) }) } else { alike };
+        let reference = reference.filter(|_| !after.mixes_sizes);
         if !keeps_machine {
             for (key, machine) in [INSTANCE_TYPE, FORMER_INSTANCE_TYPE].into_iter().zip(machine.into_iter().cycle()) {
                 node.labels.set(key, machine);
             }
-            lender.and_then(|it| it.node.labels.get(ARCH)).into_iter().for_each(|arch| node.labels.set(ARCH, arch));
+            reference.and_then(|it| it.node.labels.get(ARCH)).into_iter().for_each(|arch| node.labels.set(ARCH, arch));
         }
-        let pods = match lender.filter(|it| it.likeness(after)[0]) {
+        let pods = match reference.filter(|it| it.same_reservations(after)[0]) {
             Some(alike) => after.machine_pods.map(|_| [alike.node.allocatable.get(PODS); 2]),
             None => change.machine_pods(sibling).map(|pods| [Bound::Least, Bound::Most].map(|it| pods.at(it, WHOLE))),
         };
-        // The pool's own settings say more than another node or an estimate does.
+        // The pool's own settings override a reference node and an estimate.
         let with_settings = |mut room: Amounts, has_devices: bool, bound| {
             sibling.into_iter().for_each(|sibling| room.set(PODS, sibling.allocatable.get(PODS)));
             if let Some([least, most]) = pods {
@@ -202,32 +203,41 @@ impl Blueprint {
             }
             room
         };
-        let estimated = |node: &Node, allocatable| Source::Estimate {
+        let estimated = |node: &Node, allocatable| RoomSource::Estimate {
             machine: machine.unwrap_or_default().into(),
-            least: snapshot.room_of(&Node { allocatable, limits_as: node.limits_as.clone(), ..Node::default() }),
+            least: snapshot.room_of(&Node {
+                allocatable,
+                volume_limits_from: node.volume_limits_from.clone(),
+                ..Node::default()
+            }),
         };
-        let source = if let Some(lender) = lender.filter(|it| it.can_lend_to(after)) {
-            let room = |bound| with_settings(lender.room_for(snapshot, after, bound), false, bound);
-            (node.allocatable, node.capacity, node.limits_as) =
-                (room(bound), lender.node.capacity, lender.node.limits_as.clone());
-            if lender.likeness(after) == [true; 2] { Source::LiveNode } else { estimated(&node, room(Bound::Least)) }
+        let source = if let Some(reference) = reference.filter(|it| it.is_usable_for(after)) {
+            let room = |bound| with_settings(reference.room_for(snapshot, after, bound), false, bound);
+            (node.allocatable, node.capacity, node.volume_limits_from) =
+                (room(bound), reference.node.capacity, reference.node.volume_limits_from.clone());
+            if reference.same_reservations(after) == [true; 2] {
+                RoomSource::LiveNode
+            } else {
+                estimated(&node, room(Bound::Least))
+            }
         } else if let Some(estimate) = machine.and(change.estimate(snapshot, sibling)) {
             let room = |bound| with_settings(estimate.amounts(snapshot, sibling, bound), true, bound);
-            (node.allocatable, node.capacity, node.limits_as) = (room(bound), estimate.capacity(), Text::default());
+            (node.allocatable, node.capacity, node.volume_limits_from) =
+                (room(bound), estimate.capacity(), Text::default());
             estimated(&node, room(Bound::Least))
         } else {
             node.allocatable = with_settings(snapshot.resources.everything(), false, Bound::Most);
-            node.limits_as = Text::default();
+            node.volume_limits_from = Text::default();
             let size = match machine {
-                Some(machine) if lender.is_some() => format!("room on {machine} with these settings is"),
+                Some(machine) if reference.is_some() => format!("room on {machine} with these settings is"),
                 Some(machine) => format!("size, {machine}, is"),
                 None => "size is".to_owned(),
             };
-            Source::Unknown(format!("fits only on new nodes of {pool}, whose {size} not known").into())
+            RoomSource::Unknown(format!("fits only on new nodes of {pool}, whose {size} not known").into())
         };
         node.apply(&Edit::between(before, after));
         node.apply(&Edit::between(&Shape::default(), after));
-        node.taints.retain(|taint| !change.is_lifted(taint, &live));
+        node.taints.retain(|taint| !change.is_removed_at_startup(taint, &live));
         change.derive_labels(&mut node, !live.is_empty(), pool_labels);
 
         let zones_of = |nodes: &mut dyn Iterator<Item = &Node>| -> BTreeSet<_> {
@@ -238,24 +248,24 @@ impl Blueprint {
             zones = zones_of(&mut live.iter().copied().chain(live.is_empty().then_some(&node)));
         }
         let downtime = change.downtime().into();
-        let model = NewNode { node, pool: pool.into(), downtime, source, sibling: members.first().copied() };
-        let zones = zones.into_iter().map(|zone| (zone.clone(), Rc::new(model.in_zone(zone.as_deref())))).collect();
-        Self { model, zones }
+        let base = NewNode { node, pool: pool.into(), downtime, source, sibling: members.first().copied() };
+        let zones = zones.into_iter().map(|zone| (zone.clone(), Rc::new(base.in_zone(zone.as_deref())))).collect();
+        Self { base, zones }
     }
 
     pub fn node(&self, zone: Option<&str>) -> Rc<NewNode> {
         let made = self.zones.iter().find(|(other, _)| other.as_deref() == zone);
-        made.map_or_else(|| Rc::new(self.model.in_zone(zone)), |(_, new)| Rc::clone(new))
+        made.map_or_else(|| Rc::new(self.base.in_zone(zone)), |(_, new)| Rc::clone(new))
     }
 }
 
 impl NewNode {
     pub fn is_estimated(&self) -> bool {
-        matches!(self.source, Source::Estimate { .. })
+        matches!(self.source, RoomSource::Estimate { .. })
     }
 
-    pub fn order(&self) -> Option<&Order> {
-        if let Source::Provisioner(order) = &self.source { Some(order) } else { None }
+    pub fn node_claim(&self) -> Option<&NodeClaim> {
+        if let RoomSource::Provisioner(claim) = &self.source { Some(claim) } else { None }
     }
 
     fn in_zone(&self, zone: Option<&str>) -> Self {

@@ -2,23 +2,23 @@
 
 use std::collections::HashMap;
 
-use crate::budgets::allowance;
-use crate::fates::Verdict;
+use crate::budgets::disruptions_allowed;
+use crate::fates::PodOutcome;
 use crate::snapshot::State;
 use crate::{Controller, Drain, Outage, Snapshot};
 
-/// The change is taken to be carried through, so a budget that would stall it for ever prevents no outage.
-pub(crate) fn of(snapshot: &Snapshot, verdicts: &[Verdict]) -> Vec<Outage> {
-    let mut evicted = HashMap::<usize, Vec<&Verdict>>::new();
-    for verdict in verdicts.iter().filter(|it| it.eviction.is_some() && it.pod.state == State::Ready) {
-        evicted.entry(verdict.pod.workload).or_default().push(verdict);
+/// Assumes that the change completes, so a budget that would block it for ever does not prevent an outage.
+pub(crate) fn of(snapshot: &Snapshot, outcomes: &[PodOutcome]) -> Vec<Outage> {
+    let mut evicted = HashMap::<usize, Vec<&PodOutcome>>::new();
+    for outcome in outcomes.iter().filter(|it| it.eviction.is_some() && it.pod.state == State::Ready) {
+        evicted.entry(outcome.pod.workload).or_default().push(outcome);
     }
-    let outages = evicted.into_iter().filter_map(|(number, verdicts)| {
+    let outages = evicted.into_iter().filter_map(|(number, outcomes)| {
         let workload = &snapshot.workloads[number];
-        // A Job serves nobody, and a static pod may outlive its eviction.
+        // A Job serves no traffic, and a static pod may outlive its eviction.
         let serves = !matches!(workload.controller, Controller::Job | Controller::Kubelet);
-        let loses_all = verdicts.len() == snapshot.coverage().workloads[number].ready as usize;
-        let reason = (serves && loses_all).then(|| why_all_are_down(snapshot, &verdicts))??;
+        let loses_all = outcomes.len() == snapshot.coverage().workloads[number].ready as usize;
+        let reason = (serves && loses_all).then(|| why_all_are_down(snapshot, &outcomes))??;
         Some(Outage { namespace: workload.namespace.clone(), workload: workload.name.clone(), reason })
     });
     let mut outages: Vec<_> = outages.collect();
@@ -28,23 +28,24 @@ pub(crate) fn of(snapshot: &Snapshot, verdicts: &[Verdict]) -> Vec<Outage> {
     outages
 }
 
-/// `verdicts` are those of all of a workload's Ready pods.
-fn why_all_are_down(snapshot: &Snapshot, verdicts: &[&Verdict]) -> Option<&'static str> {
-    let shares_a_node = verdicts.windows(2).all(|pair| pair[0].pod.node_name == pair[1].pod.node_name);
-    let is_paced = |verdict: &&Verdict| {
-        let has_budget = allowance(snapshot, verdict.pod).is_some_and(|allowed| (allowed as usize) < verdicts.len());
-        match verdict.eviction {
+/// `outcomes` has one entry for each Ready pod of one workload.
+fn why_all_are_down(snapshot: &Snapshot, outcomes: &[&PodOutcome]) -> Option<&'static str> {
+    let shares_a_node = outcomes.windows(2).all(|pair| pair[0].pod.node_name == pair[1].pod.node_name);
+    let is_paced = |outcome: &&PodOutcome| {
+        let has_budget =
+            disruptions_allowed(snapshot, outcome.pod).is_some_and(|allowed| (allowed as usize) < outcomes.len());
+        match outcome.eviction {
             Some(Drain::HonoursAnnotations) => true,
             Some(Drain::NodeByNode) => has_budget || !shares_a_node,
             Some(Drain::HonoursBudgets) => has_budget,
             Some(Drain::IgnoresBudgets) | None => false,
         }
     };
-    if verdicts.len() == 1 {
+    if outcomes.len() == 1 {
         Some("its only Ready pod is evicted")
-    } else if verdicts.iter().all(|verdict| verdict.stays_away()) {
+    } else if outcomes.iter().all(|outcome| outcome.stays_down()) {
         Some("no replacement can start before its last pod goes")
     } else {
-        (!verdicts.iter().any(is_paced)).then_some("all its Ready pods are evicted at once")
+        (!outcomes.iter().any(is_paced)).then_some("all its Ready pods are evicted at once")
     }
 }

@@ -1,25 +1,26 @@
-//! The passes that one stage of a change takes. Most take one; the others are made only for pods that are left over.
+//! The scheduling passes over one simulated cluster state. One is usually enough. Further passes, with more room or
+//! with provisioned nodes, run only if a pod is left without a place.
 
 use std::collections::HashMap;
 
-use crate::aftermath::Aftermath;
 use crate::estimate::Bound;
-use crate::fates::{Verdict, verdicts};
+use crate::fates::{PodOutcome, pod_outcomes};
 use crate::provisioning::is_karpenter_stranded;
+use crate::simulated_cluster::SimulatedCluster;
 use crate::{Fate, Kind, Pools, Snapshot, autoscaler, some_of};
 
 pub(crate) struct Passes<'s> {
     snapshot: &'s Snapshot,
     pools: &'s Pools,
-    /// Names the nodes that the change is to, with its verb.
+    /// The changed nodes and a verb, for use in a reason: "this pool has".
     changed: &'s str,
-    /// Those of the last aftermath.
+    /// The notes of the last simulated cluster.
     pub notes: Vec<String>,
     is_karpenter_stranded: bool,
 }
 
-pub(crate) fn has_no_place(verdict: &Verdict) -> bool {
-    matches!(verdict.fate, Fate::Stranded | Fate::AtRisk)
+pub(crate) fn has_no_place(outcome: &PodOutcome) -> bool {
+    matches!(outcome.fate, Fate::Stranded | Fate::AtRisk)
 }
 
 impl<'s> Passes<'s> {
@@ -32,46 +33,46 @@ impl<'s> Passes<'s> {
     }
 
     /// Gives new nodes the least room that they may have, and then, if a pod is left over, the most.
-    pub fn within_margin(&mut self, aftermath: impl Fn(Bound) -> Aftermath<'s>) -> Vec<Verdict<'s>> {
-        let least = aftermath(Bound::Least);
+    pub fn within_margin(&mut self, simulate: impl Fn(Bound) -> SimulatedCluster<'s>) -> Vec<PodOutcome<'s>> {
+        let least = simulate(Bound::Least);
         let has_margin = least.has_estimates() || self.has_provisioners();
-        let mut verdicts = self.with_provisioners(least);
-        if has_margin && verdicts.iter().any(has_no_place) {
-            reconcile(&mut verdicts, self.with_provisioners(aftermath(Bound::Most)));
+        let mut outcomes = self.with_provisioners(least);
+        if has_margin && outcomes.iter().any(has_no_place) {
+            reconcile(&mut outcomes, self.with_provisioners(simulate(Bound::Most)));
         }
-        verdicts
+        outcomes
     }
 
     /// Places the pods, and then again with the nodes that provisioners would make for those that found no sure place.
-    fn with_provisioners(&mut self, mut aftermath: Aftermath<'s>) -> Vec<Verdict<'s>> {
+    fn with_provisioners(&mut self, mut cluster: SimulatedCluster<'s>) -> Vec<PodOutcome<'s>> {
         let snapshot = self.snapshot;
-        self.notes = std::mem::take(&mut aftermath.notes);
-        let mut first = verdicts(snapshot, &aftermath, self.changed);
-        if aftermath.counts_on_autoscaler && autoscaler::is_displaced(snapshot, &first) {
-            aftermath.counts_on_autoscaler = false;
-            first = verdicts(snapshot, &aftermath, self.changed);
+        self.notes = std::mem::take(&mut cluster.notes);
+        let mut first = pod_outcomes(snapshot, &cluster, self.changed);
+        if cluster.counts_on_autoscaler && autoscaler::is_displaced(snapshot, &first) {
+            cluster.counts_on_autoscaler = false;
+            first = pod_outcomes(snapshot, &cluster, self.changed);
         }
         if !self.has_provisioners() {
             return first;
         }
         let pending = first.iter().filter(|it| has_no_place(it) || it.fate == Fate::Uncertain);
-        let pending: Vec<_> = pending.map(|verdict| verdict.pod).collect();
+        let pending: Vec<_> = pending.map(|outcome| outcome.pod).collect();
         if pending.is_empty() {
             return first;
         }
         let is_stranded = !snapshot.node_pools.is_empty() && is_karpenter_stranded(snapshot, &first);
-        self.is_karpenter_stranded |= is_stranded && aftermath.bound == Bound::Most;
+        self.is_karpenter_stranded |= is_stranded && cluster.bound == Bound::Most;
         let node_pools = snapshot.node_pools.iter().filter(|_| !is_stranded);
-        let mut provisioners: Vec<_> = node_pools.map(|it| it.provisioner(snapshot, aftermath.bound)).collect();
-        provisioners.extend(self.pools.auto_provisioning.as_ref().map(|it| it.provisioner(snapshot, &aftermath)));
-        if !aftermath.provision(provisioners, &pending) {
+        let mut provisioners: Vec<_> = node_pools.map(|it| it.provisioner(snapshot, cluster.bound)).collect();
+        provisioners.extend(self.pools.auto_provisioning.as_ref().map(|it| it.provisioner(snapshot, &cluster)));
+        if !cluster.provision(provisioners, &pending) {
             return first;
         }
         drop(first);
-        verdicts(snapshot, &aftermath, self.changed)
+        pod_outcomes(snapshot, &cluster, self.changed)
     }
 
-    /// What a reader must know beside a pod that has no place, each as a sentence.
+    /// Notes on the nodes that the forecast does not count, to show when a pod has no place.
     pub fn uncounted_nodes(&self) -> impl Iterator<Item = String> {
         let autoscaler = match self.snapshot.node_pools.is_empty() {
             true => "Nodes that an autoscaler might add are not counted.",
@@ -91,18 +92,19 @@ impl<'s> Passes<'s> {
     }
 }
 
-/// A pod that has no place even with the most room has none. One that has a place only then is uncertain.
-fn reconcile<'s>(with_least: &mut Vec<Verdict<'s>>, with_most: Vec<Verdict<'s>>) {
+/// Merges the two passes. A pod with no place even with the most room keeps that fate. A pod that has a place only with
+/// the most room is uncertain.
+fn reconcile<'s>(with_least: &mut Vec<PodOutcome<'s>>, with_most: Vec<PodOutcome<'s>>) {
     let mut with_most: HashMap<_, _> = with_most.into_iter().map(|it| (std::ptr::from_ref(it.pod), it)).collect();
-    with_least.retain_mut(|verdict| {
-        match with_most.remove(&std::ptr::from_ref(verdict.pod)) {
-            Some(other) if has_no_place(&other) => *verdict = other,
-            Some(other) if has_no_place(verdict) => {
-                *verdict = other;
-                verdict.fate = Fate::Uncertain;
+    with_least.retain_mut(|outcome| {
+        match with_most.remove(&std::ptr::from_ref(outcome.pod)) {
+            Some(other) if has_no_place(&other) => *outcome = other,
+            Some(other) if has_no_place(outcome) => {
+                *outcome = other;
+                outcome.fate = Fate::Uncertain;
             }
             Some(_) => {}
-            // It keeps running, and might well fit after a restart.
+            // The pod keeps running, and may well fit after a restart, so it is not reported.
             None => return false,
         }
         true

@@ -7,11 +7,11 @@ use serde::de::{self, Deserialize, Deserializer};
 
 /// An amount in thousandths of its unit, rounded up and capped at `i64::MAX`, as Kubernetes does.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Quantity(pub i64);
+pub(crate) struct Quantity(pub i64);
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("{0:?} is not a quantity such as 250m, 2 or 1.5Gi")]
-pub struct QuantityError(String);
+pub(crate) struct QuantityError(String);
 
 /// More digits than this cannot be multiplied by the largest binary suffix in 128 bits.
 const MAX_DIGITS: usize = 20;

@@ -16,7 +16,7 @@ pub(crate) const PODS: Resource = 2;
 pub(crate) const EPHEMERAL_STORAGE: &str = "ephemeral-storage";
 pub(crate) const GPU: &str = "nvidia.com/gpu";
 
-/// In the thousandths that [`Amounts`] holds.
+/// One unit, in the thousandths that [`Amounts`] holds.
 pub(crate) const WHOLE: i64 = 1000;
 pub(crate) const MEBIBYTE: i64 = WHOLE << 20;
 
@@ -62,7 +62,7 @@ impl ResourceNames {
         self.names.len()
     }
 
-    /// What a node offers before it says anything: no resources, and no limit on volumes.
+    /// A node's room before its allocatable is added: no resources, and no limit on volumes.
     pub fn nothing(&self) -> Amounts {
         Amounts(self.names.iter().map(|name| if name.starts_with(ATTACHMENTS) { i64::MAX } else { 0 }).collect())
     }
@@ -85,7 +85,7 @@ impl ResourceNames {
     }
 }
 
-/// The whole of a machine, as limits on a cluster's size count it.
+/// A node's `status.capacity`, which is what limits on a cluster's size count.
 #[derive(Clone, Copy, Debug, Default, Deserialize)]
 #[serde(default)]
 pub(crate) struct Capacity {
@@ -121,7 +121,7 @@ impl Amounts {
         self.0[resource] = amount;
     }
 
-    /// Orders as the amounts do, but seldom has to follow a pointer to compare.
+    /// A key that sorts as the amounts do, with the first three inline so that few comparisons follow a pointer.
     pub fn sort_key(&self) -> ([i64; 3], &[i64]) {
         ([CPU, MEMORY, PODS].map(|resource| self.get(resource)), self.0.get(PODS + 1..).unwrap_or_default())
     }

@@ -8,6 +8,7 @@ use crate::{BudgetEffect, Fate, Forecast, PodFate};
 const WORKLOADS_NAMED: usize = 6;
 const BUDGETS_NAMED: usize = 3;
 
+/// A forecast as the text of one warning.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Summary {
     /// Such as "Tainting pool batch evicts 14 pods; 3 have nowhere to go".
@@ -18,15 +19,16 @@ pub struct Summary {
 
 /// The pods of one workload that share a fate.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Group<'a> {
-    /// Stands for them all. It has the commonest of their reasons, or of those that hold a warning if any does.
+pub struct WorkloadGroup<'a> {
+    /// One pod that represents the group. It has the commonest reason, and reasons with a warning come first.
     pub example: &'a PodFate,
+    /// The number of pods in the group.
     pub count: usize,
-    /// None of them has to wait, or may be evicted again.
+    /// Every pod moves without waiting, and none risks a second eviction.
     pub merely_moves: bool,
 }
 
-impl std::fmt::Display for Group<'_> {
+impl std::fmt::Display for WorkloadGroup<'_> {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         let PodFate { namespace, workload, workload_size, fate, reason, .. } = self.example;
         write!(f, "{namespace}/{workload}: {} of {workload_size} {fate}: {reason}", self.count)
@@ -38,7 +40,7 @@ pub fn counted(count: usize, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
 
-/// The first few, and how many more there are.
+/// Joins the first `few` names with commas, and adds how many more there are.
 pub fn some_of(names: impl IntoIterator<Item = String>, few: usize) -> String {
     let mut names = names.into_iter();
     let shown = names.by_ref().take(few).collect::<Vec<_>>().join(", ");
@@ -49,18 +51,18 @@ pub fn some_of(names: impl IntoIterator<Item = String>, few: usize) -> String {
 }
 
 impl Forecast {
-    /// Worst fate first, then the workloads that lose the greatest share, then the largest.
-    pub fn groups(&self) -> Vec<Group<'_>> {
-        let mut reasons = BTreeMap::<_, HashMap<&str, Group>>::new();
+    /// The pods by workload and fate: worst fate first, then the greatest share of a workload, then the most pods.
+    pub fn groups(&self) -> Vec<WorkloadGroup<'_>> {
+        let mut reasons = BTreeMap::<_, HashMap<&str, WorkloadGroup>>::new();
         for pod in &self.pods {
             let by_reason = reasons.entry((&pod.namespace, &pod.workload, pod.workload_number, pod.fate)).or_default();
-            let group = Group { example: pod, count: 0, merely_moves: pod.merely_moves };
+            let group = WorkloadGroup { example: pod, count: 0, merely_moves: pod.merely_moves };
             by_reason.entry(&pod.reason).or_insert(group).count += 1;
         }
         let merged = reasons.into_values().filter_map(|by_reason| {
-            let rank = |group: &&Group| (!group.merely_moves, group.count, group.example.reason.clone());
+            let rank = |group: &&WorkloadGroup| (!group.merely_moves, group.count, group.example.reason.clone());
             let count = by_reason.values().map(|group| group.count).sum();
-            Some(Group { count, ..by_reason.values().max_by_key(rank)?.clone() })
+            Some(WorkloadGroup { count, ..by_reason.values().max_by_key(rank)?.clone() })
         });
         let mut groups: Vec<_> = merged.collect();
         groups.sort_by_key(|group| {
@@ -70,14 +72,14 @@ impl Forecast {
         groups
     }
 
-    /// `subject` starts the headline: "Tainting pool batch".
+    /// The forecast in a few lines. `subject` starts the headline: "Tainting pool batch".
     pub fn summary(&self, subject: &str) -> Summary {
         let (mut groups, mut movers): (Vec<_>, Vec<_>) = self.groups().into_iter().partition(|it| !it.merely_moves);
         if movers.len() == 1 {
             groups.append(&mut movers);
         }
         let (named, rest) = groups.split_at(groups.len().min(WORKLOADS_NAMED));
-        let mut lines: Vec<String> = named.iter().map(Group::to_string).collect();
+        let mut lines: Vec<String> = named.iter().map(WorkloadGroup::to_string).collect();
         if !rest.is_empty() {
             let by_fate = rest.chunk_by(|a, b| a.example.fate == b.example.fate).map(|alike| {
                 format!("{} {}", alike.iter().map(|group| group.count).sum::<usize>(), alike[0].example.fate)
@@ -104,6 +106,7 @@ impl Forecast {
         Summary { headline: self.headline(subject), lines }
     }
 
+    /// One line that counts the evicted pods and the bad fates, starting with `subject`.
     pub fn headline(&self, subject: &str) -> String {
         let mut headline = match self.pods.len() - self.with_fate(Fate::AtRisk).count() {
             0 => format!("{subject} evicts no pods"),

@@ -1,4 +1,4 @@
-//! Which taints keep a pod off a node, and which throw it off.
+//! Tolerations: which taints keep a pod off a node, and which evict it.
 
 use poolwright_model::{Effect, Taint};
 use serde::Deserialize;
@@ -29,10 +29,11 @@ impl Toleration {
     }
 }
 
+/// A pod's `spec.tolerations`.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Deserialize)]
 pub struct Tolerations(Vec<Toleration>);
 
-/// Whether the taint is known to be one that an agent takes off each new node once it has set that node up.
+/// Whether this is a well-known startup taint, which an agent removes once it has set a new node up.
 pub fn is_startup_taint(taint: &Taint) -> bool {
     let declared_as_such =
         ["startup-taint.cluster-autoscaler.kubernetes.io/", "ignore-taint.cluster-autoscaler.kubernetes.io/"];
@@ -47,7 +48,8 @@ impl Tolerations {
         self.tolerate(&Node::cordon_taint())
     }
 
-    pub fn tolerate(&self, taint: &Taint) -> bool {
+    /// Whether any toleration matches the taint, for however long.
+    pub(crate) fn tolerate(&self, taint: &Taint) -> bool {
         self.0.iter().any(|toleration| toleration.matches(taint))
     }
 
@@ -59,13 +61,13 @@ impl Tolerations {
         })
     }
 
-    /// A taint for which the scheduler would pass the node over. It ignores `tolerationSeconds`.
-    pub fn barred_by<'t>(&self, taints: &'t [Taint]) -> Option<&'t Taint> {
+    /// The first taint for which the scheduler rejects the node. Scheduling ignores `tolerationSeconds`.
+    pub(crate) fn barred_by<'t>(&self, taints: &'t [Taint]) -> Option<&'t Taint> {
         taints.iter().find(|taint| taint.effect != Effect::PreferNoSchedule && !self.tolerate(taint))
     }
 
     /// The taint that evicts the pod soonest, and after how many seconds.
-    pub fn evicted_by<'t>(&self, taints: &'t [Taint]) -> Option<(&'t Taint, i64)> {
+    pub(crate) fn evicted_by<'t>(&self, taints: &'t [Taint]) -> Option<(&'t Taint, i64)> {
         // For each taint the first matching toleration counts, not the shortest or the longest.
         let delay = |taint| match self.0.iter().find(|toleration| toleration.matches(taint)) {
             Some(toleration) => toleration.toleration_seconds.map(|seconds| seconds.max(0)),

@@ -4,21 +4,21 @@ use super::lists::Lists;
 use crate::snapshot::{Pod, State};
 use crate::{SelectorIndex, Snapshot};
 
-/// Pods that are terminating do not count.
+/// The pods of a budget or a workload, without terminating ones.
 #[derive(Clone, Copy, Default)]
-pub(crate) struct Headcount {
+pub(crate) struct PodCount {
     pub pods: u32,
     pub ready: u32,
 }
 
 pub(crate) struct Coverage {
-    /// By identity.
+    /// By pod identity: the positions of the budgets that select it.
     covering: Lists<usize>,
-    pub budgets: Vec<Headcount>,
-    pub workloads: Vec<Headcount>,
+    pub budgets: Vec<PodCount>,
+    pub workloads: Vec<PodCount>,
 }
 
-impl Headcount {
+impl PodCount {
     fn add(&mut self, other: Self) {
         self.pods += other.pods;
         self.ready += other.ready;
@@ -27,10 +27,10 @@ impl Headcount {
 
 impl Coverage {
     pub fn of(snapshot: &Snapshot) -> Self {
-        let mut workloads = vec![Headcount::default(); snapshot.workloads.items.len()];
-        let mut identities = vec![Headcount::default(); snapshot.identities.items.len()];
+        let mut workloads = vec![PodCount::default(); snapshot.workloads.items.len()];
+        let mut identities = vec![PodCount::default(); snapshot.identities.items.len()];
         for pod in snapshot.pods.iter().filter(|pod| pod.state != State::Terminating) {
-            let one = Headcount { pods: 1, ready: u32::from(pod.state == State::Ready) };
+            let one = PodCount { pods: 1, ready: u32::from(pod.state == State::Ready) };
             workloads[pod.workload].add(one);
             identities[pod.identity].add(one);
         }
@@ -39,10 +39,10 @@ impl Coverage {
             Some((Some(&*budget.metadata.namespace), budget.spec.selector.as_ref()?, number))
         }));
         let mut covering = Lists::default();
-        let mut budgets = vec![Headcount::default(); snapshot.budgets.len()];
-        for (identity, headcount) in snapshot.identities.items.iter().zip(identities) {
+        let mut budgets = vec![PodCount::default(); snapshot.budgets.len()];
+        for (identity, pod_count) in snapshot.identities.items.iter().zip(identities) {
             let matching = selectors.matching(&identity.namespace, &identity.labels).copied();
-            covering.push(matching.inspect(|budget| budgets[*budget].add(headcount)));
+            covering.push(matching.inspect(|budget| budgets[*budget].add(pod_count)));
         }
         Self { covering, budgets, workloads }
     }

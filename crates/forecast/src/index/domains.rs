@@ -6,24 +6,24 @@ use super::node_set::{NodeSet, SparseNodeSet};
 use crate::labels::{HOSTNAME, Text};
 use crate::snapshot::Node;
 
-/// A domain goes by the number of its first node.
+/// A domain is identified by the number of its first node.
 #[derive(Clone, Default)]
-pub(crate) struct Domains {
+pub(crate) struct TopologyDomains {
     /// `None` makes each node a domain, as it is for host ports.
     key: Option<Text>,
     by_value: HashMap<Text, usize>,
-    /// By node.
+    /// Each node's domain. `None` if the node lacks the key.
     domains: Vec<Option<usize>>,
     /// The nodes that have the key.
     pub labelled: NodeSet,
-    /// The nodes that are a whole domain, and the nodes of each other domain.
+    /// The nodes that are alone in their domain. `shared` has the nodes of every other domain.
     solitary: NodeSet,
     shared: HashMap<usize, SparseNodeSet>,
-    /// Each node that came to a domain that was there already, with that domain.
+    /// Each node that was added to an existing domain, with that domain.
     pub joined: Vec<(usize, usize)>,
 }
 
-impl Domains {
+impl TopologyDomains {
     pub fn new(key: Option<Text>) -> Self {
         Self { key, ..Self::default() }
     }

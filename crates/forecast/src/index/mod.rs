@@ -1,44 +1,44 @@
-//! What is worked out from a snapshot once, for all the forecasts that are made of it. With these, a forecast reads
-//! only the nodes that its changes touch and the pods that those concern.
+//! Indexes that are built once for a snapshot and shared by all its forecasts. With them, a forecast reads only the
+//! nodes that its changes touch and the pods that are affected.
 
-mod catalog;
 mod column;
 mod coverage;
 mod domains;
 mod lists;
+mod node_index;
 mod node_set;
+mod pod_sets;
+mod pods_by_node;
 mod queries;
-mod residents;
 mod room;
-mod rosters;
 
 use std::collections::HashMap;
 use std::fmt;
 use std::sync::OnceLock;
 
-pub(crate) use self::catalog::{Catalog, Tolerated, Unknown};
-pub(crate) use self::coverage::{Coverage, Headcount};
-pub(crate) use self::domains::Domains;
+pub(crate) use self::coverage::{Coverage, PodCount};
+pub(crate) use self::domains::TopologyDomains;
+pub(crate) use self::node_index::{NodeIndex, Tolerated, UnknownLabelPolicy};
 pub(crate) use self::node_set::NodeSet;
-pub(crate) use self::residents::Residents;
+pub(crate) use self::pod_sets::{Member, PodSets, TopologyTerm};
+pub(crate) use self::pods_by_node::PodsByNode;
 pub(crate) use self::room::{LiveRoom, Room};
-pub(crate) use self::rosters::{Member, Rosters, Term};
 use crate::Snapshot;
 use crate::labels::{INSTANCE_TYPE, Text};
 use crate::snapshot::Node;
 
-/// Each is built when it is first needed. A node's number is its position in the snapshot.
+/// Each index is built on first use. A node's number is its position in the snapshot.
 #[derive(Default)]
 pub(crate) struct Indexes {
     node_positions: OnceLock<HashMap<Text, usize>>,
     /// The first node of each machine type, by that type in lower case.
     machines: OnceLock<HashMap<String, usize>>,
-    residents: OnceLock<Residents>,
+    pods_by_node: OnceLock<PodsByNode>,
     lowest_priority: OnceLock<i32>,
     by_priority: OnceLock<Vec<(i32, usize, usize)>>,
-    catalog: OnceLock<Catalog>,
+    node_index: OnceLock<NodeIndex>,
     room: OnceLock<LiveRoom>,
-    rosters: OnceLock<Rosters>,
+    pod_sets: OnceLock<PodSets>,
     coverage: OnceLock<Coverage>,
 }
 
@@ -62,8 +62,8 @@ impl Snapshot {
         machines.get(&machine.to_ascii_lowercase()).map(|position| &self.nodes[*position])
     }
 
-    pub(crate) fn residents(&self) -> &Residents {
-        self.indexes.residents.get_or_init(|| Residents::of(self))
+    pub(crate) fn pods_by_node(&self) -> &PodsByNode {
+        self.indexes.pods_by_node.get_or_init(|| PodsByNode::of(self))
     }
 
     pub(crate) fn lowest_priority(&self) -> i32 {
@@ -82,16 +82,16 @@ impl Snapshot {
         })
     }
 
-    pub(crate) fn catalog(&self) -> &Catalog {
-        self.indexes.catalog.get_or_init(|| Catalog::of(self.nodes.iter().enumerate()))
+    pub(crate) fn node_index(&self) -> &NodeIndex {
+        self.indexes.node_index.get_or_init(|| NodeIndex::of(self.nodes.iter().enumerate()))
     }
 
     pub(crate) fn live_room(&self) -> &LiveRoom {
         self.indexes.room.get_or_init(|| LiveRoom::of(self))
     }
 
-    pub(crate) fn rosters(&self) -> &Rosters {
-        self.indexes.rosters.get_or_init(|| Rosters::of(self))
+    pub(crate) fn pod_sets(&self) -> &PodSets {
+        self.indexes.pod_sets.get_or_init(|| PodSets::of(self))
     }
 
     pub(crate) fn coverage(&self) -> &Coverage {

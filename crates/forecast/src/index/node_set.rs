@@ -1,12 +1,12 @@
-//! Sets of nodes as bitmaps, so that a filter judges 64 nodes in one step.
+//! Sets of nodes as bitmaps, so that a filter checks 64 nodes in one step.
 
 const WORD: usize = u64::BITS as usize;
 
-/// Nodes by number. Those past its last word are not in it.
+/// A set of node numbers. Bits past the last word count as 0.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub(crate) struct NodeSet(Vec<u64>);
 
-/// A bitmap without its empty words, for sets of which there are as many as nodes, such as one for each hostname.
+/// A bitmap that omits its empty words, for when there are as many sets as nodes, such as one for each hostname.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct SparseNodeSet(Vec<(usize, u64)>);
 
@@ -152,7 +152,7 @@ impl NodeSet {
 }
 
 impl SparseNodeSet {
-    /// It stays smallest if the nodes come in order.
+    /// The set stays smallest if nodes are inserted in ascending order.
     pub fn insert(&mut self, node: usize) {
         let (word, bit) = locate(node);
         match self.0.last_mut() {

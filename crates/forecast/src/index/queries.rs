@@ -5,10 +5,10 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 
 use super::lists::Lists;
 use crate::labels::{Labels, Operator, Requirement, Selector};
-use crate::snapshot::{Distinct, PodQuery, Template};
+use crate::snapshot::{Interner, PodQuery, Template};
 use crate::{SelectorIndex, Snapshot};
 
-/// A selector that reaches more namespaces than this is filed once for all of them, and not under each.
+/// A selector that spans more namespaces than this is indexed once for all namespaces, and not under each.
 const FEW_NAMESPACES: usize = 16;
 /// Up to this many queries that differ only in what they exclude each get a list of all their pods.
 const FEW_EXCLUSIONS: usize = 16;
@@ -19,8 +19,8 @@ type Query<'a> = Vec<Cow<'a, PodQuery>>;
 /// Gives each query a number.
 pub(super) struct Queries<'a> {
     snapshot: &'a Snapshot,
-    distinct: Distinct<Query<'a>>,
-    /// What is left of many anti-affinity terms without their exclusions.
+    distinct: Interner<Query<'a>>,
+    /// The queries that many anti-affinity terms share once their last `NotIn` is removed.
     widely_avoided: HashSet<PodQuery>,
 }
 
@@ -40,7 +40,7 @@ impl<'a> Queries<'a> {
             exclusions.entry(rest).or_default().insert(exclusion);
         }
         let widely_avoided = exclusions.into_iter().filter(|(_, all)| all.len() > FEW_EXCLUSIONS).map(|(rest, _)| rest);
-        Self { snapshot, distinct: Distinct::default(), widely_avoided: widely_avoided.collect() }
+        Self { snapshot, distinct: Interner::default(), widely_avoided: widely_avoided.collect() }
     }
 
     pub fn count(&self) -> usize {
@@ -101,7 +101,7 @@ impl<'a> Queries<'a> {
         self.snapshot.namespaces.get(namespace).unwrap_or(Labels::NONE)
     }
 
-    /// The namespaces with pods that each namespace selector picks, up to one more than are few.
+    /// For each namespace selector, the namespaces with pods that it matches. A list stops at `FEW_NAMESPACES + 1`.
     fn selected_namespaces(&self) -> HashMap<&Selector, Vec<&str>> {
         let parts = self.distinct.items.iter().flat_map(|query| query.iter());
         let mut selected: HashMap<_, Vec<&str>> =

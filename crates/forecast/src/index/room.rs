@@ -26,9 +26,9 @@ pub(crate) struct Room<'a> {
     emptiness: Cow<'a, Column>,
     /// The last requests that were looked up, and the nodes with room for them. Pods come in order of size.
     fitting: Option<(Amounts, NodeSet)>,
-    /// The last nodes that were searched, and those of them that were the emptiest and still are.
+    /// The nodes of the last search. `emptiest_nodes` holds those that tied for emptiest and are still as empty.
     searched: NodeSet,
-    leaders: NodeSet,
+    emptiest_nodes: NodeSet,
 }
 
 /// An overcommitted node has as little room as a full one.
@@ -52,8 +52,8 @@ impl LiveRoom {
 impl<'a> Room<'a> {
     pub fn new(live: &'a LiveRoom) -> Self {
         let (columns, emptiness) = (live.columns.iter().map(Cow::Borrowed).collect(), Cow::Borrowed(&live.emptiness));
-        let (changed, fitting, searched, leaders) = Default::default();
-        Self { live: &live.free, changed, columns, emptiness, fitting, searched, leaders }
+        let (changed, fitting, searched, emptiest_nodes) = Default::default();
+        Self { live: &live.free, changed, columns, emptiness, fitting, searched, emptiest_nodes }
     }
 
     pub fn free(&self, number: usize) -> &Amounts {
@@ -71,9 +71,9 @@ impl<'a> Room<'a> {
         let (old, new) = (self.emptiness.get(number), node.emptiness(&free));
         self.emptiness.to_mut().change(number, old, new);
         if new < old {
-            self.leaders.remove(number);
+            self.emptiest_nodes.remove(number);
         } else if new > old && self.searched.contains(number) {
-            self.leaders.clear();
+            self.emptiest_nodes.clear();
         }
         if let Some((requests, nodes)) = &mut self.fitting {
             nodes.set(number, free.covers(requests));
@@ -98,10 +98,10 @@ impl<'a> Room<'a> {
         self.fitting.as_ref().is_some_and(|(last, _)| last == requests)
     }
 
-    /// The emptiest of `nodes` that has room for the requests. Of equals it is the first new one, or else the first.
+    /// The emptiest of `nodes` that has room for the requests. A tie goes to the first new node, else to the first.
     pub fn emptiest_fitting(&mut self, mut nodes: NodeSet, requests: &Amounts) -> Option<usize> {
         if !self.has_looked_up(requests) {
-            // Unless the cluster is nearly full, the emptiest has room, and no other node need be asked.
+            // Unless the cluster is nearly full, the emptiest node has room, which saves filtering the others.
             let emptiest = self.emptiest(&nodes)?;
             if self.free(emptiest).covers(requests) {
                 return Some(emptiest);
@@ -112,13 +112,14 @@ impl<'a> Room<'a> {
     }
 
     fn emptiest(&mut self, nodes: &NodeSet) -> Option<usize> {
-        // The larger the cluster, the more nodes tie, so it needs no more searches than a small one.
-        if !(nodes.intersects(&self.leaders) && nodes.is_within(&self.searched)) {
+        // Reuse the last search while any of its ties is left. Larger clusters have more ties, so the number of
+        // searches does not grow with the cluster.
+        if !(nodes.intersects(&self.emptiest_nodes) && nodes.is_within(&self.searched)) {
             nodes.first()?;
-            (self.searched, self.leaders) = (nodes.clone(), nodes.clone());
-            self.emptiness.keep_greatest(&mut self.leaders);
+            (self.searched, self.emptiest_nodes) = (nodes.clone(), nodes.clone());
+            self.emptiness.keep_greatest(&mut self.emptiest_nodes);
         }
-        let emptiest = nodes.intersection(&self.leaders);
+        let emptiest = nodes.intersection(&self.emptiest_nodes);
         emptiest.first_from(self.live.len()).or_else(|| emptiest.first())
     }
 

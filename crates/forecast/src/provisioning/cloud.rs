@@ -1,28 +1,31 @@
 //! A cloud's own node auto-provisioning, which creates pools within limits on the whole cluster.
 
 use super::{Offer, Offers, Provisioner, largest_node};
-use crate::aftermath::Aftermath;
 use crate::labels::{Operator, Requirement, Text, ZONE};
 use crate::resources::{CPU, GPU, MEBIBYTE, MEMORY, WHOLE};
+use crate::simulated_cluster::SimulatedCluster;
 use crate::{Snapshot, Span};
 
+/// A cluster's settings for node auto-provisioning, as on GKE.
 #[derive(Clone, Debug, PartialEq)]
 pub struct AutoProvisioning {
-    /// Empty for those of the live nodes.
+    /// The zones in which it may create nodes. Empty means the zones of the live nodes.
     pub zones: Vec<String>,
-    /// Any other label that a pod selects is taken to be [`Offer::WithTaint`].
+    /// The labels that it can give a node. Any other label is treated as [`Offer::WithTaint`].
     pub offers: Offers,
-    /// The most that all nodes together may have, whoever made them.
+    /// The limit on the CPUs of all the cluster's nodes, including those of ordinary pools.
     pub max_cpus: Span,
+    /// The limit on the memory of all the cluster's nodes.
     pub max_memory_mib: Span,
+    /// Whether its limits allow nodes with GPUs.
     pub may_add_gpus: bool,
 }
 
 impl AutoProvisioning {
-    pub(crate) fn provisioner<'s>(&self, snapshot: &'s Snapshot, aftermath: &Aftermath) -> Provisioner<'s> {
-        let bound = aftermath.bound;
+    pub(crate) fn provisioner<'s>(&self, snapshot: &'s Snapshot, cluster: &SimulatedCluster) -> Provisioner<'s> {
+        let bound = cluster.bound;
         let mut left = vec![(CPU, self.max_cpus.at(bound, WHOLE)), (MEMORY, self.max_memory_mib.at(bound, MEBIBYTE))];
-        for node in aftermath.running_nodes() {
+        for node in cluster.running_nodes() {
             left.iter_mut().for_each(|(resource, left)| *left = left.saturating_sub(node.capacity.of(*resource)));
         }
         let mut room = largest_node(snapshot, bound);
@@ -35,7 +38,7 @@ impl AutoProvisioning {
             offers: vec![self.offers],
             otherwise: Offer::WithTaint,
             taints: &[],
-            made: Vec::new(),
+            live_nodes: Vec::new(),
             room,
             left,
             limits_the_cluster: true,

@@ -1,9 +1,9 @@
-//! What Karpenter can make of a NodePool. AKS's node auto-provisioning and EKS Auto Mode are Karpenter too.
+//! The nodes that Karpenter can create from a NodePool. AKS's node auto-provisioning and EKS Auto Mode are Karpenter.
 
 use super::Offer::{Any, Never, OneOf, Perhaps, SpotOr, Usually};
 use super::{CAPACITY_TYPE, Offers, Provisioner, largest_node};
 use crate::estimate::Bound;
-use crate::fates::Verdict;
+use crate::fates::PodOutcome;
 use crate::labels::{ARCH, INSTANCE_TYPE, OS, Operator, Requirement};
 use crate::snapshot::{NodePool, Pod, State};
 use crate::{Fate, Snapshot};
@@ -19,7 +19,7 @@ const WELL_KNOWN: Offers = &[
     ("node.kubernetes.io/windows-build", Perhaps),
 ];
 
-/// More of them, by the API group of the NodePool's node class.
+/// Each cloud's further well-known labels, by the API group of the NodePool's node class.
 const WELL_KNOWN_BY_GROUP: [(&str, Offers); 3] = [
     (
         "karpenter.azure.com",
@@ -50,7 +50,7 @@ impl NodePool {
     pub(crate) fn provisioner<'s>(&'s self, snapshot: &'s Snapshot, bound: Bound) -> Provisioner<'s> {
         let own = Requirement { key: NODE_POOL.into(), operator: Operator::In, values: vec![self.name.clone()] };
         let requirements: Vec<_> = [own].into_iter().chain(self.requirements.iter().cloned()).collect();
-        let made =
+        let live_nodes =
             snapshot.nodes.iter().filter(|node| requirements.iter().all(|it| it.matches(&node.labels))).collect();
         let of_cloud = WELL_KNOWN_BY_GROUP.iter().filter(|(group, _)| **group == *self.node_class_group);
         Provisioner {
@@ -60,7 +60,7 @@ impl NodePool {
             otherwise: Never,
             taints: &self.taints,
             room: largest_node(snapshot, bound),
-            made,
+            live_nodes,
             left: self.left.clone(),
             limits_the_cluster: false,
             may_use_any_zone: true,
@@ -69,12 +69,12 @@ impl NodePool {
 }
 
 /// Whether Karpenter runs in the cluster and none of its pods is left with a place. It cannot make a node for itself.
-pub(crate) fn is_karpenter_stranded(snapshot: &Snapshot, verdicts: &[Verdict]) -> bool {
+pub(crate) fn is_karpenter_stranded(snapshot: &Snapshot, outcomes: &[PodOutcome]) -> bool {
     let is_controller = |pod: &Pod| {
         let name = snapshot.identities[pod.identity].labels.get("app.kubernetes.io/name");
         name == Some("karpenter") && pod.state != State::Terminating
     };
-    let gone = verdicts.iter().filter(|it| matches!(it.fate, Fate::Stranded | Fate::Lost) && is_controller(it.pod));
+    let gone = outcomes.iter().filter(|it| matches!(it.fate, Fate::Stranded | Fate::Lost) && is_controller(it.pod));
     let gone = gone.count();
     gone > 0 && snapshot.pods.iter().filter(|pod| is_controller(pod)).count() == gone
 }

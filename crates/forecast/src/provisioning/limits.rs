@@ -1,6 +1,6 @@
 //! What is left of each provisioner's limits while pods are placed.
 
-use super::{Order, Provisioner};
+use super::{NodeClaim, Provisioner};
 use crate::Snapshot;
 use crate::resources::{Amounts, Resource, WHOLE};
 use crate::snapshot::Node;
@@ -19,14 +19,14 @@ impl<'a> Limits<'a> {
         Self { provisioners, left, nodes: snapshot.resources.find("nodes") }
     }
 
-    /// How much more of the limits, which count whole machines, a node takes with one more pod. `used` is what its
-    /// pods ask for so far. `None` if no machine is known to hold them all.
-    pub fn cost(&self, order: &Order, used: &Amounts, is_made: bool, requests: &Amounts) -> Option<Amounts> {
+    /// How much more of the limits a node uses with one more pod. Limits count whole machines. `used` is the sum of the
+    /// node's requests so far. `None` if no machine is known to hold all the pods.
+    pub fn cost(&self, claim: &NodeClaim, used: &Amounts, exists: bool, requests: &Amounts) -> Option<Amounts> {
         let mut total = used.clone();
         total.add(requests);
-        let mut cost = order.machines.needed_for(&total)?;
-        if is_made {
-            cost.subtract(&order.machines.needed_for(used)?);
+        let mut cost = claim.machines.needed_for(&total)?;
+        if exists {
+            cost.subtract(&claim.machines.needed_for(used)?);
         } else {
             self.nodes.into_iter().for_each(|nodes| cost.set(nodes, WHOLE));
         }

@@ -1,6 +1,7 @@
-//! The labels that describe a node's machine. They depend on each other, by a catalogue that we do not have.
+//! The labels that describe a node's machine. Which values go together depends on the cloud's catalogue of machine
+//! types, which the forecast does not have.
 
-use super::names::{Named, is_amazon_x86};
+use super::machine_names::{MachineName, is_amazon_x86};
 use crate::labels::{ARCH, INSTANCE_TYPE, OS, Operator, Requirement};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -19,7 +20,7 @@ pub(super) enum MachineKey {
     Other,
 }
 
-/// The key that a deprecated one repeats.
+/// Maps a deprecated label key to the one that replaced it.
 pub(super) fn current_key(key: &str) -> &str {
     match key {
         "beta.kubernetes.io/instance-type" => INSTANCE_TYPE,
@@ -78,7 +79,7 @@ fn leaves_free(one: &Requirement, other: &Requirement) -> bool {
                     || other
                         .values
                         .iter()
-                        .all(|name| Named::parse(name).is_x86 || name.ends_with("large") && !name.contains('.'))
+                        .all(|name| MachineName::parse(name).is_x86 || name.ends_with("large") && !name.contains('.'))
             }
             AmazonFamily => is_broad || other.values.iter().all(|family| is_amazon_x86(family)),
             AzureSeries | Other => is_broad,

@@ -2,24 +2,24 @@
 
 use super::Provisioner;
 use super::machine_keys::{MachineKey, are_compatible, current_key};
-use super::names::{Class, FREE_MIB_PER_CPU, Named, amazon_class, azure_class};
+use super::machine_names::{FREE_MIB_PER_CPU, MachineClass, MachineName, amazon_class, azure_class};
 use crate::estimate::Bound;
 use crate::labels::{Operator, Requirement};
 use crate::resources::{Amounts, CPU, GPU, MEBIBYTE, MEMORY, Resource, WHOLE};
 use crate::snapshot::Node;
 use crate::{Snapshot, Span};
 
-/// What the smallest machine is taken to have at worst, where nothing tells its size.
+/// The worst-case size of the smallest machine, when nothing gives its size.
 const UNKNOWN_CPUS: u64 = 128;
 const UNKNOWN_GPUS: i64 = 8;
 
 pub(crate) struct Machines {
-    /// Of the largest.
+    /// The room on the largest machine.
     pub room: Amounts,
-    /// As much of that as the requirements alone vouch for.
+    /// The part of `room` that follows from the requirements alone, without a live node as evidence.
     sure_room: Amounts,
-    /// The room and the whole of each kind of live node that meets them, smallest first.
-    shown: Vec<(Amounts, Amounts)>,
+    /// The allocatable and the capacity of each kind of live node that meets the requirements, smallest first.
+    live_sizes: Vec<(Amounts, Amounts)>,
     sizes: Sizes,
     gpus: Option<Resource>,
     bound: Bound,
@@ -41,7 +41,7 @@ fn thousandths(amount: u64, unit: i64) -> i64 {
     Span::exactly(amount).at(Bound::Most, unit)
 }
 
-/// Sizes double, so one is sure to be found at a power of two.
+/// Machine sizes double within a family, so there is always one at a power of two.
 fn doubled_up(amount: u64) -> u64 {
     amount.checked_next_power_of_two().unwrap_or(u64::MAX)
 }
@@ -74,9 +74,9 @@ impl Sizes {
                     this.add_families(&Vec::from_iter(listed.map(amazon_class)), bound);
                 }
                 (Some(MachineKey::Accelerator), _) if !requirement.accepts(None) && !requirement.accepts(Some("0")) => {
-                    this.add_families(&[Class::Special], bound);
+                    this.add_families(&[MachineClass::Special], bound);
                 }
-                (Some(MachineKey::Accelerator), Operator::Exists) => this.add_families(&[Class::Special], bound),
+                (Some(MachineKey::Accelerator), Operator::Exists) => this.add_families(&[MachineClass::Special], bound),
                 _ => {}
             }
         }
@@ -106,9 +106,9 @@ impl Sizes {
         let machines = names.iter().map(|name| match live(name) {
             Some(node) => {
                 let cpus = Some(Span::exactly((node.capacity.cpu.0 / WHOLE).unsigned_abs()));
-                Named { cpus, free_mib: memory_of(node) / 3 * 2, ..Named::parse(name) }
+                MachineName { cpus, free_mib: memory_of(node) / 3 * 2, ..MachineName::parse(name) }
             }
-            None => Named::parse(name),
+            None => MachineName::parse(name),
         });
         let machines: Vec<_> = machines.collect();
         let known = || machines.iter().filter_map(|machine| machine.cpus);
@@ -132,18 +132,18 @@ impl Sizes {
         self.steps.extend((!steps.is_empty()).then_some(steps));
     }
 
-    fn add_families(&mut self, classes: &[Class], bound: Bound) {
+    fn add_families(&mut self, classes: &[MachineClass], bound: Bound) {
         if bound == Bound::Least {
             self.add_classes(classes);
-            if !classes.iter().any(|class| matches!(class, Class::General | Class::Memory)) {
-                narrow(&mut self.cpus, 0, if classes.contains(&Class::Small) { 8 } else { 4 });
+            if !classes.iter().any(|class| matches!(class, MachineClass::General | MachineClass::Memory)) {
+                narrow(&mut self.cpus, 0, if classes.contains(&MachineClass::Small) { 8 } else { 4 });
             }
         }
     }
 
-    fn add_classes(&mut self, classes: &[Class]) {
-        self.is_special |= classes.iter().all(|class| *class == Class::Special);
-        if !classes.iter().any(|class| matches!(class, Class::Small | Class::General)) {
+    fn add_classes(&mut self, classes: &[MachineClass]) {
+        self.is_special |= classes.iter().all(|class| *class == MachineClass::Special);
+        if !classes.iter().any(|class| matches!(class, MachineClass::Small | MachineClass::General)) {
             self.mib_per_cpu = 8192;
         }
     }
@@ -163,7 +163,8 @@ impl Sizes {
         room.set(MEMORY, room.get(MEMORY).min(thousandths(mib, MEBIBYTE)));
     }
 
-    /// The first that every list has from `cpus` up, or else its last. `None` without a list.
+    /// The smallest CPU count from `cpus` up that every list reaches. A list that ends lower gives its last. `None`
+    /// without a list.
     fn step_from(&self, cpus: u64) -> Option<u64> {
         self.steps.iter().filter_map(|steps| steps.iter().find(|it| **it >= cpus).or(steps.last())).max().copied()
     }
@@ -181,19 +182,19 @@ impl Machines {
         let room_with =
             |allocatable: &Amounts| snapshot.room_of(&Node { allocatable: allocatable.clone(), ..Node::default() });
         let sure_room = room_with(&room);
-        let mut shown = Vec::new();
-        for node in provisioner.made.iter().filter(|node| asked.iter().all(|it| it.matches(&node.labels))) {
+        let mut live_sizes = Vec::new();
+        for node in provisioner.live_nodes.iter().filter(|node| asked.iter().all(|it| it.matches(&node.labels))) {
             room.raise_to(&node.allocatable);
             let mut whole = node.allocatable.clone();
             [CPU, MEMORY].into_iter().for_each(|it| whole.set(it, whole.get(it).max(node.capacity.of(it))));
-            shown.push((room_with(&node.allocatable), whole));
+            live_sizes.push((room_with(&node.allocatable), whole));
         }
-        shown.sort_unstable();
-        shown.dedup();
-        Self { room, sure_room, shown, sizes, gpus: snapshot.resources.find(GPU), bound }
+        live_sizes.sort_unstable();
+        live_sizes.dedup();
+        Self { room, sure_room, live_sizes, sizes, gpus: snapshot.resources.find(GPU), bound }
     }
 
-    /// The whole of the machine that pods with these requests, daemons included, are taken to need, if there is one.
+    /// The capacity of the machine that these requests, DaemonSet pods included, would get. `None` if none fits.
     pub fn needed_for(&self, requests: &Amounts) -> Option<Amounts> {
         let (sizes, mut machine) = (&self.sizes, requests.clone());
         let millicpus = requests.get(CPU).max(0).unsigned_abs();
@@ -203,9 +204,9 @@ impl Machines {
             machine.set(MEMORY, requests.get(MEMORY).max(thousandths(sizes.memory_mib.least, MEBIBYTE)));
             return Some(machine);
         }
-        let shown = self.shown.iter().find(|(room, _)| room.covers(requests));
-        if !self.sure_room.covers(requests) || (sizes.is_special && shown.is_some()) {
-            return shown.map(|(_, whole)| whole.clone());
+        let live_sizes = self.live_sizes.iter().find(|(room, _)| room.covers(requests));
+        if !self.sure_room.covers(requests) || (sizes.is_special && live_sizes.is_some()) {
+            return live_sizes.map(|(_, whole)| whole.clone());
         }
         // The next general-purpose size, of which the kubelet leaves nine tenths of the CPUs and most of the memory.
         let mib = (requests.get(MEMORY).max(0) / MEBIBYTE).unsigned_abs();

@@ -1,22 +1,22 @@
-//! Those who make a node to suit a pending pod, outside any pool: Karpenter, and a cloud's node auto-provisioning.
+//! Provisioners, which create a node to fit a pending pod: Karpenter, and a cloud's node auto-provisioning.
 
 mod cloud;
 mod karpenter;
 mod limits;
+mod locations;
 mod machine_keys;
+mod machine_names;
 mod machines;
-mod names;
+mod node_claim;
 mod nodes;
-mod order;
-mod places;
 
 use poolwright_model::Taint;
 
 pub use self::cloud::AutoProvisioning;
 pub(crate) use self::karpenter::is_karpenter_stranded;
 pub(crate) use self::limits::Limits;
+pub(crate) use self::node_claim::NodeClaim;
 pub(crate) use self::nodes::nodes_for;
-pub(crate) use self::order::Order;
 use crate::Snapshot;
 use crate::estimate::Bound;
 use crate::labels::{Requirement, Text};
@@ -28,19 +28,21 @@ const CAPACITY_TYPE: &str = "karpenter.sh/capacity-type";
 /// Which values a provisioner can give a node label that a pod selects.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Offer {
+    /// Any value that a pod selects.
     Any,
-    /// A pod that does not care gets the first.
+    /// Only these values. A pod that does not select the label gets the first.
     OneOf(&'static [&'static str]),
-    /// It always has the first for certain, and may be able to give another.
+    /// This value for certain, and perhaps others.
     Usually(&'static str),
-    /// These for certain, and perhaps others.
+    /// These values for certain, and perhaps others.
     AtLeast(&'static [&'static str]),
     /// `spot` if that is the node's capacity type, and else this.
     SpotOr(&'static str),
-    /// That rests on settings or a catalogue that we do not read.
+    /// UnknownLabelPolicy, as it depends on settings or a catalogue that the forecast does not read.
     Perhaps,
-    /// Any, together with a taint of the same key and value that the pod must tolerate by its key.
+    /// Any value, together with a taint of the same key and value that the pod must tolerate by its key.
     WithTaint,
+    /// The node never gets the label.
     Never,
 }
 
@@ -48,17 +50,17 @@ pub enum Offer {
 pub type Offers = &'static [(&'static str, Offer)];
 
 pub(crate) struct Provisioner<'s> {
-    /// As a reason names it: "NodePool default".
+    /// The provisioner, as it is worded in a pod's reason: "NodePool default".
     pub name: Text,
-    /// What all of its nodes' labels meet.
+    /// The requirements that the labels of all its nodes meet.
     requirements: Vec<Requirement>,
     offers: Vec<Offers>,
-    /// For a label that neither names.
+    /// The offer for a label that is in neither `requirements` nor `offers`.
     otherwise: Offer,
     taints: &'s [Taint],
-    /// The live nodes that it made and that still meet those, which show what it can make.
-    made: Vec<&'s Node>,
-    /// Of its largest node, before any requirement narrows that.
+    /// The live nodes that it created and that still meet `requirements`. They show what it can create.
+    live_nodes: Vec<&'s Node>,
+    /// The room on its largest node, before any requirement narrows that.
     room: Amounts,
     /// What is left of each of its limits.
     left: Vec<(Resource, i64)>,

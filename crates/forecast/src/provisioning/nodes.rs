@@ -6,22 +6,22 @@ use std::rc::Rc;
 
 use poolwright_model::{Effect, Taint};
 
+use super::locations::{Location, is_location_label};
 use super::machine_keys::{MachineKey, current_key};
 use super::machines::Machines;
-use super::places::{Place, is_of_place};
-use super::{CAPACITY_TYPE, Offer, Order, Provisioner};
+use super::{CAPACITY_TYPE, NodeClaim, Offer, Provisioner};
 use crate::estimate::Bound;
 use crate::labels::{NodeSelector, Operator, Requirement, Text};
-use crate::new_node::{NewNode, Source};
+use crate::new_node::{NewNode, RoomSource};
 use crate::snapshot::{Node, Pod};
 use crate::{Snapshot, Tolerations};
 
-/// Alternatives multiply, and a manifest can have any number of them.
+/// A cap on the combinations of node selector terms, which grow exponentially with the number of selectors.
 const MAX_ALTERNATIVES: usize = 64;
 
-/// All that decides which nodes are proposed for a pod.
+/// Everything about a pod that decides which nodes are proposed for it.
 #[derive(PartialEq, Eq, Hash)]
-struct Wishes<'a> {
+struct PodNeeds<'a> {
     selectors: Vec<&'a NodeSelector>,
     tolerations: &'a Tolerations,
     /// A pod's spread or affinity needs these labels, and may need a node for each of their values.
@@ -30,11 +30,11 @@ struct Wishes<'a> {
 
 #[derive(Clone, PartialEq, Eq, Hash)]
 struct Proposal {
-    place: Place,
+    location: Location,
     taints: Vec<Taint>,
 }
 
-/// `number` is the provisioner's position in the aftermath.
+/// `number` is the provisioner's position in the simulated cluster.
 pub(crate) fn nodes_for(
     snapshot: &Snapshot,
     pods: &[&Pod],
@@ -43,47 +43,47 @@ pub(crate) fn nodes_for(
     bound: Bound,
 ) -> Vec<Rc<NewNode>> {
     let name: Text = format!("new in {}", provisioner.name).into();
-    let selectors = pods.iter().flat_map(|pod| snapshot.selectors_of(pod).chain(snapshot.volume_reach_of(pod)));
+    let selectors = pods.iter().flat_map(|pod| snapshot.selectors_of(pod).chain(snapshot.volume_affinity_of(pod)));
     let wanted = selectors.flat_map(|selector| &selector.terms).flat_map(|term| &term.labels);
-    let places = provisioner.places(snapshot, &name, wanted, bound);
-    let (mut heard, mut proposed, mut nodes) = (HashSet::new(), HashSet::new(), Vec::new());
-    let mut machines_by_wish = HashMap::new();
-    for wishes in pods.iter().map(|pod| Wishes::of(snapshot, pod)) {
-        if heard.contains(&wishes) {
+    let locations = provisioner.locations(snapshot, &name, wanted, bound);
+    let (mut handled, mut proposed, mut nodes) = (HashSet::new(), HashSet::new(), Vec::new());
+    let mut machines_by_requirements = HashMap::new();
+    for needs in pods.iter().map(|pod| PodNeeds::of(snapshot, pod)) {
+        if handled.contains(&needs) {
             continue;
         }
-        for requirements in wishes.alternatives() {
+        for requirements in needs.alternatives() {
             let asked = requirements.iter().copied().filter(|it| MachineKey::of(&it.key).is_some());
             let asked: Vec<_> = asked.cloned().collect();
-            let machines = machines_by_wish.entry(asked.clone());
+            let machines = machines_by_requirements.entry(asked.clone());
             let machines = machines.or_insert_with(|| Rc::new(Machines::of(snapshot, provisioner, &asked, bound)));
-            for proposal in provisioner.propose(&places, &wishes, &requirements, bound) {
+            for proposal in provisioner.propose(&locations, &needs, &requirements, bound) {
                 if proposed.insert((proposal.clone(), asked.clone())) {
-                    let Proposal { place: Place { labels, is_zone_known }, taints } = proposal;
+                    let Proposal { location: Location { labels, is_zone_known }, taints } = proposal;
                     let (allocatable, is_separated) = (machines.room.clone(), taints.len() > provisioner.taints.len());
                     let (machines, asked) = (Rc::clone(machines), asked.clone());
-                    let order = Order { provisioner: number, machines, asked, is_separated, is_zone_known };
+                    let claim = NodeClaim { provisioner: number, machines, asked, is_separated, is_zone_known };
                     nodes.push(Rc::new(NewNode {
                         node: Node { name: name.clone(), labels, taints, allocatable, ..Node::default() },
                         pool: provisioner.name.clone(),
                         downtime: Text::default(),
-                        source: Source::Provisioner(Rc::new(order)),
+                        source: RoomSource::Provisioner(Rc::new(claim)),
                         sibling: None,
                     }));
                 }
             }
         }
-        heard.insert(wishes);
+        handled.insert(needs);
     }
     nodes
 }
 
-impl<'a> Wishes<'a> {
+impl<'a> PodNeeds<'a> {
     fn of(snapshot: &'a Snapshot, pod: &'a Pod) -> Self {
         let template = &snapshot.templates[pod.template];
         let terms = template.affinity.iter().chain(template.spread.iter().map(|spread| &spread.term));
         Self {
-            selectors: snapshot.selectors_of(pod).chain(snapshot.volume_reach_of(pod)).collect(),
+            selectors: snapshot.selectors_of(pod).chain(snapshot.volume_affinity_of(pod)).collect(),
             tolerations: &snapshot.node_rules[template.node_rules].tolerations,
             topology_keys: terms.map(|term| &*term.topology_key).collect(),
         }
@@ -126,8 +126,8 @@ impl Provisioner<'_> {
         self.requirements.iter().filter(move |it| current_key(&it.key) == key)
     }
 
-    /// The labels that only repeat whether a node of this capacity type is a Spot node.
-    fn echoes(&self, capacity_type: Option<&str>) -> impl Iterator<Item = (&'static str, &'static str)> {
+    /// The labels whose value follows from whether the capacity type is Spot.
+    fn spot_labels(&self, capacity_type: Option<&str>) -> impl Iterator<Item = (&'static str, &'static str)> {
         let is_spot = capacity_type == Some("spot");
         self.offers.iter().copied().flatten().filter_map(move |(key, offer)| match offer {
             Offer::SpotOr(other) => Some((*key, if is_spot { "spot" } else { *other })),
@@ -135,33 +135,41 @@ impl Provisioner<'_> {
         })
     }
 
-    fn propose(&self, places: &[Place], wishes: &Wishes, wanted: &[&Requirement], bound: Bound) -> Vec<Proposal> {
-        let is_near = |place: &&Place| wanted.iter().all(|it| !is_of_place(&it.key) || it.matches(&place.labels));
-        let untouched = |place: &Place| Proposal { place: place.clone(), taints: self.taints.to_vec() };
-        let mut proposals: Vec<_> = places.iter().filter(is_near).map(untouched).collect();
+    fn propose(
+        &self,
+        locations: &[Location],
+        needs: &PodNeeds,
+        wanted: &[&Requirement],
+        bound: Bound,
+    ) -> Vec<Proposal> {
+        let is_in_wanted_location =
+            |location: &&Location| wanted.iter().all(|it| !is_location_label(&it.key) || it.matches(&location.labels));
+        let untouched = |location: &Location| Proposal { location: location.clone(), taints: self.taints.to_vec() };
+        let mut proposals: Vec<_> = locations.iter().filter(is_in_wanted_location).map(untouched).collect();
         let has_default = |(_, offer): &&(&str, Offer)| matches!(offer, Offer::OneOf(_) | Offer::Usually(_));
         let defaults = self.offers.iter().copied().flatten().filter(has_default).map(|(key, _)| *key);
         let all = wanted.iter().copied().chain(&self.requirements);
         let named = all.clone().map(|it| &*it.key);
-        let keys: BTreeSet<&str> = named.chain(defaults).chain(wishes.topology_keys.iter().copied()).collect();
-        let is_echo = |key: &str| matches!(self.offer(key), Some(Offer::SpotOr(_)));
-        for key in keys.into_iter().filter(|key| !is_of_place(key) && !is_echo(key)) {
-            let mut values = self.values(current_key(key), wishes, wanted, bound);
-            let echoes =
-                |value: &Option<Text>| Vec::from_iter(self.echoes(value.as_deref()).filter(|_| key == CAPACITY_TYPE));
+        let keys: BTreeSet<&str> = named.chain(defaults).chain(needs.topology_keys.iter().copied()).collect();
+        let is_spot_label = |key: &str| matches!(self.offer(key), Some(Offer::SpotOr(_)));
+        for key in keys.into_iter().filter(|key| !is_location_label(key) && !is_spot_label(key)) {
+            let mut values = self.values(current_key(key), needs, wanted, bound);
+            let spot_labels = |value: &Option<Text>| {
+                Vec::from_iter(self.spot_labels(value.as_deref()).filter(|_| key == CAPACITY_TYPE))
+            };
             let is_accepted =
                 |(key, value): &(&str, &str)| all.clone().all(|it| *it.key != **key || it.accepts(Some(value)));
-            values.retain(|value| echoes(value).iter().all(is_accepted));
-            if !wishes.topology_keys.iter().any(|it| *it == key || (key == CAPACITY_TYPE && is_echo(it))) {
+            values.retain(|value| spot_labels(value).iter().all(is_accepted));
+            if !needs.topology_keys.iter().any(|it| *it == key || (key == CAPACITY_TYPE && is_spot_label(it))) {
                 values.truncate(1);
             }
             let labelled = values.iter().flat_map(|value| proposals.iter().map(move |it| (it.clone(), value)));
             let labelled = labelled.take(MAX_ALTERNATIVES).map(|(mut proposal, value)| {
-                echoes(value).into_iter().for_each(|(key, value)| proposal.place.labels.set(key, value));
+                spot_labels(value).into_iter().for_each(|(key, value)| proposal.location.labels.set(key, value));
                 if let Some(value) = value {
-                    proposal.place.labels.set(key, value);
+                    proposal.location.labels.set(key, value);
                     if self.offer_for(current_key(key)) == Offer::WithTaint {
-                        proposal.taints.extend(wishes.separating_taint(key, value));
+                        proposal.taints.extend(needs.separating_taint(key, value));
                     }
                 }
                 proposal
@@ -171,7 +179,7 @@ impl Provisioner<'_> {
         proposals
     }
 
-    /// Its own requirements settle a label that is not well known, and one that they list the values of.
+    /// The provisioner's own requirements decide for a label that is not well known, and for one that has an `In`.
     fn offer_for(&self, key: &str) -> Offer {
         let mut own = self.requirements_for(key);
         match self.offer(key) {
@@ -181,11 +189,11 @@ impl Provisioner<'_> {
         }
     }
 
-    /// What both it and the pod accept under one key, best first. `None` stands for no such label.
-    fn values(&self, key: &str, wishes: &Wishes, wanted: &[&Requirement], bound: Bound) -> Vec<Option<Text>> {
+    /// The values of one label that the provisioner and the pod both accept, best first. `None` means no such label.
+    fn values(&self, key: &str, needs: &PodNeeds, wanted: &[&Requirement], bound: Bound) -> Vec<Option<Text>> {
         let wanted = wanted.iter().copied().filter(|it| current_key(&it.key) == key);
         let all = self.requirements_for(key).chain(wanted);
-        let seen = || self.made.iter().filter_map(|node| node.labels.text(key).cloned());
+        let seen = || self.live_nodes.iter().filter_map(|node| node.labels.text(key).cloned());
         let asked = || all.clone().flat_map(suggested_by).chain(seen());
         let any = || asked().chain(["any".into()]).map(Some).chain([None]);
         let mut values: Vec<Option<Text>> = match (self.offer_for(key), bound) {
@@ -196,7 +204,7 @@ impl Provisioner<'_> {
             (Offer::AtLeast(values), Bound::Least) => values.iter().map(|value| Some((*value).into())).collect(),
             (Offer::Any | Offer::AtLeast(_) | Offer::Perhaps, _) => any().collect(),
             (Offer::WithTaint, _) => {
-                let tolerated = asked().filter(|value| wishes.separating_taint(key, value).is_some());
+                let tolerated = asked().filter(|value| needs.separating_taint(key, value).is_some());
                 tolerated.map(Some).chain([None]).collect()
             }
             (Offer::Never | Offer::SpotOr(_), _) => vec![None],

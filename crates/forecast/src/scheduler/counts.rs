@@ -1,6 +1,6 @@
-//! How many pods of a roster each topology domain has, kept up to date pod by pod.
+//! How many pods of a pod set each topology domain has, kept up to date pod by pod.
 
-use crate::index::{Domains, NodeSet};
+use crate::index::{NodeSet, TopologyDomains};
 
 /// Up to this many domains are looked at one by one, which takes less memory than a set of all their nodes.
 const FEW: usize = 8;
@@ -9,9 +9,9 @@ pub(crate) enum Counts {
     /// Each domain that has a pod, with its count.
     Few(Vec<(usize, usize)>),
     Many {
-        /// The first holds the domains with more than no pod, the second those with more than one, and so on.
+        /// Level `n` holds the domains with more than `n` pods.
         levels: Vec<Level>,
-        /// How many of the nodes that joined a domain the levels know of.
+        /// How many entries of [`TopologyDomains::joined`] the levels include.
         joined: usize,
     },
 }
@@ -34,7 +34,7 @@ impl Default for Counts {
 
 impl Counts {
     /// Gives the nodes that were added since the last call the counts of their domains.
-    pub fn follow(&mut self, domains: &Domains) {
+    pub fn follow(&mut self, domains: &TopologyDomains) {
         let Self::Many { levels, joined } = self else { return };
         for &(node, domain) in &domains.joined[*joined..] {
             let count = count_in(levels, domain);
@@ -43,7 +43,7 @@ impl Counts {
         *joined = domains.joined.len();
     }
 
-    pub fn add(&mut self, domains: &Domains, domain: usize) {
+    pub fn add(&mut self, domains: &TopologyDomains, domain: usize) {
         match self {
             Self::Few(counts) => match counts.iter().position(|(other, _)| *other == domain) {
                 Some(position) => counts[position].1 += 1,
@@ -66,7 +66,7 @@ impl Counts {
         }
     }
 
-    pub fn remove(&mut self, domains: &Domains, domain: usize) {
+    pub fn remove(&mut self, domains: &TopologyDomains, domain: usize) {
         match self {
             Self::Few(counts) => counts.retain_mut(|(other, count)| {
                 *count -= usize::from(*other == domain);
@@ -96,7 +96,7 @@ impl Counts {
         }
     }
 
-    pub fn occupied_domains(&self, domains: &Domains) -> Vec<usize> {
+    pub fn occupied_domains(&self, domains: &TopologyDomains) -> Vec<usize> {
         match self {
             Self::Few(counts) => counts.iter().map(|(domain, _)| *domain).collect(),
             Self::Many { levels, .. } => {
@@ -106,7 +106,7 @@ impl Counts {
         }
     }
 
-    /// The fewest pods in any domain, where there are this many domains.
+    /// The lowest count in any domain. `domains` is the number of domains, empty ones included.
     pub fn fewest(&self, domains: usize) -> usize {
         match self {
             _ if self.occupied() < domains.max(1) => 0,
@@ -116,7 +116,7 @@ impl Counts {
     }
 
     /// Takes out the nodes whose domains have more pods than `most`.
-    pub fn remove_over(&self, domains: &Domains, most: usize, nodes: &mut NodeSet) {
+    pub fn remove_over(&self, domains: &TopologyDomains, most: usize, nodes: &mut NodeSet) {
         match self {
             Self::Few(counts) => {
                 let over = counts.iter().filter(|(_, count)| *count > most);

@@ -1,9 +1,9 @@
-//! The pods that a new node gets before any other.
+//! The DaemonSet pods and static pods that a new node gets before any other.
 
 use std::collections::HashMap;
 use std::rc::Rc;
 
-use crate::index::{Catalog, Unknown};
+use crate::index::{NodeIndex, UnknownLabelPolicy};
 use crate::new_node::NewNode;
 use crate::snapshot::Pod;
 use crate::{Controller, NodeSelector, Snapshot};
@@ -19,17 +19,17 @@ impl<'a> Daemons<'a> {
             return Self::default();
         }
         let mut kinds: Vec<_> = distinct.into_values().map(|new| (new, Vec::new())).collect();
-        let catalog = Catalog::of(kinds.iter().map(|(new, _)| &new.node).enumerate());
+        let node_index = NodeIndex::of(kinds.iter().map(|(new, _)| &new.node).enumerate());
         for pod in snapshot.daemons() {
             let rules = &snapshot.node_rules[snapshot.templates[pod.template].node_rules];
-            let mut nodes = catalog.tolerated(&rules.tolerations).nodes;
+            let mut nodes = node_index.tolerated(&rules.tolerations).nodes;
             snapshot
                 .selectors_of(pod)
-                .for_each(|selector| nodes.intersect(&catalog.selected(selector, Unknown::Stays)));
+                .for_each(|selector| nodes.intersect(&node_index.selected(selector, UnknownLabelPolicy::Stays)));
             // With no pod of its own to go by, a DaemonSet counts only where it is sure to run.
             if snapshot.node_names[pod.node_name].is_empty() {
                 let keys = snapshot.selectors_of(pod).flat_map(NodeSelector::keys);
-                keys.for_each(|key| nodes.subtract(&catalog.with_unknown_label(key)));
+                keys.for_each(|key| nodes.subtract(&node_index.with_unknown_label(key)));
             }
             nodes.iter().for_each(|kind| kinds[kind].1.push(pod));
         }

@@ -1,50 +1,50 @@
-//! Finds each replacement pod a place as the default scheduler's filters would, with all competing for the room.
-//! Each filter narrows a set of nodes, so no pod is tried against one node after another.
+//! Schedules the replacement pods with kube-scheduler's default filters, all competing for the same room. Each filter
+//! narrows a set of nodes, so no pod is tried against one node after another.
 
+mod candidate_nodes;
 mod counts;
 mod daemons;
-mod eligibility;
-mod neighbours;
+mod inter_pod;
+mod node_filters;
 mod preemption;
 mod queue;
 mod reasons;
-mod sites;
 
 use std::borrow::Cow;
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, HashMap};
 
+pub(crate) use self::candidate_nodes::Tier;
+use self::candidate_nodes::{CandidateNodes, Selection};
 use self::daemons::Daemons;
-use self::eligibility::{Eligibilities, Eligibility};
-use self::neighbours::{Demand, Neighbours};
-use self::queue::Queue;
-pub(crate) use self::sites::Tier;
-use self::sites::{Selection, Sites};
+use self::inter_pod::{Constraint, InterPodFilters};
+use self::node_filters::{FeasibleNodes, NodeFilters};
+use self::queue::SchedulingQueue;
 use crate::Snapshot;
-use crate::aftermath::{Aftermath, Draining, Outlook};
 use crate::estimate::Bound;
 use crate::index::{NodeSet, Room};
 use crate::provisioning::Limits;
 use crate::resources::{Amounts, Resource};
+use crate::simulated_cluster::{DrainingNode, NodeOutcome, SimulatedCluster};
 use crate::snapshot::{Pod, Template};
 
-/// The pods that keep their place on each node that the change touches and that stays.
-pub(crate) type Staying<'a> = BTreeMap<usize, Vec<&'a Pod>>;
+/// By node position: the pods that stay on each node that is edited or drained.
+pub(crate) type RemainingPods<'a> = BTreeMap<usize, Vec<&'a Pod>>;
 
-/// A pod that needs a place, or that is asked whether it could find one.
-pub(crate) struct Seeker<'a> {
+/// An evicted pod's replacement, or a running pod that is checked for whether it could be rescheduled.
+pub(crate) struct PendingPod<'a> {
     pub pod: &'a Pod,
-    /// Its node's position in the snapshot.
+    /// The position in the snapshot of the node that the pod runs on now.
     pub origin: usize,
-    pub place: Option<usize>,
+    pub bound_to: Option<usize>,
     template: &'a Template,
-    eligibility: Eligibility<'a>,
+    feasible: FeasibleNodes<'a>,
     requests: Cow<'a, Amounts>,
 }
 
-/// What keeps a pod from a place for now, and would keep any other pod with the same obstacle.
+/// Why a pod is unschedulable for now. Pods with equal reasons become schedulable together.
 #[derive(PartialEq, Eq, Hash)]
-struct Obstacle<'a> {
+struct WaitReason<'a> {
     template: usize,
     /// The queries that pick the pod.
     matching: &'a [usize],
@@ -53,276 +53,297 @@ struct Obstacle<'a> {
 
 #[derive(PartialEq, Eq, Hash)]
 enum Cause {
-    /// The demand at this position, in this domain.
-    Demand(usize, Option<usize>),
-    /// None of these sites takes a pod with these requests.
-    NoSite(Selection, Amounts),
+    /// The pod's constraint at this position fails in this topology domain.
+    Constraint(usize, Option<usize>),
+    /// None of these nodes accepts a pod with these requests.
+    NoCandidate(Selection, Amounts),
 }
 
 enum Attempt {
     Fits(usize),
-    /// It may fit once one of these tallies has progressed.
+    /// The pod may fit once one of these counters has progressed.
     Waits(Cause, Vec<usize>),
     Fails,
 }
 
 pub(crate) struct Scheduler<'a> {
     snapshot: &'a Snapshot,
-    aftermath: &'a Aftermath<'a>,
-    staying: &'a Staying<'a>,
-    sites: Sites<'a>,
+    cluster: &'a SimulatedCluster<'a>,
+    remaining: &'a RemainingPods<'a>,
+    candidates: CandidateNodes<'a>,
     room: Room<'a>,
-    neighbours: Neighbours<'a>,
-    eligibilities: Eligibilities<'a>,
+    inter_pod: InterPodFilters<'a>,
+    node_filters: NodeFilters<'a>,
     daemons: Daemons<'a>,
     limits: Limits<'a>,
-    /// The cluster's sites and their room before any pod is placed.
-    at_first: (NodeSet, Room<'a>),
-    spares_at_first: NodeSet,
-    /// The most that any of some sites had free at first, and has once all pods are placed.
+    /// The cluster's nodes and their room before any pod is placed.
+    initial: (NodeSet, Room<'a>),
+    initial_scale_up_nodes: NodeSet,
+    /// By set of nodes and resource: the most that any node has free, before and after all pods are placed.
     most_free: HashMap<(Selection, Resource), [i64; 2]>,
 }
 
-impl Seeker<'_> {
+impl PendingPod<'_> {
     /// Whether any node passes the pod's selectors and tolerations, and can reach its volumes.
     pub fn has_candidates(&self) -> bool {
-        self.eligibility.has_candidates
+        self.feasible.has_candidates
     }
 }
 
 impl<'a> Scheduler<'a> {
-    pub fn new(snapshot: &'a Snapshot, aftermath: &'a Aftermath<'a>, staying: &'a Staying<'a>) -> Self {
-        let (sites, room) = (Sites::new(snapshot, aftermath), Room::new(snapshot.live_room()));
+    pub fn new(snapshot: &'a Snapshot, cluster: &'a SimulatedCluster<'a>, remaining: &'a RemainingPods<'a>) -> Self {
+        let (candidates, room) = (CandidateNodes::new(snapshot, cluster), Room::new(snapshot.live_room()));
         let mut this = Self {
             snapshot,
-            aftermath,
-            staying,
-            neighbours: Neighbours::new(snapshot),
-            eligibilities: Eligibilities::new(snapshot, &sites),
-            daemons: Daemons::of(snapshot, sites.new_sites().filter_map(|site| sites.new_node(site))),
-            limits: Limits::new(snapshot, &aftermath.provisioners),
-            at_first: (sites.present.clone(), room.clone()),
-            spares_at_first: sites.spares.clone(),
+            cluster,
+            remaining,
+            inter_pod: InterPodFilters::new(snapshot),
+            node_filters: NodeFilters::new(snapshot, &candidates),
+            daemons: Daemons::of(
+                snapshot,
+                candidates.new_candidates().filter_map(|candidate| candidates.new_node(candidate)),
+            ),
+            limits: Limits::new(snapshot, &cluster.provisioners),
+            initial: (candidates.present.clone(), room.clone()),
+            initial_scale_up_nodes: candidates.scale_up_nodes.clone(),
             most_free: HashMap::new(),
-            sites,
+            candidates,
             room,
         };
-        for (&site, pods) in staying {
-            this.settle(site, pods);
+        for (&candidate, pods) in remaining {
+            this.add_initial_pods(candidate, pods);
         }
-        for site in this.sites.new_sites() {
-            this.start_daemons(site);
+        for candidate in this.candidates.new_candidates() {
+            this.start_daemons(candidate);
         }
-        for draining in &aftermath.draining {
-            if let Draining::Old(site, _) = *draining {
-                let daemons = snapshot.pods_on(site).filter(|pod| snapshot.is_part_of_node(pod));
-                daemons.for_each(|pod| this.neighbours.add(pod, site));
+        for draining in &cluster.draining {
+            if let DrainingNode::Old(candidate, _) = *draining {
+                let daemons = snapshot.pods_on(candidate).filter(|pod| snapshot.is_part_of_node(pod));
+                daemons.for_each(|pod| this.inter_pod.add(pod, candidate));
             }
         }
-        this.at_first.1 = this.room.clone();
+        this.initial.1 = this.room.clone();
         this
     }
 
-    /// `origin` is the position of the pod's node. All seekers must be made before any is placed.
-    pub fn seeker(&mut self, pod: &'a Pod, origin: usize) -> Seeker<'a> {
+    /// `origin` is the position of the pod's node. Create all pending pods before placing any.
+    pub fn pending_pod(&mut self, pod: &'a Pod, origin: usize) -> PendingPod<'a> {
         let (template, requests) = (&self.snapshot.templates[pod.template], self.snapshot.requests_of(pod));
-        Seeker {
+        PendingPod {
             pod,
             origin,
-            place: None,
+            bound_to: None,
             template,
-            eligibility: self.eligibilities.of(&mut self.sites, pod),
+            feasible: self.node_filters.of(&mut self.candidates, pod),
             requests,
         }
     }
 
-    /// Gives a site the pods that it has before any is placed.
-    fn settle(&mut self, site: usize, pods: &[&Pod]) {
-        let node = self.sites.node(site);
+    /// Gives a node the pods that it has before scheduling starts.
+    fn add_initial_pods(&mut self, candidate: usize, pods: &[&Pod]) {
+        let node = self.candidates.node(candidate);
         let mut free = self.snapshot.room_of(node);
         for pod in pods {
             free.subtract(&self.snapshot.requests_of(pod));
-            if self.sites.spares.contains(site) {
-                self.neighbours.reserve_ports(pod, site);
+            if self.candidates.scale_up_nodes.contains(candidate) {
+                self.inter_pod.reserve_ports(pod, candidate);
             } else {
-                self.neighbours.add(pod, site);
+                self.inter_pod.add(pod, candidate);
             }
         }
-        self.room.set(site, node, free);
+        self.room.set(candidate, node, free);
     }
 
-    fn start_daemons(&mut self, site: usize) {
-        if let Some(new) = self.sites.new_node(site) {
-            self.settle(site, &self.daemons.on(new));
+    fn start_daemons(&mut self, candidate: usize) {
+        if let Some(new) = self.candidates.new_node(candidate) {
+            self.add_initial_pods(candidate, &self.daemons.on(new));
         }
     }
 
-    /// Places as many as can be placed.
-    pub fn place_all(&mut self, seekers: &mut [Seeker<'a>]) {
-        // Within a priority the real order is chance. Letting the small and the undemanding take their room first
-        // is the order most likely to leave someone out, so what fits here will very likely fit there.
-        let order = seekers.iter().enumerate().filter(|(_, seeker)| seeker.has_candidates()).map(|(number, it)| {
-            (Reverse((it.template.priority, it.eligibility.nodes)), it.requests.sort_key(), it.origin, number)
-        });
+    /// Binds every pod that can be scheduled.
+    pub fn place_all(&mut self, pending_pods: &mut [PendingPod<'a>]) {
+        // Within a priority, the real order is arbitrary. Placing small and unconstrained pods first is the order most
+        // likely to leave a pod out, so whatever fits here will very likely fit in the real cluster.
+        let order =
+            pending_pods.iter().enumerate().filter(|(_, pending)| pending.has_candidates()).map(|(number, it)| {
+                (Reverse((it.template.priority, it.feasible.nodes)), it.requests.sort_key(), it.origin, number)
+            });
         let mut order: Vec<_> = order.collect();
         order.sort_unstable();
         let mut waiting = order.into_iter().map(|(.., number)| number).collect();
         for tier in Tier::OPEN {
-            if !self.sites.in_tier(tier).is_empty() {
+            if !self.candidates.in_tier(tier).is_empty() {
                 // A node's successor takes its pods first, as it would in a rolling upgrade.
-                self.place_each(seekers, &mut waiting, |this, seeker| this.try_successor(seeker, tier));
-                self.place_each(seekers, &mut waiting, |this, seeker| this.try_all(seeker, tier));
+                self.place_each(pending_pods, &mut waiting, |this, pending| this.try_successor(pending, tier));
+                self.place_each(pending_pods, &mut waiting, |this, pending| this.try_all(pending, tier));
             }
         }
     }
 
-    /// `waiting` are positions in `seekers`.
+    /// `waiting` are positions in `pending_pods`.
     fn place_each(
         &mut self,
-        seekers: &mut [Seeker<'a>],
+        pending_pods: &mut [PendingPod<'a>],
         waiting: &mut Vec<usize>,
-        attempt: impl Fn(&mut Self, &Seeker<'a>) -> Attempt,
+        attempt: impl Fn(&mut Self, &PendingPod<'a>) -> Attempt,
     ) {
-        let rosters = self.snapshot.rosters();
-        let mut queue = Queue::of(waiting.len());
+        let pod_sets = self.snapshot.pod_sets();
+        let mut queue = SchedulingQueue::of(waiting.len());
         while let Some(position) = queue.next() {
-            let seeker = &mut seekers[waiting[position]];
-            match attempt(self, seeker) {
-                Attempt::Fits(site) => {
-                    let started = self.bind(seeker, site);
-                    for roster in started.iter().chain([&seeker.pod]).flat_map(|pod| rosters.matching(pod)) {
-                        queue.wake(*roster, |tally| self.neighbours.progress(&mut self.sites, tally));
+            let pending = &mut pending_pods[waiting[position]];
+            match attempt(self, pending) {
+                Attempt::Fits(candidate) => {
+                    let started = self.bind(pending, candidate);
+                    for pod_set in started.iter().chain([&pending.pod]).flat_map(|pod| pod_sets.matching(pod)) {
+                        queue.wake(*pod_set, |counter| self.inter_pod.progress(&mut self.candidates, counter));
                     }
                 }
-                Attempt::Waits(cause, tallies) => {
-                    let tallies = tallies.into_iter().map(|tally| {
-                        (self.neighbours.roster_of(tally), tally, self.neighbours.progress(&mut self.sites, tally))
+                Attempt::Waits(cause, counters) => {
+                    let counters = counters.into_iter().map(|counter| {
+                        (
+                            self.inter_pod.pod_set_of(counter),
+                            counter,
+                            self.inter_pod.progress(&mut self.candidates, counter),
+                        )
                     });
-                    let (template, matching) = (seeker.pod.template, rosters.matching(seeker.pod));
-                    queue.wait(Obstacle { template, matching, cause }, tallies);
+                    let (template, matching) = (pending.pod.template, pod_sets.matching(pending.pod));
+                    queue.wait(WaitReason { template, matching, cause }, counters);
                 }
                 Attempt::Fails => {}
             }
         }
-        waiting.retain(|number| seekers[*number].place.is_none());
+        waiting.retain(|number| pending_pods[*number].bound_to.is_none());
     }
 
-    /// Returns the daemons that start with the site, if an autoscaler has to add it.
-    fn bind(&mut self, seeker: &mut Seeker<'a>, site: usize) -> Vec<&'a Pod> {
+    /// Binds the pod to the node. If that takes a scale-up, returns the DaemonSet pods that start with the node.
+    fn bind(&mut self, pending: &mut PendingPod<'a>, candidate: usize) -> Vec<&'a Pod> {
         let mut started = Vec::new();
-        let cost = self.cost_at(seeker, site);
+        let cost = self.cost_at(pending, candidate);
         cost.iter().for_each(|(provisioner, cost)| self.limits.charge(*provisioner, cost));
-        if let Some(new) = self.sites.new_node(site).filter(|_| self.sites.spares.contains(site)) {
+        if let Some(new) =
+            self.candidates.new_node(candidate).filter(|_| self.candidates.scale_up_nodes.contains(candidate))
+        {
             if cost.is_none() {
                 self.limits.charge_cluster(&new.node);
             }
             started = self.daemons.on(new).to_vec();
-            self.sites.grow(site).into_iter().for_each(|next| self.start_daemons(next));
+            self.candidates.grow(candidate).into_iter().for_each(|next| self.start_daemons(next));
         }
-        let mut free = self.room.free(site).clone();
-        free.subtract(&seeker.requests);
-        self.room.set(site, self.sites.node(site), free);
-        started.iter().chain([&seeker.pod]).for_each(|pod| self.neighbours.add(pod, site));
-        seeker.place = Some(site);
+        let mut free = self.room.free(candidate).clone();
+        free.subtract(&pending.requests);
+        self.room.set(candidate, self.candidates.node(candidate), free);
+        started.iter().chain([&pending.pod]).for_each(|pod| self.inter_pod.add(pod, candidate));
+        pending.bound_to = Some(candidate);
         started
     }
 
-    /// The provisioner that makes the site, if one does, and what the pod would take of its limits there.
-    fn cost_at(&self, seeker: &Seeker, site: usize) -> Option<(usize, Amounts)> {
-        let new = self.sites.new_node(site)?;
-        let order = new.order()?;
+    /// The node's provisioner, and how much of its limits the pod would use there. `None` for any other node.
+    fn cost_at(&self, pending: &PendingPod, candidate: usize) -> Option<(usize, Amounts)> {
+        let new = self.candidates.new_node(candidate)?;
+        let claim = new.node_claim()?;
         let mut used = self.snapshot.room_of(&new.node);
-        used.subtract(self.room.free(site));
-        Some((order.provisioner, self.limits.cost(order, &used, !self.sites.spares.contains(site), &seeker.requests)?))
+        used.subtract(self.room.free(candidate));
+        Some((
+            claim.provisioner,
+            self.limits.cost(claim, &used, !self.candidates.scale_up_nodes.contains(candidate), &pending.requests)?,
+        ))
     }
 
-    /// Whether the site's provisioner, if it has one, would give it to the pod.
-    fn is_provided(&self, seeker: &Seeker, site: usize) -> bool {
-        let Some(order) = self.sites.new_node(site).and_then(|new| new.order()) else { return true };
-        (self.aftermath.bound == Bound::Most || order.is_sure_for(self.snapshot, seeker.pod, self.sites.node(site)))
-            && self.cost_at(seeker, site).is_some_and(|(provisioner, cost)| self.limits.allow(provisioner, &cost))
+    /// Whether the node's provisioner would create it for this pod. True for a node with no provisioner.
+    fn is_provided(&self, pending: &PendingPod, candidate: usize) -> bool {
+        let Some(claim) = self.candidates.new_node(candidate).and_then(|new| new.node_claim()) else { return true };
+        (self.cluster.bound == Bound::Most
+            || claim.is_sure_for(self.snapshot, pending.pod, self.candidates.node(candidate)))
+            && self.cost_at(pending, candidate).is_some_and(|(provisioner, cost)| self.limits.allow(provisioner, &cost))
     }
 
-    fn demands(&mut self, seeker: &Seeker<'a>) -> Vec<Demand<'a>> {
-        self.neighbours.demands(&mut self.sites, &mut self.eligibilities, seeker.pod)
+    fn constraints(&mut self, pending: &PendingPod<'a>) -> Vec<Constraint<'a>> {
+        self.inter_pod.constraints(&mut self.candidates, &mut self.node_filters, pending.pod)
     }
 
-    /// Tries the node that takes the place of the pod's, or that node itself if it stays.
-    fn try_successor(&mut self, seeker: &Seeker<'a>, tier: Tier) -> Attempt {
-        let home = match self.aftermath.nodes.get(&seeker.origin) {
-            Some(Outlook::Goes { successor: Some(successor), .. }) => self.sites.new_sites().start + successor,
-            Some(Outlook::Goes { successor: None, .. }) => return Attempt::Fails,
-            _ => seeker.origin,
+    /// Tries the node that replaces the pod's node, or the pod's own node if that stays.
+    fn try_successor(&mut self, pending: &PendingPod<'a>, tier: Tier) -> Attempt {
+        let home = match self.cluster.nodes.get(&pending.origin) {
+            Some(NodeOutcome::Removed { successor: Some(successor), .. }) => {
+                self.candidates.new_candidates().start + successor
+            }
+            Some(NodeOutcome::Removed { successor: None, .. }) => return Attempt::Fails,
+            _ => pending.origin,
         };
-        if self.sites.tier(home) > tier
-            || !self.sites.selected(seeker.eligibility.sites).contains(home)
-            || !self.room.free(home).covers(&seeker.requests)
+        if self.candidates.tier(home) > tier
+            || !self.candidates.selected(pending.feasible.candidates).contains(home)
+            || !self.room.free(home).covers(&pending.requests)
         {
             return Attempt::Fails;
         }
-        let demands = self.demands(seeker);
-        match demands.iter().enumerate().find(|(_, demand)| !self.neighbours.meets(demand, home)) {
+        let constraints = self.constraints(pending);
+        match constraints.iter().enumerate().find(|(_, constraint)| !self.inter_pod.meets(constraint, home)) {
             None => Attempt::Fits(home),
-            Some((position, demand)) if demand.may_ease() => {
-                Attempt::Waits(Cause::Demand(position, self.neighbours.domain(demand, home)), vec![demand.tally])
-            }
+            Some((position, constraint)) if constraint.may_be_met_later() => Attempt::Waits(
+                Cause::Constraint(position, self.inter_pod.domain(constraint, home)),
+                vec![constraint.counter],
+            ),
             Some(_) => Attempt::Fails,
         }
     }
 
-    fn try_all(&mut self, seeker: &Seeker<'a>, tier: Tier) -> Attempt {
-        let demands = self.demands(seeker);
-        if let Some(site) = self.find(seeker, &demands, tier) {
-            return Attempt::Fits(site);
+    fn try_all(&mut self, pending: &PendingPod<'a>, tier: Tier) -> Attempt {
+        let constraints = self.constraints(pending);
+        if let Some(candidate) = self.find(pending, &constraints, tier) {
+            return Attempt::Fits(candidate);
         }
-        let tallies: Vec<_> = demands.iter().filter(|demand| demand.may_ease()).map(|demand| demand.tally).collect();
-        if tallies.is_empty() {
+        let counters: Vec<_> = constraints
+            .iter()
+            .filter(|constraint| constraint.may_be_met_later())
+            .map(|constraint| constraint.counter)
+            .collect();
+        if counters.is_empty() {
             return Attempt::Fails;
         }
-        Attempt::Waits(Cause::NoSite(seeker.eligibility.sites, seeker.requests.clone().into_owned()), tallies)
+        Attempt::Waits(Cause::NoCandidate(pending.feasible.candidates, pending.requests.clone().into_owned()), counters)
     }
 
-    /// The emptiest node of the surest tier that can take the pod, else one that an autoscaler would add.
-    fn find(&mut self, seeker: &Seeker, demands: &[Demand], last_tier: Tier) -> Option<usize> {
-        let mut allowed = NodeSet::clone(&self.sites.selected(seeker.eligibility.sites));
-        demands.iter().for_each(|demand| self.neighbours.keep_meeting(demand, &mut allowed));
+    /// The emptiest feasible node of the most certain tier, else one that an autoscaler would add.
+    fn find(&mut self, pending: &PendingPod, constraints: &[Constraint], last_tier: Tier) -> Option<usize> {
+        let mut allowed = NodeSet::clone(&self.candidates.selected(pending.feasible.candidates));
+        constraints.iter().for_each(|constraint| self.inter_pod.keep_meeting(constraint, &mut allowed));
         let tiers =
-            Tier::OPEN.into_iter().filter(|tier| *tier <= last_tier).map(|tier| (tier, self.sites.in_tier(tier)));
+            Tier::OPEN.into_iter().filter(|tier| *tier <= last_tier).map(|tier| (tier, self.candidates.in_tier(tier)));
         for (tier, members) in tiers.clone().filter(|(_, members)| members.intersects(&allowed)) {
-            let mut sites = allowed.intersection(members);
-            sites.intersect(&self.sites.present);
+            let mut candidates = allowed.intersection(members);
+            candidates.intersect(&self.candidates.present);
             // A provisioner fills each node before it makes the next.
             let found = if tier == Tier::Provisioned {
-                self.room.keep_fitting(&mut sites, &seeker.requests);
-                sites.iter().find(|site| self.is_provided(seeker, *site))
+                self.room.keep_fitting(&mut candidates, &pending.requests);
+                candidates.iter().find(|candidate| self.is_provided(pending, *candidate))
             } else {
-                self.room.emptiest_fitting(sites, &seeker.requests)
+                self.room.emptiest_fitting(candidates, &pending.requests)
             };
             if found.is_some() {
                 return found;
             }
         }
-        allowed.intersect(&self.sites.spares);
+        allowed.intersect(&self.candidates.scale_up_nodes);
         if allowed.is_empty() {
             return None;
         }
-        self.room.keep_fitting(&mut allowed, &seeker.requests);
-        let first_of = |members| allowed.intersection(members).iter().find(|it| self.is_provided(seeker, *it));
+        self.room.keep_fitting(&mut allowed, &pending.requests);
+        let first_of = |members| allowed.intersection(members).iter().find(|it| self.is_provided(pending, *it));
         tiers.filter_map(|(_, members)| first_of(members)).min()
     }
 
-    /// How sure the pod's place is, if it has one.
-    pub fn tier_of(&self, seeker: &Seeker) -> Option<Tier> {
-        seeker.place.map(|site| self.sites.tier(site))
+    /// The tier of the node that the pod is bound to, if it is bound.
+    pub fn tier_of(&self, pending: &PendingPod) -> Option<Tier> {
+        pending.bound_to.map(|candidate| self.candidates.tier(candidate))
     }
 
     /// Why a pod that keeps running would find no place if it alone were restarted. `None` if it would find one.
-    pub fn why_no_restart(&mut self, seeker: &Seeker<'a>, changed: &str) -> Option<String> {
-        self.neighbours.remove(seeker.pod, seeker.origin);
-        let demands = self.demands(seeker);
-        let is_stuck = self.find(seeker, &demands, Tier::Doubtful).is_none();
-        let reason = is_stuck.then(|| self.why_unplaced(seeker, changed));
-        self.neighbours.add(seeker.pod, seeker.origin);
+    pub fn why_no_restart(&mut self, pending: &PendingPod<'a>, changed: &str) -> Option<String> {
+        self.inter_pod.remove(pending.pod, pending.origin);
+        let constraints = self.constraints(pending);
+        let is_stuck = self.find(pending, &constraints, Tier::Doubtful).is_none();
+        let reason = is_stuck.then(|| self.why_unplaced(pending, changed));
+        self.inter_pod.add(pending.pod, pending.origin);
         reason
     }
 }

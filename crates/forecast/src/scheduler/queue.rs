@@ -1,101 +1,101 @@
-//! The order in which pods are tried: all in turn, then again and again while one that is placed opens a way for
-//! another. A try that is sure to fail is left out, or a spread that admits one pod in each round would be quadratic.
+//! The scheduling queue. Every pod is tried once, and retried in rounds while placing one pod unblocks another. Retries
+//! that must fail are skipped, or a spread that admits one pod in each round would take quadratic time.
 
 use std::collections::{BTreeSet, HashMap};
 use std::hash::Hash;
 
-use super::neighbours::Progress;
+use super::inter_pod::Progress;
 
-/// Pods that wait for the same obstacle. When it stops one of them it would stop all, so one at a time is tried.
+/// Pods that are unschedulable for the same reason. If one fails again so would all, so one at a time is retried.
 #[derive(Default)]
-struct Line {
+struct BlockedGroup {
     pods: BTreeSet<usize>,
-    /// Whether one of its pods has a turn coming.
-    is_moving: bool,
+    /// Whether a retry is queued for one of the pods.
+    is_active: bool,
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
-struct Turn {
+struct QueueEntry {
     round: usize,
     pod: usize,
-    line: Option<usize>,
+    group: Option<usize>,
 }
 
-/// The lines that may move once a tally has progressed from this.
+/// The groups to retry once a counter's progress differs from `progress`.
 struct Watch {
     progress: Progress,
-    lines: Vec<usize>,
+    groups: Vec<usize>,
 }
 
-/// Pods go by their positions in the order of placing.
-pub(crate) struct Queue<Obstacle> {
+/// Pods are identified by their positions in the scheduling order.
+pub(crate) struct SchedulingQueue<WaitReason> {
     first_round: std::ops::Range<usize>,
-    later_turns: BTreeSet<Turn>,
-    current: Turn,
-    lines: Vec<Line>,
-    line_of: HashMap<Obstacle, usize>,
+    retries: BTreeSet<QueueEntry>,
+    current: QueueEntry,
+    groups: Vec<BlockedGroup>,
+    group_of: HashMap<WaitReason, usize>,
     watches: HashMap<usize, Watch>,
-    /// By roster: its tallies that are watched.
+    /// By pod set: its counters that are watched.
     watched: HashMap<usize, Vec<usize>>,
 }
 
-impl<Obstacle: Eq + Hash> Queue<Obstacle> {
+impl<WaitReason: Eq + Hash> SchedulingQueue<WaitReason> {
     pub fn of(pods: usize) -> Self {
-        let (later_turns, current, lines, line_of, watches, watched) = Default::default();
-        Self { first_round: 0..pods, later_turns, current, lines, line_of, watches, watched }
+        let (retries, current, groups, group_of, watches, watched) = Default::default();
+        Self { first_round: 0..pods, retries, current, groups, group_of, watches, watched }
     }
 
-    /// Ends the current pod's turn, and returns the pod to try now.
+    /// Ends the current attempt, and returns the pod to try now.
     pub fn next(&mut self) -> Option<usize> {
-        if let Some(line) = self.current.line.take() {
-            self.call(line);
+        if let Some(group) = self.current.group.take() {
+            self.activate_next(group);
         }
-        let first = self.first_round.next().map(|pod| Turn { round: 0, pod, line: None });
-        self.current = first.or_else(|| self.later_turns.pop_first())?;
+        let first = self.first_round.next().map(|pod| QueueEntry { round: 0, pod, group: None });
+        self.current = first.or_else(|| self.retries.pop_first())?;
         Some(self.current.pod)
     }
 
-    /// Gives the line's next pod the turn that it would have if all pods were tried in each round.
-    fn call(&mut self, number: usize) {
-        let (Turn { round, pod, .. }, line) = (self.current, &mut self.lines[number]);
-        let in_this_round = line.pods.range(pod + 1..).next().map(|pod| (round, *pod));
-        let next = in_this_round.or_else(|| Some((round + 1, *line.pods.first()?)));
-        line.is_moving = next.is_some();
+    /// Queues the group's next pod, at the point where it would come if every pod were tried in each round.
+    fn activate_next(&mut self, number: usize) {
+        let (QueueEntry { round, pod, .. }, group) = (self.current, &mut self.groups[number]);
+        let in_this_round = group.pods.range(pod + 1..).next().map(|pod| (round, *pod));
+        let next = in_this_round.or_else(|| Some((round + 1, *group.pods.first()?)));
+        group.is_active = next.is_some();
         if let Some((round, pod)) = next {
-            line.pods.remove(&pod);
-            self.later_turns.insert(Turn { round, pod, line: Some(number) });
+            group.pods.remove(&pod);
+            self.retries.insert(QueueEntry { round, pod, group: Some(number) });
         }
     }
 
-    /// The current pod waits until one of the tallies progresses. Each comes as its roster, itself and its progress.
-    pub fn wait(&mut self, obstacle: Obstacle, tallies: impl IntoIterator<Item = (usize, usize, Progress)>) {
-        let line = *self.line_of.entry(obstacle).or_insert_with(|| {
-            self.lines.push(Line::default());
-            self.lines.len() - 1
+    /// Parks the current pod until a counter progresses. Each counter is given as (pod set, counter, progress).
+    pub fn wait(&mut self, reason: WaitReason, counters: impl IntoIterator<Item = (usize, usize, Progress)>) {
+        let group = *self.group_of.entry(reason).or_insert_with(|| {
+            self.groups.push(BlockedGroup::default());
+            self.groups.len() - 1
         });
-        self.lines[line].pods.insert(self.current.pod);
-        if self.current.line.take_if(|from| *from == line).is_some() {
-            self.lines[line].is_moving = false;
+        self.groups[group].pods.insert(self.current.pod);
+        if self.current.group.take_if(|from| *from == group).is_some() {
+            self.groups[group].is_active = false;
         }
-        for (roster, tally, progress) in tallies {
-            let watch = self.watches.entry(tally).or_insert_with(|| {
-                self.watched.entry(roster).or_default().push(tally);
-                Watch { progress, lines: Vec::new() }
+        for (pod_set, counter, progress) in counters {
+            let watch = self.watches.entry(counter).or_insert_with(|| {
+                self.watched.entry(pod_set).or_default().push(counter);
+                Watch { progress, groups: Vec::new() }
             });
             watch.progress = progress;
-            watch.lines.push(line);
+            watch.groups.push(group);
         }
     }
 
-    /// Takes note that a roster has gained a pod.
-    pub fn wake(&mut self, roster: usize, mut progress: impl FnMut(usize) -> Progress) {
-        let Some(tallies) = self.watched.get_mut(&roster) else { return };
+    /// Call when a pod set gains a pod. Retries the groups that wait on any of its counters that progressed.
+    pub fn wake(&mut self, pod_set: usize, mut progress: impl FnMut(usize) -> Progress) {
+        let Some(counters) = self.watched.get_mut(&pod_set) else { return };
         let has_progressed =
-            |tally: &mut usize| self.watches.get(tally).is_none_or(|it| it.progress != progress(*tally));
-        for tally in tallies.extract_if(.., has_progressed).collect::<Vec<_>>() {
-            for line in self.watches.remove(&tally).into_iter().flat_map(|watch| watch.lines) {
-                if !self.lines[line].is_moving {
-                    self.call(line);
+            |counter: &mut usize| self.watches.get(counter).is_none_or(|it| it.progress != progress(*counter));
+        for counter in counters.extract_if(.., has_progressed).collect::<Vec<_>>() {
+            for group in self.watches.remove(&counter).into_iter().flat_map(|watch| watch.groups) {
+                if !self.groups[group].is_active {
+                    self.activate_next(group);
                 }
             }
         }

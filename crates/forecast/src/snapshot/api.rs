@@ -18,7 +18,7 @@ pub(super) type Quantities = BTreeMap<String, Quantity>;
 pub(super) struct Page<T> {
     #[serde(default)]
     pub metadata: PageMetadata,
-    /// It may be null but not absent, so that an error's body never reads as an empty list.
+    /// `items` may be null but not absent, so that an error's body never reads as an empty list.
     #[serde(deserialize_with = "Option::deserialize")]
     pub items: Option<Vec<T>>,
 }
@@ -147,8 +147,8 @@ struct VolumeCount {
     count: Option<u32>,
 }
 
-/// The zone and region labels by which an older volume says where it is. A node without them is not held to them.
-fn reach_by_label(labels: &Labels) -> impl Iterator<Item = NodeSelector> {
+/// The node affinity implied by an older volume's zone and region labels. A node without those labels passes.
+fn affinity_from_labels(labels: &Labels) -> impl Iterator<Item = NodeSelector> {
     [(ZONE, "failure-domain.beta.kubernetes.io/zone"), (REGION, "failure-domain.beta.kubernetes.io/region")]
         .into_iter()
         .filter_map(|(key, older)| {
@@ -176,7 +176,7 @@ impl Snapshot {
         self.texts.share_labels(&mut labels, &[&name]);
         let NodeSpec { taints, unschedulable: cordoned, provider_id } = node.spec;
         self.provider_id = self.provider_id.take().or(provider_id);
-        let (cordoned_by_us, limits_as) = (annotations.cordoned_by_us.is_some(), name.clone());
+        let (cordoned_by_us, volume_limits_from) = (annotations.cordoned_by_us.is_some(), name.clone());
         self.nodes.push(Node {
             name,
             labels,
@@ -186,7 +186,7 @@ impl Snapshot {
             unknown_labels: None,
             allocatable,
             capacity: node.status.capacity,
-            limits_as,
+            volume_limits_from,
         });
     }
 
@@ -207,15 +207,15 @@ impl Snapshot {
             .or(spec.azure_disk.map(|_| "disk.csi.azure.com"))
             .or(spec.gce_persistent_disk.map(|_| "pd.csi.storage.gke.io"));
         let attachments = driver.map(|driver| self.resources.add_attachments(driver));
-        let reach = spec.node_affinity.required.into_iter().chain(reach_by_label(&metadata.labels)).collect();
-        self.storage.add_volume(&metadata.name, reach, attachments);
+        let affinity = spec.node_affinity.required.into_iter().chain(affinity_from_labels(&metadata.labels)).collect();
+        self.storage.add_volume(&metadata.name, affinity, attachments);
     }
 
     pub(super) fn add_volume_limits(&mut self, node: Object<CsiNodeSpec>) {
         let mut limits = Amounts::default();
         for driver in node.spec.drivers.into_iter().flatten() {
             if let Some(count) = driver.allocatable.count {
-                // A thousandth more, so that a limit of 0 is not taken for none.
+                // Add a thousandth, so that a limit of 0 is not read as "no limit".
                 limits.set(self.resources.add_attachments(&driver.name), Quantity::whole(count).0 + 1);
             }
         }

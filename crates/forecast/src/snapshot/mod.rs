@@ -19,7 +19,7 @@ pub(crate) use self::api::{Budget, IntOrPercent};
 pub(crate) use self::node_pool::NodePool;
 pub(crate) use self::pod::{HostPort, Identity, NodeRules, Pod, PodQuery, PodTerm, Spread, State, Template};
 use self::storage::{Storage, Volume};
-use self::texts::Texts;
+use self::texts::TextInterner;
 use crate::index::Indexes;
 use crate::labels::{Labels, NodeSelector, Text, UnknownLabels};
 use crate::resources::{Amounts, CPU, Capacity, MEMORY, ResourceNames};
@@ -28,19 +28,28 @@ use crate::{Controller, Drain, Edit, Quantity};
 /// A list to read from the API server.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Kind {
+    /// The cluster's Nodes.
     Nodes,
+    /// The Pods of all namespaces.
     Pods,
+    /// PodDisruptionBudgets.
     Budgets,
+    /// PersistentVolumeClaims.
     Claims,
+    /// PersistentVolumes.
     Volumes,
+    /// CSINodes, which hold each node's limits on attached volumes.
     VolumeLimits,
+    /// Namespaces, whose labels pod affinity may select.
     Namespaces,
+    /// DaemonSets, for their node affinity and the pods that they would put on a new node.
     DaemonSets,
-    /// Karpenter's. Most clusters have no such resource.
+    /// Karpenter's NodePools. Most clusters have no such resource.
     NodePools,
 }
 
 impl Kind {
+    /// Every list that a forecast uses.
     pub const ALL: [Self; 9] = [
         Self::Nodes,
         Self::Pods,
@@ -68,17 +77,18 @@ impl Kind {
         }
     }
 
-    /// The name that a role gives it.
+    /// The resource's name in an RBAC rule.
     pub fn resource(self) -> &'static str {
         self.path().rsplit('/').next().unwrap_or_default()
     }
 
-    /// Without these there is no forecast. Without the others, the forecast says what it could not judge.
+    /// Whether a forecast is impossible without this list. If another is missing, the forecast says so in a note.
     pub fn is_required(self) -> bool {
         matches!(self, Self::Nodes | Self::Pods)
     }
 }
 
+/// A reply that could not be parsed as a page of the list.
 #[derive(Debug, thiserror::Error)]
 #[error("the reply is not a list of {}: {source}", kind.resource())]
 pub struct PageError {
@@ -97,8 +107,8 @@ pub(crate) struct Node {
     pub unknown_labels: Option<Arc<UnknownLabels>>,
     pub allocatable: Amounts,
     pub capacity: Capacity,
-    /// The node whose limits on attached volumes it has: itself, or the one that a new node is modelled on.
-    pub limits_as: Text,
+    /// The name of the node whose CSINode limits apply: this node, or a new node's reference node.
+    pub volume_limits_from: Text,
 }
 
 impl Node {
@@ -137,18 +147,18 @@ impl Node {
 
 /// Keeps one copy of each value, numbered in order of arrival.
 #[derive(Debug)]
-pub(crate) struct Distinct<T> {
+pub(crate) struct Interner<T> {
     pub items: Vec<Arc<T>>,
     numbers: HashMap<Arc<T>, usize>,
 }
 
-impl<T> Default for Distinct<T> {
+impl<T> Default for Interner<T> {
     fn default() -> Self {
         Self { items: Vec::new(), numbers: HashMap::new() }
     }
 }
 
-impl<T: Eq + Hash> Distinct<T> {
+impl<T: Eq + Hash> Interner<T> {
     pub fn add(&mut self, item: T) -> usize {
         self.add_with(item, |_| {})
     }
@@ -166,7 +176,7 @@ impl<T: Eq + Hash> Distinct<T> {
     }
 }
 
-impl<T> std::ops::Index<usize> for Distinct<T> {
+impl<T> std::ops::Index<usize> for Interner<T> {
     type Output = T;
 
     fn index(&self, number: usize) -> &T {
@@ -178,7 +188,7 @@ impl<T> std::ops::Index<usize> for Distinct<T> {
 #[derive(Debug, Default)]
 pub struct Snapshot {
     pub(crate) nodes: Vec<Node>,
-    /// Those that are on a node and have not finished.
+    /// The pods that are bound to a node and have not finished.
     pub(crate) pods: Vec<Pod>,
     pub(crate) budgets: Vec<Budget>,
     storage: Storage,
@@ -188,22 +198,22 @@ pub struct Snapshot {
     pub(crate) daemon_affinity: HashMap<(Text, Text), NodeSelector>,
     /// For each DaemonSet that selects no live node, the pod that it would put on a new one.
     pub(crate) idle_daemons: Vec<Pod>,
-    /// Those that make nodes for pending pods.
+    /// The NodePools that can create nodes for pending pods.
     pub(crate) node_pools: Vec<NodePool>,
-    /// The others, each with what keeps it from counting: "spare (is static)".
+    /// The other NodePools, each with the reason why it does not count: "spare (is static)".
     pub(crate) uncounted_node_pools: Vec<String>,
 
     pub(crate) resources: ResourceNames,
-    pub(crate) node_names: Distinct<Text>,
-    pub(crate) workloads: Distinct<pod::Workload>,
-    pub(crate) identities: Distinct<Identity>,
-    pub(crate) node_rules: Distinct<NodeRules>,
-    pub(crate) templates: Distinct<Template>,
-    kinds: Distinct<String>,
-    /// That of any one node.
+    pub(crate) node_names: Interner<Text>,
+    pub(crate) workloads: Interner<pod::Workload>,
+    pub(crate) identities: Interner<Identity>,
+    pub(crate) node_rules: Interner<NodeRules>,
+    pub(crate) templates: Interner<Template>,
+    kinds: Interner<String>,
+    /// The `providerID` of any one node.
     provider_id: Option<String>,
     kubelet_versions: BTreeSet<String>,
-    texts: Texts,
+    texts: TextInterner,
     complete: HashSet<Kind>,
     pub(crate) indexes: Indexes,
 }
@@ -228,7 +238,7 @@ impl Snapshot {
             self.complete.insert(kind);
         }
         if next.is_none() && kind == Kind::Pods {
-            // Only a few idle DaemonSets' pods can follow, and a second copy of their values does no harm.
+            // Free the lookup tables. Only a few idle DaemonSets' pods can follow, and duplicates do no harm.
             (self.identities.numbers, self.templates.numbers) = Default::default();
         }
         Ok(next)
@@ -268,10 +278,12 @@ impl Snapshot {
         self.complete.contains(&kind)
     }
 
+    /// Whether a Node of this name was listed.
     pub fn has_node(&self, name: &str) -> bool {
         self.node_position(name).is_some()
     }
 
+    /// The names of all Nodes, in the order of the list.
     pub fn node_names(&self) -> impl Iterator<Item = &str> {
         self.nodes.iter().map(|node| &*node.name)
     }
@@ -281,7 +293,7 @@ impl Snapshot {
         self.provider_id.as_deref()
     }
 
-    /// Those that any node runs, such as `1.33.5`.
+    /// The distinct kubelet versions of the nodes, such as `1.33.5`.
     pub fn kubelet_versions(&self) -> impl Iterator<Item = &str> {
         self.kubelet_versions.iter().map(|version| version.trim_start_matches('v'))
     }
@@ -301,9 +313,9 @@ impl Snapshot {
         pod.claims.iter().map(|claim| self.storage.volume_of(*claim))
     }
 
-    /// What each of the pod's volumes asks of a node.
-    pub(crate) fn volume_reach_of<'a>(&'a self, pod: &'a Pod) -> impl Iterator<Item = &'a NodeSelector> {
-        self.volumes_of(pod).flatten().flat_map(|volume| volume.reach.iter())
+    /// The node affinity of each of the pod's volumes.
+    pub(crate) fn volume_affinity_of<'a>(&'a self, pod: &'a Pod) -> impl Iterator<Item = &'a NodeSelector> {
+        self.volumes_of(pod).flatten().flat_map(|volume| volume.affinity.iter())
     }
 
     /// A pod's requests, with the volumes that must be attached to its node.
@@ -319,7 +331,7 @@ impl Snapshot {
     /// What a node has free while it is empty.
     pub(crate) fn room_of(&self, node: &Node) -> Amounts {
         let mut room = self.resources.nothing();
-        let limits = self.volume_limits.get(&node.limits_as).into_iter().flat_map(Amounts::iter);
+        let limits = self.volume_limits.get(&node.volume_limits_from).into_iter().flat_map(Amounts::iter);
         node.allocatable.iter().chain(limits).for_each(|(resource, amount)| room.set(resource, amount));
         room
     }
@@ -332,7 +344,7 @@ impl Snapshot {
         self.node_rules[self.templates[pod.template].node_rules].selectors.iter().chain(affinity)
     }
 
-    /// Whether the pod is there to serve its node, and so is no loss when the node goes.
+    /// Whether the pod is a DaemonSet pod or a static pod, and so is no loss when its node is deleted.
     pub(crate) fn is_part_of_node(&self, pod: &Pod) -> bool {
         !self.workloads[pod.workload].controller.is_movable()
     }

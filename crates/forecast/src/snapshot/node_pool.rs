@@ -13,9 +13,9 @@ use crate::resources::Resource;
 #[derive(Debug)]
 pub(crate) struct NodePool {
     pub name: Text,
-    /// Its labels too, each as a requirement.
+    /// The template's requirements, plus one for each of its labels.
     pub requirements: Vec<Requirement>,
-    /// Without its start-up taints, which pass.
+    /// The template's `taints`. Its `startupTaints` are temporary, so they are left out.
     pub taints: Vec<Taint>,
     pub node_class_group: Text,
     /// Each limit, less what its nodes have. It is negative once the limit is passed.
@@ -43,7 +43,7 @@ struct Metadata {
 struct Spec {
     template: Template,
     limits: Quantities,
-    /// Makes it static: it keeps this many nodes, whatever is pending.
+    /// If set, the NodePool is static: it keeps this many nodes, whatever is pending.
     replicas: Option<IgnoredAny>,
 }
 

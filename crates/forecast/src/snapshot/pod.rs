@@ -5,7 +5,7 @@ use serde::de::IgnoredAny;
 
 use super::api::Quantities;
 use super::storage::Claim;
-use super::{Distinct, Snapshot, Texts};
+use super::{Interner, Snapshot, TextInterner};
 use crate::labels::{Labels, NodeSelector, Operator, Requirement, Selector, Text};
 use crate::resources::{Amounts, PODS};
 use crate::taints::Tolerations;
@@ -29,7 +29,7 @@ pub(crate) enum State {
     Pending,
     Unready,
     Ready,
-    /// On its way out already, but still holding its room.
+    /// Being deleted, but its requests still count on the node.
     Terminating,
 }
 
@@ -67,19 +67,19 @@ pub(crate) struct Template {
     pub spread: Box<[Spread]>,
     pub priority: i32,
     pub preempts: bool,
-    /// Its author set `nodeName`, so no scheduler is asked.
-    pub names_its_node: bool,
-    /// Its scheduler need not keep to any of the default one's filters.
+    /// The pod's manifest sets `nodeName`, which bypasses the scheduler.
+    pub sets_node_name: bool,
+    /// The pod uses a custom scheduler, which may ignore any of the default filters.
     pub has_own_scheduler: bool,
-    /// Something that decides where it can run and is not modelled, as a reason.
+    /// A scheduling constraint that is not modelled, worded as a pod's reason.
     pub unmodelled: Option<Text>,
-    /// The annotation with which it asks to be left to finish.
+    /// The do-not-disrupt annotation with which the pod asks to be left to finish.
     pub do_not_disrupt: Option<&'static str>,
 }
 
 impl Template {
-    /// Gives back memory, as there may be as many templates as pods.
-    fn compact(&mut self, texts: &mut Texts) {
+    /// Shares strings and trims vectors, as there may be as many templates as pods.
+    fn compact(&mut self, texts: &mut TextInterner) {
         let spread = self.spread.iter_mut().map(|spread| &mut spread.term);
         for PodTerm { pods, topology_key } in self.affinity.iter_mut().chain(&mut self.anti_affinity).chain(spread) {
             pods.namespaces.shrink_to_fit();
@@ -100,7 +100,7 @@ pub(crate) struct HostPort {
 }
 
 impl HostPort {
-    pub fn clashes_with(&self, other: &Self) -> bool {
+    pub fn conflicts_with(&self, other: &Self) -> bool {
         let everywhere = |port: &Self| matches!(port.address.as_deref(), None | Some("" | "0.0.0.0"));
         self.port == other.port
             && self.protocol.as_deref().unwrap_or("TCP") == other.protocol.as_deref().unwrap_or("TCP")
@@ -154,7 +154,7 @@ struct PodMetadata {
     managed_fields: Vec<FieldManager>,
 }
 
-/// Binding a pod records no manager, so one that owns `nodeName` wrote it into the manifest.
+/// An entry of `managedFields`. Binding records no manager, so if one owns `nodeName`, the manifest set it.
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct FieldManager {
@@ -286,7 +286,7 @@ impl Container {
 }
 
 impl PodMetadata {
-    fn workload(&self, kinds: &mut Distinct<String>) -> Workload {
+    fn workload(&self, kinds: &mut Interner<String>) -> Workload {
         let controller = Controller::of(&self.owner_references, &self.annotations);
         let owner = OwnerReference::controlling(&self.owner_references).filter(|_| controller != Controller::Kubelet);
         let top = owner.map(|owner| owner.top_controller(&self.labels));
@@ -380,7 +380,8 @@ impl PodObject {
 }
 
 impl Snapshot {
-    /// The larger of what runs together and what any init container needs beside the sidecars started before it.
+    /// The pod's effective requests: the larger of the sum of its containers and sidecars, and of any init container
+    /// plus the sidecars that start before it.
     fn requests(&mut self, spec: &PodSpec) -> Amounts {
         let (mut total, mut peak) = (Amounts::default(), Amounts::default());
         for init in &spec.init_containers {
@@ -430,7 +431,7 @@ impl Snapshot {
             spread: hard.map(|constraint| constraint.resolve(&metadata)).collect(),
             priority: spec.priority,
             preempts: spec.preemption_policy.as_deref() != Some("Never"),
-            names_its_node: metadata.managed_fields.iter().any(|manager| manager.fields.spec.node_name.is_some()),
+            sets_node_name: metadata.managed_fields.iter().any(|manager| manager.fields.spec.node_name.is_some()),
             has_own_scheduler,
             unmodelled,
             do_not_disrupt: workload.controller.do_not_disrupt(&metadata.annotations),

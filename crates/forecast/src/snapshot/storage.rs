@@ -4,14 +4,14 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use super::Distinct;
+use super::Interner;
 use crate::labels::{NodeSelector, Text};
 use crate::resources::Resource;
 
 #[derive(Debug)]
 pub(crate) struct Volume {
-    /// Each must hold of the node.
-    pub reach: Arc<Vec<NodeSelector>>,
+    /// The volume's node affinity. A node must match every selector.
+    pub affinity: Arc<Vec<NodeSelector>>,
     pub attachments: Option<Resource>,
 }
 
@@ -26,7 +26,7 @@ pub(super) struct Storage {
     bound: Vec<Option<usize>>,
     volume_numbers: HashMap<Box<str>, usize>,
     volumes: Vec<Option<Volume>>,
-    reaches: Distinct<Vec<NodeSelector>>,
+    affinities: Interner<Vec<NodeSelector>>,
 }
 
 impl Storage {
@@ -49,9 +49,9 @@ impl Storage {
         self.bound[claim] = Some(self.volume_number(volume));
     }
 
-    pub fn add_volume(&mut self, name: &str, reach: Vec<NodeSelector>, attachments: Option<Resource>) {
-        let (number, reach) = (self.volume_number(name), self.reaches.add(reach));
-        self.volumes[number] = Some(Volume { reach: Arc::clone(&self.reaches.items[reach]), attachments });
+    pub fn add_volume(&mut self, name: &str, affinity: Vec<NodeSelector>, attachments: Option<Resource>) {
+        let (number, affinity) = (self.volume_number(name), self.affinities.add(affinity));
+        self.volumes[number] = Some(Volume { affinity: Arc::clone(&self.affinities.items[affinity]), attachments });
     }
 
     pub fn forget_claims(&mut self) {

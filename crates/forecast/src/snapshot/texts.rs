@@ -6,12 +6,12 @@ use std::sync::Arc;
 use crate::labels::{Label, Labels, Text};
 
 #[derive(Debug, Default)]
-pub(super) struct Texts {
+pub(super) struct TextInterner {
     texts: HashSet<Text>,
     labels: HashSet<Label>,
 }
 
-impl Texts {
+impl TextInterner {
     pub fn share<'a>(&mut self, texts: impl IntoIterator<Item = &'a mut Text>) {
         for text in texts {
             match self.texts.get(text) {

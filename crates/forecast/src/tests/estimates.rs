@@ -31,7 +31,7 @@ fn asking(resource: &str, amount: &str) -> Value {
 }
 
 fn resized(resource: &str, amount: &str) -> (Fate, String) {
-    only(Scene::of(&["b1"]).pod("web-0", "b1", asking(resource, amount)).under(&[resize()]))
+    only(TestCluster::of(&["b1"]).pod("web-0", "b1", asking(resource, amount)).forecast(&[resize()]))
 }
 
 #[test]
@@ -46,9 +46,9 @@ fn a_pod_moves_below_the_margin_and_is_stranded_above_it() {
 
 #[test]
 fn pods_and_daemons_share_the_estimated_room() {
-    let scene = Scene::of(&["b1"]).owned_pod("logs-0", "b1", DAEMON_SET, asking("memory", "100Mi"));
-    let scene = (0..3).fold(scene, |scene, n| scene.pod(&format!("web-{n}"), "b1", asking("memory", "3000Mi")));
-    let found: Vec<_> = scene.under(&[resize()]).pods.iter().map(|pod| pod.fate).collect();
+    let cluster = TestCluster::of(&["b1"]).owned_pod("logs-0", "b1", DAEMON_SET, asking("memory", "100Mi"));
+    let cluster = (0..3).fold(cluster, |cluster, n| cluster.pod(&format!("web-{n}"), "b1", asking("memory", "3000Mi")));
+    let found: Vec<_> = cluster.forecast(&[resize()]).pods.iter().map(|pod| pod.fate).collect();
     assert_eq!(found, [Fate::Stranded, Fate::Uncertain, Fate::Moves]);
 }
 
@@ -56,8 +56,8 @@ fn pods_and_daemons_share_the_estimated_room() {
 fn a_live_node_of_the_type_comes_before_the_estimate() {
     let alike =
         json!({"metadata": {"labels": {"node.kubernetes.io/instance-type": "m2"}}, "spec": {"unschedulable": true}});
-    let scene = Scene::of(&["b1"]).node("a1", alike).pod("web-0", "b1", cpu("3"));
-    assert_eq!(only(scene.under(&[resize()])).0, Fate::Moves);
+    let cluster = TestCluster::of(&["b1"]).node("a1", alike).pod("web-0", "b1", cpu("3"));
+    assert_eq!(only(cluster.forecast(&[resize()])).0, Fate::Moves);
 }
 
 #[test]
@@ -73,10 +73,10 @@ fn what_is_not_known_of_a_new_node_makes_a_pod_that_needs_it_uncertain() {
 fn gpus_count_where_the_live_nodes_bear_the_estimate_out() {
     let with_gpus = |gpus| Allocatable { gpus: Span::exactly(gpus), ..allocatable() };
     let fate = |offered: &str, after| {
-        let scene = Scene::default().node("b1", json!({"status": {"allocatable": {GPU: offered}}}));
+        let cluster = TestCluster::default().node("b1", json!({"status": {"allocatable": {GPU: offered}}}));
         let mut before = pool("b");
         before.shape.allocatable = Some(with_gpus(2));
-        only(scene.pod("train-0", "b1", asking(GPU, "2")).under(&[resize_to(before, with_gpus(after))])).0
+        only(cluster.pod("train-0", "b1", asking(GPU, "2")).forecast(&[resize_to(before, with_gpus(after))])).0
     };
     assert_eq!([fate("2", 4), fate("2", 1)], [Fate::Moves, Fate::Stranded]);
     assert_eq!(fate("8", 1), Fate::Uncertain, "each GPU is shared four ways");
@@ -87,14 +87,15 @@ fn volumes_count_against_the_estimated_limit() {
     let fate = |driver: &str, volumes: usize| {
         let limited = json!([{"name": "other", "allocatable": {"count": 9}}]);
         let limits = json!({"metadata": {"name": "b1"}, "spec": {"drivers": limited}});
-        let (mut scene, mut mounts) = (Scene::of(&["b1"]).add(Kind::VolumeLimits, limits, json!({})), Vec::new());
+        let (mut cluster, mut mounts) =
+            (TestCluster::of(&["b1"]).add(Kind::VolumeLimits, limits, json!({})), Vec::new());
         for name in (0..volumes).map(|n| format!("data{n}")) {
             let volume = json!({"metadata": {"name": name}, "spec": {"csi": {"driver": driver}}});
             let claim = json!({"metadata": {"namespace": "shop", "name": name}, "spec": {"volumeName": name}});
-            scene = scene.add(Kind::Volumes, volume, json!({})).add(Kind::Claims, claim, json!({}));
+            cluster = cluster.add(Kind::Volumes, volume, json!({})).add(Kind::Claims, claim, json!({}));
             mounts.push(json!({"persistentVolumeClaim": {"claimName": name}}));
         }
-        only(scene.pod("db-0", "b1", json!({"volumes": mounts})).under(&[resize()])).0
+        only(cluster.pod("db-0", "b1", json!({"volumes": mounts})).forecast(&[resize()])).0
     };
     assert_eq!([1, 2, 3].map(|volumes| fate("disks", volumes)), [Fate::Moves, Fate::Uncertain, Fate::Stranded]);
     assert_eq!([fate("files", 3), fate("other", 1)], [Fate::Moves, Fate::Uncertain]);
@@ -104,9 +105,10 @@ fn volumes_count_against_the_estimated_limit() {
 fn an_empty_autoscaled_pool_grows_by_its_estimate() {
     let mut empty = Pool { max_nodes: Some(1), ..pool("a") };
     (empty.shape.machine, empty.shape.allocatable) = (Some("m2".into()), Some(allocatable()));
-    let scene = |memory| Scene::of(&["b1"]).pool(empty.clone()).pod("web-0", "b1", asking("memory", memory));
-    assert_eq!(only(scene("1Gi").under(&[delete("b")])).0, Fate::Scales);
-    let at_risk = |memory| scene(memory).under(&[taint_pool("b", "a=b:NoSchedule")]).with_fate(Fate::AtRisk).count();
+    let cluster = |memory| TestCluster::of(&["b1"]).pool(empty.clone()).pod("web-0", "b1", asking("memory", memory));
+    assert_eq!(only(cluster("1Gi").forecast(&[delete("b")])).0, Fate::Scales);
+    let at_risk =
+        |memory| cluster(memory).forecast(&[taint_pool("b", "a=b:NoSchedule")]).with_fate(Fate::AtRisk).count();
     assert_eq!(["6400Mi", "7Gi"].map(at_risk), [0, 1]);
 }
 
@@ -119,17 +121,17 @@ fn reserving(name: &str, memory_mib: u64) -> Pool {
     pool
 }
 
-fn on_m2(resource: &str, amount: &str) -> Scene {
+fn on_m2(resource: &str, amount: &str) -> TestCluster {
     let labels = json!({"node.kubernetes.io/instance-type": "m2"});
     let node = json!({"metadata": {"labels": labels}, "status": {"allocatable": {"ephemeral-storage": "90Gi"}}});
-    Scene::default().node("b1", node).pod("web-0", "b1", asking(resource, amount))
+    TestCluster::default().node("b1", node).pod("web-0", "b1", asking(resource, amount))
 }
 
 #[test]
-fn a_pools_own_nodes_lend_only_what_its_new_settings_leave_alone() {
-    let fate = |scene: Scene, after: Pool| {
+fn a_pools_own_nodes_predict_only_the_room_that_new_settings_leave_alone() {
+    let fate = |cluster: TestCluster, after: Pool| {
         let rotation = update(reserving("b", 8000), Method::Rotate { temporary: "btmp".into() }, |it| *it = after);
-        only(scene.under(&[rotation])).0
+        only(cluster.forecast(&[rotation])).0
     };
     let memory = |amount, after| fate(on_m2("memory", amount), reserving("b", after));
     assert_eq!([memory("8Gi", 8000), memory("8Gi", 8050)], [Fate::Moves; 2]);
@@ -146,8 +148,10 @@ fn a_pools_own_nodes_lend_only_what_its_new_settings_leave_alone() {
 }
 
 #[test]
-fn another_pools_node_lends_its_room_only_if_it_is_known_to_reserve_the_same() {
-    let fate = |scene: Scene| only(scene.under(&[delete("b"), Change::CreatePool(reserving("c", 5000).into())])).0;
+fn another_pools_node_is_a_reference_only_if_it_is_known_to_reserve_the_same() {
+    let fate = |cluster: TestCluster| {
+        only(cluster.forecast(&[delete("b"), Change::CreatePool(reserving("c", 5000).into())])).0
+    };
     assert_eq!(fate(on_m2("memory", "7Gi").pool(reserving("b", 5000))), Fate::Moves);
     assert_eq!(fate(on_m2("memory", "7Gi").pool(reserving("b", 8000))), Fate::Stranded);
     assert_eq!(fate(on_m2("memory", "7Gi")), Fate::Stranded);

@@ -1,7 +1,6 @@
-//! Small clusters, written as the API would list them. tests/product/judge holds the comparison with the real scheduler.
+//! Small clusters, written as the API would list them. tests/product/judge compares with the real scheduler.
 
 mod budgets;
-mod doubts;
 mod estimates;
 mod outages;
 mod placing;
@@ -11,6 +10,7 @@ mod reading;
 mod retiring;
 mod seeded;
 mod tainting;
+mod uncertainty;
 
 use std::collections::HashMap;
 
@@ -22,7 +22,7 @@ const ZONE: &str = "topology.kubernetes.io/zone";
 const HOST: &str = "kubernetes.io/hostname";
 
 #[derive(Default)]
-struct Scene {
+struct TestCluster {
     objects: HashMap<Kind, Vec<Value>>,
     unreadable: Vec<Kind>,
     pools: Vec<Pool>,
@@ -38,10 +38,10 @@ fn merge(into: &mut Value, patch: Value) {
     }
 }
 
-impl Scene {
+impl TestCluster {
     /// Nodes of 4 CPUs, each in the pool named by its first letter.
     fn of(nodes: &[&str]) -> Self {
-        nodes.iter().fold(Self::default(), |scene, name| scene.node(name, json!({})))
+        nodes.iter().fold(Self::default(), |cluster, name| cluster.node(name, json!({})))
     }
 
     fn add(mut self, kind: Kind, mut object: Value, patch: Value) -> Self {
@@ -111,7 +111,7 @@ impl Scene {
         }
     }
 
-    fn under(&self, changes: &[Change]) -> Forecast {
+    fn forecast(&self, changes: &[Change]) -> Forecast {
         forecast(&self.snapshot(), &self.pools(), changes)
     }
 }

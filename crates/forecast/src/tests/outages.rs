@@ -1,73 +1,73 @@
 use super::*;
 
 /// Two pods on two nodes of pool b, with room in pool a.
-fn scene(spec: Value) -> Scene {
-    Scene::of(&["a1", "b1", "b2"]).pod("web-0", "b1", spec.clone()).pod("web-1", "b2", spec)
+fn cluster(spec: Value) -> TestCluster {
+    TestCluster::of(&["a1", "b1", "b2"]).pod("web-0", "b1", spec.clone()).pod("web-1", "b2", spec)
 }
 
-fn with_budget(scene: Scene, spec: Value) -> Scene {
+fn with_budget(cluster: TestCluster, spec: Value) -> TestCluster {
     let selector = json!({"matchLabels": {"app": "web"}});
     let budget = json!({"metadata": {"namespace": "shop", "name": "web"}, "spec": {"selector": selector}});
-    scene.add(Kind::Budgets, budget, json!({"spec": spec}))
+    cluster.add(Kind::Budgets, budget, json!({"spec": spec}))
 }
 
-fn outage(scene: &Scene, method: Method, drain: Drain) -> Option<&'static str> {
+fn outage(cluster: &TestCluster, method: Method, drain: Drain) -> Option<&'static str> {
     let change = Change::UpdatePool { before: pool("b").into(), after: pool("b").into(), method, drain };
-    scene.under(&[change]).outages.first().map(|outage| outage.reason)
+    cluster.forecast(&[change]).outages.first().map(|outage| outage.reason)
 }
 
 const AT_ONCE: Option<&str> = Some("all its Ready pods are evicted at once");
 
 #[test]
 fn a_workload_is_down_unless_something_paces_its_evictions() {
-    let free = scene(json!({}));
+    let free = cluster(json!({}));
     assert_eq!(outage(&free, Method::Recreate, Drain::IgnoresBudgets), AT_ONCE);
     assert_eq!(outage(&free, Method::Recreate, Drain::HonoursBudgets), AT_ONCE);
     assert_eq!(outage(&free, Method::Recreate, Drain::NodeByNode), None);
     assert_eq!(outage(&free, Method::Recreate, Drain::HonoursAnnotations), None);
 
-    let guarded = with_budget(scene(json!({})), json!({"minAvailable": 1}));
+    let guarded = with_budget(cluster(json!({})), json!({"minAvailable": 1}));
     assert_eq!(outage(&guarded, Method::Recreate, Drain::HonoursBudgets), None);
     assert_eq!(outage(&guarded, Method::Recreate, Drain::IgnoresBudgets), AT_ONCE);
-    let loose = with_budget(scene(json!({})), json!({"maxUnavailable": 2}));
+    let loose = with_budget(cluster(json!({})), json!({"maxUnavailable": 2}));
     assert_eq!(outage(&loose, Method::Recreate, Drain::HonoursBudgets), AT_ONCE);
 
-    let huddled = Scene::of(&["a1", "b1"]).pod("web-0", "b1", json!({})).pod("web-1", "b1", json!({}));
-    assert_eq!(outage(&huddled, Method::Recreate, Drain::NodeByNode), AT_ONCE);
+    let on_one_node = TestCluster::of(&["a1", "b1"]).pod("web-0", "b1", json!({})).pod("web-1", "b1", json!({}));
+    assert_eq!(outage(&on_one_node, Method::Recreate, Drain::NodeByNode), AT_ONCE);
 }
 
 #[test]
 fn pacing_does_not_help_a_single_replica_or_pods_that_wait_for_their_pool() {
-    let single = Scene::of(&["a1", "b1"]).pod("web-0", "b1", json!({}));
+    let single = TestCluster::of(&["a1", "b1"]).pod("web-0", "b1", json!({}));
     assert_eq!(outage(&single, Method::Recreate, Drain::HonoursAnnotations), Some("its only Ready pod is evicted"));
-    let pinned = scene(json!({"nodeSelector": {"pool": "b"}}));
+    let pinned = cluster(json!({"nodeSelector": {"pool": "b"}}));
     let reason = Some("no replacement can start before its last pod goes");
     assert_eq!(outage(&pinned, Method::Replace, Drain::HonoursAnnotations), reason);
 }
 
 #[test]
 fn only_a_ready_pod_elsewhere_keeps_a_workload_up() {
-    let spared = scene(json!({})).pod("web-2", "a1", json!({}));
+    let spared = cluster(json!({})).pod("web-2", "a1", json!({}));
     assert_eq!(outage(&spared, Method::Replace, Drain::IgnoresBudgets), None);
-    let unready = scene(json!({})).patched_pod("web-2", "a1", json!({"status": {"conditions": []}}));
+    let unready = cluster(json!({})).patched_pod("web-2", "a1", json!({"status": {"conditions": []}}));
     assert_eq!(outage(&unready, Method::Replace, Drain::IgnoresBudgets), AT_ONCE);
 }
 
 #[test]
 fn a_job_has_no_outage() {
-    let job = Scene::of(&["a1", "b1"]).owned_pod("report-0", "b1", ["batch/v1", "Job"], json!({}));
+    let job = TestCluster::of(&["a1", "b1"]).owned_pod("report-0", "b1", ["batch/v1", "Job"], json!({}));
     assert_eq!(outage(&job, Method::Replace, Drain::IgnoresBudgets), None);
 }
 
 #[test]
 fn a_namesake_of_another_kind_keeps_no_workload_up() {
-    let scene = |node| {
-        let deployment = Scene::of(&["a1", "b1"]).owned_pod("web-0", "b1", ["apps/v1", "ReplicaSet"], json!({}));
+    let cluster = |node| {
+        let deployment = TestCluster::of(&["a1", "b1"]).owned_pod("web-0", "b1", ["apps/v1", "ReplicaSet"], json!({}));
         deployment.owned_pod("web-1", node, ["apps/v1", "StatefulSet"], json!({}))
     };
     let only = Some("its only Ready pod is evicted");
-    assert_eq!(outage(&scene("a1"), Method::Recreate, Drain::HonoursAnnotations), only);
-    let both = scene("b1").under(&[Change::DrainNode("b1".into())]);
+    assert_eq!(outage(&cluster("a1"), Method::Recreate, Drain::HonoursAnnotations), only);
+    let both = cluster("b1").forecast(&[Change::DrainNode("b1".into())]);
     let groups: Vec<_> = both.groups().iter().map(|group| (group.count, group.example.workload_size)).collect();
     assert_eq!((groups, both.outages.len()), (vec![(1, 1), (1, 1)], 1));
 }

@@ -6,8 +6,8 @@ fn stranded(reason: &str) -> (Fate, String) {
 
 #[test]
 fn evicted_pods_compete_for_room() {
-    let scene = Scene::of(&["a1", "b1", "b2"]).pod("web-0", "b1", cpu("3")).pod("web-1", "b2", cpu("3"));
-    let forecast = scene.under(&[delete("b")]);
+    let cluster = TestCluster::of(&["a1", "b1", "b2"]).pod("web-0", "b1", cpu("3")).pod("web-1", "b2", cpu("3"));
+    let forecast = cluster.forecast(&[delete("b")]);
     assert_eq!(fates(&forecast), [("web-1", Fate::Stranded), ("web-0", Fate::Moves)]);
     assert_eq!(
         &*forecast.pods[0].reason,
@@ -25,8 +25,8 @@ fn requests_follow_init_containers_and_sidecars() {
         (json!({"containers": [main], "resources": {"requests": {"cpu": "3"}}}), false),
         (json!({"containers": [init], "overhead": {"cpu": "1m"}}), false),
     ] {
-        let scene = Scene::of(&["a1", "b1"]).pod("other-0", "a1", cpu("2")).pod("web-0", "b1", spec.clone());
-        assert_eq!(only(scene.under(&[delete("b")])).0 == Fate::Moves, fits, "{spec}");
+        let cluster = TestCluster::of(&["a1", "b1"]).pod("other-0", "a1", cpu("2")).pod("web-0", "b1", spec.clone());
+        assert_eq!(only(cluster.forecast(&[delete("b")])).0 == Fate::Moves, fits, "{spec}");
     }
 }
 
@@ -36,8 +36,8 @@ fn a_terminating_pod_holds_its_room_and_a_finished_one_does_not() {
         (json!({"spec": cpu("4"), "metadata": {"deletionTimestamp": "2026-01-01T00:00:00Z"}}), Fate::Stranded),
         (json!({"spec": cpu("4"), "status": {"phase": "Failed"}}), Fate::Moves),
     ] {
-        let scene = Scene::of(&["a1", "b1"]).patched_pod("old-0", "a1", patch).pod("web-0", "b1", cpu("1"));
-        assert_eq!(only(scene.under(&[delete("b")])).0, fate);
+        let cluster = TestCluster::of(&["a1", "b1"]).patched_pod("old-0", "a1", patch).pod("web-0", "b1", cpu("1"));
+        assert_eq!(only(cluster.forecast(&[delete("b")])).0, fate);
     }
 }
 
@@ -65,20 +65,20 @@ fn each_filter_gives_its_own_reason() {
             "must share a kubernetes.io/hostname with pods with app=cache, and no node with room does",
         ),
     ] {
-        let scene = Scene::of(&["a1", "b1"]).pod("db-0", "a1", theirs).pod("web-0", "b1", ours);
-        assert_eq!(only(scene.under(&[delete("b")])), stranded(reason));
+        let cluster = TestCluster::of(&["a1", "b1"]).pod("db-0", "a1", theirs).pod("web-0", "b1", ours);
+        assert_eq!(only(cluster.forecast(&[delete("b")])), stranded(reason));
     }
     let cordoned =
-        Scene::of(&["b1"]).node("a1", json!({"spec": {"unschedulable": true}})).pod("web-0", "b1", json!({}));
-    assert_eq!(only(cordoned.under(&[delete("b")])), stranded("every node that it may use is cordoned"));
+        TestCluster::of(&["b1"]).node("a1", json!({"spec": {"unschedulable": true}})).pod("web-0", "b1", json!({}));
+    assert_eq!(only(cordoned.forecast(&[delete("b")])), stranded("every node that it may use is cordoned"));
 }
 
 #[test]
 fn a_pod_follows_the_evicted_pod_that_it_needs() {
     let near = json!({"affinity": {"podAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": [
         {"labelSelector": {"matchLabels": {"app": "db"}}, "topologyKey": HOST}]}}});
-    let scene = Scene::of(&["a1", "a2", "b1"]).pod("api-0", "b1", near).pod("db-0", "b1", cpu("2"));
-    assert_eq!(fates(&scene.under(&[delete("b")])), [("api-0", Fate::Moves), ("db-0", Fate::Moves)]);
+    let cluster = TestCluster::of(&["a1", "a2", "b1"]).pod("api-0", "b1", near).pod("db-0", "b1", cpu("2"));
+    assert_eq!(fates(&cluster.forecast(&[delete("b")])), [("api-0", Fate::Moves), ("db-0", Fate::Moves)]);
 }
 
 #[test]
@@ -86,15 +86,15 @@ fn spread_counts_a_tainted_zone_unless_told_not_to() {
     for (policy, left_out) in [("Ignore", 2), ("Honor", 0)] {
         let spread = json!({"topologySpreadConstraints": [{"maxSkew": 1, "topologyKey": ZONE, "whenUnsatisfiable": "DoNotSchedule",
             "labelSelector": {"matchLabels": {"app": "web"}}, "nodeTaintsPolicy": policy}]});
-        let scene = Scene::default().labelled("a1", json!({ZONE: "x"})).labelled("b1", json!({ZONE: "y"}));
-        let scene = (0..3).fold(scene, |scene, n| scene.pod(&format!("web-{n}"), "b1", spread.clone()));
-        assert_eq!(scene.under(&[taint_pool("b", "k:NoExecute")]).with_fate(Fate::Stranded).count(), left_out);
+        let cluster = TestCluster::default().labelled("a1", json!({ZONE: "x"})).labelled("b1", json!({ZONE: "y"}));
+        let cluster = (0..3).fold(cluster, |cluster, n| cluster.pod(&format!("web-{n}"), "b1", spread.clone()));
+        assert_eq!(cluster.forecast(&[taint_pool("b", "k:NoExecute")]).with_fate(Fate::Stranded).count(), left_out);
     }
 }
 
-pub fn with_disk(scene: Scene, pod: &str, node: &str) -> Scene {
+pub fn with_disk(cluster: TestCluster, pod: &str, node: &str) -> TestCluster {
     let zonal = json!({"required": {"nodeSelectorTerms": [{"matchExpressions": [{"key": ZONE, "operator": "In", "values": ["y"]}]}]}});
-    scene
+    cluster
         .add(
             Kind::Claims,
             json!({"metadata": {"namespace": "shop", "name": pod}, "spec": {"volumeName": pod}}),
@@ -110,19 +110,19 @@ pub fn with_disk(scene: Scene, pod: &str, node: &str) -> Scene {
 
 #[test]
 fn a_volume_holds_a_pod_to_its_zone_and_to_the_nodes_limit() {
-    let scene = |zone| with_disk(Scene::of(&["b1"]).labelled("a1", json!({ZONE: zone})), "db-0", "b1");
-    assert_eq!(only(scene("y").under(&[delete("b")])).0, Fate::Moves);
+    let cluster = |zone| with_disk(TestCluster::of(&["b1"]).labelled("a1", json!({ZONE: zone})), "db-0", "b1");
+    assert_eq!(only(cluster("y").forecast(&[delete("b")])).0, Fate::Moves);
     assert_eq!(
-        only(scene("x").under(&[delete("b")])),
+        only(cluster("x").forecast(&[delete("b")])),
         stranded("its volume needs topology.kubernetes.io/zone=y, which no node that it may use has")
     );
-    assert_eq!(only(scene("x").without(Kind::Volumes).under(&[delete("b")])).0, Fate::Uncertain);
+    assert_eq!(only(cluster("x").without(Kind::Volumes).forecast(&[delete("b")])).0, Fate::Uncertain);
 
     let limit =
         json!({"metadata": {"name": "a1"}, "spec": {"drivers": [{"name": "disk", "allocatable": {"count": 1}}]}});
-    let full = with_disk(scene("y"), "other-0", "a1").add(Kind::VolumeLimits, limit, json!({}));
+    let full = with_disk(cluster("y"), "other-0", "a1").add(Kind::VolumeLimits, limit, json!({}));
     assert_eq!(
-        only(full.under(&[delete("b")])),
+        only(full.forecast(&[delete("b")])),
         stranded("no node that it may use has room for 1 more disk volume(s)")
     );
 }
@@ -135,8 +135,8 @@ fn what_is_not_modelled_never_moves() {
         (json!({"volumes": [{"ephemeral": {}}]}), "ephemeral volume"),
         (json!({"priority": 10, "containers": cpu("3")["containers"]}), "preempt"),
     ] {
-        let scene = Scene::of(&["a1", "b1"]).pod("low-0", "a1", cpu("2")).pod("web-0", "b1", spec);
-        let (fate, reason) = only(scene.under(&[delete("b")]));
+        let cluster = TestCluster::of(&["a1", "b1"]).pod("low-0", "a1", cpu("2")).pod("web-0", "b1", spec);
+        let (fate, reason) = only(cluster.forecast(&[delete("b")]));
         assert!(fate == Fate::Uncertain && reason.contains(cause), "{fate}: {reason}");
     }
 }
@@ -145,7 +145,7 @@ fn what_is_not_modelled_never_moves() {
 fn a_pod_that_no_node_accepts_is_stranded_whatever_else_it_needs() {
     let fate = |mut spec: Value| {
         merge(&mut spec, json!({"nodeSelector": {"pool": "b"}}));
-        only(Scene::of(&["a1", "b1"]).pod("web-0", "b1", spec).under(&[delete("b")])).0
+        only(TestCluster::of(&["a1", "b1"]).pod("web-0", "b1", spec).forecast(&[delete("b")])).0
     };
     assert_eq!(fate(json!({"volumes": [{"ephemeral": {}}]})), Fate::Stranded);
     assert_eq!(fate(json!({"schedulerName": "gke.io/optimize-utilization-scheduler"})), Fate::Stranded);

@@ -2,7 +2,7 @@ use super::*;
 use crate::Fate::{Moves, Scales, Stranded, Uncertain};
 use crate::{Offer, Span};
 
-impl Scene {
+impl TestCluster {
     /// A Ready NodePool on Azure.
     fn node_pool(self, patch: Value) -> Self {
         let node_pool = json!({
@@ -14,17 +14,17 @@ impl Scene {
     }
 
     fn replicas(self, count: usize, spec: &Value) -> Self {
-        (0..count).fold(self, |scene, n| scene.pod(&format!("web-{n}"), "b1", spec.clone()))
+        (0..count).fold(self, |cluster, n| cluster.pod(&format!("web-{n}"), "b1", spec.clone()))
     }
 
     fn fates_without_b(&self) -> Vec<Fate> {
-        self.under(&[delete("b")]).pods.iter().map(|pod| pod.fate).collect()
+        self.forecast(&[delete("b")]).pods.iter().map(|pod| pod.fate).collect()
     }
 }
 
-fn in_zone_x() -> Scene {
+fn in_zone_x() -> TestCluster {
     let capacity = json!({"cpu": "4", "memory": "16Gi"});
-    Scene::default().node("b1", json!({"metadata": {"labels": {ZONE: "x"}}, "status": {"capacity": capacity}}))
+    TestCluster::default().node("b1", json!({"metadata": {"labels": {ZONE: "x"}}, "status": {"capacity": capacity}}))
 }
 
 fn template(spec: Value) -> Value {
@@ -45,16 +45,17 @@ fn with_affinity(key: &str, operator: &str, values: &[&str]) -> Value {
 }
 
 fn fate(node_pool: Value, spec: Value) -> Fate {
-    only(in_zone_x().node_pool(node_pool).pod("web-0", "b1", spec).under(&[delete("b")])).0
+    only(in_zone_x().node_pool(node_pool).pod("web-0", "b1", spec).forecast(&[delete("b")])).0
 }
 
 #[test]
 fn a_node_pool_takes_only_the_pods_that_have_no_other_place() {
-    let scene = Scene::of(&["a1", "b1"]).node_pool(json!({})).replicas(2, &cpu("3"));
-    let forecast = scene.under(&[delete("b")]);
+    let cluster = TestCluster::of(&["a1", "b1"]).node_pool(json!({})).replicas(2, &cpu("3"));
+    let forecast = cluster.forecast(&[delete("b")]);
     assert_eq!(fates(&forecast), [("web-1", Scales), ("web-0", Moves)]);
     assert_eq!(&*forecast.pods[0].reason, "fits once NodePool default adds a node");
-    let tainted = in_zone_x().node_pool(json!({})).replicas(1, &json!({})).under(&[taint_pool("b", "a=b:NoSchedule")]);
+    let tainted =
+        in_zone_x().node_pool(json!({})).replicas(1, &json!({})).forecast(&[taint_pool("b", "a=b:NoSchedule")]);
     assert!(tainted.is_empty(), "a restarted pod would get a node: {tainted:?}");
 }
 
@@ -119,14 +120,15 @@ fn a_selector_must_overlap_its_labels_and_requirements() {
 #[test]
 fn a_volume_holds_the_new_node_to_its_zone() {
     let key = "topology.disk.csi.azure.com/zone";
-    let reach = json!({"nodeSelectorTerms": [{"matchExpressions": [{"key": key, "operator": "In", "values": ["x"]}]}]});
+    let affinity =
+        json!({"nodeSelectorTerms": [{"matchExpressions": [{"key": key, "operator": "In", "values": ["x"]}]}]});
     let fates = |zones: &[&str]| {
-        let volume = json!({"metadata": {"name": "pv"}, "spec": {"nodeAffinity": {"required": reach}}});
+        let volume = json!({"metadata": {"name": "pv"}, "spec": {"nodeAffinity": {"required": affinity}}});
         let claim = json!({"metadata": {"namespace": "shop", "name": "data"}, "spec": {"volumeName": "pv"}});
-        let scene =
-            Scene::default().labelled("b1", json!({ZONE: "x", key: "x"})).node_pool(requiring(ZONE, "In", zones));
-        let scene = scene.add(Kind::Volumes, volume, json!({})).add(Kind::Claims, claim, json!({}));
-        scene.replicas(1, &json!({"volumes": [{"persistentVolumeClaim": {"claimName": "data"}}]})).fates_without_b()
+        let cluster =
+            TestCluster::default().labelled("b1", json!({ZONE: "x", key: "x"})).node_pool(requiring(ZONE, "In", zones));
+        let cluster = cluster.add(Kind::Volumes, volume, json!({})).add(Kind::Claims, claim, json!({}));
+        cluster.replicas(1, &json!({"volumes": [{"persistentVolumeClaim": {"claimName": "data"}}]})).fates_without_b()
     };
     assert_eq!([fates(&["y", "x"]), fates(&["y"])], [[Scales], [Stranded]]);
 }
@@ -144,10 +146,10 @@ fn anti_affinity_holds_among_its_nodes() {
 #[test]
 fn pods_compete_for_what_is_left_of_its_limits() {
     let limited = |limits: Value, used: Value| json!({"spec": {"limits": limits}, "status": {"resources": used}});
-    let scene = in_zone_x().node_pool(limited(json!({"cpu": 110}), json!({"cpu": "100"}))).replicas(4, &cpu("3"));
-    assert_eq!(scene.fates_without_b(), [Stranded, Uncertain, Scales, Scales]);
+    let cluster = in_zone_x().node_pool(limited(json!({"cpu": 110}), json!({"cpu": "100"}))).replicas(4, &cpu("3"));
+    assert_eq!(cluster.fates_without_b(), [Stranded, Uncertain, Scales, Scales]);
     let reason = "needs a new node, and NodePool default would pass its limits";
-    assert_eq!(&*scene.under(&[delete("b")]).pods[0].reason, reason);
+    assert_eq!(&*cluster.forecast(&[delete("b")]).pods[0].reason, reason);
 
     assert_eq!(fate(limited(json!({"cpu": "0"}), json!({})), json!({})), Stranded);
     assert_eq!(fate(limited(json!({"nodes": "2"}), json!({"nodes": "2"})), json!({})), Stranded);
@@ -170,25 +172,26 @@ fn a_pod_that_may_be_too_large_for_its_machines_is_uncertain() {
 #[test]
 fn no_node_pool_counts_once_karpenter_itself_is_stranded() {
     let controller = json!({"metadata": {"labels": {"app.kubernetes.io/name": "karpenter"}}, "spec": cpu("3")});
-    let scene = |nodes| Scene::of(nodes).node_pool(json!({})).patched_pod("karpenter-0", "b1", controller.clone());
-    let alone = scene(&["b1"]).replicas(1, &cpu("3")).under(&[delete("b")]);
+    let cluster =
+        |nodes| TestCluster::of(nodes).node_pool(json!({})).patched_pod("karpenter-0", "b1", controller.clone());
+    let alone = cluster(&["b1"]).replicas(1, &cpu("3")).forecast(&[delete("b")]);
     assert_eq!(alone.with_fate(Stranded).count(), 2);
     assert!(alone.notes.iter().any(|note| note.contains("Karpenter's own pods")), "{:?}", alone.notes);
-    let with_standby = scene(&["a1", "b1"]).patched_pod("karpenter-1", "a1", controller.clone());
-    assert!(fates(&with_standby.replicas(1, &cpu("3")).under(&[delete("b")])).contains(&("web-0", Scales)));
+    let with_standby = cluster(&["a1", "b1"]).patched_pod("karpenter-1", "a1", controller.clone());
+    assert!(fates(&with_standby.replicas(1, &cpu("3")).forecast(&[delete("b")])).contains(&("web-0", Scales)));
 }
 
 #[test]
 fn node_pools_that_could_not_be_listed_are_mentioned_beside_a_stranded_pod() {
-    let is_mentioned = |scene: Scene| {
-        scene.replicas(1, &json!({})).under(&[delete("b")]).notes.iter().any(|note| note.contains("NodePools"))
+    let is_mentioned = |cluster: TestCluster| {
+        cluster.replicas(1, &json!({})).forecast(&[delete("b")]).notes.iter().any(|note| note.contains("NodePools"))
     };
-    assert!(is_mentioned(Scene::of(&["b1"]).without(Kind::NodePools)));
-    assert!(!is_mentioned(Scene::of(&["a1", "b1"]).without(Kind::NodePools)));
-    assert!(!is_mentioned(Scene::of(&["b1"])));
+    assert!(is_mentioned(TestCluster::of(&["b1"]).without(Kind::NodePools)));
+    assert!(!is_mentioned(TestCluster::of(&["a1", "b1"]).without(Kind::NodePools)));
+    assert!(!is_mentioned(TestCluster::of(&["b1"])));
 }
 
-fn auto_provisioned(max_cpus: u64, zones: &[&str]) -> Scene {
+fn auto_provisioned(max_cpus: u64, zones: &[&str]) -> TestCluster {
     let auto_provisioning = Some(AutoProvisioning {
         zones: zones.iter().map(|zone| (*zone).to_owned()).collect(),
         offers: &[
@@ -200,7 +203,7 @@ fn auto_provisioned(max_cpus: u64, zones: &[&str]) -> Scene {
         max_memory_mib: Span::exactly(u64::MAX),
         may_add_gpus: false,
     });
-    Scene { auto_provisioning, ..in_zone_x() }
+    TestCluster { auto_provisioning, ..in_zone_x() }
 }
 
 #[test]
@@ -225,10 +228,10 @@ fn auto_provisioning_gives_a_label_only_with_its_taint() {
 
 #[test]
 fn the_clusters_limits_count_the_nodes_that_wait_for_our_drain() {
-    let scene = auto_provisioned(6, &[]).replicas(1, &cpu("3"));
-    assert_eq!(scene.fates_without_b(), [Scales]);
+    let cluster = auto_provisioned(6, &[]).replicas(1, &cpu("3"));
+    assert_eq!(cluster.fates_without_b(), [Scales]);
     let drained = Change::DeletePool { name: "b".into(), drain: Drain::HonoursAnnotations };
-    assert_eq!(only(scene.under(&[drained])).0, Stranded);
+    assert_eq!(only(cluster.forecast(&[drained])).0, Stranded);
 }
 
 const TYPE: &str = "node.kubernetes.io/instance-type";
@@ -317,8 +320,8 @@ fn well_known_keys_depend_on_each_other() {
         (usual(), selecting(CATEGORY, "c"), Scales),
     ] {
         // The node that is proposed for another pod must not change the answer.
-        let scene = in_zone_x().node_pool(node_pool.clone()).pod("any-0", "b1", json!({}));
-        let forecast = scene.pod("web-0", "b1", spec.clone()).under(&[delete("b")]);
+        let cluster = in_zone_x().node_pool(node_pool.clone()).pod("any-0", "b1", json!({}));
+        let forecast = cluster.pod("web-0", "b1", spec.clone()).forecast(&[delete("b")]);
         let found = fates(&forecast);
         assert!(
             found.contains(&("web-0", expected)) && found.contains(&("any-0", Scales)),
@@ -348,26 +351,27 @@ fn families_and_names_bound_a_machines_room() {
 #[test]
 fn only_a_real_zone_with_a_live_node_is_sure() {
     let cordoned = json!({"metadata": {"labels": {ZONE: "0"}}, "spec": {"unschedulable": true}});
-    let fates = |scene: Scene, count, spec: Value| {
-        scene.node("a1", cordoned.clone()).node_pool(json!({})).replicas(count, &spec).fates_without_b()
+    let fates = |cluster: TestCluster, count, spec: Value| {
+        cluster.node("a1", cordoned.clone()).node_pool(json!({})).replicas(count, &spec).fates_without_b()
     };
     let selected = |zone| fates(in_zone_x(), 1, selecting(ZONE, zone));
     assert_eq!(["x", "y", "0"].map(selected), [[Scales], [Uncertain], [Stranded]]);
     let term = json!({"topologyKey": ZONE, "labelSelector": {"matchLabels": {"app": "web"}}});
     let apart = json!({"affinity": {"podAntiAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": [term]}}});
     assert_eq!(fates(in_zone_x(), 2, apart), [Uncertain, Scales]);
-    let in_no_zone = |spec| fates(Scene::default().labelled("b1", json!({ZONE: "0"})), 1, spec);
+    let in_no_zone = |spec| fates(TestCluster::default().labelled("b1", json!({ZONE: "0"})), 1, spec);
     assert_eq!([json!({}), selecting(ZONE, "0")].map(in_no_zone), [[Scales], [Uncertain]]);
 }
 
 #[test]
 fn node_pools_that_do_not_count_are_named_and_hide_no_other() {
     let named = |name: &str, patch| both(patch, json!({"metadata": {"name": name}}));
-    let scene = in_zone_x()
+    let cluster = in_zone_x()
         .node_pool(named("odd", requiring("team", "Near", &[])))
         .node_pool(named("fixed", json!({"spec": {"replicas": 1}})))
         .node_pool(json!({}));
-    let forecast = scene.pod("web-0", "b1", json!({})).pod("db-0", "b1", selecting("a", "b")).under(&[delete("b")]);
+    let forecast =
+        cluster.pod("web-0", "b1", json!({})).pod("db-0", "b1", selecting("a", "b")).forecast(&[delete("b")]);
     assert_eq!(fates(&forecast), [("db-0", Stranded), ("web-0", Scales)]);
     let names_both = |note: &String| note.contains("odd (has a field that") && note.contains("fixed (is static)");
     assert!(forecast.notes.iter().any(names_both), "{:?}", forecast.notes);
@@ -375,7 +379,7 @@ fn node_pools_that_do_not_count_are_named_and_hide_no_other() {
 
 #[test]
 fn reasons_name_only_what_stands_in_the_way() {
-    let reason = |node_pool, spec| only(in_zone_x().node_pool(node_pool).replicas(1, &spec).under(&[delete("b")])).1;
+    let reason = |node_pool, spec| only(in_zone_x().node_pool(node_pool).replicas(1, &spec).forecast(&[delete("b")])).1;
     assert!(!reason(json!({}), cpu("40")).contains("limits"));
     assert!(reason(limited_to(json!({"cpu": 50}), json!({})), cpu("40")).contains("within its limits"));
     let large = json!({"containers": [{"resources": {"requests": {"cpu": "28", "memory": "128Mi"}}}]});
@@ -389,7 +393,7 @@ fn a_node_that_is_set_apart_for_one_pod_is_not_sure_for_another() {
         .pod("own-0", "b1", tolerating(json!({"key": "team", "value": "a"})))
         .pod("any-0", "b1", tolerating(json!({"operator": "Exists"})))
         .pod("none-0", "b1", selecting("team", "a"))
-        .under(&[delete("b")]);
+        .forecast(&[delete("b")]);
     assert_eq!(fates(&forecast), [("none-0", Stranded), ("any-0", Uncertain), ("own-0", Scales)]);
     assert_eq!(&*forecast.pods[0].reason, "needs team=a, which no node has");
 }

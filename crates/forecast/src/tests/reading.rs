@@ -21,11 +21,11 @@ fn what_is_not_a_list_never_reads_as_an_empty_one() {
 
 #[test]
 fn a_page_that_comes_after_a_forecast_counts_in_the_next() {
-    let scene = Scene::of(&["a1"]).pod("web-1", "a1", cpu("1"));
-    let mut snapshot = scene.snapshot();
-    let fate = |snapshot: &Snapshot| only(forecast(snapshot, &scene.pools(), &[delete("a")])).0;
+    let cluster = TestCluster::of(&["a1"]).pod("web-1", "a1", cpu("1"));
+    let mut snapshot = cluster.snapshot();
+    let fate = |snapshot: &Snapshot| only(forecast(snapshot, &cluster.pools(), &[delete("a")])).0;
     assert_eq!(fate(&snapshot), Fate::Stranded);
-    let page = json!({"items": Scene::of(&["b1"]).objects[&Kind::Nodes]});
+    let page = json!({"items": TestCluster::of(&["b1"]).objects[&Kind::Nodes]});
     snapshot.add_page(Kind::Nodes, page.to_string().as_bytes()).unwrap();
     assert_eq!(fate(&snapshot), Fate::Moves);
 }

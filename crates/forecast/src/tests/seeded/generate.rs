@@ -3,7 +3,7 @@
 use fastrand::Rng;
 use serde_json::{Value, json};
 
-use crate::tests::{DAEMON_SET, HOST, Scene, ZONE, cpu, delete, edit_node, merge, pool, taint_pool, update};
+use crate::tests::{DAEMON_SET, HOST, TestCluster, ZONE, cpu, delete, edit_node, merge, pool, taint_pool, update};
 use crate::{Change, Edit, Kind, Method, Pool};
 
 const RACK: &str = "rack";
@@ -28,7 +28,7 @@ struct Generator {
     theme: Theme,
 }
 
-pub fn case(seed: u64) -> (Scene, Vec<Change>) {
+pub fn case(seed: u64) -> (TestCluster, Vec<Change>) {
     let mut rng = Rng::with_seed(seed);
     let (theme, size, workloads) = match seed % 20 {
         // These have more nodes than fit in a word of a bitmap.
@@ -40,17 +40,18 @@ pub fn case(seed: u64) -> (Scene, Vec<Change>) {
     let size = rng.usize(size);
     let nodes = (0..size).map(|it| (format!("{}{it}", POOLS[it % 4]), format!("z{}", rng.u8(..3)))).collect();
     let mut this = Generator { workloads: rng.usize(workloads), theme, rng, nodes };
-    let mut scene = (0..size).fold(Scene::default(), |scene, number| this.node(scene, number));
-    scene = (0..this.workloads).fold(scene, |scene, number| this.workload(scene, number));
+    let mut cluster = (0..size).fold(TestCluster::default(), |cluster, number| this.node(cluster, number));
+    cluster = (0..this.workloads).fold(cluster, |cluster, number| this.workload(cluster, number));
     for (name, team) in NAMESPACES.into_iter().zip(["web", "web", "data"]) {
-        scene = scene.add(Kind::Namespaces, json!({"metadata": {"name": name, "labels": {"team": team}}}), json!({}));
+        cluster =
+            cluster.add(Kind::Namespaces, json!({"metadata": {"name": name, "labels": {"team": team}}}), json!({}));
     }
     for name in POOLS {
         let max_nodes = this.one_in(3).then(|| size as u32 / 4 + this.rng.u32(1..8));
-        scene = scene.pool(Pool { max_nodes, ..pool(name) });
+        cluster = cluster.pool(Pool { max_nodes, ..pool(name) });
     }
-    let changes = (0..this.rng.usize(1..3)).flat_map(|number| this.changes(&scene.pools[number])).collect();
-    (scene, changes)
+    let changes = (0..this.rng.usize(1..3)).flat_map(|number| this.changes(&cluster.pools[number])).collect();
+    (cluster, changes)
 }
 
 impl Generator {
@@ -66,7 +67,7 @@ impl Generator {
         self.nodes[self.rng.usize(..self.nodes.len())].clone()
     }
 
-    fn node(&mut self, scene: Scene, number: usize) -> Scene {
+    fn node(&mut self, cluster: TestCluster, number: usize) -> TestCluster {
         let (name, zone) = self.nodes[number].clone();
         let mut labels = json!({ZONE: zone, "generation": self.rng.u8(..4).to_string(), IMAGE: "old"});
         if !self.one_in(12) {
@@ -81,7 +82,7 @@ impl Generator {
         });
         let drivers = json!([{"name": "disks", "allocatable": {"count": self.rng.u8(..4)}}]);
         let limits = json!({"metadata": {"name": name}, "spec": {"drivers": drivers}});
-        scene.node(&name, node).add(Kind::VolumeLimits, limits, json!({}))
+        cluster.node(&name, node).add(Kind::VolumeLimits, limits, json!({}))
     }
 
     fn pod_selector(&mut self, own: usize) -> Value {
@@ -199,7 +200,7 @@ impl Generator {
         spec
     }
 
-    fn workload(&mut self, mut scene: Scene, number: usize) -> Scene {
+    fn workload(&mut self, mut cluster: TestCluster, number: usize) -> TestCluster {
         let (namespace, spec, has_volumes) = match self.theme {
             Theme::Anything => {
                 (self.pick(&["shop", "shop", "shop", "search", "batch"]), self.spec(number), self.one_in(6))
@@ -236,16 +237,16 @@ impl Generator {
                 let claim = json!({"metadata": {"namespace": namespace, "name": name}, "spec": {"volumeName": name}});
                 let volume =
                     json!({"metadata": {"name": name, "labels": {ZONE: zone}}, "spec": {"csi": {"driver": "disks"}}});
-                scene = scene.add(Kind::Claims, claim, json!({})).add(Kind::Volumes, volume, json!({}));
+                cluster = cluster.add(Kind::Claims, claim, json!({})).add(Kind::Volumes, volume, json!({}));
             }
-            scene = scene.patched_pod(&name, &node, pod);
+            cluster = cluster.patched_pod(&name, &node, pod);
         }
         if self.one_in(2) {
             let spec = json!({"selector": self.pod_selector(number), "maxUnavailable": self.rng.u8(..4)});
             let budget = json!({"metadata": {"namespace": namespace, "name": format!("w{number}")}, "spec": spec});
-            scene = scene.add(Kind::Budgets, budget, json!({}));
+            cluster = cluster.add(Kind::Budgets, budget, json!({}));
         }
-        scene
+        cluster
     }
 
     fn changes(&mut self, pool: &Pool) -> Vec<Change> {

@@ -5,17 +5,17 @@ mod plain;
 
 use std::collections::BTreeMap;
 
-use self::plain::Plain;
-use crate::aftermath::{Aftermath, Stage};
+use self::plain::PlainScheduler;
 use crate::estimate::Bound;
-use crate::fates::{Reached, Verdict, verdicts};
+use crate::fates::{AffectedPods, PodOutcome, pod_outcomes};
 use crate::scheduler::Scheduler;
+use crate::simulated_cluster::{RotationPhase, SimulatedCluster};
 use crate::snapshot::{Budget, IntOrPercent, Pod, State};
 use crate::{BudgetEffect, Drain, Snapshot, budgets};
 
 const SEEDS: u64 = 150;
 
-/// What must happen often for the comparison to mean anything.
+/// Events that the seeds must reach often, or the comparison proves little.
 const EXPECTED: [&str; 17] = [
     "the best node is refused for Room",
     "the best node is refused for Port",
@@ -41,16 +41,16 @@ fn the_indexed_forecast_agrees_with_a_plain_one() {
     let seeds = std::env::var("POOLWRIGHT_FORECAST_SEEDS").map_or(SEEDS, |seeds| seeds.parse().unwrap());
     let mut events = BTreeMap::<String, usize>::new();
     for seed in 0..seeds {
-        let (scene, changes) = generate::case(seed);
-        // All stages share one snapshot, so this also shows that no forecast spoils the indexes for the next.
-        let (snapshot, pools) = (scene.snapshot(), scene.pools());
-        let stage = |stage| Aftermath::of(&snapshot, &pools, &changes, stage, Bound::Least);
-        let (transit, mut stages) = (stage(Stage::Transit), vec![stage(Stage::Final)]);
-        if !transit.draining.is_empty() {
-            stages.extend([stage(Stage::Final).while_draining(&transit), transit]);
+        let (generated, changes) = generate::case(seed);
+        // All phases share one snapshot, so this also shows that no forecast corrupts the indexes for the next.
+        let (snapshot, pools) = (generated.snapshot(), generated.pools());
+        let phase = |phase| SimulatedCluster::of(&snapshot, &pools, &changes, phase, Bound::Least);
+        let (temporary_phase, mut phases) = (phase(RotationPhase::Temporary), vec![phase(RotationPhase::Final)]);
+        if !temporary_phase.draining.is_empty() {
+            phases.extend([phase(RotationPhase::Final).while_draining(&temporary_phase), temporary_phase]);
         }
-        for aftermath in &stages {
-            let happened = [compare_placing(&snapshot, aftermath, seed), compare_budgets(&snapshot, aftermath, seed)];
+        for cluster in &phases {
+            let happened = [compare_placing(&snapshot, cluster, seed), compare_budgets(&snapshot, cluster, seed)];
             happened.into_iter().flatten().for_each(|event| *events.entry(event).or_default() += 1);
         }
     }
@@ -58,42 +58,46 @@ fn the_indexed_forecast_agrees_with_a_plain_one() {
     assert!(rare.is_empty(), "the seeds seldom reach {rare:?}: {events:#?}");
 }
 
-fn compare_placing(snapshot: &Snapshot, aftermath: &Aftermath, seed: u64) -> Vec<String> {
-    let Reached { staying, evicted, unwelcome, .. } = Reached::by(snapshot, aftermath);
+fn compare_placing(snapshot: &Snapshot, cluster: &SimulatedCluster, seed: u64) -> Vec<String> {
+    let AffectedPods { remaining, evicted, mismatched, .. } = AffectedPods::by(snapshot, cluster);
     let evicted: Vec<_> = evicted.into_iter().map(|(pod, origin, _)| (pod, origin)).collect();
     let (mut plain, mut indexed) =
-        (Plain::new(snapshot, aftermath, &staying), Scheduler::new(snapshot, aftermath, &staying));
-    let mut movers: Vec<_> = evicted.iter().map(|(pod, origin)| indexed.seeker(pod, *origin)).collect();
-    let stayers: Vec<_> = unwelcome.iter().map(|(pod, origin)| indexed.seeker(pod, *origin)).collect();
+        (PlainScheduler::new(snapshot, cluster, &remaining), Scheduler::new(snapshot, cluster, &remaining));
+    let mut replacements: Vec<_> = evicted.iter().map(|(pod, origin)| indexed.pending_pod(pod, *origin)).collect();
+    let restarts: Vec<_> = mismatched.iter().map(|(pod, origin)| indexed.pending_pod(pod, *origin)).collect();
 
-    indexed.place_all(&mut movers);
-    for (seeker, place) in movers.iter().zip(plain.place_all(&evicted)) {
-        assert_eq!(seeker.place, place, "seed {seed}: the place of {}", seeker.pod.name);
+    indexed.place_all(&mut replacements);
+    for (pending, place) in replacements.iter().zip(plain.place_all(&evicted)) {
+        assert_eq!(pending.bound_to, place, "seed {seed}: the place of {}", pending.pod.name);
     }
-    for (seeker, could) in movers.iter().zip(indexed.could_preempt(&Vec::from_iter(&movers))) {
-        assert_eq!(could, plain.could_preempt(seeker.pod), "seed {seed}: whether {} could preempt", seeker.pod.name);
+    for (pending, could) in replacements.iter().zip(indexed.could_preempt(&Vec::from_iter(&replacements))) {
+        assert_eq!(could, plain.could_preempt(pending.pod), "seed {seed}: whether {} could preempt", pending.pod.name);
         plain.events.push(format!("could preempt: {could}"));
     }
-    for seeker in &stayers {
-        let (could, name) = (indexed.why_no_restart(seeker, "").is_none(), &seeker.pod.name);
-        assert_eq!(could, plain.could_restart(seeker.pod, seeker.origin), "seed {seed}: whether {name} could restart");
+    for pending in &restarts {
+        let (could, name) = (indexed.why_no_restart(pending, "").is_none(), &pending.pod.name);
+        assert_eq!(
+            could,
+            plain.could_restart(pending.pod, pending.origin),
+            "seed {seed}: whether {name} could restart"
+        );
         plain.events.push(format!("could restart: {could}"));
     }
     plain.events
 }
 
-fn compare_budgets(snapshot: &Snapshot, aftermath: &Aftermath, seed: u64) -> Vec<String> {
-    let verdicts = verdicts(snapshot, aftermath, "");
+fn compare_budgets(snapshot: &Snapshot, cluster: &SimulatedCluster, seed: u64) -> Vec<String> {
+    let outcomes = pod_outcomes(snapshot, cluster, "");
     let indexed: BTreeMap<_, _> =
-        budgets::affected(snapshot, &verdicts).into_iter().map(|it| (it.name, it.effect)).collect();
+        budgets::affected(snapshot, &outcomes).into_iter().map(|it| (it.name, it.effect)).collect();
     let plain =
-        snapshot.budgets.iter().filter_map(|it| Some((it.metadata.name.clone(), effect(snapshot, it, &verdicts)?)));
+        snapshot.budgets.iter().filter_map(|it| Some((it.metadata.name.clone(), effect(snapshot, it, &outcomes)?)));
     assert_eq!(indexed, plain.collect(), "seed {seed}: the budgets");
     indexed.values().map(|effect| format!("a budget is {effect:?}")).collect()
 }
 
 /// Tries each budget's selector on each pod.
-fn effect(snapshot: &Snapshot, budget: &Budget, verdicts: &[Verdict]) -> Option<BudgetEffect> {
+fn effect(snapshot: &Snapshot, budget: &Budget, outcomes: &[PodOutcome]) -> Option<BudgetEffect> {
     let covers = |budget: &Budget, pod: &Pod| {
         let identity = &snapshot.identities[pod.identity];
         identity.namespace == budget.metadata.namespace
@@ -106,15 +110,16 @@ fn effect(snapshot: &Snapshot, budget: &Budget, verdicts: &[Verdict]) -> Option<
     let ready = pods.iter().filter(|pod| pod.state == State::Ready).count();
     let allowed = ready.saturating_sub(wanted);
 
-    let evicted = verdicts.iter().filter(|verdict| verdict.eviction.is_some() && covers(budget, verdict.pod));
+    let evicted = outcomes.iter().filter(|outcome| outcome.eviction.is_some() && covers(budget, outcome.pod));
     let (forced, drained): (Vec<_>, Vec<_>) = evicted.partition(|it| it.eviction == Some(Drain::IgnoresBudgets));
-    if forced.iter().filter(|verdict| verdict.pod.state == State::Ready).count() > allowed {
+    if forced.iter().filter(|outcome| outcome.pod.state == State::Ready).count() > allowed {
         return Some(BudgetEffect::Broken);
     }
     let overlaps =
-        drained.iter().any(|verdict| snapshot.budgets.iter().filter(|it| covers(it, verdict.pod)).count() > 1);
-    let (serving, unready): (Vec<&Verdict>, Vec<_>) = drained.into_iter().partition(|it| it.pod.state == State::Ready);
-    let not_back = serving.iter().filter(|verdict| verdict.stays_away()).count();
+        drained.iter().any(|outcome| snapshot.budgets.iter().filter(|it| covers(it, outcome.pod)).count() > 1);
+    let (serving, unready): (Vec<&PodOutcome>, Vec<_>) =
+        drained.into_iter().partition(|it| it.pod.state == State::Ready);
+    let not_back = serving.iter().filter(|outcome| outcome.stays_down()).count();
     let is_used_up = serving.len().min(not_back + 1) > allowed;
     (overlaps || is_used_up || (!unready.is_empty() && ready < wanted)).then_some(BudgetEffect::Blocks)
 }

@@ -6,18 +6,18 @@ use super::lists::Lists;
 use crate::snapshot::Pod;
 use crate::{Controller, Snapshot};
 
-pub(crate) struct Residents {
+pub(crate) struct PodsByNode {
     /// By the number of a node's name. `None` if the node was not listed.
     nodes: Vec<Option<usize>>,
     /// By node: the positions of its pods.
     pods: Lists<usize>,
     /// The position of one pod of each DaemonSet that has any.
     daemons: Vec<usize>,
-    /// The workloads of those.
+    /// The workload numbers of the pods in `daemons`.
     daemon_sets: HashSet<usize>,
 }
 
-impl Residents {
+impl PodsByNode {
     pub fn of(snapshot: &Snapshot) -> Self {
         let nodes: Vec<_> = snapshot.node_names.items.iter().map(|name| snapshot.node_position(name)).collect();
         let placed = snapshot.pods.iter().enumerate().filter_map(|(at, pod)| Some((nodes[pod.node_name]?, at)));
@@ -37,18 +37,18 @@ impl Residents {
 
 impl Snapshot {
     pub(crate) fn pods_on(&self, node: usize) -> impl Iterator<Item = &Pod> {
-        self.residents().pods[node].iter().map(|pod| &self.pods[*pod])
+        self.pods_by_node().pods[node].iter().map(|pod| &self.pods[*pod])
     }
 
     /// Each pod whose node was listed, with that node.
     pub(crate) fn placed_pods(&self) -> impl Iterator<Item = (&Pod, usize)> + Clone {
-        let nodes = &self.residents().nodes;
+        let nodes = &self.pods_by_node().nodes;
         self.pods.iter().filter_map(|pod| Some((pod, nodes[pod.node_name]?)))
     }
 
     /// One pod of each DaemonSet.
     pub(crate) fn daemons(&self) -> impl Iterator<Item = &Pod> {
-        let Residents { daemons, daemon_sets, .. } = self.residents();
+        let PodsByNode { daemons, daemon_sets, .. } = self.pods_by_node();
         let idle = self.idle_daemons.iter().filter(|pod| !daemon_sets.contains(&pod.workload));
         daemons.iter().map(|pod| &self.pods[*pod]).chain(idle)
     }

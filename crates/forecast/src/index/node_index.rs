@@ -11,47 +11,47 @@ use crate::labels::{NodeSelector, Operator, Requirement, Text, UnknownLabels};
 use crate::snapshot::Node;
 
 #[derive(Default)]
-pub(crate) struct Catalog {
+pub(crate) struct NodeIndex {
     all: NodeSet,
     pub cordoned: NodeSet,
-    names: Values,
-    labels: HashMap<Text, Values>,
+    names: NodesByValue,
+    labels: HashMap<Text, NodesByValue>,
     unknown_labels: HashMap<Arc<UnknownLabels>, SparseNodeSet>,
-    /// The domains of those labels.
+    /// The label prefixes that occur in `unknown_labels`.
     unknown_domains: HashSet<&'static str>,
     /// The nodes with no taint that keeps a pod away.
     untainted: NodeSet,
-    /// The others, by all of their taints.
+    /// The tainted nodes, grouped by their whole list of taints.
     tainted: Vec<(Vec<Taint>, SparseNodeSet)>,
     /// Positions in `tainted`, by the key and the value of the first taint that a pod would have to tolerate.
     by_first_taint: HashMap<String, HashMap<String, Vec<usize>>>,
 }
 
-/// The nodes that have one label.
+/// The nodes that have one label key, in all and by value.
 #[derive(Default)]
-struct Values {
+struct NodesByValue {
     any: SparseNodeSet,
     each: HashMap<Text, SparseNodeSet>,
 }
 
-/// What to make of a new node's label whose value is not known.
+/// How a selector treats a new node's label whose value is not known.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Unknown {
-    /// It turns out as the selector asks.
+pub(crate) enum UnknownLabelPolicy {
+    /// Assume that the label matches the selector.
     Matches,
-    /// It stays as the live nodes have it.
+    /// Assume that the label keeps the value that the live nodes have.
     Stays,
 }
 
 #[derive(Default)]
 pub(crate) struct Tolerated {
-    /// The nodes whose taints the scheduler would let the pod past.
+    /// The nodes that pass the scheduler's taint filter for the pod.
     pub nodes: NodeSet,
-    /// Those of them with a taint that would evict it later.
+    /// The subset of `nodes` with a NoExecute taint that the pod tolerates only for a time.
     pub evicting: NodeSet,
 }
 
-impl Values {
+impl NodesByValue {
     fn add(&mut self, value: &Text, node: usize) {
         self.any.insert(node);
         self.each.entry(value.clone()).or_default().insert(node);
@@ -74,7 +74,7 @@ impl Values {
     }
 }
 
-impl Catalog {
+impl NodeIndex {
     /// Takes each node with its number.
     pub fn of<'a>(nodes: impl IntoIterator<Item = (usize, &'a Node)>) -> Self {
         let mut this = Self::default();
@@ -108,14 +108,14 @@ impl Catalog {
         self.tainted.len() - 1
     }
 
-    pub fn selected(&self, selector: &NodeSelector, unknown: Unknown) -> NodeSet {
+    pub fn selected(&self, selector: &NodeSelector, unknown: UnknownLabelPolicy) -> NodeSet {
         let mut selected = NodeSet::default();
         // A term that asks for nothing selects nothing.
         for term in selector.terms.iter().filter(|term| !(term.labels.is_empty() && term.name.is_empty())) {
             let mut nodes = self.all.clone();
             for requirement in &term.labels {
                 let mut meeting = self.meeting(requirement, self.labels.get(&requirement.key));
-                if unknown == Unknown::Matches {
+                if unknown == UnknownLabelPolicy::Matches {
                     meeting.unite(&self.with_unknown_label(&requirement.key));
                 }
                 nodes.intersect(&meeting);
@@ -126,7 +126,7 @@ impl Catalog {
         selected
     }
 
-    fn meeting(&self, requirement: &Requirement, values: Option<&Values>) -> NodeSet {
+    fn meeting(&self, requirement: &Requirement, values: Option<&NodesByValue>) -> NodeSet {
         let named = values.map(|values| values.named_by(requirement)).unwrap_or_default();
         if requirement.accepts(None) { self.all.difference(&named) } else { named }
     }

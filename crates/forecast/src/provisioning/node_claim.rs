@@ -1,4 +1,5 @@
-//! What a provisioner's node was proposed for. Its labels alone would let pods on that could never cause it to be made.
+//! The requirements for which a node was proposed, like Karpenter's NodeClaim. The node's labels alone would also admit
+//! pods that could never cause it to be created.
 
 use std::rc::Rc;
 
@@ -8,18 +9,18 @@ use crate::Snapshot;
 use crate::labels::{NodeSelector, NodeTerm, Requirement, is_zone};
 use crate::snapshot::{Node, Pod};
 
-pub(crate) struct Order {
-    /// Its position in the aftermath.
+pub(crate) struct NodeClaim {
+    /// The provisioner's position in the simulated cluster.
     pub provisioner: usize,
     pub machines: Rc<Machines>,
-    /// What the pod asked of the machine.
+    /// The pod's requirements on the labels that describe the machine.
     pub(super) asked: Vec<Requirement>,
-    /// Whether its taints are there only because some pod tolerates them by their keys.
+    /// Whether the node is tainted for workload separation, only because some pod tolerates those taints by key.
     pub is_separated: bool,
     pub(super) is_zone_known: bool,
 }
 
-impl Order {
+impl NodeClaim {
     /// Whether the provisioner is sure to be able to make this node for a pod that passes its filters.
     pub fn is_sure_for(&self, snapshot: &Snapshot, pod: &Pod, node: &Node) -> bool {
         let template = &snapshot.templates[pod.template];
@@ -30,7 +31,7 @@ impl Order {
         let minds_zones = || {
             let terms = template.affinity.iter().chain(&template.anti_affinity);
             let terms = terms.chain(template.spread.iter().map(|spread| &spread.term));
-            let selected = rules.selectors.iter().chain(snapshot.volume_reach_of(pod)).flat_map(NodeSelector::keys);
+            let selected = rules.selectors.iter().chain(snapshot.volume_affinity_of(pod)).flat_map(NodeSelector::keys);
             selected.chain(terms.map(|term| &*term.topology_key)).any(is_zone)
         };
         rules.selectors.iter().all(|selector| selector.terms.iter().any(is_met))

@@ -1,40 +1,42 @@
-//! How much of a live node's room holds for a new node of the same machine type.
+//! Predicts a new node's room from a reference node: a live node of the same machine type.
 
 use crate::estimate::{Bound, pod_limit};
 use crate::resources::{Amounts, CPU, EPHEMERAL_STORAGE, MEBIBYTE, MEMORY, PODS};
 use crate::snapshot::Node;
 use crate::{Allocatable, Shape, Snapshot, Span};
 
-/// A pool's settings that decide how much of a machine is left for pods. They are only ever compared.
+/// The pool settings that decide how much of a machine is left for pods, as text that is only compared.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Reserving {
+    /// The settings that affect allocatable CPU and memory.
     pub cpu_and_memory: String,
+    /// The settings that affect allocatable ephemeral storage.
     pub storage: String,
 }
 
 #[derive(Clone, Copy)]
-pub(crate) struct Lender<'a> {
+pub(crate) struct ReferenceNode<'a> {
     pub node: &'a Node,
-    /// Of its pool, if that is known.
+    /// The shape of the node's pool, if that is known.
     pub shape: Option<&'a Shape>,
 }
 
-impl Lender<'_> {
-    /// Whether it is known to reserve the same CPU and memory, and the same storage.
-    pub fn likeness(&self, shape: &Shape) -> [bool; 2] {
+impl ReferenceNode<'_> {
+    /// Whether the node is known to reserve the same as `shape`: first for CPU and memory, then for storage.
+    pub fn same_reservations(&self, shape: &Shape) -> [bool; 2] {
         let unknown = Reserving::default();
         let own = self.shape.map_or(&unknown, |own| &own.reserving);
         [own.cpu_and_memory == shape.reserving.cpu_and_memory, own.storage == shape.reserving.storage]
     }
 
-    /// Without an estimate, nothing says what other settings would make of its room.
-    pub fn can_lend_to(&self, shape: &Shape) -> bool {
-        shape.allocatable.is_some() || self.likeness(shape)[0]
+    /// A node that reserves CPU or memory differently is usable only if there is an estimate to correct it with.
+    pub fn is_usable_for(&self, shape: &Shape) -> bool {
+        shape.allocatable.is_some() || self.same_reservations(shape)[0]
     }
 
-    /// Its own room, with the estimate in place of each amount that the new node's settings may change.
+    /// The reference node's room, with the estimate in place of each amount that the new settings may change.
     pub fn room_for(&self, snapshot: &Snapshot, shape: &Shape, bound: Bound) -> Amounts {
-        let [same_compute, same_storage] = self.likeness(shape);
+        let [same_compute, same_storage] = self.same_reservations(shape);
         let mut room = self.node.allocatable.clone();
         let mut revise = |resource, unit, span_of: fn(&Allocatable) -> Span| {
             let [old, new] = [self.shape, Some(shape)].map(|it| it.and_then(|it| it.allocatable.as_ref()).map(span_of));

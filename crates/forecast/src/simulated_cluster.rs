@@ -1,4 +1,4 @@
-//! The cluster's nodes as the changes leave them.
+//! The simulated cluster state: the snapshot's nodes with the changes applied, plus the nodes that they add.
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, HashMap, HashSet};
@@ -6,51 +6,51 @@ use std::rc::Rc;
 
 use crate::estimate::Bound;
 use crate::labels::{INSTANCE_TYPE, Text, ZONE};
-use crate::lending::Lender;
-use crate::new_node::{Blueprint, NewNode, PoolChange};
+use crate::new_node::{NewNode, NodeTemplate, PoolChange};
 use crate::provisioning::{self, Provisioner};
+use crate::reference_node::ReferenceNode;
 use crate::resources::{CPU, MEMORY};
 use crate::snapshot::{Node, Pod};
 use crate::summary::counted;
 use crate::{Autoscaler, Change, Controller, Drain, Edit, Method, Pool, Pools, Shape, Snapshot, autoscaler};
 
-/// No cluster has more nodes, so no pool is taken to be larger.
+/// The size of the largest supported cluster, and so a cap on any pool.
 const MAX_NODES: usize = 65_000;
 
-/// Whether a rotated pool is taken to be the temporary one, or as it is at the end.
+/// Which pool stands in for a rotated one: the temporary pool, or the recreated pool at the end.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Stage {
-    Transit,
+pub(crate) enum RotationPhase {
+    Temporary,
     Final,
 }
 
 /// What becomes of a node that a change touches.
-pub(crate) enum Outlook {
-    Stays(Node),
-    /// It is drained, and stays.
-    Emptied(Node),
-    Goes {
+pub(crate) enum NodeOutcome {
+    Edited(Node),
+    /// Cordoned and drained, but not deleted.
+    Drained(Node),
+    Removed {
         drain: Drain,
-        /// The added node that takes its place.
+        /// The position in [`SimulatedCluster::added`] of the node that replaces this one.
         successor: Option<usize>,
     },
 }
 
-pub(crate) struct Added {
+pub(crate) struct AddedNode {
     pub new: Rc<NewNode>,
-    /// It comes only after the old nodes have gone.
+    /// The node is created only after the old nodes are deleted.
     pub late: bool,
 }
 
 /// A cordoned node that a rotation is emptying. Its daemons still run, and topology spread still counts it.
-pub(crate) enum Draining {
-    /// With its position in the snapshot.
+pub(crate) enum DrainingNode {
+    /// A node of the old pool, with its position in the snapshot.
     Old(usize, Node),
-    /// As it was made, and as it is now.
+    /// A node of the temporary pool, and its cordoned copy.
     Temporary(Rc<NewNode>, Node),
 }
 
-impl Draining {
+impl DrainingNode {
     fn position(&self) -> Option<usize> {
         if let Self::Old(position, _) = self { Some(*position) } else { None }
     }
@@ -59,20 +59,20 @@ impl Draining {
 /// The nodes that an autoscaler may still add to a pool.
 pub(crate) struct Headroom {
     pub nodes: usize,
-    /// One for each zone, or for each kind of node that a provisioner would make.
-    pub kinds: Vec<Rc<NewNode>>,
+    /// One template node for each zone, or for each kind of node that a provisioner would make.
+    pub template_nodes: Vec<Rc<NewNode>>,
     pub autoscaler: Autoscaler,
 }
 
-pub(crate) struct Aftermath<'s> {
+pub(crate) struct SimulatedCluster<'s> {
     /// By position in the snapshot. The other nodes stay as they are.
-    pub nodes: BTreeMap<usize, Outlook>,
-    pub added: Vec<Added>,
+    pub nodes: BTreeMap<usize, NodeOutcome>,
+    pub added: Vec<AddedNode>,
     pub headroom: Vec<Headroom>,
-    pub draining: Vec<Draining>,
+    pub draining: Vec<DrainingNode>,
     /// Empty until [`Self::provision`].
     pub provisioners: Vec<Provisioner<'s>>,
-    /// Some headroom needs cluster-autoscaler, and that is there.
+    /// Some pool grows only through a self-managed cluster-autoscaler, and one is running.
     pub counts_on_autoscaler: bool,
     pub bound: Bound,
     pub notes: Vec<String>,
@@ -86,7 +86,7 @@ pub(crate) struct Aftermath<'s> {
 
 fn members_by_pool<'s>(snapshot: &'s Snapshot, pool_labels: &[String]) -> HashMap<&'s str, Vec<usize>> {
     let mut members = HashMap::<_, Vec<_>>::new();
-    // A taint's provider knows no pools, and its many forecasts must not each read all nodes.
+    // The kube provider passes no pool labels. It makes a forecast for each taint, so skip the scan of all nodes.
     if !pool_labels.is_empty() {
         for (position, node) in snapshot.nodes.iter().enumerate() {
             if let Some(pool) = pool_labels.iter().find_map(|key| node.labels.get(key)) {
@@ -106,8 +106,14 @@ fn pools_named_by(change: &Change) -> [Option<&str>; 2] {
     }
 }
 
-impl<'s> Aftermath<'s> {
-    pub fn of(snapshot: &'s Snapshot, pools: &'s Pools, changes: &[Change], stage: Stage, bound: Bound) -> Self {
+impl<'s> SimulatedCluster<'s> {
+    pub fn of(
+        snapshot: &'s Snapshot,
+        pools: &'s Pools,
+        changes: &[Change],
+        phase: RotationPhase,
+        bound: Bound,
+    ) -> Self {
         let (nodes, added, headroom, draining, provisioners, counts_on_autoscaler, notes, temporary) =
             Default::default();
         let members = members_by_pool(snapshot, &pools.labels);
@@ -130,11 +136,11 @@ impl<'s> Aftermath<'s> {
                 Change::EditNode { node, edit } => this.find(node).into_iter().for_each(|it| this.edit(it, edit)),
                 Change::DrainNode(node) => this.find(node).into_iter().for_each(|it| this.drain(it)),
                 Change::CreatePool(pool) => {
-                    let blueprint = this.blueprint(&[], PoolChange::none(pool));
-                    this.resize(&blueprint, pool, Vec::new(), pool.nodes.unwrap_or(0) as usize, false);
+                    let node_template = this.node_template(&[], PoolChange::none(pool));
+                    this.resize(&node_template, pool, Vec::new(), pool.nodes.unwrap_or(0) as usize, false);
                 }
                 Change::UpdatePool { before, after, method, drain } => {
-                    this.update(before, after, method, *drain, stage)
+                    this.update(before, after, method, *drain, phase)
                 }
                 Change::DeletePool { name, drain } => this.remove(&this.members(name), *drain),
                 Change::UncordonPool(name) => this.uncordon(name),
@@ -146,39 +152,39 @@ impl<'s> Aftermath<'s> {
         let named = autoscaled.filter_map(|pool| Some((pool, pool.name.as_deref()?)));
         for (pool, name) in named.filter(|(_, name)| !changed.contains(name)) {
             let members = this.members(name);
-            let blueprint = this.blueprint(&members, PoolChange::none(pool));
-            this.resize(&blueprint, pool, this.zones(&members), members.len(), false);
+            let node_template = this.node_template(&members, PoolChange::none(pool));
+            this.resize(&node_template, pool, this.zones(&members), members.len(), false);
         }
         let needs_autoscaler = this.headroom.iter().any(|headroom| headroom.autoscaler == Autoscaler::Workload);
         this.counts_on_autoscaler = needs_autoscaler && autoscaler::ready_pods(snapshot) > 0;
         this
     }
 
-    /// The final cluster as it is while the pods move back, with the temporary pools of `transit` still there.
-    pub fn while_draining(mut self, transit: &Self) -> Self {
-        let temporary = transit.temporary.iter().map(|position| &transit.added[*position].new);
-        self.draining.extend(temporary.map(|new| Draining::Temporary(Rc::clone(new), new.node.cordoned_copy())));
+    /// The final state during a rotation's second drain, when the temporary pool's nodes still exist, cordoned.
+    pub fn while_draining(mut self, temporary_phase: &Self) -> Self {
+        let temporary = temporary_phase.temporary.iter().map(|position| &temporary_phase.added[*position].new);
+        self.draining.extend(temporary.map(|new| DrainingNode::Temporary(Rc::clone(new), new.node.cordoned_copy())));
         self
     }
 
     /// Whether the room of any new node of a pool is estimated.
     pub fn has_estimates(&self) -> bool {
-        let spares = self.headroom.iter().flat_map(|headroom| &headroom.kinds);
-        self.added.iter().map(|added| &added.new).chain(spares).any(|new| new.is_estimated())
+        let scale_up_nodes = self.headroom.iter().flat_map(|headroom| &headroom.template_nodes);
+        self.added.iter().map(|added| &added.new).chain(scale_up_nodes).any(|new| new.is_estimated())
     }
 
     /// The nodes that exist while the pods move. Poolwright's own drain deletes a pool only once its pods are back.
     pub fn running_nodes(&self) -> impl Iterator<Item = &Node> {
-        let is_rotated: HashSet<_> = self.draining.iter().filter_map(Draining::position).collect();
+        let is_rotated: HashSet<_> = self.draining.iter().filter_map(DrainingNode::position).collect();
         let live = self.snapshot.nodes.iter().enumerate().filter(move |(position, _)| match self.nodes.get(position) {
-            Some(Outlook::Goes { drain, successor }) => {
+            Some(NodeOutcome::Removed { drain, successor }) => {
                 is_rotated.contains(position) || (*drain == Drain::HonoursAnnotations && successor.is_none())
             }
             _ => true,
         });
         let temporary = self.draining.iter().filter_map(|draining| match draining {
-            Draining::Old(..) => None,
-            Draining::Temporary(_, node) => Some(node),
+            DrainingNode::Old(..) => None,
+            DrainingNode::Temporary(_, node) => Some(node),
         });
         live.map(|(_, node)| node).chain(temporary).chain(self.added.iter().map(|added| &added.new.node))
     }
@@ -187,9 +193,9 @@ impl<'s> Aftermath<'s> {
     pub fn provision(&mut self, provisioners: Vec<Provisioner<'s>>, pods: &[&Pod]) -> bool {
         let pools = self.headroom.len();
         for (number, provisioner) in provisioners.iter().enumerate() {
-            let kinds = provisioning::nodes_for(self.snapshot, pods, provisioner, number, self.bound);
-            let headroom = Headroom { nodes: MAX_NODES, kinds, autoscaler: Autoscaler::Known };
-            self.headroom.extend((!headroom.kinds.is_empty()).then_some(headroom));
+            let template_nodes = provisioning::nodes_for(self.snapshot, pods, provisioner, number, self.bound);
+            let headroom = Headroom { nodes: MAX_NODES, template_nodes, autoscaler: Autoscaler::Known };
+            self.headroom.extend((!headroom.template_nodes.is_empty()).then_some(headroom));
         }
         self.provisioners = provisioners;
         self.headroom.len() > pools
@@ -201,17 +207,17 @@ impl<'s> Aftermath<'s> {
         position
     }
 
-    /// The node for a change to edit, unless it goes.
+    /// An editable copy of the node. `None` if an earlier change removes it.
     fn touch(&mut self, position: usize) -> Option<&mut Node> {
-        match self.nodes.entry(position).or_insert_with(|| Outlook::Stays(self.snapshot.nodes[position].clone())) {
-            Outlook::Stays(node) | Outlook::Emptied(node) => Some(node),
-            Outlook::Goes { .. } => None,
+        match self.nodes.entry(position).or_insert_with(|| NodeOutcome::Edited(self.snapshot.nodes[position].clone())) {
+            NodeOutcome::Edited(node) | NodeOutcome::Drained(node) => Some(node),
+            NodeOutcome::Removed { .. } => None,
         }
     }
 
     fn drain(&mut self, position: usize) {
         if let Some(cordoned) = self.touch(position).map(|node| node.cordoned_copy()) {
-            self.nodes.insert(position, Outlook::Emptied(cordoned));
+            self.nodes.insert(position, NodeOutcome::Drained(cordoned));
         }
     }
 
@@ -227,22 +233,22 @@ impl<'s> Aftermath<'s> {
         positions.iter().map(|position| self.zone(*position).map(Text::from)).collect()
     }
 
-    fn blueprint(&self, members: &[usize], change: PoolChange<'_>) -> Blueprint {
-        let needs_lender = members.is_empty() || change.before.machine != change.after.machine;
-        let alike = needs_lender.then(|| self.lender(change.after)).flatten();
-        Blueprint::new(self.snapshot, members, &self.pools.labels, alike, change, self.bound)
+    fn node_template(&self, members: &[usize], change: PoolChange<'_>) -> NodeTemplate {
+        let needs_reference = members.is_empty() || change.before.machine != change.after.machine;
+        let alike = needs_reference.then(|| self.reference(change.after)).flatten();
+        NodeTemplate::new(self.snapshot, members, &self.pools.labels, alike, change, self.bound)
     }
 
     /// The live node of the shape's machine type whose settings are most like the shape's.
-    fn lender(&self, shape: &Shape) -> Option<Lender<'s>> {
+    fn reference(&self, shape: &Shape) -> Option<ReferenceNode<'s>> {
         let (snapshot, machine) = (self.snapshot, shape.machine.as_deref()?);
-        let any = Lender { node: snapshot.node_of_machine_type(machine)?, shape: None };
+        let any = ReferenceNode { node: snapshot.node_of_machine_type(machine)?, shape: None };
         let known = self.pools.pools.iter().filter_map(|pool| {
             let node = &snapshot.nodes[*self.members.get(pool.name.as_deref()?)?.first()?];
             let is_alike = node.labels.get(INSTANCE_TYPE)?.eq_ignore_ascii_case(machine);
-            is_alike.then_some(Lender { node, shape: Some(&pool.shape) })
+            is_alike.then_some(ReferenceNode { node, shape: Some(&pool.shape) })
         });
-        Some(known.max_by_key(|lender| lender.likeness(shape)).unwrap_or(any))
+        Some(known.max_by_key(|reference| reference.same_reservations(shape)).unwrap_or(any))
     }
 
     fn uncordon(&mut self, pool: &str) {
@@ -258,26 +264,27 @@ impl<'s> Aftermath<'s> {
     }
 
     fn remove(&mut self, positions: &[usize], drain: Drain) {
-        self.nodes.extend(positions.iter().map(|position| (*position, Outlook::Goes { drain, successor: None })));
+        self.nodes
+            .extend(positions.iter().map(|position| (*position, NodeOutcome::Removed { drain, successor: None })));
     }
 
-    fn update(&mut self, before: &Pool, after: &Pool, method: &Method, drain: Drain, stage: Stage) {
+    fn update(&mut self, before: &Pool, after: &Pool, method: &Method, drain: Drain, phase: RotationPhase) {
         let pool = before.name.as_deref().unwrap_or_default();
         let members = self.members(pool);
         let temporary = match method {
-            Method::Rotate { temporary } if stage == Stage::Transit => Some(temporary),
+            Method::Rotate { temporary } if phase == RotationPhase::Temporary => Some(temporary),
             _ => None,
         };
         let name = temporary.or(after.name.as_ref()).map(String::as_str);
-        let blueprint =
-            self.blueprint(&members, PoolChange { name, before: &before.shape, after: &after.shape, method });
+        let node_template =
+            self.node_template(&members, PoolChange { name, before: &before.shape, after: &after.shape, method });
         let keeps_zone = |position: &usize| {
             before.shape.zones == after.shape.zones || self.zone(*position).is_none_or(|it| after.shape.allows_zone(it))
         };
         let (mut kept, displaced): (Vec<_>, Vec<_>) = members.iter().copied().partition(keeps_zone);
         self.remove(&displaced, drain);
 
-        // A count or a ceiling that the change leaves alone does not resize the pool, whatever size it has reached.
+        // An unchanged count or maximum does not resize the pool, even if the pool has drifted from it.
         let is_new = matches!(method, Method::Replace | Method::ReplaceInUnknownOrder);
         let count = after.nodes.filter(|_| is_new || after.nodes != before.nodes);
         let ceiling = after.max_nodes.filter(|_| is_new || after.max_nodes != before.max_nodes);
@@ -285,7 +292,8 @@ impl<'s> Aftermath<'s> {
         let mut size = count.map_or(unchanged, |n| n as usize);
         if temporary.is_some() {
             size = size.max(members.len());
-            let cordoned = |&position: &usize| Draining::Old(position, self.snapshot.nodes[position].cordoned_copy());
+            let cordoned =
+                |&position: &usize| DrainingNode::Old(position, self.snapshot.nodes[position].cordoned_copy());
             self.draining.extend(members.iter().map(cordoned));
         }
         let size = size.min(ceiling.map_or(usize::MAX, |n| n as usize));
@@ -304,46 +312,54 @@ impl<'s> Aftermath<'s> {
         let first_added = self.added.len();
         for &position in &kept {
             if *method != Method::InPlace {
-                self.nodes.insert(position, Outlook::Goes { drain, successor: Some(self.added.len()) });
-                self.added.push(Added { new: blueprint.node(self.zone(position)), late: is_new });
+                self.nodes.insert(position, NodeOutcome::Removed { drain, successor: Some(self.added.len()) });
+                self.added.push(AddedNode { new: node_template.node(self.zone(position)), late: is_new });
             } else if edit != Edit::default() {
                 self.edit(position, &edit);
             }
         }
-        self.resize(&blueprint, after, self.zones(&kept), size, is_new);
+        self.resize(&node_template, after, self.zones(&kept), size, is_new);
         if temporary.is_some() {
             self.temporary.extend(first_added..self.added.len());
         }
     }
 
     /// Adds nodes to the emptiest zones until the pool has `size`, and records how many more it could have.
-    fn resize(&mut self, blueprint: &Blueprint, pool: &Pool, present: Vec<Option<Text>>, size: usize, late: bool) {
+    fn resize(
+        &mut self,
+        node_template: &NodeTemplate,
+        pool: &Pool,
+        present: Vec<Option<Text>>,
+        size: usize,
+        late: bool,
+    ) {
         let count_in = |zone: &Option<Text>| present.iter().filter(|it| *it == zone).count();
-        let mut zones: Vec<_> = blueprint.zones.iter().map(|(zone, _)| (count_in(zone), zone.as_deref())).collect();
+        let mut zones: Vec<_> = node_template.zones.iter().map(|(zone, _)| (count_in(zone), zone.as_deref())).collect();
         for _ in present.len()..size.min(MAX_NODES) {
             if let Some((count, zone)) = zones.iter_mut().min() {
                 *count += 1;
-                self.added.push(Added { new: blueprint.node(*zone), late });
+                self.added.push(AddedNode { new: node_template.node(*zone), late });
             }
         }
         let nodes = (pool.max_nodes.unwrap_or(0) as usize).saturating_sub(size);
         if nodes > 0 {
-            let kinds = zones.iter().map(|(_, zone)| blueprint.node(*zone)).collect();
-            self.headroom.push(Headroom { nodes, kinds, autoscaler: pool.autoscaler });
+            let template_nodes = zones.iter().map(|(_, zone)| node_template.node(*zone)).collect();
+            self.headroom.push(Headroom { nodes, template_nodes, autoscaler: pool.autoscaler });
         }
     }
 
-    /// Pods that cannot move count first, then those that a volume restricts, then how much must be found room for.
+    /// Ranks a node by the harm of removing it: first its pods that cannot move, then those that a volume restricts,
+    /// then the CPU, memory and number of pods to reschedule.
     fn cost_of_losing(&self, position: usize) -> (usize, usize, i64, i64, usize) {
         let snapshot = self.snapshot;
         let is_tied = |pod: &Pod| {
             let template = &snapshot.templates[pod.template];
             snapshot.workloads[pod.workload].controller == Controller::None
-                || template.names_its_node
+                || template.sets_node_name
                 || snapshot.node_rules[template.node_rules].selectors.iter().any(|it| it.picks_by_name())
-                || snapshot.volume_reach_of(pod).any(|it| it.picks_by_name())
+                || snapshot.volume_affinity_of(pod).any(|it| it.picks_by_name())
         };
-        let is_restricted = |pod: &Pod| snapshot.volumes_of(pod).flatten().any(|volume| !volume.reach.is_empty());
+        let is_restricted = |pod: &Pod| snapshot.volumes_of(pod).flatten().any(|volume| !volume.affinity.is_empty());
         let movers = snapshot.pods_on(position).filter(|pod| !snapshot.is_part_of_node(pod));
         movers.fold((0, 0, 0, 0, 0), |(tied, restricted, cpu, memory, count), pod| {
             let requests = &snapshot.templates[pod.template].requests;
