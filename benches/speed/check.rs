@@ -1,4 +1,4 @@
-//! `poolwright check` on a large plan, which is a small one of upstream's copied into many modules.
+//! `poolwright check` on a large plan, made by copying a small plan of the upstream provider into many modules.
 
 use std::fs;
 use std::process::Stdio;
@@ -21,15 +21,15 @@ pub fn table(runs: u8) -> Result<()> {
 
     println!("\n| resources | of them clusters and pools | plan, MB | wall, s |");
     println!("| ---: | ---: | ---: | ---: |");
-    for judged in [RESOURCES / 10, RESOURCES] {
-        let plan = enlarged(&small, judged)?.to_string();
+    for supported in [RESOURCES / 10, RESOURCES] {
+        let plan = enlarged(&small, supported)?.to_string();
         fs::write(workspace.dir().join("plan.json"), &plan)?;
         let megabytes = plan.len() as f64 / 1e6;
         drop(plan);
         let mut times = (0..runs).map(|_| seconds(&workspace)).collect::<Result<Vec<_>>>()?;
         times.sort_by(f64::total_cmp);
         let wall = times[times.len() / 2];
-        println!("| {RESOURCES} | {judged} | {megabytes:.0} | {wall:.2} |");
+        println!("| {RESOURCES} | {supported} | {megabytes:.0} | {wall:.2} |");
     }
     Ok(())
 }
@@ -41,15 +41,15 @@ fn seconds(workspace: &Workspace) -> Result<f64> {
     Ok(started.elapsed().as_secs_f64())
 }
 
-/// The resources past `judged` are as large as the others, and of a type that we do not know.
-fn enlarged(small: &Value, judged: usize) -> Result<Value> {
+/// Only the first `supported` resources keep their type. The rest are as large, but of a type that `check` skips.
+fn enlarged(small: &Value, supported: usize) -> Result<Value> {
     let copies = |entries: &Value| -> Result<Vec<Value>> {
         let entries = entries.as_array().filter(|it| it.len() == PER_MODULE).context("the plan has another size")?;
         let copy = |(number, entry): (usize, &Value)| {
             let (mut entry, module) = (entry.clone(), format!("module.team[{}]", number / PER_MODULE));
             entry["address"] = format!("{module}.{}", entry["address"].as_str().unwrap_or_default()).into();
             entry["module_address"] = module.into();
-            if number >= judged {
+            if number >= supported {
                 entry["type"] = "azurerm_linux_virtual_machine".into();
             }
             entry

@@ -1,4 +1,4 @@
-//! Empties a pool, beside `kubectl drain`, and counts what that asks of the API server.
+//! Times the drain of a pool against `kubectl drain`, and counts its requests to the API server.
 
 use std::time::{Duration, Instant};
 
@@ -11,7 +11,7 @@ const REPLICAS: usize = 10;
 const NEW_NODES: usize = 30;
 
 #[derive(Clone, Copy)]
-struct Scene {
+struct Load {
     nodes: usize,
     deployments: usize,
     /// How long a pod takes to start, and again to stop.
@@ -19,8 +19,8 @@ struct Scene {
 }
 
 pub fn tables() -> Result<()> {
-    let scene = Scene { nodes: 30, deployments: 30, pod_seconds: 4 };
-    let ((ours, _), (theirs, _)) = (measure(scene, delete_pool)?, measure(scene, kubectl_drain)?);
+    let load = Load { nodes: 30, deployments: 30, pod_seconds: 4 };
+    let ((ours, _), (theirs, _)) = (measure(load, delete_pool)?, measure(load, kubectl_drain)?);
     println!("\n| 300 pods off 30 nodes | wall, s | times faster |\n| --- | ---: | ---: |");
     println!(
         "| `kubectl drain`, one node after another | {theirs:.0} |  |\n| Poolwright | {ours:.0} | {:.1} |",
@@ -31,30 +31,30 @@ pub fn tables() -> Result<()> {
     println!("| ---: | ---: | ---: | ---: | ---: | ---: |");
     for (deployments, pod_seconds) in [(10, 4), (10, 16), (40, 4)] {
         let (nodes, pods) = (1000, deployments * REPLICAS);
-        let (wall, requests) = measure(Scene { nodes, deployments, pod_seconds }, delete_pool)?;
+        let (wall, requests) = measure(Load { nodes, deployments, pod_seconds }, delete_pool)?;
         println!("| {nodes} | {pods} | {pod_seconds} | {wall:.0} | {requests} | {} |", requests - 2 * nodes);
     }
     Ok(())
 }
 
 /// The seconds until every pod is Ready on the new pool, and what `drain` returned.
-fn measure<T>(scene: Scene, drain: fn(&Workspace) -> Result<T>) -> Result<(f64, T)> {
+fn measure<T>(load: Load, drain: fn(&Workspace) -> Result<T>) -> Result<(f64, T)> {
     let workspace = Workspace::with(Engine::Terraform, &Setup { control_planes: true, ..Setup::default() })?;
     workspace.write("main.tf", include_str!("drain.tf"))?;
     workspace.add_resource_group("bench")?;
-    workspace.set_vars(&json!({"pools": {"old": scene.nodes}}))?;
+    workspace.set_vars(&json!({"pools": {"old": load.nodes}}))?;
     workspace.apply()?.ok()?;
     let kubernetes = workspace.kubernetes()?;
-    (0..scene.deployments).try_for_each(|number| deploy(&kubernetes, &format!("app-{number}")))?;
-    await_ready(&kubernetes, scene, "aks-old")?;
-    workspace.set_vars(&json!({"pools": {"old": scene.nodes, "new": NEW_NODES}}))?;
+    (0..load.deployments).try_for_each(|number| deploy(&kubernetes, &format!("app-{number}")))?;
+    await_ready(&kubernetes, load, "aks-old")?;
+    workspace.set_vars(&json!({"pools": {"old": load.nodes, "new": NEW_NODES}}))?;
     workspace.apply()?.ok()?;
-    let pace = Duration::from_secs(scene.pod_seconds);
+    let pace = Duration::from_secs(load.pod_seconds);
     workspace.sandbox.set_conditions(|it| (it.pod_start, it.pod_stop) = (pace, pace));
 
     let (watch, started) = (AvailabilityWatch::start(&workspace)?, Instant::now());
     let outcome = drain(&workspace)?;
-    await_ready(&kubernetes, scene, "aks-new")?;
+    await_ready(&kubernetes, load, "aks-new")?;
     let seconds = started.elapsed().as_secs_f64();
     watch.finish().map(|()| (seconds, outcome))
 }
@@ -100,12 +100,12 @@ fn deploy(kubernetes: &Kubernetes, name: &str) -> Result<()> {
     })
 }
 
-fn await_ready(kubernetes: &Kubernetes, scene: Scene, node_prefix: &str) -> Result<()> {
+fn await_ready(kubernetes: &Kubernetes, load: Load, node_prefix: &str) -> Result<()> {
     for _ in 0..600 {
         let pods: Vec<Pod> =
             serde_json::from_value(kubernetes.get("/api/v1/namespaces/default/pods")?["items"].take())?;
         let ready = pods.iter().filter(|pod| pod.is_ready() && pod.spec.node_name.starts_with(node_prefix));
-        if ready.count() == scene.deployments * REPLICAS {
+        if ready.count() == load.deployments * REPLICAS {
             return Ok(());
         }
         std::thread::sleep(Duration::from_millis(500));

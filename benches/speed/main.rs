@@ -43,7 +43,7 @@ enum Work {
     CloudPlan,
     /// An empty plan, with this many Nodes.
     NodePlan,
-    /// The same, at a size that upstream would take many minutes over.
+    /// Like `NodePlan`, but without the upstream provider, which would take many minutes at this size.
     OurNodePlan,
     /// Create, update and destroy, once, with operations of 2 s.
     Lifecycle,
@@ -79,7 +79,8 @@ fn main() -> Result<ExitCode> {
         let rows: Vec<_> = ROWS.iter().filter(|(name, ..)| is_wanted(name)).collect();
         if !rows.is_empty() {
             println!(
-                "\n| row | provider | wall, s | core CPU, s | provider CPU, s | provider memory, MB | requests | times faster |"
+                "\n| row | provider | wall, s | core CPU, s | provider CPU, s | provider memory, MB | requests \
+                 | times faster |"
             );
             println!("| --- | --- | ---: | ---: | ---: | ---: | ---: | ---: |");
         }
@@ -135,7 +136,8 @@ fn row(options: &Options, name: &str, config: &str, size: usize, work: Work) -> 
 fn print_row(name: &str, provider: &str, cost: &Cost, ratio: &str) {
     let Cost { wall, core_cpu, provider_cpu, provider_megabytes, requests } = cost;
     println!(
-        "| {name} | {provider} | {wall:.2} | {core_cpu:.2} | {provider_cpu:.3} | {provider_megabytes:.0} | {requests} | {ratio} |"
+        "| {name} | {provider} | {wall:.2} | {core_cpu:.2} | {provider_cpu:.3} | {provider_megabytes:.0} \
+         | {requests} | {ratio} |"
     );
 }
 
@@ -165,11 +167,15 @@ fn lifecycle(workspace: &Workspace) -> Result<Cost> {
 fn add_nodes(workspace: &Workspace, count: usize) -> Result<()> {
     let kubernetes = workspace.kubernetes()?;
     let room = json!({"cpu": "4", "memory": "16Gi", "pods": "110"});
-    let image = |number| json!({"names": [format!("images.example/app-{number}@sha256:{number:064}")], "sizeBytes": 50_000_000});
+    let image = |number| {
+        let name = format!("images.example/app-{number}@sha256:{number:064}");
+        json!({"names": [name], "sizeBytes": 50_000_000})
+    };
     (0..count).try_for_each(|number| {
         let name = format!("node-{number}");
+        let labels = json!({"kubernetes.io/hostname": name, "kubernetes.io/os": "linux", "pool": "batch"});
         let node = json!({
-            "metadata": {"name": name, "labels": {"kubernetes.io/hostname": name, "kubernetes.io/os": "linux", "pool": "batch"}},
+            "metadata": {"name": name, "labels": labels},
             "status": {
                 "capacity": room,
                 "allocatable": room,

@@ -1,4 +1,4 @@
-//! What a process cost. The benchmark starts each provider through itself, to tell its cost from the engine's.
+//! Measures a run's CPU time and memory. The benchmark wraps each provider process, to tell its cost from the engine's.
 
 use std::fs::{self, OpenOptions};
 use std::io::Write;
@@ -59,7 +59,7 @@ pub fn run_provider(program: &str) -> Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-/// Runs the engine as a user would: with TLS, no log and Go's usual garbage collection. Requests are the clouds'.
+/// Runs the engine as a user would: with TLS, no log and Go's default GC. Counts only requests to the clouds.
 pub fn measure(workspace: &Workspace, args: &[&str]) -> Result<Cost> {
     let (log, errors) = (tempfile::NamedTempFile::new()?, tempfile::NamedTempFile::new()?);
     let mut command = workspace.command(&kit().program(workspace.engine.name()));

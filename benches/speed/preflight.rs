@@ -27,7 +27,7 @@ pub fn table(runs: u8) -> Result<()> {
         set_limits(&workspace)?;
         workspace.sandbox.inject(Fault::new(Effect::Delay { seconds: DELAY_SECONDS }).times(usize::MAX));
 
-        // The two take turns, so that a busy minute slows both.
+        // Runs with and without preflight alternate, so that load on the machine slows both alike.
         let mut costs = [Vec::new(), Vec::new()];
         for is_on in (0..runs).flat_map(|_| [false, true]) {
             switch(is_on)?;

@@ -1,4 +1,4 @@
-//! Random changes under random faults, in process and on a paused clock. A small stand-in plays the engine.
+//! Random changes under random faults, in process and on a paused clock, with a small fake of the engine.
 
 pub mod clouds;
 mod engine;
@@ -11,7 +11,7 @@ use fastrand::Rng;
 use poolwright_testkit::sandbox::{Effect, Fault, Options, Sandbox};
 use poolwright_testkit::{Context, Result, Trial, ensure, test};
 
-use self::clouds::{AKS, Cloud, EKS, GKE, Wish};
+use self::clouds::{AKS, Cloud, EKS, GKE, PoolSettings};
 use self::engine::{Engine, Interruption};
 
 const BATCHES: u64 = 4;
@@ -43,49 +43,53 @@ async fn run(cloud: &'static Cloud, seed: u64) -> Result<()> {
     (cloud.prepare)(&sandbox)?;
     let mut engine = Engine::new(cloud, &sandbox);
     let outcome = async {
-        let mut wishes = BTreeMap::from([(POOLS[0], wish(&mut rng))]);
-        engine.converge(&wishes).await?;
+        let mut desired = BTreeMap::from([(POOLS[0], random_settings(&mut rng))]);
+        engine.converge(&desired).await?;
         for _ in 0..2 {
             let name = POOLS[usize::from(rng.u8(..4) == 0)];
             match rng.u8(..6) {
-                0 => wishes.remove(name),
-                _ => wishes.insert(name, wish(&mut rng)),
+                0 => desired.remove(name),
+                _ => desired.insert(name, random_settings(&mut rng)),
             };
-            let interruption = trouble(&mut rng, cloud, &sandbox, &mut engine.story);
-            engine.apply(&wishes, interruption).await?;
+            let interruption = inject_faults(&mut rng, cloud, &sandbox, &mut engine.history);
+            engine.apply(&desired, interruption).await?;
             sandbox.clear_faults();
             // A refresh before a stopped update has ended forgets a first taint, as docs/eks.md says.
             if cloud.shows_updates_late && matches!(interruption, Interruption::Stop(_)) {
                 tokio::time::sleep(OPERATION_TIME).await;
             }
         }
-        engine.converge(&wishes).await?;
+        engine.converge(&desired).await?;
 
-        let held = (cloud.held)(&sandbox)?;
-        let names: BTreeSet<&str> = held.keys().map(String::as_str).collect();
-        ensure!(names == wishes.keys().copied().chain([cloud.first_pool]).collect(), "the cloud has {names:?}");
-        let is_met = |(name, wish): (&&str, &Wish)| {
-            let held = held[*name];
-            // The engine forgets what a killed apply had set, so omitting it afterwards leaves it alone.
-            let with_leftovers = Wish {
-                is_tainted: wish.is_tainted || held.is_tainted,
-                fixed_size: held.fixed_size.and(wish.fixed_size),
-                ..*wish
+        let actual = (cloud.read_pools)(&sandbox)?;
+        let names: BTreeSet<&str> = actual.keys().map(String::as_str).collect();
+        ensure!(names == desired.keys().copied().chain([cloud.first_pool]).collect(), "the cloud has {names:?}");
+        let is_met = |(name, settings): (&&str, &PoolSettings)| {
+            let actual = actual[*name];
+            // A killed apply does not save its state, so an argument that it set and that is then omitted stays set.
+            let with_leftovers = PoolSettings {
+                is_tainted: settings.is_tainted || actual.is_tainted,
+                fixed_size: actual.fixed_size.and(settings.fixed_size),
+                ..*settings
             };
-            held == *wish || (engine.was_killed && cloud.omits_what_is_off && held == with_leftovers)
+            actual == *settings || (engine.was_killed && cloud.omits_what_is_off && actual == with_leftovers)
         };
-        ensure!(wishes.iter().all(is_met), "the cloud has {held:?}");
+        ensure!(desired.iter().all(is_met), "the cloud has {actual:?}");
         anyhow::Ok(())
     };
     let outcome = outcome.await;
-    outcome.with_context(|| format!("seed {seed}:\n{}", engine.story.join("\n")))
+    outcome.with_context(|| format!("seed {seed}:\n{}", engine.history.join("\n")))
 }
 
-fn wish(rng: &mut Rng) -> Wish {
-    Wish { max_pods: [30, 60][rng.usize(..2)], is_tainted: rng.bool(), fixed_size: rng.bool().then(|| rng.u32(1..4)) }
+fn random_settings(rng: &mut Rng) -> PoolSettings {
+    PoolSettings {
+        max_pods: [30, 60][rng.usize(..2)],
+        is_tainted: rng.bool(),
+        fixed_size: rng.bool().then(|| rng.u32(1..4)),
+    }
 }
 
-fn trouble(rng: &mut Rng, cloud: &Cloud, sandbox: &Sandbox, story: &mut Vec<String>) -> Interruption {
+fn inject_faults(rng: &mut Rng, cloud: &Cloud, sandbox: &Sandbox, history: &mut Vec<String>) -> Interruption {
     let effects = [
         Effect::Status { status: 429, retry_after: Some(3) },
         Effect::Status { status: 500, retry_after: None },
@@ -107,11 +111,11 @@ fn trouble(rng: &mut Rng, cloud: &Cloud, sandbox: &Sandbox, story: &mut Vec<Stri
             Some("GET") | None => fault.skip(rng.usize(..40)),
             Some(method) => fault.on(method, "").skip(rng.usize(..3)),
         };
-        story.push(format!("{fault:?}"));
+        history.push(format!("{fault:?}"));
         sandbox.inject(fault);
     }
     if rng.u8(..4) == 0 && sandbox.occupy(&(cloud.cluster_id)(), Duration::from_secs(5)).is_ok() {
-        story.push("someone else's operation".to_owned());
+        history.push("someone else's operation".to_owned());
     }
     let after = Duration::from_millis(rng.u64(..9000));
     [Interruption::None, Interruption::Kill(after), Interruption::Stop(after)][rng.usize(..3)]

@@ -10,7 +10,7 @@ use crate::repository;
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Differences {
-    /// Fields that the cloud makes up afresh for each object.
+    /// Fields that the cloud generates anew for each object.
     pub volatile: Vec<String>,
     /// Fields of the cloud's objects that end up different.
     pub request: Vec<Difference>,
@@ -18,7 +18,7 @@ pub struct Differences {
     pub schema: Vec<Difference>,
     /// Arguments that no parity configuration can set.
     pub unset: Vec<Difference>,
-    /// Spellings, as `argument.zero`, that upstream's `validate` takes and its apply does not.
+    /// Spellings, such as `argument.zero`, that pass upstream's `validate` but fail its apply.
     pub unwritable: Vec<Difference>,
     /// Arguments that leave a trace in the first plan after a hand-over.
     pub hand_over: Vec<Difference>,
@@ -55,7 +55,7 @@ impl Difference {
     }
 }
 
-/// Whether a dotted path has these steps somewhere along it.
+/// Whether the dotted `path` contains the dotted `steps`, as whole segments.
 pub fn runs_through(path: &str, steps: &str) -> bool {
     format!(".{path}.").contains(&format!(".{steps}."))
 }

@@ -56,7 +56,7 @@ pub fn tests() -> impl IntoIterator<Item = Trial> {
     each_engine("gke::imports_settle", imports_settle).into_iter().chain([metadata])
 }
 
-/// Under the configuration that made the objects, and under the one that the engine generates.
+/// An import plans no changes, both with the original configuration and with a generated one.
 fn imports_settle(engine: Engine) -> Result<()> {
     let workspace = Workspace::new(engine)?;
     workspace.write("main.tf", CONFIG)?;
@@ -71,9 +71,9 @@ fn imports_settle(engine: Engine) -> Result<()> {
     workspace.remove("terraform.tfstate")?;
     let only_imports = || {
         let run = workspace.plan()?.ok()?;
-        let is_quiet =
+        let only_imports_planned =
             run.actions.len() == imports.len() && run.actions.values().all(|action| *action == Action::Import);
-        ensure!(is_quiet, "the plan does more than import\n{}", run.report());
+        ensure!(only_imports_planned, "the plan does more than import\n{}", run.report());
         Ok(())
     };
     workspace.write("imports.tf", &blocks)?;

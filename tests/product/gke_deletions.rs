@@ -10,20 +10,20 @@ use poolwright_testkit::{Action, Context, Engine, Result, Trial, Workspace, ensu
 use serde_json::json;
 
 use crate::differences::{Differences, runs_through};
-use crate::parity::holdings;
+use crate::parity::cloud_fields;
 use crate::repository;
 
 /// A forecast would follow a private cluster's DNS endpoint, which the sandbox does not serve.
 const PROVIDER: &str = "provider \"google\" {\n  poll_interval = \"100ms\"\n  forecast = false\n}\n";
-/// Blocks that also hold what cannot change, so they stay and only lose arguments.
-const PARTLY_FIXED: &str = "auto_provisioning_defaults cluster_autoscaling ip_allocation_policy network_config \
+/// Blocks that also have immutable arguments, so they stay and only lose the mutable ones.
+const PARTLY_IMMUTABLE: &str = "auto_provisioning_defaults cluster_autoscaling ip_allocation_policy network_config \
     node_config private_cluster_config resource resource_limits user_managed_keys_config";
-/// These go only with their object, or must stay for another to be valid.
-const STAYING: &str = "enable_k8s_beta_apis maximum";
-/// Fields that echo a kept argument, or that a new pool took over from its cluster.
-const ECHOES: &str = "currentNodeCount masterAuthorizedNetworksConfig masterGlobalAccessConfig nodeConfig nodePools";
-/// Fields whose reset spells out what their absence means.
-const SPELT_OUT: &str = "allowlistPaths cpuCfsQuota enableIntegrityMonitoring inTransitEncryptionConfig";
+/// Arguments that cannot be removed, or that another argument needs in order to be valid.
+const NEVER_DELETED: &str = "enable_k8s_beta_apis maximum";
+/// Fields that mirror a kept argument, or that a new pool inherited from its cluster.
+const MIRRORED: &str = "currentNodeCount masterAuthorizedNetworksConfig masterGlobalAccessConfig nodeConfig nodePools";
+/// Fields that a reset sets to their default value instead of removing them.
+const RESET_TO_DEFAULT: &str = "allowlistPaths cpuCfsQuota enableIntegrityMonitoring inTransitEncryptionConfig";
 
 pub fn tests() -> impl IntoIterator<Item = Trial> {
     ["cluster_features", "cluster_networks", "cluster_scaling", "pools"]
@@ -39,7 +39,7 @@ fn delete_and_restore(case: &str) -> Result<()> {
         workspace.set_vars(&json!({"updated": true}))?;
         let actions = workspace.apply()?.ok()?.actions;
         ensure!(!actions.values().any(|action| *action == Action::Replace), "{actions:?}");
-        holdings(workspace)
+        cloud_fields(workspace)
     };
     let workspace = Workspace::new(Engine::Tofu)?;
     let created = apply(&workspace, &full)?;
@@ -50,19 +50,19 @@ fn delete_and_restore(case: &str) -> Result<()> {
     let never_set = apply(&Workspace::new(Engine::Tofu)?, &bare)?;
 
     let volatile = Differences::of("gke")?.volatile;
-    let kept = format!("{} {ECHOES} {SPELT_OUT}", kept_fields().join(" "));
+    let kept = format!("{} {MIRRORED} {RESET_TO_DEFAULT}", kept_fields().join(" "));
     let mut report = Vec::new();
-    for (stage, held, expected, kept) in
+    for (stage, actual, expected, kept) in
         [("deleted", &deleted, &never_set, kept.as_str()), ("restored", &restored, &created, "")]
     {
-        for place in held.keys().chain(expected.keys()).collect::<BTreeSet<_>>() {
-            let path: String = place.split(['[', ']']).step_by(2).collect();
+        for field_path in actual.keys().chain(expected.keys()).collect::<BTreeSet<_>>() {
+            let path: String = field_path.split(['[', ']']).step_by(2).collect();
             let mut exempt = volatile.iter().map(String::as_str).chain(kept.split_whitespace());
-            if held.get(place) != expected.get(place) && !exempt.any(|steps| runs_through(&path, steps)) {
+            if actual.get(field_path) != expected.get(field_path) && !exempt.any(|steps| runs_through(&path, steps)) {
                 report.push(format!(
-                    "{stage}: {place} is {}, not {}",
-                    json!(held.get(place)),
-                    json!(expected.get(place))
+                    "{stage}: {field_path} is {}, not {}",
+                    json!(actual.get(field_path)),
+                    json!(expected.get(field_path))
                 ));
             }
         }
@@ -74,7 +74,7 @@ fn delete_and_restore(case: &str) -> Result<()> {
 /// The fields of the arguments that the reference says stay when deleted.
 fn kept_fields() -> Vec<String> {
     let rows = [CLUSTER.args, POOL.args].into_iter().flat_map(rows);
-    let kept = rows.filter(|row| matches!(row.arg.kind, Kind::Kept) && !is_among(PARTLY_FIXED, row.arg.name));
+    let kept = rows.filter(|row| matches!(row.arg.kind, Kind::Kept) && !is_among(PARTLY_IMMUTABLE, row.arg.name));
     kept.filter_map(|row| row.field).collect()
 }
 
@@ -85,13 +85,13 @@ fn is_among(names: &str, name: &str) -> bool {
 fn without_updated(body: &Body) -> Body {
     let is_updated = |structure: &Structure| Body::from_iter([structure.clone()]).to_string().contains("var.updated");
     let left = body.iter().filter_map(|structure| match structure {
-        Structure::Block(block) if is_among(PARTLY_FIXED, &block.ident) => {
+        Structure::Block(block) if is_among(PARTLY_IMMUTABLE, &block.ident) => {
             let mut block = block.clone();
             block.body = without_updated(&block.body);
             Some(block.into())
         }
-        Structure::Block(block) if is_among(STAYING, &block.ident) => Some(structure.clone()),
-        Structure::Attribute(attribute) if is_among(STAYING, &attribute.key) => Some(structure.clone()),
+        Structure::Block(block) if is_among(NEVER_DELETED, &block.ident) => Some(structure.clone()),
+        Structure::Attribute(attribute) if is_among(NEVER_DELETED, &attribute.key) => Some(structure.clone()),
         _ => (!is_updated(structure)).then(|| structure.clone()),
     });
     left.collect()

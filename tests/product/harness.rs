@@ -1,4 +1,4 @@
-//! The checks that every run must pass do fail when they should.
+//! Tests of the harness: the checks that it makes on every run do fail when they should.
 
 use poolwright_testkit::{
     Context, Engine, Result, Serving, Trial, Workspace, each_engine, ensure, test, tolerated_faults,
@@ -20,7 +20,7 @@ fn request_to_the_fence() -> Result<()> {
     Ok(())
 }
 
-/// Upstream turns nulls into zeros as it applies, which gives a log that would fail us.
+/// Upstream turns nulls into zeros as it applies. The harness must reject the same log from our provider.
 fn reads_tolerated_faults(engine: Engine) -> Result<()> {
     let workspace = Workspace::new(engine)?;
     workspace.serve_with(Serving::OldUpstream);

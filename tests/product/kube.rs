@@ -1,4 +1,4 @@
-//! The kube provider on a real control plane: few rights, many nodes, and a busy neighbour.
+//! The kube provider on a real control plane: with few RBAC rights, many nodes, and a concurrent writer.
 
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread;
@@ -62,10 +62,11 @@ fn restrict(workspace: &Workspace, kubernetes: &Kubernetes, verbs: &[&str]) -> R
     kubernetes.call(Method::POST, &format!("{rbac}/clusterrolebindings"), &binding)?;
 
     let access = &kubernetes.access;
+    let server = format!("https://{}", access.address);
     let kubeconfig = json!({
         "current-context": "c",
         "contexts": [{"name": "c", "context": {"cluster": "c", "user": "u"}}],
-        "clusters": [{"name": "c", "cluster": {"server": format!("https://{}", access.address), "certificate-authority": "ca.pem"}}],
+        "clusters": [{"name": "c", "cluster": {"server": server, "certificate-authority": "ca.pem"}}],
         "users": [{"name": "u", "user": {"token": access.token, "as": "tainter"}}],
     });
     workspace.write("ca.pem", &access.ca)?;
@@ -117,7 +118,7 @@ fn many_taints_share_one_list() -> Result<()> {
     let requests = requests_served(&kubernetes)? - before;
     ensure!((1..=20).contains(&requests), "an empty plan took {requests} requests");
 
-    // Most of these are judged from the list.
+    // The provider reads most of these Nodes from its shared list.
     for node in 0..30 {
         kubernetes.call(Method::PATCH, &format!("/api/v1/nodes/n{node}"), &json!({"spec": {"taints": null}}))?;
         kubernetes.call(Method::DELETE, &format!("/api/v1/nodes/n{}", node + 30), &Value::Null)?;
@@ -130,7 +131,7 @@ fn many_taints_share_one_list() -> Result<()> {
 fn no_write_is_lost_to_a_race() -> Result<()> {
     let (workspace, kubernetes) = cluster_with_taints(10, 1)?;
     let is_done = AtomicBool::new(false);
-    // Adds taints for as long as the engine runs, with the same care as we take, and counts those that were accepted.
+    // Adds taints while the engine runs, with a `resourceVersion` precondition, and counts the accepted ones.
     let neighbour = || -> Result<usize> {
         let mut added = 0;
         while !is_done.load(Ordering::Relaxed) && added < 500 {
@@ -169,7 +170,8 @@ fn nodes_read_as_upstreams_do() -> Result<()> {
     let full = json!({
         "metadata": {"name": "full", "labels": {"kubernetes.io/os": "linux", "empty": ""}, "annotations": {"a": "b"}},
         "spec": {
-            "podCIDR": "10.0.0.0/24", "podCIDRs": ["10.0.0.0/24"], "providerID": "gce://p/z/full", "unschedulable": true,
+            "podCIDR": "10.0.0.0/24", "podCIDRs": ["10.0.0.0/24"], "providerID": "gce://p/z/full",
+            "unschedulable": true,
             "taints": [{"key": "z", "effect": "NoExecute"}, {"key": "a", "value": "1", "effect": "NoSchedule"}],
         },
         "status": {

@@ -34,8 +34,8 @@ pub fn tests() -> Result<Vec<Trial>> {
     Ok(tests)
 }
 
-/// Each field that is not zero, by its object's address and its path with list items in brackets.
-type Holdings = BTreeMap<String, Value>;
+/// The cloud's non-zero fields, by resource address and path, with list indexes in brackets.
+type CloudFields = BTreeMap<String, Value>;
 
 fn compare(upstream: &Upstream, folder: &Path) -> Result<()> {
     // Upstream spends most of its time asleep.
@@ -49,15 +49,15 @@ fn compare(upstream: &Upstream, folder: &Path) -> Result<()> {
     let allowed = Differences::of(upstream.ours)?;
     let mut report = Vec::new();
     for (stage, (our, their)) in STAGES.iter().zip(our_stages.iter().zip(&their_stages)) {
-        for place in our.keys().chain(their.keys()).collect::<BTreeSet<_>>() {
-            let path: String = place.split(['[', ']']).step_by(2).collect();
+        for field_path in our.keys().chain(their.keys()).collect::<BTreeSet<_>>() {
+            let path: String = field_path.split(['[', ']']).step_by(2).collect();
             let is_allowed = allowed.volatile.iter().any(|steps| runs_through(&path, steps))
                 || allowed.request.iter().any(|difference| difference.covers(&path));
-            if our.get(place) != their.get(place) && !is_allowed {
+            if our.get(field_path) != their.get(field_path) && !is_allowed {
                 report.push(format!(
-                    "{stage}: {place} is {}, and with upstream {}",
-                    json!(our.get(place)),
-                    json!(their.get(place))
+                    "{stage}: {field_path} is {}, and with upstream {}",
+                    json!(our.get(field_path)),
+                    json!(their.get(field_path))
                 ));
             }
         }
@@ -66,7 +66,7 @@ fn compare(upstream: &Upstream, folder: &Path) -> Result<()> {
     hand_over(&ours, &theirs)
 }
 
-/// Each side opens the other's state. Upstream may plan on ours only what it plans on its own.
+/// Each provider plans on the other's state. On ours, upstream may plan only what it plans on its own.
 fn hand_over(ours: &Workspace, theirs: &Workspace) -> Result<()> {
     ours.serve_with(Serving::Upstream);
     let on_ours = ours.plan()?.ok().context("upstream, on our state")?.actions;
@@ -80,11 +80,11 @@ fn hand_over(ours: &Workspace, theirs: &Workspace) -> Result<()> {
     theirs.settles().context("ours, on upstream's state")
 }
 
-fn apply_stages(folder: &Path, serving: Serving) -> Result<(Workspace, Vec<Holdings>)> {
+fn apply_stages(folder: &Path, serving: Serving) -> Result<(Workspace, Vec<CloudFields>)> {
     let workspace = Workspace::new(Engine::Tofu)?;
     workspace.serve_with(serving);
     workspace.copy_from(folder)?;
-    add_surroundings(&workspace.sandbox)?;
+    add_prerequisites(&workspace.sandbox)?;
 
     let mut stages = Vec::new();
     for stage in STAGES {
@@ -101,13 +101,13 @@ fn apply_stages(folder: &Path, serving: Serving) -> Result<(Workspace, Vec<Holdi
         if serving == Serving::Ours {
             workspace.settles().context(stage)?;
         }
-        stages.push(holdings(&workspace)?);
+        stages.push(cloud_fields(&workspace)?);
     }
     Ok((workspace, stages))
 }
 
-/// What the cases take for granted.
-pub fn add_surroundings(sandbox: &Sandbox) -> Result<()> {
+/// Creates the cloud objects that the cases refer to but do not manage.
+pub fn add_prerequisites(sandbox: &Sandbox) -> Result<()> {
     let group = format!("/subscriptions/{SUBSCRIPTION}/resourceGroups/parity?api-version=2023-07-01");
     let template = |number: u8, data: Value| {
         let (name, id) = (format!("parity-{number}"), format!("lt-{number:017}"));
@@ -130,38 +130,38 @@ pub fn add_surroundings(sandbox: &Sandbox) -> Result<()> {
     sandbox.add_eks_cluster("parity")
 }
 
-pub fn holdings(workspace: &Workspace) -> Result<Holdings> {
-    let mut held = Holdings::new();
+pub fn cloud_fields(workspace: &Workspace) -> Result<CloudFields> {
+    let mut actual = CloudFields::new();
     for (address, state) in workspace.state()?.iter().filter(|(address, _)| !address.starts_with("data.")) {
         let id = state["arn"].as_str().map_or_else(|| workspace.id(address), |arn| Ok(arn.to_owned()))?;
-        flatten(address, &workspace.sandbox.get(&id).with_context(|| format!("the sandbox has no {id}"))?, &mut held);
+        flatten(address, &workspace.sandbox.get(&id).with_context(|| format!("the sandbox has no {id}"))?, &mut actual);
         if address.starts_with("azurerm_kubernetes_cluster.") {
             let target = format!("{id}/maintenanceConfigurations?api-version=2025-10-01");
             let windows = workspace.sandbox.call(Method::GET, &target, Value::Null).body;
-            flatten(&format!("{address}.maintenanceConfigurations"), &windows["value"], &mut held);
+            flatten(&format!("{address}.maintenanceConfigurations"), &windows["value"], &mut actual);
         }
     }
-    Ok(held)
+    Ok(actual)
 }
 
-/// A zero counts as absent: where the two differ to a cloud, it fills in its default, and that is compared.
-fn flatten(place: &str, value: &Value, held: &mut Holdings) {
+/// A zero counts as absent. Where a cloud tells the two apart, it fills in its default, and that is compared.
+fn flatten(field_path: &str, value: &Value, actual: &mut CloudFields) {
     match value {
         Value::Object(fields) => {
-            fields.iter().for_each(|(name, field)| flatten(&format!("{place}.{name}"), field, held))
+            fields.iter().for_each(|(name, field)| flatten(&format!("{field_path}.{name}"), field, actual))
         }
         Value::Array(items) => {
-            // The order of a set is each provider's own.
+            // Providers send sets in different orders, so sort them.
             let mut items: Vec<_> = items.iter().collect();
             items.sort_by_cached_key(|item| {
                 let identity =
                     ["name", "key", "effect", "type", "resourceType", "day", "cidrBlock"].map(|key| &item[key]);
                 (json!(identity).to_string(), item.to_string())
             });
-            items.iter().enumerate().for_each(|(index, item)| flatten(&format!("{place}[{index}]"), item, held));
+            items.iter().enumerate().for_each(|(index, item)| flatten(&format!("{field_path}[{index}]"), item, actual));
         }
         _ if value.is_null() || value == false || value == "" || value.as_f64() == Some(0.0) => {}
-        _ => drop(held.insert(place.to_owned(), value.clone())),
+        _ => drop(actual.insert(field_path.to_owned(), value.clone())),
     }
 }
 

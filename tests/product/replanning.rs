@@ -1,4 +1,4 @@
-//! Apply plans again, with unknowns resolved and the cloud moved on. That must never alter a known planned value.
+//! An apply plans again, with unknowns resolved and the cloud changed since. That must not alter a known planned value.
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -14,7 +14,7 @@ use poolwright_testkit::{Context, Result, Trial, bail, ensure, folders, test};
 use serde_json::json;
 
 use crate::chaos::clouds::{AKS, Cloud, EKS, GKE};
-use crate::hand_over::spelling::{Spelling, places};
+use crate::hand_over::spelling::{Spelling, slots};
 use crate::hand_over::written::{self, Written};
 use crate::repository;
 
@@ -45,7 +45,7 @@ struct World {
 impl World {
     async fn build(cloud: &Cloud, case: Vec<Written>) -> Result<Self> {
         let mut world = Self { sandbox: Sandbox::start(Options::default()).await?, resources: Vec::new() };
-        crate::parity::add_surroundings(&world.sandbox)?;
+        crate::parity::add_prerequisites(&world.sandbox)?;
         for mut written in case {
             let mut text = written.config.to_string();
             for ((other, stored), key) in world.resources.iter().flat_map(|it| [(it, "id"), (it, "name")]) {
@@ -77,7 +77,7 @@ async fn check_case(
 ) -> Result<()> {
     let at_plan = World::build(cloud, written::read(folder, specs, false)?).await?;
     let at_apply = World::build(cloud, written::read(folder, specs, true)?).await?;
-    // An upgrade channel that the apply finds gone.
+    // Set an upgrade channel that exists at plan time and is gone by the apply.
     for cluster in at_plan.sandbox.clusters().iter().filter(|_| cloud.name == "aks") {
         at_plan
             .sandbox
@@ -122,22 +122,22 @@ async fn check_case(
 }
 
 /// Whether a change of the row can leave the object in place.
-fn is_mild(arg: &poolwright_model::Arg) -> bool {
+fn updates_in_place(arg: &poolwright_model::Arg) -> bool {
     arg.update != poolwright_model::Update::Replace && arg.exception.is_none()
 }
 
 /// The configuration with a few arguments respelt, flipped or reordered.
 fn edited(resource: &Written, rng: &mut Rng) -> Json {
     let mut config = resource.config.clone();
-    let mut places = places(resource);
-    places.retain(|place| is_mild(place.arg) && (place.is_set || place.arg.yields.is_some() || rng.u8(..20) == 0));
-    for place in rng.choose_multiple(&places, 3) {
-        let value = match place.get(&config).clone() {
+    let mut slots = slots(resource);
+    slots.retain(|slot| updates_in_place(slot.arg) && (slot.is_set || slot.arg.yields.is_some() || rng.u8(..20) == 0));
+    for slot in rng.choose_multiple(&slots, 3) {
+        let value = match slot.get(&config).clone() {
             Json::Bool(flag) if rng.bool() => Some(json!(!flag)),
             Json::Array(items) if items.len() > 1 => Some(items.into_iter().rev().collect()),
-            _ => place.spelt([Spelling::Omitted, Spelling::Zero, Spelling::Default][rng.usize(..3)]),
+            _ => slot.spelt([Spelling::Omitted, Spelling::Zero, Spelling::Default][rng.usize(..3)]),
         };
-        value.into_iter().for_each(|value| place.set(&mut config, value));
+        value.into_iter().for_each(|value| slot.set(&mut config, value));
     }
     config
 }
@@ -163,7 +163,7 @@ fn drift(table: Table, state: &mut Value, rng: &mut Rng) {
 /// Makes about `percent` of the arguments unknown, omitted ones too: whole blocks, whole values or single entries.
 fn hide(table: Table, config: &mut Value, percent: u8, rng: &mut Rng) {
     for arg in table.iter().filter(|arg| !matches!(arg.kind, poolwright_model::table::Kind::Output)) {
-        let is_due = is_mild(arg) && rng.u8(..100) < percent;
+        let is_due = updates_in_place(arg) && rng.u8(..100) < percent;
         match (arg.ty.table(), config.at_mut(arg.name)) {
             (Some(_), Some(value)) if is_due && rng.u8(..4) == 0 => *value = Value::Unknown,
             (Some(inner), Some(Value::List(bodies))) => {

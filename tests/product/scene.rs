@@ -21,7 +21,7 @@ pub fn eventually(what: &str, mut holds: impl FnMut() -> Result<bool>) -> Result
     Ok(())
 }
 
-/// Checks for two seconds, which is several rounds of everything in the sandbox that might break it.
+/// Checks for two seconds, which covers several rounds of every loop in the sandbox.
 pub fn consistently(what: &str, mut holds: impl FnMut() -> Result<bool>) -> Result<()> {
     for _ in 0..10 {
         std::thread::sleep(Duration::from_millis(200));
@@ -64,7 +64,7 @@ pub fn aks_pool(name: &str) -> String {
     format!("{}/agentPools/{name}", aks_cluster())
 }
 
-/// Its one pool is `system`, with one node.
+/// Creates an AKS cluster with the pool `system` of one node.
 pub fn create_aks_cluster(workspace: &Workspace) -> Result<()> {
     workspace.add_resource_group("shop")?;
     let cluster = json!({
@@ -101,7 +101,7 @@ pub fn create_gke_pool(workspace: &Workspace, pool: Value) -> Result<()> {
     change(workspace, Method::POST, &format!("{}/nodePools", gke_cluster()), json!({"nodePool": pool}))
 }
 
-/// Its one pool is `default-pool`, with two nodes.
+/// A workspace with a GKE cluster, whose pool `default-pool` has two nodes.
 pub fn gke(setup: Setup) -> Result<(Workspace, Kube)> {
     let workspace = Workspace::with(Engine::Tofu, &Setup { control_planes: true, ..setup })?;
     change(&workspace, Method::POST, &gke_clusters(), json!({"cluster": {"name": "main", "initialNodeCount": 2}}))?;
@@ -109,7 +109,7 @@ pub fn gke(setup: Setup) -> Result<(Workspace, Kube)> {
     Ok((workspace, kube))
 }
 
-/// Works in the namespace `default`.
+/// A Kubernetes client for the namespace `default`.
 pub struct Kube(pub Kubernetes);
 
 impl Kube {

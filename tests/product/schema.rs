@@ -26,21 +26,21 @@ pub struct Entry {
 
 /// The provider block and the types that we serve.
 #[derive(Default)]
-pub struct Flat {
+pub struct FlatSchema {
     /// By dotted path from `provider`, a resource type or `data.` and a type.
     pub entries: BTreeMap<String, Entry>,
     versions: BTreeMap<String, Value>,
     /// Attributes whose type switches block syntax off for every `list(object)` in their resource.
-    spoilers: Vec<String>,
+    block_syntax_breakers: Vec<String>,
 }
 
-pub struct Pair {
-    pub ours: Flat,
-    pub theirs: Flat,
+pub struct SchemaPair {
+    pub ours: FlatSchema,
+    pub theirs: FlatSchema,
 }
 
 fn matches_upstream(upstream: &Upstream) -> Result<()> {
-    let Pair { ours, theirs } = &*schemas(upstream)?;
+    let SchemaPair { ours, theirs } = &*schemas(upstream)?;
     let mut faults = Vec::new();
     for (path, their) in &theirs.entries {
         let fault = match ours.entries.get(path) {
@@ -55,7 +55,7 @@ fn matches_upstream(upstream: &Upstream) -> Result<()> {
         };
         faults.push((path, fault));
     }
-    faults.extend(ours.spoilers.iter().map(|path| (path, "switches block syntax off".to_owned())));
+    faults.extend(ours.block_syntax_breakers.iter().map(|path| (path, "switches block syntax off".to_owned())));
     for (name, version) in &theirs.versions {
         if ours.versions.get(name) != Some(version) {
             faults.push((name, format!("is {:?}, and upstream's is {version}", ours.versions.get(name))));
@@ -73,8 +73,8 @@ fn matches_upstream(upstream: &Upstream) -> Result<()> {
 }
 
 /// Upstream's schema takes seconds to fetch, so the tests share it.
-pub fn schemas(upstream: &Upstream) -> Result<Arc<Pair>> {
-    static FETCHED: Mutex<BTreeMap<&str, Arc<Pair>>> = Mutex::new(BTreeMap::new());
+pub fn schemas(upstream: &Upstream) -> Result<Arc<SchemaPair>> {
+    static FETCHED: Mutex<BTreeMap<&str, Arc<SchemaPair>>> = Mutex::new(BTreeMap::new());
     let mut fetched = FETCHED.lock().unwrap_or_else(|poisoned| poisoned.into_inner());
     if !fetched.contains_key(upstream.name) {
         fetched.insert(upstream.name, Arc::new(fetch(upstream)?));
@@ -99,7 +99,7 @@ struct Provider<'a> {
     resource_identity_schemas: BTreeMap<&'a str, Value>,
 }
 
-fn fetch(upstream: &Upstream) -> Result<Pair> {
+fn fetch(upstream: &Upstream) -> Result<SchemaPair> {
     let Upstream { name, ours, version, .. } = upstream;
     let source = upstream.our_source();
     // OpenTofu does not ask for identities.
@@ -113,10 +113,10 @@ fn fetch(upstream: &Upstream) -> Result<Pair> {
     let mut providers = serde_json::from_str::<Report>(&text)?.provider_schemas;
     let ours = providers.remove(&*source).context("our provider has no schema")?;
     let theirs = providers.into_values().next().context("upstream has no schema")?;
-    Ok(Pair { ours: Flat::new(&ours, &ours)?, theirs: Flat::new(&theirs, &ours)? })
+    Ok(SchemaPair { ours: FlatSchema::new(&ours, &ours)?, theirs: FlatSchema::new(&theirs, &ours)? })
 }
 
-impl Flat {
+impl FlatSchema {
     fn new(provider: &Provider, served: &Provider) -> Result<Self> {
         let mut flat = Self::default();
         flat.add_block("provider", &provider.provider["block"]);
@@ -148,7 +148,7 @@ impl Flat {
             let flag = |name| attribute[name] == true;
             let ty = describe(&attribute["type"]);
             if ty == "object" || ty.starts_with("map of object") || ty.starts_with("list of list of list") {
-                self.spoilers.push(path.clone());
+                self.block_syntax_breakers.push(path.clone());
             }
             self.add_attribute(&path, &attribute["type"], flag("optional") || flag("required"), flag("sensitive"));
             self.entries.entry(path).or_default().required = flag("required");

@@ -18,10 +18,10 @@ pub struct Cluster {
     pub nodes: usize,
     /// Node `n` is in pool `n % pool_count`.
     pub pool_count: usize,
-    /// Each gets a node's number.
+    /// Returns the taints of the node with this number.
     pub taints: Box<dyn Fn(usize) -> Value>,
     pub allocatable: Value,
-    /// Gets a workload's number. Workloads are added until the nodes have [`PODS_PER_NODE`] pods on average.
+    /// Returns the workload with this number. Workloads are added until nodes average [`PODS_PER_NODE`] pods.
     pub workload: Box<dyn Fn(usize) -> Workload>,
     pub pools: Pools,
     /// The changes of each forecast that is made.
@@ -55,7 +55,7 @@ pub struct Workload {
     pub spec: Value,
     /// The selector of its budget.
     pub budget: Option<Value>,
-    /// The pool that it runs on. Other workloads go round all nodes.
+    /// The pool that the pods run on. `None` deals them out over all nodes.
     pub pool: Option<usize>,
 }
 

@@ -1,4 +1,5 @@
-//! The forecast at a tenth of Kubernetes' limit and at that limit. Each run is a process of its own, for its peak memory.
+//! Times the forecast on 500 nodes and on Kubernetes' limit of 5,000. Each run is its own process, to measure its peak
+//! memory.
 
 mod cluster;
 mod shapes;
@@ -32,7 +33,8 @@ pub fn table(is_wanted: impl Fn(&str) -> bool, runs: u8) -> Result<()> {
         SHAPES.iter().map(|(name, _)| *name).filter(|it| is_wanted(&format!("forecast: {it}"))).collect();
     if !names.is_empty() {
         println!(
-            "\n| shape | 500 nodes, s | 5,000 nodes, s | ratio | parsing, s | memory, MB | pods affected | with no place |"
+            "\n| shape | 500 nodes, s | 5,000 nodes, s | ratio | parsing, s | memory, MB | pods affected \
+             | with no place |"
         );
         println!("| --- | ---: | ---: | ---: | ---: | ---: | ---: | ---: |");
     }
@@ -41,7 +43,8 @@ pub fn table(is_wanted: impl Fn(&str) -> bool, runs: u8) -> Result<()> {
         let Run { parsing, forecasting: large, affected, without_place, megabytes } = median(name, 5000, runs)?;
         let ratio = large / small;
         println!(
-            "| {name} | {small:.4} | {large:.3} | {ratio:.1} | {parsing:.2} | {megabytes:.0} | {affected} | {without_place} |"
+            "| {name} | {small:.4} | {large:.3} | {ratio:.1} | {parsing:.2} | {megabytes:.0} | {affected} \
+             | {without_place} |"
         );
     }
     Ok(())

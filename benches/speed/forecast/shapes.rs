@@ -7,12 +7,12 @@ use serde_json::{Value, json};
 use super::cluster::{Cluster, Disk, HOST, Owner, PODS_PER_NODE, RACK, Workload, ZONE, node_name, pool_name};
 
 /// Makes a cluster of this many nodes.
-type Shape = fn(usize) -> Cluster;
+type MakeCluster = fn(usize) -> Cluster;
 
-pub const SHAPES: &[(&str, Shape)] = &[
+pub const SHAPES: &[(&str, MakeCluster)] = &[
     ("plain pods", |nodes| Cluster::of(nodes, Workload::numbered)),
     ("mixed charts", mixed),
-    ("anti-affinity on Helm's labels", |nodes| in_one_namespace(nodes, |it| it.apart(HOST))),
+    ("anti-affinity on Helm's labels", |nodes| in_one_namespace(nodes, |it| it.anti_affinity(HOST))),
     ("a budget each, on Helm's labels", |nodes| in_one_namespace(nodes, Workload::with_budget)),
     ("selectors with only expressions", expressions),
     ("1,000 tenants that avoid each other", tenants),
@@ -50,7 +50,7 @@ impl Workload {
         self
     }
 
-    fn apart(self, key: &str) -> Self {
+    fn anti_affinity(self, key: &str) -> Self {
         let selector = self.selector();
         self.with_term("podAntiAffinity", key, selector)
     }
@@ -77,12 +77,12 @@ impl Workload {
     }
 }
 
-fn lone(number: usize) -> Workload {
+fn base_workload(number: usize) -> Workload {
     Workload { namespace: "default".into(), ..Workload::numbered(number) }
 }
 
 fn in_one_namespace(nodes: usize, adjust: fn(Workload) -> Workload) -> Cluster {
-    Cluster::of(nodes, move |number| adjust(lone(number)))
+    Cluster::of(nodes, move |number| adjust(base_workload(number)))
 }
 
 /// Four DaemonSets and an ingress controller, and then what the common charts make, in a fixed proportion.
@@ -96,13 +96,13 @@ fn mixed(nodes: usize) -> Cluster {
                 .with_port(9100 + number)
                 .with("tolerations", json!([{"operator": "Exists"}]))
                 .with("priority", 2_000_001_000.into()),
-            (4, _) => sized(nodes / 10).with_port(443).apart(HOST).spread(ZONE).with_budget(),
-            (_, 0) => stateful(3).apart(HOST).with_budget(),
-            (_, 1) => stateful(9).apart(HOST).spread(ZONE).with_budget(),
-            (_, 2) => sized(3).apart(ZONE).with_budget().with("priority", 1000.into()),
+            (4, _) => sized(nodes / 10).with_port(443).anti_affinity(HOST).spread(ZONE).with_budget(),
+            (_, 0) => stateful(3).anti_affinity(HOST).with_budget(),
+            (_, 1) => stateful(9).anti_affinity(HOST).spread(ZONE).with_budget(),
+            (_, 2) => sized(3).anti_affinity(ZONE).with_budget().with("priority", 1000.into()),
             (_, 3) => base.spread(ZONE).spread(HOST).with_budget(),
             (_, 4) => sized(12).with_term("podAffinity", ZONE, Workload::numbered(number - 1).selector()),
-            (_, 5) => sized(20).apart(HOST).with_budget(),
+            (_, 5) => sized(20).anti_affinity(HOST).with_budget(),
             (_, 6) => sized(10).on_pool(number / 10 % 5),
             (_, 7) => Workload { owner: Owner::Job, ..sized(1) }.with("priority", (-10).into()),
             (_, 8) => sized(2),
@@ -123,15 +123,15 @@ fn expressions(nodes: usize) -> Cluster {
     })
 }
 
-/// Each has five nodes to itself, as with `mismatchLabelKeys`.
+/// Each tenant has five nodes to itself, as with `mismatchLabelKeys`.
 fn tenants(nodes: usize) -> Cluster {
     let tenant = |number| {
         let key = "app.kubernetes.io/instance";
         let others = json!({"matchExpressions": [
             {"key": key, "operator": "Exists"},
-            {"key": key, "operator": "NotIn", "values": [lone(number).name]},
+            {"key": key, "operator": "NotIn", "values": [base_workload(number).name]},
         ]});
-        Workload { pool: Some(number), replicas: 5 * PODS_PER_NODE, ..lone(number) }.with_term(
+        Workload { pool: Some(number), replicas: 5 * PODS_PER_NODE, ..base_workload(number) }.with_term(
             "podAntiAffinity",
             HOST,
             others,
@@ -143,35 +143,35 @@ fn tenants(nodes: usize) -> Cluster {
 
 fn one_on_each_node(nodes: usize) -> Cluster {
     Cluster::of(nodes, move |number| match number {
-        0..20 => Workload { replicas: nodes, ..lone(number) }.apart(HOST),
-        _ => lone(number),
+        0..20 => Workload { replicas: nodes, ..base_workload(number) }.anti_affinity(HOST),
+        _ => base_workload(number),
     })
 }
 
 fn one_spread_workload(nodes: usize) -> Cluster {
     let replicas = nodes * PODS_PER_NODE;
-    Cluster::of(nodes, move |number| Workload { replicas, ..lone(number) }.spread(HOST).spread(ZONE))
+    Cluster::of(nodes, move |number| Workload { replicas, ..base_workload(number) }.spread(HOST).spread(ZONE))
 }
 
 /// Each second workload must share a host with the one before it.
 fn pod_affinity(nodes: usize) -> Cluster {
     Cluster::of(nodes, |number| match number % 2 {
-        0 => lone(number).apart(HOST),
-        _ => lone(number).with_term("podAffinity", HOST, lone(number - 1).selector()),
+        0 => base_workload(number).anti_affinity(HOST),
+        _ => base_workload(number).with_term("podAffinity", HOST, base_workload(number - 1).selector()),
     })
 }
 
 fn host_ports(nodes: usize) -> Cluster {
-    Cluster::of(nodes, move |number| Workload { replicas: nodes / 2, ..lone(number) }.with_port(7000 + number))
+    Cluster::of(nodes, move |number| Workload { replicas: nodes / 2, ..base_workload(number) }.with_port(7000 + number))
 }
 
 fn stateful_sets(nodes: usize, disk: Disk) -> Cluster {
-    Cluster::of(nodes, move |number| Workload { owner: Owner::StatefulSet(disk), ..lone(number) }.spread(ZONE))
+    Cluster::of(nodes, move |number| Workload { owner: Owner::StatefulSet(disk), ..base_workload(number) }.spread(ZONE))
 }
 
 /// Nearly every Job has requests of its own.
 fn job(number: usize) -> Workload {
-    Workload { owner: Owner::Job, replicas: 1, mebibytes: 128 + number * 101 % 1021, ..lone(number) }
+    Workload { owner: Owner::Job, replicas: 1, mebibytes: 128 + number * 101 % 1021, ..base_workload(number) }
 }
 
 fn jobs(nodes: usize) -> Cluster {
@@ -179,7 +179,7 @@ fn jobs(nodes: usize) -> Cluster {
 }
 
 fn small_workloads(nodes: usize) -> Cluster {
-    in_one_namespace(nodes, |it| Workload { replicas: 10, ..it }.apart(HOST).spread(ZONE).with_budget())
+    in_one_namespace(nodes, |it| Workload { replicas: 10, ..it }.anti_affinity(HOST).spread(ZONE).with_budget())
 }
 
 /// Some nodes have no CPU left and others no memory, so the most that is free of each says little.
@@ -194,10 +194,10 @@ fn full(nodes: usize) -> Cluster {
 /// The pods of lower priority are many, and too small to make room.
 fn priorities(nodes: usize) -> Cluster {
     // Each node gets 15 large pods, and then 15 small ones.
-    let large = nodes * PODS_PER_NODE / 2 / lone(0).replicas;
+    let large = nodes * PODS_PER_NODE / 2 / base_workload(0).replicas;
     Cluster::of(nodes, move |number| {
         let (millicores, priority) = if number < large { (1050, 10_000 + number % 500) } else { (10, number % 500) };
-        Workload { millicores, ..lone(number) }.with("priority", priority.into())
+        Workload { millicores, ..base_workload(number) }.with("priority", priority.into())
     })
 }
 
@@ -210,7 +210,7 @@ fn autoscaled(number: usize, max_nodes: usize) -> Pool {
 }
 
 fn autoscaling(nodes: usize) -> Cluster {
-    let mut cluster = in_one_namespace(nodes, |it| Workload { millicores: 530, ..it }.apart(HOST).spread(ZONE));
+    let mut cluster = in_one_namespace(nodes, |it| Workload { millicores: 530, ..it }.anti_affinity(HOST).spread(ZONE));
     cluster.pools.pools = (0..5).map(|number| autoscaled(number, nodes)).collect();
     cluster
 }
@@ -226,10 +226,10 @@ fn small_pools(nodes: usize) -> Cluster {
         let pool = number / 4 % pool_count;
         let tolerations = json!([{"key": "dedicated", "value": pool_name(pool)}]);
         match number % 4 {
-            0 => Workload { owner: Owner::DaemonSet, replicas: 5, ..lone(number) }.on_pool(pool),
-            1 => lone(number).on_pool(pool).spread(HOST),
-            2 => Workload { pool: Some(pool), ..lone(number) }.spread(ZONE),
-            _ => Workload { pool: Some(pool), replicas: 45, ..lone(number) }.apart(HOST),
+            0 => Workload { owner: Owner::DaemonSet, replicas: 5, ..base_workload(number) }.on_pool(pool),
+            1 => base_workload(number).on_pool(pool).spread(HOST),
+            2 => Workload { pool: Some(pool), ..base_workload(number) }.spread(ZONE),
+            _ => Workload { pool: Some(pool), replicas: 45, ..base_workload(number) }.anti_affinity(HOST),
         }
         .with("tolerations", tolerations)
     };
@@ -264,7 +264,7 @@ fn drains(nodes: usize) -> Cluster {
     Cluster { forecasts: vec![drains.collect()], ..mixed(nodes) }
 }
 
-/// No two are alike.
+/// A different taint for every fifth node.
 fn taints(nodes: usize) -> Vec<Change> {
     let edit = |node| Edit { add_taints: vec![taint(format!("ticket-{node}"), Effect::NoExecute)], ..Edit::default() };
     (0..nodes).step_by(5).map(|node| Change::EditNode { node: node_name(node), edit: edit(node) }).collect()

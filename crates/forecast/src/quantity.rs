@@ -144,7 +144,11 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
+        #![proptest_config(ProptestConfig {
+            rng_seed: RngSeed::Fixed(1),
+            failure_persistence: None,
+            ..ProptestConfig::default()
+        })]
 
         #[test]
         fn no_text_panics(text in "[-+]?[0-9]{0,45}\\.?[0-9]{0,45}([numkMGTPE]i?|[eE][-+]?[0-9]{1,11}|\\PC{0,3})") {
@@ -156,7 +160,12 @@ mod tests {
         #[test]
         fn notations_of_one_amount_agree(whole in 0..1_000_000_i64, fraction in 0..1000_i64) {
             let amount = whole * 1000 + fraction;
-            for text in [format!("{amount}m"), format!("{whole}.{fraction:03}"), format!("{amount}e-3"), format!("{amount}000u")] {
+            for text in [
+                format!("{amount}m"),
+                format!("{whole}.{fraction:03}"),
+                format!("{amount}e-3"),
+                format!("{amount}000u"),
+            ] {
                 prop_assert_eq!(text.parse(), Ok(Quantity(amount)));
             }
             prop_assert_eq!(format!("{whole}.{fraction:03}Mi").parse(), Ok(Quantity(amount << 20)));

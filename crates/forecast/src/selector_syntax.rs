@@ -9,7 +9,8 @@ use crate::labels::{Operator, Requirement, Selector};
 /// The part of a label selector that could not be parsed.
 #[derive(Debug, PartialEq, thiserror::Error)]
 #[error(
-    "{0:?} is not a requirement. Write `key=value`, `key!=value`, `key in (a,b)`, `key notin (a,b)`, `key` or `!key`, and join them with commas"
+    "{0:?} is not a requirement. Write `key=value`, `key!=value`, `key in (a,b)`, `key notin (a,b)`, \
+     `key` or `!key`, and join them with commas"
 )]
 pub struct SelectorError(String);
 

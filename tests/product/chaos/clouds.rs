@@ -1,4 +1,4 @@
-//! One wish for a pool, as each cloud's configuration and API spell it.
+//! Maps a pool's settings to each cloud's configuration, and reads them back from each cloud's API.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -15,7 +15,7 @@ use serde_json::{Value, json};
 use tower::ServiceExt;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Wish {
+pub struct PoolSettings {
     /// A change rotates the pool.
     pub max_pods: u64,
     pub is_tainted: bool,
@@ -38,12 +38,12 @@ pub struct Cloud {
     pub pool_id: fn(&str) -> String,
     /// Creates the cluster.
     pub prepare: fn(&Sandbox) -> Result<()>,
-    pub config: fn(&str, &Wish) -> Value,
-    pub held: fn(&Sandbox) -> Result<BTreeMap<String, Wish>>,
+    pub config: fn(&str, &PoolSettings) -> Value,
+    pub read_pools: fn(&Sandbox) -> Result<BTreeMap<String, PoolSettings>>,
 }
 
 impl Cloud {
-    /// A resource of a provider that has just started, as one does for every command.
+    /// A resource of a newly started provider, as the engine starts one for every command.
     pub fn launch(&self, sandbox: &Sandbox, type_name: &str) -> Result<Arc<dyn Resource>> {
         let provider =
             (self.provider)(Arc::new(InProcess(sandbox.router())), sandbox.environment().into_iter().collect());
@@ -85,24 +85,28 @@ pub static AKS: Cloud = Cloud {
             json!({"location": "westeurope", "identity": {"type": "SystemAssigned"}, "properties": properties});
         create(sandbox, Method::PUT, &format!("{}?api-version=2025-10-01", (AKS.cluster_id)()), cluster)
     },
-    config: |name, wish| {
-        let is_autoscaled = wish.fixed_size.is_none();
+    config: |name, settings| {
+        let is_autoscaled = settings.fixed_size.is_none();
         json!({
             "name": name,
             "kubernetes_cluster_id": (AKS.cluster_id)(),
             "vm_size": "Standard_D2s_v3",
-            "max_pods": wish.max_pods,
-            "node_taints": if wish.is_tainted { json!(["k=v:NoSchedule"]) } else { json!([]) },
-            "node_count": wish.fixed_size,
+            "max_pods": settings.max_pods,
+            "node_taints": if settings.is_tainted { json!(["k=v:NoSchedule"]) } else { json!([]) },
+            "node_count": settings.fixed_size,
             "auto_scaling_enabled": is_autoscaled,
             "min_count": is_autoscaled.then_some(1),
             "max_count": is_autoscaled.then_some(5),
         })
     },
-    held: |sandbox| {
+    read_pools: |sandbox| {
         pools(sandbox, &AKS, "/properties/agentPoolProfiles", |pool| {
             let fixed_size = (pool["enableAutoScaling"] != true).then(|| number(&pool["count"]) as u32);
-            Wish { max_pods: number(&pool["maxPods"]), is_tainted: pool["nodeTaints"][0].is_string(), fixed_size }
+            PoolSettings {
+                max_pods: number(&pool["maxPods"]),
+                is_tainted: pool["nodeTaints"][0].is_string(),
+                fixed_size,
+            }
         })
     },
 };
@@ -120,20 +124,20 @@ pub static GKE: Cloud = Cloud {
         let clusters = format!("/container/v1/projects/{PROJECT}/locations/us-central1-a/clusters");
         create(sandbox, Method::POST, &clusters, json!({"cluster": {"name": "c", "initialNodeCount": 1}}))
     },
-    config: |name, wish| {
+    config: |name, settings| {
         let taint = json!({"key": "k", "value": "v", "effect": "NO_SCHEDULE"});
         let autoscaling = json!({"min_node_count": 1, "max_node_count": 5});
         json!({
             "name": name,
             "cluster": (GKE.cluster_id)(),
-            "max_pods_per_node": wish.max_pods,
-            "node_config": [{"taint": Vec::from_iter(wish.is_tainted.then_some(taint))}],
-            "node_count": wish.fixed_size,
-            "autoscaling": Vec::from_iter(wish.fixed_size.is_none().then_some(autoscaling)),
+            "max_pods_per_node": settings.max_pods,
+            "node_config": [{"taint": Vec::from_iter(settings.is_tainted.then_some(taint))}],
+            "node_count": settings.fixed_size,
+            "autoscaling": Vec::from_iter(settings.fixed_size.is_none().then_some(autoscaling)),
         })
     },
-    held: |sandbox| {
-        pools(sandbox, &GKE, "/nodePools", |pool| Wish {
+    read_pools: |sandbox| {
+        pools(sandbox, &GKE, "/nodePools", |pool| PoolSettings {
             max_pods: number(&pool["maxPodsConstraint"]["maxPodsPerNode"]),
             is_tainted: pool["config"]["taints"][0].is_object(),
             fixed_size: (pool["autoscaling"]["enabled"] != true).then(|| number(&pool["initialNodeCount"]) as u32),
@@ -155,25 +159,25 @@ pub static EKS: Cloud = Cloud {
         let group = json!({"nodegroupName": EKS.first_pool, "nodeRole": node_role(), "subnets": ["subnet-0a"]});
         create(sandbox, Method::POST, "/clusters/c/node-groups", group)
     },
-    config: |name, wish| {
+    config: |name, settings| {
         let taint = json!({"key": "k", "value": "v", "effect": "NO_SCHEDULE"});
-        let [min, max] = [1, 5].map(|bound| wish.fixed_size.unwrap_or(bound));
+        let [min, max] = [1, 5].map(|bound| settings.fixed_size.unwrap_or(bound));
         json!({
             "node_group_name": name,
             "cluster_name": "c",
             "node_role_arn": node_role(),
             "subnet_ids": ["subnet-0a"],
-            "disk_size": wish.max_pods,
-            "taint": Vec::from_iter(wish.is_tainted.then_some(taint)),
+            "disk_size": settings.max_pods,
+            "taint": Vec::from_iter(settings.is_tainted.then_some(taint)),
             "scaling_config": [{"min_size": min, "desired_size": min, "max_size": max}],
         })
     },
-    held: |sandbox| {
+    read_pools: |sandbox| {
         let read = |group: Value| {
             let [min, max] = ["minSize", "maxSize"].map(|bound| number(&group["scalingConfig"][bound]) as u32);
             let (max_pods, is_tainted) = (number(&group["diskSize"]), group["taints"][0].is_object());
             let name = group["nodegroupName"].as_str().unwrap_or_default().to_owned();
-            (name, Wish { max_pods, is_tainted, fixed_size: (min == max).then_some(min) })
+            (name, PoolSettings { max_pods, is_tainted, fixed_size: (min == max).then_some(min) })
         };
         Ok(node_groups(sandbox, &(EKS.cluster_id)())?.into_iter().map(read).collect())
     },
@@ -199,7 +203,12 @@ fn create(sandbox: &Sandbox, method: Method, target: &str, body: Value) -> Resul
     Ok(())
 }
 
-fn pools(sandbox: &Sandbox, cloud: &Cloud, pointer: &str, read: fn(&Value) -> Wish) -> Result<BTreeMap<String, Wish>> {
+fn pools(
+    sandbox: &Sandbox,
+    cloud: &Cloud,
+    pointer: &str,
+    read: fn(&Value) -> PoolSettings,
+) -> Result<BTreeMap<String, PoolSettings>> {
     let cluster = sandbox.get(&(cloud.cluster_id)()).context("the cluster is gone")?;
     let pools = cluster.pointer(pointer).and_then(Value::as_array).context("no pools")?;
     Ok(pools.iter().map(|pool| (pool["name"].as_str().unwrap_or_default().to_owned(), read(pool))).collect())

@@ -1,4 +1,4 @@
-//! Refresh, plan and apply as the engines do them, with the promises checked on the way.
+//! Refresh, plan and apply as the engines do them, checking the provider's invariants at each step.
 
 use std::collections::BTreeMap;
 use std::time::Duration;
@@ -7,7 +7,7 @@ use poolwright_model::{ApplyRequest, Diagnostic, Import, PlanRequest, Planned, R
 use poolwright_testkit::sandbox::Sandbox;
 use poolwright_testkit::{Result, bail, ensure};
 
-use super::clouds::{Cloud, Wish};
+use super::clouds::{Cloud, PoolSettings};
 
 #[derive(Clone, Copy, Debug)]
 pub enum Interruption {
@@ -29,11 +29,11 @@ pub struct Engine<'a> {
     sandbox: &'a Sandbox,
     state: BTreeMap<&'static str, Instance>,
     /// The pools that the present run's plan shows as deleted, replaced or rotated.
-    doomed: Vec<&'static str>,
+    planned_deletes: Vec<&'static str>,
     /// Whether the present run has found nothing to do.
-    is_quiet: bool,
+    is_no_op: bool,
     pub was_killed: bool,
-    pub story: Vec<String>,
+    pub history: Vec<String>,
 }
 
 impl<'a> Engine<'a> {
@@ -42,74 +42,78 @@ impl<'a> Engine<'a> {
             cloud,
             sandbox,
             state: BTreeMap::new(),
-            doomed: Vec::new(),
-            is_quiet: true,
+            planned_deletes: Vec::new(),
+            is_no_op: true,
             was_killed: false,
-            story: Vec::new(),
+            history: Vec::new(),
         }
     }
 
-    /// One apply may have to end in an import, the next repairs, and the last finds nothing to do.
-    pub async fn converge(&mut self, wishes: &BTreeMap<&'static str, Wish>) -> Result<()> {
+    /// Applies until the plan is empty. The first apply may end in an import, the second repairs, the third is a no-op.
+    pub async fn converge(&mut self, desired: &BTreeMap<&'static str, PoolSettings>) -> Result<()> {
         for _ in 0..3 {
-            self.apply(wishes, Interruption::None).await?;
-            if self.is_quiet {
+            self.apply(desired, Interruption::None).await?;
+            if self.is_no_op {
                 return Ok(());
             }
         }
         bail!("the plan is still not empty")
     }
 
-    pub async fn apply(&mut self, wishes: &BTreeMap<&'static str, Wish>, interruption: Interruption) -> Result<()> {
-        self.story.push(format!("apply {wishes:?}, {interruption:?}"));
-        (self.doomed, self.is_quiet) = (Vec::new(), true);
+    pub async fn apply(
+        &mut self,
+        desired: &BTreeMap<&'static str, PoolSettings>,
+        interruption: Interruption,
+    ) -> Result<()> {
+        self.history.push(format!("apply {desired:?}, {interruption:?}"));
+        (self.planned_deletes, self.is_no_op) = (Vec::new(), true);
         let (stop, lifetime) = match interruption {
             Interruption::None => (Stop::default(), Duration::from_hours(24)),
             Interruption::Stop(after) => (Stop::when(tokio::time::sleep(after)), Duration::from_hours(24)),
             Interruption::Kill(after) => (Stop::default(), after),
         };
         let resource = self.cloud.launch(self.sandbox, self.cloud.pool_type)?;
-        let walk = async {
+        let reconcile = async {
             for name in super::POOLS {
-                if let Err(failure) = self.walk(&*resource, name, wishes.get(name), &stop).await? {
-                    self.is_quiet = false;
-                    self.story.push(format!("  {name}: {failure}"));
+                if let Err(failure) = self.reconcile(&*resource, name, desired.get(name), &stop).await? {
+                    self.is_no_op = false;
+                    self.history.push(format!("  {name}: {failure}"));
                 }
             }
             anyhow::Ok(())
         };
-        match tokio::time::timeout(lifetime, walk).await {
+        match tokio::time::timeout(lifetime, reconcile).await {
             Ok(outcome) => outcome?,
             Err(_) => self.was_killed = true,
         }
 
         for request in self.sandbox.take_requests().iter().filter(|request| request.write) {
             let name = request.path.rsplit('/').next().unwrap_or_default();
-            self.story.push(format!("    {} {name} {:?}", request.method, request.status));
-            let is_shown = self.doomed.contains(&name.trim_end_matches("tmp"));
+            self.history.push(format!("    {} {name} {:?}", request.method, request.status));
+            let is_shown = self.planned_deletes.contains(&name.trim_end_matches("tmp"));
             let is_untag = request.path.starts_with("/tags/");
             ensure!(request.method != "DELETE" || is_shown || is_untag, "the plan did not show that {name} goes");
         }
         self.import_forgotten(&*resource).await
     }
 
-    /// The outer error is a broken promise, and the inner one a failed run.
-    async fn walk(
+    /// The outer error is a broken invariant, which fails the test. The inner one is a failed run, which is allowed.
+    async fn reconcile(
         &mut self,
         resource: &dyn Resource,
         name: &'static str,
-        wish: Option<&Wish>,
+        settings: Option<&PoolSettings>,
         stop: &Stop,
     ) -> Result<Result<(), Diagnostic>> {
-        let config: Value = wish.map(|wish| (self.cloud.config)(name, wish)).into();
+        let config: Value = settings.map(|settings| (self.cloud.config)(name, settings)).into();
         if let Some(instance) = self.state.get(name).cloned() {
             match resource.read(instance.stored, stop).await {
                 Err(failure) => return Ok(Err(failure)),
                 Ok(Some(stored)) => drop(self.state.insert(name, Instance { stored, ..instance })),
                 Ok(None) => {
-                    let held = (self.cloud.held)(self.sandbox)?;
-                    ensure!(!held.keys().any(|pool| pool.trim_end_matches("tmp") == name), "{name} read as gone");
-                    ensure!(self.story.iter().any(|line| *line == format!("  destroying {name}")), "{name} was lost");
+                    let actual = (self.cloud.read_pools)(self.sandbox)?;
+                    ensure!(!actual.keys().any(|pool| pool.trim_end_matches("tmp") == name), "{name} read as gone");
+                    ensure!(self.history.iter().any(|line| *line == format!("  destroying {name}")), "{name} was lost");
                     self.state.remove(name);
                 }
             }
@@ -141,14 +145,14 @@ impl<'a> Engine<'a> {
         if planned.state == prior.state {
             return Ok(Ok(()));
         }
-        self.is_quiet = false;
+        self.is_no_op = false;
         if planned.state.is_null() {
-            self.story.push(format!("  destroying {name}"));
+            self.history.push(format!("  destroying {name}"));
             // The engines plan a plain destroy in another process than the one that applies it.
             planned.private.clear();
         }
         if planned.state.is_null() || diagnostics.iter().any(|warning| warning.summary.contains("rotat")) {
-            self.doomed.push(name);
+            self.planned_deletes.push(name);
         }
         let (is_create, is_destroy) = (prior.state.is_null(), planned.state.is_null());
         let applied = resource.apply(ApplyRequest { prior: prior.state, planned, config }, stop).await;
@@ -163,16 +167,16 @@ impl<'a> Engine<'a> {
         Ok(failure.map_or(Ok(()), Err))
     }
 
-    /// The engines forget a create that was killed, and its user imports it.
+    /// A killed create leaves a pool that is not in the state. This imports it, as its user would.
     async fn import_forgotten(&mut self, resource: &dyn Resource) -> Result<()> {
         self.sandbox.clear_faults();
-        let held = (self.cloud.held)(self.sandbox)?;
+        let actual = (self.cloud.read_pools)(self.sandbox)?;
         for name in super::POOLS {
-            if held.contains_key(name) && !self.state.contains_key(name) {
-                self.story.push(format!("  importing {name}"));
+            if actual.contains_key(name) && !self.state.contains_key(name) {
+                self.history.push(format!("  importing {name}"));
                 let stored = resource.import(Import::Id((self.cloud.pool_id)(name)), &Stop::default()).await?;
                 self.state.insert(name, Instance { stored, is_tainted: false });
-                self.is_quiet = false;
+                self.is_no_op = false;
             }
         }
         Ok(())

@@ -13,17 +13,17 @@ use poolwright_testkit::{
     Context, Engine, Result, Serving, Trial, UPSTREAMS, Upstream, Workspace, ensure, folders, test,
 };
 
-use self::spelling::{Place, Spelling, fill_blank_blocks, places, respell};
+use self::spelling::{Slot, Spelling, fill_blank_blocks, respell, slots};
 use self::written::Written;
 use crate::differences::{Difference, Differences};
 use crate::repository;
 
-/// Upstream mostly sleeps.
+/// The upstream providers spend most of their time sleeping between polls.
 const PARALLELISM: &str = "-parallelism=100";
 /// How deep the tables' blocks nest.
 const DEEPEST: usize = 7;
-/// These say where an object is, and stay as the parity cases have them.
-const WHEREABOUTS: [&str; 5] = ["name", "node_group_name", "project", "location", "deletion_protection"];
+/// Arguments that identify or protect an object, and keep their values from the parity cases.
+const IDENTIFYING: [&str; 5] = ["name", "node_group_name", "project", "location", "deletion_protection"];
 
 pub fn tests() -> impl IntoIterator<Item = Trial> {
     let clouds = [
@@ -39,11 +39,11 @@ pub fn tests() -> impl IntoIterator<Item = Trial> {
 /// The generated configuration.
 #[derive(Default)]
 struct Batch {
-    /// Each resource as it is written, and as its parity case has it.
+    /// Each generated resource, with its original configuration from the parity case.
     resources: Vec<(Written, Json)>,
-    /// The arguments that upstream has, as the parity cases set them all.
+    /// The arguments that upstream has. The parity cases set every one of them.
     arguments: BTreeSet<String>,
-    /// What upstream or the cloud does not take.
+    /// The spellings that upstream or the cloud rejects, each with its argument.
     refused: BTreeSet<(String, Spelling)>,
 }
 
@@ -55,22 +55,22 @@ impl Batch {
             cases.push([written::read(&folder, specs, false)?, written::read(&folder, specs, true)?]);
         }
         for resource in cases.iter().flatten().flatten() {
-            let set = places(resource).into_iter().filter(|place| place.is_set);
-            batch.arguments.extend(set.map(|place| place.argument));
+            let set = slots(resource).into_iter().filter(|slot| slot.is_set);
+            batch.arguments.extend(set.map(|slot| slot.argument));
         }
         for [created, updated] in &cases {
             batch.add(created, Spelling::Other, |_| false, unwritable);
             batch.add(updated, Spelling::Other, |_| false, unwritable);
-            let is_leaf = |place: &Place| place.arg.ty.table().is_none();
+            let is_leaf = |slot: &Slot| slot.arg.ty.table().is_none();
             for spelling in [Spelling::Omitted, Spelling::Zero, Spelling::Default] {
-                batch.add(updated, spelling, |place| is_leaf(place) && place.is_set, unwritable);
+                batch.add(updated, spelling, |slot| is_leaf(slot) && slot.is_set, unwritable);
             }
-            // Modules spell out what they do not use, too.
+            // Modules also pass zeros and defaults for the arguments that they do not use.
             for spelling in [Spelling::Zero, Spelling::Default] {
                 batch.add(created, spelling, is_leaf, unwritable);
             }
             for depth in 1..=DEEPEST {
-                let is_due = |place: &Place| place.arg.ty.table().is_some() && place.depth() == depth;
+                let is_due = |slot: &Slot| slot.arg.ty.table().is_some() && slot.depth() == depth;
                 batch.add(updated, Spelling::Omitted, is_due, unwritable);
             }
         }
@@ -78,13 +78,7 @@ impl Batch {
     }
 
     /// Adds a respelt copy of a case, under names of its own. A resource that shows nothing new is left out.
-    fn add(
-        &mut self,
-        case: &[Written],
-        spelling: Spelling,
-        is_due: impl Fn(&Place) -> bool,
-        unwritable: &[Difference],
-    ) {
+    fn add(&mut self, case: &[Written], spelling: Spelling, is_due: impl Fn(&Slot) -> bool, unwritable: &[Difference]) {
         let suffix = self.resources.len();
         let mut known = self.written();
         let mut copies = Vec::new();
@@ -101,23 +95,23 @@ impl Batch {
                 }
             }
             let base = copy.config.clone();
-            let is_listed = |place: &Place| {
-                unwritable.iter().any(|it| it.covers(&format!("{}.{spelling:?}", place.argument).to_lowercase()))
+            let is_listed = |slot: &Slot| {
+                unwritable.iter().any(|it| it.covers(&format!("{}.{spelling:?}", slot.argument).to_lowercase()))
             };
-            let listed = places(&copy).into_iter().filter(is_listed).map(|place| place.argument).collect::<Vec<_>>();
-            let refused = respell(&mut copy, spelling, |place| {
-                let is_whereabouts = place.depth() == 1 && WHEREABOUTS.contains(&place.arg.name);
+            let listed = slots(&copy).into_iter().filter(is_listed).map(|slot| slot.argument).collect::<Vec<_>>();
+            let refused = respell(&mut copy, spelling, |slot| {
+                let is_identifying = slot.depth() == 1 && IDENTIFYING.contains(&slot.arg.name);
                 // GKE's default machine type takes no GPU.
-                let carries_gpus = place.arg.name == "machine_type"
-                    && base.pointer(&format!("{}/guest_accelerator", place.body)).is_some();
-                is_due(place)
-                    && !is_whereabouts
+                let carries_gpus = slot.arg.name == "machine_type"
+                    && base.pointer(&format!("{}/guest_accelerator", slot.body)).is_some();
+                is_due(slot)
+                    && !is_identifying
                     && !carries_gpus
-                    && !is_listed(place)
-                    && self.arguments.contains(&place.argument)
+                    && !is_listed(slot)
+                    && self.arguments.contains(&slot.argument)
             });
             let crashes = |block: &str| unwritable.iter().any(|it| it.covers(&format!("{block}.empty")));
-            let restored = fill_blank_blocks(&mut copy, &base, crashes).into_iter().map(|place| place.argument);
+            let restored = fill_blank_blocks(&mut copy, &base, crashes).into_iter().map(|slot| slot.argument);
             self.refused.extend(refused.into_iter().chain(listed).chain(restored).map(|argument| (argument, spelling)));
             let before = known.len();
             known.extend(spellings(&copy));
@@ -133,7 +127,7 @@ impl Batch {
         self.resources.iter().flat_map(|(resource, _)| spellings(resource)).collect()
     }
 
-    /// Takes back each spelling that upstream's `validate` refuses, until it refuses none.
+    /// Reverts each spelling that upstream's `validate` rejects, until it rejects none.
     fn fit_to_upstream(&mut self, workspace: &Workspace) -> Result<()> {
         let mut suspects = self.hcl(|_| true);
         loop {
@@ -144,9 +138,9 @@ impl Batch {
                 run.ok()?;
                 return workspace.write("main.tf", self.hcl(|_| true));
             }
-            let taken_back = errors.iter().filter(|error| self.take_back(error)).count();
+            let reverted = errors.iter().filter(|error| self.revert_rejected(error)).count();
             let errors = errors.join("\n");
-            ensure!(taken_back > 0, "upstream refuses what the parity cases have:\n{errors}");
+            ensure!(reverted > 0, "upstream refuses what the parity cases have:\n{errors}");
             // The engine skips a pool whose cluster has an error.
             let is_named = |it: &&(Written, Json)| errors.contains(&format!("# {} ", it.0.address()));
             let named = Vec::from_iter(self.resources.iter().filter(is_named).map(|it| it.0.address()));
@@ -165,30 +159,31 @@ impl Batch {
         String::from_iter(named.map(Written::hcl)) + &due
     }
 
-    /// Restores the argument that an error points at, or those that it names, or else those in the block that it is about.
-    fn take_back(&mut self, error: &str) -> bool {
+    /// Restores the argument that an error points at, else those that it names, else those in its block. Returns
+    /// whether there were any.
+    fn revert_rejected(&mut self, error: &str) -> bool {
         let comment = error.rsplit_once("# ").map_or("", |(_, comment)| comment);
         let (address, pointer) = comment.split_once(' ').unwrap_or((comment, ""));
         let Some((resource, base)) = self.resources.iter_mut().find(|it| it.0.address() == address) else {
             return false;
         };
-        let mut edited = places(resource);
-        edited.retain(|place| match place.arg.ty.table() {
-            Some(_) => place.get(&resource.config).is_null() && !place.get(base).is_null(),
-            None => place.get(&resource.config) != place.get(base),
+        let mut edited = slots(resource);
+        edited.retain(|slot| match slot.arg.ty.table() {
+            Some(_) => slot.get(&resource.config).is_null() && !slot.get(base).is_null(),
+            None => slot.get(&resource.config) != slot.get(base),
         });
         let words = Vec::from_iter(error.split(|c: char| !(c.is_alphanumeric() || "_.".contains(c))));
-        let clues: [&dyn Fn(&Place) -> bool; 4] = [
-            &|place| place.pointer() == pointer,
-            &|place| words.contains(&&place.pointer().replace('/', ".")[1..]),
-            &|place| place.body.trim_end_matches("/0") == pointer && words.contains(&place.arg.name),
-            &|place| !pointer.is_empty() && place.body.starts_with(pointer),
+        let clues: [&dyn Fn(&Slot) -> bool; 4] = [
+            &|slot| slot.pointer() == pointer,
+            &|slot| words.contains(&&slot.pointer().replace('/', ".")[1..]),
+            &|slot| slot.body.trim_end_matches("/0") == pointer && words.contains(&slot.arg.name),
+            &|slot| !pointer.is_empty() && slot.body.starts_with(pointer),
         ];
         let Some(clue) = clues.into_iter().find(|clue| edited.iter().any(clue)) else { return false };
         edited.retain(clue);
-        for place in &edited {
-            self.refused.extend(place.spellings(&resource.config).into_iter().map(|it| (place.argument.clone(), it)));
-            place.set(&mut resource.config, place.get(base).clone());
+        for slot in &edited {
+            self.refused.extend(slot.spellings(&resource.config).into_iter().map(|it| (slot.argument.clone(), it)));
+            slot.set(&mut resource.config, slot.get(base).clone());
         }
         true
     }
@@ -196,12 +191,12 @@ impl Batch {
     /// The spellings that are neither written nor refused.
     fn gaps(&self) -> BTreeSet<String> {
         let written = self.written();
-        let all = self.resources.iter().flat_map(|(resource, _)| places(resource));
-        let due = all.filter(|place| self.arguments.contains(&place.argument));
-        let due = due.filter(|place| place.depth() > 1 || !WHEREABOUTS.contains(&place.arg.name));
-        let pairs = due.flat_map(|place| {
+        let all = self.resources.iter().flat_map(|(resource, _)| slots(resource));
+        let due = all.filter(|slot| self.arguments.contains(&slot.argument));
+        let due = due.filter(|slot| slot.depth() > 1 || !IDENTIFYING.contains(&slot.arg.name));
+        let pairs = due.flat_map(|slot| {
             let possible = [Spelling::Omitted, Spelling::Zero, Spelling::Default].into_iter();
-            possible.filter(|it| place.spelt(*it).is_some()).map(|it| (place.argument.clone(), it)).collect::<Vec<_>>()
+            possible.filter(|it| slot.spelt(*it).is_some()).map(|it| (slot.argument.clone(), it)).collect::<Vec<_>>()
         });
         let missing = pairs.filter(|pair| !written.contains(pair) && !self.refused.contains(pair));
         missing.map(|(argument, spelling)| format!("{argument} as {spelling:?}")).collect()
@@ -209,14 +204,14 @@ impl Batch {
 }
 
 fn spellings(resource: &Written) -> Vec<(String, Spelling)> {
-    let of = |place: Place| place.spellings(&resource.config).into_iter().map(move |it| (place.argument.clone(), it));
-    places(resource).into_iter().flat_map(of).collect()
+    let of = |slot: Slot| slot.spellings(&resource.config).into_iter().map(move |it| (slot.argument.clone(), it));
+    slots(resource).into_iter().flat_map(of).collect()
 }
 
 fn hand_over(upstream: &Upstream, specs: &[&'static Spec]) -> Result<()> {
     let allowed = Differences::of(upstream.ours)?;
     let workspace = Workspace::new(Engine::Tofu)?;
-    crate::parity::add_surroundings(&workspace.sandbox)?;
+    crate::parity::add_prerequisites(&workspace.sandbox)?;
     workspace.serve_with(Serving::Upstream);
     let mut batch = Batch::generate(upstream, specs, &allowed.unwritable)?;
     batch.fit_to_upstream(&workspace)?;

@@ -15,8 +15,8 @@ pub enum Spelling {
     Other,
 }
 
-/// One argument in one body of a resource.
-pub struct Place {
+/// One argument in one block of a resource, whether or not it is set.
+pub struct Slot {
     pub arg: &'static Arg,
     /// Dotted, and beginning with the resource's type.
     pub argument: String,
@@ -25,7 +25,7 @@ pub struct Place {
     pub is_set: bool,
 }
 
-impl Place {
+impl Slot {
     pub fn pointer(&self) -> String {
         format!("{}/{}", self.body, self.arg.name)
     }
@@ -57,7 +57,7 @@ impl Place {
         value.map(|value| value.to_json())
     }
 
-    /// The spellings that its value in `config` is an instance of.
+    /// The spellings that the argument's value in `config` matches.
     pub fn spellings(&self, config: &Json) -> Vec<Spelling> {
         let is_spelt = |spelling: &Spelling| self.spelt(*spelling).as_ref() == Some(self.get(config));
         let found = Vec::from_iter([Spelling::Omitted, Spelling::Zero, Spelling::Default].into_iter().filter(is_spelt));
@@ -66,56 +66,56 @@ impl Place {
 }
 
 /// Every settable row of the tables, in every body that the resource has.
-pub fn places(resource: &Written) -> Vec<Place> {
-    fn add(places: &mut Vec<Place>, table: Table, values: &Json, within: &str, body: &str) {
+pub fn slots(resource: &Written) -> Vec<Slot> {
+    fn add(slots: &mut Vec<Slot>, table: Table, values: &Json, within: &str, body: &str) {
         for arg in table.iter().filter(|arg| !matches!(arg.kind, Kind::Output)) {
             let argument = document::join(within, arg.name);
             let is_set = !values[arg.name].is_null();
-            places.push(Place { arg, argument: argument.clone(), body: body.to_owned(), is_set });
+            slots.push(Slot { arg, argument: argument.clone(), body: body.to_owned(), is_set });
             let bodies = values[arg.name].as_array().filter(|_| arg.ty.table().is_some());
             for (position, values) in bodies.into_iter().flatten().enumerate() {
                 let body = format!("{body}/{}/{position}", arg.name);
-                add(places, arg.ty.table().unwrap_or_default(), values, &argument, &body);
+                add(slots, arg.ty.table().unwrap_or_default(), values, &argument, &body);
             }
         }
     }
-    let mut places = Vec::new();
-    add(&mut places, resource.spec.args, &resource.config, resource.spec.type_name, "");
-    places
+    let mut slots = Vec::new();
+    add(&mut slots, resource.spec.args, &resource.config, resource.spec.type_name, "");
+    slots
 }
 
-/// Respells each place that `is_due` picks, unless a rule says that the cloud would then refuse the resource.
-/// Returns those arguments. Whether an empty value means "unset" is for upstream to say, so no rule is asked.
-pub fn respell(resource: &mut Written, spelling: Spelling, is_due: impl Fn(&Place) -> bool) -> Vec<String> {
+/// Respells each slot that `is_due` picks, unless a rule says that the cloud would then reject the resource. Returns
+/// the arguments so skipped. Rules see an empty value as unset, as only upstream decides what it means.
+pub fn respell(resource: &mut Written, spelling: Spelling, is_due: impl Fn(&Slot) -> bool) -> Vec<String> {
     let spec = resource.spec;
     let errors = |config: &Json| -> BTreeSet<String> {
         let findings = spec.judge_create(&config.into(), None).into_iter();
         findings.filter(|finding| finding.severity == Severity::Error).map(|finding| finding.code).collect()
     };
     let (tolerated, mut refused) = (errors(&resource.config), Vec::new());
-    for place in places(resource).into_iter().filter(is_due) {
-        let (Some(value), held) = (place.spelt(spelling), place.get(&resource.config).clone()) else { continue };
+    for slot in slots(resource).into_iter().filter(is_due) {
+        let (Some(value), current) = (slot.spelt(spelling), slot.get(&resource.config).clone()) else { continue };
         let is_out_of_range = |must: Requirement| matches!(must.limit, Limit::Range(1.., _));
         let is_unset =
-            Value::from(&value).is_empty() || (value == 0 && place.arg.requirement.is_some_and(is_out_of_range));
-        let judged = if is_unset { Json::Null } else { value.clone() };
-        place.set(&mut resource.config, judged.clone());
-        let is_taken = judged == held || errors(&resource.config).is_subset(&tolerated);
-        place.set(&mut resource.config, if is_taken { value } else { held });
-        refused.extend((!is_taken).then_some(place.argument));
+            Value::from(&value).is_empty() || (value == 0 && slot.arg.requirement.is_some_and(is_out_of_range));
+        let seen_by_rules = if is_unset { Json::Null } else { value.clone() };
+        slot.set(&mut resource.config, seen_by_rules.clone());
+        let is_accepted = seen_by_rules == current || errors(&resource.config).is_subset(&tolerated);
+        slot.set(&mut resource.config, if is_accepted { value } else { current });
+        refused.extend((!is_accepted).then_some(slot.argument));
     }
     refused
 }
 
-/// Gives each block that `crashes` picks, and that has nothing in it, one argument of `base` back. Returns those.
-pub fn fill_blank_blocks(resource: &mut Written, base: &Json, crashes: impl Fn(&str) -> bool) -> Vec<Place> {
+/// Restores one argument from `base` in each empty block that `crashes` picks. Returns the restored slots.
+pub fn fill_blank_blocks(resource: &mut Written, base: &Json, crashes: impl Fn(&str) -> bool) -> Vec<Slot> {
     let mut restored = Vec::new();
-    for place in places(resource).into_iter().rev() {
-        let (block, _) = place.argument.rsplit_once('.').unwrap_or_default();
-        let body = Value::from(resource.config.pointer(&place.body).unwrap_or(&Json::Null));
-        if crashes(block) && body.entries().all(|(_, it)| it.is_empty()) && !Value::from(place.get(base)).is_empty() {
-            place.set(&mut resource.config, place.get(base).clone());
-            restored.push(place);
+    for slot in slots(resource).into_iter().rev() {
+        let (block, _) = slot.argument.rsplit_once('.').unwrap_or_default();
+        let body = Value::from(resource.config.pointer(&slot.body).unwrap_or(&Json::Null));
+        if crashes(block) && body.entries().all(|(_, it)| it.is_empty()) && !Value::from(slot.get(base)).is_empty() {
+            slot.set(&mut resource.config, slot.get(base).clone());
+            restored.push(slot);
         }
     }
     restored

@@ -1,4 +1,4 @@
-//! What a first plan shows that it should not.
+//! Traces of a hand-over: the changes and warnings in our first plan on upstream's state.
 
 use std::collections::BTreeSet;
 
@@ -32,7 +32,7 @@ pub fn of_first_plan(workspace: &Workspace, specs: &[&Spec]) -> Result<Vec<(Stri
             Some("update") => {
                 let values = ["before", "after", "after_unknown"].map(|key| &change[key]);
                 let found = comparer.differences(kind, values).into_iter();
-                // An attribute that is only read may follow an argument.
+                // A computed attribute may change because an argument does, so prefer to report the argument.
                 let (effects, causes): (Vec<_>, Vec<_>) = found.partition(|(name, _)| attributes.contains(name));
                 ("the plan changes it", if causes.is_empty() { effects } else { causes })
             }
@@ -42,7 +42,7 @@ pub fn of_first_plan(workspace: &Workspace, specs: &[&Spec]) -> Result<Vec<(Stri
         traces.extend(found.into_iter().map(|(argument, how)| (argument, format!("{what} in {address}: {how}"))));
     }
 
-    // The warnings about a change are no trace of their own.
+    // A warning about a resource that changes is not a separate trace.
     let is_changed = |address: &String| run.actions.contains_key(address);
     for warning in run.warnings().filter(|warning| !warning.address.as_ref().is_some_and(is_changed)) {
         let text = warning.to_string();

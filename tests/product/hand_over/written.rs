@@ -9,7 +9,7 @@ use poolwright_model::{Json, Spec, Table};
 use poolwright_testkit::{Context, Result};
 use serde_json::json;
 
-/// One resource. What is no literal is held as the template `${expression}`.
+/// One resource. An expression that is not a literal is held as the template `${expression}`.
 #[derive(Clone)]
 pub struct Written {
     pub spec: &'static Spec,
@@ -99,7 +99,7 @@ impl Written {
         format!("{}output \"{kind}_{label}\" {{\nsensitive = true\nvalue = {kind}.{label}\n}}\n", self.resource())
     }
 
-    /// Each line ends in a comment with the label and its place, so that an error's snippet says what it is about.
+    /// Each line ends in a comment with the address and JSON pointer, so that an error's snippet names its argument.
     pub fn resource(&self) -> String {
         let (kind, label) = (self.spec.type_name, &self.label);
         let body = self.body(self.spec.args, &self.config, "");
@@ -109,13 +109,13 @@ impl Written {
     fn body(&self, table: Table, values: &Json, pointer: &str) -> String {
         let mut text = String::new();
         for (name, value) in values.as_object().into_iter().flatten().filter(|(_, value)| !value.is_null()) {
-            let place = format!("{pointer}/{name}");
-            let comment = format!("# {} {place}\n", self.address());
+            let slot = format!("{pointer}/{name}");
+            let comment = format!("# {} {slot}\n", self.address());
             let inner = table.iter().find(|arg| arg.names().any(|own| own == name)).and_then(|arg| arg.ty.table());
             match (inner, value.as_array()) {
                 (Some(inner), Some(bodies)) => bodies.iter().enumerate().for_each(|(position, body)| {
                     text +=
-                        &format!("{name} {{ {comment}{}}}\n", self.body(inner, body, &format!("{place}/{position}")));
+                        &format!("{name} {{ {comment}{}}}\n", self.body(inner, body, &format!("{slot}/{position}")));
                 }),
                 _ => text += &format!("{name} = {} {comment}", hcl(value)),
             }

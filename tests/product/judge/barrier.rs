@@ -3,13 +3,13 @@
 use poolwright_testkit::Result;
 use serde_json::{Value, json};
 
+use super::cluster::{Cluster, until};
 use super::generate::{Case, Controller};
-use super::stage::{Stage, until};
 
 /// A node that no generated pod can use, and the namespace of the pods that probe it.
 pub const BARRIER: &str = "barrier";
 
-impl Stage {
+impl Cluster {
     /// Relabels the barrier node. Returns a fresh name, and the spec of a pod that fits there only from now on.
     fn next_probe(&self) -> Result<(String, Value)> {
         self.probes.set(self.probes.get() + 1);

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use fastrand::Rng;
 use serde_json::{Value, json};
 
-use super::deed::{Deed, NewShape};
+use super::disruption::{Disruption, NewShape};
 
 pub const ZONES: [&str; 3] = ["x", "y", "z"];
 pub const ZONE: &str = "topology.kubernetes.io/zone";
@@ -39,14 +39,14 @@ pub enum Controller {
     None,
 }
 
-/// What two workloads must both have for the place of one to depend on that of the other.
+/// Something that makes the placement of two workloads interdependent, if both have it.
 #[derive(Clone, Debug, PartialEq)]
-pub enum Tie {
+pub enum Coupling {
     Room,
     Gpu,
     Port,
     Attachment,
-    /// It has this label, or a term about it.
+    /// The workload has this `app` label, or an affinity term that selects it.
     App(String),
 }
 
@@ -58,9 +58,9 @@ pub struct Workload {
     pub replicas: usize,
     pub spec: Value,
     pub budget: Option<Value>,
-    pub ties: Vec<Tie>,
-    /// Its pods go wherever the first of them happens to.
-    pub huddles: bool,
+    pub couplings: Vec<Coupling>,
+    /// The pods have affinity to each other, so they go wherever the first one lands.
+    pub has_self_affinity: bool,
     pub spreads: bool,
 }
 
@@ -68,16 +68,16 @@ pub struct Workload {
 pub struct Case {
     pub nodes: Vec<Node>,
     pub workloads: Vec<Workload>,
-    pub deed: Deed,
+    pub disruption: Disruption,
     pub limits_volumes: bool,
     /// Some pod tolerates the new taint for a while, so NoSchedule goes with it, or its replacement would loop.
     pub has_brief_tolerations: bool,
 }
 
 impl Case {
-    /// The nodes that the deed is done to. A shrink takes some of them.
+    /// The nodes that the disruption applies to. A shrink removes only some of them.
     pub fn targets(&self) -> Vec<&Node> {
-        let count = if self.deed == Deed::EvictFromNode { 1 } else { usize::MAX };
+        let count = if self.disruption == Disruption::TaintNodeNoExecute { 1 } else { usize::MAX };
         self.nodes.iter().filter(|node| node.pool == TARGET).take(count).collect()
     }
 
@@ -101,13 +101,13 @@ struct Generator {
 
 pub fn case(seed: u64) -> Case {
     let mut rng = Rng::with_seed(seed);
-    let deed = Deed::for_seed(seed);
+    let disruption = Disruption::for_seed(seed);
     let case =
-        Case { nodes: vec![], workloads: vec![], deed, limits_volumes: rng.bool(), has_brief_tolerations: false };
+        Case { nodes: vec![], workloads: vec![], disruption, limits_volumes: rng.bool(), has_brief_tolerations: false };
     let mut claims: Vec<_> = (0..CLAIMS).collect();
     rng.shuffle(&mut claims);
-    // Where room is short, the order of placing nearly always matters. Rotations are slow, so fewer are spent on that.
-    let is_tight = rng.usize(..if deed.rotates() { 3 } else { 2 }) == 0;
+    // With little room, the scheduling order nearly always matters. Rotations are slow, so fewer of them are tight.
+    let is_tight = rng.usize(..if disruption.rotates() { 3 } else { 2 }) == 0;
     let mut generator = Generator { is_tight, rng, case, seed, claims };
     [TARGET, "b", "c"].into_iter().for_each(|pool| generator.pool(pool));
     (0..generator.rng.usize(3..=6)).for_each(|number| generator.workload(number));
@@ -129,7 +129,7 @@ impl Generator {
         if is_target || self.one_in(2) {
             labels.insert("disk", if is_target { "ssd" } else { self.pick(&["ssd", "hdd"]) }.to_owned());
         }
-        if self.case.deed == Deed::RotatePool(NewShape::CloudLabel) {
+        if self.case.disruption == Disruption::RotatePool(NewShape::CloudLabel) {
             labels
                 .insert(PROVISIONING, if is_target { "spot" } else { self.pick(&["spot", "preemptible"]) }.to_owned());
         }
@@ -139,15 +139,18 @@ impl Generator {
         );
         let mut allocatable = match self.is_tight {
             true => {
-                json!({"cpu": self.pick(&["2", "3", "4"]), "memory": self.pick(&["3Gi", "8Gi"]), "pods": self.pick(&["3", "5", "20"])})
+                let (cpu, memory) = (self.pick(&["2", "3", "4"]), self.pick(&["3Gi", "8Gi"]));
+                json!({"cpu": cpu, "memory": memory, "pods": self.pick(&["3", "5", "20"])})
             }
             false => json!({"cpu": "128", "memory": "1Ti", "pods": "110"}),
         };
         if is_target || self.one_in(2) {
             allocatable["nvidia.com/gpu"] = json!(self.pick(&["1", "2"]));
         }
-        let sizes = match (pool, self.case.deed) {
-            (TARGET, Deed::ShrinkPool | Deed::DropZone | Deed::RotatePool(NewShape::OneNode)) => 2..=4,
+        let sizes = match (pool, self.case.disruption) {
+            (TARGET, Disruption::ShrinkPool | Disruption::DropZone | Disruption::RotatePool(NewShape::OneNode)) => {
+                2..=4
+            }
             ("c", _) => 0..=1,
             _ => 1..=3,
         };
@@ -156,11 +159,11 @@ impl Generator {
             let mut labels = labels.clone();
             labels.insert(HOST, name.clone());
             if is_target || !self.one_in(10) {
-                let zones = match (pool, self.case.deed, number) {
-                    (TARGET, Deed::DropZone, 0) => &ZONES[..1],
-                    (TARGET, Deed::DropZone, 1) => &ZONES[1..],
+                let zones = match (pool, self.case.disruption, number) {
+                    (TARGET, Disruption::DropZone, 0) => &ZONES[..1],
+                    (TARGET, Disruption::DropZone, 1) => &ZONES[1..],
                     // Otherwise the cloud would choose the zone of the one node.
-                    (TARGET, Deed::RotatePool(NewShape::OneNode), _) => &ZONES[..1],
+                    (TARGET, Disruption::RotatePool(NewShape::OneNode), _) => &ZONES[..1],
                     _ => &ZONES,
                 };
                 labels.insert(ZONE, self.pick(zones).to_owned());
@@ -186,20 +189,23 @@ impl Generator {
         let name = format!("s{}-w{number}", self.seed);
         let mut workload = Workload {
             namespace: NAMESPACES[usize::from(self.one_in(5))],
-            ties: [Tie::App(name.clone())].into_iter().chain(self.is_tight.then_some(Tie::Room)).collect(),
+            couplings: [Coupling::App(name.clone())]
+                .into_iter()
+                .chain(self.is_tight.then_some(Coupling::Room))
+                .collect(),
             name,
             controller,
             replicas: if controller == Controller::ReplicaSet { self.rng.usize(1..=4) } else { 1 },
             spec: json!({"containers": [self.container("main")], "terminationGracePeriodSeconds": 0}),
             budget: None,
-            huddles: false,
+            has_self_affinity: false,
             spreads: false,
         };
         self.tolerations(&mut workload);
         self.node_rules(&mut workload);
         if controller != Controller::DaemonSet {
             self.needs(&mut workload);
-            self.neighbours(&mut workload);
+            self.inter_pod_rules(&mut workload);
         }
         if controller == Controller::ReplicaSet && self.one_in(3) {
             let specs = [
@@ -235,7 +241,7 @@ impl Generator {
         if self.one_in(2) {
             tolerations.push(json!({"key": "team", "operator": "Exists"}));
         }
-        if self.one_in(if self.case.deed.rotates() { 3 } else { 8 }) {
+        if self.one_in(if self.case.disruption.rotates() { 3 } else { 8 }) {
             tolerations.push(json!({"key": UNSCHEDULABLE, "operator": "Exists"}));
         }
         workload.spec["tolerations"] = tolerations.into();
@@ -268,10 +274,10 @@ impl Generator {
                     json!({"requiredDuringSchedulingIgnoredDuringExecution": required});
             }
             // On a node that stays, such a pod would be recreated and evicted without end.
-            4 if self.case.deed.removes_nodes() && workload.controller == Controller::ReplicaSet => {
+            4 if self.case.disruption.removes_nodes() && workload.controller == Controller::ReplicaSet => {
                 workload.spec["nodeName"] = first_node.into();
             }
-            5.. if self.case.deed == Deed::RotatePool(NewShape::CloudLabel) => {
+            5.. if self.case.disruption == Disruption::RotatePool(NewShape::CloudLabel) => {
                 // No live node is standard, so such a DaemonSet has no pod until the rotation.
                 let value = if workload.controller == Controller::DaemonSet { "standard" } else { "spot" };
                 workload.spec["nodeSelector"] = json!({PROVISIONING: value});
@@ -288,14 +294,14 @@ impl Generator {
         }
         if self.one_in(8) {
             workload.spec["containers"][0]["resources"]["limits"]["nvidia.com/gpu"] = "1".into();
-            workload.ties.push(Tie::Gpu);
+            workload.couplings.push(Coupling::Gpu);
         }
         if self.one_in(5) {
             let (protocol, address) =
                 (self.pick(&["TCP", "TCP", "UDP"]), self.pick(&["0.0.0.0", "127.0.0.1", "127.0.0.2"]));
             workload.spec["containers"][0]["ports"] =
                 json!([{"containerPort": 80, "hostPort": 80, "protocol": protocol, "hostIP": address}]);
-            workload.ties.push(Tie::Port);
+            workload.couplings.push(Coupling::Port);
         }
         if self.one_in(4)
             && let Some(claim) = self.claims.pop()
@@ -303,11 +309,11 @@ impl Generator {
             workload.spec["volumes"] =
                 json!([{"name": "data", "persistentVolumeClaim": {"claimName": format!("data{claim}")}}]);
             (workload.replicas, workload.namespace) = (1, NAMESPACES[0]);
-            workload.ties.extend(self.case.limits_volumes.then_some(Tie::Attachment));
+            workload.couplings.extend(self.case.limits_volumes.then_some(Coupling::Attachment));
         }
     }
 
-    fn neighbours(&mut self, workload: &mut Workload) {
+    fn inter_pod_rules(&mut self, workload: &mut Workload) {
         let earlier: Vec<_> = self.case.workloads.iter().map(|other| other.name.clone()).collect();
         let app = if earlier.is_empty() || self.one_in(2) { workload.name.clone() } else { self.pick(&earlier) };
         let mut term = json!({"labelSelector": {"matchLabels": {"app": app}}, "topologyKey": self.pick(&[HOST, ZONE])});
@@ -317,12 +323,12 @@ impl Generator {
             _ => {}
         }
         // Spread is the one filter that counts cordoned nodes, so rotations get more of it.
-        let rotates = self.case.deed.rotates();
+        let rotates = self.case.disruption.rotates();
         if let kind @ 0..3 = self.rng.usize(..if rotates { 10 } else { 7 }) {
-            workload.huddles = kind == 0 && app == workload.name;
+            workload.has_self_affinity = kind == 0 && app == workload.name;
             workload.spec["affinity"][if kind == 0 { "podAffinity" } else { "podAntiAffinity" }] =
                 json!({"requiredDuringSchedulingIgnoredDuringExecution": [term]});
-            workload.ties.push(Tie::App(app));
+            workload.couplings.push(Coupling::App(app));
         } else if self.one_in(2) || (rotates && self.one_in(2)) {
             workload.spreads = true;
             if rotates && workload.replicas > 1 {

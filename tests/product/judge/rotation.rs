@@ -4,24 +4,24 @@ use poolwright_model::{Effect, Taint};
 use poolwright_testkit::Result;
 use serde_json::json;
 
-use super::deed::{NewShape, Outcome, new_taints};
+use super::cluster::{Cluster, Pod};
+use super::disruption::{NewShape, Outcome, new_taints};
 use super::generate::{Case, HOST, Node, POOL, PROVISIONING, TARGET, Workload};
-use super::stage::{Pod, Stage};
 
 pub const TEMPORARY: &str = "atmp";
 
-/// Its key is not a well-known one, so only the live nodes tell the forecast that it is lifted.
+/// The key is not a well-known one, so the forecast must infer from the live nodes that the taint is temporary.
 pub fn startup_taint() -> Taint {
     Taint { key: "booting".into(), value: "yes".into(), effect: Effect::NoSchedule }
 }
 
-pub fn rotate(stage: &Stage, case: &Case, shape: NewShape) -> Result<Outcome> {
+pub fn rotate(cluster: &Cluster, case: &Case, shape: NewShape) -> Result<Outcome> {
     let old = case.targets();
     let size = if shape == NewShape::OneNode { 1 } else { old.len() };
     let temporary: Vec<_> = old.iter().map(|node| successor(case, node, shape, TEMPORARY)).collect();
     let new: Vec<_> = old[..size].iter().map(|node| successor(case, node, shape, TARGET)).collect();
-    let mut rotation = Rotation { stage, case, shape, gone: Vec::new(), outcome: Outcome::default() };
-    stage.gate_replacements(case)?;
+    let mut rotation = Rotation { cluster, case, shape, gone: Vec::new(), outcome: Outcome::default() };
+    cluster.gate_replacements(case)?;
 
     rotation.create_pool(&temporary)?;
     rotation.retire_pool(&old)?;
@@ -44,7 +44,7 @@ fn successor(case: &Case, old: &Node, shape: NewShape, pool: &'static str) -> No
 }
 
 struct Rotation<'a> {
-    stage: &'a Stage,
+    cluster: &'a Cluster,
     case: &'a Case,
     shape: NewShape,
     gone: Vec<&'a Node>,
@@ -54,51 +54,51 @@ struct Rotation<'a> {
 impl<'a> Rotation<'a> {
     /// As on a real node, the daemons are there before any other pod.
     fn create_pool(&mut self, nodes: &[Node]) -> Result<()> {
-        let Self { stage, case, .. } = *self;
+        let Self { cluster, case, .. } = *self;
         // A pod that is waiting would race the daemons for room. Its replacement stays behind the gate.
-        stage.delete_pods(|pod| pod.is_refused)?;
+        cluster.delete_pods(|pod| pod.is_unschedulable)?;
         let startup = (self.shape == NewShape::StartupTaint).then(|| json!(startup_taint()));
         for node in nodes {
             let mut starting = node.clone();
             starting.taints.extend(startup.clone());
-            stage.add_node(&starting, case.limits_volumes)?;
+            cluster.add_node(&starting, case.limits_volumes)?;
         }
         for node in nodes.iter().filter(|_| startup.is_some()) {
-            stage.patch(&node.path(), json!({"spec": {"taints": node.taints}}))?;
+            cluster.patch(&node.path(), json!({"spec": {"taints": node.taints}}))?;
         }
-        stage.await_daemons(case)
+        cluster.await_daemons(case)
     }
 
     fn retire_pool(&mut self, nodes: &[&'a Node]) -> Result<()> {
-        let Self { stage, case, .. } = *self;
+        let Self { cluster, case, .. } = *self;
         let must_leave = |pod: &Pod| case.is_movable(&pod.app) && pod.is_on(nodes);
-        nodes.iter().try_for_each(|node| stage.cordon(node))?;
-        stage.await_scheduler()?;
-        stage.delete_pods(must_leave)?;
+        nodes.iter().try_for_each(|node| cluster.cordon(node))?;
+        cluster.await_scheduler()?;
+        cluster.delete_pods(must_leave)?;
         self.settle()?;
 
-        // A pod that tolerates the cordon may have come back, and counts for a spread until it goes with its node.
-        // One that waits is placed between the two drains, which matters if the second is the tighter fit.
-        let waits = |pod: &Pod| pod.is_refused && self.shape == NewShape::OneNode && self.gone.is_empty();
+        // A pod that tolerates the cordon may have returned, and counts for a spread until its node is deleted. An
+        // unschedulable pod is placed between the two drains, which matters if the second is the tighter fit.
+        let waits = |pod: &Pod| pod.is_unschedulable && self.shape == NewShape::OneNode && self.gone.is_empty();
         let passing = self.outcome.pods.iter().filter(|pod| must_leave(pod) || waits(pod));
-        self.outcome.placed_in_passing.extend(passing.map(|pod| pod.app.clone()));
+        self.outcome.placed_midway.extend(passing.map(|pod| pod.app.clone()));
 
-        // Waiting pods go behind the gate too, or they would see the nodes go one by one.
-        stage.delete_pods(|pod| pod.is_refused)?;
-        nodes.iter().try_for_each(|node| stage.delete(&node.path()))?;
+        // Replace unschedulable pods with gated ones too, or they would be retried as the nodes go one by one.
+        cluster.delete_pods(|pod| pod.is_unschedulable)?;
+        nodes.iter().try_for_each(|node| cluster.delete(&node.path()))?;
         self.gone.extend(nodes);
-        stage.await_scheduler()?;
-        stage.delete_pods(|pod| pod.is_on(nodes))?;
+        cluster.await_scheduler()?;
+        cluster.delete_pods(|pod| pod.is_on(nodes))?;
         self.settle()
     }
 
     fn settle(&mut self) -> Result<()> {
-        let mut pods = self.stage.settle(self.case, |_| true)?;
-        // Each pod was first tried when the nodes were as they are now, so only another's arrival can have helped it.
+        let mut pods = self.cluster.settle(self.case, |_| true)?;
+        // Each pod was first tried on the present nodes, so a retry can help only one that depends on other pods.
         let needs_others = |it: &&Workload| it.spreads || it.spec["affinity"].get("podAffinity").is_some();
-        let is_waiting = |it: &Workload| pods.iter().any(|pod| pod.app == it.name && pod.is_refused);
+        let is_waiting = |it: &Workload| pods.iter().any(|pod| pod.app == it.name && pod.is_unschedulable);
         if self.case.workloads.iter().filter(needs_others).any(is_waiting) {
-            pods = self.stage.settle_for_good(self.case, pods)?;
+            pods = self.cluster.settle_with_retries(self.case, pods)?;
         }
         self.outcome.record(pods, &self.gone);
         Ok(())

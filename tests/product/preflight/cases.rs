@@ -1,4 +1,4 @@
-//! Each rule fires on one plan, and the sandbox refuses that plan's apply. Its near twin is quiet, and applies.
+//! Each rule fires on one plan, whose apply the sandbox refuses. A near-identical twin has no finding, and applies.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -24,18 +24,18 @@ pub struct Case {
     /// More arguments for the plan.
     #[serde(default)]
     args: Vec<String>,
-    /// The words of the one finding, starting with its severity and code. Empty for a trap, which raises no alarm.
+    /// Text that the one finding must contain, starting with its severity and code. Empty if no rule may fire.
     #[serde(default)]
     says: Vec<String>,
-    /// Words of the sandbox's refusal, with preflight off. Without them, the apply must succeed with it on.
+    /// Text of the sandbox's refusal, with preflight off. If `None`, the apply must succeed with preflight on.
     refused: Option<String>,
-    /// The plan is only made, as the sandbox cannot show the outcome or a value is made up.
+    /// Skip the apply, as the sandbox cannot show the outcome or a value is made up.
     #[serde(default)]
     plan_only: bool,
     /// `check` gives the same finding on a saved plan.
     #[serde(default)]
     in_check: bool,
-    /// Or it gives this severity and code, as it sees more than a provider.
+    /// The severity and code that `check` gives instead, as it sees more of the plan than a provider does.
     check_says: Option<String>,
     twin: Option<Twin>,
 }

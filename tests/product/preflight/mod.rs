@@ -1,4 +1,4 @@
-//! Preflight, against a sandbox with limits. The sandbox shares no code with the rules, so it is their judge.
+//! Preflight, against a sandbox with limits. The sandbox shares no code with the rules, so it is an independent check.
 
 mod cases;
 mod reads;

@@ -1,4 +1,4 @@
-//! What preflight asks the clouds, and what it makes of no answer.
+//! Which requests preflight makes, and how it treats one that fails.
 
 use std::collections::BTreeSet;
 
@@ -8,8 +8,8 @@ use serde_json::{Value, json};
 
 use super::stack::{Cloud, Stack, expect};
 
-/// How a cloud's part in these tests differs.
-struct Part {
+/// What differs between the clouds in these tests.
+struct CloudSetup {
     cloud: fn() -> Result<Cloud>,
     /// Limits that no new pool fits.
     no_quota: Value,
@@ -18,8 +18,8 @@ struct Part {
     tagged: Value,
 }
 
-fn aks() -> Part {
-    Part {
+fn aks() -> CloudSetup {
+    CloudSetup {
         cloud: Cloud::aks,
         no_quota: json!({"azure": {"quotas": {"cores": 0}}}),
         quota_right: "Microsoft.Compute/locations/usages/read",
@@ -28,8 +28,8 @@ fn aks() -> Part {
     }
 }
 
-fn gke() -> Part {
-    Part {
+fn gke() -> CloudSetup {
+    CloudSetup {
         cloud: Cloud::gke,
         no_quota: json!({"google": {"quotas": {"N2_CPUS": 0}}}),
         quota_right: "compute.regions.get",
@@ -42,12 +42,12 @@ fn gke() -> Part {
 }
 
 pub fn tests() -> Vec<Trial> {
-    let tests = [("aks", aks as fn() -> Part), ("gke", gke)].into_iter().flat_map(|(name, part)| {
+    let tests = [("aks", aks as fn() -> CloudSetup), ("gke", gke)].into_iter().flat_map(|(name, setup)| {
         [
             test(&format!("preflight::{name}::asks_only_what_a_change_needs"), move || {
-                asks_only_what_is_needed(&part())
+                asks_only_what_is_needed(&setup())
             }),
-            test(&format!("preflight::{name}::an_unknown_fact_refuses_nothing"), move || refuses_nothing(&part())),
+            test(&format!("preflight::{name}::an_unknown_fact_refuses_nothing"), move || refuses_nothing(&setup())),
         ]
     });
     tests.collect()
@@ -59,8 +59,8 @@ fn asked(run: &Run) -> Vec<String> {
     paths.filter(|path| marks.iter().any(|mark| path.contains(mark))).collect()
 }
 
-fn asks_only_what_is_needed(part: &Part) -> Result<()> {
-    let cloud = (part.cloud)()?;
+fn asks_only_what_is_needed(setup: &CloudSetup) -> Result<()> {
+    let cloud = (setup.cloud)()?;
     let (stack, running) = (Stack::new(&cloud, Engine::Terraform)?, json!({"pools": {"a": {}}}));
     let plan = |layers: &[&Value]| {
         stack.write(&[&[&running], layers].concat())?;
@@ -68,8 +68,8 @@ fn asks_only_what_is_needed(part: &Part) -> Result<()> {
     };
     let off = json!({"provider": {"preflight": false}});
     stack.build(&[&running])?;
-    stack.limit(&[&part.no_quota])?;
-    for change in [&Value::Null, &part.tagged, &json!({"pools": {"a": {"node_count": 0}}})] {
+    stack.limit(&[&setup.no_quota])?;
+    for change in [&Value::Null, &setup.tagged, &json!({"pools": {"a": {"node_count": 0}}})] {
         let [with, without] = [plan(&[change])?.ok()?, plan(&[change, &off])?.ok()?];
         ensure!(with.requests.len() == without.requests.len(), "{change} asked for {:?}", asked(&with));
     }
@@ -84,20 +84,20 @@ fn asks_only_what_is_needed(part: &Part) -> Result<()> {
     expect(&plan(&[&many])?.ok()?, &[])
 }
 
-fn refuses_nothing(part: &Part) -> Result<()> {
-    let cloud = (part.cloud)()?;
+fn refuses_nothing(setup: &CloudSetup) -> Result<()> {
+    let cloud = (setup.cloud)()?;
     let (stack, skipped) = (Stack::new(&cloud, Engine::Tofu)?, format!("warning {}/preflight-skipped", cloud.name));
     stack.build(&[])?;
     stack.write(&[&json!({"pools": {"a": {}, "b": {}, "c": {}}})])?;
     let plan = || stack.workspace.plan()?.ok();
 
-    stack.limit(&[&part.no_quota, &json!({"forbidden": [part.quota_right]})])?;
-    expect(&plan()?, &[&[&skipped, part.quota_right]])?;
+    stack.limit(&[&setup.no_quota, &json!({"forbidden": [setup.quota_right]})])?;
+    expect(&plan()?, &[&[&skipped, setup.quota_right]])?;
     stack.workspace.set_env("POOLWRIGHT_ALLOW", &format!("{}/preflight-skipped", cloud.name));
     expect(&plan()?, &[])?;
     stack.workspace.clear_env();
 
-    stack.limit(&[&part.no_quota])?;
+    stack.limit(&[&setup.no_quota])?;
     let reply = |status: u16, body: Value| Effect::Reply { status, body };
     let unread =
         json!({"value": [], "quotas": [{"metric": "N2_CPUS", "limit": 0}], "quotaStatusWarning": {"code": "x"}});
@@ -109,7 +109,7 @@ fn refuses_nothing(part: &Part) -> Result<()> {
         (reply(200, json!({"value": [], "quotas": []})), None),
         (reply(200, unread), None),
     ] {
-        stack.workspace.sandbox.inject(Fault::new(effect).on("GET", part.quota_path).times(usize::MAX));
+        stack.workspace.sandbox.inject(Fault::new(effect).on("GET", setup.quota_path).times(usize::MAX));
         let run = plan()?;
         match words {
             Some(words) => expect(&run, &[&[&skipped, words]])?,

@@ -4,7 +4,7 @@ use poolwright_testkit::{Engine, Result, Run, Workspace, ensure};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-/// A cloud's file. Each case is laid over its `limits`, `cluster` and `pool`.
+/// A cloud's TOML file of cases. Each case is merged over its `limits`, `cluster` and `pool`.
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Cloud {
@@ -92,11 +92,12 @@ impl<'a> Stack<'a> {
         if text.contains("terraform_data") {
             text += "resource \"terraform_data\" \"later\" {\ninput = \"x\"\n}\n";
         }
-        let network = "/subscriptions/5a4d0000-0000-4000-8000-000000000002/resourceGroups/net/providers/Microsoft.Network/virtualNetworks/net";
+        let network = "/subscriptions/5a4d0000-0000-4000-8000-000000000002/resourceGroups/net/providers/\
+                       Microsoft.Network/virtualNetworks/net";
         self.workspace.write("main.tf", text.replace("NETWORK", network))
     }
 
-    /// Applies these layers with no limits, and with no questions asked.
+    /// Applies these layers with no limits, and with preflight off.
     pub fn build(&self, layers: &[&Value]) -> Result<()> {
         self.write(&[layers, &[&json!({"provider": {"preflight": false}})]].concat())?;
         self.workspace.apply()?.ok().map(drop)
@@ -113,7 +114,7 @@ pub fn findings(run: &Run) -> Vec<String> {
     found.collect()
 }
 
-/// Fails unless preflight said just these things: for each, how it starts and what else it contains.
+/// Fails unless preflight has exactly these findings, each given as the texts that it must contain.
 pub fn expect(run: &Run, expected: &[&[&str]]) -> Result<()> {
     let found = findings(run);
     let is_said = |words: &&[&str]| found.iter().any(|it| words.iter().all(|words| it.contains(words)));

@@ -6,8 +6,8 @@ use std::fs;
 use poolwright_testkit::{Action, Result, Setup, Trial, Workspace, ensure, test};
 use serde_json::{Value, json};
 
-use super::bench::{AKS, Bench, Cloud, FIRST_GENERATION, GKE, expect_warning};
 use super::status::await_status;
+use super::test_env::{AKS, Cloud, FIRST_GENERATION, GKE, TestEnv, expect_warning};
 use crate::repository;
 
 pub fn tests() -> Vec<Trial> {
@@ -30,23 +30,23 @@ fn resume(cloud: &'static Cloud, pods: u64) -> Result<()> {
     let workspace = Workspace::with(cloud.engine, &setup)?;
     workspace.write("main.tf", fs::read(fixture.join("main.tf"))?)?;
     workspace.write("terraform.tfstate", fs::read(fixture.join("state.json"))?)?;
-    let bench = Bench::of(cloud, workspace, true)?;
-    bench.expect_pools(&["web", "webtmp"])?;
-    bench.deploy("shop", 3, json!({}))?;
+    let env = TestEnv::of(cloud, workspace, true)?;
+    env.expect_pools(&["web", "webtmp"])?;
+    env.deploy("shop", 3, json!({}))?;
     let edits: BTreeMap<String, Value> = serde_json::from_slice(&fs::read(fixture.join("node_edits.json"))?)?;
     for (node, edit) in edits {
-        bench.kube().patch(&format!("/api/v1/nodes/{node}"), edit)?;
+        env.kube().patch(&format!("/api/v1/nodes/{node}"), edit)?;
     }
-    await_status(&bench, &["Pool web: a drain left no record", "Cordoned: 2 nodes"])?;
+    await_status(&env, &["Pool web: a drain left no record", "Cordoned: 2 nodes"])?;
 
-    let (watch, nodes) = (bench.watch()?, bench.node_uids("web")?);
-    bench.set(json!({"pods": pods}))?;
-    let run = bench.apply()?.ok()?;
+    let (watch, nodes) = (env.watch()?, env.node_uids("web")?);
+    env.set(json!({"pods": pods}))?;
+    let run = env.apply()?.ok()?;
     ensure!(Vec::from_iter(run.actions.values()) == [&Action::Update], "{}", run.report());
     expect_warning(&run, &["An earlier rotation of pool web is unfinished"])?;
     ensure!(!run.log.contains("create the temporary pool"), "the one that is there was not used");
-    ensure!((bench.node_uids("web")? == nodes) == (pods == FIRST_GENERATION), "only a revert keeps the old nodes");
-    await_status(&bench, &["No rotation or drain is under way"])?;
-    bench.expect_finished()?;
+    ensure!((env.node_uids("web")? == nodes) == (pods == FIRST_GENERATION), "only a revert keeps the old nodes");
+    await_status(&env, &["No rotation or drain is under way"])?;
+    env.expect_finished()?;
     watch.finish()
 }

@@ -2,7 +2,6 @@
 //!
 //! What needs no pod is in the scenarios whose names end in `_retiring`.
 
-mod bench;
 mod eks;
 mod first_release;
 mod health;
@@ -13,13 +12,14 @@ mod plans;
 mod races;
 mod settings;
 mod status;
+mod test_env;
 mod undo;
 
 use poolwright_testkit::{Context, Result, Trial, test};
 
-use self::bench::{AKS, Bench, Cloud, EKS, GKE};
+use self::test_env::{AKS, Cloud, EKS, GKE, TestEnv};
 
-type Case = (&'static str, fn(&Bench) -> Result<()>);
+type Case = (&'static str, fn(&TestEnv) -> Result<()>);
 
 /// A list of test functions, each with its name.
 macro_rules! cases {
@@ -40,7 +40,7 @@ pub fn tests() -> Vec<Trial> {
 /// A control plane takes longer to start than most cases to run, so a group's cases share one.
 fn on(cloud: &'static Cloud, group: &str, cases: &'static [Case]) -> Trial {
     test(&format!("retiring::{}::{group}", cloud.name), move || {
-        let bench = Bench::with_pods(cloud)?;
-        cases.iter().try_for_each(|(name, case)| case(&bench).and_then(|()| bench.clear()).context(*name))
+        let env = TestEnv::with_pods(cloud)?;
+        cases.iter().try_for_each(|(name, case)| case(&env).and_then(|()| env.clear()).context(*name))
     })
 }

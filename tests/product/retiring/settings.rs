@@ -4,7 +4,7 @@ use poolwright_testkit::sandbox::NEVER_READY_ANNOTATION;
 use poolwright_testkit::{Action, Result, ensure};
 use serde_json::json;
 
-use super::bench::{Bench, expect_error, expect_silence, expect_warning};
+use super::test_env::{TestEnv, expect_error, expect_no_message, expect_warning};
 use super::{Case, cases};
 
 pub const GROUPS: &[(&str, &[Case])] = &[
@@ -15,117 +15,115 @@ pub const GROUPS: &[(&str, &[Case])] = &[
 
 const SOAKING: &str = "Pool web is empty, and goes once";
 
-fn a_soak_is_taken_once(bench: &Bench) -> Result<()> {
-    bench.deploy("shop", 1, json!({}))?;
-    let watch = bench.watch()?;
-    // What the pool sets comes before what the provider does.
-    bench.set(json!({"defaults": {"soak": "1h"}, "rotation": {"soak": "3s"}}))?;
-    bench.change()?;
-    let run = bench.apply()?.ok()?;
+fn a_soak_is_taken_once(env: &TestEnv) -> Result<()> {
+    env.deploy("shop", 1, json!({}))?;
+    let watch = env.watch()?;
+    // The pool's own setting overrides the provider's default.
+    env.set(json!({"defaults": {"soak": "1h"}, "rotation": {"soak": "3s"}}))?;
+    env.change_to_rotate()?;
+    let run = env.apply()?.ok()?;
     expect_warning(&run, &["soak for 3s, and delete web"])?;
     ensure!(run.log.matches("is empty, and goes once").count() == 1, "{}", run.log);
-    bench.expect_finished()?;
+    env.expect_finished()?;
     watch.finish()
 }
 
-fn a_failure_in_the_soak_rolls_back(bench: &Bench) -> Result<()> {
-    bench.deploy("shop", 2, json!({}))?;
-    let (watch, nodes) = (bench.watch()?, bench.node_uids("web")?);
-    bench.set(json!({"defaults": {"soak": "1h", "drain_timeout": "4s"}}))?;
-    bench.change()?;
-    let running = bench.apply_until(SOAKING)?;
+fn a_failure_in_the_soak_rolls_back(env: &TestEnv) -> Result<()> {
+    env.deploy("shop", 2, json!({}))?;
+    let (watch, nodes) = (env.watch()?, env.node_uids("web")?);
+    env.set(json!({"defaults": {"soak": "1h", "drain_timeout": "4s"}}))?;
+    env.change_to_rotate()?;
+    let running = env.apply_until(SOAKING)?;
     let crashing = json!({"metadata": {"annotations": {NEVER_READY_ANNOTATION: "true"}}});
-    bench.kube().patch(&bench.kube().ready_pods("shop")?[0].path(), crashing)?;
+    env.kube().patch(&env.kube().ready_pods("shop")?[0].path(), crashing)?;
     expect_error(&running.wait()?, &["was rolled back", "default/shop", "CrashLoopBackOff"])?;
-    ensure!(bench.node_uids("web")? == nodes && bench.pod_names("shop")?.len() == 2);
-    bench.revert()?;
-    bench.apply()?.ok()?;
-    bench.expect_finished()?;
+    ensure!(env.node_uids("web")? == nodes && env.pod_names("shop")?.len() == 2);
+    env.revert()?;
+    env.apply()?.ok()?;
+    env.expect_finished()?;
     watch.finish()
 }
 
-fn bad_defaults_are_refused(bench: &Bench) -> Result<()> {
-    bench.change()?;
+fn bad_defaults_are_refused(env: &TestEnv) -> Result<()> {
+    env.change_to_rotate()?;
     for (argument, value) in [("soak", "30"), ("drain_timeout", "-5m"), ("strategy", "Delete_First")] {
-        bench.set(json!({"defaults": {argument: value}}))?;
-        expect_error(&bench.workspace.plan()?, &["Invalid", argument])?;
+        env.set(json!({"defaults": {argument: value}}))?;
+        expect_error(&env.workspace.plan()?, &["Invalid", argument])?;
     }
     // Waiving the rule does not turn a soak into none.
-    bench.workspace.set_env("POOLWRIGHT_ALLOW", &format!("{}/invalid-soak", bench.cloud.name));
-    bench.set(json!({"defaults": {"soak": "30"}}))?;
-    expect_error(&bench.workspace.plan()?, &["`rotation.soak` is not a duration"])?;
-    bench.revert()
+    env.workspace.set_env("POOLWRIGHT_ALLOW", &format!("{}/invalid-soak", env.cloud.name));
+    env.set(json!({"defaults": {"soak": "30"}}))?;
+    expect_error(&env.workspace.plan()?, &["`rotation.soak` is not a duration"])?;
+    env.revert()
 }
 
-fn write_override(bench: &Bench, body: &str) -> Result<()> {
-    bench
-        .workspace
-        .write("pool_override.tf", format!("resource \"{}\" \"this\" {{\n{body}\n}}\n", bench.cloud.pool_type))
+fn write_override(env: &TestEnv, body: &str) -> Result<()> {
+    env.workspace.write("pool_override.tf", format!("resource \"{}\" \"this\" {{\n{body}\n}}\n", env.cloud.pool_type))
 }
 
-fn upgrade_settings_give_the_soak(bench: &Bench) -> Result<()> {
-    let settings = match bench.is_aks() {
+fn upgrade_settings_give_the_soak(env: &TestEnv) -> Result<()> {
+    let settings = match env.is_aks() {
         true => "max_surge = \"1\"\nnode_soak_duration_in_minutes = 5",
         false => {
             "strategy = \"BLUE_GREEN\"\nblue_green_settings {\nnode_pool_soak_duration = \"300s\"\n\
              standard_rollout_policy {\nbatch_node_count = 1\n}\n}"
         }
     };
-    write_override(bench, &format!("upgrade_settings {{\n{settings}\n}}"))?;
-    bench.apply()?.ok()?;
-    bench.change()?;
-    let running = bench.apply_until(&format!("{SOAKING} its workloads have stayed healthy for 5m"))?;
+    write_override(env, &format!("upgrade_settings {{\n{settings}\n}}"))?;
+    env.apply()?.ok()?;
+    env.change_to_rotate()?;
+    let running = env.apply_until(&format!("{SOAKING} its workloads have stayed healthy for 5m"))?;
     running.signaller().interrupt();
     expect_warning(&running.wait()?, &["soak for 5m"])?;
 
-    // The `rotation` block can switch it off, and one that only the cloud still holds is not taken.
-    bench.set(json!({"rotation": {"soak": "0s"}}))?;
-    expect_silence(&bench.workspace.plan()?.ok()?, "soak for")?;
-    bench.set(json!({"rotation": null}))?;
-    bench.workspace.remove("pool_override.tf")?;
-    expect_silence(&bench.apply()?.ok()?, "soak for")?;
-    bench.expect_finished()
+    // The `rotation` block can switch the soak off. A soak that is in the cloud but not configured is ignored.
+    env.set(json!({"rotation": {"soak": "0s"}}))?;
+    expect_no_message(&env.workspace.plan()?.ok()?, "soak for")?;
+    env.set(json!({"rotation": null}))?;
+    env.workspace.remove("pool_override.tf")?;
+    expect_no_message(&env.apply()?.ok()?, "soak for")?;
+    env.expect_finished()
 }
 
-/// This is how the popular modules change a pool. The two clouds' benches run on different engines.
-fn create_before_destroy_is_held_as_a_rotation_is(bench: &Bench) -> Result<()> {
-    bench.deploy("shop", 3, json!({}))?;
-    let (watch, nodes) = (bench.watch()?, bench.node_uids("web")?);
-    let name = match bench.is_aks() {
+/// This is how the popular modules change a pool. AKS and GKE run on different engines, so both are covered.
+fn create_before_destroy_is_held_as_a_rotation_is(env: &TestEnv) -> Result<()> {
+    env.deploy("shop", 3, json!({}))?;
+    let (watch, nodes) = (env.watch()?, env.node_uids("web")?);
+    let name = match env.is_aks() {
         true => "name = \"web${substr(terraform_data.suffix.id, 0, 4)}\"",
         false => "name = \"web-${substr(terraform_data.suffix.id, 0, 4)}\"",
     };
-    bench.workspace.write("suffix.tf", "resource \"terraform_data\" \"suffix\" {}\n")?;
-    write_override(bench, &format!("{name}\nlifecycle {{\ncreate_before_destroy = true\n}}"))?;
-    bench.set(json!({"defaults": {"drain_timeout": "3s"}}))?;
-    bench.change()?;
-    bench.break_new_nodes();
-    let run = bench.apply()?;
+    env.workspace.write("suffix.tf", "resource \"terraform_data\" \"suffix\" {}\n")?;
+    write_override(env, &format!("{name}\nlifecycle {{\ncreate_before_destroy = true\n}}"))?;
+    env.set(json!({"defaults": {"drain_timeout": "3s"}}))?;
+    env.change_to_rotate()?;
+    env.break_new_nodes();
+    let run = env.apply()?;
     ensure!(run.actions.values().any(|action| *action == Action::Replace), "{}", run.report());
     expect_warning(&run, &["Replacing pool web", "unless"])?;
-    expect_silence(&run, "pool  ")?;
+    expect_no_message(&run, "pool  ")?;
     expect_error(&run, &["default/shop", "ImagePullBackOff", "stays beside the pool that replaces it"])?;
-    ensure!(bench.node_uids("web")? == nodes);
-    bench.expect_open("web")?;
+    ensure!(env.node_uids("web")? == nodes);
+    env.expect_in_service("web")?;
 
-    // The next apply is held too, although the pod that is not Ready was so before it began.
-    expect_error(&bench.apply()?, &["default/shop", "ImagePullBackOff"])?;
-    ensure!(bench.pod_names("shop")?.len() == 2);
+    // The next apply stops too, although the pod was already not Ready when it began.
+    expect_error(&env.apply()?, &["default/shop", "ImagePullBackOff"])?;
+    ensure!(env.pod_names("shop")?.len() == 2);
 
     // Its old name is not free again, and the error does not advise importing a pool that the engine will destroy.
     let lifecycle = "lifecycle {\ncreate_before_destroy = true\n}";
-    write_override(bench, lifecycle)?;
-    let run = bench.apply()?;
+    write_override(env, lifecycle)?;
+    let run = env.apply()?;
     expect_error(&run, &["Pool web is still waiting to be replaced", "a name that neither pool has"])?;
-    expect_silence(&run, "import {")?;
-    write_override(bench, &format!("{name}\n{lifecycle}"))?;
+    expect_no_message(&run, "import {")?;
+    write_override(env, &format!("{name}\n{lifecycle}"))?;
 
-    // It takes no `rotation` block, on AKS either.
-    bench.workspace.sandbox.set_conditions(|it| it.broken_nodes.clear());
-    bench.set(json!({"defaults": null}))?;
-    let run = bench.apply()?.ok()?;
+    // The drain needs no `rotation` block, even on AKS.
+    env.workspace.sandbox.set_conditions(|it| it.broken_nodes.clear());
+    env.set(json!({"defaults": null}))?;
+    let run = env.apply()?.ok()?;
     ensure!(run.log.contains("Replacing pool web, step 1 of 1: drain web"), "{}", run.log);
-    ensure!(bench.pools()?.len() == 1 && bench.nodes("web")?.is_empty() && watch.fewest_ready("default/shop") == 2);
-    bench.expect_no_trace()?;
+    ensure!(env.pools()?.len() == 1 && env.nodes("web")?.is_empty() && watch.fewest_ready("default/shop") == 2);
+    env.expect_no_trace()?;
     watch.finish()
 }

@@ -5,7 +5,8 @@ use crate::BudgetEffect::{self, Blocks, Broken};
 fn cluster(pod_spec: Value, budgets: &[Value]) -> TestCluster {
     let cluster = TestCluster::of(&["a1", "b1"]).pod("web-0", "a1", json!({}));
     let cluster = cluster.pod("web-1", "b1", pod_spec.clone()).pod("web-2", "b1", pod_spec);
-    let budget = json!({"metadata": {"namespace": "shop", "name": "web"}, "spec": {"selector": {"matchLabels": {"app": "web"}}}});
+    let selector = json!({"matchLabels": {"app": "web"}});
+    let budget = json!({"metadata": {"namespace": "shop", "name": "web"}, "spec": {"selector": selector}});
     budgets.iter().fold(cluster, |cluster, spec| cluster.add(Kind::Budgets, budget.clone(), json!({"spec": spec})))
 }
 

@@ -44,7 +44,10 @@ fn a_terminating_pod_holds_its_room_and_a_finished_one_does_not() {
 #[test]
 fn each_filter_gives_its_own_reason() {
     let port = json!({"containers": [{"ports": [{"hostPort": 80}]}]});
-    let terms = |app| json!({"requiredDuringSchedulingIgnoredDuringExecution": [{"labelSelector": {"matchLabels": {"app": app}}, "topologyKey": HOST}]});
+    let terms = |app| {
+        let term = json!({"labelSelector": {"matchLabels": {"app": app}}, "topologyKey": HOST});
+        json!({"requiredDuringSchedulingIgnoredDuringExecution": [term]})
+    };
     let gpu = json!({"containers": [{"resources": {"requests": {"nvidia.com/gpu": "1"}}}]});
     for (theirs, ours, reason) in [
         (port.clone(), port, "host port 80 is taken on every node with room"),
@@ -84,8 +87,10 @@ fn a_pod_follows_the_evicted_pod_that_it_needs() {
 #[test]
 fn spread_counts_a_tainted_zone_unless_told_not_to() {
     for (policy, left_out) in [("Ignore", 2), ("Honor", 0)] {
-        let spread = json!({"topologySpreadConstraints": [{"maxSkew": 1, "topologyKey": ZONE, "whenUnsatisfiable": "DoNotSchedule",
-            "labelSelector": {"matchLabels": {"app": "web"}}, "nodeTaintsPolicy": policy}]});
+        let spread = json!({"topologySpreadConstraints": [{
+            "maxSkew": 1, "topologyKey": ZONE, "whenUnsatisfiable": "DoNotSchedule",
+            "labelSelector": {"matchLabels": {"app": "web"}}, "nodeTaintsPolicy": policy,
+        }]});
         let cluster = TestCluster::default().labelled("a1", json!({ZONE: "x"})).labelled("b1", json!({ZONE: "y"}));
         let cluster = (0..3).fold(cluster, |cluster, n| cluster.pod(&format!("web-{n}"), "b1", spread.clone()));
         assert_eq!(cluster.forecast(&[taint_pool("b", "k:NoExecute")]).with_fate(Fate::Stranded).count(), left_out);
@@ -93,7 +98,8 @@ fn spread_counts_a_tainted_zone_unless_told_not_to() {
 }
 
 pub fn with_disk(cluster: TestCluster, pod: &str, node: &str) -> TestCluster {
-    let zonal = json!({"required": {"nodeSelectorTerms": [{"matchExpressions": [{"key": ZONE, "operator": "In", "values": ["y"]}]}]}});
+    let term = json!({"matchExpressions": [{"key": ZONE, "operator": "In", "values": ["y"]}]});
+    let zonal = json!({"required": {"nodeSelectorTerms": [term]}});
     cluster
         .add(
             Kind::Claims,

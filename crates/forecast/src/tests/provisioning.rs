@@ -41,7 +41,8 @@ fn selecting(key: &str, value: &str) -> Value {
 
 fn with_affinity(key: &str, operator: &str, values: &[&str]) -> Value {
     let terms = json!([{"matchExpressions": [{"key": key, "operator": operator, "values": values}]}]);
-    json!({"affinity": {"nodeAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": {"nodeSelectorTerms": terms}}}})
+    let required = json!({"nodeSelectorTerms": terms});
+    json!({"affinity": {"nodeAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": required}}})
 }
 
 fn fate(node_pool: Value, spec: Value) -> Fate {

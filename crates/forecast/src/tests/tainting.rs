@@ -13,7 +13,8 @@ fn a_summary_names_the_worst_first() {
     assert_eq!(
         summary.lines,
         [
-            "shop/checkout: 3 of 3 stranded: needs disk=ssd, which only this pool has, and does not tolerate batch=yes:NoExecute",
+            "shop/checkout: 3 of 3 stranded: needs disk=ssd, which only this pool has, and does not tolerate \
+             batch=yes:NoExecute",
             "shop/web: 1 of 2 moved: fits on another node"
         ]
     );
@@ -90,7 +91,8 @@ fn no_schedule_endangers_only_pods_with_nowhere_else() {
 fn a_removed_label_deletes_the_daemons_that_need_it() {
     let needs = json!({"nodeAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": {"nodeSelectorTerms": [
         {"matchExpressions": [{"key": "gpu", "operator": "Exists"}]}]}}});
-    let daemon_set = json!({"metadata": {"namespace": "shop", "name": "driver"}, "spec": {"template": {"spec": {"affinity": needs}}}});
+    let template = json!({"spec": {"affinity": needs}});
+    let daemon_set = json!({"metadata": {"namespace": "shop", "name": "driver"}, "spec": {"template": template}});
     let cluster = TestCluster::of(&["a1"])
         .labelled("b1", json!({"gpu": "t4"}))
         .add(Kind::DaemonSets, daemon_set, json!({}))

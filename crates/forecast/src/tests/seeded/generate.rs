@@ -172,7 +172,10 @@ impl Generator {
     /// Small pods that only their own spread or their affinity for the next workload holds back, so that one often has
     /// to wait for another to be placed.
     fn interdependent_spec(&mut self, own: usize) -> Value {
-        let term = |key, workload| json!({"topologyKey": key, "labelSelector": {"matchLabels": {"app": format!("w{workload}")}}});
+        let term = |key, workload| {
+            let labels = json!({"app": format!("w{workload}")});
+            json!({"topologyKey": key, "labelSelector": {"matchLabels": labels}})
+        };
         let mut spec = cpu(&format!("{}m", 20 + own * self.rng.usize(10..13)));
         if self.one_in(2) {
             spec["affinity"]["podAffinity"][REQUIRED] = json!([term(self.pick(&[HOST, HOST, RACK]), own + 1)]);

@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 use super::barrier::BARRIER;
 use super::generate::{CLAIMS, Case, Controller, DRIVER, NAMESPACES, Node, POOL, UNSCHEDULABLE, Workload, ZONE, ZONES};
 
-const PATIENCE: Duration = Duration::from_secs(120);
+const TIMEOUT: Duration = Duration::from_secs(120);
 
 #[derive(Clone, Debug)]
 pub struct Pod {
@@ -22,11 +22,11 @@ pub struct Pod {
     pub node: Option<String>,
     pub is_running: bool,
     /// The scheduler has tried it and found no node.
-    pub is_refused: bool,
+    pub is_unschedulable: bool,
     pub is_gated: bool,
 }
 
-pub struct Stage {
+pub struct Cluster {
     pub api: Kubernetes,
     pub probes: Cell<u32>,
 }
@@ -45,7 +45,7 @@ pub fn until<T>(what: &str, mut check: impl FnMut() -> Result<Option<T>>) -> Res
         if let Some(found) = check()? {
             return Ok(found);
         }
-        ensure!(start.elapsed() < PATIENCE, "waited {PATIENCE:?} for {what}");
+        ensure!(start.elapsed() < TIMEOUT, "waited {TIMEOUT:?} for {what}");
         std::thread::sleep(Duration::from_millis(40) + start.elapsed() / 8);
     }
 }
@@ -80,15 +80,15 @@ impl Workload {
     }
 }
 
-impl Stage {
+impl Cluster {
     pub fn new(api: Kubernetes) -> Result<Self> {
-        let stage = Self { api, probes: Cell::new(0) };
+        let cluster = Self { api, probes: Cell::new(0) };
         for name in NAMESPACES.into_iter().chain([BARRIER]) {
-            stage.post("/api/v1/namespaces", json!({"metadata": {"name": name}}))?;
+            cluster.post("/api/v1/namespaces", json!({"metadata": {"name": name}}))?;
         }
         let taints = json!([{"key": BARRIER, "effect": "NoSchedule"}]);
         let status = json!({"allocatable": {"pods": "100"}});
-        stage.post(
+        cluster.post(
             "/api/v1/nodes",
             json!({"metadata": {"name": BARRIER}, "spec": {"taints": taints}, "status": status}),
         )?;
@@ -97,18 +97,18 @@ impl Stage {
             let terms = json!([{"matchExpressions": [{"key": ZONE, "operator": "In", "values": [ZONES[number % 3]]}]}]);
             let volume = json!({"capacity": size, "accessModes": modes, "csi": {"driver": DRIVER, "volumeHandle": name},
                 "nodeAffinity": {"required": {"nodeSelectorTerms": terms}}});
-            stage.post("/api/v1/persistentvolumes", json!({"metadata": {"name": name}, "spec": volume}))?;
+            cluster.post("/api/v1/persistentvolumes", json!({"metadata": {"name": name}, "spec": volume}))?;
             let claim = json!({"metadata": {"name": name, "annotations": {"pv.kubernetes.io/bind-completed": "yes"}},
                 "spec": {"volumeName": name, "accessModes": modes, "resources": {"requests": size}}});
-            stage.post(&format!("/api/v1/namespaces/{}/persistentvolumeclaims", NAMESPACES[0]), claim)?;
+            cluster.post(&format!("/api/v1/namespaces/{}/persistentvolumeclaims", NAMESPACES[0]), claim)?;
         }
         // The binder marks a claim Lost, which the scheduler refuses, if it sees the claim before the volume.
         let claims = format!("/api/v1/namespaces/{}/persistentvolumeclaims", NAMESPACES[0]);
         until("the claims to be bound", || {
             let is_bound = |claim: &Value| claim["status"]["phase"] == "Bound";
-            Ok(items(&stage.api.get(&claims)?["items"]).iter().all(is_bound).then_some(()))
+            Ok(items(&cluster.api.get(&claims)?["items"]).iter().all(is_bound).then_some(()))
         })?;
-        Ok(stage)
+        Ok(cluster)
     }
 
     pub fn post(&self, path: &str, body: Value) -> Result<()> {
@@ -119,7 +119,7 @@ impl Stage {
         self.api.call(Method::PATCH, path, &body).map(drop)
     }
 
-    /// What has gone already is no error.
+    /// An object that is already gone is not an error.
     pub fn delete(&self, path: &str) -> Result<()> {
         match self.api.call(Method::DELETE, path, &json!({"gracePeriodSeconds": 0})) {
             Err(error) if !self.api.get(path)?.is_null() => Err(error),
@@ -154,7 +154,7 @@ impl Stage {
         self.pods()?.iter().filter(|pod| is_chosen(pod)).try_for_each(|pod| self.delete(&pod.path()))
     }
 
-    /// From now on a replacement waits behind a scheduling gate until [`Stage::settle`]. So all pods leave a node
+    /// From now on a replacement waits behind a scheduling gate until [`Cluster::settle`]. So all pods leave a node
     /// before any is placed, and the outcome does not depend on how fast they are deleted.
     pub fn gate_replacements(&self, case: &Case) -> Result<()> {
         let is_scheduled =
@@ -176,7 +176,7 @@ impl Stage {
         })
     }
 
-    /// All but the probes.
+    /// All pods except the barrier's probes.
     pub fn pods(&self) -> Result<Vec<Pod>> {
         let pod = |pod: &Value| {
             let is_going = pod["metadata"].get("deletionTimestamp").is_some();
@@ -186,7 +186,7 @@ impl Stage {
                 app: text(&pod["metadata"]["labels"]["app"]),
                 node: pod["spec"].get("nodeName").map(text),
                 is_running: !is_going && pod["status"]["phase"] == "Running",
-                is_refused: !is_going
+                is_unschedulable: !is_going
                     && pod["spec"].get("nodeName").is_none()
                     && items(&pod["status"]["conditions"]).iter().any(|it| it["reason"] == "Unschedulable"),
                 is_gated: pod["spec"].get("schedulingGates").is_some(),
@@ -196,7 +196,7 @@ impl Stage {
         Ok(items(&list["items"]).iter().map(pod).collect())
     }
 
-    /// Waits until each ReplicaSet has its pods, each pod runs or has been refused, and `also` holds.
+    /// Waits until each ReplicaSet has its pods, each pod is running or unschedulable, and `also` holds.
     pub fn settle(&self, case: &Case, also: impl Fn(&[Pod]) -> bool) -> Result<Vec<Pod>> {
         let mut last = Vec::new();
         let settled = until("the pods to settle", || {
@@ -206,7 +206,7 @@ impl Stage {
             }
             let is_full = |it: &Workload| last.iter().filter(|pod| pod.app == it.name).count() == it.replicas;
             let is_ours = |pod: &Pod| case.workloads.iter().any(|workload| workload.name == pod.app);
-            Ok((last.iter().all(|pod| is_ours(pod) && (pod.is_running || pod.is_refused))
+            Ok((last.iter().all(|pod| is_ours(pod) && (pod.is_running || pod.is_unschedulable))
                 && case.workloads.iter().filter(|it| it.controller == Controller::ReplicaSet).all(is_full)
                 && also(&last))
             .then_some(()))
@@ -215,16 +215,16 @@ impl Stage {
         Ok(last)
     }
 
-    /// A refused pod may be waiting for its next try. A new one gets a try at once, so this replaces them until
-    /// that places no more.
-    pub fn settle_for_good(&self, case: &Case, mut pods: Vec<Pod>) -> Result<Vec<Pod>> {
+    /// An unschedulable pod may only be in backoff. A new pod is tried at once, so this replaces such pods until no
+    /// more get scheduled.
+    pub fn settle_with_retries(&self, case: &Case, mut pods: Vec<Pod>) -> Result<Vec<Pod>> {
         loop {
-            let refused: Vec<_> = pods.iter().filter(|pod| pod.is_refused).cloned().collect();
+            let refused: Vec<_> = pods.iter().filter(|pod| pod.is_unschedulable).cloned().collect();
             refused.iter().try_for_each(|pod| self.delete(&pod.path()))?;
             if !refused.is_empty() {
                 pods = self.settle(case, |_| true)?;
             }
-            if pods.iter().filter(|pod| pod.is_refused).count() >= refused.len() {
+            if pods.iter().filter(|pod| pod.is_unschedulable).count() >= refused.len() {
                 return Ok(pods);
             }
         }
@@ -253,7 +253,7 @@ impl Stage {
         }
         loop {
             let pods = self.settle(case, |_| true)?;
-            let refused: BTreeSet<_> = pods.iter().filter(|pod| pod.is_refused).map(|pod| &pod.app).collect();
+            let refused: BTreeSet<_> = pods.iter().filter(|pod| pod.is_unschedulable).map(|pod| &pod.app).collect();
             if refused.is_empty() {
                 return self.add_budgets(case).map(|()| pods);
             }

@@ -15,7 +15,7 @@ pub struct Cloud {
     pub name: &'static str,
     pub engine: Engine,
     pub config: &'static str,
-    /// Its address, or its id in the sandbox if the configuration does not hold it.
+    /// The cluster's address, or its id in the sandbox if the configuration does not manage it.
     pub cluster: &'static str,
     pub pool_type: &'static str,
     /// The pool that the cluster itself declares.
@@ -87,7 +87,7 @@ pub const DRAIN_WAITS: &str = "The drain of pool web waits";
 const POD_START: Duration = Duration::from_millis(800);
 const POD_STOP: Duration = Duration::from_millis(300);
 
-pub struct Bench {
+pub struct TestEnv {
     pub cloud: &'static Cloud,
     pub workspace: Workspace,
     cluster_id: String,
@@ -95,7 +95,7 @@ pub struct Bench {
     vars: RefCell<Value>,
 }
 
-impl Bench {
+impl TestEnv {
     pub fn with_pods(cloud: &'static Cloud) -> Result<Self> {
         Self::start(cloud, true, cloud.config)
     }
@@ -148,7 +148,7 @@ impl Bench {
 
     #[allow(clippy::expect_used)]
     pub fn kube(&self) -> &Kube {
-        self.kube.as_ref().expect("this bench has a control plane")
+        self.kube.as_ref().expect("this environment has a control plane")
     }
 
     pub fn watch(&self) -> Result<AvailabilityWatch<'_>> {
@@ -166,8 +166,8 @@ impl Bench {
         self.vars.borrow()["pods"].as_u64().unwrap_or_default()
     }
 
-    /// Makes a change that takes a rotation.
-    pub fn change(&self) -> Result<()> {
+    /// Changes the configuration so that the next apply rotates the pool.
+    pub fn change_to_rotate(&self) -> Result<()> {
         self.set(json!({"pods": self.generation() + 1}))
     }
 
@@ -211,7 +211,7 @@ impl Bench {
         self.kube().await_replicas(name, replicas)
     }
 
-    /// Holds every drain with the pod `strict`, until [`Self::release_drain`].
+    /// Blocks every drain with a budget on the pod `strict`, until [`Self::release_drain`].
     pub fn hold_drain(&self) -> Result<()> {
         self.deploy("strict", 1, json!({}))?;
         self.kube().guard("strict", json!({"minAvailable": 1}), 1)
@@ -245,7 +245,7 @@ impl Bench {
         (self.cloud.pools)(&self.workspace.sandbox, &self.cluster_id)
     }
 
-    /// The pools beside the cluster's own.
+    /// All pools but the one that the cluster itself declares.
     pub fn pools(&self) -> Result<Vec<Value>> {
         Ok(self.all_pools()?.into_iter().filter(|pool| pool["name"] != self.cloud.first_pool).collect())
     }
@@ -274,8 +274,8 @@ impl Bench {
         })
     }
 
-    /// The pool takes pods, and has its autoscaler.
-    pub fn expect_open(&self, pool: &str) -> Result<()> {
+    /// Fails unless the pool's nodes are uncordoned and its autoscaler is on.
+    pub fn expect_in_service(&self, pool: &str) -> Result<()> {
         let found = self.pools()?.into_iter().find(|it| it["name"] == pool).context("the pool is gone")?;
         ensure!((self.cloud.has_autoscaler)(&found), "its autoscaler is off: {found:#}");
         let nodes = self.nodes(pool)?;
@@ -283,7 +283,7 @@ impl Bench {
         Ok(())
     }
 
-    /// The cloud has the configured pools and no other, nothing of ours is left anywhere, and the next plan is empty.
+    /// Fails unless the cloud has just the configured pools, no marker of ours is left, and the next plan is empty.
     pub fn expect_finished(&self) -> Result<()> {
         let names = self.vars.borrow().get("pools").cloned().unwrap_or(json!(["web"]));
         self.expect_pools(&Vec::from_iter(names.as_array().into_iter().flatten().filter_map(Value::as_str)))?;
@@ -325,7 +325,7 @@ pub fn expect_warning(run: &Run, words: &[&str]) -> Result<()> {
     Ok(())
 }
 
-pub fn expect_silence(run: &Run, words: &str) -> Result<()> {
+pub fn expect_no_message(run: &Run, words: &str) -> Result<()> {
     ensure!(!run.diagnostics.iter().any(|it| says_all(it, &[words])), "a message says {words:?}\n{}", run.report());
     Ok(())
 }
