@@ -18,7 +18,7 @@ use std::sync::OnceLock;
 
 pub(crate) use self::coverage::{Coverage, PodCount};
 pub(crate) use self::domains::TopologyDomains;
-pub(crate) use self::node_index::{NodeIndex, Tolerated, UnknownLabelPolicy};
+pub(crate) use self::node_index::{IfUnknown, NodeIndex, Tolerated};
 pub(crate) use self::node_set::NodeSet;
 pub(crate) use self::pod_sets::{Member, PodSets, TopologyTerm};
 pub(crate) use self::pods_by_node::PodsByNode;

@@ -36,7 +36,7 @@ struct NodesByValue {
 
 /// How a selector treats a new node's label whose value is not known.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum UnknownLabelPolicy {
+pub(crate) enum IfUnknown {
     /// Assume that the label matches the selector.
     Matches,
     /// Assume that the label keeps the value that the live nodes have.
@@ -108,14 +108,14 @@ impl NodeIndex {
         self.tainted.len() - 1
     }
 
-    pub fn selected(&self, selector: &NodeSelector, unknown: UnknownLabelPolicy) -> NodeSet {
+    pub fn selected(&self, selector: &NodeSelector, unknown: IfUnknown) -> NodeSet {
         let mut selected = NodeSet::default();
         // A term that asks for nothing selects nothing.
         for term in selector.terms.iter().filter(|term| !(term.labels.is_empty() && term.name.is_empty())) {
             let mut nodes = self.all.clone();
             for requirement in &term.labels {
                 let mut meeting = self.meeting(requirement, self.labels.get(&requirement.key));
-                if unknown == UnknownLabelPolicy::Matches {
+                if unknown == IfUnknown::Matches {
                     meeting.unite(&self.with_unknown_label(&requirement.key));
                 }
                 nodes.intersect(&meeting);

@@ -126,7 +126,7 @@ impl<'a> CandidateNodes<'a> {
         this.tiers.iter().for_each(|tier| this.present.unite(tier));
         this.present.subtract(&this.scale_up_nodes);
         this.node_index =
-            NodeIndex::of(this.edited.keys().copied().chain(this.new_candidates()).map(|it| (it, this.node(it))));
+            NodeIndex::of(this.edited.keys().copied().chain(this.new_ids()).map(|it| (it, this.node(it))));
         this
     }
 
@@ -136,49 +136,49 @@ impl<'a> CandidateNodes<'a> {
             RoomSource::Provisioner(_) => Tier::Provisioned,
             RoomSource::Unknown(_) => Tier::Doubtful,
         };
-        let candidate = self.push(NewCandidate { new, node: &new.node, pool }, tier);
-        self.estimated.set(candidate, new.is_estimated());
-        self.separated.set(candidate, new.node_claim().is_some_and(|claim| claim.is_separated));
-        candidate
+        let node_id = self.push(NewCandidate { new, node: &new.node, pool }, tier);
+        self.estimated.set(node_id, new.is_estimated());
+        self.separated.set(node_id, new.node_claim().is_some_and(|claim| claim.is_separated));
+        node_id
     }
 
-    fn push(&mut self, candidate: NewCandidate<'a>, tier: Tier) -> usize {
-        let number = self.new_candidates().end;
-        self.new.push(candidate);
+    fn push(&mut self, node_id: NewCandidate<'a>, tier: Tier) -> usize {
+        let number = self.new_ids().end;
+        self.new.push(node_id);
         self.tiers[tier as usize].insert(number);
         number
     }
 
     /// The numbers of the new nodes. Those of [`SimulatedCluster::added`] come first, in their order.
-    pub fn new_candidates(&self) -> std::ops::Range<usize> {
+    pub fn new_ids(&self) -> std::ops::Range<usize> {
         self.snapshot.nodes.len()..self.snapshot.nodes.len() + self.new.len()
     }
 
-    fn new_candidate(&self, candidate: usize) -> Option<NewCandidate<'a>> {
-        self.new.get(candidate.checked_sub(self.snapshot.nodes.len())?).copied()
+    fn new_candidate(&self, node_id: usize) -> Option<NewCandidate<'a>> {
+        self.new.get(node_id.checked_sub(self.snapshot.nodes.len())?).copied()
     }
 
-    pub fn new_node(&self, candidate: usize) -> Option<&'a NewNode> {
-        self.new_candidate(candidate).map(|it| it.new)
+    pub fn new_node(&self, node_id: usize) -> Option<&'a NewNode> {
+        self.new_candidate(node_id).map(|it| it.new)
     }
 
-    pub fn node(&self, candidate: usize) -> &'a Node {
-        let changed = self.new_candidate(candidate).map(|it| it.node).or_else(|| self.edited.get(&candidate).copied());
-        changed.unwrap_or_else(|| &self.snapshot.nodes[candidate])
+    pub fn node(&self, node_id: usize) -> &'a Node {
+        let changed = self.new_candidate(node_id).map(|it| it.node).or_else(|| self.edited.get(&node_id).copied());
+        changed.unwrap_or_else(|| &self.snapshot.nodes[node_id])
     }
 
     pub fn in_tier(&self, tier: Tier) -> &NodeSet {
         &self.tiers[tier as usize]
     }
 
-    pub fn tier(&self, candidate: usize) -> Tier {
-        Tier::OPEN.into_iter().find(|tier| self.in_tier(*tier).contains(candidate)).unwrap_or(Tier::Draining)
+    pub fn tier(&self, node_id: usize) -> Tier {
+        Tier::OPEN.into_iter().find(|tier| self.in_tier(*tier).contains(node_id)).unwrap_or(Tier::Draining)
     }
 
     /// Adds a scale-up node to the cluster. Returns the next one, unless the pool is now at its maximum size.
     pub fn grow(&mut self, scale_up_node: usize) -> Option<usize> {
-        let candidate = self.new_candidate(scale_up_node)?;
-        let pool = candidate.pool?;
+        let node_id = self.new_candidate(scale_up_node)?;
+        let pool = node_id.pool?;
         self.scale_ups += 1;
         self.present.insert(scale_up_node);
         self.scale_up_nodes.remove(scale_up_node);
@@ -188,7 +188,7 @@ impl<'a> CandidateNodes<'a> {
             scale_up_nodes.iter().for_each(|scale_up_node| self.scale_up_nodes.remove(*scale_up_node));
             return None;
         }
-        let next = self.push(candidate, self.tier(scale_up_node));
+        let next = self.push(node_id, self.tier(scale_up_node));
         self.scale_up_nodes.insert(next);
         self.headroom[pool].1.push(next);
         self.copies.push((next, scale_up_node));
@@ -230,7 +230,7 @@ impl<'a> CandidateNodes<'a> {
         let differs = |key: &str| {
             self.edited
                 .iter()
-                .any(|(candidate, node)| node.labels.get(key) != self.snapshot.nodes[*candidate].labels.get(key))
+                .any(|(node_id, node)| node.labels.get(key) != self.snapshot.nodes[*node_id].labels.get(key))
         };
         let is_stale = live.key().is_some_and(|key| differs(key));
         if is_stale { Cow::Owned(TopologyDomains::new(live.key().cloned())) } else { Cow::Borrowed(live) }
@@ -238,8 +238,8 @@ impl<'a> CandidateNodes<'a> {
 
     /// Adds the nodes that `domains` does not have yet.
     pub fn complete(&self, domains: &mut Cow<'a, TopologyDomains>) {
-        for candidate in domains.nodes()..self.new_candidates().end {
-            domains.to_mut().push(self.node(candidate), self.new_candidates().contains(&candidate));
+        for node_id in domains.nodes()..self.new_ids().end {
+            domains.to_mut().push(self.node(node_id), self.new_ids().contains(&node_id));
         }
     }
 }

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::rc::Rc;
 
-use crate::index::{NodeIndex, UnknownLabelPolicy};
+use crate::index::{IfUnknown, NodeIndex};
 use crate::new_node::NewNode;
 use crate::snapshot::Pod;
 use crate::{Controller, NodeSelector, Snapshot};
@@ -25,7 +25,7 @@ impl<'a> Daemons<'a> {
             let mut nodes = node_index.tolerated(&rules.tolerations).nodes;
             snapshot
                 .selectors_of(pod)
-                .for_each(|selector| nodes.intersect(&node_index.selected(selector, UnknownLabelPolicy::Stays)));
+                .for_each(|selector| nodes.intersect(&node_index.selected(selector, IfUnknown::Stays)));
             // With no pod of its own to go by, a DaemonSet counts only where it is sure to run.
             if snapshot.node_names[pod.node_name].is_empty() {
                 let keys = snapshot.selectors_of(pod).flat_map(NodeSelector::keys);

@@ -99,18 +99,18 @@ impl<'a> InterPodFilters<'a> {
         pod_sets.for_each(|pod_set| self.events.entry(pod_set).or_default().push(event));
     }
 
-    pub fn add(&mut self, pod: &Pod, candidate: usize) {
-        self.log(self.pod_sets.of_pod(pod), PodEvent::Added(Member::of(pod, candidate)));
+    pub fn add(&mut self, pod: &Pod, node_id: usize) {
+        self.log(self.pod_sets.of_pod(pod), PodEvent::Added(Member::of(pod, node_id)));
     }
 
-    pub fn remove(&mut self, pod: &Pod, candidate: usize) {
-        self.log(self.pod_sets.of_pod(pod), PodEvent::Removed(Member::of(pod, candidate)));
+    pub fn remove(&mut self, pod: &Pod, node_id: usize) {
+        self.log(self.pod_sets.of_pod(pod), PodEvent::Removed(Member::of(pod, node_id)));
     }
 
     /// For a DaemonSet pod of a node that is not added yet: no affinity counts the pod, but its ports will be taken.
-    pub fn reserve_ports(&mut self, pod: &Pod, candidate: usize) {
+    pub fn reserve_ports(&mut self, pod: &Pod, node_id: usize) {
         let pod_sets = self.pod_sets.of_ports(pod, &self.snapshot.templates[pod.template]);
-        self.log(pod_sets.iter().copied(), PodEvent::Added(Member::of(pod, candidate)));
+        self.log(pod_sets.iter().copied(), PodEvent::Added(Member::of(pod, node_id)));
     }
 
     fn counter(&mut self, candidates: &mut CandidateNodes<'a>, term: TopologyTerm, scope: Option<Selection>) -> usize {
@@ -231,12 +231,12 @@ impl<'a> InterPodFilters<'a> {
     }
 
     /// The node's topology domain. `None` if the node lacks the constraint's topology key.
-    pub fn domain(&self, constraint: &Constraint, candidate: usize) -> Option<usize> {
-        self.domains[self.counters[constraint.counter].domains].of(candidate)
+    pub fn domain(&self, constraint: &Constraint, node_id: usize) -> Option<usize> {
+        self.domains[self.counters[constraint.counter].domains].of(node_id)
     }
 
-    pub fn meets(&self, constraint: &Constraint, candidate: usize) -> bool {
-        let Some(domain) = self.domain(constraint, candidate) else { return !constraint.may_be_met_later() };
+    pub fn meets(&self, constraint: &Constraint, node_id: usize) -> bool {
+        let Some(domain) = self.domain(constraint, node_id) else { return !constraint.may_be_met_later() };
         let count = self.counters[constraint.counter].counts.of(domain);
         match constraint.allowed {
             Allowed::Any => true,

@@ -99,10 +99,7 @@ impl<'a> Scheduler<'a> {
             remaining,
             inter_pod: InterPodFilters::new(snapshot),
             node_filters: NodeFilters::new(snapshot, &candidates),
-            daemons: Daemons::of(
-                snapshot,
-                candidates.new_candidates().filter_map(|candidate| candidates.new_node(candidate)),
-            ),
+            daemons: Daemons::of(snapshot, candidates.new_ids().filter_map(|node_id| candidates.new_node(node_id))),
             limits: Limits::new(snapshot, &cluster.provisioners),
             initial: (candidates.present.clone(), room.clone()),
             initial_scale_up_nodes: candidates.scale_up_nodes.clone(),
@@ -110,16 +107,16 @@ impl<'a> Scheduler<'a> {
             candidates,
             room,
         };
-        for (&candidate, pods) in remaining {
-            this.add_initial_pods(candidate, pods);
+        for (&node_id, pods) in remaining {
+            this.add_initial_pods(node_id, pods);
         }
-        for candidate in this.candidates.new_candidates() {
-            this.start_daemons(candidate);
+        for node_id in this.candidates.new_ids() {
+            this.start_daemons(node_id);
         }
         for draining in &cluster.draining {
-            if let DrainingNode::Old(candidate, _) = *draining {
-                let daemons = snapshot.pods_on(candidate).filter(|pod| snapshot.is_part_of_node(pod));
-                daemons.for_each(|pod| this.inter_pod.add(pod, candidate));
+            if let DrainingNode::Old(node_id, _) = *draining {
+                let daemons = snapshot.pods_on(node_id).filter(|pod| snapshot.is_part_of_node(pod));
+                daemons.for_each(|pod| this.inter_pod.add(pod, node_id));
             }
         }
         this.initial.1 = this.room.clone();
@@ -140,23 +137,23 @@ impl<'a> Scheduler<'a> {
     }
 
     /// Gives a node the pods that it has before scheduling starts.
-    fn add_initial_pods(&mut self, candidate: usize, pods: &[&Pod]) {
-        let node = self.candidates.node(candidate);
+    fn add_initial_pods(&mut self, node_id: usize, pods: &[&Pod]) {
+        let node = self.candidates.node(node_id);
         let mut free = self.snapshot.room_of(node);
         for pod in pods {
             free.subtract(&self.snapshot.requests_of(pod));
-            if self.candidates.scale_up_nodes.contains(candidate) {
-                self.inter_pod.reserve_ports(pod, candidate);
+            if self.candidates.scale_up_nodes.contains(node_id) {
+                self.inter_pod.reserve_ports(pod, node_id);
             } else {
-                self.inter_pod.add(pod, candidate);
+                self.inter_pod.add(pod, node_id);
             }
         }
-        self.room.set(candidate, node, free);
+        self.room.set(node_id, node, free);
     }
 
-    fn start_daemons(&mut self, candidate: usize) {
-        if let Some(new) = self.candidates.new_node(candidate) {
-            self.add_initial_pods(candidate, &self.daemons.on(new));
+    fn start_daemons(&mut self, node_id: usize) {
+        if let Some(new) = self.candidates.new_node(node_id) {
+            self.add_initial_pods(node_id, &self.daemons.on(new));
         }
     }
 
@@ -192,8 +189,8 @@ impl<'a> Scheduler<'a> {
         while let Some(position) = queue.next() {
             let pending = &mut pending_pods[waiting[position]];
             match attempt(self, pending) {
-                Attempt::Fits(candidate) => {
-                    let started = self.bind(pending, candidate);
+                Attempt::Fits(node_id) => {
+                    let started = self.bind(pending, node_id);
                     for pod_set in started.iter().chain([&pending.pod]).flat_map(|pod| pod_sets.matching(pod)) {
                         queue.wake(*pod_set, |counter| self.inter_pod.progress(&mut self.candidates, counter));
                     }
@@ -216,45 +213,45 @@ impl<'a> Scheduler<'a> {
     }
 
     /// Binds the pod to the node. If that takes a scale-up, returns the DaemonSet pods that start with the node.
-    fn bind(&mut self, pending: &mut PendingPod<'a>, candidate: usize) -> Vec<&'a Pod> {
+    fn bind(&mut self, pending: &mut PendingPod<'a>, node_id: usize) -> Vec<&'a Pod> {
         let mut started = Vec::new();
-        let cost = self.cost_at(pending, candidate);
+        let cost = self.cost_at(pending, node_id);
         cost.iter().for_each(|(provisioner, cost)| self.limits.charge(*provisioner, cost));
         if let Some(new) =
-            self.candidates.new_node(candidate).filter(|_| self.candidates.scale_up_nodes.contains(candidate))
+            self.candidates.new_node(node_id).filter(|_| self.candidates.scale_up_nodes.contains(node_id))
         {
             if cost.is_none() {
                 self.limits.charge_cluster(&new.node);
             }
             started = self.daemons.on(new).to_vec();
-            self.candidates.grow(candidate).into_iter().for_each(|next| self.start_daemons(next));
+            self.candidates.grow(node_id).into_iter().for_each(|next| self.start_daemons(next));
         }
-        let mut free = self.room.free(candidate).clone();
+        let mut free = self.room.free(node_id).clone();
         free.subtract(&pending.requests);
-        self.room.set(candidate, self.candidates.node(candidate), free);
-        started.iter().chain([&pending.pod]).for_each(|pod| self.inter_pod.add(pod, candidate));
-        pending.bound_to = Some(candidate);
+        self.room.set(node_id, self.candidates.node(node_id), free);
+        started.iter().chain([&pending.pod]).for_each(|pod| self.inter_pod.add(pod, node_id));
+        pending.bound_to = Some(node_id);
         started
     }
 
     /// The node's provisioner, and how much of its limits the pod would use there. `None` for any other node.
-    fn cost_at(&self, pending: &PendingPod, candidate: usize) -> Option<(usize, Amounts)> {
-        let new = self.candidates.new_node(candidate)?;
+    fn cost_at(&self, pending: &PendingPod, node_id: usize) -> Option<(usize, Amounts)> {
+        let new = self.candidates.new_node(node_id)?;
         let claim = new.node_claim()?;
         let mut used = self.snapshot.room_of(&new.node);
-        used.subtract(self.room.free(candidate));
+        used.subtract(self.room.free(node_id));
         Some((
             claim.provisioner,
-            self.limits.cost(claim, &used, !self.candidates.scale_up_nodes.contains(candidate), &pending.requests)?,
+            self.limits.cost(claim, &used, !self.candidates.scale_up_nodes.contains(node_id), &pending.requests)?,
         ))
     }
 
     /// Whether the node's provisioner would create it for this pod. True for a node with no provisioner.
-    fn is_provided(&self, pending: &PendingPod, candidate: usize) -> bool {
-        let Some(claim) = self.candidates.new_node(candidate).and_then(|new| new.node_claim()) else { return true };
+    fn is_provided(&self, pending: &PendingPod, node_id: usize) -> bool {
+        let Some(claim) = self.candidates.new_node(node_id).and_then(|new| new.node_claim()) else { return true };
         (self.cluster.bound == Bound::Most
-            || claim.is_sure_for(self.snapshot, pending.pod, self.candidates.node(candidate)))
-            && self.cost_at(pending, candidate).is_some_and(|(provisioner, cost)| self.limits.allow(provisioner, &cost))
+            || claim.is_sure_for(self.snapshot, pending.pod, self.candidates.node(node_id)))
+            && self.cost_at(pending, node_id).is_some_and(|(provisioner, cost)| self.limits.allow(provisioner, &cost))
     }
 
     fn constraints(&mut self, pending: &PendingPod<'a>) -> Vec<Constraint<'a>> {
@@ -265,13 +262,13 @@ impl<'a> Scheduler<'a> {
     fn try_successor(&mut self, pending: &PendingPod<'a>, tier: Tier) -> Attempt {
         let home = match self.cluster.nodes.get(&pending.origin) {
             Some(NodeOutcome::Removed { successor: Some(successor), .. }) => {
-                self.candidates.new_candidates().start + successor
+                self.candidates.new_ids().start + successor
             }
             Some(NodeOutcome::Removed { successor: None, .. }) => return Attempt::Fails,
             _ => pending.origin,
         };
         if self.candidates.tier(home) > tier
-            || !self.candidates.selected(pending.feasible.candidates).contains(home)
+            || !self.candidates.selected(pending.feasible.set).contains(home)
             || !self.room.free(home).covers(&pending.requests)
         {
             return Attempt::Fails;
@@ -289,8 +286,8 @@ impl<'a> Scheduler<'a> {
 
     fn try_all(&mut self, pending: &PendingPod<'a>, tier: Tier) -> Attempt {
         let constraints = self.constraints(pending);
-        if let Some(candidate) = self.find(pending, &constraints, tier) {
-            return Attempt::Fits(candidate);
+        if let Some(node_id) = self.find(pending, &constraints, tier) {
+            return Attempt::Fits(node_id);
         }
         let counters: Vec<_> = constraints
             .iter()
@@ -300,12 +297,12 @@ impl<'a> Scheduler<'a> {
         if counters.is_empty() {
             return Attempt::Fails;
         }
-        Attempt::Waits(Cause::NoCandidate(pending.feasible.candidates, pending.requests.clone().into_owned()), counters)
+        Attempt::Waits(Cause::NoCandidate(pending.feasible.set, pending.requests.clone().into_owned()), counters)
     }
 
     /// The emptiest feasible node of the most certain tier, else one that an autoscaler would add.
     fn find(&mut self, pending: &PendingPod, constraints: &[Constraint], last_tier: Tier) -> Option<usize> {
-        let mut allowed = NodeSet::clone(&self.candidates.selected(pending.feasible.candidates));
+        let mut allowed = NodeSet::clone(&self.candidates.selected(pending.feasible.set));
         constraints.iter().for_each(|constraint| self.inter_pod.keep_meeting(constraint, &mut allowed));
         let tiers =
             Tier::OPEN.into_iter().filter(|tier| *tier <= last_tier).map(|tier| (tier, self.candidates.in_tier(tier)));
@@ -315,7 +312,7 @@ impl<'a> Scheduler<'a> {
             // A provisioner fills each node before it makes the next.
             let found = if tier == Tier::Provisioned {
                 self.room.keep_fitting(&mut candidates, &pending.requests);
-                candidates.iter().find(|candidate| self.is_provided(pending, *candidate))
+                candidates.iter().find(|node_id| self.is_provided(pending, *node_id))
             } else {
                 self.room.emptiest_fitting(candidates, &pending.requests)
             };
@@ -334,7 +331,7 @@ impl<'a> Scheduler<'a> {
 
     /// The tier of the node that the pod is bound to, if it is bound.
     pub fn tier_of(&self, pending: &PendingPod) -> Option<Tier> {
-        pending.bound_to.map(|candidate| self.candidates.tier(candidate))
+        pending.bound_to.map(|node_id| self.candidates.tier(node_id))
     }
 
     /// Why a pod that keeps running would find no place if it alone were restarted. `None` if it would find one.

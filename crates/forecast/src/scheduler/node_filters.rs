@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use poolwright_model::Taint;
 
 use super::candidate_nodes::{CandidateNodes, Selection, Tier};
-use crate::index::{NodeSet, Tolerated, UnknownLabelPolicy};
+use crate::index::{IfUnknown, NodeSet, Tolerated};
 use crate::labels::NodeSelector;
 use crate::snapshot::{NodeRules, Pod, Spread, Template};
 use crate::{Snapshot, Tolerations};
@@ -31,7 +31,7 @@ pub(crate) enum Rejection<'a> {
 
 #[derive(Clone, Copy)]
 pub(crate) struct FeasibleNodes<'a> {
-    pub candidates: Selection,
+    pub set: Selection,
     /// Whether any node passes, even if only one that an autoscaler would add.
     pub has_candidates: bool,
     /// How many of the feasible nodes are in the cluster before any pod is placed.
@@ -63,7 +63,7 @@ pub(crate) struct NodeFilters<'a> {
     scopes: HashMap<ScopeRules<'a>, Selection>,
 }
 
-fn selected(candidates: &CandidateNodes, selector: &NodeSelector, unknown: UnknownLabelPolicy) -> NodeSet {
+fn selected(candidates: &CandidateNodes, selector: &NodeSelector, unknown: IfUnknown) -> NodeSet {
     let [selected] = candidates.look_up(|node_index| [node_index.selected(selector, unknown)]);
     selected
 }
@@ -101,13 +101,12 @@ impl<'a> NodeFilters<'a> {
         let mut rejections = Vec::new();
         for selector in selectors {
             rejections.push(
-                filter(&mut left, &selected(candidates, selector, UnknownLabelPolicy::Matches))
-                    .map(|_| Rejection::Selector),
+                filter(&mut left, &selected(candidates, selector, IfUnknown::Matches)).map(|_| Rejection::Selector),
             );
         }
         let selects_unchanged = left.intersects(&self.unchanged);
         for (position, affinity) in class.volume_affinity.iter().enumerate() {
-            let rejected = filter(&mut left, &selected(candidates, affinity, UnknownLabelPolicy::Matches));
+            let rejected = filter(&mut left, &selected(candidates, affinity, IfUnknown::Matches));
             rejections.push(rejected.map(|_| Rejection::Volume(position)));
         }
         if left.intersects(&self.cordoned) && !tolerations.tolerate_cordon() {
@@ -119,8 +118,8 @@ impl<'a> NodeFilters<'a> {
         let for_others = candidates.separated.difference(&tolerated);
         rejections.push((left.intersects(&for_others) && !selectors.is_empty()).then_some(Rejection::Selector));
         left.subtract(&for_others);
-        let barred = filter(&mut left, &tolerated)
-            .and_then(|candidate| tolerations.barred_by(&candidates.node(candidate).taints));
+        let barred =
+            filter(&mut left, &tolerated).and_then(|node_id| tolerations.barred_by(&candidates.node(node_id).taints));
         let second_eviction =
             left.intersection(&evicting).first().and_then(|it| tolerations.evicted_by(&candidates.node(it).taints));
         left.subtract(&evicting);
@@ -131,7 +130,7 @@ impl<'a> NodeFilters<'a> {
         FeasibleNodes {
             has_candidates: !left.is_empty(),
             nodes: left.intersection(&candidates.present).len(),
-            candidates: candidates.select(left),
+            set: candidates.select(left),
             nearest_miss: rejections.into_iter().max().flatten(),
             selects_unchanged,
         }
@@ -169,9 +168,7 @@ impl<'a> NodeFilters<'a> {
     fn counted(&mut self, candidates: &mut CandidateNodes, rules: &ScopeRules) -> NodeSet {
         let NodeRules { tolerations, selectors } = &self.snapshot.node_rules[rules.node_rules];
         let mut wanted = self.all.clone();
-        selectors
-            .iter()
-            .for_each(|selector| wanted.intersect(&selected(candidates, selector, UnknownLabelPolicy::Stays)));
+        selectors.iter().for_each(|selector| wanted.intersect(&selected(candidates, selector, IfUnknown::Stays)));
         let [tolerated, _] = self.tolerated(candidates, tolerations).map(|it| candidates.selected(it));
         // A pod that tolerates the cordon may return to a draining node. It is placed for good only once that node is
         // deleted, so the node does not count.

@@ -16,10 +16,10 @@ impl<'a> Scheduler<'a> {
         let lowest = self.snapshot.lowest_priority();
         let may_preempt = |pending: &PendingPod| pending.template.preempts && pending.template.priority > lowest;
         for (number, pending) in pending_pods.iter().enumerate().filter(|(_, pending)| may_preempt(pending)) {
-            let feasible = self.candidates.selected(pending.feasible.candidates);
-            let mut live = feasible.iter().take_while(|candidate| *candidate < self.snapshot.nodes.len());
+            let feasible = self.candidates.selected(pending.feasible.set);
+            let mut live = feasible.iter().take_while(|node_id| *node_id < self.snapshot.nodes.len());
             answers[number] =
-                live.by_ref().take(NODES_TRIED_FIRST).any(|candidate| self.could_preempt_on(pending, candidate));
+                live.by_ref().take(NODES_TRIED_FIRST).any(|node_id| self.could_preempt_on(pending, node_id));
             if !answers[number] && live.next().is_some() {
                 undecided.push(number);
             }
@@ -32,11 +32,11 @@ impl<'a> Scheduler<'a> {
         answers
     }
 
-    fn could_preempt_on(&self, pending: &PendingPod, candidate: usize) -> bool {
-        let pods = self.remaining.get(&candidate).map_or_else(|| self.snapshot.pods_on(candidate).collect(), Cow::from);
+    fn could_preempt_on(&self, pending: &PendingPod, node_id: usize) -> bool {
+        let pods = self.remaining.get(&node_id).map_or_else(|| self.snapshot.pods_on(node_id).collect(), Cow::from);
         let templates = pods.iter().map(|pod| &self.snapshot.templates[pod.template]);
         let mut victims = templates.filter(|other| other.priority < pending.template.priority).peekable();
-        let (has_victims, mut room) = (victims.peek().is_some(), self.room.free(candidate).clone());
+        let (has_victims, mut room) = (victims.peek().is_some(), self.room.free(node_id).clone());
         victims.for_each(|victim| room.add(&victim.requests));
         has_victims && room.covers(&pending.template.requests)
     }
@@ -45,9 +45,8 @@ impl<'a> Scheduler<'a> {
     fn check_in_priority_order<'s>(&mut self, pending_pods: impl Iterator<Item = &'s PendingPod<'s>>) -> Vec<bool> {
         let templates = &self.snapshot.templates;
         let on_touched =
-            self.remaining.iter().flat_map(|(candidate, pods)| pods.iter().map(move |pod| (*candidate, pod.template)));
-        let mut on_touched: Vec<_> =
-            on_touched.map(|(candidate, it)| (templates[it].priority, candidate, it)).collect();
+            self.remaining.iter().flat_map(|(node_id, pods)| pods.iter().map(move |pod| (*node_id, pod.template)));
+        let mut on_touched: Vec<_> = on_touched.map(|(node_id, it)| (templates[it].priority, node_id, it)).collect();
         on_touched.sort_unstable();
         let mut not_yet_freed = [(self.snapshot.pods_by_priority(), false), (&on_touched[..], true)];
 
@@ -57,16 +56,16 @@ impl<'a> Scheduler<'a> {
                 let victims;
                 (victims, *pods) = pods.split_at(pods.partition_point(|(it, ..)| *it < pending.template.priority));
                 for on_node in victims.chunk_by(|(_, a, _), (_, b, _)| a == b) {
-                    let (_, candidate, _) = on_node[0];
-                    if self.candidates.touched.contains(candidate) == *are_touched {
-                        let mut free = room.free(candidate).clone();
+                    let (_, node_id, _) = on_node[0];
+                    if self.candidates.touched.contains(node_id) == *are_touched {
+                        let mut free = room.free(node_id).clone();
                         on_node.iter().for_each(|(.., template)| free.add(&templates[*template].requests));
-                        room.set(candidate, self.candidates.node(candidate), free);
-                        with_victims.insert(candidate);
+                        room.set(node_id, self.candidates.node(node_id), free);
+                        with_victims.insert(node_id);
                     }
                 }
             }
-            let mut candidates = self.candidates.selected(pending.feasible.candidates).intersection(&with_victims);
+            let mut candidates = self.candidates.selected(pending.feasible.set).intersection(&with_victims);
             room.keep_fitting(&mut candidates, &pending.template.requests);
             !candidates.is_empty()
         });

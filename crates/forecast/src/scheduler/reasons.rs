@@ -25,18 +25,17 @@ impl PendingPod<'_> {
 }
 
 impl<'a> Scheduler<'a> {
-    pub fn fate_at(&self, pending: &PendingPod, candidate: usize) -> (Fate, String) {
-        let new = self.candidates.new_node(candidate);
+    pub fn fate_at(&self, pending: &PendingPod, node_id: usize) -> (Fate, String) {
+        let new = self.candidates.new_node(node_id);
         let pool = new.map_or("", |new| &new.pool);
         let mut selected = self.snapshot.selectors_of(pending.pod).flat_map(NodeSelector::keys);
-        if let Some(key) = selected.find(|key| self.candidates.node(candidate).has_unknown_label(key)) {
+        if let Some(key) = selected.find(|key| self.candidates.node(node_id).has_unknown_label(key)) {
             return (Fate::Uncertain, format!("selects {key}, whose value on new nodes of {pool} is not known"));
         }
-        if let Some(key) = self.topology_of(pending).find(|key| self.candidates.node(candidate).has_unknown_label(key))
-        {
+        if let Some(key) = self.topology_of(pending).find(|key| self.candidates.node(node_id).has_unknown_label(key)) {
             return (Fate::Uncertain, format!("depends on {key}, whose value on new nodes of {pool} is not known"));
         }
-        let (fate, mut reason) = match self.candidates.tier(candidate) {
+        let (fate, mut reason) = match self.candidates.tier(node_id) {
             Tier::Ready if new.is_none() => (Fate::Moves, "fits on another node".to_owned()),
             Tier::Ready => (Fate::Moves, format!("fits on a new node of {pool}")),
             Tier::Late => (Fate::Moves, new.map_or("", |new| &new.downtime).to_owned()),
@@ -49,7 +48,7 @@ impl<'a> Scheduler<'a> {
         };
         // A place from the pass with the most room is reported only if the pass with the least found none.
         if self.cluster.bound == Bound::Most && fate != Fate::Uncertain {
-            reason = self.why_in_doubt(pending, candidate);
+            reason = self.why_in_doubt(pending, node_id);
         }
         if let Some(Rejection::EvictsAgain(taint, seconds)) = pending.feasible.nearest_miss {
             reason += &format!(", but may be put on a node with {taint} and evicted again every {seconds} s");
@@ -66,8 +65,8 @@ impl<'a> Scheduler<'a> {
         volumes.chain(terms.map(|term| &*term.topology_key))
     }
 
-    fn why_in_doubt(&self, pending: &PendingPod, candidate: usize) -> String {
-        match self.candidates.new_node(candidate).map(|new| (&new.source, &new.pool, &new.node.allocatable)) {
+    fn why_in_doubt(&self, pending: &PendingPod, node_id: usize) -> String {
+        match self.candidates.new_node(node_id).map(|new| (&new.source, &new.pool, &new.node.allocatable)) {
             Some((RoomSource::Estimate { machine, least }, pool, most)) => {
                 let is_unknown = |(it, amount): &(Resource, i64)| {
                     *amount > least.get(*it) && (least.get(*it) < WHOLE || most.get(*it) == i64::MAX)
@@ -119,10 +118,8 @@ impl<'a> Scheduler<'a> {
 
     /// For a pod that passes every filter on a provisioner's node: only a limit can then leave it unscheduled.
     fn why_no_provisioning(&mut self, pending: &PendingPod) -> Option<String> {
-        let mut candidates = self
-            .candidates
-            .selected(pending.feasible.candidates)
-            .intersection(self.candidates.in_tier(Tier::Provisioned));
+        let mut candidates =
+            self.candidates.selected(pending.feasible.set).intersection(self.candidates.in_tier(Tier::Provisioned));
         candidates.first()?;
         self.room.keep_fitting(&mut candidates, &pending.requests);
         let name = &self.candidates.new_node(candidates.first()?)?.pool;
@@ -131,9 +128,8 @@ impl<'a> Scheduler<'a> {
 
     /// A clause to add if the room of a node that the pod may use is estimated.
     fn estimate(&mut self, pending: &PendingPod) -> String {
-        let candidate =
-            self.candidates.selected(pending.feasible.candidates).intersection(&self.candidates.estimated).first();
-        match candidate.and_then(|candidate| self.candidates.new_node(candidate)).map(|new| &new.source) {
+        let node_id = self.candidates.selected(pending.feasible.set).intersection(&self.candidates.estimated).first();
+        match node_id.and_then(|node_id| self.candidates.new_node(node_id)).map(|new| &new.source) {
             Some(RoomSource::Estimate { machine, .. }) => format!("; the room of a new {machine} node is estimated"),
             _ => String::new(),
         }
@@ -143,7 +139,7 @@ impl<'a> Scheduler<'a> {
     fn last_failed_constraint(&mut self, pending: &PendingPod<'a>) -> Option<ConstraintKind<'a>> {
         let mut candidates = self.candidates.present.clone();
         candidates.unite(&self.candidates.scale_up_nodes);
-        candidates.intersect(&self.candidates.selected(pending.feasible.candidates));
+        candidates.intersect(&self.candidates.selected(pending.feasible.set));
         self.room.keep_fitting(&mut candidates, &pending.requests);
         if candidates.is_empty() {
             return None;
@@ -187,8 +183,8 @@ impl<'a> Scheduler<'a> {
 
     /// The most that a node which the pod may use had free at first, and has now that all pods are placed.
     fn most_free(&mut self, pending: &PendingPod, resource: Resource) -> [i64; 2] {
-        *self.most_free.entry((pending.feasible.candidates, resource)).or_insert_with(|| {
-            let feasible = self.candidates.selected(pending.feasible.candidates);
+        *self.most_free.entry((pending.feasible.set, resource)).or_insert_with(|| {
+            let feasible = self.candidates.selected(pending.feasible.set);
             let initial = (&self.initial.0, &self.initial_scale_up_nodes, &self.initial.1);
             [initial, (&self.candidates.present, &self.candidates.scale_up_nodes, &self.room)].map(
                 |(present, scale_up_nodes, room)| {

@@ -82,7 +82,7 @@ impl Kind {
         self.path().rsplit('/').next().unwrap_or_default()
     }
 
-    /// Whether a forecast is impossible without this list. If another is missing, the forecast says so in a note.
+    /// Whether a forecast is impossible without this list. Without another, it says what it could not assess.
     pub fn is_required(self) -> bool {
         matches!(self, Self::Nodes | Self::Pods)
     }
