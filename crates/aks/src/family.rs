@@ -5,8 +5,8 @@ use poolwright_forecast::Snapshot;
 use poolwright_model::{Value, document};
 use poolwright_pool::{ClusterKey, Family, PodRanges};
 
-use crate::cluster::CLUSTER_RESOURCE;
-use crate::pool::POOL_RESOURCE;
+use crate::agent_pool::allocatable;
+use crate::agent_pool::resources::{CLUSTER_RESOURCE, POOL_RESOURCE};
 use crate::preflight;
 
 const LINK: &str = "kubernetes_cluster_id";
@@ -21,7 +21,7 @@ pub static FAMILY: Family = Family {
     recognises,
     is_found_by_name: false,
     situate: Some(|pool, cluster, snapshot| {
-        crate::pool::allocatable::inherit_version(pool, cluster, snapshot);
+        allocatable::inherit_version(pool, cluster, snapshot);
         document::set(pool, "@location", snapshot.node_label_values("topology.kubernetes.io/region").next());
     }),
     pod_ranges: Some(PodRanges {

@@ -11,9 +11,10 @@ use serde_json::json;
 use tokio::time::Instant;
 
 use crate::arm::{Address, Arm};
-use crate::azure::{Azure, id_in, imported_id, region, text};
+use crate::azure::Azure;
 use crate::id::{ClusterId, GroupId};
 use crate::specs::{GROUP, SUBSCRIPTION};
+use crate::values::{id_in, imported_id, region, text};
 
 /// How long a group's list may go on showing what was just deleted.
 const LIST_LAG: Duration = Duration::from_secs(120);
@@ -44,7 +45,7 @@ impl Remote for Groups {
 
     async fn fetch(&self, state: &Value, job: &Job) -> Result<Option<Json>, Diagnostic> {
         let id: GroupId = id_in(state, "id")?;
-        let read = async { self.0.arm(job).await?.find(&address(&id), job).await };
+        let read = async { self.0.connection.arm(job).await?.find(&address(&id), job).await };
         let group =
             read.await.map_err(|error| error.diagnostic(format!("Could not read resource group {}", id.name)))?;
         Ok(group.map(|group| document(&id, group)))
@@ -53,7 +54,7 @@ impl Remote for Groups {
     async fn create(&self, planned: &Value, mut request: Json, job: &Job) -> Result<Json, Unfinished> {
         let name = text(planned, "name");
         let failed = |error: Error| error.diagnostic(format!("Could not create resource group {name}"));
-        let arm = self.0.arm(job).await.map_err(failed)?;
+        let arm = self.0.connection.arm(job).await.map_err(failed)?;
         let id = GroupId { subscription: arm.subscription().await.map_err(failed)?, name: name.clone() };
         document::set(&mut request, "location", region(planned));
         if arm.create(&address(&id), request.clone(), job).await.map_err(failed)?.is_none() {
@@ -72,7 +73,7 @@ impl Remote for Groups {
     async fn update(&self, edit: Edit<'_>, job: &Job) -> Result<Json, Diagnostic> {
         let id: GroupId = id_in(edit.prior, "id")?;
         let update = async {
-            let (arm, address) = (self.0.arm(job).await?, address(&id));
+            let (arm, address) = (self.0.connection.arm(job).await?, address(&id));
             let patch = edit.patch(arm.get(&address, job).await?);
             if patch.needs_request() {
                 // A PATCH leaves out what stays, so a field that goes is sent empty.
@@ -89,8 +90,8 @@ impl Remote for Groups {
     async fn delete(&self, prior: &Value, job: &Job) -> Result<(), Diagnostic> {
         let id: GroupId = id_in(prior, "id")?;
         let failed = |error: Error| error.diagnostic(format!("Could not delete resource group {}", id.name));
-        let arm = self.0.arm(job).await.map_err(failed)?;
-        if self.0.settings.get().is_none_or(|settings| settings.protects_full_groups()) {
+        let arm = self.0.connection.arm(job).await.map_err(failed)?;
+        if self.0.connection.settings.get().is_none_or(|settings| settings.protects_full_groups()) {
             let contents = contents(arm, &id, job).await.map_err(failed)?;
             if !contents.is_empty() {
                 let detail = format!(
@@ -134,7 +135,7 @@ impl Lookup for Subscriptions {
 
     async fn fetch(&self, config: &Value, job: &Job) -> Result<Json, Diagnostic> {
         let read = async {
-            let arm = self.0.arm(job).await?;
+            let arm = self.0.connection.arm(job).await?;
             let id = match config.get("subscription_id").text() {
                 Some(id) => id.to_owned(),
                 None => arm.subscription().await?,

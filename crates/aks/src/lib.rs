@@ -1,21 +1,28 @@
 //! The provider for Azure Kubernetes Service.
 
+mod agent_pool;
 mod arm;
 mod azure;
 mod cluster;
+mod cluster_cache;
+mod connection;
+mod credentials;
 mod environment;
 mod family;
 mod group;
 mod id;
 mod pool;
+mod pool_api;
 mod preflight;
 mod retry;
 mod rules;
 mod settings;
 mod sign_in;
 mod specs;
+mod subnet_locks;
 mod tables;
 mod upstream;
+mod values;
 
 use std::sync::Arc;
 
@@ -38,12 +45,12 @@ pub fn provider(waivers: Waivers) -> Arc<dyn Provider> {
 /// The provider with a network and an environment of the caller's own.
 pub fn provider_over(transport: Arc<dyn Transport>, variables: Variables, waivers: Waivers) -> Arc<dyn Provider> {
     let azure = Arc::new(Azure::new(transport));
-    let (configured, is_gap_waived) = (azure.clone(), waivers.allows(preflight::SKIPPED.code));
+    let (configured, is_gap_waived) = (azure.clone(), waivers.allows(rules::preflight::SKIPPED.code));
     let configure = move |config| {
         configured.manager.configure(&config);
         configured.preflight.configure(&config, is_gap_waived);
-        configured.settings.get_or_init(|| Settings::new(config, variables.clone()));
-        configured.sign_in_early();
+        configured.connection.settings.get_or_init(|| Settings::new(config, variables.clone()));
+        configured.connection.sign_in_early();
         Diagnostics::new()
     };
     let shell = ProviderShell::new(&BLOCK, waivers, configure)

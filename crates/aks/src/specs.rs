@@ -2,7 +2,7 @@
 
 use poolwright_model::{Identity, Spec, Timeouts};
 
-use crate::{preflight, rules, tables};
+use crate::{rules, tables};
 
 const PROVIDER: &str = "aks";
 
@@ -13,7 +13,7 @@ const fn minutes(write: u64) -> Timeouts {
 pub static CLUSTER: Spec = Spec {
     timeouts: minutes(90),
     rules: rules::CLUSTER,
-    preflight_rules: &[("", preflight::CLUSTER_RULES), ("default_node_pool", preflight::POOL_RULES)],
+    preflight_rules: &[("", rules::preflight::CLUSTER), ("default_node_pool", rules::preflight::POOL)],
     import_ids: &[
         "/subscriptions/{subscription}/resourceGroups/{group}/providers/Microsoft.ContainerService/managedClusters/{cluster}",
     ],
@@ -46,7 +46,7 @@ pub static CLUSTER: Spec = Spec {
 pub static POOL: Spec = Spec {
     timeouts: minutes(60),
     rules: rules::POOL,
-    preflight_rules: &[("", preflight::POOL_RULES)],
+    preflight_rules: &[("", rules::preflight::POOL)],
     import_ids: &[
         "/subscriptions/{subscription}/resourceGroups/{group}/providers/Microsoft.ContainerService/managedClusters/{cluster}/agentPools/{pool}",
     ],

@@ -2,7 +2,8 @@
 
 use poolwright_model::{Caution, ResourceText, StandIn, Upstream};
 
-use crate::{CLUSTER, POOL, SETTINGS};
+use crate::settings::SETTINGS;
+use crate::specs::{CLUSTER, POOL};
 
 pub static STAND_IN: StandIn = StandIn {
     upstreams: &[Upstream { name: "azurerm", alias: None }],

@@ -15,6 +15,7 @@ use poolwright_model::{Diagnostic, Job, Json};
 use secrecy::ExposeSecret;
 use serde::de::DeserializeOwned;
 use tokio::sync::OnceCell;
+use uuid::Uuid;
 
 use crate::environment::Environment;
 use crate::id::NAMESPACE;
@@ -108,7 +109,7 @@ impl Arm {
             .classifying(classify)
             .recognising_404(is_own_404);
         if !settings.is_on("disable_correlation_request_id")? {
-            let id = settings.variable("ARM_CORRELATION_REQUEST_ID").unwrap_or_else(random_uuid);
+            let id = settings.variable("ARM_CORRELATION_REQUEST_ID").unwrap_or_else(|| Uuid::new_v4().to_string());
             client = client.with_header("x-ms-correlation-request-id", id);
         }
         if let Some(partner) = settings.text("partner_id") {
@@ -341,9 +342,4 @@ fn has_code(error: &Error, code: &str) -> bool {
 /// A subscription that cannot be seen is also a 404, and says nothing about what is in it.
 pub fn is_gone(error: &Error) -> bool {
     error.is_not_found() && !has_code(error, "SubscriptionNotFound") && !has_code(error, "InvalidResourceType")
-}
-
-pub fn random_uuid() -> String {
-    let hex = format!("{:032x}", fastrand::u128(..));
-    format!("{}-{}-4{}-8{}-{}", &hex[..8], &hex[8..12], &hex[13..16], &hex[17..20], &hex[20..])
 }

@@ -1,8 +1,8 @@
 //! `azurerm_kubernetes_cluster`: the cluster's own object, its default pool, its credentials and its windows.
 
-pub mod credentials;
-mod object;
-mod windows;
+mod maintenance;
+mod requests;
+mod view;
 
 use std::sync::Arc;
 
@@ -13,69 +13,23 @@ use poolwright_model::table::Patch;
 use poolwright_model::{
     Action, Diagnostic, Diagnostics, Edit, Finding, Import, Job, Json, Plan, Remote, Spec, Unfinished, Value, document,
 };
-use poolwright_pool::{Cloud, Freshness, PoolResource};
+use poolwright_pool::{Cloud, Freshness};
 use serde_json::json;
 
-pub use self::object::make_default;
+pub use self::view::values;
+use self::view::with_default_pool;
+use crate::agent_pool::profile::make_default;
+use crate::agent_pool::resources::{DEFAULT_POOL, POOL_BLOCKS, declaration, default_pool};
 use crate::arm::{Address, Arm, state};
-use crate::azure::{Azure, id_in, imported_id, text};
+use crate::azure::Azure;
 use crate::id::{ClusterId, GroupId};
-use crate::pool::profile::{self, name_of};
-use crate::pool::{FORMAT, PoolApi};
-use crate::retry;
+use crate::pool_api::PoolApi;
 use crate::specs::CLUSTER;
 use crate::tables::maintenance::WINDOWS;
-
-const DEFAULT_POOL: &str = "@defaultPool";
-/// The block that declares the default pool, and its name in azurerm 1.
-const POOL_BLOCKS: [&str; 2] = ["default_node_pool", "agent_pool_profile"];
-
-pub static CLUSTER_RESOURCE: PoolResource = declaring(POOL_BLOCKS[0]);
-static FORMER_RESOURCE: PoolResource = declaring(POOL_BLOCKS[1]);
-
-const fn declaring(block: &'static str) -> PoolResource {
-    let pools = |cluster: &Json| cluster.get(DEFAULT_POOL).cloned().into_iter().collect();
-    PoolResource { spec: &CLUSTER, format: &FORMAT, block: Some(block), pools, relocation: None }
-}
-
-/// The block in which the configuration has its default pool.
-pub fn declaration(plan: &Plan) -> &'static PoolResource {
-    let is_former = plan.config.get(POOL_BLOCKS[0]).is_empty() && !plan.config.get(POOL_BLOCKS[1]).is_empty();
-    if is_former { &FORMER_RESOURCE } else { &CLUSTER_RESOURCE }
-}
+use crate::values::{id_in, imported_id, part, text};
+use crate::{credentials, retry};
 
 pub struct Clusters(pub Arc<Azure>);
-
-/// A live cluster's values, as its pools' rules see them.
-pub fn values(id: &ClusterId, cluster: &Json) -> Value {
-    CLUSTER.read_all(&with_default_pool(id, cluster, &Value::Null), &Value::Null)
-}
-
-/// The values of whichever block declares the default pool.
-fn default_pool(values: &Value) -> &Value {
-    POOL_BLOCKS.iter().map(|block| values.get(block).block()).find(|body| !body.is_null()).unwrap_or(&Value::Null)
-}
-
-/// Only some of the top-level arguments.
-fn part(values: &Value, keeps: impl Fn(&str) -> bool) -> Value {
-    Value::object(
-        values.entries().filter(|(name, _)| keeps(name)).map(|(name, value)| (name.to_owned(), value.clone())),
-    )
-}
-
-/// An import takes the first system pool. A state whose pool is gone takes none, as any other may be another resource's.
-fn with_default_pool(id: &ClusterId, cluster: &Json, values: &Value) -> Json {
-    let is_lasting_system = |pool: &&Json| pool["mode"] == "System" && !FORMAT.is_temporary(pool);
-    let name = match default_pool(values) {
-        Value::Null => profile::entries(cluster).iter().find(is_lasting_system).map(name_of),
-        pool => pool.get("name").text(),
-    };
-    let mut document = object::document(id, retry::as_it_runs(cluster.clone(), retry::CLUSTER_VERSION));
-    let pool = name.and_then(|name| profile::view(cluster, name)).unwrap_or_default();
-    document::set(&mut document, retry::MARK_FIELD, retry::mark(values, [cluster, &pool]));
-    document::set(&mut document, DEFAULT_POOL, pool);
-    document
-}
 
 impl Clusters {
     fn pools(&self, id: &ClusterId) -> PoolApi<'_> {
@@ -84,9 +38,9 @@ impl Clusters {
 
     /// `values` says which pool is the default one, and whether the windows matter.
     async fn read(&self, id: &ClusterId, values: &Value, job: &Job) -> Result<Option<Json>, Diagnostic> {
-        let Some(cluster) = self.0.cluster(id, Freshness::Shared, job).await? else { return Ok(None) };
+        let Some(cluster) = self.0.clusters.get(id, Freshness::Shared, job).await? else { return Ok(None) };
         let failed = |error: Error| error.diagnostic(format!("Could not read cluster {}", id.name));
-        let arm = self.0.arm(job).await.map_err(failed)?;
+        let arm = self.0.connection.arm(job).await.map_err(failed)?;
         let is_import = default_pool(values).is_null();
         let credentials = async {
             match credentials::graft(arm, id, &cluster, job).await {
@@ -98,7 +52,11 @@ impl Clusters {
             }
         };
         let windows = async {
-            if is_import || windows::are_in(values) { windows::graft(arm, id, job).await } else { Ok(Json::Null) }
+            if is_import || maintenance::are_in(values) {
+                maintenance::graft(arm, id, job).await
+            } else {
+                Ok(Json::Null)
+            }
         };
         let (credentials, windows) = tokio::try_join!(credentials, windows).map_err(failed)?;
         let mut document = with_default_pool(id, &cluster, values);
@@ -115,7 +73,7 @@ impl Clusters {
 
     /// Everything that a PUT of the cluster's own object changes.
     async fn update_object(&self, arm: &Arm, id: &ClusterId, edit: Edit<'_>, job: &Job) -> Result<(), Error> {
-        let _writing = self.0.writing(id);
+        let _writing = self.0.clusters.writing(id);
         let address = Address::aks(id.path());
         let is_changed = |name: &str| edit.prior.get(name) != edit.planned.get(name);
 
@@ -128,7 +86,7 @@ impl Clusters {
         }
 
         let changes_key = is_changed("key_management_service");
-        let vault = if changes_key { object::private_vault(arm, id, edit.planned, job).await? } else { None };
+        let vault = if changes_key { requests::private_vault(arm, id, edit.planned, job).await? } else { None };
         let is_own = |name: &str| {
             let is_elsewhere =
                 name == retry::MARK || POOL_BLOCKS.contains(&name) || WINDOWS.iter().any(|window| window.name == name);
@@ -141,12 +99,12 @@ impl Clusters {
             let is_retry = is_upgrade && retry::is_due(edit, "kubernetes_version");
             let revise = |live| {
                 let is_due = is_retry && retry::has_failed(&live);
-                let patch = CLUSTER.patch(&prior, &planned, object::document(id, live));
+                let patch = CLUSTER.patch(&prior, &planned, view::grafted(id, live));
                 let Patch { mut body, changes } = Some(patch).filter(|patch| is_due || patch.needs_request())?;
                 if changes_key && !is_upgrade {
-                    object::name_vault(&mut body, vault.as_deref());
+                    requests::name_vault(&mut body, vault.as_deref());
                 }
-                Some(object::for_update(body, &changes))
+                Some(requests::for_update(body, &changes))
             };
             if prior != planned || is_retry {
                 arm.modify(&address, revise, job).await?;
@@ -201,22 +159,26 @@ impl Remote for Clusters {
     async fn create(&self, planned: &Value, request: Json, job: &Job) -> Result<Json, Unfinished> {
         let subject = format!("cluster {}", text(planned, "name"));
         let refused = |error: Error| unfinished(&subject, &error, None);
-        let arm = self.0.arm(job).await.map_err(refused)?;
+        let arm = self.0.connection.arm(job).await.map_err(refused)?;
         let group = GroupId {
             subscription: arm.subscription().await.map_err(refused)?,
             name: text(planned, "resource_group_name"),
         };
         let id = ClusterId { group, name: text(planned, "name") };
         let address = Address::aks(id.path());
-        let mut body = object::for_create(request, planned);
-        object::name_vault(&mut body, object::private_vault(arm, &id, planned, job).await.map_err(refused)?.as_deref());
+        let mut body = requests::for_create(request, planned);
+        requests::name_vault(
+            &mut body,
+            requests::private_vault(arm, &id, planned, job).await.map_err(refused)?.as_deref(),
+        );
 
-        let writing = self.0.writing(&id);
+        let writing = self.0.clusters.writing(&id);
         let accepted = arm.create(&address, body.clone(), job).await.map_err(refused)?;
         let accepted = accepted.ok_or_else(|| already_exists(&CLUSTER, &subject, &id))?;
         let finish = async {
             arm.finish(&address, accepted, job).await?;
-            windows::update(arm, &id, Edit { spec: &CLUSTER, prior: &Value::Null, planned, config: planned }, job).await
+            maintenance::update(arm, &id, Edit { spec: &CLUSTER, prior: &Value::Null, planned, config: planned }, job)
+                .await
         };
         let outcome = finish.await;
         drop(writing);
@@ -236,9 +198,9 @@ impl Remote for Clusters {
     async fn update(&self, edit: Edit<'_>, job: &Job) -> Result<Json, Diagnostic> {
         let id: ClusterId = id_in(edit.prior, "id")?;
         let failed = |error: Error| error.diagnostic(format!("Could not update cluster {}", id.name));
-        let arm = self.0.arm(job).await.map_err(failed)?;
+        let arm = self.0.connection.arm(job).await.map_err(failed)?;
         self.update_object(arm, &id, edit, job).await.map_err(failed)?;
-        windows::update(arm, &id, edit, job).await.map_err(failed)?;
+        maintenance::update(arm, &id, edit, job).await.map_err(failed)?;
         self.update_default_pool(&id, edit, job).await?;
         self.read_written(&id, edit.planned, job).await
     }
@@ -249,13 +211,13 @@ impl Remote for Clusters {
 
     async fn delete(&self, prior: &Value, job: &Job) -> Result<(), Diagnostic> {
         let id: ClusterId = id_in(prior, "id")?;
-        let (_writing, address) = (self.0.writing(&id), Address::aks(id.path()));
-        let delete = async { self.0.arm(job).await?.delete(&address, address.delete(), job).await };
+        let (_writing, address) = (self.0.clusters.writing(&id), Address::aks(id.path()));
+        let delete = async { self.0.connection.arm(job).await?.delete(&address, address.delete(), job).await };
         delete.await.map_err(|error| error.diagnostic(format!("Could not delete cluster {}", id.name)))
     }
 
     async fn preflight(&self, plan: &Plan, job: &Job) -> Vec<Finding> {
-        self.0.preflight_cluster(plan, job).await
+        self.0.preflight.check_cluster(plan, &self.0.manager, job).await
     }
 
     async fn review(&self, plan: &mut Plan, job: &Job) -> Diagnostics {
@@ -269,7 +231,7 @@ impl Remote for Clusters {
         }
         let mut diagnostics = self.0.manager.review(declaration(plan), &self.pools(&id), plan, job).await;
         diagnostics.extend(retry::plan_retry(&format!("cluster {}", id.name), plan));
-        let cluster = self.0.last_read(&id).filter(|_| plan.action() == Action::Keep);
+        let cluster = self.0.clusters.last_read(&id).filter(|_| plan.action() == Action::Keep);
         diagnostics.extend(
             cluster.and_then(|cluster| retry::left_failed(&format!("Cluster {}", id.name), &cluster, "az aks update")),
         );

@@ -4,50 +4,13 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use ipnet::Ipv4Net;
 use poolwright_cloud::segment;
-use poolwright_model::Severity::{Error, Warning};
-use poolwright_model::{Json, PreflightRule};
+use poolwright_model::Json;
 use poolwright_pool::preflight::{Claim, Claims, ClusterPlan, Found, Nodes, PoolChange, Range, RangeRules, Rollout};
 use serde::Deserialize;
 
-use super::{nodes, surge};
-use crate::pool::FORMAT;
-
-pub const SUBNET_SIZE: PreflightRule = PreflightRule {
-    code: "aks/subnet-size",
-    severity: Error,
-    arguments: &["vnet_subnet_id", "pod_subnet_id"],
-    reason: "The subnet is too small for the cluster's pools.",
-    cure: "Use a larger subnet, fewer nodes or a lower `max_pods`. If this plan also widens the subnet or deletes or \
-           shrinks a pool, apply that first.",
-    source: "AKS answers InsufficientSubnetSize",
-};
-pub const SUBNET_FREE: PreflightRule = PreflightRule {
-    code: "aks/subnet-free",
-    severity: Warning,
-    arguments: SUBNET_SIZE.arguments,
-    reason: "The subnet has too few free addresses, so the apply fails unless something frees enough first.",
-    cure: "Use another subnet, fewer nodes or a lower `max_pods`.",
-    source: "https://github.com/Azure/AKS/issues/3653",
-};
-pub const POD_CIDR_SIZE: PreflightRule = PreflightRule {
-    code: "aks/pod-cidr-size",
-    severity: Error,
-    arguments: &["max_count", "node_count"],
-    reason: "Each node takes a /24 of the cluster's `pod_cidr`, which is too small for the pools. An overlay sets one \
-             aside for every node that the autoscaler may add.",
-    cure: "Use fewer nodes, or create the cluster with a larger `pod_cidr`. If this plan also deletes or \
-           shrinks a pool, apply \
-           that first.",
-    source: "https://github.com/Azure/AKS-Construction/issues/701",
-};
-pub const KUBENET_NODES: PreflightRule = PreflightRule {
-    code: "aks/kubenet-nodes",
-    severity: Warning,
-    arguments: &["node_count"],
-    reason: "With kubenet, each node takes one route of a table that holds 400.",
-    cure: "Use fewer and larger nodes, or move the cluster to the overlay.",
-    source: "https://learn.microsoft.com/azure/aks/configure-kubenet",
-};
+use super::changes::{nodes, surge};
+use crate::agent_pool::FORMAT;
+use crate::rules::preflight::{KUBENET_NODES, POD_CIDR_SIZE, SUBNET_FREE, SUBNET_SIZE};
 
 const KUBENET_ROUTES: u64 = 400;
 /// What AKS gives a pool with Azure CNI on a node subnet. With a pod subnet it is higher, so this counts no more.

@@ -16,28 +16,17 @@ use super::quota::{self, Usage};
 use super::sizes::{self, Catalogue, Sku};
 use super::versions::{self, Asked, Offered, UpgradeProfile};
 use crate::arm::Address;
-use crate::azure::{Azure, region_called};
+use crate::connection::Connection;
 use crate::id::{ClusterId, NAMESPACE};
+use crate::values::region_called;
 
-pub struct Sources {
+pub struct FactReader {
+    connection: Arc<Connection>,
     catalogues: Facts<Catalogue>,
     usages: Facts<Vec<Usage>>,
     networks: Facts<Vec<SubnetUsage>>,
     offered: Facts<Offered>,
     upgrades: Facts<UpgradeProfile>,
-}
-
-impl Default for Sources {
-    fn default() -> Self {
-        let source = |what, right| Source { what, right };
-        Self {
-            catalogues: Facts::new(source("machine sizes", "Microsoft.Compute/skus/read")),
-            usages: Facts::new(source("quota", "Microsoft.Compute/locations/usages/read")),
-            networks: Facts::new(source("subnet usage", "Microsoft.Network/virtualNetworks/usages/read")),
-            offered: Facts::new(source("versions", "Microsoft.ContainerService/locations/kubernetesversions/read")),
-            upgrades: Facts::new(source("upgrades", "Microsoft.ContainerService/managedClusters/upgradeProfiles/read")),
-        }
-    }
 }
 
 pub struct Place {
@@ -100,10 +89,22 @@ impl Place {
     }
 }
 
-impl Azure {
-    pub(super) async fn read_facts(&self, place: &Place, wanted: &Wanted, reading: &Reading) -> LiveFacts {
+impl FactReader {
+    pub fn new(connection: Arc<Connection>) -> Self {
+        let source = |what, right| Source { what, right };
+        Self {
+            connection,
+            catalogues: Facts::new(source("machine sizes", "Microsoft.Compute/skus/read")),
+            usages: Facts::new(source("quota", "Microsoft.Compute/locations/usages/read")),
+            networks: Facts::new(source("subnet usage", "Microsoft.Network/virtualNetworks/usages/read")),
+            offered: Facts::new(source("versions", "Microsoft.ContainerService/locations/kubernetesversions/read")),
+            upgrades: Facts::new(source("upgrades", "Microsoft.ContainerService/managedClusters/upgradeProfiles/read")),
+        }
+    }
+
+    pub async fn read(&self, place: &Place, wanted: &Wanted, reading: &Reading) -> LiveFacts {
         let place = self.situated(place);
-        let (sources, key, is_located) = (&self.sources, place.key(), self.can_ask() && place.is_known());
+        let (key, is_located) = (place.key(), self.can_ask() && place.is_known());
         let regional = async |namespace: &str, what: &str, version| {
             let path =
                 format!("{}/{namespace}/locations/{}/{what}", self.providers(&place, reading).await?, place.region);
@@ -113,21 +114,21 @@ impl Azure {
         let usages = (wanted.usages && is_located).then(|| {
             let read =
                 async { self.pages(regional("Microsoft.Compute", "usages", "2024-07-01").await?, reading).await };
-            sources.usages.get(&key, reading, read)
+            self.usages.get(&key, reading, read)
         });
         let offered = (wanted.offered && is_located).then(|| {
             let read =
                 async { self.one(regional(NAMESPACE, "kubernetesVersions", "2025-10-01").await?, reading).await };
-            sources.offered.get(&key, reading, read)
+            self.offered.get(&key, reading, read)
         });
         let upgrades = wanted.upgrades.as_ref().filter(|_| self.can_ask()).map(|id| async move {
             let request = Address::aks(id.path()).child("upgradeProfiles/default").get();
-            sources.upgrades.get(&id.key(), reading, self.one(request, reading)).await
+            self.upgrades.get(&id.key(), reading, self.one(request, reading)).await
         });
         let subnets = wanted.subnets.iter().filter(|_| self.can_ask()).map(|id| async move {
             let (path, version) = (format!("{}/usages", id.network_path()), "2024-05-01");
             let read = self.pages(Address::new(path.clone(), version).get(), reading);
-            let usages = sources.networks.get(&path, reading, read).await?;
+            let usages = self.networks.get(&path, reading, read).await?;
             Some((id.clone(), usages.iter().find(|usage| usage.is_of(id))?.clone()))
         });
         let (catalogue, usages, offered, upgrades, subnets) = tokio::join!(
@@ -149,17 +150,17 @@ impl Azure {
     /// A planned pool's size, if this run has read its region's catalogue.
     pub fn listed_size(&self, cluster: &ClusterId, pool: &Json) -> Option<MachineSize> {
         let place = Place::new(Some(cluster.group.subscription.clone()), pool["@location"].as_str()?);
-        self.sources.catalogues.known(&place.key())?.size_of(pool)?.machine
+        self.catalogues.known(&place.key())?.size_of(pool)?.machine
     }
 
     /// Names the provider's own subscription where that takes no sign-in, so that new and running clusters share facts.
     fn situated(&self, place: &Place) -> Place {
-        let configured = || self.settings.get()?.text("subscription_id");
+        let configured = || self.connection.settings.get()?.text("subscription_id");
         Place { subscription: place.subscription.clone().or_else(configured), region: place.region.clone() }
     }
 
     fn can_ask(&self) -> bool {
-        self.settings.get().is_some_and(|settings| settings.is_known())
+        self.connection.settings.get().is_some_and(|settings| settings.is_known())
     }
 
     async fn catalogue(&self, place: &Place, reading: &Reading) -> Option<Arc<Catalogue>> {
@@ -169,20 +170,20 @@ impl Azure {
                 Address::new(path, "2021-07-01").get().query("$filter", format!("location eq '{}'", place.region));
             Ok(Catalogue::of(self.pages::<Sku>(request, reading).await?, &place.region))
         };
-        self.sources.catalogues.get(&place.key(), reading, read).await
+        self.catalogues.get(&place.key(), reading, read).await
     }
 
     async fn providers(&self, place: &Place, reading: &Reading) -> Result<String, Error> {
         let subscription = match &place.subscription {
             Some(subscription) => subscription.clone(),
-            None => Box::pin(async { self.arm(&reading.job).await?.subscription().await }).await?,
+            None => Box::pin(async { self.connection.arm(&reading.job).await?.subscription().await }).await?,
         };
         Ok(format!("/subscriptions/{}/providers", segment(&subscription)))
     }
 
     async fn one<T: DeserializeOwned>(&self, request: Request, reading: &Reading) -> Result<T, Error> {
         // Boxed, as the futures of a whole join would not fit on a thread's stack.
-        Box::pin(async { self.arm(&reading.job).await?.read_optional(&request, &reading.job).await }).await
+        Box::pin(async { self.connection.arm(&reading.job).await?.read_optional(&request, &reading.job).await }).await
     }
 
     /// A list is a fact only as a whole.

@@ -3,118 +3,75 @@
 //! `facts.rs` reads. Each other module has the shape of one reply, and the pure rules that judge a plan by it.
 
 mod addresses;
+mod changes;
 mod facts;
 mod quota;
 mod sizes;
 mod versions;
 
-use poolwright_model::{Action, Finding, Job, Json, Plan, PreflightRule, Value, Version};
-use poolwright_pool::preflight::{
-    ClusterPlan, Found, Nodes, PlannedCluster, PoolChange, Reading, Rollout, skipped_rule,
-};
-use poolwright_pool::{Freshness, PoolManager};
+use std::sync::Arc;
+
+use poolwright_model::{Action, Finding, Job, Json, Plan, Value};
+use poolwright_pool::preflight::{ClusterPlan, Found, PlannedCluster, PoolChange, Preflight, Reading};
+use poolwright_pool::{Freshness, MachineSize, PoolManager};
 
 pub use self::addresses::{has_pod_range, judge_pod_ranges};
-pub use self::facts::Sources;
-use self::facts::{Place, Wanted};
-use crate::azure::{Azure, id_in, text};
-use crate::cluster::{self, CLUSTER_RESOURCE};
+pub use self::changes::pool_changes;
+use self::facts::{FactReader, Place, Wanted};
+use crate::agent_pool::profile::{self, name_of};
+use crate::agent_pool::resources::CLUSTER_RESOURCE;
+use crate::agent_pool::{self, FORMAT};
+use crate::cluster_cache::ClusterCache;
+use crate::connection::Connection;
 use crate::id::{ClusterId, PoolId};
-use crate::pool::profile::{self, is_spot, name_of};
-use crate::pool::{FORMAT, POOL_RESOURCE};
-
-pub const SKIPPED: PreflightRule = skipped_rule("aks/preflight-skipped");
-
-pub const POOL_RULES: &[&PreflightRule] = &[
-    &sizes::UNAVAILABLE,
-    &sizes::ZONE,
-    &sizes::SPOT,
-    &sizes::EPHEMERAL,
-    &sizes::EPHEMERAL_SIZE,
-    &sizes::HOST_ENCRYPTION,
-    &quota::LIMIT,
-    &quota::FREE,
-    &quota::CEILING,
-    &addresses::SUBNET_SIZE,
-    &addresses::SUBNET_FREE,
-    &addresses::POD_CIDR_SIZE,
-    &addresses::KUBENET_NODES,
-    &versions::POOL_NOT_OFFERED,
-    &SKIPPED,
-];
-pub const CLUSTER_RULES: &[&PreflightRule] = &[&versions::NOT_OFFERED, &versions::SUPPORT_PLAN, &versions::UPGRADE];
+use crate::rules::preflight::SKIPPED;
+use crate::values::{id_in, text};
 
 const ROLE: &str = "The Reader role, on the subscription, has every right that preflight needs.";
 const GUESSED: &str = "The pool's cluster is not known until apply, and is taken to be the one that this plan creates.";
 
-/// For a cluster or a pool.
-pub fn pool_changes(plan: &Plan, manager: &PoolManager) -> Vec<PoolChange> {
-    let is_pool = !plan.config.get("kubernetes_cluster_id").is_null();
-    let resource = if is_pool { &POOL_RESOURCE } else { cluster::declaration(plan) };
-    let mut changes = manager.pool_changes(resource, plan);
-    for change in changes.iter_mut().filter(|change| change.is_new()) {
-        if !is_pool {
-            cluster::make_default(&mut change.after);
-        }
-        change.after = profile::for_create(change.after.take());
+pub struct PreflightRunner {
+    shared: Preflight,
+    clusters: Arc<ClusterCache>,
+    facts: FactReader,
+}
+
+impl PreflightRunner {
+    pub fn new(connection: Arc<Connection>, clusters: Arc<ClusterCache>) -> Self {
+        Self { shared: Preflight::default(), clusters, facts: FactReader::new(connection) }
     }
-    for change in changes.iter_mut().filter(|change| change.rollout == Rollout::Upgrade && keeps_its_nodes(change)) {
-        change.rollout = Rollout::InPlace;
+
+    pub fn configure(&self, config: &Value, is_gap_waived: bool) {
+        self.shared.configure(config, is_gap_waived);
     }
-    changes
-}
 
-/// Naming the version that a pool runs already replaces no node.
-fn keeps_its_nodes(change: &PoolChange) -> bool {
-    let Some(before) = &change.before else { return false };
-    let [asked, running] = [&change.after["orchestratorVersion"], &before["currentOrchestratorVersion"]]
-        .map(|it| Version::parse(it.as_str()?));
-    asked.zip(running).is_some_and(|(asked, running)| asked.covers(&running))
-        && ["osSKU", "enableFIPS"].iter().all(|field| before[field] == change.after[field])
-}
+    pub fn listed_size(&self, cluster: &ClusterId, pool: &Json) -> Option<MachineSize> {
+        self.facts.listed_size(cluster, pool)
+    }
 
-/// `None` while the count is not known.
-fn nodes(change: &PoolChange) -> Option<Nodes> {
-    let counts = ["node_count", "count", "auto_scaling_enabled", "min_count", "max_count"];
-    let surge = |nodes| if change.waits_for(&["upgrade_settings"]) { 0 } else { surge(&change.after, nodes) };
-    change.nodes(&FORMAT, surge).filter(|_| !change.waits_for(&counts))
-}
-
-/// The nodes that an upgrade adds to a pool of so many. One is the least that any default of AKS gives.
-fn surge(pool: &Json, nodes: u64) -> u64 {
-    let amount = |setting: &str| {
-        let text = pool["upgradeSettings"][setting].as_str()?;
-        let number: u64 = text.trim_end_matches('%').parse().ok()?;
-        Some(if text.ends_with('%') { nodes.saturating_mul(number).div_ceil(100) } else { number })
-    };
-    let adds_none = is_spot(pool) || amount("maxUnavailable").is_some_and(|nodes| nodes > 0);
-    if adds_none { 0 } else { amount("maxSurge").unwrap_or(1).min(nodes) }
-}
-
-impl Azure {
-    pub async fn preflight_cluster(&self, plan: &Plan, job: &Job) -> Vec<Finding> {
-        if !self.preflight.is_on() {
+    pub async fn check_cluster(&self, plan: &Plan, manager: &PoolManager, job: &Job) -> Vec<Finding> {
+        if !self.shared.is_on() {
             return Vec::new();
         }
         let created = CLUSTER_RESOURCE.as_created(plan);
         let id = id_in::<ClusterId>(&created.prior, "id").ok();
         let (document, config) = (created.patch.body.clone(), created.config.clone());
-        let changes = pool_changes(plan, &self.manager);
+        let changes = pool_changes(plan, manager);
         let key = id.as_ref().map_or_else(|| new_cluster_key(&config), ClusterId::key);
         let pools = id.is_none().then(|| changes.iter().map(|change| change.after.clone()).collect());
-        let others = self.preflight.others(&key, &FORMAT, profile::entries(&document).to_vec(), &changes);
-        self.preflight.note_changes(&key, &FORMAT, &changes);
-        self.preflight.note_cluster(key, PlannedCluster { document: document.clone(), config: config.clone(), pools });
+        let others = self.shared.others(&key, &FORMAT, profile::entries(&document).to_vec(), &changes);
+        self.shared.note_changes(&key, &FORMAT, &changes);
+        self.shared.note_cluster(key, PlannedCluster { document: document.clone(), config: config.clone(), pools });
 
         let place = Place::new(id.as_ref().map(|id| id.group.subscription.clone()), &text(&config, "location"));
         let version = versions::Asked::of_cluster(&created, id);
         self.judge(&ClusterPlan { document, config, changes, others }, &place, version.as_ref(), None, job).await
     }
 
-    pub async fn preflight_pool(&self, plan: &Plan, job: &Job) -> Vec<Finding> {
-        let changes = if self.preflight.is_on() { pool_changes(plan, &self.manager) } else { Vec::new() };
+    pub async fn check_pool(&self, plan: &Plan, manager: &PoolManager, job: &Job) -> Vec<Finding> {
+        let changes = if self.shared.is_on() { pool_changes(plan, manager) } else { Vec::new() };
         if let Some(old) = id_in::<PoolId>(&plan.prior, "id").ok().filter(|_| plan.action() == Action::Replace) {
-            self.preflight.note_pool(&old.cluster.key(), &old.name, None);
+            self.shared.note_pool(&old.cluster.key(), &old.name, None);
         }
         if changes.is_empty() {
             return Vec::new();
@@ -135,21 +92,21 @@ impl Azure {
         job: &Job,
     ) -> Option<(ClusterPlan, Option<String>)> {
         if pool.get("kubernetes_cluster_id").is_unknown() {
-            let (_, cluster) = self.preflight.only_new_cluster()?;
+            let (_, cluster) = self.shared.only_new_cluster()?;
             let (document, config) = (cluster.document.clone(), cluster.config.clone());
             return Some((ClusterPlan { document, config, changes, others: cluster.pools.clone()? }, None));
         }
         let id: ClusterId = id_in(pool, "kubernetes_cluster_id").ok()?;
-        let live = match self.last_read(&id) {
+        let live = match self.clusters.last_read(&id) {
             Some(live) => live,
-            None => self.cluster(&id, Freshness::Shared, job).await.ok()??,
+            None => self.clusters.get(&id, Freshness::Shared, job).await.ok()??,
         };
         // A tainted pool, or one under `-replace`, is planned as a create while it is still there.
         for change in changes.iter_mut().filter(|change| change.before.is_none()) {
-            change.before = profile::view(&live, name_of(&change.after));
+            change.before = agent_pool::view(&live, name_of(&change.after));
         }
-        let others = self.preflight.others(&id.key(), &FORMAT, profile::entries(&live).to_vec(), &changes);
-        let (document, config) = match self.preflight.planned_cluster(&id.key()) {
+        let others = self.shared.others(&id.key(), &FORMAT, profile::entries(&live).to_vec(), &changes);
+        let (document, config) = match self.shared.planned_cluster(&id.key()) {
             Some(planned) if !planned.document.is_null() => (planned.document.clone(), planned.config.clone()),
             _ => (Json::clone(&live), Value::Null),
         };
@@ -166,8 +123,8 @@ impl Azure {
         job: &Job,
     ) -> Vec<Finding> {
         let reading = Reading::start(job);
-        let facts = Box::pin(self.read_facts(place, &Wanted::by(cluster, version), &reading)).await;
-        self.preflight.tell_of_gaps(SKIPPED.code, ROLE, &reading, job);
+        let facts = Box::pin(self.facts.read(place, &Wanted::by(cluster, version), &reading)).await;
+        self.shared.tell_of_gaps(SKIPPED.code, ROLE, &reading, job);
 
         let mut found = addresses::judge(cluster, &facts.subnets);
         if let Some(catalogue) = &facts.catalogue {

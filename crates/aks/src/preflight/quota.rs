@@ -2,43 +2,17 @@
 
 use std::collections::BTreeMap;
 
-use poolwright_model::Severity::{Error, Warning};
-use poolwright_model::{Json, PreflightRule, Version};
+use poolwright_model::{Json, Version};
 use poolwright_pool::preflight::{Claim, Claims, ClusterPlan, Found, Nodes, PoolChange, Quota, QuotaRules, Rollout};
 use serde::Deserialize;
 
-use super::nodes;
+use super::changes::nodes;
 use super::sizes::Catalogue;
-use crate::pool::FORMAT;
-use crate::pool::profile::is_spot;
+use crate::agent_pool::FORMAT;
+use crate::agent_pool::profile::is_spot;
+use crate::rules::preflight::{QUOTA_CEILING, QUOTA_FREE, QUOTA_LIMIT};
 
-const ARGUMENTS: &[&str] = &["vm_size", "node_count"];
-
-pub const LIMIT: PreflightRule = PreflightRule {
-    code: "aks/quota-limit",
-    severity: Error,
-    arguments: ARGUMENTS,
-    reason: "The change needs more than the subscription's whole quota.",
-    cure: "Request more quota, or use fewer nodes or another size.",
-    source: "AKS answers ErrCode_InsufficientVCPUQuota or QuotaExceeded",
-};
-pub const FREE: PreflightRule = PreflightRule {
-    code: "aks/quota-free",
-    severity: Warning,
-    arguments: ARGUMENTS,
-    reason: "The change needs more quota than is free, so the apply fails unless something frees enough first.",
-    cure: "Request more quota, or use fewer nodes or another size.",
-    source: LIMIT.source,
-};
-pub const CEILING: PreflightRule = PreflightRule {
-    code: "aks/quota-ceiling",
-    severity: Warning,
-    arguments: &["max_count"],
-    reason: "The autoscaler would run out of quota before the pool reaches its ceiling.",
-    cure: "Request more quota, or lower `max_count`.",
-    source: "https://github.com/kubernetes/autoscaler/issues/2607",
-};
-const RULES: QuotaRules = QuotaRules { limit: &LIMIT, free: &FREE, ceiling: &CEILING };
+const RULES: QuotaRules = QuotaRules { limit: &QUOTA_LIMIT, free: &QUOTA_FREE, ceiling: &QUOTA_CEILING };
 
 const REGIONAL: &str = "cores";
 const SPOT: &str = "lowPriorityCores";

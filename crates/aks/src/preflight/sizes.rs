@@ -2,66 +2,18 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use poolwright_model::Severity::Error;
 use poolwright_model::{Json, PreflightRule, Value, suggest};
 use poolwright_pool::MachineSize;
 use poolwright_pool::preflight::{ClusterPlan, Found, PoolChange};
 use serde::Deserialize;
 
-use crate::pool::profile::is_spot;
+use crate::agent_pool::profile::is_spot;
+use crate::rules::preflight::{
+    EPHEMERAL_SIZE, EPHEMERAL_SKU, SIZE_HOST_ENCRYPTION, SIZE_SPOT, SIZE_UNAVAILABLE, SIZE_ZONE,
+};
 
 /// The least that AKS is documented to choose.
 const DEFAULT_DISK_GB: u64 = 128;
-const SKUS: &str = "Azure's list of resource SKUs";
-
-pub const UNAVAILABLE: PreflightRule = PreflightRule {
-    code: "aks/size-unavailable",
-    severity: Error,
-    arguments: &["vm_size"],
-    reason: "The subscription is not offered this machine size in the region.",
-    cure: "Choose a size that `az vm list-skus --location REGION` lists with no restriction.",
-    source: "https://github.com/hashicorp/terraform-provider-azurerm/issues/13781",
-};
-pub const ZONE: PreflightRule = PreflightRule {
-    code: "aks/size-zone",
-    severity: Error,
-    arguments: &["zones"],
-    reason: "The subscription is not offered this machine size in each of the pool's zones.",
-    cure: "Keep to the zones that have it, or choose another size.",
-    source: "AKS answers AvailabilityZoneNotSupported",
-};
-pub const SPOT: PreflightRule = PreflightRule {
-    code: "aks/size-spot",
-    severity: Error,
-    arguments: &["vm_size"],
-    reason: "This machine size is not sold as Spot.",
-    cure: "Choose another size, or set `priority` to `Regular`.",
-    source: SKUS,
-};
-pub const EPHEMERAL: PreflightRule = PreflightRule {
-    code: "aks/ephemeral-sku",
-    severity: Error,
-    arguments: &["os_disk_type", "vm_size"],
-    reason: "This machine size cannot hold an ephemeral system disk.",
-    cure: "Choose a size with a local disk, such as `Standard_D4ds_v5`, or set `os_disk_type` to `Managed`.",
-    source: "AKS answers VMSizeDoesNotSupportEphemeralOS",
-};
-pub const EPHEMERAL_SIZE: PreflightRule = PreflightRule {
-    code: "aks/ephemeral-size",
-    severity: Error,
-    arguments: &["os_disk_size_gb"],
-    reason: "The ephemeral system disk is larger than the machine's own storage.",
-    cure: "Lower `os_disk_size_gb`, choose a larger size, or set `os_disk_type` to `Managed`.",
-    source: "AKS answers VMCannotFitEphemeralOSDisk",
-};
-pub const HOST_ENCRYPTION: PreflightRule = PreflightRule {
-    code: "aks/size-host-encryption",
-    severity: Error,
-    arguments: &["host_encryption_enabled"],
-    reason: "This machine size has no encryption at host.",
-    cure: "Choose another size, or turn `host_encryption_enabled` off.",
-    source: SKUS,
-};
 
 /// One entry of Azure's list, which also has disks and availability sets.
 #[derive(Deserialize)]
@@ -230,11 +182,15 @@ fn broken(
     let name = asked.escape_debug();
     let size = match catalogue.size_of(pool) {
         Some(size) if !size.is_restricted => size,
-        Some(_) => return vec![(&UNAVAILABLE, "vmSize", format!("{name} is in {region}, but is restricted."))],
+        Some(_) => return vec![(&SIZE_UNAVAILABLE, "vmSize", format!("{name} is in {region}, but is restricted."))],
         None => {
             let offered = BTreeSet::from_iter(catalogue.0.values().filter(|it| !it.is_restricted).map(|it| &*it.name));
             let nearest = suggest(asked, offered).map(|near| format!(" The nearest name is {}.", near.escape_debug()));
-            return vec![(&UNAVAILABLE, "vmSize", format!("{region} has no {name}.{}", nearest.unwrap_or_default()))];
+            return vec![(
+                &SIZE_UNAVAILABLE,
+                "vmSize",
+                format!("{region} has no {name}.{}", nearest.unwrap_or_default()),
+            )];
         }
     };
 
@@ -246,15 +202,15 @@ fn broken(
     let lacks =
         |is_asked_for: bool, has: Option<bool>| (is_asked_for && has == Some(false)).then(|| format!("It is {name}."));
     let is_ephemeral = pool["osDiskType"] == "Ephemeral";
-    add(&ZONE, "availabilityZones", &[], missing_zones(pool, size, region));
-    add(&SPOT, "scaleSetPriority", &["priority"], lacks(is_spot(pool), size.has_spot));
+    add(&SIZE_ZONE, "availabilityZones", &[], missing_zones(pool, size, region));
+    add(&SIZE_SPOT, "scaleSetPriority", &["priority"], lacks(is_spot(pool), size.has_spot));
     add(
-        &HOST_ENCRYPTION,
+        &SIZE_HOST_ENCRYPTION,
         "enableEncryptionAtHost",
         &[],
         lacks(pool["enableEncryptionAtHost"] == true, size.has_host_encryption),
     );
-    add(&EPHEMERAL, "osDiskType", &[], lacks(is_ephemeral, size.has_ephemeral_disk));
+    add(&EPHEMERAL_SKU, "osDiskType", &[], lacks(is_ephemeral, size.has_ephemeral_disk));
     let room = size.local_gib.filter(|_| is_ephemeral && size.has_ephemeral_disk == Some(true));
     let too_large = room.and_then(|room| match pool["osDiskSizeGB"].as_u64() {
         Some(disk) => (disk > room).then(|| format!("It is {disk} GB, and {name} has room for {room}.")),

@@ -2,51 +2,18 @@
 
 use std::collections::BTreeMap;
 
-use poolwright_model::Severity::{Error, Warning};
-use poolwright_model::{Finding, Json, Path, Plan, PreflightRule, Version};
+use poolwright_model::{Finding, Json, Path, Plan, Version};
 use poolwright_pool::preflight::{ClusterPlan, Found, PoolChange, listed};
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
 use crate::arm::state;
 use crate::id::ClusterId;
+use crate::rules::preflight::{POOL_VERSION_NOT_OFFERED, VERSION_NOT_OFFERED, VERSION_SUPPORT_PLAN, VERSION_UPGRADE};
 
 const ARGUMENT: &str = "kubernetes_version";
 const COMMUNITY: &str = "KubernetesOfficial";
 const LONG_TERM: &str = "AKSLongTermSupport";
-
-pub const NOT_OFFERED: PreflightRule = PreflightRule {
-    code: "aks/version-not-offered",
-    severity: Error,
-    arguments: &[ARGUMENT],
-    reason: "AKS does not offer this Kubernetes version in the region.",
-    cure: "Choose one that it offers. A version with no patch number lasts longer.",
-    source: "AKS answers K8sVersionNotSupported",
-};
-pub const SUPPORT_PLAN: PreflightRule = PreflightRule {
-    code: "aks/version-support-plan",
-    severity: Error,
-    arguments: &[ARGUMENT],
-    reason: "This Kubernetes version is left only in long-term support.",
-    cure: "Choose a newer one, or set `sku_tier = \"Premium\"` and `support_plan = \"AKSLongTermSupport\"`.",
-    source: "https://learn.microsoft.com/azure/aks/supported-kubernetes-versions",
-};
-pub const UPGRADE: PreflightRule = PreflightRule {
-    code: "aks/version-upgrade",
-    severity: Error,
-    arguments: &[ARGUMENT],
-    reason: "AKS does not offer this upgrade to the control plane.",
-    cure: "Choose one that it offers, and go on from there in another apply.",
-    source: "AKS answers OperationNotAllowed, with the available upgrades",
-};
-pub const POOL_NOT_OFFERED: PreflightRule = PreflightRule {
-    code: "aks/pool-version-not-offered",
-    severity: Warning,
-    arguments: &["orchestrator_version"],
-    reason: "AKS no longer lists this Kubernetes version in the region, and may refuse it for a pool.",
-    cure: "Use the control plane's version, or one that is listed.",
-    source: "AKS answers AgentPoolK8sVersionNotSupported",
-};
 
 #[derive(Deserialize)]
 pub struct Offered {
@@ -158,12 +125,12 @@ impl Asked {
             Self::AtCreation { version, may_have_long_term_support } => {
                 let offered = offered?;
                 if let Some(particulars) = offered.instead_of(version, region) {
-                    return Some(NOT_OFFERED.finding(path, &particulars, None));
+                    return Some(VERSION_NOT_OFFERED.finding(path, &particulars, None));
                 }
                 let others =
                     offered.minors(false).map(|it| format!("Without it, {region} has {it}.")).unwrap_or_default();
                 let is_refused = offered.minor_of(version)?.is_long_term_only() && !may_have_long_term_support;
-                is_refused.then(|| SUPPORT_PLAN.finding(path, &others, None))
+                is_refused.then(|| VERSION_SUPPORT_PLAN.finding(path, &others, None))
             }
             Self::Upgrade { version, doubt, .. } => {
                 let ControlPlane { kubernetes_version: running, upgrades } = &profile?.properties.control_plane_profile;
@@ -173,7 +140,7 @@ impl Asked {
                 }
                 let steps = listed(steps()).map_or_else(|| "nowhere".to_owned(), |steps| format!("to {steps}"));
                 let particulars = format!("From {} it can go {steps}, and not to {version}.", Version::parse(running)?);
-                Some(UPGRADE.finding(path, &particulars, *doubt))
+                Some(VERSION_UPGRADE.finding(path, &particulars, *doubt))
             }
         }
     }
@@ -195,7 +162,7 @@ pub fn is_wanted_by_pools(cluster: &ClusterPlan) -> bool {
 pub fn judge_pools(cluster: &ClusterPlan, offered: &Offered, region: &str) -> Vec<Found> {
     let found = cluster.changes.iter().enumerate().filter_map(|(position, change)| {
         let particulars = offered.instead_of(&pool_version(&cluster.document, change)?, region)?;
-        Some(Found { change: position, rule: &POOL_NOT_OFFERED, particulars, doubt: None })
+        Some(Found { change: position, rule: &POOL_VERSION_NOT_OFFERED, particulars, doubt: None })
     });
     found.collect()
 }

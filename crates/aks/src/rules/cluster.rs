@@ -5,7 +5,8 @@ use poolwright_model::Stage::Plan;
 use poolwright_model::verdict::{is, is_set, when};
 use poolwright_model::{Rule, Subject, Value, Version};
 
-use super::{SPECIFICATION, UPSTREAM, documented, is_new};
+use super::predicates::is_new;
+use super::sources::{SPECIFICATION, UPSTREAM, documented};
 
 const ENTRA: &str = "azure_active_directory_role_based_access_control";
 

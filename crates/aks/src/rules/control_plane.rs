@@ -5,8 +5,9 @@ use poolwright_model::Stage::Plan;
 use poolwright_model::verdict::{is, is_set, naming, newly, when};
 use poolwright_model::{Rule, Value};
 
-use super::{UPSTREAM, documented, is_new};
-use crate::azure::region;
+use super::predicates::is_new;
+use super::sources::{UPSTREAM, documented};
+use crate::values::region;
 
 const INTEGRATION: &str = "api_server_access_profile.virtual_network_integration_enabled";
 const VAULT_ACCESS: &str = "key_management_service.key_vault_network_access";

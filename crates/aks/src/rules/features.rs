@@ -7,8 +7,9 @@ use poolwright_model::{Rule, Value};
 
 use super::cluster::has_entra;
 use super::network::has_family;
-use super::{MANUAL, RELEASE_NOTES, documented, is_new};
-use crate::azure::region;
+use super::predicates::is_new;
+use super::sources::{MANUAL, RELEASE_NOTES, documented};
+use crate::values::region;
 
 const LONGEST_NODE_GROUP: usize = 80;
 

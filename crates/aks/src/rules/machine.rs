@@ -5,7 +5,7 @@ use poolwright_model::Severity::{Error, Warning};
 use poolwright_model::Stage::Plan;
 use poolwright_model::verdict::{is, is_set, number, when};
 
-use super::{RELEASE_NOTES, SPECIFICATION, UPSTREAM, documented};
+use super::sources::{RELEASE_NOTES, SPECIFICATION, UPSTREAM, documented};
 
 pub const ANY: &[Rule] = &[
     Rule {

@@ -5,7 +5,7 @@ use poolwright_model::Stage::Plan;
 use poolwright_model::verdict::{at_fault, is_set, naming, number, when};
 use poolwright_model::{Rule, Value};
 
-use super::SPECIFICATION;
+use super::sources::SPECIFICATION;
 
 pub const WINDOW: &[Rule] = &[
     Rule {

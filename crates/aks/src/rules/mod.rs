@@ -12,18 +12,19 @@ mod outbound;
 mod placement;
 mod pod_network;
 mod pool;
+mod predicates;
+pub mod preflight;
 mod proxy;
+mod sources;
 #[cfg(test)]
 mod tests;
 mod versions;
 mod windows;
 
-use poolwright_model::verdict::{is, number};
-use poolwright_model::{Rule, RuleSet, Subject, Value};
+use poolwright_model::{Rule, RuleSet};
 
 pub use self::placement::POOL_MODES;
-
-const DEFAULT_POOL: &str = "default_node_pool";
+use self::predicates::DEFAULT_POOL;
 
 const fn under(under: &'static str, rules: &'static [Rule]) -> RuleSet {
     RuleSet { under, rules }
@@ -63,42 +64,3 @@ pub const CLUSTER: &[RuleSet] = &[
     under(DEFAULT_POOL, placement::ANY),
     under(DEFAULT_POOL, versions::ANY),
 ];
-
-/// The evidence for a rule that Microsoft's documentation states, and nobody was seen to run into.
-macro_rules! documented {
-    ($page:literal) => {
-        concat!("https://learn.microsoft.com/azure/aks/", $page)
-    };
-}
-use documented;
-
-const SPECIFICATION: &str = "The AKS API specification, version 2025-10-01";
-const UPSTREAM: &str = "The azurerm provider, 4.74.0, refuses it too";
-const MANUAL: &str = "The manual of the azurerm provider";
-const RELEASE_NOTES: &str = "https://github.com/Azure/AKS/blob/master/CHANGELOG.md";
-
-fn is_system(pool: &Value) -> bool {
-    is(pool, "mode", "System")
-}
-
-fn is_spot(pool: &Value) -> bool {
-    is(pool, "priority", "Spot")
-}
-
-fn is_windows(pool: &Value) -> bool {
-    is(pool, "os_type", "Windows")
-}
-
-/// The number in `2` or `33%`. None if it is unset or malformed.
-fn amount(pool: &Value, setting: &str) -> Option<i64> {
-    pool.at("upgrade_settings").block().get(setting).text()?.trim_end_matches('%').parse().ok()
-}
-
-/// The size that a pool has, or that its autoscaler may give it.
-fn most_nodes(pool: &Value) -> i64 {
-    number(pool, "node_count").max(number(pool, "max_count"))
-}
-
-fn is_new(subject: &Subject<'_>) -> bool {
-    subject.prior.is_null()
-}

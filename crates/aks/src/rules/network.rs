@@ -8,7 +8,8 @@ use poolwright_model::Stage::Plan;
 use poolwright_model::verdict::{at_fault, is, is_set, naming, when};
 use poolwright_model::{Rule, Value};
 
-use super::{SPECIFICATION, UPSTREAM, documented, is_new};
+use super::predicates::is_new;
+use super::sources::{SPECIFICATION, UPSTREAM, documented};
 
 const fn network(address: [u8; 4], prefix: u8) -> IpNet {
     IpNet::new_assert(IpAddr::V4(Ipv4Addr::from_octets(address)), prefix)

@@ -5,7 +5,8 @@ use poolwright_model::Stage::Plan;
 use poolwright_model::verdict::{any_at_fault, is, is_set, newly, number, when};
 use poolwright_model::{Rule, Subject, Value};
 
-use super::{DEFAULT_POOL, documented, is_new, most_nodes};
+use super::predicates::{DEFAULT_POOL, is_new, most_nodes};
+use super::sources::documented;
 
 const PORTS_PER_ADDRESS: i64 = 64_000;
 const PORTS: &str = "load_balancer_profile.outbound_ports_allocated";

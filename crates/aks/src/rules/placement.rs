@@ -5,7 +5,8 @@ use poolwright_model::Stage::{Destroy, Plan};
 use poolwright_model::verdict::{any_at_fault, is, is_set, when};
 use poolwright_model::{Rule, Subject, Value};
 
-use super::{documented, is_new, is_system};
+use super::predicates::{is_new, is_system};
+use super::sources::documented;
 
 /// Not an argument: the provider adds it to a live cluster's values, as each pool's mode by its name.
 pub const POOL_MODES: &str = "@pool_modes";

@@ -7,7 +7,8 @@ use poolwright_model::verdict::{at_fault, is, is_set, naming, newly, when};
 use poolwright_model::{Rule, Value};
 
 use super::network::{DEFAULT_SERVICES, has_family, overlap, range};
-use super::{DEFAULT_POOL, MANUAL, UPSTREAM, documented, most_nodes};
+use super::predicates::{DEFAULT_POOL, most_nodes};
+use super::sources::{MANUAL, UPSTREAM, documented};
 
 /// An overlay gives each node a range of this size.
 const NODE_PREFIX: u8 = 24;

@@ -7,7 +7,8 @@ use poolwright_model::verdict::{
 };
 use poolwright_model::{Effect, Rule, Subject, Taint, Value};
 
-use super::{RELEASE_NOTES, SPECIFICATION, UPSTREAM, amount, documented, is_new, is_spot, is_system, most_nodes};
+use super::predicates::{amount, is_new, is_spot, is_system, most_nodes};
+use super::sources::{RELEASE_NOTES, SPECIFICATION, UPSTREAM, documented};
 use crate::tables::pool::{SPOT_KEY, spot_price};
 
 /// The domains, and the keys outside them, that Kubernetes lets a kubelet put on its own Node.

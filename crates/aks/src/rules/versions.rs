@@ -5,7 +5,8 @@ use poolwright_model::Stage::Plan;
 use poolwright_model::verdict::{is, is_set, number, reported, when};
 use poolwright_model::{Rule, Subject, Value, Version};
 
-use super::{SPECIFICATION, amount, documented, is_new};
+use super::predicates::{amount, is_new};
+use super::sources::{SPECIFICATION, documented};
 
 /// For a pool that is a resource of its own.
 pub const STANDALONE: &[Rule] = &[

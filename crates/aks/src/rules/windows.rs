@@ -5,7 +5,8 @@ use poolwright_model::Stage::{Plan, Validate};
 use poolwright_model::verdict::{at_fault, either, is, is_set, naming, when};
 use poolwright_model::{Rule, Subject};
 
-use super::{SPECIFICATION, UPSTREAM, documented, is_system, is_windows};
+use super::predicates::{is_system, is_windows};
+use super::sources::{SPECIFICATION, UPSTREAM, documented};
 
 const LINUX_KUBELET: [&str; 5] =
     ["allowed_unsafe_sysctls", "cpu_cfs_quota_period", "cpu_manager_policy", "pod_max_pid", "topology_manager_policy"];

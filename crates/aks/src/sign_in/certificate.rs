@@ -7,10 +7,10 @@ use base64::prelude::{BASE64_STANDARD, BASE64_URL_SAFE_NO_PAD};
 use p12_keystore::{KeyStore, Pkcs12ImportPolicy};
 use poolwright_cloud::Error;
 use serde_json::json;
+use uuid::Uuid;
 
-use super::failure;
+use super::attempt::failure;
 use super::library::Application;
-use crate::arm::random_uuid;
 use crate::settings::Settings;
 
 const VALID_SECONDS: i64 = 600;
@@ -40,7 +40,7 @@ pub fn assertion(settings: &Settings, application: &Application<'_>) -> Result<S
         "aud": format!("{}/{}/oauth2/v2.0/token", application.login.trim_end_matches('/'), application.tenant),
         "iss": application.client_id,
         "sub": application.client_id,
-        "jti": random_uuid(),
+        "jti": Uuid::new_v4().to_string(),
         "nbf": now,
         "exp": now + VALID_SECONDS,
     });

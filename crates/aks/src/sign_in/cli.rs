@@ -11,7 +11,8 @@ use poolwright_cloud::{Error, Token};
 use serde::Deserialize;
 use tokio::process::Command;
 
-use super::{TIME_LIMIT, failure, library};
+use super::attempt::{TIME_LIMIT, failure};
+use super::library;
 use crate::settings::Settings;
 
 const WHY: &str = "No other credential is configured, so the Azure CLI was tried. Run `az login`, or give this \

@@ -10,15 +10,21 @@ use poolwright_model::{Job, Stop};
 use tokio::time::Instant;
 use url::Url;
 
-use super::{SignIn, text_in};
+use super::attempt::text_in;
+use crate::environment::Environment;
+use crate::settings::Settings;
 
 const ENDPOINT: &str = "http://169.254.169.254/metadata/identity/oauth2/token";
 /// The service answers 404 or 410 while it is being updated, for up to 70 s.
 const UPDATE_TIME: Duration = Duration::from_secs(70);
 pub const TIME_LIMIT: Duration = Duration::from_secs(90);
 
-pub async fn token(sign_in: &SignIn, client_id: Option<String>) -> Result<Token, Error> {
-    let SignIn { settings, environment, transport, .. } = sign_in;
+pub async fn token(
+    settings: &Settings,
+    environment: &Environment,
+    transport: &Arc<dyn Transport>,
+    client_id: Option<String>,
+) -> Result<Token, Error> {
     // Not even an empty argument hides the variable, with which a sandbox keeps this call from the real service.
     let url = settings.text("msi_endpoint").or_else(|| settings.variable("ARM_MSI_ENDPOINT"));
     let url = url.as_deref().unwrap_or(ENDPOINT);

@@ -1,5 +1,6 @@
 //! Every way of signing in to Azure, in upstream's order of precedence.
 
+mod attempt;
 mod certificate;
 mod cli;
 mod library;
@@ -8,18 +9,17 @@ mod managed;
 mod tests;
 
 use std::sync::Arc;
-use std::time::Duration;
 
 use async_trait::async_trait;
-use poolwright_cloud::{Client, Error, Reply, Request, Token, TokenSource, Transport};
+use poolwright_cloud::{Client, Error, Request, Token, TokenSource, Transport};
 use poolwright_model::{Job, Json, Stop};
 use secrecy::SecretString;
 use url::Url;
 
+use self::attempt::{TIME_LIMIT, failure, text_in};
 use crate::environment::Environment;
 use crate::settings::Settings;
 
-const TIME_LIMIT: Duration = Duration::from_secs(60);
 const EXCHANGE_AUDIENCE: (&str, &str) = ("audience", "api://AzureADTokenExchange");
 /// Resource Manager takes no more tokens than this beside the main one.
 const MOST_AUXILIARY_TENANTS: usize = 3;
@@ -162,7 +162,7 @@ impl SignIn {
         let assertion = match self.method {
             Method::Cli if self.auxiliary_tenant.is_some() => return cli::token(settings, None, tenant, &scope).await,
             Method::Cli => return cli::token(settings, settings.text("subscription_id"), tenant, &scope).await,
-            Method::ManagedIdentity => return managed::token(self, client_id).await,
+            Method::ManagedIdentity => return managed::token(settings, environment, &self.transport, client_id).await,
             Method::Secret => {
                 let secret = self.agreed("client_secret", [self.file_of("client_secret")?])?;
                 return application.with_secret(secret.unwrap_or_default(), &scope).await;
@@ -224,14 +224,6 @@ impl TokenSource for SignIn {
 
 fn job() -> Job {
     Job::new(Stop::default(), TIME_LIMIT / 2)
-}
-
-fn failure(cause: impl Into<String>) -> Error {
-    Error::SignIn(cause.into())
-}
-
-fn text_in(reply: &Reply, field: &str) -> Result<String, Error> {
-    reply.body[field].as_str().map(str::to_owned).ok_or_else(|| reply.unexpected(format!("it holds no {field}")))
 }
 
 fn read_text(path: &str) -> Result<String, Error> {

@@ -7,7 +7,8 @@ use poolwright_model::{Arg, Codec, Form, Json, Lit, Requirement, Table, Timeouts
 use serde_json::json;
 
 use super::addons::{ADDONS, PROFILES};
-use super::former::{ENTRA_APPLICATIONS, FORMER};
+use super::entra::ENTRA;
+use super::former::FORMER;
 use super::group::GROUP_NAME;
 use super::maintenance::WINDOWS;
 use super::network::NETWORK;
@@ -151,13 +152,6 @@ const IDENTITIES: Table = &[
     Arg::output("oidc_issuer_url", Text, "properties.oidcIssuerProfile.issuerURL", "Where those keys are published.").follows(&["oidc_issuer_enabled"]),
     Arg::new("workload_identity_enabled", Bool, "properties.securityProfile.workloadIdentity.enabled", InPlace, "Lets pods sign in to Entra ID with their service account."),
 ];
-
-#[rustfmt::skip]
-pub(super) const ENTRA: Table = join!(&[
-    Arg::new("tenant_id", CASELESS, "tenantID", AsParent, "The users' tenant. AKS chooses the subscription's.").kept(),
-    Arg::new("admin_group_object_ids", List(&CASELESS), "adminGroupObjectIDs", AsParent, "Groups whose members administer the cluster.").unordered(),
-    Arg::new("azure_rbac_enabled", Bool, "enableAzureRBAC", AsParent, "Lets Azure role assignments grant Kubernetes permissions."),
-], ENTRA_APPLICATIONS);
 
 #[rustfmt::skip]
 const SECURITY: Table = &[

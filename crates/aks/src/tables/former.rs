@@ -6,19 +6,9 @@ use poolwright_model::{Arg, Codec, Lit, Table, join};
 use poolwright_pool::ROTATION;
 
 use super::addons::POLICY;
+use super::entra::ENTRA;
 use super::pool::POOL_NAME;
 use super::{CASELESS, RANGE_OR_ADDRESS, RESOURCE_ID, gives_way};
-
-const LEGACY_ENTRA: &str = "AKS has retired Entra integration through applications of your own. Remove `client_app_id`, \
-                            `server_app_id` and `server_app_secret` to use the managed integration.";
-
-#[rustfmt::skip]
-pub const ENTRA_APPLICATIONS: Table = &[
-    Arg::retired("managed", Bool, "The Entra integration is always the managed one now.").cloud_filled(),
-    Arg::unsupported("client_app_id", Text, LEGACY_ENTRA),
-    Arg::unsupported("server_app_id", Text, LEGACY_ENTRA),
-    Arg::unsupported("server_app_secret", Text, LEGACY_ENTRA).sensitive(),
-];
 
 #[rustfmt::skip]
 pub const FORMER: Table = &[
@@ -31,7 +21,7 @@ pub const FORMER: Table = &[
     Arg::retired("enable_pod_security_policy", Bool, "Kubernetes 1.25 removed pod security policies."),
     Arg::new("role_based_access_control", Block(&[
         Arg::new("enabled", Bool, "enableRBAC", Replace, "Turns Kubernetes RBAC on.").required().reset_to(Lit::Bool(true)),
-        Arg::new("azure_active_directory", Block(super::cluster::ENTRA), "aadProfile", AsParent, "Signs users in through Entra ID.").switch("managed"),
+        Arg::new("azure_active_directory", Block(ENTRA), "aadProfile", AsParent, "Signs users in through Entra ID.").switch("managed"),
     ]), "properties", InPlace, "Access control, as azurerm 2 spelt it.")
         .cloud_filled().deprecated("Use `role_based_access_control_enabled` and `azure_active_directory_role_based_access_control`.")
         .yields(|context| {

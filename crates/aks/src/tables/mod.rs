@@ -2,6 +2,7 @@
 
 pub mod addons;
 pub mod cluster;
+mod entra;
 mod former;
 pub mod group;
 pub mod maintenance;

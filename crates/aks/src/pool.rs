@@ -1,12 +1,5 @@
 //! `azurerm_kubernetes_cluster_node_pool`.
 
-pub(crate) mod allocatable;
-mod api;
-mod format;
-pub mod profile;
-mod shape;
-mod vm_size;
-
 use std::sync::Arc;
 
 use async_trait::async_trait;
@@ -15,22 +8,19 @@ use poolwright_model::{
     Action, CLUSTER_GRAFT, Diagnostic, Diagnostics, Edit, Finding, Import, Job, Json, Plan, Remote, Spec, Unfinished,
     Value, document,
 };
-use poolwright_pool::{Freshness, PoolResource};
+use poolwright_pool::Freshness;
 use serde_json::json;
 
-use self::api::CreateError;
-pub use self::api::PoolApi;
-pub use self::format::FORMAT;
-use self::profile::name_of;
-use crate::azure::{Azure, id_in, imported_id, text};
+use crate::agent_pool::profile::{self, name_of};
+use crate::agent_pool::resources::POOL_RESOURCE;
+use crate::azure::Azure;
 use crate::id::{ClusterId, PoolId};
+use crate::pool_api::{CreateError, PoolApi};
 use crate::rules::POOL_MODES;
 use crate::specs::POOL;
 use crate::tables::pool::UPGRADE_CHANNEL;
-use crate::{cluster, retry};
-
-pub static POOL_RESOURCE: PoolResource =
-    PoolResource { spec: &POOL, format: &FORMAT, block: None, pools: |pool| vec![pool.clone()], relocation: None };
+use crate::values::{id_in, imported_id, text};
+use crate::{agent_pool, cluster, retry};
 
 pub struct Pools(pub Arc<Azure>);
 
@@ -58,8 +48,8 @@ impl Remote for Pools {
 
     async fn fetch(&self, state: &Value, job: &Job) -> Result<Option<Json>, Diagnostic> {
         let id: PoolId = id_in(state, "id")?;
-        let Some(cluster) = self.0.cluster(&id.cluster, Freshness::Shared, job).await? else { return Ok(None) };
-        let Some(mut pool) = profile::view(&cluster, &id.name) else { return Ok(None) };
+        let Some(cluster) = self.0.clusters.get(&id.cluster, Freshness::Shared, job).await? else { return Ok(None) };
+        let Some(mut pool) = agent_pool::view(&cluster, &id.name) else { return Ok(None) };
         let (mark, channel) =
             (retry::mark(state, [&pool]), &cluster["properties"]["autoUpgradeProfile"]["upgradeChannel"]);
         document::set(&mut pool, retry::MARK_FIELD, mark);
@@ -117,7 +107,7 @@ impl Remote for Pools {
     async fn cluster(&self, values: &Value, job: &Job) -> Option<Value> {
         let read = async {
             let id: ClusterId = id_in(values, "kubernetes_cluster_id").ok()?;
-            let object = self.0.cluster(&id, Freshness::Shared, job).await.ok()??;
+            let object = self.0.clusters.get(&id, Freshness::Shared, job).await.ok()??;
             let modes =
                 profile::entries(&object).iter().map(|pool| (name_of(pool).to_owned(), Value::from(&pool["mode"])));
             let mut values = cluster::values(&id, &object);
@@ -128,7 +118,7 @@ impl Remote for Pools {
     }
 
     async fn preflight(&self, plan: &Plan, job: &Job) -> Vec<Finding> {
-        self.0.preflight_pool(plan, job).await
+        self.0.preflight.check_pool(plan, &self.0.manager, job).await
     }
 
     async fn review(&self, plan: &mut Plan, job: &Job) -> Diagnostics {
@@ -136,7 +126,7 @@ impl Remote for Pools {
         let mut diagnostics = self.0.manager.review(&POOL_RESOURCE, &self.api(&id.cluster), plan, job).await;
         diagnostics.extend(retry::plan_retry(&format!("node pool {}", id.name), plan));
         if plan.action() == Action::Keep
-            && let Some(cluster) = self.0.last_read(&id.cluster)
+            && let Some(cluster) = self.0.clusters.last_read(&id.cluster)
         {
             let pool = profile::entries(&cluster).iter().find(|pool| name_of(pool) == id.name);
             diagnostics.extend(pool.and_then(|pool| {

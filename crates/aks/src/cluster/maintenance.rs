@@ -4,10 +4,10 @@ use poolwright_cloud::Error;
 use poolwright_model::{Arg, Edit, Job, Json, Value, document};
 use serde_json::json;
 
-use super::part;
 use crate::arm::{Address, Arm};
 use crate::id::ClusterId;
 use crate::tables::maintenance::{WINDOWS, has_come};
+use crate::values::part;
 
 const START_DATE: &str = "maintenanceWindow.startDate";
 

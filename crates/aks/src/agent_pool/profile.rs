@@ -6,7 +6,6 @@ use poolwright_model::{Json, Value, document};
 use poolwright_pool::Bounds;
 use serde_json::json;
 
-use super::FORMAT;
 use crate::retry;
 use crate::tables::pool::{DEFAULT_DRAIN_MINUTES, DEFAULT_SURGE, SPOT_KEY};
 use crate::tables::seed;
@@ -32,12 +31,7 @@ pub fn in_cluster(cluster: &Json) -> Vec<Json> {
     entries(cluster).iter().map(|entry| located(cluster, entry.clone())).collect()
 }
 
-/// The pool `name`, as its resource is to see it.
-pub fn view(cluster: &Json, name: &str) -> Option<Json> {
-    FORMAT.view(entries(cluster), name).map(|entry| retry::as_it_runs(located(cluster, entry), retry::POOL_VERSION))
-}
-
-fn located(cluster: &Json, mut entry: Json) -> Json {
+pub fn located(cluster: &Json, mut entry: Json) -> Json {
     document::set(&mut entry, "@location", cluster["location"].clone());
     completed(entry)
 }
@@ -174,6 +168,10 @@ pub fn name_of(pool: &Json) -> &str {
     pool["name"].as_str().unwrap_or_default()
 }
 
+pub fn known_name(pool: &Json) -> Option<&str> {
+    Some(name_of(pool)).filter(|name| !name.is_empty())
+}
+
 pub fn bounds(pool: &Json) -> Option<Bounds> {
     let [min, max] = ["minCount", "maxCount"].map(|key| number(&pool[key]).unwrap_or(0));
     is_autoscaled(pool).then_some(Bounds { min, max, is_total: false })
@@ -183,4 +181,10 @@ pub fn set_bounds(pool: &mut Json, bounds: Option<Bounds>) {
     document::set(pool, "enableAutoScaling", bounds.is_some());
     document::set(pool, "minCount", bounds.map(|bounds| bounds.min));
     document::set(pool, "maxCount", bounds.map(|bounds| bounds.max));
+}
+
+/// What sets a cluster's first pool apart.
+pub fn make_default(pool: &mut Json) {
+    seed(pool, "mode", "System");
+    seed(pool, "osType", "Linux");
 }

@@ -24,7 +24,7 @@ pub fn describe(pool: &Json) -> Pool {
     let taints = texts("nodeTaints").filter(|taint| Some(*taint) != spot_taint.as_deref()).chain(spot_taint.as_deref());
     let zone = |zone| Some(format!("{}-{zone}", pool["@location"].as_str()?));
     Pool {
-        name: (super::FORMAT.name)(pool).map(str::to_owned),
+        name: profile::known_name(pool).map(str::to_owned),
         shape: Shape {
             labels: labels.map(|(key, value)| (key.into(), value.into())).collect(),
             taints: taints.filter_map(|taint| taint.parse().ok()).collect(),

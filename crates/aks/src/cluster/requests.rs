@@ -1,48 +1,21 @@
-//! The cluster's own object: what a read has to even out, and what a write has to add.
+//! The bodies that create and update a cluster: what AKS needs beyond the table's rows, and what it refuses.
 
 use poolwright_cloud::{Error, segment};
 use poolwright_model::document::without_grafts;
-use poolwright_model::table::{Change, rows};
+use poolwright_model::table::Change;
 use poolwright_model::{Job, Json, Value, document};
 use serde_json::json;
 
+use crate::agent_pool::profile::{self, make_default};
 use crate::arm::{Address, Arm};
-use crate::azure::region;
 use crate::id::ClusterId;
-use crate::pool::profile;
-use crate::tables::addons::ADDONS;
 use crate::tables::cluster::CLEANER_HOURS;
 use crate::tables::seed;
+use crate::values::region;
 
 const NETWORK: &str = "properties.networkProfile";
 const CLEANER: &str = "properties.securityProfile.imageCleaner";
 const KMS: &str = "properties.securityProfile.azureKeyVaultKms";
-
-/// The document that the table reads, apart from what takes further requests.
-pub fn document(id: &ClusterId, mut cluster: Json) -> Json {
-    document::set(&mut cluster, "@id", id.to_string());
-    document::set(&mut cluster, "@resourceGroup", id.group.name.as_str());
-    let nodes = cluster["properties"]["nodeResourceGroup"].as_str();
-    let nodes = nodes.map(|group| format!("/subscriptions/{}/resourceGroups/{group}", id.group.subscription));
-    document::set(&mut cluster, "@nodeResourceGroupId", nodes);
-    // The portal changes the case of add-ons' names and of their settings.
-    for field in rows(ADDONS).into_iter().filter_map(|row| row.field) {
-        respell(&mut cluster, &field);
-    }
-    cluster
-}
-
-fn respell(object: &mut Json, path: &str) {
-    let (key, rest) = path.split_once('.').unwrap_or((path, ""));
-    let Json::Object(fields) = object else { return };
-    let other = fields.keys().find(|own| *own != key && own.eq_ignore_ascii_case(key)).cloned();
-    if let Some(value) = other.and_then(|other| fields.remove(&other)) {
-        fields.entry(key).or_insert(value);
-    }
-    if let Some(inner) = fields.get_mut(key).filter(|_| !rest.is_empty()) {
-        respell(inner, rest);
-    }
-}
 
 pub fn for_create(mut request: Json, planned: &Value) -> Json {
     let mut pool = document::take(&mut request, "@defaultPool");
@@ -59,12 +32,6 @@ pub fn for_create(mut request: Json, planned: &Value) -> Json {
         addons.retain(|_, addon| addon["enabled"] != false);
     }
     completed(request)
-}
-
-/// What sets a cluster's first pool apart.
-pub fn make_default(pool: &mut Json) {
-    seed(pool, "mode", "System");
-    seed(pool, "osType", "Linux");
 }
 
 pub fn for_update(mut cluster: Json, changes: &[Change]) -> Json {

@@ -5,9 +5,10 @@ use std::time::Duration;
 use poolwright_model::{Json, Update, Value, document};
 use poolwright_pool::{Arguments, BudgetAwareDelete, Condition, Limits, PoolFormat, Size};
 
-use super::profile::{bounds, is_windows, name_of, number, set_bounds};
+use super::profile::{bounds, entries, is_windows, known_name, located, number, set_bounds};
 use super::shape::{describe, foresee};
 use crate::arm::state;
+use crate::retry;
 use crate::specs::POOL;
 
 pub static FORMAT: PoolFormat = PoolFormat {
@@ -33,7 +34,7 @@ pub static FORMAT: PoolFormat = PoolFormat {
         protection: None,
         forced_upgrade: None,
     },
-    name: |pool| Some(name_of(pool)).filter(|name| !name.is_empty()),
+    name: known_name,
     size: |pool| number(&pool["count"]).map(Size::whole),
     bounds,
     condition: |pool| match state(pool) {
@@ -91,4 +92,9 @@ fn set_name(pool: &mut Json, name: &str) {
         *label = name.into();
     }
     document::set(pool, "name", name);
+}
+
+/// The pool `name`, as its resource is to see it.
+pub fn view(cluster: &Json, name: &str) -> Option<Json> {
+    FORMAT.view(entries(cluster), name).map(|entry| retry::as_it_runs(located(cluster, entry), retry::POOL_VERSION))
 }

@@ -28,9 +28,9 @@ pub async fn graft(arm: &Arm, id: &ClusterId, cluster: &Json, job: &Job) -> Resu
 
 /// The reason for a failure is a clause.
 pub async fn connect(azure: &Azure, id: &ClusterId, job: &Job) -> Result<Cluster, String> {
-    let cluster = azure.cluster(id, Freshness::Shared, job).await.map_err(|failure| failure.detail)?;
+    let cluster = azure.clusters.get(id, Freshness::Shared, job).await.map_err(|failure| failure.detail)?;
     let cluster = cluster.ok_or("the cluster is gone")?;
-    let arm = azure.arm(job).await.map_err(|error| error.to_string())?;
+    let arm = azure.connection.arm(job).await.map_err(|error| error.to_string())?;
     // The two are separate permissions, so one may be refused and the other not.
     if has_admin(&cluster)
         && let Ok(Some(admin)) = kubeconfig(arm, id, Role::Admin, job).await

@@ -12,13 +12,12 @@ use poolwright_pool::{
     PoolUpdate,
 };
 
-use super::FORMAT;
-use super::profile::{self, name_of};
+use crate::agent_pool::FORMAT;
+use crate::agent_pool::profile::{self, name_of};
 use crate::arm::{Address, is_gone};
 use crate::azure::Azure;
-use crate::cluster::credentials;
 use crate::id::ClusterId;
-use crate::retry;
+use crate::{credentials, retry};
 
 pub struct PoolApi<'a> {
     pub azure: &'a Azure,
@@ -39,19 +38,19 @@ impl PoolApi<'_> {
 
     /// One pool, read now.
     pub async fn read(&self, name: &str, job: &Job) -> Result<Json, Error> {
-        self.azure.arm(job).await?.get(&self.address(name), job).await.map(profile::from_object)
+        self.azure.connection.arm(job).await?.get(&self.address(name), job).await.map(profile::from_object)
     }
 
     /// Creates a resource's pool.
     pub async fn add(&self, pool: Json, job: &Job) -> Result<(), CreateError> {
-        let arm = self.azure.arm(job).await.map_err(CreateError::Refused)?;
+        let arm = self.azure.connection.arm(job).await.map_err(CreateError::Refused)?;
         let name = name_of(&pool);
         match self.add_new(pool.clone(), job).await {
             // The state's deposed object is about to be deleted, so its pool is not one to take over.
             Err(CreateError::Exists)
                 if arm.may_overwrite() && self.azure.manager.name_held_by_deposed(self, name, job).await.is_none() =>
             {
-                let _writing = self.azure.writing(&self.cluster);
+                let _writing = self.azure.clusters.writing(&self.cluster);
                 let body = profile::to_object(profile::for_create(pool.clone()));
                 arm.overwrite(&self.address(name), body, job).await.map_err(CreateError::Refused)
             }
@@ -60,10 +59,10 @@ impl PoolApi<'_> {
     }
 
     async fn add_new(&self, pool: Json, job: &Job) -> Result<(), CreateError> {
-        let arm = self.azure.arm(job).await.map_err(CreateError::Refused)?;
+        let arm = self.azure.connection.arm(job).await.map_err(CreateError::Refused)?;
         let address = self.address(name_of(&pool));
-        let _subnets = self.azure.reserve_subnets(arm, &pool, job).await;
-        let _writing = self.azure.writing(&self.cluster);
+        let _subnets = self.azure.subnets.lock(arm, &pool, job).await;
+        let _writing = self.azure.clusters.writing(&self.cluster);
         let body = profile::to_object(profile::for_create(pool));
         let accepted =
             arm.create_new(&address, body, job).await.map_err(CreateError::Refused)?.ok_or(CreateError::Exists)?;
@@ -99,13 +98,13 @@ impl PoolApi<'_> {
     }
 
     async fn modify(&self, name: &str, edit: impl Fn(Json) -> Option<Json> + Sync, job: &Job) -> Result<(), Error> {
-        let _writing = self.azure.writing(&self.cluster);
+        let _writing = self.azure.clusters.writing(&self.cluster);
         let edit = |object| edit(profile::from_object(object)).map(profile::to_object);
-        self.azure.arm(job).await?.modify(&self.address(name), edit, job).await
+        self.azure.connection.arm(job).await?.modify(&self.address(name), edit, job).await
     }
 
     async fn try_delete(&self, pool: &Pool, budgets: Budgets, job: &Job) -> Result<DeleteAttempt, Error> {
-        let (arm, address) = (self.azure.arm(job).await?, self.address(&pool.name));
+        let (arm, address) = (self.azure.connection.arm(job).await?, self.address(&pool.name));
         let mut request = match budgets {
             Budgets::Honour => address.delete(),
             Budgets::Ignore => address.delete().query("ignore-pod-disruption-budget", "true"),
@@ -118,7 +117,7 @@ impl PoolApi<'_> {
                 Some(_) => return Ok(DeleteAttempt::Changed),
             },
         }
-        let _writing = self.azure.writing(&self.cluster);
+        let _writing = self.azure.clusters.writing(&self.cluster);
         Ok(match arm.try_write(&request, job).await {
             Ok(Tried::Replied(reply)) => {
                 arm.finish_delete(&address, Some(reply), job).await.map(|()| DeleteAttempt::Deleted)?
@@ -147,7 +146,7 @@ impl Cloud for PoolApi<'_> {
     }
 
     async fn pools(&self, freshness: Freshness, job: &Job) -> Result<Vec<Pool>, Diagnostic> {
-        let cluster = self.azure.cluster(&self.cluster, freshness, job).await?;
+        let cluster = self.azure.clusters.get(&self.cluster, freshness, job).await?;
         Pool::read_all(&FORMAT, cluster.map(|cluster| profile::in_cluster(&cluster)).unwrap_or_default())
     }
 
@@ -179,7 +178,7 @@ impl Cloud for PoolApi<'_> {
     }
 
     fn machine_size(&self, pool: &Json) -> Option<MachineSize> {
-        self.azure.listed_size(&self.cluster, pool)
+        self.azure.preflight.listed_size(&self.cluster, pool)
     }
 
     async fn kubernetes(&self, job: &Job) -> Result<Arc<dyn Kubernetes>, String> {

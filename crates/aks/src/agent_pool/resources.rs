@@ -1,0 +1,35 @@
+//! Where each resource type declares its pools.
+
+use poolwright_model::{Json, Plan, Value};
+use poolwright_pool::PoolResource;
+
+use super::format::FORMAT;
+use crate::specs::{CLUSTER, POOL};
+
+pub const DEFAULT_POOL: &str = "@defaultPool";
+
+/// The block that declares the default pool, and its name in azurerm 1.
+pub const POOL_BLOCKS: [&str; 2] = ["default_node_pool", "agent_pool_profile"];
+
+pub static POOL_RESOURCE: PoolResource =
+    PoolResource { spec: &POOL, format: &FORMAT, block: None, pools: |pool| vec![pool.clone()], relocation: None };
+
+pub static CLUSTER_RESOURCE: PoolResource = declaring(POOL_BLOCKS[0]);
+
+static FORMER_RESOURCE: PoolResource = declaring(POOL_BLOCKS[1]);
+
+const fn declaring(block: &'static str) -> PoolResource {
+    let pools = |cluster: &Json| cluster.get(DEFAULT_POOL).cloned().into_iter().collect();
+    PoolResource { spec: &CLUSTER, format: &FORMAT, block: Some(block), pools, relocation: None }
+}
+
+/// The block in which the configuration has its default pool.
+pub fn declaration(plan: &Plan) -> &'static PoolResource {
+    let is_former = plan.config.get(POOL_BLOCKS[0]).is_empty() && !plan.config.get(POOL_BLOCKS[1]).is_empty();
+    if is_former { &FORMER_RESOURCE } else { &CLUSTER_RESOURCE }
+}
+
+/// The values of whichever block declares the default pool.
+pub fn default_pool(values: &Value) -> &Value {
+    POOL_BLOCKS.iter().map(|block| values.get(block).block()).find(|body| !body.is_null()).unwrap_or(&Value::Null)
+}

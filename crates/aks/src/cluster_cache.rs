@@ -1,0 +1,52 @@
+//! Reads of clusters, shared among a provider block's resources.
+
+use std::sync::Arc;
+
+use poolwright_cloud::{Error, SharedRead, Writing};
+use poolwright_model::{Diagnostic, Job, Json};
+use poolwright_pool::Freshness;
+
+use crate::arm::Address;
+use crate::connection::Connection;
+use crate::id::ClusterId;
+
+pub type ClusterRead = Option<Arc<Json>>;
+
+pub struct ClusterCache {
+    connection: Arc<Connection>,
+    reads: SharedRead<ClusterRead>,
+}
+
+impl ClusterCache {
+    pub fn new(connection: Arc<Connection>) -> Self {
+        Self { connection, reads: SharedRead::default() }
+    }
+
+    /// A cluster with all its pools. One read serves every resource that asks at about the same time.
+    pub async fn get(&self, id: &ClusterId, freshness: Freshness, job: &Job) -> Result<ClusterRead, Diagnostic> {
+        if freshness == Freshness::Fresh {
+            self.reads.invalidate(&id.key());
+        }
+        let read = async {
+            match self.connection.arm(job).await?.find(&Address::aks(id.path()), job).await? {
+                // Every pool would otherwise read as deleted.
+                Some(cluster) if !cluster["properties"]["agentPoolProfiles"].is_array() => {
+                    Err(Error::Unexpected { call: format!("GET {id}"), problem: "it lists no pools".into() })
+                }
+                cluster => Ok(cluster.map(Arc::new)),
+            }
+        };
+        let cluster = self.reads.get(&id.key(), read).await;
+        cluster.map_err(|error| error.diagnostic(format!("Could not read cluster {}", id.name)))
+    }
+
+    /// What the refresh saw, with no request.
+    pub fn last_read(&self, id: &ClusterId) -> ClusterRead {
+        self.reads.peek(&id.key()).flatten()
+    }
+
+    /// To be held through any write to the cluster or its pools.
+    pub fn writing(&self, id: &ClusterId) -> Writing<'_, ClusterRead> {
+        self.reads.writing(&id.key())
+    }
+}

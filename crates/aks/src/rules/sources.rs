@@ -1,0 +1,14 @@
+//! The evidence that rules cite as their `source`.
+
+/// The evidence for a rule that Microsoft's documentation states, and nobody was seen to run into.
+macro_rules! documented {
+    ($page:literal) => {
+        concat!("https://learn.microsoft.com/azure/aks/", $page)
+    };
+}
+pub(super) use documented;
+
+pub const SPECIFICATION: &str = "The AKS API specification, version 2025-10-01";
+pub const UPSTREAM: &str = "The azurerm provider, 4.74.0, refuses it too";
+pub const MANUAL: &str = "The manual of the azurerm provider";
+pub const RELEASE_NOTES: &str = "https://github.com/Azure/AKS/blob/master/CHANGELOG.md";
