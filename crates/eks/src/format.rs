@@ -5,13 +5,12 @@
 use poolwright_model::{Json, Value, document};
 use poolwright_pool::{Arguments, Bounds, BudgetAwareDelete, Condition, Limits, PoolFormat, PoolResource, Size};
 
+use crate::fields::{DESIRED, MAX, MIN, count, has_custom_ami, size};
 use crate::id::LONGEST_NAME;
+use crate::shape;
+use crate::table::NODE_GROUP;
 use crate::tags::is_reserved;
-use crate::{NODE_GROUP, shape};
 
-pub const DESIRED: &str = "scalingConfig.desiredSize";
-pub const MIN: &str = "scalingConfig.minSize";
-pub const MAX: &str = "scalingConfig.maxSize";
 /// What the keys of all of our marks start with.
 pub const MARK_PREFIX: &str = "poolwright-";
 /// EKS's 50, less the four of a rotation's marker.
@@ -82,16 +81,6 @@ pub static GROUP_RESOURCE: PoolResource = PoolResource {
     relocation: None,
 };
 
-pub fn count(group: &Json, path: &str) -> Option<u32> {
-    document::get(group, path).as_u64()?.try_into().ok()
-}
-
-/// The number of nodes. A planned document may have one outside its bounds, which an update brings within them.
-pub fn size(group: &Json) -> Option<u32> {
-    let nodes = count(group, DESIRED)?;
-    Some(nodes.min(count(group, MAX).unwrap_or(nodes)).max(count(group, MIN).unwrap_or_default()))
-}
-
 fn bounds(group: &Json) -> Option<Bounds> {
     let (min, max) = (count(group, MIN)?, count(group, MAX)?);
     // The maximum is at least 1, so these are the bounds of a temporary group that is meant to stay empty.
@@ -106,11 +95,6 @@ pub fn set_bounds(group: &mut Json, bounds: Option<Bounds>) {
         document::set(group, MIN, min);
         document::set(group, MAX, max);
     }
-}
-
-/// Whether its launch template names the image.
-pub fn has_custom_ami(group: &Json) -> bool {
-    group["amiType"] == "CUSTOM"
 }
 
 fn own_tags(group: &Json) -> usize {

@@ -1,18 +1,22 @@
 //! The provider for Amazon EKS managed node groups.
 
+mod ami;
 mod api;
+mod arguments;
 mod aws;
 mod connection;
 mod family;
+mod fields;
 mod format;
 mod group;
 mod id;
+mod instance_type;
 mod preflight;
-mod release;
 mod rules;
 mod shape;
 mod table;
 mod tags;
+mod template_version;
 mod upstream;
 
 use std::collections::BTreeMap;

@@ -7,8 +7,8 @@ use poolwright_model::{
 };
 use poolwright_pool::ROTATION;
 
+use crate::ami::kubernetes_minor;
 use crate::id::Arn;
-use crate::release::kubernetes_minor;
 
 pub static NODE_GROUP: Spec = Spec {
     rules: crate::rules::GROUP,

@@ -5,7 +5,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use poolwright_model::{Json, Stored, Surroundings, Value, document};
 use serde_json::json;
 
-use crate::NODE_GROUP;
+use crate::fields::strings_at;
+use crate::table::NODE_GROUP;
 
 const DEFAULT_VARIABLE: &str = "TF_AWS_DEFAULT_TAGS_";
 const OWN: &str = "@tags";
@@ -126,12 +127,6 @@ pub fn is_reserved(key: &str) -> bool {
 /// The tags that a grafted document's `tags` and `tags_all` give.
 pub fn configured(group: &Json) -> Tags {
     strings_at(group, OWN).into_iter().chain(strings_at(group, ALL)).collect()
-}
-
-/// Reads a map of strings, such as tags or labels.
-pub fn strings_at(group: &Json, field: &str) -> Tags {
-    let tags = group[field].as_object().into_iter().flatten();
-    tags.filter_map(|(key, value)| Some((key.clone(), value.as_str()?.to_owned()))).collect()
 }
 
 fn entries(tags: &Value) -> impl Iterator<Item = (String, Value)> {

@@ -2,7 +2,8 @@
 
 use poolwright_model::{Caution, StandIn, Upstream};
 
-use crate::{NODE_GROUP, SETTINGS};
+use crate::aws::SETTINGS;
+use crate::table::NODE_GROUP;
 
 pub static STAND_IN: StandIn = StandIn {
     upstreams: &[Upstream { name: "aws", alias: None }],

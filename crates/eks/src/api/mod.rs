@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use futures_util::{StreamExt, TryStreamExt, stream};
 use poolwright_cloud::{Error, PollBudget, Progress, Request, SharedRead};
-use poolwright_model::{Job, Json, document};
+use poolwright_model::{Diagnostic, Job, Json, document};
 use poolwright_pool::{Condition, Freshness, PoolFormat, PoolManager};
 
 pub use self::health::{ill_health, status};
@@ -125,4 +125,9 @@ impl Api {
 
 pub fn vanished(id: &GroupId) -> Error {
     Error::OperationFailed(format!("Node group {id} no longer exists. Plan again."))
+}
+
+pub fn failed(verb: &str, id: &GroupId) -> impl Fn(Error) -> Diagnostic {
+    let summary = format!("Could not {verb} node group {}", id.name);
+    move |error| error.diagnostic(summary.clone())
 }

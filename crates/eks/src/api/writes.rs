@@ -10,6 +10,7 @@ use poolwright_pool::{Condition, DeleteAttempt, Freshness};
 use serde::Deserialize;
 use serde_json::json;
 use tokio::time::Instant;
+use uuid::Uuid;
 
 use super::health::{ill_health, listed, status};
 use super::{Api, vanished};
@@ -203,7 +204,7 @@ impl Api {
 }
 
 fn with_token(mut request: Json) -> Json {
-    document::set(&mut request, "clientRequestToken", format!("{:032x}", fastrand::u128(..)));
+    document::set(&mut request, "clientRequestToken", Uuid::new_v4().simple().to_string());
     request
 }
 

@@ -11,8 +11,8 @@ use poolwright_pool::{
     AdjustError, Adjustment, Autoscaler, Budgets, Cloud, DeleteAttempt, Freshness, Kubernetes, Pool, PoolFormat,
 };
 
-use super::{failed, requests};
-use crate::api::{Api, UpdateCall, vanished};
+use super::requests;
+use crate::api::{Api, UpdateCall, failed, vanished};
 use crate::format::{FORMAT, set_bounds};
 use crate::id::{ClusterId, GroupId};
 use crate::tags::TagChange;

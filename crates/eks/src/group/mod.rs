@@ -1,10 +1,12 @@
 //! `aws_eks_node_group`.
 
 mod cloud;
+mod ownership;
+mod preflight;
 mod requests;
 mod review;
 mod scaling;
-pub(crate) mod template;
+mod template;
 mod update;
 mod view;
 
@@ -21,13 +23,15 @@ use poolwright_pool::Freshness;
 use serde_json::json;
 
 use self::cloud::GroupsOf;
+use self::ownership::own_groups;
 use self::update::Updater;
-use crate::api::{Api, ill_health, status};
+use crate::api::{Api, failed, ill_health, status};
 use crate::connection::Connection;
 use crate::family::CLUSTER;
 use crate::format::FORMAT;
 use crate::id::{Arn, ClusterId, GroupId, generated_name, parse_import};
-use crate::{NODE_GROUP, preflight, tags};
+use crate::table::NODE_GROUP;
+use crate::tags;
 
 pub struct Groups(pub Arc<Connection>);
 
@@ -49,24 +53,6 @@ impl Groups {
             _ => Ok((api, id)),
         }
     }
-}
-
-fn failed(verb: &str, id: &GroupId) -> impl Fn(Error) -> Diagnostic {
-    let summary = format!("Could not {verb} node group {}", id.name);
-    move |error| error.diagnostic(summary.clone())
-}
-
-/// The group and its stand-ins, for a write. Someone may have made another group of its name since the plan.
-async fn own_groups(api: &Api, id: &GroupId, prior: &Value, job: &Job) -> Result<Vec<Json>, Diagnostic> {
-    let groups = api.with_stand_ins(id, Freshness::Fresh, job).await.map_err(failed("read", id))?;
-    let is_planned = prior.get("arn").text().is_none_or(|arn| groups.iter().any(|group| group["nodegroupArn"] == arn));
-    if is_planned || groups.iter().all(|group| (FORMAT.name)(group) != Some(&id.name)) {
-        return Ok(groups);
-    }
-    Err(Diagnostic::error(
-        format!("Node group {} is not the one that was planned for", id.name),
-        "It has been deleted and created again since, so it was left alone. Plan again, with a refresh.",
-    ))
 }
 
 fn no_region() -> Diagnostic {
@@ -207,7 +193,7 @@ impl Remote for Groups {
     }
 
     async fn preflight(&self, plan: &Plan, job: &Job) -> Vec<Finding> {
-        preflight::live::of(self.0.api().ok(), plan, job).await
+        preflight::findings(self.0.api().ok(), plan, job).await
     }
 
     async fn review(&self, plan: &mut Plan, job: &Job) -> Diagnostics {

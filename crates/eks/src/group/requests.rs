@@ -4,9 +4,9 @@ use poolwright_model::document::{self, prune};
 use poolwright_model::{Json, Value};
 use serde_json::json;
 
-use crate::format::{DESIRED, MAX, MIN, count, has_custom_ami, size};
-use crate::release::kubernetes_minor;
-use crate::tags::{is_reserved, strings_at};
+use crate::ami::kubernetes_minor;
+use crate::fields::{DESIRED, MAX, MIN, count, has_custom_ami, size, strings_at};
+use crate::tags::is_reserved;
 
 /// What a create takes. A copy of a live group keeps its `warmPoolConfig`, for which there is no argument.
 const CREATED_WITH: [&str; 18] = [

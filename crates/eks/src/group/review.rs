@@ -6,10 +6,11 @@ use poolwright_pool::Freshness;
 
 use super::cloud::GroupsOf;
 use super::{scaling, template};
+use crate::ami::CUSTOM;
 use crate::api::{Api, ill_health};
+use crate::arguments::TEMPLATE_VERSION;
 use crate::format::GROUP_RESOURCE;
 use crate::id::GroupId;
-use crate::rules::machine::CUSTOM;
 
 const VERSIONS: [&str; 2] = ["version", "release_version"];
 
@@ -38,7 +39,7 @@ pub async fn review(api: &Api, id: &GroupId, plan: &mut Plan, job: &Job) -> Diag
 fn leave_to_eks(plan: &mut Plan) {
     let is_resumed = plan.prior.get("rotation_status").text().is_some();
     let is_rebuilt = is_resumed || plan.expected.iter().any(|change| change.update == Update::Rotate);
-    let changes_template = plan.expected.iter().any(|change| change.path.argument() == template::ARGUMENT);
+    let changes_template = plan.expected.iter().any(|change| change.path.argument() == TEMPLATE_VERSION);
     if is_rebuilt {
         ["arn", "resources", "status"].into_iter().for_each(|output| plan.planned.set(output, Value::Unknown));
     }

@@ -4,9 +4,9 @@ use poolwright_cloud::Error;
 use poolwright_forecast::counted;
 use poolwright_model::{Action, Diagnostic, Json, Path, Plan, Private, Stored, Update, Value};
 
-use crate::format::{DESIRED, count, size};
+use crate::arguments::{DESIRED_SIZE, MAX_SIZE, MIN_SIZE};
+use crate::fields::{DESIRED, count, size};
 
-pub const DESIRED_SIZE: &str = "scaling_config.desired_size";
 /// The key in `private` of the `desired_size` that was last applied. The state has the live count instead.
 const APPLIED: &str = "poolwright_desired_size";
 
@@ -51,7 +51,7 @@ pub fn check_is_planned(live: &Json, wanted: &Json, prior: &Value) -> Result<(),
 }
 
 pub fn bounds(values: &Value) -> Option<(i64, i64)> {
-    values.at("scaling_config.min_size").as_int().zip(values.at("scaling_config.max_size").as_int())
+    values.at(MIN_SIZE).as_int().zip(values.at(MAX_SIZE).as_int())
 }
 
 /// What the plan's lines do not tell about the count.

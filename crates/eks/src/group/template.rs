@@ -7,29 +7,17 @@ use poolwright_cloud::Error;
 use poolwright_model::{Action, Diagnostic, Job, Json, Plan, Update, Value, document};
 
 use crate::api::Api;
+use crate::arguments::TEMPLATE_VERSION;
 use crate::aws::{TemplateRef, TemplateVersion};
 use crate::id::GroupId;
-
-pub const ARGUMENT: &str = "launch_template.version";
-pub const FIELD: &str = "launchTemplate.version";
-/// The number that the group runs, where [`FIELD`] has been given the word.
-const RUNNING: &str = "@templateVersion";
-
-pub fn alias(values: &Value) -> Option<&str> {
-    values.at(ARGUMENT).as_str().filter(|version| matches!(*version, "$Latest" | "$Default"))
-}
-
-/// The number that a group runs, from a document that a plan has read.
-pub fn running(group: &Json) -> Option<&str> {
-    group[RUNNING].as_str().or(document::get(group, FIELD).as_str())
-}
+use crate::template_version::{FIELD, RUNNING, alias};
 
 /// The template version that a group's values name. `None` if there is none, or they are not known.
 pub async fn look_up(api: &Api, region: &str, values: &Value, job: &Job) -> Result<Option<TemplateVersion>, Error> {
     let text = |argument| values.at(argument).text().map(str::to_owned);
     let template =
         text("launch_template.id").map(TemplateRef::Id).or(text("launch_template.name").map(TemplateRef::Name));
-    let Some((template, version)) = template.zip(text(ARGUMENT)) else { return Ok(None) };
+    let Some((template, version)) = template.zip(text(TEMPLATE_VERSION)) else { return Ok(None) };
     api.session.launch_template(region, &template, &version, job).await
 }
 
@@ -59,26 +47,27 @@ pub async fn settle(api: &Api, id: &GroupId, plan: &mut Plan, job: &Job) -> Opti
     for group in live.filter(|group| document::get(group, FIELD).as_str() == alias(&plan.prior)) {
         Some(group[RUNNING].clone()).filter(Json::is_string).into_iter().for_each(|it| document::set(group, FIELD, it));
     }
-    let (respelt, others): (Vec<_>, Vec<_>) = plan.expected.iter().partition(|it| it.path.argument() == ARGUMENT);
+    let (respelt, others): (Vec<_>, Vec<_>) =
+        plan.expected.iter().partition(|it| it.path.argument() == TEMPLATE_VERSION);
     if respelt.is_empty() || others.iter().any(|change| change.update >= Update::Rotate) {
         return None;
     }
     let (is_alone, may_be_alone) = (others.is_empty(), others.iter().all(|change| change.after.has_unknown()));
     let running = plan.surroundings.live.as_ref().and_then(|live| document::get(live, FIELD).as_str());
     let resolved = resolve(api, &id.cluster.region, &plan.planned, job).await;
-    let is_running = running.is_some() && running == resolved.as_deref().or(plan.planned.at(ARGUMENT).as_str());
+    let is_running = running.is_some() && running == resolved.as_deref().or(plan.planned.at(TEMPLATE_VERSION).as_str());
     if is_running {
-        plan.patch.changes.retain(|change| change.path.argument() != ARGUMENT);
+        plan.patch.changes.retain(|change| change.path.argument() != TEMPLATE_VERSION);
         document::set(&mut plan.patch.body, FIELD, running);
     }
     alias(&plan.planned)?;
     let mut as_before = plan.planned.clone();
-    *as_before.at_mut(ARGUMENT)? = plan.prior.at(ARGUMENT).clone();
+    *as_before.at_mut(TEMPLATE_VERSION)? = plan.prior.at(TEMPLATE_VERSION).clone();
     if is_running && is_alone && as_before == plan.prior {
         (plan.planned, plan.expected) = (as_before, Vec::new());
     } else if may_be_alone && !is_alone {
         // Apply plans again, and may then find the case above. The engines let only an unknown turn out either way.
-        *plan.planned.at_mut(ARGUMENT)? = Value::Unknown;
+        *plan.planned.at_mut(TEMPLATE_VERSION)? = Value::Unknown;
     }
     None
 }

@@ -6,12 +6,15 @@ use poolwright_model::{Diagnostic, Edit, Job, Json, Value, document};
 use poolwright_pool::PoolUpdate;
 
 use super::cloud::GroupsOf;
-use super::scaling::{self, DESIRED_SIZE};
-use super::{failed, own_groups, requests, template, view};
-use crate::api::{Api, UpdateCall};
-use crate::format::{DESIRED, FORMAT, MAX, MIN, count, size};
+use super::ownership::own_groups;
+use super::{requests, scaling, template, view};
+use crate::api::{Api, UpdateCall, failed};
+use crate::arguments::{DESIRED_SIZE, TEMPLATE_VERSION};
+use crate::fields::{DESIRED, MAX, MIN, count, size};
+use crate::format::FORMAT;
 use crate::id::GroupId;
 use crate::tags::{TagChange, TagPolicy};
+use crate::template_version;
 
 pub struct Updater<'a> {
     pub api: &'a Api,
@@ -29,7 +32,7 @@ impl Updater<'_> {
         if edit.prior.get("launch_template") != planned.get("launch_template")
             && let Some(number) = template::resolve(api, &id.cluster.region, &planned, job).await
         {
-            set(&mut planned, template::ARGUMENT, number.into());
+            set(&mut planned, TEMPLATE_VERSION, number.into());
         }
         let edit = Edit { planned: &planned, ..edit };
         self.rotate(edit).await?;
@@ -92,7 +95,8 @@ impl Updater<'_> {
     fn wanted(&self, edit: Edit<'_>, live: &Json) -> Json {
         let mut wanted = self.patch(edit, live).0.body;
         if edit.prior.get("arn").text().is_some_and(|arn| live["nodegroupArn"] != arn) {
-            let settled = [DESIRED].into_iter().chain(template::alias(edit.planned).map(|_| template::FIELD));
+            let settled =
+                [DESIRED].into_iter().chain(template_version::alias(edit.planned).map(|_| template_version::FIELD));
             settled.for_each(|field| document::set(&mut wanted, field, document::get(live, field).clone()));
         }
         wanted

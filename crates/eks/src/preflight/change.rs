@@ -2,8 +2,9 @@
 
 use poolwright_model::{Plan, Update, Value};
 
-use super::Facts;
-use crate::group::template::{ARGUMENT as TEMPLATE_VERSION, alias, running};
+use super::facts::Facts;
+use crate::arguments::TEMPLATE_VERSION;
+use crate::template_version::{alias, running};
 
 const MAY_NOT_ROTATE: &str = "What rotates the group is not known until apply, and may turn out the same.";
 const MAY_NOT_UPGRADE: &str = "That holds only if the template's version turns out to be another than the group runs.";

@@ -5,9 +5,11 @@ use poolwright_model::verdict::{is, naming, when};
 use poolwright_model::{Finding, Json, Plan, PreflightRule};
 
 use super::change::{Change, Kind};
-use super::{Facts, finding, with_facts};
-use crate::rules::group::{DESIRED, DESIRED_ABOVE_MAX, MAX, MIN, MIN_ABOVE_DESIRED, descending};
-use crate::rules::marks::{KUBELET_LABEL, RESERVED_LABEL, is_reserved, kubelet_refuses};
+use super::facts::Facts;
+use super::findings::{finding, with_facts};
+use crate::arguments::{DESIRED_SIZE, MAX_SIZE, MIN_SIZE};
+use crate::rules::group::{DESIRED_ABOVE_MAX, MIN_ABOVE_DESIRED, descending};
+use crate::rules::metadata::{KUBELET_LABEL, RESERVED_LABEL, is_reserved, kubelet_refuses};
 
 pub const RULES: &[&PreflightRule] = &[&QUOTA, &NAME_TAKEN, &ROLE_TRUST, &ROLE_OF_CREATOR, &PUBLIC_IP];
 
@@ -88,10 +90,10 @@ fn labels_of_rotation(change: &Change, facts: &Facts) -> [Option<Finding>; 2] {
 fn excluded_count(change: &Change) -> Vec<Finding> {
     let Plan { prior, planned, .. } = change.plan;
     let changes = |argument| planned.at(argument) != prior.at(argument);
-    if change.is_ours || changes(DESIRED) || !(changes(MIN) || changes(MAX)) {
+    if change.is_ours || changes(DESIRED_SIZE) || !(changes(MIN_SIZE) || changes(MAX_SIZE)) {
         return Vec::new();
     }
-    let rules = [(MIN_ABOVE_DESIRED, MIN, DESIRED), (DESIRED_ABOVE_MAX, DESIRED, MAX)];
+    let rules = [(MIN_ABOVE_DESIRED, MIN_SIZE, DESIRED_SIZE), (DESIRED_ABOVE_MAX, DESIRED_SIZE, MAX_SIZE)];
     let broken = rules.into_iter().filter_map(|(rule, lower, upper)| {
         let sizes = descending(planned, lower, upper)?;
         let particulars = format!("{sizes} EKS does not move the count to fit the bounds, as Poolwright would.");

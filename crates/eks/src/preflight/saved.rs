@@ -4,10 +4,12 @@ use poolwright_model::{Finding, Value, document};
 use poolwright_pool::{Companion, Companions, Link, PoolEdit, SavedPool};
 
 use super::change::Change;
-use super::templates::Template;
-use super::{Facts, judge, versions};
-use crate::group::template::{ARGUMENT as TEMPLATE_VERSION, FIELD};
+use super::evaluate::judge;
+use super::facts::{Facts, Template};
+use super::versions;
+use crate::arguments::TEMPLATE_VERSION;
 use crate::rules::machine::version_of;
+use crate::template_version::FIELD;
 
 const TEMPLATE: &str = "aws_launch_template";
 const ROLE: &str = "aws_iam_role";

@@ -6,10 +6,14 @@ use poolwright_model::verdict::{is, is_set, naming, when};
 use poolwright_model::{Finding, Path, Plan, PreflightRule, Value};
 
 use super::change::{Change, Kind};
-use super::{Facts, finding, with_facts};
-use crate::rules::machine::{ARCHITECTURE, CUSTOM, DEFAULT_AMI_TYPE, DEFAULT_INSTANCE_TYPE, cannot_boot};
-use crate::rules::marks::{KUBELET_LABEL, kubelet_refuses};
-use crate::rules::{REFERENCE, has_template};
+use super::facts::Facts;
+use super::findings::{finding, with_facts};
+use crate::ami::{CUSTOM, DEFAULT_AMI_TYPE};
+use crate::instance_type::DEFAULT_INSTANCE_TYPE;
+use crate::rules::machine::{ARCHITECTURE, cannot_boot};
+use crate::rules::metadata::{KUBELET_LABEL, kubelet_refuses};
+use crate::rules::predicates::has_template;
+use crate::rules::sources::REFERENCE;
 
 pub const RULES: &[&PreflightRule] = &[
     &IMMUTABLE,
@@ -27,17 +31,6 @@ pub const RULES: &[&PreflightRule] = &[
 
 const GUIDE: &str = "The EKS user guide, on launch templates";
 const BLOCK: &[&str] = &["launch_template"];
-
-/// One version of a launch template.
-pub struct Template {
-    /// As `aws_launch_template` has them. EC2 is asked only for `image_id` and `instance_type`.
-    pub values: Value,
-    pub number: Option<u64>,
-    /// The same plan makes this version.
-    pub is_new: bool,
-    /// Why the group may get another after all.
-    pub doubt: Option<&'static str>,
-}
 
 const IMMUTABLE: PreflightRule = PreflightRule {
     code: "eks/template-immutable",

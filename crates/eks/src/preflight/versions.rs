@@ -8,11 +8,12 @@ use poolwright_model::verdict::{is, naming, number, when};
 use poolwright_model::{Finding, Path, Plan, PreflightRule, Update, Value, Version};
 
 use super::change::{Change, Kind};
-use super::{Facts, finding, with_facts};
-use crate::release::kubernetes_minor;
-use crate::rules::REFERENCE;
-use crate::rules::group::DESIRED;
+use super::facts::Facts;
+use super::findings::{finding, with_facts};
+use crate::ami::kubernetes_minor;
+use crate::arguments::DESIRED_SIZE;
 use crate::rules::machine::{RELEASE_MISMATCH, mismatch, release_of, version_of};
+use crate::rules::sources::REFERENCE;
 
 pub const RULES: &[&PreflightRule] =
     &[&ON_CREATE, &ON_UPDATE, &DOWNGRADE, &AL2_RETIRED, &CAPACITY_BLOCK, &NOT_ACTIVE, &UNHEALTHY, &SKEW];
@@ -65,7 +66,7 @@ const AL2_RETIRED: PreflightRule = PreflightRule {
 const CAPACITY_BLOCK: PreflightRule = PreflightRule {
     code: "eks/capacity-block-upgrade",
     severity: Warning,
-    arguments: &[DESIRED, "capacity_type"],
+    arguments: &[DESIRED_SIZE, "capacity_type"],
     reason: "A group in a Capacity Block is upgraded only while it has no nodes.",
     cure: "Bring `desired_size` down to 0 in an apply of its own.",
     source: "The EKS user guide, on Capacity Blocks",
@@ -188,7 +189,7 @@ fn al2_retired(change: &Change, facts: &Facts) -> Option<Finding> {
 
 fn capacity_block(change: &Change, facts: &Facts) -> Option<Finding> {
     let Plan { prior, planned, .. } = change.plan;
-    let has_nodes = [prior, planned].iter().all(|group| number(group, DESIRED) > 0);
+    let has_nodes = [prior, planned].iter().all(|group| number(group, DESIRED_SIZE) > 0);
     finding(&CAPACITY_BLOCK, when(has_nodes && is(prior, "capacity_type", "CAPACITY_BLOCK")), change.doubt(facts))
 }
 

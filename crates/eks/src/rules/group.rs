@@ -5,36 +5,35 @@ use poolwright_model::Stage::{Plan, Validate};
 use poolwright_model::verdict::{any_at_fault, at_fault, is_set, naming, number, when};
 use poolwright_model::{Rule, Subject, Value};
 
-use super::{REFERENCE, UPSTREAM, as_written, is_first_plan_of_replacement};
+use super::predicates::{as_written, is_first_plan_of_replacement};
+use super::sources::{REFERENCE, UPSTREAM};
+use crate::arguments::{DESIRED_SIZE, MAX_SIZE, MIN_SIZE};
 use crate::id::LONGEST_NAME;
 
 const NAMES: [&str; 2] = ["node_group_name", "node_group_name_prefix"];
 const LONGEST_PREFIX: usize = 37;
 const DEFAULT_NODE_QUOTA: i64 = 450;
-pub const MIN: &str = "scaling_config.min_size";
-pub const MAX: &str = "scaling_config.max_size";
-pub const DESIRED: &str = "scaling_config.desired_size";
 
 pub const MIN_ABOVE_DESIRED: Rule = Rule {
     code: "eks/min-above-desired",
     severity: Error,
     stage: Plan,
-    arguments: &[MIN, DESIRED],
+    arguments: &[MIN_SIZE, DESIRED_SIZE],
     reason: "`min_size` is above `desired_size`.",
     cure: "Raise `desired_size`, or lower `min_size`.",
     source: "https://github.com/hashicorp/terraform-provider-aws/issues/18310",
-    check: |s| descending(s.planned, MIN, DESIRED).filter(|_| asks_for_count(s)),
+    check: |s| descending(s.planned, MIN_SIZE, DESIRED_SIZE).filter(|_| asks_for_count(s)),
 };
 
 pub const DESIRED_ABOVE_MAX: Rule = Rule {
     code: "eks/desired-above-max",
     severity: Error,
     stage: Plan,
-    arguments: &[DESIRED, MAX],
+    arguments: &[DESIRED_SIZE, MAX_SIZE],
     reason: "`desired_size` is above `max_size`.",
     cure: "Lower `desired_size`, or raise `max_size`.",
     source: "https://github.com/aws/containers-roadmap/issues/1637",
-    check: |s| descending(s.planned, DESIRED, MAX).filter(|_| asks_for_count(s)),
+    check: |s| descending(s.planned, DESIRED_SIZE, MAX_SIZE).filter(|_| asks_for_count(s)),
 };
 
 pub const GROUP: &[Rule] = &[
@@ -44,21 +43,21 @@ pub const GROUP: &[Rule] = &[
         code: "eks/min-above-max",
         severity: Error,
         stage: Plan,
-        arguments: &[MIN, MAX],
+        arguments: &[MIN_SIZE, MAX_SIZE],
         reason: "`min_size` is above `max_size`, so no number of nodes fits.",
         cure: "Lower `min_size`, or raise `max_size`.",
         source: REFERENCE,
-        check: |s| descending(s.planned, MIN, MAX),
+        check: |s| descending(s.planned, MIN_SIZE, MAX_SIZE),
     },
     Rule {
         code: "eks/size-quota",
         severity: Warning,
         stage: Plan,
-        arguments: &[MAX],
+        arguments: &[MAX_SIZE],
         reason: "A group may have 450 nodes, unless the account's quota has been raised.",
         cure: "Lower `max_size`, or ask for a higher quota.",
         source: "https://github.com/awsdocs/amazon-eks-user-guide/pull/291",
-        check: |s| when(number(s.planned, MAX) > DEFAULT_NODE_QUOTA.max(number(s.prior, MAX))),
+        check: |s| when(number(s.planned, MAX_SIZE) > DEFAULT_NODE_QUOTA.max(number(s.prior, MAX_SIZE))),
     },
     Rule {
         code: "eks/name-format",
@@ -150,7 +149,7 @@ pub fn descending(group: &Value, lower: &str, upper: &str) -> Option<String> {
 
 /// An update brings a count that nobody has edited within the new bounds.
 fn asks_for_count(subject: &Subject<'_>) -> bool {
-    !is_first_plan_of_replacement(subject) && subject.planned.at(DESIRED) != subject.prior.at(DESIRED)
+    !is_first_plan_of_replacement(subject) && subject.planned.at(DESIRED_SIZE) != subject.prior.at(DESIRED_SIZE)
 }
 
 fn is_name(name: &str) -> bool {

@@ -5,14 +5,11 @@ use poolwright_model::Stage::{Plan, Validate};
 use poolwright_model::verdict::{is, is_set, naming, texts_at_fault, when};
 use poolwright_model::{Rule, Value, Version};
 
-use super::{REFERENCE, as_written, has_template, is_first_plan_of_replacement, lacks_template};
-use crate::release::kubernetes_minor;
-use crate::shape::Machine;
+use super::predicates::{as_written, has_template, is_first_plan_of_replacement, lacks_template};
+use super::sources::REFERENCE;
+use crate::ami::{CUSTOM, DEFAULT_AMI_TYPE, kubernetes_minor};
+use crate::instance_type::{DEFAULT_INSTANCE_TYPE, Machine};
 
-pub const CUSTOM: &str = "CUSTOM";
-/// EKS chooses an image for x86, whatever the instance type.
-pub const DEFAULT_AMI_TYPE: &str = "AL2023_x86_64_STANDARD";
-pub const DEFAULT_INSTANCE_TYPE: &str = "t3.medium";
 const MOST_INSTANCE_TYPES: usize = 20;
 
 pub const ARCHITECTURE: Rule = Rule {

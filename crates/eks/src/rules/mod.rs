@@ -3,42 +3,19 @@
 
 pub mod group;
 pub mod machine;
-pub mod marks;
+pub mod metadata;
+pub mod predicates;
+pub mod sources;
 #[cfg(test)]
 pub mod tests;
 
-use poolwright_model::{RuleSet, Subject, Value};
+use poolwright_model::RuleSet;
 
 pub const GROUP: &[RuleSet] = &[
     RuleSet { under: "", rules: group::GROUP },
     RuleSet { under: "", rules: machine::GROUP },
-    RuleSet { under: "", rules: marks::GROUP },
+    RuleSet { under: "", rules: metadata::GROUP },
     RuleSet { under: "launch_template", rules: machine::TEMPLATE },
     RuleSet { under: "update_config", rules: group::UPDATE },
     RuleSet { under: "node_repair_config", rules: group::REPAIR },
 ];
-
-pub const SPECIFICATION: &str = "The EKS API's specification";
-pub const REFERENCE: &str = "The EKS API reference";
-const UPSTREAM: &str = "hashicorp/aws refuses it before sending";
-
-/// The configuration, for a rule about what is written and what is left out. A saved plan has both filled in.
-fn as_written<'a>(subject: &Subject<'a>) -> Option<&'a Value> {
-    (!subject.is_saved).then_some(subject.config)
-}
-
-/// The engine plans a replacement twice. The first time, `ignore_changes` puts the old group's values in the
-/// configuration, and the new group will not have them.
-fn is_first_plan_of_replacement(subject: &Subject<'_>) -> bool {
-    subject.prior.is_null() && subject.live.is_some()
-}
-
-/// Whether the block is there for certain.
-pub fn has_template(group: &Value) -> bool {
-    !group.at("launch_template").items().is_empty()
-}
-
-/// Whether the block is absent for certain.
-fn lacks_template(group: &Value) -> bool {
-    group.at("launch_template").is_empty()
-}

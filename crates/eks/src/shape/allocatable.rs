@@ -3,7 +3,7 @@
 use poolwright_forecast::{Allocatable, Reserving, Span};
 
 use super::group::{Group, Image};
-use super::instance_type::Machine;
+use crate::instance_type::Machine;
 
 const EVICTION_THRESHOLD_MIB: u64 = 100;
 

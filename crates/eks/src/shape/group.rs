@@ -2,9 +2,9 @@
 
 use poolwright_model::Json;
 
-use super::instance_type::Machine;
-use crate::format::count;
-use crate::rules::machine::{CUSTOM, DEFAULT_AMI_TYPE, DEFAULT_INSTANCE_TYPE};
+use crate::ami::{CUSTOM, DEFAULT_AMI_TYPE};
+use crate::fields::count;
+use crate::instance_type::{DEFAULT_INSTANCE_TYPE, Machine};
 
 /// The document may be rebuilt from a plan, and then lacks both what EKS fills in and what is not known until apply.
 #[derive(Clone, Copy)]

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use poolwright_forecast::CloudLabel;
 
 use super::group::{Group, Image};
+use crate::instance_type::Machine;
 
 const ARCHITECTURE: [&str; 2] = ["kubernetes.io/arch", "beta.kubernetes.io/arch"];
 const INSTANCE_TYPE: [&str; 2] = ["node.kubernetes.io/instance-type", "beta.kubernetes.io/instance-type"];
@@ -68,6 +69,6 @@ pub fn derived(group: Group) -> BTreeMap<&'static str, CloudLabel> {
 /// All of a group's types must suit its one image, so any that is known tells.
 fn architecture(group: Group) -> Option<&'static str> {
     let of_image = || (group.image() != Image::Custom).then(|| group.ami_type().contains("_ARM_64"));
-    let known = group.instance_types().into_iter().find_map(super::instance_type::Machine::named);
+    let known = group.instance_types().into_iter().find_map(Machine::named);
     known.map(|machine| machine.is_arm).or_else(of_image).map(|is_arm| if is_arm { "arm64" } else { "amd64" })
 }

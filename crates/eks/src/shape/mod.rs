@@ -1,12 +1,10 @@
 //! What a node group's Nodes look like, for the forecast.
 //!
-//! A document may have these grafts: `@zones`, those of its subnets; `@region`; `@templateInstanceType`; and
-//! `@autoscaled`, whether the cluster is known to run cluster-autoscaler. Each is absent where it is not known.
+//! A document may have the grafts `@zones` (the zones of its subnets), `@region` and `@templateInstanceType`. Each is
+//! absent where it is not known.
 
 mod allocatable;
-mod families;
 mod group;
-mod instance_type;
 mod labels;
 #[cfg(test)]
 mod tests;
@@ -14,10 +12,8 @@ mod tests;
 use poolwright_forecast::{Autoscaler, Pool, Shape};
 use poolwright_model::{Json, Taint};
 
-use crate::format::{DESIRED, MAX, MIN, count};
-use crate::tags::strings_at;
-use group::Group;
-pub use instance_type::Machine;
+use self::group::Group;
+use crate::fields::{DESIRED, MAX, MIN, count, strings_at};
 
 pub fn describe(group: &Json) -> Pool {
     sized(Group(group), count(group, DESIRED))
@@ -30,13 +26,12 @@ pub fn foresee(before: Option<&Json>, after: &Json) -> Pool {
 
 fn sized(group: Group, nodes: Option<u32>) -> Pool {
     let (min, max) = (count(group.0, MIN).unwrap_or(0), count(group.0, MAX));
-    let is_autoscaled = group.0["@autoscaled"].as_bool();
     Pool {
         name: group.0["nodegroupName"].as_str().map(str::to_owned),
         shape: shape(group),
         nodes: nodes.map(|nodes| nodes.max(min).min(max.unwrap_or(u32::MAX))),
-        max_nodes: max.filter(|max| min < *max && is_autoscaled != Some(false)),
-        autoscaler: if is_autoscaled == Some(true) { Autoscaler::Known } else { Autoscaler::Workload },
+        max_nodes: max.filter(|max| min < *max),
+        autoscaler: Autoscaler::Workload,
     }
 }
 

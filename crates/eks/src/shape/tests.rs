@@ -111,13 +111,12 @@ fn a_template_hides_the_type_until_it_is_read() {
 
 #[test]
 fn room_to_grow_is_no_promise_of_an_autoscaler() {
-    let growth = |min: u32, is_autoscaled: Option<bool>| {
-        let pool = describe(&json!({"scalingConfig": {"minSize": min, "maxSize": 3}, "@autoscaled": is_autoscaled}));
+    let growth = |min: u32| {
+        let pool = describe(&json!({"scalingConfig": {"minSize": min, "maxSize": 3}}));
         pool.max_nodes.map(|max| (max, pool.autoscaler))
     };
-    assert_eq!(growth(1, None), Some((3, Autoscaler::Workload)));
-    assert_eq!(growth(1, Some(true)), Some((3, Autoscaler::Known)));
-    assert_eq!([growth(1, Some(false)), growth(3, Some(true))], [None, None]);
+    assert_eq!(growth(1), Some((3, Autoscaler::Workload)));
+    assert_eq!(growth(3), None);
 }
 
 #[test]

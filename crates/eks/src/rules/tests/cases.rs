@@ -14,7 +14,7 @@ fn letters(count: usize) -> String {
 }
 
 pub fn all() -> Vec<Case> {
-    [group(), machine(), marks()].into_iter().flatten().collect()
+    [group(), machine(), metadata()].into_iter().flatten().collect()
 }
 
 fn group() -> Vec<Case> {
@@ -84,7 +84,7 @@ fn machine() -> Vec<Case> {
     ]
 }
 
-fn marks() -> Vec<Case> {
+fn metadata() -> Vec<Case> {
     let key = |code, map, broken: &str, twin: &str| of(code, map, json!({broken: "a"}), json!({twin: "a"}));
     let value = |code, map, broken: &str, twin: &str| of(code, map, json!({"a": broken}), json!({"a": twin}));
     let taint = |key: &str, value: &str| json!({"key": key, "value": value, "effect": "NO_SCHEDULE"});

@@ -1,6 +1,10 @@
-//! What the name of an image's release tells.
+//! AMI types, and the Kubernetes version that an AMI release is for.
 
 use poolwright_model::Version;
+
+pub const CUSTOM: &str = "CUSTOM";
+/// EKS chooses an image for x86, whatever the instance type.
+pub const DEFAULT_AMI_TYPE: &str = "AL2023_x86_64_STANDARD";
 
 /// The Kubernetes version of an Amazon Linux release such as `1.33.5-20260101`, or of a Windows one such as
 /// `1.33-2026.01.01`. Bottlerocket's `1.40.0-807acc8b` has numbers of its own, and a commit in place of the date.

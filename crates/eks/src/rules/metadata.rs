@@ -5,8 +5,9 @@ use poolwright_model::Stage::{Plan, Validate};
 use poolwright_model::verdict::{any_at_fault, at_fault, either, naming, when};
 use poolwright_model::{Rule, Subject, Taint, Value};
 
-use super::machine::CUSTOM;
-use super::{REFERENCE, SPECIFICATION, as_written, is_first_plan_of_replacement, lacks_template};
+use super::predicates::{as_written, is_first_plan_of_replacement, lacks_template};
+use super::sources::{REFERENCE, SPECIFICATION};
+use crate::ami::CUSTOM;
 
 const LONGEST: usize = 63;
 const MOST_TAINTS: usize = 50;

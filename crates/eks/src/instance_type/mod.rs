@@ -1,6 +1,10 @@
 //! What an EC2 instance type's name says of the machine.
 
-use super::families::{Family, step};
+mod families;
+
+use self::families::{Family, step};
+
+pub const DEFAULT_INSTANCE_TYPE: &str = "t3.medium";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Machine {

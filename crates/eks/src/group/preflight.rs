@@ -3,19 +3,19 @@
 use poolwright_model::{Action, Finding, Job, Plan, Severity, Value};
 use poolwright_pool::Freshness;
 
-use super::change::{Change, Kind};
-use super::templates::Template;
-use super::{Facts, judge};
+use super::template::look_up;
 use crate::api::{Api, status};
+use crate::arguments::TEMPLATE_VERSION;
 use crate::format::GROUP_RESOURCE;
-use crate::group::template::{ARGUMENT as TEMPLATE_VERSION, alias, look_up};
 use crate::id::ClusterId;
+use crate::preflight::{Change, Facts, Kind, Template, judge};
 use crate::rules::machine::version_of;
+use crate::template_version::alias;
 
 const TEMPLATE_MAY_MOVE: &str = "It is no fault if the same apply gives the template a version without that.";
 
 /// `api` is `None` while the provider cannot sign in.
-pub async fn of(api: Option<&Api>, plan: &Plan, job: &Job) -> Vec<Finding> {
+pub async fn findings(api: Option<&Api>, plan: &Plan, job: &Job) -> Vec<Finding> {
     let created = GROUP_RESOURCE.as_created(plan);
     let Some(change) = Change::of(&created, true) else { return Vec::new() };
     let (cluster, is_replaced) = (plan.surroundings.cluster.as_ref(), plan.action() == Action::Replace);

@@ -1,0 +1,32 @@
+//! The inputs of the preflight rules, whether they come from AWS or from a saved plan.
+
+use poolwright_model::{Json, Value, Version};
+
+/// What is known around a group. What could not be read is `None` or empty, and gives no finding.
+#[derive(Default)]
+pub struct Facts<'a> {
+    pub cluster_version: Option<Version>,
+    pub cluster_role: Option<&'a str>,
+    /// The facts were read from AWS, so another provider may change them earlier in the same apply.
+    pub are_live: bool,
+    /// The version of the launch template that the group is to have.
+    pub template: Option<Template>,
+    /// How many groups the cluster has beside this one's new object.
+    pub groups_beside: Option<usize>,
+    pub is_name_taken: bool,
+    /// The group's document.
+    pub live: Option<&'a Json>,
+    pub trust_policy: Option<&'a str>,
+    pub has_subnet_without_addresses: bool,
+}
+
+/// One version of a launch template.
+pub struct Template {
+    /// As `aws_launch_template` has them. EC2 is asked only for `image_id` and `instance_type`.
+    pub values: Value,
+    pub number: Option<u64>,
+    /// The same plan makes this version.
+    pub is_new: bool,
+    /// Why the group may get another after all.
+    pub doubt: Option<&'static str>,
+}

@@ -1,0 +1,24 @@
+//! Questions about a resource's values that several files of rules ask.
+
+use poolwright_model::{Subject, Value};
+
+/// The configuration, for a rule about what is written and what is left out. A saved plan has both filled in.
+pub fn as_written<'a>(subject: &Subject<'a>) -> Option<&'a Value> {
+    (!subject.is_saved).then_some(subject.config)
+}
+
+/// The engine plans a replacement twice. The first time, `ignore_changes` puts the old group's values in the
+/// configuration, and the new group will not have them.
+pub fn is_first_plan_of_replacement(subject: &Subject<'_>) -> bool {
+    subject.prior.is_null() && subject.live.is_some()
+}
+
+/// Whether the block is there for certain.
+pub fn has_template(group: &Value) -> bool {
+    !group.at("launch_template").items().is_empty()
+}
+
+/// Whether the block is absent for certain.
+pub fn lacks_template(group: &Value) -> bool {
+    group.at("launch_template").is_empty()
+}

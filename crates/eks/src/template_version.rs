@@ -1,0 +1,19 @@
+//! A launch template's version, which is a number or one of the aliases `$Latest` and `$Default`. No I/O.
+
+use poolwright_model::{Json, Value, document};
+
+use crate::arguments::TEMPLATE_VERSION;
+
+pub const FIELD: &str = "launchTemplate.version";
+
+/// The number that the group runs, where [`FIELD`] has been given the word.
+pub const RUNNING: &str = "@templateVersion";
+
+pub fn alias(values: &Value) -> Option<&str> {
+    values.at(TEMPLATE_VERSION).as_str().filter(|version| matches!(*version, "$Latest" | "$Default"))
+}
+
+/// The number that a group runs, from a document that a plan has read.
+pub fn running(group: &Json) -> Option<&str> {
+    group[RUNNING].as_str().or(document::get(group, FIELD).as_str())
+}
