@@ -40,12 +40,12 @@ impl ClusterCache {
         cluster.map_err(|error| error.diagnostic(format!("Could not read cluster {}", id.name)))
     }
 
-    /// What the refresh saw, with no request.
+    /// The cluster as it was last read, usually by the refresh. Sends no request.
     pub fn last_read(&self, id: &ClusterId) -> ClusterRead {
         self.reads.peek(&id.key()).flatten()
     }
 
-    /// To be held through any write to the cluster or its pools.
+    /// Hold this guard during any write to the cluster or its pools, so that no stale read is shared.
     pub fn writing(&self, id: &ClusterId) -> Writing<'_, ClusterRead> {
         self.reads.writing(&id.key())
     }

@@ -8,7 +8,7 @@ use poolwright_model::{Job, Stop};
 
 use crate::arm::Arm;
 use crate::settings::Settings;
-use crate::sign_in::is_perishable;
+use crate::sign_in::has_short_lived_token;
 
 const EARLY_SIGN_IN_LIMIT: Duration = Duration::from_secs(60);
 
@@ -36,15 +36,15 @@ impl Connection {
         Ok(self.arm.get_or_init(|| arm))
     }
 
-    /// Signs in behind the scenes if the credential may have expired by the first request, which can wait for hours on
-    /// other providers' resources.
+    /// Signs in now, in the background, if the credential is short-lived. The first request can wait for hours on other
+    /// providers' resources, and the credential would have expired by then.
     pub fn sign_in_early(self: &Arc<Self>) {
-        let is_due = self.settings.get().is_some_and(|settings| settings.is_known() && is_perishable(settings));
+        let is_due = self.settings.get().is_some_and(|settings| settings.is_known() && has_short_lived_token(settings));
         let Some(runtime) = tokio::runtime::Handle::try_current().ok().filter(|_| is_due) else { return };
         let connection = self.clone();
         runtime.spawn(async move {
             let job = Job::new(Stop::default(), EARLY_SIGN_IN_LIMIT);
-            if let Err(error) = async { connection.arm(&job).await?.sign_in_now().await }.await {
+            if let Err(error) = async { connection.arm(&job).await?.fetch_all_tokens().await }.await {
                 log::warn!("Signing in will be tried again at the first request: {error}");
             }
         });

@@ -14,30 +14,31 @@ use crate::azure::Azure;
 use crate::id::ClusterId;
 
 #[derive(Clone, Copy)]
-enum Role {
+enum CredentialKind {
     User,
     Admin,
 }
 
-/// What the rows under `@credentials` read.
+/// Fetches the kubeconfigs, in the form that the rows under `@credentials` read.
 pub async fn graft(arm: &Arm, id: &ClusterId, cluster: &Json, job: &Job) -> Result<Json, Error> {
-    let admin = async { if has_admin(cluster) { kubeconfig(arm, id, Role::Admin, job).await } else { Ok(None) } };
-    let (user, admin) = tokio::try_join!(kubeconfig(arm, id, Role::User, job), admin)?;
-    Ok(json!({"clusterUser": user.map(parts), "clusterAdmin": admin.map(parts)}))
+    let admin =
+        async { if has_admin(cluster) { kubeconfig(arm, id, CredentialKind::Admin, job).await } else { Ok(None) } };
+    let (user, admin) = tokio::try_join!(kubeconfig(arm, id, CredentialKind::User, job), admin)?;
+    Ok(json!({"clusterUser": user.map(kubeconfig_fields), "clusterAdmin": admin.map(kubeconfig_fields)}))
 }
 
-/// The reason for a failure is a clause.
+/// A Kubernetes client for the cluster. The error is a clause for the caller's sentence.
 pub async fn connect(azure: &Azure, id: &ClusterId, job: &Job) -> Result<Cluster, String> {
     let cluster = azure.clusters.get(id, Freshness::Shared, job).await.map_err(|failure| failure.detail)?;
     let cluster = cluster.ok_or("the cluster is gone")?;
     let arm = azure.connection.arm(job).await.map_err(|error| error.to_string())?;
-    // The two are separate permissions, so one may be refused and the other not.
+    // Listing admin and user credentials are separate permissions, so a refusal here falls back to the user's.
     if has_admin(&cluster)
-        && let Ok(Some(admin)) = kubeconfig(arm, id, Role::Admin, job).await
+        && let Ok(Some(admin)) = kubeconfig(arm, id, CredentialKind::Admin, job).await
     {
         return Ok(Cluster::new(Access { kubeconfig: Kubeconfig::Text(admin.into()), ..Access::default() }));
     }
-    let user = kubeconfig(arm, id, Role::User, job).await.map_err(|error| error.to_string())?;
+    let user = kubeconfig(arm, id, CredentialKind::User, job).await.map_err(|error| error.to_string())?;
     let user = user.ok_or("AKS gave no credentials for the cluster")?;
     let token_source = uses_entra(&cluster).then(|| entra_tokens(arm));
     Ok(Cluster::new(Access { kubeconfig: Kubeconfig::Text(user.into()), token_source, ..Access::default() }))
@@ -56,22 +57,22 @@ fn uses_entra(cluster: &Json) -> bool {
     document::get(cluster, "properties.aadProfile").is_object()
 }
 
-/// Without Entra ID, the user's credentials are an administrator's already.
+/// Whether the cluster has separate admin credentials. Without Entra ID, the user's are an administrator's already.
 fn has_admin(cluster: &Json) -> bool {
     uses_entra(cluster) && *document::get(cluster, "properties.disableLocalAccounts") != true
 }
 
-async fn kubeconfig(arm: &Arm, id: &ClusterId, role: Role, job: &Job) -> Result<Option<String>, Error> {
+async fn kubeconfig(arm: &Arm, id: &ClusterId, role: CredentialKind, job: &Job) -> Result<Option<String>, Error> {
     let call = match role {
-        Role::User => "listClusterUserCredential",
-        Role::Admin => "listClusterAdminCredential",
+        CredentialKind::User => "listClusterUserCredential",
+        CredentialKind::Admin => "listClusterAdminCredential",
     };
-    let reply = arm.ask(&Address::aks(id.path()).child(call).request(http::Method::POST, Json::Null), job).await?;
+    let reply = arm.query(&Address::aks(id.path()).child(call).request(http::Method::POST, Json::Null), job).await?;
     let bytes = reply["kubeconfigs"][0]["value"].as_str().and_then(|encoded| BASE64_STANDARD.decode(encoded).ok());
     Ok(bytes.and_then(|bytes| String::from_utf8(bytes).ok()))
 }
 
-fn parts(raw: String) -> Json {
+fn kubeconfig_fields(raw: String) -> Json {
     let kubeconfig: Json = serde_saphyr::from_str(&raw).unwrap_or_default();
     let (cluster, user) = (&kubeconfig["clusters"][0]["cluster"], &kubeconfig["users"][0]);
     json!({

@@ -11,6 +11,7 @@ use crate::preflight;
 
 const LINK: &str = "kubernetes_cluster_id";
 
+/// How `poolwright check` links AKS pools to their clusters, and clusters to a kubeconfig.
 pub static FAMILY: Family = Family {
     cluster: &CLUSTER_RESOURCE,
     default_pool: None,
@@ -29,10 +30,10 @@ pub static FAMILY: Family = Family {
         has_range: preflight::has_pod_range,
         own_range: None,
         removed_pool: None,
-        judge: preflight::judge_pod_ranges,
+        judge: preflight::check_pod_cidr,
     }),
     companions: None,
-    // AKS's is Karpenter, whose NodePools are read from the cluster.
+    // Node auto-provisioning on AKS is Karpenter, whose NodePools are read from the cluster.
     auto_provisioning: None,
     careful_delete: None,
     abandoning: None,
@@ -49,10 +50,10 @@ fn cluster_of(values: &Value) -> Option<ClusterKey> {
     }
 }
 
-/// Every Node is labelled with the node resource group, cut down to what a label can hold.
+/// Whether the snapshot is of this cluster. Every Node is labelled with the node resource group, truncated to fit.
 fn recognises(key: &ClusterKey, states: &[&Value], _: &Target, snapshot: &Snapshot) -> Option<bool> {
     const LONGEST_LABEL: usize = 63;
-    // The same names are often used again in each subscription.
+    // Group and cluster names are often reused across subscriptions, so compare the subscription first.
     let subscription =
         snapshot.provider_id().and_then(|id| id.strip_prefix("azure:///subscriptions/")?.split('/').next());
     if subscription.zip(key.account.as_ref()).is_some_and(|(live, planned)| !live.eq_ignore_ascii_case(planned)) {
@@ -64,7 +65,7 @@ fn recognises(key: &ClusterKey, states: &[&Value], _: &Target, snapshot: &Snapsh
     if let Some(group) = states.iter().find_map(|state| state.get("node_resource_group").text()) {
         return Some(letters(group) == letters(label) || is_cut_from(group));
     }
-    // Only a group that AKS named says whose it is.
+    // Only the default name of a node resource group, MC_GROUP_CLUSTER_REGION, identifies its cluster.
     let usual = format!("mc_{}_{}_", key.place.as_ref()?, key.name);
     label.starts_with("MC_").then(|| letters(label).starts_with(&letters(&usual)) || is_cut_from(&usual))
 }

@@ -16,7 +16,7 @@ use crate::id::{ClusterId, GroupId};
 use crate::specs::{GROUP, SUBSCRIPTION};
 use crate::values::{id_in, imported_id, region, text};
 
-/// How long a group's list may go on showing what was just deleted.
+/// How long a group's list of resources may still show a deleted one.
 const LIST_LAG: Duration = Duration::from_secs(120);
 
 pub struct Groups(pub Arc<Azure>);
@@ -76,7 +76,7 @@ impl Remote for Groups {
             let (arm, address) = (self.0.connection.arm(job).await?, address(&id));
             let patch = edit.patch(arm.get(&address, job).await?);
             if patch.needs_request() {
-                // A PATCH leaves out what stays, so a field that goes is sent empty.
+                // A PATCH keeps the fields that it omits, so a removed field is sent empty.
                 let field = |name: &str| Some(&patch.body[name]).filter(|value| !value.is_null()).cloned();
                 let body =
                     patch.changes.iter().map(|change| (&change.field, field(&change.field).unwrap_or(json!(""))));
@@ -91,7 +91,7 @@ impl Remote for Groups {
         let id: GroupId = id_in(prior, "id")?;
         let failed = |error: Error| error.diagnostic(format!("Could not delete resource group {}", id.name));
         let arm = self.0.connection.arm(job).await.map_err(failed)?;
-        if self.0.connection.settings.get().is_none_or(|settings| settings.protects_full_groups()) {
+        if self.0.connection.settings.get().is_none_or(|settings| settings.protects_nonempty_groups()) {
             let contents = contents(arm, &id, job).await.map_err(failed)?;
             if !contents.is_empty() {
                 let detail = format!(
@@ -106,7 +106,7 @@ impl Remote for Groups {
     }
 }
 
-/// The ids of what a group holds.
+/// The ids of the resources in a group, once the list can be trusted.
 async fn contents(arm: &Arm, id: &GroupId, job: &Job) -> Result<Vec<String>, Error> {
     let started = Instant::now();
     let check = || async {
@@ -115,7 +115,7 @@ async fn contents(arm: &Arm, id: &GroupId, job: &Job) -> Result<Vec<String>, Err
             listed => listed?,
         };
         let ids: Vec<String> = listed.iter().filter_map(|item| item["id"].as_str().map(str::to_owned)).collect();
-        // A cluster can be asked whether it is really there.
+        // The list may be stale, but a listed cluster can be read directly to confirm that it exists.
         let mut is_certain = ids.is_empty() || started.elapsed() >= LIST_LAG.min(job.timeout / 2);
         for cluster in ids.iter().filter_map(|id| id.parse::<ClusterId>().ok()) {
             is_certain = is_certain || arm.find(&Address::aks(cluster.path()), job).await?.is_some();

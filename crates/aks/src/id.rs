@@ -1,4 +1,4 @@
-//! Resource ids. Azure compares them without case; they print as upstream spells them.
+//! Resource ids. Azure compares them without regard to case. They are printed in azurerm's spelling.
 
 use std::fmt;
 use std::str::FromStr;
@@ -57,7 +57,7 @@ impl PoolId {
     }
 }
 
-/// The names that stand in `text` where `form` has braces.
+/// The segments of `text` at the positions where `form` has a `{placeholder}`.
 fn names<const N: usize>(text: &str, form: &[&str]) -> Result<[String; N], String> {
     let form = form.concat();
     let parts = || form.split('/').zip(text.split('/'));

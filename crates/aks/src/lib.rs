@@ -33,16 +33,17 @@ use crate::azure::Azure;
 pub use crate::family::FAMILY;
 pub use crate::settings::SETTINGS;
 use crate::settings::Settings;
-pub use crate::specs::{CLUSTER, DATA_SOURCES, GROUP, POOL, RESOURCES, SUBSCRIPTION};
+pub use crate::specs::{CLUSTER, DATA_SOURCES, GROUP, POOL, RESOURCES};
 pub use crate::upstream::STAND_IN;
 
 static BLOCK: Spec = Spec::new("aks", "provider", 0, SETTINGS, "Azure Kubernetes Service.");
 
+/// The provider, on the real network and with the process's environment. `waivers` lists the rules to skip.
 pub fn provider(waivers: Waivers) -> Arc<dyn Provider> {
     provider_over(Arc::new(Network::default()), Arc::new(|name| std::env::var(name).ok()), waivers)
 }
 
-/// The provider with a network and an environment of the caller's own.
+/// Like [`provider`], with the caller's own transport and environment variables.
 pub fn provider_over(transport: Arc<dyn Transport>, variables: Variables, waivers: Waivers) -> Arc<dyn Provider> {
     let azure = Arc::new(Azure::new(transport));
     let (configured, is_gap_waived) = (azure.clone(), waivers.allows(rules::preflight::SKIPPED.code));

@@ -50,9 +50,9 @@ impl Remote for Pools {
         let id: PoolId = id_in(state, "id")?;
         let Some(cluster) = self.0.clusters.get(&id.cluster, Freshness::Shared, job).await? else { return Ok(None) };
         let Some(mut pool) = agent_pool::view(&cluster, &id.name) else { return Ok(None) };
-        let (mark, channel) =
-            (retry::mark(state, [&pool]), &cluster["properties"]["autoUpgradeProfile"]["upgradeChannel"]);
-        document::set(&mut pool, retry::MARK_FIELD, mark);
+        let (unfinished_step, channel) =
+            (retry::unfinished_step(state, [&pool]), &cluster["properties"]["autoUpgradeProfile"]["upgradeChannel"]);
+        document::set(&mut pool, retry::UNFINISHED_FIELD, unfinished_step);
         document::set(&mut pool, CLUSTER_GRAFT, json!({UPGRADE_CHANNEL: channel}));
         Ok(Some(with_ids(&id, pool)))
     }
@@ -130,7 +130,7 @@ impl Remote for Pools {
         {
             let pool = profile::entries(&cluster).iter().find(|pool| name_of(pool) == id.name);
             diagnostics.extend(pool.and_then(|pool| {
-                retry::left_failed(&format!("Node pool {}", id.name), pool, "az aks nodepool update")
+                retry::failed_state_warning(&format!("Node pool {}", id.name), pool, "az aks nodepool update")
             }));
         }
         diagnostics

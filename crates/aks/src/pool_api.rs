@@ -36,7 +36,7 @@ impl PoolApi<'_> {
         Address::aks(self.cluster.pool(name).path())
     }
 
-    /// One pool, read now.
+    /// Reads one pool, bypassing the shared read of its cluster.
     pub async fn read(&self, name: &str, job: &Job) -> Result<Json, Error> {
         self.azure.connection.arm(job).await?.get(&self.address(name), job).await.map(profile::from_object)
     }
@@ -46,7 +46,7 @@ impl PoolApi<'_> {
         let arm = self.azure.connection.arm(job).await.map_err(CreateError::Refused)?;
         let name = name_of(&pool);
         match self.add_new(pool.clone(), job).await {
-            // The state's deposed object is about to be deleted, so its pool is not one to take over.
+            // Never overwrite the pool of a deposed object, as this apply is about to delete it.
             Err(CreateError::Exists)
                 if arm.may_overwrite() && self.azure.manager.name_held_by_deposed(self, name, job).await.is_none() =>
             {
@@ -69,8 +69,8 @@ impl PoolApi<'_> {
         arm.finish(&address, accepted, job).await.map_err(CreateError::Unfinished)
     }
 
-    /// Rotates the pool if it has to, and sends what else differs. `planned` and `config` hold the pool's own arguments.
-    /// With `is_retry`, a pool that has failed is written even if nothing differs.
+    /// Rotates the pool if needed, then sends the remaining changes. `planned` and `config` hold the pool's own
+    /// arguments. With `is_retry`, a pool that has failed is written even if nothing differs.
     pub async fn update(
         &self,
         name: &str,
@@ -79,7 +79,7 @@ impl PoolApi<'_> {
         patch: impl Fn(Json) -> Patch + Sync,
         job: &Job,
     ) -> Result<(), Diagnostic> {
-        let patch = |pool| profile::followed_through(patch(pool), planned);
+        let patch = |pool| profile::with_dependent_fields(patch(pool), planned);
         let new_name = planned.get("name").as_str().unwrap_or(name);
         let failed = |error: Error| error.diagnostic(format!("Could not update node pool {new_name}"));
         let resized = |mut pool: Json| {
@@ -123,7 +123,7 @@ impl PoolApi<'_> {
                 arm.finish_delete(&address, Some(reply), job).await.map(|()| DeleteAttempt::Deleted)?
             }
             Ok(Tried::Busy { error, retry_after }) => DeleteAttempt::Busy { why: error.to_string(), retry_after },
-            Ok(Tried::Fault(error)) => DeleteAttempt::Fault(undeleted(pool, &error)),
+            Ok(Tried::Fault(error)) => DeleteAttempt::Fault(delete_failure(pool, &error)),
             Err(error) if error.has_status(412) => DeleteAttempt::Changed,
             Err(error) if is_gone(&error) => DeleteAttempt::Deleted,
             Err(error) => return Err(error),
@@ -131,7 +131,7 @@ impl PoolApi<'_> {
     }
 }
 
-fn undeleted(pool: &Pool, error: &Error) -> Diagnostic {
+fn delete_failure(pool: &Pool, error: &Error) -> Diagnostic {
     error.diagnostic(format!("Could not delete node pool {}", pool.name))
 }
 
@@ -174,7 +174,7 @@ impl Cloud for PoolApi<'_> {
     }
 
     async fn delete(&self, pool: &Pool, budgets: Budgets, job: &Job) -> Result<DeleteAttempt, Diagnostic> {
-        self.try_delete(pool, budgets, job).await.map_err(|error| undeleted(pool, &error))
+        self.try_delete(pool, budgets, job).await.map_err(|error| delete_failure(pool, &error))
     }
 
     fn machine_size(&self, pool: &Json) -> Option<MachineSize> {

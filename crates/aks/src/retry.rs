@@ -1,15 +1,16 @@
-//! AKS shows what was asked of an operation even if it failed, so the next plan has to be told that work is left.
+//! Retries failed updates. AKS shows the requested settings even if the operation failed, so without a record the next
+//! plan would be empty.
 
 use poolwright_model::{Action, Diagnostic, Edit, Json, Plan, Value, Version, document};
 
 use crate::arm;
 
-/// The attribute that remembers a failed update of ours for as long as the object has not recovered.
-pub const MARK: &str = "unfinished_step";
-pub const MARK_FIELD: &str = "@unfinished";
+/// The attribute that records a failed update by this provider, until the object recovers.
+pub const UNFINISHED_STEP: &str = "unfinished_step";
+pub const UNFINISHED_FIELD: &str = "@unfinished";
 const UPDATE: &str = "update";
 
-/// The fields of the version that was asked for, and of the one that runs.
+/// The fields that hold the requested version and the running one.
 pub const POOL_VERSION: [&str; 2] = ["orchestratorVersion", "currentOrchestratorVersion"];
 pub const CLUSTER_VERSION: [&str; 2] = ["properties.kubernetesVersion", "properties.currentKubernetesVersion"];
 
@@ -17,8 +18,8 @@ pub fn has_failed(object: &Json) -> bool {
     matches!(arm::state(object), "Failed" | "Canceled")
 }
 
-/// Shows the version that runs after a failed upgrade, whoever began it, so that a configured version is a diff.
-pub fn as_it_runs(mut object: Json, [asked, running]: [&str; 2]) -> Json {
+/// After a failed upgrade, whoever began it, reports the running version, so that the configured one shows as a diff.
+pub fn with_running_version(mut object: Json, [asked, running]: [&str; 2]) -> Json {
     let version = |field| document::get(&object, field).as_str().and_then(Version::parse);
     let is_behind =
         version(asked).zip(version(running)).is_some_and(|(asked, running)| asked.compare(&running).is_gt());
@@ -30,28 +31,28 @@ pub fn as_it_runs(mut object: Json, [asked, running]: [&str; 2]) -> Json {
 }
 
 pub fn note_failure(state: &mut Value) {
-    state.set(MARK, UPDATE);
+    state.set(UNFINISHED_STEP, UPDATE);
 }
 
-fn is_marked(state: &Value) -> bool {
-    state.get(MARK).text().is_some()
+fn is_unfinished(state: &Value) -> bool {
+    state.get(UNFINISHED_STEP).text().is_some()
 }
 
-/// What a read shows for the mark in `state`, given the objects that the resource stands for.
-pub fn mark<const N: usize>(state: &Value, objects: [&Json; N]) -> Option<&'static str> {
-    (is_marked(state) && objects.iter().any(|object| arm::state(object) != "Succeeded")).then_some(UPDATE)
+/// The value of `unfinished_step` after a refresh. It is cleared once all of the resource's `objects` have succeeded.
+pub fn unfinished_step<const N: usize>(state: &Value, objects: [&Json; N]) -> Option<&'static str> {
+    (is_unfinished(state) && objects.iter().any(|object| arm::state(object) != "Succeeded")).then_some(UPDATE)
 }
 
-/// Whether an update must be sent to a failed object although that shows all of it already.
-/// `version` is the dotted argument that holds the object's Kubernetes version.
+/// Whether to resend an update to a failed object that already shows the planned settings. `version` is the dotted
+/// argument that holds the object's Kubernetes version.
 pub fn is_due(Edit { prior, planned, .. }: Edit<'_>, version: &str) -> bool {
-    is_marked(prior) || prior.at(version) != planned.at(version)
+    is_unfinished(prior) || prior.at(version) != planned.at(version)
 }
 
-/// Keeps a diff open while the mark is there, and says why.
+/// Forces a diff while `unfinished_step` is set, with a warning that explains it.
 pub fn plan_retry(subject: &str, plan: &mut Plan) -> Option<Diagnostic> {
-    (is_marked(&plan.prior) && matches!(plan.action(), Action::Keep | Action::Update(_))).then(|| {
-        plan.planned.set(MARK, "");
+    (is_unfinished(&plan.prior) && matches!(plan.action(), Action::Keep | Action::Update(_))).then(|| {
+        plan.planned.set(UNFINISHED_STEP, "");
         Diagnostic::warning(
             format!("The last update of {subject} did not finish, and will be tried again"),
             "AKS shows the new settings, but has not carried them all out. The apply sends them again, so remove the \
@@ -60,8 +61,8 @@ pub fn plan_retry(subject: &str, plan: &mut Plan) -> Option<Diagnostic> {
     })
 }
 
-/// For a failure that no apply of ours met, which is not ours to repeat.
-pub fn left_failed(subject: &str, object: &Json, command: &str) -> Option<Diagnostic> {
+/// Warns of a failed operation that someone else started. The provider does not retry those.
+pub fn failed_state_warning(subject: &str, object: &Json, command: &str) -> Option<Diagnostic> {
     let detail = format!(
         "Its last operation did not finish, so it may not be as its settings say. Remove the cause, then have AKS try \
          again with `{command}`."

@@ -1,4 +1,4 @@
-//! The provider block, and the environment variables that stand in for its arguments.
+//! The provider block, and the environment variables that its arguments fall back on.
 
 use poolwright_cloud::Error;
 use poolwright_model::{Arg, Table, Type, Value, Variables, parse_go_bool};
@@ -17,19 +17,21 @@ const REGISTRATIONS: &[&str] = &["core", "extended", "all", "legacy", "none"];
 /// A switch under `features`.
 pub const OVERWRITE: &str = "skip_import_check_on_create_and_allow_overwriting_existing_resources";
 
-const ELSEWHERE: &str = "Concerns resource types that this provider does not serve, and has no effect.";
+const NOT_SERVED: &str = "Concerns resource types that this provider does not serve, and has no effect.";
 
-const fn idle(name: &'static str) -> Arg {
-    flag(name, ELSEWHERE)
+const fn ignored(name: &'static str) -> Arg {
+    flag(name, NOT_SERVED)
 }
 
-const fn idle_block(name: &'static str, table: Table) -> Arg {
-    Arg::local(name, Type::Block(table), ELSEWHERE)
+const fn ignored_block(name: &'static str, table: Table) -> Arg {
+    Arg::local(name, Type::Block(table), NOT_SERVED)
 }
 
+/// The arguments of the provider block, which accepts those of azurerm.
 #[rustfmt::skip]
 pub const SETTINGS: Table = &[
-    text("subscription_id", "The subscription in which new objects are created. With the Azure CLI, defaults to its current one."),
+    text("subscription_id",
+        "The subscription in which new objects are created. With the Azure CLI, defaults to its current one."),
     text("tenant_id", "The Entra tenant to sign in to."),
     Arg::local("auxiliary_tenant_ids", Type::TEXTS, "Up to three more tenants, whose objects a cluster may refer to."),
     text("environment", "The Azure cloud: `public` (the default), `usgovernment` or `china`."),
@@ -54,15 +56,18 @@ pub const SETTINGS: Table = &[
     flag("use_cli", "Falls back on the Azure CLI's account. Defaults to true."),
     text("partner_id", "A partner's GUID, added to the user agent for usage attribution."),
     flag("disable_terraform_partner_id", "Has no effect: no partner id is sent unless you give one."),
-    flag("disable_correlation_request_id", "Leaves out the header that ties one run's requests together in Azure's logs."),
-    text("resource_provider_registrations", "With `none`, a subscription that is not registered for AKS is an error. Otherwise it is registered when first needed.")
+    flag("disable_correlation_request_id",
+        "Leaves out the header that ties one run's requests together in Azure's logs."),
+    text("resource_provider_registrations",
+        "With `none`, a subscription that is not registered for AKS is an error. Otherwise it is registered \
+         when first needed.")
         .one_of(REGISTRATIONS),
     Arg::local("resource_providers_to_register", Type::TEXTS, "Resource providers that may be registered when needed, even with `none`."),
     flag("skip_provider_registration", "The same as `resource_provider_registrations = \"none\"`."),
     FORECAST,
     PREFLIGHT,
     PROVIDER_ROTATION,
-    idle("storage_use_azuread"),
+    ignored("storage_use_azuread"),
     ENHANCED_VALIDATION,
     Arg::local("features", Type::Block(FEATURES), "Switches for particular resource types."),
 ];
@@ -71,64 +76,66 @@ pub const SETTINGS: Table = &[
 const ENHANCED_VALIDATION: Arg = Arg::local("enhanced_validation", Type::Block(&[
     flag("locations", "Has no effect: Azure refuses a region that it does not know at apply."),
     flag("resource_providers", "Has no effect: no resource provider is registered but that of AKS."),
-    idle("preflight_enabled"),
-    text("preflight_location_fallback", ELSEWHERE),
+    ignored("preflight_enabled"),
+    text("preflight_location_fallback", NOT_SERVED),
 ]), "Checks that azurerm can make at plan.");
 
 #[rustfmt::skip]
 const FEATURES: Table = &[
     Arg::local("resource_group", Type::Block(&[
-        flag("prevent_deletion_if_contains_resources", "Refuses to delete a resource group that still holds anything. Defaults to true."),
+        flag("prevent_deletion_if_contains_resources",
+            "Refuses to delete a resource group that still holds anything. Defaults to true."),
     ]), "Switches for `azurerm_resource_group`."),
     flag(OVERWRITE, "Lets a create overwrite a group, cluster or pool of the same name. Defaults to false."),
     flag("persist_id_on_create_before_polling_for_completion",
         "Is always on: an object whose create Azure has accepted goes into the state."),
     ENHANCED_VALIDATION,
-    idle_block("api_management", &[idle("purge_soft_delete_on_destroy"), idle("recover_soft_deleted")]),
-    idle_block("app_configuration", &[idle("purge_soft_delete_on_destroy"), idle("recover_soft_deleted")]),
-    idle_block("application_insights", &[idle("disable_generated_rule")]),
-    idle_block("cognitive_account", &[idle("purge_soft_delete_on_destroy")]),
-    idle_block("databricks_workspace", &[idle("force_delete")]),
-    idle_block("key_vault", &[
-        idle("purge_soft_delete_on_destroy"),
-        idle("purge_soft_deleted_certificates_on_destroy"),
-        idle("purge_soft_deleted_hardware_security_module_keys_on_destroy"),
-        idle("purge_soft_deleted_hardware_security_modules_on_destroy"),
-        idle("purge_soft_deleted_keys_on_destroy"),
-        idle("purge_soft_deleted_secrets_on_destroy"),
-        idle("recover_soft_deleted_certificates"),
-        idle("recover_soft_deleted_hardware_security_module_keys"),
-        idle("recover_soft_deleted_key_vaults"),
-        idle("recover_soft_deleted_keys"),
-        idle("recover_soft_deleted_secrets"),
+    ignored_block("api_management", &[ignored("purge_soft_delete_on_destroy"), ignored("recover_soft_deleted")]),
+    ignored_block("app_configuration", &[ignored("purge_soft_delete_on_destroy"), ignored("recover_soft_deleted")]),
+    ignored_block("application_insights", &[ignored("disable_generated_rule")]),
+    ignored_block("cognitive_account", &[ignored("purge_soft_delete_on_destroy")]),
+    ignored_block("databricks_workspace", &[ignored("force_delete")]),
+    ignored_block("key_vault", &[
+        ignored("purge_soft_delete_on_destroy"),
+        ignored("purge_soft_deleted_certificates_on_destroy"),
+        ignored("purge_soft_deleted_hardware_security_module_keys_on_destroy"),
+        ignored("purge_soft_deleted_hardware_security_modules_on_destroy"),
+        ignored("purge_soft_deleted_keys_on_destroy"),
+        ignored("purge_soft_deleted_secrets_on_destroy"),
+        ignored("recover_soft_deleted_certificates"),
+        ignored("recover_soft_deleted_hardware_security_module_keys"),
+        ignored("recover_soft_deleted_key_vaults"),
+        ignored("recover_soft_deleted_keys"),
+        ignored("recover_soft_deleted_secrets"),
     ]),
-    idle_block("log_analytics_workspace", &[idle("permanently_delete_on_destroy")]),
-    idle_block("machine_learning", &[idle("purge_soft_deleted_workspace_on_destroy")]),
-    idle_block("managed_disk", &[idle("expand_without_downtime")]),
-    idle_block("netapp", &[idle("delete_backups_on_backup_vault_destroy"), idle("prevent_volume_destruction")]),
-    idle_block("network", &[idle("relaxed_locking")]),
-    idle_block("postgresql_flexible_server", &[idle("restart_server_on_configuration_value_change")]),
-    idle_block("recovery_service", &[
-        idle("purge_protected_items_from_vault_on_destroy"),
-        idle("vm_backup_stop_protection_and_retain_data_on_destroy"),
-        idle("vm_backup_suspend_protection_and_retain_data_on_destroy"),
+    ignored_block("log_analytics_workspace", &[ignored("permanently_delete_on_destroy")]),
+    ignored_block("machine_learning", &[ignored("purge_soft_deleted_workspace_on_destroy")]),
+    ignored_block("managed_disk", &[ignored("expand_without_downtime")]),
+    ignored_block("netapp",
+        &[ignored("delete_backups_on_backup_vault_destroy"), ignored("prevent_volume_destruction")]),
+    ignored_block("network", &[ignored("relaxed_locking")]),
+    ignored_block("postgresql_flexible_server", &[ignored("restart_server_on_configuration_value_change")]),
+    ignored_block("recovery_service", &[
+        ignored("purge_protected_items_from_vault_on_destroy"),
+        ignored("vm_backup_stop_protection_and_retain_data_on_destroy"),
+        ignored("vm_backup_suspend_protection_and_retain_data_on_destroy"),
     ]),
-    idle_block("recovery_services_vaults", &[idle("recover_soft_deleted_backup_protected_vm")]),
-    idle_block("servicebus", &[idle("auto_delete_subscription_default_rule")]),
-    idle_block("storage", &[idle("data_plane_available")]),
-    idle_block("subscription", &[idle("prevent_cancellation_on_destroy")]),
-    idle_block("template_deployment", &[idle("delete_nested_items_during_deletion")]),
-    idle_block("virtual_machine", &[
-        idle("delete_os_disk_on_deletion"),
-        idle("detach_implicit_data_disk_on_deletion"),
-        idle("graceful_shutdown"),
-        idle("skip_shutdown_and_force_delete"),
+    ignored_block("recovery_services_vaults", &[ignored("recover_soft_deleted_backup_protected_vm")]),
+    ignored_block("servicebus", &[ignored("auto_delete_subscription_default_rule")]),
+    ignored_block("storage", &[ignored("data_plane_available")]),
+    ignored_block("subscription", &[ignored("prevent_cancellation_on_destroy")]),
+    ignored_block("template_deployment", &[ignored("delete_nested_items_during_deletion")]),
+    ignored_block("virtual_machine", &[
+        ignored("delete_os_disk_on_deletion"),
+        ignored("detach_implicit_data_disk_on_deletion"),
+        ignored("graceful_shutdown"),
+        ignored("skip_shutdown_and_force_delete"),
     ]),
-    idle_block("virtual_machine_scale_set", &[
-        idle("force_delete"),
-        idle("reimage_on_manual_upgrade"),
-        idle("roll_instances_when_required"),
-        idle("scale_to_zero_before_deletion"),
+    ignored_block("virtual_machine_scale_set", &[
+        ignored("force_delete"),
+        ignored("reimage_on_manual_upgrade"),
+        ignored("roll_instances_when_required"),
+        ignored("scale_to_zero_before_deletion"),
     ]),
 ];
 
@@ -155,7 +162,7 @@ impl Settings {
         Self { block, variables }
     }
 
-    /// False while signing in depends on something that has yet to be created.
+    /// False while a setting that sign-in needs is unknown until apply.
     pub fn is_known(&self) -> bool {
         let is_needed = |name: &str| ![PROVIDER_ROTATION.name, PREFLIGHT.name].contains(&name);
         !self.block.is_unknown() && !self.block.entries().any(|(name, value)| is_needed(name) && value.has_unknown())
@@ -196,7 +203,7 @@ impl Settings {
     pub fn may_register(&self, namespace: &str) -> Result<bool, Error> {
         let mut listed = self.block.get("resource_providers_to_register").strings();
         let set = self.text("resource_provider_registrations");
-        // The block's own value has been through `validate`.
+        // Only the variable needs checking here, as `validate` has checked the block's value.
         let is_variable = self.block.get("resource_provider_registrations").is_null();
         if set.as_deref().is_some_and(|set| is_variable && !REGISTRATIONS.contains(&set)) {
             let allowed = REGISTRATIONS.join(", ");
@@ -210,7 +217,7 @@ impl Settings {
         self.block.get("features").block().get(OVERWRITE).is_true()
     }
 
-    pub fn protects_full_groups(&self) -> bool {
+    pub fn protects_nonempty_groups(&self) -> bool {
         self.block.at("features.resource_group.prevent_deletion_if_contains_resources").as_bool().unwrap_or(true)
     }
 }

@@ -10,13 +10,13 @@ const fn minutes(write: u64) -> Timeouts {
     Timeouts { create: write, read: 5, update: write, delete: write }
 }
 
+/// `azurerm_kubernetes_cluster`, which also declares the default pool.
 pub static CLUSTER: Spec = Spec {
     timeouts: minutes(90),
     rules: rules::CLUSTER,
     preflight_rules: &[("", rules::preflight::CLUSTER), ("default_node_pool", rules::preflight::POOL)],
-    import_ids: &[
-        "/subscriptions/{subscription}/resourceGroups/{group}/providers/Microsoft.ContainerService/managedClusters/{cluster}",
-    ],
+    import_ids: &["/subscriptions/{subscription}/resourceGroups/{group}/providers/\
+         Microsoft.ContainerService/managedClusters/{cluster}"],
     example: r#"resource "azurerm_kubernetes_cluster" "main" {
   provider            = aks
   name                = "shop"
@@ -43,13 +43,13 @@ pub static CLUSTER: Spec = Spec {
     )
 };
 
+/// `azurerm_kubernetes_cluster_node_pool`: any pool but the default one.
 pub static POOL: Spec = Spec {
     timeouts: minutes(60),
     rules: rules::POOL,
     preflight_rules: &[("", rules::preflight::POOL)],
-    import_ids: &[
-        "/subscriptions/{subscription}/resourceGroups/{group}/providers/Microsoft.ContainerService/managedClusters/{cluster}/agentPools/{pool}",
-    ],
+    import_ids: &["/subscriptions/{subscription}/resourceGroups/{group}/providers/\
+         Microsoft.ContainerService/managedClusters/{cluster}/agentPools/{pool}"],
     example: r#"resource "azurerm_kubernetes_cluster_node_pool" "batch" {
   provider              = aks
   name                  = "batch"
@@ -69,6 +69,7 @@ pub static POOL: Spec = Spec {
     )
 };
 
+/// `azurerm_resource_group`.
 pub static GROUP: Spec = Spec {
     timeouts: minutes(90),
     identity: Some(Identity { version: 0, required: &["name", "subscription_id"], optional: &[], implied: None }),
@@ -88,7 +89,9 @@ pub static SUBSCRIPTION: Spec = Spec {
     ..Spec::new(PROVIDER, "azurerm_subscription", 0, tables::group::SUBSCRIPTION, "An Azure subscription.")
 };
 
+/// Every resource type that the provider serves.
 pub static RESOURCES: &[&Spec] = &[&CLUSTER, &POOL, &GROUP];
+/// Every data source that the provider serves.
 pub static DATA_SOURCES: &[&Spec] = &[&SUBSCRIPTION];
 
 #[cfg(test)]

@@ -12,7 +12,8 @@ use crate::arm::Arm;
 pub struct SubnetLocks(Mutex<HashMap<String, Arc<tokio::sync::Mutex<()>>>>);
 
 impl SubnetLocks {
-    /// AKS accepts two new pools on one subnet at once, or one on a network that is updating, and may then fail it.
+    /// Locks the pool's subnets, and waits until their networks are idle. AKS accepts two new pools on one subnet at
+    /// once, or a pool on a network that is updating, and may then fail the create.
     pub async fn lock(&self, arm: &Arm, pool: &Json, job: &Job) -> Vec<OwnedMutexGuard<()>> {
         let mut ids: Vec<_> = ["vnetSubnetID", "podSubnetID"]
             .iter()

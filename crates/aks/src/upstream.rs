@@ -5,6 +5,7 @@ use poolwright_model::{Caution, ResourceText, StandIn, Upstream};
 use crate::settings::SETTINGS;
 use crate::specs::{CLUSTER, POOL};
 
+/// Which types `poolwright adopt` moves from hashicorp/azurerm, and the warnings for going back.
 pub static STAND_IN: StandIn = StandIn {
     upstreams: &[Upstream { name: "azurerm", alias: None }],
     settings: SETTINGS,

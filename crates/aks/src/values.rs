@@ -2,14 +2,14 @@
 
 use poolwright_model::{Diagnostic, Import, Value};
 
-/// The id under `attribute`.
+/// Parses the resource id in `attribute`.
 pub fn id_in<T: std::str::FromStr<Err = String>>(values: &Value, attribute: &str) -> Result<T, Diagnostic> {
     let text = values.get(attribute).as_str().unwrap_or_default();
     text.parse()
         .map_err(|problem| Diagnostic::error(format!("Invalid {attribute}"), format!("In {text:?}, {problem}.")))
 }
 
-/// For a type that is imported by its id alone.
+/// The state that an import starts from, for a type that is imported by its id alone.
 pub fn imported_id<T: std::str::FromStr<Err = String> + ToString>(import: &Import) -> Result<Value, Diagnostic> {
     let given = if let Import::Id(id) = import { id.trim() } else { "" };
     let id: T = id_in(&Value::object([("id", given.into())]), "id")?;
@@ -22,15 +22,15 @@ pub fn text(values: &Value, argument: &str) -> String {
 
 /// Azure's own spelling of a region, such as `westeurope`.
 pub fn region(values: &Value) -> String {
-    region_called(&text(values, "location"))
+    normalise_region(&text(values, "location"))
 }
 
-pub fn region_called(location: &str) -> String {
+pub fn normalise_region(location: &str) -> String {
     location.replace(' ', "").to_lowercase()
 }
 
-/// Only some of the top-level arguments.
-pub fn part(values: &Value, keeps: impl Fn(&str) -> bool) -> Value {
+/// The top-level arguments that `keeps` accepts.
+pub fn only_arguments(values: &Value, keeps: impl Fn(&str) -> bool) -> Value {
     Value::object(
         values.entries().filter(|(name, _)| keeps(name)).map(|(name, value)| (name.to_owned(), value.clone())),
     )

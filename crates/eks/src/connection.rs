@@ -10,7 +10,7 @@ use crate::api::Api;
 use crate::aws::Session;
 use crate::tags::TagPolicy;
 
-/// Settings without which requests can still be made.
+/// Settings that may still be unknown when the provider signs in.
 const NOT_FOR_SIGNING_IN: [&str; 4] = ["default_tags", "forecast", "ignore_tags", "rotation"];
 
 pub struct Connection {

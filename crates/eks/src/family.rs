@@ -13,6 +13,7 @@ use crate::preflight::saved::COMPANIONS;
 
 const LINK: &str = "cluster_name";
 
+/// How `poolwright check` links node groups to their clusters, and clusters to a kubeconfig.
 pub static FAMILY: Family = Family {
     cluster: &PoolResource { spec: &CLUSTER, format: &FORMAT, block: None, pools: |_| Vec::new(), relocation: None },
     default_pool: None,
@@ -33,7 +34,7 @@ pub static FAMILY: Family = Family {
     also_rotated_upstream: None,
 };
 
-/// What the rules and `check` read of a cluster. The type stays with hashicorp/aws.
+/// The cluster's arguments that the rules and `check` read. The type itself is served by hashicorp/aws.
 pub static CLUSTER: Spec = Spec::new("eks", "aws_eks_cluster", 0, CLUSTER_ARGUMENTS, "An EKS cluster.");
 
 const CLUSTER_ARGUMENTS: Table = &[
@@ -48,12 +49,13 @@ const CLUSTER_ARGUMENTS: Table = &[
 fn cluster_of(values: &Value) -> Option<ClusterKey> {
     let name = values.get(if values.get(LINK).is_null() { "name" } else { LINK }).text()?;
     let arn = |argument| values.get(argument).text().and_then(Arn::parse);
-    // EKS takes no role from another account, so a group that has no ARN yet still tells its own.
+    // A group that has no ARN yet is in its role's account, as EKS accepts no role from another.
     let account = arn("arn").or_else(|| arn("node_role_arn")).map(|arn| arn.account);
     Some(ClusterKey::new(account, values.get("region").text().or_else(|| Some(arn("arn")?.region)), name))
 }
 
-/// No label of a Node names its cluster.
+/// Whether the snapshot is of this cluster. No Node label names it, so this goes by region, generated group names and
+/// the kubeconfig's name for the cluster.
 fn recognises(key: &ClusterKey, states: &[&Value], target: &Target, snapshot: &Snapshot) -> Option<bool> {
     if snapshot.provider_id().is_some_and(|id| is_elsewhere(key, id)) {
         return Some(false);

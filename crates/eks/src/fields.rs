@@ -18,7 +18,7 @@ pub fn size(group: &Json) -> Option<u32> {
     Some(nodes.min(count(group, MAX).unwrap_or(nodes)).max(count(group, MIN).unwrap_or_default()))
 }
 
-/// Whether its launch template names the image.
+/// Whether the group's launch template names the image.
 pub fn has_custom_ami(group: &Json) -> bool {
     group["amiType"] == "CUSTOM"
 }

@@ -11,9 +11,9 @@ use crate::shape;
 use crate::table::NODE_GROUP;
 use crate::tags::is_reserved;
 
-/// What the keys of all of our marks start with.
+/// The prefix of the tags that a rotation puts on a group.
 pub const MARK_PREFIX: &str = "poolwright-";
-/// EKS's 50, less the four of a rotation's marker.
+/// EKS's limit of 50 tags, less the four of a rotation's marker.
 const MOST_TAGS_TO_ROTATE: usize = 46;
 
 pub static FORMAT: PoolFormat = PoolFormat {
@@ -88,7 +88,7 @@ fn bounds(group: &Json) -> Option<Bounds> {
     (min < max && !is_held_empty).then_some(Bounds { min, max, is_total: false })
 }
 
-/// `None` holds the group at its size, as nearly as EKS allows.
+/// `None` pins the group at its size, except that the maximum is at least 1.
 pub fn set_bounds(group: &mut Json, bounds: Option<Bounds>) {
     let held = count(group, DESIRED).map(|nodes| (nodes, nodes.max(1)));
     if let Some((min, max)) = bounds.map(|bounds| (bounds.min, bounds.max)).or(held) {

@@ -92,7 +92,7 @@ pub fn parse_import(id: &str) -> Option<Value> {
     is_whole.then(|| Value::object(values.map(|(argument, part)| (argument, part.into()))))
 }
 
-/// Has the form of upstream's names, from which both providers read the prefix back.
+/// A name in upstream's format, so that both providers can read the prefix back from it.
 pub fn generated_name(prefix: Option<&str>) -> String {
     let now = jiff::Timestamp::now();
     let (prefix, time) = (prefix.unwrap_or(DEFAULT_PREFIX), now.strftime("%Y%m%d%H%M%S"));

@@ -31,18 +31,21 @@ pub use crate::family::FAMILY;
 pub use crate::table::NODE_GROUP;
 pub use crate::upstream::STAND_IN;
 
+/// Every resource type that the provider serves.
 pub static RESOURCES: &[&Spec] = &[&NODE_GROUP];
+/// Empty: the provider serves no data source.
 pub static DATA_SOURCES: &[&Spec] = &[];
 
 static BLOCK: Spec = Spec::new("eks", "provider", 0, SETTINGS, "Signs in to AWS.");
 
+/// The provider, on the real network and with the process's environment. `waivers` lists the rules to skip.
 pub fn provider(waivers: Waivers) -> Arc<dyn Provider> {
     let variables =
         std::env::vars_os().filter_map(|(name, value)| name.into_string().ok().zip(value.into_string().ok()));
     provider_over(None, variables.collect(), waivers)
 }
 
-/// The provider with an environment of the caller's own, and perhaps something else in place of the network.
+/// Like [`provider`], with the caller's own environment variables, and optionally a transport in place of the network.
 pub fn provider_over(
     transport: Option<Arc<dyn Transport>>,
     variables: BTreeMap<String, String>,

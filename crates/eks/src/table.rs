@@ -10,6 +10,7 @@ use poolwright_pool::ROTATION;
 use crate::ami::kubernetes_minor;
 use crate::id::Arn;
 
+/// `aws_eks_node_group`: a managed node group.
 pub static NODE_GROUP: Spec = Spec {
     rules: crate::rules::GROUP,
     preflight_rules: crate::preflight::RULES,
@@ -44,7 +45,7 @@ pub static NODE_GROUP: Spec = Spec {
     )
 };
 
-/// What a group without a template is given may clash with a template, and the other way round.
+/// Adding or removing a template resets the values that EKS chose, as they may clash with the new setup.
 const WHICH_TEMPLATE: &[&str] = &["launch_template.id", "launch_template.name"];
 
 #[rustfmt::skip]

@@ -15,9 +15,9 @@ const ALL: &str = "@tagsAll";
 pub type Tags = BTreeMap<String, String>;
 
 pub struct TagPolicy {
-    /// `None` while not even their keys are known.
+    /// The provider's `default_tags`. `None` while even their keys are unknown.
     defaults: Option<BTreeMap<String, Value>>,
-    /// `None` while they are not known.
+    /// The provider's `ignore_tags`. `None` while they are unknown.
     ignored: Option<Ignored>,
 }
 
@@ -26,7 +26,7 @@ struct Ignored {
     prefixes: BTreeSet<String>,
 }
 
-/// What takes a group's tags to the planned ones.
+/// The tags to set and to remove to reach the planned ones.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct TagChange {
     pub set: Tags,
@@ -81,7 +81,7 @@ impl TagPolicy {
         let default = |key: &str| self.defaults.as_ref()?.get(key);
         let is_managed = |key: &str| !held_all.get(key).is_null() || default(key).is_some();
         let mut live = strings_at(group, "tags");
-        // What `ignore_tags` covers may not be known yet, and then no tag of someone else's may look like drift.
+        // While `ignore_tags` is unknown, drop every unmanaged tag, so that none looks like drift.
         live.retain(|key, _| !self.is_ignored(key) && (self.ignored.is_some() || is_managed(key)));
 
         let is_from_defaults = |key: &str, value: &str| {
@@ -97,7 +97,8 @@ impl TagPolicy {
         document::set(group, ALL, json!(live));
     }
 
-    /// From a grafted document before and after its patch. Once `tags` is in the state, only what the plan showed goes.
+    /// Compares a grafted document before and after its patch. Once `tags` is in the state, only the tags that the plan
+    /// showed are removed.
     pub fn change(&self, before: &Json, after: &Json, prior: &Value) -> TagChange {
         let [before, mut set] = [before, after].map(configured);
         let was_shown = |key: &str| {

@@ -5,6 +5,7 @@ use poolwright_model::{Caution, StandIn, Upstream};
 use crate::aws::SETTINGS;
 use crate::table::NODE_GROUP;
 
+/// Which types `poolwright adopt` moves from hashicorp/aws, and the warnings for going back.
 pub static STAND_IN: StandIn = StandIn {
     upstreams: &[Upstream { name: "aws", alias: None }],
     settings: SETTINGS,

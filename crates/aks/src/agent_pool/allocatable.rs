@@ -1,4 +1,4 @@
-//! The room that a new node of a pool will have: its VM size, less what the kernel and AKS keep.
+//! Estimates a new node's allocatable resources: its VM size, less what the kernel and AKS reserve.
 
 use poolwright_forecast::{Allocatable, Reserving, Snapshot, Span};
 use poolwright_model::{Json, Value, Version, document};
@@ -42,7 +42,7 @@ pub fn reserving(pool: &Json) -> Reserving {
     }
 }
 
-/// `None` if the pool's version is not known.
+/// Whether AKS reserves memory by `maxPods`, as it does from Kubernetes 1.29. `None` if the version is not known.
 fn reserves_by_pods(pool: &Json) -> Option<bool> {
     crate::retry::POOL_VERSION.into_iter().find_map(|key| pool[key].as_str().and_then(is_by_pods))
 }
@@ -66,17 +66,18 @@ fn millicpus(cpus: u64, pool: &Json) -> Span {
         3 => 120,
         _ => 100 + 10 * cpus,
     };
-    // What Windows keeps beyond that is not published.
+    // Windows reserves more CPU, and the amount is not published.
     let more = if is_windows(pool) { 500 } else { 0 };
     Span::exactly(cpus * 1000).less(Span::between(reserved, reserved + more))
 }
 
-/// The kernel's share is not published. This line fits real nodes, and the margin allows for other images and hardware.
+/// The memory left after the kernel's share, which is not published. The formula fits real nodes, and the margin allows
+/// for other images and hardware.
 fn seen_by_kernel(nominal_mib: u64) -> Span {
     Span::around(nominal_mib.saturating_sub(110 + nominal_mib / 58), 64 + nominal_mib / 50)
 }
 
-/// With the eviction threshold.
+/// The memory that AKS reserves, including the eviction threshold.
 fn reserved_mib(nominal_mib: u64, pool: &Json) -> Span {
     let tiers = [(0, 4, 25), (4, 8, 20), (8, 16, 10), (16, 128, 6), (128, u64::from(u32::MAX), 2)];
     let share = |(from, to, percent): (u64, u64, u64)| nominal_mib.min(to * 1024).saturating_sub(from * 1024) * percent;
@@ -109,7 +110,7 @@ fn disks(name: Option<&VmSize>, cpus: u32, listed: Option<u32>) -> Span {
         (None, Some(name)) if !name.is_gpu_family() => Span::between(2 * u64::from(cpus.min(8)), 64),
         (None, _) => Span::between(4, 64),
     };
-    // A volume does not say whether it is a premium disk.
+    // A size without premium storage may attach none of the volumes, as a volume does not say whether it is premium.
     if name.is_some_and(VmSize::takes_premium_disks) { count } else { Span { least: 0, ..count } }
 }
 

@@ -5,7 +5,7 @@ use std::time::Duration;
 use poolwright_model::{Json, Update, Value, document};
 use poolwright_pool::{Arguments, BudgetAwareDelete, Condition, Limits, PoolFormat, Size};
 
-use super::profile::{bounds, entries, is_windows, known_name, located, number, set_bounds};
+use super::profile::{bounds, entries, is_windows, known_name, number, set_bounds, with_location};
 use super::shape::{describe, foresee};
 use crate::arm::state;
 use crate::retry;
@@ -80,7 +80,7 @@ fn limits(pool: &Json) -> Limits {
     }
 }
 
-/// A pool has no id of its own, but one that differs in what AKS cannot change is another pool.
+/// A pool has no UID. Two reads that differ in an immutable setting must be of different pools.
 fn may_be_same_pool(earlier: &Json, later: &Json) -> bool {
     let [before, after] = [earlier, later].map(|pool| POOL.read_all(pool, &Value::Null));
     before == after || POOL.patch(&before, &after, earlier.clone()).update() < Some(Update::Rotate)
@@ -94,7 +94,9 @@ fn set_name(pool: &mut Json, name: &str) {
     document::set(pool, "name", name);
 }
 
-/// The pool `name`, as its resource is to see it.
+/// The pool `name` as its resource reads it, allowing for an unfinished rotation or a failed upgrade.
 pub fn view(cluster: &Json, name: &str) -> Option<Json> {
-    FORMAT.view(entries(cluster), name).map(|entry| retry::as_it_runs(located(cluster, entry), retry::POOL_VERSION))
+    FORMAT
+        .view(entries(cluster), name)
+        .map(|entry| retry::with_running_version(with_location(cluster, entry), retry::POOL_VERSION))
 }

@@ -1,6 +1,6 @@
 //! A pool's document, which AKS calls an agent pool profile. No I/O.
 //!
-//! A cluster's default pool and a pool that is a resource of its own have the same document, so both resources use this.
+//! The cluster resource uses it for its default pool, and the pool resource for every other pool.
 
 pub mod allocatable;
 mod format;

@@ -6,9 +6,8 @@ use poolwright_model::{Json, Value, document};
 use poolwright_pool::Bounds;
 use serde_json::json;
 
-use crate::retry;
 use crate::tables::pool::{DEFAULT_DRAIN_MINUTES, DEFAULT_SURGE, SPOT_KEY};
-use crate::tables::seed;
+use crate::tables::set_if_absent;
 
 const SURGE: &str = "upgradeSettings.maxSurge";
 const UNAVAILABLE: &str = "upgradeSettings.maxUnavailable";
@@ -22,31 +21,31 @@ const READ_ONLY: [&str; 6] = [
     "virtualMachineNodesStatus",
 ];
 
-/// The pools in a cluster's object, as they stand there.
+/// The cluster's `agentPoolProfiles`, unchanged.
 pub fn entries(cluster: &Json) -> &[Json] {
     cluster["properties"]["agentPoolProfiles"].as_array().map_or(&[], Vec::as_slice)
 }
 
 pub fn in_cluster(cluster: &Json) -> Vec<Json> {
-    entries(cluster).iter().map(|entry| located(cluster, entry.clone())).collect()
+    entries(cluster).iter().map(|entry| with_location(cluster, entry.clone())).collect()
 }
 
-pub fn located(cluster: &Json, mut entry: Json) -> Json {
+pub fn with_location(cluster: &Json, mut entry: Json) -> Json {
     document::set(&mut entry, "@location", cluster["location"].clone());
     completed(entry)
 }
 
-/// From a pool's own object.
+/// The document in the reply to a GET of the pool's own address.
 pub fn from_object(mut object: Json) -> Json {
     let mut pool = document::take(&mut object, "properties");
     document::set(&mut pool, "name", object["name"].clone());
     completed(pool)
 }
 
-/// A pool that was last written through an old API has only the version that it runs.
+/// Fills in `orchestratorVersion`, which a pool that was last written through an old API version lacks.
 fn completed(mut pool: Json) -> Json {
     let running = pool["currentOrchestratorVersion"].clone();
-    seed(&mut pool, "orchestratorVersion", running);
+    set_if_absent(&mut pool, "orchestratorVersion", running);
     pool
 }
 
@@ -59,17 +58,17 @@ pub fn to_object(pool: Json) -> Json {
     json!({"properties": properties})
 }
 
-/// Makes a request, or a document that was read, fit to create a pool from.
+/// Turns a planned request, or a live pool's document, into one that AKS accepts for a create.
 pub fn for_create(mut pool: Json) -> Json {
     document::take(&mut pool, "powerState");
-    seed(&mut pool, "type", "VirtualMachineScaleSets");
+    set_if_absent(&mut pool, "type", "VirtualMachineScaleSets");
     let least = pool["minCount"].as_u64().filter(|_| is_autoscaled(&pool)).unwrap_or(0);
     if pool["count"].as_u64().unwrap_or(0) == 0 {
         let count = if pool["count"].is_null() && pool["mode"] == "System" { least.max(1) } else { least };
         document::set(&mut pool, "count", count);
     }
-    if is_some(document::get(&pool, UNAVAILABLE)) {
-        seed(&mut pool, SURGE, "0");
+    if is_nonzero(document::get(&pool, UNAVAILABLE)) {
+        set_if_absent(&mut pool, SURGE, "0");
     }
     if *document::get(&pool, DRAIN_TIMEOUT) == 0 {
         document::take(&mut pool, DRAIN_TIMEOUT);
@@ -78,13 +77,13 @@ pub fn for_create(mut pool: Json) -> Json {
     pool
 }
 
-/// Follows the planned changes to a pool through to the fields that depend on them.
-pub fn followed_through(Patch { body: mut pool, changes }: Patch, planned: &Value) -> Patch {
+/// Updates the fields that depend on the patch's changes.
+pub fn with_dependent_fields(Patch { body: mut pool, changes }: Patch, planned: &Value) -> Patch {
     let change = |name: &str| changes.iter().find(|change: &&Change| change.arg.name == name);
     let is_set = |name| change(name).is_some_and(|change| !change.after.is_null());
     let is_changed = |name| change(name).is_some();
 
-    // An upgrade either adds nodes or takes them out, and a Spot pool can be told to do neither.
+    // A Spot pool accepts neither `maxSurge` nor `maxUnavailable`.
     for (argument, field) in [("max_surge", SURGE), ("max_unavailable", UNAVAILABLE)] {
         if is_spot(&pool) && !is_set(argument) && (is_changed(argument) || is_changed("priority")) {
             document::take(&mut pool, field);
@@ -98,12 +97,12 @@ pub fn followed_through(Patch { body: mut pool, changes }: Patch, planned: &Valu
         && !is_chosen("max_surge", DEFAULT_SURGE)
         && !is_spot(&pool)
     {
-        match [UNAVAILABLE, SURGE].map(|field| is_some(document::get(&pool, field))) {
+        match [UNAVAILABLE, SURGE].map(|field| is_nonzero(document::get(&pool, field))) {
             [true, _] => document::set(&mut pool, SURGE, "0"),
             [false, false] => document::set(&mut pool, SURGE, DEFAULT_SURGE),
             [false, true] => {}
         }
-    } else if is_set("max_surge") && !is_chosen("max_unavailable", "0") && is_some(document::get(&pool, SURGE)) {
+    } else if is_set("max_surge") && !is_chosen("max_unavailable", "0") && is_nonzero(document::get(&pool, SURGE)) {
         document::set(&mut pool, UNAVAILABLE, "0");
     }
     if *document::get(&pool, DRAIN_TIMEOUT) == 0 {
@@ -117,7 +116,7 @@ pub fn followed_through(Patch { body: mut pool, changes }: Patch, planned: &Valu
         document::take(&mut pool, "gpuProfile");
     }
     if is_changed("priority") {
-        strip_spot_marks(&mut pool);
+        strip_spot_taint_and_label(&mut pool);
     }
     make_consistent(&mut pool);
     Patch { body: pool, changes }
@@ -125,7 +124,7 @@ pub fn followed_through(Patch { body: mut pool, changes }: Patch, planned: &Valu
 
 fn make_consistent(pool: &mut Json) {
     if is_autoscaled(pool) {
-        seed(pool, "minCount", 0);
+        set_if_absent(pool, "minCount", 0);
     } else {
         set_bounds(pool, None);
     }
@@ -135,7 +134,7 @@ fn make_consistent(pool: &mut Json) {
     }
 }
 
-fn strip_spot_marks(pool: &mut Json) {
+fn strip_spot_taint_and_label(pool: &mut Json) {
     if let Some(Json::Array(taints)) = pool.get_mut("nodeTaints") {
         taints.retain(|taint| !taint.as_str().is_some_and(|taint| taint.starts_with(SPOT_KEY)));
     }
@@ -144,7 +143,7 @@ fn strip_spot_marks(pool: &mut Json) {
     }
 }
 
-fn is_some(amount: &Json) -> bool {
+fn is_nonzero(amount: &Json) -> bool {
     amount.as_str().is_some_and(|amount| !matches!(amount, "" | "0" | "0%"))
 }
 
@@ -183,8 +182,8 @@ pub fn set_bounds(pool: &mut Json, bounds: Option<Bounds>) {
     document::set(pool, "maxCount", bounds.map(|bounds| bounds.max));
 }
 
-/// What sets a cluster's first pool apart.
+/// Gives a pool the mode and operating system of a cluster's default pool.
 pub fn make_default(pool: &mut Json) {
-    seed(pool, "mode", "System");
-    seed(pool, "osType", "Linux");
+    set_if_absent(pool, "mode", "System");
+    set_if_absent(pool, "osType", "Linux");
 }

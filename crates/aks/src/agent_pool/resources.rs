@@ -23,8 +23,8 @@ const fn declaring(block: &'static str) -> PoolResource {
     PoolResource { spec: &CLUSTER, format: &FORMAT, block: Some(block), pools, relocation: None }
 }
 
-/// The block in which the configuration has its default pool.
-pub fn declaration(plan: &Plan) -> &'static PoolResource {
+/// Chooses between `default_node_pool` and its former name, by which block the configuration has.
+pub fn declaring_resource(plan: &Plan) -> &'static PoolResource {
     let is_former = plan.config.get(POOL_BLOCKS[0]).is_empty() && !plan.config.get(POOL_BLOCKS[1]).is_empty();
     if is_former { &FORMER_RESOURCE } else { &CLUSTER_RESOURCE }
 }

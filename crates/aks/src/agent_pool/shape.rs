@@ -66,7 +66,7 @@ fn cloud_labels(pool: &Json) -> BTreeMap<&'static str, CloudLabel> {
         Some(size) if !size.is_gpu_family() => CloudLabel::Absent,
         _ => follows(&["vmSize"]),
     };
-    // AKS may leave a version out of this label, so only a name that has none is certain.
+    // AKS may drop the version from this label, so its value is certain only for a SKU without a version.
     let os_sku = match pool["osSKU"].as_str() {
         Some(sku @ ("Ubuntu" | "AzureLinux")) => Some(sku).into(),
         _ => follows(&["osSKU"]),

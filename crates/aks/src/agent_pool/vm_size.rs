@@ -1,4 +1,4 @@
-//! What a VM size's name says of the machine, by its family's published shape.
+//! Derives CPUs, memory and GPUs from a VM size's name, by the figures that Azure publishes for its family.
 
 use poolwright_pool::MachineSize;
 
@@ -8,9 +8,9 @@ pub struct VmSize {
     family: String,
     /// The vCPUs, except in the oldest D sizes.
     number: u32,
-    /// How many of them a constrained size leaves switched on.
+    /// The vCPUs that a constrained size leaves active.
     pub active_cpus: Option<u32>,
-    /// A letter for each.
+    /// One letter for each feature, such as `d` for a local disk.
     features: String,
     /// The GPU's model if the name has one, and the version: `t4_v3`.
     series: String,
@@ -49,7 +49,7 @@ impl VmSize {
         self.features.contains('s') || self.family == "ds"
     }
 
-    /// `None` for a family or a size whose shape is not known. Its CPUs are those that the node sees.
+    /// `None` for an unknown family or size. The CPUs are those that the node sees.
     pub fn published(&self) -> Option<MachineSize> {
         let (cpus, memory_mib, gpus) = match &*self.family {
             "d" | "ds" if matches!(&*self.series, "" | "v2") && self.features.is_empty() => {
@@ -105,7 +105,7 @@ impl VmSize {
         (cpus <= largest).then(|| per_cpu * u64::from(cpus))
     }
 
-    /// Its memory in GiB and its NVIDIA GPUs. A part of a GPU shows as one.
+    /// A GPU size's memory in GiB and its number of NVIDIA GPUs. A partial GPU counts as one.
     fn with_gpus(&self) -> Option<(u64, u32)> {
         let sizes: &[(u32, u64, u32)] = match (&*self.family, &*self.features, &*self.series) {
             ("nc", "as", "t4_v3") => &[(4, 28, 1), (8, 56, 1), (16, 110, 1), (64, 440, 4)],

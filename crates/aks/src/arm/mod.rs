@@ -24,9 +24,9 @@ use crate::sign_in::SignIn;
 
 const AKS_VERSION: &str = "2025-10-01";
 const RESOURCES_VERSION: &str = "2023-07-01";
-/// The application that every cluster with Entra ID takes tokens for.
+/// The audience of the tokens that clusters with Entra ID accept.
 const CLUSTER_AUDIENCE: &str = "6dae42f8-4368-4678-94ff-3960e28e3630";
-/// AKS cannot attach a pool to a network that is still taking in another.
+/// The error code for a pool whose virtual network is still busy with another change.
 const NETWORK_BUSY: &str = "VirtualNetworkNotInSucceededState";
 /// AKS gives a subscription 200 polls, and two more a second. Some are left for other clients.
 const POLL_BURST: u32 = 150;
@@ -74,18 +74,18 @@ impl Address {
     }
 }
 
-/// A write that Azure has taken on.
+/// A write that Azure has accepted, but may not have finished.
 #[must_use]
 pub struct Accepted {
-    /// Missing if it was lost.
+    /// `None` if the reply was lost.
     reply: Option<Reply>,
-    /// For a create, the request that tries it again on the object that a failure leaves.
-    again: Option<Request>,
+    /// For a create, the request to send again if the operation fails and leaves a failed object.
+    retry: Option<Request>,
 }
 
 impl From<Option<Reply>> for Accepted {
     fn from(reply: Option<Reply>) -> Self {
-        Self { reply, again: None }
+        Self { reply, retry: None }
     }
 }
 
@@ -129,18 +129,18 @@ impl Arm {
         })
     }
 
-    /// Where new objects go. One that exists is always looked for in the subscription of its id.
+    /// The subscription for new objects. An existing object is always read from the subscription in its id.
     pub async fn subscription(&self) -> Result<String, Error> {
         self.subscription.get_or_try_init(|| self.sign_in.subscription()).await.cloned()
     }
 
-    /// A client that is good only for its token, which clusters with Entra ID take.
+    /// A client used only for its token, which clusters with Entra ID accept.
     pub fn cluster_tokens(&self) -> Client {
         self.cluster_tokens.clone()
     }
 
-    /// Gets every token that the run may need. One that fails is asked for again when it is needed.
-    pub async fn sign_in_now(&self) -> Result<(), Error> {
+    /// Gets every token that the run may need. After a failure, the token is requested again when it is needed.
+    pub async fn fetch_all_tokens(&self) -> Result<(), Error> {
         for client in [&self.client].into_iter().chain(&self.auxiliary).chain([&self.cluster_tokens]) {
             client.token().await?;
         }
@@ -158,11 +158,11 @@ impl Arm {
     }
 
     pub async fn get(&self, address: &Address, job: &Job) -> Result<Json, Error> {
-        self.ask(&address.get(), job).await
+        self.query(&address.get(), job).await
     }
 
     /// Sends a request that changes nothing.
-    pub async fn ask(&self, request: &Request, job: &Job) -> Result<Json, Error> {
+    pub async fn query(&self, request: &Request, job: &Job) -> Result<Json, Error> {
         Ok(self.client.send(request, job).await?.body)
     }
 
@@ -183,13 +183,13 @@ impl Arm {
         }
     }
 
-    /// Starts to create an object. `None` if it is there already, and so someone else's.
+    /// Starts to create an object. `None` if it exists already, in which case it is someone else's.
     pub async fn create_new(&self, address: &Address, body: Json, job: &Job) -> Result<Option<Accepted>, Error> {
         if self.find(address, job).await?.is_some() {
             return Ok(None);
         }
         let put = address.request(http::Method::PUT, body);
-        let request = self.vouched(put.clone().header("if-none-match", "*")).await?;
+        let request = self.with_auxiliary_tokens(put.clone().header("if-none-match", "*")).await?;
         let send = || self.client.write(&request, job, || self.find(address, job));
         let written = match send().await {
             Err(error) if self.may_register && has_code(&error, "MissingSubscriptionRegistration") => {
@@ -199,8 +199,8 @@ impl Arm {
             written => written,
         };
         match written {
-            Ok(Written::Replied(reply)) => Ok(Some(Accepted { reply: Some(reply), again: Some(put) })),
-            Ok(Written::Landed(_)) => Ok(Some(Accepted { reply: None, again: Some(put) })),
+            Ok(Written::Replied(reply)) => Ok(Some(Accepted { reply: Some(reply), retry: Some(put) })),
+            Ok(Written::Landed(_)) => Ok(Some(Accepted { reply: None, retry: Some(put) })),
             Err(error) if error.has_status(412) => Ok(None),
             Err(error) => Err(error),
         }
@@ -211,10 +211,10 @@ impl Arm {
         self.may_overwrite
     }
 
-    /// Writes a create's body over an object, to the end. After a failure the caller must leave the object out of the
-    /// state, where it would be tainted, and so destroyed by the next apply.
+    /// Overwrites an existing object with a create's body, and waits for the result. After a failure the caller must
+    /// leave the object out of the state, where it would be tainted, and so destroyed by the next apply.
     pub async fn overwrite(&self, address: &Address, body: Json, job: &Job) -> Result<(), Error> {
-        let reply = self.repeat(address.request(http::Method::PUT, body), job).await?;
+        let reply = self.send_idempotent(address.request(http::Method::PUT, body), job).await?;
         job.warn(Diagnostic::warning(
             format!("{} already existed, and was overwritten", address.name()),
             format!("The provider's `features.{OVERWRITE}` allows that. An `import` block shows the changes first."),
@@ -222,7 +222,7 @@ impl Arm {
         self.finish(address, reply.into(), job).await
     }
 
-    /// Reads an object, and writes back what `edit` makes of it, unless that is `None` or the object has changed since.
+    /// Read-modify-write, guarded by the object's ETag. Nothing is sent if `edit` returns `None`.
     pub async fn modify(
         &self,
         address: &Address,
@@ -235,7 +235,7 @@ impl Arm {
             let tag = live["eTag"].as_str().or(live["properties"]["eTag"].as_str()).map(str::to_owned);
             let Some(body) = edit(live) else { return Ok(None) };
             was_sent.store(true, Ordering::Relaxed);
-            let request = self.vouched(address.request(http::Method::PUT, body)).await?;
+            let request = self.with_auxiliary_tokens(address.request(http::Method::PUT, body)).await?;
             Ok(Some(tag.into_iter().fold(request, |request, tag| request.header("if-match", tag))))
         };
         match self.client.revise(job, build).await? {
@@ -246,7 +246,7 @@ impl Arm {
 
     /// Sends a write that is safe to repeat, and waits for the operation that it may start on `address`.
     pub async fn send(&self, address: &Address, request: Request, job: &Job) -> Result<(), Error> {
-        let reply = self.repeat(request, job).await?;
+        let reply = self.send_idempotent(request, job).await?;
         self.follow(address, reply.as_ref(), job).await.map(drop)
     }
 
@@ -270,12 +270,12 @@ impl Arm {
         self.client.try_write(request, job).await
     }
 
-    async fn repeat(&self, request: Request, job: &Job) -> Result<Option<Reply>, Error> {
-        self.client.revise(job, || async { self.vouched(request.clone()).await.map(Some) }).await
+    async fn send_idempotent(&self, request: Request, job: &Job) -> Result<Option<Reply>, Error> {
+        self.client.revise(job, || async { self.with_auxiliary_tokens(request.clone()).await.map(Some) }).await
     }
 
     /// Adds the auxiliary tenants' tokens, with which Azure checks our right to the objects that a write refers to.
-    async fn vouched(&self, request: Request) -> Result<Request, Error> {
+    async fn with_auxiliary_tokens(&self, request: Request) -> Result<Request, Error> {
         let mut tokens = Vec::new();
         for tenant in &self.auxiliary {
             tokens.extend(tenant.token().await?.map(|token| format!("Bearer {}", token.expose_secret())));
@@ -287,7 +287,7 @@ impl Arm {
     async fn register(&self, address: &Address, job: &Job) -> Result<(), Error> {
         let subscription = address.path.split('/').nth(2).unwrap_or_default();
         let provider = Address::resources(format!("/subscriptions/{}/providers/{NAMESPACE}", segment(subscription)));
-        self.repeat(provider.child("register").request(http::Method::POST, Json::Null), job).await?;
+        self.send_idempotent(provider.child("register").request(http::Method::POST, Json::Null), job).await?;
         let check = || async {
             Ok(match self.get(&provider, job).await?["registrationState"].as_str().unwrap_or_default() {
                 "Registered" => Progress::Done(()),
@@ -298,14 +298,14 @@ impl Arm {
     }
 }
 
-/// An object that has no `provisioningState` is written at once.
+/// The object's `provisioningState`. An object without one is written synchronously, so it counts as `Succeeded`.
 pub fn state(object: &Json) -> &str {
     let state = object["properties"]["provisioningState"].as_str().or(object["provisioningState"].as_str());
     state.unwrap_or("Succeeded")
 }
 
 fn classify(refusal: &Refusal) -> Verdict {
-    const LASTING_CONFLICTS: &[&str] = &[
+    const PERMANENT_CONFLICTS: &[&str] = &[
         "InvalidResourceGroupLocation",
         "InvalidResourceLocation",
         "MissingSubscriptionRegistration",
@@ -318,10 +318,11 @@ fn classify(refusal: &Refusal) -> Verdict {
     const BUSY_CONFLICTS: &[&str] = &["AnotherOperationInProgress", "EtagMismatch", "OperationNotAllowed"];
     let (code, message) = (&*refusal.code, &refusal.message);
     match refusal.status.as_u16() {
-        409 if LASTING_CONFLICTS.contains(&code) => Verdict::Lasting,
+        409 if PERMANENT_CONFLICTS.contains(&code) => Verdict::Lasting,
         409 if BUSY_CONFLICTS.contains(&code) => Verdict::Busy,
         409 => Verdict::Doubtful,
-        // `OperationNotAllowed` also marks lasting refusals, so only the status or the words tell.
+        // `OperationNotAllowed` is also used for permanent refusals, so only the status or the message tells them
+        // apart.
         400 if code == "OperationNotAllowed" && message.contains("in progress") => Verdict::Busy,
         // A network that has failed gives the same answer as one that is updating.
         400 if code == NETWORK_BUSY || message.contains(NETWORK_BUSY) => Verdict::Doubtful,
@@ -329,7 +330,7 @@ fn classify(refusal: &Refusal) -> Verdict {
     }
 }
 
-/// Resource Manager wraps its errors, and AKS gives its own a `subcode`.
+/// Whether a 404 is Azure's and not a proxy's. Resource Manager wraps its errors, and AKS gives its own a `subcode`.
 fn is_own_404(refusal: &Refusal) -> bool {
     let is_known_code = refusal.code.contains("NotFound") || refusal.code == "InvalidResourceType";
     is_known_code && (refusal.is_wrapped || refusal.error.get("subcode").is_some())
@@ -339,7 +340,7 @@ fn has_code(error: &Error, code: &str) -> bool {
     error.refusal().is_some_and(|refusal| refusal.code == code)
 }
 
-/// A subscription that cannot be seen is also a 404, and says nothing about what is in it.
+/// Whether the object does not exist. A subscription that we cannot see also gives a 404, which proves nothing.
 pub fn is_gone(error: &Error) -> bool {
     error.is_not_found() && !has_code(error, "SubscriptionNotFound") && !has_code(error, "InvalidResourceType")
 }

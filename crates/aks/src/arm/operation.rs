@@ -1,4 +1,4 @@
-//! Waiting for the end of what a write has started.
+//! Waits for the long-running operations that writes start.
 
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
@@ -14,7 +14,7 @@ const NETWORK_PAUSES: [u64; 4] = [10, 20, 40, 80];
 const NETWORK_LIMIT: Duration = Duration::from_mins(5);
 const NETWORK_VERSION: &str = "2024-05-01";
 
-/// Where a reply says that its operation can be followed.
+/// The URL at which an operation is polled, by the header that gave it.
 #[derive(Clone, Copy)]
 enum Monitor<'a> {
     /// `Azure-AsyncOperation`, which gives a status in its body.
@@ -41,7 +41,7 @@ impl Arm {
             match self.find(address, job).await?.as_ref().map(state) {
                 None => Ok(Progress::Done(())),
                 Some(state @ ("Failed" | "Canceled")) => Err(left_in(address, state)),
-                // A group whose delete is blocked goes back to this state.
+                // A resource group whose delete is blocked goes back to this state.
                 Some("Succeeded") if has_begun.load(Ordering::Relaxed) => Err(Error::OperationFailed(format!(
                     "Azure gave up deleting {}. Its activity log says why.",
                     address.name()
@@ -57,20 +57,20 @@ impl Arm {
 
     /// Waits until a create or an update has succeeded. A create that fails on a busy network is sent again.
     pub async fn finish(&self, address: &Address, accepted: Accepted, job: &Job) -> Result<(), Error> {
-        let Accepted { mut reply, again } = accepted;
+        let Accepted { mut reply, retry } = accepted;
         let mut pauses = NETWORK_PAUSES.into_iter().map(Duration::from_secs);
         loop {
             let failure = match self.finish_once(address, reply.as_ref(), job).await {
                 Err(Error::OperationFailed(why)) if why.contains(NETWORK_BUSY) => Error::OperationFailed(why),
                 outcome => return outcome,
             };
-            let Some((request, wait)) = again.clone().zip(pauses.next()) else { return Err(failure) };
+            let Some((request, wait)) = retry.clone().zip(pauses.next()) else { return Err(failure) };
             log::info!("{} will be sent again in {} s, as its network was busy", address.name(), wait.as_secs());
             let resend = async {
                 pause(wait, "the network", job).await?;
-                self.repeat(request, job).await
+                self.send_idempotent(request, job).await
             };
-            // Unless Azure accepts another try, its last word on the object stands.
+            // If the retry is not accepted either, report the operation's failure first.
             reply = resend.await.map_err(|error| Error::OperationFailed(format!("{failure}\n\nThen: {error}")))?;
         }
     }
@@ -89,7 +89,8 @@ impl Arm {
         self.polls.poll(address.name(), job, check).await
     }
 
-    /// Waits while a subnet or its network is updating. AKS needs no right of ours to read them, so neither does this.
+    /// Waits while a subnet or its network is updating. A failed read is ignored, as creating a pool does not need the
+    /// right to read them.
     pub async fn await_network(&self, subnet: &str, job: &Job) {
         let Some(at) = subnet.to_ascii_lowercase().find("/subnets/").filter(|_| subnet.starts_with('/')) else {
             return;
@@ -119,7 +120,7 @@ impl Arm {
             async move {
                 match retry_after {
                     Some(_) => Ok(Progress::Running { status: "Accepted".into(), retry_after }),
-                    None => self.look(monitor, job).await,
+                    None => self.poll_operation(monitor, job).await,
                 }
             }
         };
@@ -132,7 +133,7 @@ impl Arm {
         }
     }
 
-    async fn look(&self, monitor: Monitor<'_>, job: &Job) -> Result<Progress<()>, Error> {
+    async fn poll_operation(&self, monitor: Monitor<'_>, job: &Job) -> Result<Progress<()>, Error> {
         let (Monitor::Status(url) | Monitor::Result(url)) = monitor;
         // A conflict here is how the operation ended, and no reason to ask again.
         let answer = self.client.clone().classifying(Verdict::by_status).send(&Request::get(url), job).await;

@@ -1,4 +1,4 @@
-//! What the sandbox has no cause to do, against a scripted Resource Manager.
+//! Replies that the sandbox never gives, from a scripted Resource Manager.
 
 use std::collections::VecDeque;
 use std::sync::Mutex;

@@ -1,4 +1,5 @@
-//! `azurerm_kubernetes_cluster`: the cluster's own object, its default pool, its credentials and its windows.
+//! `azurerm_kubernetes_cluster`: the cluster's own object, its default pool, its credentials and its maintenance
+//! windows.
 
 mod maintenance;
 mod requests;
@@ -19,14 +20,14 @@ use serde_json::json;
 pub use self::view::values;
 use self::view::with_default_pool;
 use crate::agent_pool::profile::make_default;
-use crate::agent_pool::resources::{DEFAULT_POOL, POOL_BLOCKS, declaration, default_pool};
+use crate::agent_pool::resources::{DEFAULT_POOL, POOL_BLOCKS, declaring_resource, default_pool};
 use crate::arm::{Address, Arm, state};
 use crate::azure::Azure;
 use crate::id::{ClusterId, GroupId};
 use crate::pool_api::PoolApi;
 use crate::specs::CLUSTER;
 use crate::tables::maintenance::WINDOWS;
-use crate::values::{id_in, imported_id, part, text};
+use crate::values::{id_in, imported_id, only_arguments, text};
 use crate::{credentials, retry};
 
 pub struct Clusters(pub Arc<Azure>);
@@ -36,7 +37,7 @@ impl Clusters {
         PoolApi { azure: &self.0, cluster: id.clone() }
     }
 
-    /// `values` says which pool is the default one, and whether the windows matter.
+    /// `values` says which pool is the default one, and whether to read the maintenance windows.
     async fn read(&self, id: &ClusterId, values: &Value, job: &Job) -> Result<Option<Json>, Diagnostic> {
         let Some(cluster) = self.0.clusters.get(id, Freshness::Shared, job).await? else { return Ok(None) };
         let failed = |error: Error| error.diagnostic(format!("Could not read cluster {}", id.name));
@@ -44,7 +45,8 @@ impl Clusters {
         let is_import = default_pool(values).is_null();
         let credentials = async {
             match credentials::graft(arm, id, &cluster, job).await {
-                // A cluster that never came up has none, and must still be readable to be replaced.
+                // A cluster that never came up has no credentials, but must still be readable so that it can be
+                // replaced.
                 Err(error) if state(&cluster) != "Succeeded" && [400, 404].iter().any(|s| error.has_status(*s)) => {
                     Ok(Json::Null)
                 }
@@ -52,7 +54,7 @@ impl Clusters {
             }
         };
         let windows = async {
-            if is_import || maintenance::are_in(values) {
+            if is_import || maintenance::is_configured(values) {
                 maintenance::graft(arm, id, job).await
             } else {
                 Ok(Json::Null)
@@ -71,7 +73,7 @@ impl Clusters {
         self.read(id, planned, job).await?.ok_or_else(gone)
     }
 
-    /// Everything that a PUT of the cluster's own object changes.
+    /// Applies the changes to the cluster's own object, which leaves out the default pool and the maintenance windows.
     async fn update_object(&self, arm: &Arm, id: &ClusterId, edit: Edit<'_>, job: &Job) -> Result<(), Error> {
         let _writing = self.0.clusters.writing(id);
         let address = Address::aks(id.path());
@@ -86,23 +88,24 @@ impl Clusters {
         }
 
         let changes_key = is_changed("key_management_service");
-        let vault = if changes_key { requests::private_vault(arm, id, edit.planned, job).await? } else { None };
+        let vault = if changes_key { requests::private_vault_id(arm, id, edit.planned, job).await? } else { None };
         let is_own = |name: &str| {
-            let is_elsewhere =
-                name == retry::MARK || POOL_BLOCKS.contains(&name) || WINDOWS.iter().any(|window| window.name == name);
+            let is_elsewhere = name == retry::UNFINISHED_STEP
+                || POOL_BLOCKS.contains(&name)
+                || WINDOWS.iter().any(|window| window.name == name);
             !(is_elsewhere || (resets_principal && name == "service_principal"))
         };
         // An upgrade goes last and alone: it may depend on the new support plan or override.
         for is_upgrade in [false, true] {
             let keeps = |name: &str| is_own(name) && (name == "kubernetes_version") == is_upgrade;
-            let [prior, planned] = [edit.prior, edit.planned].map(|values| part(values, keeps));
+            let [prior, planned] = [edit.prior, edit.planned].map(|values| only_arguments(values, keeps));
             let is_retry = is_upgrade && retry::is_due(edit, "kubernetes_version");
             let revise = |live| {
                 let is_due = is_retry && retry::has_failed(&live);
                 let patch = CLUSTER.patch(&prior, &planned, view::grafted(id, live));
                 let Patch { mut body, changes } = Some(patch).filter(|patch| is_due || patch.needs_request())?;
                 if changes_key && !is_upgrade {
-                    requests::name_vault(&mut body, vault.as_deref());
+                    requests::set_vault_id(&mut body, vault.as_deref());
                 }
                 Some(requests::for_update(body, &changes))
             };
@@ -115,7 +118,7 @@ impl Clusters {
 
     async fn update_default_pool(&self, id: &ClusterId, edit: Edit<'_>, job: &Job) -> Result<(), Diagnostic> {
         let [prior, planned] =
-            [edit.prior, edit.planned].map(|values| part(values, |name| POOL_BLOCKS.contains(&name)));
+            [edit.prior, edit.planned].map(|values| only_arguments(values, |name| POOL_BLOCKS.contains(&name)));
         let is_retry = retry::is_due(edit, "default_node_pool.orchestrator_version");
         if prior == planned && !is_retry {
             return Ok(());
@@ -133,7 +136,7 @@ impl Clusters {
             return Ok(());
         }
         let mut pool = document::take(&mut CLUSTER.request(&planned), DEFAULT_POOL);
-        // What the state holds of a pool that is gone are zeros, and no choices.
+        // A deleted pool reads back as zero values. They are not settings, so do not send them.
         if let Json::Object(fields) = &mut pool {
             fields.retain(|_, value| *value != 0);
         }
@@ -167,9 +170,9 @@ impl Remote for Clusters {
         let id = ClusterId { group, name: text(planned, "name") };
         let address = Address::aks(id.path());
         let mut body = requests::for_create(request, planned);
-        requests::name_vault(
+        requests::set_vault_id(
             &mut body,
-            requests::private_vault(arm, &id, planned, job).await.map_err(refused)?.as_deref(),
+            requests::private_vault_id(arm, &id, planned, job).await.map_err(refused)?.as_deref(),
         );
 
         let writing = self.0.clusters.writing(&id);
@@ -229,12 +232,12 @@ impl Remote for Clusters {
                  pool takes its place unchanged, and the next plan shows how it differs.",
             )];
         }
-        let mut diagnostics = self.0.manager.review(declaration(plan), &self.pools(&id), plan, job).await;
+        let mut diagnostics = self.0.manager.review(declaring_resource(plan), &self.pools(&id), plan, job).await;
         diagnostics.extend(retry::plan_retry(&format!("cluster {}", id.name), plan));
         let cluster = self.0.clusters.last_read(&id).filter(|_| plan.action() == Action::Keep);
-        diagnostics.extend(
-            cluster.and_then(|cluster| retry::left_failed(&format!("Cluster {}", id.name), &cluster, "az aks update")),
-        );
+        diagnostics.extend(cluster.and_then(|cluster| {
+            retry::failed_state_warning(&format!("Cluster {}", id.name), &cluster, "az aks update")
+        }));
         diagnostics
     }
 }

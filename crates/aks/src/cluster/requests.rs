@@ -10,7 +10,7 @@ use crate::agent_pool::profile::{self, make_default};
 use crate::arm::{Address, Arm};
 use crate::id::ClusterId;
 use crate::tables::cluster::CLEANER_HOURS;
-use crate::tables::seed;
+use crate::tables::set_if_absent;
 use crate::values::region;
 
 const NETWORK: &str = "properties.networkProfile";
@@ -23,11 +23,11 @@ pub fn for_create(mut request: Json, planned: &Value) -> Json {
     document::set(&mut request, "properties.agentPoolProfiles", json!([profile::for_create(pool)]));
     document::set(&mut request, "location", region(planned));
     if let Some(zone) = request.get_mut("extendedLocation") {
-        seed(zone, "type", "EdgeZone");
+        set_if_absent(zone, "type", "EdgeZone");
     }
-    seed(&mut request, "properties.enableRBAC", true);
-    seed(&mut request, "properties.servicePrincipalProfile.clientId", "msi");
-    // Sovereign clouds refuse to hear of an add-on that they lack, even as switched off.
+    set_if_absent(&mut request, "properties.enableRBAC", true);
+    set_if_absent(&mut request, "properties.servicePrincipalProfile.clientId", "msi");
+    // Sovereign clouds refuse a request that names an add-on which they lack, even a disabled one.
     if let Some(Json::Object(addons)) = request.pointer_mut("/properties/addonProfiles") {
         addons.retain(|_, addon| addon["enabled"] != false);
     }
@@ -40,32 +40,32 @@ pub fn for_update(mut cluster: Json, changes: &[Change]) -> Json {
     if let Some(Json::Object(identities)) = cluster.pointer_mut("/identity/userAssignedIdentities") {
         identities.values_mut().for_each(|identity| *identity = json!({}));
     }
-    // It also refuses a Defender that is off where the subscription has none. Left out, it stays as it is.
+    // AKS refuses a disabled Defender profile in a subscription without Defender. An omitted profile stays unchanged.
     let defender = "properties.securityProfile.defender";
     if !is_changed(defender) && document::get(&cluster, defender)["securityMonitoring"]["enabled"] != true {
         document::take(&mut cluster, defender);
     }
     if is_changed(NETWORK) {
         fit_outbound(document::entry(&mut cluster, NETWORK), changes);
-        // AKS keeps a policy that an update leaves out, and Cilium takes no other than its own.
+        // AKS keeps a network policy that an update omits, and the Cilium data plane allows only the policy `cilium`.
         if document::get(&cluster, NETWORK)["networkDataplane"] == "cilium" {
-            seed(document::entry(&mut cluster, NETWORK), "networkPolicy", "cilium");
+            set_if_absent(document::entry(&mut cluster, NETWORK), "networkPolicy", "cilium");
         }
     }
-    // Any other field would be a change to how a vault is reached that is no longer used.
+    // When KMS is turned off, AKS would take any other field for a change to the vault's access.
     if is_changed(KMS) && document::get(&cluster, KMS)["enabled"] == false {
         document::set(&mut cluster, KMS, json!({"enabled": false}));
     }
     if is_changed(CLEANER) {
         complete_cleaner(&mut cluster);
     }
-    seed(&mut cluster, "sku.name", "Base");
+    set_if_absent(&mut cluster, "sku.name", "Base");
     without_grafts(cluster)
 }
 
 fn completed(mut cluster: Json) -> Json {
     complete_cleaner(&mut cluster);
-    seed(&mut cluster, "sku.name", "Base");
+    set_if_absent(&mut cluster, "sku.name", "Base");
     if let Some(network) = cluster.pointer_mut("/properties/networkProfile") {
         drop_empty_addresses(network);
     }
@@ -74,14 +74,15 @@ fn completed(mut cluster: Json) -> Json {
 
 fn complete_cleaner(cluster: &mut Json) {
     if let Some(cleaner) = cluster.pointer_mut("/properties/securityProfile/imageCleaner") {
-        seed(cleaner, "enabled", false);
+        set_if_absent(cleaner, "enabled", false);
         if cleaner["enabled"] == true {
-            seed(cleaner, "intervalHours", CLEANER_HOURS);
+            set_if_absent(cleaner, "intervalHours", CLEANER_HOURS);
         }
     }
 }
 
-/// The load balancer's three sources of addresses, of which it takes exactly one, and the list in each of ours.
+/// The load balancer takes its outbound addresses from exactly one source: `MANAGED`, or one of `SUPPLIED`, each of
+/// which is given with the name of its list.
 const MANAGED: &str = "loadBalancerProfile.managedOutboundIPs";
 const SUPPLIED: [(&str, &str); 2] =
     [("loadBalancerProfile.outboundIPs", "publicIPs"), ("loadBalancerProfile.outboundIPPrefixes", "publicIPPrefixes")];
@@ -119,7 +120,7 @@ fn fit_outbound(network: &mut Json, changes: &[Change]) {
 }
 
 /// The resource id of the vault that holds the key for etcd, which AKS needs in order to reach it privately.
-pub async fn private_vault(arm: &Arm, id: &ClusterId, planned: &Value, job: &Job) -> Result<Option<String>, Error> {
+pub async fn private_vault_id(arm: &Arm, id: &ClusterId, planned: &Value, job: &Job) -> Result<Option<String>, Error> {
     if planned.at("key_management_service.key_vault_network_access").as_str() != Some("Private") {
         return Ok(None);
     }
@@ -136,7 +137,7 @@ pub async fn private_vault(arm: &Arm, id: &ClusterId, planned: &Value, job: &Job
     })
 }
 
-pub fn name_vault(cluster: &mut Json, vault: Option<&str>) {
+pub fn set_vault_id(cluster: &mut Json, vault: Option<&str>) {
     if document::get(cluster, KMS).is_object() {
         document::set(document::entry(cluster, KMS), "keyVaultResourceId", vault);
     }

@@ -16,21 +16,22 @@ pub fn values(id: &ClusterId, cluster: &Json) -> Value {
     CLUSTER.read_all(&with_default_pool(id, cluster, &Value::Null), &Value::Null)
 }
 
-/// An import takes the first system pool. A state whose pool is gone takes none, as any other may be another resource's.
+/// Grafts in the default pool. An import takes the first system pool. If the pool that the state names is gone, no
+/// other takes its place, as that one may belong to another resource.
 pub fn with_default_pool(id: &ClusterId, cluster: &Json, values: &Value) -> Json {
-    let is_lasting_system = |pool: &&Json| pool["mode"] == "System" && !FORMAT.is_temporary(pool);
+    let is_permanent_system = |pool: &&Json| pool["mode"] == "System" && !FORMAT.is_temporary(pool);
     let name = match default_pool(values) {
-        Value::Null => profile::entries(cluster).iter().find(is_lasting_system).map(name_of),
+        Value::Null => profile::entries(cluster).iter().find(is_permanent_system).map(name_of),
         pool => pool.get("name").text(),
     };
-    let mut document = grafted(id, retry::as_it_runs(cluster.clone(), retry::CLUSTER_VERSION));
+    let mut document = grafted(id, retry::with_running_version(cluster.clone(), retry::CLUSTER_VERSION));
     let pool = name.and_then(|name| agent_pool::view(cluster, name)).unwrap_or_default();
-    document::set(&mut document, retry::MARK_FIELD, retry::mark(values, [cluster, &pool]));
+    document::set(&mut document, retry::UNFINISHED_FIELD, retry::unfinished_step(values, [cluster, &pool]));
     document::set(&mut document, DEFAULT_POOL, pool);
     document
 }
 
-/// The document that the table reads, apart from what takes further requests.
+/// Adds the grafts that need no further request.
 pub fn grafted(id: &ClusterId, mut cluster: Json) -> Json {
     document::set(&mut cluster, "@id", id.to_string());
     document::set(&mut cluster, "@resourceGroup", id.group.name.as_str());

@@ -13,14 +13,15 @@ use crate::agent_pool::FORMAT;
 use crate::rules::preflight::{KUBENET_NODES, POD_CIDR_SIZE, SUBNET_FREE, SUBNET_SIZE};
 
 const KUBENET_ROUTES: u64 = 400;
-/// What AKS gives a pool with Azure CNI on a node subnet. With a pod subnet it is higher, so this counts no more.
+/// AKS's default `maxPods` with Azure CNI on a node subnet. The default with a pod subnet is higher, so this never
+/// overcounts.
 const DEFAULT_MAX_PODS: u64 = 30;
 /// A node takes addresses from a pod subnet in blocks of this many.
 const BLOCK: u64 = 16;
-/// 10.244.0.0/16.
+/// The prefix length of the default `pod_cidr`, 10.244.0.0/16.
 const DEFAULT_POD_PREFIX: u8 = 16;
 
-/// In lower case, as Azure compares ids.
+/// The subscription, resource group, network and subnet, in lower case because Azure ignores case in ids.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct SubnetId([String; 4]);
 
@@ -74,7 +75,7 @@ impl SubnetUsage {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Network {
+enum PodNetwork {
     Kubenet,
     Overlay,
     /// Azure CNI, whose pods have addresses of the virtual network.
@@ -83,7 +84,7 @@ enum Network {
     Other,
 }
 
-impl Network {
+impl PodNetwork {
     fn of(cluster: &ClusterPlan) -> Self {
         let profile = &cluster.document["properties"]["networkProfile"];
         let is = |field: &str, value: &str| profile[field].as_str().is_some_and(|it| it.eq_ignore_ascii_case(value));
@@ -99,26 +100,26 @@ impl Network {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-enum Space {
+enum AddressSpace {
     Subnet(SubnetId),
     PodCidr,
     Routes,
 }
 
-/// What one node takes of each space. `change` is given for a planned pool, whose values may not be known.
-fn costs(pool: &Json, network: Network, change: Option<&PoolChange>) -> Vec<(Space, u64)> {
+/// What one node takes of each address space. `change` is given for a planned pool, whose values may be unknown.
+fn costs(pool: &Json, network: PodNetwork, change: Option<&PoolChange>) -> Vec<(AddressSpace, u64)> {
     let waits_for = |argument| change.is_some_and(|change| change.waits_for(&[argument]));
     let subnet = |argument, field: &str| SubnetId::parse(pool[field].as_str().filter(|_| !waits_for(argument))?);
     let max_pods = if waits_for("max_pods") { 0 } else { pool["maxPods"].as_u64().unwrap_or(DEFAULT_MAX_PODS) };
     let with_pods = max_pods.saturating_add(1);
     let has_pod_subnet = pool["podSubnetID"].is_string() || waits_for("pod_subnet_id");
-    let of_node_subnet = if network == Network::Flat && !has_pod_subnet { with_pods } else { 1 };
+    let of_node_subnet = if network == PodNetwork::Flat && !has_pod_subnet { with_pods } else { 1 };
     let blocks = if pool["podIPAllocationMode"] == "StaticBlock" { with_pods.div_ceil(BLOCK) } else { 1 };
     let costs = [
-        subnet("vnet_subnet_id", "vnetSubnetID").map(|id| (Space::Subnet(id), of_node_subnet)),
-        subnet("pod_subnet_id", "podSubnetID").map(|id| (Space::Subnet(id), blocks.saturating_mul(BLOCK))),
-        matches!(network, Network::Kubenet | Network::Overlay).then_some((Space::PodCidr, 1)),
-        (network == Network::Kubenet).then_some((Space::Routes, 1)),
+        subnet("vnet_subnet_id", "vnetSubnetID").map(|id| (AddressSpace::Subnet(id), of_node_subnet)),
+        subnet("pod_subnet_id", "podSubnetID").map(|id| (AddressSpace::Subnet(id), blocks.saturating_mul(BLOCK))),
+        matches!(network, PodNetwork::Kubenet | PodNetwork::Overlay).then_some((AddressSpace::PodCidr, 1)),
+        (network == PodNetwork::Kubenet).then_some((AddressSpace::Routes, 1)),
     ];
     costs.into_iter().flatten().collect()
 }
@@ -130,9 +131,9 @@ enum Horizon {
     NextUpgrade,
 }
 
-fn claims(cluster: &ClusterPlan, horizon: Horizon) -> BTreeMap<Space, Claims> {
-    let (network, mut claims) = (Network::of(cluster), BTreeMap::<Space, Claims>::new());
-    let is_counted_at_ceiling = network == Network::Overlay;
+fn claims(cluster: &ClusterPlan, horizon: Horizon) -> BTreeMap<AddressSpace, Claims> {
+    let (network, mut claims) = (PodNetwork::of(cluster), BTreeMap::<AddressSpace, Claims>::new());
+    let is_counted_at_ceiling = network == PodNetwork::Overlay;
     for (position, change) in cluster.changes.iter().enumerate() {
         let Some(mut nodes) = nodes(change) else { continue };
         if is_counted_at_ceiling {
@@ -155,9 +156,9 @@ fn claims(cluster: &ClusterPlan, horizon: Horizon) -> BTreeMap<Space, Claims> {
     claims
 }
 
-pub fn wanted_subnets(cluster: &ClusterPlan) -> BTreeSet<SubnetId> {
+pub fn needed_subnets(cluster: &ClusterPlan) -> BTreeSet<SubnetId> {
     let growing = claims(cluster, Horizon::ThisChange).into_iter().filter(|(_, claims)| claims.grow());
-    growing.filter_map(|(space, _)| if let Space::Subnet(id) = space { Some(id) } else { None }).collect()
+    growing.filter_map(|(space, _)| if let AddressSpace::Subnet(id) = space { Some(id) } else { None }).collect()
 }
 
 fn pod_cidr(cluster: &Json) -> Option<Ipv4Net> {
@@ -168,21 +169,21 @@ fn pod_cidr(cluster: &Json) -> Option<Ipv4Net> {
 
 pub fn has_pod_range(cluster: &Json) -> bool {
     let plan = ClusterPlan { document: cluster.clone(), ..ClusterPlan::default() };
-    matches!(Network::of(&plan), Network::Kubenet | Network::Overlay)
+    matches!(PodNetwork::of(&plan), PodNetwork::Kubenet | PodNetwork::Overlay)
 }
 
-pub fn judge_pod_ranges(cluster: ClusterPlan) -> Vec<Found> {
-    judge(&cluster, &BTreeMap::new())
+pub fn check_pod_cidr(cluster: ClusterPlan) -> Vec<Found> {
+    check(&cluster, &BTreeMap::new())
 }
 
-pub fn judge(cluster: &ClusterPlan, subnets: &BTreeMap<SubnetId, SubnetUsage>) -> Vec<Found> {
+pub fn check(cluster: &ClusterPlan, subnets: &BTreeMap<SubnetId, SubnetUsage>) -> Vec<Found> {
     let mut with_surge = claims(cluster, Horizon::NextUpgrade);
     let found = claims(cluster, Horizon::ThisChange).into_iter().filter_map(|(space, mut claims)| {
         let rules = |size, free| RangeRules { size, free, warns_at_ceiling: false };
         let (range, rules) = match &space {
-            Space::Subnet(id) => (subnets.get(id)?.range(id)?, rules(&SUBNET_SIZE, Some(&SUBNET_FREE))),
-            Space::PodCidr => (pod_range(cluster, &mut claims)?, rules(&POD_CIDR_SIZE, None)),
-            Space::Routes => {
+            AddressSpace::Subnet(id) => (subnets.get(id)?.range(id)?, rules(&SUBNET_SIZE, Some(&SUBNET_FREE))),
+            AddressSpace::PodCidr => (pod_range(cluster, &mut claims)?, rules(&POD_CIDR_SIZE, None)),
+            AddressSpace::Routes => {
                 let range = Range { name: "The table".into(), unit: "routes", size: KUBENET_ROUTES, free: None };
                 (range, rules(&KUBENET_NODES, None))
             }

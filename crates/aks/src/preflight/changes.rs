@@ -6,12 +6,12 @@ use poolwright_pool::preflight::{Nodes, PoolChange, Rollout};
 
 use crate::agent_pool::FORMAT;
 use crate::agent_pool::profile::{self, is_spot};
-use crate::agent_pool::resources::{POOL_RESOURCE, declaration};
+use crate::agent_pool::resources::{POOL_RESOURCE, declaring_resource};
 
-/// For a cluster or a pool.
+/// The changes to pools in the plan of a cluster or of a pool.
 pub fn pool_changes(plan: &Plan, manager: &PoolManager) -> Vec<PoolChange> {
     let is_pool = !plan.config.get("kubernetes_cluster_id").is_null();
-    let resource = if is_pool { &POOL_RESOURCE } else { declaration(plan) };
+    let resource = if is_pool { &POOL_RESOURCE } else { declaring_resource(plan) };
     let mut changes = manager.pool_changes(resource, plan);
     for change in changes.iter_mut().filter(|change| change.is_new()) {
         if !is_pool {
@@ -25,7 +25,7 @@ pub fn pool_changes(plan: &Plan, manager: &PoolManager) -> Vec<PoolChange> {
     changes
 }
 
-/// Naming the version that a pool runs already replaces no node.
+/// Setting the version that a pool already runs replaces no node.
 fn keeps_its_nodes(change: &PoolChange) -> bool {
     let Some(before) = &change.before else { return false };
     let [asked, running] = [&change.after["orchestratorVersion"], &before["currentOrchestratorVersion"]]
@@ -34,14 +34,14 @@ fn keeps_its_nodes(change: &PoolChange) -> bool {
         && ["osSKU", "enableFIPS"].iter().all(|field| before[field] == change.after[field])
 }
 
-/// `None` while the count is not known.
+/// The pool's node counts during the change. `None` while they are not known.
 pub fn nodes(change: &PoolChange) -> Option<Nodes> {
     let counts = ["node_count", "count", "auto_scaling_enabled", "min_count", "max_count"];
     let surge = |nodes| if change.waits_for(&["upgrade_settings"]) { 0 } else { surge(&change.after, nodes) };
     change.nodes(&FORMAT, surge).filter(|_| !change.waits_for(&counts))
 }
 
-/// The nodes that an upgrade adds to a pool of so many. One is the least that any default of AKS gives.
+/// The surge nodes that an upgrade adds to a pool of `nodes`. With no `maxSurge`, AKS adds at least one.
 pub fn surge(pool: &Json, nodes: u64) -> u64 {
     let amount = |setting: &str| {
         let text = pool["upgradeSettings"][setting].as_str()?;

@@ -1,4 +1,4 @@
-//! Reads the facts that a plan calls for, all at once.
+//! Reads the facts that a plan needs from Azure, concurrently.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
@@ -14,30 +14,30 @@ use serde::de::DeserializeOwned;
 use super::addresses::{self, SubnetId, SubnetUsage};
 use super::quota::{self, Usage};
 use super::sizes::{self, Catalogue, Sku};
-use super::versions::{self, Asked, Offered, UpgradeProfile};
+use super::versions::{self, OfferedVersions, RequestedVersion, UpgradeProfile};
 use crate::arm::Address;
 use crate::connection::Connection;
 use crate::id::{ClusterId, NAMESPACE};
-use crate::values::region_called;
+use crate::values::normalise_region;
 
 pub struct FactReader {
     connection: Arc<Connection>,
     catalogues: Facts<Catalogue>,
     usages: Facts<Vec<Usage>>,
     networks: Facts<Vec<SubnetUsage>>,
-    offered: Facts<Offered>,
+    offered: Facts<OfferedVersions>,
     upgrades: Facts<UpgradeProfile>,
 }
 
-pub struct Place {
-    /// `None` for the provider's own.
+pub struct RegionScope {
+    /// `None` for the provider's own subscription.
     subscription: Option<String>,
     /// Empty while it is not known.
     pub region: String,
 }
 
 #[derive(Default)]
-pub struct Wanted {
+pub struct NeededFacts {
     catalogue: bool,
     usages: bool,
     subnets: BTreeSet<SubnetId>,
@@ -45,25 +45,30 @@ pub struct Wanted {
     upgrades: Option<ClusterId>,
 }
 
-impl Wanted {
-    pub fn by(cluster: &ClusterPlan, version: Option<&Asked>) -> Self {
-        let usages = quota::is_wanted(cluster);
+impl NeededFacts {
+    pub fn by(cluster: &ClusterPlan, version: Option<&RequestedVersion>) -> Self {
+        let usages = quota::is_needed(cluster);
         Self {
-            catalogue: usages || sizes::is_wanted(cluster),
+            catalogue: usages || sizes::is_needed(cluster),
             usages,
-            subnets: addresses::wanted_subnets(cluster),
-            offered: matches!(version, Some(Asked::AtCreation { .. })) || versions::is_wanted_by_pools(cluster),
-            upgrades: if let Some(Asked::Upgrade { cluster, .. }) = version { Some(cluster.clone()) } else { None },
+            subnets: addresses::needed_subnets(cluster),
+            offered: matches!(version, Some(RequestedVersion::AtCreation { .. }))
+                || versions::is_needed_by_pools(cluster),
+            upgrades: if let Some(RequestedVersion::Upgrade { cluster, .. }) = version {
+                Some(cluster.clone())
+            } else {
+                None
+            },
         }
     }
 }
 
-/// What is `None` or missing is unknown.
+/// A fact that is `None` or missing is unknown.
 pub struct LiveFacts {
     pub catalogue: Option<Arc<Catalogue>>,
     pub usages: Option<Arc<Vec<Usage>>>,
     pub subnets: BTreeMap<SubnetId, SubnetUsage>,
-    pub offered: Option<Arc<Offered>>,
+    pub offered: Option<Arc<OfferedVersions>>,
     pub upgrades: Option<Arc<UpgradeProfile>>,
 }
 
@@ -74,9 +79,9 @@ struct Page<T> {
     next_link: Option<String>,
 }
 
-impl Place {
+impl RegionScope {
     pub fn new(subscription: Option<String>, location: &str) -> Self {
-        Self { subscription, region: region_called(location) }
+        Self { subscription, region: normalise_region(location) }
     }
 
     fn key(&self) -> String {
@@ -102,32 +107,35 @@ impl FactReader {
         }
     }
 
-    pub async fn read(&self, place: &Place, wanted: &Wanted, reading: &Reading) -> LiveFacts {
-        let place = self.situated(place);
-        let (key, is_located) = (place.key(), self.can_ask() && place.is_known());
+    pub async fn read(&self, scope: &RegionScope, needed: &NeededFacts, reading: &Reading) -> LiveFacts {
+        let scope = self.with_subscription(scope);
+        let (key, is_located) = (scope.key(), self.can_sign_in() && scope.is_known());
         let regional = async |namespace: &str, what: &str, version| {
-            let path =
-                format!("{}/{namespace}/locations/{}/{what}", self.providers(&place, reading).await?, place.region);
+            let path = format!(
+                "{}/{namespace}/locations/{}/{what}",
+                self.providers_path(&scope, reading).await?,
+                scope.region
+            );
             Ok::<_, Error>(Address::new(path, version).get())
         };
-        let catalogue = (wanted.catalogue && is_located).then(|| self.catalogue(&place, reading));
-        let usages = (wanted.usages && is_located).then(|| {
+        let catalogue = (needed.catalogue && is_located).then(|| self.catalogue(&scope, reading));
+        let usages = (needed.usages && is_located).then(|| {
             let read =
-                async { self.pages(regional("Microsoft.Compute", "usages", "2024-07-01").await?, reading).await };
+                async { self.read_pages(regional("Microsoft.Compute", "usages", "2024-07-01").await?, reading).await };
             self.usages.get(&key, reading, read)
         });
-        let offered = (wanted.offered && is_located).then(|| {
+        let offered = (needed.offered && is_located).then(|| {
             let read =
-                async { self.one(regional(NAMESPACE, "kubernetesVersions", "2025-10-01").await?, reading).await };
+                async { self.read_one(regional(NAMESPACE, "kubernetesVersions", "2025-10-01").await?, reading).await };
             self.offered.get(&key, reading, read)
         });
-        let upgrades = wanted.upgrades.as_ref().filter(|_| self.can_ask()).map(|id| async move {
+        let upgrades = needed.upgrades.as_ref().filter(|_| self.can_sign_in()).map(|id| async move {
             let request = Address::aks(id.path()).child("upgradeProfiles/default").get();
-            self.upgrades.get(&id.key(), reading, self.one(request, reading)).await
+            self.upgrades.get(&id.key(), reading, self.read_one(request, reading)).await
         });
-        let subnets = wanted.subnets.iter().filter(|_| self.can_ask()).map(|id| async move {
+        let subnets = needed.subnets.iter().filter(|_| self.can_sign_in()).map(|id| async move {
             let (path, version) = (format!("{}/usages", id.network_path()), "2024-05-01");
-            let read = self.pages(Address::new(path.clone(), version).get(), reading);
+            let read = self.read_pages(Address::new(path.clone(), version).get(), reading);
             let usages = self.networks.get(&path, reading, read).await?;
             Some((id.clone(), usages.iter().find(|usage| usage.is_of(id))?.clone()))
         });
@@ -149,48 +157,48 @@ impl FactReader {
 
     /// A planned pool's size, if this run has read its region's catalogue.
     pub fn listed_size(&self, cluster: &ClusterId, pool: &Json) -> Option<MachineSize> {
-        let place = Place::new(Some(cluster.group.subscription.clone()), pool["@location"].as_str()?);
-        self.catalogues.known(&place.key())?.size_of(pool)?.machine
+        let scope = RegionScope::new(Some(cluster.group.subscription.clone()), pool["@location"].as_str()?);
+        self.catalogues.known(&scope.key())?.size_of(pool)?.machine
     }
 
-    /// Names the provider's own subscription where that takes no sign-in, so that new and running clusters share facts.
-    fn situated(&self, place: &Place) -> Place {
+    /// Fills in the provider's subscription if it is configured, so that new and existing clusters share cached facts.
+    fn with_subscription(&self, scope: &RegionScope) -> RegionScope {
         let configured = || self.connection.settings.get()?.text("subscription_id");
-        Place { subscription: place.subscription.clone().or_else(configured), region: place.region.clone() }
+        RegionScope { subscription: scope.subscription.clone().or_else(configured), region: scope.region.clone() }
     }
 
-    fn can_ask(&self) -> bool {
+    fn can_sign_in(&self) -> bool {
         self.connection.settings.get().is_some_and(|settings| settings.is_known())
     }
 
-    async fn catalogue(&self, place: &Place, reading: &Reading) -> Option<Arc<Catalogue>> {
+    async fn catalogue(&self, scope: &RegionScope, reading: &Reading) -> Option<Arc<Catalogue>> {
         let read = async {
-            let path = format!("{}/Microsoft.Compute/skus", self.providers(place, reading).await?);
+            let path = format!("{}/Microsoft.Compute/skus", self.providers_path(scope, reading).await?);
             let request =
-                Address::new(path, "2021-07-01").get().query("$filter", format!("location eq '{}'", place.region));
-            Ok(Catalogue::of(self.pages::<Sku>(request, reading).await?, &place.region))
+                Address::new(path, "2021-07-01").get().query("$filter", format!("location eq '{}'", scope.region));
+            Ok(Catalogue::of(self.read_pages::<Sku>(request, reading).await?, &scope.region))
         };
-        self.catalogues.get(&place.key(), reading, read).await
+        self.catalogues.get(&scope.key(), reading, read).await
     }
 
-    async fn providers(&self, place: &Place, reading: &Reading) -> Result<String, Error> {
-        let subscription = match &place.subscription {
+    async fn providers_path(&self, scope: &RegionScope, reading: &Reading) -> Result<String, Error> {
+        let subscription = match &scope.subscription {
             Some(subscription) => subscription.clone(),
             None => Box::pin(async { self.connection.arm(&reading.job).await?.subscription().await }).await?,
         };
         Ok(format!("/subscriptions/{}/providers", segment(&subscription)))
     }
 
-    async fn one<T: DeserializeOwned>(&self, request: Request, reading: &Reading) -> Result<T, Error> {
+    async fn read_one<T: DeserializeOwned>(&self, request: Request, reading: &Reading) -> Result<T, Error> {
         // Boxed, as the futures of a whole join would not fit on a thread's stack.
         Box::pin(async { self.connection.arm(&reading.job).await?.read_optional(&request, &reading.job).await }).await
     }
 
-    /// A list is a fact only as a whole.
-    async fn pages<T: DeserializeOwned>(&self, mut request: Request, reading: &Reading) -> Result<Vec<T>, Error> {
+    /// Reads every page of a list, or fails: a partial list would give false findings.
+    async fn read_pages<T: DeserializeOwned>(&self, mut request: Request, reading: &Reading) -> Result<Vec<T>, Error> {
         let (mut all, mut seen) = (Vec::new(), BTreeSet::new());
         loop {
-            let Page { value, next_link } = self.one(request, reading).await?;
+            let Page { value, next_link } = self.read_one(request, reading).await?;
             all.extend(value);
             let Some(link) = next_link.filter(|link| !link.is_empty()) else { return Ok(all) };
             if !seen.insert(link.clone()) {

@@ -1,6 +1,7 @@
-//! What Azure says, at plan, of the sizes, quota, addresses and versions that a change needs.
+//! Checks at plan time that Azure has the VM sizes, quota, addresses and versions that a change needs.
 //!
-//! `facts.rs` reads. Each other module has the shape of one reply, and the pure rules that judge a plan by it.
+//! `changes.rs` finds the plan's changes to pools, and `facts.rs` reads from Azure. Each other module parses one kind
+//! of reply and checks the plan against it, with no I/O. The rules are declared in `rules/preflight.rs`.
 
 mod addresses;
 mod changes;
@@ -15,9 +16,9 @@ use poolwright_model::{Action, Finding, Job, Json, Plan, Value};
 use poolwright_pool::preflight::{ClusterPlan, Found, PlannedCluster, PoolChange, Preflight, Reading};
 use poolwright_pool::{Freshness, MachineSize, PoolManager};
 
-pub use self::addresses::{has_pod_range, judge_pod_ranges};
+pub use self::addresses::{check_pod_cidr, has_pod_range};
 pub use self::changes::pool_changes;
-use self::facts::{FactReader, Place, Wanted};
+use self::facts::{FactReader, NeededFacts, RegionScope};
 use crate::agent_pool::profile::{self, name_of};
 use crate::agent_pool::resources::CLUSTER_RESOURCE;
 use crate::agent_pool::{self, FORMAT};
@@ -63,9 +64,9 @@ impl PreflightRunner {
         self.shared.note_changes(&key, &FORMAT, &changes);
         self.shared.note_cluster(key, PlannedCluster { document: document.clone(), config: config.clone(), pools });
 
-        let place = Place::new(id.as_ref().map(|id| id.group.subscription.clone()), &text(&config, "location"));
-        let version = versions::Asked::of_cluster(&created, id);
-        self.judge(&ClusterPlan { document, config, changes, others }, &place, version.as_ref(), None, job).await
+        let scope = RegionScope::new(id.as_ref().map(|id| id.group.subscription.clone()), &text(&config, "location"));
+        let version = versions::RequestedVersion::of_cluster(&created, id);
+        self.check(&ClusterPlan { document, config, changes, others }, &scope, version.as_ref(), None, job).await
     }
 
     pub async fn check_pool(&self, plan: &Plan, manager: &PoolManager, job: &Job) -> Vec<Finding> {
@@ -80,8 +81,8 @@ impl PreflightRunner {
         let Some((cluster, subscription)) = self.cluster_of(&plan.config, changes, job).await else {
             return Vec::new();
         };
-        let place = Place::new(subscription, cluster.document["location"].as_str().unwrap_or_default());
-        self.judge(&cluster, &place, None, is_guess.then_some(GUESSED), job).await
+        let scope = RegionScope::new(subscription, cluster.document["location"].as_str().unwrap_or_default());
+        self.check(&cluster, &scope, None, is_guess.then_some(GUESSED), job).await
     }
 
     /// A pool's cluster as this plan leaves it, and its subscription unless it is new.
@@ -114,28 +115,28 @@ impl PreflightRunner {
     }
 
     /// `doubt` applies to every finding.
-    async fn judge(
+    async fn check(
         &self,
         cluster: &ClusterPlan,
-        place: &Place,
-        version: Option<&versions::Asked>,
+        scope: &RegionScope,
+        version: Option<&versions::RequestedVersion>,
         doubt: Option<&'static str>,
         job: &Job,
     ) -> Vec<Finding> {
         let reading = Reading::start(job);
-        let facts = Box::pin(self.facts.read(place, &Wanted::by(cluster, version), &reading)).await;
+        let facts = Box::pin(self.facts.read(scope, &NeededFacts::by(cluster, version), &reading)).await;
         self.shared.tell_of_gaps(SKIPPED.code, ROLE, &reading, job);
 
-        let mut found = addresses::judge(cluster, &facts.subnets);
+        let mut found = addresses::check(cluster, &facts.subnets);
         if let Some(catalogue) = &facts.catalogue {
-            found.extend(sizes::judge(cluster, catalogue, &place.region));
+            found.extend(sizes::check(cluster, catalogue, &scope.region));
             found
-                .extend(facts.usages.iter().flat_map(|usages| quota::judge(cluster, catalogue, usages, &place.region)));
+                .extend(facts.usages.iter().flat_map(|usages| quota::check(cluster, catalogue, usages, &scope.region)));
         }
-        found.extend(facts.offered.iter().flat_map(|offered| versions::judge_pools(cluster, offered, &place.region)));
+        found.extend(facts.offered.iter().flat_map(|offered| versions::check_pools(cluster, offered, &scope.region)));
         found.iter_mut().for_each(|found| found.doubt = doubt.or(found.doubt));
         let of_version =
-            version.and_then(|it| it.judge(facts.offered.as_deref(), facts.upgrades.as_deref(), &place.region));
+            version.and_then(|it| it.check(facts.offered.as_deref(), facts.upgrades.as_deref(), &scope.region));
         of_version.into_iter().chain(Found::merged(found, &cluster.changes).into_iter().map(|(_, it)| it)).collect()
     }
 }

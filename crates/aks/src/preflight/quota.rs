@@ -1,4 +1,4 @@
-//! A subscription's vCPU quotas in a region, and the rules on what a change takes of them.
+//! Checks a change against the subscription's vCPU quotas in a region.
 
 use std::collections::BTreeMap;
 
@@ -30,13 +30,13 @@ struct Name {
     value: Option<String>,
 }
 
-/// The two lists spell a family with other capitals and spaces.
+/// The lists of SKUs and of usages spell a family with different case and spaces.
 fn key(name: &str) -> String {
     name.replace(' ', "").to_lowercase()
 }
 
 /// The changes that may take more quota.
-fn judged(cluster: &ClusterPlan) -> impl Iterator<Item = (usize, &PoolChange, Nodes)> {
+fn changes_to_check(cluster: &ClusterPlan) -> impl Iterator<Item = (usize, &PoolChange, Nodes)> {
     cluster.changes.iter().enumerate().filter_map(|(position, change)| {
         let is_known = change.after["vmSize"].is_string() && !change.waits_for(&["vm_size", "priority"]);
         let nodes = nodes(change).filter(|nodes| is_known && (nodes.grows() || change.builds_a_pool()))?;
@@ -44,8 +44,8 @@ fn judged(cluster: &ClusterPlan) -> impl Iterator<Item = (usize, &PoolChange, No
     })
 }
 
-pub fn is_wanted(cluster: &ClusterPlan) -> bool {
-    judged(cluster).next().is_some()
+pub fn is_needed(cluster: &ClusterPlan) -> bool {
+    changes_to_check(cluster).next().is_some()
 }
 
 /// What one node takes of each quota.
@@ -76,11 +76,11 @@ fn doubt(change: &PoolChange) -> Option<&'static str> {
     }
 }
 
-pub fn judge(cluster: &ClusterPlan, catalogue: &Catalogue, usages: &[Usage], region: &str) -> Vec<Found> {
+pub fn check(cluster: &ClusterPlan, catalogue: &Catalogue, usages: &[Usage], region: &str) -> Vec<Found> {
     let mut claims = BTreeMap::<String, Claims>::new();
-    for (position, change, nodes) in judged(cluster) {
+    for (position, change, nodes) in changes_to_check(cluster) {
         let Some(new) = costs(&change.after, catalogue) else { continue };
-        // A size that has left the list is taken to give back as much as the new one takes.
+        // If the old size is no longer listed, assume that it frees as much quota as the new one takes.
         let old = change.before.as_ref().and_then(|pool| costs(pool, catalogue));
         let claim = Claim::new(position, change, &FORMAT, nodes).in_doubt(doubt(change));
         Claims::file(&mut claims, &claim, [old.as_ref().unwrap_or(&new), &new]);

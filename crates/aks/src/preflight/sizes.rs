@@ -1,4 +1,4 @@
-//! The machine sizes that a subscription is offered in a region, and the rules on what a pool asks of its size.
+//! Checks a pool against the VM sizes that the subscription is offered in a region.
 
 use std::collections::{BTreeSet, HashMap};
 
@@ -12,7 +12,7 @@ use crate::rules::preflight::{
     EPHEMERAL_SIZE, EPHEMERAL_SKU, SIZE_HOST_ENCRYPTION, SIZE_SPOT, SIZE_UNAVAILABLE, SIZE_ZONE,
 };
 
-/// The least that AKS is documented to choose.
+/// The smallest OS disk that AKS is documented to choose by default.
 const DEFAULT_DISK_GB: u64 = 128;
 
 /// One entry of Azure's list, which also has disks and availability sets.
@@ -54,18 +54,18 @@ struct RestrictionInfo {
     zones: Option<Vec<String>>,
 }
 
-/// What Azure does not say of a size is `None`.
+/// One VM size. A capability that Azure does not list is `None`.
 #[derive(Debug)]
-pub struct Size {
+pub struct VmSku {
     name: String,
     /// The name of its quota.
     pub family: Option<String>,
-    /// What quota counts.
+    /// The vCPUs that count against quota.
     pub billed_cpus: Option<u32>,
-    /// What the node has, whose CPUs are fewer on a constrained size.
+    /// The size as a node sees it. A constrained size has fewer CPUs than are billed.
     pub machine: Option<MachineSize>,
     is_restricted: bool,
-    /// Without those that the subscription is barred from.
+    /// The zones that offer the size, less those that are restricted for this subscription.
     zones: Option<BTreeSet<String>>,
     has_spot: Option<bool>,
     has_host_encryption: Option<bool>,
@@ -75,29 +75,29 @@ pub struct Size {
 }
 
 /// One region's sizes, by their names in lower case.
-pub struct Catalogue(HashMap<String, Size>);
+pub struct Catalogue(HashMap<String, VmSku>);
 
 impl Catalogue {
     pub fn of(skus: Vec<Sku>, region: &str) -> Self {
         let mut sizes = HashMap::new();
-        for size in skus.iter().filter_map(|sku| Size::of(sku, region)) {
+        for size in skus.iter().filter_map(|sku| VmSku::of(sku, region)) {
             sizes.entry(size.name.to_lowercase()).or_insert(size);
         }
         Self(sizes)
     }
 
-    pub fn size_of(&self, pool: &Json) -> Option<&Size> {
+    pub fn size_of(&self, pool: &Json) -> Option<&VmSku> {
         self.0.get(&pool["vmSize"].as_str()?.to_lowercase())
     }
 }
 
-impl Size {
+impl VmSku {
     fn of(sku: &Sku, region: &str) -> Option<Self> {
         let name = sku.name.clone().filter(|_| sku.resource_type.as_deref() == Some("virtualMachines"))?;
         let is_here = |name: &String| name.eq_ignore_ascii_case(region);
-        let places = sku.location_info.as_deref().unwrap_or_default();
-        let place = places.iter().find(|place| place.location.as_ref().is_none_or(is_here));
-        if place.is_none() && !places.is_empty() {
+        let locations = sku.location_info.as_deref().unwrap_or_default();
+        let location = locations.iter().find(|location| location.location.as_ref().is_none_or(is_here));
+        if location.is_none() && !locations.is_empty() {
             return None;
         }
         let restrictions = |kind: &'static str| {
@@ -108,7 +108,7 @@ impl Size {
                 .filter(|it| it.values.as_ref().is_none_or(|all| all.iter().any(is_here)));
             here.filter(move |it| it.kind.as_deref() == Some(kind))
         };
-        let mut zones = place.and_then(|place| place.zones.clone());
+        let mut zones = location.and_then(|location| location.zones.clone());
         let barred = restrictions("Zone").filter_map(|it| it.restriction_info.as_ref()?.zones.as_ref());
         for zone in barred.flatten() {
             zones.iter_mut().for_each(|zones| _ = zones.remove(zone));
@@ -142,20 +142,20 @@ impl Size {
 }
 
 /// The changes that ask for a pool of a known size. An edge zone has sizes of its own.
-fn judged(cluster: &ClusterPlan) -> impl Iterator<Item = (usize, &PoolChange)> {
+fn changes_to_check(cluster: &ClusterPlan) -> impl Iterator<Item = (usize, &PoolChange)> {
     let is_in_region = cluster.document["extendedLocation"].is_null() && !cluster.config.get("edge_zone").is_unknown();
     cluster.changes.iter().enumerate().filter(move |(_, change)| {
         is_in_region && change.builds_a_pool() && change.after["vmSize"].is_string() && !change.waits_for(&["vm_size"])
     })
 }
 
-pub fn is_wanted(cluster: &ClusterPlan) -> bool {
-    judged(cluster).next().is_some()
+pub fn is_needed(cluster: &ClusterPlan) -> bool {
+    changes_to_check(cluster).next().is_some()
 }
 
-pub fn judge(cluster: &ClusterPlan, catalogue: &Catalogue, region: &str) -> Vec<Found> {
-    // A list with no sizes at all says nothing about one of them.
-    let changes = judged(cluster).filter(|_| !catalogue.0.is_empty());
+pub fn check(cluster: &ClusterPlan, catalogue: &Catalogue, region: &str) -> Vec<Found> {
+    // An empty catalogue does not prove that a size is unavailable.
+    let changes = changes_to_check(cluster).filter(|_| !catalogue.0.is_empty());
     let found = changes.flat_map(|(position, change)| {
         broken(change, catalogue, region).into_iter().map(move |(rule, field, particulars)| {
             let is_kept = |before: &Json| ["vmSize", field].iter().all(|field| before[field] == change.after[field]);
@@ -220,7 +220,7 @@ fn broken(
     broken
 }
 
-fn missing_zones(pool: &Json, size: &Size, region: &str) -> Option<String> {
+fn missing_zones(pool: &Json, size: &VmSku, region: &str) -> Option<String> {
     let (usable, asked) = (size.zones.as_ref()?, Value::from(&pool["availabilityZones"]));
     let list = |zones: Vec<&str>| zones.join(", ").escape_debug().to_string();
     let missing = list(asked.strings().filter(|zone| !usable.contains(*zone)).collect());

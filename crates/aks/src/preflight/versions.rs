@@ -1,4 +1,4 @@
-//! The Kubernetes versions that a region offers and that a cluster may go to, and the rules on the one asked for.
+//! Checks a requested Kubernetes version against those that the region offers and the cluster can upgrade to.
 
 use std::collections::BTreeMap;
 
@@ -16,7 +16,7 @@ const COMMUNITY: &str = "KubernetesOfficial";
 const LONG_TERM: &str = "AKSLongTermSupport";
 
 #[derive(Deserialize)]
-pub struct Offered {
+pub struct OfferedVersions {
     values: Vec<Minor>,
 }
 
@@ -70,7 +70,7 @@ impl Minor {
     }
 }
 
-impl Offered {
+impl OfferedVersions {
     fn minor_of(&self, asked: &Version) -> Option<&Minor> {
         self.values.iter().find(|minor| Version::parse(&minor.version).is_some_and(|minor| minor.covers(asked)))
     }
@@ -79,7 +79,7 @@ impl Offered {
         listed(self.values.iter().filter(|it| it.is_long_term_only() == is_long_term_only).map(|it| &*it.version))
     }
 
-    /// What is offered in its place, if `asked` is not. An empty list says nothing.
+    /// If `asked` is not offered, a sentence that lists what is. An empty list proves nothing, and gives `None`.
     fn instead_of(&self, asked: &Version, region: &str) -> Option<String> {
         let Some(minor) = self.minor_of(asked) else {
             let long_term = self.minors(true).map(|minors| format!(", and in long-term support {minors}"));
@@ -95,14 +95,14 @@ impl Offered {
     }
 }
 
-/// What a plan asks of the control plane's version.
-pub enum Asked {
+/// The control plane version that a plan requests.
+pub enum RequestedVersion {
     AtCreation { version: Version, may_have_long_term_support: bool },
     Upgrade { version: Version, cluster: ClusterId, doubt: Option<&'static str> },
 }
 
-impl Asked {
-    /// `cluster` is the id of a cluster that exists and stays.
+impl RequestedVersion {
+    /// `cluster` is `None` if the plan creates or replaces the cluster.
     pub fn of_cluster(plan: &Plan, cluster: Option<ClusterId>) -> Option<Self> {
         let version = Version::parse(plan.config.get(ARGUMENT).text()?)?;
         let Some(cluster) = cluster else {
@@ -119,7 +119,12 @@ impl Asked {
         is_changed(ARGUMENT).then_some(Self::Upgrade { version, cluster, doubt })
     }
 
-    pub fn judge(&self, offered: Option<&Offered>, profile: Option<&UpgradeProfile>, region: &str) -> Option<Finding> {
+    pub fn check(
+        &self,
+        offered: Option<&OfferedVersions>,
+        profile: Option<&UpgradeProfile>,
+        region: &str,
+    ) -> Option<Finding> {
         let path = Path::root(ARGUMENT);
         match self {
             Self::AtCreation { version, may_have_long_term_support } => {
@@ -151,15 +156,15 @@ fn pool_version(cluster: &Json, change: &PoolChange) -> Option<Version> {
     let asked = Version::parse(change.config.get("orchestrator_version").text()?)?;
     let is_changed = |before: &Json| before["orchestratorVersion"] != change.after["orchestratorVersion"];
     let planes = ["kubernetesVersion", "currentKubernetesVersion"].map(|field| cluster["properties"][field].as_str());
-    let is_planes = planes.into_iter().flatten().any(|plane| covers(&asked, plane));
+    let is_planes = planes.into_iter().flatten().any(|control_plane| covers(&asked, control_plane));
     (!is_planes && (change.is_new() || change.before.as_ref().is_some_and(is_changed))).then_some(asked)
 }
 
-pub fn is_wanted_by_pools(cluster: &ClusterPlan) -> bool {
+pub fn is_needed_by_pools(cluster: &ClusterPlan) -> bool {
     cluster.changes.iter().any(|change| pool_version(&cluster.document, change).is_some())
 }
 
-pub fn judge_pools(cluster: &ClusterPlan, offered: &Offered, region: &str) -> Vec<Found> {
+pub fn check_pools(cluster: &ClusterPlan, offered: &OfferedVersions, region: &str) -> Vec<Found> {
     let found = cluster.changes.iter().enumerate().filter_map(|(position, change)| {
         let particulars = offered.instead_of(&pool_version(&cluster.document, change)?, region)?;
         Some(Found { change: position, rule: &POOL_VERSION_NOT_OFFERED, particulars, doubt: None })

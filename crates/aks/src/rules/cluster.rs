@@ -122,7 +122,8 @@ pub const CLUSTER: &[Rule] = &[
         cure: "Add the block `azure_active_directory_role_based_access_control`.",
         source: SPECIFICATION,
         check: |s| {
-            // Only a cluster with Entra has these credentials, whoever turned it on.
+            // Only a cluster with Entra has `kube_admin_config`, so it also reveals Entra that was enabled outside
+            // Terraform.
             let had_entra = has_entra(s.prior) || is_set(s.prior, "kube_admin_config");
             when(s.planned.get("local_account_disabled").is_true() && !has_entra(s.planned) && !had_entra)
         },
@@ -244,7 +245,7 @@ pub(super) fn has_entra(cluster: &Value) -> bool {
     count_set(cluster, &[ENTRA, "role_based_access_control.azure_active_directory"]) > 0
 }
 
-/// Left to AKS, a new cluster has the issuer from Kubernetes 1.34 on, and so may one whose version AKS picks.
+/// If the argument is omitted, AKS enables the issuer from Kubernetes 1.34 on. With no version given, it may too.
 fn lacks_issuer(subject: &Subject<'_>) -> bool {
     match subject.planned.get("oidc_issuer_enabled").as_bool() {
         Some(enabled) => !enabled,

@@ -125,7 +125,7 @@ fn own_zone(cluster: &Value) -> Option<&str> {
     id.rsplit_once('/').map(|(_, name)| name)
 }
 
-/// What follows the region differs among Azure's clouds, so it is not judged.
+/// The suffix after the region differs among Azure's clouds, so it is not checked.
 fn is_zone_of(zone: &str, region: &str) -> bool {
     let zone = format!(".{}", zone.to_lowercase());
     ["privatelink", "private"].iter().any(|kind| zone.contains(&format!(".{kind}.{region}.")))

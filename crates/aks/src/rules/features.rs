@@ -95,7 +95,9 @@ pub const CLUSTER: &[Rule] = &[
                  registered for it.",
         cure: "Turn `auto_scaling_enabled` off in every pool, or register the feature AllowClusterAutoscalerAndNAP.",
         source: documented!("migrate-from-autoscaler-to-node-auto-provisioning"),
-        check: |s| newly(s, |cluster| provisions(cluster) && is_set(cluster, "default_node_pool.auto_scaling_enabled")),
+        check: |s| {
+            newly(s, |cluster| auto_provisions(cluster) && is_set(cluster, "default_node_pool.auto_scaling_enabled"))
+        },
     },
     Rule {
         code: "aks/auto-provisioning-limits",
@@ -118,13 +120,13 @@ pub const CLUSTER: &[Rule] = &[
                 ("ip_versions", &|| has_family(s.planned.get("network_profile").block(), "IPv6")),
                 ("pod_subnet_id", &|| is_set(s.planned, "default_node_pool.pod_subnet_id")),
             ];
-            let found = at_fault(obstacles, |(_, is_there)| provisions(s.planned) && is_there());
+            let found = at_fault(obstacles, |(_, is_there)| auto_provisions(s.planned) && is_there());
             naming(found.into_iter().map(|(name, _)| name))
         },
     },
 ];
 
-/// For a pool that is a resource of its own.
+/// Rules for `azurerm_kubernetes_cluster_node_pool` only.
 pub const STANDALONE: &[Rule] = &[Rule {
     code: "aks/auto-provisioning-autoscaler",
     severity: Warning,
@@ -134,10 +136,10 @@ pub const STANDALONE: &[Rule] = &[Rule {
                  registered for it.",
     cure: "Turn `auto_scaling_enabled` off in every pool, or register the feature AllowClusterAutoscalerAndNAP.",
     source: documented!("migrate-from-autoscaler-to-node-auto-provisioning"),
-    check: |s| when(provisions(s.cluster) && is_set(s.planned, "auto_scaling_enabled")),
+    check: |s| when(auto_provisions(s.cluster) && is_set(s.planned, "auto_scaling_enabled")),
 }];
 
-fn provisions(cluster: &Value) -> bool {
+fn auto_provisions(cluster: &Value) -> bool {
     is(cluster, "node_provisioning_profile.mode", "Auto")
 }
 

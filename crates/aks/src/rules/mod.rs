@@ -1,4 +1,4 @@
-//! What AKS would refuse, foreseen. A limit on one argument alone stands in that argument's row instead.
+//! Rules that predict what AKS would refuse. A limit on a single argument is declared in that argument's row instead.
 //!
 //! A pool's cluster may be changing in the same apply, so a rule that reads a changeable setting of it only warns.
 

@@ -181,7 +181,7 @@ pub const PROFILE: &[Rule] = &[
         source: UPSTREAM,
         check: |s| {
             let (wanted, held) = (s.config.get("load_balancer_profile"), s.prior.get("load_balancer_profile"));
-            // Upstream's plans go on showing the count of the source that is being left.
+            // After a switch to supplied addresses, azurerm's plans still show the old managed count.
             let managed = is_set(wanted, MANAGED_COUNT) && wanted.at(MANAGED_COUNT) != held.at(MANAGED_COUNT);
             let sources =
                 [managed, is_set(wanted, "outbound_ip_address_ids"), is_set(wanted, "outbound_ip_prefix_ids")];

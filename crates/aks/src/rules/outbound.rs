@@ -1,4 +1,4 @@
-//! Rules on the way by which the nodes' traffic leaves.
+//! Rules on the nodes' outbound traffic.
 
 use poolwright_model::Severity::{Error, Warning};
 use poolwright_model::Stage::Plan;
@@ -33,7 +33,11 @@ pub const PROFILE: &[Rule] = &[
         source: "https://github.com/hashicorp/terraform-provider-azurerm/issues/28541",
         check: |s| {
             let is_sent = |setting: &&str| is_set(s.planned, setting) && s.planned.at(setting) != s.prior.at(setting);
-            when(has_idle_profile(s) && !starts_routing(s) && any_at_fault(OUTBOUND_SETTINGS, is_sent))
+            when(
+                has_unused_balancer_profile(s)
+                    && !switches_to_user_routing(s)
+                    && any_at_fault(OUTBOUND_SETTINGS, is_sent),
+            )
         },
     },
     Rule {
@@ -45,7 +49,7 @@ pub const PROFILE: &[Rule] = &[
                  them from then on.",
         cure: "Remove the `load_balancer_profile` block.",
         source: "https://github.com/hashicorp/terraform-provider-azurerm/issues/28541",
-        check: |s| when(has_idle_profile(s) && starts_routing(s)),
+        check: |s| when(has_unused_balancer_profile(s) && switches_to_user_routing(s)),
     },
     Rule {
         code: "aks/outbound-ports-multiple",
@@ -128,16 +132,16 @@ pub const CLUSTER: &[Rule] = &[
     },
 ];
 
-fn has_idle_profile(subject: &Subject<'_>) -> bool {
+fn has_unused_balancer_profile(subject: &Subject<'_>) -> bool {
     is(subject.planned, "outbound_type", "userDefinedRouting") && is_set(subject.config, "load_balancer_profile")
 }
 
 /// The update that changes the outbound type leaves the profile out, so that one apply succeeds.
-fn starts_routing(subject: &Subject<'_>) -> bool {
+fn switches_to_user_routing(subject: &Subject<'_>) -> bool {
     !is_new(subject) && !is(subject.prior, "outbound_type", "userDefinedRouting")
 }
 
-/// How many addresses the load balancer sends from. None if it is not the way out, or has prefixes of unknown size.
+/// The load balancer's outbound addresses. `None` for another outbound type, or with prefixes of unknown size.
 fn addresses(profile: &Value) -> Option<i64> {
     let balancer = profile.at("load_balancer_profile");
     let supplied = i64::try_from(balancer.at("outbound_ip_address_ids").items().len()).ok()?;

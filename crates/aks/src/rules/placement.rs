@@ -1,4 +1,4 @@
-//! Rules on where a pool's machines stand, and on its place among the cluster's pools.
+//! Rules on a pool's zones, hosts and subnet, and on the cluster's other pools.
 
 use poolwright_model::Severity::Warning;
 use poolwright_model::Stage::{Destroy, Plan};
@@ -8,10 +8,10 @@ use poolwright_model::{Rule, Subject, Value};
 use super::predicates::{is_new, is_system};
 use super::sources::documented;
 
-/// Not an argument: the provider adds it to a live cluster's values, as each pool's mode by its name.
+/// A map from each pool's name to its mode. It is not an argument: the provider adds it to a live cluster's values.
 pub const POOL_MODES: &str = "@pool_modes";
 
-/// For a pool that is a resource of its own.
+/// Rules for `azurerm_kubernetes_cluster_node_pool` only.
 pub const STANDALONE: &[Rule] = &[
     Rule {
         code: "aks/system-last",
@@ -68,7 +68,7 @@ pub const STANDALONE: &[Rule] = &[
     },
 ];
 
-/// For that and for the default pool.
+/// Rules for every pool, the default one included.
 pub const ANY: &[Rule] = &[
     Rule {
         code: "aks/ppg-zones",

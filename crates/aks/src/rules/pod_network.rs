@@ -36,8 +36,8 @@ pub const PROFILE: &[Rule] = &[
         cure: "Set `network_policy = \"cilium\"`.",
         source: "https://github.com/Azure/bicep-registry-modules/pull/3361",
         check: |s| {
-            newly(s, |profile| is(profile, "network_data_plane", "cilium") && has_other_engine(profile))
-                .filter(|_| has_other_engine(s.config))
+            newly(s, |profile| is(profile, "network_data_plane", "cilium") && has_other_policy_engine(profile))
+                .filter(|_| has_other_policy_engine(s.config))
         },
     },
     Rule {
@@ -75,7 +75,8 @@ pub const PROFILE: &[Rule] = &[
         cure: "Take the engine off first, with `az aks update --network-policy none`.",
         source: documented!("update-azure-cni"),
         check: |s| {
-            newly(s, |profile| is(profile, "network_plugin_mode", "overlay")).filter(|_| has_other_engine(s.prior))
+            newly(s, |profile| is(profile, "network_plugin_mode", "overlay"))
+                .filter(|_| has_other_policy_engine(s.prior))
         },
     },
     Rule {
@@ -86,7 +87,7 @@ pub const PROFILE: &[Rule] = &[
         reason: "AKS installs no engine for network policies beside a plugin of your own.",
         cure: "Remove `network_policy`, and let your plugin enforce them.",
         source: "AKS has the error code NetworkPolicyNotSupportedForNone for it",
-        check: |s| when(is(s.planned, "network_plugin", "none") && has_other_engine(s.config)),
+        check: |s| when(is(s.planned, "network_plugin", "none") && has_other_policy_engine(s.config)),
     },
     Rule {
         code: "aks/cidr-overlap",
@@ -163,7 +164,7 @@ pub const CLUSTER: &[Rule] = &[
     },
 ];
 
-/// For a pool that is a resource of its own.
+/// Rules for `azurerm_kubernetes_cluster_node_pool` only.
 pub const STANDALONE: &[Rule] = &[Rule {
     code: "aks/pod-subnet-mixed",
     severity: Warning,
@@ -179,7 +180,7 @@ pub const STANDALONE: &[Rule] = &[Rule {
     },
 }];
 
-fn has_other_engine(profile: &Value) -> bool {
+fn has_other_policy_engine(profile: &Value) -> bool {
     is(profile, "network_policy", "azure") || is(profile, "network_policy", "calico")
 }
 

@@ -26,7 +26,7 @@ const KUBELET_LABELS: [&str; 10] = [
     "topology.kubernetes.io/zone",
 ];
 
-/// For a pool that is a resource of its own.
+/// Rules for `azurerm_kubernetes_cluster_node_pool` only.
 pub const STANDALONE: &[Rule] = &[
     Rule {
         code: "aks/spot-max-surge",
@@ -89,7 +89,8 @@ pub const STANDALONE: &[Rule] = &[
         severity: Warning,
         stage: Plan,
         arguments: &["eviction_policy", "priority"],
-        reason: "AKS drops the policy `Delete` from a pool that is not Spot, and the azurerm provider refuses it at apply.",
+        reason: "AKS drops the policy `Delete` from a pool that is not Spot, and the azurerm provider refuses it at \
+                 apply.",
         cure: "Set `priority` to `Spot`, or remove `eviction_policy`.",
         source: UPSTREAM,
         check: |s| when(is(s.config, "eviction_policy", "Delete") && !is_spot(s.planned)),
@@ -134,7 +135,7 @@ pub const STANDALONE: &[Rule] = &[
     },
 ];
 
-/// The default pool is always a system pool.
+/// Rules for the default pool, which is always a system pool.
 pub const DEFAULT: &[Rule] = &[
     Rule {
         code: "aks/unavailable-system",
@@ -376,7 +377,7 @@ fn is_restricted(taint: &str) -> bool {
         .is_ok_and(|taint| taint.key != "CriticalAddonsOnly" && taint.effect != Effect::PreferNoSchedule)
 }
 
-/// The keys that the pool does not have yet. AKS has evidently accepted the others.
+/// The label keys that the pool does not have yet. AKS has already accepted the others.
 fn new_labels<'a>(subject: &Subject<'a>) -> impl Iterator<Item = &'a str> {
     let held = subject.prior.get("node_labels");
     let labels = subject.config.get("node_labels").entries();

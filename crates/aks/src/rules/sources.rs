@@ -1,6 +1,6 @@
 //! The evidence that rules cite as their `source`.
 
-/// The evidence for a rule that Microsoft's documentation states, and nobody was seen to run into.
+/// The source for a rule that Microsoft documents, but for which no report of the failure is known.
 macro_rules! documented {
     ($page:literal) => {
         concat!("https://learn.microsoft.com/azure/aks/", $page)

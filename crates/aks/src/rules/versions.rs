@@ -8,7 +8,7 @@ use poolwright_model::{Rule, Subject, Value, Version};
 use super::predicates::{amount, is_new};
 use super::sources::{SPECIFICATION, documented};
 
-/// For a pool that is a resource of its own.
+/// Rules for `azurerm_kubernetes_cluster_node_pool` only.
 pub const STANDALONE: &[Rule] = &[
     Rule {
         code: "aks/windows-2019-version",
@@ -19,7 +19,7 @@ pub const STANDALONE: &[Rule] = &[
         cure: "Set `os_sku = \"Windows2022\"`.",
         source: documented!("windows-vs-linux-containers"),
         check: |s| {
-            let version = || version(s.planned, "orchestrator_version").or_else(|| plane(s.cluster));
+            let version = || version(s.planned, "orchestrator_version").or_else(|| control_plane(s.cluster));
             when(is(s.planned, "os_sku", "Windows2019") && version()?.minor() > 32)
         },
     },
@@ -32,16 +32,19 @@ pub const STANDALONE: &[Rule] = &[
         cure: "Upgrade the cluster first, or lower `orchestrator_version`.",
         source: SPECIFICATION,
         check: |s| {
-            let (pool, plane) = (version(s.config, "orchestrator_version")?, plane(s.cluster)?);
+            let (pool, control_plane) = (version(s.config, "orchestrator_version")?, control_plane(s.cluster)?);
             // An existing pool most often follows its cluster in one apply, which can take it one minor further.
-            let is_ahead =
-                if is_new(s) { pool.compare(&plane).is_gt() } else { pool.minor() > plane.minor().saturating_add(1) };
-            is_ahead.then(|| both(s))
+            let is_ahead = if is_new(s) {
+                pool.compare(&control_plane).is_gt()
+            } else {
+                pool.minor() > control_plane.minor().saturating_add(1)
+            };
+            is_ahead.then(|| both_versions(s))
         },
     },
 ];
 
-/// For that and for the default pool.
+/// Rules for every pool, the default one included.
 pub const ANY: &[Rule] = &[
     Rule {
         code: "aks/version-skew",
@@ -51,7 +54,10 @@ pub const ANY: &[Rule] = &[
         reason: "A pool may be at most three minor versions behind its control plane.",
         cure: "Raise `orchestrator_version`.",
         source: documented!("supported-kubernetes-versions"),
-        check: |s| is_left_behind(&version(s.config, "orchestrator_version")?, &plane(s.cluster)?).then(|| both(s)),
+        check: |s| {
+            is_left_behind(&version(s.config, "orchestrator_version")?, &control_plane(s.cluster)?)
+                .then(|| both_versions(s))
+        },
     },
     Rule {
         code: "aks/version-downgrade",
@@ -114,11 +120,11 @@ pub const CLUSTER: &[Rule] = &[
         cure: "Upgrade the cluster first, or lower `orchestrator_version`.",
         source: SPECIFICATION,
         check: |s| {
-            let (pool, plane) = (
+            let (pool, control_plane) = (
                 version(s.config, "default_node_pool.orchestrator_version")?,
                 version(s.planned, "kubernetes_version")?,
             );
-            when(pool.compare(&plane).is_gt() && is_set(s.config, "kubernetes_version"))
+            when(pool.compare(&control_plane).is_gt() && is_set(s.config, "kubernetes_version"))
         },
     },
     Rule {
@@ -134,7 +140,7 @@ pub const CLUSTER: &[Rule] = &[
                 is_new(s)
                     && version(s.config, "default_node_pool.orchestrator_version")
                         .zip(version(s.config, "kubernetes_version"))
-                        .is_some_and(|(pool, plane)| pool.compare(&plane).is_lt()),
+                        .is_some_and(|(pool, control_plane)| pool.compare(&control_plane).is_lt()),
             )
         },
     },
@@ -147,10 +153,11 @@ pub const CLUSTER: &[Rule] = &[
         cure: "Raise the pool's `orchestrator_version` first.",
         source: documented!("supported-kubernetes-versions"),
         check: |s| {
-            let (held, plane) = (version(s.prior, "kubernetes_version")?, version(s.planned, "kubernetes_version")?);
+            let (held, control_plane) =
+                (version(s.prior, "kubernetes_version")?, version(s.planned, "kubernetes_version")?);
             when(
-                plane.compare(&held).is_gt()
-                    && is_left_behind(&version(s.planned, "default_node_pool.orchestrator_version")?, &plane),
+                control_plane.compare(&held).is_gt()
+                    && is_left_behind(&version(s.planned, "default_node_pool.orchestrator_version")?, &control_plane),
             )
         },
     },
@@ -180,7 +187,7 @@ pub const CLUSTER: &[Rule] = &[
         cure: "Apply each minor version in turn.",
         source: SPECIFICATION,
         check: |s| {
-            let next = plane(s.prior)?.minor().saturating_add(1);
+            let next = control_plane(s.prior)?.minor().saturating_add(1);
             let skips = version(s.planned, "kubernetes_version")?.minor() > next;
             (skips && !is(s.planned, "support_plan", "AKSLongTermSupport")).then(|| format!("The next is 1.{next}."))
         },
@@ -192,20 +199,20 @@ fn version(block: &Value, path: &str) -> Option<Version> {
 }
 
 /// The control plane's version: the one asked for, unless the one that runs is newer or more exact.
-fn plane(cluster: &Value) -> Option<Version> {
+fn control_plane(cluster: &Value) -> Option<Version> {
     let asked = version(cluster, "kubernetes_version")?;
     let running = reported(cluster, "current_kubernetes_version").and_then(Version::parse);
     Some(running.filter(|running| running.compare(&asked).is_ge()).unwrap_or(asked))
 }
 
-fn is_left_behind(pool: &Version, plane: &Version) -> bool {
-    pool.minor().saturating_add(3) < plane.minor()
+fn is_left_behind(pool: &Version, control_plane: &Version) -> bool {
+    pool.minor().saturating_add(3) < control_plane.minor()
 }
 
-fn both(subject: &Subject<'_>) -> String {
-    let [pool, plane] = [subject.config.get("orchestrator_version"), subject.cluster.get("kubernetes_version")]
+fn both_versions(subject: &Subject<'_>) -> String {
+    let [pool, control_plane] = [subject.config.get("orchestrator_version"), subject.cluster.get("kubernetes_version")]
         .map(|version| version.text().unwrap_or_default());
-    format!("They are {pool} and {plane}.")
+    format!("They are {pool} and {control_plane}.")
 }
 
 /// The version that a pool runs. Its state has only the one that was asked for, which may be `1.32`.

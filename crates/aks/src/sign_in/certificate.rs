@@ -53,7 +53,7 @@ pub fn assertion(settings: &Settings, application: &Application<'_>) -> Result<S
 
 fn bundle(settings: &Settings) -> Result<Vec<u8>, Error> {
     if let Some(encoded) = settings.text("client_certificate") {
-        // `base64` wraps its output unless told not to.
+        // The `base64` command wraps its output in lines by default.
         let encoded: String = encoded.split_whitespace().collect();
         return BASE64_STANDARD.decode(encoded).map_err(|_| failure("`client_certificate` is not valid base64."));
     }

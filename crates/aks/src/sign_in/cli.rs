@@ -24,9 +24,9 @@ pub async fn token(
     tenant: Option<String>,
     scope: &str,
 ) -> Result<Token, Error> {
-    // The CLI refuses to be given both.
+    // The CLI refuses a tenant together with a subscription.
     let mut tenant_id = tenant.filter(|_| subscription.is_none());
-    // In Cloud Shell and after `az login --identity`, it refuses even the tenant that it is signed in to.
+    // In Cloud Shell and after `az login --identity`, the CLI refuses `--tenant` even for its own tenant.
     if let Some(tenant) = &tenant_id
         && account(settings).await.is_ok_and(|account| account.tenant_id.eq_ignore_ascii_case(tenant))
     {

@@ -47,7 +47,7 @@ impl Application<'_> {
         cloud.authority_host = self.login.to_owned();
         ClientOptions {
             cloud: Some(Arc::new(CloudConfiguration::Custom(cloud))),
-            transport: Some(azure_core::http::Transport::new(Arc::new(Bridge(self.transport.clone())))),
+            transport: Some(azure_core::http::Transport::new(Arc::new(TransportAdapter(self.transport.clone())))),
             retry: RetryOptions::exponential(ExponentialRetryOptions { max_retries: 3, ..Default::default() }),
             ..Default::default()
         }
@@ -71,16 +71,16 @@ impl ClientAssertion for Assertion {
     }
 }
 
-struct Bridge(Arc<dyn Transport>);
+struct TransportAdapter(Arc<dyn Transport>);
 
-impl fmt::Debug for Bridge {
+impl fmt::Debug for TransportAdapter {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("Bridge")
+        f.write_str("TransportAdapter")
     }
 }
 
 #[async_trait]
-impl HttpClient for Bridge {
+impl HttpClient for TransportAdapter {
     async fn execute_request(&self, request: &Request) -> azure_core::Result<AsyncRawResponse> {
         let host = request.url().origin().ascii_serialization();
         let failed = |cause| azure_core::Error::with_message(ErrorKind::Io, format!("could not reach {host}: {cause}"));

@@ -15,7 +15,7 @@ use crate::environment::Environment;
 use crate::settings::Settings;
 
 const ENDPOINT: &str = "http://169.254.169.254/metadata/identity/oauth2/token";
-/// The service answers 404 or 410 while it is being updated, for up to 70 s.
+/// The instance metadata service answers 404 or 410 while it is being updated, for up to 70 s.
 const UPDATE_TIME: Duration = Duration::from_secs(70);
 pub const TIME_LIMIT: Duration = Duration::from_secs(90);
 
@@ -25,7 +25,7 @@ pub async fn token(
     transport: &Arc<dyn Transport>,
     client_id: Option<String>,
 ) -> Result<Token, Error> {
-    // Not even an empty argument hides the variable, with which a sandbox keeps this call from the real service.
+    // Even an empty argument does not hide the variable, as a sandbox sets it to keep this call from the real service.
     let url = settings.text("msi_endpoint").or_else(|| settings.variable("ARM_MSI_ENDPOINT"));
     let url = url.as_deref().unwrap_or(ENDPOINT);
     let mut request = Request::get(url)
@@ -35,10 +35,10 @@ pub async fn token(
     if let Some(client_id) = client_id {
         request = request.query("client_id", client_id);
     }
-    let service = Service {
+    let service = MetadataService {
         transport: transport.clone(),
         is_fenced: settings.variable("POOLWRIGHT_SANDBOX").is_some(),
-        patient_until: Instant::now() + UPDATE_TIME,
+        retry_until: Instant::now() + UPDATE_TIME,
     };
     let url = Url::parse(url).map_err(|_| Error::BadUrl("`msi_endpoint`".into()))?;
     let client = Client::new(url, Arc::new(service)).for_signing_in();
@@ -48,16 +48,16 @@ pub async fn token(
     Ok(Token { secret: text_in(&reply, "access_token")?.into(), lifetime: seconds.map(Duration::from_secs) })
 }
 
-/// Reaches the service without a proxy, which would be another machine, and waits out its updates.
-struct Service {
+/// Reaches the metadata service directly, as a proxy would be another machine, and retries during its updates.
+struct MetadataService {
     transport: Arc<dyn Transport>,
-    /// In a sandbox the proxy is the fence, which must also hold an address that the provider block names.
+    /// In a sandbox, the proxy blocks outside traffic, so even this request must go through it.
     is_fenced: bool,
-    patient_until: Instant,
+    retry_until: Instant,
 }
 
 #[async_trait]
-impl Transport for Service {
+impl Transport for MetadataService {
     async fn send(&self, mut request: http::Request<Bytes>) -> Result<http::Response<Bytes>, TransportError> {
         if !self.is_fenced {
             request.extensions_mut().insert(Unproxied);
@@ -65,12 +65,12 @@ impl Transport for Service {
         let mut failures = 0;
         loop {
             let response = self.transport.send(request.clone()).await?;
-            if !matches!(response.status().as_u16(), 404 | 410) || Instant::now() >= self.patient_until {
+            if !matches!(response.status().as_u16(), 404 | 410) || Instant::now() >= self.retry_until {
                 return Ok(response);
             }
             failures += 1;
             log::info!("The managed identity service answered {}, and will be asked again", response.status());
-            tokio::time::sleep_until(self.patient_until.min(Instant::now() + after_fault(failures))).await;
+            tokio::time::sleep_until(self.retry_until.min(Instant::now() + after_fault(failures))).await;
         }
     }
 }

@@ -25,7 +25,7 @@ const EXCHANGE_AUDIENCE: (&str, &str) = ("audience", "api://AzureADTokenExchange
 const MOST_AUXILIARY_TENANTS: usize = 3;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum Method {
+enum SignInMethod {
     Certificate,
     Secret,
     FederatedToken,
@@ -35,10 +35,10 @@ enum Method {
     Cli,
 }
 
-/// Files are read at each renewal, since whoever projects a token or a secret also rotates it.
+/// The chosen credential. Its files are read again at each renewal, as projected tokens and secrets are rotated.
 #[derive(Clone)]
 pub struct SignIn {
-    method: Method,
+    method: SignInMethod,
     settings: Settings,
     environment: Environment,
     transport: Arc<dyn Transport>,
@@ -55,24 +55,24 @@ impl SignIn {
         let federated = settings.is_on("use_oidc")? || settings.is_on("use_aks_workload_identity")?;
         let has_issuer = federated && has("oidc_request_url") && has("oidc_request_token");
         let (settings, environment, transport) = (settings.clone(), environment.clone(), transport.clone());
-        let mut sign_in = Self { method: Method::Cli, settings, environment, transport, auxiliary_tenant: None };
+        let mut sign_in = Self { method: SignInMethod::Cli, settings, environment, transport, auxiliary_tenant: None };
         let Self { settings, .. } = &sign_in;
         let is_application = sign_in.tenant()?.is_some() && sign_in.client_id()?.is_some();
         let application_method = if has("client_certificate") || has("client_certificate_path") {
-            Some(Method::Certificate)
+            Some(SignInMethod::Certificate)
         } else if has("client_secret") || has("client_secret_file_path") {
-            Some(Method::Secret)
+            Some(SignInMethod::Secret)
         } else if federated && sign_in.federated_token()?.is_some() {
-            Some(Method::FederatedToken)
+            Some(SignInMethod::FederatedToken)
         } else if has_issuer && has("ado_pipeline_service_connection_id") {
-            Some(Method::AzurePipelines)
+            Some(SignInMethod::AzurePipelines)
         } else {
-            has_issuer.then_some(Method::GitHubActions)
+            has_issuer.then_some(SignInMethod::GitHubActions)
         };
         sign_in.method = match application_method {
             Some(method) if is_application => method,
-            _ if settings.is_on("use_msi")? => Method::ManagedIdentity,
-            _ if settings.flag("use_cli")?.unwrap_or(true) => Method::Cli,
+            _ if settings.is_on("use_msi")? => SignInMethod::ManagedIdentity,
+            _ if settings.flag("use_cli")?.unwrap_or(true) => SignInMethod::Cli,
             Some(_) => return Err(failure("this credential needs both `tenant_id` and `client_id`.")),
             None => {
                 return Err(failure(
@@ -90,7 +90,7 @@ impl SignIn {
         if tenants.len() > MOST_AUXILIARY_TENANTS {
             return Err(failure(format!("`auxiliary_tenant_ids` may name at most {MOST_AUXILIARY_TENANTS} tenants.")));
         }
-        Ok(if self.method == Method::ManagedIdentity { Vec::new() } else { tenants })
+        Ok(if self.method == SignInMethod::ManagedIdentity { Vec::new() } else { tenants })
     }
 
     /// The same credential, asking for tokens from another tenant.
@@ -106,7 +106,7 @@ impl SignIn {
     pub async fn subscription(&self) -> Result<String, Error> {
         match self.settings.text("subscription_id") {
             Some(subscription) => Ok(subscription.trim().to_owned()),
-            None if self.method == Method::Cli => cli::current_subscription(&self.settings).await,
+            None if self.method == SignInMethod::Cli => cli::current_subscription(&self.settings).await,
             None => Err(failure("set `subscription_id` in this provider's block, or ARM_SUBSCRIPTION_ID.")),
         }
     }
@@ -114,21 +114,25 @@ impl SignIn {
     fn tenant(&self) -> Result<Option<String>, Error> {
         match &self.auxiliary_tenant {
             Some(tenant) => Ok(Some(tenant.clone())),
-            None => self.agreed("tenant_id", [self.projected("AZURE_TENANT_ID")?]),
+            None => self.consistent_value("tenant_id", [self.workload_identity_variable("AZURE_TENANT_ID")?]),
         }
     }
 
     fn client_id(&self) -> Result<Option<String>, Error> {
-        self.agreed("client_id", [self.file_of("client_id")?, self.projected("AZURE_CLIENT_ID")?])
+        self.consistent_value(
+            "client_id",
+            [self.file_of("client_id")?, self.workload_identity_variable("AZURE_CLIENT_ID")?],
+        )
     }
 
     fn federated_token(&self) -> Result<Option<String>, Error> {
-        let projected = self.projected("AZURE_FEDERATED_TOKEN_FILE")?.map(|path| read_text(&path)).transpose()?;
-        self.agreed("oidc_token", [self.file_of("oidc_token")?, projected])
+        let projected =
+            self.workload_identity_variable("AZURE_FEDERATED_TOKEN_FILE")?.map(|path| read_text(&path)).transpose()?;
+        self.consistent_value("oidc_token", [self.file_of("oidc_token")?, projected])
     }
 
     /// A variable that AKS workload identity sets in a pod.
-    fn projected(&self, variable: &str) -> Result<Option<String>, Error> {
+    fn workload_identity_variable(&self, variable: &str) -> Result<Option<String>, Error> {
         Ok(self.settings.is_on("use_aks_workload_identity")?.then(|| self.settings.variable(variable)).flatten())
     }
 
@@ -137,7 +141,11 @@ impl SignIn {
     }
 
     /// The argument's value, which its other sources must not contradict.
-    fn agreed<const N: usize>(&self, argument: &str, others: [Option<String>; N]) -> Result<Option<String>, Error> {
+    fn consistent_value<const N: usize>(
+        &self,
+        argument: &str,
+        others: [Option<String>; N],
+    ) -> Result<Option<String>, Error> {
         let given = self.settings.text(argument).map(|text| text.trim().to_owned());
         let mut values = given.into_iter().chain(others.into_iter().flatten());
         let first = values.next();
@@ -160,27 +168,31 @@ impl SignIn {
             transport: &self.transport,
         };
         let assertion = match self.method {
-            Method::Cli if self.auxiliary_tenant.is_some() => return cli::token(settings, None, tenant, &scope).await,
-            Method::Cli => return cli::token(settings, settings.text("subscription_id"), tenant, &scope).await,
-            Method::ManagedIdentity => return managed::token(settings, environment, &self.transport, client_id).await,
-            Method::Secret => {
-                let secret = self.agreed("client_secret", [self.file_of("client_secret")?])?;
+            SignInMethod::Cli if self.auxiliary_tenant.is_some() => {
+                return cli::token(settings, None, tenant, &scope).await;
+            }
+            SignInMethod::Cli => return cli::token(settings, settings.text("subscription_id"), tenant, &scope).await,
+            SignInMethod::ManagedIdentity => {
+                return managed::token(settings, environment, &self.transport, client_id).await;
+            }
+            SignInMethod::Secret => {
+                let secret = self.consistent_value("client_secret", [self.file_of("client_secret")?])?;
                 return application.with_secret(secret.unwrap_or_default(), &scope).await;
             }
-            Method::Certificate => certificate::assertion(settings, &application)?,
-            Method::FederatedToken => self.federated_token()?.unwrap_or_default(),
-            Method::AzurePipelines => {
+            SignInMethod::Certificate => certificate::assertion(settings, &application)?,
+            SignInMethod::FederatedToken => self.federated_token()?.unwrap_or_default(),
+            SignInMethod::AzurePipelines => {
                 let connection = settings.text("ado_pipeline_service_connection_id").unwrap_or_default();
                 let request = |url| Request::post(url, Json::Null).header("content-type", "application/json");
                 let query = [("api-version", "7.1"), ("serviceConnectionId", &connection), EXCHANGE_AUDIENCE];
                 self.ask_issuer(request, &query, "oidcToken").await?
             }
-            Method::GitHubActions => self.ask_issuer(Request::get, &[EXCHANGE_AUDIENCE], "value").await?,
+            SignInMethod::GitHubActions => self.ask_issuer(Request::get, &[EXCHANGE_AUDIENCE], "value").await?,
         };
         application.with_assertion(assertion, &scope).await
     }
 
-    /// Gets a federated token from a CI system. `query` fills in what its URL does not say.
+    /// Gets a federated token from a CI system. `query` adds the parameters that `oidc_request_url` lacks.
     async fn ask_issuer(
         &self,
         request: fn(String) -> Request,
@@ -201,8 +213,8 @@ impl SignIn {
     }
 }
 
-/// Whether we have been handed a federated token, which lasts only minutes, and have no issuer to ask for another.
-pub fn is_perishable(settings: &Settings) -> bool {
+/// Whether the credential is a ready-made federated token, which lasts only minutes and cannot be renewed.
+pub fn has_short_lived_token(settings: &Settings) -> bool {
     let has = |argument| settings.text(argument).is_some();
     matches!(settings.is_on("use_oidc"), Ok(true)) && (has("oidc_token") || has("oidc_token_file_path"))
 }
@@ -211,7 +223,7 @@ pub fn is_perishable(settings: &Settings) -> bool {
 impl TokenSource for SignIn {
     async fn token(&self) -> Result<Token, Error> {
         log::debug!("Signing in to Azure by {:?}", self.method);
-        let limit = if self.method == Method::ManagedIdentity { managed::TIME_LIMIT } else { TIME_LIMIT };
+        let limit = if self.method == SignInMethod::ManagedIdentity { managed::TIME_LIMIT } else { TIME_LIMIT };
         match tokio::time::timeout(limit, self.fetch()).await {
             Ok(Ok(token)) => Ok(token),
             Ok(Err(error @ Error::SignIn(_))) => Err(error),

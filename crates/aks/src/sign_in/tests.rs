@@ -84,13 +84,13 @@ fn file(folder: &tempfile::TempDir, name: &str, content: impl AsRef<[u8]>) -> St
 #[test]
 fn the_first_configured_method_wins() {
     let ladder = [
-        ("ARM_CLIENT_CERTIFICATE", "x", Method::Certificate),
-        ("ARM_CLIENT_SECRET", "x", Method::Secret),
-        ("ARM_OIDC_TOKEN", "x", Method::FederatedToken),
-        ("ARM_OIDC_AZURE_SERVICE_CONNECTION_ID", "x", Method::AzurePipelines),
-        ("ARM_OIDC_REQUEST_URL", "x", Method::GitHubActions),
-        ("ARM_USE_MSI", "1", Method::ManagedIdentity),
-        ("ARM_USE_CLI", "TRUE", Method::Cli),
+        ("ARM_CLIENT_CERTIFICATE", "x", SignInMethod::Certificate),
+        ("ARM_CLIENT_SECRET", "x", SignInMethod::Secret),
+        ("ARM_OIDC_TOKEN", "x", SignInMethod::FederatedToken),
+        ("ARM_OIDC_AZURE_SERVICE_CONNECTION_ID", "x", SignInMethod::AzurePipelines),
+        ("ARM_OIDC_REQUEST_URL", "x", SignInMethod::GitHubActions),
+        ("ARM_USE_MSI", "1", SignInMethod::ManagedIdentity),
+        ("ARM_USE_CLI", "TRUE", SignInMethod::Cli),
     ];
     for (rung, (.., method)) in ladder.iter().enumerate() {
         let variables: Vec<_> = ladder[rung..].iter().map(|&(name, value, _)| (name, value)).collect();

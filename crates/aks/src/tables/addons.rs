@@ -57,7 +57,7 @@ pub const ADDONS: Table = &[
     ]), "properties.addonProfiles.azureKeyvaultSecretsProvider", InPlace, "Lets pods mount Key Vault secrets.").switch("enabled"),
 ];
 
-/// Those that have a profile of their own.
+/// The add-ons that have a profile of their own in the API.
 #[rustfmt::skip]
 pub const PROFILES: Table = &[
     Arg::new("ai_toolchain_operator_enabled", Bool, "properties.aiToolchainOperatorProfile.enabled", InPlace, "Installs the operator that deploys AI models."),

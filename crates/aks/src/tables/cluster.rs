@@ -1,6 +1,6 @@
 //! A cluster. Paths outside the API's own document lead to what [`crate::cluster`] grafts into it.
 
-use poolwright_model::Type::{Block, Bool, Float, Int, List, Set, Text};
+use poolwright_model::Type::{Block, Bool, Float, Int, Set, Text};
 use poolwright_model::Update::{AsParent, InPlace, RecreatesNodes, Replace};
 use poolwright_model::table::Context;
 use poolwright_model::{Arg, Codec, Form, Json, Lit, Requirement, Table, Timeouts, Type, Value, join};
@@ -15,7 +15,7 @@ use super::network::NETWORK;
 use super::pool::{DEFAULT_POOL, was_auto_upgraded};
 use super::{
     CASELESS, DURATION, ID, LOCATION, RANGE_OR_ADDRESS, RESOURCE_ID, TIMESTAMP, UNFINISHED, VERSION, gives_way,
-    pattern, range, seed, tags,
+    pattern, range, set_if_absent, tags,
 };
 
 /// What azurerm 3 sent for an image cleaner with no interval. AKS needs one.
@@ -75,7 +75,8 @@ const UPGRADES: Table = &[
         .cloud_filled(),
 ];
 
-/// The arguments that decide which credentials AKS hands out. A block that comes or goes counts for its own.
+/// The arguments that decide which credentials AKS returns. Adding or removing a block counts as changing its
+/// `tenant_id`.
 const SIGN_IN: &[&str] = &[
     "azure_active_directory_role_based_access_control.tenant_id",
     "local_account_disabled",
@@ -265,7 +266,7 @@ const IDENTITY: Codec = Codec::Custom {
     write: |block, held| *held = block,
 };
 
-/// A cluster with a managed identity has the stand-in `msi` for a client id.
+/// A cluster with a managed identity has the placeholder `msi` as its client id.
 const SERVICE_PRINCIPAL: Codec = Codec::Custom {
     read: |held| if held["clientId"] == "msi" { Json::Null } else { held.clone() },
     write: |block, held| *held = if block.is_null() { json!({"clientId": "msi"}) } else { block },
@@ -276,7 +277,7 @@ const AUTOSCALER_DEFAULTS: Codec = Codec::Custom {
     read: Json::clone,
     write: |block, held| {
         *held = block;
-        seed(held, "skip-nodes-with-local-storage", "false");
+        set_if_absent(held, "skip-nodes-with-local-storage", "false");
     },
 };
 

@@ -13,8 +13,8 @@ pub(super) const ENTRA: Table = join!(&[
     Arg::new("azure_rbac_enabled", Bool, "enableAzureRBAC", AsParent, "Lets Azure role assignments grant Kubernetes permissions."),
 ], ENTRA_APPLICATIONS);
 
-const LEGACY_ENTRA: &str = "AKS has retired Entra integration through applications of your own. Remove `client_app_id`, \
-                            `server_app_id` and `server_app_secret` to use the managed integration.";
+const LEGACY_ENTRA: &str = "AKS has retired Entra integration through applications of your own. Remove \
+    `client_app_id`, `server_app_id` and `server_app_secret` to use the managed integration.";
 
 #[rustfmt::skip]
 const ENTRA_APPLICATIONS: Table = &[

@@ -1,4 +1,4 @@
-//! Cluster arguments that azurerm has moved or dropped. One that was only renamed stands in its successor's row.
+//! Cluster arguments that azurerm has moved or dropped. A plain rename is declared in the new name's row instead.
 
 use poolwright_model::Type::{Block, Bool, Int, Set, Text};
 use poolwright_model::Update::{AsParent, InPlace, Replace, Rotate};

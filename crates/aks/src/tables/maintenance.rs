@@ -19,8 +19,8 @@ fn date(time: &str) -> &str {
     time.get(..10).unwrap_or(time)
 }
 
-/// All such start dates mean the same: that the schedule applies.
-pub fn has_come(time: &str) -> bool {
+/// Whether a start date has arrived. All such dates are equivalent, as the schedule already applies.
+pub fn is_today_or_past(time: &str) -> bool {
     *date(time) <= *jiff::Timestamp::now().strftime("%F").to_string()
 }
 
@@ -56,7 +56,7 @@ const SCHEDULED: Table = &[
     Arg::new("utc_offset", Text, "utcOffset", AsParent, "The offset of its times and dates, such as `+05:30`.")
         .upstream_default(Lit::Text("+00:00")).reset_to(Lit::Text("+00:00")),
     Arg::new("start_date", DATE, "startDate", AsParent, "The first day on which the schedule applies.").kept().codec(MIDNIGHT)
-        .yields(|at| [at.config("start_date"), at.prior("start_date")].iter().all(|date| date.text().is_some_and(has_come)))
+        .yields(|at| [at.config("start_date"), at.prior("start_date")].iter().all(|date| date.text().is_some_and(is_today_or_past)))
         .follows(&["frequency", "interval", "day_of_week", "week_index", "day_of_month", "duration", "start_time", "utc_offset", "not_allowed"]),
     Arg::new("not_allowed", BlockSet(&[
         Arg::new("start", DATE, "start", AsParent, "The span's first day.").required().codec(MIDNIGHT),

@@ -61,14 +61,14 @@ const fn pattern(pattern: &'static str, words: &'static str, code: &'static str)
 /// A block that is one whole object in the API: deleting the block removes the object.
 const WHOLE: Codec = Codec::Custom { read: Json::clone, write: |block, held| *held = block };
 
-/// Gives a block that is there a field that nobody set, but that AKS or upstream expects.
-pub fn seed(block: &mut Json, path: &str, value: impl Into<Json>) {
+/// Sets a field that AKS or azurerm expects, if the block exists and lacks it.
+pub fn set_if_absent(block: &mut Json, path: &str, value: impl Into<Json>) {
     if block.is_object() && document::get(block, path).is_null() {
         document::set(block, path, value);
     }
 }
 
-/// Of two arguments for one field, the one that the cluster's configuration omits leaves the field to the other.
+/// For two arguments that share an API field: whether `argument` is omitted and `twin` is set, so that `twin` decides.
 fn gives_way(context: &Context<'_>, argument: &str, twin: &str) -> bool {
     context.cluster(argument).is_empty() && !context.cluster(twin).is_empty()
 }
@@ -76,9 +76,9 @@ fn gives_way(context: &Context<'_>, argument: &str, twin: &str) -> bool {
 const ID: Arg = Arg::output("id", Type::Text, "@id", "The resource id.");
 
 const UNFINISHED: Arg = Arg::output(
-    crate::retry::MARK,
+    crate::retry::UNFINISHED_STEP,
     Type::Text,
-    crate::retry::MARK_FIELD,
+    crate::retry::UNFINISHED_FIELD,
     "`update` while an update that failed is still to be tried again, and otherwise empty.",
 );
 

@@ -11,7 +11,7 @@ use poolwright_pool::{ROTATION, TEMPORARY_NAME};
 use serde_json::json;
 
 use super::node::{KUBELET, LINUX};
-use super::{CASELESS, ID, RESOURCE_ID, UNFINISHED, VERSION, WHOLE, documented, pattern, range, seed, tags};
+use super::{CASELESS, ID, RESOURCE_ID, UNFINISHED, VERSION, WHOLE, documented, pattern, range, set_if_absent, tags};
 use crate::id::ClusterId;
 
 /// The key of the taint and of the label that AKS gives a Spot pool.
@@ -177,8 +177,8 @@ const KUBELET_DEFAULTS: Codec = Codec::Custom {
     read: Json::clone,
     write: |block, held| {
         *held = block;
-        seed(held, "failSwapOn", false);
-        seed(held, "cpuCfsQuota", true);
+        set_if_absent(held, "failSwapOn", false);
+        set_if_absent(held, "cpuCfsQuota", true);
     },
 };
 
@@ -222,7 +222,7 @@ fn is_windows_sku(sku: &Value) -> bool {
     sku.as_str().is_some_and(|sku| sku.starts_with("Windows"))
 }
 
-/// A price that was named. Upstream's plans show -1 or 0 for none.
+/// The configured Spot price, if any. Upstream's plans show -1 or 0 for none.
 pub fn spot_price(pool: &Value) -> Option<f64> {
     named_price(pool.get("spot_max_price"))
 }
@@ -231,7 +231,8 @@ fn named_price(price: &Value) -> Option<f64> {
     price.as_float().filter(|price| ![-1.0, 0.0].contains(price))
 }
 
-/// AKS drops the defaults of what only a Spot pool has. Any other value must stay a change, so that it is refused.
+/// Whether the pool is regular before and after. AKS drops the default Spot settings from such a pool. Any other value
+/// must stay a change, so that a rule refuses it.
 fn stays_regular(at: &Context<'_>) -> bool {
     at.prior("priority").as_str() != Some("Spot") && at.config("priority").as_str() != Some("Spot")
 }

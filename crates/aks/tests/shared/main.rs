@@ -36,7 +36,7 @@ fn has(root: &Json, schema: &Json, path: &str) -> bool {
 
 #[test]
 fn every_field_is_in_the_specification() {
-    // The current one leaves out what is only read.
+    // The current specification leaves out read-only fields.
     let current = specification("resource-schema-2025-10-01.json");
     let older = specification("managedClusters-2024-02-01.json");
     let mut missing = Vec::new();

@@ -1,4 +1,4 @@
-//! The estimate of a new node's room, against what real nodes and Azure's catalogue report.
+//! The estimate of a new node's allocatable resources, against real nodes and Azure's catalogue.
 
 use poolwright_aks::FAMILY;
 use poolwright_forecast::{Allocatable, Span};

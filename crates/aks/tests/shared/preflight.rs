@@ -50,8 +50,9 @@ impl Transport for Recorded {
 
 fn config(overrides: &Json) -> Value {
     let base = json!({
-        "name": "c", "resource_group_name": "g", "location": "East US 2", "dns_prefix": "c", "identity.type": "SystemAssigned",
-        "default_node_pool.name": "system", "default_node_pool.vm_size": "Standard_D64s_v6", "default_node_pool.node_count": 1,
+        "name": "c", "resource_group_name": "g", "location": "East US 2", "dns_prefix": "c",
+        "identity.type": "SystemAssigned", "default_node_pool.name": "system",
+        "default_node_pool.vm_size": "Standard_D64s_v6", "default_node_pool.node_count": 1,
     });
     values(CLUSTER.args, &[&base, overrides]).unwrap()
 }
@@ -75,7 +76,7 @@ fn assert_says(said: &[String], expected: &[&str]) {
 }
 
 #[tokio::test]
-async fn a_new_cluster_is_judged_by_the_real_replies() {
+async fn a_new_cluster_is_checked_against_the_real_replies() {
     let subnet = format!(
         "/subscriptions/{ZEROS}/resourceGroups/ps2253/providers/Microsoft.Network/virtualNetworks/ps3698/subnets/ps9900"
     );
@@ -122,7 +123,7 @@ async fn a_new_cluster_is_judged_by_the_real_replies() {
 }
 
 #[tokio::test]
-async fn an_upgrade_is_judged_by_the_real_profile() {
+async fn an_upgrade_is_checked_against_the_real_profile() {
     let planned =
         CLUSTER.plan(&Stored::default(), &config(&json!({"kubernetes_version": "1.28.9"})), Default::default());
     let mut state = CLUSTER.settle(&CLUSTER.request(&planned.planned), &planned.planned);

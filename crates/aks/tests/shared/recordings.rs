@@ -66,7 +66,7 @@ fn without_zero_disk(pool: &Json) -> Json {
 
 #[test]
 fn no_rule_fires_on_a_request_that_aks_accepted() {
-    let (mut alarms, mut judged) = (Vec::new(), 0);
+    let (mut alarms, mut checked) = (Vec::new(), 0);
     for file in std::fs::read_dir(shared("recordings")).unwrap() {
         let (file, mut planner) = (file.unwrap(), Planner::default());
         for exchange in read(file.path()).as_array().unwrap() {
@@ -79,12 +79,12 @@ fn no_rule_fires_on_a_request_that_aks_accepted() {
                 }
                 _ => continue,
             }
-            judged += 1;
+            checked += 1;
         }
         // The Azure CLI sends `Delete` for every pool. AKS drops it, which is just what this warning says.
         planner.codes.retain(|code| code != "aks/eviction-policy-dropped");
         alarms.extend(planner.codes.iter().map(|code| format!("{}: {code}", file.file_name().display())));
     }
     assert_eq!(alarms, [""; 0]);
-    assert!(judged > 50, "only {judged} requests were found");
+    assert!(checked > 50, "only {checked} requests were found");
 }

@@ -20,7 +20,7 @@ pub fn status(object: &Json) -> &str {
 }
 
 /// A group's status and health issues, in sentences.
-pub fn ill_health(group: &Json) -> String {
+pub fn health_report(group: &Json) -> String {
     format!("Its status is {}.{}", one_line(status(group)), listed(&group["health"]["issues"]))
 }
 

@@ -10,7 +10,7 @@ use poolwright_cloud::{Error, PollBudget, Progress, Request, SharedRead};
 use poolwright_model::{Diagnostic, Job, Json, document};
 use poolwright_pool::{Condition, Freshness, PoolFormat, PoolManager};
 
-pub use self::health::{ill_health, status};
+pub use self::health::{health_report, status};
 pub use self::writes::UpdateCall;
 use crate::aws::Session;
 use crate::format::FORMAT;
@@ -54,7 +54,7 @@ impl Api {
         self.groups.get(&id.key(), self.find(&id.cluster.region, id.path(), "nodegroup", job)).await
     }
 
-    /// The names of a cluster's groups. None if the cluster is gone.
+    /// The names of a cluster's groups. Empty if the cluster is gone.
     pub async fn names(&self, id: &ClusterId, freshness: Freshness, job: &Job) -> Result<Vec<String>, Error> {
         if freshness == Freshness::Fresh {
             self.lists.invalidate(&id.key());
@@ -72,7 +72,7 @@ impl Api {
         self.lists.get(&id.key(), list).await
     }
 
-    /// Those of these groups that exist. No call returns several.
+    /// Reads each named group that exists. EKS has no call that describes several at once.
     pub async fn groups(
         &self,
         cluster: &ClusterId,
@@ -86,10 +86,15 @@ impl Api {
         Ok(groups.into_iter().flatten().collect())
     }
 
-    /// A group, and those that an unfinished rotation may have created for it.
-    pub async fn with_stand_ins(&self, id: &GroupId, freshness: Freshness, job: &Job) -> Result<Vec<Json>, Error> {
+    /// A group, and the temporary groups that an unfinished rotation may have created for it.
+    pub async fn with_temporary_groups(
+        &self,
+        id: &GroupId,
+        freshness: Freshness,
+        job: &Job,
+    ) -> Result<Vec<Json>, Error> {
         let (own, names) = tokio::try_join!(self.group(id, freshness, job), self.names(&id.cluster, freshness, job))?;
-        // The list may be older than the group's deletion, and so lack what took its place.
+        // If the group is gone, list again: the shared list may predate the temporary group that replaced it.
         let mut names = if own.is_some() { names } else { self.names(&id.cluster, Freshness::Fresh, job).await? };
         names.retain(|name| PoolFormat::may_be_derived_name(&id.name, name, LONGEST_NAME));
         Ok(own.into_iter().chain(self.groups(&id.cluster, names, freshness, job).await?).collect())
@@ -114,16 +119,16 @@ impl Api {
     }
 
     /// The group, once it is not being created, updated or deleted.
-    pub async fn idle(&self, id: &GroupId, job: &Job) -> Result<Json, Error> {
+    pub async fn wait_until_idle(&self, id: &GroupId, job: &Job) -> Result<Json, Error> {
         let is_busy = |group: &Json| {
             matches!((FORMAT.condition)(group), Condition::Creating | Condition::Updating | Condition::Deleting)
         };
         let what = format!("another operation on node group {} to end", id.name);
-        self.watch(id, &what, |group| !group.is_some_and(is_busy), job).await?.ok_or_else(|| vanished(id))
+        self.watch(id, &what, |group| !group.is_some_and(is_busy), job).await?.ok_or_else(|| gone(id))
     }
 }
 
-pub fn vanished(id: &GroupId) -> Error {
+pub fn gone(id: &GroupId) -> Error {
     Error::OperationFailed(format!("Node group {id} no longer exists. Plan again."))
 }
 

@@ -12,18 +12,18 @@ use serde_json::json;
 use tokio::time::Instant;
 use uuid::Uuid;
 
-use super::health::{ill_health, listed, status};
-use super::{Api, vanished};
+use super::health::{health_report, listed, status};
+use super::{Api, gone};
 use crate::format::FORMAT;
 use crate::id::{ClusterId, GroupId};
 use crate::tags::TagChange;
 
 const TAGS_A_CALL: usize = 50;
-/// How long a role that was just made, or a group, may stay unknown to a part of AWS.
+/// How long a new IAM role, group or update may take to become visible across AWS.
 const PROPAGATION: Duration = Duration::from_mins(1);
-/// How long a 409 is given to pass while the group shows no operation. Its cluster may have one.
+/// How long to retry a 409 while the group is ACTIVE. The conflicting operation may be the cluster's.
 const IDLE_CONFLICT: Duration = Duration::from_mins(3);
-/// The same for a DEGRADED group, which may refuse for ever.
+/// How long to retry a 409 while the group is DEGRADED, in which state it may refuse for ever.
 const DEGRADED_CONFLICT: Duration = Duration::from_secs(10);
 const EVICTION_CURE: &str = "\n\nLoosen the disruption budget that holds those pods, or give them somewhere to run. \
                              `force_update_version` has EKS delete them whatever their budgets say.";
@@ -60,31 +60,31 @@ impl Api {
                 Err(error) => error,
             };
             // A 409 is about the name if a group has it, and otherwise about an update of the cluster.
-            let passes = match error.has_status(409) {
+            let is_transient = match error.has_status(409) {
                 true => self.group(id, Freshness::Fresh, job).await?.is_none(),
                 false => may_be_iam_lag(&error) && started.elapsed() < PROPAGATION,
             };
-            if !passes {
+            if !is_transient {
                 return Err(error);
             }
             wait_to_resend(&error, started, job).await?;
         }
     }
 
-    /// The group, once it has come up. Its failure to is an [`Error::OperationFailed`].
-    pub async fn created(&self, id: &GroupId, job: &Job) -> Result<Json, Error> {
+    /// Waits until the group is created. A failed create is an [`Error::OperationFailed`].
+    pub async fn wait_until_created(&self, id: &GroupId, job: &Job) -> Result<Json, Error> {
         let (what, started) = (format!("node group {} to be created", id.name), Instant::now());
         let is_done =
             |group: Option<&Json>| group.map_or(started.elapsed() >= PROPAGATION, |it| status(it) != "CREATING");
-        let group = self.watch(id, &what, is_done, job).await?.ok_or_else(|| vanished(id))?;
+        let group = self.watch(id, &what, is_done, job).await?.ok_or_else(|| gone(id))?;
         match (FORMAT.condition)(&group) {
-            Condition::Failed | Condition::Deleting => Err(Error::OperationFailed(ill_health(&group))),
+            Condition::Failed | Condition::Deleting => Err(Error::OperationFailed(health_report(&group))),
             _ => Ok(group),
         }
     }
 
-    /// Waits its turn, sends what `build` makes of the group as it then is, and waits for the outcome. `live` is a
-    /// fresh read of the idle group, before and after.
+    /// Sends the update that `build` makes from the live group, retries while another operation conflicts, and waits
+    /// for the outcome. `live` is a fresh read of the idle group, before and after.
     pub async fn update(
         &self,
         id: &GroupId,
@@ -104,15 +104,15 @@ impl Api {
             let request = Request::post(format!("{}/{route}", id.path()), with_token(body));
             let error = match client.write(&request, job, || async { Ok(None::<()>) }).await {
                 Ok(Written::Replied(reply)) => {
-                    self.finished(id, reply.parse::<UpdateReply>()?.update, job).await?;
-                    *live = self.idle(id, job).await?;
+                    self.wait_for_update(id, reply.parse::<UpdateReply>()?.update, job).await?;
+                    *live = self.wait_until_idle(id, job).await?;
                     break;
                 }
                 Ok(Written::Landed(())) => break,
                 Err(error) if error.has_status(409) => error,
                 Err(error) => return Err(error),
             };
-            let group = self.group(id, Freshness::Fresh, job).await?.ok_or_else(|| vanished(id))?;
+            let group = self.group(id, Freshness::Fresh, job).await?.ok_or_else(|| gone(id))?;
             match status(&group) {
                 "CREATING" | "UPDATING" => since = Instant::now(),
                 "ACTIVE" if since.elapsed() < IDLE_CONFLICT || self.is_updating(&id.cluster, job).await => {}
@@ -120,7 +120,7 @@ impl Api {
                 _ => return Err(error),
             }
             wait_to_resend(&error, since, job).await?;
-            *live = self.idle(id, job).await?;
+            *live = self.wait_until_idle(id, job).await?;
         }
         Ok(())
     }
@@ -129,8 +129,8 @@ impl Api {
         self.cluster(cluster, job).await.ok().flatten().is_some_and(|cluster| status(&cluster) == "UPDATING")
     }
 
-    /// After a failed update the group is ACTIVE as before, so only the update itself tells.
-    async fn finished(&self, id: &GroupId, update: Update, job: &Job) -> Result<(), Error> {
+    /// Polls the update itself, because the group is ACTIVE again even after a failed one.
+    async fn wait_for_update(&self, id: &GroupId, update: Update, job: &Job) -> Result<(), Error> {
         let (client, started) = (self.session.eks(&id.cluster.region, job).await?, Instant::now());
         let request = Request::get(format!("{}/updates/{}", id.cluster.path(), segment(&update.id)))
             .query("nodegroupName", &id.name);
@@ -154,7 +154,7 @@ impl Api {
         self.polls.poll(&format!("the update of node group {}", id.name), job, check).await
     }
 
-    /// Tags need no turn. Removals come first, as a group holds only 50.
+    /// Tagging does not conflict with other operations. Removals come first, as a group holds only 50 tags.
     pub async fn retag(&self, id: &GroupId, group: &Json, change: TagChange, job: &Job) -> Result<(), Error> {
         let client = self.session.eks(&id.cluster.region, job).await?;
         let _writing = self.groups.writing(&id.key());
@@ -197,7 +197,7 @@ impl Api {
         }
         let is_done = |group: Option<&Json>| group.is_none_or(|it| !is_same(it) || status(it) == "DELETE_FAILED");
         match self.watch(id, &format!("node group {} to be deleted", id.name), is_done, job).await?.filter(is_same) {
-            Some(group) => Err(Error::OperationFailed(ill_health(&group))),
+            Some(group) => Err(Error::OperationFailed(health_report(&group))),
             None => Ok(DeleteAttempt::Deleted),
         }
     }

@@ -1,4 +1,4 @@
-//! The two things that only EC2 knows: a launch template's versions, and the zones of subnets.
+//! Reads launch template versions and the zones of subnets from EC2.
 
 use std::collections::BTreeSet;
 

@@ -17,7 +17,7 @@ pub enum Service {
 }
 
 impl Service {
-    /// As `endpoints`, a `services` section and a signature spell it.
+    /// The service's name in the `endpoints` block, in a profile's `services` section and in a signature.
     pub fn name(self) -> &'static str {
         match self {
             Self::Eks => "eks",
@@ -48,7 +48,7 @@ impl Service {
     }
 }
 
-/// How its regions' names start, its domain, and its domain for dual-stack addresses.
+/// A partition's region prefix, its domain, and its domain for dual-stack addresses.
 type Partition = (&'static str, &'static str, &'static str);
 
 const COMMERCIAL: Partition = ("", "amazonaws.com", "api.aws");
@@ -79,25 +79,25 @@ pub fn check_region(region: &str, settings: &Settings) -> Result<(), String> {
     Err(format!("{region:?} is not a region. Write a name such as eu-west-1, or set `skip_region_validation`."))
 }
 
-/// The address is left out of the error, as it can hold a password.
+/// Parses an endpoint's URL. The error does not quote it, as it can hold a password.
 pub fn address(text: &str, origin: &str) -> Result<Url, String> {
     let is_plain = |url: &Url| url.username().is_empty() && url.password().is_none() && url.query().is_none();
     let url = Url::parse(text).ok().filter(|url| matches!(url.scheme(), "http" | "https") && is_plain(url));
     url.ok_or_else(|| format!("{origin} must be a URL that starts with https:// or http://, with no user or query."))
 }
 
-/// What the `endpoints` blocks say.
-pub fn written(service: Service, settings: &Settings) -> Result<Option<Url>, String> {
+/// The service's URL in the provider's `endpoints` blocks.
+pub fn in_block(service: Service, settings: &Settings) -> Result<Option<Url>, String> {
     let mut blocks = settings.block.get("endpoints").items().iter();
     let text = blocks.find_map(|block| block.get(service.name()).text());
     text.map(|text| address(text, &format!("`endpoints.{}`", service.name()))).transpose()
 }
 
-/// A custom address is used as it is, whatever is said of FIPS and IPv6.
+/// The service's URL. A custom one is used unchanged, whatever the FIPS and dual-stack settings say.
 pub fn endpoint(service: Service, region: &str, settings: &Settings, profiles: &Profiles) -> Result<Url, Error> {
     let find = || {
         check_region(region, settings)?;
-        if let Some(url) = written(service, settings)? {
+        if let Some(url) = in_block(service, settings)? {
             return Ok(url);
         }
         if let Some(url) = configured(service, settings, profiles)? {

@@ -1,6 +1,7 @@
 //! An EC2 instance's role and region, from its metadata service.
 //!
-//! The library's own providers for these read the process's variables, which `skip_metadata_api_check` overrides.
+//! aws-config's own providers are not used, as they read the process's variables, which `skip_metadata_api_check`
+//! overrides.
 
 use aws_config::imds::{self, client::error::ImdsError};
 use aws_credential_types::Credentials;
@@ -15,7 +16,7 @@ use super::settings::Settings;
 
 const ROLES: &str = "/latest/meta-data/iam/security-credentials/";
 
-pub struct Instance(imds::Client);
+pub struct InstanceMetadata(imds::Client);
 
 #[derive(Deserialize)]
 #[serde(rename_all = "PascalCase")]
@@ -26,13 +27,13 @@ struct Issued {
     expiration: String,
 }
 
-/// What `skip_metadata_api_check` says, which upstream declares as a text.
+/// Parses `skip_metadata_api_check`, which upstream declares as a string.
 pub fn is_skipped(settings: &Settings) -> Result<Option<bool>, String> {
     let parse = |text: String| parse_go_bool(&text).ok_or_else(|| format!("{text:?} is neither true nor false."));
     settings.text("skip_metadata_api_check", &[]).map(parse).transpose()
 }
 
-impl Instance {
+impl InstanceMetadata {
     pub fn new(settings: &Settings, profiles: &Profiles, connector: Connector) -> Result<Self, String> {
         let is_disabled =
             settings.variable(&["AWS_EC2_METADATA_DISABLED"]).is_some_and(|it| it.eq_ignore_ascii_case("true"));

@@ -12,7 +12,7 @@ use secrecy::SecretString;
 use tokio::time::Instant;
 
 use super::endpoints::Service;
-use super::signature::{Scope, sign};
+use super::signature::{SigningScope, sign};
 
 /// A token lasts 15 minutes. It is reused for a while, as the cluster asks STS about each new one.
 const REUSE: Duration = Duration::from_secs(300);
@@ -20,26 +20,26 @@ const REUSE: Duration = Duration::from_secs(300);
 pub struct ClusterToken {
     pub region: String,
     cluster: String,
-    held: Mutex<Option<Held>>,
+    cached: Mutex<Option<CachedToken>>,
 }
 
-struct Held {
+struct CachedToken {
     token: SecretString,
-    /// A token is worthless once these have expired, so it is replaced when they are.
+    /// The credentials that signed the token. It expires with them, so it is replaced when they are renewed.
     credentials: Arc<Credentials>,
-    /// By both clocks: the first can be set back, and the second stands still while the machine sleeps.
+    /// When the token was made, by both clocks: the system's can be set back, and the monotonic one stops during sleep.
     made: (SystemTime, Instant),
 }
 
 impl ClusterToken {
     /// The caller checks `region` before it asks for a token.
     pub fn new(region: &str, cluster: &str) -> Self {
-        Self { region: region.to_owned(), cluster: cluster.to_owned(), held: Mutex::default() }
+        Self { region: region.to_owned(), cluster: cluster.to_owned(), cached: Mutex::default() }
     }
 
     pub fn current(&self, credentials: Arc<Credentials>) -> Result<SecretString, Error> {
-        let mut held = self.held.lock().unwrap_or_else(PoisonError::into_inner);
-        if let Some(Held { token, credentials: used, made }) = &*held
+        let mut cached = self.cached.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(CachedToken { token, credentials: used, made }) = &*cached
             && Arc::ptr_eq(used, &credentials)
             && made.0.elapsed().is_ok_and(|age| age.max(made.1.elapsed()) < REUSE)
         {
@@ -47,7 +47,7 @@ impl ClusterToken {
         }
         let made = (SystemTime::now(), Instant::now());
         let token = self.presign(&credentials, made.0)?;
-        Ok(held.insert(Held { token, credentials, made }).token.clone())
+        Ok(cached.insert(CachedToken { token, credentials, made }).token.clone())
     }
 
     /// The cluster accepts only STS's public addresses, so a custom endpoint plays no part.
@@ -57,7 +57,7 @@ impl ClusterToken {
         let mut call = (call.header("x-k8s-aws-id", &self.cluster).body(Bytes::new()))
             .map_err(|_| Error::SignIn(format!("{:?} is not the name of a cluster.", self.cluster)))?;
         let presigned_for = Some(Duration::from_secs(60));
-        sign(&mut call, credentials, &Scope { service: "sts", region: &self.region, time, presigned_for })?;
+        sign(&mut call, credentials, &SigningScope { service: "sts", region: &self.region, time, presigned_for })?;
         Ok(format!("k8s-aws-v1.{}", BASE64_URL_SAFE_NO_PAD.encode(call.uri().to_string())).into())
     }
 }

@@ -22,9 +22,9 @@ const REPLY_LIMIT: Duration = Duration::from_secs(30);
 #[derive(Clone)]
 pub enum Route {
     AsAddressed,
-    /// No proxy reaches the instance's metadata.
+    /// Requests to the instance metadata service bypass the proxy.
     Instance,
-    /// The library allows plain HTTP only to this machine and its agents. An HTTPS address can be anywhere.
+    /// Plain HTTP bypasses the proxy, as the library allows it only to local agents. An HTTPS address can be anywhere.
     Container,
     /// The library takes no endpoints for SSO. Its requests are not signed, so they can be readdressed.
     Sso {

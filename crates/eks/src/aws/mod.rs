@@ -32,10 +32,10 @@ use profiles::Profiles;
 use settings::{Settings, invalid};
 use sign_in::SignIn;
 use signature::Signer;
-use source::InBlock;
+use source::BlockCredentials;
 pub use table::SETTINGS;
 
-/// What one provider block can reach.
+/// One provider block's credentials, service clients and cached EC2 reads.
 pub struct Session {
     setup: Arc<Setup>,
     region: OnceCell<Option<String>>,
@@ -48,7 +48,7 @@ pub struct Session {
 /// All that a sign-in needs, before any file is read.
 struct Setup {
     settings: Arc<Settings>,
-    in_block: InBlock,
+    in_block: BlockCredentials,
     transport: Arc<dyn Transport>,
     user_agent: String,
     sign_in: OnceCell<Arc<SignIn>>,
@@ -78,7 +78,7 @@ impl Session {
         check(&settings)?;
         let network = Network::with(settings.proxies()?).trusting(settings.trust());
         let setup = Setup {
-            in_block: InBlock::read(&settings)?,
+            in_block: BlockCredentials::read(&settings)?,
             transport: transport.unwrap_or_else(|| Arc::new(network)),
             user_agent: settings.user_agent()?,
             settings: Arc::new(settings),
@@ -93,7 +93,7 @@ impl Session {
         })
     }
 
-    /// For `configure` to return: the settings that are given, would matter, and are not followed.
+    /// Warnings about settings that upstream honours and this provider does not.
     pub fn warnings(&self) -> Diagnostics {
         self.setup.settings.warnings()
     }
@@ -119,7 +119,7 @@ impl Session {
         self.region.get_or_init(find).await.clone()
     }
 
-    /// The first use signs in and checks the account.
+    /// A client for EKS. The first call signs in and checks the account.
     pub async fn eks(&self, region: &str, job: &Job) -> Result<Client, Error> {
         self.client(Service::Eks, refusals::in_json, region, job).await
     }
@@ -197,7 +197,7 @@ fn check(settings: &Settings) -> Result<(), Diagnostic> {
         region.map_or(Ok(()), |region| check_region(&region, settings)).map_err(|why| invalid(argument, why))?;
     }
     for service in [Service::Eks, Service::Ec2, Service::Sts, Service::Sso] {
-        endpoints::written(service, settings).map_err(|why| invalid("endpoints", why))?;
+        endpoints::in_block(service, settings).map_err(|why| invalid("endpoints", why))?;
     }
     instance::is_skipped(settings).map_err(|why| invalid("skip_metadata_api_check", why))?;
     let skips_sts = settings.is_on("skip_credentials_validation") && settings.is_on("skip_requesting_account_id");

@@ -14,7 +14,7 @@ pub struct Profiles {
     pub sections: EnvConfigSections,
     /// The profile that the block or a variable names, or `default`.
     pub selected: String,
-    /// Where they were looked for.
+    /// The files that were searched, for error messages.
     paths: Vec<PathBuf>,
 }
 
@@ -48,7 +48,7 @@ impl Profiles {
         let sections = match parse(&files).await {
             Ok(sections) => sections,
             Err(error) => {
-                // The library is given texts, so only a file on its own shows which one is at fault.
+                // The library gets contents without paths, so parse each file alone to find the faulty one.
                 for file in &files {
                     parse(std::slice::from_ref(file)).await.map_err(|error| file.unusable(&error))?;
                 }
@@ -111,8 +111,8 @@ async fn parse(files: &[File]) -> Result<EnvConfigSections, String> {
     aws_config::profile::load(&fs, &env, &files.build(), None).await.map_err(|error| causes(&error))
 }
 
-/// Upstream and the AWS CLI accept indented settings, which the library takes for the rest of the line before. Only
-/// those under a name with no value, such as `eks =`, really belong to that line.
+/// Removes indentation. Upstream and the AWS CLI accept indented settings, but the library reads them as continuation
+/// lines. Only the lines under a name with no value, such as `eks =`, stay indented.
 fn without_indents(text: &str) -> String {
     let mut parent = None;
     let lines = text.lines().map(|line| {

@@ -1,4 +1,4 @@
-//! How AWS words an error, and which errors pass.
+//! Parses AWS's errors, and classifies which are worth a retry.
 
 use http::HeaderMap;
 use poolwright_cloud::{Refusal, Verdict};
@@ -15,13 +15,13 @@ pub fn in_json(headers: &HeaderMap, body: &[u8]) -> Option<(String, String)> {
     code.or(message).map(|_| (code.unwrap_or_default().to_owned(), message.unwrap_or_default().to_owned()))
 }
 
-/// EC2's.
+/// EC2 puts the code and the message in XML.
 pub fn in_xml(_: &HeaderMap, body: &[u8]) -> Option<(String, String)> {
     let [code, message] = xml::records(body, &["Errors", "Error"], ["Code", "Message"]).ok()?.into_iter().next()?;
     Some((code?, message.unwrap_or_default()))
 }
 
-/// A 409 lasts, as only the group's status tells whether waiting would help.
+/// A 409 is not retried here, as only the group's status tells whether waiting would help.
 pub fn classify(refusal: &Refusal) -> Verdict {
     match refusal.code.as_str() {
         "Throttling" | "ThrottlingException" | "TooManyRequestsException" | "RequestLimitExceeded" => Verdict::Busy,
@@ -30,7 +30,7 @@ pub fn classify(refusal: &Refusal) -> Verdict {
     }
 }
 
-/// An unknown route is a 404 too, of another type.
+/// Whether a 404 means that the object is gone. An unknown route is a 404 too, with another error type.
 pub fn is_own_404(refusal: &Refusal) -> bool {
     matches!(refusal.code.as_str(), "ResourceNotFoundException" | "NotFoundException")
 }

@@ -92,7 +92,7 @@ impl Settings {
         }
     }
 
-    /// One for each setting that upstream follows and we do not.
+    /// One warning for each setting that upstream honours and this provider does not.
     pub fn warnings(&self) -> Diagnostics {
         let tag_policy = self.text("tag_policy_compliance", &["TF_AWS_TAG_POLICY_COMPLIANCE"]);
         let unfollowed = [

@@ -17,14 +17,14 @@ use secrecy::ExposeSecret;
 use url::Url;
 
 use super::endpoints::{Service, endpoint};
-use super::instance::Instance;
+use super::instance::InstanceMetadata;
 use super::library::{Connector, Route, root_cause};
 use super::profiles::Profiles;
 use super::settings::Settings;
-use super::source::{Chain, IdentityToken, Source, Sso, failure, profile_keys};
+use super::source::{CredentialChain, CredentialSource, IdentityToken, Sso, failure, profile_keys};
 use super::sts::Sts;
 
-/// As upstream. A helper may be waiting for someone to approve it.
+/// The same limit as upstream's. A credential process may be waiting for someone's approval.
 const SOURCE_LIMIT: Duration = Duration::from_secs(60);
 
 pub struct SignIn {
@@ -32,12 +32,12 @@ pub struct SignIn {
     pub user_agent: String,
     settings: Arc<Settings>,
     profiles: Profiles,
-    chain: Chain,
+    chain: CredentialChain,
     /// The source's credentials, and then each role's. Each is kept for as long as it lasts, since the token that
     /// started the chain may have expired when a later role is due.
-    held: Vec<Renewing<Credentials>>,
+    cached: Vec<Renewing<Credentials>>,
     is_checked: AtomicBool,
-    /// As STS first named it. The settings can forbid asking.
+    /// The account id from the first call to STS. Unset if the settings skip that call.
     pub account: OnceLock<String>,
 }
 
@@ -45,18 +45,18 @@ impl SignIn {
     pub fn new(
         settings: Arc<Settings>,
         profiles: Profiles,
-        chain: Chain,
+        chain: CredentialChain,
         transport: Arc<dyn Transport>,
         user_agent: String,
     ) -> Self {
-        let held = (0..=chain.roles.len()).map(|_| Renewing::default()).collect();
+        let cached = (0..=chain.roles.len()).map(|_| Renewing::default()).collect();
         Self {
             transport,
             user_agent,
             settings,
             profiles,
             chain,
-            held,
+            cached,
             is_checked: AtomicBool::new(false),
             account: OnceLock::new(),
         }
@@ -80,7 +80,7 @@ impl SignIn {
 
     /// The metadata service is asked only if the credentials come from there too.
     pub async fn instance_region(&self) -> Option<String> {
-        let Source::Instance = self.chain.source else { return None };
+        let CredentialSource::Instance = self.chain.source else { return None };
         let region = async { self.instance()?.region().await }.await;
         region.inspect_err(|cause| log::info!("The instance's region is not known: {cause:?}")).ok()
     }
@@ -91,13 +91,13 @@ impl SignIn {
     }
 
     pub async fn refused(&self, used: &Credential) {
-        self.held[self.chain.roles.len()].refused(used).await;
+        self.cached[self.chain.roles.len()].refused(used).await;
     }
 
     fn after_roles<'a>(&'a self, count: usize, region: &'a str) -> BoxFuture<'a, Result<Arc<Credentials>, Error>> {
         // Boxed, so that the libraries' large futures are made only when a sign-in is due.
         let sign_in = async move { self.renew(count, region).boxed().await };
-        self.held[count].current(sign_in).boxed()
+        self.cached[count].current(sign_in).boxed()
     }
 
     async fn renew(&self, count: usize, region: &str) -> Result<(Credentials, Option<Duration>), Error> {
@@ -123,7 +123,7 @@ impl SignIn {
         Ok((credentials, lifetime))
     }
 
-    /// What the credentials are after `count` roles.
+    /// Names the identity that the chain reaches after `count` roles.
     fn name(&self, count: usize) -> String {
         let role = self.chain.roles[..count].last();
         role.map_or_else(|| self.chain.source.name(), |role| format!("the role {}", role.arn))
@@ -140,8 +140,8 @@ impl SignIn {
         Connector::new(self.transport.clone(), self.user_agent.clone(), route)
     }
 
-    fn instance(&self) -> Result<Instance, String> {
-        Instance::new(&self.settings, &self.profiles, self.connector(Route::Instance))
+    fn instance(&self) -> Result<InstanceMetadata, String> {
+        InstanceMetadata::new(&self.settings, &self.profiles, self.connector(Route::Instance))
     }
 
     fn sts(&self, region: &str) -> Result<Sts, Error> {
@@ -153,19 +153,19 @@ impl SignIn {
 
     async fn of_source(&self, region: &str) -> Result<Credentials, Error> {
         let outcome = match &self.chain.source {
-            Source::BlockKeys(keys) | Source::VariableKeys(keys) => Ok(keys.clone()),
-            Source::ProfileKeys { profile } => {
+            CredentialSource::BlockKeys(keys) | CredentialSource::VariableKeys(keys) => Ok(keys.clone()),
+            CredentialSource::ProfileKeys { profile } => {
                 profile_keys(profile, &Profiles::load(&self.settings).await?).ok_or_else(|| "it is gone".into())
             }
-            Source::WebIdentity { role, token } => match read(token) {
+            CredentialSource::WebIdentity { role, token } => match read(token) {
                 Ok(token) => {
                     let exchanged = self.sts(region)?.exchange(role, token.trim()).await;
                     return exchanged.map_err(|failure| failure.error(|cause| self.chain.source.failed(cause)));
                 }
                 Err(cause) => Err(cause),
             },
-            Source::Sso(sso) => ask(&self.sso(sso)?).await,
-            Source::Process { command, .. } => {
+            CredentialSource::Sso(sso) => ask(&self.sso(sso)?).await,
+            CredentialSource::Process { command, .. } => {
                 let outcome = ask(&CredentialProcessProvider::new(command.expose_secret().to_owned())).await;
                 // The parser's complaint could quote what was printed.
                 let is_unparsed = |cause: &str| cause.contains("could not parse response");
@@ -173,11 +173,11 @@ impl SignIn {
                     |cause| if is_unparsed(&cause) { "it printed no credentials in JSON".into() } else { cause },
                 )
             }
-            Source::Container => {
+            CredentialSource::Container => {
                 ask(&EcsCredentialsProvider::builder().configure(&self.connector(Route::Container).config()).build())
                     .await
             }
-            Source::Instance => async { self.instance()?.credentials().await }.await,
+            CredentialSource::Instance => async { self.instance()?.credentials().await }.await,
         };
         outcome.map_err(|cause| self.chain.source.failed(&cause))
     }
@@ -202,7 +202,7 @@ impl SignIn {
             match sts.assume(role, &caller).await {
                 Ok(credentials) => return Ok(credentials),
                 Err(refusal) if refusal.is_expired => {
-                    self.held[index].refused(&(caller as Credential)).await;
+                    self.cached[index].refused(&(caller as Credential)).await;
                     if !std::mem::take(&mut may_renew) {
                         return Err(self.failed(index, &refusal.cause));
                     }
@@ -226,7 +226,7 @@ impl SignIn {
         self.account.get_or_init(|| account.clone());
         let list = |argument| self.settings.block.get(argument).strings().collect::<Vec<_>>();
         let (allowed, forbidden) = (list("allowed_account_ids"), list("forbidden_account_ids"));
-        let verdict = if forbidden.contains(&account.as_str()) {
+        let problem = if forbidden.contains(&account.as_str()) {
             "is in `forbidden_account_ids`"
         } else if !allowed.is_empty() && !allowed.contains(&account.as_str()) {
             "is not in `allowed_account_ids`"
@@ -234,7 +234,7 @@ impl SignIn {
             return Ok(());
         };
         Err(Error::SignIn(format!(
-            "{} belongs to the account {account:?}, which {verdict}. Use other credentials, or change the list.",
+            "{} belongs to the account {account:?}, which {problem}. Use other credentials, or change the list.",
             self.name(count)
         )))
     }

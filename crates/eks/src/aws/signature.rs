@@ -16,15 +16,19 @@ use super::endpoints::Service;
 use super::refusals::is_about_credentials;
 use super::sign_in::SignIn;
 
-pub struct Scope<'a> {
+pub struct SigningScope<'a> {
     pub service: &'a str,
     pub region: &'a str,
     pub time: SystemTime,
-    /// With this the signature goes into the query, so that the URL alone is the proof.
+    /// If set, the signature goes into the query, which makes a presigned URL that is valid for this long.
     pub presigned_for: Option<Duration>,
 }
 
-pub fn sign(request: &mut http::Request<Bytes>, credentials: &Credentials, scope: &Scope<'_>) -> Result<(), Error> {
+pub fn sign(
+    request: &mut http::Request<Bytes>,
+    credentials: &Credentials,
+    scope: &SigningScope<'_>,
+) -> Result<(), Error> {
     let mut attempt = || -> Result<(), BoxError> {
         // A query has `+` only for a space, which AWS's own clients write as `%20`.
         if let (Some(query), Some((before, _))) = (request.uri().query(), request.uri().to_string().split_once('?')) {
@@ -64,7 +68,7 @@ impl Authoriser for Signer {
     async fn authorise(&self, request: &mut http::Request<Bytes>) -> Result<Credential, Error> {
         let credentials = self.sign_in.credentials(&self.region).await?;
         let (service, region) = (self.service.name(), self.region.as_str());
-        sign(request, &credentials, &Scope { service, region, time: SystemTime::now(), presigned_for: None })?;
+        sign(request, &credentials, &SigningScope { service, region, time: SystemTime::now(), presigned_for: None })?;
         Ok(credentials)
     }
 

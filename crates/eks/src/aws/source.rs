@@ -13,7 +13,7 @@ use super::settings::{Settings, invalid};
 
 /// Where the first credentials come from.
 #[derive(Clone)]
-pub enum Source {
+pub enum CredentialSource {
     BlockKeys(Credentials),
     VariableKeys(Credentials),
     /// Read again at each renewal, as other tools rewrite temporary keys in the files.
@@ -63,22 +63,22 @@ pub struct Role {
 }
 
 /// A source, and the roles that are assumed after it in turn.
-pub struct Chain {
-    pub source: Source,
+pub struct CredentialChain {
+    pub source: CredentialSource,
     pub roles: Vec<Role>,
 }
 
 /// The part of a chain that the provider block gives, which is known without reading a file.
-pub struct InBlock {
-    source: Option<Source>,
+pub struct BlockCredentials {
+    source: Option<CredentialSource>,
     roles: Vec<Role>,
 }
 
-impl InBlock {
+impl BlockCredentials {
     pub fn read(settings: &Settings) -> Result<Self, Diagnostic> {
         let text = |argument| settings.text(argument, &[]);
         let source = match (text("access_key"), text("secret_key"), text("token")) {
-            (Some(id), Some(secret), token) => Some(Source::BlockKeys(keys(id, secret, token))),
+            (Some(id), Some(secret), token) => Some(CredentialSource::BlockKeys(keys(id, secret, token))),
             (None, None, None) => web_identity_block(settings)?,
             (id, ..) => {
                 let missing = if id.is_none() { "access_key" } else { "secret_key" };
@@ -93,14 +93,14 @@ impl InBlock {
         Ok(Self { source, roles })
     }
 
-    pub fn complete(&self, settings: &Settings, profiles: &Profiles) -> Result<Chain, Error> {
+    pub fn complete(&self, settings: &Settings, profiles: &Profiles) -> Result<CredentialChain, Error> {
         let outside_files = match &self.source {
             Some(source) => Some(source.clone()),
             None if settings.text("profile", &[]).is_some() => None,
             None => in_variables(settings)?,
         };
         let mut chain = match outside_files {
-            Some(source) => Chain { source, roles: Vec::new() },
+            Some(source) => CredentialChain { source, roles: Vec::new() },
             None => of_profile(&profiles.selected, &[], settings, profiles)?,
         };
         chain.roles.extend(self.roles.iter().cloned());
@@ -139,10 +139,10 @@ fn keys(id: String, secret: String, token: Option<String>) -> Credentials {
     Credentials::new(id, secret, token, None, "poolwright")
 }
 
-fn variable_keys(settings: &Settings) -> Option<Source> {
+fn variable_keys(settings: &Settings) -> Option<CredentialSource> {
     let id = settings.variable(&["AWS_ACCESS_KEY_ID", "AWS_ACCESS_KEY"])?;
     let secret = settings.variable(&["AWS_SECRET_ACCESS_KEY", "AWS_SECRET_KEY"])?;
-    Some(Source::VariableKeys(keys(id, secret, settings.variable(&["AWS_SESSION_TOKEN"]))))
+    Some(CredentialSource::VariableKeys(keys(id, secret, settings.variable(&["AWS_SESSION_TOKEN"]))))
 }
 
 pub fn profile_keys(profile: &str, profiles: &Profiles) -> Option<Credentials> {
@@ -150,7 +150,7 @@ pub fn profile_keys(profile: &str, profiles: &Profiles) -> Option<Credentials> {
     Some(keys(get("aws_access_key_id")?, get("aws_secret_access_key")?, get("aws_session_token")))
 }
 
-fn web_identity_block(settings: &Settings) -> Result<Option<Source>, Diagnostic> {
+fn web_identity_block(settings: &Settings) -> Result<Option<CredentialSource>, Diagnostic> {
     const NAME: &str = "assume_role_with_web_identity";
     let block = settings.block.get(NAME).block();
     if block.entries().all(|(_, value)| value.is_null() || value.is_empty()) {
@@ -174,10 +174,10 @@ fn web_identity_block(settings: &Settings) -> Result<Option<Source>, Diagnostic>
     };
     let mut role = Role::read(block, NAME, settings.variable(&["AWS_ROLE_ARN"]))?;
     role.session_name = role.session_name.or_else(|| settings.variable(&["AWS_ROLE_SESSION_NAME"]));
-    Ok(Some(Source::WebIdentity { role: role.into(), token }))
+    Ok(Some(CredentialSource::WebIdentity { role: role.into(), token }))
 }
 
-fn in_variables(settings: &Settings) -> Result<Option<Source>, Error> {
+fn in_variables(settings: &Settings) -> Result<Option<CredentialSource>, Error> {
     let (None, Some(file)) = (variable_keys(settings), settings.variable(&["AWS_WEB_IDENTITY_TOKEN_FILE"])) else {
         return Ok(variable_keys(settings));
     };
@@ -185,12 +185,12 @@ fn in_variables(settings: &Settings) -> Result<Option<Source>, Error> {
         Error::SignIn("AWS_WEB_IDENTITY_TOKEN_FILE is set without AWS_ROLE_ARN. Set both, or neither.".into())
     })?;
     let role = Role { arn, session_name: settings.variable(&["AWS_ROLE_SESSION_NAME"]), ..Role::default() };
-    Ok(Some(Source::WebIdentity { role: role.into(), token: IdentityToken::File(file.into()) }))
+    Ok(Some(CredentialSource::WebIdentity { role: role.into(), token: IdentityToken::File(file.into()) }))
 }
 
-fn container(settings: &Settings) -> Option<Source> {
+fn container(settings: &Settings) -> Option<CredentialSource> {
     let address = settings.variable(&["AWS_CONTAINER_CREDENTIALS_RELATIVE_URI", "AWS_CONTAINER_CREDENTIALS_FULL_URI"]);
-    address.map(|_| Source::Container)
+    address.map(|_| CredentialSource::Container)
 }
 
 fn unusable(profile: &str, problem: &str) -> Error {
@@ -198,7 +198,12 @@ fn unusable(profile: &str, problem: &str) -> Error {
 }
 
 /// `referrers` are the profiles whose `source_profile` led here.
-fn of_profile(name: &str, referrers: &[&str], settings: &Settings, profiles: &Profiles) -> Result<Chain, Error> {
+fn of_profile(
+    name: &str,
+    referrers: &[&str],
+    settings: &Settings,
+    profiles: &Profiles,
+) -> Result<CredentialChain, Error> {
     let get = |key| profiles.of(name, key);
     // A profile may be its own source. Its role counts only the first time.
     let is_repeat = referrers.contains(&name);
@@ -211,15 +216,17 @@ fn of_profile(name: &str, referrers: &[&str], settings: &Settings, profiles: &Pr
         of_profile(&parent, &[referrers, &[name]].concat(), settings, profiles)?
     } else {
         let source = match own_source(name, role.as_ref(), settings, profiles)? {
-            Some(source @ Source::WebIdentity { .. }) => return Ok(Chain { source, roles: Vec::new() }),
+            Some(source @ CredentialSource::WebIdentity { .. }) => {
+                return Ok(CredentialChain { source, roles: Vec::new() });
+            }
             Some(source) => source,
-            None if referrers.is_empty() => container(settings).unwrap_or(Source::Instance),
+            None if referrers.is_empty() => container(settings).unwrap_or(CredentialSource::Instance),
             None if is_repeat => {
                 return Err(unusable(name, "leads back to itself through `source_profile`. Break the circle."));
             }
             None => return Err(unusable(name, "is a `source_profile`, but has no credentials. Give it some.")),
         };
-        Chain { source, roles: Vec::new() }
+        CredentialChain { source, roles: Vec::new() }
     };
     chain.roles.extend(role);
     Ok(chain)
@@ -253,34 +260,37 @@ fn own_source(
     role: Option<&Role>,
     settings: &Settings,
     profiles: &Profiles,
-) -> Result<Option<Source>, Error> {
+) -> Result<Option<CredentialSource>, Error> {
     let get = |key| profiles.of(name, key);
     if profile_keys(name, profiles).is_some() {
-        return Ok(Some(Source::ProfileKeys { profile: name.to_owned() }));
+        return Ok(Some(CredentialSource::ProfileKeys { profile: name.to_owned() }));
     }
     if let Some(kind) = get("credential_source") {
         let source = match kind.as_str() {
             "Environment" => variable_keys(settings).ok_or("Set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY."),
             "EcsContainer" => container(settings).ok_or("Run in a container that has a role."),
-            "Ec2InstanceMetadata" => Ok(Source::Instance),
+            "Ec2InstanceMetadata" => Ok(CredentialSource::Instance),
             _ => Err("Write Environment, EcsContainer or Ec2InstanceMetadata."),
         };
         let absent = |cure| unusable(name, &format!("has the `credential_source` {kind:?}, which is not here. {cure}"));
         return source.map(Some).map_err(absent);
     }
     if let (Some(file), Some(role)) = (get("web_identity_token_file"), role) {
-        return Ok(Some(Source::WebIdentity { role: role.clone().into(), token: IdentityToken::File(file.into()) }));
+        return Ok(Some(CredentialSource::WebIdentity {
+            role: role.clone().into(),
+            token: IdentityToken::File(file.into()),
+        }));
     }
-    // Helpers that sign in through `credential_process` keep some `sso_` settings of their own beside it.
+    // Tools that sign in through `credential_process` keep some `sso_` settings of their own beside it.
     let process = get("credential_process");
     if ["sso_session", "sso_start_url", "sso_account_id", "sso_role_name"].into_iter().any(|key| get(key).is_some()) {
         match sso(name, profiles) {
             Err(_) if process.is_some() => {}
-            outcome => return outcome.map(|sso| Some(Source::Sso(sso))),
+            outcome => return outcome.map(|sso| Some(CredentialSource::Sso(sso))),
         }
     }
     if let Some(command) = process {
-        return Ok(Some(Source::Process { profile: name.to_owned(), command: command.into() }));
+        return Ok(Some(CredentialSource::Process { profile: name.to_owned(), command: command.into() }));
     }
     if get("login_session").is_some() {
         return Err(unusable(name, &format!("comes from `aws login`, which is not supported. {EXPORT}")));
@@ -312,7 +322,7 @@ fn sso(name: &str, profiles: &Profiles) -> Result<Sso, Error> {
     })
 }
 
-impl Source {
+impl CredentialSource {
     /// The error for when this source gave no credentials, or ones that were refused.
     pub fn failed(&self, cause: &str) -> Error {
         let cure = match self {
@@ -344,7 +354,7 @@ impl Source {
     }
 }
 
-/// `cause` comes from a server or a program, so it is kept from driving the user's terminal.
+/// A sign-in error. `cause` comes from a server or a program, so its control characters are replaced.
 pub fn failure(what: &str, cause: &str, cure: &str) -> Error {
     let cause: String = cause.chars().map(|c| if c.is_control() { ' ' } else { c }).collect();
     Error::SignIn(format!("{what}: {}.\n\n{cure}", cause.trim().trim_end_matches('.')))

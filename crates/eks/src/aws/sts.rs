@@ -22,7 +22,7 @@ pub struct Sts {
     pub most_tries: u32,
 }
 
-pub struct Failure {
+pub struct StsFailure {
     pub cause: String,
     /// The credentials that signed the call have expired.
     pub is_expired: bool,
@@ -30,8 +30,8 @@ pub struct Failure {
     pub is_unanswered: bool,
 }
 
-impl Failure {
-    /// `blame` words a refusal, given its cause.
+impl StsFailure {
+    /// The error for the user. `blame` builds it from the cause if STS answered with a refusal.
     pub fn error(&self, blame: impl FnOnce(&str) -> Error) -> Error {
         match self.is_unanswered {
             true => failure(
@@ -44,13 +44,13 @@ impl Failure {
     }
 }
 
-impl From<&str> for Failure {
+impl From<&str> for StsFailure {
     fn from(cause: &str) -> Self {
         Self { cause: cause.to_owned(), is_expired: false, is_unanswered: false }
     }
 }
 
-impl<E: ProvideErrorMetadata + std::error::Error + 'static> From<SdkError<E>> for Failure {
+impl<E: ProvideErrorMetadata + std::error::Error + 'static> From<SdkError<E>> for StsFailure {
     fn from(error: SdkError<E>) -> Self {
         let cause = match (error.code(), error.raw_response()) {
             (Some(_), _) => root_cause(error.meta()),
@@ -81,12 +81,12 @@ impl Sts {
         aws_sdk_sts::Client::from_conf(config.build())
     }
 
-    pub async fn account(&self, credentials: &Credentials) -> Result<String, Failure> {
+    pub async fn account(&self, credentials: &Credentials) -> Result<String, StsFailure> {
         let identity = self.client(Some(credentials)).get_caller_identity().send().await?;
         Ok(identity.account.filter(|account| !account.is_empty()).ok_or("STS named no account")?)
     }
 
-    pub async fn assume(&self, role: &Role, credentials: &Credentials) -> Result<Credentials, Failure> {
+    pub async fn assume(&self, role: &Role, credentials: &Credentials) -> Result<Credentials, StsFailure> {
         let tags = role.tags.iter().filter_map(|(key, value)| Tag::builder().key(key).value(value).build().ok());
         let call = (self.client(Some(credentials)).assume_role())
             .role_arn(&role.arn)
@@ -101,7 +101,7 @@ impl Sts {
         issued(call.send().await?.credentials)
     }
 
-    pub async fn exchange(&self, role: &Role, token: &str) -> Result<Credentials, Failure> {
+    pub async fn exchange(&self, role: &Role, token: &str) -> Result<Credentials, StsFailure> {
         let call = (self.client(None).assume_role_with_web_identity())
             .role_arn(&role.arn)
             .role_session_name(session_name(role))
@@ -126,7 +126,7 @@ fn unless_empty<T>(items: Vec<T>) -> Option<Vec<T>> {
     Some(items).filter(|items| !items.is_empty())
 }
 
-fn issued(credentials: Option<types::Credentials>) -> Result<Credentials, Failure> {
+fn issued(credentials: Option<types::Credentials>) -> Result<Credentials, StsFailure> {
     let issued = credentials.ok_or("STS sent no credentials")?;
     let expiry = SystemTime::try_from(issued.expiration).map_err(|_| "STS sent an impossible expiry")?;
     Ok(Credentials::new(

@@ -3,6 +3,7 @@
 use poolwright_model::Type::{Block, BlockSet, Blocks, Bool, Int, Text};
 use poolwright_model::{Arg, Limit, Requirement, Table, Type};
 
+/// The arguments of the provider block, which accepts those of hashicorp/aws.
 #[rustfmt::skip]
 pub const SETTINGS: Table = &[
     Arg::local("region", Text, "The region of node groups that name none."),

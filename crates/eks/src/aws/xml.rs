@@ -12,7 +12,7 @@ pub fn records<const N: usize>(
     let text = std::str::from_utf8(body).map_err(|_| FOREIGN)?;
     let mut document = Document::new(text);
     let mut root = document.root_element().map_err(|_| FOREIGN)?;
-    // The decoder takes a document that breaks off for one that ends, and the fields after the break for absent.
+    // The decoder accepts a truncated document, and would report the fields after the cut as absent.
     if !text.trim_end().ends_with(&format!("</{}>", root.start_el().local())) {
         return Err(FOREIGN);
     }

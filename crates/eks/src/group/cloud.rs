@@ -1,4 +1,4 @@
-//! One cluster's node groups, as rotations, deletions and forecasts reach them.
+//! The calls that rotations, deletions and forecasts make on one cluster's node groups.
 
 use std::sync::Arc;
 
@@ -12,32 +12,32 @@ use poolwright_pool::{
 };
 
 use super::requests;
-use crate::api::{Api, UpdateCall, failed, vanished};
+use crate::api::{Api, UpdateCall, failed, gone};
 use crate::format::{FORMAT, set_bounds};
 use crate::id::{ClusterId, GroupId};
 use crate::tags::TagChange;
 
-pub struct GroupsOf<'a> {
+pub struct ClusterGroups<'a> {
     pub api: &'a Api,
     pub cluster: &'a ClusterId,
 }
 
-impl GroupsOf<'_> {
-    async fn hold(&self, id: &GroupId, pool: &Pool, autoscaler: Autoscaler, job: &Job) -> Result<(), Error> {
+impl ClusterGroups<'_> {
+    async fn set_autoscaler(&self, id: &GroupId, pool: &Pool, autoscaler: Autoscaler, job: &Job) -> Result<(), Error> {
         let build = |live: &Json| {
             if !(FORMAT.may_be_same_pool)(&pool.document, live) {
-                return Err(vanished(id));
+                return Err(gone(id));
             }
             let mut wanted = live.clone();
             set_bounds(&mut wanted, autoscaler.bounds());
             Ok(requests::config_update(live, &wanted, &Value::Null))
         };
-        self.api.update(id, &mut self.api.idle(id, job).await?, UpdateCall::Config, build, job).await
+        self.api.update(id, &mut self.api.wait_until_idle(id, job).await?, UpdateCall::Config, build, job).await
     }
 }
 
 #[async_trait]
-impl Cloud for GroupsOf<'_> {
+impl Cloud for ClusterGroups<'_> {
     fn format(&self) -> &'static PoolFormat {
         &FORMAT
     }
@@ -62,8 +62,8 @@ impl Cloud for GroupsOf<'_> {
             if self.api.group(&id, Freshness::Fresh, job).await?.is_some() {
                 return Err(Error::OperationFailed("Someone else has made a node group of that name.".into()));
             }
-            self.api.start_create(&id, &requests::recreation(group), job).await?;
-            self.api.created(&id, job).await.map(drop)
+            self.api.start_create(&id, &requests::recreate_request(group), job).await?;
+            self.api.wait_until_created(&id, job).await.map(drop)
         };
         create.await.map_err(failed("create", &id))
     }
@@ -72,11 +72,11 @@ impl Cloud for GroupsOf<'_> {
         let id = self.cluster.group(&pool.name);
         let refused = |error: Error| {
             let failure = AdjustError::new(pool, &error);
-            // A 409 comes this far only once it has turned out to last.
+            // `Api::update` has already retried a 409, so one that arrives here is permanent.
             AdjustError { is_refusal: failure.is_refusal || error.has_status(409), ..failure }
         };
         let live = self.api.group(&id, Freshness::Fresh, job).await.map_err(refused)?;
-        let live = live.ok_or_else(|| refused(vanished(&id)))?;
+        let live = live.ok_or_else(|| refused(gone(&id)))?;
         if !(FORMAT.may_be_same_pool)(&pool.document, &live) {
             return Err(AdjustError::later_pool(pool));
         }
@@ -87,15 +87,15 @@ impl Cloud for GroupsOf<'_> {
                 None => unmarks.remove.extend((FORMAT.mark)(&live, key).map(|_| (*key).to_owned())),
             }
         }
-        // Without the mark nothing would record the bounds, so a group that takes none is not held either.
+        // Tag first: the tag records the old bounds, so they must not change if tagging fails.
         self.api.retag(&id, &live, marks, job).await.map_err(refused)?;
         if let Some(autoscaler) = adjustment.autoscaler {
-            self.hold(&id, pool, autoscaler, job).await.map_err(refused)?;
+            self.set_autoscaler(&id, pool, autoscaler, job).await.map_err(refused)?;
         }
         self.api.retag(&id, &live, unmarks, job).await.map_err(refused)
     }
 
-    /// EKS's delete honours no budget, whatever it is asked.
+    /// EKS's delete always ignores PodDisruptionBudgets.
     async fn delete(&self, pool: &Pool, _: Budgets, job: &Job) -> Result<DeleteAttempt, Diagnostic> {
         let id = self.cluster.group(&pool.name);
         self.api.delete(&id, &pool.document, job).await.map_err(failed("delete", &id))

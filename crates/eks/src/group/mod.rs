@@ -13,7 +13,6 @@ mod view;
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use poolwright_cloud::Error;
 use poolwright_cloud::create::{already_exists, unfinished};
 use poolwright_model::{
     Diagnostic, Diagnostics, Edit, Finding, Import, Job, Json, Path, Plan, Private, Remote, Spec, Stored, Unfinished,
@@ -22,10 +21,10 @@ use poolwright_model::{
 use poolwright_pool::Freshness;
 use serde_json::json;
 
-use self::cloud::GroupsOf;
+use self::cloud::ClusterGroups;
 use self::ownership::own_groups;
 use self::update::Updater;
-use crate::api::{Api, failed, ill_health, status};
+use crate::api::{Api, failed, health_report, status};
 use crate::connection::Connection;
 use crate::family::CLUSTER;
 use crate::format::FORMAT;
@@ -36,9 +35,9 @@ use crate::tags;
 pub struct Groups(pub Arc<Connection>);
 
 impl Groups {
-    /// The group in a state or an import. No request names an account, so with another account's credentials it would
-    /// read as deleted, or a namesake would be taken for it.
-    async fn reach(&self, state: &Value, job: &Job) -> Result<(&Api, GroupId), Diagnostic> {
+    /// The API and the id of the group in a state or an import. Fails if the provider is signed in to another account:
+    /// no request names the account, so the group would read as deleted, or be confused with one of the same name.
+    async fn api_and_id(&self, state: &Value, job: &Job) -> Result<(&Api, GroupId), Diagnostic> {
         let (api, id) = (self.0.api()?, GroupId::of(state)?);
         let home = state.get("account_id").text().or(state.get("arn").text().and_then(Arn::parse).map(|it| it.account));
         let signed_in = api.session.account(&id.cluster.region, job).await.map_err(failed("read", &id))?;
@@ -63,7 +62,7 @@ fn no_region() -> Diagnostic {
 
 /// The refusal to create a group whose name is in use.
 async fn name_taken(api: &Api, id: &GroupId, job: &Job) -> Diagnostic {
-    let deposed = api.manager.name_held_by_deposed(&GroupsOf { api, cluster: &id.cluster }, &id.name, job).await;
+    let deposed = api.manager.name_held_by_deposed(&ClusterGroups { api, cluster: &id.cluster }, &id.name, job).await;
     deposed.unwrap_or_else(|| {
         let import = format!("{id}@{}", id.cluster.region);
         let mut refusal = already_exists(&NODE_GROUP, &format!("node group {}", id.name), &import);
@@ -97,8 +96,8 @@ impl Remote for Groups {
         if state.get("region").is_empty() {
             state.set("region", api.session.region().await.ok_or_else(no_region)?);
         }
-        let (_, id) = self.reach(&state, job).await?;
-        let groups = api.with_stand_ins(&id, Freshness::Shared, job).await.map_err(failed("read", &id))?;
+        let (_, id) = self.api_and_id(&state, job).await?;
+        let groups = api.with_temporary_groups(&id, Freshness::Shared, job).await.map_err(failed("read", &id))?;
         let Some(mut group) = FORMAT.view(&groups, &id.name) else { return Ok(None) };
         template::keep_alias(api, &id, &mut group, &state, job).await;
         Ok(Some(view::grafted(group, &id, &state, self.0.tags())))
@@ -115,16 +114,19 @@ impl Remote for Groups {
         document::set(&mut group, "tags", json!(tags));
         (FORMAT.set_name)(&mut group, &id.name);
 
-        api.manager.note_created(&GroupsOf { api, cluster: &cluster }, &id.name, planned);
-        match api.start_create(&id, &requests::creation(&group), job).await {
+        api.manager.note_created(&ClusterGroups { api, cluster: &cluster }, &id.name, planned);
+        match api.start_create(&id, &requests::create_request(&group), job).await {
             Err(error) if error.has_status(409) => return Err(name_taken(api, &id, job).await.into()),
             started => started.map_err(failed("create", &id))?,
         }
         let view = |group| view::grafted(group, &id, planned, self.0.tags());
-        match api.created(&id, job).await {
+        match api.wait_until_created(&id, job).await {
             Ok(group) => {
                 if status(&group) == "DEGRADED" {
-                    job.warn(Diagnostic::warning(format!("Node group {} is not healthy", id.name), ill_health(&group)));
+                    job.warn(Diagnostic::warning(
+                        format!("Node group {} is not healthy", id.name),
+                        health_report(&group),
+                    ));
                 }
                 Ok(view(group))
             }
@@ -136,13 +138,13 @@ impl Remote for Groups {
     }
 
     async fn update(&self, edit: Edit<'_>, job: &Job) -> Result<Json, Diagnostic> {
-        let ((api, id), tags) = (self.reach(edit.prior, job).await?, self.0.tags());
+        let ((api, id), tags) = (self.api_and_id(edit.prior, job).await?, self.0.tags());
         let group = Updater { api, tags, id: &id, job }.run(edit).await?;
         Ok(view::grafted(group, &id, edit.planned, tags))
     }
 
-    /// A group's first labels or taints would otherwise arrive unrecorded, and stay when the change is taken back.
-    /// A group that is being deleted is giving way to a rotation's temporary one, which has them.
+    /// Records a group's first labels or taints while their update is still running. Otherwise they would arrive
+    /// unmanaged, and stay when the change is reverted. DELETING counts too, as a rotation's temporary group has them.
     fn note_pending_update(&self, live: &Json, planned: &Value, state: &mut Value) {
         for (argument, field) in [("labels", "labels"), ("taint", "taints")] {
             let is_first = Value::from(&live[field]).is_empty() && !planned.get(argument).is_empty();
@@ -153,15 +155,15 @@ impl Remote for Groups {
     }
 
     async fn delete(&self, prior: &Value, job: &Job) -> Result<(), Diagnostic> {
-        let (api, id) = self.reach(prior, job).await?;
+        let (api, id) = self.api_and_id(prior, job).await?;
         own_groups(api, &id, prior, job).await?;
-        api.manager.delete(&GroupsOf { api, cluster: &id.cluster }, &id.name, prior, job).await
+        api.manager.delete(&ClusterGroups { api, cluster: &id.cluster }, &id.name, prior, job).await
     }
 
     async fn delete_deposed(&self, prior: &Value, job: &Job) -> Result<(), Diagnostic> {
-        let (api, id) = self.reach(prior, job).await?;
+        let (api, id) = self.api_and_id(prior, job).await?;
         own_groups(api, &id, prior, job).await?;
-        api.manager.delete_deposed(&GroupsOf { api, cluster: &id.cluster }, &id.name, prior, job).await
+        api.manager.delete_deposed(&ClusterGroups { api, cluster: &id.cluster }, &id.name, prior, job).await
     }
 
     async fn complete(&self, prior: &Stored, config: &mut Value) -> Result<(), Diagnostic> {
@@ -170,7 +172,7 @@ impl Remote for Groups {
             config.set("region", api.session.region().await.or(held).ok_or_else(no_region)?);
         }
         config.set("tags_all", self.0.tags().all(prior, config));
-        scaling::keep_moved_count(prior, config);
+        scaling::keep_autoscaled_count(prior, config);
         // Spot chooses by price and capacity, so another order of the same types is no reason to rebuild.
         let (held, wanted) = (prior.state.get("instance_types"), config.get("instance_types"));
         if prior.state.get("capacity_type").text() == Some("SPOT")

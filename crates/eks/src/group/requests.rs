@@ -8,7 +8,7 @@ use crate::ami::kubernetes_minor;
 use crate::fields::{DESIRED, MAX, MIN, count, has_custom_ami, size, strings_at};
 use crate::tags::is_reserved;
 
-/// What a create takes. A copy of a live group keeps its `warmPoolConfig`, for which there is no argument.
+/// The fields that CreateNodegroup takes. `warmPoolConfig` has no argument, but a copy of a live group keeps it.
 const CREATED_WITH: [&str; 18] = [
     "amiType",
     "capacityType",
@@ -30,7 +30,7 @@ const CREATED_WITH: [&str; 18] = [
     "warmPoolConfig",
 ];
 
-pub fn creation(group: &Json) -> Json {
+pub fn create_request(group: &Json) -> Json {
     let mut request = Json::from_iter(CREATED_WITH.map(|field| (field, group[field].clone())));
     document::set(&mut request, "launchTemplate", template(group));
     document::set(&mut request, "taints", Vec::from_iter(taints(group).iter().map(taint)));
@@ -41,8 +41,8 @@ pub fn creation(group: &Json) -> Json {
     request
 }
 
-/// The create for a document that was read. EKS refuses some of what it reports.
-pub fn recreation(mut group: Json) -> Json {
+/// The request that creates a copy of a live group. EKS refuses some of the fields that it reports.
+pub fn recreate_request(mut group: Json) -> Json {
     if has_custom_ami(&group) {
         ["amiType", "releaseVersion", "version"].into_iter().for_each(|field| drop(document::take(&mut group, field)));
     }
@@ -52,11 +52,11 @@ pub fn recreation(mut group: Json) -> Json {
     let mut tags = strings_at(&group, "tags");
     tags.retain(|key, _| !is_reserved(key));
     document::set(&mut group, "tags", json!(tags));
-    creation(&group)
+    create_request(&group)
 }
 
-/// `wanted` is `live` with the planned difference. Once labels or taints are in the `prior` state, only those that the
-/// plan showed are removed.
+/// The body of UpdateNodegroupConfig, if anything differs. `wanted` is `live` with the planned changes. Once labels or
+/// taints are in the `prior` state, only those that the plan showed are removed.
 pub fn config_update(live: &Json, wanted: &Json, prior: &Value) -> Option<Json> {
     let (labels, mut new_labels) = (strings_at(live, "labels"), strings_at(wanted, "labels"));
     let was_shown = |key: &str| prior.get("labels").is_null() || !prior.get("labels").get(key).is_null();
@@ -75,7 +75,7 @@ pub fn config_update(live: &Json, wanted: &Json, prior: &Value) -> Option<Json> 
         "labels": {"addOrUpdateLabels": new_labels, "removeLabels": old_labels},
         "taints": {"addOrUpdateTaints": new_taints, "removeTaints": old_taints},
     });
-    // The count goes only if the plan changes it or the bounds exclude it: an autoscaler's may be newer than any read.
+    // Send the count only if the plan changes it or the bounds exclude it: an autoscaler may have moved it since.
     for (path, value) in [(MIN, count(wanted, MIN)), (MAX, count(wanted, MAX)), (DESIRED, size(wanted))] {
         document::set(&mut request, path, value.filter(|value| Some(*value) != count(live, path)));
     }
@@ -86,7 +86,7 @@ pub fn config_update(live: &Json, wanted: &Json, prior: &Value) -> Option<Json> 
     (request != json!({})).then_some(request)
 }
 
-/// The removals alone, of a request that has one key among both the taints to add and those to remove.
+/// A request that removes only the taints whose key `request` both adds and removes.
 pub fn clashing_removals(request: &Json) -> Option<Json> {
     let [added, removed] = ["addOrUpdateTaints", "removeTaints"].map(|list| request["taints"][list].as_array());
     let (added, removed) = added.zip(removed)?;
@@ -94,7 +94,8 @@ pub fn clashing_removals(request: &Json) -> Option<Json> {
     (!clashes.is_empty()).then(|| json!({"taints": {"removeTaints": clashes}}))
 }
 
-/// EKS takes a missing version for the cluster's and a missing release for the newest, so what is to stay is sent too.
+/// The body of UpdateNodegroupVersion. EKS defaults to the cluster's version and the newest release, so unchanged
+/// values are sent too.
 pub fn version_update(live: &Json, wanted: &Json, force: bool) -> Option<Json> {
     let changes =
         |path| Some(document::get(wanted, path)).is_some_and(|it| !it.is_null() && it != document::get(live, path));
@@ -106,7 +107,7 @@ pub fn version_update(live: &Json, wanted: &Json, force: bool) -> Option<Json> {
     let version = wanted["version"].as_str().or(of_release.as_deref()).or(live["version"].as_str());
     let (mut request, is_custom) = (json!({"force": force}), has_custom_ami(live));
     for (field, value) in [("version", version), ("releaseVersion", wanted["releaseVersion"].as_str())] {
-        // A custom AMI's are reported, and refused if they are sent back.
+        // With a custom AMI, EKS reports a version and a release, but refuses them in a request.
         document::set(&mut request, field, value.filter(|_| !is_custom || changes(field)));
     }
     document::set(&mut request, "launchTemplate", template(wanted).filter(|_| changes_template || is_custom));

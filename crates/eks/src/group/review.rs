@@ -1,42 +1,42 @@
-//! The last word on a node group's plan: what EKS will choose afresh, and what the user should know.
+//! The final pass over a node group's plan: marks the values that EKS will choose as unknown, and adds warnings.
 
 use poolwright_model::verdict::is;
 use poolwright_model::{Action, Diagnostic, Diagnostics, Job, Path, Plan, Update, Value, Version, document};
 use poolwright_pool::Freshness;
 
-use super::cloud::GroupsOf;
+use super::cloud::ClusterGroups;
 use super::{scaling, template};
 use crate::ami::CUSTOM;
-use crate::api::{Api, ill_health};
+use crate::api::{Api, health_report};
 use crate::arguments::TEMPLATE_VERSION;
 use crate::format::GROUP_RESOURCE;
 use crate::id::GroupId;
 
 const VERSIONS: [&str; 2] = ["version", "release_version"];
 
-/// For a group that exists.
+/// Reviews the plan of a group that already exists.
 pub async fn review(api: &Api, id: &GroupId, plan: &mut Plan, job: &Job) -> Diagnostics {
     let mut diagnostics = Diagnostics::new();
     if plan.action() != Action::Destroy {
-        diagnostics.extend(template::settle(api, id, plan, job).await);
+        diagnostics.extend(template::drop_needless_upgrade(api, id, plan, job).await);
         diagnostics.extend(scaling::warning(&id.name, plan));
-        diagnostics.extend(failure(api, id, plan, job).await);
+        diagnostics.extend(failure_warning(api, id, plan, job).await);
         diagnostics.extend(upgrade_by_rotation(id, plan));
-        situate(api, id, plan, job).await;
+        graft_ec2_facts(api, id, plan, job).await;
     }
     if plan.action() == Action::Replace && plan.config.get("node_group_name").is_empty() {
         plan.planned.set("node_group_name", Value::Unknown);
     }
-    let cloud = GroupsOf { api, cluster: &id.cluster };
+    let cloud = ClusterGroups { api, cluster: &id.cluster };
     diagnostics.extend(api.manager.review(&GROUP_RESOURCE, &cloud, plan, job).await);
     if matches!(plan.action(), Action::Update(_)) {
-        leave_to_eks(plan);
+        mark_unknowns(plan);
     }
     diagnostics
 }
 
 /// Apply plans again and must get the same unknowns, so only the configuration and the state decide them.
-fn leave_to_eks(plan: &mut Plan) {
+fn mark_unknowns(plan: &mut Plan) {
     let is_resumed = plan.prior.get("rotation_status").text().is_some();
     let is_rebuilt = is_resumed || plan.expected.iter().any(|change| change.update == Update::Rotate);
     let changes_template = plan.expected.iter().any(|change| change.path.argument() == TEMPLATE_VERSION);
@@ -56,9 +56,9 @@ fn upgrade_by_rotation(id: &GroupId, plan: &Plan) -> Option<Diagnostic> {
         Action::Replace => "Replacing",
         _ => return None,
     };
-    // The rules judge a written version when they judge the replacement as a create.
-    let is_judged = plan.action() == Action::Replace && !plan.config.get("version").is_empty();
-    if is_judged || is(&plan.planned, "ami_type", CUSTOM) {
+    // The rules already check a configured version, when they evaluate the replacement as a create.
+    let is_covered_by_rules = plan.action() == Action::Replace && !plan.config.get("version").is_empty();
+    if is_covered_by_rules || is(&plan.planned, "ami_type", CUSTOM) {
         return None;
     }
     let version = |values: &Value| Version::parse(values.get("version").text()?);
@@ -86,19 +86,22 @@ fn upgrade_by_rotation(id: &GroupId, plan: &Plan) -> Option<Diagnostic> {
     Some(Diagnostic::warning(summary, detail).at(Path::root("version")))
 }
 
-/// Such a group never recovers, and its arguments show no difference.
-async fn failure(api: &Api, id: &GroupId, plan: &Plan, job: &Job) -> Option<Diagnostic> {
+/// Warns of a failed group, which never recovers although its arguments show no diff.
+async fn failure_warning(api: &Api, id: &GroupId, plan: &Plan, job: &Job) -> Option<Diagnostic> {
     let is_failed = matches!(plan.prior.get("status").text(), Some("CREATE_FAILED" | "DELETE_FAILED"));
     if !is_failed || plan.patch.update() >= Some(Update::Rotate) || plan.prior.get("rotation_status").text().is_some() {
         return None;
     }
     let group = api.group(id, Freshness::Shared, job).await.ok()??;
     let cure = "EKS does not repair such a group. Remove the cause, and apply with `-replace`.";
-    Some(Diagnostic::warning(format!("Node group {} has failed", id.name), format!("{}\n\n{cure}", ill_health(&group))))
+    Some(Diagnostic::warning(
+        format!("Node group {} has failed", id.name),
+        format!("{}\n\n{cure}", health_report(&group)),
+    ))
 }
 
 /// Gives the forecast what only EC2 knows of new nodes: the zones of other subnets, and a template's instance type.
-async fn situate(api: &Api, id: &GroupId, plan: &mut Plan, job: &Job) {
+async fn graft_ec2_facts(api: &Api, id: &GroupId, plan: &mut Plan, job: &Job) {
     let Some(live) = plan.surroundings.live.as_mut().filter(|_| plan.patch.update() >= Some(Update::RecreatesNodes))
     else {
         return;

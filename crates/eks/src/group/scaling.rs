@@ -1,4 +1,4 @@
-//! The number of nodes, which an autoscaler may move and which EKS lowers with no regard for budgets. No I/O.
+//! A group's node count. An autoscaler may move it, and EKS lowers it with no regard for PodDisruptionBudgets. No I/O.
 
 use poolwright_cloud::Error;
 use poolwright_forecast::counted;
@@ -10,7 +10,7 @@ use crate::fields::{DESIRED, count, size};
 /// The key in `private` of the `desired_size` that was last applied. The state has the live count instead.
 const APPLIED: &str = "poolwright_desired_size";
 
-/// Without a record, as after a hand-over, the state before the refresh is the best that is known.
+/// Records the applied `desired_size`. With no record yet, as after an adoption, the state before the refresh is used.
 pub fn remember(private: &mut Private, prior: &Value, applied: Option<[&Value; 2]>) {
     let nodes = |values: &Value| values.at(DESIRED_SIZE).as_int();
     let arrived = applied.and_then(|[planned, state]| nodes(planned).filter(|_| nodes(planned) == nodes(state)));
@@ -20,8 +20,8 @@ pub fn remember(private: &mut Private, prior: &Value, applied: Option<[&Value; 2
     }
 }
 
-/// A `desired_size` that has not been edited asks for the count that the group has, as `ignore_changes` would.
-pub fn keep_moved_count(prior: &Stored, config: &mut Value) {
+/// Replaces an unedited `desired_size` with the live count, as `ignore_changes` would.
+pub fn keep_autoscaled_count(prior: &Stored, config: &mut Value) {
     let Some((live, applied)) = prior.state.at(DESIRED_SIZE).as_int().zip(applied(&prior.private)) else { return };
     // A rotation that was killed may have applied a lower count, of which nothing is recorded.
     let may_be_ours = live < applied && prior.state.get("rotation_status").text().is_some();
@@ -54,7 +54,7 @@ pub fn bounds(values: &Value) -> Option<(i64, i64)> {
     values.at(MIN_SIZE).as_int().zip(values.at(MAX_SIZE).as_int())
 }
 
-/// What the plan's lines do not tell about the count.
+/// Warns of a change to the node count, or of its risk, that the plan's diff does not show.
 pub fn warning(name: &str, plan: &Plan) -> Option<Diagnostic> {
     let held = plan.prior.at(DESIRED_SIZE);
     let before = plan.surroundings.live.as_ref().map_or(held.as_int()?.try_into().ok(), |live| count(live, DESIRED))?;
@@ -86,7 +86,8 @@ pub fn warning(name: &str, plan: &Plan) -> Option<Diagnostic> {
     Some(Diagnostic::warning(summary, detail).at(Path::root("scaling_config")))
 }
 
-/// What the user has written, which `ignore_changes` and [`keep_moved_count`] both hide behind the live count.
+/// The configured `desired_size`, which `ignore_changes` and [`keep_autoscaled_count`] both replace with the live
+/// count.
 fn written(plan: &Plan) -> Option<i64> {
     let planned = plan.planned.at(DESIRED_SIZE);
     if planned == plan.prior.at(DESIRED_SIZE) { applied(&plan.private) } else { planned.as_int() }

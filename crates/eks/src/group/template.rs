@@ -1,7 +1,7 @@
-//! `$Latest` and `$Default`, which EKS resolves at the call and reports as a number.
+//! The launch template aliases `$Latest` and `$Default`, which EKS resolves at the call and reports as a number.
 //!
-//! A refresh keeps the word in the state for as long as it stands for the version that the group runs. Once it does
-//! not, the state gets the number, and the plan shows the way back to the word.
+//! A refresh keeps the alias in the state while it resolves to the version that the group runs. Once it does not, the
+//! state gets the number, and the plan shows a change back to the alias.
 
 use poolwright_cloud::Error;
 use poolwright_model::{Action, Diagnostic, Job, Json, Plan, Update, Value, document};
@@ -21,13 +21,13 @@ pub async fn look_up(api: &Api, region: &str, values: &Value, job: &Job) -> Resu
     api.session.launch_template(region, &template, &version, job).await
 }
 
-/// The number that the values' word stands for now, if they have one and EC2 tells.
+/// The number that the alias in `values` resolves to now. `None` without an alias, or if EC2 cannot be read.
 pub async fn resolve(api: &Api, region: &str, values: &Value, job: &Job) -> Option<String> {
     alias(values)?;
     Some(look_up(api, region, values, job).await.ok()??.number.to_string())
 }
 
-/// Gives a document the state's word, unless that is known to stand for another version.
+/// Puts the state's alias in the document, unless the alias is known to resolve to another version.
 pub async fn keep_alias(api: &Api, id: &GroupId, group: &mut Json, state: &Value, job: &Job) {
     let running = document::get(group, FIELD).clone();
     let Some(alias) = alias(state).filter(|_| !running.is_null()) else { return };
@@ -39,7 +39,7 @@ pub async fn keep_alias(api: &Api, id: &GroupId, group: &mut Json, state: &Value
 }
 
 /// Takes the upgrade out of a plan that only spells the running version another way.
-pub async fn settle(api: &Api, id: &GroupId, plan: &mut Plan, job: &Job) -> Option<Diagnostic> {
+pub async fn drop_needless_upgrade(api: &Api, id: &GroupId, plan: &mut Plan, job: &Job) -> Option<Diagnostic> {
     if plan.action() == Action::Keep {
         return unresolved(api, id, &plan.prior, job).await;
     }
@@ -66,7 +66,7 @@ pub async fn settle(api: &Api, id: &GroupId, plan: &mut Plan, job: &Job) -> Opti
     if is_running && is_alone && as_before == plan.prior {
         (plan.planned, plan.expected) = (as_before, Vec::new());
     } else if may_be_alone && !is_alone {
-        // Apply plans again, and may then find the case above. The engines let only an unknown turn out either way.
+        // Apply plans again, and may then find an empty plan as above. Only an unknown may differ between the two.
         *plan.planned.at_mut(TEMPLATE_VERSION)? = Value::Unknown;
     }
     None

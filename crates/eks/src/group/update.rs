@@ -5,7 +5,7 @@ use poolwright_model::table::Patch;
 use poolwright_model::{Diagnostic, Edit, Job, Json, Value, document};
 use poolwright_pool::PoolUpdate;
 
-use super::cloud::GroupsOf;
+use super::cloud::ClusterGroups;
 use super::ownership::own_groups;
 use super::{requests, scaling, template, view};
 use crate::api::{Api, UpdateCall, failed};
@@ -28,7 +28,7 @@ impl Updater<'_> {
     pub async fn run(&self, edit: Edit<'_>) -> Result<Json, Diagnostic> {
         let Self { api, id, job, .. } = *self;
         let mut planned = edit.planned.clone();
-        // A word that the plan left as it was stands for the version that the group runs, whatever it means by now.
+        // Resolve an alias only if the plan changes the template. Otherwise it means the running version.
         if edit.prior.get("launch_template") != planned.get("launch_template")
             && let Some(number) = template::resolve(api, &id.cluster.region, &planned, job).await
         {
@@ -39,7 +39,7 @@ impl Updater<'_> {
         self.in_place(edit).await.map_err(failed("update", id))
     }
 
-    /// The document with the planned difference, its tags included, and what that does to the tags.
+    /// The live document with the planned changes, tags included, and the change to the tags on its own.
     fn patch(&self, edit: Edit<'_>, live: &Json) -> (Patch, TagChange) {
         let live = view::grafted(live.clone(), self.id, edit.prior, self.tags);
         let mut patch = edit.patch(live.clone());
@@ -69,13 +69,16 @@ impl Updater<'_> {
         }
         let update = PoolUpdate { name: &self.id.name, planned: edit.planned, config: edit.config, patch: &patch };
         let grow = async { self.grow(edit).await.map_err(failed("update", self.id)) };
-        self.api.manager.rotate(&GroupsOf { api: self.api, cluster: &self.id.cluster }, update, grow, self.job).await
+        self.api
+            .manager
+            .rotate(&ClusterGroups { api: self.api, cluster: &self.id.cluster }, update, grow, self.job)
+            .await
     }
 
     /// Sends the planned bounds, and the planned count if that is higher.
     async fn grow(&self, edit: Edit<'_>) -> Result<(), Error> {
         let Self { api, id, job, .. } = *self;
-        let mut live = api.idle(id, job).await?;
+        let mut live = api.wait_until_idle(id, job).await?;
         let wanted = self.patch(edit, &live).0.body;
         let resize = |live: &Json| {
             let mut resized = live.clone();
@@ -90,8 +93,8 @@ impl Updater<'_> {
         api.update(id, &mut live, UpdateCall::Config, resize, job).await
     }
 
-    /// What an update in place is to bring about. A group that this apply has rebuilt has had the planned count, and
-    /// has whatever version a word such as `$Latest` stood for.
+    /// The document that an in-place update must reach. A group that this apply has rebuilt keeps its count and the
+    /// version that its alias resolved to, as it was created with the planned ones.
     fn wanted(&self, edit: Edit<'_>, live: &Json) -> Json {
         let mut wanted = self.patch(edit, live).0.body;
         if edit.prior.get("arn").text().is_some_and(|arn| live["nodegroupArn"] != arn) {
@@ -104,7 +107,7 @@ impl Updater<'_> {
 
     async fn in_place(&self, edit: Edit<'_>) -> Result<Json, Error> {
         let Self { api, id, job, .. } = *self;
-        let mut live = api.idle(id, job).await?;
+        let mut live = api.wait_until_idle(id, job).await?;
         let (_, tags) = self.patch(edit, &live);
         api.retag(id, &live, tags.clone(), job).await?;
         tags.apply(&mut live);

@@ -5,7 +5,7 @@ use poolwright_model::{Json, Value, document};
 use crate::id::{GroupId, prefix_of};
 use crate::tags::TagPolicy;
 
-/// Adds what the state has and EKS does not.
+/// Adds the grafts for the attributes that EKS's document lacks.
 pub fn grafted(mut group: Json, id: &GroupId, state: &Value, tags: &TagPolicy) -> Json {
     document::set(&mut group, "@id", id.to_string());
     document::set(&mut group, "@region", id.cluster.region.as_str());

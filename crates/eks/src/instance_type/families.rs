@@ -1,30 +1,30 @@
 //! The families of EC2 instance types whose sizes follow a pattern, as EC2 publishes them.
 
-/// From this many vCPUs on, this figure.
+/// A step function: each pair is a number of vCPUs, and the figure that applies from there on.
 pub type Steps = &'static [(u32, u32)];
 
 #[derive(Clone, Copy)]
-pub struct Family {
+pub struct InstanceFamily {
     names: &'static str,
     pub mib_per_cpu: u64,
     /// How many pods the network interfaces have addresses for.
     pub pods: Steps,
     /// The vCPUs of the size that is called just `metal`.
     pub metal: Option<u32>,
-    /// NVIDIA's only.
+    /// The number of NVIDIA GPUs. Other vendors' are not counted.
     pub gpus: Steps,
 }
 
-const fn family(names: &'static str, mib_per_cpu: u64, pods: Steps) -> Family {
-    Family { names, mib_per_cpu, pods, metal: None, gpus: &[] }
+const fn family(names: &'static str, mib_per_cpu: u64, pods: Steps) -> InstanceFamily {
+    InstanceFamily { names, mib_per_cpu, pods, metal: None, gpus: &[] }
 }
 
 /// Families that come as `c`, `m` and `r`, which differ only in memory.
-const fn trio(suffixes: &'static str, pods: Steps) -> Family {
+const fn trio(suffixes: &'static str, pods: Steps) -> InstanceFamily {
     family(suffixes, 0, pods)
 }
 
-impl Family {
+impl InstanceFamily {
     const fn metal(self, cpus: u32) -> Self {
         Self { metal: Some(cpus), ..self }
     }
@@ -58,7 +58,7 @@ const GRAVITON_8_NETWORK: Steps =
 const GRAVITON_9: Steps = &[(1, 40), (2, 59), (4, 118), (16, 394), (32, 492), (48, 590), (64, 1010), (96, 1514)];
 const G5_AND_G6_GPUS: Steps = &[(4, 1), (48, 4), (64, 1), (96, 4), (192, 8)];
 
-const TRIOS: &[Family] = &[
+const TRIOS: &[InstanceFamily] = &[
     trio("5 5b 5d 5dn 5n", USUAL).metal(96),
     trio("5a 5ad 7a 7i 7i-flex 7iz 8g 8gd", USUAL),
     trio("6a", USUAL).metal(192),
@@ -72,7 +72,7 @@ const TRIOS: &[Family] = &[
     trio("9g 9gd", GRAVITON_9),
 ];
 
-const SINGLES: &[Family] = &[
+const SINGLES: &[InstanceFamily] = &[
     family("a1", 2 * GIB, USUAL).metal(16),
     family("c4", 1920, USUAL),
     family("c5n", 2688, USUAL).metal(72),

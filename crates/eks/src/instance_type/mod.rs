@@ -1,28 +1,29 @@
-//! What an EC2 instance type's name says of the machine.
+//! Derives CPUs, memory, GPUs and the limit on pods from an EC2 instance type's name.
 
 mod families;
 
-use self::families::{Family, step};
+use self::families::{InstanceFamily, step};
 
 pub const DEFAULT_INSTANCE_TYPE: &str = "t3.medium";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Machine {
+pub struct InstanceType {
     pub cpus: u32,
     pub memory_mib: u64,
-    /// NVIDIA's only.
+    /// The number of NVIDIA GPUs. Other vendors' are not counted.
     pub gpus: u32,
     /// How many pods its network interfaces have addresses for, one address each.
     pub pods: u32,
     pub is_arm: bool,
-    /// Local disks, accelerators and interfaces all take slots that volumes could have. Its family has few of them.
+    /// Whether it is in the A, C, M, R or T series, where few attachment slots go to local disks, accelerators and
+    /// interfaces, so more are left for volumes.
     pub is_general: bool,
 }
 
 /// No family that is known has a larger size.
 const MOST_CPUS: u32 = 384;
 
-impl Machine {
+impl InstanceType {
     /// `None` for a family or a size whose shape is not known.
     pub fn named(name: &str) -> Option<Self> {
         let (family, size) = name.split_once('.')?;
@@ -34,7 +35,7 @@ impl Machine {
             ("p5", "4xlarge") => (16, 256 * 1024, 1, 118),
             ("p5" | "p5e", "48xlarge") => (192, 2048 * 1024, 8, 100),
             ("p5en" | "p6-b200", "48xlarge") => (192, 2048 * 1024, 8, 198),
-            _ => regular(Family::named(family)?, size)?,
+            _ => regular(InstanceFamily::named(family)?, size)?,
         };
         let features = family.trim_start_matches(|letter: char| !letter.is_ascii_digit());
         let is_arm = family == "a1" || features.get(1..2) == Some("g");
@@ -50,7 +51,7 @@ fn is_general_series(series: &str) -> bool {
 /// vCPUs, memory, GPUs and pods.
 type Figures = (u32, u64, u32, u32);
 
-fn regular(family: Family, size: &str) -> Option<Figures> {
+fn regular(family: InstanceFamily, size: &str) -> Option<Figures> {
     let cpus = match size {
         "medium" => 1,
         "large" => 2,
@@ -107,7 +108,7 @@ mod tests {
             ("g5g.xlarge", 4, 8, 1, 58, true),
             ("p5.48xlarge", 192, 2048, 8, 100, false),
         ] {
-            let it = Machine::named(name).unwrap();
+            let it = InstanceType::named(name).unwrap();
             assert_eq!((it.cpus, it.memory_mib >> 10, it.gpus, it.pods, it.is_arm), (cpus, gib, gpus, pods, is_arm));
         }
     }
@@ -116,7 +117,7 @@ mod tests {
     fn what_follows_no_known_pattern_is_unknown() {
         let names = ["", ".", "m5", "m5.", "é5.large", "m42i.large", "m5.0xlarge", "m5.4294967295xlarge", "m7i.metal"];
         for name in names.into_iter().chain(["t3.4xlarge", "hpc7a.12xlarge", "mac2.metal", "g6f.large", "M5.LARGE"]) {
-            assert_eq!(Machine::named(name), None, "{name}");
+            assert_eq!(InstanceType::named(name), None, "{name}");
         }
     }
 }

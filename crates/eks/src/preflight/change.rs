@@ -10,35 +10,35 @@ const MAY_NOT_ROTATE: &str = "What rotates the group is not known until apply, a
 const MAY_NOT_UPGRADE: &str = "That holds only if the template's version turns out to be another than the group runs.";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Kind {
+pub enum ChangeKind {
     Create,
     Rotate,
     Update,
 }
 
-/// The plan is of a create or an update. A replacement is given as its create.
-pub struct Change<'a> {
+/// A create or an update of one group. A replacement is represented by its create.
+pub struct GroupChange<'a> {
     pub plan: &'a Plan,
-    pub kind: Kind,
+    pub kind: ChangeKind,
     pub is_ours: bool,
 }
 
-impl<'a> Change<'a> {
-    /// `None` for a group with an unfinished rotation, which has to end.
+impl<'a> GroupChange<'a> {
+    /// `None` for a group with an unfinished rotation, so that no rule keeps the rotation from finishing.
     pub fn of(plan: &'a Plan, is_ours: bool) -> Option<Self> {
         let kind = match plan.patch.update() {
-            _ if plan.prior.is_null() => Kind::Create,
-            Some(Update::Rotate | Update::Replace) if is_ours => Kind::Rotate,
-            _ => Kind::Update,
+            _ if plan.prior.is_null() => ChangeKind::Create,
+            Some(Update::Rotate | Update::Replace) if is_ours => ChangeKind::Rotate,
+            _ => ChangeKind::Update,
         };
         plan.prior.get("rotation_status").text().is_none().then_some(Self { plan, kind, is_ours })
     }
 
-    pub fn makes_group(&self) -> bool {
-        self.kind != Kind::Update
+    pub fn creates_group(&self) -> bool {
+        self.kind != ChangeKind::Update
     }
 
-    /// The value that an argument is changed to. What EKS will choose afresh is no change of the user's.
+    /// The argument's new value, if the configuration changes it. A value that EKS will choose does not count.
     pub fn new_value(&self, argument: &str) -> Option<&'a Value> {
         let value = self.plan.config.at(argument);
         (!value.is_empty() && self.plan.planned.at(argument) != self.plan.prior.at(argument)).then_some(value)
@@ -55,9 +55,9 @@ impl<'a> Change<'a> {
         ["version", "release_version"].iter().any(|argument| self.new_value(argument).is_some())
     }
 
-    /// Whether EKS is to replace the nodes of the group that there is.
+    /// Whether EKS will replace the existing group's nodes.
     pub fn is_upgrade(&self, facts: &Facts) -> bool {
-        self.kind == Kind::Update && (self.changes_version() || self.changes_template_version(facts))
+        self.kind == ChangeKind::Update && (self.changes_version() || self.changes_template_version(facts))
     }
 
     /// Why the rotation or the upgrade may not happen after all.
@@ -67,8 +67,8 @@ impl<'a> Change<'a> {
         let is_held_unknown = alias(&self.plan.prior).is_some() && facts.live.and_then(running).is_none();
         let has_alias = is_held_unknown || (alias(&self.plan.planned).is_some() && !is_resolved);
         match self.kind {
-            Kind::Rotate if rotating.all(|change| change.after.has_unknown()) => Some(MAY_NOT_ROTATE),
-            Kind::Update if has_alias && !self.changes_version() => Some(MAY_NOT_UPGRADE),
+            ChangeKind::Rotate if rotating.all(|change| change.after.has_unknown()) => Some(MAY_NOT_ROTATE),
+            ChangeKind::Update if has_alias && !self.changes_version() => Some(MAY_NOT_UPGRADE),
             _ => None,
         }
     }

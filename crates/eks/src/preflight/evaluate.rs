@@ -2,10 +2,10 @@
 
 use poolwright_model::Finding;
 
-use super::change::Change;
+use super::change::GroupChange;
 use super::facts::Facts;
 use super::{placement, templates, versions};
 
-pub fn judge(change: &Change, facts: &Facts) -> Vec<Finding> {
-    [placement::judge, templates::judge, versions::judge].iter().flat_map(|judge| judge(change, facts)).collect()
+pub fn evaluate(change: &GroupChange, facts: &Facts) -> Vec<Finding> {
+    [placement::check, templates::check, versions::check].iter().flat_map(|check| check(change, facts)).collect()
 }

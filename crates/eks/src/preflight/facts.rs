@@ -2,7 +2,7 @@
 
 use poolwright_model::{Json, Value, Version};
 
-/// What is known around a group. What could not be read is `None` or empty, and gives no finding.
+/// What is known of a group's surroundings. A fact that could not be read is `None` or empty, and gives no finding.
 #[derive(Default)]
 pub struct Facts<'a> {
     pub cluster_version: Option<Version>,
@@ -11,8 +11,8 @@ pub struct Facts<'a> {
     pub are_live: bool,
     /// The version of the launch template that the group is to have.
     pub template: Option<Template>,
-    /// How many groups the cluster has beside this one's new object.
-    pub groups_beside: Option<usize>,
+    /// How many groups the cluster has, apart from the one being created.
+    pub other_groups: Option<usize>,
     pub is_name_taken: bool,
     /// The group's document.
     pub live: Option<&'a Json>,
@@ -22,11 +22,11 @@ pub struct Facts<'a> {
 
 /// One version of a launch template.
 pub struct Template {
-    /// As `aws_launch_template` has them. EC2 is asked only for `image_id` and `instance_type`.
+    /// The arguments of `aws_launch_template`. From EC2, only `image_id` and `instance_type` are read.
     pub values: Value,
     pub number: Option<u64>,
     /// The same plan makes this version.
     pub is_new: bool,
-    /// Why the group may get another after all.
+    /// Why the group may end up with another version.
     pub doubt: Option<&'static str>,
 }

@@ -8,7 +8,7 @@ pub fn finding(rule: &PreflightRule, particulars: Option<String>, doubt: Option<
     Some(rule.finding(path.unwrap_or_default(), &particulars?, doubt))
 }
 
-/// A rule that the group's own values cannot always decide, for when the facts do.
+/// Reuses a plain rule as a preflight rule, for the cases that the group's own values cannot decide.
 pub const fn with_facts(Rule { code, severity, arguments, reason, cure, source, .. }: Rule) -> PreflightRule {
     PreflightRule { code, severity, arguments, reason, cure, source }
 }

@@ -1,7 +1,7 @@
 //! The rules that take more than a group's own values: its cluster, its launch template, its role, and whether the
 //! change creates a group or upgrades one.
 //!
-//! `live.rs` asks AWS for those facts, and `saved.rs` finds them in a saved plan. The other modules judge, with no I/O.
+//! `group/preflight.rs` reads those facts from AWS, and `saved.rs` finds them in a saved plan. There is no I/O here.
 
 mod change;
 mod evaluate;
@@ -16,8 +16,8 @@ mod versions;
 
 use poolwright_model::PreflightRule;
 
-pub use self::change::{Change, Kind};
-pub use self::evaluate::judge;
+pub use self::change::{ChangeKind, GroupChange};
+pub use self::evaluate::evaluate;
 pub use self::facts::{Facts, Template};
 
 pub const RULES: &[(&str, &[&PreflightRule])] =

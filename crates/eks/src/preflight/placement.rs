@@ -4,7 +4,7 @@ use poolwright_model::Severity::{Error, Warning};
 use poolwright_model::verdict::{is, naming, when};
 use poolwright_model::{Finding, Json, Plan, PreflightRule};
 
-use super::change::{Change, Kind};
+use super::change::{ChangeKind, GroupChange};
 use super::facts::Facts;
 use super::findings::{finding, with_facts};
 use crate::arguments::{DESIRED_SIZE, MAX_SIZE, MIN_SIZE};
@@ -57,8 +57,8 @@ const PUBLIC_IP: PreflightRule = PreflightRule {
     source: "The EKS user guide, on managed node groups",
 };
 
-pub fn judge(change: &Change, facts: &Facts) -> Vec<Finding> {
-    if !change.makes_group() {
+pub fn check(change: &GroupChange, facts: &Facts) -> Vec<Finding> {
+    if !change.creates_group() {
         return excluded_count(change);
     }
     let role = change.plan.planned.get("node_role_arn").text().filter(|_| change.new_value("node_role_arn").is_some());
@@ -74,20 +74,20 @@ pub fn judge(change: &Change, facts: &Facts) -> Vec<Finding> {
     found.into_iter().chain(labels_of_rotation(change, facts)).flatten().collect()
 }
 
-/// A running group may have taken a label with which none can be created.
-fn labels_of_rotation(change: &Change, facts: &Facts) -> [Option<Finding>; 2] {
+/// A running group may have accepted a label that EKS refuses at creation, which a rotation would run into.
+fn labels_of_rotation(change: &GroupChange, facts: &Facts) -> [Option<Finding>; 2] {
     let planned = &change.plan.planned;
     let labels =
-        || planned.get("labels").entries().filter(|(_, value)| !value.is_null() && change.kind == Kind::Rotate);
+        || planned.get("labels").entries().filter(|(_, value)| !value.is_null() && change.kind == ChangeKind::Rotate);
     let keys = |is_refused: fn(&str) -> bool| naming(labels().map(|(key, _)| key).filter(|key| is_refused(key)));
-    // With a template, its image decides.
+    // With a launch template, the rule depends on its image, and `templates.rs` evaluates it.
     let of_kubelet = keys(kubelet_refuses).filter(|_| planned.get("launch_template").is_empty());
     [(RESERVED_LABEL, keys(is_reserved)), (KUBELET_LABEL, of_kubelet)]
         .map(|(rule, keys)| finding(&with_facts(rule), keys, change.doubt(facts)))
 }
 
-/// Upstream sends the count with any new bounds, where Poolwright brings it within them.
-fn excluded_count(change: &Change) -> Vec<Finding> {
+/// New bounds that exclude the count. Upstream sends the count unchanged and fails, whereas Poolwright clamps it.
+fn excluded_count(change: &GroupChange) -> Vec<Finding> {
     let Plan { prior, planned, .. } = change.plan;
     let changes = |argument| planned.at(argument) != prior.at(argument);
     if change.is_ours || changes(DESIRED_SIZE) || !(changes(MIN_SIZE) || changes(MAX_SIZE)) {
@@ -102,10 +102,11 @@ fn excluded_count(change: &Change) -> Vec<Finding> {
     broken.collect()
 }
 
-fn over_quota(change: &Change, facts: &Facts) -> Option<String> {
-    let has_temporary = change.kind == Kind::Rotate && !is(&change.plan.planned, "rotation.strategy", "delete_first");
-    let groups = facts.groups_beside? + 1 + usize::from(has_temporary);
-    let is_more = change.kind == Kind::Create || has_temporary;
+fn over_quota(change: &GroupChange, facts: &Facts) -> Option<String> {
+    let has_temporary =
+        change.kind == ChangeKind::Rotate && !is(&change.plan.planned, "rotation.strategy", "delete_first");
+    let groups = facts.other_groups? + 1 + usize::from(has_temporary);
+    let is_more = change.kind == ChangeKind::Create || has_temporary;
     (is_more && groups > DEFAULT_GROUP_QUOTA).then(|| format!("It would have {groups}."))
 }
 

@@ -3,8 +3,8 @@
 use poolwright_model::{Finding, Value, document};
 use poolwright_pool::{Companion, Companions, Link, PoolEdit, SavedPool};
 
-use super::change::Change;
-use super::evaluate::judge;
+use super::change::GroupChange;
+use super::evaluate::evaluate;
 use super::facts::{Facts, Template};
 use super::versions;
 use crate::arguments::TEMPLATE_VERSION;
@@ -23,26 +23,26 @@ pub const COMPANIONS: Companions = Companions {
         Link { argument: "node_role_arn", type_name: ROLE, attribute: "arn" },
         Link { argument: "subnet_ids", type_name: SUBNET, attribute: "id" },
     ],
-    judge_pool,
-    judge_cluster: versions::judge_cluster,
-    situate,
+    judge_pool: check_group,
+    judge_cluster: versions::check_cluster_upgrade,
+    situate: graft_instance_type,
 };
 
-fn judge_pool(pool: &SavedPool) -> Vec<Finding> {
-    let Some(change) = Change::of(pool.plan, pool.is_ours) else { return Vec::new() };
+fn check_group(pool: &SavedPool) -> Vec<Finding> {
+    let Some(change) = GroupChange::of(pool.plan, pool.is_ours) else { return Vec::new() };
     let certain = |type_name| pool.companions.iter().filter(move |it| it.type_name == type_name && !it.is_guessed);
     let facts = Facts {
         cluster_version: pool.cluster.and_then(version_of),
         cluster_role: pool.cluster.and_then(|cluster| cluster.get("role_arn").text()),
         template: template_of(&pool.plan.planned, pool.companions),
-        groups_beside: Some(pool.beside),
+        other_groups: Some(pool.beside),
         trust_policy: certain(ROLE).find_map(|role| role.planned.get("assume_role_policy").text()),
         has_subnet_without_addresses: certain(SUBNET).any(|subnet| gives_no_address(&subnet.planned)),
         ..Facts::default()
     };
     let without_template =
-        judge(&change, &Facts { template: None, cluster_version: facts.cluster_version.clone(), ..facts });
-    let mut findings = judge(&change, &facts);
+        evaluate(&change, &Facts { template: None, cluster_version: facts.cluster_version.clone(), ..facts });
+    let mut findings = evaluate(&change, &facts);
     if let Some(Companion { address, .. }) = linked(&pool.plan.planned, pool.companions) {
         let from_template = findings.iter_mut().filter(|it| without_template.iter().all(|other| other.code != it.code));
         from_template.for_each(|it| it.problem += &format!(" The template is taken to be {address}."));
@@ -50,7 +50,7 @@ fn judge_pool(pool: &SavedPool) -> Vec<Finding> {
     findings
 }
 
-/// Routes decide whether a subnet is public. The tag for load balancers is what the subnet itself shows of that.
+/// Whether a subnet looks public but assigns no public IP. Its routes are not visible here, so its ELB tags are used.
 fn gives_no_address(subnet: &Value) -> bool {
     let tags = subnet.get("tags");
     subnet.get("map_public_ip_on_launch").as_bool() == Some(false)
@@ -58,7 +58,7 @@ fn gives_no_address(subnet: &Value) -> bool {
         && tags.get("kubernetes.io/role/internal-elb").is_null()
 }
 
-/// Templates in two regions may have one name.
+/// The group's launch template, if exactly one matches. Templates in two regions may have the same name.
 fn linked<'a>(group: &Value, companions: &'a [Companion]) -> Option<&'a Companion> {
     let is_near =
         |it: &Companion| group.get("region").text().zip(it.planned.get("region").text()).is_none_or(|(a, b)| a == b);
@@ -94,7 +94,7 @@ fn template_of(group: &Value, companions: &[Companion]) -> Option<Template> {
 }
 
 /// Gives the forecast the instance type of a group that has it from its template.
-fn situate(edit: &mut PoolEdit, companions: &[Companion]) {
+fn graft_instance_type(edit: &mut PoolEdit, companions: &[Companion]) {
     const GRAFT: &str = "@templateInstanceType";
     let Some(template) = linked(&edit.values, companions) else { return };
     if let Some(before) = &mut edit.before

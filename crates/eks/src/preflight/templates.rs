@@ -5,7 +5,7 @@ use poolwright_model::Severity::{Error, Warning};
 use poolwright_model::verdict::{is, is_set, naming, when};
 use poolwright_model::{Finding, Path, Plan, PreflightRule, Value};
 
-use super::change::{Change, Kind};
+use super::change::{ChangeKind, GroupChange};
 use super::facts::Facts;
 use super::findings::{finding, with_facts};
 use crate::ami::{CUSTOM, DEFAULT_AMI_TYPE};
@@ -36,7 +36,8 @@ const IMMUTABLE: PreflightRule = PreflightRule {
     code: "eks/template-immutable",
     severity: Error,
     arguments: BLOCK,
-    reason: "A group keeps its launch template for life. hashicorp/aws plans its removal as an update, which cannot do it.",
+    reason: "A group keeps its launch template for life. hashicorp/aws plans its removal as an update, which cannot \
+             do it.",
     cure: "Apply with `-replace`, or make the change with Poolwright, which rebuilds the group.",
     source: GUIDE,
 };
@@ -121,28 +122,29 @@ const CUSTOM_SWITCH: PreflightRule = PreflightRule {
     source: GUIDE,
 };
 
-pub fn judge(change: &Change, facts: &Facts) -> Vec<Finding> {
+pub fn check(change: &GroupChange, facts: &Facts) -> Vec<Finding> {
     let Plan { prior, config, .. } = change.plan;
-    let is_removed = change.kind == Kind::Update && has_template(prior) && config.get("launch_template").is_empty();
+    let is_removed =
+        change.kind == ChangeKind::Update && has_template(prior) && config.get("launch_template").is_empty();
     let mut findings =
         vec![finding(&IMMUTABLE, when(is_removed && !change.is_ours), None), custom_version(change, facts)];
-    let is_taken_on = change.makes_group() || change.changes_template_version(facts);
+    let is_taken_on = change.creates_group() || change.changes_template_version(facts);
     if let Some(template) = facts.template.as_ref().filter(|_| is_taken_on) {
         let (values, doubt) = (&template.values, template.doubt.or(change.doubt(facts)));
         let broken = forbidden(values).into_iter().chain(against_group(change, values));
         findings.extend(broken.map(|(rule, particulars)| finding(&rule, particulars, doubt)));
         // The state of a running group may have a type that nobody sent.
-        let unsent = (!change.makes_group()).then_some("That holds only if the group was created with its types.");
+        let unsent = (!change.creates_group()).then_some("That holds only if the group was created with its types.");
         let has_two = is_set(values, "instance_type") && is_set(&change.plan.planned, "instance_types");
         findings.push(finding(&INSTANCE_TYPE, when(has_two), doubt.or(unsent)));
     }
     findings.into_iter().flatten().collect()
 }
 
-type Verdict = (PreflightRule, Option<String>);
+type RuleOutcome = (PreflightRule, Option<String>);
 
-/// What no group's template may have.
-fn forbidden(template: &Value) -> [Verdict; 5] {
+/// The rules on settings that no group's template may have.
+fn forbidden(template: &Value) -> [RuleOutcome; 5] {
     let on_interface = |name| template.get("network_interfaces").items().iter().any(|it| is_set(it, name));
     let has_profile =
         ["arn", "name"].iter().any(|key| !template.get("iam_instance_profile").block().get(key).is_empty());
@@ -157,17 +159,17 @@ fn forbidden(template: &Value) -> [Verdict; 5] {
     ]
 }
 
-/// `None` while it is not known.
+/// Whether the template has an `image_id`. `None` while that is not known.
 fn names_image(template: &Value) -> Option<bool> {
     let image = template.get("image_id");
     (!image.is_unknown()).then(|| !image.is_empty())
 }
 
-fn against_group(change: &Change, template: &Value) -> Vec<Verdict> {
+fn against_group(change: &GroupChange, template: &Value) -> Vec<RuleOutcome> {
     let Plan { prior, config, planned, .. } = change.plan;
     let Some(is_custom) = names_image(template) else { return Vec::new() };
     let ami_type = planned.get("ami_type").text().filter(|it| *it != CUSTOM);
-    if !change.makes_group() && prior.get("ami_type").text().is_some_and(|held| (held == CUSTOM) != is_custom) {
+    if !change.creates_group() && prior.get("ami_type").text().is_some_and(|held| (held == CUSTOM) != is_custom) {
         return vec![(CUSTOM_SWITCH, when(true))];
     }
     if is_custom {
@@ -178,10 +180,10 @@ fn against_group(change: &Change, template: &Value) -> Vec<Verdict> {
     };
     let mut types = Vec::from_iter(planned.get("instance_types").strings().chain(template.get("instance_type").text()));
     let leaves_type = [config.get("instance_types"), template.get("instance_type")].iter().all(|it| it.is_empty());
-    if types.is_empty() && leaves_type && change.makes_group() && template.get("instance_requirements").is_empty() {
+    if types.is_empty() && leaves_type && change.creates_group() && template.get("instance_requirements").is_empty() {
         types.push(DEFAULT_INSTANCE_TYPE);
     }
-    let labels = planned.get("labels").entries().filter(|(_, value)| !value.is_null() && change.makes_group());
+    let labels = planned.get("labels").entries().filter(|(_, value)| !value.is_null() && change.creates_group());
     vec![
         (with_facts(ARCHITECTURE), naming(types.into_iter().filter(|it| cannot_boot(it, ami_type)))),
         (with_facts(KUBELET_LABEL), naming(labels.map(|(key, _)| key).filter(|key| kubelet_refuses(key)))),
@@ -189,18 +191,19 @@ fn against_group(change: &Change, template: &Value) -> Vec<Verdict> {
     ]
 }
 
-/// A custom group reports a version and a release. Those are never sent back, so they may be written.
-fn custom_version(change: &Change, facts: &Facts) -> Option<Finding> {
+/// A group with a custom AMI reports a version and a release. Configuring those same values is fine, as they are not
+/// sent.
+fn custom_version(change: &GroupChange, facts: &Facts) -> Option<Finding> {
     let Plan { prior, config, .. } = change.plan;
     let was_custom = is(prior, "ami_type", CUSTOM);
-    let template = facts.template.as_ref().filter(|_| change.makes_group() || change.changes_template_version(facts));
+    let template = facts.template.as_ref().filter(|_| change.creates_group() || change.changes_template_version(facts));
     let is_custom = match template {
-        Some(template) => names_image(&template.values)? && (was_custom || change.makes_group()),
-        None => was_custom && !change.makes_group(),
+        Some(template) => names_image(&template.values)? && (was_custom || change.creates_group()),
+        None => was_custom && !change.creates_group(),
     };
     let is_sent = |argument: &&str| match change.kind {
-        Kind::Update => is_set(config, argument) && change.new_value(argument).is_some(),
-        // A rotation's copy of a custom group has neither.
+        ChangeKind::Update => is_set(config, argument) && change.new_value(argument).is_some(),
+        // A rotation sends neither argument when it copies a group with a custom AMI.
         _ => is_set(config, argument) && !(was_custom && is(&change.plan.planned, "ami_type", CUSTOM)),
     };
     let (image, release) = (template.and_then(|it| it.values.get("image_id").text()), config.get("release_version"));

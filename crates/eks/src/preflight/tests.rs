@@ -8,31 +8,31 @@ use poolwright_model::{Finding, Json, Stored, Value, document};
 use poolwright_pool::{Companion, SavedPool};
 use serde_json::json;
 
-use super::change::Change;
+use super::change::GroupChange;
 use super::saved::COMPANIONS;
-use super::{Facts, RULES, judge};
+use super::{Facts, RULES, evaluate};
 use crate::NODE_GROUP;
 use crate::family::CLUSTER;
 use crate::rules::machine::version_of;
 use crate::rules::tests::group;
 
-/// A scene has `config` laid over a valid group, and for an update `prior`. It may have `upstream`, `cluster`,
-/// `beside`, and the plan's `template`, `role` and `subnet`. With `live`, the group's document, a provider judges it
-/// instead. The text `?` is an unknown.
-fn found(scene: &Json) -> Vec<Finding> {
+/// A scenario has `config` laid over a valid group, and for an update `prior`. It may have `upstream`, `cluster`,
+/// `beside`, and the plan's `template`, `role` and `subnet`. With `live`, the group's document, it is evaluated as the
+/// provider would and not as `check` would. The text `?` is an unknown.
+fn found(scenario: &Json) -> Vec<Finding> {
     let name = json!({"node_group_name": "web"});
-    let state = if scene["prior"].is_null() { Value::Null } else { group(&[&name, &scene["prior"]]) };
-    let config = with_unknowns(group(&[&name, &scene["config"]]));
+    let state = if scenario["prior"].is_null() { Value::Null } else { group(&[&name, &scenario["prior"]]) };
+    let config = with_unknowns(group(&[&name, &scenario["config"]]));
     let plan = NODE_GROUP.plan_saved(&Stored { state, private: Default::default() }, &config);
-    let cluster = Value::from(&scene["cluster"]);
-    if let Some(live) = scene.get("live") {
-        let (cluster_version, is_name_taken) = (version_of(&cluster), scene["taken"] == true);
+    let cluster = Value::from(&scenario["cluster"]);
+    if let Some(live) = scenario.get("live") {
+        let (cluster_version, is_name_taken) = (version_of(&cluster), scenario["taken"] == true);
         let facts = Facts { cluster_version, are_live: true, live: Some(live), is_name_taken, ..Facts::default() };
-        return Change::of(&plan, true).map(|change| judge(&change, &facts)).unwrap_or_default();
+        return GroupChange::of(&plan, true).map(|change| evaluate(&change, &facts)).unwrap_or_default();
     }
     let types = [("template", "aws_launch_template"), ("role", "aws_iam_role"), ("subnet", "aws_subnet")];
     let companions = types.into_iter().filter_map(|(key, type_name)| {
-        let mut planned = with_unknowns(scene.get(key)?.into());
+        let mut planned = with_unknowns(scenario.get(key)?.into());
         if planned.get("latest_version").is_null() {
             planned.set("latest_version", 2);
         }
@@ -41,15 +41,15 @@ fn found(scene: &Json) -> Vec<Finding> {
             address: format!("{type_name}.this"),
             prior: planned.clone(),
             planned,
-            is_guessed: scene["guessed"] == true,
+            is_guessed: scenario["guessed"] == true,
         })
     });
     (COMPANIONS.judge_pool)(&SavedPool {
         plan: &plan,
-        is_ours: scene["upstream"] != true,
+        is_ours: scenario["upstream"] != true,
         cluster: Some(&cluster),
         companions: &Vec::from_iter(companions),
-        beside: scene["beside"].as_u64().unwrap_or_default().try_into().unwrap(),
+        beside: scenario["beside"].as_u64().unwrap_or_default().try_into().unwrap(),
     })
 }
 
@@ -62,14 +62,14 @@ fn with_unknowns(value: Value) -> Value {
     }
 }
 
-/// The scene with some dotted paths set.
-fn but(scene: &Json, edits: Json) -> Json {
-    let mut scene = scene.clone();
-    edits.as_object().unwrap().iter().for_each(|(path, value)| *document::entry(&mut scene, path) = value.clone());
-    scene
+/// The scenario with some dotted paths set.
+fn edited(scenario: &Json, edits: Json) -> Json {
+    let mut scenario = scenario.clone();
+    edits.as_object().unwrap().iter().for_each(|(path, value)| *document::entry(&mut scenario, path) = value.clone());
+    scenario
 }
 
-/// The only finding of the scene, and the edits after which it has none.
+/// The only finding of the scenario, and the edits after which it has none.
 type Case = (&'static str, Severity, Json, Json);
 
 fn template(version: &str) -> Json {
@@ -81,12 +81,12 @@ fn versions() -> Vec<Case> {
     let at = |version: &str| json!({"version": version});
     let running = json!({"cluster": at("1.33"), "prior": {"version": "1.32", "release_version": "1.32.9-20260801"}});
     let create = |config| json!({"cluster": at("1.33"), "config": config});
-    let update = |edits| but(&running, edits);
+    let update = |edits| edited(&running, edits);
     let issue = |code| json!({"health": {"issues": [{"code": code}]}});
     vec![
         ("version-on-create", Error, create(at("1.34")), json!({"cluster": null})),
         ("version-on-create", Warning, create(at("1.32")), json!({"config": at("1.33")})),
-        ("version-on-create", Warning, but(&create(at("1.34")), json!({"live": {}})), json!({"config": at("?")})),
+        ("version-on-create", Warning, edited(&create(at("1.34")), json!({"live": {}})), json!({"config": at("?")})),
         ("release-mismatch", Error, create(json!({"release_version": "1.32.9-20260801"})),
             json!({"config.version": "?"})),
         ("version-on-update", Error, update(json!({"config": at("1.34")})), json!({"cluster": at("1.34")})),
@@ -121,10 +121,10 @@ fn versions() -> Vec<Case> {
 
 #[rustfmt::skip]
 fn templates() -> Vec<Case> {
-    let create = |edits| but(&json!({"config": {"launch_template": template("2")}, "template": {}}), edits);
+    let create = |edits| edited(&json!({"config": {"launch_template": template("2")}, "template": {}}), edits);
     let upgrade = |ami_type: &str, edits| {
         let prior = json!({"launch_template": template("1"), "ami_type": ami_type, "version": "1.32"});
-        but(&create(edits), json!({"prior": prior}))
+        edited(&create(edits), json!({"prior": prior}))
     };
     let with = |code, severity, values| (code, severity, create(json!({"template": values})), json!({"template": {}}));
     let profile = || json!({"template.iam_instance_profile": [{"name": "node"}]});
@@ -138,10 +138,10 @@ fn templates() -> Vec<Case> {
             json!({"config.instance_types": null})),
         // The resource describes only its latest version.
         ("template-instance-profile", Error, create(profile()), json!({"config.launch_template": template("1")})),
-        ("template-instance-profile", Warning, but(&create(profile()), json!({"guessed": true})),
+        ("template-instance-profile", Warning, edited(&create(profile()), json!({"guessed": true})),
             json!({"template": {}})),
         ("template-instance-profile", Error,
-            but(&upgrade("AL2023_x86_64_STANDARD", profile()),
+            edited(&upgrade("AL2023_x86_64_STANDARD", profile()),
                 json!({"config.launch_template": template("?"), "template.latest_version": "?"})),
             json!({"config.launch_template": template("$Default")})),
         with("template-subnet", Error, json!({"network_interfaces": [{}, {"subnet_id": "subnet-0a"}]})),
@@ -159,18 +159,18 @@ fn templates() -> Vec<Case> {
         ("template-user-data", Warning, create(script("#!/bin/bash")), script("Content-Type: multipart/mixed")),
         ("template-user-data", Warning, create(script("#!/bin/bash")), image()),
         ("template-user-data", Warning,
-            but(&create(script("#!/bin/bash")), json!({"config.ami_type": "BOTTLEROCKET_x86_64"})),
+            edited(&create(script("#!/bin/bash")), json!({"config.ami_type": "BOTTLEROCKET_x86_64"})),
             script("[settings.kubernetes]")),
-        ("custom-ami-version", Error, but(&create(image()), json!({"config.version": "1.32"})),
+        ("custom-ami-version", Error, edited(&create(image()), json!({"config.version": "1.32"})),
             json!({"template.image_id": "?"})),
-        ("custom-ami-version", Error, but(&upgrade("CUSTOM", image()), json!({"config.version": "1.33"})),
+        ("custom-ami-version", Error, edited(&upgrade("CUSTOM", image()), json!({"config.version": "1.33"})),
             json!({"config.version": "1.32"})),
-        ("custom-ami-type", Error, but(&create(image()), json!({"config.ami_type": "AL2023_x86_64_STANDARD"})),
+        ("custom-ami-type", Error, edited(&create(image()), json!({"config.ami_type": "AL2023_x86_64_STANDARD"})),
             json!({"config.ami_type": "CUSTOM"})),
         ("custom-ami-switch", Error, upgrade("AL2023_x86_64_STANDARD", image()), json!({"config.ami_type": "CUSTOM"})),
         ("custom-ami-switch", Error, upgrade("CUSTOM", json!({})), image()),
         ("custom-ami-switch", Warning,
-            but(&upgrade("CUSTOM", json!({})), json!({"prior.launch_template": template("$Latest")})),
+            edited(&upgrade("CUSTOM", json!({})), json!({"prior.launch_template": template("$Latest")})),
             json!({"prior.launch_template": template("2"), "config.launch_template": template("$Latest")})),
         ("ami-architecture", Error, create(json!({"config.instance_types": ["m7g.large"]})), image()),
         ("ami-architecture", Error, upgrade("AL2023_x86_64_STANDARD", json!({"template.instance_type": "m7g.large"})),
@@ -215,11 +215,11 @@ fn placement() -> Vec<Case> {
 #[test]
 fn every_rule_has_its_case() {
     let (mut covered, mut faults) = (BTreeSet::from(["eks/cluster-upgrade-skew".to_owned()]), Vec::new());
-    for (code, severity, scene, mend) in [versions(), templates(), placement()].concat() {
-        let (code, twin) = (format!("eks/{code}"), but(&scene, mend));
-        for (scene, expected) in [(&scene, vec![(code.clone(), severity)]), (&twin, Vec::new())] {
-            let found = Vec::from_iter(found(scene).into_iter().map(|it| (it.code, it.severity)));
-            faults.extend((found != expected).then(|| format!("{code}: {scene} gives {found:?}")));
+    for (code, severity, scenario, mend) in [versions(), templates(), placement()].concat() {
+        let (code, twin) = (format!("eks/{code}"), edited(&scenario, mend));
+        for (scenario, expected) in [(&scenario, vec![(code.clone(), severity)]), (&twin, Vec::new())] {
+            let found = Vec::from_iter(found(scenario).into_iter().map(|it| (it.code, it.severity)));
+            faults.extend((found != expected).then(|| format!("{code}: {scenario} gives {found:?}")));
         }
         covered.insert(code);
     }

@@ -7,7 +7,7 @@ use poolwright_model::Severity::{Error, Warning};
 use poolwright_model::verdict::{is, naming, number, when};
 use poolwright_model::{Finding, Path, Plan, PreflightRule, Update, Value, Version};
 
-use super::change::{Change, Kind};
+use super::change::{ChangeKind, GroupChange};
 use super::facts::Facts;
 use super::findings::{finding, with_facts};
 use crate::ami::kubernetes_minor;
@@ -83,7 +83,8 @@ const UNHEALTHY: PreflightRule = PreflightRule {
     code: "eks/upgrade-unhealthy",
     severity: Warning,
     arguments: UPGRADING,
-    reason: "EKS refuses to upgrade a group with a health issue, unless that is about capacity or reaching the cluster.",
+    reason: "EKS refuses to upgrade a group with a health issue, unless that is about capacity or reaching the \
+             cluster.",
     cure: "Resolve the issue first.",
     source: "EKS's own message, as quoted in two public repositories",
 };
@@ -96,17 +97,17 @@ const SKEW: PreflightRule = PreflightRule {
     source: "https://github.com/aws/aws-eks-best-practices/issues/476",
 };
 
-pub fn judge(change: &Change, facts: &Facts) -> Vec<Finding> {
+pub fn check(change: &GroupChange, facts: &Facts) -> Vec<Finding> {
     let of_kind = match change.kind {
-        Kind::Create | Kind::Rotate => vec![on_create(change, facts), release_on_create(change, facts)],
-        Kind::Update => vec![on_update(change, facts), downgrade(change), not_active(change, facts)],
+        ChangeKind::Create | ChangeKind::Rotate => vec![on_create(change, facts), release_on_create(change, facts)],
+        ChangeKind::Update => vec![on_update(change, facts), downgrade(change), not_active(change, facts)],
     };
     let of_upgrade = change.is_upgrade(facts).then(|| [capacity_block(change, facts), unhealthy(change, facts)]);
     of_kind.into_iter().chain([al2_retired(change, facts)]).chain(of_upgrade.into_iter().flatten()).flatten().collect()
 }
 
-/// `groups` are the states of those that stay. They depend on their cluster, so it is upgraded before them.
-pub fn judge_cluster(cluster: &Plan, groups: &[&Value]) -> Vec<Finding> {
+/// `groups` are the states of the groups that stay. They depend on the cluster, so it is upgraded before them.
+pub fn check_cluster_upgrade(cluster: &Plan, groups: &[&Value]) -> Vec<Finding> {
     let Some(wanted) = version_of(&cluster.planned).filter(|it| Some(it) > version_of(&cluster.prior).as_ref()) else {
         return Vec::new();
     };
@@ -122,12 +123,12 @@ fn compared(own: &Version, cluster: &Version) -> Option<String> {
     Some(format!("The group is to have {own}, and the cluster has {cluster}."))
 }
 
-fn on_create(change: &Change, facts: &Facts) -> Option<Finding> {
+fn on_create(change: &GroupChange, facts: &Facts) -> Option<Finding> {
     let (own, cluster) = (version_of(&change.plan.config)?, facts.cluster_version.as_ref()?);
     let doubt = match own.cmp(cluster) {
         Ordering::Equal => return None,
-        // The plan of a rotation says so itself.
-        Ordering::Less if change.kind == Kind::Rotate && facts.are_live => return None,
+        // The provider's review of a rotation already warns of this.
+        Ordering::Less if change.kind == ChangeKind::Rotate && facts.are_live => return None,
         Ordering::Less => Some("EKS may take an earlier version all the same."),
         Ordering::Greater => facts.are_live.then_some(CLUSTER_MAY_MOVE).or(change.doubt(facts)),
     };
@@ -135,7 +136,7 @@ fn on_create(change: &Change, facts: &Facts) -> Option<Finding> {
 }
 
 /// With no `version`, a new group gets its cluster's, whatever its release is for.
-fn release_on_create(change: &Change, facts: &Facts) -> Option<Finding> {
+fn release_on_create(change: &GroupChange, facts: &Facts) -> Option<Finding> {
     let release = release_of(&change.plan.config).filter(|_| change.plan.config.get("version").is_empty())?;
     let cluster = facts.cluster_version.as_ref()?;
     let doubt = (facts.are_live && release > *cluster).then_some(CLUSTER_MAY_MOVE).or(change.doubt(facts));
@@ -143,20 +144,20 @@ fn release_on_create(change: &Change, facts: &Facts) -> Option<Finding> {
 }
 
 /// The Kubernetes version that an update asks for, by either argument.
-fn upgraded_to(change: &Change) -> Option<Version> {
+fn upgraded_to(change: &GroupChange) -> Option<Version> {
     let config = &change.plan.config;
     let by_version = change.new_value("version").and_then(|_| version_of(config));
     let asked = by_version.or_else(|| change.new_value("release_version").and_then(|_| release_of(config)));
     asked.filter(|asked| Some(asked) != version_of(&change.plan.prior).as_ref())
 }
 
-fn on_update(change: &Change, facts: &Facts) -> Option<Finding> {
+fn on_update(change: &GroupChange, facts: &Facts) -> Option<Finding> {
     let cluster = facts.cluster_version.as_ref()?;
     let own = upgraded_to(change).filter(|own| own > cluster)?;
     finding(&ON_UPDATE, compared(&own, cluster), facts.are_live.then_some(CLUSTER_MAY_MOVE))
 }
 
-fn downgrade(change: &Change) -> Option<Finding> {
+fn downgrade(change: &GroupChange) -> Option<Finding> {
     let (prior, particulars) = (&change.plan.prior, |held: &str| Some(format!("It has {held}.")));
     if let Some(wanted) = upgraded_to(change) {
         let held = version_of(prior).filter(|held| wanted < *held)?;
@@ -175,11 +176,11 @@ fn order_of(release: &str) -> Option<(Version, &str)> {
     Some((Version::parse(numbers)?, kubernetes_minor(release).map_or("", |_| rest)))
 }
 
-fn al2_retired(change: &Change, facts: &Facts) -> Option<Finding> {
+fn al2_retired(change: &GroupChange, facts: &Facts) -> Option<Finding> {
     let Plan { config, planned, .. } = change.plan;
     let ami_type = planned.get("ami_type").text().filter(|it| it.starts_with("AL2_"))?;
     let (version, origin) = match change.kind {
-        Kind::Update => (upgraded_to(change)?, ""),
+        ChangeKind::Update => (upgraded_to(change)?, ""),
         _ if config.get("version").is_empty() => (facts.cluster_version.clone()?, ", as a new one gets its cluster's"),
         _ => (version_of(config)?, ""),
     };
@@ -187,14 +188,14 @@ fn al2_retired(change: &Change, facts: &Facts) -> Option<Finding> {
     finding(&AL2_RETIRED, (version.minor() >= FIRST_WITHOUT_AL2).then_some(particulars), change.doubt(facts))
 }
 
-fn capacity_block(change: &Change, facts: &Facts) -> Option<Finding> {
+fn capacity_block(change: &GroupChange, facts: &Facts) -> Option<Finding> {
     let Plan { prior, planned, .. } = change.plan;
     let has_nodes = [prior, planned].iter().all(|group| number(group, DESIRED_SIZE) > 0);
     finding(&CAPACITY_BLOCK, when(has_nodes && is(prior, "capacity_type", "CAPACITY_BLOCK")), change.doubt(facts))
 }
 
-/// An update that is under way is waited out, so only a status that lasts counts.
-fn not_active(change: &Change, facts: &Facts) -> Option<Finding> {
+/// The apply waits for a running update, so only a permanent status counts.
+fn not_active(change: &GroupChange, facts: &Facts) -> Option<Finding> {
     let status = facts.live.map_or(change.plan.prior.get("status").text(), |live| live["status"].as_str());
     let status = status.filter(|it| ["CREATE_FAILED", "DELETE_FAILED", "DELETING"].contains(it))?;
     // Tags have a call of their own.
@@ -204,7 +205,7 @@ fn not_active(change: &Change, facts: &Facts) -> Option<Finding> {
     finding(&NOT_ACTIVE, is_sent.then(|| format!("Its status is {status}.")), doubt.or(change.doubt(facts)))
 }
 
-fn unhealthy(change: &Change, facts: &Facts) -> Option<Finding> {
+fn unhealthy(change: &GroupChange, facts: &Facts) -> Option<Finding> {
     let codes = facts.live?["health"]["issues"].as_array()?.iter().filter_map(|issue| issue["code"].as_str());
     finding(&UNHEALTHY, naming(codes.filter(|code| !HARMLESS.contains(code))), change.doubt(facts))
 }

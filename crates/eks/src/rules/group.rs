@@ -141,13 +141,13 @@ pub const REPAIR: &[Rule] = &[Rule {
     check: |s| when(any_at_fault(REPAIR_PAIRS.chunks(2), |pair| pair.iter().all(|it| is_set(s.config, it)))),
 }];
 
-/// The particulars, if the size that should be the lower one is the higher.
+/// A sentence with both sizes, if the argument `lower` is above `upper`.
 pub fn descending(group: &Value, lower: &str, upper: &str) -> Option<String> {
     let (lower, upper) = (group.at(lower).as_int()?, group.at(upper).as_int()?);
     (lower > upper).then(|| format!("They are {lower} and {upper}."))
 }
 
-/// An update brings a count that nobody has edited within the new bounds.
+/// Whether the plan sets `desired_size`. An update clamps an unedited count to the new bounds, which is no fault.
 fn asks_for_count(subject: &Subject<'_>) -> bool {
     !is_first_plan_of_replacement(subject) && subject.planned.at(DESIRED_SIZE) != subject.prior.at(DESIRED_SIZE)
 }

@@ -8,7 +8,7 @@ use poolwright_model::{Rule, Value, Version};
 use super::predicates::{as_written, has_template, is_first_plan_of_replacement, lacks_template};
 use super::sources::REFERENCE;
 use crate::ami::{CUSTOM, DEFAULT_AMI_TYPE, kubernetes_minor};
-use crate::instance_type::{DEFAULT_INSTANCE_TYPE, Machine};
+use crate::instance_type::{DEFAULT_INSTANCE_TYPE, InstanceType};
 
 const MOST_INSTANCE_TYPES: usize = 20;
 
@@ -73,7 +73,7 @@ pub const GROUP: &[Rule] = &[
         source: "https://github.com/eksctl-io/eksctl/issues/4544",
         check: |s| naming(texts_at_fault(s.planned.at("instance_types"), |name| !may_be_instance_type(name))),
     },
-    // These two do not list the template, as they would wait for the id of one that the same plan creates.
+    // The next two rules leave `launch_template` out of `arguments`, or they would wait for a new template's id.
     Rule {
         code: "eks/template-disk-size",
         severity: Error,
@@ -142,11 +142,11 @@ pub fn mismatch(release: &Version, version: &Version) -> Option<String> {
 
 /// False for a type, or an image, whose architecture is not known.
 pub fn cannot_boot(instance_type: &str, ami_type: &str) -> bool {
-    let other = |machine: Machine| if machine.is_arm { "_x86_64" } else { "_ARM_64" };
-    Machine::named(instance_type).is_some_and(|machine| ami_type.contains(other(machine)))
+    let other = |machine: InstanceType| if machine.is_arm { "_x86_64" } else { "_ARM_64" };
+    InstanceType::named(instance_type).is_some_and(|machine| ami_type.contains(other(machine)))
 }
 
-/// New families appear every month, so only the form of the name and its size are judged.
+/// New families appear every month, so only the form of the name and its size are checked.
 fn may_be_instance_type(name: &str) -> bool {
     let Some((family, size)) = name.split_once('.') else { return false };
     let is_number = |text: &str| text.parse::<u32>().is_ok();

@@ -205,7 +205,7 @@ fn is_long(text: &str) -> bool {
     text.len() > LONGEST
 }
 
-/// Length has rules of its own.
+/// Ignores keys that are too long, which another rule reports.
 fn is_bad_key(key: &str) -> bool {
     !is_long(unprefixed(key)) && Taint::check_key(key).is_err()
 }

@@ -1,5 +1,6 @@
-//! What EKS would refuse, foreseen from a group's own values. A limit on one argument alone stands in that argument's
-//! row instead, and `preflight/` has what also takes the cluster, the launch template or the kind of change.
+//! Rules that predict what EKS would refuse, from a group's own values. A limit on a single argument is declared in
+//! that argument's row, and `preflight/` has the rules that need the cluster, the launch template or the kind of
+//! change.
 
 pub mod group;
 pub mod machine;

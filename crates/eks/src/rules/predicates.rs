@@ -2,7 +2,7 @@
 
 use poolwright_model::{Subject, Value};
 
-/// The configuration, for a rule about what is written and what is left out. A saved plan has both filled in.
+/// The configuration, for a rule about which arguments are set. `None` for a saved plan, which fills in omitted ones.
 pub fn as_written<'a>(subject: &Subject<'a>) -> Option<&'a Value> {
     (!subject.is_saved).then_some(subject.config)
 }
@@ -13,12 +13,12 @@ pub fn is_first_plan_of_replacement(subject: &Subject<'_>) -> bool {
     subject.prior.is_null() && subject.live.is_some()
 }
 
-/// Whether the block is there for certain.
+/// Whether `launch_template` is known to be present.
 pub fn has_template(group: &Value) -> bool {
     !group.at("launch_template").items().is_empty()
 }
 
-/// Whether the block is absent for certain.
+/// Whether `launch_template` is known to be absent.
 pub fn lacks_template(group: &Value) -> bool {
     group.at("launch_template").is_empty()
 }

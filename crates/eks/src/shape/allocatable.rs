@@ -1,17 +1,17 @@
-//! The room that a new node of a group will have: its instance type, less what the kernel and EKS's kubelet keep.
+//! Estimates a new node's allocatable resources: its instance type, less what the kernel and the kubelet reserve.
 
 use poolwright_forecast::{Allocatable, Reserving, Span};
 
 use super::group::{Group, Image};
-use crate::instance_type::Machine;
+use crate::instance_type::InstanceType;
 
 const EVICTION_THRESHOLD_MIB: u64 = 100;
 
-/// From the least of the group's types to the most. `None` if one is not known, and for Windows, which keeps more.
+/// A range over the group's instance types. `None` if a type is unknown, and for Windows, which reserves more.
 pub fn estimate(group: Group) -> Option<Allocatable> {
     let machines = linux_machines(group);
     let smallest = machines.iter().min_by_key(|machine| (machine.cpus, machine.memory_mib))?;
-    let across = |of: &dyn Fn(&Machine) -> Span| machines.iter().map(of).reduce(widened);
+    let across = |of: &dyn Fn(&InstanceType) -> Span| machines.iter().map(of).reduce(widened);
     let lacks_drivers =
         group.image() != Image::Custom && !["GPU", "NVIDIA"].iter().any(|it| group.ami_type().contains(it));
     Some(Allocatable {
@@ -49,7 +49,7 @@ pub fn reserving(group: Group) -> Reserving {
     }
 }
 
-fn linux_machines(group: Group) -> Vec<Machine> {
+fn linux_machines(group: Group) -> Vec<InstanceType> {
     if group.image() == Image::Windows { Vec::new() } else { group.machines() }
 }
 
@@ -58,7 +58,7 @@ fn widened(one: Span, other: Span) -> Span {
 }
 
 /// The most pods that a managed group allows on such a node.
-fn cap(machine: &Machine) -> u32 {
+fn cap(machine: &InstanceType) -> u32 {
     if machine.cpus < 30 { 110 } else { 250 }
 }
 
@@ -78,8 +78,8 @@ fn seen_by_kernel(nominal_mib: u64) -> Span {
     Span::exactly(nominal_mib).less(Span::between(nominal_mib / 100, most_lost))
 }
 
-/// Amazon Linux reserves for as many pods as the interfaces allow, whatever the limit. Others may go by the limit.
-fn reserved_mib(machine: &Machine, image: Image) -> Span {
+/// Amazon Linux reserves memory for as many pods as the network interfaces allow. Other images may go by `maxPods`.
+fn reserved_mib(machine: &InstanceType, image: Image) -> Span {
     let for_pods = |pods: u32| 255 + 11 * u64::from(pods) + EVICTION_THRESHOLD_MIB;
     let limit = if image == Image::AmazonLinux { machine.pods } else { cap(machine) };
     Span::between(for_pods(machine.pods), for_pods(limit))

@@ -4,7 +4,7 @@ use poolwright_model::Json;
 
 use crate::ami::{CUSTOM, DEFAULT_AMI_TYPE};
 use crate::fields::count;
-use crate::instance_type::{DEFAULT_INSTANCE_TYPE, Machine};
+use crate::instance_type::{DEFAULT_INSTANCE_TYPE, InstanceType};
 
 /// The document may be rebuilt from a plan, and then lacks both what EKS fills in and what is not known until apply.
 #[derive(Clone, Copy)]
@@ -15,7 +15,7 @@ pub enum Image {
     AmazonLinux,
     Bottlerocket,
     Windows,
-    /// The launch template names one, or may.
+    /// The launch template names the image, or may do so.
     Custom,
 }
 
@@ -44,9 +44,9 @@ impl<'a> Group<'a> {
         types
     }
 
-    /// Empty unless every one is known.
-    pub fn machines(self) -> Vec<Machine> {
-        self.instance_types().into_iter().map(Machine::named).collect::<Option<_>>().unwrap_or_default()
+    /// The figures of each instance type. Empty unless all are known.
+    pub fn machines(self) -> Vec<InstanceType> {
+        self.instance_types().into_iter().map(InstanceType::named).collect::<Option<_>>().unwrap_or_default()
     }
 
     pub fn ami_type(self) -> &'a str {
@@ -69,7 +69,7 @@ impl<'a> Group<'a> {
         self.template().is_none().then(|| count(self.0, "diskSize").filter(|gib| *gib > 0).unwrap_or(default))
     }
 
-    /// What decides the instance type. It is only ever compared.
+    /// A key for whatever decides the instance type. It is only compared for equality.
     pub fn source_of_type(self) -> String {
         match (self.instance_types(), self.template()) {
             (types, Some(template)) if types.is_empty() => format!("{} {}", template["id"], template["version"]),

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use poolwright_forecast::CloudLabel;
 
 use super::group::{Group, Image};
-use crate::instance_type::Machine;
+use crate::instance_type::InstanceType;
 
 const ARCHITECTURE: [&str; 2] = ["kubernetes.io/arch", "beta.kubernetes.io/arch"];
 const INSTANCE_TYPE: [&str; 2] = ["node.kubernetes.io/instance-type", "beta.kubernetes.io/instance-type"];
@@ -66,9 +66,9 @@ pub fn derived(group: Group) -> BTreeMap<&'static str, CloudLabel> {
     labels.into_iter().flat_map(each).collect()
 }
 
-/// All of a group's types must suit its one image, so any that is known tells.
+/// All of a group's instance types must suit its one image, so any known type gives the architecture.
 fn architecture(group: Group) -> Option<&'static str> {
     let of_image = || (group.image() != Image::Custom).then(|| group.ami_type().contains("_ARM_64"));
-    let known = group.instance_types().into_iter().find_map(Machine::named);
+    let known = group.instance_types().into_iter().find_map(InstanceType::named);
     known.map(|machine| machine.is_arm).or_else(of_image).map(|is_arm| if is_arm { "arm64" } else { "amd64" })
 }

@@ -11,7 +11,8 @@ use serde_json::json;
 use crate::{CLUSTER, POOL};
 
 fn plain_pool() -> Json {
-    json!({"name": "work", "kubernetes_cluster_id": "/subscriptions/s/resourceGroups/g/providers/Microsoft.ContainerService/managedClusters/c"})
+    let cluster = "/subscriptions/s/resourceGroups/g/providers/Microsoft.ContainerService/managedClusters/c";
+    json!({"name": "work", "kubernetes_cluster_id": cluster})
 }
 
 fn plain_cluster() -> Json {

@@ -35,7 +35,8 @@ pub fn standalone() -> Vec<Case> {
             .mended_by_cluster(json!({"node_provisioning_profile.mode": "Manual"})),
         case("windows-2019-version", json!({"os_sku": "Windows2019", "orchestrator_version": "1.33"}),
             json!({"orchestrator_version": "1.32"})),
-        case("system-min-count", json!({"mode": "System", "auto_scaling_enabled": true, "min_count": 0, "max_count": 3}),
+        case("system-min-count",
+            json!({"mode": "System", "auto_scaling_enabled": true, "min_count": 0, "max_count": 3}),
             json!({"mode": "User"})),
         case("taint-system", json!({"mode": "System", "node_taints": ["a=b:NoSchedule"]}),
             json!({"node_taints": ["a=b:PreferNoSchedule", "CriticalAddonsOnly=true:NoExecute"]})),
@@ -48,7 +49,8 @@ pub fn standalone() -> Vec<Case> {
             .within(json!({"@pool_modes": {"work": "System", "b": "User"}}))
             .mended_by_cluster(json!({"@pool_modes": {"work": "System", "b": "System"}})),
         case("pool-limit", json!({}), json!({"name": "p0"}))
-            .within(json!({"@pool_modes": (0..100).map(|index| (format!("p{index}"), "User")).collect::<serde_json::Value>()})),
+            .within(json!({"@pool_modes":
+                (0..100).map(|index| (format!("p{index}"), "User")).collect::<serde_json::Value>()})),
         case("pool-basic-lb", json!({}), json!({}))
             .within(json!({"network_profile.load_balancer_sku": "basic"}))
             .mended_by_cluster(json!({"network_profile.load_balancer_sku": "standard"})),
@@ -74,7 +76,8 @@ pub fn standalone() -> Vec<Case> {
             json!({"os_type": "Linux"})),
         case("windows-kubelet-config", json!({"os_type": "Windows", "kubelet_config.pod_max_pid": 9}),
             json!({"kubelet_config": {"container_log_max_files": 9}})),
-        case("windows-outbound-nat", json!({"os_type": "Windows", "windows_profile.outbound_nat_enabled": false}), json!({}))
+        case("windows-outbound-nat", json!({"os_type": "Windows", "windows_profile.outbound_nat_enabled": false}),
+            json!({}))
             .within(json!({"network_profile.outbound_type": "loadBalancer"}))
             .mended_by_cluster(json!({"network_profile.outbound_type": "managedNATGateway"})),
     ]
@@ -83,9 +86,11 @@ pub fn standalone() -> Vec<Case> {
 #[rustfmt::skip]
 pub fn any_pool() -> Vec<Case> {
     vec![
-        case("surge-and-unavailable", json!({"upgrade_settings.max_surge": "1", "upgrade_settings.max_unavailable": "5%"}),
+        case("surge-and-unavailable",
+            json!({"upgrade_settings.max_surge": "1", "upgrade_settings.max_unavailable": "5%"}),
             json!({"upgrade_settings.max_surge": "0"})),
-        case("surge-both-zero", json!({"upgrade_settings.max_surge": "0%"}), json!({"upgrade_settings.max_unavailable": "1"})),
+        case("surge-both-zero", json!({"upgrade_settings.max_surge": "0%"}),
+            json!({"upgrade_settings.max_unavailable": "1"})),
         case("rotation-same-name", json!({"temporary_name_for_rotation": "work"}),
             json!({"temporary_name_for_rotation": "work2"})),
         case("autoscale-needs-range", json!({"auto_scaling_enabled": true, "min_count": 1}), json!({"max_count": 1})),
@@ -100,7 +105,8 @@ pub fn any_pool() -> Vec<Case> {
             json!({"node_labels": {"node.kubernetes.io/a": "b", "mykubernetes.io/a": "b"}})),
         case("label-azure-prefix", json!({"node_labels": {"kubernetes.azure.com/a": "b"}}),
             json!({"node_labels": {"my.azure.com/a": "b"}})),
-        case("label-agentpool", json!({"node_labels": {"agentpool": "other"}}), json!({"node_labels": {"agentpool": "work"}})),
+        case("label-agentpool", json!({"node_labels": {"agentpool": "other"}}),
+            json!({"node_labels": {"agentpool": "work"}})),
         case("ephemeral-sku", json!({"os_disk_type": "Ephemeral", "vm_size": "Standard_D4s_v5"}),
             json!({"vm_size": "Standard_D4ds_v5"})),
         case("ephemeral-sku", json!({"os_disk_type": "Ephemeral", "vm_size": "Standard_E8as_v5"}),
@@ -118,7 +124,8 @@ pub fn any_pool() -> Vec<Case> {
             json!({"fips_enabled": false})),
         case("ephemeral-deallocate", json!({"os_disk_type": "Ephemeral", "scale_down_mode": "Deallocate"}),
             json!({"os_disk_type": "Managed"})),
-        case("os-sku-2404-fips", json!({"os_sku": "Ubuntu2404", "fips_enabled": true}), json!({"os_sku": "Ubuntu2204"})),
+        case("os-sku-2404-fips", json!({"os_sku": "Ubuntu2404", "fips_enabled": true}),
+            json!({"os_sku": "Ubuntu2204"})),
         case("gpu-instance-size", json!({"gpu_instance": "MIG1g", "vm_size": "Standard_NC6s_v3"}),
             json!({"vm_size": "Standard_ND96asr_v4"})),
         case("image-gc-order", json!({"kubelet_config.image_gc_low_threshold": 86}),
@@ -135,7 +142,9 @@ pub fn any_pool() -> Vec<Case> {
             .within(json!({"kubernetes_version": "1.32"})),
         case("version-downgrade", json!({"orchestrator_version": "1.32.6"}), json!({"orchestrator_version": "1.32"}))
             .after(json!({"orchestrator_version": "1.32.7"})),
-        case("surge-over-1000", json!({"orchestrator_version": "1.33", "node_count": 910, "upgrade_settings.max_surge": "10%"}), json!({"node_count": 909}))
+        case("surge-over-1000",
+            json!({"orchestrator_version": "1.33", "node_count": 910, "upgrade_settings.max_surge": "10%"}),
+            json!({"node_count": 909}))
             .after(json!({"orchestrator_version": "1.32"})),
         case("os-sku-2404-version", json!({"os_sku": "Ubuntu2404", "orchestrator_version": "1.31"}),
             json!({"orchestrator_version": "1.32"})),

@@ -65,13 +65,13 @@ async fn refusals_are_read_and_sorted_as_eks_means_them() {
         (reply(403, json!({"Message": "no", "__type": "a.b#AccessDeniedException"})), "AccessDeniedException: no"),
     ] {
         aws.script("/clusters", [outcome]);
-        let verdict = match client.try_write(&Request::post("clusters", json!({})), &job()).await {
+        let class = match client.try_write(&Request::post("clusters", json!({})), &job()).await {
             Ok(Tried::Busy { .. }) => "busy".to_owned(),
             Ok(Tried::Fault(_)) => "fault".to_owned(),
             Ok(Tried::Replied(_)) => "replied".to_owned(),
             Err(error) => error.refusal().map(|it| format!("{}: {}", it.code, it.message)).unwrap(),
         };
-        assert_eq!(verdict, expected);
+        assert_eq!(class, expected);
     }
     for (outcome, is_gone) in [
         (eks_error(404, "ResourceNotFoundException"), true),

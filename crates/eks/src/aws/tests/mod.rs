@@ -49,7 +49,7 @@ impl Seen {
     }
 }
 
-/// A role's key is named after the role, with a number from the second on. It lasts as long as was asked.
+/// A fake AWS. A role's key is named after the role, numbered from the second on, and lasts as long as requested.
 struct Aws {
     home: tempfile::TempDir,
     seen: Mutex<Vec<Seen>>,

@@ -10,7 +10,7 @@ use secrecy::{ExposeSecret, SecretString};
 use tokio::time::sleep;
 
 use super::*;
-use crate::aws::signature::{Scope, sign};
+use crate::aws::signature::{SigningScope, sign};
 
 /// The key and the time of AWS's published test suite.
 fn example(token: Option<&str>) -> (Credentials, SystemTime) {
@@ -32,8 +32,12 @@ fn query_of(token: &SecretString) -> BTreeMap<String, String> {
 fn a_signature_equals_that_of_aws_s_case_get_vanilla() {
     let (credentials, time) = example(None);
     let mut request = http::Request::get("https://example.amazonaws.com/").body(Bytes::new()).unwrap();
-    sign(&mut request, &credentials, &Scope { service: "service", region: "us-east-1", time, presigned_for: None })
-        .unwrap();
+    sign(
+        &mut request,
+        &credentials,
+        &SigningScope { service: "service", region: "us-east-1", time, presigned_for: None },
+    )
+    .unwrap();
     assert_eq!(
         request.headers()["authorization"],
         "AWS4-HMAC-SHA256 Credential=AKIDEXAMPLE/20150830/us-east-1/service/aws4_request, \
@@ -54,7 +58,8 @@ async fn a_call_with_an_arn_and_a_repeated_key_is_signed_as_botocore_signs_it() 
 
     let (credentials, time) = example(Some("to/ken+="));
     let mut request = http::Request::delete(sent).body(Bytes::new()).unwrap();
-    sign(&mut request, &credentials, &Scope { service: "eks", region: REGION, time, presigned_for: None }).unwrap();
+    sign(&mut request, &credentials, &SigningScope { service: "eks", region: REGION, time, presigned_for: None })
+        .unwrap();
     let signature = "Signature=62c3134dfa405e1181f1489cb22985aa886be3d366fddd404daeb74d898637ca";
     assert_says(request.headers()["authorization"].to_str().unwrap(), &[signature]);
 }

@@ -38,8 +38,8 @@ fn every_rule_has_its_case() {
         let mut own = case.faults(&NODE_GROUP, &CLUSTER, &base());
         if ONLY_AS_WRITTEN.contains(&case.code) {
             let saved = group(&[&case.config]);
-            let verdicts = NODE_GROUP.judge_saved(&Value::Null, Bounds { most: &saved, least: &saved }, None);
-            assert!(verdicts.findings.is_empty() && verdicts.undecided.is_empty(), "{verdicts:?}");
+            let outcome = NODE_GROUP.judge_saved(&Value::Null, Bounds { most: &saved, least: &saved }, None);
+            assert!(outcome.findings.is_empty() && outcome.undecided.is_empty(), "{outcome:?}");
             own.retain(|fault| !fault.ends_with("other arguments") && !fault.ends_with("in silence"));
         }
         faults.extend(own);
