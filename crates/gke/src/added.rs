@@ -4,9 +4,9 @@ use std::collections::BTreeSet;
 
 use poolwright_model::{Effect, Json, Taint, Value, document};
 
-use crate::api::items;
+use crate::json::items;
 use crate::machine;
-use crate::tables::scope_url;
+use crate::scopes::scope_url;
 
 const GVISOR: &str = "sandbox.gke.io/runtime";
 const OS: &str = "node.kubernetes.io/os";

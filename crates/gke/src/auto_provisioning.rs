@@ -4,7 +4,7 @@ use poolwright_forecast::Offer::{AtLeast, Never, OneOf, Perhaps, Usually, WithTa
 use poolwright_forecast::{AutoProvisioning, Offers, Span};
 use poolwright_model::{Json, Value};
 
-use crate::api::items;
+use crate::json::items;
 use crate::name::region;
 
 const OFFERS: Offers = &[

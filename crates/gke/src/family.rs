@@ -7,9 +7,9 @@ use poolwright_forecast::Snapshot;
 use poolwright_model::{Json, Value, document};
 use poolwright_pool::{ClusterKey, Family, PodRanges};
 
-use crate::name::{is_project_number, region};
+use crate::name::{ClusterName, is_project_number, region};
 use crate::pool::{CLUSTER_RESOURCE, DEFAULT_POOL_RESOURCE, POOL_RESOURCE};
-use crate::{ClusterName, preflight};
+use crate::preflight;
 
 const LINK: &str = "cluster";
 

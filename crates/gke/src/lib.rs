@@ -4,29 +4,34 @@ mod added;
 mod api;
 mod auto_provisioning;
 mod calls;
-mod cluster;
-mod data;
+mod cluster_view;
+mod connection;
 mod family;
+mod json;
 mod machine;
 mod name;
 mod pool;
 mod preflight;
 mod provider;
-mod resource;
+mod provider_block;
+mod resources;
 mod rules;
-mod service_account;
+mod scopes;
 mod settings;
 mod sign_in;
 mod tables;
 mod upstream;
 
-pub use family::FAMILY;
-pub use name::{ClusterName, PoolName};
 use poolwright_model::Spec;
-pub use provider::{provider, provider_over};
-pub use service_account::SERVICE_ACCOUNT;
-pub use tables::{CLUSTER, POOL, SETTINGS};
-pub use upstream::STAND_IN;
 
+pub use self::family::FAMILY;
+pub use self::provider::{provider, provider_over};
+use self::resources::data_sources;
+pub use self::resources::service_account::SERVICE_ACCOUNT;
+pub use self::tables::{CLUSTER, POOL, SETTINGS};
+pub use self::upstream::STAND_IN;
+
+/// The resource types that the provider serves.
 pub static RESOURCES: &[&Spec] = &[&CLUSTER, &POOL, &SERVICE_ACCOUNT];
-pub static DATA_SOURCES: &[&Spec] = &[&data::PROJECT, &data::SERVICE_ACCOUNT];
+/// The data sources that the provider serves.
+pub static DATA_SOURCES: &[&Spec] = &[&data_sources::PROJECT, &data_sources::SERVICE_ACCOUNT];

@@ -4,6 +4,8 @@ use std::fmt;
 
 use poolwright_cloud::segment;
 
+pub const DEFAULT_POOL: &str = "default-pool";
+
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct ClusterName {
     pub project: String,

@@ -3,15 +3,11 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use poolwright_model::{Diagnostic, Path, Value, parse_go_bool, parse_go_duration};
+use poolwright_model::{Diagnostic, Value, parse_go_bool};
 use url::Url;
 
+use crate::provider_block::{Environment, Sources, invalid};
 use crate::sign_in::SignIn;
-
-pub const PUBLIC_UNIVERSE: &str = "googleapis.com";
-
-/// Looks up an environment variable.
-pub type Environment<'a> = &'a (dyn Fn(&str) -> Option<String> + Sync);
 
 pub struct Settings {
     pub project: Option<String>,
@@ -53,61 +49,20 @@ pub struct Endpoints {
     pub service_usage: Url,
 }
 
-/// An argument wins over its variables, and an empty value counts as none.
-#[derive(Clone, Copy)]
-pub struct Sources<'a> {
-    pub block: &'a Value,
-    pub environment: Environment<'a>,
-}
-
-impl Sources<'_> {
-    pub fn variable(&self, names: &[&str]) -> Option<String> {
-        names.iter().filter_map(|name| (self.environment)(name)).find(|value| !value.is_empty())
-    }
-
-    pub fn text(&self, argument: &str, variables: &[&str]) -> Option<String> {
-        self.block.at(argument).text().map(str::to_owned).or_else(|| self.variable(variables))
-    }
-
-    pub fn universe(&self) -> &str {
-        self.block.get("universe_domain").text().unwrap_or(PUBLIC_UNIVERSE)
-    }
-
-    /// The first of `products` that has a custom endpoint gives it. Otherwise it is `host` in the universe.
-    pub fn endpoint(&self, products: &[&str], host: &str, path: &str) -> Result<Url, Diagnostic> {
-        let custom = products.iter().find_map(|product| {
-            let argument = format!("{product}_custom_endpoint");
-            let address = self.text(&argument, &[&format!("GOOGLE_{}", argument.to_uppercase())])?;
-            Some((argument, address))
-        });
-        let (argument, address) =
-            custom.unwrap_or_else(|| ("universe_domain".into(), format!("https://{host}.{}/{path}/", self.universe())));
-        let url = Url::parse(&address).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
-        url.ok_or_else(|| invalid(&argument, format!("{address:?} is not an http or https address.")))
-    }
-
-    fn duration(&self, argument: &str) -> Option<Duration> {
-        self.block.get(argument).text().and_then(parse_go_duration).filter(|length| !length.is_zero())
-    }
-
-    fn billing(&self) -> Result<Billing, Diagnostic> {
-        let overridden =
-            match (self.block.get("user_project_override").as_bool(), self.variable(&["USER_PROJECT_OVERRIDE"])) {
-                (None, Some(text)) => parse_go_bool(&text).ok_or_else(|| {
-                    invalid(
-                        "user_project_override",
-                        format!("USER_PROJECT_OVERRIDE is {text:?}. Set it to true or false."),
-                    )
-                })?,
-                (flag, _) => flag.unwrap_or(false),
-            };
-        let named = self.text("billing_project", &["GOOGLE_BILLING_PROJECT"]).filter(|_| overridden);
-        Ok(match named.or_else(|| self.variable(&["GOOGLE_CLOUD_QUOTA_PROJECT"])) {
-            Some(project) => Billing::Project(project),
-            None if overridden => Billing::OfResource,
-            None => Billing::Unnamed,
-        })
-    }
+fn billing(sources: Sources<'_>) -> Result<Billing, Diagnostic> {
+    let overridden =
+        match (sources.block.get("user_project_override").as_bool(), sources.variable(&["USER_PROJECT_OVERRIDE"])) {
+            (None, Some(text)) => parse_go_bool(&text).ok_or_else(|| {
+                invalid("user_project_override", format!("USER_PROJECT_OVERRIDE is {text:?}. Set it to true or false."))
+            })?,
+            (flag, _) => flag.unwrap_or(false),
+        };
+    let named = sources.text("billing_project", &["GOOGLE_BILLING_PROJECT"]).filter(|_| overridden);
+    Ok(match named.or_else(|| sources.variable(&["GOOGLE_CLOUD_QUOTA_PROJECT"])) {
+        Some(project) => Billing::Project(project),
+        None if overridden => Billing::OfResource,
+        None => Billing::Unnamed,
+    })
 }
 
 /// A custom endpoint names Service Usage's v1, and only v1beta1 has quotas.
@@ -116,10 +71,6 @@ fn beta(mut endpoint: Url) -> Url {
         endpoint.set_path(&format!("{path}/v1beta1/"));
     }
     endpoint
-}
-
-pub fn invalid(argument: &str, problem: impl Into<String>) -> Diagnostic {
-    Diagnostic::error(format!("Invalid provider setting {argument}"), problem).at(Path::root(argument.to_owned()))
 }
 
 impl Settings {
@@ -140,7 +91,7 @@ impl Settings {
                 _ => Attribution::AtCreation,
             },
             deletion_policy: sources.text("deletion_policy", &[]).unwrap_or_else(|| "DELETE".into()),
-            billing: sources.billing()?,
+            billing: billing(sources)?,
             request_reason: sources.text("request_reason", &["CLOUDSDK_CORE_REQUEST_REASON"]),
             request_timeout: sources.duration("request_timeout"),
             poll_interval: sources.duration("poll_interval"),

@@ -2,7 +2,7 @@
 
 use poolwright_model::{Caution, StandIn, Upstream};
 
-use crate::{CLUSTER, POOL, SETTINGS};
+use crate::tables::{CLUSTER, POOL, SETTINGS};
 
 pub static STAND_IN: StandIn = StandIn {
     upstreams: &[

@@ -4,8 +4,8 @@ use poolwright_forecast::{Allocatable, Reserving, Snapshot, Span};
 use poolwright_model::{Json, Value, Version, document};
 use poolwright_pool::MachineSize;
 
-use super::format::count;
 use super::machine_type::{has_shared_cores, published};
+use crate::json::count;
 use crate::{added, machine};
 
 /// What the kernel keeps in MiB, by a machine's memory in GiB.

@@ -5,17 +5,18 @@ use poolwright_model::{Edit, Job, Json, Value};
 use poolwright_pool::Freshness;
 use serde_json::json;
 
-use super::requests;
+use super::{requests, size};
 use crate::added;
-use crate::api::{Api, Started, items, name_of};
+use crate::api::{Api, Started};
 use crate::calls::{send_all, vanished};
+use crate::json::{items, name_of};
 use crate::name::PoolName;
 
 /// The document of the pool with these values, as it is now.
 pub async fn read(api: &Api, name: &PoolName, values: &Value, job: &Job) -> Result<Option<Json>, Error> {
     let Some(pool) = api.pool(name, job).await? else { return Ok(None) };
-    let mut pool = sized(api, vec![&pool], |_| !requests::ignores_size(values), Freshness::Fresh, job).await?.pop();
-    pool.iter_mut().for_each(|pool| requests::keep_unread_size(pool, values));
+    let mut pool = sized(api, vec![&pool], |_| !size::ignores_size(values), Freshness::Fresh, job).await?.pop();
+    pool.iter_mut().for_each(|pool| size::keep_unread_size(pool, values));
     Ok(pool)
 }
 
@@ -29,7 +30,7 @@ pub async fn sized(
 ) -> Result<Vec<Json>, Error> {
     let asked = Vec::from_iter(pools.iter().copied().filter(|pool| is_sized(name_of(pool))));
     let groups = api.groups(&asked, freshness, job).await?;
-    Ok(pools.into_iter().map(|pool| requests::view(pool, &groups)).collect())
+    Ok(pools.into_iter().map(|pool| size::view(pool, &groups)).collect())
 }
 
 /// Asks for a pool that is known not to exist.

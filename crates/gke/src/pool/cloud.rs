@@ -16,11 +16,12 @@ use poolwright_pool::{
 };
 use serde_json::json;
 
-use super::format::{self, FORMAT};
-use super::{change, requests};
+use super::format::FORMAT;
+use super::{change, requests, size};
 use crate::added;
-use crate::api::{Api, is_stale, items, name_of, pool_in};
+use crate::api::{Api, is_stale};
 use crate::calls::vanished;
+use crate::json::{items, name_of, pool_in};
 use crate::name::{ClusterName, PoolName};
 
 const RESPECTS_BUDGETS: &str = "respectPdbDuringNodePoolDeletion";
@@ -42,7 +43,7 @@ impl<'a> PoolsOf<'a> {
     /// For the review of a plan. Taking a pool away needs the sizes, whatever the resource says.
     pub fn for_plan(api: &'a Api, cluster: &'a ClusterName, resource: &PoolResource, plan: &Plan) -> Self {
         let needs_sizes = |edit: &PoolEdit| {
-            let is_ignored = [&plan.planned, &edit.values].into_iter().any(requests::ignores_size);
+            let is_ignored = [&plan.planned, &edit.values].into_iter().any(size::ignores_size);
             edit.retires_pool() || edit.is_resumed || !is_ignored
         };
         let edits = if plan.action() == Action::Keep { Vec::new() } else { resource.edits(plan) };
@@ -61,7 +62,7 @@ impl<'a> PoolsOf<'a> {
             document::set(&mut patch.body, IS_VERSION_PINNED, is_version_pinned);
             patch
         };
-        let reads_sizes = self.reads_sizes && !requests::ignores_size(planned);
+        let reads_sizes = self.reads_sizes && !size::ignores_size(planned);
         let may_rotate = reads_sizes || {
             let pools = Self { reads_sizes, ..*self }.pools(Freshness::Fresh, job).await?;
             let pool = FORMAT.view(&Vec::from_iter(pools.into_iter().map(|pool| pool.document)), name);
@@ -220,7 +221,7 @@ impl Cloud for PoolsOf<'_> {
         }
         if let Some(autoscaler) = adjustment.autoscaler {
             let path = format!("{}:setAutoscaling", self.cluster.pool(&pool.name).path());
-            let body = json!({"autoscaling": format::autoscaling(&pool.document, autoscaler.bounds())});
+            let body = json!({"autoscaling": size::autoscaling(&pool.document, autoscaler.bounds())});
             self.revise(pool, |_| Some(Request::post(&path, body.clone())), job).await?;
         }
         self.set_marks(pool, &removed, job).await
@@ -244,7 +245,7 @@ impl Cloud for PoolsOf<'_> {
     }
 
     fn machine_size(&self, pool: &Json) -> Option<MachineSize> {
-        self.api.listed_size(self.cluster, pool)
+        self.api.machine_types.listed_size(self.cluster, pool)
     }
 
     async fn auto_provisioning(&self, job: &Job) -> Option<AutoProvisioning> {

@@ -4,15 +4,15 @@ use std::collections::BTreeSet;
 
 use poolwright_model::{Json, Value, document, parse_go_duration};
 use poolwright_pool::{
-    Arguments, Bounds, BudgetAwareDelete, Condition, Limits, PoolFormat, PoolResource, Protection, Relocation, Size,
+    Arguments, BudgetAwareDelete, Condition, Limits, PoolFormat, PoolResource, Protection, Relocation,
 };
 use serde_json::json;
 
 use super::shape::{describe, foresee};
-use crate::api::{failure, items, name_of, pool_in};
-use crate::name::{self, is_zone};
-use crate::tables::DEFAULT_POOL;
-use crate::{CLUSTER, POOL};
+use super::size::{autoscaling, bounds, set_size, size};
+use crate::json::{failure, items, known_name, name_of, pool_in};
+use crate::name::{self, DEFAULT_POOL, is_zone};
+use crate::tables::{CLUSTER, POOL};
 
 const ZONES: &str = "node_locations";
 
@@ -32,7 +32,7 @@ pub static FORMAT: PoolFormat = PoolFormat {
         protection: Some(Protection { argument: "deletion_policy", forbids: "PREVENT", allows: "DELETE" }),
         forced_upgrade: None,
     },
-    name: |pool| Some(name_of(pool)).filter(|name| !name.is_empty()),
+    name: known_name,
     size,
     bounds,
     condition: |pool| match pool["status"].as_str() {
@@ -95,54 +95,10 @@ pub static DEFAULT_POOL_RESOURCE: PoolResource = PoolResource {
     relocation: None,
 };
 
-/// The API writes some numbers as strings.
-pub fn count(json: &Json) -> Option<u32> {
-    json.as_u64().and_then(|number| number.try_into().ok()).or_else(|| json.as_str()?.parse().ok())
-}
-
-/// As Compute gave it for each zone, unless a plan has resized the pool since. `None` if a zone could not be read.
-pub fn size(pool: &Json) -> Option<Size> {
-    let each = count(&pool["@nodeCount"]).or(count(&pool["initialNodeCount"])).unwrap_or_default();
-    let read = Some(&pool["@zones"]).filter(|read| read.is_object() && read["nodeCount"] == pool["@nodeCount"]);
-    if read.is_some_and(|read| read["sizes"].is_null()) {
-        return None;
-    }
-    let zones = items(&pool["locations"]).iter().filter_map(Json::as_str);
-    let sizes = zones.map(|zone| read.and_then(|read| count(&read["sizes"][zone])).unwrap_or(each));
-    Some(Size { total: sizes.clone().reduce(u32::saturating_add)?, largest_zone: sizes.max()? })
-}
-
 /// Each pool gets instance groups with names of their own.
 fn may_be_same_pool(earlier: &Json, later: &Json) -> bool {
     let [before, after] = [earlier, later].map(|pool| items(&pool["instanceGroupUrls"]));
     before.is_empty() || after.is_empty() || before.iter().any(|group| after.contains(group))
-}
-
-pub fn bounds(pool: &Json) -> Option<Bounds> {
-    let autoscaling = Some(&pool["autoscaling"]).filter(|autoscaling| autoscaling["enabled"] == true)?;
-    let limit = |field: &str| count(&autoscaling[field]).unwrap_or_default();
-    let is_total = limit("totalMaxNodeCount") > 0;
-    let [min, max] = bound_fields(is_total).map(limit);
-    Some(Bounds { min, max, is_total })
-}
-
-fn bound_fields(is_total: bool) -> [&'static str; 2] {
-    if is_total { ["totalMinNodeCount", "totalMaxNodeCount"] } else { ["minNodeCount", "maxNodeCount"] }
-}
-
-/// The pool's autoscaling settings with other bounds.
-pub fn autoscaling(pool: &Json, bounds: Option<Bounds>) -> Json {
-    let Some(Bounds { min, max, is_total }) = bounds else { return json!({"enabled": false}) };
-    let [least, most] = bound_fields(is_total);
-    let mut autoscaling = json!({"enabled": true, least: min, most: max});
-    document::set(&mut autoscaling, "locationPolicy", pool["autoscaling"]["locationPolicy"].clone());
-    autoscaling
-}
-
-fn set_size(pool: &mut Json, nodes: u32) {
-    document::set(pool, "@nodeCount", nodes);
-    document::set(pool, "initialNodeCount", nodes);
-    document::take(pool, "@zones");
 }
 
 /// Gives a pool the cluster's zones, which for a zonal cluster include its own.

@@ -1,15 +1,13 @@
 //! A pool's document, and the requests that create and change it. No I/O.
 
-use std::collections::BTreeMap;
-
 use poolwright_cloud::Request;
-use poolwright_model::document::{prune, without_grafts};
+use poolwright_model::Json;
+use poolwright_model::document::{self, prune, without_grafts};
 use poolwright_model::table::Patch;
-use poolwright_model::{Json, Value, document};
 use serde_json::json;
 
-use crate::api::{Groups, group_address, items};
 use crate::calls::{Call, fields, keep_one_batch_size};
+use crate::json::items;
 use crate::name::PoolName;
 use crate::{added, machine};
 
@@ -28,42 +26,6 @@ const ON_BY_DEFAULT: [(&str, &str); 4] = [
     ("config.shieldedInstanceConfig", "enableIntegrityMonitoring"),
     ("config.gcfsConfig", "enabled"),
 ];
-
-/// The API's pool, with its size, which only its instance groups know.
-pub fn view(pool: &Json, groups: &Groups) -> Json {
-    let urls = items(&pool["instanceGroupUrls"]).iter().filter_map(Json::as_str);
-    let listed = urls.clone().count();
-    let own: Vec<_> = urls.filter_map(|url| Some((group_address(url)?.0.1, groups.get(url)?))).collect();
-    let mut sizes = BTreeMap::<&str, i64>::new();
-    for (zone, group) in &own {
-        *sizes.entry(zone).or_default() += i64::from(group.target_size);
-    }
-    let node_count = sizes.values().sum::<i64>() / own.len().max(1) as i64;
-    let mut view = pool.clone();
-    document::set(&mut view, "@nodeCount", node_count);
-    // A group that Compute does not list is not an empty one.
-    let sizes = (listed > 0 && own.len() == listed).then_some(sizes);
-    document::set(&mut view, "@zones", json!({"nodeCount": node_count, "sizes": sizes}));
-    document::set(&mut view, "@instanceGroups", Json::from_iter(own.iter().map(|(_, group)| &*group.instance_group)));
-    view
-}
-
-/// Whether the pool or the cluster with these values is not to have its size read.
-pub fn ignores_size(values: &Value) -> bool {
-    values.get("ignore_node_count_changes").is_true()
-}
-
-/// Has a pool whose size was not read keep what its state says of it, or else its size at creation.
-pub fn keep_unread_size(pool: &mut Json, state: &Value) {
-    if pool["@zones"].get("sizes").is_some_and(Json::is_null) {
-        let nodes = state.get("node_count").as_int().or(pool["initialNodeCount"].as_i64()).unwrap_or_default();
-        document::set(pool, "@nodeCount", nodes);
-        document::set(pool, "@zones.nodeCount", nodes);
-        if pool["@instanceGroups"] == json!([]) {
-            document::set(pool, "@instanceGroups", state.get("managed_instance_group_urls").to_json());
-        }
-    }
-}
 
 /// A name that sorts by age and leaves room for the prefix.
 pub fn generated_name(prefix: Option<&str>) -> String {

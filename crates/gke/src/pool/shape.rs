@@ -7,9 +7,9 @@ use poolwright_model::document::get;
 use poolwright_model::{Json, Taint, Value};
 
 use super::allocatable;
-use super::format::{bounds, count, size};
+use super::size::{bounds, size};
 use crate::added;
-use crate::api::items;
+use crate::json::{count, items, known_name};
 
 const FAMILY: &str = "cloud.google.com/machine-family";
 
@@ -35,7 +35,7 @@ pub fn describe(pool: &Json) -> Pool {
     let gpus =
         count(&accelerator["acceleratorCount"]).map(|gpus| (added::GPU.to_owned(), gpus.saturating_mul(sharers)));
     Pool {
-        name: (super::FORMAT.name)(pool).map(str::to_owned),
+        name: known_name(pool).map(str::to_owned),
         nodes: size(pool).map(|size| size.total),
         max_nodes: bounds(pool).map(|bounds| if bounds.is_total { bounds.max } else { per_zone(bounds.max) }),
         shape: Shape {

@@ -4,45 +4,15 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use poolwright_cloud::segment;
-use poolwright_model::Severity::{Error, Warning};
-use poolwright_model::{Json, PreflightRule};
+use poolwright_model::Json;
 use poolwright_pool::preflight::{Claim, Claims, ClusterPlan, Found, PoolChange, Range, RangeRules};
 use serde::Deserialize;
 
 use super::plans::{give_zones, nodes};
-use crate::api::{items, name_of};
+use crate::json::{count, items, name_of};
 use crate::name::{ClusterName, location};
-use crate::pool::{FORMAT, count};
-
-const EXHAUSTED: &str = "GKE's operation fails with IP_SPACE_EXHAUSTED";
-const ARGUMENTS: &[&str] = &["node_count", "initial_node_count", "autoscaling"];
-
-pub const POD_RANGE_SIZE: PreflightRule = PreflightRule {
-    code: "gke/pod-range-size",
-    severity: Error,
-    arguments: &["max_pods_per_node", "node_count", "initial_node_count", "autoscaling"],
-    reason: "The pod range is too small for the cluster's nodes, each of which takes a block of it.",
-    cure: "Lower `max_pods_per_node`, use fewer nodes, or give the pool a range of its own. If this plan also deletes or \
-           shrinks a pool, apply that first.",
-    source: EXHAUSTED,
-};
-pub const SUBNET_SIZE: PreflightRule = PreflightRule {
-    code: "gke/subnet-size",
-    severity: Error,
-    arguments: ARGUMENTS,
-    reason: "The subnetwork is too small for the cluster's nodes.",
-    cure: "Use fewer nodes. If this plan also widens the subnetwork or deletes or \
-           shrinks a pool, apply that first.",
-    source: EXHAUSTED,
-};
-pub const FREE: PreflightRule = PreflightRule {
-    code: "gke/range-free",
-    severity: Warning,
-    arguments: ARGUMENTS,
-    reason: "A range has too few free addresses, so the apply fails unless something frees enough first.",
-    cure: "Use fewer nodes, or another range.",
-    source: EXHAUSTED,
-};
+use crate::pool::FORMAT;
+use crate::rules::preflight::{POD_RANGE_SIZE, RANGE_FREE, SUBNET_SIZE};
 
 const DEFAULT_MAX_PODS: u32 = 110;
 /// Google keeps this many addresses of a primary range.
@@ -289,7 +259,7 @@ pub fn judge(cluster: &ClusterPlan, subnetworks: &BTreeMap<SubnetworkName, Arc<S
         if layout.has_more(&space) {
             claims.doubt("The cluster has other ranges, and GKE may use one of them.");
         }
-        claims.against_range(&range, &RangeRules { size, free: Some(&FREE), warns_at_ceiling: true })
+        claims.against_range(&range, &RangeRules { size, free: Some(&RANGE_FREE), warns_at_ceiling: true })
     });
     found.collect()
 }

@@ -5,23 +5,20 @@ use std::sync::Arc;
 
 use futures_util::future::{OptionFuture, join_all};
 use poolwright_cloud::{Client, Error, Request, segment};
-use poolwright_model::Json;
-use poolwright_pool::MachineSize;
 use poolwright_pool::preflight::{ClusterPlan, Facts, Reading, Source};
 use serde::de::DeserializeOwned;
 
 use super::addresses::{self, Subnetwork, SubnetworkName};
-use super::machines::{self, AcceleratorType, MachineType, Machines, Offer};
+use super::machines::{self, AcceleratorType, Machines};
 use super::plans;
 use super::quota::{self, FamilyQuotas, QuotaList, Quotas};
 use super::versions::{self, ServerConfig};
+use crate::api::machine_types::{MACHINE_TYPES, Offer, zonal};
 use crate::api::{Api, Groups};
 use crate::name::ClusterName;
 
-const MACHINE_TYPES: &str = "machineTypes";
-
-pub struct Sources {
-    machine_types: Facts<Offer<MachineType>>,
+/// The replies that this run has read. Machine types are kept in [`Api`], as the forecast uses them too.
+pub struct FactCaches {
     accelerator_types: Facts<Offer<AcceleratorType>>,
     regions: Facts<QuotaList>,
     projects: Facts<QuotaList>,
@@ -31,11 +28,10 @@ pub struct Sources {
     pub(super) groups: Facts<Groups>,
 }
 
-impl Default for Sources {
+impl Default for FactCaches {
     fn default() -> Self {
         let source = |what, right| Source { what, right };
         Self {
-            machine_types: Facts::new(source("machine types", "compute.machineTypes.get")),
             accelerator_types: Facts::new(source("GPU types", "compute.acceleratorTypes.get")),
             regions: Facts::new(source("regional quota", "compute.regions.get")),
             projects: Facts::new(source("project quota", "compute.projects.get")),
@@ -59,53 +55,38 @@ pub struct LiveFacts {
 #[derive(Clone, Copy)]
 struct Reader<'a> {
     api: &'a Api,
+    caches: &'a FactCaches,
     cluster: &'a ClusterName,
     reading: &'a Reading,
 }
 
-impl Api {
-    pub(super) async fn read_facts(
-        &self,
-        name: &ClusterName,
-        cluster: &ClusterPlan,
-        is_version_asked: bool,
-        reading: &Reading,
-    ) -> LiveFacts {
-        let reader = Reader { api: self, cluster: name, reading };
-        let versions = (is_version_asked || versions::is_wanted_by_pools(cluster)).then(|| {
-            reader.fact(&self.sources.versions, &self.container, format!("{}/serverConfig", name.location_path()), None)
-        });
-        let subnetworks = addresses::wanted_subnetworks(cluster).into_iter().map(|subnetwork| async move {
-            let (path, view) = (subnetwork.path(name), Some(("views", "WITH_UTILIZATION")));
-            Some((subnetwork, reader.fact(&self.sources.subnetworks, &self.compute, path, view).await?))
-        });
-        let (machines, quotas, subnetworks, versions) = tokio::join!(
-            reader.machines(cluster),
-            reader.quotas(cluster),
-            join_all(subnetworks),
-            OptionFuture::from(versions)
-        );
-        LiveFacts {
-            machines,
-            quotas,
-            subnetworks: subnetworks.into_iter().flatten().collect(),
-            versions: versions.flatten(),
-        }
+pub async fn read(
+    api: &Api,
+    caches: &FactCaches,
+    name: &ClusterName,
+    cluster: &ClusterPlan,
+    is_version_asked: bool,
+    reading: &Reading,
+) -> LiveFacts {
+    let reader = Reader { api, caches, cluster: name, reading };
+    let versions = (is_version_asked || versions::is_wanted_by_pools(cluster))
+        .then(|| reader.fact(&caches.versions, &api.container, format!("{}/serverConfig", name.location_path()), None));
+    let subnetworks = addresses::wanted_subnetworks(cluster).into_iter().map(|subnetwork| async move {
+        let (path, view) = (subnetwork.path(name), Some(("views", "WITH_UTILIZATION")));
+        Some((subnetwork, reader.fact(&caches.subnetworks, &api.compute, path, view).await?))
+    });
+    let (machines, quotas, subnetworks, versions) = tokio::join!(
+        reader.machines(cluster),
+        reader.quotas(cluster),
+        join_all(subnetworks),
+        OptionFuture::from(versions)
+    );
+    LiveFacts {
+        machines,
+        quotas,
+        subnetworks: subnetworks.into_iter().flatten().collect(),
+        versions: versions.flatten(),
     }
-
-    /// A planned pool's machine type, if this run has read it.
-    pub fn listed_size(&self, cluster: &ClusterName, pool: &Json) -> Option<MachineSize> {
-        plans::zones(pool).find_map(|zone| {
-            let path = zonal(cluster, zone, MACHINE_TYPES, plans::machine_type(pool));
-            let Offer::Offered(machine) = &*self.sources.machine_types.known(&path)? else { return None };
-            let gpus = machine.accelerators.first().map(|gpus| gpus.guest_accelerator_count);
-            Some(MachineSize { cpus: machine.guest_cpus, memory_mib: machine.memory_mb, gpus, max_data_disks: None })
-        })
-    }
-}
-
-fn zonal(cluster: &ClusterName, zone: &str, kind: &str, name: &str) -> String {
-    format!("projects/{}/zones/{}/{kind}/{}", segment(&cluster.project), segment(zone), segment(name))
 }
 
 impl Reader<'_> {
@@ -167,7 +148,7 @@ impl Reader<'_> {
 
     async fn region(self) -> Option<Arc<QuotaList>> {
         let path = format!("{}/regions/{}", self.project(), segment(self.cluster.region()));
-        self.fact(&self.api.sources.regions, &self.api.compute, path, None).await
+        self.fact(&self.caches.regions, &self.api.compute, path, None).await
     }
 
     async fn machines(self, cluster: &ClusterPlan) -> Machines {
@@ -176,12 +157,12 @@ impl Reader<'_> {
         let candidates = region.map(|region| region.zones()).unwrap_or_default();
         let [types, gpus] = machines::wanted(cluster, &candidates);
         let types = types.into_iter().map(|key| async move {
-            Some((key.clone(), self.offer(&self.api.sources.machine_types, MACHINE_TYPES, &key.zone, &key.name).await?))
+            Some((key.clone(), self.offer(&self.api.machine_types.0, MACHINE_TYPES, &key.zone, &key.name).await?))
         });
         let gpus = gpus.into_iter().map(|key| async move {
             Some((
                 key.clone(),
-                self.offer(&self.api.sources.accelerator_types, "acceleratorTypes", &key.zone, &key.name).await?,
+                self.offer(&self.caches.accelerator_types, "acceleratorTypes", &key.zone, &key.name).await?,
             ))
         });
         let (types, gpus) = tokio::join!(join_all(types), join_all(gpus));
@@ -200,9 +181,9 @@ impl Reader<'_> {
         let families = quota::has_family_quota(cluster).then(|| {
             let metric = "consumerQuotaMetrics/compute.googleapis.com%2Fcpus_per_vm_family";
             let path = format!("{project}/services/compute.googleapis.com/{metric}");
-            self.fact(&api.sources.families, &api.service_usage, path, None)
+            self.fact(&self.caches.families, &api.service_usage, path, None)
         });
-        let global = self.fact(&api.sources.projects, &api.compute, project.clone(), Some(("fields", "quotas")));
+        let global = self.fact(&self.caches.projects, &api.compute, project.clone(), Some(("fields", "quotas")));
         let (region, project, families) = tokio::join!(self.region(), global, OptionFuture::from(families));
         Quotas { region, project, families: families.flatten() }
     }

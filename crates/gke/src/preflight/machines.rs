@@ -3,69 +3,15 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use poolwright_model::Severity::Error;
 use poolwright_model::{Json, PreflightRule};
 use poolwright_pool::preflight::{ClusterPlan, Found, PoolChange};
 use serde::Deserialize;
 
-use super::plans::{has_unpicked_zones, machine_type, makes_machines, zones};
-use crate::api::items;
+use super::plans::{has_unpicked_zones, makes_machines, zones};
+use crate::api::machine_types::{MachineType, Offer};
+use crate::json::{count, items, machine_type};
 use crate::name::location;
-use crate::pool::count;
-
-const MACHINE_TYPE: &str = "node_config.machine_type";
-const GPUS: &str = "node_config.guest_accelerator";
-
-pub const MACHINE: PreflightRule = PreflightRule {
-    code: "gke/machine-zone",
-    severity: Error,
-    arguments: &[MACHINE_TYPE, "node_locations"],
-    reason: "The machine type is not offered in each of the pool's zones.",
-    cure: "Choose another type, or keep `node_locations` to the zones that `gcloud compute machine-types list` gives \
-           for it.",
-    source: "https://github.com/keras-team/kinetic/issues/305",
-};
-pub const GPU: PreflightRule = PreflightRule {
-    code: "gke/gpu-zone",
-    severity: Error,
-    arguments: &[GPUS, "node_locations"],
-    reason: "The GPU is not offered in each of the pool's zones.",
-    cure: "Choose another GPU, or keep `node_locations` to the zones that `gcloud compute accelerator-types list` \
-           gives for it.",
-    source: "https://github.com/terraform-google-modules/terraform-google-kubernetes-engine/issues/263",
-};
-pub const GPU_COUNT: PreflightRule = PreflightRule {
-    code: "gke/gpu-count",
-    severity: Error,
-    arguments: &[GPUS],
-    reason: "One machine does not take so many of this GPU.",
-    cure: "Lower `count`, and add nodes instead.",
-    source: "Compute Engine's list of accelerator types",
-};
-
-pub enum Offer<T> {
-    Offered(T),
-    Missing,
-}
-
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub struct MachineType {
-    pub guest_cpus: u32,
-    pub memory_mb: u64,
-    #[serde(default)]
-    pub is_shared_cpu: bool,
-    /// The GPUs that come with the type.
-    #[serde(default)]
-    pub accelerators: Vec<BundledGpus>,
-}
-
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub struct BundledGpus {
-    pub guest_accelerator_type: String,
-    pub guest_accelerator_count: u32,
-}
+use crate::rules::preflight::{GPU_COUNT, GPU_ZONE, GPUS, MACHINE_TYPE, MACHINE_ZONE};
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -145,11 +91,16 @@ pub fn judge(cluster: &ClusterPlan, machines: &Machines) -> Vec<Found> {
         let asked = Asked { position, change, zones: zones_to_ask(pool, &machines.candidates) };
         if !change.waits_for(&[MACHINE_TYPE]) {
             let name = machine_type(pool);
-            found.extend(asked.missing(&MACHINE, &machines.types, name, before.filter(|it| machine_type(it) == name)));
+            found.extend(asked.missing(
+                &MACHINE_ZONE,
+                &machines.types,
+                name,
+                before.filter(|it| machine_type(it) == name),
+            ));
         }
         for (name, cards) in gpus(pool).filter(|_| !change.waits_for(&[GPUS])) {
             let running = before.filter(|it| gpus(it).any(|had| had == (name, cards)));
-            found.extend(asked.missing(&GPU, &machines.gpus, name, running));
+            found.extend(asked.missing(&GPU_ZONE, &machines.gpus, name, running));
             let offers = machines.gpus.iter().filter(|(key, _)| key.name == name && running.is_none());
             let most =
                 offers.filter_map(

@@ -10,82 +10,78 @@ mod plans;
 mod quota;
 mod versions;
 
-use poolwright_model::{Action, Finding, Job, Json, Plan, PreflightRule, Value};
+use std::sync::Arc;
+
+use poolwright_model::{Action, Finding, Job, Json, Plan, Value};
 use poolwright_pool::Freshness;
-use poolwright_pool::preflight::{ClusterPlan, Found, PlannedCluster, PoolChange, Reading, Rollout, skipped_rule};
+use poolwright_pool::preflight::{ClusterPlan, Found, PlannedCluster, PoolChange, Reading, Rollout};
+
+use self::facts::FactCaches;
+use crate::api::Api;
+use crate::cluster_view::plain_view;
+use crate::json::{items, name_of};
+use crate::name::{ClusterName, DEFAULT_POOL, PoolName};
+use crate::pool::{CLUSTER_RESOURCE, FORMAT, requests, size};
+use crate::rules::preflight::SKIPPED;
 
 pub use self::addresses::{has_pod_range, judge_pod_ranges};
-pub use self::facts::Sources;
 pub use self::plans::pool_changes;
-use crate::api::{Api, items, name_of};
-use crate::cluster::plain_view;
-use crate::name::{ClusterName, PoolName};
-use crate::pool::{CLUSTER_RESOURCE, FORMAT, requests};
-use crate::resource;
-use crate::tables::DEFAULT_POOL;
-
-pub const SKIPPED: PreflightRule = skipped_rule("gke/preflight-skipped");
-
-pub const POOL_RULES: &[&PreflightRule] = &[
-    &machines::MACHINE,
-    &machines::GPU,
-    &machines::GPU_COUNT,
-    &quota::LIMIT,
-    &quota::FREE,
-    &quota::CEILING,
-    &addresses::POD_RANGE_SIZE,
-    &addresses::SUBNET_SIZE,
-    &addresses::FREE,
-    &versions::POOL_NOT_OFFERED,
-    &SKIPPED,
-];
-pub const CLUSTER_RULES: &[&PreflightRule] = &[&versions::NOT_OFFERED, &versions::STEP];
 
 const GUESSED: &str = "The pool's cluster is not known until apply, and is taken to be the one that this plan creates.";
 const ROLE: &str = "roles/compute.viewer, beside any GKE role, has every right that preflight needs.";
 const CREATES_FIRST: &str = "That assumes `create_before_destroy`, which a provider cannot see.";
 
-impl Api {
+/// Runs preflight for the plans of one configured provider.
+pub struct LiveChecks {
+    api: Arc<Api>,
+    caches: FactCaches,
+}
+
+impl LiveChecks {
+    pub fn new(api: Arc<Api>) -> Self {
+        Self { api, caches: FactCaches::default() }
+    }
+
     /// `name` is that of the cluster as it is planned.
-    pub async fn preflight_cluster(&self, name: &ClusterName, plan: &Plan, job: &Job) -> Vec<Finding> {
+    pub async fn check_cluster(&self, name: &ClusterName, plan: &Plan, job: &Job) -> Vec<Finding> {
         let created = CLUSTER_RESOURCE.as_created(plan);
         let (mut document, config) = (created.patch.body.clone(), created.config.clone());
         poolwright_model::document::set(&mut document, "@location", name.location.as_str());
         let mut cluster =
-            ClusterPlan { document, config, changes: pool_changes(plan, &self.manager), others: Vec::new() };
+            ClusterPlan { document, config, changes: pool_changes(plan, &self.api.manager), others: Vec::new() };
         plans::give_zones(&mut cluster);
         let lasting = cluster.changes.iter().filter(|change| change.rollout != Rollout::CreateAndRemove);
         let pools = created.prior.is_null().then(|| lasting.map(|change| change.after.clone()).collect());
         let (reading, is_new) = (Reading::start(job), pools.is_some());
         let planned = PlannedCluster { document: cluster.document.clone(), config: cluster.config.clone(), pools };
         let key = name.to_string();
-        self.preflight.note_cluster(key.clone(), planned);
+        self.api.preflight.note_cluster(key.clone(), planned);
 
         let is_relocated = plans::is_relocated(&created);
         if !is_new && (is_relocated || plans::may_take_more(&cluster)) {
             let pools = self.live_pools(name, &plan.config, &reading).await;
-            cluster.others = self.preflight.others(&key, &FORMAT, pools, &cluster.changes);
+            cluster.others = self.api.preflight.others(&key, &FORMAT, pools, &cluster.changes);
             if is_relocated {
                 plans::relocate_others(&mut cluster, &plan.planned);
             }
         }
         if !is_new {
-            self.preflight.note_changes(&key, &FORMAT, &cluster.changes);
-            removed_pool(plan).into_iter().for_each(|pool| self.preflight.note_pool(&key, pool, None));
+            self.api.preflight.note_changes(&key, &FORMAT, &cluster.changes);
+            removed_pool(plan).into_iter().for_each(|pool| self.api.preflight.note_pool(&key, pool, None));
         }
         self.judge(name, &cluster, versions::Asked::of_cluster(&created).as_ref(), None, &reading, job).await
     }
 
     /// `name` is that of the pool's cluster, unless that is not known until apply.
-    pub async fn preflight_pool(&self, name: Option<ClusterName>, plan: &Plan, job: &Job) -> Vec<Finding> {
-        let old = resource::from_id(&plan.prior, PoolName::parse).ok();
+    pub async fn check_pool(&self, name: Option<ClusterName>, plan: &Plan, job: &Job) -> Vec<Finding> {
+        let old = plan.prior.get("id").as_str().and_then(PoolName::parse);
         if let Some(old) = old.filter(|_| plan.action() == Action::Replace) {
-            self.preflight.note_pool(&old.cluster.to_string(), &old.name, None);
+            self.api.preflight.note_pool(&old.cluster.to_string(), &old.name, None);
         }
-        let (mut changes, doubt) = (pool_changes(plan, &self.manager), name.is_none().then_some(GUESSED));
-        let guess = || ClusterName::parse(&self.preflight.only_new_cluster()?.0);
+        let (mut changes, doubt) = (pool_changes(plan, &self.api.manager), name.is_none().then_some(GUESSED));
+        let guess = || ClusterName::parse(&self.api.preflight.only_new_cluster()?.0);
         let Some(name) = name.or_else(guess).filter(|_| !changes.is_empty()) else { return Vec::new() };
-        let is_rebuilt = self.preflight.planned_cluster(&name.to_string()).is_some_and(|it| it.pools.is_some());
+        let is_rebuilt = self.api.preflight.planned_cluster(&name.to_string()).is_some_and(|it| it.pools.is_some());
         if is_rebuilt && matches!(plan.action(), Action::Update(_)) {
             // The pool goes with its cluster, so this update never happens.
             return Vec::new();
@@ -107,10 +103,10 @@ impl Api {
         reading: &Reading,
     ) -> ClusterPlan {
         let (mut cluster, key) = (ClusterPlan { changes, ..ClusterPlan::default() }, name.to_string());
-        let planned = self.preflight.planned_cluster(&key);
+        let planned = self.api.preflight.planned_cluster(&key);
         match &planned {
             Some(planned) => (cluster.document, cluster.config) = (planned.document.clone(), planned.config.clone()),
-            None => cluster.document = self.last_read(name).map(|live| plain_view(&live, name)).unwrap_or_default(),
+            None => cluster.document = self.api.last_read(name).map(|live| plain_view(&live, name)).unwrap_or_default(),
         }
         plans::give_zones(&mut cluster);
         if let Some(pools) = planned.and_then(|planned| planned.pools.clone()) {
@@ -125,24 +121,24 @@ impl Api {
             let is_created = cluster.changes.iter().all(|change| change.before.is_none()) && pool.get("name").is_null();
             let prefix = pool.get("name_prefix").text().unwrap_or(requests::GENERATED_PREFIX);
             pools.retain(|live| !(is_created && name_of(live).starts_with(prefix)));
-            cluster.others = self.preflight.others(&key, &FORMAT, pools, &cluster.changes);
+            cluster.others = self.api.preflight.others(&key, &FORMAT, pools, &cluster.changes);
         }
         cluster
     }
 
     /// The cluster's pools, each with its size if Compute tells it and the resource's `config` lets us ask.
     async fn live_pools(&self, name: &ClusterName, config: &Value, reading: &Reading) -> Vec<Json> {
-        let Some(live) = self.last_read(name) else { return Vec::new() };
+        let Some(live) = self.api.last_read(name) else { return Vec::new() };
         let pools = Vec::from_iter(items(&live["nodePools"]));
-        let groups = match requests::ignores_size(config) {
+        let groups = match size::ignores_size(config) {
             true => None,
             false => {
-                let read = Box::pin(self.groups(&pools, Freshness::Shared, &reading.job));
-                self.sources.groups.get(&name.path(), reading, read).await
+                let read = Box::pin(self.api.groups(&pools, Freshness::Shared, &reading.job));
+                self.caches.groups.get(&name.path(), reading, read).await
             }
         };
         let groups = groups.unwrap_or_default();
-        pools.into_iter().map(|pool| requests::view(pool, &groups)).collect()
+        pools.into_iter().map(|pool| size::view(pool, &groups)).collect()
     }
 
     /// `doubt` applies to every finding.
@@ -155,8 +151,8 @@ impl Api {
         reading: &Reading,
         job: &Job,
     ) -> Vec<Finding> {
-        let facts = Box::pin(self.read_facts(name, cluster, version.is_some(), reading)).await;
-        self.preflight.tell_of_gaps(SKIPPED.code, ROLE, reading, job);
+        let facts = Box::pin(facts::read(&self.api, &self.caches, name, cluster, version.is_some(), reading)).await;
+        self.api.preflight.tell_of_gaps(SKIPPED.code, ROLE, reading, job);
 
         let mut found = machines::judge(cluster, &facts.machines);
         found.extend(quota::judge(cluster, &facts.machines, &facts.quotas, name));

@@ -5,15 +5,13 @@ use poolwright_pool::PoolManager;
 use poolwright_pool::preflight::{ClusterPlan, Nodes, PoolChange, Rollout};
 use serde_json::json;
 
-use crate::api::{items, name_of, pool_in};
-use crate::name::{is_zone, location};
+use crate::json::{items, name_of, pool_in};
+use crate::name::{DEFAULT_POOL, is_zone, location};
 use crate::pool::{CLUSTER_RESOURCE, DEFAULT_POOL_RESOURCE, FORMAT, POOL_RESOURCE};
-use crate::tables::DEFAULT_POOL;
 
 const ZONES: &str = "node_locations";
 /// Stands for each of the three zones that GKE picks for a regional cluster that names none.
 const UNPICKED: [&str; 3] = ["?1", "?2", "?3"];
-pub const DEFAULT_MACHINE: &str = "e2-medium";
 
 /// For a cluster or a pool.
 pub fn pool_changes(plan: &Plan, manager: &PoolManager) -> Vec<PoolChange> {
@@ -100,10 +98,6 @@ pub fn zones(pool: &Json) -> impl Iterator<Item = &str> {
 
 pub fn has_unpicked_zones(pool: &Json) -> bool {
     pool["locations"][0] == UNPICKED[0]
-}
-
-pub fn machine_type(pool: &Json) -> &str {
-    pool["config"]["machineType"].as_str().filter(|name| !name.is_empty()).unwrap_or(DEFAULT_MACHINE)
 }
 
 /// `None` while the count is not known.

@@ -3,46 +3,20 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use poolwright_model::Severity::{Error, Warning};
-use poolwright_model::{Json, PreflightRule};
+use poolwright_model::Json;
 use poolwright_pool::preflight::{Claim, Claims, ClusterPlan, Found, Nodes, PoolChange, Quota, QuotaRules, Rollout};
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
 use super::machines::{Machines, gpus};
-use super::plans::{machine_type, makes_machines, nodes};
-use crate::api::items;
+use super::plans::{makes_machines, nodes};
+use crate::json::{count, items, machine_type};
 use crate::machine::{default_disk_type, series};
 use crate::name::{ClusterName, location};
-use crate::pool::{FORMAT, count};
+use crate::pool::FORMAT;
+use crate::rules::preflight::{QUOTA_CEILING, QUOTA_FREE, QUOTA_LIMIT};
 
-const ARGUMENTS: &[&str] = &["node_count", "initial_node_count", "node_config.machine_type"];
-
-pub const LIMIT: PreflightRule = PreflightRule {
-    code: "gke/quota-limit",
-    severity: Error,
-    arguments: ARGUMENTS,
-    reason: "The change needs more than the project's whole quota.",
-    cure: "Request more quota, or use fewer nodes, fewer zones, or smaller machines or disks.",
-    source: "GKE answers \"Insufficient regional quota to satisfy request\"",
-};
-pub const FREE: PreflightRule = PreflightRule {
-    code: "gke/quota-free",
-    severity: Warning,
-    arguments: ARGUMENTS,
-    reason: "The change needs more quota than is free, so the apply fails unless something frees enough first.",
-    cure: LIMIT.cure,
-    source: LIMIT.source,
-};
-pub const CEILING: PreflightRule = PreflightRule {
-    code: "gke/quota-ceiling",
-    severity: Warning,
-    arguments: &["autoscaling"],
-    reason: "The autoscaler would run out of quota before the pool reaches its ceiling.",
-    cure: "Request more quota, or lower the ceiling.",
-    source: "https://cloud.google.com/compute/resource-usage",
-};
-const RULES: QuotaRules = QuotaRules { limit: &LIMIT, free: &FREE, ceiling: &CEILING };
+const RULES: QuotaRules = QuotaRules { limit: &QUOTA_LIMIT, free: &QUOTA_FREE, ceiling: &QUOTA_CEILING };
 
 const DEFAULT_DISK_GB: u32 = 100;
 const L4: &str = "NVIDIA_L4_GPUS";

@@ -1,39 +1,13 @@
 //! The Kubernetes versions that GKE offers in a location, and the rules on the one asked for.
 
-use poolwright_model::Severity::{Error, Warning};
-use poolwright_model::{Finding, Json, Path, Plan, PreflightRule, Version};
+use poolwright_model::{Finding, Json, Path, Plan, Version};
 use poolwright_pool::preflight::{ClusterPlan, Found, PoolChange, listed};
 use serde::Deserialize;
 
+use crate::rules::preflight::{CLUSTER_VERSION, MIN_MASTER_VERSION, POOL_VERSION, VERSION_STEP};
 use crate::tables::is_reached;
 
-const ARGUMENT: &str = "min_master_version";
 const EXTENDED: &str = "EXTENDED";
-
-pub const NOT_OFFERED: PreflightRule = PreflightRule {
-    code: "gke/cluster-version",
-    severity: Error,
-    arguments: &[ARGUMENT],
-    reason: "GKE does not offer this version for the control plane.",
-    cure: "Choose one that it offers, or another release channel. A version with no patch number lasts longer.",
-    source: "https://github.com/hashicorp/terraform-provider-google/issues/22167",
-};
-pub const STEP: PreflightRule = PreflightRule {
-    code: "gke/version-step",
-    severity: Warning,
-    arguments: &[ARGUMENT],
-    reason: "GKE upgrades a control plane one minor version at a time.",
-    cure: "Apply each minor version in turn.",
-    source: "https://cloud.google.com/kubernetes-engine/versioning",
-};
-pub const POOL_NOT_OFFERED: PreflightRule = PreflightRule {
-    code: "gke/pool-version-unknown",
-    severity: Error,
-    arguments: &["version"],
-    reason: "GKE does not offer this version for nodes.",
-    cure: "Choose one that it offers, or remove `version` to take the control plane's.",
-    source: "GKE answers \"Node version ... is unsupported.\"",
-};
 
 #[derive(Default, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
@@ -93,10 +67,11 @@ impl Asked {
     pub fn of_cluster(plan: &Plan) -> Option<Self> {
         let (is_new, running) = (plan.prior.is_null(), plan.prior.get("master_version"));
         let is_changed = |name| plan.patch.changes.iter().any(|change| change.path.argument().starts_with(name));
-        let argument = if is_new && plan.config.get(ARGUMENT).is_empty() { "node_version" } else { ARGUMENT };
+        let argument =
+            if is_new && plan.config.get(MIN_MASTER_VERSION).is_empty() { "node_version" } else { MIN_MASTER_VERSION };
         let wanted = plan.config.get(argument);
         let channel = plan.config.at("release_channel.channel");
-        if channel.is_unknown() || !(is_new || (is_changed(ARGUMENT) && !is_reached(wanted, running))) {
+        if channel.is_unknown() || !(is_new || (is_changed(MIN_MASTER_VERSION) && !is_reached(wanted, running))) {
             return None;
         }
         let membership = match channel.text().or(plan.prior.at("release_channel.channel").text()) {
@@ -148,7 +123,7 @@ impl Asked {
             } else {
                 format!(" That is in {}.", holders.join(", ").escape_debug())
             };
-            return Some(NOT_OFFERED.finding(
+            return Some(CLUSTER_VERSION.finding(
                 path,
                 &format!("{whose} {}, but not {version}.{rest}", near(&list, version)?),
                 doubt,
@@ -157,7 +132,7 @@ impl Asked {
         let running = self.running.as_ref().filter(|running| version.minor() > running.minor().saturating_add(1))?;
         let is_next = |it: &&&String| Version::parse(it).is_some_and(|it| it.minor() == running.minor() + 1);
         let steps = listed(list.iter().filter(is_next).map(|it| it.as_str())).map(|it| format!(" It can go to {it}."));
-        Some(STEP.finding(path, &format!("It runs {running}.{}", steps.unwrap_or_default()), None))
+        Some(VERSION_STEP.finding(path, &format!("It runs {running}.{}", steps.unwrap_or_default()), None))
     }
 }
 
@@ -187,7 +162,7 @@ pub fn judge_pools(cluster: &ClusterPlan, offered: &ServerConfig) -> Vec<Found> 
     let found = cluster.changes.iter().enumerate().filter_map(|(position, change)| {
         let version = pool_version(&cluster.document, change).filter(|version| !has(all(), version))?;
         let particulars = format!("It has {}, but not {version}.", near(&for_nodes, &version)?);
-        Some(Found { change: position, rule: &POOL_NOT_OFFERED, particulars, doubt: None })
+        Some(Found { change: position, rule: &POOL_VERSION, particulars, doubt: None })
     });
     found.collect()
 }

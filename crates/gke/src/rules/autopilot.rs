@@ -3,9 +3,9 @@
 use poolwright_model::Rule;
 use poolwright_model::Severity::{Error, Warning};
 use poolwright_model::Stage::Plan;
-use poolwright_model::verdict::newly;
+use poolwright_model::verdict::{at_fault, is, is_set, naming, newly, when};
 
-use super::{at_fault, is, is_autopilot, is_off, is_set, naming, when};
+use super::common::{is_autopilot, is_off};
 
 pub const CLUSTER: &[Rule] = &[
     Rule {

@@ -2,10 +2,10 @@
 
 use poolwright_model::Severity::{Error, Warning};
 use poolwright_model::Stage::Plan;
-use poolwright_model::verdict::newly;
+use poolwright_model::verdict::{any_at_fault, at_fault, is, is_set, naming, newly, number, when};
 use poolwright_model::{Rule, Value};
 
-use super::{GCLOUD, MANUAL, any_at_fault, at_fault, is, is_set, naming, number, when};
+use super::common::{GCLOUD, MANUAL};
 
 const TOOLKIT: &str = "Google's Cluster Toolkit refuses it before sending";
 

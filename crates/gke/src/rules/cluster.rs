@@ -4,12 +4,10 @@ use std::cmp::Ordering;
 
 use poolwright_model::Severity::{Error, Warning};
 use poolwright_model::Stage::Plan;
+use poolwright_model::verdict::{at_fault, either, in_force, is, is_set, naming, texts_at_fault, when};
 use poolwright_model::{Rule, Version};
 
-use super::{
-    GCLOUD, at_fault, either, foreign_zones, in_force, is, is_autopilot, is_set, lacks_workload_identity, naming,
-    texts_at_fault, when,
-};
+use super::common::{GCLOUD, foreign_zones, is_autopilot, lacks_workload_identity};
 use crate::name::{self, is_project_number, is_zone};
 
 /// What Autopilot decides for itself.

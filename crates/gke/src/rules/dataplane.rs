@@ -2,10 +2,10 @@
 
 use poolwright_model::Severity::Warning;
 use poolwright_model::Stage::Plan;
-use poolwright_model::verdict::newly;
+use poolwright_model::verdict::{any_at_fault, either, is, is_set, newly, when};
 use poolwright_model::{Rule, Value};
 
-use super::{GCLOUD, MANUAL, any_at_fault, either, is, is_autopilot, is_off, is_set, when};
+use super::common::{GCLOUD, MANUAL, is_autopilot, is_off};
 
 const DNS_SCOPE: &str = "dns_config.cluster_dns_scope";
 const OBSERVABILITY: &str = "monitoring_config.advanced_datapath_observability_config";

@@ -2,10 +2,10 @@
 
 use poolwright_model::Severity::{Error, Warning};
 use poolwright_model::Stage::Plan;
-use poolwright_model::verdict::newly;
+use poolwright_model::verdict::{is, is_set, newly, when};
 use poolwright_model::{Rule, Value};
 
-use super::{is, is_off, is_set, lacks_workload_identity, when};
+use super::common::{is_off, lacks_workload_identity};
 use crate::name::region;
 
 const KEY_PAGE: &str = "https://cloud.google.com/kubernetes-engine/docs/how-to/encrypting-secrets";

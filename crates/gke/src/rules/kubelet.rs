@@ -4,9 +4,10 @@ use std::time::Duration;
 
 use poolwright_model::Severity::{Error, Warning};
 use poolwright_model::Stage::Plan;
+use poolwright_model::verdict::{any_at_fault, at_fault, is, is_set, naming, number, texts_at_fault, when};
 use poolwright_model::{Rule, Value, parse_go_duration};
 
-use super::{any_at_fault, at_fault, is, is_set, keys, naming, number, texts_at_fault, when};
+use super::common::keys;
 
 const MIB: f64 = 1024.0 * 1024.0;
 const DEFAULT_MINIMUM_AGE: Duration = Duration::from_secs(120);

@@ -2,9 +2,10 @@
 
 use poolwright_model::Severity::{Error, Warning};
 use poolwright_model::Stage::Plan;
+use poolwright_model::verdict::{any_at_fault, either, is, is_set, naming, number, when};
 use poolwright_model::{Rule, Subject, Value};
 
-use super::{GCLOUD, any_at_fault, either, is, is_set, lacks_workload_identity, naming, number, when};
+use super::common::{GCLOUD, lacks_workload_identity};
 
 pub const NODE_CONFIG: &[Rule] = &[
     Rule {

@@ -3,9 +3,10 @@
 use jiff::{SignedDuration, Timestamp};
 use poolwright_model::Severity::{Error, Warning};
 use poolwright_model::Stage::{Plan, Validate};
+use poolwright_model::verdict::{at_fault, is_set, naming, when};
 use poolwright_model::{Rule, Value};
 
-use super::{GCLOUD, at_fault, is_set, naming, when};
+use super::common::GCLOUD;
 
 /// GKE looks for time to maintain a cluster in every period this long.
 const ROLLING_PERIOD: SignedDuration = SignedDuration::from_hours(92 * 24);

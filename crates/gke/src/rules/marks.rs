@@ -2,9 +2,10 @@
 
 use poolwright_model::Severity::{Error, Warning};
 use poolwright_model::Stage::{Plan, Validate};
+use poolwright_model::verdict::{any_at_fault, at_fault, is, is_set, naming, texts_at_fault, when};
 use poolwright_model::{Rule, Taint, Value};
 
-use super::{any_at_fault, at_fault, is, is_set, keys, naming, texts_at_fault, when};
+use super::common::keys;
 
 const GVISOR_KEY: &str = "sandbox.gke.io/runtime";
 const MANAGED_LABELS: &[&str] = &[

@@ -5,6 +5,7 @@
 mod autopilot;
 mod capacity;
 mod cluster;
+mod common;
 mod dataplane;
 mod features;
 mod kubelet;
@@ -13,16 +14,12 @@ mod maintenance;
 mod marks;
 mod network;
 mod pool;
+pub mod preflight;
 mod telemetry;
 #[cfg(test)]
 mod tests;
 
-use poolwright_model::verdict::{
-    any_at_fault, at_fault, either, in_force, is, is_set, naming, number, texts_at_fault, when,
-};
-use poolwright_model::{RuleSet, Value};
-
-use crate::name::region;
+use poolwright_model::RuleSet;
 
 const fn under(under: &'static str, rules: &'static [poolwright_model::Rule]) -> RuleSet {
     RuleSet { under, rules }
@@ -77,32 +74,3 @@ pub const CLUSTER: &[RuleSet] = &[
     under("node_pool.node_config.linux_node_config", kubelet::LINUX),
     under("node_pool.node_config.containerd_config", kubelet::CONTAINERD),
 ];
-
-const GCLOUD: &str = "gcloud refuses it before sending";
-const MANUAL: &str = "The manual of hashicorp/google";
-
-/// Whether a flag is false, and not just unset.
-fn is_off(block: &Value, path: &str) -> bool {
-    block.at(path).as_bool() == Some(false)
-}
-
-fn is_autopilot(cluster: &Value) -> bool {
-    cluster.at("enable_autopilot").is_true()
-}
-
-fn keys(map: &Value) -> impl Iterator<Item = &str> {
-    map.entries().map(|(key, _)| key)
-}
-
-/// Those of `zones` that are not zones of the region that `location` is or lies in.
-fn foreign_zones(zones: &Value, location: &str) -> Option<String> {
-    let prefix = format!("{}-", region(location));
-    naming(texts_at_fault(zones, |zone| !zone.is_empty() && !zone.starts_with(&prefix)))
-}
-
-/// Whether a cluster is known to run without Workload Identity.
-fn lacks_workload_identity(cluster: &Value) -> bool {
-    !cluster.is_null()
-        && cluster.at("enable_autopilot").is_zero()
-        && cluster.at("workload_identity_config.workload_pool").is_empty()
-}

@@ -3,9 +3,10 @@
 use ipnet::{IpNet, Ipv4Net};
 use poolwright_model::Severity::{Error, Warning};
 use poolwright_model::Stage::{Plan, Validate};
+use poolwright_model::verdict::{at_fault, in_force, is, is_set, naming, when};
 use poolwright_model::{Rule, Value};
 
-use super::{GCLOUD, at_fault, in_force, is, is_set, naming, when};
+use super::common::GCLOUD;
 
 /// The ranges that are not routed on the internet, which a VPC may use.
 const RESERVED: &[&str] = &[

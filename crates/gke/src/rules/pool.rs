@@ -4,10 +4,10 @@ use std::cmp::Ordering;
 
 use poolwright_model::Severity::{Error, Warning};
 use poolwright_model::Stage::{Plan, Validate};
-use poolwright_model::verdict::reported;
+use poolwright_model::verdict::{any_at_fault, either, in_force, is, is_set, number, reported, when};
 use poolwright_model::{Rule, Subject, Value, Version};
 
-use super::{any_at_fault, either, foreign_zones, in_force, is, is_set, number, when};
+use super::common::foreign_zones;
 
 /// For a pool that is a resource of its own.
 pub const STANDALONE: &[Rule] = &[

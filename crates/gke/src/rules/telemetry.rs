@@ -2,9 +2,10 @@
 
 use poolwright_model::Severity::{Error, Warning};
 use poolwright_model::Stage::Plan;
+use poolwright_model::verdict::{at_fault, in_force, is, is_set, naming, when};
 use poolwright_model::{Rule, Value};
 
-use super::{GCLOUD, at_fault, in_force, is, is_off, is_set, naming, when};
+use super::common::{GCLOUD, is_off};
 
 /// The older and the newer argument for logs, and the same for metrics.
 const SPELLINGS: [[&str; 2]; 2] = [

@@ -14,8 +14,8 @@ use serde::Deserialize;
 use serde_json::json;
 use url::Url;
 
-use super::tokens::TIME_LIMIT;
-use crate::settings::PUBLIC_UNIVERSE;
+use super::credentials::TIME_LIMIT;
+use crate::provider_block::PUBLIC_UNIVERSE;
 
 const GRANT: &str = "urn:ietf:params:oauth:grant-type:jwt-bearer";
 const ASSERTION_SECONDS: i64 = 3600;

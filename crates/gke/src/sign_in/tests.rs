@@ -6,12 +6,12 @@ use axum::http::{HeaderMap, StatusCode, Uri};
 use base64::Engine;
 use base64::prelude::BASE64_URL_SAFE_NO_PAD;
 use poolwright_cloud::{Error, Network};
-use poolwright_model::{Job, Stop, Value};
+use poolwright_model::{Diagnostic, Job, Json, Stop, Value};
 use poolwright_pool::Freshness;
 use secrecy::ExposeSecret;
 use serde_json::json;
 
-use super::*;
+use super::credentials::Method;
 use crate::api::Api;
 use crate::name::ClusterName;
 use crate::settings::Settings;

@@ -4,11 +4,10 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
-use google_cloud_auth::credentials::service_account::AccessSpecifier;
+use google_cloud_auth::credentials::service_account::{self, AccessSpecifier};
 use google_cloud_auth::credentials::subject_token::{self, SubjectToken, SubjectTokenProvider};
 use google_cloud_auth::credentials::{
-    CacheableResource, Credentials, external_account, external_account_authorized_user, impersonated, mds,
-    service_account, user_account,
+    CacheableResource, Credentials, external_account, external_account_authorized_user, impersonated, mds, user_account,
 };
 use google_cloud_auth::errors::CredentialsError;
 use http::header::AUTHORIZATION;
@@ -19,11 +18,9 @@ use serde::Deserialize;
 use serde_json::json;
 use tokio::sync::OnceCell;
 
+use super::credentials::{CLOUD_PLATFORM, Impersonation, Method, SignIn, TIME_LIMIT};
 use super::key::Key;
-use super::{Impersonation, Method, SignIn};
 
-pub const CLOUD_PLATFORM: &str = "https://www.googleapis.com/auth/cloud-platform";
-pub const TIME_LIMIT: Duration = Duration::from_secs(30);
 /// The library renews its token in the background and does not say when, so we ask it again this often.
 const ASK_AGAIN: Duration = Duration::from_secs(60);
 

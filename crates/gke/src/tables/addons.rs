@@ -4,8 +4,8 @@ use poolwright_model::Type::{Block, Bool, Text};
 use poolwright_model::Update::{AsParent, InPlace, RecreatesNodes};
 use poolwright_model::{Arg, Codec, Lit, Table};
 
+use super::common::{NOT_ENABLED, is_autopilot, never};
 use super::forms::BETA_ONLY;
-use super::{NOT_ENABLED, is_autopilot, never};
 
 #[rustfmt::skip]
 pub const ADDONS: Table = &[

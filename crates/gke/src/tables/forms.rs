@@ -2,6 +2,8 @@
 
 use poolwright_model::{Codec, Form, Json, Limit, Taint, Value, Version, document, parse_go_duration};
 
+use crate::scopes::scope_url;
+
 pub const BETA_ONLY: &str = "Only GKE's beta API has this setting, and Poolwright uses the v1 API. \
      Delete it, or leave this resource with the google-beta provider.";
 
@@ -87,33 +89,6 @@ pub const SCOPE_URLS: Codec = Codec::Custom {
     read: Json::clone,
     write: |scopes, place| *place = Value::from(scopes).strings().map(scope_url).collect(),
 };
-
-/// Expands gcloud's aliases.
-pub fn scope_url(scope: &str) -> String {
-    let name = match scope {
-        "bigquery" | "cloud-platform" | "datastore" | "monitoring" | "pubsub" | "taskqueue" => scope,
-        "cloud-source-repos" => "source.full_control",
-        "cloud-source-repos-ro" => "source.read_only",
-        "compute-ro" => "compute.readonly",
-        "compute-rw" => "compute",
-        "logging-write" => "logging.write",
-        "monitoring-read" => "monitoring.read",
-        "monitoring-write" => "monitoring.write",
-        "service-control" => "servicecontrol",
-        "service-management" => "service.management.readonly",
-        "sql" => "sqlservice",
-        "sql-admin" => "sqlservice.admin",
-        "storage-full" => "devstorage.full_control",
-        "storage-ro" => "devstorage.read_only",
-        "storage-rw" => "devstorage.read_write",
-        "trace" => "trace.append",
-        "useraccounts-ro" => "cloud.useraccounts.readonly",
-        "useraccounts-rw" => "cloud.useraccounts",
-        "userinfo-email" => "userinfo.email",
-        url => return url.to_owned(),
-    };
-    format!("https://www.googleapis.com/auth/{name}")
-}
 
 /// The API takes durations in seconds only.
 pub const SECONDS: Codec =

@@ -6,6 +6,7 @@
 
 mod addons;
 mod cluster;
+mod common;
 mod containerd;
 mod forms;
 mod kubelet;
@@ -20,16 +21,15 @@ mod security;
 #[cfg(test)]
 mod tests;
 
-pub use forms::{in_seconds, is_reached, scope_url};
-use poolwright_model::Type::{Block, Blocks, Text};
+use poolwright_model::Type::{self, Block, Blocks, Text};
 use poolwright_model::Update::{InPlace, Replace, Rotate};
-use poolwright_model::table::Context;
-use poolwright_model::{Arg, Json, Limit, Lit, Requirement, Spec, Table, Timeouts, Type, Value, document, join};
-pub use provider::SETTINGS;
+use poolwright_model::{Arg, Json, Spec, Table, Timeouts, Value, document, join};
 
-pub const DEFAULT_POOL: &str = "default-pool";
+use self::common::DELETION_POLICIES;
+use crate::name::DEFAULT_POOL;
 
-const DELETION_POLICIES: Requirement = Requirement::new(Limit::OneOf(&["DELETE", "PREVENT", "ABANDON"])).timeless();
+pub use self::forms::{in_seconds, is_reached};
+pub use self::provider::SETTINGS;
 
 /// The rows that every resource has.
 #[rustfmt::skip]
@@ -55,7 +55,7 @@ const POOL_RESOURCE: Table = &[
 
 pub static POOL: Spec = Spec {
     rules: crate::rules::POOL,
-    preflight_rules: &[("", crate::preflight::POOL_RULES)],
+    preflight_rules: &[("", crate::rules::preflight::POOL_RULES)],
     timeouts: Timeouts { create: 120, read: 20, update: 120, delete: 120 },
     example: include_str!("node_pool.tf"),
     import_ids: &[
@@ -92,7 +92,10 @@ const CLUSTER_RESOURCE: Table = &[
 
 pub static CLUSTER: Spec = Spec {
     rules: crate::rules::CLUSTER,
-    preflight_rules: &[("", crate::preflight::CLUSTER_RULES), ("node_pool", crate::preflight::POOL_RULES)],
+    preflight_rules: &[
+        ("", crate::rules::preflight::CLUSTER_RULES),
+        ("node_pool", crate::rules::preflight::POOL_RULES),
+    ],
     timeouts: Timeouts { create: 90, read: 90, update: 90, delete: 90 },
     example: include_str!("cluster.tf"),
     import_ids: &["projects/PROJECT/locations/LOCATION/clusters/NAME", "PROJECT/LOCATION/NAME", "LOCATION/NAME"],
@@ -118,18 +121,6 @@ pub static CLUSTER: Spec = Spec {
         "A GKE cluster.",
     )
 };
-
-/// The plain off of most blocks.
-const NOT_ENABLED: &[(&str, Lit)] = &[("enabled", Lit::Bool(false))];
-
-fn never(_: &Context<'_>) -> bool {
-    false
-}
-
-/// Autopilot chooses many values itself, and keeps many features on.
-fn is_autopilot(at: &Context<'_>) -> bool {
-    at.cluster("enable_autopilot").is_true()
-}
 
 /// Modules declare the default pool inline only to shape it for the minutes that it exists.
 fn is_removed_default_pool(cluster: &Value, name: &str) -> bool {

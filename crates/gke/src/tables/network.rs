@@ -5,8 +5,8 @@ use poolwright_model::Update::{AsParent, InPlace, RecreatesNodes, Replace};
 use poolwright_model::table::Context;
 use poolwright_model::{Arg, Codec, Form, Lit, Table, Type, text_or_default};
 
+use super::common::{NOT_ENABLED, is_autopilot, never};
 use super::forms::{CHOICE, LINK, RANGE_OR_SIZE};
-use super::{NOT_ENABLED, is_autopilot, never};
 
 #[rustfmt::skip]
 pub const NETWORK: Table = &[

@@ -5,8 +5,8 @@ use poolwright_model::Update::{AsParent, InPlace};
 use poolwright_model::{Arg, Form, Lit, Table, Type};
 
 use super::addons::ENABLED;
+use super::common::{NOT_ENABLED, never};
 use super::forms::{CHOICE, CLOCK, EXCLUSIONS, INSTANT, RECURRENCE, SECONDS};
-use super::{NOT_ENABLED, never};
 
 #[rustfmt::skip]
 pub const OPERATIONS: Table = &[

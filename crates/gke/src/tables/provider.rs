@@ -3,7 +3,7 @@
 use poolwright_model::Type::{Block, Bool, Text};
 use poolwright_model::{Arg, Form, Limit, Requirement, Table, Type, join};
 
-use super::DELETION_POLICIES;
+use super::common::DELETION_POLICIES;
 
 pub const SETTINGS: Table = join!(SERVED, OTHER_ENDPOINTS);
 

@@ -6,11 +6,11 @@ use poolwright_model::table::Context;
 use poolwright_model::{Arg, Codec, Form, Limit, Lit, Requirement, Table, Type};
 
 use super::addons::ENABLED;
+use super::common::{NOT_ENABLED, is_autopilot};
 use super::containerd::CONTAINERD;
 use super::forms::{CHOICE, CPU_PLATFORM, SCOPE, SCOPE_URLS, SECONDS, UPPER_CASE_FLAG};
 use super::linux::KERNEL_MODULES;
 use super::node_config::{GCFS, SHIELDED_INSTANCE};
-use super::{NOT_ENABLED, is_autopilot};
 use crate::added;
 
 #[rustfmt::skip]

@@ -4,8 +4,8 @@ use poolwright_model::Type::{Block, Bool, Text};
 use poolwright_model::Update::{AsParent, InPlace, RecreatesNodes, Replace};
 use poolwright_model::{Arg, Form, Lit, Table, Type, text_or_default};
 
+use super::common::{NOT_ENABLED, never};
 use super::forms::{BETA_ONLY, CHOICE, ENCRYPTION, SECONDS};
-use super::{NOT_ENABLED, never};
 
 #[rustfmt::skip]
 pub const SECURITY: Table = &[

@@ -6,8 +6,6 @@ use std::str::FromStr;
 use poolwright_model::{Diagnostic, Json, Taint};
 use serde_json::json;
 
-use super::spec::is_node_name;
-
 #[derive(Clone, Debug, PartialEq)]
 pub struct Id {
     pub node: String,
@@ -52,4 +50,9 @@ impl fmt::Display for Id {
         f.write_str(&self.node)?;
         self.taints.iter().try_for_each(|taint| write!(f, ",{taint}"))
     }
+}
+
+/// The syntax is that of a key's prefix.
+pub fn is_node_name(name: &str) -> bool {
+    Taint::check_key(&format!("{name}/a")).is_ok()
 }

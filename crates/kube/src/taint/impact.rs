@@ -3,10 +3,10 @@
 use std::sync::Arc;
 
 use poolwright_forecast::{Change, Edit, Pools, Shape};
-use poolwright_model::{Diagnostic, Effect, Job, Taint, Value};
+use poolwright_model::{Diagnostic, Job, Taint, Value};
 use poolwright_pool::Outlook;
 
-use super::taints_in;
+use super::values::{may_hide_a_hard_taint, taints_in};
 use crate::connection::Connection;
 
 /// `before` are the taints that the resource has on that node now.
@@ -29,11 +29,4 @@ pub async fn warning(connection: &Connection, before: &[Taint], planned: &Value,
         }
     };
     outlook.warning(&node.map_or_else(|| "Tainting a node".to_owned(), |node| format!("Tainting node {node}")))
-}
-
-/// Whether a resource's planned values have a taint that is not yet known, and that could affect a pod.
-pub fn may_hide_a_hard_taint(planned: &Value) -> bool {
-    let taints = planned.get("taint");
-    let is_soft = |taint: &Value| taint.get("effect").as_str() == Some(Effect::PreferNoSchedule.as_str());
-    taints.is_unknown() || taints.items().iter().any(|taint| taint.has_unknown() && !is_soft(taint))
 }

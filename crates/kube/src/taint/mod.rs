@@ -5,6 +5,7 @@ mod impact;
 mod spec;
 #[cfg(test)]
 mod tests;
+mod values;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -18,25 +19,14 @@ use poolwright_model::{
 
 use crate::connection::{Connection, within};
 use id::Id;
-pub use impact::may_hide_a_hard_taint;
 pub use spec::NODE_TAINT;
+pub use values::{may_hide_a_hard_taint, taints_in};
 
 /// How long a plan waits for a node that it reads only to warn.
 const GLANCE: Duration = Duration::from_secs(10);
 const LAST_LOOK: Duration = Duration::from_secs(5);
 
 pub struct NodeTaint(pub Arc<Connection>);
-
-/// The taints in a resource's planned or prior values, but for those that are not known yet.
-pub fn taints_in(values: &Value) -> Vec<Taint> {
-    let taint = |block: &Value| {
-        let text = |name| {
-            Some(block.get(name)).filter(|value| !value.is_unknown()).map(|value| value.as_str().unwrap_or_default())
-        };
-        Some(Taint { key: text("key")?.into(), value: text("value")?.into(), effect: text("effect")?.parse().ok()? })
-    };
-    values.get("taint").items().iter().filter_map(taint).collect()
-}
 
 fn id_in(state: &Value) -> Result<Id, Diagnostic> {
     state.get("id").as_str().unwrap_or_default().parse()

@@ -4,7 +4,7 @@ use poolwright_model::{
     Arg, Form, Json, Limit, Lit, Requirement, Rule, RuleSet, Severity, Spec, Stage, Table, Taint, Type, Update,
 };
 
-use super::id::Id;
+use super::id::{Id, is_node_name};
 
 pub const NODE_TAINT: Spec = Spec {
     rules: &[RuleSet { under: "metadata", rules: &[NODE_NAME] }, RuleSet { under: "taint", rules: &[BLANK, MANAGED] }],
@@ -113,11 +113,6 @@ const MANAGED: Rule = Rule {
         is_managed.then(String::new)
     },
 };
-
-/// The syntax is that of a key's prefix.
-pub fn is_node_name(name: &str) -> bool {
-    Taint::check_key(&format!("{name}/a")).is_ok()
-}
 
 /// Upstream reads every taint of the node into its state. Only the id says which are the resource's.
 fn drop_others_taints(_version: i64, state: &mut Json) {

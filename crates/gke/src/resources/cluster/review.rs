@@ -5,11 +5,12 @@ use std::collections::BTreeSet;
 use poolwright_model::{Action, Diagnostic, Diagnostics, Job, Json, Path, Plan, Step, Value};
 use poolwright_pool::{Freshness, PoolResource};
 
-use super::{CLOUD, INLINE, POOL_REMOVAL};
-use crate::api::{Api, items, name_of, pool_in};
-use crate::name::ClusterName;
-use crate::pool::{CLUSTER_RESOURCE, DEFAULT_POOL_RESOURCE, PoolsOf, renew_groups};
-use crate::tables::DEFAULT_POOL;
+use super::state::{CLOUD, INLINE, POOL_REMOVAL};
+use crate::api::Api;
+use crate::json::{items, name_of, pool_in};
+use crate::name::{ClusterName, DEFAULT_POOL};
+use crate::pool::{CLUSTER_RESOURCE, DEFAULT_POOL_RESOURCE, PoolsOf};
+use crate::resources::common::renew_groups;
 
 fn removes_default(cluster: &Value) -> bool {
     cluster.get("remove_default_node_pool").is_true()

@@ -1,15 +1,14 @@
 //! The requests that create and change a cluster. No I/O.
 
 use poolwright_cloud::Request;
-use poolwright_model::document::{self, get};
-use poolwright_model::document::{prune, without_grafts};
+use poolwright_model::document::{self, get, prune, without_grafts};
 use poolwright_model::table::Patch;
 use poolwright_model::{Json, Value};
 use serde_json::json;
 
 use crate::added;
-use crate::api::items;
 use crate::calls::{Call, fields, keep_one_batch_size};
+use crate::json::items;
 use crate::name::ClusterName;
 use crate::pool::requests as pools;
 use crate::tables::{in_seconds, is_reached};

@@ -1,6 +1,7 @@
 //! What the three resources do alike: provider defaults, ids and deletion policy.
 
-use poolwright_model::{Action, Diagnostic, Import, Path, Plan, Spec, Value};
+use poolwright_model::table::Change;
+use poolwright_model::{Action, Diagnostic, Import, Path, Plan, Spec, Update, Value};
 
 use crate::name::ClusterName;
 use crate::settings::Settings;
@@ -82,4 +83,12 @@ pub fn is_carried_out(plan: &Plan, settings: &Settings) -> bool {
 pub fn foreseen(plan: &Plan, refusal: Option<Diagnostic>) -> Option<Diagnostic> {
     let refusal = refusal.filter(|_| matches!(plan.action(), Action::Destroy | Action::Replace))?;
     Some(Diagnostic::warning(refusal.summary, format!("This plan will fail when it is applied. {}", refusal.detail)))
+}
+
+/// A rotation gives the pool at `path` new instance groups.
+pub fn renew_groups(planned: &mut Value, path: &Path, expected: &[Change], is_resumed: bool) {
+    if is_resumed || expected.iter().any(|c| c.update == Update::Rotate && c.path.0.starts_with(&path.0)) {
+        planned.set("instance_group_urls", Value::Unknown);
+        planned.set("managed_instance_group_urls", Value::Unknown);
+    }
 }

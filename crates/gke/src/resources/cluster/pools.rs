@@ -4,11 +4,12 @@ use poolwright_cloud::Error;
 use poolwright_model::{Diagnostic, Edit, Job, Json, Value};
 use poolwright_pool::{Cloud, Freshness};
 
-use super::{INLINE, POOL_REMOVAL};
-use crate::api::{Api, failure, name_of};
-use crate::name::ClusterName;
-use crate::pool::{FORMAT, PoolsOf, change, failed, requests};
-use crate::tables::{DEFAULT_POOL, INLINE_POOL};
+use super::state::{INLINE, POOL_REMOVAL};
+use crate::api::Api;
+use crate::json::{failure, name_of};
+use crate::name::{ClusterName, DEFAULT_POOL};
+use crate::pool::{FORMAT, PoolsOf, change, failed, requests, size};
+use crate::tables::INLINE_POOL;
 
 /// One pool's values before and after. Null stands for no pool.
 pub struct PoolEdit {
@@ -74,7 +75,7 @@ pub fn edits(prior: &Value, planned: &Value) -> Vec<PoolEdit> {
 pub async fn apply(api: &Api, cluster: &ClusterName, edit: Edit<'_>, job: &Job) -> Result<Vec<String>, Diagnostic> {
     let mut generated = Vec::new();
     for pool in edits(edit.prior, edit.planned) {
-        let reads_sizes = ![edit.planned, &pool.planned].into_iter().any(requests::ignores_size);
+        let reads_sizes = ![edit.planned, &pool.planned].into_iter().any(size::ignores_size);
         let cloud = PoolsOf { api, cluster, reads_sizes };
         let live: Vec<Json> = cloud.pools(Freshness::Fresh, job).await?.into_iter().map(|pool| pool.document).collect();
         let Some(name) = pool.name.as_deref() else {
@@ -99,7 +100,7 @@ pub async fn apply(api: &Api, cluster: &ClusterName, edit: Edit<'_>, job: &Job) 
                 ));
             }
             (_, false, true) => cloud.remove(name, &pool.prior, job).await?,
-            (None, false, false) if name == DEFAULT_POOL => job.warn(super::no_default_pool(&cluster.name)),
+            (None, false, false) if name == DEFAULT_POOL => job.warn(no_default_pool(&cluster.name)),
             (_, false, false) => cloud.update(name, pool.edit(edit.config), job).await?,
         }
     }
@@ -123,4 +124,12 @@ async fn add(
         api.delete(cluster, &name.path(), job).await.ok();
     }
     created.map(|()| name.name).map_err(failed)
+}
+
+fn no_default_pool(cluster: &str) -> Diagnostic {
+    Diagnostic::warning(
+        format!("Cluster {cluster} has no default pool to change"),
+        "`node_config` and `node_version` concern only the pool called default-pool. Their new values are recorded, \
+         and nothing is sent. Set them on the pool that you mean.",
+    )
 }

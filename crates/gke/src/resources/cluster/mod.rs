@@ -4,6 +4,7 @@ mod labels;
 mod pools;
 mod requests;
 mod review;
+mod state;
 mod telemetry;
 mod view;
 
@@ -15,24 +16,19 @@ use poolwright_model::{
 };
 use poolwright_pool::Freshness;
 use serde_json::json;
-pub use view::plain_view;
 
-use crate::api::{Api, Started, failure, items, name_of, pool_in};
+use self::state::{FAILED_CREATION, INLINE, POOL_REMOVAL};
+use crate::api::{Api, Started};
 use crate::calls::{send_all, vanished};
-use crate::name::ClusterName;
-use crate::pool::requests::{ignores_size, keep_unread_size};
+use crate::cluster_view::plain_view;
+use crate::connection::Connection;
+use crate::json::{failure, items, name_of, pool_in};
+use crate::name::{ClusterName, DEFAULT_POOL};
+use crate::pool::size::{ignores_size, keep_unread_size};
 use crate::pool::{FORMAT, change};
-use crate::provider::Connection;
+use crate::resources::common;
 use crate::settings::Settings;
-use crate::tables::DEFAULT_POOL;
-use crate::{CLUSTER, resource};
-
-// The values of `node_pool_source`.
-const INLINE: &str = "inline";
-const CLOUD: &str = "cloud";
-// The values of `unfinished_step`.
-const FAILED_CREATION: &str = "creation";
-const POOL_REMOVAL: &str = "default pool removal";
+use crate::tables::CLUSTER;
 
 pub struct Clusters(pub Connection);
 
@@ -95,16 +91,8 @@ fn with_names(planned: &Value, mut names: impl Iterator<Item = String>) -> Value
     planned
 }
 
-fn no_default_pool(cluster: &str) -> Diagnostic {
-    Diagnostic::warning(
-        format!("Cluster {cluster} has no default pool to change"),
-        "`node_config` and `node_version` concern only the pool called default-pool. Their new values are recorded, \
-         and nothing is sent. Set them on the pool that you mean.",
-    )
-}
-
 fn may_delete(state: &Value, settings: &Settings) -> Result<bool, Diagnostic> {
-    let is_deleted = resource::may_delete(state, settings)?;
+    let is_deleted = common::may_delete(state, settings)?;
     // A cluster that never came up holds nothing, and is tainted, so its protection could not be lifted.
     let never_ran = state.get("unfinished_step").as_str() == Some(FAILED_CREATION);
     if is_deleted && !never_ran && state.get("deletion_protection").as_bool() != Some(false) {
@@ -184,18 +172,18 @@ impl Remote for Clusters {
 
     fn locate(&self, import: &Import) -> Result<Value, Diagnostic> {
         let project = self.0.api()?.settings.project.as_deref();
-        resource::located(&CLUSTER, import, |id| ClusterName::parse_import(id, project))
+        common::located(&CLUSTER, import, |id| ClusterName::parse_import(id, project))
     }
 
     async fn fetch(&self, state: &Value, job: &Job) -> Result<Option<Json>, Diagnostic> {
-        let name = resource::from_id(state, ClusterName::parse)?;
+        let name = common::from_id(state, ClusterName::parse)?;
         let cluster = read(self.0.api()?, &name, state, Freshness::Shared, job).await;
         cluster.map_err(|error| error.diagnostic(format!("Could not read cluster {}", name.name)))
     }
 
     async fn create(&self, planned: &Value, request: Json, job: &Job) -> Result<Json, Unfinished> {
         let api = self.0.api()?;
-        let name = resource::cluster_named(planned.get("name").as_str().unwrap_or_default(), planned, &api.settings)?;
+        let name = common::cluster_named(planned.get("name").as_str().unwrap_or_default(), planned, &api.settings)?;
         api.preflight.forget_cluster(&name.to_string());
         let failed = |error: Error| error.diagnostic(format!("Could not create cluster {}", name.name));
         let exists = || async { Ok(api.cluster(&name, Freshness::Fresh, job).await?.is_some()) };
@@ -218,7 +206,7 @@ impl Remote for Clusters {
     }
 
     async fn update(&self, edit: Edit<'_>, job: &Job) -> Result<Json, Diagnostic> {
-        let (api, name) = (self.0.api()?, resource::from_id(edit.prior, ClusterName::parse)?);
+        let (api, name) = (self.0.api()?, common::from_id(edit.prior, ClusterName::parse)?);
         let failed = |error: Error| error.diagnostic(format!("Could not update cluster {}", name.name));
         let is_clusters = |field: &str| !["nodePools", "nodeConfig"].iter().any(|pool| field.starts_with(pool));
         reconfigure(api, &name, edit, is_clusters, job).await.map_err(failed)?;
@@ -228,7 +216,7 @@ impl Remote for Clusters {
     }
 
     async fn delete(&self, prior: &Value, job: &Job) -> Result<(), Diagnostic> {
-        let (api, name) = (self.0.api()?, resource::from_id(prior, ClusterName::parse)?);
+        let (api, name) = (self.0.api()?, common::from_id(prior, ClusterName::parse)?);
         if !may_delete(prior, &api.settings)? {
             return Ok(());
         }
@@ -238,24 +226,24 @@ impl Remote for Clusters {
 
     async fn preflight(&self, plan: &Plan, job: &Job) -> Vec<Finding> {
         let name = match plan.action() {
-            Action::Update(_) => resource::from_id(&plan.prior, ClusterName::parse).ok(),
+            Action::Update(_) => common::from_id(&plan.prior, ClusterName::parse).ok(),
             _ => self.0.placing(&plan.config).and_then(|settings| {
                 // Any name will do while it is not known, as the project and the location decide.
-                resource::cluster_named(plan.config.get("name").text().unwrap_or("?"), &plan.config, settings).ok()
+                common::cluster_named(plan.config.get("name").text().unwrap_or("?"), &plan.config, settings).ok()
             }),
         };
-        let Some((api, name)) = self.0.for_preflight().zip(name) else { return Vec::new() };
-        api.preflight_cluster(&name, plan, job).await
+        let Some((checks, name)) = self.0.for_preflight().zip(name) else { return Vec::new() };
+        checks.check_cluster(&name, plan, job).await
     }
 
     async fn review(&self, plan: &mut Plan, job: &Job) -> Diagnostics {
         let settings = self.0.settings(&["deletion_policy"]);
-        resource::plan_defaults(plan, settings);
+        common::plan_defaults(plan, settings);
         labels::plan(plan, self.0.settings(&["default_labels"]));
         let refusal = settings.and_then(|settings| may_delete(&plan.prior, settings).err());
-        let mut diagnostics = Diagnostics::from_iter(resource::foreseen(plan, refusal));
-        if let (Ok(api), Ok(name)) = (self.0.api(), resource::from_id(&plan.prior, ClusterName::parse))
-            && resource::is_carried_out(plan, &api.settings)
+        let mut diagnostics = Diagnostics::from_iter(common::foreseen(plan, refusal));
+        if let (Ok(api), Ok(name)) = (self.0.api(), common::from_id(&plan.prior, ClusterName::parse))
+            && common::is_carried_out(plan, &api.settings)
         {
             diagnostics.extend(review::pools(api, &name, plan, job).await);
         }

@@ -2,14 +2,15 @@
 
 use async_trait::async_trait;
 use poolwright_cloud::{Error, Request, segment};
-use poolwright_model::Type::{Bool, Text};
+use poolwright_model::Type::{self, Bool, Text};
 use poolwright_model::Update::InPlace;
-use poolwright_model::{Arg, Diagnostic, Job, Json, Lookup, Spec, Table, Type, Value, document, join};
+use poolwright_model::{Arg, Diagnostic, Job, Json, Lookup, Spec, Table, Value, document, join};
 
-use crate::api::{Api, items};
-use crate::provider::Connection;
-use crate::resource;
-use crate::service_account::{AccountName, NAMES};
+use super::common;
+use super::service_account::{AccountName, NAMES};
+use crate::api::Api;
+use crate::connection::Connection;
+use crate::json::items;
 
 const UNREAD: &str = "Only the resource of this name has a value for it.";
 
@@ -75,7 +76,7 @@ impl Lookup for Projects {
     async fn fetch(&self, config: &Value, job: &Job) -> Result<Json, Diagnostic> {
         let api = self.0.api()?;
         let named = Value::object([("project", config.get("project_id").clone())]);
-        let id = resource::project(&named, &api.settings)?.trim_start_matches("projects/");
+        let id = common::project(&named, &api.settings)?.trim_start_matches("projects/");
         let summary = format!("Could not read project {id}");
         let request = api.billed(Request::get(format!("projects/{}", segment(id))), id);
         let (reply, payer) = tokio::join!(api.resource_manager.send(&request, job), billing_account(api, id, job));
@@ -106,7 +107,7 @@ impl Lookup for Accounts {
         let (api, id) = (self.0.api()?, config.get("account_id").as_str().unwrap_or_default());
         let name = match AccountName::parse(id) {
             Some(name) => name,
-            None => AccountName::in_project(resource::project(config, &api.settings)?, id),
+            None => AccountName::in_project(common::project(config, &api.settings)?, id),
         };
         let summary = format!("Could not read service account {}", name.email);
         let account = name.read(api, job).await.map_err(|error| error.diagnostic(&summary))?;

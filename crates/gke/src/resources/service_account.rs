@@ -12,10 +12,10 @@ use poolwright_model::{
 };
 use serde_json::json;
 
+use super::common;
 use crate::api::Api;
 use crate::calls::vanished;
-use crate::provider::Connection;
-use crate::resource;
+use crate::connection::Connection;
 use crate::tables::RESOURCE;
 
 #[rustfmt::skip]
@@ -159,18 +159,18 @@ impl Remote for Accounts {
                 Import::Id(format!("{}/{}", project.unwrap_or("-"), email.unwrap_or_default()))
             }
         };
-        resource::located(&SERVICE_ACCOUNT, &import, AccountName::parse)
+        common::located(&SERVICE_ACCOUNT, &import, AccountName::parse)
     }
 
     async fn fetch(&self, state: &Value, job: &Job) -> Result<Option<Json>, Diagnostic> {
-        let name = resource::from_id(state, AccountName::parse)?;
+        let name = common::from_id(state, AccountName::parse)?;
         let account = name.read(self.0.api()?, job).await;
         account.map_err(|error| error.diagnostic(format!("Could not read service account {}", name.email)))
     }
 
     async fn create(&self, planned: &Value, mut request: Json, job: &Job) -> Result<Json, Unfinished> {
         let api = self.0.api()?;
-        let (project, id) = (resource::project(planned, &api.settings)?, planned.get("account_id"));
+        let (project, id) = (common::project(planned, &api.settings)?, planned.get("account_id"));
         let name = AccountName::in_project(project, id.as_str().unwrap_or_default());
         let subject = format!("service account {}", name.email);
 
@@ -201,7 +201,7 @@ impl Remote for Accounts {
     }
 
     async fn update(&self, edit: Edit<'_>, job: &Job) -> Result<Json, Diagnostic> {
-        let (api, name) = (self.0.api()?, resource::from_id(edit.prior, AccountName::parse)?);
+        let (api, name) = (self.0.api()?, common::from_id(edit.prior, AccountName::parse)?);
         let updated = async {
             let live = name.read(api, job).await?.ok_or_else(|| vanished(&name))?;
             name.update(api, live, edit, job).await
@@ -210,8 +210,8 @@ impl Remote for Accounts {
     }
 
     async fn delete(&self, prior: &Value, job: &Job) -> Result<(), Diagnostic> {
-        let (api, name) = (self.0.api()?, resource::from_id(prior, AccountName::parse)?);
-        if !resource::may_delete(prior, &api.settings)? {
+        let (api, name) = (self.0.api()?, common::from_id(prior, AccountName::parse)?);
+        if !common::may_delete(prior, &api.settings)? {
             return Ok(());
         }
         match api.iam.send(&api.billed(Request::delete(name.path()), &name.project), job).await {
@@ -224,12 +224,12 @@ impl Remote for Accounts {
 
     async fn review(&self, plan: &mut Plan, _: &Job) -> Diagnostics {
         let Some(settings) = self.0.settings(&["project", "deletion_policy"]) else { return Diagnostics::new() };
-        resource::plan_defaults(plan, Some(settings));
+        common::plan_defaults(plan, Some(settings));
         // Known at plan, these can be keys of a `for_each`.
         if plan.action() == Action::Create
             && !plan.config.get("project").is_unknown()
             && let (Ok(project), Some(id)) =
-                (resource::project(&plan.config, settings), plan.config.get("account_id").text())
+                (common::project(&plan.config, settings), plan.config.get("account_id").text())
             && !project.contains(':')
         {
             let email = AccountName::in_project(project, id).email;
@@ -237,6 +237,6 @@ impl Remote for Accounts {
             plan.planned.set("member", format!("serviceAccount:{email}"));
             plan.planned.set("email", email);
         }
-        resource::foreseen(plan, resource::may_delete(&plan.prior, settings).err()).into_iter().collect()
+        common::foreseen(plan, common::may_delete(&plan.prior, settings).err()).into_iter().collect()
     }
 }

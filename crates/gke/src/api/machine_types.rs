@@ -1,0 +1,61 @@
+//! Compute Engine's machine types. Preflight reads them, and the forecast reuses what it has read.
+
+use poolwright_cloud::segment;
+use poolwright_model::Json;
+use poolwright_pool::MachineSize;
+use poolwright_pool::preflight::{Facts, Source};
+use serde::Deserialize;
+
+use crate::json::{items, machine_type};
+use crate::name::ClusterName;
+
+pub const MACHINE_TYPES: &str = "machineTypes";
+
+pub enum Offer<T> {
+    Offered(T),
+    Missing,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct MachineType {
+    pub guest_cpus: u32,
+    pub memory_mb: u64,
+    #[serde(default)]
+    pub is_shared_cpu: bool,
+    /// The GPUs that come with the type.
+    #[serde(default)]
+    pub accelerators: Vec<BundledGpus>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct BundledGpus {
+    pub guest_accelerator_type: String,
+    pub guest_accelerator_count: u32,
+}
+
+pub fn zonal(cluster: &ClusterName, zone: &str, kind: &str, name: &str) -> String {
+    format!("projects/{}/zones/{}/{kind}/{}", segment(&cluster.project), segment(zone), segment(name))
+}
+
+/// The machine types that this run has read, by [`zonal`] path.
+pub struct MachineTypes(pub Facts<Offer<MachineType>>);
+
+impl Default for MachineTypes {
+    fn default() -> Self {
+        Self(Facts::new(Source { what: "machine types", right: "compute.machineTypes.get" }))
+    }
+}
+
+impl MachineTypes {
+    /// A planned pool's machine type, if this run has read it.
+    pub fn listed_size(&self, cluster: &ClusterName, pool: &Json) -> Option<MachineSize> {
+        items(&pool["locations"]).iter().filter_map(Json::as_str).find_map(|zone| {
+            let path = zonal(cluster, zone, MACHINE_TYPES, machine_type(pool));
+            let Offer::Offered(machine) = &*self.0.known(&path)? else { return None };
+            let gpus = machine.accelerators.first().map(|gpus| gpus.guest_accelerator_count);
+            Some(MachineSize { cpus: machine.guest_cpus, memory_mib: machine.memory_mb, gpus, max_data_disks: None })
+        })
+    }
+}

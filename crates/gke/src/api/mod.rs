@@ -1,0 +1,14 @@
+//! Google's APIs: clients, reads and operations.
+
+mod client;
+mod errors;
+mod instance_groups;
+pub mod machine_types;
+mod operations;
+mod reads;
+mod timeout;
+
+pub use client::Api;
+pub use errors::{CONFLICTS, is_stale};
+pub use instance_groups::{Groups, group_address};
+pub use operations::Started;

@@ -1,0 +1,53 @@
+//! Reads the provider block's arguments, falling back on their environment variables.
+
+use std::time::Duration;
+
+use poolwright_model::{Diagnostic, Path, Value, parse_go_duration};
+use url::Url;
+
+pub const PUBLIC_UNIVERSE: &str = "googleapis.com";
+
+/// Looks up an environment variable.
+pub type Environment<'a> = &'a (dyn Fn(&str) -> Option<String> + Sync);
+
+/// An argument wins over its variables, and an empty value counts as none.
+#[derive(Clone, Copy)]
+pub struct Sources<'a> {
+    pub block: &'a Value,
+    pub environment: Environment<'a>,
+}
+
+impl Sources<'_> {
+    pub fn variable(&self, names: &[&str]) -> Option<String> {
+        names.iter().filter_map(|name| (self.environment)(name)).find(|value| !value.is_empty())
+    }
+
+    pub fn text(&self, argument: &str, variables: &[&str]) -> Option<String> {
+        self.block.at(argument).text().map(str::to_owned).or_else(|| self.variable(variables))
+    }
+
+    pub fn universe(&self) -> &str {
+        self.block.get("universe_domain").text().unwrap_or(PUBLIC_UNIVERSE)
+    }
+
+    /// The first of `products` that has a custom endpoint gives it. Otherwise it is `host` in the universe.
+    pub fn endpoint(&self, products: &[&str], host: &str, path: &str) -> Result<Url, Diagnostic> {
+        let custom = products.iter().find_map(|product| {
+            let argument = format!("{product}_custom_endpoint");
+            let address = self.text(&argument, &[&format!("GOOGLE_{}", argument.to_uppercase())])?;
+            Some((argument, address))
+        });
+        let (argument, address) =
+            custom.unwrap_or_else(|| ("universe_domain".into(), format!("https://{host}.{}/{path}/", self.universe())));
+        let url = Url::parse(&address).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
+        url.ok_or_else(|| invalid(&argument, format!("{address:?} is not an http or https address.")))
+    }
+
+    pub fn duration(&self, argument: &str) -> Option<Duration> {
+        self.block.get(argument).text().and_then(parse_go_duration).filter(|length| !length.is_zero())
+    }
+}
+
+pub fn invalid(argument: &str, problem: impl Into<String>) -> Diagnostic {
+    Diagnostic::error(format!("Invalid provider setting {argument}"), problem).at(Path::root(argument.to_owned()))
+}
