@@ -1,4 +1,5 @@
-//! What GKE itself puts on a pool. None of it is a diff, and a create must not name it.
+//! The taints, labels, metadata and scopes that GKE itself adds to a pool. They are not drift, and a create request
+//! must leave them out.
 
 use std::collections::BTreeSet;
 
@@ -14,7 +15,7 @@ const TPU: &str = "google.com/tpu";
 pub const ARCH: &str = "kubernetes.io/arch";
 pub const GPU: &str = "nvidia.com/gpu";
 
-/// What decides the taints that GKE adds.
+/// The properties of a node that decide which taints GKE adds.
 struct Hardware<'a> {
     machine_type: &'a str,
     image_type: &'a str,
@@ -24,7 +25,7 @@ struct Hardware<'a> {
 }
 
 impl<'a> Hardware<'a> {
-    /// Of an API `NodeConfig`.
+    /// Reads an API `NodeConfig`.
     fn of(config: &'a Json, gpus_are_tainted: bool) -> Self {
         Self {
             machine_type: config["machineType"].as_str().unwrap_or_default(),
@@ -56,7 +57,8 @@ pub fn is_arm(machine_type: &str) -> bool {
     matches!(machine::series(machine_type), "t2a" | "c4a" | "n4a" | "a4x")
 }
 
-/// A taint that the pool lacks is never GKE's, so that a configuration can still add it.
+/// Whether GKE added the taint `KEY:EFFECT`. False for a taint that the pool lacks, so that a configuration can still
+/// add it.
 pub fn is_taint(node_config: &Value, identity: &str) -> bool {
     let Some(key) = identity.strip_suffix(":NO_SCHEDULE") else { return false };
     let is_it =
@@ -85,7 +87,8 @@ pub fn is_metadata(node_config: &Value, key: &str) -> bool {
     key == "disable-legacy-endpoints" && node_config.get("metadata").get(key).as_str() != Some("false")
 }
 
-/// One that is listed is sent, as a request with no scopes at all gets the widest.
+/// Whether GKE added this scope. A scope that `oauth_scopes` lists is still sent, as a request with no scopes at all
+/// gets the widest one.
 pub fn is_scope(defaults: &Value, scope: &str) -> bool {
     let is_added =
         |scope: &str| matches!(scope, "https://www.googleapis.com/auth/monitoring.write" | "monitoring-write");
@@ -93,12 +96,12 @@ pub fn is_scope(defaults: &Value, scope: &str) -> bool {
 }
 
 /// Whether a pool has the wanted scopes, and beyond them only those that GKE adds for its logs and metrics.
-pub fn has_only_more_scopes(held: &Value, wanted: &Value) -> bool {
-    let [held, wanted] = [held, wanted].map(|scopes| BTreeSet::from_iter(scopes.strings().map(scope_url)));
+pub fn has_only_more_scopes(live: &Value, wanted: &Value) -> bool {
+    let [live, wanted] = [live, wanted].map(|scopes| BTreeSet::from_iter(scopes.strings().map(scope_url)));
     let added = ["logging-write", "monitoring"].map(scope_url);
-    // The widest scope covers them, so GKE then adds none.
+    // `cloud-platform` covers both scopes, so GKE adds neither beside it.
     let is_added = |scope: &String| added.contains(scope) && !wanted.contains(&scope_url("cloud-platform"));
-    !wanted.is_empty() && wanted.is_subset(&held) && held.difference(&wanted).all(is_added)
+    !wanted.is_empty() && wanted.is_subset(&live) && live.difference(&wanted).all(is_added)
 }
 
 /// Whether an API `NodeConfig` has GPUs.
@@ -115,16 +118,16 @@ pub fn user_taints(config: &Json, gpus_are_tainted: bool) -> Vec<Json> {
 }
 
 /// The taints that GKE will add for what the API `NodeConfig` `after` has and `before` lacks.
-pub fn coming_taints(before: &Json, after: &Json) -> Vec<Taint> {
+pub fn taints_gained(before: &Json, after: &Json) -> Vec<Taint> {
     let [before, after] = [before, after].map(|config| Hardware::of(config, true));
     let all = [(GPU, "present"), (TPU, "present"), (GVISOR, "gvisor"), (ARCH, "arm64"), (OS, "windows")];
     let coming = all.into_iter().filter(move |(key, _)| after.is_tainted_with(key) && !before.is_tainted_with(key));
     coming.map(|(key, value)| Taint { key: key.into(), value: value.into(), effect: Effect::NoSchedule }).collect()
 }
 
-/// Takes out of the API `NodeConfig` `after` the taints that GKE added for what only `before` has, but for those that
-/// the `node_config` names.
-pub fn shed_taints(before: &Json, after: &mut Json, node_config: &Value) {
+/// Removes from the API `NodeConfig` `after` the taints that GKE added for hardware that only `before` has. Taints that
+/// `node_config` declares stay.
+pub fn remove_stale_taints(before: &Json, after: &mut Json, node_config: &Value) {
     let [old, new] = [before, &*after].map(|config| Hardware::of(config, true));
     let is_named = |taint: &Json| {
         node_config.get("taint").items().iter().any(|it| it.get("key").as_str() == taint["key"].as_str())

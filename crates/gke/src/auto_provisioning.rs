@@ -39,7 +39,8 @@ pub fn of(cluster: &Json) -> Option<AutoProvisioning> {
     })
 }
 
-/// Its own, or else the cluster's. A state leaves a zonal cluster's own zone out of those.
+/// The zones set for auto-provisioning, or else the cluster's. A state omits a zonal cluster's own zone from
+/// `locations`, so it is added here.
 fn zones(cluster: &Json) -> Vec<String> {
     let list = |zones: &Json| Vec::from_iter(Value::from(zones).strings().map(str::to_owned));
     let own = list(&cluster["autoscaling"]["autoprovisioningLocations"]);

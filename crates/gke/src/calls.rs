@@ -4,7 +4,7 @@ use poolwright_cloud::{Error, Request};
 use poolwright_model::table::Patch;
 use poolwright_model::{Job, Json, Update, document};
 
-use crate::api::{Api, CONFLICTS, is_stale};
+use crate::api::{Api, MAX_CONFLICTS, is_stale};
 use crate::name::ClusterName;
 
 pub struct Call {
@@ -13,8 +13,8 @@ pub struct Call {
     pub request: Request,
 }
 
-/// The changes of a patch by the first part of their tags, each group as the part of a request that the tags spell.
-/// A group whose tag starts with `:` holds the tagged value under that tag.
+/// Groups a patch's changes by the first segment of their `via` tags, and builds the request fragment of each group. A
+/// tag that starts with `:` names a call of its own, and its value is stored under that tag.
 pub fn fields(patch: &Patch) -> Vec<(&'static str, Json)> {
     let mut groups: Vec<(&str, Json)> = Vec::new();
     let sent = patch.changes.iter().filter(|change| change.update > Update::AtCreate);
@@ -24,7 +24,7 @@ pub fn fields(patch: &Patch) -> Vec<(&'static str, Json)> {
             groups.push((key, Json::Null));
             groups.len() - 1
         });
-        // An empty wrapper clears, where a missing one is refused.
+        // GKE clears a field when its wrapper is empty, and refuses a request with no wrapper.
         match document::get(&patch.body, &via.field).clone() {
             Json::Null => drop(object(document::entry(&mut groups[position].1, key))),
             value => document::set(&mut groups[position].1, via.tag, document::without_grafts(value)),
@@ -44,7 +44,7 @@ pub fn keep_one_batch_size(Patch { body, changes }: &mut Patch) {
     }
 }
 
-/// The fields of an object, which `json` becomes if it is none.
+/// Replaces `json` with an empty object, unless it is an object already.
 fn object(json: &mut Json) -> &mut Json {
     if !json.is_object() {
         *json = Json::Object(Default::default());
@@ -52,7 +52,8 @@ fn object(json: &mut Json) -> &mut Json {
     json
 }
 
-/// Sends each call once. `pending` reads the object and lists what is left, so every call carries a current guard.
+/// Sends each call once. `pending` rereads the object and lists the remaining calls, so each call carries a current
+/// etag or fingerprint.
 pub async fn send_all<F>(api: &Api, cluster: &ClusterName, job: &Job, pending: impl Fn() -> F) -> Result<(), Error>
 where
     F: Future<Output = Result<Vec<Call>, Error>>,
@@ -60,13 +61,13 @@ where
     let (mut sent, mut conflicts) = (Vec::new(), 0);
     while let Some(Call { key, request }) = pending().await?.into_iter().find(|call| !sent.contains(&call.key)) {
         match api.run(cluster, request, job).await {
-            Err(error) if is_stale(&error) && conflicts < CONFLICTS => conflicts += 1,
+            Err(error) if is_stale(&error) && conflicts < MAX_CONFLICTS => conflicts += 1,
             outcome => sent.push(outcome.map(|()| key)?),
         }
     }
     Ok(())
 }
 
-pub fn vanished(what: impl std::fmt::Display) -> Error {
+pub fn no_longer_exists(what: impl std::fmt::Display) -> Error {
     Error::OperationFailed(format!("{what} no longer exists. Plan again."))
 }

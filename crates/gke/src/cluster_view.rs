@@ -6,7 +6,7 @@ use poolwright_model::document::{self, get};
 use crate::json::items;
 use crate::name::ClusterName;
 
-/// What follows from the API's document alone.
+/// Adds the `@` fields that follow from the API's document alone, and normalizes the fields that have several forms.
 pub fn plain_view(live: &Json, name: &ClusterName) -> Json {
     let mut cluster = live.clone();
     let mut set = |path: &str, value: Json| document::set(&mut cluster, path, value);
@@ -27,7 +27,7 @@ pub fn plain_view(live: &Json, name: &ClusterName) -> Json {
     if !live["releaseChannel"].is_object() {
         set("releaseChannel.channel", "UNSPECIFIED".into());
     }
-    // Every cluster has a policy, if only to hold its version.
+    // Every cluster has a maintenance policy, if only to hold its `resourceVersion`.
     let policy = &live["maintenancePolicy"];
     set("@policyVersion", policy["resourceVersion"].clone());
     if policy["window"].is_null() && policy["disruptionBudget"].is_null() {

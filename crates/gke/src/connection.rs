@@ -28,7 +28,7 @@ impl Connection {
         config: &Value,
         transport: &Arc<dyn Transport>,
         variables: &Variables,
-        is_gap_waived: bool,
+        is_skip_waived: bool,
     ) -> Result<(), Diagnostic> {
         if config.is_unknown() || config.entries().any(|(name, value)| value.has_unknown() && !DEFAULTS.contains(&name))
         {
@@ -36,7 +36,7 @@ impl Connection {
         }
         let api = Arc::new(Api::new(Settings::read(config, &**variables)?, transport.clone()));
         api.manager.configure(config);
-        api.preflight.configure(config, is_gap_waived);
+        api.preflight.configure(config, is_skip_waived);
         api.sign_in_early();
         let unknown = DEFAULTS.into_iter().filter(|name| config.get(name).has_unknown()).collect();
         self.0.get_or_init(|| Configured { checks: LiveChecks::new(api.clone()), api, unknown });
@@ -57,8 +57,8 @@ impl Connection {
         self.0.get().filter(|configured| configured.api.preflight.is_on()).map(|configured| &configured.checks)
     }
 
-    /// The settings, if it is known where a resource with these values goes.
-    pub fn placing(&self, values: &Value) -> Option<&Settings> {
+    /// The settings, unless the project or location of a resource with these values is still unknown.
+    pub fn settings_to_locate(&self, values: &Value) -> Option<&Settings> {
         let is_placed = !["project", "location"].iter().any(|argument| values.get(argument).is_unknown());
         self.settings(&["project", "region", "zone"]).filter(|_| is_placed)
     }

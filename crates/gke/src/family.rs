@@ -13,6 +13,7 @@ use crate::preflight;
 
 const LINK: &str = "cluster";
 
+/// How `poolwright check` links GKE's pools to their clusters, and recognises a live cluster.
 pub static FAMILY: Family = Family {
     cluster: &CLUSTER_RESOURCE,
     default_pool: Some(&DEFAULT_POOL_RESOURCE),
@@ -32,7 +33,7 @@ pub static FAMILY: Family = Family {
         has_range: preflight::has_pod_range,
         own_range: Some("network_config.pod_ipv4_cidr_block"),
         removed_pool: Some(preflight::removed_pool),
-        judge: preflight::judge_pod_ranges,
+        judge: preflight::check_pod_ranges,
     }),
     companions: None,
     auto_provisioning: Some(crate::auto_provisioning::of),
@@ -49,7 +50,8 @@ fn cluster_of(values: &Value) -> Option<ClusterKey> {
     })
 }
 
-/// A Node's name starts as its instance group's does, and gcloud names a kubeconfig's cluster in full.
+/// Whether the live cluster is the planned one, or `None` if nothing tells. A Node's name starts with its instance
+/// group's, and gcloud names a kubeconfig's cluster `gke_PROJECT_LOCATION_NAME`.
 fn recognises(key: &ClusterKey, states: &[&Value], target: &Target, snapshot: &Snapshot) -> Option<bool> {
     if snapshot.provider_id().is_some_and(|id| is_elsewhere(key, id)) {
         return Some(false);

@@ -1,4 +1,5 @@
-//! What comes with a machine type, by its name. GKE fills these things into a pool that does not name them.
+//! What a machine type's name implies: disk type, GPUs and local SSDs. GKE fills these into a pool that does not set
+//! them.
 
 use poolwright_model::Value;
 
@@ -27,7 +28,7 @@ pub fn has_local_ssds(machine_type: &str) -> bool {
         || matches!(series(machine_type), "a3" | "a4" | "a4x" | "z3")
 }
 
-// The tests below take a value before and after a change, as the tables' rows need them.
+// The predicates below are for table rows, which pass an argument's value before and after a change.
 
 pub fn had_gpus(before: &Value, _: &Value) -> bool {
     before.text().is_some_and(has_gpus)
@@ -46,7 +47,8 @@ pub fn changes_series(before: &Value, after: &Value) -> bool {
     before.text().map(series) != after.text().map(series)
 }
 
-/// Takes a machine type, or a disk's type or size. Only the first can change and leave the disk as it is.
+/// Whether a change of the machine type, the disk type or the disk size affects the boot disk. Only a new machine type
+/// of the same series does not.
 pub fn changes_disk(before: &Value, after: &Value) -> bool {
     let is_disk_type = |name: &str| matches!(series(name), "pd" | "hyperdisk");
     before.text().is_none_or(is_disk_type) || changes_series(before, after)

@@ -97,7 +97,7 @@ impl fmt::Display for PoolName {
     }
 }
 
-/// A location may be given as a link.
+/// The name of a region or zone, which may be given as a link.
 pub fn location(given: &str) -> &str {
     given.rsplit('/').next().unwrap_or(given)
 }

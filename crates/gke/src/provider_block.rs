@@ -10,27 +10,27 @@ pub const PUBLIC_UNIVERSE: &str = "googleapis.com";
 /// Looks up an environment variable.
 pub type Environment<'a> = &'a (dyn Fn(&str) -> Option<String> + Sync);
 
-/// An argument wins over its variables, and an empty value counts as none.
+/// The provider block and the environment. An argument wins over its variables, and an empty value counts as unset.
 #[derive(Clone, Copy)]
-pub struct Sources<'a> {
-    pub block: &'a Value,
+pub struct ProviderBlock<'a> {
+    pub config: &'a Value,
     pub environment: Environment<'a>,
 }
 
-impl Sources<'_> {
+impl ProviderBlock<'_> {
     pub fn variable(&self, names: &[&str]) -> Option<String> {
         names.iter().filter_map(|name| (self.environment)(name)).find(|value| !value.is_empty())
     }
 
     pub fn text(&self, argument: &str, variables: &[&str]) -> Option<String> {
-        self.block.at(argument).text().map(str::to_owned).or_else(|| self.variable(variables))
+        self.config.at(argument).text().map(str::to_owned).or_else(|| self.variable(variables))
     }
 
     pub fn universe(&self) -> &str {
-        self.block.get("universe_domain").text().unwrap_or(PUBLIC_UNIVERSE)
+        self.config.get("universe_domain").text().unwrap_or(PUBLIC_UNIVERSE)
     }
 
-    /// The first of `products` that has a custom endpoint gives it. Otherwise it is `host` in the universe.
+    /// The custom endpoint of the first of `products` that has one, or else `https://HOST.UNIVERSE/PATH/`.
     pub fn endpoint(&self, products: &[&str], host: &str, path: &str) -> Result<Url, Diagnostic> {
         let custom = products.iter().find_map(|product| {
             let argument = format!("{product}_custom_endpoint");
@@ -44,7 +44,7 @@ impl Sources<'_> {
     }
 
     pub fn duration(&self, argument: &str) -> Option<Duration> {
-        self.block.get(argument).text().and_then(parse_go_duration).filter(|length| !length.is_zero())
+        self.config.get(argument).text().and_then(parse_go_duration).filter(|length| !length.is_zero())
     }
 }
 

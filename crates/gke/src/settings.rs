@@ -6,7 +6,7 @@ use std::time::Duration;
 use poolwright_model::{Diagnostic, Value, parse_go_bool};
 use url::Url;
 
-use crate::provider_block::{Environment, Sources, invalid};
+use crate::provider_block::{Environment, ProviderBlock, invalid};
 use crate::sign_in::SignIn;
 
 pub struct Settings {
@@ -34,7 +34,8 @@ pub enum Attribution {
 
 /// Which project's quota a request counts against.
 pub enum Billing {
-    /// Google decides. As upstream, we do not send the `quota_project_id` of a credentials file.
+    /// No project is named, so Google decides. Like upstream, we do not send the `quota_project_id` of a credentials
+    /// file.
     Unnamed,
     OfResource,
     Project(String),
@@ -49,16 +50,16 @@ pub struct Endpoints {
     pub service_usage: Url,
 }
 
-fn billing(sources: Sources<'_>) -> Result<Billing, Diagnostic> {
+fn billing(provider: ProviderBlock<'_>) -> Result<Billing, Diagnostic> {
     let overridden =
-        match (sources.block.get("user_project_override").as_bool(), sources.variable(&["USER_PROJECT_OVERRIDE"])) {
+        match (provider.config.get("user_project_override").as_bool(), provider.variable(&["USER_PROJECT_OVERRIDE"])) {
             (None, Some(text)) => parse_go_bool(&text).ok_or_else(|| {
                 invalid("user_project_override", format!("USER_PROJECT_OVERRIDE is {text:?}. Set it to true or false."))
             })?,
             (flag, _) => flag.unwrap_or(false),
         };
-    let named = sources.text("billing_project", &["GOOGLE_BILLING_PROJECT"]).filter(|_| overridden);
-    Ok(match named.or_else(|| sources.variable(&["GOOGLE_CLOUD_QUOTA_PROJECT"])) {
+    let named = provider.text("billing_project", &["GOOGLE_BILLING_PROJECT"]).filter(|_| overridden);
+    Ok(match named.or_else(|| provider.variable(&["GOOGLE_CLOUD_QUOTA_PROJECT"])) {
         Some(project) => Billing::Project(project),
         None if overridden => Billing::OfResource,
         None => Billing::Unnamed,
@@ -75,14 +76,14 @@ fn beta(mut endpoint: Url) -> Url {
 
 impl Settings {
     pub fn read(block: &Value, environment: Environment<'_>) -> Result<Self, Diagnostic> {
-        let sources = Sources { block, environment };
+        let provider = ProviderBlock { config: block, environment };
         let labels = block.get("default_labels").entries();
         let strategy = block.get("terraform_attribution_label_addition_strategy").as_str();
         let project = ["GOOGLE_PROJECT", "GOOGLE_CLOUD_PROJECT", "GCLOUD_PROJECT", "CLOUDSDK_CORE_PROJECT"];
-        let region = sources.text("region", &["GOOGLE_REGION", "GCLOUD_REGION", "CLOUDSDK_COMPUTE_REGION"]);
-        let zone = sources.text("zone", &["GOOGLE_ZONE", "GCLOUD_ZONE", "CLOUDSDK_COMPUTE_ZONE"]);
+        let region = provider.text("region", &["GOOGLE_REGION", "GCLOUD_REGION", "CLOUDSDK_COMPUTE_REGION"]);
+        let zone = provider.text("zone", &["GOOGLE_ZONE", "GCLOUD_ZONE", "CLOUDSDK_COMPUTE_ZONE"]);
         Ok(Self {
-            project: sources.text("project", &project),
+            project: provider.text("project", &project),
             location: region.or(zone).and_then(|link| link.rsplit('/').next().map(str::to_owned)),
             default_labels: labels.filter_map(|(key, value)| Some((key.into(), value.as_str()?.into()))).collect(),
             attribution: match (block.get("add_terraform_attribution_label").as_bool(), strategy) {
@@ -90,20 +91,20 @@ impl Settings {
                 (_, Some("PROACTIVE")) => Attribution::Always,
                 _ => Attribution::AtCreation,
             },
-            deletion_policy: sources.text("deletion_policy", &[]).unwrap_or_else(|| "DELETE".into()),
-            billing: billing(sources)?,
-            request_reason: sources.text("request_reason", &["CLOUDSDK_CORE_REQUEST_REASON"]),
-            request_timeout: sources.duration("request_timeout"),
-            poll_interval: sources.duration("poll_interval"),
+            deletion_policy: provider.text("deletion_policy", &[]).unwrap_or_else(|| "DELETE".into()),
+            billing: billing(provider)?,
+            request_reason: provider.text("request_reason", &["CLOUDSDK_CORE_REQUEST_REASON"]),
+            request_timeout: provider.duration("request_timeout"),
+            poll_interval: provider.duration("poll_interval"),
             endpoints: Endpoints {
-                container: sources.endpoint(&["container"], "container", "v1")?,
-                compute: sources.endpoint(&["compute"], "compute", "compute/v1")?,
-                iam: sources.endpoint(&["iam_beta", "iam"], "iam", "v1")?,
-                resource_manager: sources.endpoint(&["resource_manager"], "cloudresourcemanager", "v1")?,
-                cloud_billing: sources.endpoint(&["cloud_billing"], "cloudbilling", "v1")?,
-                service_usage: beta(sources.endpoint(&["service_usage"], "serviceusage", "v1")?),
+                container: provider.endpoint(&["container"], "container", "v1")?,
+                compute: provider.endpoint(&["compute"], "compute", "compute/v1")?,
+                iam: provider.endpoint(&["iam_beta", "iam"], "iam", "v1")?,
+                resource_manager: provider.endpoint(&["resource_manager"], "cloudresourcemanager", "v1")?,
+                cloud_billing: provider.endpoint(&["cloud_billing"], "cloudbilling", "v1")?,
+                service_usage: beta(provider.endpoint(&["service_usage"], "serviceusage", "v1")?),
             },
-            sign_in: SignIn::choose(sources)?,
+            sign_in: SignIn::choose(provider)?,
         })
     }
 }

@@ -4,6 +4,7 @@ use poolwright_model::{Caution, StandIn, Upstream};
 
 use crate::tables::{CLUSTER, POOL, SETTINGS};
 
+/// What `poolwright adopt` needs to move clusters and node pools from upstream to this provider.
 pub static STAND_IN: StandIn = StandIn {
     upstreams: &[
         Upstream { name: "google", alias: None },
@@ -29,6 +30,6 @@ pub static STAND_IN: StandIn = StandIn {
             message: "Upstream 5 and later refuse `taint = [...]`. Write it as `dynamic \"taint\"`.",
         },
     ],
-    // Google's sign-in library.
+    // Google's sign-in library makes its own HTTP requests.
     has_foreign_clients: true,
 };

@@ -8,7 +8,7 @@ use poolwright_model::{Diagnostic, Job, Taint, Value};
 use poolwright_pool::{Forecaster, forecasts};
 use tokio::sync::{Mutex, OwnedMutexGuard};
 
-use crate::node_reads::NodeReads;
+use crate::node_cache::NodeCache;
 use crate::settings;
 
 #[derive(Default)]
@@ -17,8 +17,8 @@ pub struct Connection {
     cluster: OnceLock<Cluster>,
     /// Empty if the user has turned forecasts off.
     forecaster: OnceLock<Forecaster>,
-    pub reads: NodeReads,
-    claims: Mutex<HashMap<String, Arc<Mutex<Vec<Taint>>>>>,
+    pub node_cache: NodeCache,
+    applied_taints: Mutex<HashMap<String, Arc<Mutex<Vec<Taint>>>>>,
 }
 
 impl Connection {
@@ -37,10 +37,10 @@ impl Connection {
         self.forecaster.get()
     }
 
-    /// The taints that this apply has set on a node so far. Writers to one node take turns by holding it.
-    pub async fn claims(&self, node: &str) -> OwnedMutexGuard<Vec<Taint>> {
-        let claims = self.claims.lock().await.entry(node.to_owned()).or_default().clone();
-        claims.lock_owned().await
+    /// The taints that this apply has set on a node so far. Holding the guard serializes writes to that node.
+    pub async fn applied_taints(&self, node: &str) -> OwnedMutexGuard<Vec<Taint>> {
+        let applied_taints = self.applied_taints.lock().await.entry(node.to_owned()).or_default().clone();
+        applied_taints.lock_owned().await
     }
 
     pub fn known_cluster(&self) -> Option<&Cluster> {
@@ -59,7 +59,11 @@ impl Connection {
 }
 
 /// Waits for a call within a job's limits. `what` starts the error's summary: "Reading node a".
-pub async fn within<T>(job: &Job, what: &str, call: impl Future<Output = Result<T, Error>>) -> Result<T, Diagnostic> {
+pub async fn within_job<T>(
+    job: &Job,
+    what: &str,
+    call: impl Future<Output = Result<T, Error>>,
+) -> Result<T, Diagnostic> {
     let limit = job.remaining(std::time::Instant::now());
     let cause = tokio::select! {
         result = call => match result {

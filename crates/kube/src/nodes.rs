@@ -12,7 +12,7 @@ use poolwright_model::{
 use serde::Deserialize;
 use serde_json::json;
 
-use crate::connection::{Connection, within};
+use crate::connection::{Connection, within_job};
 
 pub const NODES: Spec = Spec {
     rules: &[RuleSet { under: "metadata", rules: &[VALID_LABELS] }],
@@ -123,9 +123,9 @@ const VALID_LABELS: Rule = Rule {
 /// A Node without its two largest parts, which no attribute shows.
 #[derive(Deserialize)]
 #[serde(from = "Json")]
-struct Trimmed(Json);
+struct TrimmedNode(Json);
 
-impl From<Json> for Trimmed {
+impl From<Json> for TrimmedNode {
     fn from(mut node: Json) -> Self {
         document::take(&mut node, "metadata.managedFields");
         document::take(&mut node, "status.images");
@@ -133,10 +133,10 @@ impl From<Json> for Trimmed {
     }
 }
 
-pub struct Nodes(pub Arc<Connection>);
+pub struct NodesLookup(pub Arc<Connection>);
 
 #[async_trait]
-impl Lookup for Nodes {
+impl Lookup for NodesLookup {
     fn spec(&self) -> &'static Spec {
         &NODES
     }
@@ -144,15 +144,15 @@ impl Lookup for Nodes {
     async fn fetch(&self, config: &Value, job: &Job) -> Result<Json, Diagnostic> {
         let label = |(key, value): (&str, &Value)| (key.to_owned(), value.as_str().unwrap_or_default().to_owned());
         let labels: BTreeMap<_, _> = config.at("metadata.labels").entries().map(label).collect();
-        let nodes: Vec<Trimmed> = within(job, "Listing nodes", self.0.cluster()?.nodes_as(&labels)).await?;
+        let nodes: Vec<TrimmedNode> = within_job(job, "Listing nodes", self.0.cluster()?.nodes_as(&labels)).await?;
 
         let mut names = digest::Context::new(&digest::SHA256);
-        for Trimmed(node) in &nodes {
+        for TrimmedNode(node) in &nodes {
             names.update(node["metadata"]["name"].to_string().as_bytes());
         }
         let id: String = names.finish().as_ref().iter().map(|byte| format!("{byte:02x}")).collect();
         let mut list = json!({"@id": id});
-        document::set(&mut list, "items", Json::from_iter(nodes.into_iter().map(|Trimmed(node)| node)));
+        document::set(&mut list, "items", Json::from_iter(nodes.into_iter().map(|TrimmedNode(node)| node)));
         Ok(list)
     }
 }

@@ -8,6 +8,7 @@ use poolwright_pool::FORECAST;
 
 const NO_EFFECT: &str = "Concerns only resource types that this provider does not serve, and has no effect.";
 
+/// The arguments of the provider block, named as in hashicorp/kubernetes.
 #[rustfmt::skip]
 pub const SETTINGS: Table = &[
     Arg::local("config_path", Type::Text, "A kubeconfig file. Or `KUBE_CONFIG_PATH`."),
@@ -48,7 +49,7 @@ pub fn conflicts(config: &Value) -> Diagnostics {
     diagnostics
 }
 
-/// An argument that is set, even to "", hides its variable.
+/// Reads the provider block and the environment. An argument that is set, even to "", hides its variable.
 pub fn access(config: &Value, env: impl Fn(&str) -> Option<String>) -> Result<Access, Diagnostic> {
     let text = |argument: &str, variable: &str| {
         let text = config.get(argument).as_str().map(str::to_owned).or_else(|| env(variable));

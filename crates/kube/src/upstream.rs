@@ -4,6 +4,7 @@ use poolwright_model::{Caution, StandIn, Upstream};
 
 use crate::{NODE_TAINT, SETTINGS};
 
+/// What `poolwright adopt` needs to move node taints from upstream to this provider.
 pub static STAND_IN: StandIn = StandIn {
     upstreams: &[Upstream { name: "kubernetes", alias: None }],
     settings: SETTINGS,

@@ -10,9 +10,9 @@ use poolwright_pool::PoolManager;
 use poolwright_pool::preflight::Preflight;
 
 use super::errors::{classify, is_own_404};
-use super::instance_groups::Group;
+use super::instance_groups::InstanceGroup;
 use super::machine_types::MachineTypes;
-use super::timeout::Limited;
+use super::timeout::WithTimeout;
 use crate::settings::{Billing, Settings};
 
 /// GKE gives a project 50 requests a second, of every kind. Polls take at most a fifth.
@@ -32,13 +32,13 @@ pub struct Api {
     pub service_usage: Client,
     pub(super) polls: PollBudget,
     pub(super) clusters: SharedRead<Option<Arc<Json>>>,
-    pub(super) zones: SharedRead<Arc<BTreeMap<String, Group>>>,
+    pub(super) groups_by_zone: SharedRead<Arc<BTreeMap<String, InstanceGroup>>>,
 }
 
 impl Api {
     pub fn new(settings: Settings, transport: Arc<dyn Transport>) -> Self {
         let transport = match settings.request_timeout {
-            Some(limit) => Arc::new(Limited { transport, limit }),
+            Some(limit) => Arc::new(WithTimeout { transport, limit }),
             None => transport,
         };
         let endpoints = &settings.endpoints;
@@ -63,12 +63,12 @@ impl Api {
             machine_types: MachineTypes::default(),
             polls: PollBudget::new(POLL_BURST, POLL_REFILL),
             clusters: SharedRead::default(),
-            zones: SharedRead::default(),
+            groups_by_zone: SharedRead::default(),
         }
     }
 
     /// Names the project whose quota a request about `project` counts against.
-    pub fn billed(&self, request: Request, project: &str) -> Request {
+    pub fn with_quota_project(&self, request: Request, project: &str) -> Request {
         let payer = match &self.settings.billing {
             Billing::Unnamed => None,
             Billing::OfResource => Some(project).filter(|project| *project != "-"),
@@ -77,10 +77,10 @@ impl Api {
         payer.into_iter().fold(request, |request, payer| request.header("x-goog-user-project", payer))
     }
 
-    /// Signs in behind the scenes if the credential may have expired by the first request, which can wait for hours on
-    /// other providers' resources.
+    /// Signs in in the background if the credential is short-lived. The first request can wait for hours on other
+    /// providers' resources, and the credential may have expired by then.
     pub fn sign_in_early(&self) {
-        let is_due = self.settings.sign_in.is_perishable();
+        let is_due = self.settings.sign_in.has_short_lived_token();
         let Some(runtime) = tokio::runtime::Handle::try_current().ok().filter(|_| is_due) else { return };
         let client = self.container.clone();
         runtime.spawn(async move {

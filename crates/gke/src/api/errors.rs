@@ -4,8 +4,8 @@ use poolwright_cloud::{Error, Refusal, Verdict};
 
 use crate::json::items;
 
-/// How often others may get in between our read and our write before we give up.
-pub const CONFLICTS: usize = 10;
+/// How many times a write is retried after another writer changed the object since we read it.
+pub const MAX_CONFLICTS: usize = 10;
 
 /// Whether an etag, a label fingerprint or a resource version was out of date.
 pub fn is_stale(error: &Error) -> bool {
@@ -15,7 +15,8 @@ pub fn is_stale(error: &Error) -> bool {
     })
 }
 
-/// GKE reports another operation as a failed precondition, like many refusals that last.
+/// Tells a busy cluster or a rate limit from a lasting refusal. GKE uses `FAILED_PRECONDITION` both for a running
+/// operation and for lasting refusals, so the message decides.
 pub fn classify(refusal: &Refusal) -> Verdict {
     const BUSY: [&str; 3] = ["incompatible operation", "is currently", "try again"];
     const PASSING: [&str; 3] = ["CLUSTER_ALREADY_HAS_OPERATION", "rateLimitExceeded", "RATE_LIMIT_EXCEEDED"];
@@ -31,7 +32,8 @@ pub fn classify(refusal: &Refusal) -> Verdict {
     }
 }
 
-/// Every Google API wraps its errors and repeats the status in them. Compute gives a `reason`, and the others a `status`.
+/// Whether a 404 comes from the API and not from a proxy. Every Google API wraps its errors and repeats the HTTP status
+/// in them. Compute adds a `reason`, and the others a `status`.
 pub fn is_own_404(refusal: &Refusal) -> bool {
     let has_reason = items(&refusal.error["errors"]).iter().any(|error| error["reason"] == "notFound");
     refusal.is_wrapped && refusal.error["code"] == 404 && (refusal.code == "NOT_FOUND" || has_reason)

@@ -7,14 +7,14 @@ use serde::Deserialize;
 /// An instance group manager, which holds a pool's nodes in one zone.
 #[derive(Clone, Default, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
-pub struct Group {
+pub struct InstanceGroup {
     pub(super) name: String,
     pub target_size: u32,
     pub instance_group: String,
 }
 
-/// Groups by the URL that their pool lists.
-pub type Groups = BTreeMap<String, Group>;
+/// Instance groups, by their URL in a pool's `instanceGroupUrls`.
+pub type InstanceGroups = BTreeMap<String, InstanceGroup>;
 
 /// The project and zone of a group, and its name. Autopilot's groups cannot be read.
 pub fn group_address(url: &str) -> Option<((&str, &str), &str)> {

@@ -11,7 +11,7 @@ use crate::name::ClusterName;
 
 pub const MACHINE_TYPES: &str = "machineTypes";
 
-pub enum Offer<T> {
+pub enum Availability<T> {
     Offered(T),
     Missing,
 }
@@ -35,12 +35,12 @@ pub struct BundledGpus {
     pub guest_accelerator_count: u32,
 }
 
-pub fn zonal(cluster: &ClusterName, zone: &str, kind: &str, name: &str) -> String {
+pub fn zonal_path(cluster: &ClusterName, zone: &str, kind: &str, name: &str) -> String {
     format!("projects/{}/zones/{}/{kind}/{}", segment(&cluster.project), segment(zone), segment(name))
 }
 
-/// The machine types that this run has read, by [`zonal`] path.
-pub struct MachineTypes(pub Facts<Offer<MachineType>>);
+/// The machine types that this run has read, by [`zonal_path`] path.
+pub struct MachineTypes(pub Facts<Availability<MachineType>>);
 
 impl Default for MachineTypes {
     fn default() -> Self {
@@ -49,11 +49,11 @@ impl Default for MachineTypes {
 }
 
 impl MachineTypes {
-    /// A planned pool's machine type, if this run has read it.
-    pub fn listed_size(&self, cluster: &ClusterName, pool: &Json) -> Option<MachineSize> {
+    /// The size of a planned pool's machine type, if preflight has read it in this run.
+    pub fn cached_size(&self, cluster: &ClusterName, pool: &Json) -> Option<MachineSize> {
         items(&pool["locations"]).iter().filter_map(Json::as_str).find_map(|zone| {
-            let path = zonal(cluster, zone, MACHINE_TYPES, machine_type(pool));
-            let Offer::Offered(machine) = &*self.0.known(&path)? else { return None };
+            let path = zonal_path(cluster, zone, MACHINE_TYPES, machine_type(pool));
+            let Availability::Offered(machine) = &*self.0.known(&path)? else { return None };
             let gpus = machine.accelerators.first().map(|gpus| gpus.guest_accelerator_count);
             Some(MachineSize { cpus: machine.guest_cpus, memory_mib: machine.memory_mb, gpus, max_data_disks: None })
         })

@@ -9,6 +9,6 @@ mod reads;
 mod timeout;
 
 pub use client::Api;
-pub use errors::{CONFLICTS, is_stale};
-pub use instance_groups::{Groups, group_address};
+pub use errors::{MAX_CONFLICTS, is_stale};
+pub use instance_groups::{InstanceGroups, group_address};
 pub use operations::Started;

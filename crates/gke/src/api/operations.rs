@@ -5,7 +5,7 @@ use poolwright_model::{Job, Json};
 use serde::Deserialize;
 
 use super::client::Api;
-use super::errors::{CONFLICTS, is_stale};
+use super::errors::{MAX_CONFLICTS, is_stale};
 use crate::json::failure;
 use crate::name::ClusterName;
 
@@ -48,7 +48,7 @@ impl Api {
         F: Future<Output = Result<bool, Error>>,
     {
         let _writing = self.clusters.writing(&cluster.path());
-        let request = self.billed(request, &cluster.project);
+        let request = self.with_quota_project(request, &cluster.project);
         match self.container.write(&request, job, || async { Ok(landed().await?.then_some(())) }).await? {
             Written::Replied(reply) => Ok(Started::Operation(reply.parse::<Operation>()?.name)),
             Written::Landed(()) => Ok(Started::Unnamed),
@@ -58,7 +58,7 @@ impl Api {
     /// Sends a write that is safe to repeat, and waits for its end.
     pub async fn run(&self, cluster: &ClusterName, request: Request, job: &Job) -> Result<(), Error> {
         match self.start(cluster, request, job, || async { Ok(false) }).await? {
-            Started::Operation(operation) => self.finish(cluster, &operation, job).await,
+            Started::Operation(operation) => self.wait_for_operation(cluster, &operation, job).await,
             Started::Unnamed => Ok(()),
         }
     }
@@ -66,34 +66,37 @@ impl Api {
     /// Sends a write once, and if GKE accepts it, waits for its end.
     pub async fn try_run(&self, cluster: &ClusterName, request: Request, job: &Job) -> Result<Tried, Error> {
         let _writing = self.clusters.writing(&cluster.path());
-        let tried = self.container.try_write(&self.billed(request, &cluster.project), job).await?;
+        let tried = self.container.try_write(&self.with_quota_project(request, &cluster.project), job).await?;
         if let Tried::Replied(reply) = &tried {
-            self.finish(cluster, &reply.parse::<Operation>()?.name, job).await?;
+            self.wait_for_operation(cluster, &reply.parse::<Operation>()?.name, job).await?;
         }
         Ok(tried)
     }
 
-    /// Sends a write that `build` makes afresh for each try, unless that gives `None`, and waits for its end.
+    /// Sends the write that `build` makes, and waits for its end. `build` runs again for each try, and returns `None`
+    /// if there is nothing to send.
     pub async fn revise<F>(&self, cluster: &ClusterName, build: impl Fn() -> F, job: &Job) -> Result<(), Error>
     where
         F: Future<Output = Result<Option<Request>, Error>>,
     {
         let _writing = self.clusters.writing(&cluster.path());
-        let billed = || async { Ok(build().await?.map(|request| self.billed(request, &cluster.project))) };
+        let request = || async { Ok(build().await?.map(|request| self.with_quota_project(request, &cluster.project))) };
         let mut conflicts = 0;
         loop {
-            match self.container.revise(job, billed).await {
-                Ok(Some(reply)) => return self.finish(cluster, &reply.parse::<Operation>()?.name, job).await,
-                Err(error) if is_stale(&error) && conflicts < CONFLICTS => conflicts += 1,
+            match self.container.revise(job, request).await {
+                Ok(Some(reply)) => {
+                    return self.wait_for_operation(cluster, &reply.parse::<Operation>()?.name, job).await;
+                }
+                Err(error) if is_stale(&error) && conflicts < MAX_CONFLICTS => conflicts += 1,
                 outcome => return outcome.map(drop),
             }
         }
     }
 
-    pub async fn finish(&self, cluster: &ClusterName, operation: &str, job: &Job) -> Result<(), Error> {
+    pub async fn wait_for_operation(&self, cluster: &ClusterName, operation: &str, job: &Job) -> Result<(), Error> {
         let _writing = self.clusters.writing(&cluster.path());
         let path = format!("{}/operations/{}", cluster.location_path(), segment(operation));
-        let request = self.billed(Request::get(path), &cluster.project);
+        let request = self.with_quota_project(Request::get(path), &cluster.project);
         let check = || async { self.progress(&self.container.send(&request, job).await?) };
         // The operation's 404 says nothing about the cluster.
         self.polls.poll(&format!("operation {operation}"), job, check).await.map_err(|error| {
@@ -117,7 +120,12 @@ impl Api {
     }
 
     /// Waits until the cluster or pool at `path` is gone, or neither being created nor deleted.
-    pub async fn settled(&self, cluster: &ClusterName, path: &str, job: &Job) -> Result<Option<Json>, Error> {
+    pub async fn wait_until_settled(
+        &self,
+        cluster: &ClusterName,
+        path: &str,
+        job: &Job,
+    ) -> Result<Option<Json>, Error> {
         let _writing = self.clusters.writing(&cluster.path());
         let check = || async {
             let object = self.get(path.to_owned(), &cluster.project, job).await?;
@@ -130,11 +138,17 @@ impl Api {
     }
 
     /// Waits for a create to end.
-    pub async fn created(&self, cluster: &ClusterName, path: &str, started: Started, job: &Job) -> Result<(), Error> {
+    pub async fn wait_until_created(
+        &self,
+        cluster: &ClusterName,
+        path: &str,
+        started: Started,
+        job: &Job,
+    ) -> Result<(), Error> {
         if let Started::Operation(operation) = started {
-            return self.finish(cluster, &operation, job).await;
+            return self.wait_for_operation(cluster, &operation, job).await;
         }
-        match self.settled(cluster, path, job).await? {
+        match self.wait_until_settled(cluster, path, job).await? {
             Some(object) => failure(&object).map_or(Ok(()), |message| Err(Error::OperationFailed(message))),
             None => Err(Error::OperationFailed("GKE began to create it, and then removed it again.".into())),
         }
@@ -142,9 +156,9 @@ impl Api {
 
     /// Deletes the cluster or pool at `path`, which may be gone already.
     pub async fn delete(&self, cluster: &ClusterName, path: &str, job: &Job) -> Result<(), Error> {
-        let landed = || async { Ok(self.settled(cluster, path, job).await?.is_none()) };
+        let landed = || async { Ok(self.wait_until_settled(cluster, path, job).await?.is_none()) };
         match self.start(cluster, Request::delete(path), job, landed).await {
-            Ok(Started::Operation(operation)) => self.finish(cluster, &operation, job).await,
+            Ok(Started::Operation(operation)) => self.wait_for_operation(cluster, &operation, job).await,
             Err(error) if !error.is_not_found() => Err(error),
             _ => Ok(()),
         }

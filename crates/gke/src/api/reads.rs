@@ -10,13 +10,17 @@ use poolwright_pool::Freshness;
 use serde::Deserialize;
 
 use super::client::Api;
-use super::instance_groups::{Group, Groups, group_address};
+use super::instance_groups::{InstanceGroup, InstanceGroups, group_address};
 use crate::json::items;
 use crate::name::{ClusterName, PoolName};
 
 impl Api {
     pub(super) async fn get(&self, path: String, project: &str, job: &Job) -> Result<Option<Json>, Error> {
-        Ok(self.container.find(&self.billed(Request::get(path), project), job).await?.map(|reply| reply.body))
+        Ok(self
+            .container
+            .find(&self.with_quota_project(Request::get(path), project), job)
+            .await?
+            .map(|reply| reply.body))
     }
 
     /// A cluster with all of its pools.
@@ -33,14 +37,14 @@ impl Api {
         }
     }
 
-    /// What the plan has seen of a cluster, with no request.
-    pub fn last_read(&self, name: &ClusterName) -> Option<Arc<Json>> {
+    /// The cluster as the shared read last saw it. Makes no request.
+    pub fn cached_cluster(&self, name: &ClusterName) -> Option<Arc<Json>> {
         self.clusters.peek(&name.path()).flatten()
     }
 
-    /// The cluster after a write, once GKE has ended its own work on it, as the resources that follow need its API.
-    /// The write has succeeded, so it is only a warning if the job ends first.
-    pub async fn cluster_at_rest(&self, name: &ClusterName, job: &Job) -> Result<Option<Arc<Json>>, Error> {
+    /// Reads the cluster after a write, once GKE has stopped reconciling it, because dependent resources need its
+    /// Kubernetes API. The write has succeeded, so a timeout or an interrupt is only a warning.
+    pub async fn cluster_when_idle(&self, name: &ClusterName, job: &Job) -> Result<Option<Arc<Json>>, Error> {
         let check = || async {
             let cluster = self.cluster(name, Freshness::Fresh, job).await?;
             Ok(match cluster.as_ref().and_then(|cluster| cluster["status"].as_str()) {
@@ -62,8 +66,8 @@ impl Api {
         self.get(name.path(), &name.cluster.project, job).await
     }
 
-    /// The groups of these pools, at one request per zone.
-    pub async fn groups(&self, pools: &[&Json], freshness: Freshness, job: &Job) -> Result<Groups, Error> {
+    /// The instance groups of these pools, at one request per zone.
+    pub async fn groups(&self, pools: &[&Json], freshness: Freshness, job: &Job) -> Result<InstanceGroups, Error> {
         let urls = pools.iter().flat_map(|pool| items(&pool["instanceGroupUrls"])).filter_map(Json::as_str);
         let wanted: Vec<_> = urls.filter_map(|url| Some((url, group_address(url)?))).collect();
         let zones: BTreeSet<_> = wanted.iter().map(|(_, (zone, _))| *zone).collect();
@@ -81,21 +85,21 @@ impl Api {
         zone: &str,
         freshness: Freshness,
         job: &Job,
-    ) -> Result<Arc<BTreeMap<String, Group>>, Error> {
+    ) -> Result<Arc<BTreeMap<String, InstanceGroup>>, Error> {
         let path = format!("projects/{}/zones/{}/instanceGroupManagers", segment(project), segment(zone));
         if freshness == Freshness::Fresh {
-            self.zones.invalidate(&path);
+            self.groups_by_zone.invalidate(&path);
         }
         let read = async {
-            let first = self.billed(Request::get(&path), project);
+            let first = self.with_quota_project(Request::get(&path), project);
             let next = |page: &Json| {
                 let token = page["nextPageToken"].as_str().filter(|token| !token.is_empty())?;
                 Some(first.clone().query("pageToken", token))
             };
             let listed = self.compute.list(first.clone(), "items", next, job).await?;
-            let groups = listed.iter().filter_map(|group| Group::deserialize(group).ok());
+            let groups = listed.iter().filter_map(|group| InstanceGroup::deserialize(group).ok());
             Ok(Arc::new(groups.map(|group| (group.name.clone(), group)).collect()))
         };
-        self.zones.get(&path, read).await
+        self.groups_by_zone.get(&path, read).await
     }
 }

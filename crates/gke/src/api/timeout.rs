@@ -8,13 +8,13 @@ use bytes::Bytes;
 use poolwright_cloud::{Transport, TransportError};
 
 /// Applies the provider's `request_timeout`.
-pub struct Limited {
+pub struct WithTimeout {
     pub transport: Arc<dyn Transport>,
     pub limit: Duration,
 }
 
 #[async_trait]
-impl Transport for Limited {
+impl Transport for WithTimeout {
     async fn send(&self, request: http::Request<Bytes>) -> Result<http::Response<Bytes>, TransportError> {
         let late = |_| Err(TransportError::Dropped(format!("`request_timeout` ({:?}) passed", self.limit)));
         tokio::time::timeout(self.limit, self.transport.send(request)).await.unwrap_or_else(late)

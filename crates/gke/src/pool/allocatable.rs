@@ -1,4 +1,4 @@
-//! The room that a new node of a pool will have: its machine type, less what the kernel and GKE keep.
+//! Estimates a new node's allocatable resources: its machine type, less what the kernel and GKE reserve.
 
 use poolwright_forecast::{Allocatable, Reserving, Snapshot, Span};
 use poolwright_model::{Json, Value, Version, document};
@@ -11,10 +11,11 @@ use crate::{added, machine};
 /// What the kernel keeps in MiB, by a machine's memory in GiB.
 const KERNEL: [(u64, u64); 9] =
     [(0, 0), (2, 78), (4, 177), (8, 247), (16, 388), (32, 669), (64, 1231), (128, 2259), (256, 4222)];
-/// The range that GKE allows. Its default is the cluster's.
+/// The range that GKE allows for a node's maximum pods. It stands in when the pool's value is unknown.
 const MAX_PODS: Span = Span { least: 8, most: 256 };
 
-/// `None` if neither the catalogue nor the name gives the machine's size, and for Windows, which reserves otherwise.
+/// `None` if neither Compute's list nor the type's name gives the machine's size, and for Windows, which reserves
+/// different amounts.
 pub fn estimate(pool: &Json) -> Option<Allocatable> {
     let config = &pool["config"];
     let name = config["machineType"].as_str().filter(|_| !is_windows(config))?;
@@ -76,7 +77,8 @@ fn max_pods(pool: &Json) -> Option<u32> {
     count(&pool["maxPodsConstraint"]["maxPodsPerNode"])
 }
 
-/// A release of 1.37 is to reserve less. No node has confirmed that, so from then on both formulas count.
+/// A release of GKE 1.37 is expected to reserve less. No real node has confirmed that, so from 1.37 on the estimate
+/// spans both formulas.
 fn may_reserve_less(pool: &Json) -> bool {
     let version = pool["version"].as_str().and_then(Version::parse);
     version.is_none_or(|version| (version.major(), version.minor()) >= (1, 37))
@@ -106,7 +108,7 @@ fn millicpus(name: &str, cpus: u64, config: &Json, pods: Span, may_reserve_less:
     }
 }
 
-/// The margin allows for other images and hardware than were measured.
+/// The memory that the kernel leaves, in MiB. The margin allows for images and hardware that were not measured.
 fn seen_by_kernel(nominal_mib: u64, config: &Json) -> Span {
     let above = KERNEL.partition_point(|(gib, _)| gib * 1024 < nominal_mib).clamp(1, KERNEL.len() - 1);
     let [(from, kept_at_from), (to, kept_at_to)] = [KERNEL[above - 1], KERNEL[above]];
@@ -116,7 +118,8 @@ fn seen_by_kernel(nominal_mib: u64, config: &Json) -> Span {
     Span::around(nominal_mib.saturating_sub(kept), 32 + nominal_mib / 70).less(Span::between(0, for_encryption))
 }
 
-/// With the eviction threshold and huge pages. `pods` is given where the reservation may go by them.
+/// The memory that GKE reserves, including the eviction threshold and huge pages. `pods` is the node's maximum, given
+/// if the reservation may depend on it.
 fn reserved_mib(nominal_mib: u64, config: &Json, pods: Option<u64>) -> Span {
     let tiers = [(0, 4, 25), (4, 8, 20), (8, 16, 10), (16, 128, 6), (128, u64::from(u32::MAX), 2)];
     let share = |(from, to, percent): (u64, u64, u64)| nominal_mib.min(to * 1000).saturating_sub(from * 1000) * percent;
@@ -139,7 +142,7 @@ fn ephemeral_storage_mib(config: &Json) -> Span {
     Span::between(gib.saturating_sub(12) * 400, gib * 1024)
 }
 
-/// `built_in` are those that come with the machine type.
+/// `built_in` is the number of GPUs that come with the machine type.
 fn gpus(config: &Json, built_in: Option<u32>) -> Span {
     let accelerator = &config["accelerators"][0];
     let sharers = count(&accelerator["gpuSharingConfig"]["maxSharedClientsPerGpu"]).unwrap_or(1);
@@ -154,7 +157,7 @@ fn gpus(config: &Json, built_in: Option<u32>) -> Span {
 
 fn disks(name: &str, listed: Option<u32>) -> Span {
     match listed {
-        // The boot disk may be one of them.
+        // The boot disk may count against the listed limit.
         Some(listed) => Span::between(listed.saturating_sub(1).into(), listed.into()),
         None if machine::takes_only_hyperdisk(name) => Span::between(3, 128),
         None => Span::between(15, 128),
@@ -162,7 +165,7 @@ fn disks(name: &str, listed: Option<u32>) -> Span {
 }
 
 /// A volume does not say whether it is a Hyperdisk, so one that suits the old machine may not attach to the new.
-pub fn mind_disk_types(room: &mut Allocatable, before: Option<&str>, after: &str) {
+pub fn allow_for_disk_types(room: &mut Allocatable, before: Option<&str>, after: &str) {
     let is_only_hyperdisk = machine::takes_only_hyperdisk(after);
     let took_both = before.is_some_and(|before| matches!(machine::series(before), "c3" | "c3d"));
     let keeps_both = matches!(machine::series(after), "c3" | "c3d");
@@ -178,7 +181,9 @@ mod tests {
     use super::*;
 
     fn room(name: &str, edits: &[(&str, Json)]) -> Allocatable {
-        let mut pool = json!({"version": "1.33.5-gke.1", "maxPodsConstraint": {"maxPodsPerNode": "110"}, "config": {"machineType": name}});
+        let mut pool = json!({
+            "version": "1.33.5-gke.1", "maxPodsConstraint": {"maxPodsPerNode": "110"}, "config": {"machineType": name},
+        });
         edits.iter().for_each(|(path, value)| document::set(&mut pool, path, value.clone()));
         estimate(&pool).unwrap()
     }
@@ -262,7 +267,7 @@ mod tests {
     fn a_volume_may_not_attach_across_disk_generations() {
         let least = |before, after| {
             let mut room = room(after, &[]);
-            mind_disk_types(&mut room, Some(before), after);
+            allow_for_disk_types(&mut room, Some(before), after);
             room.disks.least
         };
         assert_eq!([least("e2-medium", "n2-standard-4"), least("c4-standard-4", "n4-standard-4")], [15, 3]);

@@ -8,19 +8,19 @@ use serde_json::json;
 use super::{requests, size};
 use crate::added;
 use crate::api::{Api, Started};
-use crate::calls::{send_all, vanished};
+use crate::calls::{no_longer_exists, send_all};
 use crate::json::{items, name_of};
 use crate::name::PoolName;
 
-/// The document of the pool with these values, as it is now.
+/// Reads a pool afresh. `values` decide whether its size is read, and supply the size if it is not.
 pub async fn read(api: &Api, name: &PoolName, values: &Value, job: &Job) -> Result<Option<Json>, Error> {
     let Some(pool) = api.pool(name, job).await? else { return Ok(None) };
     let mut pool = sized(api, vec![&pool], |_| !size::ignores_size(values), Freshness::Fresh, job).await?.pop();
-    pool.iter_mut().for_each(|pool| size::keep_unread_size(pool, values));
+    pool.iter_mut().for_each(|pool| size::fill_unread_size(pool, values));
     Ok(pool)
 }
 
-/// The documents of some of the API's pools. Compute is asked for the sizes of those whose name passes `is_sized`.
+/// Adds the sizes to these pools. Compute is asked only about those whose name passes `is_sized`.
 pub async fn sized(
     api: &Api,
     pools: Vec<&Json>,
@@ -30,10 +30,10 @@ pub async fn sized(
 ) -> Result<Vec<Json>, Error> {
     let asked = Vec::from_iter(pools.iter().copied().filter(|pool| is_sized(name_of(pool))));
     let groups = api.groups(&asked, freshness, job).await?;
-    Ok(pools.into_iter().map(|pool| size::view(pool, &groups)).collect())
+    Ok(pools.into_iter().map(|pool| size::with_size(pool, &groups)).collect())
 }
 
-/// Asks for a pool that is known not to exist.
+/// Starts to create a pool that is known not to exist.
 pub async fn start(api: &Api, name: &PoolName, pool: Json, job: &Job) -> Result<Started, Error> {
     let request = Request::post(format!("{}/nodePools", name.cluster.path()), json!({"nodePool": pool}));
     api.start(&name.cluster, request, job, || async { Ok(api.pool(name, job).await?.is_some()) }).await
@@ -42,18 +42,18 @@ pub async fn start(api: &Api, name: &PoolName, pool: Json, job: &Job) -> Result<
 /// Makes the changes that the API can make in place.
 pub async fn update(api: &Api, name: &PoolName, edit: Edit<'_>, reads_size: bool, job: &Job) -> Result<(), Error> {
     let is_resized = edit.prior.get("node_count") != edit.planned.get("node_count");
-    let mut held = edit.prior.clone();
-    held.set("ignore_node_count_changes", !reads_size);
+    let mut stored = edit.prior.clone();
+    stored.set("ignore_node_count_changes", !reads_size);
     let current = || async {
-        let pool = if is_resized { read(api, name, &held, job).await? } else { api.pool(name, job).await? };
-        pool.ok_or_else(|| vanished(name))
+        let pool = if is_resized { read(api, name, &stored, job).await? } else { api.pool(name, job).await? };
+        pool.ok_or_else(|| no_longer_exists(name))
     };
     let first = tokio::sync::OnceCell::new();
     send_all(api, &name.cluster, job, || async {
         let live = current().await?;
         let patch = edit.patch(live.clone());
         let (before, wanted) = first.get_or_init(|| async { (live.clone(), patch.body.clone()) }).await;
-        // GKE never adds its taint to a pool that exists, so one that the pool lacks has to be sent.
+        // GKE never adds the GPU taint to an existing pool, so if the pool lacks it, it has to be sent.
         let is_tainted = items(&live["config"]["taints"]).iter().any(|taint| taint["key"] == added::GPU);
         let cluster = match is_tainted && added::has_gpus(&live["config"]) {
             true => api.cluster(&name.cluster, Freshness::Shared, job).await?,

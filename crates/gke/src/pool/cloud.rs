@@ -20,27 +20,27 @@ use super::format::FORMAT;
 use super::{change, requests, size};
 use crate::added;
 use crate::api::{Api, is_stale};
-use crate::calls::vanished;
+use crate::calls::no_longer_exists;
 use crate::json::{items, name_of, pool_in};
 use crate::name::{ClusterName, PoolName};
 
 const RESPECTS_BUDGETS: &str = "respectPdbDuringNodePoolDeletion";
-/// Says of a planned pool that its configuration names a patch release.
+/// A key in a planned pool's document: whether its configuration names a patch release.
 const IS_VERSION_PINNED: &str = "@isVersionPinned";
 
-pub struct PoolsOf<'a> {
+pub struct ClusterPools<'a> {
     pub api: &'a Api,
     pub cluster: &'a ClusterName,
-    /// Without Compute, each pool's size is unknown.
+    /// Whether to ask Compute for the pools' sizes. If false, they are unknown.
     pub reads_sizes: bool,
 }
 
-impl<'a> PoolsOf<'a> {
+impl<'a> ClusterPools<'a> {
     pub fn new(api: &'a Api, cluster: &'a ClusterName) -> Self {
         Self { api, cluster, reads_sizes: true }
     }
 
-    /// For the review of a plan. Taking a pool away needs the sizes, whatever the resource says.
+    /// For the review of a plan. Rotating or deleting a pool needs the sizes, even with `ignore_node_count_changes`.
     pub fn for_plan(api: &'a Api, cluster: &'a ClusterName, resource: &PoolResource, plan: &Plan) -> Self {
         let needs_sizes = |edit: &PoolEdit| {
             let is_ignored = [&plan.planned, &edit.values].into_iter().any(size::ignores_size);
@@ -58,7 +58,7 @@ impl<'a> PoolsOf<'a> {
             let before = pool["config"].clone();
             let mut patch = edit.patch(pool);
             requests::align(&mut patch);
-            added::shed_taints(&before, document::entry(&mut patch.body, "config"), planned.get("node_config"));
+            added::remove_stale_taints(&before, document::entry(&mut patch.body, "config"), planned.get("node_config"));
             document::set(&mut patch.body, IS_VERSION_PINNED, is_version_pinned);
             patch
         };
@@ -85,7 +85,7 @@ impl<'a> PoolsOf<'a> {
 
     async fn recreate(&self, name: &PoolName, pool: Json, job: &Job) -> Result<(), Error> {
         let cluster = self.api.cluster(self.cluster, Freshness::Fresh, job).await?;
-        let cluster = cluster.ok_or_else(|| vanished(self.cluster))?;
+        let cluster = cluster.ok_or_else(|| no_longer_exists(self.cluster))?;
         if pool_in(&cluster, &name.name).is_some() {
             return Err(Error::OperationFailed("Someone else has made a pool of that name.".into()));
         }
@@ -106,10 +106,11 @@ impl<'a> PoolsOf<'a> {
             }
             (started, _) => started?,
         };
-        self.api.created(self.cluster, &name.path(), started, job).await
+        self.api.wait_until_created(self.cluster, &name.path(), started, job).await
     }
 
-    /// The pool as it is now, unless it is gone or a later pool has its name. GKE's delete takes no ETag.
+    /// Reads the pool again. `None` if it is gone or a newer pool has its name, which must be checked because GKE's
+    /// delete takes no ETag.
     async fn reread(&self, pool: &Pool, job: &Job) -> Result<Option<Json>, Error> {
         let live = self.api.pool(&self.cluster.pool(&pool.name), job).await?;
         Ok(live.filter(|live| {
@@ -117,7 +118,7 @@ impl<'a> PoolsOf<'a> {
         }))
     }
 
-    /// Sends what `call` makes of a fresh read of the pool, and waits for its end.
+    /// Sends the request that `call` builds from a fresh read of the pool, and waits for its end.
     async fn revise(&self, pool: &Pool, call: impl Fn(&Json) -> Option<Request>, job: &Job) -> Result<(), AdjustError> {
         let is_another = AtomicBool::new(false);
         let build = || async {
@@ -145,7 +146,7 @@ impl<'a> PoolsOf<'a> {
         let path = self.cluster.pool(&pool.name).path();
         let look_again = |why: &str| DeleteAttempt::Busy { why: why.to_owned(), retry_after: None };
         let mut requests = vec![Request::delete(&path)];
-        // Left alone, GKE deletes a pool's pods without regard to their budgets.
+        // By default, GKE ignores PodDisruptionBudgets when it deletes a pool.
         let mut drain = pool.document["nodeDrainConfig"].clone();
         if budgets == Budgets::Honour && drain[RESPECTS_BUDGETS] != true {
             document::set(&mut drain, RESPECTS_BUDGETS, true);
@@ -173,7 +174,8 @@ impl<'a> PoolsOf<'a> {
     }
 }
 
-/// A version of the same minor release that GKE is likely to offer: the control plane's, or else its own choice.
+/// A version of the same minor release that GKE is likely to offer: the control plane's, or else the bare minor
+/// version, for which GKE picks the patch.
 fn other_patch(pool: &Json, cluster: &Json) -> Option<String> {
     let minor = |version: &str| Version::parse(version).map(|_| Vec::from_iter(version.split('.').take(2)).join("."));
     let (running, control_plane) = (pool["version"].as_str()?, cluster["currentMasterVersion"].as_str()?);
@@ -187,7 +189,7 @@ pub fn failed(verb: &str, pool: &str) -> impl Fn(Error) -> Diagnostic + use<> {
 }
 
 #[async_trait]
-impl Cloud for PoolsOf<'_> {
+impl Cloud for ClusterPools<'_> {
     fn format(&self) -> &'static PoolFormat {
         &FORMAT
     }
@@ -245,7 +247,7 @@ impl Cloud for PoolsOf<'_> {
     }
 
     fn machine_size(&self, pool: &Json) -> Option<MachineSize> {
-        self.api.machine_types.listed_size(self.cluster, pool)
+        self.api.machine_types.cached_size(self.cluster, pool)
     }
 
     async fn auto_provisioning(&self, job: &Job) -> Option<AutoProvisioning> {
@@ -254,7 +256,8 @@ impl Cloud for PoolsOf<'_> {
     }
 }
 
-/// Where the Kubernetes API is. The DNS name has a public certificate, and the addresses have the cluster's own.
+/// How to reach the Kubernetes API. The DNS endpoint has a public certificate, and the IP endpoints need the cluster's
+/// CA.
 fn access(cluster: &Json) -> Result<Access, String> {
     let endpoint = cluster["endpoint"].as_str().ok_or("the cluster has no endpoint yet")?;
     let endpoints = &cluster["controlPlaneEndpointsConfig"];

@@ -43,7 +43,8 @@ pub static FORMAT: PoolFormat = PoolFormat {
         Some("STOPPING") => Condition::Deleting,
         _ => Condition::Unknown,
     },
-    // A new pool is marked with resource labels. Changing those recreates nodes, so one that runs gets node labels.
+    // A new pool is marked with resource labels. Changing those recreates nodes, so an existing pool is marked with
+    // node labels.
     mark: |pool, key| pool["config"]["resourceLabels"][key].as_str().or(pool["config"]["labels"][key].as_str()),
     limits: |pool| Limits {
         longest_name: 40,
@@ -65,8 +66,9 @@ pub static FORMAT: PoolFormat = PoolFormat {
     foresee,
     is_unaffected_by: |pool, argument| argument == "node_version" && name_of(pool) != DEFAULT_POOL,
     rotation_notes: |_, planned| {
-        let note = "The temporary pool shares the range that `create_pod_range` made, which GKE may tie to the old pool. \
-                    If the pool then cannot be deleted or created again, the rotation stops and the pods keep running.";
+        let note = "The temporary pool shares the range that `create_pod_range` made, which GKE may tie to the old \
+                    pool. If the pool then cannot be deleted or created again, the rotation stops and the pods keep \
+                    running.";
         Vec::from_iter(planned.at("network_config.create_pod_range").is_true().then_some(note))
     },
 };
@@ -95,7 +97,7 @@ pub static DEFAULT_POOL_RESOURCE: PoolResource = PoolResource {
     relocation: None,
 };
 
-/// Each pool gets instance groups with names of their own.
+/// A recreated pool gets new instance groups, so two reads with no group in common are of different pools.
 fn may_be_same_pool(earlier: &Json, later: &Json) -> bool {
     let [before, after] = [earlier, later].map(|pool| items(&pool["instanceGroupUrls"]));
     before.is_empty() || after.is_empty() || before.iter().any(|group| after.contains(group))

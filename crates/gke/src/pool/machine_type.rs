@@ -1,4 +1,4 @@
-//! What a machine type's name says of the machine, by its series' published shape.
+//! The CPUs, memory and GPUs that Google publishes for a machine type, worked out from its name.
 
 use poolwright_pool::MachineSize;
 
@@ -67,7 +67,7 @@ fn memory_mib(series: &str, class: &str, cpus: u64) -> Option<u64> {
         (_, "highmem", _) => cpus * highmem,
         _ => return None,
     };
-    // Only N1 has parts of a GiB.
+    // Only N1 has memory sizes that are not whole GiB.
     Some(if series == "n1" { memory_mib } else { memory_mib / 1024 * 1024 })
 }
 

@@ -9,5 +9,5 @@ pub mod requests;
 mod shape;
 pub mod size;
 
-pub use cloud::{PoolsOf, failed};
+pub use cloud::{ClusterPools, failed};
 pub use format::{CLUSTER_RESOURCE, DEFAULT_POOL_RESOURCE, FORMAT, POOL_RESOURCE};

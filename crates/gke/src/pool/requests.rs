@@ -1,4 +1,4 @@
-//! A pool's document, and the requests that create and change it. No I/O.
+//! The requests that create and change a pool. No I/O.
 
 use poolwright_cloud::Request;
 use poolwright_model::Json;
@@ -13,11 +13,11 @@ use crate::{added, machine};
 
 /// What a pool's generated name starts with if it has no `name_prefix`.
 pub const GENERATED_PREFIX: &str = "terraform-";
-/// GKE takes these in one call, and so recreates the nodes once.
+/// The fields that are sent in one call, so that GKE recreates the nodes only once.
 const MACHINE: [&str; 5] = ["machineType", "diskType", "diskSizeGb", "bootDisk", "storagePools"];
-/// These shape how later calls recreate nodes, or must allow a later size.
+/// The calls to send first. They decide how later calls recreate nodes, or must allow the size that a later call sets.
 const FIRST: [&str; 4] = ["upgradeSettings", "nodeDrainConfig", ":setManagement", ":setAutoscaling"];
-/// The boot disk's two spellings.
+/// The API's two fields for the boot disk's size, and for its type.
 const DISK: [(&str, &str); 2] =
     [("config.diskSizeGb", "config.bootDisk.sizeGb"), ("config.diskType", "config.bootDisk.diskType")];
 const ON_BY_DEFAULT: [(&str, &str); 4] = [
@@ -58,7 +58,7 @@ pub fn creation(mut pool: Json, gpus_are_tainted: bool) -> Json {
     without_grafts(pool)
 }
 
-/// The pool to create from a document that was read, beside `pools`.
+/// The pool to create from the document of a live pool. `pools` are the cluster's present pools.
 pub fn recreation(mut pool: Json, pools: &[Json]) -> Json {
     const REPORTED: [&str; 12] = [
         "conditions",
@@ -158,14 +158,14 @@ pub fn calls(name: &PoolName, live: &Json, mut patch: Patch, gpus_are_tainted: b
     calls
 }
 
-/// The disk type that a new machine series gets by default, if that is another one and nobody has chosen any.
-/// An update that names none keeps the old type, which the series may not take.
+/// The default disk type of the new machine series, if it differs from the old one's and no type is set. Otherwise an
+/// update would keep the old type, which the new series may not support.
 fn new_default_disk_type(before: &Json, after: &Json) -> Option<&'static str> {
     let [old, new] = [before, after].map(|config| config["machineType"].as_str().map(machine::default_disk_type));
     new.filter(|_| old != new && after["diskType"].is_null() && after["bootDisk"]["diskType"].is_null())
 }
 
-/// Each strategy refuses the other's settings, which the live pool may still hold.
+/// Removes the settings of the other upgrade strategy. GKE refuses them, and the live pool may still hold them.
 pub fn upgrade_settings(mut settings: Json) -> Json {
     let foreign: &[_] =
         if settings["strategy"] == "BLUE_GREEN" { &["maxSurge", "maxUnavailable"] } else { &["blueGreenSettings"] };
@@ -183,7 +183,7 @@ fn with_image_type(mut image: Json, pool: &Json) -> Json {
     image
 }
 
-/// Puts back a taint that was left out of an update as GKE's own, and turned out not to be.
+/// Restores a GPU taint that an update left out because GKE seemed to manage it, if GKE then dropped it.
 pub fn taint_repair(name: &PoolName, before: &Json, live: &Json, wanted: &Json) -> Option<Call> {
     let [before, now, wanted] = [before, live, wanted].map(|pool| items(&pool["config"]["taints"]));
     let lost =

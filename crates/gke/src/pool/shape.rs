@@ -15,11 +15,11 @@ const FAMILY: &str = "cloud.google.com/machine-family";
 
 pub fn foresee(before: Option<&Json>, after: &Json) -> Pool {
     let (mut pool, old, new) = (describe(after), before.map_or(&Json::Null, |it| &it["config"]), &after["config"]);
-    let coming = added::coming_taints(old, new);
+    let coming = added::taints_gained(old, new);
     pool.shape.taints.retain(|taint| !taint.is_among(&coming));
     pool.shape.taints.extend(coming);
     if let (Some(room), Some(machine)) = (&mut pool.shape.allocatable, new["machineType"].as_str()) {
-        allocatable::mind_disk_types(room, old["machineType"].as_str(), machine);
+        allocatable::allow_for_disk_types(room, old["machineType"].as_str(), machine);
     }
     pool
 }
@@ -138,7 +138,11 @@ mod tests {
         let taints = json!([{"key": added::GPU, "effect": "NO_SCHEDULE"}, {"key": "team", "effect": "NO_SCHEDULE"}]);
         let left = |node_config: Json| {
             let mut after = json!({"machineType": "e2-medium", "taints": taints});
-            added::shed_taints(&json!({"machineType": "g2-standard-4"}), &mut after, &Value::from(&node_config));
+            added::remove_stale_taints(
+                &json!({"machineType": "g2-standard-4"}),
+                &mut after,
+                &Value::from(&node_config),
+            );
             after["taints"].take()
         };
         assert_eq!(left(json!({})), json!([taints[1]]));

@@ -6,11 +6,11 @@ use poolwright_model::{Json, Value, document};
 use poolwright_pool::{Bounds, Size};
 use serde_json::json;
 
-use crate::api::{Groups, group_address};
+use crate::api::{InstanceGroups, group_address};
 use crate::json::{count, items};
 
-/// The API's pool, with its size, which only its instance groups know.
-pub fn view(pool: &Json, groups: &Groups) -> Json {
+/// The API's pool with its size added. Only the instance groups know the size.
+pub fn with_size(pool: &Json, groups: &InstanceGroups) -> Json {
     let urls = items(&pool["instanceGroupUrls"]).iter().filter_map(Json::as_str);
     let listed = urls.clone().count();
     let own: Vec<_> = urls.filter_map(|url| Some((group_address(url)?.0.1, groups.get(url)?))).collect();
@@ -21,20 +21,20 @@ pub fn view(pool: &Json, groups: &Groups) -> Json {
     let node_count = sizes.values().sum::<i64>() / own.len().max(1) as i64;
     let mut view = pool.clone();
     document::set(&mut view, "@nodeCount", node_count);
-    // A group that Compute does not list is not an empty one.
+    // If Compute does not list a group, its size is unknown, not zero.
     let sizes = (listed > 0 && own.len() == listed).then_some(sizes);
     document::set(&mut view, "@zones", json!({"nodeCount": node_count, "sizes": sizes}));
     document::set(&mut view, "@instanceGroups", Json::from_iter(own.iter().map(|(_, group)| &*group.instance_group)));
     view
 }
 
-/// Whether the pool or the cluster with these values is not to have its size read.
+/// Whether the pool or cluster with these values has turned off reading sizes.
 pub fn ignores_size(values: &Value) -> bool {
     values.get("ignore_node_count_changes").is_true()
 }
 
-/// Has a pool whose size was not read keep what its state says of it, or else its size at creation.
-pub fn keep_unread_size(pool: &mut Json, state: &Value) {
+/// If the pool's size was not read, takes it from the state, or else from `initialNodeCount`.
+pub fn fill_unread_size(pool: &mut Json, state: &Value) {
     if pool["@zones"].get("sizes").is_some_and(Json::is_null) {
         let nodes = state.get("node_count").as_int().or(pool["initialNodeCount"].as_i64()).unwrap_or_default();
         document::set(pool, "@nodeCount", nodes);
@@ -45,7 +45,8 @@ pub fn keep_unread_size(pool: &mut Json, state: &Value) {
     }
 }
 
-/// As Compute gave it for each zone, unless a plan has resized the pool since. `None` if a zone could not be read.
+/// The pool's size as Compute reported it for each zone, or the planned size if a plan has resized it. `None` if a zone
+/// could not be read.
 pub fn size(pool: &Json) -> Option<Size> {
     let each = count(&pool["@nodeCount"]).or(count(&pool["initialNodeCount"])).unwrap_or_default();
     let read = Some(&pool["@zones"]).filter(|read| read.is_object() && read["nodeCount"] == pool["@nodeCount"]);

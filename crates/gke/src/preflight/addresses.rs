@@ -8,7 +8,7 @@ use poolwright_model::Json;
 use poolwright_pool::preflight::{Claim, Claims, ClusterPlan, Found, PoolChange, Range, RangeRules};
 use serde::Deserialize;
 
-use super::plans::{give_zones, nodes};
+use super::plans::{fill_in_zones, nodes};
 use crate::json::{count, items, name_of};
 use crate::name::{ClusterName, location};
 use crate::pool::FORMAT;
@@ -65,7 +65,7 @@ struct Utilizations {
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
 struct Utilization {
-    /// The primary range has none.
+    /// Empty for the primary range.
     #[serde(default)]
     range_name: String,
     /// Google writes a 64-bit number as a string.
@@ -79,7 +79,7 @@ impl Subnetwork {
     }
 }
 
-/// The addresses in `10.4.0.0/22`, or in `/22`.
+/// The number of addresses in a block such as `10.4.0.0/22` or `/22`.
 fn size(block: &str) -> Option<u64> {
     let (_, prefix) = block.split_once('/').filter(|(address, _)| !address.contains(':'))?;
     Some(1 << 32_u32.checked_sub(prefix.parse().ok()?)?)
@@ -87,26 +87,26 @@ fn size(block: &str) -> Option<u64> {
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 enum PodRange {
-    /// The cluster's own.
+    /// The cluster's default pod range.
     Default,
     Named(String),
-    /// The one that GKE makes, and names, for this pool.
+    /// The range that GKE creates, and names, for this pool.
     MadeFor(String),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-enum Space {
+enum AddressSpace {
     Nodes(SubnetworkName),
     Pods(PodRange),
 }
 
 /// A cluster's ranges, as far as its documents tell them.
-struct Layout<'a> {
+struct NetworkLayout<'a> {
     cluster: &'a ClusterPlan,
     policy: &'a Json,
 }
 
-impl<'a> Layout<'a> {
+impl<'a> NetworkLayout<'a> {
     fn of(cluster: &'a ClusterPlan) -> Self {
         Self { cluster, policy: &cluster.document["ipAllocationPolicy"] }
     }
@@ -148,8 +148,9 @@ impl<'a> Layout<'a> {
         Some(u64::from(max_pods).checked_next_power_of_two()? << u8::from(!is_exact))
     }
 
-    /// What one node takes of each space. `change` is given for a planned pool, whose values may not be known.
-    fn costs(&self, pool: &Json, change: Option<&PoolChange>) -> Vec<(Space, u64)> {
+    /// The addresses that one node takes from each range. `change` is given for a planned pool, whose values may be
+    /// unknown.
+    fn costs(&self, pool: &Json, change: Option<&PoolChange>) -> Vec<(AddressSpace, u64)> {
         let waits_for = |arguments: &[&str]| change.is_some_and(|change| change.waits_for(arguments));
         let reported =
             |pool: &Json| 1_u64.checked_shl(32_u32.checked_sub(count(&pool["podIpv4CidrSize"]).filter(|it| *it > 0)?)?);
@@ -157,16 +158,18 @@ impl<'a> Layout<'a> {
             None => reported(pool),
             Some(before) => before.filter(|before| self.block(before) == self.block(pool)).and_then(reported),
         };
-        let is_open = waits_for(&["max_pods_per_node", "network_config"])
+        let is_undecided = waits_for(&["max_pods_per_node", "network_config"])
             || self.is_unknown(&["default_max_pods_per_node", "ip_allocation_policy", "cluster_ipv4_cidr"]);
-        let pods =
-            block.or_else(|| self.block(pool)).filter(|_| !is_open).map(|block| (Space::Pods(self.range(pool)), block));
+        let pods = block
+            .or_else(|| self.block(pool))
+            .filter(|_| !is_undecided)
+            .map(|block| (AddressSpace::Pods(self.range(pool)), block));
         let nodes = self.subnetwork(pool).filter(|_| !waits_for(&["network_config.subnetwork"]));
-        nodes.map(|subnetwork| (Space::Nodes(subnetwork), 1)).into_iter().chain(pods).collect()
+        nodes.map(|subnetwork| (AddressSpace::Nodes(subnetwork), 1)).into_iter().chain(pods).collect()
     }
 
-    fn claims(&self) -> BTreeMap<Space, Claims> {
-        let mut claims = BTreeMap::<Space, Claims>::new();
+    fn claims(&self) -> BTreeMap<AddressSpace, Claims> {
+        let mut claims = BTreeMap::<AddressSpace, Claims>::new();
         for (position, change) in self.cluster.changes.iter().enumerate() {
             let Some(nodes) = nodes(change) else { continue };
             let new = self.costs(&change.after, Some(change));
@@ -210,12 +213,12 @@ impl<'a> Layout<'a> {
     }
 
     /// Whether GKE may take a pool's addresses from elsewhere.
-    fn has_more(&self, space: &Space) -> bool {
+    fn has_other_ranges(&self, space: &AddressSpace) -> bool {
         let more_subnetworks = !items(&self.policy["additionalIpRangesConfigs"]).is_empty();
         let more_ranges = !items(&self.policy["additionalPodRangesConfig"]["podRangeNames"]).is_empty();
         self.policy["autoIpamConfig"]["enabled"] == true
             || more_subnetworks
-            || (more_ranges && matches!(space, Space::Pods(_)))
+            || (more_ranges && matches!(space, AddressSpace::Pods(_)))
     }
 }
 
@@ -225,8 +228,10 @@ fn default_block(cluster: &Json) -> Option<&str> {
 }
 
 pub fn wanted_subnetworks(cluster: &ClusterPlan) -> BTreeSet<SubnetworkName> {
-    let spaces = Layout::of(cluster).claims().into_keys();
-    spaces.filter_map(|space| if let Space::Nodes(subnetwork) = space { Some(subnetwork) } else { None }).collect()
+    let spaces = NetworkLayout::of(cluster).claims().into_keys();
+    spaces
+        .filter_map(|space| if let AddressSpace::Nodes(subnetwork) = space { Some(subnetwork) } else { None })
+        .collect()
 }
 
 pub fn has_pod_range(cluster: &Json) -> bool {
@@ -234,29 +239,29 @@ pub fn has_pod_range(cluster: &Json) -> bool {
     default_block(cluster).is_some() || items(&cluster["nodePools"]).iter().any(has_own)
 }
 
-pub fn judge_pod_ranges(mut cluster: ClusterPlan) -> Vec<Found> {
-    give_zones(&mut cluster);
-    judge(&cluster, &BTreeMap::new())
+pub fn check_pod_ranges(mut cluster: ClusterPlan) -> Vec<Found> {
+    fill_in_zones(&mut cluster);
+    check(&cluster, &BTreeMap::new())
 }
 
-pub fn judge(cluster: &ClusterPlan, subnetworks: &BTreeMap<SubnetworkName, Arc<Subnetwork>>) -> Vec<Found> {
-    let layout = Layout::of(cluster);
+pub fn check(cluster: &ClusterPlan, subnetworks: &BTreeMap<SubnetworkName, Arc<Subnetwork>>) -> Vec<Found> {
+    let layout = NetworkLayout::of(cluster);
     let pools = layout.pools_by_range();
     let found = layout.claims().into_iter().filter_map(|(space, mut claims)| {
         let (range, size) = match &space {
-            Space::Nodes(name) => {
+            AddressSpace::Nodes(name) => {
                 let subnetwork = subnetworks.get(name)?;
                 let size = size(subnetwork.ip_cidr_range.as_deref()?)?.saturating_sub(RESERVED);
                 let name = format!("Subnetwork {}", name.name.escape_debug());
                 (Range { name, unit: "addresses", size, free: subnetwork.free("") }, &SUBNET_SIZE)
             }
-            Space::Pods(range) => {
+            AddressSpace::Pods(range) => {
                 let (pool, block) = pools.get(range)?;
                 let subnetwork = layout.subnetwork(pool).and_then(|name| subnetworks.get(&name));
                 (layout.pod_range(range, *block, subnetwork.map(Arc::as_ref))?, &POD_RANGE_SIZE)
             }
         };
-        if layout.has_more(&space) {
+        if layout.has_other_ranges(&space) {
             claims.doubt("The cluster has other ranges, and GKE may use one of them.");
         }
         claims.against_range(&range, &RangeRules { size, free: Some(&RANGE_FREE), warns_at_ceiling: true })

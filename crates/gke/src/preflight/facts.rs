@@ -13,19 +13,19 @@ use super::machines::{self, AcceleratorType, Machines};
 use super::plans;
 use super::quota::{self, FamilyQuotas, QuotaList, Quotas};
 use super::versions::{self, ServerConfig};
-use crate::api::machine_types::{MACHINE_TYPES, Offer, zonal};
-use crate::api::{Api, Groups};
+use crate::api::machine_types::{Availability, MACHINE_TYPES, zonal_path};
+use crate::api::{Api, InstanceGroups};
 use crate::name::ClusterName;
 
 /// The replies that this run has read. Machine types are kept in [`Api`], as the forecast uses them too.
 pub struct FactCaches {
-    accelerator_types: Facts<Offer<AcceleratorType>>,
+    accelerator_types: Facts<Availability<AcceleratorType>>,
     regions: Facts<QuotaList>,
     projects: Facts<QuotaList>,
     families: Facts<FamilyQuotas>,
     subnetworks: Facts<Subnetwork>,
     versions: Facts<ServerConfig>,
-    pub(super) groups: Facts<Groups>,
+    pub(super) groups: Facts<InstanceGroups>,
 }
 
 impl Default for FactCaches {
@@ -43,7 +43,7 @@ impl Default for FactCaches {
     }
 }
 
-/// What is `None` or missing is unknown.
+/// The facts read for one plan. A `None` or a missing entry is unknown.
 pub struct LiveFacts {
     pub machines: Machines,
     pub quotas: Quotas,
@@ -95,10 +95,11 @@ impl Reader<'_> {
     }
 
     async fn read<T: DeserializeOwned>(self, client: &Client, request: Request) -> Result<T, Error> {
-        let request = self.api.billed(request, &self.cluster.project);
+        let request = self.api.with_quota_project(request, &self.cluster.project);
         // Boxed, as the futures of a whole join would not fit on a thread's stack.
         let read = Box::pin(client.read_optional(&request, &self.reading.job)).await;
-        // Google answers 403 for these too, and no right cures them.
+        // Google also answers 403 for a disabled API and for a rate limit. No permission would cure those, so say what
+        // they are.
         read.map_err(|error| {
             let Some(refusal) = error.refusal() else { return error };
             match refusal.error.to_string().to_lowercase().replace('_', "") {
@@ -127,18 +128,18 @@ impl Reader<'_> {
 
     async fn offer<T: DeserializeOwned>(
         self,
-        facts: &Facts<Offer<T>>,
+        facts: &Facts<Availability<T>>,
         kind: &str,
         zone: &str,
         name: &str,
-    ) -> Option<Arc<Offer<T>>> {
-        let path = zonal(self.cluster, zone, kind, name);
+    ) -> Option<Arc<Availability<T>>> {
+        let path = zonal_path(self.cluster, zone, kind, name);
         let read = async {
             match self.read(&self.api.compute, Request::get(&path)).await {
-                Ok(found) => Ok(Offer::Offered(found)),
-                // A project or a zone that is not there is a 404 too, which then names no type.
+                Ok(found) => Ok(Availability::Offered(found)),
+                // A missing project or zone is a 404 too, but its message does not name the type.
                 Err(error) if error.is_not_found() && error.refusal().is_some_and(|it| it.message.contains(name)) => {
-                    Ok(Offer::Missing)
+                    Ok(Availability::Missing)
                 }
                 Err(error) => Err(error),
             }
@@ -152,7 +153,8 @@ impl Reader<'_> {
     }
 
     async fn machines(self, cluster: &ClusterPlan) -> Machines {
-        let is_unpicked = machines::judged(cluster).any(|(_, change)| plans::has_unpicked_zones(&change.after));
+        let is_unpicked =
+            machines::changes_to_check(cluster).any(|(_, change)| plans::has_unpicked_zones(&change.after));
         let region = OptionFuture::from(is_unpicked.then(|| self.region())).await.flatten();
         let candidates = region.map(|region| region.zones()).unwrap_or_default();
         let [types, gpus] = machines::wanted(cluster, &candidates);
@@ -174,7 +176,7 @@ impl Reader<'_> {
     }
 
     async fn quotas(self, cluster: &ClusterPlan) -> Quotas {
-        if !plans::may_take_more(cluster) {
+        if !plans::may_create_machines(cluster) {
             return Quotas::default();
         }
         let (api, project) = (self.api, self.project());

@@ -7,8 +7,8 @@ use poolwright_model::{Json, PreflightRule};
 use poolwright_pool::preflight::{ClusterPlan, Found, PoolChange};
 use serde::Deserialize;
 
-use super::plans::{has_unpicked_zones, makes_machines, zones};
-use crate::api::machine_types::{MachineType, Offer};
+use super::plans::{creates_machines, has_unpicked_zones, zones};
+use crate::api::machine_types::{Availability, MachineType};
 use crate::json::{count, items, machine_type};
 use crate::name::location;
 use crate::rules::preflight::{GPU_COUNT, GPU_ZONE, GPUS, MACHINE_TYPE, MACHINE_ZONE};
@@ -30,15 +30,15 @@ pub struct InZone {
 pub struct Machines {
     /// The region's zones, if a pool leaves the choice to GKE.
     pub candidates: Vec<String>,
-    pub types: BTreeMap<InZone, Arc<Offer<MachineType>>>,
-    pub gpus: BTreeMap<InZone, Arc<Offer<AcceleratorType>>>,
+    pub types: BTreeMap<InZone, Arc<Availability<MachineType>>>,
+    pub gpus: BTreeMap<InZone, Arc<Availability<AcceleratorType>>>,
 }
 
 impl Machines {
     /// The pool's machine type, as any zone describes it.
     pub fn type_of(&self, pool: &Json) -> Option<&MachineType> {
         let mut offers = self.types.iter().filter(|(key, _)| key.name == machine_type(pool));
-        offers.find_map(|(_, offer)| if let Offer::Offered(found) = &**offer { Some(found) } else { None })
+        offers.find_map(|(_, offer)| if let Availability::Offered(found) = &**offer { Some(found) } else { None })
     }
 }
 
@@ -51,12 +51,12 @@ pub fn gpus(pool: &Json) -> impl Iterator<Item = (&str, u32)> {
 }
 
 /// The changes that ask for a machine type, a GPU or a zone that the pool does not have yet, or for more machines.
-pub fn judged(cluster: &ClusterPlan) -> impl Iterator<Item = (usize, &PoolChange)> {
+pub fn changes_to_check(cluster: &ClusterPlan) -> impl Iterator<Item = (usize, &PoolChange)> {
     cluster.changes.iter().enumerate().filter(|(_, change)| {
         let is_other = |before: &Json| {
             machine_type(before) != machine_type(&change.after) || zones(&change.after).any(|zone| !is_in(before, zone))
         };
-        let asks = change.builds_a_pool() || makes_machines(change) || change.before.as_ref().is_some_and(is_other);
+        let asks = change.builds_a_pool() || creates_machines(change) || change.before.as_ref().is_some_and(is_other);
         asks && !change.waits_for(&["node_locations"])
     })
 }
@@ -73,25 +73,25 @@ fn zones_to_ask<'a>(pool: &'a Json, candidates: &'a [String]) -> Vec<&'a str> {
 pub fn wanted(cluster: &ClusterPlan, candidates: &[String]) -> [BTreeSet<InZone>; 2] {
     let (mut types, mut cards) = (BTreeSet::new(), BTreeSet::new());
     let key = |name: &str, zone: &str| InZone { name: name.to_owned(), zone: zone.to_owned() };
-    for (_, change) in judged(cluster) {
+    for (_, change) in changes_to_check(cluster) {
         for zone in zones_to_ask(&change.after, candidates) {
             types.extend((!change.waits_for(&[MACHINE_TYPE])).then(|| key(machine_type(&change.after), zone)));
             cards.extend(gpus(&change.after).filter(|_| !change.waits_for(&[GPUS])).map(|(gpu, _)| key(gpu, zone)));
         }
-        // For the quota that the old nodes give back.
+        // The old machine type tells how much quota the old nodes free.
         types.extend(change.before.as_ref().and_then(|pool| Some(key(machine_type(pool), zones(pool).next()?))));
     }
     [types, cards]
 }
 
-pub fn judge(cluster: &ClusterPlan, machines: &Machines) -> Vec<Found> {
+pub fn check(cluster: &ClusterPlan, machines: &Machines) -> Vec<Found> {
     let mut found = Vec::new();
-    for (position, change) in judged(cluster) {
+    for (position, change) in changes_to_check(cluster) {
         let (pool, before) = (&change.after, change.before.as_ref().filter(|_| !change.is_new()));
-        let asked = Asked { position, change, zones: zones_to_ask(pool, &machines.candidates) };
+        let zone_check = ZoneCheck { position, change, zones: zones_to_ask(pool, &machines.candidates) };
         if !change.waits_for(&[MACHINE_TYPE]) {
             let name = machine_type(pool);
-            found.extend(asked.missing(
+            found.extend(zone_check.missing(
                 &MACHINE_ZONE,
                 &machines.types,
                 name,
@@ -100,12 +100,11 @@ pub fn judge(cluster: &ClusterPlan, machines: &Machines) -> Vec<Found> {
         }
         for (name, cards) in gpus(pool).filter(|_| !change.waits_for(&[GPUS])) {
             let running = before.filter(|it| gpus(it).any(|had| had == (name, cards)));
-            found.extend(asked.missing(&GPU_ZONE, &machines.gpus, name, running));
+            found.extend(zone_check.missing(&GPU_ZONE, &machines.gpus, name, running));
             let offers = machines.gpus.iter().filter(|(key, _)| key.name == name && running.is_none());
-            let most =
-                offers.filter_map(
-                    |(_, it)| if let Offer::Offered(gpu) = &**it { gpu.maximum_cards_per_instance } else { None },
-                );
+            let most = offers.filter_map(|(_, it)| {
+                if let Availability::Offered(gpu) = &**it { gpu.maximum_cards_per_instance } else { None }
+            });
             found.extend(most.max().filter(|most| (1..cards).contains(most)).map(|most| {
                 let particulars = format!("It takes {most} of {}, and not {cards}.", name.escape_debug());
                 Found { change: position, rule: &GPU_COUNT, particulars, doubt: None }
@@ -115,29 +114,29 @@ pub fn judge(cluster: &ClusterPlan, machines: &Machines) -> Vec<Found> {
     found
 }
 
-struct Asked<'a> {
+struct ZoneCheck<'a> {
     position: usize,
     change: &'a PoolChange,
     zones: Vec<&'a str>,
 }
 
-impl Asked<'_> {
-    /// `running` is the pool as it is, if it has this very type today.
+impl ZoneCheck<'_> {
+    /// The finding for zones that do not offer `name`. `running` is the live pool, if it already has this type.
     fn missing<T>(
         &self,
         rule: &'static PreflightRule,
-        offers: &BTreeMap<InZone, Arc<Offer<T>>>,
+        offers: &BTreeMap<InZone, Arc<Availability<T>>>,
         name: &str,
         running: Option<&Json>,
     ) -> Option<Found> {
         let offer = |zone: &str| offers.get(&InZone { name: name.to_owned(), zone: zone.to_owned() }).map(|it| &**it);
         let runs_in = |zone: &str| running.is_some_and(|pool| is_in(pool, zone));
-        let is_judged = |zone: &&&str| self.change.builds_a_pool() || !runs_in(zone);
+        let is_checked = |zone: &&&str| self.change.builds_a_pool() || !runs_in(zone);
         let missing = Vec::from_iter(
-            self.zones.iter().filter(is_judged).copied().filter(|it| matches!(offer(it), Some(Offer::Missing))),
+            self.zones.iter().filter(is_checked).copied().filter(|it| matches!(offer(it), Some(Availability::Missing))),
         );
         let offered =
-            Vec::from_iter(self.zones.iter().copied().filter(|it| matches!(offer(it), Some(Offer::Offered(_)))));
+            Vec::from_iter(self.zones.iter().copied().filter(|it| matches!(offer(it), Some(Availability::Offered(_)))));
         let doubt = match () {
             () if missing.is_empty() => return None,
             () if has_unpicked_zones(&self.change.after) => Some("The cluster names no zones, so GKE may pick others."),

@@ -1,7 +1,7 @@
-//! What Google says, at plan, of the machine types, quota, addresses and versions that a change needs.
+//! Checks at plan time that Google has the machine types, quota, addresses and versions that a change needs.
 //!
-//! `plans.rs` works out what a plan asks for, and `facts.rs` reads. Each other module has the shape of one reply, and
-//! the pure rules that judge a plan by it.
+//! `plans.rs` works out what a plan asks for, and `facts.rs` reads the facts. Each other module declares one kind of
+//! reply, and the pure checks that compare a plan with it.
 
 mod addresses;
 mod facts;
@@ -24,10 +24,11 @@ use crate::name::{ClusterName, DEFAULT_POOL, PoolName};
 use crate::pool::{CLUSTER_RESOURCE, FORMAT, requests, size};
 use crate::rules::preflight::SKIPPED;
 
-pub use self::addresses::{has_pod_range, judge_pod_ranges};
+pub use self::addresses::{check_pod_ranges, has_pod_range};
 pub use self::plans::pool_changes;
 
-const GUESSED: &str = "The pool's cluster is not known until apply, and is taken to be the one that this plan creates.";
+const CLUSTER_GUESSED: &str =
+    "The pool's cluster is not known until apply, and is taken to be the one that this plan creates.";
 const ROLE: &str = "roles/compute.viewer, beside any GKE role, has every right that preflight needs.";
 const CREATES_FIRST: &str = "That assumes `create_before_destroy`, which a provider cannot see.";
 
@@ -42,14 +43,14 @@ impl LiveChecks {
         Self { api, caches: FactCaches::default() }
     }
 
-    /// `name` is that of the cluster as it is planned.
+    /// `name` is the cluster's planned name.
     pub async fn check_cluster(&self, name: &ClusterName, plan: &Plan, job: &Job) -> Vec<Finding> {
         let created = CLUSTER_RESOURCE.as_created(plan);
         let (mut document, config) = (created.patch.body.clone(), created.config.clone());
         poolwright_model::document::set(&mut document, "@location", name.location.as_str());
         let mut cluster =
             ClusterPlan { document, config, changes: pool_changes(plan, &self.api.manager), others: Vec::new() };
-        plans::give_zones(&mut cluster);
+        plans::fill_in_zones(&mut cluster);
         let lasting = cluster.changes.iter().filter(|change| change.rollout != Rollout::CreateAndRemove);
         let pools = created.prior.is_null().then(|| lasting.map(|change| change.after.clone()).collect());
         let (reading, is_new) = (Reading::start(job), pools.is_some());
@@ -58,7 +59,7 @@ impl LiveChecks {
         self.api.preflight.note_cluster(key.clone(), planned);
 
         let is_relocated = plans::is_relocated(&created);
-        if !is_new && (is_relocated || plans::may_take_more(&cluster)) {
+        if !is_new && (is_relocated || plans::may_create_machines(&cluster)) {
             let pools = self.live_pools(name, &plan.config, &reading).await;
             cluster.others = self.api.preflight.others(&key, &FORMAT, pools, &cluster.changes);
             if is_relocated {
@@ -69,33 +70,34 @@ impl LiveChecks {
             self.api.preflight.note_changes(&key, &FORMAT, &cluster.changes);
             removed_pool(plan).into_iter().for_each(|pool| self.api.preflight.note_pool(&key, pool, None));
         }
-        self.judge(name, &cluster, versions::Asked::of_cluster(&created).as_ref(), None, &reading, job).await
+        self.check(name, &cluster, versions::VersionRequest::of_cluster(&created).as_ref(), None, &reading, job).await
     }
 
-    /// `name` is that of the pool's cluster, unless that is not known until apply.
+    /// `name` names the pool's cluster. It is `None` if that is not known until apply.
     pub async fn check_pool(&self, name: Option<ClusterName>, plan: &Plan, job: &Job) -> Vec<Finding> {
         let old = plan.prior.get("id").as_str().and_then(PoolName::parse);
         if let Some(old) = old.filter(|_| plan.action() == Action::Replace) {
             self.api.preflight.note_pool(&old.cluster.to_string(), &old.name, None);
         }
-        let (mut changes, doubt) = (pool_changes(plan, &self.api.manager), name.is_none().then_some(GUESSED));
+        let (mut changes, doubt) = (pool_changes(plan, &self.api.manager), name.is_none().then_some(CLUSTER_GUESSED));
         let guess = || ClusterName::parse(&self.api.preflight.only_new_cluster()?.0);
         let Some(name) = name.or_else(guess).filter(|_| !changes.is_empty()) else { return Vec::new() };
         let is_rebuilt = self.api.preflight.planned_cluster(&name.to_string()).is_some_and(|it| it.pools.is_some());
         if is_rebuilt && matches!(plan.action(), Action::Update(_)) {
-            // The pool goes with its cluster, so this update never happens.
+            // The cluster is being replaced and the pool is deleted with it, so this update never happens.
             return Vec::new();
         }
-        // A generated name is there for `create_before_destroy`. The second plan of the replacement has what is certain.
+        // A generated name suggests `create_before_destroy`, so findings are in doubt. The engine plans the replacement
+        // again as a create, and that plan reports what is certain.
         let is_generated = plan.config.get("name").is_null() && plan.action() == Action::Replace && !is_rebuilt;
         changes.iter_mut().filter(|_| is_generated).for_each(|change| change.rollout = Rollout::CreateFirst);
         let reading = Reading::start(job);
-        let cluster = self.around(&name, changes, &plan.config, &reading).await;
-        self.judge(&name, &cluster, None, doubt.or(is_generated.then_some(CREATES_FIRST)), &reading, job).await
+        let cluster = self.plan_around_pool(&name, changes, &plan.config, &reading).await;
+        self.check(&name, &cluster, None, doubt.or(is_generated.then_some(CREATES_FIRST)), &reading, job).await
     }
 
     /// A pool's cluster as this plan leaves it.
-    async fn around(
+    async fn plan_around_pool(
         &self,
         name: &ClusterName,
         changes: Vec<PoolChange>,
@@ -106,18 +108,20 @@ impl LiveChecks {
         let planned = self.api.preflight.planned_cluster(&key);
         match &planned {
             Some(planned) => (cluster.document, cluster.config) = (planned.document.clone(), planned.config.clone()),
-            None => cluster.document = self.api.last_read(name).map(|live| plain_view(&live, name)).unwrap_or_default(),
+            None => {
+                cluster.document = self.api.cached_cluster(name).map(|live| plain_view(&live, name)).unwrap_or_default()
+            }
         }
-        plans::give_zones(&mut cluster);
+        plans::fill_in_zones(&mut cluster);
         if let Some(pools) = planned.and_then(|planned| planned.pools.clone()) {
             cluster.others = pools;
-        } else if plans::may_take_more(&cluster) {
+        } else if plans::may_create_machines(&cluster) {
             let mut pools = self.live_pools(name, pool, reading).await;
             // A tainted pool, or one under `-replace`, is planned as a create while it is still there.
             for change in cluster.changes.iter_mut().filter(|change| change.before.is_none()) {
                 change.before = pools.iter().find(|pool| name_of(pool) == name_of(&change.after)).cloned();
             }
-            // With a generated name, any pool of that prefix may be the one.
+            // With a generated name, any live pool of that prefix may be the one being replaced, so do not count it.
             let is_created = cluster.changes.iter().all(|change| change.before.is_none()) && pool.get("name").is_null();
             let prefix = pool.get("name_prefix").text().unwrap_or(requests::GENERATED_PREFIX);
             pools.retain(|live| !(is_created && name_of(live).starts_with(prefix)));
@@ -128,7 +132,7 @@ impl LiveChecks {
 
     /// The cluster's pools, each with its size if Compute tells it and the resource's `config` lets us ask.
     async fn live_pools(&self, name: &ClusterName, config: &Value, reading: &Reading) -> Vec<Json> {
-        let Some(live) = self.api.last_read(name) else { return Vec::new() };
+        let Some(live) = self.api.cached_cluster(name) else { return Vec::new() };
         let pools = Vec::from_iter(items(&live["nodePools"]));
         let groups = match size::ignores_size(config) {
             true => None,
@@ -138,15 +142,15 @@ impl LiveChecks {
             }
         };
         let groups = groups.unwrap_or_default();
-        pools.into_iter().map(|pool| size::view(pool, &groups)).collect()
+        pools.into_iter().map(|pool| size::with_size(pool, &groups)).collect()
     }
 
-    /// `doubt` applies to every finding.
-    async fn judge(
+    /// Reads the facts and runs every check. `doubt` applies to every finding about a pool.
+    async fn check(
         &self,
         name: &ClusterName,
         cluster: &ClusterPlan,
-        version: Option<&versions::Asked>,
+        version: Option<&versions::VersionRequest>,
         doubt: Option<&'static str>,
         reading: &Reading,
         job: &Job,
@@ -154,17 +158,17 @@ impl LiveChecks {
         let facts = Box::pin(facts::read(&self.api, &self.caches, name, cluster, version.is_some(), reading)).await;
         self.api.preflight.tell_of_gaps(SKIPPED.code, ROLE, reading, job);
 
-        let mut found = machines::judge(cluster, &facts.machines);
-        found.extend(quota::judge(cluster, &facts.machines, &facts.quotas, name));
-        found.extend(addresses::judge(cluster, &facts.subnetworks));
-        found.extend(facts.versions.iter().flat_map(|offered| versions::judge_pools(cluster, offered)));
+        let mut found = machines::check(cluster, &facts.machines);
+        found.extend(quota::check(cluster, &facts.machines, &facts.quotas, name));
+        found.extend(addresses::check(cluster, &facts.subnetworks));
+        found.extend(facts.versions.iter().flat_map(|offered| versions::check_pools(cluster, offered)));
         found.iter_mut().for_each(|found| found.doubt = doubt.or(found.doubt));
-        let of_version = version.zip(facts.versions).and_then(|(asked, offered)| asked.judge(&offered));
+        let of_version = version.zip(facts.versions).and_then(|(asked, offered)| asked.check(&offered));
         of_version.into_iter().chain(Found::merged(found, &cluster.changes).into_iter().map(|(_, it)| it)).collect()
     }
 }
 
-/// The pool that an update of the cluster deletes by an argument of its own.
+/// The default pool, if this update turns `remove_default_node_pool` on.
 pub fn removed_pool(plan: &Plan) -> Option<&'static str> {
     let [did, does] = [&plan.prior, &plan.config].map(|it| it.get("remove_default_node_pool").is_true());
     (does && !did).then_some(DEFAULT_POOL)

@@ -13,7 +13,7 @@ const ZONES: &str = "node_locations";
 /// Stands for each of the three zones that GKE picks for a regional cluster that names none.
 const UNPICKED: [&str; 3] = ["?1", "?2", "?3"];
 
-/// For a cluster or a pool.
+/// What the plan of a cluster or of a pool asks of each pool that it declares.
 pub fn pool_changes(plan: &Plan, manager: &PoolManager) -> Vec<PoolChange> {
     if !plan.config.get("cluster").is_null() {
         return manager.pool_changes(&POOL_RESOURCE, plan);
@@ -27,7 +27,11 @@ pub fn pool_changes(plan: &Plan, manager: &PoolManager) -> Vec<PoolChange> {
     if matches!(plan.action(), Action::Create | Action::Replace) {
         if config.get("node_pool").is_empty() {
             let cluster = &CLUSTER_RESOURCE.as_created(plan).patch.body;
-            let after = json!({"name": DEFAULT_POOL, "config": cluster["nodeConfig"], "initialNodeCount": cluster["initialNodeCount"]});
+            let after = json!({
+                "name": DEFAULT_POOL,
+                "config": cluster["nodeConfig"],
+                "initialNodeCount": cluster["initialNodeCount"],
+            });
             changes.push(as_default_pool(
                 PoolChange {
                     before: None,
@@ -53,14 +57,14 @@ pub fn pool_changes(plan: &Plan, manager: &PoolManager) -> Vec<PoolChange> {
     changes
 }
 
-/// The cluster's own arguments are its default pool's.
+/// The cluster's `node_config` and `initial_node_count` configure its default pool.
 fn as_default_pool(change: PoolChange, cluster: &Value) -> PoolChange {
     let own = ["node_config", "initial_node_count"].map(|name| (name, cluster.get(name).clone()));
     PoolChange { config: Value::object(own), path: Path::default(), ..change }
 }
 
 /// Gives each pool that names no zones those of its cluster.
-pub fn give_zones(cluster: &mut ClusterPlan) {
+pub fn fill_in_zones(cluster: &mut ClusterPlan) {
     let own = cluster.document["@location"].as_str().map(location);
     let mut zones = Vec::from_iter(items(&cluster.document["locations"]).iter().filter_map(Json::as_str));
     match own {
@@ -100,7 +104,7 @@ pub fn has_unpicked_zones(pool: &Json) -> bool {
     pool["locations"][0] == UNPICKED[0]
 }
 
-/// `None` while the count is not known.
+/// The pool's node counts during the change. `None` while they are unknown.
 pub fn nodes(change: &PoolChange) -> Option<Nodes> {
     let counts = ["node_count", "autoscaling", ZONES];
     let is_unknown = change.waits_for(&counts) || (change.is_new() && change.waits_for(&["initial_node_count"]));
@@ -109,7 +113,7 @@ pub fn nodes(change: &PoolChange) -> Option<Nodes> {
         _ if change.waits_for(&["upgrade_settings"]) => 0,
         Some("BLUE_GREEN") => nodes,
         Some("SHORT_LIVED") => 0,
-        // GKE upgrades one zone after another, and leaves out a zero.
+        // GKE upgrades one zone after another. Its replies omit a `maxSurge` of zero.
         _ => {
             let in_zone = nodes.div_ceil(items(&change.after["locations"]).len().max(1) as u64);
             settings["maxSurge"].as_u64().unwrap_or(settings.is_null().into()).min(in_zone)
@@ -119,7 +123,7 @@ pub fn nodes(change: &PoolChange) -> Option<Nodes> {
 }
 
 /// Whether the change makes a machine, now or through the autoscaler.
-pub fn makes_machines(change: &PoolChange) -> bool {
+pub fn creates_machines(change: &PoolChange) -> bool {
     let is_rebuilt =
         change.builds_a_pool() || change.before.as_ref().is_some_and(|it| hardware(it) != hardware(&change.after));
     nodes(change).is_some_and(|nodes| nodes.grows() || (is_rebuilt && nodes.usage([0, 1]).grows()))
@@ -131,6 +135,6 @@ fn hardware(pool: &Json) -> [&Json; 6] {
     [machine, gpus, disk, size, boot, &pool["networkConfig"]["enablePrivateNodes"]]
 }
 
-pub fn may_take_more(cluster: &ClusterPlan) -> bool {
-    cluster.changes.iter().any(makes_machines)
+pub fn may_create_machines(cluster: &ClusterPlan) -> bool {
+    cluster.changes.iter().any(creates_machines)
 }

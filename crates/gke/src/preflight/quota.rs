@@ -9,7 +9,7 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 
 use super::machines::{Machines, gpus};
-use super::plans::{makes_machines, nodes};
+use super::plans::{creates_machines, nodes};
 use crate::json::{count, items, machine_type};
 use crate::machine::{default_disk_type, series};
 use crate::name::{ClusterName, location};
@@ -26,15 +26,15 @@ const L4: &str = "NVIDIA_L4_GPUS";
 #[serde(rename_all = "camelCase")]
 pub struct QuotaList {
     #[serde(default)]
-    quotas: Vec<Row>,
-    /// Google could not read the quotas, and answers all the same.
+    quotas: Vec<QuotaEntry>,
+    /// Present if Google could not read the quotas, although the request succeeded.
     quota_status_warning: Option<IgnoredAny>,
     #[serde(default)]
     zones: Vec<String>,
 }
 
 #[derive(Deserialize)]
-struct Row {
+struct QuotaEntry {
     metric: Option<String>,
     limit: Option<f64>,
     usage: Option<f64>,
@@ -115,7 +115,8 @@ fn regional(name: &str) -> Metric {
     Metric::Regional(name.to_owned())
 }
 
-/// The quota that a machine type's vCPUs count against. Those of a GPU series go by their GPUs alone.
+/// The quota that a machine type's vCPUs count against. `None` for GPU and TPU series, which count only by their
+/// accelerators.
 fn cpu_metric(machine_type: &str) -> Option<Metric> {
     match series(machine_type) {
         "e2" | "n1" | "f1" | "g1" | "custom" => Some(regional("CPUS")),
@@ -129,17 +130,17 @@ fn cpu_metric(machine_type: &str) -> Option<Metric> {
 
 pub fn has_family_quota(cluster: &ClusterPlan) -> bool {
     let has = |change: &PoolChange| matches!(cpu_metric(machine_type(&change.after)), Some(Metric::Family(_)));
-    cluster.changes.iter().any(|change| makes_machines(change) && has(change))
+    cluster.changes.iter().any(|change| creates_machines(change) && has(change))
 }
 
-/// What the costs of a node are worked out from.
-struct Tariff<'a> {
+/// The facts that decide how much quota a node takes.
+struct NodeCosts<'a> {
     cluster: &'a ClusterPlan,
     machines: &'a Machines,
     quotas: &'a Quotas,
 }
 
-impl Tariff<'_> {
+impl NodeCosts<'_> {
     /// What one node takes of each quota. `change` is given for a planned pool, whose values may not be known.
     fn costs(&self, pool: &Json, change: Option<&PoolChange>) -> Vec<(Metric, u64)> {
         let waits_for = |names: &[&str]| {
@@ -202,7 +203,7 @@ impl Tariff<'_> {
 
 fn disk(pool: &Json, change: Option<&PoolChange>) -> Option<(Metric, u64)> {
     let (config, boot) = (&pool["config"], &pool["config"]["bootDisk"]);
-    // A running pool has both spellings, and a change is in the one that the configuration uses.
+    // A live pool has both the flat fields and `bootDisk`. A change shows only in the one that the configuration uses.
     let uses_block = |name| change.is_some_and(|it| !it.config.at("node_config.boot_disk").at(name).is_null());
     let pick = |name, outer: &'_ Json, inner: &'_ Json| {
         if uses_block(name) || outer.is_null() { inner.clone() } else { outer.clone() }
@@ -238,14 +239,17 @@ fn groups(change: &PoolChange) -> Nodes {
     Nodes { before, after, extra, rollout: change.rollout, ceilings: [None; 2], noun: "instance group" }
 }
 
-pub fn judge(cluster: &ClusterPlan, machines: &Machines, quotas: &Quotas, name: &ClusterName) -> Vec<Found> {
-    let (tariff, mut claims) = (Tariff { cluster, machines, quotas }, BTreeMap::<Metric, Claims>::new());
-    for (position, change) in cluster.changes.iter().enumerate().filter(|(_, change)| makes_machines(change)) {
+pub fn check(cluster: &ClusterPlan, machines: &Machines, quotas: &Quotas, name: &ClusterName) -> Vec<Found> {
+    let (node_costs, mut claims) = (NodeCosts { cluster, machines, quotas }, BTreeMap::<Metric, Claims>::new());
+    for (position, change) in cluster.changes.iter().enumerate().filter(|(_, change)| creates_machines(change)) {
         let Some(nodes) = nodes(change) else { continue };
-        let new = tariff.costs(&change.after, Some(change));
-        // A type that can no longer be read is taken to give back as much as the new one takes.
-        let old =
-            change.before.as_ref().filter(|pool| machines.type_of(pool).is_some()).map(|pool| tariff.costs(pool, None));
+        let new = node_costs.costs(&change.after, Some(change));
+        // If the old machine type could not be read, assume that it frees as much as the new one takes.
+        let old = change
+            .before
+            .as_ref()
+            .filter(|pool| machines.type_of(pool).is_some())
+            .map(|pool| node_costs.costs(pool, None));
         let claim = Claim::new(position, change, &FORMAT, nodes).in_doubt(doubt(change));
         Claims::file(&mut claims, &claim, [old.as_ref().unwrap_or(&new), &new]);
         let one_each = ["INSTANCE_GROUPS", "INSTANCE_GROUP_MANAGERS"].map(|metric| (regional(metric), 1));

@@ -37,7 +37,7 @@ fn has<'a>(list: impl IntoIterator<Item = &'a String>, asked: &Version) -> bool 
 }
 
 /// The patches of the minor version that was asked for, or if there are none, the minor versions.
-fn near(list: &[&String], asked: &Version) -> Option<String> {
+fn nearby_versions(list: &[&String], asked: &Version) -> Option<String> {
     let minor = asked.to_minor();
     let patches = list.iter().filter(|it| has([**it], &minor)).map(|it| it.as_str());
     let minors = Vec::from_iter(list.iter().filter_map(|it| Some(Version::parse(it)?.to_minor().to_string())));
@@ -46,7 +46,7 @@ fn near(list: &[&String], asked: &Version) -> Option<String> {
 
 /// Which list a control plane's version has to be in.
 #[derive(PartialEq, Eq)]
-enum Membership {
+enum ChannelMembership {
     Channel(String),
     /// A new cluster that names no channel joins one all the same.
     Unnamed,
@@ -54,16 +54,16 @@ enum Membership {
 }
 
 /// What a plan asks of the control plane's version.
-pub struct Asked {
+pub struct VersionRequest {
     argument: &'static str,
     version: Version,
     /// `None` for a new cluster.
     running: Option<Version>,
-    membership: Membership,
+    membership: ChannelMembership,
     changes_channel: bool,
 }
 
-impl Asked {
+impl VersionRequest {
     pub fn of_cluster(plan: &Plan) -> Option<Self> {
         let (is_new, running) = (plan.prior.is_null(), plan.prior.get("master_version"));
         let is_changed = |name| plan.patch.changes.iter().any(|change| change.path.argument().starts_with(name));
@@ -75,23 +75,23 @@ impl Asked {
             return None;
         }
         let membership = match channel.text().or(plan.prior.at("release_channel.channel").text()) {
-            None if is_new => Membership::Unnamed,
-            None | Some("UNSPECIFIED") => Membership::None,
-            Some(channel) => Membership::Channel(channel.to_owned()),
+            None if is_new => ChannelMembership::Unnamed,
+            None | Some("UNSPECIFIED") => ChannelMembership::None,
+            Some(channel) => ChannelMembership::Channel(channel.to_owned()),
         };
         let (version, running) = (Version::parse(wanted.text()?)?, running.text().and_then(Version::parse));
         Some(Self { argument, version, running, membership, changes_channel: !is_new && is_changed("release_channel") })
     }
 
-    /// The list that decides, and how a sentence names it.
+    /// The versions that the cluster may use, and the words that introduce them in a message.
     fn list<'a>(&self, offered: &'a ServerConfig) -> Option<(String, Vec<&'a String>)> {
         let mut masters = Vec::from_iter(&offered.valid_master_versions);
         match &self.membership {
-            Membership::Channel(name) => {
+            ChannelMembership::Channel(name) => {
                 let channel = offered.channels.iter().find(|it| it.channel == *name)?;
                 Some((format!("The {name} channel has"), channel.versions().collect()))
             }
-            Membership::Unnamed => {
+            ChannelMembership::Unnamed => {
                 let is_in = |is_extended: bool, minor: &Version| {
                     offered
                         .channels
@@ -102,21 +102,21 @@ impl Asked {
                 masters.retain(|it| !Version::parse(it).is_some_and(|it| is_extended_only(it.to_minor())));
                 Some(("With no `release_channel`, it has".to_owned(), masters))
             }
-            Membership::None => Some(("With no channel, it has".to_owned(), masters)),
+            ChannelMembership::None => Some(("With no channel, it has".to_owned(), masters)),
         }
     }
 
-    pub fn judge(&self, offered: &ServerConfig) -> Option<Finding> {
+    pub fn check(&self, offered: &ServerConfig) -> Option<Finding> {
         let (version, path) = (&self.version, Path::root(self.argument));
         let (whose, list) = self.list(offered)?;
         if !has(list.iter().copied(), version) {
             let holders =
                 Vec::from_iter(offered.channels.iter().filter(|it| has(it.versions(), version)).map(|it| &*it.channel));
-            let is_extended_only = holders == [EXTENDED] && self.membership == Membership::Unnamed;
+            let is_extended_only = holders == [EXTENDED] && self.membership == ChannelMembership::Unnamed;
             let is_elsewhere =
                 !is_extended_only && (!holders.is_empty() || has(&offered.valid_master_versions, version));
             let is_lenient =
-                *version != version.to_minor() || self.changes_channel || self.membership == Membership::Unnamed;
+                *version != version.to_minor() || self.changes_channel || self.membership == ChannelMembership::Unnamed;
             let doubt = (is_elsewhere && is_lenient).then_some("GKE lists it elsewhere, and may take it all the same.");
             let rest = if holders.is_empty() {
                 String::new()
@@ -125,7 +125,7 @@ impl Asked {
             };
             return Some(CLUSTER_VERSION.finding(
                 path,
-                &format!("{whose} {}, but not {version}.{rest}", near(&list, version)?),
+                &format!("{whose} {}, but not {version}.{rest}", nearby_versions(&list, version)?),
                 doubt,
             ));
         }
@@ -140,16 +140,16 @@ impl Asked {
 fn pool_version(cluster: &Json, change: &PoolChange) -> Option<Version> {
     let asked = Version::parse(change.config.get("version").text()?)?;
     let is_changed = |before: &Json| before["version"] != change.after["version"];
-    let is_planes =
+    let is_on_control_plane =
         cluster["currentMasterVersion"].as_str().and_then(Version::parse).is_some_and(|it| asked.covers(&it));
-    (!is_planes && (change.is_new() || change.before.as_ref().is_some_and(is_changed))).then_some(asked)
+    (!is_on_control_plane && (change.is_new() || change.before.as_ref().is_some_and(is_changed))).then_some(asked)
 }
 
 pub fn is_wanted_by_pools(cluster: &ClusterPlan) -> bool {
     cluster.changes.iter().any(|change| pool_version(&cluster.document, change).is_some())
 }
 
-pub fn judge_pools(cluster: &ClusterPlan, offered: &ServerConfig) -> Vec<Found> {
+pub fn check_pools(cluster: &ClusterPlan, offered: &ServerConfig) -> Vec<Found> {
     let for_nodes = Vec::from_iter(&offered.valid_node_versions);
     let all = || {
         offered
@@ -161,7 +161,7 @@ pub fn judge_pools(cluster: &ClusterPlan, offered: &ServerConfig) -> Vec<Found> 
     };
     let found = cluster.changes.iter().enumerate().filter_map(|(position, change)| {
         let version = pool_version(&cluster.document, change).filter(|version| !has(all(), version))?;
-        let particulars = format!("It has {}, but not {version}.", near(&for_nodes, &version)?);
+        let particulars = format!("It has {}, but not {version}.", nearby_versions(&for_nodes, &version)?);
         Some(Found { change: position, rule: &POOL_VERSION, particulars, doubt: None })
     });
     found.collect()

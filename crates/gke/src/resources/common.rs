@@ -1,4 +1,4 @@
-//! What the three resources do alike: provider defaults, ids and deletion policy.
+//! What the resources share: provider defaults, ids, the deletion policy, and planning for a rotation.
 
 use poolwright_model::table::Change;
 use poolwright_model::{Action, Diagnostic, Import, Path, Plan, Spec, Update, Value};
@@ -36,7 +36,7 @@ pub fn from_id<T>(state: &Value, parse: fn(&str) -> Option<T>) -> Result<T, Diag
 }
 
 /// The state from which an import starts.
-pub fn located<T: ToString>(
+pub fn import_state<T: ToString>(
     spec: &Spec,
     import: &Import,
     parse: impl Fn(&str) -> Option<T>,
@@ -49,10 +49,10 @@ pub fn located<T: ToString>(
     })
 }
 
-/// Fills in what the provider block decides.
+/// Plans the provider block's `deletion_policy` for a resource that sets none.
 pub fn plan_defaults(plan: &mut Plan, settings: Option<&Settings>) {
     let Some(settings) = settings.filter(|_| plan.action() != Action::Destroy) else { return };
-    // State from before the argument existed means the same as the usual policy.
+    // A state written before `deletion_policy` existed means `DELETE`, so that value plans no change.
     let is_implied = !plan.prior.is_null() && plan.prior.get("deletion_policy").is_empty();
     if plan.config.get("deletion_policy").is_empty() && !(is_implied && settings.deletion_policy == "DELETE") {
         plan.planned.set("deletion_policy", settings.deletion_policy.as_str());
@@ -74,19 +74,19 @@ pub fn may_delete(state: &Value, settings: &Settings) -> Result<bool, Diagnostic
     }
 }
 
-/// False if the plan does away with an object that will only be forgotten, or whose policy will refuse.
-pub fn is_carried_out(plan: &Plan, settings: &Settings) -> bool {
+/// False if the plan destroys or replaces an object whose `deletion_policy` abandons it or prevents that.
+pub fn reaches_the_api(plan: &Plan, settings: &Settings) -> bool {
     !matches!(plan.action(), Action::Destroy | Action::Replace) || deletion_policy(&plan.prior, settings) == "DELETE"
 }
 
-/// A refusal that apply will meet, as a warning in a plan that destroys or replaces.
-pub fn foreseen(plan: &Plan, refusal: Option<Diagnostic>) -> Option<Diagnostic> {
+/// Turns the error that apply will give into a warning, if the plan destroys or replaces the object.
+pub fn warn_of_refusal(plan: &Plan, refusal: Option<Diagnostic>) -> Option<Diagnostic> {
     let refusal = refusal.filter(|_| matches!(plan.action(), Action::Destroy | Action::Replace))?;
     Some(Diagnostic::warning(refusal.summary, format!("This plan will fail when it is applied. {}", refusal.detail)))
 }
 
-/// A rotation gives the pool at `path` new instance groups.
-pub fn renew_groups(planned: &mut Value, path: &Path, expected: &[Change], is_resumed: bool) {
+/// Plans the instance group URLs of the pool at `path` as unknown if it will be rotated, as it then gets new groups.
+pub fn mark_groups_unknown(planned: &mut Value, path: &Path, expected: &[Change], is_resumed: bool) {
     if is_resumed || expected.iter().any(|c| c.update == Update::Rotate && c.path.0.starts_with(&path.0)) {
         planned.set("instance_group_urls", Value::Unknown);
         planned.set("managed_instance_group_urls", Value::Unknown);

@@ -47,14 +47,15 @@ const ACCOUNT_ROWS: Table = &[
 ];
 
 pub static SERVICE_ACCOUNT: Spec = Spec {
-    example: "data \"google_service_account\" \"nodes\" {\n  provider   = gke\n  account_id = google_service_account.nodes.email\n}\n",
+    example: "data \"google_service_account\" \"nodes\" {\n  provider   = gke\n  \
+              account_id = google_service_account.nodes.email\n}\n",
     ..Spec::new("gke", "google_service_account", 0, join!(ACCOUNT_ROWS, NAMES), "A service account that exists.")
 };
 
-pub struct Projects(pub Connection);
+pub struct ProjectLookup(pub Connection);
 
 async fn billing_account(api: &Api, project: &str, job: &Job) -> Result<Option<String>, Error> {
-    let request = api.billed(Request::get(format!("projects/{}/billingInfo", segment(project))), project);
+    let request = api.with_quota_project(Request::get(format!("projects/{}/billingInfo", segment(project))), project);
     match api.cloud_billing.send(&request, job).await {
         Ok(reply) => Ok(reply.body["billingAccountName"].as_str().map(|name| name.replace("billingAccounts/", ""))),
         Err(Error::Refused(refusal)) if is_api_off(&refusal.error) => Ok(None),
@@ -68,7 +69,7 @@ fn is_api_off(error: &Json) -> bool {
 }
 
 #[async_trait]
-impl Lookup for Projects {
+impl Lookup for ProjectLookup {
     fn spec(&self) -> &'static Spec {
         &PROJECT
     }
@@ -78,7 +79,7 @@ impl Lookup for Projects {
         let named = Value::object([("project", config.get("project_id").clone())]);
         let id = common::project(&named, &api.settings)?.trim_start_matches("projects/");
         let summary = format!("Could not read project {id}");
-        let request = api.billed(Request::get(format!("projects/{}", segment(id))), id);
+        let request = api.with_quota_project(Request::get(format!("projects/{}", segment(id))), id);
         let (reply, payer) = tokio::join!(api.resource_manager.send(&request, job), billing_account(api, id, job));
         let mut project = reply.map_err(|error| error.diagnostic(&summary))?.body;
         if project["lifecycleState"] != "ACTIVE" {
@@ -95,10 +96,10 @@ impl Lookup for Projects {
     }
 }
 
-pub struct Accounts(pub Connection);
+pub struct ServiceAccountLookup(pub Connection);
 
 #[async_trait]
-impl Lookup for Accounts {
+impl Lookup for ServiceAccountLookup {
     fn spec(&self) -> &'static Spec {
         &SERVICE_ACCOUNT
     }

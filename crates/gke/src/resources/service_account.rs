@@ -14,7 +14,7 @@ use serde_json::json;
 
 use super::common;
 use crate::api::Api;
-use crate::calls::vanished;
+use crate::calls::no_longer_exists;
 use crate::connection::Connection;
 use crate::tables::RESOURCE;
 
@@ -43,6 +43,7 @@ const ARGUMENTS: Table = &[
     Timeouts::block(&[Timeouts::CREATE]),
 ];
 
+/// The resource `google_service_account`.
 pub static SERVICE_ACCOUNT: Spec = Spec {
     identity: Some(Identity { version: 1, required: &["email"], optional: &["project"], implied: None }),
     timeouts: Timeouts { create: 5, read: 5, update: 5, delete: 5 },
@@ -52,7 +53,7 @@ pub static SERVICE_ACCOUNT: Spec = Spec {
 };
 
 pub struct AccountName {
-    /// `-` lets the API work it out from the address.
+    /// `-` lets the API infer the project from the email address.
     pub project: String,
     pub email: String,
 }
@@ -78,7 +79,7 @@ impl AccountName {
     }
 
     pub async fn read(&self, api: &Api, job: &Job) -> Result<Option<Json>, Error> {
-        let reply = api.iam.find(&api.billed(Request::get(self.path()), &self.project), job).await?;
+        let reply = api.iam.find(&api.with_quota_project(Request::get(self.path()), &self.project), job).await?;
         Ok(reply.map(|reply| view(reply.body)))
     }
 
@@ -99,13 +100,18 @@ impl AccountName {
             requests.push(Request::post(format!("{}:{verb}", self.path()), json!({})));
         }
         for request in requests {
-            api.iam.send(&api.billed(request, &self.project), job).await?;
+            api.iam.send(&api.with_quota_project(request, &self.project), job).await?;
         }
         Ok(())
     }
 
     /// Waits until a read finds the account and `is_current` accepts it.
-    async fn visible(&self, api: &Api, job: &Job, is_current: impl Fn(&Json) -> bool) -> Result<Json, Error> {
+    async fn wait_until_visible(
+        &self,
+        api: &Api,
+        job: &Job,
+        is_current: impl Fn(&Json) -> bool,
+    ) -> Result<Json, Error> {
         let check = || async {
             Ok(match self.read(api, job).await {
                 Ok(Some(account)) if is_current(&account) => Progress::Done(account),
@@ -122,7 +128,7 @@ impl AccountName {
             return Ok(patch.body);
         }
         self.change(api, &patch, job).await?;
-        self.visible(api, job, |account| !edit.patch(account.clone()).needs_request()).await
+        self.wait_until_visible(api, job, |account| !edit.patch(account.clone()).needs_request()).await
     }
 }
 
@@ -143,10 +149,10 @@ fn view(mut account: Json) -> Json {
     account
 }
 
-pub struct Accounts(pub Connection);
+pub struct ServiceAccountRemote(pub Connection);
 
 #[async_trait]
-impl Remote for Accounts {
+impl Remote for ServiceAccountRemote {
     fn spec(&self) -> &'static Spec {
         &SERVICE_ACCOUNT
     }
@@ -159,7 +165,7 @@ impl Remote for Accounts {
                 Import::Id(format!("{}/{}", project.unwrap_or("-"), email.unwrap_or_default()))
             }
         };
-        common::located(&SERVICE_ACCOUNT, &import, AccountName::parse)
+        common::import_state(&SERVICE_ACCOUNT, &import, AccountName::parse)
     }
 
     async fn fetch(&self, state: &Value, job: &Job) -> Result<Option<Json>, Diagnostic> {
@@ -174,7 +180,7 @@ impl Remote for Accounts {
         let name = AccountName::in_project(project, id.as_str().unwrap_or_default());
         let subject = format!("service account {}", name.email);
 
-        // IAM may answer 403 for an account that does not exist, so only a find proves anything.
+        // IAM may answer 403 for an account that does not exist, so any error counts as "not found".
         let find = || async { Ok(name.read(api, job).await.ok().flatten()) };
         let existing: Result<_, Error> = find().await;
         let account = match existing.ok().flatten() {
@@ -184,7 +190,7 @@ impl Remote for Accounts {
                 document::take(&mut request, "disabled");
                 let body = json!({"accountId": id.to_json(), "serviceAccount": document::without_grafts(request)});
                 let request = Request::post(format!("projects/{}/serviceAccounts", segment(project)), body);
-                match api.iam.write(&api.billed(request, project), job, find).await {
+                match api.iam.write(&api.with_quota_project(request, project), job, find).await {
                     Ok(Written::Replied(reply)) => view(reply.body),
                     Ok(Written::Landed(account)) => account,
                     Err(error) => return Err(error.diagnostic(format!("Could not create {subject}")).into()),
@@ -193,7 +199,7 @@ impl Remote for Accounts {
         };
         let finished = async {
             let name = account["name"].as_str().and_then(AccountName::parse).unwrap_or(name);
-            let live = name.visible(api, job, |_| true).await?;
+            let live = name.wait_until_visible(api, job, |_| true).await?;
             name.update(api, live, Edit { spec: &SERVICE_ACCOUNT, prior: &Value::Null, planned, config: planned }, job)
                 .await
         };
@@ -203,7 +209,7 @@ impl Remote for Accounts {
     async fn update(&self, edit: Edit<'_>, job: &Job) -> Result<Json, Diagnostic> {
         let (api, name) = (self.0.api()?, common::from_id(edit.prior, AccountName::parse)?);
         let updated = async {
-            let live = name.read(api, job).await?.ok_or_else(|| vanished(&name))?;
+            let live = name.read(api, job).await?.ok_or_else(|| no_longer_exists(&name))?;
             name.update(api, live, edit, job).await
         };
         updated.await.map_err(|error| error.diagnostic(format!("Could not update service account {}", name.email)))
@@ -214,7 +220,7 @@ impl Remote for Accounts {
         if !common::may_delete(prior, &api.settings)? {
             return Ok(());
         }
-        match api.iam.send(&api.billed(Request::delete(name.path()), &name.project), job).await {
+        match api.iam.send(&api.with_quota_project(Request::delete(name.path()), &name.project), job).await {
             Err(error) if !error.is_not_found() => {
                 Err(error.diagnostic(format!("Could not delete service account {}", name.email)))
             }
@@ -225,7 +231,7 @@ impl Remote for Accounts {
     async fn review(&self, plan: &mut Plan, _: &Job) -> Diagnostics {
         let Some(settings) = self.0.settings(&["project", "deletion_policy"]) else { return Diagnostics::new() };
         common::plan_defaults(plan, Some(settings));
-        // Known at plan, these can be keys of a `for_each`.
+        // Setting these at plan time lets a configuration use them as keys of a `for_each`.
         if plan.action() == Action::Create
             && !plan.config.get("project").is_unknown()
             && let (Ok(project), Some(id)) =
@@ -237,6 +243,6 @@ impl Remote for Accounts {
             plan.planned.set("member", format!("serviceAccount:{email}"));
             plan.planned.set("email", email);
         }
-        common::foreseen(plan, common::may_delete(&plan.prior, settings).err()).into_iter().collect()
+        common::warn_of_refusal(plan, common::may_delete(&plan.prior, settings).err()).into_iter().collect()
     }
 }

@@ -10,7 +10,7 @@ use poolwright_model::{Rule, Version};
 use super::common::{GCLOUD, foreign_zones, is_autopilot, lacks_workload_identity};
 use crate::name::{self, is_project_number, is_zone};
 
-/// What Autopilot decides for itself.
+/// The arguments that Autopilot manages itself.
 const STANDARD_ONLY: &[&str] =
     &["remove_default_node_pool", "network_policy.enabled", "node_pool", "cluster_autoscaling.resource_limits"];
 
@@ -336,7 +336,7 @@ pub const CLUSTER: &[Rule] = &[
     },
 ];
 
-/// Only the shape is judged, since Google keeps adding places.
+/// Only the form of the name is checked, since Google keeps adding regions.
 fn is_location(location: &str) -> bool {
     location.contains('-')
         && location.contains(|c: char| c.is_ascii_digit())

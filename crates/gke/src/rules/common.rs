@@ -21,7 +21,7 @@ pub fn keys(map: &Value) -> impl Iterator<Item = &str> {
     map.entries().map(|(key, _)| key)
 }
 
-/// Those of `zones` that are not zones of the region that `location` is or lies in.
+/// Names the `zones` that are outside the region of `location`.
 pub fn foreign_zones(zones: &Value, location: &str) -> Option<String> {
     let prefix = format!("{}-", region(location));
     naming(texts_at_fault(zones, |zone| !zone.is_empty() && !zone.starts_with(&prefix)))

@@ -79,8 +79,8 @@ pub const CLUSTER: &[Rule] = &[
         source: KEY_PAGE,
         check: |s| {
             let (_, rest) = s.config.at("database_encryption.key_name").text()?.split_once("/locations/")?;
-            let (place, own) = (rest.split('/').next()?, region(s.planned.at("location").text()?));
-            (encrypts(s.config) && place != own).then(|| format!("They are {place} and {own}."))
+            let (key_region, own) = (rest.split('/').next()?, region(s.planned.at("location").text()?));
+            (encrypts(s.config) && key_region != own).then(|| format!("They are {key_region} and {own}."))
         },
     },
 ];

@@ -169,7 +169,8 @@ fn disk_type(node_config: &Value) -> Option<&str> {
     node_config.at("disk_type").text().or_else(|| node_config.at("boot_disk.disk_type").text())
 }
 
-/// A spelling that keeps its prior value may only be the cloud's echo of the other, so it does not count.
+/// Whether two arguments for one setting conflict. One that keeps its prior value may only be GKE's copy of the other,
+/// so it does not count.
 fn disagree(subject: &Subject<'_>, old: &str, new: &str) -> bool {
     let Subject { config, prior, .. } = subject;
     [new, old].iter().all(|path| is_set(config, path) && config.at(path) != prior.at(path))

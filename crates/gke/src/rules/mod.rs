@@ -1,4 +1,4 @@
-//! What GKE would refuse, foreseen. A limit on one argument alone stands in that argument's row instead.
+//! Rules that catch at plan time what GKE would refuse. A limit on a single argument is in that argument's row instead.
 //!
 //! A pool's cluster may be changed or replaced in the same apply, so a rule that reads its settings only warns.
 
@@ -9,9 +9,9 @@ mod common;
 mod dataplane;
 mod features;
 mod kubelet;
+mod labels;
 mod machine;
 mod maintenance;
-mod marks;
 mod network;
 mod pool;
 pub mod preflight;
@@ -32,10 +32,10 @@ pub const POOL: &[RuleSet] = &[
     under("", capacity::POOL),
     under("node_config", machine::NODE_CONFIG),
     under("node_config", capacity::NODE_CONFIG),
-    under("node_config", marks::NODE_CONFIG),
-    under("node_config", marks::RESOURCE_LABELS),
-    under("node_config", marks::MANAGER_TAGS),
-    under("node_config", marks::NETWORK_TAGS),
+    under("node_config", labels::NODE_CONFIG),
+    under("node_config", labels::RESOURCE_LABELS),
+    under("node_config", labels::MANAGER_TAGS),
+    under("node_config", labels::NETWORK_TAGS),
     under("node_config.kubelet_config", kubelet::KUBELET),
     under("node_config.linux_node_config", kubelet::LINUX),
     under("node_config.containerd_config", kubelet::CONTAINERD),
@@ -48,17 +48,17 @@ pub const CLUSTER: &[RuleSet] = &[
     under("", dataplane::CLUSTER),
     under("", features::CLUSTER),
     under("", telemetry::CLUSTER),
-    under("", marks::RESOURCE_LABELS),
+    under("", labels::RESOURCE_LABELS),
     under("maintenance_policy", maintenance::POLICY),
-    under("node_pool_auto_config", marks::MANAGER_TAGS),
-    under("node_pool_auto_config.network_tags", marks::NETWORK_TAGS),
+    under("node_pool_auto_config", labels::MANAGER_TAGS),
+    under("node_pool_auto_config.network_tags", labels::NETWORK_TAGS),
     under("node_pool_defaults.node_config_defaults.containerd_config", kubelet::CONTAINERD),
     under("node_config", machine::NODE_CONFIG),
     under("node_config", capacity::NODE_CONFIG),
-    under("node_config", marks::NODE_CONFIG),
-    under("node_config", marks::RESOURCE_LABELS),
-    under("node_config", marks::MANAGER_TAGS),
-    under("node_config", marks::NETWORK_TAGS),
+    under("node_config", labels::NODE_CONFIG),
+    under("node_config", labels::RESOURCE_LABELS),
+    under("node_config", labels::MANAGER_TAGS),
+    under("node_config", labels::NETWORK_TAGS),
     under("node_config.kubelet_config", kubelet::KUBELET),
     under("node_config.linux_node_config", kubelet::LINUX),
     under("node_config.containerd_config", kubelet::CONTAINERD),
@@ -66,10 +66,10 @@ pub const CLUSTER: &[RuleSet] = &[
     under("node_pool", capacity::POOL),
     under("node_pool.node_config", machine::NODE_CONFIG),
     under("node_pool.node_config", capacity::NODE_CONFIG),
-    under("node_pool.node_config", marks::NODE_CONFIG),
-    under("node_pool.node_config", marks::RESOURCE_LABELS),
-    under("node_pool.node_config", marks::MANAGER_TAGS),
-    under("node_pool.node_config", marks::NETWORK_TAGS),
+    under("node_pool.node_config", labels::NODE_CONFIG),
+    under("node_pool.node_config", labels::RESOURCE_LABELS),
+    under("node_pool.node_config", labels::MANAGER_TAGS),
+    under("node_pool.node_config", labels::NETWORK_TAGS),
     under("node_pool.node_config.kubelet_config", kubelet::KUBELET),
     under("node_pool.node_config.linux_node_config", kubelet::LINUX),
     under("node_pool.node_config.containerd_config", kubelet::CONTAINERD),

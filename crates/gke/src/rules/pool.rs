@@ -1,4 +1,4 @@
-//! Rules on a pool's size, place, version and upgrades.
+//! Rules on a pool's size, zones, version and upgrades.
 
 use std::cmp::Ordering;
 
@@ -150,7 +150,8 @@ pub const POOL: &[Rule] = &[
         reason: "GKE has refused to switch off automatic upgrades or repairs in a cluster that follows a release \
                  channel.",
         cure: "Leave both on, or set the cluster's `release_channel` to UNSPECIFIED.",
-        source: "https://github.com/kaiwaehner/hivemq-mqtt-tensorflow-kafka-realtime-iot-machine-learning-training-inference/issues/47",
+        source: "https://github.com/kaiwaehner/\
+                 hivemq-mqtt-tensorflow-kafka-realtime-iot-machine-learning-training-inference/issues/47",
         check: |s| {
             let off = |name| s.config.at("management").at(name).as_bool() == Some(false);
             let repair_off = || off("auto_repair") && s.config.at("node_config.flex_start").is_zero();
@@ -285,7 +286,8 @@ pub const POOL: &[Rule] = &[
     },
 ];
 
-/// Set to something that the pool does not hold already. Upstream's plans repeat what the cloud once chose.
+/// Whether `path` is set to a value that the pool does not already have. Upstream's plans repeat values that GKE once
+/// chose, and those do not count.
 fn is_newly_set(subject: &Subject<'_>, path: &str) -> bool {
     is_set(subject.config, path) && in_force(subject).at(path) != subject.prior.at(path)
 }

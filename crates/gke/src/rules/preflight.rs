@@ -91,8 +91,8 @@ pub const POD_RANGE_SIZE: PreflightRule = PreflightRule {
     severity: Error,
     arguments: &["max_pods_per_node", "node_count", "initial_node_count", "autoscaling"],
     reason: "The pod range is too small for the cluster's nodes, each of which takes a block of it.",
-    cure: "Lower `max_pods_per_node`, use fewer nodes, or give the pool a range of its own. If this plan also deletes or \
-           shrinks a pool, apply that first.",
+    cure: "Lower `max_pods_per_node`, use fewer nodes, or give the pool a range of its own. If this plan also deletes \
+           or shrinks a pool, apply that first.",
     source: EXHAUSTED,
 };
 

@@ -7,7 +7,7 @@ use poolwright_model::{Diagnostic, Json};
 use secrecy::SecretString;
 use url::Url;
 
-use crate::provider_block::{PUBLIC_UNIVERSE, Sources, invalid};
+use crate::provider_block::{PUBLIC_UNIVERSE, ProviderBlock, invalid};
 
 pub const CLOUD_PLATFORM: &str = "https://www.googleapis.com/auth/cloud-platform";
 const DEFAULT_SCOPES: [&str; 2] = [CLOUD_PLATFORM, "https://www.googleapis.com/auth/userinfo.email"];
@@ -44,24 +44,24 @@ pub(super) struct Impersonation {
 
 impl SignIn {
     /// Reads local files, but makes no request.
-    pub fn choose(sources: Sources<'_>) -> Result<Self, Diagnostic> {
-        let texts = |argument| sources.block.get(argument).strings().map(str::to_owned).collect::<Vec<_>>();
-        let endpoint = sources.endpoint(&["iam_credentials"], "iamcredentials", "v1")?;
-        let impersonation = match sources.text("external_credentials.service_account_email", &[]) {
+    pub fn choose(provider: ProviderBlock<'_>) -> Result<Self, Diagnostic> {
+        let texts = |argument| provider.config.get(argument).strings().map(str::to_owned).collect::<Vec<_>>();
+        let endpoint = provider.endpoint(&["iam_credentials"], "iamcredentials", "v1")?;
+        let impersonation = match provider.text("external_credentials.service_account_email", &[]) {
             Some(account) => Some(Impersonation { endpoint, account, delegates: Vec::new() }),
             None => {
-                sources.text("impersonate_service_account", &["GOOGLE_IMPERSONATE_SERVICE_ACCOUNT"]).map(|account| {
+                provider.text("impersonate_service_account", &["GOOGLE_IMPERSONATE_SERVICE_ACCOUNT"]).map(|account| {
                     Impersonation { endpoint, account, delegates: texts("impersonate_service_account_delegates") }
                 })
             }
         };
         let scopes = Some(texts("scopes")).filter(|scopes| !scopes.is_empty());
         let scopes = scopes.unwrap_or_else(|| DEFAULT_SCOPES.map(String::from).into());
-        Ok(Self { method: Method::choose(sources)?, impersonation, scopes })
+        Ok(Self { method: Method::choose(provider)?, impersonation, scopes })
     }
 
-    /// Whether we have been handed an identity token, which may last only minutes, and cannot ask for another.
-    pub fn is_perishable(&self) -> bool {
+    /// Whether sign-in depends on an identity token that may last only minutes, and that we cannot renew.
+    pub fn has_short_lived_token(&self) -> bool {
         match &self.method {
             Method::Exchange { .. } => true,
             Method::File(file) => file["credential_source"]["file"].is_string(),
@@ -71,36 +71,40 @@ impl SignIn {
 }
 
 impl Method {
-    fn choose(sources: Sources<'_>) -> Result<Self, Diagnostic> {
-        if let Some(token) = sources.text("external_credentials.identity_token", &[]) {
+    fn choose(provider: ProviderBlock<'_>) -> Result<Self, Diagnostic> {
+        if let Some(token) = provider.text("external_credentials.identity_token", &[]) {
             return Ok(Self::Exchange {
-                url: format!("https://sts.{}/v1/token", sources.universe()),
-                audience: sources.text("external_credentials.audience", &[]).unwrap_or_default(),
+                url: format!("https://sts.{}/v1/token", provider.universe()),
+                audience: provider.text("external_credentials.audience", &[]).unwrap_or_default(),
                 identity_token: token.into(),
             });
         }
-        // Either argument beats both variables.
-        let (token, file) = match (sources.text("access_token", &[]), sources.text("credentials", &[])) {
+        // If either argument is set, all the variables are ignored.
+        let (token, file) = match (provider.text("access_token", &[]), provider.text("credentials", &[])) {
             (None, None) => (
-                sources.variable(&["GOOGLE_OAUTH_ACCESS_TOKEN"]),
-                sources.variable(&["GOOGLE_CREDENTIALS", "GOOGLE_CLOUD_KEYFILE_JSON", "GCLOUD_KEYFILE_JSON"]),
+                provider.variable(&["GOOGLE_OAUTH_ACCESS_TOKEN"]),
+                provider.variable(&["GOOGLE_CREDENTIALS", "GOOGLE_CLOUD_KEYFILE_JSON", "GCLOUD_KEYFILE_JSON"]),
             ),
             arguments => arguments,
         };
         if let Some(token) = token {
-            return Ok(Self::Token(path_or_contents(token, "access_token", sources)?.trim().into()));
+            return Ok(Self::Token(path_or_contents(token, "access_token", provider)?.trim().into()));
         }
         if let Some(file) = file {
-            return Self::file(&path_or_contents(file, "credentials", sources)?, "The value of `credentials`", sources);
+            return Self::file(
+                &path_or_contents(file, "credentials", provider)?,
+                "The value of `credentials`",
+                provider,
+            );
         }
-        let named = sources.variable(&["GOOGLE_APPLICATION_CREDENTIALS"]).map(PathBuf::from);
-        match named.or_else(|| gcloud_login(sources)) {
-            Some(path) => Self::file(&read(&path, "credentials")?, &path.display().to_string(), sources),
+        let named = provider.variable(&["GOOGLE_APPLICATION_CREDENTIALS"]).map(PathBuf::from);
+        match named.or_else(|| gcloud_login(provider)) {
+            Some(path) => Self::file(&read(&path, "credentials")?, &path.display().to_string(), provider),
             None => Ok(Self::Metadata),
         }
     }
 
-    fn file(text: &str, origin: &str, sources: Sources<'_>) -> Result<Self, Diagnostic> {
+    fn file(text: &str, origin: &str, provider: ProviderBlock<'_>) -> Result<Self, Diagnostic> {
         let file =
             serde_json::from_str::<Json>(text).ok().filter(|file| file["type"].is_string()).ok_or_else(|| {
                 let expected = "Give a service account key or another credentials file, as JSON or as its path.";
@@ -110,7 +114,7 @@ impl Method {
                 )
             })?;
         let universe = file["universe_domain"].as_str().unwrap_or(PUBLIC_UNIVERSE);
-        if universe != sources.universe() {
+        if universe != provider.universe() {
             let problem =
                 format!("The credentials are for {universe:?}. Set `universe_domain` to that, or use others.");
             return Err(invalid("universe_domain", problem));
@@ -119,14 +123,14 @@ impl Method {
     }
 }
 
-fn gcloud_login(sources: Sources<'_>) -> Option<PathBuf> {
-    let home = || sources.variable(&["HOME"]).map(|home| Path::new(&home).join(".config"));
-    let folder = if cfg!(windows) { sources.variable(&["APPDATA"]).map(PathBuf::from) } else { home() }?;
+fn gcloud_login(provider: ProviderBlock<'_>) -> Option<PathBuf> {
+    let home = || provider.variable(&["HOME"]).map(|home| Path::new(&home).join(".config"));
+    let folder = if cfg!(windows) { provider.variable(&["APPDATA"]).map(PathBuf::from) } else { home() }?;
     Some(folder.join("gcloud/application_default_credentials.json")).filter(|path| path.exists())
 }
 
-fn path_or_contents(text: String, argument: &str, sources: Sources<'_>) -> Result<String, Diagnostic> {
-    let path = match (text.strip_prefix("~/"), sources.variable(&["HOME", "USERPROFILE"])) {
+fn path_or_contents(text: String, argument: &str, provider: ProviderBlock<'_>) -> Result<String, Diagnostic> {
+    let path = match (text.strip_prefix("~/"), provider.variable(&["HOME", "USERPROFILE"])) {
         (Some(rest), Some(home)) => Path::new(&home).join(rest),
         _ => PathBuf::from(&text),
     };

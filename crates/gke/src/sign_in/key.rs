@@ -1,5 +1,5 @@
-//! Trades a service account key for an access token. Google's library would only have the key sign a token of its own,
-//! which a cluster's Kubernetes API is not known to take.
+//! Exchanges a service account key for an access token. Google's library would only make a self-signed JWT, which a
+//! cluster's Kubernetes API is not known to accept.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -20,7 +20,7 @@ use crate::provider_block::PUBLIC_UNIVERSE;
 const GRANT: &str = "urn:ietf:params:oauth:grant-type:jwt-bearer";
 const ASSERTION_SECONDS: i64 = 3600;
 
-pub struct Key {
+pub struct ServiceAccountKey {
     file: Json,
     issuer: Url,
     scopes: Vec<String>,
@@ -33,7 +33,7 @@ struct Granted {
     expires_in: Option<u64>,
 }
 
-impl Key {
+impl ServiceAccountKey {
     /// `None` for other credentials, and for a key that has no token service to go to.
     pub fn of(file: &Json, scopes: &[String], transport: &Arc<dyn Transport>) -> Option<Self> {
         let is_public = file["universe_domain"].as_str().is_none_or(|universe| universe == PUBLIC_UNIVERSE);
@@ -65,7 +65,7 @@ impl Key {
 }
 
 #[async_trait]
-impl TokenSource for Key {
+impl TokenSource for ServiceAccountKey {
     async fn token(&self) -> Result<Token, Error> {
         let assertion =
             self.assertion().await.map_err(|cause| Error::SignIn(format!("the key cannot be used: {cause}.")))?;

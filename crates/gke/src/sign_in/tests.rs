@@ -17,16 +17,16 @@ use crate::name::ClusterName;
 use crate::settings::Settings;
 
 #[derive(Clone)]
-struct Seen {
+struct SeenRequest {
     path: String,
     headers: HeaderMap,
     body: String,
 }
 
-struct Google {
+struct FakeGoogle {
     host: String,
     home: tempfile::TempDir,
-    seen: Arc<Mutex<Vec<Seen>>>,
+    seen: Arc<Mutex<Vec<SeenRequest>>>,
 }
 
 fn answer(path: &str, count: usize) -> (StatusCode, String) {
@@ -53,15 +53,15 @@ fn answer(path: &str, count: usize) -> (StatusCode, String) {
     (StatusCode::OK, body.to_string())
 }
 
-impl Google {
+impl FakeGoogle {
     async fn start() -> Self {
         let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
         let host = listener.local_addr().unwrap().to_string();
-        let seen = Arc::<Mutex<Vec<Seen>>>::default();
+        let seen = Arc::<Mutex<Vec<SeenRequest>>>::default();
         let log = seen.clone();
         let serve = async move |uri: Uri, headers: HeaderMap, body: String| {
             let mut log = log.lock().unwrap();
-            log.push(Seen { path: uri.path().to_owned(), headers, body });
+            log.push(SeenRequest { path: uri.path().to_owned(), headers, body });
             answer(uri.path(), log.len())
         };
         tokio::spawn(axum::serve(listener, axum::Router::new().fallback(serve)).into_future());
@@ -108,14 +108,14 @@ impl Google {
         headers["authorization"].to_str().unwrap().strip_prefix("Bearer ").unwrap().to_owned()
     }
 
-    fn last(&self, prefix: &str) -> Seen {
+    fn last(&self, prefix: &str) -> SeenRequest {
         self.seen.lock().unwrap().iter().rfind(|seen| seen.path.starts_with(prefix)).unwrap().clone()
     }
 }
 
 #[tokio::test]
 async fn arguments_beat_variables_and_tokens_beat_files() {
-    let google = Google::start().await;
+    let google = FakeGoogle::start().await;
     let user = google.user().to_string();
     let variables = [("GOOGLE_OAUTH_ACCESS_TOKEN", "of-variable"), ("GOOGLE_CREDENTIALS", &user)];
     assert_eq!(google.bearer(json!({"access_token": "given", "credentials": user}), &variables).await, "given");
@@ -126,7 +126,7 @@ async fn arguments_beat_variables_and_tokens_beat_files() {
 
 #[tokio::test]
 async fn files_may_have_a_bom_line_endings_and_a_home_path() {
-    let google = Google::start().await;
+    let google = FakeGoogle::start().await;
     let token = google.file("token", "\u{feff}in-file\r\n");
     assert_eq!(google.bearer(json!({"access_token": token}), &[]).await, "in-file");
     google.file("login.json", format!("\u{feff}{}\r\n", google.user()));
@@ -135,7 +135,7 @@ async fn files_may_have_a_bom_line_endings_and_a_home_path() {
 
 #[tokio::test]
 async fn default_credentials_are_the_named_file_then_gclouds_then_the_metadata_server() {
-    let google = Google::start().await;
+    let google = FakeGoogle::start().await;
     // The library lets the real environment choose the server, so a test of the whole product fetches this token.
     assert!(matches!(google.settings(json!({}), &[]).unwrap().sign_in.method, Method::Metadata));
     google.file(".config/gcloud/application_default_credentials.json", google.user());
@@ -153,7 +153,7 @@ async fn default_credentials_are_the_named_file_then_gclouds_then_the_metadata_s
 
 #[tokio::test]
 async fn a_key_is_traded_for_a_token_or_else_signs_its_own() {
-    let google = Google::start().await;
+    let google = FakeGoogle::start().await;
     let pem = rcgen::KeyPair::generate_for(&rcgen::PKCS_RSA_SHA256).unwrap().serialize_pem();
     let mut key = json!({"type": "service_account", "client_email": "robot@p.test", "private_key_id": "1",
         "private_key": pem, "project_id": "p"});
@@ -179,7 +179,7 @@ async fn a_key_is_traded_for_a_token_or_else_signs_its_own() {
 
 #[tokio::test]
 async fn impersonation_works_on_top_of_any_method() {
-    let google = Google::start().await;
+    let google = FakeGoogle::start().await;
     let block = json!({"access_token": "mine", "impersonate_service_account_delegates": ["via@p.test"]});
     assert_eq!(google.bearer(block, &[("GOOGLE_IMPERSONATE_SERVICE_ACCOUNT", "robot@p.test")]).await, "of-robot");
     let seen = google.last("/iam/v1/projects/-/serviceAccounts/robot@p.test:generateAccessToken");
@@ -193,7 +193,7 @@ async fn impersonation_works_on_top_of_any_method() {
 
 #[tokio::test]
 async fn external_credentials_are_exchanged_and_then_impersonate() {
-    let google = Google::start().await;
+    let google = FakeGoogle::start().await;
     let external = json!([{"audience": "pool", "service_account_email": "robot@p.test", "identity_token": "of-run"}]);
     let mut settings = google.settings(json!({"external_credentials": external, "access_token": "no"}), &[]).unwrap();
     let Method::Exchange { url, .. } = &mut settings.sign_in.method else { panic!("another method was chosen") };
@@ -206,14 +206,14 @@ async fn external_credentials_are_exchanged_and_then_impersonate() {
 
 #[tokio::test]
 async fn an_expired_token_is_renewed() {
-    let google = Google::start().await;
+    let google = FakeGoogle::start().await;
     let api = google.api(json!({"access_token": "mine", "impersonate_service_account": "brief@p.test"}), &[]);
     assert_ne!(google.read(&api).await.unwrap()["authorization"], google.read(&api).await.unwrap()["authorization"]);
 }
 
 #[tokio::test]
 async fn a_missing_account_does_not_make_the_cluster_look_deleted() {
-    let google = Google::start().await;
+    let google = FakeGoogle::start().await;
     let api = google.api(json!({"access_token": "mine", "impersonate_service_account": "nobody@p.test"}), &[]);
     let error = google.read(&api).await.unwrap_err().to_string();
     assert!(error.contains("impersonating nobody@p.test failed. No such account"), "{error}");
@@ -221,7 +221,7 @@ async fn a_missing_account_does_not_make_the_cluster_look_deleted() {
 
 #[tokio::test]
 async fn quota_goes_to_the_project_that_the_settings_name() {
-    let google = Google::start().await;
+    let google = FakeGoogle::start().await;
     let user = google.user().to_string();
     for (overridden, billing, variable, payer) in [
         (false, "paying", "", None),
@@ -240,7 +240,7 @@ async fn quota_goes_to_the_project_that_the_settings_name() {
 
 #[tokio::test]
 async fn bad_credentials_are_named_but_not_quoted() {
-    let google = Google::start().await;
+    let google = FakeGoogle::start().await;
     let detail = |block| google.settings(block, &[]).err().unwrap().detail;
     let broken = detail(json!({"credentials": r#"{"private_key": "hush"#}));
     assert!(broken.contains("neither JSON") && !broken.contains("hush"), "{broken}");
@@ -250,7 +250,7 @@ async fn bad_credentials_are_named_but_not_quoted() {
 
 #[tokio::test]
 async fn an_identity_token_in_a_file_is_exchanged_at_configure() {
-    let google = Google::start().await;
+    let google = FakeGoogle::start().await;
     let account = json!({"type": "external_account", "audience": "pool", "token_url": google.url("sts"),
         "subject_token_type": "urn:ietf:params:oauth:token-type:jwt",
         "credential_source": {"file": google.file("identity", "from-ci")}});

@@ -19,7 +19,7 @@ use serde_json::json;
 use tokio::sync::OnceCell;
 
 use super::credentials::{CLOUD_PLATFORM, Impersonation, Method, SignIn, TIME_LIMIT};
-use super::key::Key;
+use super::key::ServiceAccountKey;
 
 /// The library renews its token in the background and does not say when, so we ask it again this often.
 const ASK_AGAIN: Duration = Duration::from_secs(60);
@@ -29,8 +29,8 @@ impl SignIn {
         let direct = |scopes: Vec<String>| -> Arc<dyn TokenSource> {
             match &self.method {
                 Method::Token(token) => Arc::new(token.clone()),
-                Method::File(file) if let Some(key) = Key::of(file, &scopes, &transport) => Arc::new(key),
-                method => Arc::new(Library { method: method.clone(), scopes, credentials: OnceCell::new() }),
+                Method::File(file) if let Some(key) = ServiceAccountKey::of(file, &scopes, &transport) => Arc::new(key),
+                method => Arc::new(LibraryTokens { method: method.clone(), scopes, credentials: OnceCell::new() }),
             }
         };
         let Some(target) = self.impersonation.clone() else { return direct(self.scopes.clone()) };
@@ -41,14 +41,14 @@ impl SignIn {
     }
 }
 
-struct Library {
+struct LibraryTokens {
     method: Method,
     scopes: Vec<String>,
     // The library starts to fetch a token as soon as this is built.
     credentials: OnceCell<Credentials>,
 }
 
-impl Library {
+impl LibraryTokens {
     fn build(&self) -> Result<Credentials, String> {
         let scopes = &self.scopes;
         let built = match self.method.clone() {
@@ -78,7 +78,7 @@ impl Library {
 }
 
 #[async_trait]
-impl TokenSource for Library {
+impl TokenSource for LibraryTokens {
     async fn token(&self) -> Result<Token, Error> {
         let fetch = async {
             let credentials = self.credentials.get_or_try_init(async || self.build()).await?;

@@ -25,7 +25,7 @@ pub const GENERAL: Table = &[
     Arg::local("ignore_node_count_changes", Bool, "Does the same for every inline pool as a pool's own argument."),
     Arg::new("min_master_version", Text, "@minMasterVersion", InPlace,
         "The lowest version of the control plane. Raising it above the running version upgrades the cluster.")
-        .write_only().yields(was_imported_above_it).via(":version"),
+        .write_only().yields(is_minimum_already_met).via(":version"),
     Arg::output("master_version", Text, "currentMasterVersion",
         "The version that the control plane runs.").follows(&["min_master_version"]),
     Arg::new("node_version", Type::Form(&Form::VERSION), "currentNodeVersion", RecreatesNodes,
@@ -132,7 +132,7 @@ fn loses_an_api(before: &Value, after: &Value) -> bool {
     !after.has_unknown() && before.items().iter().any(|api| !after.items().contains(api))
 }
 
-/// An import cannot know the lowest version, and one that is met already needs no update.
-fn was_imported_above_it(at: &Context<'_>) -> bool {
+/// An import cannot read `min_master_version`, and a minimum that the cluster already meets needs no update.
+fn is_minimum_already_met(at: &Context<'_>) -> bool {
     at.prior("min_master_version").is_empty() && is_reached(at.config("min_master_version"), at.prior("master_version"))
 }

@@ -5,7 +5,7 @@ use poolwright_model::{Limit, Lit, Requirement};
 
 pub const DELETION_POLICIES: Requirement = Requirement::new(Limit::OneOf(&["DELETE", "PREVENT", "ABANDON"])).timeless();
 
-/// The plain off of most blocks.
+/// The values that switch most blocks off.
 pub const NOT_ENABLED: &[(&str, Lit)] = &[("enabled", Lit::Bool(false))];
 
 pub fn never(_: &Context<'_>) -> bool {

@@ -14,39 +14,39 @@ pub const RFC_1035: Limit = Limit::Pattern(
 
 /// Replies leave out an enum's zero value, whose name ends in `UNSPECIFIED`.
 pub const CHOICE: Form = Form {
-    same: |wanted, held| {
-        wanted == held || [wanted, held].iter().all(|name| name.is_empty() || name.ends_with("UNSPECIFIED"))
+    same: |wanted, live| {
+        wanted == live || [wanted, live].iter().all(|name| name.is_empty() || name.ends_with("UNSPECIFIED"))
     },
     ..Form::any("text", &[])
 };
 
 pub const LINK: Form = Form {
-    same: |wanted, held| match (wanted.split_once("projects/"), held.split_once("projects/")) {
-        (Some((_, wanted)), Some((_, held))) => wanted == held,
-        _ => wanted.rsplit('/').next() == held.rsplit('/').next(),
+    same: |wanted, live| match (wanted.split_once("projects/"), live.split_once("projects/")) {
+        (Some((_, wanted)), Some((_, live))) => wanted == live,
+        _ => wanted.rsplit('/').next() == live.rsplit('/').next(),
     },
     ..Form::any("a name or a link", &["first", "second"])
 };
 
 pub const RANGE_OR_SIZE: Form = Form {
-    same: |wanted, held| wanted == held || (wanted.starts_with('/') && held.ends_with(wanted)),
+    same: |wanted, live| wanted == live || (wanted.starts_with('/') && live.ends_with(wanted)),
     ..Form::any("a CIDR range, or only its size", &["10.0.0.0/16", "10.4.0.0/14"])
 };
 
 pub const CPU_PLATFORM: Form = Form {
-    same: |wanted, held| wanted == held || [wanted, held].iter().all(|name| matches!(*name, "" | "automatic")),
+    same: |wanted, live| wanted == live || [wanted, live].iter().all(|name| matches!(*name, "" | "automatic")),
     ..Form::any("a CPU platform", &["Intel Skylake", "AMD Milan"])
 };
 
 /// GKE reports plain encryption under either name.
 pub const ENCRYPTION: Form = Form {
-    same: |wanted, held| wanted == held || (wanted, held) == ("ENCRYPTED", "ALL_OBJECTS_ENCRYPTION_ENABLED"),
+    same: |wanted, live| wanted == live || (wanted, live) == ("ENCRYPTED", "ALL_OBJECTS_ENCRYPTION_ENABLED"),
     ..Form::any("text", &["ENCRYPTED", "DECRYPTED"])
 };
 
 pub const CLOCK: Form = Form {
     check: |text| time_of_day(text).map(drop).ok_or_else(|| "write a time such as 03:00".into()),
-    same: |wanted, held| time_of_day(wanted) == time_of_day(held),
+    same: |wanted, live| time_of_day(wanted) == time_of_day(live),
     ..Form::any("a time of day", &["03:00", "22:30"])
 };
 
@@ -56,7 +56,7 @@ fn time_of_day(text: &str) -> Option<jiff::civil::Time> {
 
 pub const INSTANT: Form = Form {
     check: |text| instant(text).map(drop).ok_or_else(|| "write a time such as 2027-01-02T03:00:00Z".into()),
-    same: |wanted, held| instant(wanted) == instant(held),
+    same: |wanted, live| instant(wanted) == instant(live),
     ..Form::any("an RFC 3339 time", &["2027-01-02T03:00:00Z", "2027-01-02T09:00:00Z"])
 };
 
@@ -65,7 +65,7 @@ fn instant(text: &str) -> Option<jiff::Timestamp> {
 }
 
 pub const RECURRENCE: Form = Form {
-    same: |wanted, held| wanted == held || (wanted, held) == ("FREQ=DAILY", "FREQ=WEEKLY;BYDAY=MO,TU,WE,TH,FR,SA,SU"),
+    same: |wanted, live| wanted == live || (wanted, live) == ("FREQ=DAILY", "FREQ=WEEKLY;BYDAY=MO,TU,WE,TH,FR,SA,SU"),
     ..Form::any("a recurrence rule", &["FREQ=DAILY", "FREQ=WEEKLY;BYDAY=SA,SU"])
 };
 
@@ -80,19 +80,19 @@ pub const TAINT_VALUE: Form = Form {
 };
 
 pub const SCOPE: Form = Form {
-    same: |wanted, held| scope_url(wanted) == scope_url(held),
+    same: |wanted, live| scope_url(wanted) == scope_url(live),
     identity: Some(scope_url),
     ..Form::any("an OAuth scope", &["cloud-platform", "https://www.googleapis.com/auth/monitoring"])
 };
 
 pub const SCOPE_URLS: Codec = Codec::Custom {
     read: Json::clone,
-    write: |scopes, place| *place = Value::from(scopes).strings().map(scope_url).collect(),
+    write: |scopes, field| *field = Value::from(scopes).strings().map(scope_url).collect(),
 };
 
 /// The API takes durations in seconds only.
 pub const SECONDS: Codec =
-    Codec::Custom { read: Json::clone, write: |text, place| *place = text.as_str().and_then(in_seconds).into() };
+    Codec::Custom { read: Json::clone, write: |text, field| *field = text.as_str().and_then(in_seconds).into() };
 
 pub fn in_seconds(duration: &str) -> Option<String> {
     parse_go_duration(duration).map(|length| format!("{}s", length.as_secs_f64()))
@@ -101,16 +101,16 @@ pub fn in_seconds(duration: &str) -> Option<String> {
 /// One object of the API, which configurations may write as a list of one.
 pub const SOLE_ITEM: Codec = Codec::Custom {
     read: |object| if object.is_null() { Json::Null } else { Json::Array(vec![object.clone()]) },
-    write: |items, place| *place = items[0].clone(),
+    write: |items, field| *field = items[0].clone(),
 };
 
 pub const UPPER_CASE: Codec =
-    Codec::Custom { read: Json::clone, write: |text, place| *place = text.as_str().map(str::to_uppercase).into() };
+    Codec::Custom { read: Json::clone, write: |text, field| *field = text.as_str().map(str::to_uppercase).into() };
 
 /// A flag that configurations spell `"TRUE"` or `"FALSE"`.
 pub const UPPER_CASE_FLAG: Codec = Codec::Custom {
     read: |flag| flag.as_bool().map(|flag| if flag { "TRUE" } else { "FALSE" }).into(),
-    write: |text, place| *place = text.as_str().map(|text| text == "TRUE").into(),
+    write: |text, field| *field = text.as_str().map(|text| text == "TRUE").into(),
 };
 
 /// Whether the running version meets a wanted one or has passed it. An alias is met by any version.
@@ -132,7 +132,7 @@ pub const EXCLUSIONS: Codec = Codec::Custom {
         });
         named.collect()
     },
-    write: |exclusions, place| {
+    write: |exclusions, field| {
         let by_name = exclusions.as_array().into_iter().flatten().cloned().map(|mut exclusion| {
             // GKE fills this end in, and refuses to be given both.
             if exclusion["maintenanceExclusionOptions"]["endTimeBehavior"].is_string() {
@@ -140,6 +140,6 @@ pub const EXCLUSIONS: Codec = Codec::Custom {
             }
             (document::take(&mut exclusion, "@name").as_str().unwrap_or_default().to_owned(), exclusion)
         });
-        *place = by_name.collect();
+        *field = by_name.collect();
     },
 };

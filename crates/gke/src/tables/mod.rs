@@ -1,8 +1,8 @@
 //! Every argument, declared once.
 //!
-//! A row's `via` tag is the field of the update request that carries it, dotted where the request wraps the value.
-//! A tag that starts with `:` names a call of its own. A path that starts with `@` leads to something that the API
-//! keeps elsewhere or not at all, and that a resource's `view` puts there.
+//! A row's `via` tag is the field of the update request that carries it, dotted where the request wraps the value. A
+//! tag that starts with `:` names a call of its own. A path that starts with `@` is not in the API's document: the
+//! resource adds it when it reads the object.
 
 mod addons;
 mod cluster;
@@ -41,18 +41,19 @@ pub const RESOURCE: Table = &[
 ];
 
 #[rustfmt::skip]
-const LOCATED: Table = &[
+const LOCATION_ROWS: Table = &[
     Arg::new("location", Type::Form(&forms::LINK), "@location", Replace,
         "The cluster's region or zone. Omitted, the provider's.").kept(),
     Arg::output("operation", Text, "@operation", "Always empty. It is here for hand-over."),
 ];
 
 #[rustfmt::skip]
-const POOL_RESOURCE: Table = &[
+const POOL_ROWS: Table = &[
     Arg::new("cluster", Type::Form(&forms::LINK), "@cluster", Replace, "The cluster's name or id.").required(),
     Timeouts::block(&[Timeouts::CREATE, Timeouts::UPDATE, Timeouts::DELETE]),
 ];
 
+/// The resource `google_container_node_pool`.
 pub static POOL: Spec = Spec {
     rules: crate::rules::POOL,
     preflight_rules: &[("", crate::rules::preflight::POOL_RULES)],
@@ -68,7 +69,7 @@ pub static POOL: Spec = Spec {
         "gke",
         "google_container_node_pool",
         1,
-        join!(RESOURCE, LOCATED, POOL_RESOURCE, pool::POOL),
+        join!(RESOURCE, LOCATION_ROWS, POOL_ROWS, pool::POOL),
         "A group of like nodes in a GKE cluster.",
     )
 };
@@ -77,7 +78,7 @@ pub static POOL: Spec = Spec {
 pub static INLINE_POOL: Spec = Spec::new("gke", "node_pool", 0, pool::POOL, "");
 
 #[rustfmt::skip]
-const CLUSTER_RESOURCE: Table = &[
+const CLUSTER_ROWS: Table = &[
     Arg::new("node_config", Block(node_config::NODE_CONFIG), "nodeConfig", Rotate,
         "What the default pool's nodes are made of. With `remove_default_node_pool`, it is used only at creation.")
         .kept().at_most(Rotate).yields(|at| at.config("remove_default_node_pool").is_true()),
@@ -90,6 +91,7 @@ const CLUSTER_RESOURCE: Table = &[
     Timeouts::ALL,
 ];
 
+/// The resource `google_container_cluster`.
 pub static CLUSTER: Spec = Spec {
     rules: crate::rules::CLUSTER,
     preflight_rules: &[
@@ -109,14 +111,14 @@ pub static CLUSTER: Spec = Spec {
         2,
         join!(
             RESOURCE,
-            LOCATED,
+            LOCATION_ROWS,
             cluster::GENERAL,
             network::NETWORK,
             security::SECURITY,
             addons::ADDONS,
             scaling::SCALING,
             operations::OPERATIONS,
-            CLUSTER_RESOURCE,
+            CLUSTER_ROWS,
         ),
         "A GKE cluster.",
     )
@@ -127,7 +129,8 @@ fn is_removed_default_pool(cluster: &Value, name: &str) -> bool {
     name == DEFAULT_POOL && cluster.get("id").text().is_some() && cluster.get("remove_default_node_pool").is_true()
 }
 
-/// In google 4's state, `taint` holds every taint, and that is how GKE's own are recognised.
+/// Fills in `effective_taints`, by which GKE's own taints are recognised. A state of hashicorp/google 4 lacks it, and
+/// has every taint in `taint`.
 fn fill_effective_taints(holder: &mut Json) {
     if let Some(config) = holder.pointer_mut("/node_config/0").filter(|config| config.get("effective_taints").is_none())
     {

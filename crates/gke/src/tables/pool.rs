@@ -207,7 +207,8 @@ fn was_upgraded(at: &Context<'_>) -> bool {
         && !is_off(at.config("management.auto_upgrade"))
 }
 
-/// Releases before 0.3.0 read the size in spite of `ignore_node_count_changes`. What they read is no edit to undo.
+/// Whether a differing `node_count` is no change: the autoscaler owns it, or a release before 0.3.0 stored the live
+/// size in spite of `ignore_node_count_changes`.
 fn size_is_left_to_others(at: &Context<'_>) -> bool {
     let was_ignored = || at.prior(IGNORES_SIZE).is_true() || at.cluster(IGNORES_SIZE).is_true();
     let is_unedited = || at.is_unrecorded && was_ignored() && at.config("node_count") == at.prior("initial_node_count");

@@ -5,6 +5,7 @@ use poolwright_model::{Arg, Form, Limit, Requirement, Table, Type, join};
 
 use super::common::DELETION_POLICIES;
 
+/// The arguments of the provider block, including those that only upstream's other resources use.
 pub const SETTINGS: Table = join!(SERVED, OTHER_ENDPOINTS);
 
 #[rustfmt::skip]

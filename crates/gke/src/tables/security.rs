@@ -62,7 +62,7 @@ const MASTER_AUTH: Table = &[
     Arg::output("cluster_ca_certificate", Text, "clusterCaCertificate",
         "The cluster's certificate authority, as base64 PEM."),
     Arg::unsupported("username", Text, NO_PASSWORDS),
-    // States that we wrote have this mark, and the engines plan an update when a mark goes.
+    // Our states mark this as sensitive, and the engines plan an update if the mark goes.
     Arg::unsupported("password", Text, NO_PASSWORDS).sensitive(),
 ];
 

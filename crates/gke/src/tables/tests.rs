@@ -34,7 +34,7 @@ fn every_change_in_place_has_a_call() {
                 && row.arg.ty.table().is_none()
                 && holders(&row.argument).all(|row| row.arg.via.is_none())
         });
-        // These two are worked out from the values, not from a patch.
+        // The requests for these two are built from the planned values, not from a patch.
         let lacking: Vec<_> =
             lacking.map(|row| &*row.argument).filter(|a| !["resource_labels", "node_version"].contains(a)).collect();
         assert_eq!(lacking, [""; 0]);

@@ -1,4 +1,4 @@
-//! The estimate of a new node's room, against what real nodes report.
+//! The estimate of a new node's allocatable resources, against what real nodes report.
 
 use poolwright_forecast::Span;
 use poolwright_gke::FAMILY;
@@ -14,7 +14,9 @@ fn estimated_room_is_within_two_percent_of_real_nodes() {
     assert!(rows.len() >= 10);
     for row in rows {
         let (machine, millicpus, memory_mib) = (row[1], row[3].parse().unwrap(), row[5].parse::<u64>().unwrap());
-        let pool = json!({"version": "1.33", "maxPodsConstraint": {"maxPodsPerNode": "110"}, "config": {"machineType": machine}});
+        let pool = json!({
+            "version": "1.33", "maxPodsConstraint": {"maxPodsPerNode": "110"}, "config": {"machineType": machine},
+        });
         let room = (FAMILY.pool.format.describe)(&pool).shape.allocatable.unwrap();
         let Span { least, most } = room.memory_mib;
         let error = least.midpoint(most).abs_diff(memory_mib) as f64 / memory_mib as f64;

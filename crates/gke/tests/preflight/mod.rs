@@ -46,12 +46,16 @@ impl Transport for Recorded {
 }
 
 #[tokio::test]
-async fn a_new_cluster_is_judged_by_the_real_replies() {
+async fn a_new_cluster_is_checked_against_the_real_replies() {
     let base = json!({
         "name": "c", "location": "europe-west4-a", "initial_node_count": 1, "node_config.machine_type": "n1-standard-4",
     });
     let on = |channel: &str, version: &str| json!({"release_channel.channel": channel, "min_master_version": version});
-    let large = |nodes| json!({"location": "europe-west4", "initial_node_count": nodes, "node_config.machine_type": "n1-highmem-96"});
+    let large = |nodes| {
+        json!({
+            "location": "europe-west4", "initial_node_count": nodes, "node_config.machine_type": "n1-highmem-96",
+        })
+    };
     let gpus = |count| json!({"node_config.guest_accelerator": [{"type": "nvidia-tesla-p100", "count": count}]});
     let mut spot_gpus = gpus(2);
     spot_gpus["node_config.spot"] = true.into();

@@ -22,7 +22,7 @@ fn errors(spec: &Spec, prior: Value, config: &Value, cluster: Option<Value>) -> 
     errors.map(|finding| format!("{}: {}", finding.code, finding.problem)).collect()
 }
 
-/// A create is judged by its request, and an update as the step from one read to the next.
+/// A create is checked by its request, and an update as the step from one read to the next.
 #[test]
 fn no_rule_refuses_what_gke_accepted() {
     let (mut alarms, mut creates, mut updates) = (Vec::new(), 0, 0);
@@ -55,7 +55,7 @@ fn no_rule_refuses_what_gke_accepted() {
         }
     }
     assert!(alarms.is_empty(), "{}", alarms.join("\n"));
-    assert!(creates >= 20 && updates >= 20, "only {creates} creates and {updates} updates were judged");
+    assert!(creates >= 20 && updates >= 20, "only {creates} creates and {updates} updates were checked");
 }
 
 #[test]

@@ -13,7 +13,7 @@ pub struct Id {
 }
 
 impl Id {
-    /// What the resource's table reads.
+    /// The document from which the resource's table reads its state.
     pub fn document(&self) -> Json {
         json!({"@id": self.to_string(), "metadata": {"name": self.node}, "taints": self.taints})
     }
@@ -52,7 +52,7 @@ impl fmt::Display for Id {
     }
 }
 
-/// The syntax is that of a key's prefix.
+/// A node's name is a DNS subdomain, like the prefix of a taint's key.
 pub fn is_node_name(name: &str) -> bool {
     Taint::check_key(&format!("{name}/a")).is_ok()
 }

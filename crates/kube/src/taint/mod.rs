@@ -17,16 +17,16 @@ use poolwright_model::{
     Unfinished, Value,
 };
 
-use crate::connection::{Connection, within};
+use crate::connection::{Connection, within_job};
 use id::Id;
 pub use spec::NODE_TAINT;
 pub use values::{may_hide_a_hard_taint, taints_in};
 
 /// How long a plan waits for a node that it reads only to warn.
-const GLANCE: Duration = Duration::from_secs(10);
-const LAST_LOOK: Duration = Duration::from_secs(5);
+const PLAN_READ_TIMEOUT: Duration = Duration::from_secs(10);
+const RECHECK_TIMEOUT: Duration = Duration::from_secs(5);
 
-pub struct NodeTaint(pub Arc<Connection>);
+pub struct NodeTaintRemote(pub Arc<Connection>);
 
 fn id_in(state: &Value) -> Result<Id, Diagnostic> {
     state.get("id").as_str().unwrap_or_default().parse()
@@ -37,26 +37,28 @@ fn change<'a>(values: &'a Value, owned: &'a [Taint], wanted: &'a [Taint]) -> Tai
     TaintChange { owned, wanted, force: values.get("force").is_true(), field_manager }
 }
 
-impl NodeTaint {
+impl NodeTaintRemote {
     async fn write(&self, node: &str, change: TaintChange<'_>, job: &Job) -> Result<TaintOutcome, Diagnostic> {
         let (cluster, what) = (self.0.cluster()?, format!("Changing the taints of node {node}"));
-        let mut claims = self.0.claims(node).await;
-        // A taint may pass from one resource to another in one apply, in either order.
-        let has_passed = |taint: &&Taint| taint.is_among(&claims) && !taint.is_among(change.wanted);
-        let owned: Vec<Taint> = change.owned.iter().filter(|taint| !has_passed(taint)).cloned().collect();
+        let mut applied_taints = self.0.applied_taints(node).await;
+        // One apply may move a taint from one resource to another, in either order. Do not remove a taint that another
+        // resource has just set.
+        let has_moved = |taint: &&Taint| taint.is_among(&applied_taints) && !taint.is_among(change.wanted);
+        let owned: Vec<Taint> = change.owned.iter().filter(|taint| !has_moved(taint)).cloned().collect();
         let change = TaintChange { owned: &owned, ..change };
 
-        let mut outcome = within(job, &what, cluster.change_taints(node, change)).await;
-        self.0.reads.forget(node).await;
-        // A write that was cut off may have arrived, and the state must then have it.
+        let mut outcome = within_job(job, &what, cluster.change_taints(node, change)).await;
+        self.0.node_cache.forget(node).await;
+        // A write that was interrupted or timed out may have been applied, and the state must then record it.
         if outcome.is_err()
-            && let Ok(Some(live)) = within(&Job::new(Stop::default(), LAST_LOOK), &what, cluster.node(node)).await
+            && let Ok(Some(live)) =
+                within_job(&Job::new(Stop::default(), RECHECK_TIMEOUT), &what, cluster.node(node)).await
             && change.is_made_on(&live)
         {
             outcome = Ok(TaintOutcome::Done { taken_over: Vec::new() });
         }
         if let Ok(TaintOutcome::Done { .. }) = outcome {
-            claims.extend_from_slice(change.wanted);
+            applied_taints.extend_from_slice(change.wanted);
         }
         outcome
     }
@@ -64,7 +66,7 @@ impl NodeTaint {
     async fn put(&self, owned: &[Taint], planned: &Value, job: &Job) -> Result<Json, Diagnostic> {
         let id =
             Id { node: planned.at("metadata.name").as_str().unwrap_or_default().into(), taints: taints_in(planned) };
-        // Only a waived rule lets such an effect come this far.
+        // An invalid effect gets this far only if the user has waived its rule.
         if id.taints.len() != planned.get("taint").items().len() {
             let detail = "It must be NoSchedule, PreferNoSchedule or NoExecute.";
             return Err(Diagnostic::error("A taint's effect is not valid", detail).at(Path::root("taint")));
@@ -77,11 +79,12 @@ impl NodeTaint {
         Ok(id.document())
     }
 
-    /// Only ever a warning: other changes of the same apply may bring the node, or remove a taint that is in the way.
-    async fn foresee(&self, owned: &[Taint], planned: &Value, job: &Job) -> Option<Diagnostic> {
+    /// Predicts what the write will meet. It only warns, as other changes of the same apply may add the node or remove
+    /// a conflicting taint.
+    async fn predict_outcome(&self, owned: &[Taint], planned: &Value, job: &Job) -> Option<Diagnostic> {
         let (cluster, name) = (self.0.known_cluster()?, planned.at("metadata.name").text()?);
-        let glance = Job::new(job.stop.clone(), GLANCE);
-        let node = within(&glance, "Reading the node", self.0.reads.get(cluster, name)).await.ok()?;
+        let read_job = Job::new(job.stop.clone(), PLAN_READ_TIMEOUT);
+        let node = within_job(&read_job, "Reading the node", self.0.node_cache.get(cluster, name)).await.ok()?;
         let wanted = taints_in(planned);
         let outcome = node.map_or(TaintOutcome::NoSuchNode, |node| change(planned, owned, &wanted).outcome(&node));
         describe(name, outcome).map(|problem| Diagnostic { severity: Severity::Warning, ..problem })
@@ -89,7 +92,7 @@ impl NodeTaint {
 }
 
 #[async_trait]
-impl Remote for NodeTaint {
+impl Remote for NodeTaintRemote {
     fn spec(&self) -> &'static Spec {
         &NODE_TAINT
     }
@@ -106,9 +109,10 @@ impl Remote for NodeTaint {
         let mut id = id_in(state)?;
         // The cluster is about to be replaced, or its credentials are. The next plan sees what became of the node.
         let Some(cluster) = self.0.known_cluster() else { return Ok(Some(id.document())) };
-        let node = within(job, &format!("Reading node {}", id.node), self.0.reads.get(cluster, &id.node)).await?;
+        let node =
+            within_job(job, &format!("Reading node {}", id.node), self.0.node_cache.get(cluster, &id.node)).await?;
         let Some(node) = node else { return Ok(None) };
-        // A taint that has gone leaves the id, or we would claim it when someone else sets it.
+        // Drop a missing taint from the id, or this resource would own it if someone else set it later.
         id.taints =
             id.taints.iter().filter_map(|own| node.taints().find(|live| live.same_identity(own))).cloned().collect();
         Ok((!id.taints.is_empty()).then(|| id.document()))
@@ -134,12 +138,13 @@ impl Remote for NodeTaint {
             Action::Update(None) | Action::Keep | Action::Destroy => return Diagnostics::new(),
         };
         let planned = &plan.planned;
-        let warnings = tokio::join!(self.foresee(&owned, planned, job), impact::warning(&self.0, &owned, planned, job));
+        let warnings =
+            tokio::join!(self.predict_outcome(&owned, planned, job), impact::warning(&self.0, &owned, planned, job));
         [warnings.0, warnings.1].into_iter().flatten().collect()
     }
 }
 
-/// What the user should know of a write, before or after it.
+/// The diagnostic for a write's outcome, predicted or real.
 fn describe(node: &str, outcome: TaintOutcome) -> Option<Diagnostic> {
     let list = |taints: &[Taint]| taints.iter().map(Taint::to_string).collect::<Vec<_>>().join(", ");
     Some(match outcome {

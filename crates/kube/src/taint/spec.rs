@@ -6,6 +6,7 @@ use poolwright_model::{
 
 use super::id::{Id, is_node_name};
 
+/// The resource `kubernetes_node_taint`.
 pub const NODE_TAINT: Spec = Spec {
     rules: &[RuleSet { under: "metadata", rules: &[NODE_NAME] }, RuleSet { under: "taint", rules: &[BLANK, MANAGED] }],
     example: r#"resource "kubernetes_node_taint" "maintenance" {
@@ -100,7 +101,8 @@ const MANAGED: Rule = Rule {
     arguments: &["key", "effect"],
     reason: "Kubernetes derives this taint from the node's state, and removes one set by hand within seconds.",
     cure: "Use a key of your own, or cordon the node.",
-    source: "Observed on Kubernetes 1.34 for node.kubernetes.io/unschedulable; the node lifecycle controller treats the others alike.",
+    source: "Observed on Kubernetes 1.34 for node.kubernetes.io/unschedulable; the node lifecycle controller \
+             treats the others alike.",
     check: |subject| {
         let condition = subject.planned.get("key").as_str()?.strip_prefix("node.kubernetes.io/")?;
         let is_managed = match condition {
@@ -118,7 +120,8 @@ const MANAGED: Rule = Rule {
 fn drop_others_taints(_version: i64, state: &mut Json) {
     let id = state["id"].as_str().and_then(|id| id.parse::<Id>().ok());
     if let (Some(id), Some(taints)) = (id, state.get_mut("taint").and_then(Json::as_array_mut)) {
-        taints
-            .retain(|held| id.taints.iter().any(|own| held["key"] == own.key && held["effect"] == own.effect.as_str()));
+        taints.retain(|stored| {
+            id.taints.iter().any(|own| stored["key"] == own.key && stored["effect"] == own.effect.as_str())
+        });
     }
 }

@@ -2,7 +2,7 @@ use poolwright_model::{Action, Json, Stored, Surroundings, Value};
 use serde_json::json;
 
 use super::{Id, NODE_TAINT};
-use crate::NODES;
+use crate::nodes::NODES;
 
 fn config(node: &str, taints: &[[&str; 3]]) -> Value {
     let taints = taints.iter().map(|[key, value, effect]| json!({"key": key, "value": value, "effect": effect}));

@@ -2,7 +2,7 @@
 
 use poolwright_model::{Effect, Taint, Value};
 
-/// The taints in a resource's planned or prior values, but for those that are not known yet.
+/// The taints in a resource's planned or prior values, without those that are still unknown.
 pub fn taints_in(values: &Value) -> Vec<Taint> {
     let taint = |block: &Value| {
         let text = |name| {

@@ -8,7 +8,7 @@ use crate::settings::{Attribution, Settings};
 
 const ATTRIBUTION: &str = "goog-terraform-provisioned";
 
-/// Splits the live labels into those that `resource_labels` may show and those that Terraform manages.
+/// Derives `@labels` (for `resource_labels`) and `@terraformLabels` (all that Terraform manages) from the live labels.
 pub fn graft(cluster: &mut Json, state: &Value, settings: &Settings) {
     let live = Value::from(&cluster["resourceLabels"]);
     let is_in = |argument: &str, key: &str| !state.get(argument).get(key).is_null();
@@ -49,8 +49,8 @@ pub fn plan(plan: &mut Plan, settings: Option<&Settings>) {
         }
         _ => Value::Unknown,
     };
-    let held = plan.prior.get("terraform_labels");
-    if managed == *held || (managed.is_empty() && held.is_null() && !plan.prior.is_null()) {
+    let stored = plan.prior.get("terraform_labels");
+    if managed == *stored || (managed.is_empty() && stored.is_null() && !plan.prior.is_null()) {
         return;
     }
     plan.planned.set("terraform_labels", managed);

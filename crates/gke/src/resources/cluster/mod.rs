@@ -19,18 +19,18 @@ use serde_json::json;
 
 use self::state::{FAILED_CREATION, INLINE, POOL_REMOVAL};
 use crate::api::{Api, Started};
-use crate::calls::{send_all, vanished};
+use crate::calls::{no_longer_exists, send_all};
 use crate::cluster_view::plain_view;
 use crate::connection::Connection;
 use crate::json::{failure, items, name_of, pool_in};
 use crate::name::{ClusterName, DEFAULT_POOL};
-use crate::pool::size::{ignores_size, keep_unread_size};
+use crate::pool::size::{fill_unread_size, ignores_size};
 use crate::pool::{FORMAT, change};
 use crate::resources::common;
 use crate::settings::Settings;
 use crate::tables::CLUSTER;
 
-pub struct Clusters(pub Connection);
+pub struct ClusterRemote(pub Connection);
 
 async fn read(
     api: &Api,
@@ -41,26 +41,26 @@ async fn read(
 ) -> Result<Option<Json>, Error> {
     // Only the read that ends a create or an update is fresh.
     let live = match freshness {
-        Freshness::Fresh => api.cluster_at_rest(name, job).await?,
+        Freshness::Fresh => api.cluster_when_idle(name, job).await?,
         Freshness::Shared => api.cluster(name, freshness, job).await?,
     };
     let Some(live) = live else { return Ok(None) };
     let listed = view::listed_pools(&live, state);
     let involved =
         items(&live["nodePools"]).iter().filter(|pool| listed.contains(&name_of(pool)) || FORMAT.is_temporary(pool));
-    let held = |name: &str| {
+    let in_state = |name: &str| {
         let mut bodies = state.get("node_pool").items().iter();
-        bodies.find(|held| held.get("name").as_str() == Some(name)).unwrap_or(&Value::Null)
+        bodies.find(|pool| pool.get("name").as_str() == Some(name)).unwrap_or(&Value::Null)
     };
-    let is_sized = |name: &str| ![state, held(name)].into_iter().any(ignores_size);
+    let is_sized = |name: &str| ![state, in_state(name)].into_iter().any(ignores_size);
     let mut pools = change::sized(api, involved.collect(), is_sized, freshness, job).await?;
     for pool in &mut pools {
-        keep_unread_size(pool, held(name_of(pool)));
+        fill_unread_size(pool, in_state(name_of(pool)));
     }
     Ok(Some(view::view(&live, name, &pools, state, &api.settings)))
 }
 
-/// Makes the changes to the cluster itself. `is_due` picks them by their fields.
+/// Sends the changes to the cluster itself, not to its pools. `is_due` selects them by their API field.
 async fn reconfigure(
     api: &Api,
     name: &ClusterName,
@@ -69,7 +69,7 @@ async fn reconfigure(
     job: &Job,
 ) -> Result<(), Error> {
     send_all(api, name, job, || async {
-        let live = api.cluster(name, Freshness::Fresh, job).await?.ok_or_else(|| vanished(name))?;
+        let live = api.cluster(name, Freshness::Fresh, job).await?.ok_or_else(|| no_longer_exists(name))?;
         let live = plain_view(&live, name);
         let mut patch = edit.patch(live.clone());
         patch.changes.retain(|change| is_due(&change.field));
@@ -93,7 +93,7 @@ fn with_names(planned: &Value, mut names: impl Iterator<Item = String>) -> Value
 
 fn may_delete(state: &Value, settings: &Settings) -> Result<bool, Diagnostic> {
     let is_deleted = common::may_delete(state, settings)?;
-    // A cluster that never came up holds nothing, and is tainted, so its protection could not be lifted.
+    // A cluster that never came up holds no workloads. It is tainted, so no apply could turn `deletion_protection` off.
     let never_ran = state.get("unfinished_step").as_str() == Some(FAILED_CREATION);
     if is_deleted && !never_ran && state.get("deletion_protection").as_bool() != Some(false) {
         return Err(Diagnostic::error(
@@ -118,7 +118,7 @@ struct Creation<'a> {
 impl Creation<'_> {
     async fn finish(&self, started: Started, ran: &mut bool) -> Result<Json, Error> {
         let Self { api, name, planned, job } = *self;
-        api.created(name, &name.path(), started, job).await?;
+        api.wait_until_created(name, &name.path(), started, job).await?;
         *ran = true;
         let mut default_pool = None;
         if planned.get("remove_default_node_pool").is_true() {
@@ -128,9 +128,10 @@ impl Creation<'_> {
         let edit = Edit { spec: &CLUSTER, prior: &Value::Null, planned, config: planned };
         reconfigure(api, name, edit, |field| requests::AFTER_CREATION.iter().any(|late| field.starts_with(late)), job)
             .await?;
-        let mut cluster = read(api, name, planned, Freshness::Fresh, job).await?.ok_or_else(|| vanished(name))?;
+        let mut cluster =
+            read(api, name, planned, Freshness::Fresh, job).await?.ok_or_else(|| no_longer_exists(name))?;
 
-        // The configuration's blocks describe the default pool as it was.
+        // The default pool is gone, but the state must match the blocks that configured it, so use the earlier read.
         if let Some(pool) = default_pool {
             document::set(&mut cluster, "nodeConfig", pool["config"].clone());
             if planned.get("node_pool_source").as_str() == Some(INLINE) {
@@ -141,8 +142,8 @@ impl Creation<'_> {
         Ok(cluster)
     }
 
-    /// What to record after `error`. `ran` tells whether the cluster came up.
-    async fn remains(&self, error: Error, ran: bool, request: &Json) -> Unfinished {
+    /// The error and the state to record after a failed create. `ran` tells whether the cluster came up.
+    async fn partial_state(&self, error: Error, ran: bool, request: &Json) -> Unfinished {
         let Self { api, name, planned, job } = *self;
         let live = api.cluster(name, Freshness::Fresh, job).await.unwrap_or_else(|_| Some(request.clone().into()));
         let left = live.map(|live| {
@@ -165,14 +166,14 @@ impl Creation<'_> {
 }
 
 #[async_trait]
-impl Remote for Clusters {
+impl Remote for ClusterRemote {
     fn spec(&self) -> &'static Spec {
         &CLUSTER
     }
 
     fn locate(&self, import: &Import) -> Result<Value, Diagnostic> {
         let project = self.0.api()?.settings.project.as_deref();
-        common::located(&CLUSTER, import, |id| ClusterName::parse_import(id, project))
+        common::import_state(&CLUSTER, import, |id| ClusterName::parse_import(id, project))
     }
 
     async fn fetch(&self, state: &Value, job: &Job) -> Result<Option<Json>, Diagnostic> {
@@ -191,7 +192,7 @@ impl Remote for Clusters {
             return Err(already_exists(&CLUSTER, &format!("cluster {}", name.name), &name).into());
         }
 
-        let cluster = telemetry::spelt_once(requests::creation(request, &name, planned));
+        let cluster = telemetry::services_as_components(requests::creation(request, &name, planned));
         let declared = items(&cluster["nodePools"]).iter().zip(planned.get("node_pool").items());
         let generated = declared.filter(|(_, block)| block.get("name").text().is_none());
         let planned = &with_names(planned, generated.filter_map(|(pool, _)| Some(pool["name"].as_str()?.into())));
@@ -201,7 +202,7 @@ impl Remote for Clusters {
         let (creation, mut ran) = (Creation { api, name: &name, planned, job }, false);
         match creation.finish(started, &mut ran).await {
             Ok(finished) => Ok(finished),
-            Err(error) => Err(creation.remains(error, ran, &cluster).await),
+            Err(error) => Err(creation.partial_state(error, ran, &cluster).await),
         }
     }
 
@@ -212,7 +213,7 @@ impl Remote for Clusters {
         reconfigure(api, &name, edit, is_clusters, job).await.map_err(failed)?;
         let planned = with_names(edit.planned, pools::apply(api, &name, edit, job).await?.into_iter());
         let cluster = read(api, &name, &planned, Freshness::Fresh, job).await;
-        cluster.and_then(|cluster| cluster.ok_or_else(|| vanished(&name))).map_err(failed)
+        cluster.and_then(|cluster| cluster.ok_or_else(|| no_longer_exists(&name))).map_err(failed)
     }
 
     async fn delete(&self, prior: &Value, job: &Job) -> Result<(), Diagnostic> {
@@ -227,8 +228,8 @@ impl Remote for Clusters {
     async fn preflight(&self, plan: &Plan, job: &Job) -> Vec<Finding> {
         let name = match plan.action() {
             Action::Update(_) => common::from_id(&plan.prior, ClusterName::parse).ok(),
-            _ => self.0.placing(&plan.config).and_then(|settings| {
-                // Any name will do while it is not known, as the project and the location decide.
+            _ => self.0.settings_to_locate(&plan.config).and_then(|settings| {
+                // Preflight needs only the project and the location, so a placeholder serves for an unknown name.
                 common::cluster_named(plan.config.get("name").text().unwrap_or("?"), &plan.config, settings).ok()
             }),
         };
@@ -241,16 +242,16 @@ impl Remote for Clusters {
         common::plan_defaults(plan, settings);
         labels::plan(plan, self.0.settings(&["default_labels"]));
         let refusal = settings.and_then(|settings| may_delete(&plan.prior, settings).err());
-        let mut diagnostics = Diagnostics::from_iter(common::foreseen(plan, refusal));
+        let mut diagnostics = Diagnostics::from_iter(common::warn_of_refusal(plan, refusal));
         if let (Ok(api), Ok(name)) = (self.0.api(), common::from_id(&plan.prior, ClusterName::parse))
-            && common::is_carried_out(plan, &api.settings)
+            && common::reaches_the_api(plan, &api.settings)
         {
             diagnostics.extend(review::pools(api, &name, plan, job).await);
         }
         if plan.action() != Action::Destroy {
             diagnostics.extend(review::default_pool_removal(plan));
-            diagnostics.extend(review::idle_limits(plan));
-            diagnostics.extend(review::note_source(plan));
+            diagnostics.extend(review::ineffective_limits(plan));
+            diagnostics.extend(review::record_pool_source(plan));
         }
         diagnostics
     }

@@ -8,18 +8,18 @@ use super::state::{INLINE, POOL_REMOVAL};
 use crate::api::Api;
 use crate::json::{failure, name_of};
 use crate::name::{ClusterName, DEFAULT_POOL};
-use crate::pool::{FORMAT, PoolsOf, change, failed, requests, size};
+use crate::pool::{ClusterPools, FORMAT, change, failed, requests, size};
 use crate::tables::INLINE_POOL;
 
 /// One pool's values before and after. Null stands for no pool.
-pub struct PoolEdit {
+pub struct ManagedPoolChange {
     /// `None` until a new pool's name is generated.
     pub name: Option<String>,
     pub prior: Value,
     pub planned: Value,
 }
 
-impl PoolEdit {
+impl ManagedPoolChange {
     /// `cluster` is the cluster's configuration.
     pub fn edit<'a>(&'a self, cluster: &'a Value) -> Edit<'a> {
         let mut blocks = cluster.get("node_pool").items().iter();
@@ -29,16 +29,16 @@ impl PoolEdit {
 }
 
 /// What happens to each pool: additions first and removals last, so that pods have somewhere to go.
-pub fn edits(prior: &Value, planned: &Value) -> Vec<PoolEdit> {
+pub fn changes(prior: &Value, planned: &Value) -> Vec<ManagedPoolChange> {
     let name_in = |pool: &Value| pool.get("name").text().map(str::to_owned);
     let (before, after) = (prior.get("node_pool").items(), planned.get("node_pool").items());
     let drops_default = planned.get("remove_default_node_pool").is_true();
     let is_declared = planned.get("node_pool_source").as_str() == Some(INLINE);
-    let mut edits = Vec::new();
+    let mut changes = Vec::new();
     for pool in after.iter().filter(|_| is_declared) {
-        let held = before.iter().find(|held| name_in(held) == name_in(pool));
+        let old = before.iter().find(|old| name_in(old) == name_in(pool));
         if !(drops_default && name_in(pool).as_deref() == Some(DEFAULT_POOL)) {
-            edits.push(PoolEdit { name: name_in(pool), prior: held.cloned().into(), planned: pool.clone() });
+            changes.push(ManagedPoolChange { name: name_in(pool), prior: old.cloned().into(), planned: pool.clone() });
         }
     }
 
@@ -54,29 +54,33 @@ pub fn edits(prior: &Value, planned: &Value) -> Vec<PoolEdit> {
     };
     let name = Some(DEFAULT_POOL.to_owned());
     if !drops_default {
-        edits.push(PoolEdit { name, prior: default_pool(prior), planned: default_pool(planned) });
+        changes.push(ManagedPoolChange { name, prior: default_pool(prior), planned: default_pool(planned) });
     } else if !prior.get("remove_default_node_pool").is_true()
         || prior.get("unfinished_step").as_str() == Some(POOL_REMOVAL)
     {
-        edits.push(PoolEdit { name, prior: default_pool(prior), planned: Value::Null });
+        changes.push(ManagedPoolChange { name, prior: default_pool(prior), planned: Value::Null });
     }
 
     // An import and upstream's state list every pool, so only our own record proves that one was declared inline.
     if prior.get("node_pool_source").as_str() == Some(INLINE) && is_declared {
-        let gone = before.iter().filter(|held| !after.iter().any(|pool| name_in(pool) == name_in(held)));
-        edits.extend(gone.map(|held| PoolEdit { name: name_in(held), prior: held.clone(), planned: Value::Null }));
+        let gone = before.iter().filter(|old| !after.iter().any(|pool| name_in(pool) == name_in(old)));
+        changes.extend(gone.map(|old| ManagedPoolChange {
+            name: name_in(old),
+            prior: old.clone(),
+            planned: Value::Null,
+        }));
     }
-    edits.retain(|edit| edit.prior != edit.planned);
-    edits.sort_by_key(|edit| (!edit.prior.is_null(), edit.planned.is_null()));
-    edits
+    changes.retain(|change| change.prior != change.planned);
+    changes.sort_by_key(|change| (!change.prior.is_null(), change.planned.is_null()));
+    changes
 }
 
-/// Returns the names that were generated, in the order of their blocks.
+/// Creates, updates and deletes the managed pools. Returns the generated names, in the order of their blocks.
 pub async fn apply(api: &Api, cluster: &ClusterName, edit: Edit<'_>, job: &Job) -> Result<Vec<String>, Diagnostic> {
     let mut generated = Vec::new();
-    for pool in edits(edit.prior, edit.planned) {
+    for pool in changes(edit.prior, edit.planned) {
         let reads_sizes = ![edit.planned, &pool.planned].into_iter().any(size::ignores_size);
-        let cloud = PoolsOf { api, cluster, reads_sizes };
+        let cloud = ClusterPools { api, cluster, reads_sizes };
         let live: Vec<Json> = cloud.pools(Freshness::Fresh, job).await?.into_iter().map(|pool| pool.document).collect();
         let Some(name) = pool.name.as_deref() else {
             generated.push(add(api, cluster, &pool, &live, job).await?);
@@ -84,7 +88,7 @@ pub async fn apply(api: &Api, cluster: &ClusterName, edit: Edit<'_>, job: &Job) 
         };
         match (FORMAT.view(&live, name), pool.prior.is_null(), pool.planned.is_null()) {
             (None, true, _) => drop(add(api, cluster, &pool, &live, job).await?),
-            // An apply that failed or was killed later on could not record the pool that it had added.
+            // An earlier apply may have added this pool, and then failed or been killed before it could record it.
             (Some(found), true, _)
                 if failure(&found).is_none() && !pool.edit(edit.config).patch(found.clone()).needs_request() =>
             {
@@ -96,7 +100,8 @@ pub async fn apply(api: &Api, cluster: &ClusterName, edit: Edit<'_>, job: &Job) 
             (Some(_), true, _) => {
                 return Err(Diagnostic::error(
                     format!("Cluster {} already has a pool called {name}", cluster.name),
-                    "This resource does not manage it. Delete that pool, choose another name, or import the cluster again.",
+                    "This resource does not manage it. Delete that pool, choose another name, or import the cluster \
+                     again.",
                 ));
             }
             (_, false, true) => cloud.remove(name, &pool.prior, job).await?,
@@ -110,7 +115,7 @@ pub async fn apply(api: &Api, cluster: &ClusterName, edit: Edit<'_>, job: &Job) 
 async fn add(
     api: &Api,
     cluster: &ClusterName,
-    pool: &PoolEdit,
+    pool: &ManagedPoolChange,
     live: &[Json],
     job: &Job,
 ) -> Result<String, Diagnostic> {
@@ -118,8 +123,8 @@ async fn add(
     let name = cluster.pool(name_of(&request));
     let failed = failed("create", &name.name);
     let started = change::start(api, &name, request, job).await.map_err(&failed)?;
-    let created = api.created(cluster, &name.path(), started, job).await;
-    // A block cannot be tainted, so a pool that failed would otherwise stand in the way of the next apply.
+    let created = api.wait_until_created(cluster, &name.path(), started, job).await;
+    // The engine cannot taint one block, so delete a pool that failed, or the next apply would find its name taken.
     if let Err(Error::OperationFailed(_)) = created {
         api.delete(cluster, &name.path(), job).await.ok();
     }

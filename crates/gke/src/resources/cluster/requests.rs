@@ -17,11 +17,11 @@ pub const IP_ENDPOINTS: &str = "controlPlaneEndpointsConfig.ipEndpointsConfig";
 const EXTRA_RANGES: &str = "ipAllocationPolicy.additionalIpRangesConfigs";
 const POD_RANGES: &str = "ipAllocationPolicy.additionalPodRangesConfig";
 
-/// A create cannot set these, so updates follow it.
+/// The fields that a create request cannot set. Updates set them right after it.
 pub const AFTER_CREATION: [&str; 4] =
     [EXTRA_RANGES, POD_RANGES, "nodePoolAutoConfig.linuxNodeConfig", "addonsConfig.gcePersistentDiskCsiDriverConfig"];
 
-/// The cluster to create from the engine's document.
+/// The cluster to send in a create request, from the document that the table built.
 pub fn creation(mut cluster: Json, name: &ClusterName, planned: &Value) -> Json {
     let version = document::take(&mut cluster, "@minMasterVersion");
     let version = version.as_str().or(planned.get("node_version").text());
@@ -93,14 +93,14 @@ fn complete(cluster: &mut Json, name: &ClusterName) {
             let is_public = endpoints["enablePublicEndpoint"] != false;
             document::set(endpoints, "enabled", true);
             document::set(endpoints, "enablePublicEndpoint", is_public);
-            // What is left of the limit's other settings would contradict its being off.
+            // Leftover settings of the authorized networks would contradict `enabled: false`.
             if endpoints["authorizedNetworksConfig"]["enabled"] == false {
                 document::set(endpoints, "authorizedNetworksConfig", json!({"enabled": false}));
             }
         }
     }
     if let Some(policy) = cluster.get_mut("maintenancePolicy") {
-        // A deleted window leaves behind what GKE worked out for it.
+        // A deleted window still has the fields that GKE computed for it, so remove it whole.
         for (window, essential) in [
             ("window.dailyMaintenanceWindow", "startTime"),
             ("window.recurringWindow", "recurrence"),
@@ -121,7 +121,7 @@ pub fn calls(name: &ClusterName, live: &Json, mut patch: Patch, planned: &Value)
     if patch.changes.iter().any(|change| change.arg.name == "strategy")
         && let Some(settings) = patch.body.pointer_mut("/autoscaling/autoprovisioningNodePoolDefaults/upgradeSettings")
     {
-        *settings = crate::pool::requests::upgrade_settings(settings.take());
+        *settings = pools::upgrade_settings(settings.take());
     }
     let cluster = &patch.body;
     let put = |key, mut update: Json| {
@@ -129,7 +129,8 @@ pub fn calls(name: &ClusterName, live: &Json, mut patch: Patch, planned: &Value)
         Call { key, request: Request::put(name.path(), json!({"update": update})) }
     };
     let post = |key, body| Call { key, request: Request::post(format!("{}{key}", name.path()), body) };
-    // A required argument goes only with its block, whose defaults and kept parts would leave the feature half on.
+    // A required argument is null only if its block was deleted. The block's defaulted and kept fields would leave the
+    // feature half on, so an empty object is sent.
     let is_deleted =
         |argument| patch.changes.iter().any(|change| change.after.is_null() && change.path.argument() == argument);
     let gained = |field: &str| missing(get(cluster, field), get(live, field));
@@ -153,13 +154,17 @@ pub fn calls(name: &ClusterName, live: &Json, mut patch: Patch, planned: &Value)
             }
             ":services" => put(
                 key,
-                json!({"desiredLoggingService": cluster["loggingService"], "desiredMonitoringService": cluster["monitoringService"]}),
+                json!({
+                    "desiredLoggingService": cluster["loggingService"],
+                    "desiredMonitoringService": cluster["monitoringService"],
+                }),
             ),
             ":podRanges" => {
                 let names = format!("{POD_RANGES}.podRangeNames");
+                let removed = missing(get(live, &names), get(cluster, &names));
                 let mut update = json!({
                     "additionalPodRangesConfig": {"podRangeNames": gained(&names)},
-                    "removedAdditionalPodRangesConfig": {"podRangeNames": missing(get(live, &names), get(cluster, &names))},
+                    "removedAdditionalPodRangesConfig": {"podRangeNames": removed},
                 });
                 prune(&mut update);
                 put(key, update)
@@ -193,7 +198,7 @@ pub fn calls(name: &ClusterName, live: &Json, mut patch: Patch, planned: &Value)
         };
         calls.push(call);
     }
-    // Enforcement needs its add-on, and several add-ons need Workload Identity.
+    // Order the calls: network policy enforcement needs its add-on, and several add-ons need Workload Identity.
     calls.sort_by_key(|call| match call.key {
         ":setNetworkPolicy" if cluster["networkPolicy"]["enabled"] == true => 2,
         ":setNetworkPolicy" => 0,
@@ -205,7 +210,7 @@ pub fn calls(name: &ClusterName, live: &Json, mut patch: Patch, planned: &Value)
     calls
 }
 
-/// GKE takes this only as part of an upgrade, and never shows it.
+/// GKE accepts `rollback_safe_upgrade` only as part of an upgrade, and never returns it.
 fn rollback_safe_upgrade(planned: &Value) -> Option<Json> {
     let soak = planned.get("rollback_safe_upgrade").items().first()?.get("control_plane_soak_duration");
     Some(soak.text().and_then(in_seconds).map_or(json!({}), |soak| json!({"controlPlaneSoakDuration": soak})))

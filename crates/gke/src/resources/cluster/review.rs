@@ -9,8 +9,8 @@ use super::state::{CLOUD, INLINE, POOL_REMOVAL};
 use crate::api::Api;
 use crate::json::{items, name_of, pool_in};
 use crate::name::{ClusterName, DEFAULT_POOL};
-use crate::pool::{CLUSTER_RESOURCE, DEFAULT_POOL_RESOURCE, PoolsOf};
-use crate::resources::common::renew_groups;
+use crate::pool::{CLUSTER_RESOURCE, ClusterPools, DEFAULT_POOL_RESOURCE};
+use crate::resources::common::mark_groups_unknown;
 
 fn removes_default(cluster: &Value) -> bool {
     cluster.get("remove_default_node_pool").is_true()
@@ -20,7 +20,8 @@ fn is_default(pool: &Value) -> bool {
     pool.get("name").as_str() == Some(DEFAULT_POOL)
 }
 
-/// Plans what a creation left undone, and says what the plan's own lines would not: that a pool goes.
+/// Plans the removal of the default pool if the create left it undone. Warns of any such removal, as the plan's diff
+/// does not show that a pool is deleted.
 pub fn default_pool_removal(plan: &mut Plan) -> Option<Diagnostic> {
     let is_overdue = plan.prior.get("unfinished_step").as_str() == Some(POOL_REMOVAL);
     if is_overdue {
@@ -35,13 +36,13 @@ pub fn default_pool_removal(plan: &mut Plan) -> Option<Diagnostic> {
     (is_due && plan.action() != Action::Replace).then(|| warning.at(Path::root("remove_default_node_pool")))
 }
 
-/// The row plans no diff for limits that GKE would drop, so this is the only sign that they do nothing.
-pub fn idle_limits(plan: &Plan) -> Option<Diagnostic> {
-    let [wanted, held] = [&plan.config, &plan.prior].map(|it| it.at("cluster_autoscaling.resource_limits"));
+/// Warns of `resource_limits` that GKE would drop. Their row plans no diff, so nothing else tells the user.
+pub fn ineffective_limits(plan: &Plan) -> Option<Diagnostic> {
+    let [wanted, stored] = [&plan.config, &plan.prior].map(|it| it.at("cluster_autoscaling.resource_limits"));
     let enabled = [&plan.config, &plan.prior].map(|it| it.at("cluster_autoscaling.enabled"));
     let is_off = enabled.into_iter().find(|flag| !flag.is_null()).is_none_or(Value::is_zero);
     let is_idle =
-        !wanted.items().is_empty() && held.is_empty() && is_off && plan.config.get("enable_autopilot").is_zero();
+        !wanted.items().is_empty() && stored.is_empty() && is_off && plan.config.get("enable_autopilot").is_zero();
     let warning = Diagnostic::warning(
         format!("resource_limits does nothing on cluster {}", plan.config.get("name").as_str()?),
         "GKE drops the limits while `cluster_autoscaling.enabled` is false. Turn that on, or remove them.",
@@ -49,9 +50,9 @@ pub fn idle_limits(plan: &Plan) -> Option<Diagnostic> {
     is_idle.then(|| warning.at(Path::root("cluster_autoscaling").index(0).attribute("resource_limits")))
 }
 
-/// Records whether `node_pool` is declared, which a refresh could not tell.
-pub fn note_source(plan: &mut Plan) -> Option<Diagnostic> {
-    // `ignore_changes` puts the listed pools into the configuration, with values that nobody can write.
+/// Records whether the configuration declares `node_pool` blocks, because a refresh does not see the configuration.
+pub fn record_pool_source(plan: &mut Plan) -> Option<Diagnostic> {
+    // `ignore_changes` copies the listed pools into the configuration. Their computed attributes give them away.
     let is_echo = plan.config.get("node_pool").items().iter().any(|pool| !pool.get("instance_group_urls").is_null());
     if plan.action() == Action::Keep || is_echo {
         return None;
@@ -80,7 +81,7 @@ pub fn note_source(plan: &mut Plan) -> Option<Diagnostic> {
 /// Announces rotations and forecasts what happens to pods, for a cluster that exists.
 pub async fn pools(api: &Api, cluster: &ClusterName, plan: &mut Plan, job: &Job) -> Diagnostics {
     let review = async |resource: &PoolResource, plan: &mut Plan| {
-        api.manager.review(resource, &PoolsOf::for_plan(api, cluster, resource, plan), plan, job).await
+        api.manager.review(resource, &ClusterPools::for_plan(api, cluster, resource, plan), plan, job).await
     };
     if CLUSTER_RESOURCE.deletes_cluster(plan) {
         return review(&CLUSTER_RESOURCE, plan).await;
@@ -91,7 +92,8 @@ pub async fn pools(api: &Api, cluster: &ClusterName, plan: &mut Plan, job: &Job)
     own.patch.changes.retain(|change| !is_node_config(&change.path));
     let changes_default_pool = plan.patch.changes.iter().any(|change| is_node_config(&change.path));
     if let Some(Value::List(pools)) = own.prior.at_mut("node_pool").filter(|_| changes_default_pool) {
-        // Its unfinished rotation is announced below, with the change that decides its steps.
+        // The default pool's unfinished rotation is announced below, with the `node_config` change that decides its
+        // steps.
         pools.iter_mut().filter(|pool| is_default(pool)).for_each(|pool| pool.set("rotation_status", ""));
     }
     let mut diagnostics = review(&CLUSTER_RESOURCE, &mut own).await;
@@ -101,7 +103,7 @@ pub async fn pools(api: &Api, cluster: &ClusterName, plan: &mut Plan, job: &Job)
             let Some(reviewed) = own.planned.get("node_pool").items().iter().find(same) else { continue };
             let is_resumed = reviewed != pool;
             *pool = reviewed.clone();
-            renew_groups(pool, &Path::root("node_pool").index(position), &plan.expected, is_resumed);
+            mark_groups_unknown(pool, &Path::root("node_pool").index(position), &plan.expected, is_resumed);
         }
     }
 
@@ -129,7 +131,8 @@ async fn overridden_zones(api: &Api, cluster: &ClusterName, plan: &Plan, job: &J
     (!own.is_empty()).then(|| warning.at(change.anchor.clone()))
 }
 
-/// The plan without the pools that `node_pool` merely lists, and with the removal of the default pool as that of a block.
+/// The plan, narrowed to the pools that the cluster resource manages. `remove_default_node_pool` appears in it as the
+/// removal of a `node_pool` block.
 fn managed_part(plan: &Plan) -> Plan {
     let declared = plan.config.get("node_pool");
     let was_declared = !declared.is_empty() && plan.prior.get("node_pool_source").as_str() == Some(INLINE);

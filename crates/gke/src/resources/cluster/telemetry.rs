@@ -4,9 +4,9 @@ use poolwright_model::Json;
 use poolwright_model::document::{self, get};
 use serde_json::json;
 
-/// GKE refuses either service beside either configuration, so beside one the services are sent as components.
-/// A service that its components contradict stays, for GKE to refuse.
-pub fn spelt_once(mut cluster: Json) -> Json {
+/// GKE refuses `loggingService` or `monitoringService` together with `loggingConfig` or `monitoringConfig`, so in that
+/// case the services are sent as components. A service that contradicts its components stays, for GKE to refuse.
+pub fn services_as_components(mut cluster: Json) -> Json {
     if get(&cluster, "loggingConfig").is_null() && get(&cluster, "monitoringConfig").is_null() {
         return cluster;
     }
@@ -33,16 +33,16 @@ mod tests {
         let logs = json!({"componentConfig": {"enableComponents": ["SYSTEM_COMPONENTS"]}});
         let on = "logging.googleapis.com/kubernetes";
         assert_eq!(
-            spelt_once(json!({"loggingService": on, "loggingConfig": logs, "monitoringService": "none"})),
+            services_as_components(json!({"loggingService": on, "loggingConfig": logs, "monitoringService": "none"})),
             json!({"loggingConfig": logs, "monitoringConfig": {"componentConfig": {}}})
         );
         let prometheus = json!({"managedPrometheusConfig": {"enabled": true}});
         assert_eq!(
-            spelt_once(json!({"loggingService": on, "monitoringConfig": prometheus})),
+            services_as_components(json!({"loggingService": on, "monitoringConfig": prometheus})),
             json!({"monitoringConfig": prometheus})
         );
         for cluster in [json!({"loggingService": "none"}), json!({"loggingService": "none", "loggingConfig": logs})] {
-            assert_eq!(spelt_once(cluster.clone()), cluster);
+            assert_eq!(services_as_components(cluster.clone()), cluster);
         }
     }
 }

@@ -22,7 +22,7 @@ pub fn listed_pools<'a>(live: &'a Json, state: &'a Value) -> Vec<&'a str> {
     if state.get("skip_node_pool_refresh").is_true() {
         return Vec::new();
     }
-    // A plan must never offer to remove these.
+    // Leave out temporary and auto-provisioned pools, so that no plan offers to remove them.
     let is_transient = |pool: &Json| FORMAT.is_temporary(pool) || pool["autoscaling"]["autoprovisioned"] == true;
     for name in items(&live["nodePools"]).iter().filter(|pool| !is_transient(pool)).map(name_of) {
         if !names.contains(&name) {
@@ -32,7 +32,8 @@ pub fn listed_pools<'a>(live: &'a Json, state: &'a Value) -> Vec<&'a str> {
     names
 }
 
-/// The whole document, in which `state` decides what is ours to show. `pools` are the documents of its pools.
+/// The cluster's document, with the labels and pools that `state` says this resource manages. `pools` are the documents
+/// of its pools.
 pub fn view(live: &Json, name: &ClusterName, pools: &[Json], state: &Value, settings: &Settings) -> Json {
     let mut cluster = plain_view(live, name);
     labels::graft(&mut cluster, state, settings);
@@ -53,7 +54,7 @@ pub fn view(live: &Json, name: &ClusterName, pools: &[Json], state: &Value, sett
         set("@unfinished", state.get("unfinished_step").to_json());
     }
 
-    // Without a default pool, the API shows some other pool here, which is no drift.
+    // Without a default pool, the API shows some other pool's settings in `nodeConfig`. That is not drift.
     match FORMAT
         .view(items(&live["nodePools"]), DEFAULT_POOL)
         .filter(|_| !state.get("remove_default_node_pool").is_true())
@@ -64,9 +65,9 @@ pub fn view(live: &Json, name: &ClusterName, pools: &[Json], state: &Value, sett
         }
         None if state.get("node_config").is_empty() || state.get("node_config").has_unknown() => {}
         None => {
-            let held = Value::object([("node_config", state.get("node_config").clone())]);
-            set("nodeConfig", CLUSTER.request(&held)["nodeConfig"].clone());
-            if let taints @ Value::List(_) = held.at("node_config.effective_taints") {
+            let stored = Value::object([("node_config", state.get("node_config").clone())]);
+            set("nodeConfig", CLUSTER.request(&stored)["nodeConfig"].clone());
+            if let taints @ Value::List(_) = stored.at("node_config.effective_taints") {
                 set("nodeConfig.taints", taints.to_json());
             }
         }

@@ -1,4 +1,4 @@
-//! Each rule fires on one input, keeps quiet on its near twin, and waits on unknown values.
+//! Each rule fires on a broken input, passes the corrected one, and stays silent while values are unknown.
 
 mod cluster;
 mod combinations;

@@ -1,6 +1,6 @@
 //! Reading Nodes for refresh and plan: one by one for a few resources, and from one list for many.
 //!
-//! No write starts from these reads. Each reads its Node afresh, and is refused if that has changed since.
+//! Writes do not use this cache. Each write reads its Node afresh, and is refused if the Node has changed since.
 
 use std::collections::{BTreeMap, HashMap};
 use std::time::{Duration, Instant};
@@ -8,23 +8,23 @@ use std::time::{Duration, Instant};
 use poolwright_cluster::{Cluster, Error, Node};
 use tokio::sync::Mutex;
 
-/// A few resources should not cost a large cluster its whole list.
+/// How many Nodes are read one by one before all are listed, which is costly in a large cluster.
 const READS_BEFORE_LIST: u32 = 10;
-/// How old another's write can be and still go unseen.
+/// How long a list is reused, and so how long another writer's change can go unseen.
 const FRESH_FOR: Duration = Duration::from_secs(10);
 
 #[derive(Default)]
-pub struct NodeReads(Mutex<State>);
+pub struct NodeCache(Mutex<State>);
 
 #[derive(Default)]
 struct State {
     reads: u32,
-    /// Empty if the list could not be had.
+    /// When the Nodes were listed, and the result. The map is empty if listing failed.
     listed: Option<(Instant, HashMap<String, Node>)>,
     is_forbidden: bool,
 }
 
-impl NodeReads {
+impl NodeCache {
     pub async fn get(&self, cluster: &Cluster, name: &str) -> Result<Option<Node>, Error> {
         match self.listed(cluster, name).await {
             Some(node) => Ok(Some(node)),
@@ -33,7 +33,7 @@ impl NodeReads {
         }
     }
 
-    /// Call after a write, however it ended.
+    /// Drops a Node from the cache. Call it after a write, even one that failed.
     pub async fn forget(&self, name: &str) {
         if let Some((_, nodes)) = &mut self.0.lock().await.listed {
             nodes.remove(name);

@@ -231,7 +231,7 @@ fn has_taint(node_config: &Value, key: &str, is_effect: fn(&str) -> bool) -> boo
     })
 }
 
-/// On such a pool, naming what GKE adds is harmless: it is left out of the request.
+/// A gVisor pool may declare the taint and label that GKE adds, as they are left out of the request.
 fn is_gvisor(node_config: &Value) -> bool {
     ["sandbox_config.type", "sandbox_config.sandbox_type"].iter().any(|path| is(node_config, path, "GVISOR"))
 }
