@@ -26,6 +26,7 @@ mod tally;
 #[cfg(test)]
 mod tests;
 mod token_review;
+mod uuids;
 mod version;
 mod world;
 

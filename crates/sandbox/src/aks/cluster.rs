@@ -13,6 +13,7 @@ use super::versions::Offer;
 use super::{Answer, checks, combinations, defaults};
 use crate::fields::Fields;
 use crate::limits::AzureLimits;
+use crate::uuids;
 use crate::version::Version;
 
 const POOLS: &str = "properties.agentPoolProfiles";
@@ -142,7 +143,7 @@ impl Cluster {
     }
 
     pub fn touch(&mut self) {
-        self.body.put("eTag", ids::random_uuid());
+        self.body.put("eTag", uuids::random());
         self.pools.iter_mut().for_each(Pool::touch);
     }
 

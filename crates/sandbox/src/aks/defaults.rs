@@ -3,8 +3,9 @@
 use serde_json::{Value, json};
 
 use super::versions::Offer;
-use super::{Answer, SUBSCRIPTION, TENANT, ids};
+use super::{Answer, SUBSCRIPTION, TENANT};
 use crate::fields::{Fields, is_zero};
+use crate::uuids;
 use crate::version::Version;
 
 const OUTBOUND_CHOICES: [&str; 3] = ["managedOutboundIPs", "outboundIPs", "outboundIPPrefixes"];
@@ -62,7 +63,7 @@ struct Made {
 
 impl Made {
     fn uuid(&self, purpose: &str) -> String {
-        ids::stable_uuid(&format!("{purpose} {}", self.seed))
+        uuids::stable(&format!("{purpose} {}", self.seed))
     }
 
     fn resource(&self, kind: &str, name: &str) -> String {
@@ -235,7 +236,7 @@ fn identity(body: &mut Value, made: &Made) {
         ),
         "UserAssigned" => {
             let assigned = body.entries("identity.userAssignedIdentities").map(|(id, _)| {
-                let uuid = |purpose| ids::stable_uuid(&format!("{purpose} {id}"));
+                let uuid = |purpose| uuids::stable(&format!("{purpose} {id}"));
                 (id, json!({"clientId": uuid("client"), "principalId": uuid("principal")}))
             });
             let assigned: Value = assigned.collect();

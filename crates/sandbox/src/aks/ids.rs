@@ -1,4 +1,4 @@
-//! Resource ids, and the identifiers that Azure makes up.
+//! Resource Manager ids and paths.
 
 use serde_json::Value;
 
@@ -168,25 +168,4 @@ pub(super) fn group_id(name: &str) -> String {
 /// `West Europe` as `westeurope`.
 pub(super) fn location(spelled: &str) -> String {
     spelled.to_lowercase().replace(' ', "")
-}
-
-pub(super) fn random_uuid() -> String {
-    uuid(fastrand::u128(..))
-}
-
-/// The same for the same text in every sandbox, so that two runs can be compared.
-pub(super) fn stable_uuid(text: &str) -> String {
-    uuid(crate::fingerprint(text))
-}
-
-fn uuid(bits: u128) -> String {
-    let part = |shift: u32, width: u32| (bits >> shift) & ((1 << width) - 1);
-    format!(
-        "{:08x}-{:04x}-4{:03x}-8{:03x}-{:012x}",
-        part(0, 32),
-        part(32, 16),
-        part(48, 12),
-        part(60, 12),
-        part(72, 48)
-    )
 }

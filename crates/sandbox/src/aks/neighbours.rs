@@ -12,6 +12,7 @@ use super::routes::list;
 use super::{Answer, Azure, SUBSCRIPTION, TENANT};
 use crate::fields::Fields;
 use crate::message::{Call, Reply};
+use crate::uuids;
 
 const NETWORK: &str = "microsoft.network/virtualnetworks";
 const SUBNET: &str = "microsoft.network/virtualnetworks/subnets";
@@ -71,7 +72,7 @@ impl Azure {
             ("POST", None) if kind.strip_suffix("/sharedkeys") == Some(WORKSPACE) => {
                 self.neighbour(ids::parent(&path, 1))?;
                 let key =
-                    |which: &str| BASE64_STANDARD.encode(ids::stable_uuid(&format!("{which}{}", path.to_lowercase())));
+                    |which: &str| BASE64_STANDARD.encode(uuids::stable(&format!("{which}{}", path.to_lowercase())));
                 Ok(Reply::ok(json!({"primarySharedKey": key("primary"), "secondarySharedKey": key("secondary")})))
             }
             _ => Err(no_route(call)),
@@ -124,7 +125,7 @@ impl Azure {
 
     fn put_neighbour(&mut self, path: &str, mut resource: Value) -> Answer {
         let id = ResourceId::parse(path).ok_or_else(|| arm(400, "InvalidResourceId", format!("'{path}' is no id.")))?;
-        let uuid = |purpose: &str| ids::stable_uuid(&format!("{purpose}{}", path.to_lowercase()));
+        let uuid = |purpose: &str| uuids::stable(&format!("{purpose}{}", path.to_lowercase()));
         if resource.text("identity.type").contains("SystemAssigned") {
             resource.overlay("identity", &json!({"principalId": uuid("principal"), "tenantId": TENANT}));
         }
@@ -199,7 +200,7 @@ impl Azure {
         if let Some(name) = filter.strip_prefix("roleName eq ").filter(|_| roles.is_empty()) {
             let name = name.trim_matches('\'');
             let role = json!({"properties": {"roleName": name, "type": "BuiltInRole", "assignableScopes": ["/"]}});
-            roles.push(self.put_role(&ids::stable_uuid(&name.to_lowercase()), role).body);
+            roles.push(self.put_role(&uuids::stable(&name.to_lowercase()), role).body);
         }
         roles
     }

@@ -12,11 +12,12 @@ use super::cluster::Cluster;
 use super::errors::{aks, busy};
 use super::pool::Machines;
 use super::resources::is_under;
-use super::{Answer, SUBSCRIPTION, ids};
+use super::{Answer, SUBSCRIPTION};
 use crate::cloud::Context;
 use crate::fields::Fields;
 use crate::message::Reply;
 use crate::operation::{Outcome, Progress};
+use crate::uuids;
 
 const GROUP_BLOCKED: &str = "ResourceGroupDeletionBlocked";
 
@@ -62,7 +63,7 @@ pub(super) struct Started {
 impl Started {
     fn new(location: &str, retry_after: Option<u64>, context: &Context) -> Self {
         let service = format!("{}/subscriptions/{SUBSCRIPTION}/providers/Microsoft.ContainerService", context.url);
-        Self { id: ids::random_uuid(), region: format!("{service}/locations/{location}"), retry_after }
+        Self { id: uuids::random(), region: format!("{service}/locations/{location}"), retry_after }
     }
 
     pub fn reply(&self, status: u16, body: Value) -> Reply {

@@ -7,10 +7,11 @@ use super::merge::{differs, merge};
 use super::operations::Verb;
 use super::sizes::{self, MachineSize};
 use super::versions::Offer;
-use super::{Answer, checks, ids};
+use super::{Answer, checks};
 use crate::fields::{Fields, is_zero};
 use crate::instances::InstanceIds;
 use crate::limits::AzureLimits;
+use crate::uuids;
 use crate::version::Version;
 
 pub(super) const SPOT_LABEL: &str = "kubernetes.azure.com/scalesetpriority";
@@ -77,7 +78,7 @@ impl Pool {
     }
 
     pub fn touch(&mut self) {
-        self.properties.put("eTag", ids::random_uuid());
+        self.properties.put("eTag", uuids::random());
     }
 
     fn complete(mut self, running: Option<Version>, cluster: &Value, limits: &AzureLimits) -> Answer<Self> {

@@ -4,10 +4,11 @@ use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine as _};
 use serde_json::{Value, json};
 
 use super::errors::{arm, no_route, oauth};
-use super::{Answer, CLIENT_ID, CLIENT_SECRET, SUBSCRIPTION, TENANT, ids};
+use super::{Answer, CLIENT_ID, CLIENT_SECRET, SUBSCRIPTION, TENANT};
 use crate::fields::Fields;
 use crate::message::{Call, Reply};
 use crate::plane::CLIENT_TOKEN;
+use crate::uuids;
 
 /// The application that stands for every cluster's Kubernetes API.
 pub(super) const CLUSTER_APPLICATION: &str = "6dae42f8-4368-4678-94ff-3960e28e3630";
@@ -71,8 +72,8 @@ fn expiry() -> i64 {
 
 fn grant(audience: &str) -> Value {
     let claims = json!({
-        "aud": audience, "tid": TENANT, "appid": CLIENT_ID, "oid": ids::stable_uuid(CLIENT_ID),
-        "exp": expiry(), "uti": ids::random_uuid(),
+        "aud": audience, "tid": TENANT, "appid": CLIENT_ID, "oid": uuids::stable(CLIENT_ID),
+        "exp": expiry(), "uti": uuids::random(),
     });
     let [header, claims] =
         [json!({"typ": "JWT", "alg": "none"}), claims].map(|part| BASE64_URL_SAFE_NO_PAD.encode(part.to_string()));

@@ -7,7 +7,7 @@ use super::cluster::Cluster;
 use super::errors::{Error, Result, require};
 use super::group::{Fleet, Group, Work};
 use super::iam::Roles;
-use super::ids::{self, Arn};
+use super::ids::Arn;
 use super::shapes::{
     CapacityType, Health, Nodegroup, Pairs, RemoteAccess, RepairConfig, Scaling, Status, Taint, TemplateChoice,
     UpdateConfig, WarmPoolConfig, from_wire, now,
@@ -15,6 +15,7 @@ use super::shapes::{
 use super::templates::{Resolved, Templates};
 use super::{checks, images, machines, subnets, tags};
 use crate::cloud::Context;
+use crate::uuids;
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
@@ -156,7 +157,7 @@ impl Request {
         let prefix = cluster.shown.arn.replace(":cluster/", ":nodegroup/");
         let default_disk = if images::is_windows(&image.ami_type) { 50 } else { 20 };
         Nodegroup {
-            nodegroup_arn: format!("{prefix}/{}/{}", self.nodegroup_name, ids::uuid()),
+            nodegroup_arn: format!("{prefix}/{}/{}", self.nodegroup_name, uuids::random()),
             nodegroup_name: self.nodegroup_name,
             cluster_name: cluster.shown.name.clone(),
             version: image.version,

@@ -3,9 +3,10 @@
 use serde_json::json;
 
 use super::kind::Api;
-use super::{ids, query};
+use super::query;
 use crate::cloud::Refusal;
 use crate::message::Reply;
+use crate::uuids;
 
 pub(super) const TYPE_HEADER: &str = "x-amzn-errortype";
 
@@ -98,13 +99,14 @@ impl Error {
         match api {
             Api::Eks => Reply::new(status, json!({"message": message})).with_header(TYPE_HEADER, code),
             Api::Ec2 => {
-                let body = json!({"Errors": {"Error": {"Code": code, "Message": message}}, "RequestID": ids::uuid()});
+                let body =
+                    json!({"Errors": {"Error": {"Code": code, "Message": message}}, "RequestID": uuids::random()});
                 query::document(status, api, "Response", &body)
             }
             Api::Iam | Api::Sts => {
                 let blame = if status < 500 { "Sender" } else { "Receiver" };
                 let body =
-                    json!({"Error": {"Type": blame, "Code": code, "Message": message}, "RequestId": ids::uuid()});
+                    json!({"Error": {"Type": blame, "Code": code, "Message": message}, "RequestId": uuids::random()});
                 query::document(status, api, "ErrorResponse", &body)
             }
         }

@@ -93,7 +93,3 @@ pub(super) fn stable_hex(text: &str) -> String {
     let hash = crate::fingerprint(text);
     format!("0{:016x}", (hash ^ (hash >> 64)) & u128::from(u64::MAX))
 }
-
-pub(super) fn uuid() -> String {
-    [8, 4, 4, 4, 12].map(hex).join("-")
-}

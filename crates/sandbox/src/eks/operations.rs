@@ -2,9 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::ids;
 use super::shapes::now;
 use crate::operation::Outcome;
+use crate::uuids;
 
 /// The codes that an update's error and a group's health issue have in common.
 const UPDATE_CODES: [&str; 3] = ["NodeCreationFailure", "PodEvictionFailure", "ClusterUnreachable"];
@@ -62,7 +62,7 @@ pub(super) struct Updates(pub Vec<Update>);
 impl Updates {
     pub fn begin(&mut self, r#type: UpdateType, params: Vec<Param>) -> Update {
         let status = UpdateStatus::InProgress;
-        let update = Update { id: ids::uuid(), status, r#type, params, created_at: now(), errors: Vec::new() };
+        let update = Update { id: uuids::random(), status, r#type, params, created_at: now(), errors: Vec::new() };
         self.0.push(update.clone());
         update
     }

@@ -2,10 +2,10 @@
 
 use serde_json::{Map, Value, json};
 
-use super::ids;
 use super::kind::Api;
 use crate::fields::Fields;
 use crate::message::{Call, Reply};
+use crate::uuids;
 
 /// Deeper than any of AWS's parameters, and shallow enough to recurse over.
 const MAX_DEPTH: usize = 16;
@@ -48,8 +48,8 @@ pub(super) fn scalar(value: &Value) -> Option<String> {
 pub(super) fn reply(api: Api, call: &Call, result: &Value) -> Reply {
     let action = call.body.text("Action");
     let mut body = match api {
-        Api::Ec2 => json!({"requestId": ids::uuid()}),
-        _ => json!({format!("{action}Result"): result, "ResponseMetadata": {"RequestId": ids::uuid()}}),
+        Api::Ec2 => json!({"requestId": uuids::random()}),
+        _ => json!({format!("{action}Result"): result, "ResponseMetadata": {"RequestId": uuids::random()}}),
     };
     if api == Api::Ec2 {
         body.fill(result.clone());

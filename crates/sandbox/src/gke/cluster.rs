@@ -10,6 +10,7 @@ use super::versions::{self, Offer};
 use super::{PROJECT, PROJECT_NUMBER, checks, ids, network};
 use crate::fields::Fields;
 use crate::limits::GoogleLimits;
+use crate::uuids;
 
 pub(super) const LOGGING_SERVICE: &str = "logging.googleapis.com/kubernetes";
 pub(super) const MONITORING_SERVICE: &str = "monitoring.googleapis.com/kubernetes";
@@ -108,7 +109,7 @@ impl Cluster {
         settings.clear("maintenancePolicy.resourceVersion");
         settings.put("maintenancePolicy.resourceVersion", ids::fingerprint(settings.at("maintenancePolicy")));
         settings.put("labelFingerprint", ids::fingerprint(settings.at("resourceLabels")));
-        settings.put("etag", ids::uuid());
+        settings.put("etag", uuids::random());
         checks::cluster(self)
     }
 

@@ -13,9 +13,10 @@ use super::cluster::Cluster;
 use super::operation::{self, Kind, Operation};
 use super::pool::Pool;
 use super::refusal::{Refusal, Result, refuse_if};
-use super::{PROJECT, combinations, compute, ids};
+use super::{PROJECT, combinations, compute};
 use crate::cloud::Context;
 use crate::fields::Fields;
+use crate::uuids;
 
 /// How many operations one cluster runs at once.
 const CONCURRENT_OPERATIONS: usize = 5;
@@ -194,7 +195,7 @@ impl Container {
             (target, []) => {
                 let settings = self.settings_mut(&target)?;
                 change(settings);
-                settings.put("etag", ids::uuid());
+                settings.put("etag", uuids::random());
             }
             (target, ["instanceGroupManagers", zone]) => {
                 let pool = self.pool_mut(&target.cluster_id(), target.pool.as_deref()?)?;

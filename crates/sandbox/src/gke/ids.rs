@@ -19,7 +19,3 @@ pub(super) fn hex(length: usize) -> String {
 pub(super) fn digits(length: usize) -> String {
     repeat_with(|| fastrand::char('1'..='9')).take(length).collect()
 }
-
-pub(super) fn uuid() -> String {
-    [8, 4, 4, 4, 12].map(hex).join("-")
-}

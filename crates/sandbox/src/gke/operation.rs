@@ -4,12 +4,13 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
+use super::PROJECT_NUMBER;
 use super::container::Target;
 use super::refusal::Refusal;
-use super::{PROJECT_NUMBER, ids};
 use crate::cloud::Context;
 use crate::fields::Fields;
 use crate::operation::{Outcome, Progress};
+use crate::uuids;
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "SCREAMING_SNAKE_CASE")]
@@ -88,7 +89,7 @@ pub(super) fn cluster_of(operation: &Value) -> Option<&str> {
 }
 
 pub(super) fn new_name() -> String {
-    format!("operation-{}-{}", Timestamp::now().as_millisecond(), ids::uuid())
+    format!("operation-{}-{}", Timestamp::now().as_millisecond(), uuids::random())
 }
 
 pub(super) fn busy(running: &str) -> Refusal {

@@ -9,6 +9,7 @@ use super::{PROJECT, addresses, catalog, checks, ids, network};
 use crate::fields::Fields;
 use crate::instances::InstanceIds;
 use crate::limits::GoogleLimits;
+use crate::uuids;
 
 pub(super) const DEFAULT_POOL: &str = "default-pool";
 const GVISOR_KEY: &str = "sandbox.gke.io/runtime";
@@ -139,7 +140,7 @@ impl Pool {
             accelerator.fill(json!({"gpuDriverInstallationConfig": {"gpuDriverVersion": "DEFAULT"}}));
         }
         settings.put_nonzero("config.accelerators", accelerators);
-        settings.put("etag", ids::uuid());
+        settings.put("etag", uuids::random());
         checks::pool(&self.view(cluster), cluster)
     }
 
