@@ -229,7 +229,8 @@ impl World {
 }
 
 fn no_control_plane() -> Reply {
-    let message = "this sandbox runs no Kubernetes control planes: they need etcd and kube-apiserver";
+    let message = "this sandbox runs no Kubernetes control planes: it was started with --no-control-planes, \
+                   or without etcd and kube-apiserver on PATH";
     Reply::new(
         501,
         json!({"kind": "Status", "apiVersion": "v1", "status": "Failure", "code": 501,
