@@ -1,4 +1,4 @@
-//! What a cloud must do to be served by the sandbox.
+//! The interface between the sandbox and each simulated cloud.
 
 use std::net::SocketAddr;
 use std::path::Path;
@@ -16,21 +16,21 @@ use crate::plane::{Access, ClusterShape, Planes, Resize};
 pub(crate) type Variables = Vec<(&'static str, String)>;
 type Loaded = serde_json::Result<Box<dyn Cloud>>;
 
-/// What the sandbox knows of a cloud apart from its objects.
+/// The static description of a cloud: how to load it, route requests to it and point clients at it.
 pub(crate) struct Kind {
-    /// Its key in the stored objects, so it never changes.
+    /// The cloud's key in `objects.json`. It is part of the stored format, so it never changes.
     pub name: &'static str,
-    /// Makes the cloud from what [`Stored::to_stored`] gave, or an empty one.
+    /// Restores the cloud from the output of [`Stored::to_stored`], or makes an empty one from None.
     pub load: fn(Option<Value>) -> Loaded,
-    /// What a request asks, if it is for this cloud. It may give the call a more telling path.
+    /// Classifies a request, or returns None if it is for another cloud. It may rewrite the call's path and body.
     pub claim: fn(&mut Call) -> Option<Purpose>,
     /// Whether an object's id, or a [`ClusterShape::id`], is one of this cloud's.
     pub owns: fn(&str) -> bool,
     /// Variables with these prefixes could name real credentials, so a command inherits none.
     pub hidden_prefixes: &'static [&'static str],
-    /// Points a command at the sandbox, given its URL and the file of its authority.
+    /// The variables that point a command at the sandbox, given the sandbox's URL and CA file.
     pub variables: fn(&str, &Path) -> Variables,
-    /// Points the calls for a machine's own identity, which use no proxy, at the fence.
+    /// The variables that send instance metadata calls to the fence, since those calls ignore the proxy variables.
     pub fenced: fn(SocketAddr) -> Variables,
 }
 
@@ -55,13 +55,14 @@ pub(crate) trait Cloud: Stored + Send {
     /// Answers a request, checking its credentials unless it is trusted.
     fn serve(&mut self, call: &Call, context: &Context) -> Reply;
 
-    /// Ends each operation that has an [`Context::outcome`], and says whether there was one. Runs before all else.
+    /// Ends each operation that has a [`Context::outcome`], and returns whether any did. Runs before every other
+    /// method.
     fn settle(&mut self, context: &Context) -> bool;
 
-    /// An injected refusal of `call`, in this cloud's words.
+    /// Formats an injected error for `call` as this cloud would.
     fn refuse(&self, call: &Call, refusal: Refusal) -> Reply;
 
-    /// Adds the headers that go with the body of a reply that a test has dictated.
+    /// Adds this cloud's headers to a reply whose body comes from [`crate::Effect::Reply`].
     fn complete(&self, reply: Reply) -> Reply {
         reply
     }
@@ -71,12 +72,12 @@ pub(crate) trait Cloud: Stored + Send {
         call.bearer()
     }
 
-    /// Whether a cluster takes a bearer token that is not one of the fixed ones, or why not.
+    /// Checks a bearer token that is not in the cluster's static token file. The error is the reason for refusing it.
     fn authenticate(&self, _cluster: &str, _token: &str, _context: &Context) -> Result<(), String> {
         Err("this cloud did not hand it out".to_owned())
     }
 
-    /// The id of the cluster that an accepted write works on, if [`crate::Effect::Reconcile`] can keep it busy.
+    /// The id of the cluster that an accepted write changes. None if [`crate::Effect::Reconcile`] does not apply.
     fn cluster_written(&self, _call: &Call, _reply: &Reply) -> Option<String> {
         None
     }
@@ -84,16 +85,16 @@ pub(crate) trait Cloud: Stored + Send {
     /// The object as a GET would show it.
     fn get(&self, id: &str, context: &Context) -> Option<Value>;
 
-    /// Changes the stored object with no checks and gives it a new ETag. False if there is none.
+    /// Changes the stored object with no checks and gives it a new ETag. False if there is no such object.
     fn edit(&mut self, id: &str, change: &mut dyn FnMut(&mut Value)) -> serde_json::Result<bool>;
 
     /// Gives a new ETag to the object that `call` addresses, if there is one.
     fn touch(&mut self, call: &Call);
 
-    /// Starts an operation that changes nothing on a cluster or pool. False if there is none.
+    /// Starts a no-op operation that keeps a cluster or pool busy. False if there is no such object.
     fn occupy(&mut self, id: &str, context: &Context) -> bool;
 
-    /// What Kubernetes should show of each cluster. A pool cannot grow past the limits.
+    /// The pools and Nodes that each cluster should have. `limits` caps what the autoscaler may add.
     fn clusters(&self, limits: &Limits) -> Vec<ClusterShape>;
 
     /// Adds or removes one machine for the autoscaler, with no operation. The pool's shape must allow the change.
@@ -125,7 +126,7 @@ pub(crate) struct Context<'a> {
 }
 
 impl Context<'_> {
-    /// The same, but an operation that begins under it fails if there is a reason. A fault comes first.
+    /// A copy of this context whose operations fail for `reason`, if there is one. An injected fault takes precedence.
     pub fn failing(&self, reason: Option<String>) -> Self {
         let failure = reason.filter(|_| self.will_succeed()).map(Outcome::Failed);
         Self { outcome: failure.unwrap_or_else(|| self.outcome.clone()), ..*self }
@@ -136,7 +137,7 @@ impl Context<'_> {
         Progress::new(cluster, pool, self.operation_time, self.outcome.clone(), self.revision)
     }
 
-    /// A further step of an operation, which takes only as long as the Nodes need and meets no fault.
+    /// Starts a further step of an operation. The step lasts only until the Nodes are reconciled, and no fault applies.
     pub fn follow_up(&self, Progress { cluster, pool, .. }: &Progress) -> Progress {
         Progress::new(cluster, pool.as_deref(), Duration::ZERO, Outcome::Succeeded, self.revision)
     }
@@ -146,7 +147,7 @@ impl Context<'_> {
         self.outcome == Outcome::Succeeded
     }
 
-    /// How an operation ended: none until its time is up and the cluster's Nodes have followed.
+    /// How an operation ended. None until its time is up and the cluster's Nodes are reconciled.
     pub fn outcome(&self, progress: &Progress) -> Option<Outcome> {
         progress.outcome(self.planes)
     }

@@ -1,4 +1,4 @@
-//! The list of clouds. A new one is its folder and a line here.
+//! The registry of clouds. To add a cloud, give it a module and an entry here.
 
 use std::collections::BTreeMap;
 
@@ -10,10 +10,10 @@ use serde_json::Value;
 use crate::cloud::{Cloud, Kind};
 use crate::message::{Call, Purpose};
 
-/// The first one also answers for the requests and ids that no other claims.
+/// The first cloud is also the fallback for requests and ids that no other cloud claims.
 pub(crate) const KINDS: &[Kind] = &[crate::aks::KIND, crate::gke::KIND, crate::eks::KIND];
 
-/// A place in [`KINDS`].
+/// An index into [`KINDS`].
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) struct CloudId(usize);
 
@@ -27,7 +27,7 @@ impl CloudId {
         Self::all().find(|cloud| (cloud.kind().owns)(id)).unwrap_or_default()
     }
 
-    /// The cloud that a request is for, and what it asks.
+    /// The cloud that a request is for, and the request's purpose.
     pub fn claiming(call: &mut Call) -> Option<(Self, Purpose)> {
         Self::all().rev().find_map(|cloud| Some((cloud, (cloud.kind().claim)(call)?)))
     }

@@ -13,7 +13,7 @@ pub struct Conditions {
     pub pod_start: Duration,
     /// How long a deleted pod stays Terminating, if its grace period is not shorter.
     pub pod_stop: Duration,
-    /// A pod cannot pull its image on a Node that has any of these labels. Pods that already run there go on.
+    /// A pod cannot pull its image on a Node that has any of these labels. Running pods are not affected.
     pub broken_nodes: Vec<(String, String)>,
     /// How long after the end of a cloud operation its new Nodes register. A cluster's first Nodes do so at once.
     pub node_join: Duration,

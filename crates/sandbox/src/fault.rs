@@ -12,34 +12,34 @@ use crate::message::Call;
 #[derive(Clone, Debug, PartialEq, Deserialize)]
 #[serde(rename_all = "snake_case", deny_unknown_fields)]
 pub enum Effect {
-    /// It is refused with this status in the cloud's error format. `retry_after` is in seconds.
+    /// The request is refused in the cloud's error format.
     Status { status: u16, retry_after: Option<u64> },
-    /// It is refused with exactly this. On EKS, a `__type` in the body is also sent as the header of the error's type.
+    /// The request gets exactly this reply. On EKS, a `__type` in the body is also sent as `x-amzn-errortype`.
     Reply { status: u16, body: Value },
-    /// It is answered with an HTML page, as a gateway would.
+    /// The request is answered with an HTML page, as by a gateway.
     NotJson { status: u16 },
     /// The connection closes and nothing is done.
     Drop,
-    /// It is carried out, but the answer is this error or, with none, a closed connection.
+    /// The request is carried out, but the client gets an error or a closed connection.
     LostReply { status: Option<u16> },
-    /// It is accepted and its operation fails. What it created is left behind, and a group's delete is blocked.
+    /// The request is accepted and its operation fails. A new object stays behind, and so does a resource group.
     FailOperation,
-    /// It is accepted and its operation is cancelled.
+    /// The request is accepted and its operation is cancelled.
     CancelOperation,
-    /// It is refused because another operation is running. [`crate::Sandbox::occupy`] starts a real one.
+    /// The request is refused as if another operation were running. [`crate::Sandbox::occupy`] starts a real one.
     Busy,
-    /// Its token is refused, now and from now on. AWS's lasting keys have none, and are refused only this once.
+    /// The request's token is refused from now on. AWS's long-lived keys have no token, and are refused only once.
     ExpiredToken,
-    /// Someone else writes the object just before it arrives.
+    /// Another client writes the object just before the request arrives.
     StaleEtag,
-    /// It is refused for lack of CPU quota.
+    /// The request is refused for lack of CPU quota.
     Quota,
-    /// It is carried out, and GKE or EKS then keeps the cluster busy for this long after its operation.
+    /// The request is carried out, and GKE or EKS keeps the cluster busy after the operation ends.
     Reconcile {
         #[serde(deserialize_with = "seconds")]
         seconds: f64,
     },
-    /// It is held this long before the cloud sees it, while others go on. It arrives even if its client is gone.
+    /// The request is delayed while others go on. It reaches the cloud even if its client has hung up by then.
     Delay {
         #[serde(deserialize_with = "seconds")]
         seconds: f64,
@@ -51,7 +51,7 @@ fn seconds<'de, D: Deserializer<'de>>(deserializer: D) -> Result<f64, D::Error> 
     Duration::try_from_secs_f64(seconds).map(|_| seconds).map_err(D::Error::custom)
 }
 
-/// An effect and the requests it applies to: by default the next one, signing in aside.
+/// An effect and the requests it applies to: by default, the next request that is not a sign-in.
 #[derive(Clone, Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Fault {
@@ -73,7 +73,7 @@ impl Fault {
         Self { effect, method: None, path: None, skip: 0, times: once() }
     }
 
-    /// Only requests with this method whose path contains `path`, in any case.
+    /// Limits the fault to requests with this method whose path contains `path`, ignoring case.
     pub fn on(self, method: &str, path: &str) -> Self {
         Self { method: Some(method.to_owned()), path: Some(path.to_owned()), ..self }
     }

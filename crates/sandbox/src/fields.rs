@@ -22,7 +22,7 @@ pub(crate) trait Fields {
         self.at(path).as_bool().unwrap_or_default()
     }
 
-    /// Reads both forms: an int64 is a string on the wire.
+    /// Reads a number or a numeric string, since Google sends an int64 as a string.
     fn number(&self, path: &str) -> i64 {
         self.at(path).as_i64().or_else(|| self.text(path).parse().ok()).unwrap_or_default()
     }
@@ -43,7 +43,7 @@ pub(crate) trait Fields {
         self.put(path, Value::Null);
     }
 
-    /// Sets a field that leaves the wire when it is zero or empty.
+    /// Sets a field, or removes it if the value is zero or empty, as the APIs omit such fields.
     fn put_nonzero(&mut self, path: &str, value: impl Into<Value>) {
         let value = value.into();
         self.put(path, if is_zero(&value) { Value::Null } else { value });

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 
-/// A group of N machines has the N lowest numbers that are not gaps. A gap is how one chosen machine can go.
+/// A group of N machines has the N lowest numbers that are not gaps. Removing a specific machine leaves a gap.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(transparent)]
 pub(crate) struct InstanceIds {
@@ -17,7 +17,7 @@ impl InstanceIds {
         self.all().take(size)
     }
 
-    /// The numbers that further machines would get, in order. It never ends.
+    /// The numbers that further machines would get, in order. The iterator is infinite.
     pub fn upcoming(&self, size: usize) -> impl Iterator<Item = usize> {
         self.all().skip(size)
     }
@@ -28,7 +28,7 @@ impl InstanceIds {
         self.gaps.extend(skipped);
     }
 
-    /// The caller also lowers the group's size by one.
+    /// Retires the number `id`. The caller must also lower the group's size by one.
     pub fn remove(&mut self, id: usize) {
         self.gaps.insert(id);
     }

@@ -15,7 +15,7 @@ pub(crate) enum Purpose {
     Read,
     Write,
     SignIn,
-    /// What a cluster with no control plane is asked. It is for no cloud.
+    /// A Kubernetes API request to a cluster that has no control plane. No cloud sees it.
     Kubernetes,
 }
 
@@ -35,7 +35,7 @@ pub(crate) struct Call {
     pub path: String,
     pub query: BTreeMap<String, String>,
     pub headers: HeaderMap,
-    /// Null if there is none. A form is an object of strings, and what is not JSON is one string.
+    /// Null if the request has no body. A form becomes an object of strings, and other text that is not JSON a string.
     pub body: Value,
     /// The path with its query, and the body, as they were sent. A signature covers these.
     target: String,
@@ -77,7 +77,7 @@ impl Call {
         self.target.split_once('?').map_or("", |(_, query)| query)
     }
 
-    /// In lower case.
+    /// The first segment of the path, in lower case.
     pub fn first_segment(&self) -> String {
         self.segments().first().map(|segment| segment.to_ascii_lowercase()).unwrap_or_default()
     }
@@ -94,7 +94,8 @@ impl Call {
         self.header("authorization")?.strip_prefix("Bearer ")
     }
 
-    /// Whether it asks for a change. Signing in and fetching credentials or a policy are POSTs that do not.
+    /// Whether the request asks for a change. Sign-ins and reads of credentials or policies do not, though they are
+    /// POSTs.
     pub fn is_write(&self) -> bool {
         self.purpose == Purpose::Write
     }
@@ -140,7 +141,7 @@ pub struct Exchange {
     pub cloud: &'static str,
     pub sign_in: bool,
     pub method: String,
-    /// Decoded. A call to EC2, IAM or STS is shown as `/ec2/DescribeSubnets`, with its form as a nested body.
+    /// The decoded path. A call to EC2, IAM or STS is shown as `/ec2/DescribeSubnets`, with its form as a nested body.
     pub path: String,
     pub query: BTreeMap<String, String>,
     /// Names are in lower case.

@@ -21,10 +21,10 @@ pub(crate) struct Progress {
     pub cluster: String,
     pub pool: Option<String>,
     planned: Outcome,
-    /// None once read from disk: time passed while no sandbox ran.
+    /// When the operation's time is up. None after loading from disk, so that a stored operation is due at once.
     #[serde(skip)]
     due: Option<Instant>,
-    /// The state of the world that the cluster's Nodes must have caught up with.
+    /// The operation cannot end until the cluster's Nodes are reconciled with this revision of the clouds' objects.
     #[serde(skip)]
     revision: u64,
 }
@@ -35,7 +35,7 @@ impl Progress {
         Self { cluster: cluster.to_owned(), pool: pool.map(str::to_owned), planned, due, revision }
     }
 
-    /// Whether it was started with no fault that will fail or cancel it.
+    /// Whether the operation began with no fault that will fail or cancel it.
     pub fn will_succeed(&self) -> bool {
         self.planned == Outcome::Succeeded
     }

@@ -1,4 +1,4 @@
-//! Loopback ports that stay the same from run to run, as saved plans and state hold clusters' addresses.
+//! Loopback ports that stay the same from run to run, because saved plans and state contain clusters' addresses.
 
 use std::collections::BTreeMap;
 use std::io;

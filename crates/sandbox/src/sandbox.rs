@@ -32,7 +32,7 @@ const CA_FILE: &str = "ca.pem";
 
 #[derive(Clone, Debug, Default)]
 pub struct Options {
-    /// Where objects last between runs. With none they end with the sandbox.
+    /// The folder that keeps objects between runs. With None, they are discarded with the sandbox.
     pub dir: Option<PathBuf>,
     /// How long each operation runs, on tokio's clock. At zero it has ended by the next request.
     pub operation_time: Duration,
@@ -42,7 +42,7 @@ pub struct Options {
     pub programs: Option<Programs>,
     /// How the control planes' pods and Nodes behave at first. See [`Sandbox::set_conditions`].
     pub conditions: Conditions,
-    /// What the clouds offer and allow at first. See [`Sandbox::set_limits`].
+    /// The initial catalogue, quotas and permissions. See [`Sandbox::set_limits`].
     pub limits: Limits,
 }
 
@@ -93,7 +93,7 @@ impl Sandbox {
         Ok(sandbox)
     }
 
-    /// Waits until every operation has ended that takes no time, and each cluster's Nodes match its pools.
+    /// Waits until all zero-length operations have ended and each cluster's Nodes match its pools.
     pub async fn settle(&self) -> Result<()> {
         let (revision, clusters) = lock(&self.world).clusters();
         self.wait_for_planes(revision, &clusters).await
@@ -147,12 +147,13 @@ impl Sandbox {
         self.controls.take_api_away(length);
     }
 
-    /// Does the same as the two methods above from a hook of [`Self::after_write`], which cannot borrow the sandbox.
+    /// A handle for changing conditions and starting outages from an [`Self::after_write`] hook, which cannot borrow
+    /// the sandbox.
     pub fn controls(&self) -> Controls {
         self.controls.clone()
     }
 
-    /// The movable pods that were on a pool's Nodes when it was deleted with budgets off, oldest first.
+    /// The evictable pods that were on a pool's Nodes when it was deleted ignoring PodDisruptionBudgets, oldest first.
     pub fn pods_deleted_with_pools(&self) -> Vec<DeletedPod> {
         self.planes.deleted_pods()
     }
@@ -212,7 +213,7 @@ impl Sandbox {
         std::mem::take(&mut lock(&self.world).log)
     }
 
-    /// What the clouds have said of the tokens that their clusters were shown, oldest first.
+    /// Every bearer token that an API server asked its cloud about, with the result, oldest first.
     pub fn token_reviews(&self) -> Vec<TokenReview> {
         lock(&self.world).token_reviews.clone()
     }
@@ -242,12 +243,13 @@ impl Sandbox {
         lock(&self.world).limits = limits;
     }
 
-    /// Applies to operations that start from now on.
+    /// Sets how long each operation takes, for those that start from now on.
     pub fn set_operation_time(&self, time: Duration) {
         lock(&self.world).operation_time = time;
     }
 
-    /// Calls an API as someone else: unlogged, past all faults, with no credentials and operations that take no time.
+    /// Calls an API as another client. The call is not logged, meets no fault, needs no credentials, and starts
+    /// operations that take no time.
     /// With control planes they still wait for Nodes: see [`Self::settle`].
     /// `target` is a path and query, such as `/subscriptions/...` or `/container/v1/projects/...`; null is no body.
     /// On AWS it is EKS's path or one like `/ec2/CreateLaunchTemplate`, and `?region=` picks another region.
@@ -270,7 +272,7 @@ impl Sandbox {
         Ok(())
     }
 
-    /// The administrator's way into a cluster of [`Self::add_eks_cluster`], if it has a control plane.
+    /// Administrator access to a cluster made by [`Self::add_eks_cluster`]. None if it has no control plane.
     pub fn eks_access(&self, name: &str) -> Option<Access> {
         let id = self.get(&format!("/clusters/{name}"))?["arn"].as_str()?.to_owned();
         self.direct_access(&id).and(self.access(&id))
@@ -281,14 +283,14 @@ impl Sandbox {
         self.visit(id, Duration::ZERO, |cloud, context| cloud.get(id, context))
     }
 
-    /// Changes an object behind the API's back, as an autoscaler or a policy would. It gets a new ETag.
+    /// Changes an object without the API's checks, as an autoscaler or a policy would. The object gets a new ETag.
     pub fn edit(&self, id: &str, mut change: impl FnMut(&mut Value)) -> Result<()> {
         let edited = self.visit(id, Duration::ZERO, |cloud, _| cloud.edit(id, &mut change));
         ensure!(edited.with_context(|| format!("cannot edit {id} in that way"))?, "the sandbox has no {id}");
         lock(&self.world).save()
     }
 
-    /// Starts someone else's operation on a cluster or pool.
+    /// Keeps a cluster or pool busy for `time`, as another client's operation would.
     pub fn occupy(&self, id: &str, time: Duration) -> Result<()> {
         ensure!(self.visit(id, time, |cloud, context| cloud.occupy(id, context)), "the sandbox has no {id}");
         Ok(())
@@ -310,7 +312,7 @@ async fn drive_planes(world: Arc<Mutex<World>>, planes: Arc<Planes>) {
     loop {
         let started = Instant::now();
         {
-            // Under the world's lock, so that no cluster is born between the look and the following.
+            // Hold the lock throughout. A cluster created after the snapshot would otherwise lose its control plane.
             let mut world = lock(&world);
             for request in planes.take_resizes() {
                 world.resize(&request);
@@ -318,7 +320,7 @@ async fn drive_planes(world: Arc<Mutex<World>>, planes: Arc<Planes>) {
             let (revision, clusters) = world.clusters();
             planes.follow(revision, clusters);
         }
-        // A look at a thousand nodes takes a while, and must leave most of the time to the clouds' clients.
+        // A snapshot of a thousand nodes is slow. Back off, so that the lock is mostly free for the clouds' clients.
         tokio::time::sleep(plane::TICK.max(started.elapsed() * 4)).await;
     }
 }

@@ -1,4 +1,4 @@
-//! The directory in which a sandbox's objects last.
+//! The folder that keeps a sandbox's objects between runs.
 
 use std::fs::{self, File, TryLockError};
 use std::io::{ErrorKind, Write as _};
@@ -51,7 +51,7 @@ impl Store {
         }
     }
 
-    /// Gives the directory up at once, although tasks that are being cancelled may still hold the store.
+    /// Releases the folder at once, even if tasks that are being cancelled still have a reference to the store.
     pub fn release(&self) {
         match self {
             Self::Temporary(dir) => fs::remove_dir_all(dir).ok(),

@@ -18,7 +18,7 @@ impl<K: Ord> Tally<K> {
         self.into_iter().chain(other).collect()
     }
 
-    /// The larger amount of each.
+    /// The larger of the two totals for each key.
     pub fn max(mut self, other: Self) -> Self {
         for (key, amount) in other {
             let total = self.0.entry(key).or_insert(0);
@@ -27,8 +27,8 @@ impl<K: Ord> Tally<K> {
         self
     }
 
-    /// What it takes more of than `before`, and how much more. A cloud judges nothing else, so that whoever is over a
-    /// limit can still shrink or edit a pool.
+    /// The keys whose total exceeds that in `before`, each with the increase. The clouds check only increases, so that
+    /// an account that is over a limit can still shrink or edit a pool.
     pub fn growth<'a>(&'a self, before: &'a Self) -> impl Iterator<Item = (&'a K, u64)> {
         self.0.iter().map(|(key, amount)| (key, amount.saturating_sub(before.get(key)))).filter(|(_, more)| *more > 0)
     }

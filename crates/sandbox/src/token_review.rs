@@ -15,13 +15,13 @@ use crate::world::World;
 
 pub(crate) const ROUTE: &str = "/token-reviews/{cluster}";
 
-/// A cloud's verdict on a token. An API server remembers for ten seconds that a token was good, and does not ask again.
+/// The result of checking a bearer token. An API server caches a good token for ten seconds before it asks again.
 #[derive(Clone, Debug)]
 pub struct TokenReview {
-    /// As [`crate::Sandbox::clusters`] gives it.
+    /// The cluster's id, as in [`crate::Sandbox::clusters`].
     pub cluster: String,
     pub token: String,
-    /// Why it was refused, if it was.
+    /// Why the token was refused. None if it was accepted.
     pub refusal: Option<String>,
 }
 

@@ -1,4 +1,4 @@
-//! The clouds, with the faults and the log that stand in front of them.
+//! All mutable state of a sandbox: the clouds, the pending faults and the request log.
 
 use std::collections::HashSet;
 use std::sync::Arc;
@@ -22,7 +22,7 @@ const OBJECTS_FILE: &str = "objects.json";
 
 pub(crate) type Hook = Box<dyn FnOnce() + Send>;
 
-/// How the operations that one request starts will go.
+/// The duration and outcome of the operations that one request starts.
 pub(crate) struct Course {
     pub time: Duration,
     pub outcome: Outcome,
@@ -39,7 +39,7 @@ pub(crate) struct World {
     url: String,
     store: Arc<Store>,
     planes: Arc<Planes>,
-    /// Counts changes, so that an operation can wait for Nodes to catch up with its own.
+    /// Rises on every access to a cloud, so that an operation can wait for Nodes to reflect its own change.
     revision: u64,
     expired_tokens: HashSet<String>,
     throttle: bool,
@@ -48,7 +48,7 @@ pub(crate) struct World {
     pub faults: Faults,
     pub log: Vec<Exchange>,
     pub token_reviews: Vec<TokenReview>,
-    /// Each with the number of accepted writes still to come before it runs.
+    /// Each hook with the number of accepted writes still to come before it runs.
     pub hooks: Vec<(usize, Hook)>,
 }
 
@@ -89,7 +89,7 @@ impl World {
             planes: &self.planes,
         };
         let cloud = self.clouds.get_mut(cloud);
-        // What ends here needs no saving: an operation read back from disk is due, and ends the same way.
+        // Finished operations need no saving: an operation loaded from disk is due at once, and ends the same way.
         cloud.settle(&context);
         action(cloud, &context)
     }
@@ -98,7 +98,7 @@ impl World {
         self.store.save(OBJECTS_FILE, &self.clouds)
     }
 
-    /// What Kubernetes should show now, and the revision that this is true of.
+    /// The current revision, and the pools and Nodes that each cluster should have at it.
     pub fn clusters(&mut self) -> (u64, Vec<ClusterShape>) {
         let clusters = CloudId::all()
             .flat_map(|cloud| {
@@ -132,7 +132,7 @@ impl World {
         reply
     }
 
-    /// Whether a cluster's cloud vouches for a bearer token.
+    /// Whether a cluster's cloud accepts a bearer token. The result is also recorded.
     pub fn review_token(&mut self, cluster: &str, token: &str) -> bool {
         let verdict = self.visit(CloudId::owning(cluster), Course::lasting(Duration::ZERO), |cloud, context| {
             cloud.authenticate(cluster, token, context)
@@ -147,7 +147,7 @@ impl World {
         if call.purpose == Purpose::Kubernetes { None } else { self.faults.take(call) }
     }
 
-    /// Answers a request from the network; no reply means hanging up. The hooks are to run before either.
+    /// Answers a request from the network. No reply means closing the connection. The caller runs the hooks first.
     pub fn receive(&mut self, call: &Call, effect: Option<Effect>) -> (Option<Reply>, Vec<Hook>) {
         if call.purpose == Purpose::Kubernetes {
             return (Some(no_control_plane()), Vec::new());
@@ -158,7 +158,7 @@ impl World {
             None => self.carry_out(call, effect),
         };
         if let Some(granted) = reply.as_ref().filter(|_| call.is_sign_in()) {
-            // Google's side grants the same token each time.
+            // Google's sign-in always grants the same token, so a sign-in must make it valid again.
             self.expired_tokens
                 .retain(|token| granted.body["access_token"] != *token && granted.body["accessToken"] != *token);
         }

@@ -30,18 +30,18 @@ impl Engine {
     }
 }
 
-/// Who serves the types of a configuration that does not say.
+/// Which providers serve a configuration that has no `required_providers`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Serving {
     #[default]
     Ours,
     Upstream,
-    /// The releases that the founding scenarios were written for.
+    /// The official providers at [`Upstream::old_version`], for scenarios that were written against those releases.
     OldUpstream,
 }
 
-/// A provider that one of ours stands in for. xtask pins the same releases.
+/// An official provider that one of ours replaces. xtask pins the same releases.
 pub struct Upstream {
     pub name: &'static str,
     pub ours: &'static str,
@@ -64,7 +64,7 @@ impl Upstream {
 
 /// How the mirror's scripts start a provider.
 pub enum Launch {
-    /// The engines hash a provider on every command, and this way they hash only the script.
+    /// Through a small script. The engines hash a provider on every command, and this way they hash only the script.
     Quick,
     /// As the last argument of this command, and with the real program hashed as it is for a user.
     Through(Vec<String>),
@@ -75,16 +75,19 @@ pub struct Kit {
     pub binary: PathBuf,
     /// Holds `bin/` and `plugins/`, as `cargo xtask tools` leaves them.
     pub tools: PathBuf,
-    /// Serves every sandbox.
+    /// The runtime that serves every sandbox in the process.
     pub runtime: Runtime,
     launch: Launch,
     scratch: PathBuf,
-    /// Upstream calls out whatever it is told. With a fence of its own, what a test's fence refuses is ours.
+    /// The official providers call real hosts however they are configured. They get a separate fence, so that a test's
+    /// own fence records only our providers' requests.
     upstream_fence: Fence,
 }
 
 static KIT: OnceLock<Kit> = OnceLock::new();
 
+/// The kit that all tests in this process share.
+///
 /// # Panics
 /// Outside [`with_kit`].
 pub fn kit() -> &'static Kit {
@@ -98,7 +101,7 @@ pub fn main(binary: &str, tests: impl FnOnce() -> Result<Vec<Trial>>) -> Result<
     with_kit(binary, Launch::Quick, || Ok(libtest_mimic::run(&arguments, tests()?).exit_code()))
 }
 
-/// Makes [`kit`] work while `body` runs. Once a process.
+/// Sets up [`kit`] and runs `body`. A process can call this only once.
 pub fn with_kit<T>(binary: &str, launch: Launch, body: impl FnOnce() -> Result<T>) -> Result<T> {
     let scratch = tempfile::tempdir()?;
     ensure!(KIT.set(Kit::new(binary.into(), launch, scratch.path())?).is_ok(), "this process already has a kit");
@@ -117,7 +120,7 @@ pub fn each_engine(name: &str, body: impl Fn(Engine) -> Result<()> + Clone + Sen
     })
 }
 
-/// The visible folders in `parent`, by name.
+/// The names and paths of the folders in `parent`, sorted, without hidden ones.
 pub fn folders(parent: &Path) -> Result<Vec<(String, PathBuf)>> {
     let mut found = Vec::new();
     for entry in fs::read_dir(parent).with_context(|| format!("cannot list {}", parent.display()))? {
@@ -243,7 +246,7 @@ fn platform() -> String {
     format!("{os}_{}", env::consts::ARCH.replace("x86_64", "amd64").replace("aarch64", "arm64"))
 }
 
-/// One word for `sh`.
+/// Quotes `word` for `sh`.
 fn quoted(word: &str) -> String {
     format!("'{}'", word.replace('\'', r"'\''"))
 }

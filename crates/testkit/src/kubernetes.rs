@@ -1,4 +1,4 @@
-//! A control plane's administrator, for setting a scene and judging it.
+//! A blocking Kubernetes client, for setting up a test and checking its result.
 
 use anyhow::{Context, Result, ensure};
 use poolwright_sandbox::{Access, KubeApi, Method};
@@ -9,7 +9,8 @@ use crate::kit;
 /// A blocking [`KubeApi`].
 #[derive(Clone)]
 pub struct Kubernetes {
-    /// For other programs. For a cloud's cluster it names the public port, which an outage closes.
+    /// The address and credentials to give other programs. A cloud's cluster has its public port here, which an outage
+    /// closes.
     pub access: Access,
     pub(crate) api: KubeApi,
 }
@@ -19,7 +20,7 @@ impl Kubernetes {
         Ok(Self { api: KubeApi::new(&access)?, access })
     }
 
-    /// Sends its own requests to `direct`, so that they get through during an outage.
+    /// A client that sends its requests to `direct`, so that they get through during an outage.
     pub(crate) fn with_direct_port(access: Access, direct: &Access) -> Result<Self> {
         Ok(Self { api: KubeApi::new(direct)?, access })
     }
@@ -39,7 +40,7 @@ impl Kubernetes {
         Ok(reply.body)
     }
 
-    /// A `PATCH` is a JSON merge patch. A refusal is an error.
+    /// Sends a request and returns the reply's body. A `PATCH` is a JSON merge patch, and a refusal is an error.
     pub fn call(&self, method: Method, path: &str, body: &Value) -> Result<Value> {
         kit().runtime.block_on(self.api.call(method, path, body.clone()))
     }

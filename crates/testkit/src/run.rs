@@ -1,4 +1,4 @@
-//! One run of an engine, and what it said.
+//! One run of an engine, and its output.
 
 use std::collections::BTreeMap;
 use std::fmt::{self, Write};
@@ -17,7 +17,7 @@ use crate::tolerated;
 
 /// Only a hang takes this long, however busy the machine.
 const TIME_LIMIT: Duration = Duration::from_secs(600);
-/// The last is how a presigned token begins, up to the first letters of its URL.
+/// Secrets that no message may show. The last is the start of every presigned EKS token.
 const SECRETS: [&str; 4] = [CLIENT_SECRET, ACCESS_TOKEN, AWS_SECRET_ACCESS_KEY, "k8s-aws-v1.aHR0"];
 
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
@@ -96,7 +96,7 @@ pub struct Run {
     /// What `-json` showed as planned, by address. Data sources are left out.
     pub actions: BTreeMap<String, Action>,
     pub diagnostics: Vec<Diagnostic>,
-    /// What the sandbox's clouds were asked since the run before.
+    /// The requests that the sandbox's clouds received since the previous run.
     pub requests: Vec<Exchange>,
 }
 
@@ -119,7 +119,7 @@ impl Run {
         Ok(self)
     }
 
-    /// What someone who reads a failed test needs.
+    /// The exit code, output, diagnostics and writes, for the message of a failed test.
     pub fn report(&self) -> String {
         let mut report = format!("exit code: {:?}\nactions: {:?}\n{}", self.code, self.actions, self.stderr);
         if !self.stdout.starts_with('{') {
@@ -155,12 +155,12 @@ impl Run {
 pub struct Signaller(Pid);
 
 impl Signaller {
-    /// `kill -9`. The provider is left to notice that its parent is gone.
+    /// Sends the engine `kill -9`. Its providers must notice by themselves that it is gone.
     pub fn kill(self) {
         let _ = kill_process(self.0, Signal::KILL);
     }
 
-    /// One Ctrl-C.
+    /// Sends the engine one Ctrl-C.
     pub fn interrupt(self) {
         let _ = kill_process(self.0, Signal::INT);
     }
@@ -212,7 +212,7 @@ impl<'a> Running<'a> {
         Signaller(Pid::from_child(&self.child))
     }
 
-    /// `kill -9` as the cloud carries out its `nth` write from now, which the provider then never hears of.
+    /// Kills the engine as the cloud carries out its `nth` write from now. The provider never gets that write's reply.
     pub fn kill_after_write(&self, nth: usize) {
         let (engine, sockets) = (self.signaller(), self.sockets.path().to_owned());
         self.sandbox.after_write(nth, move || {
@@ -221,7 +221,8 @@ impl<'a> Running<'a> {
         });
     }
 
-    /// One Ctrl-C as the cloud carries out its `nth` write from now. The reply waits until the engine has taken it.
+    /// Sends one Ctrl-C as the cloud carries out its `nth` write from now. The reply waits until the engine has
+    /// reacted.
     pub fn interrupt_after_write(&self, nth: usize) {
         let (engine, stdout) = (self.signaller(), self.output.path().join("stdout"));
         self.sandbox.after_write(nth, move || {

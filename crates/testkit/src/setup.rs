@@ -31,11 +31,12 @@ pub struct Setup {
     pub autoscaler: bool,
     /// See [`Conditions::scale_down_after`].
     pub scale_down_seconds: Option<f64>,
-    /// What the clouds offer and allow at first.
+    /// The clouds' initial catalogue, quotas and permissions.
     pub limits: Limits,
     /// The names of EKS clusters to make at the start, in the default region.
     pub eks_clusters: Vec<String>,
-    /// Where the sandbox's objects last. A scenario cannot name one, as its engines would need it at the same time.
+    /// The folder that keeps the sandbox's objects. A scenario cannot set it, as its engines would use it at the same
+    /// time.
     #[serde(skip)]
     pub dir: Option<PathBuf>,
 }

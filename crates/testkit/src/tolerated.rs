@@ -1,6 +1,6 @@
-//! The inconsistencies that an engine forgives a provider with the legacy type system, and only logs.
+//! Finds the inconsistencies that an engine only logs, and does not refuse, for a provider with the legacy type system.
 
-/// What that type system is needed for. Anything else would surprise a user.
+/// The inconsistencies that our providers need the legacy type system for. Any other would surprise a user.
 const ALLOWED_IN_A_PLAN: [&str; 5] = [
     "for a non-computed attribute",
     "disagrees with count in config (0)",
@@ -14,7 +14,7 @@ const ALLOWED_IN_A_PLAN: [&str; 5] = [
 /// A configured zero, where upstream's state has null.
 const ZEROS: [&str; 4] = ["ValEmpty(", "cty.StringVal(\"\")", "cty.False", "cty.NumberIntVal(0)"];
 
-/// Our providers' faults in a core log at level WARN.
+/// The inconsistencies of our providers that are not allowed, from an engine's core log at level WARN.
 pub fn faults(log: &str) -> Vec<String> {
     let mut faults = Vec::new();
     let mut heading = None;
@@ -46,7 +46,8 @@ mod tests {
 
     fn entry(source: &str, what: &str, problem: &str) -> String {
         format!(
-            "2030-01-01T00:00:00Z [WARN]  Provider \"{source}\" produced {what} for a.b, but we are tolerating it because...\n    \
+            "2030-01-01T00:00:00Z [WARN]  Provider \"{source}\" produced {what} for a.b, \
+             but we are tolerating it because...\n    \
              The following problems may be the cause:\n      - .x: {problem}\n"
         )
     }

@@ -15,9 +15,9 @@ use tempfile::TempDir;
 
 use crate::{Engine, Kubernetes, Run, Running, Serving, Setup, UPSTREAMS, Upstream, kit};
 
-/// Written before each `init`, for what the configuration leaves unsaid.
+/// The file that is generated before each `init`, with the provider settings that the configuration omits.
 const GENERATED: &str = "testkit.tf";
-/// The bare control plane's, in the home folder.
+/// The name of the bare control plane's kubeconfig, in the home folder.
 const KUBECONFIG: &str = "kubeconfig";
 const APPLY: [&str; 3] = ["apply", "-auto-approve", "-json"];
 
@@ -115,14 +115,14 @@ impl Workspace {
         self.variables.borrow_mut().clear();
     }
 
-    /// Chooses who serves a configuration that has no `required_providers`.
+    /// Chooses which providers serve a configuration that has no `required_providers`.
     pub fn serve_with(&self, serving: Serving) {
         if self.serving.replace(serving) != serving {
             self.initialised.set(false);
         }
     }
 
-    /// Makes an Azure resource group in West Europe at once. Upstream would sleep for 20 seconds over it.
+    /// Creates an Azure resource group in West Europe at once. azurerm would sleep for 20 seconds after creating one.
     pub fn add_resource_group(&self, name: &str) -> Result<()> {
         let target = format!("/subscriptions/{SUBSCRIPTION}/resourceGroups/{name}?api-version=2023-07-01");
         let reply = self.sandbox.call(Method::PUT, &target, json!({"location": "westeurope"}));
@@ -137,7 +137,7 @@ impl Workspace {
         command.env("PATH", env::var_os("PATH").unwrap_or_default()).env("HOME", self.home.path());
         command.env("TF_CLI_CONFIG_FILE", kit().cli_config()).env("TF_IN_AUTOMATION", "1").env("TF_INPUT", "0");
         command.env("TF_LOG_CORE", "WARN");
-        // A test is mostly launches, and these make each one quicker.
+        // A test spends most of its time launching programs, and these variables make each launch quicker.
         command.env("GOGC", "400").env("TF_DISABLE_PLUGIN_TLS", "1");
         command.envs(self.bare.as_ref().map(|_| ("KUBE_CONFIG_PATH", self.home.path().join(KUBECONFIG))));
         for (name, value) in self.variables.borrow().iter() {
@@ -219,7 +219,7 @@ impl Workspace {
         Ok(serde_json::from_str(&self.run(&["show", "-json", plan_file])?.ok()?.stdout)?)
     }
 
-    /// Fails, with the plan as a user would see it, unless it is empty.
+    /// Runs a plan and fails unless it is empty. The error shows the plan as a user would see it.
     pub fn settles(&self) -> Result<()> {
         let plan = self.run(&["plan", "-detailed-exitcode", "-no-color"])?;
         ensure!(plan.code == Some(0), "the next plan is not empty\n{}", plan.report());
@@ -294,7 +294,7 @@ impl Workspace {
     }
 }
 
-/// Links stay links, as `.terraform` points into the mirror of providers.
+/// Copies a folder. Symbolic links are kept as links, because `.terraform` points into the provider mirror.
 fn copy_tree(from: &Path, to: &Path) -> Result<()> {
     for entry in fs::read_dir(from)? {
         let entry = entry?;
@@ -333,7 +333,7 @@ struct LocalName {
     serving: Serving,
 }
 
-/// Only the providers that are used, as each one costs a launch in every command.
+/// The providers that the configuration or state uses. Others are left out, as each costs a launch in every command.
 ///
 /// A configuration that names `eks` leaves the name `aws` to upstream, for the types that only upstream has.
 fn local_names(config: &str, state: &str, serving: Serving) -> Vec<LocalName> {
@@ -370,7 +370,7 @@ fn requirements(used: &[LocalName]) -> Result<String> {
     Ok(format!("terraform {{\n  required_providers {{\n{}  }}\n}}\n", entries.collect::<Result<String>>()?))
 }
 
-/// The sandbox's variables say the rest.
+/// The provider block for `upstream`. The sandbox's environment variables supply the other settings.
 fn provider_block(upstream: &Upstream, serving: Serving) -> &'static str {
     match (upstream.name, serving) {
         ("azurerm", Serving::OldUpstream) => {

@@ -128,7 +128,7 @@ impl Scene<'_> {
         ensure!(watch.fewest_ready("default/remote") == 0);
         watch.finish()?;
 
-        // They do not hide a disruption too many.
+        // Those losses do not mask a disruption that exceeds the budget.
         self.delete_ready("sickly", 1)?;
         self.delete_ready("web", 1)?;
         fails_with(&watch, &["default/sickly fell to 1 Ready", "default/web fell to 0 Ready", "1 of its 2 pods"])
@@ -164,7 +164,7 @@ impl Scene<'_> {
         fails_with(&watch, &["pool busy was deleted with budgets off while pod default/busy"])?;
         AvailabilityWatch::start(self.workspace)?.finish().context("an earlier deletion was counted")?;
 
-        // The verdict outlasts the cluster.
+        // The watch still reports the failure after the cluster is deleted.
         change(self.workspace, Method::DELETE, &aks_cluster(), Value::Null)?;
         eventually("the control plane ends", || Ok(self.kube.nodes("agentpool").is_err()))?;
         fails_with(&watch, &["pool busy was deleted"])?;

@@ -1,4 +1,4 @@
-//! What the clients of a cluster meet: a user of their own, limited rights, an API that goes away, and each other.
+//! A cluster's clients: their Kubernetes user, limited rights, API outages, and concurrent applies.
 
 use std::fs;
 use std::io::{ErrorKind, Read};

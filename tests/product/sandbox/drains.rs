@@ -33,7 +33,7 @@ fn a_drain_waits_for_slow_pods() -> Result<()> {
     kube.deploy("web", 2, json!({"nodeSelector": {"role": "web"}}))?;
     kube.guard("web", json!({"maxUnavailable": 1}), 2)?;
     put_aks_pool(&workspace, "new", json!({"count": 1, "nodeLabels": {"role": "web"}}))?;
-    // Longer than the 15 seconds after which a drain that makes no headway fails.
+    // Longer than the 15 seconds after which a blocked drain fails.
     workspace.sandbox.set_conditions(|conditions| conditions.pod_start = Duration::from_secs(17));
     let (watch, started) = (AvailabilityWatch::start(&workspace)?, Instant::now());
     change(&workspace, Method::DELETE, &aks_pool("old"), Value::Null)?;

@@ -25,7 +25,7 @@ pub fn tests() -> [Trial; 3] {
     ]
 }
 
-/// Its group `web` has one node, and may have three.
+/// An EKS cluster whose group `web` has one node, and may have three.
 fn eks(setup: Setup) -> Result<(Workspace, Kube)> {
     let setup = Setup { control_planes: true, eks_clusters: vec!["main".into()], ..setup };
     let workspace = Workspace::with(Engine::Tofu, &setup)?;
@@ -38,7 +38,7 @@ fn eks(setup: Setup) -> Result<(Workspace, Kube)> {
     Ok((workspace, kube))
 }
 
-/// Signed this many seconds ago.
+/// A presigned token for `cluster`, signed `age` seconds ago.
 fn token(cluster: &str, age: u64) -> Result<String> {
     let url = "https://sts.us-east-1.amazonaws.com/?Action=GetCallerIdentity&Version=2011-06-15";
     let mut settings = SigningSettings::default();

@@ -13,7 +13,7 @@ pub fn tests() -> [Trial; 2] {
     ]
 }
 
-/// With no text there is no file.
+/// Runs `script` in a sandbox whose limits file has this text. With None, the file is missing.
 fn run(text: Option<&str>, script: &str) -> Result<Output> {
     let dir = tempfile::tempdir()?;
     text.map(|text| std::fs::write(dir.path().join("limits.toml"), text)).transpose()?;

@@ -19,7 +19,7 @@ pub fn tests() -> [Trial; 4] {
     ]
 }
 
-/// Runs a pod, on a Node with the label, that its budget forbids evicting.
+/// Runs a pod on a Node with this label, under a PodDisruptionBudget that forbids its eviction.
 fn run_guarded_pod(kube: &Kube, label: &str, value: &str) -> Result<()> {
     kube.deploy("web", 1, json!({"nodeSelector": {label: value}, "tolerations": [{"operator": "Exists"}]}))?;
     kube.guard("web", json!({"minAvailable": 1}), 1)

@@ -1,4 +1,4 @@
-//! The addresses that nodes and pods take of their subnets and of a cluster's pod range.
+//! IP address use in subnets and in a cluster's pod range.
 
 use serde_json::json;
 
@@ -42,7 +42,8 @@ impl Network {
 }
 
 impl Azure {
-    /// `network` is the id of a virtual network. Each has every subnet of the limits.
+    /// Lists the subnet usage of the virtual network with the id `network`. Every network has all subnets of the
+    /// limits.
     pub(super) fn list_subnet_usages(&self, network: &str, limits: &AzureLimits) -> Reply {
         let own = self.addresses_in_use();
         list(limits.subnets.iter().map(|(name, range)| {
@@ -54,8 +55,8 @@ impl Azure {
         }))
     }
 
-    /// AKS compares one cluster's pools with the size of a subnet. That others have filled it shows only later, in the
-    /// operation, for the reason that this returns.
+    /// AKS refuses a cluster whose own pools exceed a subnet's size. If other users have filled the subnet, it accepts
+    /// the request and fails the operation: this returns the reason for that failure.
     pub(super) fn check_addresses(
         &self,
         cluster: &Cluster,
@@ -113,13 +114,14 @@ fn check_size(needed: u64, range: AddressRange, reserved: u64) -> Answer<()> {
     Err(aks(400, "InsufficientSubnetSize", message))
 }
 
-/// The nodes that AKS wants room for up front. Only under an overlay does it count the autoscaler's ceiling.
+/// The number of nodes that AKS reserves addresses for. It counts the autoscaler's maximum only with overlay
+/// networking.
 fn planned_nodes(demand: &Demand) -> u64 {
     let ceiling = demand.pool.properties.number("maxCount").clamp(0, 1000).unsigned_abs() + demand.surge as u64;
     if Network::of(demand.cluster) == Network::Overlay { demand.nodes().max(ceiling) } else { demand.nodes() }
 }
 
-/// By the subnet's id in lower case.
+/// The addresses needed in each subnet, by the subnet's id in lower case.
 fn tally<'a>(demands: &[Demand<'a>], count: fn(&Demand<'a>) -> u64) -> Tally<String> {
     let mut tally = Tally::default();
     for demand in demands {

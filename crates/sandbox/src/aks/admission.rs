@@ -1,4 +1,4 @@
-//! Holds a change to a cluster or a pool against the limits.
+//! Checks a change to a cluster or a pool against the limits.
 
 use super::cluster::Cluster;
 use super::demand::Demand;
@@ -8,7 +8,7 @@ use crate::fields::Fields;
 use crate::limits::AzureLimits;
 
 impl Azure {
-    /// Judges a PUT of the pool `only`, or of the whole cluster, that would leave `after`.
+    /// Checks a PUT of the pool `only`, or of the whole cluster, that would result in `after`.
     /// If AKS would accept it and then fail its operation, this returns the reason.
     pub(super) fn admit(&self, after: &Cluster, only: Option<&str>, limits: &AzureLimits) -> Answer<Option<String>> {
         let before = self.clusters.get(&after.key());

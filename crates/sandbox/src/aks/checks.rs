@@ -1,4 +1,4 @@
-//! What AKS refuses.
+//! AKS's validation of clusters, pools and maintenance configurations.
 
 use std::ops::RangeInclusive;
 
@@ -179,7 +179,8 @@ fn taints(pool: &Value, system: bool) -> Answer<()> {
             system && taint.key != "CriticalAddonsOnly" && taint.effect != "PreferNoSchedule",
             target,
             "SystemPoolHasRestrictedTaint",
-            "A system pool takes no custom taints, except 'CriticalAddonsOnly' and those with effect 'PreferNoSchedule'.",
+            "A system pool takes no custom taints, except 'CriticalAddonsOnly' and those with effect \
+             'PreferNoSchedule'.",
         )?;
     }
     Ok(())

@@ -21,7 +21,7 @@ const POOLS: &str = "properties.agentPoolProfiles";
 #[derive(Clone, Serialize, Deserialize)]
 pub(super) struct Cluster {
     pub group: String,
-    /// As the API shows it, less the pools.
+    /// The cluster as the API shows it, without the pools.
     pub body: Value,
     pub pools: Vec<Pool>,
     pub maintenance: BTreeMap<String, Value>,
@@ -47,7 +47,7 @@ impl Cluster {
         Ok(cluster)
     }
 
-    /// Pools that the request lists are edited, and the rest are kept.
+    /// The cluster after a PUT. Pools that the request lists are updated, and the rest are kept.
     pub fn updated(&self, sent: &Value, limits: &AzureLimits) -> Answer<Self> {
         let mut cluster = self.clone();
         // Resource Manager owns tags, and its PUT replaces them even when they are left out.
@@ -86,7 +86,7 @@ impl Cluster {
         self.body.text("location")
     }
 
-    /// The control plane's.
+    /// The control plane's version.
     pub fn version(&self) -> Option<Version> {
         Version::parse(self.properties().text("currentKubernetesVersion"))
     }

@@ -1,4 +1,4 @@
-//! Settings that AKS refuses together. Where a report gives its error code, the refusal has that code.
+//! Settings that AKS refuses together. A refusal has AKS's real error code where that is known.
 
 use ipnet::IpNet;
 use serde_json::Value;
@@ -120,7 +120,8 @@ const CONFLICTS: &[Conflict] = &[
     },
 ];
 
-/// Judges a cluster with these pools. A conflict that it had before stands, as an older sandbox may have stored one.
+/// Checks a cluster with these pools. A conflict that it already had is allowed, as an older release may have stored
+/// one.
 pub(super) fn check<'a>(
     before: Option<&Cluster>,
     after: &Cluster,
@@ -134,7 +135,7 @@ pub(super) fn check<'a>(
     conflict.map_or(Ok(()), |conflict| refuse(conflict.code, conflict.subcode, conflict.target, conflict.message))
 }
 
-/// Judges what a request says of the network, apart from what AKS itself has kept or filled in.
+/// Checks the network settings in the request itself, ignoring those that AKS has kept or filled in.
 pub(super) fn check_request(before: Option<&Cluster>, after: &Cluster, sent: &Value) -> Answer<()> {
     let (sent, network) = (sent.at(NETWORK), network(after));
     if network.text("networkDataplane") == "cilium" && !["", "cilium"].contains(&sent.text("networkPolicy")) {
@@ -199,7 +200,8 @@ mod tests {
     use super::*;
     use crate::tests::{Scene, cluster, pool};
 
-    /// Dotted paths under `properties`, of which those that start with `pool.` are the first pool's.
+    /// A cluster's PUT body. Each layer sets dotted paths under `properties`, or in the first pool if they start with
+    /// `pool.`.
     fn body(layers: &[&Value]) -> Value {
         let mut properties = json!({"dnsPrefix": "c", "networkProfile": {"networkPlugin": "azure"}});
         let mut pool = json!({"name": "system"});

@@ -1,4 +1,4 @@
-//! What AKS fills into a cluster.
+//! The defaults and generated values that AKS adds to a cluster.
 
 use serde_json::{Value, json};
 
@@ -53,7 +53,7 @@ pub(super) fn complete(body: &mut Value, group: &str, sent: &Value, offer: Offer
     Ok(())
 }
 
-/// Makes up the things that AKS creates for a cluster, the same each time.
+/// Derives the ids of the resources that AKS creates for a cluster. They are the same on every update.
 struct Made {
     seed: String,
     name: String,

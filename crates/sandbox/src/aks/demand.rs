@@ -1,4 +1,4 @@
-//! The machines that pools have, or will have at the height of a change.
+//! The machines that pools have now, or need at the peak of a change.
 
 use super::cluster::Cluster;
 use super::operations::Verb;
@@ -6,7 +6,7 @@ use super::pool::{Machines, Pool, vm_sizes};
 use crate::fields::Fields;
 use crate::version::Version;
 
-/// From this minor version on, an upgrade that cannot have its whole surge makes do with one node.
+/// From this minor version on, an upgrade falls back to one surge node if its full surge does not fit.
 const FALLS_BACK_FROM: u32 = 35;
 
 pub(super) struct Demand<'a> {
@@ -23,13 +23,13 @@ impl<'a> Demand<'a> {
         Self { cluster, pool, sizes: if is_stopped { Vec::new() } else { vm_sizes(&pool.properties) }, surge: 0 }
     }
 
-    /// What a cluster has now.
+    /// The machines that a cluster's pools have now.
     pub fn held(cluster: &'a Cluster) -> Vec<Self> {
         let pools = cluster.pools.iter().filter(|pool| pool.machines != Machines::Absent);
         pools.map(|pool| Self::new(cluster, pool)).collect()
     }
 
-    /// What it needs during a PUT of the pool `only`, or of the whole cluster.
+    /// The machines that a cluster needs during a PUT of the pool `only`, or of the whole cluster.
     pub fn peak(before: Option<&Cluster>, after: &'a Cluster, only: Option<&str>) -> Vec<Self> {
         let is_put = |pool: &Pool| only.is_none_or(|name| name == pool.name);
         let with_surge = |pool: &'a Pool| {
@@ -53,7 +53,7 @@ impl<'a> Demand<'a> {
     }
 }
 
-/// At most `nodes`. A Spot pool has no surge.
+/// The number of surge nodes in an upgrade, at most `nodes`. A Spot pool has none.
 fn surge(pool: &Pool, nodes: usize) -> usize {
     let setting = pool.properties.text("upgradeSettings.maxSurge");
     let asked = match setting.strip_suffix('%') {

@@ -1,4 +1,4 @@
-//! Azure's two shapes of error.
+//! Azure's error formats.
 
 use serde_json::json;
 
@@ -6,12 +6,12 @@ use crate::cloud::Refusal;
 use crate::fields::Fields;
 use crate::message::{Call, Reply};
 
-/// As Resource Manager words an error.
+/// An error in Resource Manager's format.
 pub(super) fn arm(status: u16, code: &str, message: impl AsRef<str>) -> Reply {
     Reply::new(status, json!({"error": {"code": code, "message": message.as_ref()}}))
 }
 
-/// As AKS itself does.
+/// An error in AKS's own format.
 pub(super) fn aks(status: u16, code: &str, message: impl AsRef<str>) -> Reply {
     Reply::new(status, json!({"code": code, "details": null, "message": message.as_ref(), "subcode": ""}))
 }

@@ -16,7 +16,8 @@ impl ClusterId<'_> {
     pub fn id(self) -> String {
         let Self { group, name } = self;
         format!(
-            "/subscriptions/{SUBSCRIPTION}/resourcegroups/{group}/providers/Microsoft.ContainerService/managedClusters/{name}"
+            "/subscriptions/{SUBSCRIPTION}/resourcegroups/{group}/providers/\
+             Microsoft.ContainerService/managedClusters/{name}"
         )
     }
 
@@ -35,10 +36,10 @@ pub(super) enum Target<'a> {
     Orchestrators,
     KubernetesVersions,
     Skus,
-    /// With the region.
+    /// Compute's quota usage in this region.
     ComputeUsages(&'a str),
     NetworkUsages,
-    /// The limit on clusters, which can be forbidden but is not served, as its reply is not on record.
+    /// The quota on clusters. The limits can forbid this read, but it is never served, as no real reply is recorded.
     AksUsages,
     Groups,
     Group(&'a str),
@@ -121,7 +122,7 @@ impl<'a> Target<'a> {
 /// The id of any resource, or the path of a collection or an action.
 pub(super) struct ResourceId<'a> {
     pub path: &'a str,
-    /// The subscription, group or other resource that it lies in or extends.
+    /// The id of the subscription, group or other resource that contains it or that it extends.
     pub scope: &'a str,
     /// Such as `Microsoft.Network/virtualNetworks/subnets`.
     pub kind: String,
@@ -140,7 +141,7 @@ impl<'a> ResourceId<'a> {
         Some(Self { path, scope: parent(path, segments.len() - start), kind, name })
     }
 
-    /// Adds the id, and the name and type that it implies.
+    /// Adds this id to `resource`, with the name and type that the id implies.
     pub fn describe(&self, mut resource: Value) -> Value {
         resource.put("id", self.path);
         resource.put("name", self.name);
@@ -148,7 +149,7 @@ impl<'a> ResourceId<'a> {
         resource
     }
 
-    /// Whether a group's listing shows it, which it does not for a part of a resource or an extension of one.
+    /// Whether a resource group lists the resource. Child and extension resources are not listed.
     pub fn is_top_level(&self) -> bool {
         matches!(Target::parse(self.scope), Target::Group(_))
             && self.kind.matches('/').count() == 1

@@ -1,4 +1,4 @@
-//! How the sandbox tells what is meant for Azure, and points a command at it.
+//! Routes requests to Azure, and gives the variables that point clients at it.
 
 use std::net::SocketAddr;
 use std::path::Path;
@@ -19,7 +19,7 @@ pub(crate) const KIND: Kind = Kind {
     fenced,
 };
 
-/// A token endpoint begins with a tenant, which can be anything. So whatever is not Resource Manager's is a sign-in.
+/// A token endpoint's path starts with any tenant name, so every path outside `/subscriptions` counts as a sign-in.
 fn claim(call: &mut Call) -> Option<Purpose> {
     if call.first_segment() != "subscriptions" {
         return Some(Purpose::SignIn);

@@ -1,4 +1,4 @@
-//! How a PUT is laid over what AKS holds.
+//! How AKS merges the body of a PUT into the stored object.
 
 use serde_json::{Map, Value};
 

@@ -51,7 +51,7 @@ pub const SUBSCRIPTION: &str = "5a4d0000-0000-4000-8000-000000000002";
 pub const CLIENT_ID: &str = "5a4d0000-0000-4000-8000-000000000003";
 pub const CLIENT_SECRET: &str = "sandbox-secret";
 
-/// A refusal is a reply too; this lets `?` return it.
+/// The error is the reply that refuses the request, so that `?` can return it.
 type Answer<T = Reply> = Result<T, Reply>;
 
 #[derive(Default, Serialize, Deserialize)]

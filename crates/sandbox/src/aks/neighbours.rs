@@ -1,4 +1,4 @@
-//! The resources of other services that usually stand beside a cluster.
+//! Resources of other Azure services that configurations create with a cluster: networks, identities, roles and logs.
 //!
 //! Each is stored as it is sent, with the identifiers that Azure makes up for it. Its settings are not checked.
 
@@ -100,8 +100,9 @@ impl Azure {
         Ok(resource)
     }
 
-    /// Configurations often name a network that another team made. A provider that is about to create one first
-    /// checks that it is absent, so a network exists unasked only where this configuration cannot be its maker.
+    /// Whether to pretend that a network or subnet exists. Configurations often name one that another team made, but a
+    /// provider checks that one is absent before creating it. So pretend only if its parent is absent or a pool uses
+    /// it.
     fn is_taken_to_exist(&self, id: &ResourceId) -> bool {
         let home = match id.kind.to_lowercase().as_str() {
             NETWORK => id.scope,
@@ -152,7 +153,7 @@ impl Azure {
         resource.fill(json!({"properties": made_up}));
         let mut reply = self.resources.store(id.describe(resource));
         reply.body = self.neighbour(path)?;
-        // These services answer a create and an update alike, and their clients take no other status.
+        // These services give a create and an update the same status, and their clients accept no other.
         match id.kind.to_lowercase().as_str() {
             "microsoft.insights/diagnosticsettings" => reply.status = 200,
             "microsoft.authorization/roleassignments" => reply.status = 201,
@@ -193,7 +194,7 @@ impl Azure {
         }
     }
 
-    /// There is no catalogue of built-in roles, so a role that is looked up by its name comes to exist.
+    /// Lists roles. The sandbox has no catalogue of built-in roles, so looking one up by name creates it.
     fn roles(&mut self, filter: &str) -> Vec<Value> {
         let mut roles = self.children(ids::parent(&role_id("any"), 1));
         roles.retain(|role| passes(role, filter));

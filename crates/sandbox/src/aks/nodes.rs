@@ -1,4 +1,4 @@
-//! The Kubernetes Nodes that a cluster's pools stand for.
+//! Derives the Kubernetes Nodes of a cluster's pools.
 
 use std::collections::BTreeMap;
 
@@ -62,7 +62,7 @@ fn autoscaling(
     let count = properties.number("count");
     let may_grow = count < properties.number("maxCount") && azure.can_grow(cluster, &pool.name, limits);
     let may_shrink = count > properties.number("minCount").max(pool.is_system().into());
-    // Machines take the zones in turn, so this many upcoming ones offer every zone.
+    // Machines are spread over zones round-robin, so this many upcoming ones cover every zone.
     let upcoming = pool.instances.upcoming(nodes.len()).take(properties.items("availabilityZones").len().max(1));
     let addable =
         upcoming.filter(|_| may_grow).map(|index| node(cluster, pool, index, properties.text("vmSize"), limits));
@@ -70,7 +70,7 @@ fn autoscaling(
     Some(Autoscaling { addable: addable.collect(), removable: removable.collect() })
 }
 
-/// None if the Node's name is not one of this pool's.
+/// Adds or removes a machine for the autoscaler. None if the Node is not one of this pool's.
 pub(super) fn resize(pool: &mut Pool, resize: &Resize) -> Option<()> {
     let (Resize::Add(name) | Resize::Remove(name)) = resize;
     let index = usize::from_str_radix(name.strip_prefix(&scale_set(pool))?, 16).ok()?;
@@ -139,7 +139,7 @@ fn node(cluster: &Cluster, pool: &Pool, index: usize, vm_size: &str, limits: &Az
     }
 }
 
-/// The machine, less what the kubelet reserves.
+/// The machine's capacity, less what the kubelet reserves.
 fn allocatable(size: &MachineSize, max_pods: i64) -> BTreeMap<String, String> {
     let reserved_millicpus = match size.cpus {
         ..=1 => 60,

@@ -21,7 +21,7 @@ use crate::uuids;
 
 const GROUP_BLOCKED: &str = "ResourceGroupDeletionBlocked";
 
-/// Also the object's `provisioningState` while the operation runs.
+/// What an operation does. The variant's name is also the object's `provisioningState` while the operation runs.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(super) enum Verb {
     Creating,
@@ -37,14 +37,14 @@ struct Operation {
     verb: Verb,
     started: Timestamp,
     progress: Progress,
-    /// An end that was decided after it began.
+    /// An outcome that overrides the one in `progress`: an abort, or a clash over a subnet.
     overruled: Option<Outcome>,
 }
 
 #[derive(Default, Serialize, Deserialize)]
 pub(super) struct Operations {
     running: Vec<Operation>,
-    /// The last status of each, by id.
+    /// The final status of each ended operation, by id.
     #[serde(skip)]
     ended: HashMap<String, Value>,
     /// Subnets that have been given a new pool, each with the time during which it and its network are `Updating`.
@@ -112,7 +112,8 @@ impl Operations {
         started
     }
 
-    /// AKS accepts a pool on a subnet that is taking in another, or on a network that is updating, and may fail it.
+    /// Fails a new pool's operation if another pool is being created on its subnet, or its network is updating. AKS
+    /// accepts such a request, and may then fail it.
     fn subnet_clash(&self, cluster: &Cluster, name: &str) -> Option<Outcome> {
         let own = subnet_of(cluster, name)?;
         let network = own.split("/subnets/").next().unwrap_or_default();
@@ -125,12 +126,12 @@ impl Operations {
             .then(|| Outcome::Failed(format!("SetVNetOwnershipFailed: Set virtual network ownership failed. {cause}")))
     }
 
-    /// `id` is a subnet's or a network's.
+    /// Whether the subnet or network with this id is `Updating`.
     fn is_updating(&self, id: &str) -> bool {
         self.updating.iter().any(|(subnet, during)| during.contains(&Instant::now()) && is_under(subnet, id))
     }
 
-    /// Shows a subnet or a network as `Updating` while it takes in a new pool.
+    /// Shows a subnet or a network as `Updating` for a while after a pool is added to it.
     pub fn with_network_state(&self, mut reply: Reply) -> Reply {
         let id = reply.body.text("id").to_lowercase();
         if id.contains("/virtualnetworks/") && self.is_updating(&id) {
@@ -146,7 +147,7 @@ impl Operations {
         found.map(|running| running.overruled = Some(Outcome::Canceled)).is_some()
     }
 
-    /// An operation that has nothing to wait for.
+    /// Records an operation that has already succeeded.
     pub fn finished(&mut self, location: &str, context: &Context) -> Started {
         let started = Started::new(location, Some(0), context);
         let now = Timestamp::now();
@@ -155,7 +156,7 @@ impl Operations {
         started
     }
 
-    /// A resource group's delete that ends because something in the group cannot be deleted.
+    /// Records a resource group's delete that failed because something in the group cannot be deleted.
     pub fn blocked(&mut self, group: &str, context: &Context) -> Started {
         let started = Started::new("global", Some(0), context);
         let message = format!("Resource group '{group}' was not deleted, as some of its resources could not be.");
@@ -177,7 +178,7 @@ impl Operations {
         self.running.len() < before
     }
 
-    /// What the `Azure-AsyncOperation` URL answers.
+    /// The reply to polling the `Azure-AsyncOperation` URL.
     pub fn status(&self, id: &str) -> Answer {
         if let Some(running) = self.running.iter().find(|running| running.id == id) {
             // While it runs, the status is free text.
@@ -194,7 +195,7 @@ impl Operations {
         Ok(Reply::ok(status.clone()))
     }
 
-    /// What the `Location` URL answers.
+    /// The reply to polling the `Location` URL.
     pub fn result(&self, id: &str) -> Answer {
         let status = self.status(id)?;
         Ok(match status.body.text("status") {
@@ -251,7 +252,7 @@ fn state(outcome: &Outcome) -> &'static str {
     }
 }
 
-/// A cluster's operation changes every ETag, and a pool's only that pool's.
+/// Sets `provisioningState`. A cluster's operation changes every ETag, and a pool's operation only that pool's.
 fn set_state(cluster: &mut Cluster, pool: Option<&str>, creating: bool, state: &str) {
     if let Some(name) = pool {
         if let Some(pool) = cluster.pool_mut(name) {
@@ -271,8 +272,8 @@ fn subnet_of(cluster: &Cluster, pool: &str) -> Option<String> {
     Some(cluster.pool(pool)?.properties.at("vnetSubnetID").as_str()?.to_lowercase())
 }
 
-/// AKS does not say when to ask again. The sandbox does so only for an operation that has no time left to run, which a
-/// real one always has, since upstream would otherwise wait 10 s for each.
+/// Real AKS sends no `Retry-After`. The sandbox sends one only for an operation with no time left to run, which a real
+/// operation never is, because azurerm would otherwise wait 10 s for each.
 fn retry_after(progress: &Progress) -> Option<u64> {
     progress.remaining().is_zero().then_some(1)
 }

@@ -21,7 +21,7 @@ const SPOT_TAINT: &str = "kubernetes.azure.com/scalesetpriority=spot:NoSchedule"
 pub(super) struct Pool {
     pub name: String,
     pub properties: Value,
-    /// Part of its nodes' names, so that a pool made again under the same name has new nodes.
+    /// Part of the Nodes' names, so that a pool that is recreated under the same name gets new Nodes.
     pub scale_set: u32,
     pub machines: Machines,
     #[serde(default, skip_serializing_if = "InstanceIds::has_no_gaps")]

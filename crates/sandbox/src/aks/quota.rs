@@ -12,10 +12,10 @@ use crate::limits::{self, AzureLimits};
 use crate::message::Reply;
 use crate::tally::Tally;
 
-/// A row of the usages, in the order in which they are checked.
+/// A quota of Compute. Quotas are checked in the order of these variants.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 enum Usage {
-    /// In lower case.
+    /// The vCPUs of a VM family, whose name is in lower case.
     Family(String),
     Cores,
     SpotCores,
@@ -34,7 +34,7 @@ impl Usage {
         }
     }
 
-    /// What the list calls it, and what a refusal does. A family goes by its own name.
+    /// The quota's title in the usage list, and its title in a refusal. None for a family, which goes by its name.
     fn titles(&self) -> Option<(&'static str, &'static str)> {
         match self {
             Self::Family(_) => None,

@@ -127,7 +127,7 @@ impl Azure {
         Ok(list(resources.filter(|resource| is_under(resource.text("id"), &scope) && passes(resource, &filter))))
     }
 
-    /// The group and all in it go at once; only the reply is that of a long operation.
+    /// Deletes the group and its contents at once, but replies as a long-running operation does.
     fn delete_group(&mut self, name: &str, context: &Context) -> Answer {
         self.resources.group(name)?;
         let started = if context.will_succeed() {
@@ -154,7 +154,7 @@ impl Azure {
             None => (Cluster::create(id, &call.body, limits)?, Verb::Creating, 201),
         };
         let failure = self.admit(&changed, None, limits)?;
-        // What finds no room keeps the machines that it has.
+        // A change that will fail for lack of addresses is not stored, so the existing machines stay.
         let mut cluster = existing.filter(|_| failure.is_some()).cloned().unwrap_or(changed);
         let context = &context.failing(failure);
         let reply = self.operations.start(&mut cluster, None, verb, context).reply(status, cluster.view());
@@ -210,7 +210,7 @@ impl Azure {
         let mut changed = cluster.clone();
         changed.set_pool(pool);
         let failure = self.admit(&changed, Some(&name), limits)?;
-        // What finds no room keeps the machines that it has.
+        // A change that will fail for lack of addresses is not stored, so the existing machines stay.
         let mut cluster = if failure.is_some() && existing.is_some() { cluster.clone() } else { changed };
         let started = self.operations.start(&mut cluster, Some(&name), verb, &context.failing(failure));
         let reply = started.reply(status, pool_view(&cluster, &name)?);
@@ -261,7 +261,7 @@ fn pool_view(cluster: &Cluster, name: &str) -> Answer<Value> {
     cluster.pool_view(name).ok_or_else(|| aks(404, "NotFound", format!("Could not find the agent pool {name}.")))
 }
 
-/// Every page that holds a pool links to another, so the last is empty.
+/// Every page that has a pool links to a next page, so the last page is empty.
 fn page_of_pools(cluster: &Cluster, call: &Call, context: &Context) -> Reply {
     let query = |name: &str| call.query.get(name).map_or("", String::as_str);
     let skip = query("skipToken").parse().unwrap_or(0);

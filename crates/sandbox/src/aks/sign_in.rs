@@ -10,7 +10,7 @@ use crate::message::{Call, Reply};
 use crate::plane::CLIENT_TOKEN;
 use crate::uuids;
 
-/// The application that stands for every cluster's Kubernetes API.
+/// The id of the Entra application that is the audience of tokens for every cluster's Kubernetes API.
 pub(super) const CLUSTER_APPLICATION: &str = "6dae42f8-4368-4678-94ff-3960e28e3630";
 const SIGNATURE: &str = "c2FuZGJveA";
 const LIFETIME_SECONDS: i64 = 3599;
@@ -50,7 +50,7 @@ fn metadata(url: &str) -> Value {
     })
 }
 
-/// Any assertion is believed, as the sandbox knows no certificates and no identity providers.
+/// Checks client credentials. Any client assertion passes, as the sandbox has no certificates or identity providers.
 fn check_client(tenant: &str, form: &Value) -> Answer<()> {
     let client = form.text("client_id");
     if !tenant.eq_ignore_ascii_case(TENANT) {
@@ -88,7 +88,7 @@ fn grant(audience: &str) -> Value {
     })
 }
 
-/// Any other subscription is a 403, so that the state of a real one can never read as deleted.
+/// Checks the token and the subscription. Another subscription gets a 403, so that real state never reads as deleted.
 pub(super) fn authorize(call: &Call) -> Answer<()> {
     match call.bearer() {
         _ if call.trusted => {}

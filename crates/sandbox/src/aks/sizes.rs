@@ -52,7 +52,7 @@ impl MachineSize {
     }
 }
 
-/// What AKS picks for a pool that names no size.
+/// The size that AKS picks for a pool that names none.
 pub(super) fn default(limits: &AzureLimits) -> &str {
     let usable = limits.sizes.iter().filter(|(_, size)| !size.restricted);
     let best = usable
@@ -69,7 +69,7 @@ pub(super) fn named_by(pool: &Value) -> Vec<&str> {
     manual.iter().map(|group| group.at("size").as_str().unwrap_or(pool.text("vmSize"))).collect()
 }
 
-/// Judges a size that is new to a pool.
+/// Checks a size that is new to a pool.
 pub(super) fn check(name: &str, pool: &Value, region: &str, limits: &AzureLimits) -> Answer<()> {
     if limits.sizes.is_empty() {
         return Ok(());

@@ -15,7 +15,7 @@ impl Azure {
     pub(super) fn list_skus(&self, call: &Call, limits: &AzureLimits) -> Answer {
         let regions = match call.query.get("$filter") {
             Some(filter) => BTreeSet::from([filtered_region(filter)?]),
-            // Any region exists, so "all" can only mean those that someone has named.
+            // The sandbox has no list of regions, so use those that the limits or a resource group name.
             None => {
                 let listed = limits.sizes.values().flat_map(|size| size.regions.iter().flatten().map(String::as_str));
                 self.resources.groups().map(|group| group.text("location")).chain(listed).map(ids::location).collect()
@@ -35,7 +35,7 @@ fn filtered_region(filter: &str) -> Answer<String> {
     region.ok_or_else(|| arm(400, "InvalidParameter", format!("The filter \"{filter}\" is not location eq 'NAME'.")))
 }
 
-/// The list is not only of VM sizes, and these have no family.
+/// SKUs that are not VM sizes and have no family. The real list has such entries, so clients must skip them.
 fn other_skus(region: &str) -> [Value; 2] {
     let skus = [
         ("availabilitySets", "Aligned", "MaximumPlatformFaultDomainCount", "3"),
@@ -71,12 +71,12 @@ fn virtual_machine(name: &str, size: &VmSize, region: &str) -> Value {
     })
 }
 
-/// Azure keeps no order, so a client must not find one here.
+/// Azure lists zones in no fixed order, so shuffle them to catch clients that rely on one.
 fn unsorted(zones: &[String]) -> Vec<&String> {
     zones.iter().skip(1).chain(zones.first()).collect()
 }
 
-/// Those that no limit sets are there so that a reply is as long as a real one.
+/// A size's capabilities. Those that the limits do not set are filler, so that a reply is as long as a real one.
 fn capabilities(size: &VmSize) -> Value {
     let text = |value: &str| Some(value.to_owned());
     let flag = |is_on: bool| text(if is_on { "True" } else { "False" });

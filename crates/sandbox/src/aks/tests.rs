@@ -1,4 +1,4 @@
-//! What the recordings do not show: conflicts, ETags, failures and limits.
+//! AKS behaviour that the recordings do not cover: conflicts, ETags, failures and limits.
 
 use std::time::Duration;
 

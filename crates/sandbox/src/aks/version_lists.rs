@@ -28,7 +28,7 @@ pub(super) fn kubernetes_versions(offer: Offer) -> Reply {
         Some(view)
     };
     let mut values: Vec<_> = all.chunk_by(|one, next| one.minor == next.minor).rev().filter_map(view).collect();
-    // AKS keeps no order, so a client must not find one here.
+    // AKS lists versions in no fixed order, so swap two to catch clients that rely on one.
     if let Some(first_two) = values.get_mut(..2) {
         first_two.reverse();
     }

@@ -1,4 +1,4 @@
-//! The Kubernetes versions on offer, and the steps between them.
+//! The Kubernetes versions that AKS offers, and the upgrades between them.
 
 use serde_json::Value;
 
@@ -34,7 +34,7 @@ impl Offer<'_> {
         self.0.versions.values().flat_map(|minor| minor.patches.iter().copied()).collect()
     }
 
-    /// What a minor version's alias stands for.
+    /// The patch that an alias such as `1.32` resolves to.
     pub fn alias(self, minor: u32) -> Option<Version> {
         if self.is_built_in() {
             return MINORS.iter().find(|row| row.0 == minor).map(|&(minor, patch)| Version { minor, patch });
@@ -55,7 +55,8 @@ impl Offer<'_> {
         self.0.versions.is_empty()
     }
 
-    /// `1.32` means what already runs if that is a 1.32. What runs stays valid when it leaves the list.
+    /// Resolves a version. An alias keeps the running patch of its minor version, and a running version stays valid
+    /// after it leaves the list.
     fn find(self, asked: &str, running: Option<Version>) -> Option<Version> {
         match Version::parse_minor(asked) {
             Some(minor) => running.filter(|running| running.minor == minor).or_else(|| self.alias(minor)),
@@ -67,7 +68,7 @@ impl Offer<'_> {
         self.find(asked, running).ok_or_else(|| unsupported("K8sVersionNotSupported", asked))
     }
 
-    /// A pool can always have its control plane's version, whatever has become of the list since.
+    /// Resolves a pool's version. The control plane's version is always valid, even after it leaves the list.
     pub fn for_pool(self, asked: &str, running: Option<Version>, plane: Option<Version>) -> Answer<Version> {
         if self.is_built_in() {
             return self.for_control_plane(asked, running);
@@ -79,7 +80,7 @@ impl Offer<'_> {
         found.ok_or_else(|| unsupported("AgentPoolK8sVersionNotSupported", asked))
     }
 
-    /// Where a control plane can go in one step under some support plan, newest first.
+    /// The versions that a control plane can upgrade to in one step under any support plan, newest first.
     pub fn upgrades(self, from: Version) -> Vec<Version> {
         let oldest_supported = self.0.versions.iter().find(|(_, listed)| !listed.lts_only).map(|(minor, _)| *minor);
         let furthest = match self.0.versions.get(&from.minor) {
@@ -91,14 +92,14 @@ impl Offer<'_> {
         self.all().into_iter().rev().filter(|to| from < *to && to.minor <= furthest).collect()
     }
 
-    /// Like [`Self::upgrades`], under the plan of the cluster with these properties.
+    /// Like [`Self::upgrades`], under the support plan of the cluster with these properties.
     pub fn upgrades_under_plan(self, from: Version, cluster: &Value) -> Vec<Version> {
         let mut upgrades = self.upgrades(from);
         upgrades.retain(|to| has_long_term_support(cluster) || !self.is_lts_only(to.minor));
         upgrades
     }
 
-    /// Judges a control plane's version and support plan. Both arguments are a cluster's properties.
+    /// Checks a control plane's version and support plan. Both arguments are a cluster's properties.
     pub fn check(self, before: Option<&Value>, after: &Value) -> Answer<()> {
         let running = |cluster: &Value| Version::parse(cluster.text("currentKubernetesVersion"));
         let (from, Some(to)) = (before.and_then(running), running(after)) else { return Ok(()) };

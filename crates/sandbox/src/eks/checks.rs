@@ -1,4 +1,4 @@
-//! The refusals that creating, configuring and upgrading a group share.
+//! Validation shared by creating, configuring and upgrading a node group.
 
 use base64::prelude::{BASE64_STANDARD, Engine as _};
 use serde_json::Value;
@@ -10,7 +10,7 @@ use super::shapes::{Pairs, RepairConfig, Scaling, Taint, UpdateConfig};
 use super::templates::Resolved;
 use crate::fields::Fields;
 
-/// Far above EKS's adjustable quota, and as many as one group's Nodes have names for.
+/// The cap on a group's size. It is far above EKS's adjustable quota, and low enough for Node names to stay unique.
 pub(super) const MAX_NODES: i32 = 5000;
 
 pub(super) fn name(what: &str, name: &str, max_length: usize) -> Result<()> {
@@ -56,7 +56,7 @@ pub(super) fn labels(labels: &Pairs) -> Result<()> {
     Ok(())
 }
 
-/// EKS takes a label that a kubelet may not give its own Node, and the kubelet then refuses to start.
+/// Whether a kubelet may not set this label on its own Node. EKS accepts such a label, and the kubelet fails to start.
 pub(super) fn kubelet_refuses(key: &str) -> bool {
     let Some((domain, name)) = key.split_once('/') else { return false };
     let is_under = |parent: &str| domain == parent || domain.ends_with(&format!(".{parent}"));
@@ -115,7 +115,7 @@ pub(super) fn repair_config(config: &RepairConfig) -> Result<()> {
     Ok(())
 }
 
-/// An instance type that is not known passes, and fails the operation.
+/// Checks instance types against the AMI's architecture. An unknown type passes here, and fails the operation later.
 pub(super) fn architecture(ami_type: &str, instance_types: &[String]) -> Result<()> {
     let is_foreign = |name: &&String| Machine::of(name).is_some_and(|it| it.arm != ami_type.contains("_ARM_"));
     match instance_types.iter().filter(|_| ami_type != images::CUSTOM).find(is_foreign) {
@@ -126,7 +126,7 @@ pub(super) fn architecture(ami_type: &str, instance_types: &[String]) -> Result<
     }
 }
 
-/// `has_instance_types` is whether the group names its own.
+/// Checks a group's launch template. `has_instance_types` is whether the group also lists instance types.
 pub(super) fn template(template: &Resolved, has_instance_types: bool) -> Result<()> {
     if has_instance_types && template.instance_type().is_some() {
         return Err(Error::request("Cannot specify instance types in launch template and API request"));
@@ -147,7 +147,7 @@ pub(super) fn template(template: &Resolved, has_instance_types: bool) -> Result<
     Ok(())
 }
 
-/// Why machines of these types cannot be launched from this template, as a failed operation says it.
+/// The operation's error if machines of these types cannot be launched from this template.
 pub(super) fn launch_failure(ami_type: &str, instance_types: &[String], template: Option<&Resolved>) -> Option<String> {
     const CODE: &str = "Ec2LaunchTemplateInvalidConfiguration";
     if let Some(unknown) = instance_types.iter().find(|name| Machine::of(name).is_none()) {

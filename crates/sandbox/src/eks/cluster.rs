@@ -34,7 +34,7 @@ pub(super) struct Shown {
     status: Status,
     #[serde(default)]
     pub tags: Pairs,
-    /// Only an edit sees this.
+    /// Settings that only [`crate::Sandbox::edit`] can see and change. The API does not show them.
     #[serde(default)]
     pub sandbox: TestSettings,
     #[serde(flatten)]
@@ -64,7 +64,7 @@ enum Status {
 #[serde(rename_all = "snake_case")]
 enum Work {
     Create,
-    /// To this version.
+    /// An update to this Kubernetes version.
     Update(String),
     Delete,
 }
@@ -79,7 +79,7 @@ struct CreateRequest {
 }
 
 impl Cluster {
-    /// A test need give only the name.
+    /// A call from [`crate::Sandbox::call`] needs only a name: it gets a default role and subnets.
     pub fn create(call: &Call, region: &str, roles: &Roles) -> Result<Self> {
         let CreateRequest { name, version, tags, other } = from_wire(&call.body)?;
         let mut other = Value::Object(other);
@@ -178,7 +178,7 @@ impl Cluster {
         Ok(())
     }
 
-    /// Someone else's update, which changes nothing. It does not displace an operation that is running.
+    /// Starts a no-op update, as another client would. Does nothing if an operation is running.
     pub fn occupy(&mut self, context: &Context) {
         if self.operation.is_none() {
             self.updates.begin(UpdateType::ConfigUpdate, Vec::new());
@@ -196,7 +196,7 @@ impl Cluster {
         self.operation = Some((work, context.begin(&self.shown.arn, Some(""))));
     }
 
-    /// Ends the operation if it is due, and then says whether the cluster is still there.
+    /// Ends the operation if it is due, and returns whether the cluster still exists. None if nothing ended.
     fn settle(&mut self, context: &Context) -> Option<bool> {
         let outcome = context.outcome(&self.operation.as_ref()?.1)?;
         self.updates.end(&outcome, &self.shown.name);

@@ -43,7 +43,7 @@ struct ScalingChange {
     desired_size: Option<i32>,
 }
 
-/// `cluster` is its ARN.
+/// Starts the update. `cluster` is the cluster's ARN.
 pub(super) fn configure(group: &mut Group, body: &Value, cluster: &str, context: &Context) -> Result<Value> {
     let change: ConfigChange = from_wire(body)?;
     group.check_updatable()?;

@@ -1,4 +1,4 @@
-//! The actions of EC2 that are served.
+//! The EC2 actions that the sandbox serves.
 
 use serde_json::{Value, json};
 
@@ -29,7 +29,7 @@ pub(super) fn serve(action: &str, call: &Call, region: &str, templates: &mut Tem
     }
 }
 
-/// The values of the one filter that an action takes here.
+/// The values of the filter `name`. Any other filter is refused.
 fn filter(body: &Value, name: &str) -> Result<Vec<String>> {
     match body.items("Filter") {
         [] => Ok(Vec::new()),

@@ -1,4 +1,4 @@
-//! AWS's three shapes of error.
+//! AWS's error formats: one for EKS, one for EC2, and one for IAM and STS.
 
 use serde_json::json;
 
@@ -78,7 +78,7 @@ impl Error {
         }
     }
 
-    /// An error that all APIs share is made in EKS's words, and the older APIs have their own for it.
+    /// The status and code in `api`. Shared errors are created with EKS's code, which the query APIs spell differently.
     fn code_in(&self, api: Api) -> (u16, &'static str) {
         match (api, self.code) {
             (Api::Eks, code) => (self.status, code),

@@ -28,7 +28,7 @@ pub(super) struct Fleet {
     /// Unique in the cluster, and part of the machines' addresses.
     pub number: usize,
     pub instances: InstanceIds,
-    /// The group's, or its template's.
+    /// The group's instance types, or else its launch template's.
     pub instance_types: Vec<String>,
 }
 
@@ -38,7 +38,7 @@ pub(super) struct Operation {
     pub progress: Progress,
 }
 
-/// The group shows a change only once it has succeeded. Its Nodes follow meanwhile.
+/// What an operation does. The API shows the change only after it succeeds, but the Nodes change meanwhile.
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(super) enum Work {
@@ -55,7 +55,7 @@ impl Group {
         to_wire(&self.shown)
     }
 
-    /// `cluster` is its ARN.
+    /// Starts an operation. `cluster` is the cluster's ARN.
     pub fn begin(&mut self, work: Work, cluster: &str, context: &Context) {
         self.shown.status = match work {
             Work::Create => Status::Creating,
@@ -66,7 +66,7 @@ impl Group {
         self.operation = Some(Operation { work, progress: context.begin(cluster, Some(&self.shown.nodegroup_name)) });
     }
 
-    /// Someone else's update, which changes nothing. It does not displace an operation that is running.
+    /// Starts a no-op update, as another client would. Does nothing if an operation is running.
     pub fn occupy(&mut self, cluster: &str, context: &Context) {
         if self.operation.is_none() {
             self.updates.begin(UpdateType::ConfigUpdate, Vec::new());
@@ -90,7 +90,7 @@ impl Group {
         Ok(())
     }
 
-    /// Ends the operation if it is due, and then says whether the group is still there.
+    /// Ends the operation if it is due, and returns whether the group still exists. None if nothing ended.
     pub fn settle(&mut self, context: &Context) -> Option<bool> {
         let outcome = context.outcome(&self.operation.as_ref()?.progress)?;
         let Operation { work, progress } = self.operation.take()?;
@@ -150,7 +150,7 @@ impl Group {
 }
 
 impl Work {
-    /// Makes a group what it is once this has succeeded.
+    /// Applies the result of this work to a group and its machines.
     pub fn apply(&self, group: &mut Nodegroup, fleet: &mut Option<Fleet>) {
         match self {
             Self::Configure(change) => change.apply(group),

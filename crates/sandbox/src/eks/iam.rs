@@ -27,7 +27,7 @@ struct Role {
     max_session_seconds: i64,
     boundary: Option<String>,
     tags: BTreeMap<String, String>,
-    /// The ARNs of its managed policies. Any policy exists.
+    /// The ARNs of the attached managed policies. The sandbox accepts any ARN.
     policies: BTreeSet<String>,
 }
 
@@ -49,7 +49,7 @@ impl Roles {
         Some(named.filter_map(Value::as_str).collect())
     }
 
-    /// Whether an AWS service may assume a role. It may assume any that IAM does not know.
+    /// Whether an AWS service may assume a role. A role that was not created in the sandbox trusts every service.
     pub fn trusts(&self, role_arn: &str, service: &str) -> bool {
         self.trusted_by(role_arn, "Service").is_none_or(|trusted| trusted.contains(&service) || trusted.contains(&"*"))
     }
@@ -128,7 +128,7 @@ impl Roles {
 }
 
 impl Role {
-    /// Takes the settings that a request has.
+    /// Applies the settings that the request includes.
     fn update(&mut self, body: &Value) {
         let text = |name: &str| body[name].as_str().map(str::to_owned);
         self.description = text("Description").or(self.description.take());
@@ -140,7 +140,7 @@ impl Role {
     }
 }
 
-/// A client sends JSON as text, and a test may send it as it is.
+/// Parses a policy. Clients send it as a JSON string, and tests may send an object.
 fn policy_document(sent: &Value) -> Result<Value> {
     let document = sent.as_str().map_or_else(|| Some(sent.clone()), |text| serde_json::from_str(text).ok());
     let document = document.filter(|document| document.has("Statement"));

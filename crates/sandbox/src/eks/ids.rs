@@ -13,7 +13,7 @@ pub(super) enum Object<'a> {
     Cluster(&'a str),
     /// The list of a cluster's groups.
     Groups(&'a str),
-    /// With its cluster's name first. The UUID in its ARN is not compared.
+    /// A node group, by its cluster's name and its own. The UUID in its ARN is ignored.
     Group(&'a str, &'a str),
     /// By id or by name.
     Template(&'a str),
@@ -76,7 +76,7 @@ pub(super) fn cluster_arn(region: &str, name: &str) -> String {
     format!("arn:aws:eks:{region}:{AWS_ACCOUNT}:cluster/{name}")
 }
 
-/// Whether it has the form of `eu-west-1` or `us-gov-east-1`.
+/// Whether the text has the form of `eu-west-1` or `us-gov-east-1`.
 pub(super) fn is_region(text: &str) -> bool {
     let Some((words, number)) = text.rsplit_once('-') else { return false };
     let is_word = |word: &str| !word.is_empty() && word.bytes().all(|byte| byte.is_ascii_lowercase());
@@ -89,7 +89,7 @@ pub(super) fn hex(length: usize) -> String {
 
 /// Seventeen digits, as in EC2's ids, that are the same for the same text.
 pub(super) fn stable_hex(text: &str) -> String {
-    // FNV leaves a change in the last byte to the lowest bits and to those from 88 on.
+    // In FNV, the last byte affects only the lowest bits and those from 88 on, so fold the two halves together.
     let hash = crate::fingerprint(text);
     format!("0{:016x}", (hash ^ (hash >> 64)) & u128::from(u64::MAX))
 }

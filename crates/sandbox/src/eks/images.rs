@@ -23,7 +23,7 @@ pub(super) fn minor(version: &str) -> Result<u32> {
     minor.ok_or_else(|| Error::parameter(format!("unsupported Kubernetes version {version}")))
 }
 
-/// The default does not depend on the instance type.
+/// The default AMI type for a minor version. It does not depend on the instance type.
 pub(super) fn default_type(minor: u32) -> &'static str {
     if minor >= 30 { "AL2023_x86_64_STANDARD" } else { "AL2_x86_64" }
 }

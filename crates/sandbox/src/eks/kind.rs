@@ -1,4 +1,4 @@
-//! How the sandbox tells what is meant for AWS, and points a command at it.
+//! Routes requests to AWS, and gives the variables that point clients at it.
 
 use std::net::SocketAddr;
 use std::path::Path;
@@ -97,7 +97,7 @@ fn variables(url: &str, ca_file: &Path) -> Variables {
     ]
 }
 
-/// A container's credentials need no entry: nothing asks for them without a variable, and those are hidden.
+/// Container credentials need no entry: clients use them only if an `AWS_` variable says so, and those are hidden.
 fn fenced(fence: SocketAddr) -> Variables {
     vec![
         ("AWS_EC2_METADATA_DISABLED", "true".to_owned()),

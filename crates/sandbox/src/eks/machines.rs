@@ -1,4 +1,4 @@
-//! What an instance type's name says of its hardware.
+//! Infers an instance type's hardware from its name.
 
 use std::collections::BTreeMap;
 
@@ -8,7 +8,7 @@ pub(super) struct Machine {
     cpus: u64,
     memory_mib: u64,
     gpus: u64,
-    /// As many as its network interfaces have addresses for, up to what a managed group allows.
+    /// The pod limit: the addresses of the machine's network interfaces, up to the cap for managed node groups.
     pods: u64,
     pub arm: bool,
 }
@@ -61,7 +61,7 @@ impl Machine {
         Some(Self { cpus, memory_mib: gib_halves * 512, gpus, pods, arm })
     }
 
-    /// The machine, less what the system, the kubelet and the eviction threshold take.
+    /// The machine's capacity, less the system and kubelet reservations and the eviction threshold.
     pub fn allocatable(&self) -> BTreeMap<String, String> {
         let reserved_millicpus = match self.cpus {
             1 => 60,

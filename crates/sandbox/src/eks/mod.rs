@@ -170,7 +170,7 @@ impl Cloud for Aws {
         }
     }
 
-    /// EKS has no ETags, so all that another's write leaves behind is a later time.
+    /// EKS has no ETags, so another client's write shows only in `modifiedAt`.
     fn touch(&mut self, call: &Call) {
         if let (Some(region), ["clusters", cluster, "node-groups", name, ..]) =
             (signature::region_of(call), &call.segments()[..])
@@ -206,7 +206,7 @@ impl Cloud for Aws {
     }
 }
 
-/// Changes a typed object through its JSON. False if there is none.
+/// Changes a typed object through its JSON. False if `object` is None.
 fn edit<T: Serialize + DeserializeOwned>(
     object: Option<&mut T>,
     change: &mut dyn FnMut(&mut Value),

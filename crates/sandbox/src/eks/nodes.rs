@@ -1,4 +1,4 @@
-//! The Kubernetes Nodes that a cluster's groups stand for.
+//! Derives the Kubernetes Nodes of a cluster's node groups.
 
 use serde_json::json;
 
@@ -33,7 +33,7 @@ pub(super) fn shape(cluster: &Cluster, region: &str) -> ClusterShape {
     ClusterShape { id: cluster.shown.arn.clone(), pools: pools.collect() }
 }
 
-/// None if the Node is not one of this group's.
+/// Adds or removes a machine for the autoscaler. None if the Node is not one of this group's.
 pub(super) fn resize(group: &mut Group, resize: &Resize) -> Option<()> {
     let (Resize::Add(name) | Resize::Remove(name)) = resize;
     let (size, fleet) = (size(&group.shown), group.fleet.as_mut()?);
@@ -57,7 +57,7 @@ fn size(group: &Nodegroup) -> usize {
     group.scaling_config.desired_size.clamp(0, MAX_NODES).unsigned_abs() as usize
 }
 
-/// Each fleet has a /18 of its own.
+/// A machine's host name, made from its IP address. Each fleet has a /18 of its own.
 fn host(fleet: &Fleet, index: usize) -> String {
     format!("ip-10-{}-{}-{}", fleet.number / 4 % 256, fleet.number % 4 * 64 + index / 250 % 64, index % 250 + 4)
 }
@@ -73,10 +73,10 @@ impl Launcher<'_> {
         self.fleet.instances.live(size(self.group)).map(|index| self.node(index)).collect()
     }
 
-    /// A group has no switch for autoscaling. Equal bounds are all that holds an autoscaler off.
+    /// A node group has no autoscaling switch, so autoscaling is off only when its minimum and maximum are equal.
     fn autoscaling(&self, nodes: &[NodeShape]) -> Option<Autoscaling> {
         let Scaling { min_size, max_size, desired_size } = self.group.scaling_config;
-        // Machines take the subnets in turn, so this many upcoming ones offer every zone.
+        // Machines are spread over subnets round-robin, so this many upcoming ones cover every zone.
         let upcoming = self.fleet.instances.upcoming(nodes.len()).take(self.group.subnets.len());
         let addable = upcoming.filter(|_| desired_size < max_size.min(MAX_NODES)).map(|index| self.node(index));
         let removable = nodes.iter().filter(|_| desired_size > min_size).map(|node| node.name.clone());
@@ -87,7 +87,7 @@ impl Launcher<'_> {
         let Self { group, fleet, region } = *self;
         let letter = in_turn(&group.subnets, index).and_then(subnets::zone_letter).unwrap_or('a');
         let zone = format!("{region}{letter}");
-        // On demand, the order of the types is a priority. Spot takes whichever has room.
+        // On-demand groups prefer the first instance type. Spot groups use any type, so rotate through them.
         let turn = if group.capacity_type == CapacityType::Spot { index } else { 0 };
         let instance_type = in_turn(&fleet.instance_types, turn).unwrap_or(machines::DEFAULT_TYPE);
         let machine = Machine::of(instance_type);

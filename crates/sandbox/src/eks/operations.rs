@@ -54,7 +54,7 @@ struct UpdateError {
     resource_ids: Vec<String>,
 }
 
-/// Oldest first. At most one is in progress.
+/// The updates of a cluster or group, oldest first. At most one is in progress.
 #[derive(Default, Serialize, Deserialize)]
 #[serde(transparent)]
 pub(super) struct Updates(pub Vec<Update>);
@@ -67,7 +67,7 @@ impl Updates {
         update
     }
 
-    /// Ends the one in progress, if there is one.
+    /// Ends the update that is in progress, if there is one.
     pub fn end(&mut self, outcome: &Outcome, resource: &str) {
         let Some(update) = self.0.last_mut().filter(|it| it.status == UpdateStatus::InProgress) else { return };
         update.status = match outcome {
@@ -86,7 +86,7 @@ impl Updates {
     }
 }
 
-/// The reason for a failed operation, in EKS's words. `default` is the code of one that names none.
+/// Splits a failure's reason into EKS's error code and message. `default` is the code if the reason names none.
 pub(super) fn code_and_message<'a>(reason: &'a str, default: &'a str) -> (&'a str, String) {
     match reason.split_once(": ") {
         Some(("PodDrainFailure", detail)) => {

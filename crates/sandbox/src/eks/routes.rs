@@ -32,7 +32,7 @@ struct Accepted {
 }
 
 impl Region {
-    /// A request that comes again with its token gets its first reply, and does nothing.
+    /// Serves an EKS request. A repeat with the same idempotency token gets the first reply, and changes nothing.
     pub(super) fn serve(&mut self, call: &Call, region: &str, roles: &Roles, context: &Context) -> Result<Value> {
         let Some(token) = call.body["clientRequestToken"].as_str() else {
             return self.route(call, region, roles, context);
@@ -118,7 +118,7 @@ fn in_cluster(
     }
 }
 
-/// A group's updates are found only with its name.
+/// The updates of the group that the query names, or else of the cluster.
 fn updates<'a>(cluster: &'a mut Cluster, call: &Call) -> Result<&'a Updates> {
     match call.query.get("nodegroupName") {
         Some(name) => Ok(&cluster.group_mut(name)?.updates),
@@ -126,7 +126,7 @@ fn updates<'a>(cluster: &'a mut Cluster, call: &Call) -> Result<&'a Updates> {
     }
 }
 
-/// The token names the last item of the page before. It has padding, so a client must encode it.
+/// One page of a list. `nextToken` is the previous page's last item in padded base64, so clients must URL-encode it.
 fn page<'a>(call: &Call, field: &str, items: impl Iterator<Item = &'a String>) -> Result<Value> {
     let size = call.query.get("maxResults").map_or(Some(100), |text| text.parse().ok());
     let size = size.filter(|size| (1..=100).contains(size));

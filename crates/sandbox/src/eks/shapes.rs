@@ -23,7 +23,7 @@ pub(super) fn from_wire<T: DeserializeOwned>(body: &Value) -> Result<T> {
     serde_json::from_value(body).map_err(|error| Error::parameter(format!("The request is not valid: {error}.")))
 }
 
-/// What is not set is left out.
+/// Serializes an object, leaving out null fields.
 pub(super) fn to_wire(object: &impl Serialize) -> Value {
     fn prune(value: &mut Value) {
         match value {
@@ -70,7 +70,7 @@ pub(super) struct Nodegroup {
     #[serde(default)]
     pub tags: Pairs,
     pub warm_pool_config: Option<WarmPoolConfig>,
-    /// What a test has added, as a later EKS might.
+    /// Fields that a test has added, to imitate a later version of the API.
     #[serde(flatten)]
     pub other: Map<String, Value>,
 }

@@ -1,4 +1,4 @@
-//! Checks signatures of version 4.
+//! Verifies AWS Signature Version 4.
 
 use aws_lc_rs::{digest, hmac};
 use jiff::{SignedDuration, Timestamp};
@@ -15,7 +15,7 @@ pub(super) const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_
 /// How far a request's time may be from the clock.
 pub(super) const MAX_SKEW: SignedDuration = SignedDuration::from_mins(5);
 
-/// What a request says of its own signature, in its headers or in its query.
+/// The parts of a signature, from a request's headers or its query.
 pub(super) struct Signature<'a> {
     /// `KEY/DAY/REGION/SERVICE/aws4_request`.
     pub credential: &'a str,
@@ -103,7 +103,7 @@ impl<'a> Signature<'a> {
         Err(Error::bad_signature(complaint))
     }
 
-    /// The value that the holder of `secret` would have given it.
+    /// The signature that a client with `secret` would have computed.
     pub fn expected(&self, message: &Message, secret: &str) -> String {
         let scope = self.credential.split_once('/').map_or("", |(_, scope)| scope);
         let request = sha256(self.canonical(message).as_bytes());

@@ -16,7 +16,7 @@ use crate::message::Call;
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase", deny_unknown_fields)]
 pub(super) struct Sts {
-    /// Set by a test, it takes the place of the duration that a caller asks for.
+    /// A session length that a test can set. It overrides the duration that a caller asks for.
     session_seconds: Option<u32>,
 }
 
@@ -26,7 +26,8 @@ pub(super) enum Caller {
     Session(Session),
 }
 
-/// Its token is this in base64, and its keys follow from the token. So none is stored, and each outlasts a run.
+/// An assumed role's session. The token is this struct in base64 and the keys derive from the token, so a session needs
+/// no storage and stays valid across runs.
 #[derive(Serialize, Deserialize)]
 pub(super) struct Session {
     account: String,
@@ -80,7 +81,7 @@ pub(super) fn identify(key: &str, session_token: Option<&str>) -> Result<(Caller
     found.ok_or_else(|| Error::new(403, "UnrecognizedClientException", message))
 }
 
-/// A session's secret begins with the user's, so that one search of a message finds either.
+/// A session's access key and secret. The secret starts with the user's, so that one search for leaks finds both.
 fn keys_of(token: &str) -> (String, String) {
     let digest = sha256(token.as_bytes());
     (format!("SESSION{}", digest[..13].to_uppercase()), format!("{AWS_SECRET_ACCESS_KEY}/{}", &digest[44..]))

@@ -20,7 +20,7 @@ struct TagRequest {
     tags: Pairs,
 }
 
-/// Tags that a request sets.
+/// Checks the tags that a request sets.
 pub(super) fn check(tags: &Pairs) -> Result<()> {
     require(tags.len() <= MAX_TAGS, "A resource has at most 50 tags.")?;
     for (key, value) in tags {
@@ -39,7 +39,7 @@ fn is_reserved(key: &str) -> bool {
     key.to_ascii_lowercase().starts_with("aws:")
 }
 
-/// These routes have names of their own for errors.
+/// Serves `/tags/ARN`. Its error codes differ from those of EKS's other routes.
 pub(super) fn serve(call: &Call, arn: &str, region: &str, clusters: &mut BTreeMap<String, Cluster>) -> Result<Value> {
     let bad_request = |message: String| Error::new(400, "BadRequestException", message);
     if !Arn::parse(arn).is_some_and(|arn| arn.service == "eks" && arn.region == region) {

@@ -37,9 +37,9 @@ struct TemplateVersion {
 
 /// One version of a template, as a node group uses it.
 pub(super) struct Resolved {
-    /// With the id, the name and the version's number.
+    /// The template's id and name, and the version as a number.
     pub choice: TemplateChoice,
-    /// Under the names of a request, such as `ImageId`.
+    /// The version's data, keyed as in a request: `ImageId`, not `imageId`.
     pub data: Value,
 }
 
@@ -58,7 +58,7 @@ impl Templates {
         self.0.iter().find(|it| it.id == id_or_name || it.name == id_or_name).map(Template::view)
     }
 
-    /// What EKS makes of a request's choice.
+    /// Finds the template version that an EKS request names.
     pub fn resolve(&self, choice: &TemplateChoice) -> Result<Resolved> {
         let find = || {
             let template = &self.0[self.position(choice.id.as_deref(), choice.name.as_deref())?];
@@ -70,7 +70,7 @@ impl Templates {
         Ok(Resolved { choice, data: template.versions[number - 1].data.clone() })
     }
 
-    /// Only a test may choose the id, so that it can write it into a configuration.
+    /// Creates a template. Only a trusted call may choose the id, so that a test can write it into a configuration.
     pub fn create(&mut self, body: &Value, trusted: bool) -> Result<Value> {
         let name = body.text("LaunchTemplateName");
         let is_allowed = |letter: char| letter.is_ascii_alphanumeric() || "()./_-".contains(letter);
@@ -234,7 +234,7 @@ impl TemplateVersion {
     }
 }
 
-/// A reply spells names with a small first letter, and ends those of lists in `Set`.
+/// Converts stored data to a reply's spelling: names start in lower case, and those of lists end in `Set`.
 fn as_replied(data: &Value, parent: &str) -> Value {
     let rename = |name: &str, value: &Value| match (parent, name) {
         ("NetworkInterface", "SecurityGroupId") => "groupSet".to_owned(),

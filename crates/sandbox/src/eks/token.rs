@@ -27,7 +27,7 @@ const PARAMETERS: [&str; 9] = [
     "X-Amz-SignedHeaders",
 ];
 
-/// An error is the reason for refusing it, which a real cluster keeps to itself.
+/// Checks a token. The error is the reason for refusing it, which a real cluster does not reveal.
 pub(super) fn check(token: &str, cluster: &Cluster, sandbox_url: &str) -> Result<(), String> {
     let ensure = |holds: bool, reason: &str| if holds { Ok(()) } else { Err(reason.to_owned()) };
     ensure(token.len() <= MAX_BYTES, "it is over 4,096 bytes long")?;

@@ -31,7 +31,7 @@ pub(super) struct Upgrade {
     version: String,
     release: String,
     template: Option<TemplateChoice>,
-    /// None if the machines are already what is asked for.
+    /// The replacement machines. None if the upgrade changes nothing.
     fleet: Option<Fleet>,
     pub force: bool,
 }

@@ -1,4 +1,4 @@
-//! The addresses that nodes take of their subnetwork, and of their range for pods.
+//! IP address use in subnetworks and pod ranges.
 
 use serde_json::{Value, json};
 
@@ -15,18 +15,18 @@ use crate::tally::Tally;
 /// Google keeps this many addresses of a primary range, and none of a secondary one.
 const RESERVED: u64 = 4;
 
-/// A subnetwork is named by its path from `projects/` on.
+/// A range of addresses. A subnetwork is named by its path from `projects/` on.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 enum Range {
     Primary {
         subnetwork: String,
     },
-    /// One that the limits list, and that clusters can share.
+    /// A secondary range that the limits list. Clusters can share it.
     Secondary {
         subnetwork: String,
         name: String,
     },
-    /// Any other range for pods, which is known only by what its cluster says of it.
+    /// Any other pod range. Only its cluster's settings describe it.
     Own {
         cluster: String,
         name: String,
@@ -89,7 +89,7 @@ pub(super) fn exhaustion(
     let (own, held) = (in_use(container, limits), before.map(|before| held(before, limits)).unwrap_or_default());
     let peak = demand::peak(before, after, |cluster, pool, nodes| cost(cluster, pool, nodes, limits));
     let policy = after.settings.at("ipAllocationPolicy");
-    // GKE may then put a new pool on another range, and how it picks one is not on record.
+    // With spare ranges GKE may put a new pool on another one. How it chooses is not known, so skip the default range.
     let has_spare = policy.has("additionalPodRangesConfig") || policy.flag("autoIpamConfig.enabled");
     let is_full = |(range, more): &(&Range, u64)| {
         !(has_spare && range.name() == policy.text("clusterSecondaryRangeName"))

@@ -1,4 +1,4 @@
-//! Holds a change to a cluster or its pools against the limits.
+//! Checks a change to a cluster or its pools against the limits.
 
 use super::cluster::Cluster;
 use super::container::Container;
@@ -7,7 +7,7 @@ use super::{addresses, demand, machines, quota};
 use crate::limits::GoogleLimits;
 
 impl Container {
-    /// Judges a request that would leave `after`.
+    /// Checks a request that would result in `after`.
     /// If GKE would accept it and then fail its operation, this returns the reason.
     pub fn admit(&self, after: &Cluster, limits: &GoogleLimits) -> Result<Option<String>> {
         let before = self.cluster_with_id(&after.id());

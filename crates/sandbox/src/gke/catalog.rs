@@ -1,4 +1,4 @@
-//! What GKE offers: places, images and machine series.
+//! The locations, image types and machine series that GKE offers.
 
 use serde::{Deserialize, Serialize};
 
@@ -66,7 +66,7 @@ impl Location {
         self.0.rsplit_once('-').filter(|_| self.is_zone()).map_or(&self.0, |(region, _)| region)
     }
 
-    /// As links spell it.
+    /// The location as a `selfLink` spells it: `zones/NAME` or `locations/NAME`.
     pub fn path(&self) -> String {
         format!("{}/{}", if self.is_zone() { "zones" } else { "locations" }, self.0)
     }
@@ -95,7 +95,7 @@ impl Location {
     }
 }
 
-/// Whether a machine series takes no Persistent Disk.
+/// Whether a machine series needs Hyperdisk, and cannot use Persistent Disk.
 pub(super) fn needs_hyperdisk(series: &str) -> bool {
     matches!(series, "n4" | "n4a" | "n4d" | "c4" | "c4a" | "c4d" | "m4" | "a4" | "a4x")
 }

@@ -1,4 +1,4 @@
-//! Settings that GKE refuses. Where its own words are on record, the messages use them.
+//! GKE's validation of clusters and pools. The messages are GKE's own where those are known.
 
 use std::collections::HashSet;
 
@@ -21,7 +21,8 @@ pub(super) fn is_rfc1035(name: &str, longest: usize) -> bool {
 pub(super) fn name(field: &str, name: &str) -> Result<()> {
     refuse_if!(
         !is_rfc1035(name, 40),
-        "Invalid value for field {field:?}: {name:?}. Must be a match of regex '(?:[a-z](?:[-a-z0-9]{{0,38}}[a-z0-9])?)'."
+        "Invalid value for field {field:?}: {name:?}. \
+         Must be a match of regex '(?:[a-z](?:[-a-z0-9]{{0,38}}[a-z0-9])?)'."
     );
     Ok(())
 }
@@ -32,7 +33,8 @@ pub(super) fn new_cluster(settings: &Value, location: &Location) -> Result<()> {
         refuse_if!(location.is_zone(), "Autopilot clusters must be regional clusters.");
         refuse_if!(
             settings.has("nodePoolDefaults.nodeConfigDefaults.nodeKubeletConfig"),
-            "Setting node_pool_defaults.node_config_defaults.node_kubelet_config is not allowed on GKE Autopilot clusters."
+            "Setting node_pool_defaults.node_config_defaults.node_kubelet_config is not allowed \
+             on GKE Autopilot clusters."
         );
     } else if settings.has("nodePools") {
         refuse_if!(
@@ -114,7 +116,7 @@ pub(super) fn pool(pool: &Value, cluster: &Cluster) -> Result<()> {
     Ok(())
 }
 
-/// Judges what a request asks for: a pool keeps its mode when its cluster gives up Workload Identity.
+/// Checks the requested mode only, because an existing pool keeps its mode when its cluster disables Workload Identity.
 pub(super) fn workload_metadata(wanted: &Value, cluster: &Cluster) -> Result<()> {
     refuse_if!(
         wanted.text("workloadMetadataConfig.mode") == "GKE_METADATA"
@@ -137,7 +139,8 @@ fn autoscaling(limits: &Value) -> Result<()> {
         ["minNodeCount", "maxNodeCount", "totalMinNodeCount", "totalMaxNodeCount"].map(|field| limits.number(field));
     refuse_if!(
         max == 0 && total_max == 0,
-        "Node_pool_autoscaling.max_node_count and node_pool_autoscaling.total_max_node_count cannot be both set to zero."
+        "Node_pool_autoscaling.max_node_count and node_pool_autoscaling.total_max_node_count \
+         cannot be both set to zero."
     );
     refuse_if!(
         (min, max) != (0, 0) && (total_min, total_max) != (0, 0),
@@ -196,7 +199,8 @@ fn machine(config: &Value) -> Result<()> {
     let (image, disk, machine) = (config.text("imageType"), config.text("diskType"), config.text("machineType"));
     refuse_if!(
         matches!(image, "COS" | "UBUNTU"),
-        "Creation of node pools using node images based on Docker container runtimes is not supported in GKE v1.24+ clusters"
+        "Creation of node pools using node images based on Docker container runtimes \
+         is not supported in GKE v1.24+ clusters"
     );
     refuse_if!(!catalog::IMAGE_TYPES.contains(&image), "Image type {image:?} is not supported.");
     refuse_if!(config.number("diskSizeGb") < 10, "The boot disk must be at least 10 GB.");

@@ -32,7 +32,7 @@ pub(super) const MONITORED: &[&str] = &[
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(super) struct Cluster {
     pub location: Location,
-    /// A `Cluster` without its pools, and without the fields that mirror others.
+    /// The API's `Cluster` message, without its pools and without the fields that mirror others.
     pub settings: Value,
     pub pools: Vec<Pool>,
     pub has_client_certificate: bool,
@@ -69,7 +69,7 @@ impl Cluster {
         Ok(cluster)
     }
 
-    /// Fills in what an edit left open, checks the result, and gives it a new etag.
+    /// Fills in defaults after a change, validates the cluster, and gives it a new etag.
     pub fn settle(&mut self) -> Result<()> {
         let membership = format!(
             "//gkehub.googleapis.com/projects/{PROJECT_NUMBER}/locations/{}/memberships/{}",
@@ -188,7 +188,7 @@ fn default_pool(cluster: &Value) -> Value {
 
 fn fill_defaults(settings: &mut Value, location: &Location) {
     let autopilot = settings.flag("autopilot.enabled");
-    // A message that the request holds stands whole, since its absent fields are zeros.
+    // These defaults apply only to an absent message. In a message that was sent, an absent field means zero.
     let absent_defaults = [
         ("addonsConfig.dnsCacheConfig", json!({"enabled": true})),
         ("addonsConfig.kubernetesDashboard", json!({"disabled": true})),

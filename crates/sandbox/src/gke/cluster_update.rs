@@ -134,7 +134,7 @@ impl Cluster {
                 let ranges = value.at("additionalIpRangesConfigs").clone();
                 settings.put("ipAllocationPolicy.additionalIpRangesConfigs", ranges);
             }
-            // It shapes one upgrade, and is not kept.
+            // This option applies to one upgrade, and is not stored.
             "desiredRollbackSafeUpgrade" => refuse_if!(
                 !update.has("desiredMasterVersion"),
                 "Desired_rollback_safe_upgrade can only be specified together with desired_master_version."
@@ -231,7 +231,7 @@ impl Cluster {
         self.settings.put(CONFIG, (!names.is_empty()).then(|| json!({"podRangeNames": names})));
     }
 
-    /// With the service off, `left_on` stands in for the components if any of it was among them.
+    /// Switches logging or monitoring on or off. Switching off leaves all of `left_on` enabled if any of it was.
     fn switch_service(&mut self, kind: &str, service: &str, defaults: &[&str], left_on: &[&str]) {
         let (service_path, path) = (format!("{kind}Service"), format!("{kind}Config.componentConfig.enableComponents"));
         if service == "none" {

@@ -28,12 +28,12 @@ fn is_autopilot(cluster: &Value) -> bool {
     cluster.flag("autopilot.enabled")
 }
 
-/// A message with no `enabled` has it false.
+/// Whether a feature's message is present and not enabled. An absent `enabled` means false.
 fn is_off(feature: &Value) -> bool {
     feature.is_object() && !feature.flag("enabled")
 }
 
-/// Judges the request `sent`, and the cluster that it would make.
+/// Checks the request `sent`, and the cluster that it would create.
 pub(super) fn new_cluster(sent: &Value, made: &Cluster) -> Result<()> {
     let has_any = |fields: [&str; 2]| fields.iter().any(|field| !sent.at(field).is_null());
     refuse_if!(
@@ -45,7 +45,7 @@ pub(super) fn new_cluster(sent: &Value, made: &Cluster) -> Result<()> {
     made.pools.iter().enumerate().try_for_each(|(position, pool)| new_pool(asked(position), pool, made))
 }
 
-/// The same for a pool.
+/// Checks the request `sent`, and the pool that it would create.
 pub(super) fn new_pool(sent: &Value, made: &Pool, cluster: &Cluster) -> Result<()> {
     let is_managed = sent.flag("management.autoUpgrade") || sent.flag("management.autoRepair");
     refuse_if!(
@@ -59,7 +59,7 @@ pub(super) fn new_pool(sent: &Value, made: &Pool, cluster: &Cluster) -> Result<(
     Ok(())
 }
 
-/// A conflict that the cluster had `before` stands, as an older sandbox may have stored one.
+/// Checks a cluster's settings. A conflict that it had `before` is allowed, as an older release may have stored one.
 pub(super) fn cluster(before: &Value, after: &Value) -> Result<()> {
     for (message, holds) in CLUSTER {
         refuse_if!(holds(after) && !holds(before), "{message}");

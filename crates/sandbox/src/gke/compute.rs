@@ -1,4 +1,4 @@
-//! Compute's instance group managers, which alone know a pool's current size.
+//! Compute's instance group managers, the only API that shows a pool's current size.
 
 use serde_json::{Value, json};
 

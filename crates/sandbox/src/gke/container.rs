@@ -1,6 +1,6 @@
 //! The project's clusters, and the operations that change them.
 //!
-//! A change shows as soon as its operation starts, so that Nodes can follow it. One that is bound to fail never shows.
+//! A change is visible as soon as its operation starts, so that Nodes can follow it, unless the operation will fail.
 
 use std::collections::BTreeMap;
 
@@ -22,7 +22,7 @@ use crate::uuids;
 const CONCURRENT_OPERATIONS: usize = 5;
 /// How many ended operations can still be polled.
 const REMEMBERED_OPERATIONS: usize = 500;
-/// The status of a pool that works although some of its machines do not. Only an edit gives or takes it.
+/// The status of a pool with some broken machines. Only [`crate::Sandbox::edit`] sets or clears it.
 const DEGRADED: &str = "RUNNING_WITH_ERROR";
 
 /// A cluster, or one of its pools.
@@ -52,7 +52,7 @@ impl Target {
         self.location.cluster_id(&self.cluster)
     }
 
-    /// As errors spell it.
+    /// The cluster's path as error messages spell it.
     fn cluster_path(&self) -> String {
         format!("projects/{PROJECT}/{}/clusters/{}", self.location.path(), self.cluster)
     }
@@ -78,7 +78,7 @@ impl Container {
         self.clusters.get(id)
     }
 
-    /// The cluster, for a call about its pools.
+    /// The cluster, unless it is an Autopilot cluster, whose pools the API does not expose.
     pub fn standard_cluster(&self, target: &Target) -> Result<&Cluster> {
         let cluster = self.cluster(target)?;
         refuse_if!(cluster.is_autopilot(), "Autopilot node pools cannot be accessed or modified.");
@@ -180,7 +180,7 @@ impl Container {
         Ok(self.start(kind, target, cluster.clone(), "STOPPING", context))
     }
 
-    /// Starts an operation of GKE's own.
+    /// Starts a no-op repair or upgrade, like those that GKE starts by itself.
     pub fn occupy(&mut self, target: Target, context: &Context) -> Result<Value> {
         let (kind, cluster) = match target.pool {
             Some(_) => (Kind::UpgradeNodes, self.pool(&target)?.0),
@@ -221,7 +221,7 @@ impl Container {
         }
         for (kind, target, failure, was_degraded) in &ended {
             self.finish(*kind, target, failure.as_deref(), *was_degraded);
-            // GKE's own work on a cluster can outlast the operation that gave cause for it.
+            // A repair can outlast the operation that triggered it, and keeps the cluster `RECONCILING`.
             let is_repair = |other: &Operation| other.kind == Kind::RepairCluster && other.is_running();
             if self.operations.iter().any(|other| is_repair(other) && other.progress.cluster == target.cluster_id())
                 && let Some(settings) = self.settings_mut(target).filter(|_| target.pool.is_none() && failure.is_none())
@@ -251,7 +251,7 @@ impl Container {
                 let status = if was_degraded || settings.text("status") == DEGRADED {
                     DEGRADED
                 } else if settings.has("statusMessage") {
-                    // What a failed create left behind stays broken.
+                    // An object whose creation failed stays in `ERROR`.
                     "ERROR"
                 } else {
                     "RUNNING"
@@ -262,7 +262,7 @@ impl Container {
         Some(())
     }
 
-    /// Operations on different pools may overlap. One on the cluster runs alone.
+    /// Refuses a conflicting operation. Operations on different pools may overlap, and one on the cluster runs alone.
     fn check_turn(&self, target: &Target) -> Result<()> {
         let id = target.cluster_id();
         let running: Vec<_> =

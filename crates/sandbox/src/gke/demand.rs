@@ -1,11 +1,11 @@
-//! What a cluster's nodes take now, and at the height of a change.
+//! The quota or addresses that a cluster's nodes use now, and at the peak of a change.
 
 use super::cluster::Cluster;
 use super::pool::Pool;
 use crate::fields::Fields;
 use crate::tally::Tally;
 
-/// `cost` says what so many nodes of a pool take.
+/// What the cluster's nodes use now. `cost` gives the use of a number of nodes of one pool.
 pub(super) fn held<K: Ord>(cluster: &Cluster, cost: impl Fn(&Cluster, &Pool, u64) -> Tally<K>) -> Tally<K> {
     provisioned(cluster).flat_map(|pool| cost(cluster, pool, nodes(pool))).collect()
 }
@@ -19,7 +19,7 @@ pub(super) fn peak<K: Ord>(
     let of_pool = |new: &Pool| {
         let all = |pool| cost(after, pool, nodes(pool));
         match before.and_then(|before| before.pool(new.name()).ok()).filter(|old| old.generation != new.generation) {
-            // The first new nodes stand beside all the old ones, and the last old ones beside all the new.
+            // The peak is at the start (all old nodes and a new surge) or the end (all new nodes and an old surge).
             Some(old) => all(old).plus(cost(after, new, surge(new))).max(all(new).plus(cost(after, old, surge(new)))),
             None => all(new),
         }
@@ -27,7 +27,7 @@ pub(super) fn peak<K: Ord>(
     provisioned(after).flat_map(of_pool).collect()
 }
 
-/// The pools that have machines on the project's account.
+/// The pools whose machines count against the project's quotas.
 pub(super) fn provisioned(cluster: &Cluster) -> impl Iterator<Item = &Pool> {
     cluster.pools.iter().filter(|pool| !cluster.is_autopilot() && pool.settings.text("status") != "ERROR")
 }
@@ -36,7 +36,7 @@ fn nodes(pool: &Pool) -> u64 {
     pool.groups.iter().map(|group| group.count() as u64).fold(0, u64::saturating_add)
 }
 
-/// A surge upgrade takes one zone at a time. A blue-green one doubles the pool.
+/// The extra nodes during an upgrade. A surge upgrade takes one zone at a time, and blue-green doubles the pool.
 fn surge(pool: &Pool) -> u64 {
     if pool.settings.text("upgradeSettings.strategy") == "BLUE_GREEN" {
         return nodes(pool);

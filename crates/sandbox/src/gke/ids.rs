@@ -5,7 +5,7 @@ use std::iter::repeat_with;
 
 use serde_json::Value;
 
-/// The same for the same content, so a write that changes nothing leaves it valid.
+/// A hash of the content, so that it stays valid after a write that changes nothing.
 pub(super) fn fingerprint(content: &Value) -> String {
     let mut hasher = DefaultHasher::new();
     content.hash(&mut hasher);

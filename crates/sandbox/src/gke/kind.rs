@@ -1,4 +1,4 @@
-//! How the sandbox tells what is meant for Google Cloud, and points a command at it.
+//! Routes requests to Google Cloud, and gives the variables that point clients at it.
 
 use std::net::SocketAddr;
 use std::path::Path;

@@ -9,7 +9,7 @@ use super::refusal::{Result, refuse_if};
 use crate::fields::Fields;
 use crate::limits::GoogleLimits;
 
-/// What Compute shows as the age of what it has always had.
+/// The `creationTimestamp` of Compute's built-in resources.
 pub(super) const EPOCH: &str = "1969-12-31T16:00:00.000-08:00";
 /// The most GPUs that any machine takes.
 const MOST_CARDS: u16 = 16;
@@ -19,12 +19,12 @@ pub(super) struct Machine {
     pub memory_mib: u32,
     pub arm: bool,
     shared_cpu: bool,
-    /// The GPUs that come with it: the type, and how many.
+    /// The GPUs that are part of the machine type: each accelerator type and its count.
     gpus: Vec<(String, u64)>,
 }
 
 impl Machine {
-    /// As the limits list it, or else as its name implies.
+    /// The machine type from the limits, or else one inferred from its name.
     pub fn of(name: &str, limits: &GoogleLimits) -> Self {
         let arm = catalog::is_arm(family(name));
         if let Some(listed) = limits.machine_types.get(name) {
@@ -112,7 +112,8 @@ fn max_per_node(accelerator: &str, limits: &GoogleLimits) -> Option<u16> {
     Some(limits.accelerators.get(accelerator)?.max_per_node?.get())
 }
 
-/// Judges what is new to a pool, which keeps what it has even if that is no longer offered.
+/// Checks a pool's machine type and accelerators where the type or zone is new. A pool may keep what is no longer
+/// offered.
 pub(super) fn check(old: Option<&Pool>, pool: &Pool, limits: &GoogleLimits) -> Result<()> {
     let config = pool.settings.at("config");
     let machine = config.text("machineType");

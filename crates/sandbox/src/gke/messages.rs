@@ -36,7 +36,7 @@ static MESSAGES: LazyLock<HashMap<&str, Vec<Field>>> = LazyLock::new(|| {
     messages
 });
 
-/// The request as GKE holds it once parsed.
+/// Validates a request body against the message type `message`, and normalizes it as GKE does.
 pub(super) fn decode(message: &str, body: &Value) -> Result<Value> {
     let mut decoder = Decoder::default();
     let decoded = decoder.value(message, body, "");

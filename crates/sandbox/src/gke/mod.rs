@@ -45,7 +45,7 @@ use crate::plane::{ClusterShape, Resize};
 
 pub const PROJECT: &str = "poolwright-sandbox";
 const PROJECT_NUMBER: &str = "123456789012";
-/// Also the bearer token of [`crate::CLIENT_USER`] in every cluster.
+/// The Google access token. It is also the bearer token of [`crate::CLIENT_USER`] in every cluster.
 pub const ACCESS_TOKEN: &str = "sandbox-token";
 const POLICY_VERBS: [&str; 2] = ["getIamPolicy", "setIamPolicy"];
 /// The path of a metric, whose name holds a slash.
@@ -210,7 +210,7 @@ impl From<Refusal> for Reply {
     }
 }
 
-/// A cluster as a read returns it, with the way to its control plane.
+/// A cluster as a read returns it, with its control plane's endpoint and credentials.
 fn show(cluster: &Cluster, context: &Context) -> Value {
     let access = context.access(&cluster.id());
     let mut view = cluster.view(&access.address.to_string());

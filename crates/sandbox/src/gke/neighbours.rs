@@ -1,4 +1,4 @@
-//! What usually stands beside a cluster: Compute's networking, IAM policies, and enabled services.
+//! Other resources that configurations create with a cluster: Compute's networking, IAM policies and enabled services.
 //!
 //! Each object is stored as it is sent, and its settings are not checked. Its operations are done at once.
 

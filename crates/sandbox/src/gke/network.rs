@@ -11,7 +11,7 @@ use crate::limits::GoogleLimits;
 pub(super) const IP_ENDPOINTS: &str = "controlPlaneEndpointsConfig.ipEndpointsConfig";
 const AUTHORIZED: &str = "controlPlaneEndpointsConfig.ipEndpointsConfig.authorizedNetworksConfig";
 
-/// A range asked for in full, by size alone (`/20`), or not at all.
+/// The CIDR for a range that was requested in full, by size alone (`/20`), or not at all.
 pub(super) fn place(asked: &str, free_address: &str, default_size: u8) -> String {
     match asked {
         "" => format!("{free_address}/{default_size}"),
@@ -61,8 +61,9 @@ pub(super) fn allocate(cluster: &mut Value, location: &Location, limits: &Google
     if policy.flag("useRoutes") {
         cluster.put("nodeIpv4CidrSize", 24);
     } else {
+        let range_name = format!("gke-{}-pods-{}", cluster.text("name"), ids::fingerprint(cluster.at("name")));
         policy.fill(json!({
-            "clusterSecondaryRangeName": format!("gke-{}-pods-{}", cluster.text("name"), ids::fingerprint(cluster.at("name"))),
+            "clusterSecondaryRangeName": range_name,
             "networkTierConfig": {"networkTier": "NETWORK_TIER_DEFAULT"},
             "podCidrOverprovisionConfig": {},
             "useIpAliases": true,
@@ -82,7 +83,7 @@ pub(super) fn allocate(cluster: &mut Value, location: &Location, limits: &Google
     Ok(())
 }
 
-/// Moves a create request's older endpoint fields to the newer ones, which alone are stored.
+/// Moves a create request's deprecated endpoint fields to `controlPlaneEndpointsConfig`. Only the latter is stored.
 pub(super) fn open_endpoints(cluster: &mut Value, location: &Location) {
     let old = cluster.at("privateClusterConfig").clone();
     let mut endpoints = cluster.at(IP_ENDPOINTS).clone();

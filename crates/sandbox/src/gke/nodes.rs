@@ -1,4 +1,4 @@
-//! The Kubernetes Nodes that a cluster's pools stand for.
+//! Derives the Kubernetes Nodes of a cluster's pools.
 
 use std::collections::BTreeMap;
 
@@ -78,7 +78,7 @@ fn resizable<'a>(groups: &'a [Group], bounds: &Value) -> (Vec<&'a Group>, Vec<&'
     (growing, groups.iter().filter(|group| size(group) > min).collect())
 }
 
-/// None if the Node's name is not one of this pool's.
+/// Adds or removes a machine for the autoscaler. None if the Node is not one of this pool's.
 pub(super) fn resize(pool: &mut Pool, resize: &Resize) -> Option<()> {
     let (Resize::Add(name) | Resize::Remove(name)) = resize;
     let (group, index) = pool.groups.iter_mut().find_map(|group| {

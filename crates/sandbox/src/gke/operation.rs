@@ -74,7 +74,7 @@ impl Operation {
     }
 }
 
-/// The gRPC code and the message.
+/// The gRPC code and message of an operation that did not succeed.
 pub(super) fn failure(outcome: &Outcome) -> Option<(u8, &str)> {
     match outcome {
         Outcome::Succeeded => None,

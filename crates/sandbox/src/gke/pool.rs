@@ -36,7 +36,7 @@ pub(super) struct Group {
 }
 
 impl Group {
-    /// How many machines it has. An edit can leave a size below zero.
+    /// The number of machines. A negative `size`, which a test's edit can set, counts as zero.
     pub fn count(&self) -> usize {
         usize::try_from(self.size).unwrap_or(0)
     }
@@ -107,7 +107,7 @@ impl Pool {
         fill_network(&mut settings, cluster, limits);
         add_scopes(&mut settings);
 
-        // Configurations in production create pools that spell out GKE's own GPU taint, and get it once.
+        // Real configurations list GKE's own GPU taint themselves. GKE then does not add it a second time.
         let gpu_taint = json!({"key": "nvidia.com/gpu", "value": "present", "effect": "NO_SCHEDULE"});
         let has_gpu_taint = settings.has("config.accelerators")
             && !settings.items("config.taints").contains(&gpu_taint)
@@ -118,7 +118,7 @@ impl Pool {
         Ok(pool)
     }
 
-    /// Fills in what an edit left open, checks the result, and gives it a new etag.
+    /// Fills in defaults after a change, validates the pool, and gives it a new etag.
     pub fn settle(&mut self, cluster: &Cluster) -> Result<()> {
         let settings = &mut self.settings;
         settle_boot_disk(settings)?;
@@ -244,7 +244,7 @@ fn add_scopes(settings: &mut Value) {
     }
 }
 
-/// A C3 machine has the local SSDs that its name says, and no others. Unless told otherwise they hold ephemeral storage.
+/// A C3 machine has local SSDs only if its name ends in `-lssd`. By default they hold ephemeral storage.
 fn settle_local_ssds(settings: &mut Value) -> Result<()> {
     const USES: [&str; 2] = ["config.ephemeralStorageLocalSsdConfig", "config.localNvmeSsdBlockConfig"];
     let machine = settings.text("config.machineType").to_owned();

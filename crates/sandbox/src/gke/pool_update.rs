@@ -93,7 +93,8 @@ impl Pool {
         Ok(true)
     }
 
-    /// Sets the spellings that the request uses and clears the others, which `settle` then mirrors.
+    /// The boot disk has old and new fields. Sets those that the request uses and clears the others, for `settle` to
+    /// mirror.
     fn change_disk(&mut self, request: &Value) {
         let settings = &mut self.settings;
         if request.has("bootDisk") {

@@ -16,7 +16,7 @@ use crate::tally::Tally;
 
 const ALL_CPUS: &str = "CPUS_ALL_REGIONS";
 const ALL_GPUS: &str = "GPUS_ALL_REGIONS";
-/// Regions list it as unlimited, since local SSDs have come to be counted by family.
+/// Regions list this quota as unlimited, because local SSDs are now counted by machine family.
 const LOCAL_SSD: &str = "LOCAL_SSD_TOTAL_GB";
 const UNLIMITED: Quota = Quota { limit: i64::MAX.unsigned_abs(), used: 0 };
 
@@ -42,7 +42,7 @@ impl Metric {
         found.map(|(_, quota)| *quota)
     }
 
-    /// None for the families that go by their GPUs alone.
+    /// The CPU quota of a machine family. None for families that are limited only by GPU quota.
     fn for_cpus(family: &str) -> Option<Self> {
         match family {
             "e2" | "n1" | "f1" | "g1" => Some(Self::named("CPUS")),
@@ -130,7 +130,7 @@ pub(super) fn check(
     Ok(())
 }
 
-/// The quotas of a region, or with none those of the project.
+/// The quotas of a region, or those of the project if `region` is None.
 fn rows(container: &Container, region: Option<&str>, limits: &GoogleLimits) -> Vec<Value> {
     let own = usage(container, region, limits);
     let row = |name: &str, quota: Quota| {

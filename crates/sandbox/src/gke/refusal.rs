@@ -32,7 +32,7 @@ impl Refusal {
         Self::new(400, message)
     }
 
-    /// From the JSON layer, before GKE itself sees the request.
+    /// A request that fails JSON decoding, before GKE's own validation.
     pub fn malformed(message: impl Into<String>) -> Self {
         Self { reason: "invalid", ..Self::new(400, message) }
     }

@@ -14,7 +14,8 @@ use crate::cloud::Context;
 use crate::fields::Fields;
 use crate::message::Call;
 
-/// Older calls that each stand for one field of a cluster update: the verb, its request, its field, the update's.
+/// Older calls that set one field of a cluster update: the verb, the request type, the request's field, the update's
+/// field.
 const SHORTHANDS: &[[&str; 4]] = &[
     ["setAddons", "SetAddonsConfigRequest", "addonsConfig", "desiredAddonsConfig"],
     ["setLocations", "SetLocationsRequest", "locations", "desiredLocations"],

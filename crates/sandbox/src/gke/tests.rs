@@ -1,4 +1,4 @@
-//! What no recording shows: GKE's own taints, conflicts, failures and guards.
+//! GKE behaviour that the recordings do not cover: GKE's own taints, conflicts, failures and etags.
 
 use std::time::Duration;
 
@@ -40,7 +40,7 @@ impl Gke {
         reply
     }
 
-    /// As `400 STATUS: message`.
+    /// Sends a request that must be refused, and returns the refusal as `400 STATUS: message`.
     async fn refused(&self, method: &str, path: &str, body: Value) -> String {
         let (status, reply) = self.send(method, path, body).await;
         format!("{status} {}: {}", reply.text("error.status"), reply.text("error.message"))

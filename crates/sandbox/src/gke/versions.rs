@@ -44,7 +44,8 @@ impl<'a> Offer<'a> {
         config
     }
 
-    /// Every patch of a built-in minor version exists. No list can spell them all out, so it ends with their aliases.
+    /// The list to show. Every patch of a built-in minor version is valid, so the built-in list ends with aliases like
+    /// `1.33`.
     fn shown(self, mut builds: Vec<&'a str>) -> Vec<&'a str> {
         let aliases = VERSIONS.iter().filter_map(|build| build.get(..build.match_indices('.').nth(1)?.0));
         builds.extend(aliases.filter(|_| self.is_built_in()));
@@ -59,7 +60,7 @@ impl<'a> Offer<'a> {
         }
         let channel = Channel::ALL.into_iter().find(|it| it.name() == cluster.text("releaseChannel.channel"));
         let valid = self.for_masters(channel);
-        // What runs stays valid when it leaves the list.
+        // The running version stays valid after it leaves the list.
         let running = Some(cluster.text("currentMasterVersion")).filter(|running| is_meant(alias, running));
         let found = match alias {
             "" | "-" => self.default(channel),

@@ -1,4 +1,4 @@
-//! What a subscription is offered and allowed.
+//! The `azure` section of the limits: VM sizes, quotas, subnets and versions.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::num::NonZeroU16;
@@ -36,7 +36,7 @@ pub(crate) struct VmSize {
     pub max_data_disks: Option<u16>,
     #[serde(default)]
     pub arm: bool,
-    /// None is all of them.
+    /// None means every region.
     pub regions: Option<Vec<String>>,
     #[serde(default = "three_zones", deserialize_with = "zones")]
     pub zones: Vec<String>,
@@ -59,7 +59,7 @@ pub(crate) struct VmSize {
 }
 
 impl VmSize {
-    /// What a node has, which on a constrained size is less than quota counts.
+    /// The vCPUs that a node can use. On a constrained size, that is fewer than the quota counts.
     pub fn vcpus_available(&self) -> u16 {
         self.vcpus_available.unwrap_or(self.vcpus).get()
     }
@@ -69,7 +69,7 @@ impl VmSize {
         self.regions.as_ref().is_none_or(|regions| regions.iter().any(is_it))
     }
 
-    /// The largest ephemeral OS disk that it can hold.
+    /// The largest ephemeral OS disk that fits this size.
     pub fn ephemeral_gb(&self) -> u32 {
         if self.ephemeral_os_disk { self.cache_gb.max(self.temp_disk_gb).max(self.nvme_gb) } else { 0 }
     }

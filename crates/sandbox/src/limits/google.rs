@@ -1,4 +1,4 @@
-//! What a project is offered and allowed.
+//! The `google` section of the limits: machine types, accelerators, quotas, subnetworks and versions.
 
 use std::collections::BTreeMap;
 use std::num::{NonZeroU16, NonZeroU32};
@@ -35,7 +35,7 @@ pub(crate) struct MachineType {
     pub shared_cpu: bool,
     #[serde(default)]
     pub arm: bool,
-    /// The GPUs that come with it, by type.
+    /// The GPUs that are part of the machine type, by accelerator type.
     #[serde(default)]
     pub accelerators: BTreeMap<String, NonZeroU16>,
 }
@@ -97,7 +97,7 @@ impl Channel {
     }
 }
 
-/// A whole GKE version.
+/// A full GKE version, such as `1.33.2-gke.1240000`.
 #[derive(Clone, Debug, Deserialize)]
 #[serde(try_from = "String")]
 pub(crate) struct Build(pub String);

@@ -1,4 +1,4 @@
-//! The catalogue, quotas and permissions that a user can give the clouds. What is not set does not limit anything.
+//! The catalogue, quotas and permissions that a user can give the clouds. An omitted setting limits nothing.
 
 mod azure;
 mod google;
@@ -27,13 +27,13 @@ pub struct Limits {
 }
 
 impl Limits {
-    /// A test's own calls need no permission, as they need no credentials.
+    /// Whether the call is denied `permission`. Calls from [`crate::Sandbox::call`] never are.
     pub(crate) fn forbids(&self, call: &Call, permission: Permission) -> bool {
         !call.trusted && self.forbidden.contains(&permission)
     }
 }
 
-/// An entry and its name as the user spelled it, whatever the case of `name`.
+/// Looks up `name`, ignoring case. Returns the key as the user spelled it, and the value.
 pub(crate) fn find<'a, T>(table: &'a BTreeMap<String, T>, name: &str) -> Option<(&'a str, &'a T)> {
     let entry = table.get_key_value(name).or_else(|| table.iter().find(|(key, _)| key.eq_ignore_ascii_case(name)));
     entry.map(|(key, value)| (key.as_str(), value))

@@ -39,7 +39,7 @@ const NAMES: [(Permission, &str); 14] = [
 ];
 
 impl Permission {
-    /// As its cloud spells it.
+    /// The permission's name in its cloud.
     pub fn name(self) -> &'static str {
         NAMES.iter().find(|(permission, _)| *permission == self).map_or("", |(_, name)| name)
     }

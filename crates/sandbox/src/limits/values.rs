@@ -1,4 +1,4 @@
-//! The kinds of value that both clouds' limits use. Each refuses what makes no sense as it is read.
+//! Value types shared by the Azure and Google limits. Each is validated as it is deserialized.
 
 use std::fmt;
 
@@ -11,12 +11,12 @@ use serde::{Deserialize, Deserializer};
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Quota {
     pub limit: u64,
-    /// What things outside the sandbox take.
+    /// The amount in use outside the sandbox.
     pub used: u64,
 }
 
 impl Quota {
-    /// `own` is what the sandbox's nodes take.
+    /// The total in use, given `own`, the amount that the sandbox's nodes use.
     pub fn usage(self, own: u64) -> u64 {
         self.used.saturating_add(own)
     }
@@ -68,18 +68,18 @@ impl<'de> Visitor<'de> for QuotaVisitor {
 pub(crate) struct AddressRange {
     #[serde(deserialize_with = "prefix")]
     pub prefix: Ipv4Net,
-    /// The addresses that things outside the sandbox take.
+    /// The number of addresses in use outside the sandbox.
     #[serde(default)]
     pub used: u64,
 }
 
 impl AddressRange {
-    /// A range of which nothing outside the sandbox takes anything. None unless the text is an IPv4 prefix.
+    /// A range with no addresses in use outside the sandbox. None unless the text is an IPv4 prefix.
     pub fn unused(prefix: &str) -> Option<Self> {
         Some(Self { prefix: prefix.parse().ok()?, used: 0 })
     }
 
-    /// Its addresses, less the `reserved` ones that the cloud keeps.
+    /// The range as a quota of addresses, less the `reserved` ones that the cloud keeps.
     pub fn quota(self, reserved: u64) -> Quota {
         let size = 1_u64 << (32 - self.prefix.prefix_len());
         Quota { limit: size.saturating_sub(reserved), used: self.used }

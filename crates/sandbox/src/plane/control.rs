@@ -20,7 +20,8 @@ const START_TIME_LIMIT: Duration = Duration::from_secs(180);
 /// etcd names its sockets like hosts. They are files in the working directory, so they take no port.
 const ETCD: &str = "--data-dir=etcd --unsafe-no-fsync --heartbeat-interval=10 --election-timeout=100
     --listen-client-urls=unix://etcd:1 --advertise-client-urls=unix://etcd:1
-    --listen-peer-urls=unix://etcd:2 --initial-advertise-peer-urls=unix://etcd:2 --initial-cluster=default=unix://etcd:2";
+    --listen-peer-urls=unix://etcd:2 --initial-advertise-peer-urls=unix://etcd:2 \
+    --initial-cluster=default=unix://etcd:2";
 
 const API_SERVER: &str = "--etcd-servers=unix://etcd:1 --bind-address=127.0.0.1 --advertise-address=127.0.0.1
     --endpoint-reconciler-type=none --service-cluster-ip-range=127.99.0.0/24 --authorization-mode=RBAC
@@ -59,7 +60,7 @@ pub struct ControlPlane {
     /// The kubelet stand-in and the public port.
     _tasks: JoinSet<()>,
     _processes: Vec<Process>,
-    /// Last, so that it is removed after the processes have ended.
+    /// This field comes last, so that the folder is removed after the processes have ended.
     _scratch: Option<TempDir>,
 }
 
@@ -76,8 +77,8 @@ impl ControlPlane {
         Ok(Self { _scratch: Some(scratch), ..plane })
     }
 
-    /// Takes up the objects that an earlier control plane left in `dir`. `listener` is the public port.
-    /// `webhook` is a kubeconfig that says whom to ask about unknown tokens.
+    /// Starts a control plane in `dir`, keeping the objects of an earlier run. `listener` is the public port.
+    /// `webhook` is the kubeconfig of the token authentication webhook.
     pub(super) async fn start_in(
         dir: &Path,
         programs: &Programs,
@@ -128,12 +129,12 @@ impl ControlPlane {
         Ok(Self { access, client_access, api, _tasks: tasks, _processes: processes, _scratch: None })
     }
 
-    /// As the administrator, at the API server's own port, which no outage touches.
+    /// Administrator access at the API server's own port, which stays open during an outage.
     pub fn access(&self) -> Access {
         self.access.clone()
     }
 
-    /// As [`CLIENT_USER`], at the public port.
+    /// Access as [`CLIENT_USER`], at the public port.
     pub fn client_access(&self) -> Access {
         self.client_access.clone()
     }

@@ -13,15 +13,15 @@ use super::objects::{Node, Pod, PodDisruptionBudget};
 use super::{Drain, KubeApi, Taint};
 use crate::fields::Fields;
 
-/// A second pass takes the pods that the scheduler placed before it saw the cordon. Any after that go with the Node.
+/// A second pass catches pods that the scheduler placed before it saw the cordon. Later ones are deleted with the Node.
 const PASSES: u8 = 2;
 /// `deletionTimestamp` is rounded down to a second, and the kubelet needs a moment to act.
 const GRACE_SLACK: SignedDuration = SignedDuration::from_secs(2);
 
-/// A pod that was still running, and could have been moved, when its pool was deleted with budgets off.
+/// An evictable pod that was still running when its pool was deleted ignoring PodDisruptionBudgets.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct DeletedPod {
-    /// As [`crate::Sandbox::clusters`] gives it.
+    /// The cluster's id, as in [`crate::Sandbox::clusters`].
     pub cluster: String,
     pub pool: String,
     pub node: String,
@@ -33,11 +33,11 @@ pub(super) enum Headway {
     Done,
     /// Something changed, or a pod that the drain waits for is starting or stopping.
     Made,
-    /// With the reason, in the words of a failed operation.
+    /// Nothing can move. The text becomes the operation's error if the drain stays blocked.
     Blocked(String),
 }
 
-/// The drain of one pool, from one step to the next.
+/// The state of one pool's drain, kept between steps.
 #[derive(Default)]
 pub(super) struct PoolDrain {
     /// By Node name.
@@ -132,7 +132,7 @@ async fn evict_all(api: &KubeApi, node: &Node, pods: &[&Pod]) -> Result<Headway>
     )))
 }
 
-/// Leaves a Node no room for pods, and says whether that is new.
+/// Sets a Node's allocatable pods to zero. Returns false if they already were.
 ///
 /// The scheduler puts a pod that tolerates the cordon back on the emptiest Node, which is the one being drained.
 /// Those pods would all go down with the Node, whatever their budget says.
@@ -169,7 +169,7 @@ async fn delete_pod(api: &KubeApi, pod: &Pod, grace_seconds: Option<u64>) -> Res
     api.send(Method::DELETE, &pod.path(), options).await.map(drop)
 }
 
-/// The pods on these Nodes, by Node name. It takes one list, as the server reads all pods for a list of any one Node's.
+/// The pods on these Nodes, by Node name. One list serves all, as the server scans every pod even for a single Node.
 async fn pods_by_node(api: &KubeApi, nodes: &[&Node]) -> Result<HashMap<String, Vec<Pod>>> {
     let mut by_node: HashMap<_, _> = nodes.iter().map(|node| (node.metadata.name.clone(), Vec::new())).collect();
     if !by_node.is_empty() {

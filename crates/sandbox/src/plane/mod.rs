@@ -1,4 +1,4 @@
-//! The Kubernetes side of the sandbox's clusters: a real control plane for each, when the programs are at hand.
+//! The Kubernetes side of the sandbox's clusters: a real control plane for each, if the programs are available.
 
 mod access;
 mod autoscaler;
@@ -46,12 +46,12 @@ pub const CLIENT_USER: &str = "sandbox-client";
 pub(crate) const CLIENT_TOKEN: &str = crate::gke::ACCESS_TOKEN;
 const ADMIN_TOKEN: &str = "sandbox-admin-token";
 
-/// How often control planes are told of their pools, at most.
+/// The shortest interval at which control planes are sent their desired pools.
 pub(crate) const TICK: Duration = Duration::from_millis(100);
 
 pub(crate) struct Planes {
     programs: Option<Programs>,
-    /// Answers for the clusters when they have no control planes.
+    /// The sandbox's own address, which a cluster uses when it has no control plane.
     sandbox: SocketAddr,
     pki: Pki,
     ports: Ports,
@@ -62,7 +62,7 @@ pub(crate) struct Planes {
     state: Mutex<State>,
 }
 
-/// What the clusters' tasks have to tell the sandbox.
+/// Messages from the clusters' tasks to the sandbox.
 #[derive(Default)]
 struct Outbox {
     resizes: Vec<ResizeRequest>,
@@ -79,7 +79,7 @@ pub(crate) struct ResizeRequest {
 #[derive(Default)]
 struct State {
     hosted: HashMap<String, Hosted>,
-    /// The last revision of the world that was passed on.
+    /// The last revision of the clouds' objects that was sent to the clusters' tasks.
     revision: Option<u64>,
     closed: bool,
 }
@@ -89,7 +89,7 @@ struct Hosted {
     address: SocketAddr,
     wanted: Sender<Option<(u64, ClusterShape)>>,
     report: Receiver<Report>,
-    /// Held here and not by the task, so that the processes end at once when this is dropped.
+    /// Owned here and not by the task, so that the processes end as soon as this struct is dropped.
     plane: Arc<Mutex<Option<ControlPlane>>>,
     _task: JoinSet<()>,
 }
@@ -114,23 +114,24 @@ impl Planes {
         Self { programs, sandbox, pki, ports, dir, runtime, controls, outbox: Arc::default(), state: Mutex::default() }
     }
 
-    /// As the administrator, at the public port.
+    /// Administrator access at the public port.
     pub fn admin_access(&self, cluster: &str) -> Access {
         Access::admin(self.public_address(cluster), &self.pki)
     }
 
-    /// As [`CLIENT_USER`], at the public port.
+    /// Access as [`CLIENT_USER`], at the public port.
     pub fn client_access(&self, cluster: &str) -> Access {
         Access::client(self.public_address(cluster), &self.pki)
     }
 
-    /// As the administrator, at the API server's own port. None until the control plane is up.
+    /// Administrator access at the API server's own port. None until the control plane is up.
     pub fn direct_access(&self, cluster: &str) -> Option<Access> {
         let state = lock(&self.state);
         lock(&state.hosted.get(cluster)?.plane).as_ref().map(ControlPlane::access)
     }
 
-    /// The public port is bound before the API server starts, so that a cluster has its address from birth.
+    /// The public port is bound before the API server starts, so that a cluster has an address as soon as it is
+    /// created.
     fn public_address(&self, cluster: &str) -> SocketAddr {
         self.host(&mut lock(&self.state), cluster).map_or(self.sandbox, |hosted| hosted.address)
     }
@@ -143,7 +144,7 @@ impl Planes {
         lock(&self.outbox).deleted_pods.clone()
     }
 
-    /// Starts, updates and ends control planes to match the world at `revision`.
+    /// Starts, updates and ends control planes to match `clusters`, a snapshot taken at `revision`.
     pub fn follow(&self, revision: u64, clusters: Vec<ClusterShape>) {
         let mut state = lock(&self.state);
         for (id, hosted) in state.hosted.extract_if(|id, _| clusters.iter().all(|cluster| cluster.id != *id)) {
@@ -158,7 +159,7 @@ impl Planes {
         state.revision = Some(revision);
     }
 
-    /// How following the world at `revision` went for a pool, or for all pools. None while it goes on.
+    /// The result of reconciling one pool, or all pools, with `revision`. None while that is in progress.
     /// Like a cloud operation, it does not wait for Nodes that are late to register.
     pub fn outcome(&self, cluster: &str, pool: Option<&str>, revision: u64) -> Option<Outcome> {
         self.outcome_where(cluster, revision, |name, lag| {
@@ -195,7 +196,7 @@ impl Planes {
         *lock(&self.state) = State { closed: true, ..State::default() };
     }
 
-    /// Forgets what an earlier cluster of this id left behind while no control plane ran.
+    /// Removes the folders of control planes whose clusters were deleted in a run that had no control planes.
     pub fn discard_all_but(&self, clusters: &[ClusterShape]) {
         let kept: Vec<_> = clusters.iter().map(|cluster| self.dir_of(&cluster.id)).collect();
         for entry in std::fs::read_dir(&self.dir).into_iter().flatten().flatten() {

@@ -1,4 +1,4 @@
-//! Makes a cluster's Nodes follow its pools.
+//! Reconciles a cluster's Nodes with its pools.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::time::Duration;
@@ -15,18 +15,18 @@ use super::{ClusterShape, Drain, KubeApi, NodeShape, PoolShape, Taint, kubelet};
 use crate::conditions::Conditions;
 use crate::fields::Fields;
 
-/// How long a pool may make no headway. The clouds wait ten minutes or an hour.
+/// How long a pool may stay blocked before its operation fails or is forced. Real clouds wait ten minutes or an hour.
 const PATIENCE: Duration = Duration::from_secs(15);
 const APPLIED_ANNOTATION: &str = "sandbox.poolwright/applied";
 
-/// What a pool last put on a Node, so that what others put there can be kept.
+/// The settings that a pool last applied to a Node, so that an update can keep other clients' labels and taints.
 #[derive(PartialEq, Serialize, Deserialize)]
 pub(super) struct Applied {
     pub pool: String,
     pub labels: Labels,
     pub taints: Vec<Taint>,
     pub version: String,
-    /// A drain has left the Node no room for pods. If the Node is wanted after all, it gets its room back.
+    /// A drain has set the Node's allocatable pods to zero. They are restored if the Node is to stay after all.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub sealed: bool,
 }
@@ -59,9 +59,9 @@ pub(super) enum Lag {
 pub(super) struct Follower {
     /// By name.
     pools: HashMap<String, PoolFollower>,
-    /// The Nodes of the first step join at once.
+    /// False during the first step, whose Nodes join with no delay.
     has_stepped: bool,
-    /// For the caller to take.
+    /// Pods deleted ignoring their PodDisruptionBudgets. The caller empties this list.
     pub deleted_pods: Vec<DeletedPod>,
 }
 
@@ -106,7 +106,7 @@ impl Follower {
     }
 }
 
-/// What is remembered of a pool until its Nodes match it.
+/// The state that is kept for a pool until its Nodes match it.
 #[derive(Default)]
 struct PoolFollower {
     /// The Nodes that have yet to register, each with the start of its delay once that has begun.
@@ -168,7 +168,7 @@ impl PoolFollower {
     }
 }
 
-/// Says whether any was cordoned.
+/// Uncordons the Nodes, and returns whether any was cordoned.
 async fn uncordon(api: &KubeApi, nodes: &[&Node]) -> Result<bool> {
     let cordoned: Vec<_> = nodes.iter().filter(|node| node.spec.unschedulable).collect();
     for node in &cordoned {

@@ -82,7 +82,7 @@ impl Pod {
         self.status.conditions.iter().find(|condition| condition.r#type == kind)
     }
 
-    /// Whether it serves: its Ready condition is true, and it is not being deleted.
+    /// Whether the pod is Ready and not being deleted.
     pub fn is_ready(&self) -> bool {
         !self.is_terminating() && self.condition("Ready").is_some_and(|ready| ready.status == "True")
     }
@@ -95,18 +95,18 @@ impl Pod {
         matches!(self.status.phase.as_str(), "Succeeded" | "Failed")
     }
 
-    /// Whether it is a DaemonSet's pod or a static one. Those live and die with their Node.
+    /// Whether this is a DaemonSet pod or a static pod, which a drain does not move.
     pub fn belongs_to_node(&self) -> bool {
         self.metadata.controller().is_some_and(|owner| owner.kind == "DaemonSet")
             || self.metadata.annotation("kubernetes.io/config.mirror").is_some()
     }
 
-    /// Whether a drain has yet to move it.
+    /// Whether a drain still has to evict the pod.
     pub fn is_movable(&self) -> bool {
         !(self.belongs_to_node() || self.is_finished() || self.is_terminating())
     }
 
-    /// Why its first waiting container waits, such as `ContainerCreating`.
+    /// The reason of the pod's first waiting container, such as `ContainerCreating`.
     pub fn waiting_reason(&self) -> Option<&str> {
         self.status.container_statuses.iter().find_map(|status| Some(status.state.waiting.as_ref()?.reason.as_str()))
     }
@@ -227,7 +227,7 @@ impl Node {
         self.status.conditions.iter().find(|condition| condition.r#type == "Ready")
     }
 
-    /// Whether its Ready condition is `False` or `Unknown`. A Node made by hand with no status is not NotReady.
+    /// Whether the Node's Ready condition is `False` or `Unknown`. A Node with no status does not count as NotReady.
     pub fn is_not_ready(&self) -> bool {
         self.ready_condition().is_some_and(|ready| ready.status != "True")
     }
@@ -315,7 +315,7 @@ pub(crate) struct Requirement {
 }
 
 impl Requirement {
-    /// `value` is what the object has under this requirement's key.
+    /// Whether the requirement holds, given the object's `value` for its key.
     pub fn accepts(&self, value: Option<&String>) -> bool {
         let is_listed = value.is_some_and(|value| self.values.contains(value));
         let number = |text: Option<&String>| text?.parse::<i64>().ok();

@@ -6,7 +6,7 @@ use std::process::{Child, Command, Stdio};
 
 use anyhow::{Context as _, Result, bail};
 
-/// Runs the program, and kills it when standard input closes. That happens even if we are killed ourselves.
+/// A script that runs the program and kills it when standard input closes, which happens even if the sandbox is killed.
 const TETHER: &str = r#"exec 3<&0; (read -r _ <&3; kill -s KILL 0) & exec "$@""#;
 
 /// Where etcd and kube-apiserver are, and the scheduler and controller manager if they are wanted.
@@ -27,7 +27,8 @@ impl Programs {
         Self::search(&std::env::split_paths(&std::env::var_os("PATH")?).collect::<Vec<_>>())
     }
 
-    /// Starts faster and is lighter, but nothing schedules, replaces or evicts pods.
+    /// Drops the scheduler and controller manager. Clusters start faster, but nothing schedules, replaces or evicts
+    /// pods.
     pub fn without_controllers(self) -> Self {
         Self { scheduler: None, controllers: None, ..self }
     }
@@ -63,7 +64,8 @@ impl Process {
         let mut command = Command::new("/bin/sh");
         command.args(["-c", TETHER, "sh"]).arg(program).args(arguments.split_whitespace());
         command.current_dir(dir).env_clear().stdin(Stdio::piped()).stdout(output.try_clone()?).stderr(output);
-        // Its own group is what the tether kills. It also keeps Ctrl-C from ending the cluster before its clients.
+        // The watchdog script kills this process group. A separate group also keeps Ctrl-C from ending the cluster
+        // early.
         #[cfg(unix)]
         std::os::unix::process::CommandExt::process_group(&mut command, 0);
         let child = command.spawn().with_context(|| format!("cannot start {}", program.display()))?;

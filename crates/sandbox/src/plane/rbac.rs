@@ -12,7 +12,7 @@ use crate::fields::Fields;
 
 const ROLES: &str = "/apis/rbac.authorization.k8s.io/v1/clusterroles";
 const BINDINGS: &str = "/apis/rbac.authorization.k8s.io/v1/clusterrolebindings";
-/// Nothing is served here. Every role that the client is given allows it, so asking shows which role is in force.
+/// A path that nothing serves. Every role of the client allows it, so an access review shows which role is in force.
 const PROBE_PATH: &str = "/sandbox.poolwright/probe";
 const TIME_LIMIT: Duration = Duration::from_secs(60);
 
@@ -43,7 +43,7 @@ impl KubeApi {
         });
         self.call(Method::POST, BINDINGS, binding).await?;
 
-        // The authorizer reads from a cache. Its verdict names the role that allowed a request.
+        // The authorizer reads from a cache, so poll. A review's reason names the role that allowed the request.
         let review =
             json!({"spec": {"user": CLIENT_USER, "nonResourceAttributes": {"path": PROBE_PATH, "verb": "get"}}});
         let (reviews, started) = ("/apis/authorization.k8s.io/v1/subjectaccessreviews", Instant::now());

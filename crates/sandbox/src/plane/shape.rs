@@ -1,4 +1,4 @@
-//! What Kubernetes should show of a cloud's cluster.
+//! The desired state of a cluster's pools and Nodes, in a form that all clouds share.
 
 use std::collections::BTreeMap;
 
@@ -15,7 +15,7 @@ pub(crate) struct ClusterShape {
 pub(crate) struct PoolShape {
     pub name: String,
     pub nodes: Vec<NodeShape>,
-    /// How a node that is not in `nodes` is emptied before it goes. A pool that is being deleted has no nodes.
+    /// How to drain a Node that is not in `nodes`. A pool that is being deleted has no `nodes`.
     pub drain: Drain,
     /// Whether a cloud operation is running on the pool or on its whole cluster.
     pub has_operation: bool,
@@ -43,7 +43,7 @@ impl PoolShape {
 pub(crate) struct Autoscaling {
     /// The next node of each zone that may grow, the preferred one first.
     pub addable: Vec<NodeShape>,
-    /// By name.
+    /// The names of the Nodes that may be removed.
     pub removable: Vec<String>,
 }
 
@@ -58,9 +58,9 @@ pub(crate) enum Resize {
 pub(crate) enum Drain {
     /// Pods are deleted, whatever their budgets say.
     Delete,
-    /// Pods are evicted. If a budget holds out, the operation fails.
+    /// Pods are evicted. If a budget blocks that for too long, the operation fails.
     EvictOrFail,
-    /// Pods are evicted. If a budget holds out, they are deleted.
+    /// Pods are evicted. If a budget blocks that for too long, they are deleted.
     EvictThenDelete,
     /// Like [`Self::EvictThenDelete`], once the Nodes that stay have been uncordoned.
     RollBack,
@@ -93,7 +93,7 @@ impl NodeShape {
         }
     }
 
-    /// Its labels, with those that every kubelet adds.
+    /// The Node's labels, with those that every kubelet adds.
     pub(super) fn all_labels(&self) -> BTreeMap<String, String> {
         let added =
             [("kubernetes.io/hostname", &*self.name), ("kubernetes.io/os", "linux"), ("kubernetes.io/arch", "amd64")];

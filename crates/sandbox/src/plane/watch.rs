@@ -16,7 +16,7 @@ use super::objects::List;
 pub enum WatchEvent<T> {
     /// The object was added or modified.
     Applied(T),
-    /// With its last state, and the `resourceVersion` of the deletion.
+    /// The object was deleted. It has its last state, and the `resourceVersion` of the deletion.
     Deleted(T),
 }
 

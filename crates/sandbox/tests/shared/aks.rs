@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 
 use crate::{read, shared};
 
-/// Fields whose values are drawn anew each time. They must be present on both sides, but may differ.
+/// Fields with generated values. They must be present on both sides, but may differ.
 const GENERATED: &str = "azurePortalFQDN clientId eTag effectiveOutboundIPs.id fqdn issuerURL latestNodeImageVersion \
     kubeconfigs.value message nextLink nodeImageVersion objectId principalId resourceUID startDate tenantId";
 
@@ -20,7 +20,7 @@ const NEWEST: [&str; 2] = ["cluster_400_404", "cluster_create_pool_add"];
 const ADDED_SINCE: &str = "artifactSource backendPoolType costAnalysis eTag enableSecureBoot enableVTPM maxSurge \
     maxUnavailable networkPolicy nextLink nodeOSUpgradeChannel nodeProvisioningProfile resourceUID scaleDownMode";
 
-/// How the refusals begin that concern preview features, which the sandbox lacks. These requests are not replayed.
+/// The opening words of refusals about preview features. The sandbox lacks those, so the requests are not replayed.
 const PREVIEW_REFUSALS: [&str; 2] = ["Gateway API installation requires", "'ManagedSystem' pool is limited"];
 
 /// Where else the sandbox differs: the recordings (all if empty), the fields, and why.
@@ -130,7 +130,7 @@ async fn replay(recording: Vec<Recorded>) -> Found {
             sandbox.occupy(cluster, Duration::from_secs(3600)).unwrap();
         }
         if target.contains("/operation") {
-            // How often an operation is polled before it ends is a matter of time alone.
+            // The number of polls depends only on timing, so compare just the final status.
             if recorded.response["endTime"].is_string() && !operation.is_empty() {
                 let status = &sandbox.call(Method::GET, &operation, Value::Null).body["status"];
                 compare("operation.status", &recorded.response["status"], status, &mut found);
@@ -178,7 +178,7 @@ fn pin_defaults(create: &mut Recorded) {
     }
 }
 
-/// Absent, null and `{}` are alike, as AKS uses them at whim.
+/// Collects the differing fields. Absent, null and `{}` are equal, as AKS uses them interchangeably.
 fn compare(path: &str, theirs: &Value, ours: &Value, found: &mut Found) {
     match (theirs, ours) {
         (Value::Object(_), Value::Object(_) | Value::Null) | (Value::Null, Value::Object(_)) => {

@@ -1,4 +1,4 @@
-//! Replays what was recorded of EKS, and holds the sandbox's replies against EKS's specification.
+//! Replays real EKS traffic, and checks the sandbox's replies against EKS's API specification.
 
 use std::collections::BTreeSet;
 use std::time::Duration;
@@ -9,7 +9,7 @@ use serde_json::{Map, Value, json};
 
 use crate::{read_json, shared};
 
-/// Fields whose values are drawn anew each time. They must be present on both sides, but may differ.
+/// Fields with generated values. They must be present on both sides, but may differ.
 const GENERATED: &str = "createdAt modifiedAt id nodegroupArn autoScalingGroups.name remoteAccessSecurityGroup \
     endpoint data issuer clusterSecurityGroupId vpcId platformVersion";
 

@@ -8,11 +8,11 @@ use serde_json::{Value, json};
 
 use crate::{read, read_json, shared};
 
-/// Fields whose values are drawn anew each time. They must be present on both sides, but may differ.
-const GENERATED: &str = "baseInstanceName clusterCaCertificate clusterSecondaryRangeName createTime currentMasterVersion \
-    currentNodeVersion operations.endTime endpoint etag id image initialClusterVersion instanceGroup \
-    instanceGroupUrls instanceGroupManagers.name labelFingerprint oauth2ClientId podRange privateEndpoint publicEndpoint resourceVersion \
-    operations.startTime uniqueId version";
+/// Fields with generated values. They must be present on both sides, but may differ.
+const GENERATED: &str = "baseInstanceName clusterCaCertificate clusterSecondaryRangeName createTime \
+    currentMasterVersion currentNodeVersion operations.endTime endpoint etag id image initialClusterVersion \
+    instanceGroup instanceGroupUrls instanceGroupManagers.name labelFingerprint oauth2ClientId podRange \
+    privateEndpoint publicEndpoint resourceVersion operations.startTime uniqueId version";
 
 /// Where the sandbox differs: the recordings (all if empty), the fields, and why.
 const DIFFERENCES: &[(&str, &str, &str)] = &[
@@ -49,8 +49,9 @@ const DIFFERENCES: &[(&str, &str, &str)] = &[
     (
         "",
         "creationTimestamp currentActions fingerprint instanceGroupManagers.id instanceGroupManagers.serviceAccount \
-         instanceGroupManagers.status instanceLifecyclePolicy instanceTemplate listManagedInstancesResults satisfiesPzi \
-         satisfiesPzs standbyPolicy targetSizePolicy targetStoppedSize targetSuspendedSize updatePolicy versions",
+         instanceGroupManagers.status instanceLifecyclePolicy instanceTemplate listManagedInstancesResults \
+         satisfiesPzi satisfiesPzs standbyPolicy targetSizePolicy targetStoppedSize targetSuspendedSize \
+         updatePolicy versions",
         "Of an instance group, the sandbox models the names and the size.",
     ),
     (
@@ -180,14 +181,14 @@ fn load(text: &str) -> Vec<Recorded> {
 
 struct Replay {
     sandbox: Sandbox,
-    /// Ours for each recorded name or guard, as last seen.
+    /// The sandbox's latest value for each recorded name, fingerprint or resource version.
     names: HashMap<String, String>,
 }
 
 impl Replay {
     async fn start(recording: &str) -> Self {
         let sandbox = Sandbox::start(Options::default()).await.unwrap();
-        // These two begin after their cluster was made.
+        // The `error-` recordings begin after their cluster was created.
         if recording.starts_with("error-") {
             let clusters = format!("/container/v1/projects/{PROJECT}/locations/us-central1-a/clusters");
             let body = json!({"cluster": {"name": "cluster-sample-x1", "initialNodeCount": 1}});

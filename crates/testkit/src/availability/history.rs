@@ -11,7 +11,7 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use tokio::task::JoinSet;
 
-/// Only a broken watch is this far behind, however busy the machine.
+/// How long to wait for a watch to catch up. Only a broken watch takes this long, even on a busy machine.
 const CATCH_UP_LIMIT: Duration = Duration::from_secs(120);
 
 /// A Deployment, a ReplicaSet or a StatefulSet.
@@ -66,7 +66,7 @@ pub struct Recorder {
     api: KubeApi,
     started: Instant,
     history: Arc<Mutex<History>>,
-    /// Their API paths.
+    /// The API paths of the watched collections.
     collections: Vec<&'static str>,
     watches: JoinSet<()>,
 }
@@ -97,8 +97,8 @@ impl Recorder {
         changes
     }
 
-    /// Waits until the record holds all that the server has now. Pods come first, so that the record of the other
-    /// collections reaches at least as far.
+    /// Waits until the history has every change that the server has made so far. Pods are checked first, so that the
+    /// other collections are at least as up to date.
     pub async fn catch_up(&self) -> Result<()> {
         for collection in self.collections.iter().rev() {
             let list = self.api.list::<Listed>(collection).await?;

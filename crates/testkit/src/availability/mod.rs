@@ -13,9 +13,9 @@ use self::history::Recorder;
 use self::replay::{Findings, replay};
 use crate::{Workspace, kit};
 
-/// Records every change to the pods of [`Workspace::kubernetes`], and judges them in [`Self::finish`].
+/// Records every change to the pods of [`Workspace::kubernetes`], and checks them in [`Self::finish`].
 ///
-/// Start it once the workloads are Ready, as their Ready pods at the start are what they are held to.
+/// Start it once the workloads are Ready, because their Ready pods at the start are the baseline.
 #[must_use = "only `finish` judges what was seen"]
 pub struct AvailabilityWatch<'a> {
     sandbox: &'a Sandbox,
@@ -26,7 +26,7 @@ pub struct AvailabilityWatch<'a> {
     deleted_before: usize,
     allows_deleted_pods: bool,
     exempt: BTreeSet<String>,
-    /// Why [`Self::fewest_ready`] had no true answer.
+    /// Errors from [`Self::fewest_ready`], which [`Self::finish`] reports.
     failures: RefCell<Vec<String>>,
 }
 
@@ -51,14 +51,15 @@ impl<'a> AvailabilityWatch<'a> {
         self
     }
 
-    /// Lets a pool be deleted with budgets off while pods are on it. Their workloads are still judged.
+    /// Lets a pool that has pods be deleted ignoring PodDisruptionBudgets. The workloads' availability is still
+    /// checked.
     pub fn allow_pods_deleted_with_pools(&mut self) -> &mut Self {
         self.allows_deleted_pods = true;
         self
     }
 
     /// The fewest Ready pods that the workload `NAMESPACE/NAME` has had since the start, for whatever reason.
-    /// If that cannot be told, as for a workload that never had a pod, it is 0 and [`Self::finish`] fails.
+    /// If that is unknown, as for a workload that never had a pod, this returns 0 and [`Self::finish`] fails.
     pub fn fewest_ready(&self, workload: &str) -> usize {
         let failure = match self.findings().map(|findings| findings.fewest_ready.get(workload).copied()) {
             Ok(Some(fewest)) => return fewest,
@@ -69,7 +70,7 @@ impl<'a> AvailabilityWatch<'a> {
         0
     }
 
-    /// Fails if, up to now, a workload fell under its budget or a pool was deleted with budgets off under its pods.
+    /// Fails if a workload has fallen below its budget, or a pool that had pods was deleted ignoring budgets.
     pub fn finish(&self) -> Result<()> {
         let breaches = self.findings()?.breaches.into_iter().filter(|(workload, _)| !self.exempt.contains(workload));
         let mut failures = self.failures.borrow().clone();
@@ -88,7 +89,7 @@ impl<'a> AvailabilityWatch<'a> {
     }
 
     fn findings(&self) -> Result<Findings> {
-        // A destroyed cluster has no server to catch up with, so what was recorded until its end is judged.
+        // A destroyed cluster has no server to catch up with, so check what was recorded before it ended.
         if self.cluster.as_ref().is_none_or(|cluster| self.sandbox.clusters().contains(cluster)) {
             kit().runtime.block_on(self.recorder.catch_up())?;
         }

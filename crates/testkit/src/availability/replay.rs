@@ -1,6 +1,6 @@
 //! Goes through a recorded history and finds each disruption that took a workload under its budget.
 //!
-//! A disruption is the deletion or eviction of a Ready pod on a Ready Node. Only disruptions are judged.
+//! A disruption is the deletion or eviction of a Ready pod on a Ready Node. Other losses of pods are not checked.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
@@ -10,10 +10,10 @@ use poolwright_sandbox::objects::{IntOrPercent, OwnerReference, Pod, PodDisrupti
 
 use super::history::{Change, Controller, Object};
 
-/// Workloads are named `NAMESPACE/NAME`.
+/// The result of a replay. Both maps are keyed by the workload's `NAMESPACE/NAME`.
 pub struct Findings {
     pub fewest_ready: BTreeMap<String, usize>,
-    /// The worst of each workload.
+    /// Each workload's worst breach of its budget.
     pub breaches: BTreeMap<String, Breach>,
 }
 
@@ -59,9 +59,9 @@ struct Workload<'a> {
     ready: usize,
     fewest_ready: usize,
     ready_at_start: usize,
-    /// What it is held to: its Ready pods at the start, or fewer from a scale-down until it has grown back.
+    /// The expected Ready pods: those at the start, or fewer after a scale-down until the workload has grown back.
     baseline: usize,
-    /// The uids of pods that it lost by no disruption and has not made up for, oldest first.
+    /// The uids of pods that were lost other than by a disruption and have not been replaced, oldest first.
     excused: Vec<&'a str>,
 }
 
@@ -113,7 +113,7 @@ impl<'a> Cluster<'a> {
         }
     }
 
-    /// `lost` is the pod of the workload `name` that was just disrupted.
+    /// Records a breach if the disruption of the pod `lost` took the workload `name` below its budget.
     fn judge(&mut self, name: String, lost: &Pod, moment: Duration) {
         let budgets: Vec<_> = self.budgets.values().filter(|budget| budget.selects(lost)).collect();
         let shortfall = match budgets.is_empty() {
@@ -155,7 +155,7 @@ impl<'a> Cluster<'a> {
         (ready < floor).then_some(Shortfall { ready, rule })
     }
 
-    /// None for a pod that is not judged: a bare or static one, a Job's or a DaemonSet's.
+    /// The pod's workload. None for a pod that is not checked: a bare or static pod, a Job's or a DaemonSet's.
     fn workload_of(&self, pod: &Pod) -> Option<String> {
         let owner = self.top_controller(pod).filter(|owner| owner.kind != "Job" && !pod.belongs_to_node())?;
         Some(format!("{}/{}", pod.metadata.namespace, owner.name))
@@ -165,7 +165,7 @@ impl<'a> Cluster<'a> {
         self.replicas.get(&*self.top_controller(pod)?.uid).copied()
     }
 
-    /// A ReplicaSet stands for its Deployment, or for whatever else controls it.
+    /// The pod's controller or, if that is a ReplicaSet, the ReplicaSet's own controller if it has one.
     fn top_controller<'p>(&'p self, pod: &'p Pod) -> Option<&'p OwnerReference> {
         let owner = pod.metadata.controller()?;
         Some(self.owners.get(&*owner.uid).copied().filter(|_| owner.kind == "ReplicaSet").unwrap_or(owner))
@@ -191,7 +191,8 @@ impl<'a> Workload<'a> {
         self.excused.truncate(self.baseline.saturating_sub(self.ready));
     }
 
-    /// `replicas` is what its controller wants now, if that is known. `excused` is the pod, if it was not disrupted.
+    /// Counts a lost pod. `replicas` is the controller's replica count, if known. `excused` is the pod's uid, unless it
+    /// was disrupted.
     fn lose(&mut self, replicas: Option<usize>, excused: Option<&'a str>) {
         self.ready = self.ready.saturating_sub(1);
         self.fewest_ready = self.fewest_ready.min(self.ready);
@@ -199,7 +200,7 @@ impl<'a> Workload<'a> {
         self.excused.extend(excused);
     }
 
-    /// Judges it by the budget that a workload has when no PodDisruptionBudget selects it.
+    /// Checks the workload against the implicit budget, which applies when no PodDisruptionBudget selects it.
     fn shortfall(&self) -> Option<Shortfall> {
         let (baseline, allowed) = (self.baseline, (self.baseline / 4).max(1));
         let rule = format!("with no PodDisruptionBudget it may lose {allowed} of its {baseline} pods");
@@ -207,7 +208,7 @@ impl<'a> Workload<'a> {
     }
 }
 
-/// A budget's percentages round up.
+/// A budget's amount as a number of pods. Percentages round up.
 fn scaled(amount: &IntOrPercent, total: usize) -> usize {
     match amount {
         IntOrPercent::Int(count) => *count,

@@ -101,7 +101,7 @@ pub enum Before {
     Poolwright { poolwright: Vec<String> },
 }
 
-/// What one message must contain.
+/// The text, or all the texts, that one diagnostic must contain.
 #[derive(Debug, Deserialize)]
 #[serde(untagged)]
 pub enum Words {

@@ -27,7 +27,7 @@ pub fn judge(step: &Step, run: &Run) -> Result<()> {
     requests(step, run)
 }
 
-/// Each is said, and nothing else is.
+/// Every expected diagnostic must appear, and no other.
 fn messages<'a>(kind: &str, expected: &[Words], said: impl Iterator<Item = &'a Diagnostic>) -> Result<()> {
     let said: Vec<_> = said.collect();
     each_is_said(kind, expected, said.iter().copied())?;

@@ -35,10 +35,10 @@ pub fn play(folder: &Path, engine: Engine, setup: &Setup) -> Result<()> {
 struct Player<'a> {
     folder: &'a Path,
     workspace: Workspace,
-    /// The files that are in place and belong to some steps only.
+    /// The files now in the workspace that belong to some steps only.
     config: Vec<String>,
     serving: Serving,
-    /// The last id of each address, so that a step can ask after an object that has left the state.
+    /// The last id of each address, so that a step can check an object that has left the state.
     ids: BTreeMap<String, String>,
 }
 
@@ -150,7 +150,7 @@ impl Player<'_> {
         Ok(())
     }
 
-    /// A cloud id, from itself or from a resource's address and the rest of a path.
+    /// Resolves `name`, which is a cloud id, or a resource's address with an optional path after it.
     fn id(&self, name: &str) -> Result<String> {
         if ["/", "projects/", "arn:"].iter().any(|start| name.starts_with(start)) {
             return Ok(name.to_owned());

@@ -69,7 +69,7 @@ impl Scene {
         Self { sandbox, client: reqwest::Client::builder().no_proxy().tls_certs_only([ca]).build().unwrap() }
     }
 
-    /// A text as the body is a form.
+    /// Builds a request. A string body is sent as a form.
     fn request(&self, method: Method, target: &str, body: Value) -> http::Request<String> {
         let request = http::Request::builder().method(method).uri(format!("{}{target}", self.sandbox.url()));
         let request = match body {
@@ -126,7 +126,7 @@ impl Scene {
         self.get(&target).await.body["update"].take()
     }
 
-    /// Calls as someone else, and must succeed.
+    /// Makes a trusted call, which must succeed.
     fn call(&self, target: &str, body: Value) -> Value {
         let reply = self.sandbox.call(Method::POST, target, body);
         assert!(reply.is_success(), "{target}: {}", reply.body);
@@ -154,7 +154,7 @@ impl Scene {
     }
 }
 
-/// Its status, and the type of its error.
+/// A reply's status and error type.
 fn verdict(reply: &Reply) -> (u16, &str) {
     (reply.status, reply.headers.get(TYPE_HEADER).map_or("", String::as_str))
 }

@@ -1,4 +1,4 @@
-//! Who is let in: signatures, sessions, and the token for Kubernetes.
+//! Authentication: signatures, sessions, and the token for Kubernetes.
 
 use aws_sigv4::http_request::{PercentEncodingMode, SignatureLocation};
 use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine as _};
@@ -29,7 +29,7 @@ impl Scene {
         self.sts(&Signer::new("sts"), format!("Action=AssumeRole&{ASSUME}")).await
     }
 
-    /// Why the cluster refuses a token, or nothing.
+    /// Why the cluster refuses a token. Empty if it accepts the token.
     async fn review(&self, token: &str) -> String {
         let cluster = BASE64_URL_SAFE_NO_PAD.encode(&self.sandbox.clusters()[0]);
         let review =

@@ -8,14 +8,14 @@ use crate::{SUBSCRIPTION, Sandbox};
 
 const OK: &str = "Succeeded";
 
-/// With a cluster whose one node has 4 vCPUs.
+/// A sandbox with these limits, and a cluster whose one node has 4 vCPUs.
 async fn scene(azure: Value) -> Scene {
     let scene = Scene::new().await;
     scene.sandbox.set_limits(limits(json!({"azure": azure})));
     scene
 }
 
-/// `STATUS CODE: message` of a refusal, or the same with the status in which the operation ended.
+/// Sends a PUT, and returns `STATUS CODE: message`: of the refusal, or else of the operation once it has ended.
 fn put(sandbox: &Sandbox, id: &str, properties: Value) -> String {
     let body = json!({"location": "westeurope", "identity": {"type": "SystemAssigned"}, "properties": properties});
     let reply = sandbox.call(Method::PUT, id, body);
@@ -111,7 +111,7 @@ async fn quota_counts_the_family_the_region_and_spot_apart() {
         let usages = get(&sandbox, &provider(&format!("Microsoft.Compute/locations/{region}/usages")));
         assert_eq!(Vec::from_iter(usages.items("value").iter().map(|row| row.number("currentValue"))), expected);
     }
-    // Whoever is over a quota can still shrink.
+    // A pool can still shrink while the subscription is over a quota.
     sandbox.set_limits(limits(json!({"azure": {"quotas": {"cores": 0}}})));
     says(sized("a", "Standard_A", 3), OK);
 }

@@ -13,7 +13,7 @@ const OK: &str = "succeeded";
 struct Gke(Sandbox);
 
 impl Gke {
-    /// With a cluster `c` that has three zones and no nodes.
+    /// A sandbox with these limits, and a cluster `c` that has three zones and no nodes.
     async fn start(google: Value) -> Self {
         let gke = Self(Sandbox::start(Options::default()).await.unwrap());
         says(gke.create(json!({"name": "c", "nodePools": [{"name": "idle"}]})), OK);
@@ -45,7 +45,7 @@ impl Gke {
         self.write(Method::POST, "clusters", json!({"cluster": cluster}))
     }
 
-    /// One node in each zone.
+    /// Adds a pool with one node in each zone.
     fn add(&self, name: &str, mut pool: Value) -> String {
         pool.fill(json!({"name": name, "initialNodeCount": 1}));
         self.write(Method::POST, "clusters/c/nodePools", json!({"nodePool": pool}))

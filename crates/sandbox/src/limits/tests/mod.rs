@@ -1,4 +1,4 @@
-//! Each refusal beside a twin that just passes.
+//! Tests of the limits. Each pairs a refused request with a similar one that is just within the limit.
 
 mod azure;
 mod google;

@@ -22,7 +22,7 @@ const SUFFIXES: [(&str, f64); 11] = [
     ("Pi", (1u64 << 50) as f64),
 ];
 
-/// A real or planned Node on which pods are placed on paper.
+/// An existing or planned Node, for simulating where pods would be scheduled.
 pub(super) struct SimulatedNode {
     pub name: String,
     labels: Labels,
@@ -74,7 +74,8 @@ impl SimulatedNode {
     }
 }
 
-/// The containers and sidecars together, or the largest other init container if that is more.
+/// A pod's effective requests: the sum of its containers and sidecars, or its largest other init container if that is
+/// more.
 fn requests(pod: &Pod) -> Amounts {
     let (sidecars, initializers): (Vec<&Container>, Vec<_>) =
         pod.spec.init_containers.iter().partition(|container| container.restart_policy == "Always");

@@ -57,7 +57,7 @@ impl Autoscaler {
         Ok(changes.into_iter().collect())
     }
 
-    /// The names of the Nodes that have been empty for long enough, and that nobody has pinned.
+    /// The names of the Nodes that have been empty for `after`, except those annotated `scale-down-disabled`.
     fn unneeded<'a>(
         &mut self,
         nodes: &'a [Node],

@@ -137,7 +137,7 @@ impl Writer {
     async fn send(&self, method: Method, path: &str, content_type: &str, body: Value) -> Result<()> {
         let _permit = self.permits.acquire().await?;
         let reply = self.api.send_as(method, path, content_type, body).await?;
-        // An object that has changed or gone in the meantime brings an event of its own.
+        // A 404 or 409 means that the object changed meanwhile. Its watch event will wake the worker again.
         ensure!(reply.is_success() || matches!(reply.status, 404 | 409), "the API server answered {}", reply.status);
         Ok(())
     }

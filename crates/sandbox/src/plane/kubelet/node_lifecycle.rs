@@ -13,7 +13,7 @@ use crate::plane::objects::{Node, now};
 pub const NOT_READY_ANNOTATION: &str = "sandbox.poolwright/not-ready";
 
 const UNREACHABLE_TAINT: &str = "node.kubernetes.io/unreachable";
-/// Tells the sandbox's own Ready condition from one that someone else wrote, which is left alone.
+/// Marks the Ready condition as the sandbox's. A condition that another client wrote is left alone.
 const UNREACHABLE_MESSAGE: &str = "The sandbox has stopped this node's kubelet.";
 
 pub(super) async fn run(
@@ -51,7 +51,8 @@ pub(in crate::plane) fn make_unreachable(manifest: &mut Value) {
     manifest.put("status.conditions", vec![ready_condition(false)]);
 }
 
-/// Makes one write, whose event brings the next. The condition comes first and goes last, as it marks the taint ours.
+/// Makes one write, whose watch event triggers the next. The condition is set before the taint and cleared after it,
+/// because the condition shows that the taint is the sandbox's.
 async fn reconcile(writer: &Writer, node: &Node, is_down: bool) -> Result<()> {
     let is_marked = node.ready_condition().is_some_and(|ready| ready.message == UNREACHABLE_MESSAGE);
     let (unreachable, others): (Vec<_>, Vec<_>) =

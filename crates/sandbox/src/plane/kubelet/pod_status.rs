@@ -7,7 +7,7 @@ use crate::fields::Fields;
 use crate::plane::objects::{Container, Pod, now};
 
 pub(in crate::plane) const CONTAINER_CREATING: &str = "ContainerCreating";
-/// These two tell the stand-in's own Ready condition from one that someone else wrote, which is left alone.
+/// These two messages mark a Ready condition as the sandbox's. A condition that another client wrote is left alone.
 const CRASHING_MESSAGE: &str = "the sandbox keeps this pod's containers from running";
 const UNREACHABLE_MESSAGE: &str = "the sandbox has stopped the kubelet of this pod's node";
 
@@ -19,7 +19,7 @@ pub(super) enum PodState {
     Misconfigured(String),
     Ready,
     CrashLoopBackOff,
-    /// It was running when its Node went NotReady.
+    /// The pod was running when its Node went NotReady.
     Unreachable,
 }
 
@@ -45,7 +45,7 @@ impl PodState {
         }
     }
 
-    /// A strategic merge patch of the pod's status, which holds only for this version of the pod.
+    /// A strategic merge patch of the pod's status, conditional on the pod's `resourceVersion`.
     pub fn patch(&self, pod: &Pod) -> Value {
         json!({"metadata": {"resourceVersion": pod.metadata.resource_version}, "status": self.status(pod)})
     }
@@ -93,7 +93,7 @@ impl PodState {
     }
 }
 
-/// True, unless there is a reason and a message for it to be false. Their nulls remove earlier ones.
+/// A pod condition, which is true unless `why_false` gives a reason and a message. Nulls clear earlier ones.
 fn condition(kind: &str, why_false: Option<(&str, &str)>) -> Value {
     let (reason, message) = why_false.unzip();
     let status = if why_false.is_some() { "False" } else { "True" };

@@ -24,7 +24,7 @@ pub const NEVER_READY_ANNOTATION: &str = "sandbox.poolwright/never-ready";
 
 enum Action {
     Report(PodState),
-    /// Its containers have stopped, so the pod's object can go.
+    /// The pod's containers have stopped, so its object can be deleted.
     Remove,
     /// Look again after this long, or sooner if something changes.
     Wait(Duration),
@@ -93,7 +93,7 @@ impl Timers {
     }
 
     fn start(&mut self, pod: &Pod, node: Option<&Node>, conditions: &Conditions) -> Action {
-        // Deleting its Node does not cure a pod.
+        // A pod in `ImagePullBackOff` stays there after its Node is deleted.
         let was_broken = pod.waiting_reason() == PodState::ImagePullBackOff.waiting_reason();
         let is_broken = node.map_or(was_broken, |node| conditions.is_broken(&node.metadata.labels));
         let since = self.starting_since.take().unwrap_or_else(Instant::now);
