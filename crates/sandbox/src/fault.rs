@@ -13,15 +13,31 @@ use crate::message::Call;
 #[serde(rename_all = "snake_case", deny_unknown_fields)]
 pub enum Effect {
     /// The request is refused in the cloud's error format.
-    Status { status: u16, retry_after: Option<u64> },
+    Status {
+        /// The HTTP status.
+        status: u16,
+        /// The `Retry-After` header, in seconds.
+        retry_after: Option<u64>,
+    },
     /// The request gets exactly this reply. On EKS, a `__type` in the body is also sent as `x-amzn-errortype`.
-    Reply { status: u16, body: Value },
+    Reply {
+        /// The HTTP status.
+        status: u16,
+        /// Null is sent as no body, and a string as bare text.
+        body: Value,
+    },
     /// The request is answered with an HTML page, as by a gateway.
-    NotJson { status: u16 },
+    NotJson {
+        /// The HTTP status.
+        status: u16,
+    },
     /// The connection closes and nothing is done.
     Drop,
     /// The request is carried out, but the client gets an error or a closed connection.
-    LostReply { status: Option<u16> },
+    LostReply {
+        /// The HTTP status of the error. None closes the connection.
+        status: Option<u16>,
+    },
     /// The request is accepted and its operation fails. A new object stays behind, and so does a resource group.
     FailOperation,
     /// The request is accepted and its operation is cancelled.
@@ -36,11 +52,13 @@ pub enum Effect {
     Quota,
     /// The request is carried out, and GKE or EKS keeps the cluster busy after the operation ends.
     Reconcile {
+        /// How much longer the cluster stays busy.
         #[serde(deserialize_with = "seconds")]
         seconds: f64,
     },
     /// The request is delayed while others go on. It reaches the cloud even if its client has hung up by then.
     Delay {
+        /// How long the request is held back.
         #[serde(deserialize_with = "seconds")]
         seconds: f64,
     },
@@ -69,6 +87,7 @@ fn once() -> usize {
 }
 
 impl Fault {
+    /// A fault that hits the next request that `effect` can apply to, once.
     pub fn new(effect: Effect) -> Self {
         Self { effect, method: None, path: None, skip: 0, times: once() }
     }
@@ -83,6 +102,7 @@ impl Fault {
         Self { skip, ..self }
     }
 
+    /// Makes the fault hit this many matching requests.
     pub fn times(self, times: usize) -> Self {
         Self { times, ..self }
     }

@@ -22,6 +22,7 @@ pub struct Fence {
 }
 
 impl Fence {
+    /// Listens on a free loopback port, on the current tokio runtime.
     pub async fn start() -> Result<Self> {
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await.context("cannot listen on loopback")?;
         let address = listener.local_addr()?;

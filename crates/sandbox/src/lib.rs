@@ -30,7 +30,7 @@ mod uuids;
 mod version;
 mod world;
 
-pub use aks::{CLIENT_ID, CLIENT_SECRET, SUBSCRIPTION, TENANT};
+pub use aks::{CLIENT_SECRET, SUBSCRIPTION};
 pub use conditions::{Conditions, Controls};
 pub use eks::{AWS_ACCESS_KEY_ID, AWS_ACCOUNT, AWS_REGION, AWS_SECRET_ACCESS_KEY};
 pub use fault::{Effect, Fault};
@@ -40,8 +40,8 @@ pub use http::Method;
 pub use limits::Limits;
 pub use message::{Exchange, Reply};
 pub use plane::{
-    Access, CLIENT_USER, ControlPlane, DeletedPod, KubeApi, NEVER_READY_ANNOTATION, NOT_READY_ANNOTATION, NodeShape,
-    Programs, START_ANNOTATION, STOP_ANNOTATION, Taint, UNMANAGED_ANNOTATION, Watch, WatchEvent, objects,
+    Access, CLIENT_USER, ControlPlane, DeletedPod, KubeApi, NEVER_READY_ANNOTATION, NOT_READY_ANNOTATION, Programs,
+    START_ANNOTATION, STOP_ANNOTATION, Taint, Watch, WatchEvent, objects,
 };
 pub use sandbox::{Options, Sandbox};
 pub use token_review::TokenReview;

@@ -108,6 +108,7 @@ impl Call {
 /// A cloud's answer.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Reply {
+    /// The HTTP status.
     pub status: u16,
     /// Names are in lower case.
     pub headers: BTreeMap<&'static str, String>,
@@ -129,6 +130,7 @@ impl Reply {
         self
     }
 
+    /// Whether the status is 2xx.
     pub fn is_success(&self) -> bool {
         (200..300).contains(&self.status)
     }
@@ -139,18 +141,23 @@ impl Reply {
 pub struct Exchange {
     /// The cloud's key in `objects.json`, such as `azure`.
     pub cloud: &'static str,
+    /// Whether the request was part of signing in: for a token, or for Azure's metadata.
     pub sign_in: bool,
+    /// The HTTP method, in upper case.
     pub method: String,
     /// The decoded path. A call to EC2, IAM or STS is shown as `/ec2/DescribeSubnets`, with its form as a nested body.
     pub path: String,
+    /// The decoded query parameters.
     pub query: BTreeMap<String, String>,
     /// Names are in lower case.
     pub headers: BTreeMap<String, String>,
+    /// The request's body. Null if it had none, and an object of strings if it was a form.
     pub body: Value,
     /// Whether the request asked for a change, whatever the answer.
     pub write: bool,
     /// None if the connection was dropped.
     pub status: Option<u16>,
+    /// The reply's body. Null if it had none, or if the connection was dropped.
     pub response: Value,
 }
 

@@ -30,6 +30,7 @@ use crate::{environment, lock, server};
 const KEYS_FILE: &str = "keys.json";
 const CA_FILE: &str = "ca.pem";
 
+/// How to start a [`Sandbox`]. The default is a temporary one with instant operations and no control planes.
 #[derive(Clone, Debug, Default)]
 pub struct Options {
     /// The folder that keeps objects between runs. With None, they are discarded with the sandbox.
@@ -62,6 +63,7 @@ pub struct Sandbox {
 }
 
 impl Sandbox {
+    /// Starts serving on loopback, and waits for the control planes of any stored clusters.
     pub async fn start(options: Options) -> Result<Self> {
         let store = Arc::new(Store::open(options.dir.as_deref())?);
         let pki = match store.load(KEYS_FILE)? {
@@ -177,6 +179,7 @@ impl Sandbox {
         &self.pki.ca
     }
 
+    /// The proxy that [`Self::environment`] puts commands behind, which records the requests that it refuses.
     pub fn fence(&self) -> &Fence {
         &self.fence
     }
@@ -218,6 +221,7 @@ impl Sandbox {
         lock(&self.world).token_reviews.clone()
     }
 
+    /// Adds a fault. If several match a request, the oldest applies.
     pub fn inject(&self, fault: Fault) {
         lock(&self.world).faults.0.push(fault);
     }

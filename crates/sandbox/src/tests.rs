@@ -7,8 +7,9 @@ use std::time::Duration;
 use http::Method;
 use serde_json::{Value, json};
 
+use crate::aks::{CLIENT_ID, TENANT};
 use crate::fields::Fields;
-use crate::{CLIENT_ID, CLIENT_SECRET, Effect, Fault, Options, Reply, SUBSCRIPTION, Sandbox, TENANT};
+use crate::{CLIENT_SECRET, Effect, Fault, Options, Reply, SUBSCRIPTION, Sandbox};
 
 pub(crate) fn group() -> String {
     format!("/subscriptions/{SUBSCRIPTION}/resourceGroups/shop")

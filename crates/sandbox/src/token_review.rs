@@ -20,6 +20,7 @@ pub(crate) const ROUTE: &str = "/token-reviews/{cluster}";
 pub struct TokenReview {
     /// The cluster's id, as in [`crate::Sandbox::clusters`].
     pub cluster: String,
+    /// The bearer token that the client presented.
     pub token: String,
     /// Why the token was refused. None if it was accepted.
     pub refusal: Option<String>,

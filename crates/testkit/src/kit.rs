@@ -12,16 +12,20 @@ use poolwright_sandbox::{Fence, Programs};
 use serde::Deserialize;
 use tokio::runtime::Runtime;
 
+/// The program that runs a configuration.
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Engine {
+    /// HashiCorp Terraform.
     Terraform,
+    /// OpenTofu.
     Tofu,
 }
 
 impl Engine {
-    pub const ALL: [Self; 2] = [Self::Terraform, Self::Tofu];
+    pub(crate) const ALL: [Self; 2] = [Self::Terraform, Self::Tofu];
 
+    /// The name of the engine's executable.
     pub fn name(self) -> &'static str {
         match self {
             Self::Terraform => "terraform",
@@ -34,8 +38,10 @@ impl Engine {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Serving {
+    /// Poolwright's providers.
     #[default]
     Ours,
+    /// The official providers at [`Upstream::version`].
     Upstream,
     /// The official providers at [`Upstream::old_version`], for scenarios that were written against those releases.
     OldUpstream,
@@ -43,12 +49,16 @@ pub enum Serving {
 
 /// An official provider that one of ours replaces. xtask pins the same releases.
 pub struct Upstream {
+    /// The official provider's name, such as `azurerm`.
     pub name: &'static str,
+    /// The name of our replacement, such as `aks`.
     pub ours: &'static str,
+    /// The official release that ours is compared with.
     pub version: &'static str,
-    pub old_version: Option<&'static str>,
+    pub(crate) old_version: Option<&'static str>,
 }
 
+/// Every official provider that one of ours replaces.
 pub const UPSTREAMS: [Upstream; 4] = [
     Upstream { name: "azurerm", ours: "aks", version: "4.74.0", old_version: Some("3.54.0") },
     Upstream { name: "google", ours: "gke", version: "7.33.0", old_version: Some("4.62.1") },
@@ -57,6 +67,7 @@ pub const UPSTREAMS: [Upstream; 4] = [
 ];
 
 impl Upstream {
+    /// The `source` address of our replacement.
     pub fn our_source(&self) -> String {
         format!("terraform.local/poolwright/{}", self.ours)
     }
@@ -70,6 +81,7 @@ pub enum Launch {
     Through(Vec<String>),
 }
 
+/// The tools and the provider mirror that all tests in a process share. See [`kit`].
 pub struct Kit {
     /// The `poolwright` under test.
     pub binary: PathBuf,
@@ -108,6 +120,7 @@ pub fn with_kit<T>(binary: &str, launch: Launch, body: impl FnOnce() -> Result<T
     body()
 }
 
+/// A named test that shows the whole chain of an error when it fails.
 pub fn test(name: &str, body: impl FnOnce() -> Result<()> + Send + 'static) -> Trial {
     Trial::test(name, || body().map_err(|error| format!("{error:#}").into()))
 }
@@ -154,6 +167,7 @@ impl Kit {
         Some(self.tools.join("bin").join(name)).filter(|pinned| pinned.exists()).unwrap_or_else(|| name.into())
     }
 
+    /// The pinned etcd and Kubernetes programs, or else those on `PATH`.
     pub fn control_plane_programs(&self) -> Result<Programs> {
         Programs::find_in(&self.tools.join("bin")).or_else(|missing| Programs::on_path().ok_or(missing))
     }

@@ -16,6 +16,7 @@ pub struct Kubernetes {
 }
 
 impl Kubernetes {
+    /// A client that uses the address and token of `access`.
     pub fn new(access: Access) -> Result<Self> {
         Ok(Self { api: KubeApi::new(&access)?, access })
     }

@@ -20,28 +20,41 @@ const TIME_LIMIT: Duration = Duration::from_secs(600);
 /// Secrets that no message may show. The last is the start of every presigned EKS token.
 const SECRETS: [&str; 4] = [CLIENT_SECRET, ACCESS_TOKEN, AWS_SECRET_ACCESS_KEY, "k8s-aws-v1.aHR0"];
 
+/// What a plan does to a resource, as the engine's `-json` output names it.
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Action {
+    /// A new object is created.
     Create,
+    /// The object is changed in place.
     Update,
+    /// The object is destroyed and created, in either order.
     Replace,
+    /// The object is destroyed.
     Delete,
-    /// Imported or moved, and not changed. With a change, the action is that change.
+    /// Imported, and not changed. An import or a move that comes with a change shows as that change.
     Import,
+    /// Moved to another address, and not changed.
     Move,
     /// Dropped from the state by a `removed` block.
     #[serde(alias = "remove")]
     Forget,
+    /// A data source is read during the apply. Never in [`Run::actions`].
     Read,
+    /// Nothing changes. Never in [`Run::actions`].
     Noop,
 }
 
+/// An error or a warning from the engine's `-json` output.
 #[derive(Clone, Debug, Deserialize)]
 pub struct Diagnostic {
+    /// `error` or `warning`.
     pub severity: String,
+    /// The one-line heading.
     pub summary: String,
+    /// The text below the heading, which may be empty.
     pub detail: String,
+    /// The resource that it is about, if any.
     pub address: Option<String>,
     snippet: Option<Snippet>,
 }
@@ -85,30 +98,37 @@ struct Resource {
     addr: String,
 }
 
+/// The result of a command that has ended.
 #[derive(Debug, Default)]
 pub struct Run {
     /// None if a signal ended it.
     pub code: Option<i32>,
+    /// Everything that the command wrote to standard output.
     pub stdout: String,
+    /// Everything that the command wrote to standard error.
     pub stderr: String,
     /// The engine's log: its own warnings, and more if the test set `TF_LOG_CORE` or `TF_LOG_PROVIDER`.
     pub log: String,
     /// What `-json` showed as planned, by address. Data sources are left out.
     pub actions: BTreeMap<String, Action>,
+    /// The errors and warnings, in order. Empty unless the command had `-json`.
     pub diagnostics: Vec<Diagnostic>,
     /// The requests that the sandbox's clouds received since the previous run.
     pub requests: Vec<Exchange>,
 }
 
 impl Run {
+    /// The diagnostics of severity `error`.
     pub fn errors(&self) -> impl Iterator<Item = &Diagnostic> {
         self.diagnostics.iter().filter(|diagnostic| diagnostic.severity == "error")
     }
 
+    /// The diagnostics of severity `warning`.
     pub fn warnings(&self) -> impl Iterator<Item = &Diagnostic> {
         self.diagnostics.iter().filter(|diagnostic| diagnostic.severity == "warning")
     }
 
+    /// The requests that asked a cloud for a change, accepted or not.
     pub fn writes(&self) -> impl Iterator<Item = &Exchange> {
         self.requests.iter().filter(|request| request.write)
     }
@@ -208,6 +228,7 @@ impl<'a> Running<'a> {
         Ok(())
     }
 
+    /// A handle for signalling the command from another thread.
     pub fn signaller(&self) -> Signaller {
         Signaller(Pid::from_child(&self.child))
     }
@@ -223,7 +244,7 @@ impl<'a> Running<'a> {
 
     /// Sends one Ctrl-C as the cloud carries out its `nth` write from now. The reply waits until the engine has
     /// reacted.
-    pub fn interrupt_after_write(&self, nth: usize) {
+    pub(crate) fn interrupt_after_write(&self, nth: usize) {
         let (engine, stdout) = (self.signaller(), self.output.path().join("stdout"));
         self.sandbox.after_write(nth, move || {
             engine.interrupt();

@@ -9,6 +9,7 @@ use serde::Deserialize;
 
 use crate::kit;
 
+/// The options of a test's sandbox, and the `[setup]` table of a scenario.
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Setup {
@@ -18,6 +19,7 @@ pub struct Setup {
     pub bare_control_plane: bool,
     /// Control planes start sooner and are lighter, but nothing schedules, replaces or evicts pods.
     pub without_controllers: bool,
+    /// How long each cloud operation takes.
     pub operation_seconds: f64,
     /// Limits request rates as the clouds document.
     pub throttle: bool,

@@ -21,8 +21,11 @@ const GENERATED: &str = "testkit.tf";
 const KUBECONFIG: &str = "kubeconfig";
 const APPLY: [&str; 3] = ["apply", "-auto-approve", "-json"];
 
+/// A temporary working folder with its own sandbox, in which a test runs an engine.
 pub struct Workspace {
+    /// The engine that runs the commands.
     pub engine: Engine,
+    /// The clouds that the commands reach.
     pub sandbox: Sandbox,
     bare: Option<ControlPlane>,
     dir: TempDir,
@@ -33,10 +36,12 @@ pub struct Workspace {
 }
 
 impl Workspace {
+    /// An empty workspace with the default [`Setup`].
     pub fn new(engine: Engine) -> Result<Self> {
         Self::with(engine, &Setup::default())
     }
 
+    /// An empty workspace whose sandbox is started as `setup` says.
     pub fn with(engine: Engine, setup: &Setup) -> Result<Self> {
         let sandbox = kit().runtime.block_on(Sandbox::start(setup.options()?))?;
         setup.eks_clusters.iter().try_for_each(|name| sandbox.add_eks_cluster(name))?;
@@ -64,10 +69,12 @@ impl Workspace {
         })
     }
 
+    /// The working folder. It is removed with the workspace, unless `POOLWRIGHT_KEEP` is set.
     pub fn dir(&self) -> &Path {
         self.dir.path()
     }
 
+    /// Writes a file under the working folder. The next command runs `init` first.
     pub fn write(&self, name: impl AsRef<Path>, contents: impl AsRef<[u8]>) -> Result<()> {
         let path = self.dir().join(name);
         fs::create_dir_all(path.parent().unwrap_or(self.dir()))?;
@@ -75,6 +82,7 @@ impl Workspace {
         Ok(fs::write(path, contents)?)
     }
 
+    /// Removes a file from the working folder. The next command runs `init` first.
     pub fn remove(&self, name: impl AsRef<Path>) -> Result<()> {
         self.initialised.set(false);
         Ok(fs::remove_file(self.dir().join(name))?)
@@ -111,6 +119,7 @@ impl Workspace {
         self.variables.borrow_mut().insert(name.to_owned(), value.to_owned());
     }
 
+    /// Undoes every [`Self::set_env`].
     pub fn clear_env(&self) {
         self.variables.borrow_mut().clear();
     }
@@ -156,6 +165,7 @@ impl Workspace {
         self.spawn(&kit().binary, args)?.wait()
     }
 
+    /// Generates any missing provider settings, and runs `init -upgrade`.
     pub fn init(&self) -> Result<()> {
         self.declare_providers()?;
         self.spawn(&kit().program(self.engine.name()), &["init", "-upgrade", "-no-color"])?
@@ -185,10 +195,12 @@ impl Workspace {
         self.start(args)?.wait()
     }
 
+    /// Runs `plan -json`. A failed plan is not an error: see [`Run::ok`].
     pub fn plan(&self) -> Result<Run> {
         self.run(&["plan", "-json"])
     }
 
+    /// Starts `apply -auto-approve -json`, and does not wait for it.
     pub fn start_apply(&self) -> Result<Running<'_>> {
         self.start(&APPLY)
     }
@@ -206,10 +218,12 @@ impl Workspace {
         Ok(Running::start(command, &self.sandbox)?.owning(copy))
     }
 
+    /// Runs `apply -auto-approve -json`. A failed apply is not an error: see [`Run::ok`].
     pub fn apply(&self) -> Result<Run> {
         self.start_apply()?.wait()
     }
 
+    /// Like [`Self::apply`], with `-destroy`.
     pub fn destroy(&self) -> Result<Run> {
         self.run(&["apply", "-destroy", "-auto-approve", "-json"])
     }
@@ -248,6 +262,7 @@ impl Workspace {
         Ok(state)
     }
 
+    /// The output values in the state, as an object by name.
     pub fn outputs(&self) -> Result<Value> {
         Ok(self.state_file()?.outputs.into_iter().map(|(name, output)| (name, output.value)).collect())
     }

@@ -46,9 +46,11 @@ use crate::limits::Limits;
 use crate::message::{Call, Reply};
 use crate::plane::{ClusterShape, Resize};
 
-pub const TENANT: &str = "5a4d0000-0000-4000-8000-000000000001";
+pub(crate) const TENANT: &str = "5a4d0000-0000-4000-8000-000000000001";
+/// The id of the only Azure subscription. Any other gets a 403.
 pub const SUBSCRIPTION: &str = "5a4d0000-0000-4000-8000-000000000002";
-pub const CLIENT_ID: &str = "5a4d0000-0000-4000-8000-000000000003";
+pub(crate) const CLIENT_ID: &str = "5a4d0000-0000-4000-8000-000000000003";
+/// The secret of the only service principal, as in `ARM_CLIENT_SECRET`.
 pub const CLIENT_SECRET: &str = "sandbox-secret";
 
 /// The error is the reply that refuses the request, so that `?` can return it.

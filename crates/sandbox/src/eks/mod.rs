@@ -45,9 +45,13 @@ use crate::limits::Limits;
 use crate::message::{Call, Reply};
 use crate::plane::{ClusterShape, Resize};
 
+/// The id of the only AWS account. A caller of any other gets a 403.
 pub const AWS_ACCOUNT: &str = "111122223333";
+/// The default region. Others exist as soon as a request names them.
 pub const AWS_REGION: &str = "us-east-1";
+/// The access key of the account's only IAM user.
 pub const AWS_ACCESS_KEY_ID: &str = "SANDBOXACCESSKEY0001";
+/// The secret of [`AWS_ACCESS_KEY_ID`]. Every session's secret starts with it.
 pub const AWS_SECRET_ACCESS_KEY: &str = "sandbox/aws+secret";
 
 #[derive(Default, Serialize, Deserialize)]

@@ -43,6 +43,7 @@ use crate::limits::Limits;
 use crate::message::{Call, Reply};
 use crate::plane::{ClusterShape, Resize};
 
+/// The id of the only Google Cloud project. Any other gets a 403.
 pub const PROJECT: &str = "poolwright-sandbox";
 const PROJECT_NUMBER: &str = "123456789012";
 /// The Google access token. It is also the bearer token of [`crate::CLIENT_USER`] in every cluster.

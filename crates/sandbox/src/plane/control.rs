@@ -5,13 +5,12 @@ use std::path::Path;
 use std::time::Duration;
 
 use anyhow::{Context as _, Result, ensure};
-use http::Method;
 use tempfile::TempDir;
 use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep};
 
 use super::programs::{Process, Programs};
-use super::{ADMIN_TOKEN, Access, CLIENT_TOKEN, CLIENT_USER, KubeApi, NodeShape, kubelet, nodes, public_port};
+use super::{ADMIN_TOKEN, Access, CLIENT_TOKEN, CLIENT_USER, KubeApi, kubelet, public_port};
 use crate::conditions::Controls;
 use crate::pki::Pki;
 
@@ -139,13 +138,8 @@ impl ControlPlane {
         self.client_access.clone()
     }
 
-    pub fn api(&self) -> &KubeApi {
+    pub(crate) fn api(&self) -> &KubeApi {
         &self.api
-    }
-
-    /// Adds a Node that is ready for pods.
-    pub async fn add_node(&self, node: &NodeShape) -> Result<()> {
-        self.api.call(Method::POST, "/api/v1/nodes", nodes::manifest(node)).await.map(drop)
     }
 }
 

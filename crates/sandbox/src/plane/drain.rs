@@ -23,9 +23,13 @@ const GRACE_SLACK: SignedDuration = SignedDuration::from_secs(2);
 pub struct DeletedPod {
     /// The cluster's id, as in [`crate::Sandbox::clusters`].
     pub cluster: String,
+    /// The name of the deleted pool.
     pub pool: String,
+    /// The name of the Node that the pod was on.
     pub node: String,
+    /// The pod's namespace.
     pub namespace: String,
+    /// The pod's name.
     pub name: String,
 }
 

@@ -26,13 +26,11 @@ pub use self::access::{Access, KubeApi};
 use self::autoscaler::Autoscaler;
 pub use self::control::ControlPlane;
 pub use self::drain::DeletedPod;
-pub use self::kubelet::{
-    NEVER_READY_ANNOTATION, NOT_READY_ANNOTATION, START_ANNOTATION, STOP_ANNOTATION, UNMANAGED_ANNOTATION,
-};
+pub use self::kubelet::{NEVER_READY_ANNOTATION, NOT_READY_ANNOTATION, START_ANNOTATION, STOP_ANNOTATION};
 use self::nodes::{Follower, Lag};
 pub use self::programs::Programs;
-pub(crate) use self::shape::{Autoscaling, ClusterShape, Drain, PoolShape, Resize};
-pub use self::shape::{NodeShape, Taint};
+pub use self::shape::Taint;
+pub(crate) use self::shape::{Autoscaling, ClusterShape, Drain, NodeShape, PoolShape, Resize};
 pub use self::watch::{Watch, WatchEvent};
 use crate::conditions::{Conditions, Controls};
 use crate::operation::Outcome;

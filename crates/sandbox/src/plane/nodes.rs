@@ -209,7 +209,7 @@ async fn update(api: &KubeApi, node: &Node, shape: &NodeShape, wanted: &Applied)
     api.call(Method::PATCH, &format!("{}/status", node.path()), json!({"status": status})).await.map(drop)
 }
 
-pub(super) fn manifest(node: &NodeShape) -> Value {
+fn manifest(node: &NodeShape) -> Value {
     let labels = node.all_labels();
     json!({
         "apiVersion": "v1", "kind": "Node",

@@ -7,36 +7,48 @@ use serde::{Deserialize, Serialize};
 
 use super::Taint;
 
+/// Label values by key.
 pub type Labels = BTreeMap<String, String>;
 
+/// The reply to listing a collection.
 #[derive(Clone, Debug, Deserialize)]
 pub struct List<T> {
+    /// Only `resource_version` is set: the revision at which the list was read.
     pub metadata: Metadata,
+    /// The objects of the collection.
     pub items: Vec<T>,
 }
 
+/// An object's `metadata`.
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Metadata {
+    /// Unique among objects of the same kind and namespace.
     pub name: String,
+    /// Empty for a cluster-scoped object such as a Node.
     pub namespace: String,
+    /// Differs between objects that have had the same name.
     pub uid: String,
+    /// The etcd revision of the object's last change.
     pub resource_version: String,
+    /// The labels that selectors match.
     pub labels: Labels,
+    /// Annotation values by key.
     pub annotations: BTreeMap<String, String>,
-    pub owner_references: Vec<OwnerReference>,
-    pub creation_timestamp: Option<Timestamp>,
+    pub(crate) owner_references: Vec<OwnerReference>,
+    pub(crate) creation_timestamp: Option<Timestamp>,
     /// When the grace period of a deleted object ends.
     pub deletion_timestamp: Option<Timestamp>,
-    pub deletion_grace_period_seconds: Option<u64>,
+    pub(crate) deletion_grace_period_seconds: Option<u64>,
 }
 
 impl Metadata {
+    /// The owner that is the object's controller, if it has one.
     pub fn controller(&self) -> Option<&OwnerReference> {
         self.owner_references.iter().find(|owner| owner.controller)
     }
 
-    pub fn annotation(&self, key: &str) -> Option<&str> {
+    pub(crate) fn annotation(&self, key: &str) -> Option<&str> {
         self.annotations.get(key).map(String::as_str)
     }
 
@@ -46,38 +58,48 @@ impl Metadata {
     }
 }
 
+/// One entry of `metadata.ownerReferences`.
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default)]
 pub struct OwnerReference {
+    /// Such as `ReplicaSet`.
     pub kind: String,
+    /// The owner's name, in the same namespace.
     pub name: String,
+    /// The owner's `metadata.uid`.
     pub uid: String,
-    pub controller: bool,
+    pub(crate) controller: bool,
 }
 
 /// One entry of a pod's or a Node's `status.conditions`.
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default)]
 pub struct StatusCondition {
-    pub r#type: String,
-    pub status: String,
-    pub reason: String,
-    pub message: String,
+    pub(crate) r#type: String,
+    pub(crate) status: String,
+    pub(crate) reason: String,
+    pub(crate) message: String,
 }
 
+/// A `v1` Pod.
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default)]
 pub struct Pod {
+    /// Its name, labels and owners.
     pub metadata: Metadata,
+    /// Where it runs, and what it needs.
     pub spec: PodSpec,
+    /// What the scheduler and the kubelet report.
     pub status: PodStatus,
 }
 
 impl Pod {
+    /// The pod's path in the Kubernetes API.
     pub fn path(&self) -> String {
         format!("/api/v1/namespaces/{}/pods/{}", self.metadata.namespace, self.metadata.name)
     }
 
+    /// The status condition of this type, such as `PodScheduled`.
     pub fn condition(&self, kind: &str) -> Option<&StatusCondition> {
         self.status.conditions.iter().find(|condition| condition.r#type == kind)
     }
@@ -87,10 +109,12 @@ impl Pod {
         !self.is_terminating() && self.condition("Ready").is_some_and(|ready| ready.status == "True")
     }
 
+    /// Whether the pod has been deleted and has not gone yet.
     pub fn is_terminating(&self) -> bool {
         self.metadata.deletion_timestamp.is_some()
     }
 
+    /// Whether the pod's phase is `Succeeded` or `Failed`.
     pub fn is_finished(&self) -> bool {
         matches!(self.status.phase.as_str(), "Succeeded" | "Failed")
     }
@@ -102,7 +126,7 @@ impl Pod {
     }
 
     /// Whether a drain still has to evict the pod.
-    pub fn is_movable(&self) -> bool {
+    pub(crate) fn is_movable(&self) -> bool {
         !(self.belongs_to_node() || self.is_finished() || self.is_terminating())
     }
 
@@ -122,6 +146,7 @@ impl Pod {
     }
 }
 
+/// A pod's `spec`.
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct PodSpec {
@@ -184,9 +209,11 @@ pub(crate) struct Resources {
     pub requests: BTreeMap<String, String>,
 }
 
+/// A pod's `status`.
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct PodStatus {
+    /// Such as `Pending` or `Running`.
     pub phase: String,
     pub(crate) start_time: Option<Timestamp>,
     conditions: Vec<StatusCondition>,
@@ -210,20 +237,24 @@ struct Waiting {
     reason: String,
 }
 
+/// A `v1` Node.
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default)]
 pub struct Node {
+    /// Its name, labels and annotations.
     pub metadata: Metadata,
+    /// Its cordon and taints.
     pub spec: NodeSpec,
-    pub status: NodeStatus,
+    pub(crate) status: NodeStatus,
 }
 
 impl Node {
+    /// The Node's path in the Kubernetes API.
     pub fn path(&self) -> String {
         format!("/api/v1/nodes/{}", self.metadata.name)
     }
 
-    pub fn ready_condition(&self) -> Option<&StatusCondition> {
+    pub(crate) fn ready_condition(&self) -> Option<&StatusCondition> {
         self.status.conditions.iter().find(|condition| condition.r#type == "Ready")
     }
 
@@ -233,10 +264,13 @@ impl Node {
     }
 }
 
+/// A Node's `spec`.
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default)]
 pub struct NodeSpec {
+    /// Whether the Node is cordoned.
     pub unschedulable: bool,
+    /// All taints, whether its pool or another client set them.
     pub taints: Vec<NodeTaint>,
 }
 
@@ -244,23 +278,27 @@ pub struct NodeSpec {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct NodeTaint {
+    /// The key, value and effect.
     #[serde(flatten)]
     pub taint: Taint,
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub time_added: Option<Timestamp>,
+    pub(crate) time_added: Option<Timestamp>,
 }
 
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default)]
-pub struct NodeStatus {
+pub(crate) struct NodeStatus {
     pub allocatable: BTreeMap<String, String>,
     conditions: Vec<StatusCondition>,
 }
 
+/// A `policy/v1` PodDisruptionBudget.
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default)]
 pub struct PodDisruptionBudget {
+    /// Its name and namespace.
     pub metadata: Metadata,
+    /// Its selector and its limit.
     pub spec: PodDisruptionBudgetSpec,
 }
 
@@ -272,17 +310,22 @@ impl PodDisruptionBudget {
     }
 }
 
+/// A PodDisruptionBudget's `spec`. At most one of the two limits is set.
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct PodDisruptionBudgetSpec {
     selector: Option<LabelSelector>,
+    /// How many selected pods must stay available.
     pub min_available: Option<IntOrPercent>,
+    /// How many selected pods may be unavailable.
     pub max_unavailable: Option<IntOrPercent>,
 }
 
+/// A number of pods, or a share of the expected pods.
 #[derive(Clone, Debug, Deserialize)]
 #[serde(untagged)]
 pub enum IntOrPercent {
+    /// An absolute number.
     Int(usize),
     /// Such as `25%`.
     Percent(String),

@@ -19,10 +19,12 @@ pub struct Programs {
 }
 
 impl Programs {
+    /// Finds the programs in one folder. Fails if etcd or kube-apiserver is not there.
     pub fn find_in(dir: &Path) -> Result<Self> {
         Self::search(&[dir.to_owned()]).with_context(|| format!("{} lacks etcd or kube-apiserver", dir.display()))
     }
 
+    /// Finds the programs on `PATH`. None if etcd or kube-apiserver is not there.
     pub fn on_path() -> Option<Self> {
         Self::search(&std::env::split_paths(&std::env::var_os("PATH")?).collect::<Vec<_>>())
     }

@@ -68,7 +68,7 @@ pub(crate) enum Drain {
 
 /// A Node. Its hostname label, and the labels for its OS and architecture, are added if absent.
 #[derive(Clone, Debug, PartialEq)]
-pub struct NodeShape {
+pub(crate) struct NodeShape {
     pub name: String,
     pub labels: BTreeMap<String, String>,
     pub taints: Vec<Taint>,
@@ -81,6 +81,7 @@ pub struct NodeShape {
 
 impl NodeShape {
     /// A Node with 4 CPUs, 16 GiB and no taints.
+    #[cfg(test)]
     pub fn named(name: &str) -> Self {
         let allocatable = [("cpu", "4"), ("memory", "16Gi"), ("pods", "110")];
         Self {
@@ -102,9 +103,12 @@ impl NodeShape {
     }
 }
 
+/// A Node's taint.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Taint {
+    /// Such as `node.kubernetes.io/unreachable`.
     pub key: String,
+    /// Empty if the taint has none.
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub value: String,
     /// As Kubernetes spells it: `NoSchedule`.

@@ -12,6 +12,7 @@ use super::KubeApi;
 use super::access::REQUEST_TIME_LIMIT;
 use super::objects::List;
 
+/// One change that a [`Watch`] reports.
 #[derive(Clone, Debug)]
 pub enum WatchEvent<T> {
     /// The object was added or modified.
@@ -50,6 +51,7 @@ struct Version {
 }
 
 impl KubeApi {
+    /// Lists the collection at `path`, which may have a query. A refusal is an error.
     pub async fn list<T: DeserializeOwned>(&self, path: &str) -> Result<List<T>> {
         let response = self.request(Method::GET, path).timeout(REQUEST_TIME_LIMIT).send().await?;
         let body = response.error_for_status()?.bytes().await?;

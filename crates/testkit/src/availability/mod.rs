@@ -31,6 +31,7 @@ pub struct AvailabilityWatch<'a> {
 }
 
 impl<'a> AvailabilityWatch<'a> {
+    /// Lists the cluster's workloads, and starts recording their changes.
     pub fn start(workspace: &'a Workspace) -> Result<Self> {
         let (sandbox, kubernetes) = (&workspace.sandbox, workspace.kubernetes()?);
         let is_watched = |id: &String| sandbox.access(id).is_some_and(|it| it.address == kubernetes.access.address);

@@ -19,7 +19,7 @@ use tokio::task::JoinSet;
 pub use self::node_lifecycle::NOT_READY_ANNOTATION;
 pub(super) use self::node_lifecycle::make_unreachable;
 pub(super) use self::pod_status::CONTAINER_CREATING;
-pub use self::pod_worker::{NEVER_READY_ANNOTATION, START_ANNOTATION, STOP_ANNOTATION, UNMANAGED_ANNOTATION};
+pub use self::pod_worker::{NEVER_READY_ANNOTATION, START_ANNOTATION, STOP_ANNOTATION};
 use super::KubeApi;
 use super::objects::{Node, Pod};
 use super::watch::WatchEvent;

@@ -14,7 +14,7 @@ use crate::conditions::Conditions;
 use crate::plane::objects::{Node, Pod};
 
 /// A pod with this annotation is left alone, so that it can stay pending or terminating.
-pub const UNMANAGED_ANNOTATION: &str = "sandbox.poolwright/unmanaged";
+const UNMANAGED_ANNOTATION: &str = "sandbox.poolwright/unmanaged";
 /// Overrides [`Conditions::pod_start`] for one pod, in seconds.
 pub const START_ANNOTATION: &str = "sandbox.poolwright/start-seconds";
 /// Overrides [`Conditions::pod_stop`] for one pod, in seconds.
