@@ -10,14 +10,14 @@ use serde_json::Value;
 
 use crate::limits::Limits;
 use crate::message::{Call, Purpose, Reply};
-use crate::operation::{Outcome, Progress};
+use crate::operation::{OperationProgress, Outcome};
 use crate::plane::{Access, ClusterShape, Planes, Resize};
 
 pub(crate) type Variables = Vec<(&'static str, String)>;
-type Loaded = serde_json::Result<Box<dyn Cloud>>;
+type Loaded = serde_json::Result<Box<dyn SimulatedCloud>>;
 
 /// The static description of a cloud: how to load it, route requests to it and point clients at it.
-pub(crate) struct Kind {
+pub(crate) struct CloudKind {
     /// The cloud's key in `objects.json`. It is part of the stored format, so it never changes.
     pub name: &'static str,
     /// Restores the cloud from the output of [`Stored::to_stored`], or makes an empty one from None.
@@ -31,10 +31,10 @@ pub(crate) struct Kind {
     /// The variables that point a command at the sandbox, given the sandbox's URL and CA file.
     pub variables: fn(&str, &Path) -> Variables,
     /// The variables that send instance metadata calls to the fence, since those calls ignore the proxy variables.
-    pub fenced: fn(SocketAddr) -> Variables,
+    pub metadata_variables: fn(SocketAddr) -> Variables,
 }
 
-pub(crate) fn load<T: Cloud + Default + DeserializeOwned + 'static>(stored: Option<Value>) -> Loaded {
+pub(crate) fn load<T: SimulatedCloud + Default + DeserializeOwned + 'static>(stored: Option<Value>) -> Loaded {
     Ok(Box::new(stored.map(serde_json::from_value::<T>).transpose()?.unwrap_or_default()))
 }
 
@@ -51,16 +51,15 @@ impl<T: Serialize> Stored for T {
 /// A cloud is a synchronous state machine under the sandbox's one lock. Its serialized form is stored on disk.
 ///
 /// An `id` is the object's id in that cloud, such as `/subscriptions/...` or `projects/...`.
-pub(crate) trait Cloud: Stored + Send {
+pub(crate) trait SimulatedCloud: Stored + Send {
     /// Answers a request, checking its credentials unless it is trusted.
     fn serve(&mut self, call: &Call, context: &Context) -> Reply;
 
-    /// Ends each operation that has a [`Context::outcome`], and returns whether any did. Runs before every other
-    /// method.
-    fn settle(&mut self, context: &Context) -> bool;
+    /// Ends each operation that has a [`Context::outcome`], and returns whether any did. Runs before each request.
+    fn finish_due_operations(&mut self, context: &Context) -> bool;
 
     /// Formats an injected error for `call` as this cloud would.
-    fn refuse(&self, call: &Call, refusal: Refusal) -> Reply;
+    fn refuse(&self, call: &Call, refusal: InjectedError) -> Reply;
 
     /// Adds this cloud's headers to a reply whose body comes from [`crate::Effect::Reply`].
     fn complete(&self, reply: Reply) -> Reply {
@@ -103,7 +102,7 @@ pub(crate) trait Cloud: Stored + Send {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Refusal {
+pub(crate) enum InjectedError {
     Status(u16),
     /// Another operation is running.
     Busy,
@@ -133,13 +132,13 @@ impl Context<'_> {
     }
 
     /// Starts the clock of an operation on a cluster, or on one of its pools. `cluster` is a [`ClusterShape::id`].
-    pub fn begin(&self, cluster: &str, pool: Option<&str>) -> Progress {
-        Progress::new(cluster, pool, self.operation_time, self.outcome.clone(), self.revision)
+    pub fn begin(&self, cluster: &str, pool: Option<&str>) -> OperationProgress {
+        OperationProgress::new(cluster, pool, self.operation_time, self.outcome.clone(), self.revision)
     }
 
     /// Starts a further step of an operation. The step lasts only until the Nodes are reconciled, and no fault applies.
-    pub fn follow_up(&self, Progress { cluster, pool, .. }: &Progress) -> Progress {
-        Progress::new(cluster, pool.as_deref(), Duration::ZERO, Outcome::Succeeded, self.revision)
+    pub fn follow_up(&self, OperationProgress { cluster, pool, .. }: &OperationProgress) -> OperationProgress {
+        OperationProgress::new(cluster, pool.as_deref(), Duration::ZERO, Outcome::Succeeded, self.revision)
     }
 
     /// Whether no fault will fail or cancel an operation that begins now.
@@ -148,7 +147,7 @@ impl Context<'_> {
     }
 
     /// How an operation ended. None until its time is up and the cluster's Nodes are reconciled.
-    pub fn outcome(&self, progress: &Progress) -> Option<Outcome> {
+    pub fn outcome(&self, progress: &OperationProgress) -> Option<Outcome> {
         progress.outcome(self.planes)
     }
 

@@ -7,11 +7,11 @@ use serde::ser::{Error as _, SerializeMap as _};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::Value;
 
-use crate::cloud::{Cloud, Kind};
+use crate::cloud::{CloudKind, SimulatedCloud};
 use crate::message::{Call, Purpose};
 
 /// The first cloud is also the fallback for requests and ids that no other cloud claims.
-pub(crate) const KINDS: &[Kind] = &[crate::aks::KIND, crate::gke::KIND, crate::eks::KIND];
+pub(crate) const KINDS: &[CloudKind] = &[crate::aks::KIND, crate::gke::KIND, crate::eks::KIND];
 
 /// An index into [`KINDS`].
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -32,20 +32,20 @@ impl CloudId {
         Self::all().rev().find_map(|cloud| Some((cloud, (cloud.kind().claim)(call)?)))
     }
 
-    pub fn kind(self) -> &'static Kind {
+    pub fn kind(self) -> &'static CloudKind {
         &KINDS[self.0]
     }
 }
 
-/// The objects of every cloud. Each is stored under its [`Kind::name`], and is empty if that is absent.
-pub(crate) struct Clouds(Vec<Box<dyn Cloud>>);
+/// The objects of every cloud. Each is stored under its [`CloudKind::name`], and is empty if that is absent.
+pub(crate) struct Clouds(Vec<Box<dyn SimulatedCloud>>);
 
 impl Clouds {
-    pub fn get(&self, cloud: CloudId) -> &dyn Cloud {
+    pub fn get(&self, cloud: CloudId) -> &dyn SimulatedCloud {
         &*self.0[cloud.0]
     }
 
-    pub fn get_mut(&mut self, cloud: CloudId) -> &mut dyn Cloud {
+    pub fn get_mut(&mut self, cloud: CloudId) -> &mut dyn SimulatedCloud {
         &mut *self.0[cloud.0]
     }
 

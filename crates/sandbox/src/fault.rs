@@ -38,7 +38,7 @@ pub enum Effect {
         /// The HTTP status of the error. None closes the connection.
         status: Option<u16>,
     },
-    /// The request is accepted and its operation fails. A new object stays behind, and so does a resource group.
+    /// The request is accepted and its operation fails. Whatever it was creating or deleting stays behind.
     FailOperation,
     /// The request is accepted and its operation is cancelled.
     CancelOperation,

@@ -52,7 +52,7 @@ impl Fence {
             variables.push((name.to_owned(), value.to_owned()));
             variables.push((name.to_lowercase(), value.to_owned()));
         }
-        let of_clouds = KINDS.iter().flat_map(|kind| (kind.fenced)(self.address));
+        let of_clouds = KINDS.iter().flat_map(|kind| (kind.metadata_variables)(self.address));
         variables.extend(of_clouds.map(|(name, value)| (name.to_owned(), value)));
         variables
     }

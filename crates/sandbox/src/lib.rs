@@ -19,10 +19,10 @@ mod operation;
 mod pki;
 mod plane;
 mod ports;
+mod resource_totals;
 mod sandbox;
 mod server;
 mod store;
-mod tally;
 #[cfg(test)]
 mod tests;
 mod token_review;

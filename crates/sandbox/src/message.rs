@@ -94,8 +94,7 @@ impl Call {
         self.header("authorization")?.strip_prefix("Bearer ")
     }
 
-    /// Whether the request asks for a change. Sign-ins and reads of credentials or policies do not, though they are
-    /// POSTs.
+    /// Whether the request asks for a change. Sign-ins and reads of credentials or policies are POSTs that do not.
     pub fn is_write(&self) -> bool {
         self.purpose == Purpose::Write
     }

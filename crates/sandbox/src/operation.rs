@@ -17,7 +17,7 @@ pub(crate) enum Outcome {
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) struct Progress {
+pub(crate) struct OperationProgress {
     pub cluster: String,
     pub pool: Option<String>,
     planned: Outcome,
@@ -29,7 +29,7 @@ pub(crate) struct Progress {
     revision: u64,
 }
 
-impl Progress {
+impl OperationProgress {
     pub fn new(cluster: &str, pool: Option<&str>, time: Duration, planned: Outcome, revision: u64) -> Self {
         let due = Instant::now().checked_add(time);
         Self { cluster: cluster.to_owned(), pool: pool.map(str::to_owned), planned, due, revision }

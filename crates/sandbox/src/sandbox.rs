@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 use tokio::task::JoinSet;
 use tokio::time::Instant;
 
-use crate::cloud::{Cloud, Context};
+use crate::cloud::{Context, SimulatedCloud};
 use crate::clouds::CloudId;
 use crate::conditions::{Conditions, Controls};
 use crate::fault::Fault;
@@ -24,7 +24,7 @@ use crate::plane::{self, Access, ClusterShape, ControlPlane, DeletedPod, Planes,
 use crate::ports::Ports;
 use crate::store::Store;
 use crate::token_review::TokenReview;
-use crate::world::{Course, World};
+use crate::world::{OperationOptions, World};
 use crate::{environment, lock, server};
 
 const KEYS_FILE: &str = "keys.json";
@@ -265,7 +265,7 @@ impl Sandbox {
     pub fn call_lasting(&self, time: Duration, method: Method, target: &str, body: Value) -> Reply {
         let mut call = Call::new(method, target, HeaderMap::new(), Default::default());
         (call.body, call.trusted) = (body, true);
-        lock(&self.world).serve(&call, Course::lasting(time))
+        lock(&self.world).serve(&call, OperationOptions::lasting(time))
     }
 
     /// Makes an EKS cluster with default settings in the default region, unless it is there. See [`Self::settle`].
@@ -284,24 +284,29 @@ impl Sandbox {
 
     /// The object as the API shows it.
     pub fn get(&self, id: &str) -> Option<Value> {
-        self.visit(id, Duration::ZERO, |cloud, context| cloud.get(id, context))
+        self.with_cloud(id, Duration::ZERO, |cloud, context| cloud.get(id, context))
     }
 
     /// Changes an object without the API's checks, as an autoscaler or a policy would. The object gets a new ETag.
     pub fn edit(&self, id: &str, mut change: impl FnMut(&mut Value)) -> Result<()> {
-        let edited = self.visit(id, Duration::ZERO, |cloud, _| cloud.edit(id, &mut change));
+        let edited = self.with_cloud(id, Duration::ZERO, |cloud, _| cloud.edit(id, &mut change));
         ensure!(edited.with_context(|| format!("cannot edit {id} in that way"))?, "the sandbox has no {id}");
         lock(&self.world).save()
     }
 
     /// Keeps a cluster or pool busy for `time`, as another client's operation would.
     pub fn occupy(&self, id: &str, time: Duration) -> Result<()> {
-        ensure!(self.visit(id, time, |cloud, context| cloud.occupy(id, context)), "the sandbox has no {id}");
+        ensure!(self.with_cloud(id, time, |cloud, context| cloud.occupy(id, context)), "the sandbox has no {id}");
         Ok(())
     }
 
-    fn visit<T>(&self, id: &str, time: Duration, action: impl FnOnce(&mut dyn Cloud, &Context) -> T) -> T {
-        lock(&self.world).visit(CloudId::owning(id), Course::lasting(time), action)
+    fn with_cloud<T>(
+        &self,
+        id: &str,
+        time: Duration,
+        action: impl FnOnce(&mut dyn SimulatedCloud, &Context) -> T,
+    ) -> T {
+        lock(&self.world).with_cloud(CloudId::owning(id), OperationOptions::lasting(time), action)
     }
 }
 
@@ -322,7 +327,7 @@ async fn drive_planes(world: Arc<Mutex<World>>, planes: Arc<Planes>) {
                 world.resize(&request);
             }
             let (revision, clusters) = world.clusters();
-            planes.follow(revision, clusters);
+            planes.reconcile(revision, clusters);
         }
         // A snapshot of a thousand nodes is slow. Back off, so that the lock is mostly free for the clouds' clients.
         tokio::time::sleep(plane::TICK.max(started.elapsed() * 4)).await;

@@ -24,13 +24,13 @@ pub(crate) fn pool(name: &str) -> String {
 }
 
 /// A sandbox that holds [`cluster`], and a client that has signed in to it.
-pub(crate) struct Scene {
+pub(crate) struct Fixture {
     pub sandbox: Sandbox,
     client: reqwest::Client,
     token: String,
 }
 
-impl Scene {
+impl Fixture {
     pub async fn new() -> Self {
         Self::with(Options::default()).await
     }
@@ -45,10 +45,10 @@ impl Scene {
         assert_eq!(sandbox.call(Method::PUT, &cluster(), body).status, 201);
         let ca = reqwest::Certificate::from_pem(sandbox.ca_pem().as_bytes()).unwrap();
         let client = reqwest::Client::builder().no_proxy().tls_certs_only([ca]).build().unwrap();
-        let mut scene = Self { sandbox, client, token: String::new() };
-        scene.sign_in(CLIENT_SECRET).await;
-        scene.sandbox.take_requests();
-        scene
+        let mut fixture = Self { sandbox, client, token: String::new() };
+        fixture.sign_in(CLIENT_SECRET).await;
+        fixture.sandbox.take_requests();
+        fixture
     }
 
     async fn sign_in(&mut self, secret: &str) -> Value {
@@ -101,35 +101,35 @@ pub(crate) async fn send(request: reqwest::RequestBuilder) -> Reply {
 
 #[tokio::test]
 async fn a_wrong_secret_gets_no_token_and_no_token_gets_nothing() {
-    let mut scene = Scene::new().await;
-    assert_eq!(scene.sign_in("wrong").await["error"], "invalid_client");
-    assert_eq!(scene.get(&cluster()).await.status, 401);
+    let mut fixture = Fixture::new().await;
+    assert_eq!(fixture.sign_in("wrong").await["error"], "invalid_client");
+    assert_eq!(fixture.get(&cluster()).await.status, 401);
 }
 
 #[tokio::test]
 async fn another_subscription_is_forbidden_rather_than_absent() {
-    let scene = Scene::new().await;
+    let fixture = Fixture::new().await;
     let foreign = cluster().replace(SUBSCRIPTION, TENANT);
-    assert_eq!((scene.get(&foreign).await.status, scene.delete(&foreign).await.status), (403, 403));
+    assert_eq!((fixture.get(&foreign).await.status, fixture.delete(&foreign).await.status), (403, 403));
 }
 
 #[tokio::test]
 async fn a_fault_hits_only_the_requests_it_names() {
-    let scene = Scene::new().await;
+    let fixture = Fixture::new().await;
     let effect = Effect::Status { status: 429, retry_after: Some(7) };
-    scene.sandbox.inject(Fault::new(effect).on("GET", "agentpools").skip(1).times(2));
+    fixture.sandbox.inject(Fault::new(effect).on("GET", "agentpools").skip(1).times(2));
     let mut answers = Vec::new();
     for path in [pool("system"), cluster(), pool("system"), pool("system"), pool("system")] {
-        let reply = scene.get(&path).await;
+        let reply = fixture.get(&path).await;
         answers.push(format!("{} {:?}", reply.status, reply.headers.get("retry-after")));
     }
     assert_eq!(answers, ["200 None", "200 None", "429 Some(\"7\")", "429 Some(\"7\")", "200 None"]);
-    assert!(scene.sandbox.clear_faults().is_empty());
+    assert!(fixture.sandbox.clear_faults().is_empty());
 }
 
 #[tokio::test]
 async fn only_a_lost_reply_leaves_the_write_done() {
-    let scene = Scene::new().await;
+    let fixture = Fixture::new().await;
     let cases = [
         ("a", Effect::Drop, None, false),
         ("b", Effect::LostReply { status: None }, None, true),
@@ -139,58 +139,58 @@ async fn only_a_lost_reply_leaves_the_write_done() {
         ("f", Effect::Quota, Some(400), false),
     ];
     for (name, effect, status, done) in cases {
-        scene.sandbox.inject(Fault::new(effect));
-        let response = scene.request(Method::PUT, &pool(name)).json(&json!({})).send().await;
+        fixture.sandbox.inject(Fault::new(effect));
+        let response = fixture.request(Method::PUT, &pool(name)).json(&json!({})).send().await;
         assert_eq!(response.ok().map(|response| response.status().as_u16()), status, "{name}");
-        assert_eq!(scene.sandbox.get(&pool(name)).is_some(), done, "{name}");
-        let log = scene.sandbox.take_requests();
+        assert_eq!(fixture.sandbox.get(&pool(name)).is_some(), done, "{name}");
+        let log = fixture.sandbox.take_requests();
         assert_eq!((log.len(), log[0].write, log[0].status), (1, true, status), "{name}");
     }
 }
 
 #[tokio::test]
 async fn a_delayed_request_is_overtaken_and_arrives_although_its_client_has_gone() {
-    let scene = Scene::new().await;
-    scene.sandbox.inject(Fault::new(Effect::Delay { seconds: 3600.0 }).on("PUT", "agentPools/held"));
-    let held = scene.request(Method::PUT, &pool("held")).json(&json!({})).timeout(Duration::from_secs(1));
+    let fixture = Fixture::new().await;
+    fixture.sandbox.inject(Fault::new(Effect::Delay { seconds: 3600.0 }).on("PUT", "agentPools/held"));
+    let held = fixture.request(Method::PUT, &pool("held")).json(&json!({})).timeout(Duration::from_secs(1));
     let other = pool("other");
-    let (held, other) = tokio::join!(held.send(), scene.put(&other, json!({})));
+    let (held, other) = tokio::join!(held.send(), fixture.put(&other, json!({})));
     assert!(held.unwrap_err().is_timeout() && other.is_success());
-    assert!(scene.sandbox.clear_faults().is_empty() && scene.sandbox.get(&pool("held")).is_none());
+    assert!(fixture.sandbox.clear_faults().is_empty() && fixture.sandbox.get(&pool("held")).is_none());
 
     tokio::time::pause();
     tokio::time::sleep(Duration::from_secs(3600)).await;
-    assert!(scene.sandbox.get(&pool("held")).is_some());
+    assert!(fixture.sandbox.get(&pool("held")).is_some());
     assert!(serde_json::from_value::<Effect>(json!({"delay": {"seconds": -1}})).is_err());
 }
 
 #[tokio::test]
 async fn an_expired_token_stays_refused_and_a_new_one_works() {
-    let mut scene = Scene::new().await;
-    scene.sandbox.inject(Fault::new(Effect::ExpiredToken));
+    let mut fixture = Fixture::new().await;
+    fixture.sandbox.inject(Fault::new(Effect::ExpiredToken));
     for _ in 0..2 {
-        assert_eq!(scene.get(&cluster()).await.body["error"]["code"], "ExpiredAuthenticationToken");
+        assert_eq!(fixture.get(&cluster()).await.body["error"]["code"], "ExpiredAuthenticationToken");
     }
-    scene.sign_in(CLIENT_SECRET).await;
-    assert_eq!(scene.get(&cluster()).await.status, 200);
+    fixture.sign_in(CLIENT_SECRET).await;
+    assert_eq!(fixture.get(&cluster()).await.status, 200);
 }
 
 #[tokio::test]
 async fn a_hook_counts_accepted_writes_and_runs_before_the_reply() {
-    let scene = Scene::new().await;
+    let fixture = Fixture::new().await;
     let (sender, ran) = mpsc::channel();
-    scene.sandbox.after_write(2, move || sender.send(()).unwrap());
-    scene.put(&pool("a"), json!({})).await;
-    scene.put(&pool("REFUSED"), json!({})).await;
-    send(scene.request(Method::POST, &format!("{}/listClusterUserCredential", cluster()))).await;
+    fixture.sandbox.after_write(2, move || sender.send(()).unwrap());
+    fixture.put(&pool("a"), json!({})).await;
+    fixture.put(&pool("REFUSED"), json!({})).await;
+    send(fixture.request(Method::POST, &format!("{}/listClusterUserCredential", cluster()))).await;
     assert!(ran.try_recv().is_err());
-    scene.put(&pool("b"), json!({})).await;
+    fixture.put(&pool("b"), json!({})).await;
     assert!(ran.try_recv().is_ok());
 }
 
 #[tokio::test]
 async fn the_fence_refuses_and_records_without_the_query() {
-    let Scene { sandbox, .. } = Scene::new().await;
+    let Fixture { sandbox, .. } = Fixture::new().await;
     let (_, proxy) = sandbox.environment().into_iter().find(|(name, _)| name == "HTTPS_PROXY").unwrap();
     let client = reqwest::Client::builder().proxy(reqwest::Proxy::all(proxy).unwrap()).build().unwrap();
     assert!(client.get(sandbox.url()).send().await.is_err());
@@ -212,12 +212,12 @@ async fn refusal_to_start(dir: &Path) -> String {
 #[tokio::test]
 async fn objects_last_and_a_running_operation_ends_between_runs() {
     let dir = tempfile::tempdir().unwrap();
-    let scene = Scene::with(in_dir(dir.path())).await;
-    scene.sandbox.set_operation_time(Duration::from_secs(3600));
-    scene.put(&pool("work"), json!({"count": 4})).await;
+    let fixture = Fixture::with(in_dir(dir.path())).await;
+    fixture.sandbox.set_operation_time(Duration::from_secs(3600));
+    fixture.put(&pool("work"), json!({"count": 4})).await;
     assert!(refusal_to_start(dir.path()).await.contains("another sandbox is using"));
-    let ca = scene.sandbox.ca_pem().to_owned();
-    drop(scene);
+    let ca = fixture.sandbox.ca_pem().to_owned();
+    drop(fixture);
 
     let sandbox = Sandbox::start(in_dir(dir.path())).await.unwrap();
     let work = sandbox.get(&pool("work")).unwrap();

@@ -7,7 +7,7 @@ use std::time::Duration;
 use anyhow::Result;
 use serde_json::json;
 
-use crate::cloud::{Cloud, Context, Refusal};
+use crate::cloud::{Context, InjectedError, SimulatedCloud};
 use crate::clouds::{CloudId, Clouds};
 use crate::fault::{Effect, Faults};
 use crate::limits::Limits;
@@ -23,12 +23,12 @@ const OBJECTS_FILE: &str = "objects.json";
 pub(crate) type Hook = Box<dyn FnOnce() + Send>;
 
 /// The duration and outcome of the operations that one request starts.
-pub(crate) struct Course {
+pub(crate) struct OperationOptions {
     pub time: Duration,
     pub outcome: Outcome,
 }
 
-impl Course {
+impl OperationOptions {
     pub fn lasting(time: Duration) -> Self {
         Self { time, outcome: Outcome::Succeeded }
     }
@@ -72,25 +72,25 @@ impl World {
     }
 
     /// Runs `action` on one cloud, once the operations that are due have ended.
-    pub fn visit<T>(
+    pub fn with_cloud<T>(
         &mut self,
         cloud: CloudId,
-        course: Course,
-        action: impl FnOnce(&mut dyn Cloud, &Context) -> T,
+        operation: OperationOptions,
+        action: impl FnOnce(&mut dyn SimulatedCloud, &Context) -> T,
     ) -> T {
         self.revision += 1;
         let context = Context {
             url: &self.url,
             throttle: self.throttle,
             limits: &self.limits,
-            operation_time: course.time,
-            outcome: course.outcome,
+            operation_time: operation.time,
+            outcome: operation.outcome,
             revision: self.revision,
             planes: &self.planes,
         };
         let cloud = self.clouds.get_mut(cloud);
         // Finished operations need no saving: an operation loaded from disk is due at once, and ends the same way.
-        cloud.settle(&context);
+        cloud.finish_due_operations(&context);
         action(cloud, &context)
     }
 
@@ -102,7 +102,9 @@ impl World {
     pub fn clusters(&mut self) -> (u64, Vec<ClusterShape>) {
         let clusters = CloudId::all()
             .flat_map(|cloud| {
-                self.visit(cloud, Course::lasting(Duration::ZERO), |cloud, context| cloud.clusters(context.limits))
+                self.with_cloud(cloud, OperationOptions::lasting(Duration::ZERO), |cloud, context| {
+                    cloud.clusters(context.limits)
+                })
             })
             .collect();
         (self.revision, clusters)
@@ -110,11 +112,15 @@ impl World {
 
     /// Carries out an autoscaler's request, unless its pool has since changed so as to forbid it.
     pub fn resize(&mut self, ResizeRequest { cluster, pool, resize }: &ResizeRequest) {
-        let resized = self.visit(CloudId::owning(cluster), Course::lasting(Duration::ZERO), |cloud, context| {
-            let mut pools =
-                cloud.clusters(context.limits).into_iter().filter(|shape| shape.id == *cluster).flat_map(|it| it.pools);
-            pools.any(|shape| shape.name == *pool && shape.allows(resize)) && cloud.resize(cluster, pool, resize)
-        });
+        let resized =
+            self.with_cloud(CloudId::owning(cluster), OperationOptions::lasting(Duration::ZERO), |cloud, context| {
+                let mut pools = cloud
+                    .clusters(context.limits)
+                    .into_iter()
+                    .filter(|shape| shape.id == *cluster)
+                    .flat_map(|it| it.pools);
+                pools.any(|shape| shape.name == *pool && shape.allows(resize)) && cloud.resize(cluster, pool, resize)
+            });
         if resized {
             // There is no client to tell of a failure. The next write saves this too, or reports that it cannot.
             self.save().ok();
@@ -122,8 +128,8 @@ impl World {
     }
 
     /// Carries out a request, with no faults.
-    pub fn serve(&mut self, call: &Call, course: Course) -> Reply {
-        let reply = self.visit(call.cloud, course, |cloud, context| cloud.serve(call, context));
+    pub fn serve(&mut self, call: &Call, operation: OperationOptions) -> Reply {
+        let reply = self.with_cloud(call.cloud, operation, |cloud, context| cloud.serve(call, context));
         if call.is_write()
             && let Err(error) = self.save()
         {
@@ -134,11 +140,12 @@ impl World {
 
     /// Whether a cluster's cloud accepts a bearer token. The result is also recorded.
     pub fn review_token(&mut self, cluster: &str, token: &str) -> bool {
-        let verdict = self.visit(CloudId::owning(cluster), Course::lasting(Duration::ZERO), |cloud, context| {
-            cloud.authenticate(cluster, token, context)
-        });
-        let is_good = verdict.is_ok();
-        self.token_reviews.push(TokenReview { cluster: cluster.into(), token: token.into(), refusal: verdict.err() });
+        let result =
+            self.with_cloud(CloudId::owning(cluster), OperationOptions::lasting(Duration::ZERO), |cloud, context| {
+                cloud.authenticate(cluster, token, context)
+            });
+        let is_good = result.is_ok();
+        self.token_reviews.push(TokenReview { cluster: cluster.into(), token: token.into(), refusal: result.err() });
         is_good
     }
 
@@ -171,11 +178,11 @@ impl World {
         let token = cloud.token(call);
         self.expired_tokens.extend(token.filter(|_| expires).map(str::to_owned));
         if expires || token.is_some_and(|token| self.expired_tokens.contains(token)) {
-            return Some(self.refuse(call, Refusal::ExpiredToken));
+            return Some(self.refuse(call, InjectedError::ExpiredToken));
         }
         match effect? {
             Effect::Status { status, retry_after } => {
-                let mut reply = self.refuse(call, Refusal::Status(*status));
+                let mut reply = self.refuse(call, InjectedError::Status(*status));
                 reply.headers.extend(retry_after.map(|seconds| ("retry-after", seconds.to_string())));
                 Some(reply)
             }
@@ -184,32 +191,34 @@ impl World {
                 Reply::new(*status, "<html><body><h1>Gateway error</h1></body></html>".into())
                     .with_header("content-type", "text/html"),
             ),
-            Effect::Busy => Some(self.refuse(call, Refusal::Busy)),
-            Effect::Quota => Some(self.refuse(call, Refusal::Quota)),
+            Effect::Busy => Some(self.refuse(call, InjectedError::Busy)),
+            Effect::Quota => Some(self.refuse(call, InjectedError::Quota)),
             _ => None,
         }
     }
 
     fn carry_out(&mut self, call: &Call, effect: Option<Effect>) -> (Option<Reply>, Vec<Hook>) {
         if effect == Some(Effect::StaleEtag) {
-            self.visit(call.cloud, Course::lasting(Duration::ZERO), |cloud, _| cloud.touch(call));
+            self.with_cloud(call.cloud, OperationOptions::lasting(Duration::ZERO), |cloud, _| cloud.touch(call));
         }
         let outcome = match effect {
             Some(Effect::FailOperation) => Outcome::Failed("The nodes did not become ready in time.".to_owned()),
             Some(Effect::CancelOperation) => Outcome::Canceled,
             _ => Outcome::Succeeded,
         };
-        let reply = self.serve(call, Course { time: self.operation_time, outcome });
+        let reply = self.serve(call, OperationOptions { time: self.operation_time, outcome });
         if let Some(Effect::Reconcile { seconds }) = &effect
             && let Some(cluster) = self.clouds.get(call.cloud).cluster_written(call, &reply)
         {
             let time = self.operation_time.saturating_add(Duration::try_from_secs_f64(*seconds).unwrap_or_default());
-            self.visit(call.cloud, Course::lasting(time), |cloud, context| cloud.occupy(&cluster, context));
+            self.with_cloud(call.cloud, OperationOptions::lasting(time), |cloud, context| {
+                cloud.occupy(&cluster, context)
+            });
         }
         let hooks = if call.is_write() && reply.is_success() { self.due_hooks() } else { Vec::new() };
         match effect {
             Some(Effect::LostReply { status }) => {
-                (status.map(|status| self.refuse(call, Refusal::Status(status))), hooks)
+                (status.map(|status| self.refuse(call, InjectedError::Status(status))), hooks)
             }
             _ => (Some(reply), hooks),
         }
@@ -223,7 +232,7 @@ impl World {
         due.map(|(_, hook)| hook).collect()
     }
 
-    fn refuse(&self, call: &Call, refusal: Refusal) -> Reply {
+    fn refuse(&self, call: &Call, refusal: InjectedError) -> Reply {
         self.clouds.get(call.cloud).refuse(call, refusal)
     }
 }

@@ -9,8 +9,7 @@ use crate::kit;
 /// A blocking [`KubeApi`].
 #[derive(Clone)]
 pub struct Kubernetes {
-    /// The address and credentials to give other programs. A cloud's cluster has its public port here, which an outage
-    /// closes.
+    /// The access to give other programs. For a cloud's cluster it names the public port, which an outage closes.
     pub access: Access,
     pub(crate) api: KubeApi,
 }

@@ -77,7 +77,7 @@ impl fmt::Display for Diagnostic {
 #[derive(Deserialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
 enum Event {
-    PlannedChange { change: Change },
+    PlannedChange { change: ResourceChange },
     Diagnostic { diagnostic: Diagnostic },
 }
 
@@ -88,7 +88,7 @@ struct Validation {
 }
 
 #[derive(Deserialize)]
-struct Change {
+struct ResourceChange {
     resource: Resource,
     action: Action,
 }
@@ -242,8 +242,7 @@ impl<'a> Running<'a> {
         });
     }
 
-    /// Sends one Ctrl-C as the cloud carries out its `nth` write from now. The reply waits until the engine has
-    /// reacted.
+    /// Sends one Ctrl-C as the cloud carries out its `nth` write from now. The reply waits for the engine to react.
     pub(crate) fn interrupt_after_write(&self, nth: usize) {
         let (engine, stdout) = (self.signaller(), self.output.path().join("stdout"));
         self.sandbox.after_write(nth, move || {

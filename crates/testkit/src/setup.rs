@@ -37,8 +37,7 @@ pub struct Setup {
     pub limits: Limits,
     /// The names of EKS clusters to make at the start, in the default region.
     pub eks_clusters: Vec<String>,
-    /// The folder that keeps the sandbox's objects. A scenario cannot set it, as its engines would use it at the same
-    /// time.
+    /// The folder that keeps the sandbox's objects. A scenario cannot set it, as its engines run concurrently.
     #[serde(skip)]
     pub dir: Option<PathBuf>,
 }

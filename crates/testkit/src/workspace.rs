@@ -93,7 +93,7 @@ impl Workspace {
         self.copy_into(folder, Path::new(""))
     }
 
-    fn copy_into(&self, folder: &Path, place: &Path) -> Result<()> {
+    fn copy_into(&self, folder: &Path, destination: &Path) -> Result<()> {
         for entry in fs::read_dir(folder).with_context(|| format!("cannot list {}", folder.display()))? {
             let entry = entry?;
             let name = entry.file_name().to_string_lossy().into_owned();
@@ -101,9 +101,9 @@ impl Workspace {
                 continue;
             }
             if entry.path().is_dir() {
-                self.copy_into(&entry.path(), &place.join(name))?;
+                self.copy_into(&entry.path(), &destination.join(name))?;
             } else {
-                self.write(place.join(name), fs::read(entry.path())?)?;
+                self.write(destination.join(name), fs::read(entry.path())?)?;
             }
         }
         Ok(())

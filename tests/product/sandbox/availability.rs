@@ -15,11 +15,11 @@ pub fn tests() -> [Trial; 1] {
 
 fn fails_on_each_kind_of_breach() -> Result<()> {
     let (workspace, kube) = aks(Setup::default())?;
-    let scene = Scene { workspace: &workspace, kube: &kube };
-    scene.written_budget().context("a written budget")?;
-    scene.implicit_budget().context("an implicit budget")?;
-    scene.losses_that_are_no_disruption().context("losses that are no disruption")?;
-    scene.pool_deleted_under_pods().context("a pool deleted with budgets off")
+    let fixture = Fixture { workspace: &workspace, kube: &kube };
+    fixture.explicit_budget().context("a written budget")?;
+    fixture.implicit_budget().context("an implicit budget")?;
+    fixture.losses_that_are_no_disruption().context("losses that are no disruption")?;
+    fixture.pool_deleted_under_pods().context("a pool deleted with budgets off")
 }
 
 fn fails_with(watch: &AvailabilityWatch, words: &[&str]) -> Result<()> {
@@ -27,12 +27,12 @@ fn fails_with(watch: &AvailabilityWatch, words: &[&str]) -> Result<()> {
     check(&json!({"<contains>": words}), &failure.to_string().into())
 }
 
-struct Scene<'a> {
+struct Fixture<'a> {
     workspace: &'a Workspace,
     kube: &'a Kube,
 }
 
-impl Scene<'_> {
+impl Fixture<'_> {
     /// Runs a Deployment on the pool `system`. Pods that start after it stay Pending, so its losses add up.
     fn deploy(&self, app: &str, replicas: usize) -> Result<()> {
         self.start_pods_in(Duration::ZERO);
@@ -50,7 +50,7 @@ impl Scene<'_> {
         self.kube.ready_pods(app)?[..count].iter().try_for_each(|pod| self.kube.delete_pod(&pod.metadata.name))
     }
 
-    fn written_budget(&self) -> Result<()> {
+    fn explicit_budget(&self) -> Result<()> {
         // Each of these allows two of four to go, which is more than the implicit budget does.
         for (app, budget) in [("least", json!({"minAvailable": 2})), ("most", json!({"maxUnavailable": "30%"}))] {
             self.deploy(app, 4)?;

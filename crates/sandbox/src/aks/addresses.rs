@@ -4,13 +4,13 @@ use serde_json::json;
 
 use super::cluster::Cluster;
 use super::demand::Demand;
-use super::errors::{about, aks};
+use super::errors::{aks, field_error};
 use super::routes::list;
 use super::{Answer, Azure};
 use crate::fields::Fields;
 use crate::limits::{self, AddressRange, AzureLimits};
 use crate::message::Reply;
-use crate::tally::Tally;
+use crate::resource_totals::ResourceTotals;
 
 /// Azure keeps this many addresses of each subnet.
 const RESERVED: u64 = 5;
@@ -42,8 +42,7 @@ impl Network {
 }
 
 impl Azure {
-    /// Lists the subnet usage of the virtual network with the id `network`. Every network has all subnets of the
-    /// limits.
+    /// Lists subnet usage for the virtual network with the id `network`. Every network has every configured subnet.
     pub(super) fn list_subnet_usages(&self, network: &str, limits: &AzureLimits) -> Reply {
         let own = self.addresses_in_use();
         list(limits.subnets.iter().map(|(name, range)| {
@@ -60,20 +59,21 @@ impl Azure {
     pub(super) fn check_addresses(
         &self,
         cluster: &Cluster,
-        held: &[Demand],
+        current: &[Demand],
         wanted: &[Demand],
         limits: &AzureLimits,
     ) -> Answer<Option<String>> {
         if limits.pod_ranges {
-            check_pod_range(cluster, held, wanted)?;
+            check_pod_range(cluster, current, wanted)?;
         }
         let range_of = |id: &str| Some(*limits::find(&limits.subnets, id.rsplit('/').next()?)?.1);
-        let planned = tally(wanted, planned_nodes);
-        for (id, _) in planned.growth(&tally(held, planned_nodes)) {
+        let planned = totals(wanted, planned_nodes);
+        for (id, _) in planned.growth(&totals(current, planned_nodes)) {
             range_of(id).map_or(Ok(()), |range| check_size(planned.get(id), range, RESERVED))?;
         }
-        let (own, held, wanted) = (self.addresses_in_use(), tally(held, Demand::nodes), tally(wanted, Demand::nodes));
-        Ok(wanted.growth(&held).find_map(|(id, more)| {
+        let (own, current, wanted) =
+            (self.addresses_in_use(), totals(current, Demand::nodes), totals(wanted, Demand::nodes));
+        Ok(wanted.growth(&current).find_map(|(id, more)| {
             let (range, name) = (range_of(id)?, id.rsplit('/').next()?);
             (more > range.quota(RESERVED).free(own.get(id))).then(|| {
                 format!(
@@ -85,14 +85,14 @@ impl Azure {
         }))
     }
 
-    fn addresses_in_use(&self) -> Tally<String> {
-        tally(&Vec::from_iter(self.clusters.values().flat_map(Demand::held)), Demand::nodes)
+    fn addresses_in_use(&self) -> ResourceTotals<String> {
+        totals(&Vec::from_iter(self.clusters.values().flat_map(Demand::current)), Demand::nodes)
     }
 }
 
-fn check_pod_range(cluster: &Cluster, held: &[Demand], wanted: &[Demand]) -> Answer<()> {
+fn check_pod_range(cluster: &Cluster, current: &[Demand], wanted: &[Demand]) -> Answer<()> {
     let network = Network::of(cluster);
-    let [before, nodes] = [held, wanted].map(|demands| demands.iter().map(planned_nodes).sum::<u64>());
+    let [before, nodes] = [current, wanted].map(|demands| demands.iter().map(planned_nodes).sum::<u64>());
     if nodes <= before || !matches!(network, Network::Kubenet | Network::Overlay) {
         return Ok(());
     }
@@ -100,7 +100,7 @@ fn check_pod_range(cluster: &Cluster, held: &[Demand], wanted: &[Demand]) -> Ans
     range.map_or(Ok(()), |range| check_size(nodes * NODE_BLOCK, range, 0))?;
     if network == Network::Kubenet && nodes > KUBENET_NODES {
         let message = format!("A cluster with kubenet can have at most {KUBENET_NODES} nodes, not {nodes}.");
-        return Err(about("agentPoolProfile.count", "InvalidParameter", message));
+        return Err(field_error("agentPoolProfile.count", "InvalidParameter", message));
     }
     Ok(())
 }
@@ -114,16 +114,15 @@ fn check_size(needed: u64, range: AddressRange, reserved: u64) -> Answer<()> {
     Err(aks(400, "InsufficientSubnetSize", message))
 }
 
-/// The number of nodes that AKS reserves addresses for. It counts the autoscaler's maximum only with overlay
-/// networking.
+/// The number of nodes that AKS reserves addresses for. The autoscaler's maximum counts only with an overlay.
 fn planned_nodes(demand: &Demand) -> u64 {
     let ceiling = demand.pool.properties.number("maxCount").clamp(0, 1000).unsigned_abs() + demand.surge as u64;
     if Network::of(demand.cluster) == Network::Overlay { demand.nodes().max(ceiling) } else { demand.nodes() }
 }
 
 /// The addresses needed in each subnet, by the subnet's id in lower case.
-fn tally<'a>(demands: &[Demand<'a>], count: fn(&Demand<'a>) -> u64) -> Tally<String> {
-    let mut tally = Tally::default();
+fn totals<'a>(demands: &[Demand<'a>], count: fn(&Demand<'a>) -> u64) -> ResourceTotals<String> {
+    let mut totals = ResourceTotals::default();
     for demand in demands {
         let (pool, nodes) = (&demand.pool.properties, count(demand));
         let with_pods = pool.number("maxPods").clamp(0, 250).unsigned_abs() + 1;
@@ -134,8 +133,8 @@ fn tally<'a>(demands: &[Demand<'a>], count: fn(&Demand<'a>) -> u64) -> Tally<Str
             ("podSubnetID", if is_static { with_pods.next_multiple_of(POD_BATCH) } else { POD_BATCH }),
         ];
         for (field, addresses) in per_node.into_iter().filter(|(field, _)| pool.has(field)) {
-            tally.add(pool.text(field).to_lowercase(), nodes * addresses);
+            totals.add(pool.text(field).to_lowercase(), nodes * addresses);
         }
     }
-    tally
+    totals
 }

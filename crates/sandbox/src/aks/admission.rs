@@ -21,8 +21,8 @@ impl Azure {
                 }
             }
         }
-        let held = before.map(Demand::held).unwrap_or_default();
-        self.find_room(after, &held, &Demand::peak(before, after, only), limits)
+        let current = before.map(Demand::current).unwrap_or_default();
+        self.find_room(after, &current, &Demand::peak(before, after, only), limits)
     }
 
     /// Whether the autoscaler would get one more machine for a pool.
@@ -30,25 +30,25 @@ impl Azure {
         if !limits_amounts(limits) {
             return true;
         }
-        let mut wanted = Demand::held(cluster);
+        let mut wanted = Demand::current(cluster);
         for demand in wanted.iter_mut().filter(|demand| demand.pool.name == pool) {
             demand.sizes.push(demand.pool.properties.text("vmSize"));
         }
-        matches!(self.find_room(cluster, &Demand::held(cluster), &wanted, limits), Ok(None))
+        matches!(self.find_room(cluster, &Demand::current(cluster), &wanted, limits), Ok(None))
     }
 
     fn find_room(
         &self,
         cluster: &Cluster,
-        held: &[Demand],
+        current: &[Demand],
         wanted: &[Demand],
         limits: &AzureLimits,
     ) -> Answer<Option<String>> {
         if !limits_amounts(limits) {
             return Ok(None);
         }
-        self.check_quota(cluster.region(), held, wanted, limits)?;
-        self.check_addresses(cluster, held, wanted, limits)
+        self.check_quota(cluster.region(), current, wanted, limits)?;
+        self.check_addresses(cluster, current, wanted, limits)
     }
 }
 

@@ -5,7 +5,7 @@ use std::ops::RangeInclusive;
 use serde_json::Value;
 
 use super::Answer;
-use super::errors::about;
+use super::errors::field_error;
 use super::merge::differs;
 use super::nodes::parse_taint;
 use super::pool::{Pool, SPOT_LABEL, vm_sizes};
@@ -94,7 +94,7 @@ const WINDOW_RANGES: Ranges = &[
 ];
 
 fn refuse_if(refused: bool, target: &str, code: &str, message: impl AsRef<str>) -> Answer<()> {
-    if refused { Err(about(target, code, message)) } else { Ok(()) }
+    if refused { Err(field_error(target, code, message)) } else { Ok(()) }
 }
 
 fn invalid_if(refused: bool, target: &str, message: impl AsRef<str>) -> Answer<()> {
@@ -155,7 +155,11 @@ fn upgrade_settings(settings: &Value, spot: bool, system: bool) -> Answer<()> {
     let amount = |field| match settings.text(field) {
         "" if !settings.has(field) => Ok(None),
         text => text.strip_suffix('%').unwrap_or(text).parse::<u32>().map(Some).map_err(|_| {
-            about(target, "InvalidParameter", format!("{field} must be a string with an integer or a percentage."))
+            field_error(
+                target,
+                "InvalidParameter",
+                format!("{field} must be a string with an integer or a percentage."),
+            )
         }),
     };
     let (surge, unavailable) = (amount("maxSurge")?, amount("maxUnavailable")?.unwrap_or(0));
@@ -173,7 +177,7 @@ fn taints(pool: &Value, system: bool) -> Answer<()> {
     let target = "agentPoolProfile.nodeTaints";
     for text in pool.items("nodeTaints").iter().chain(pool.items("nodeInitializationTaints")) {
         let Some(taint) = text.as_str().and_then(parse_taint) else {
-            return Err(about(target, "InvalidParameter", format!("The node taint {text} is invalid.")));
+            return Err(field_error(target, "InvalidParameter", format!("The node taint {text} is invalid.")));
         };
         refuse_if(
             system && taint.key != "CriticalAddonsOnly" && taint.effect != "PreferNoSchedule",

@@ -5,11 +5,11 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::errors::{about, aks};
+use super::errors::{aks, field_error};
 use super::ids::{self, ClusterId};
 use super::merge::merge;
 use super::pool::Pool;
-use super::versions::Offer;
+use super::versions::OfferedVersions;
 use super::{Answer, checks, combinations, defaults};
 use crate::fields::Fields;
 use crate::limits::AzureLimits;
@@ -32,9 +32,9 @@ impl Cluster {
         let mut body = json!({"id": id.id(), "name": id.name, "type": "Microsoft.ContainerService/ManagedClusters"});
         merge(&mut body, &own_fields(sent));
         checks::new_cluster(&body)?;
-        defaults::complete(&mut body, id.group, sent, Offer(limits))?;
+        defaults::complete(&mut body, id.group, sent, OfferedVersions(limits))?;
         checks::cluster(&body)?;
-        Offer(limits).check(None, body.at("properties"))?;
+        OfferedVersions(limits).check(None, body.at("properties"))?;
         let mut cluster = Self { group: id.group.to_owned(), body, pools: Vec::new(), maintenance: BTreeMap::new() };
         for profile in sent.items(POOLS) {
             let mut profile = profile.clone();
@@ -53,15 +53,15 @@ impl Cluster {
         // Resource Manager owns tags, and its PUT replaces them even when they are left out.
         cluster.body.clear("tags");
         merge(&mut cluster.body, &own_fields(sent));
-        defaults::complete(&mut cluster.body, &self.group, sent, Offer(limits))?;
+        defaults::complete(&mut cluster.body, &self.group, sent, OfferedVersions(limits))?;
         checks::cluster_change(&self.body, &cluster.body)?;
-        Offer(limits).check(Some(self.properties()), cluster.properties())?;
+        OfferedVersions(limits).check(Some(self.properties()), cluster.properties())?;
         checks::cluster(&cluster.body)?;
         for profile in sent.items(POOLS) {
             let name = profile.text("name");
             let pool = self.pool(name).ok_or_else(|| {
                 let message = format!("Agent pool '{name}' is new. Add pools through the agent pool API.");
-                about("agentPoolProfiles", "BadRequest", message)
+                field_error("agentPoolProfiles", "BadRequest", message)
             })?;
             cluster.set_pool(pool.updated(profile, cluster.properties(), limits)?);
         }

@@ -5,7 +5,7 @@ use serde_json::Value;
 
 use super::Answer;
 use super::cluster::Cluster;
-use super::errors::about;
+use super::errors::field_error;
 use super::merge::differs;
 use super::pool::Pool;
 use crate::fields::{Fields, is_zero};
@@ -120,8 +120,7 @@ const CONFLICTS: &[Conflict] = &[
     },
 ];
 
-/// Checks a cluster with these pools. A conflict that it already had is allowed, as an older release may have stored
-/// one.
+/// Checks a cluster with these pools. An existing conflict is allowed, as an older release may have stored one.
 pub(super) fn check<'a>(
     before: Option<&Cluster>,
     after: &Cluster,
@@ -148,12 +147,12 @@ pub(super) fn check_request(before: Option<&Cluster>, after: &Cluster, sent: &Va
         );
     }
     let is_routed = |network: &Value| network.text("outboundType") == "userDefinedRouting";
-    let held = before.map(self::network).filter(|held| is_routed(held)).unwrap_or(&Value::Null);
+    let current = before.map(self::network).filter(|current| is_routed(current)).unwrap_or(&Value::Null);
     let settings =
         ["idleTimeoutInMinutes", "allocatedOutboundPorts", "managedOutboundIPs", "outboundIPs", "outboundIPPrefixes"];
     let is_asked = |setting| {
-        let [sent, held] = [sent, held].map(|network| network.at("loadBalancerProfile").at(setting));
-        !is_zero(sent) && differs(held, sent)
+        let [sent, current] = [sent, current].map(|network| network.at("loadBalancerProfile").at(setting));
+        !is_zero(sent) && differs(current, sent)
     };
     if is_routed(network) && settings.into_iter().any(is_asked) {
         let message = "A load balancer's outbound settings cannot stand beside user-defined routing.";
@@ -168,7 +167,7 @@ pub(super) fn check_request(before: Option<&Cluster>, after: &Cluster, sent: &Va
 }
 
 fn refuse(code: &str, subcode: &str, target: &str, message: &str) -> Answer<()> {
-    let mut reply = about(target, code, message);
+    let mut reply = field_error(target, code, message);
     reply.body.put("subcode", subcode);
     Err(reply)
 }
@@ -198,10 +197,9 @@ mod tests {
     use serde_json::json;
 
     use super::*;
-    use crate::tests::{Scene, cluster, pool};
+    use crate::tests::{Fixture, cluster, pool};
 
-    /// A cluster's PUT body. Each layer sets dotted paths under `properties`, or in the first pool if they start with
-    /// `pool.`.
+    /// A cluster's PUT body. Layers set dotted paths under `properties`, or in the first pool after `pool.`.
     fn body(layers: &[&Value]) -> Value {
         let mut properties = json!({"dnsPrefix": "c", "networkProfile": {"networkPlugin": "azure"}});
         let mut pool = json!({"name": "system"});
@@ -247,9 +245,9 @@ mod tests {
 
     #[tokio::test]
     async fn each_conflict_is_refused_and_its_twin_is_created() {
-        let scene = Scene::new().await;
+        let fixture = Fixture::new().await;
         for (index, (words, broken, mend)) in cases().into_iter().enumerate() {
-            let put = |body| scene.sandbox.call(Method::PUT, &format!("{}{index}", cluster()), body);
+            let put = |body| fixture.sandbox.call(Method::PUT, &format!("{}{index}", cluster()), body);
             let refusal = put(body(&[&broken]));
             assert!(refusal.status == 400 && refusal.body.to_string().contains(words), "{words}: {}", refusal.body);
             let twin = put(body(&[&broken, &mend]));
@@ -258,9 +256,9 @@ mod tests {
     }
 
     #[tokio::test]
-    async fn a_new_pool_is_judged_beside_the_others() {
-        let scene = Scene::new().await;
-        let refusal = scene.put(&pool("a"), json!({"podSubnetID": "/pods"})).await;
+    async fn a_new_pool_is_checked_against_the_others() {
+        let fixture = Fixture::new().await;
+        let refusal = fixture.put(&pool("a"), json!({"podSubnetID": "/pods"})).await;
         assert_eq!((refusal.status, refusal.body.text("target")), (400, "agentPoolProfile.podSubnetID"));
     }
 }

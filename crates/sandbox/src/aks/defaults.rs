@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::versions::Offer;
+use super::versions::OfferedVersions;
 use super::{Answer, SUBSCRIPTION, TENANT};
 use crate::fields::{Fields, is_zero};
 use crate::uuids;
@@ -11,14 +11,14 @@ use crate::version::Version;
 const OUTBOUND_CHOICES: [&str; 3] = ["managedOutboundIPs", "outboundIPs", "outboundIPPrefixes"];
 
 /// Completes a cluster over which the request `sent` has been merged.
-pub(super) fn complete(body: &mut Value, group: &str, sent: &Value, offer: Offer) -> Answer<()> {
+pub(super) fn complete(body: &mut Value, group: &str, sent: &Value, offered: OfferedVersions) -> Answer<()> {
     let (name, location) = (body.text("name").to_owned(), body.text("location").to_owned());
     let node_group = format!("MC_{group}_{name}_{location}");
     body.fill(json!({
         "sku": {"name": "Base", "tier": "Free"},
-        "properties": {"kubernetesVersion": format!("1.{}", offer.default_minor()), "nodeResourceGroup": node_group},
+        "properties": {"kubernetesVersion": format!("1.{}", offered.default_minor()), "nodeResourceGroup": node_group},
     }));
-    let made = Made {
+    let generated = GeneratedIds {
         seed: body.text("id").to_lowercase(),
         node_group: body.text("properties.nodeResourceGroup").to_owned(),
         name,
@@ -27,11 +27,11 @@ pub(super) fn complete(body: &mut Value, group: &str, sent: &Value, offer: Offer
 
     let mut cluster = body.at("properties").clone();
     let running = Version::parse(cluster.text("currentKubernetesVersion"));
-    let version = offer.for_control_plane(cluster.text("kubernetesVersion"), running)?;
+    let version = offered.for_control_plane(cluster.text("kubernetesVersion"), running)?;
     cluster.put("currentKubernetesVersion", version.to_string());
     cluster.fill(json!({
         "powerState": {"code": "Running"}, "enableRBAC": true, "supportPlan": "KubernetesOfficial",
-        "maxAgentPools": 100, "resourceUID": made.uuid("uid").replace('-', ""),
+        "maxAgentPools": 100, "resourceUID": generated.uuid("uid").replace('-', ""),
         "autoUpgradeProfile": {"nodeOSUpgradeChannel": "NodeImage"},
         "securityProfile": {}, "workloadAutoScalerProfile": {},
         "storageProfile": {
@@ -43,25 +43,25 @@ pub(super) fn complete(body: &mut Value, group: &str, sent: &Value, offer: Offer
         "nodeProvisioningProfile": {"mode": "Manual", "defaultNodePools": "Auto"},
         "bootstrapProfile": {"artifactSource": "Direct"},
     }));
-    let network = network(cluster.at("networkProfile").clone(), sent.at("properties.networkProfile"), &made);
+    let network = network(cluster.at("networkProfile").clone(), sent.at("properties.networkProfile"), &generated);
     cluster.put("networkProfile", network);
-    addresses(&mut cluster, &made);
-    features(&mut cluster, sent.at("properties"), &made);
-    add_ons(&mut cluster, &made);
+    addresses(&mut cluster, &generated);
+    features(&mut cluster, sent.at("properties"), &generated);
+    add_ons(&mut cluster, &generated);
     body.put("properties", cluster);
-    identity(body, &made);
+    identity(body, &generated);
     Ok(())
 }
 
 /// Derives the ids of the resources that AKS creates for a cluster. They are the same on every update.
-struct Made {
+struct GeneratedIds {
     seed: String,
     name: String,
     location: String,
     node_group: String,
 }
 
-impl Made {
+impl GeneratedIds {
     fn uuid(&self, purpose: &str) -> String {
         uuids::stable(&format!("{purpose} {}", self.seed))
     }
@@ -84,7 +84,7 @@ impl Made {
     }
 }
 
-fn network(mut network: Value, sent: &Value, made: &Made) -> Value {
+fn network(mut network: Value, sent: &Value, generated: &GeneratedIds) -> Value {
     if !network.has("networkPlugin") {
         network.fill(json!({"networkPlugin": "azure", "networkPluginMode": "overlay"}));
     }
@@ -113,18 +113,21 @@ fn network(mut network: Value, sent: &Value, made: &Made) -> Value {
         network
             .fill(json!({"natGatewayProfile": {"managedOutboundIPProfile": {"count": 1}, "idleTimeoutInMinutes": 4}}));
         let count = network.number("natGatewayProfile.managedOutboundIPProfile.count");
-        network.put("natGatewayProfile.effectiveOutboundIPs", made.public_addresses(count));
+        network.put("natGatewayProfile.effectiveOutboundIPs", generated.public_addresses(count));
     }
     if network.text("loadBalancerSku").eq_ignore_ascii_case("standard") {
         let balancer = network.at("loadBalancerProfile").clone();
         let is_outbound = network.text("outboundType") == "loadBalancer";
-        network.put("loadBalancerProfile", load_balancer(balancer, sent.at("loadBalancerProfile"), is_outbound, made));
+        network.put(
+            "loadBalancerProfile",
+            load_balancer(balancer, sent.at("loadBalancerProfile"), is_outbound, generated),
+        );
     }
     network
 }
 
 /// The three sources of outbound addresses exclude each other: the one that is sent wins.
-fn load_balancer(mut balancer: Value, sent: &Value, is_outbound: bool, made: &Made) -> Value {
+fn load_balancer(mut balancer: Value, sent: &Value, is_outbound: bool, generated: &GeneratedIds) -> Value {
     balancer.fill(json!({"backendPoolType": "nodeIPConfiguration"}));
     let chooses = OUTBOUND_CHOICES.iter().any(|choice| sent.has(choice));
     for choice in OUTBOUND_CHOICES {
@@ -138,32 +141,32 @@ fn load_balancer(mut balancer: Value, sent: &Value, is_outbound: bool, made: &Ma
     let given =
         [balancer.items("outboundIPs.publicIPs"), balancer.items("outboundIPPrefixes.publicIPPrefixes")].concat();
     let managed = balancer.number("managedOutboundIPs.count");
-    let effective = if given.is_empty() { made.public_addresses(managed) } else { given.into() };
+    let effective = if given.is_empty() { generated.public_addresses(managed) } else { given.into() };
     balancer.put_nonzero("effectiveOutboundIPs", effective);
     balancer
 }
 
-fn addresses(cluster: &mut Value, made: &Made) {
+fn addresses(cluster: &mut Value, generated: &GeneratedIds) {
     let prefix = [cluster.text("dnsPrefix"), cluster.text("fqdnSubdomain")].concat();
-    let host = format!("{prefix}-{}", made.uuid("host").split('-').next().unwrap_or_default());
-    let location = &made.location;
+    let host = format!("{prefix}-{}", generated.uuid("host").split('-').next().unwrap_or_default());
+    let location = &generated.location;
     let private = cluster.flag("apiServerAccessProfile.enablePrivateCluster");
     if private {
         cluster.fill(json!({
             "apiServerAccessProfile": {"privateDNSZone": "system", "enablePrivateClusterPublicFQDN": true},
         }));
-        cluster.put("privateFQDN", format!("{host}.{}.privatelink.{location}.azmk8s.io", made.uuid("zone")));
+        cluster.put("privateFQDN", format!("{host}.{}.privatelink.{location}.azmk8s.io", generated.uuid("zone")));
     }
     let public = !private || cluster.flag("apiServerAccessProfile.enablePrivateClusterPublicFQDN");
     cluster.put("fqdn", public.then(|| format!("{host}.hcp.{location}.azmk8s.io")));
     cluster.put("azurePortalFQDN", format!("{host}.portal.hcp.{location}.azmk8s.io"));
     if cluster.flag("oidcIssuerProfile.enabled") {
-        let issuer = format!("https://{location}.oic.prod-aks.azure.com/{TENANT}/{}/", made.uuid("issuer"));
+        let issuer = format!("https://{location}.oic.prod-aks.azure.com/{TENANT}/{}/", generated.uuid("issuer"));
         cluster.put("oidcIssuerProfile.issuerURL", issuer);
     }
 }
 
-fn features(cluster: &mut Value, sent: &Value, made: &Made) {
+fn features(cluster: &mut Value, sent: &Value, generated: &GeneratedIds) {
     if cluster.flag("aadProfile.managed") {
         cluster.fill(json!({"aadProfile": {"tenantID": TENANT}}));
     }
@@ -179,7 +182,10 @@ fn features(cluster: &mut Value, sent: &Value, made: &Made) {
         cluster.fill(json!({"windowsProfile": {"enableCSIProxy": true}}));
     }
     if cluster.flag("ingressProfile.webAppRouting.enabled") {
-        cluster.put("ingressProfile.webAppRouting.identity", made.identity(&format!("webapprouting-{}", made.name)));
+        cluster.put(
+            "ingressProfile.webAppRouting.identity",
+            generated.identity(&format!("webapprouting-{}", generated.name)),
+        );
     }
     let autoscales = sent.items("agentPoolProfiles").iter().any(|pool| pool.flag("enableAutoScaling"));
     if cluster.has("autoScalerProfile") || autoscales {
@@ -200,20 +206,20 @@ fn features(cluster: &mut Value, sent: &Value, made: &Made) {
     }
 }
 
-fn add_ons(cluster: &mut Value, made: &Made) {
+fn add_ons(cluster: &mut Value, generated: &GeneratedIds) {
     let mut add_ons = serde_json::Map::new();
     for (name, add_on) in cluster.entries("addonProfiles") {
         let mut add_on = add_on.clone();
         if add_on.flag("enabled") {
-            add_on.put("identity", made.identity(&format!("{}-{}", name.to_lowercase(), made.name)));
+            add_on.put("identity", generated.identity(&format!("{}-{}", name.to_lowercase(), generated.name)));
             match name {
                 "httpApplicationRouting" => {
-                    let zone = format!("{}.{}.aksapp.io", made.uuid("routing"), made.location);
+                    let zone = format!("{}.{}.aksapp.io", generated.uuid("routing"), generated.location);
                     add_on.put("config.HTTPApplicationRoutingZoneName", zone);
                 }
                 "ingressApplicationGateway" => {
                     let gateway = match add_on.text("config.applicationGatewayId") {
-                        "" => made.resource("Microsoft.Network/applicationGateways", "applicationgateway"),
+                        "" => generated.resource("Microsoft.Network/applicationGateways", "applicationgateway"),
                         given => given.to_owned(),
                     };
                     add_on.put("config.effectiveApplicationGatewayId", gateway);
@@ -228,11 +234,11 @@ fn add_ons(cluster: &mut Value, made: &Made) {
     cluster.put_nonzero("addonProfiles", add_ons);
 }
 
-fn identity(body: &mut Value, made: &Made) {
+fn identity(body: &mut Value, generated: &GeneratedIds) {
     match body.text("identity.type") {
         "SystemAssigned" => body.put(
             "identity",
-            json!({"type": "SystemAssigned", "principalId": made.uuid("principal"), "tenantId": TENANT}),
+            json!({"type": "SystemAssigned", "principalId": generated.uuid("principal"), "tenantId": TENANT}),
         ),
         "UserAssigned" => {
             let assigned = body.entries("identity.userAssignedIdentities").map(|(id, _)| {
@@ -245,6 +251,6 @@ fn identity(body: &mut Value, made: &Made) {
         _ => return body.clear("identity"),
     }
     body.put("properties.servicePrincipalProfile", json!({"clientId": "msi"}));
-    let kubelet = made.identity(&format!("{}-agentpool", made.name));
+    let kubelet = generated.identity(&format!("{}-agentpool", generated.name));
     body.fill(json!({"properties": {"identityProfile": {"kubeletidentity": kubelet}}}));
 }

@@ -1,7 +1,7 @@
 //! The machines that pools have now, or need at the peak of a change.
 
 use super::cluster::Cluster;
-use super::operations::Verb;
+use super::operations::OperationKind;
 use super::pool::{Machines, Pool, vm_sizes};
 use crate::fields::Fields;
 use crate::version::Version;
@@ -24,7 +24,7 @@ impl<'a> Demand<'a> {
     }
 
     /// The machines that a cluster's pools have now.
-    pub fn held(cluster: &'a Cluster) -> Vec<Self> {
+    pub fn current(cluster: &'a Cluster) -> Vec<Self> {
         let pools = cluster.pools.iter().filter(|pool| pool.machines != Machines::Absent);
         pools.map(|pool| Self::new(cluster, pool)).collect()
     }
@@ -35,7 +35,8 @@ impl<'a> Demand<'a> {
         let with_surge = |pool: &'a Pool| {
             let mut demand = Self::new(after, pool);
             let old = before.and_then(|before| before.pool(&pool.name));
-            if old.is_some_and(|old| old.machines != Machines::Absent && old.verb_for(pool) == Verb::Upgrading) {
+            if old.is_some_and(|old| old.machines != Machines::Absent && old.verb_for(pool) == OperationKind::Upgrading)
+            {
                 demand.surge = surge(pool, demand.sizes.len());
                 demand.sizes.extend_from_within(..demand.surge);
             }

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::cloud::Refusal;
+use crate::cloud::InjectedError;
 use crate::fields::Fields;
 use crate::message::{Call, Reply};
 
@@ -17,7 +17,7 @@ pub(super) fn aks(status: u16, code: &str, message: impl AsRef<str>) -> Reply {
 }
 
 /// A 400 that names the field at fault.
-pub(super) fn about(target: &str, code: &str, message: impl AsRef<str>) -> Reply {
+pub(super) fn field_error(target: &str, code: &str, message: impl AsRef<str>) -> Reply {
     let mut reply = aks(400, code, message);
     reply.body.put("target", target);
     reply
@@ -40,23 +40,23 @@ pub(super) fn throttled() -> Reply {
     aks(429, "Throttled", "The request limit has been exceeded. Retry later.")
 }
 
-pub(super) fn injected(call: &Call, refusal: Refusal) -> Reply {
+pub(super) fn injected(call: &Call, refusal: InjectedError) -> Reply {
     match refusal {
-        Refusal::Status(status) if call.is_sign_in() => {
+        InjectedError::Status(status) if call.is_sign_in() => {
             oauth(status, "temporarily_unavailable", format!("The sandbox was told to answer {status}."))
         }
-        Refusal::Status(429) => throttled(),
-        Refusal::Status(status) => {
+        InjectedError::Status(429) => throttled(),
+        InjectedError::Status(status) => {
             let reason = http::StatusCode::from_u16(status).ok().and_then(|status| status.canonical_reason());
             let code = if status == 403 { "AuthorizationFailed" } else { reason.unwrap_or("Error") };
             arm(status, &code.replace(' ', ""), format!("The sandbox was told to answer {status}."))
         }
-        Refusal::Busy => busy("update managed cluster operation"),
-        Refusal::Quota => aks(
+        InjectedError::Busy => busy("update managed cluster operation"),
+        InjectedError::Quota => aks(
             400,
             "ErrCode_InsufficientVCPUQuota",
             "Insufficient regional vcpu quota left for this location. left regional vcpu quota 0.",
         ),
-        Refusal::ExpiredToken => arm(401, "ExpiredAuthenticationToken", "The access token has expired."),
+        InjectedError::ExpiredToken => arm(401, "ExpiredAuthenticationToken", "The access token has expired."),
     }
 }

@@ -6,17 +6,17 @@ use std::path::Path;
 use http::Method;
 
 use super::{Azure, CLIENT_ID, CLIENT_SECRET, SUBSCRIPTION, TENANT};
-use crate::cloud::{Kind, Variables, load};
+use crate::cloud::{CloudKind, Variables, load};
 use crate::message::{Call, Purpose};
 
-pub(crate) const KIND: Kind = Kind {
+pub(crate) const KIND: CloudKind = CloudKind {
     name: "azure",
     load: load::<Azure>,
     claim,
     owns: |id| id.starts_with("/subscriptions/"),
     hidden_prefixes: &["ARM_", "AZURE_"],
     variables,
-    fenced,
+    metadata_variables,
 };
 
 /// A token endpoint's path starts with any tenant name, so every path outside `/subscriptions` counts as a sign-in.
@@ -40,6 +40,6 @@ fn variables(url: &str, _: &Path) -> Variables {
     ]
 }
 
-fn fenced(fence: SocketAddr) -> Variables {
+fn metadata_variables(fence: SocketAddr) -> Variables {
     vec![("ARM_MSI_ENDPOINT", format!("http://{fence}/metadata/identity/oauth2/token"))]
 }

@@ -37,10 +37,10 @@ use serde_json::Value;
 use self::cluster::Cluster;
 use self::ids::Target;
 pub(crate) use self::kind::KIND;
-use self::operations::{Operations, Verb};
+use self::operations::{OperationKind, Operations};
 use self::resources::Resources;
 use self::throttle::Buckets;
-use crate::cloud::{Cloud, Context, Refusal};
+use crate::cloud::{Context, InjectedError, SimulatedCloud};
 use crate::fields::Fields;
 use crate::limits::Limits;
 use crate::message::{Call, Reply};
@@ -67,7 +67,7 @@ pub(crate) struct Azure {
     buckets: Buckets,
 }
 
-impl Cloud for Azure {
+impl SimulatedCloud for Azure {
     fn serve(&mut self, call: &Call, context: &Context) -> Reply {
         let answer = match call.is_sign_in() {
             true => sign_in::serve(call, context.url),
@@ -76,11 +76,11 @@ impl Cloud for Azure {
         answer.unwrap_or_else(|refusal| refusal)
     }
 
-    fn settle(&mut self, context: &Context) -> bool {
-        self.operations.settle(&mut self.clusters, context)
+    fn finish_due_operations(&mut self, context: &Context) -> bool {
+        self.operations.finish_due_operations(&mut self.clusters, context)
     }
 
-    fn refuse(&self, call: &Call, refusal: Refusal) -> Reply {
+    fn refuse(&self, call: &Call, refusal: InjectedError) -> Reply {
         errors::injected(call, refusal)
     }
 
@@ -124,7 +124,7 @@ impl Cloud for Azure {
         };
         match self.clusters.get_mut(&id.key()) {
             Some(cluster) if pool.is_none_or(|name| cluster.pool(name).is_some()) => {
-                self.operations.start(cluster, pool, Verb::Updating, context);
+                self.operations.start(cluster, pool, OperationKind::Updating, context);
                 true
             }
             _ => false,

@@ -101,8 +101,7 @@ impl Azure {
     }
 
     /// Whether to pretend that a network or subnet exists. Configurations often name one that another team made, but a
-    /// provider checks that one is absent before creating it. So pretend only if its parent is absent or a pool uses
-    /// it.
+    /// provider checks that one is absent before creating it. So pretend only if its parent is absent or it is in use.
     fn is_taken_to_exist(&self, id: &ResourceId) -> bool {
         let home = match id.kind.to_lowercase().as_str() {
             NETWORK => id.scope,

@@ -8,7 +8,7 @@ use super::sizes::MachineSize;
 use super::{Azure, SUBSCRIPTION};
 use crate::fields::Fields;
 use crate::limits::AzureLimits;
-use crate::plane::{Autoscaling, ClusterShape, Drain, NodeShape, PoolShape, Resize, Taint};
+use crate::plane::{Autoscaling, ClusterShape, DrainMode, NodeShape, PoolShape, Resize, Taint};
 
 /// Reads `key[=value]:Effect`.
 pub(super) fn parse_taint(text: &str) -> Option<Taint> {
@@ -36,9 +36,9 @@ pub(super) fn shape(cluster: &Cluster, azure: &Azure, limits: &AzureLimits) -> C
         PoolShape {
             name: pool.name.clone(),
             drain: match pool.machines {
-                Machines::Draining { honours_budgets: false } => Drain::Delete,
-                _ if is_stopped => Drain::EvictThenDelete,
-                _ => Drain::EvictOrFail,
+                Machines::Draining { honours_budgets: false } => DrainMode::Delete,
+                _ if is_stopped => DrainMode::EvictThenDelete,
+                _ => DrainMode::EvictOrFail,
             },
             has_operation: azure.operations.check_idle(&cluster.key(), Some(&pool.name)).is_err(),
             autoscaling: is_running.then(|| autoscaling(cluster, pool, &nodes, azure, limits)).flatten(),

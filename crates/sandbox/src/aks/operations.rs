@@ -16,14 +16,14 @@ use super::{Answer, SUBSCRIPTION};
 use crate::cloud::Context;
 use crate::fields::Fields;
 use crate::message::Reply;
-use crate::operation::{Outcome, Progress};
+use crate::operation::{OperationProgress, Outcome};
 use crate::uuids;
 
 const GROUP_BLOCKED: &str = "ResourceGroupDeletionBlocked";
 
 /// What an operation does. The variant's name is also the object's `provisioningState` while the operation runs.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub(super) enum Verb {
+pub(super) enum OperationKind {
     Creating,
     Updating,
     Scaling,
@@ -34,9 +34,9 @@ pub(super) enum Verb {
 #[derive(Serialize, Deserialize)]
 struct Operation {
     id: String,
-    verb: Verb,
+    verb: OperationKind,
     started: Timestamp,
-    progress: Progress,
+    progress: OperationProgress,
     /// An outcome that overrides the one in `progress`: an abort, or a clash over a subnet.
     overruled: Option<Outcome>,
 }
@@ -89,10 +89,17 @@ impl Operations {
         })
     }
 
-    pub fn start(&mut self, cluster: &mut Cluster, pool: Option<&str>, verb: Verb, context: &Context) -> Started {
+    pub fn start(
+        &mut self,
+        cluster: &mut Cluster,
+        pool: Option<&str>,
+        verb: OperationKind,
+        context: &Context,
+    ) -> Started {
         let progress = context.begin(&cluster.key(), pool);
-        let overruled = pool.filter(|_| verb == Verb::Creating).and_then(|name| self.subnet_clash(cluster, name));
-        if let Some(subnet) = pool.filter(|_| verb == Verb::Creating).and_then(|name| subnet_of(cluster, name))
+        let overruled =
+            pool.filter(|_| verb == OperationKind::Creating).and_then(|name| self.subnet_clash(cluster, name));
+        if let Some(subnet) = pool.filter(|_| verb == OperationKind::Creating).and_then(|name| subnet_of(cluster, name))
             && overruled.is_none()
         {
             // No source says how long the network takes, so it takes a quarter of the operation's time.
@@ -100,8 +107,8 @@ impl Operations {
             self.updating.retain(|(_, during)| now < during.end);
             self.updating.push((subnet, now + time..now + time + time / 4));
         }
-        set_state(cluster, pool, verb == Verb::Creating, &format!("{verb:?}"));
-        if progress.will_succeed() && overruled.is_none() && verb != Verb::Deleting {
+        set_state(cluster, pool, verb == OperationKind::Creating, &format!("{verb:?}"));
+        if progress.will_succeed() && overruled.is_none() && verb != OperationKind::Deleting {
             for provisioned in cluster.pools.iter_mut().filter(|each| pool.is_none_or(|name| name == each.name)) {
                 provisioned.machines = Machines::Running;
             }
@@ -117,7 +124,7 @@ impl Operations {
     fn subnet_clash(&self, cluster: &Cluster, name: &str) -> Option<Outcome> {
         let own = subnet_of(cluster, name)?;
         let network = own.split("/subnets/").next().unwrap_or_default();
-        let creating = self.running.iter().filter(|running| running.verb == Verb::Creating);
+        let creating = self.running.iter().filter(|running| running.verb == OperationKind::Creating);
         let is_shared = creating
             .filter(|running| running.progress.cluster == cluster.key())
             .any(|running| running.progress.pool.as_ref().and_then(|it| subnet_of(cluster, it)).as_ref() == Some(&own));
@@ -165,7 +172,7 @@ impl Operations {
         started
     }
 
-    pub fn settle(&mut self, clusters: &mut BTreeMap<String, Cluster>, context: &Context) -> bool {
+    pub fn finish_due_operations(&mut self, clusters: &mut BTreeMap<String, Cluster>, context: &Context) -> bool {
         let before = self.running.len();
         self.running.retain(|operation| {
             let Some(outcome) = operation.overruled.clone().or_else(|| context.outcome(&operation.progress)) else {
@@ -183,8 +190,8 @@ impl Operations {
         if let Some(running) = self.running.iter().find(|running| running.id == id) {
             // While it runs, the status is free text.
             let status = match (running.verb, &running.progress.pool) {
-                (Verb::Creating, Some(_)) => "CreatingAgentPool: 0/1 nodes completed",
-                (Verb::Creating, None) => "ProvisioningControlPlane",
+                (OperationKind::Creating, Some(_)) => "CreatingAgentPool: 0/1 nodes completed",
+                (OperationKind::Creating, None) => "ProvisioningControlPlane",
                 _ => "InProgress",
             };
             let status = json!({"name": id, "status": status, "startTime": running.started});
@@ -213,7 +220,7 @@ impl Operation {
     fn finish(&self, outcome: &Outcome, clusters: &mut BTreeMap<String, Cluster>) {
         let Some(cluster) = clusters.get_mut(&self.progress.cluster) else { return };
         let pool = self.progress.pool.as_deref();
-        if self.verb == Verb::Deleting && *outcome == Outcome::Succeeded {
+        if self.verb == OperationKind::Deleting && *outcome == Outcome::Succeeded {
             match pool {
                 Some(name) => cluster.pools.retain(|pool| pool.name != name),
                 None => drop(clusters.remove(&self.progress.cluster)),
@@ -225,7 +232,7 @@ impl Operation {
         {
             pool.machines = Machines::Running;
         }
-        set_state(cluster, pool, self.verb == Verb::Creating, state(outcome));
+        set_state(cluster, pool, self.verb == OperationKind::Creating, state(outcome));
     }
 
     fn last_status(&self, outcome: &Outcome) -> Value {
@@ -272,9 +279,9 @@ fn subnet_of(cluster: &Cluster, pool: &str) -> Option<String> {
     Some(cluster.pool(pool)?.properties.at("vnetSubnetID").as_str()?.to_lowercase())
 }
 
-/// Real AKS sends no `Retry-After`. The sandbox sends one only for an operation with no time left to run, which a real
-/// operation never is, because azurerm would otherwise wait 10 s for each.
-fn retry_after(progress: &Progress) -> Option<u64> {
+/// Real AKS sends no `Retry-After`. The sandbox sends one only for an operation whose time is already up, because
+/// azurerm would otherwise wait 10 s for each instant operation.
+fn retry_after(progress: &OperationProgress) -> Option<u64> {
     progress.remaining().is_zero().then_some(1)
 }
 

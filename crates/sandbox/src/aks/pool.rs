@@ -4,9 +4,9 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::merge::{differs, merge};
-use super::operations::Verb;
+use super::operations::OperationKind;
 use super::sizes::{self, MachineSize};
-use super::versions::Offer;
+use super::versions::OfferedVersions;
 use super::{Answer, checks};
 use crate::fields::{Fields, is_zero};
 use crate::instances::InstanceIds;
@@ -62,14 +62,14 @@ impl Pool {
     }
 
     /// What AKS calls the change from this pool to `after`.
-    pub fn verb_for(&self, after: &Self) -> Verb {
+    pub fn verb_for(&self, after: &Self) -> OperationKind {
         let changed = |field| differs(self.properties.at(field), after.properties.at(field));
         if ["currentOrchestratorVersion", "osSKU", "enableFIPS"].into_iter().any(changed) {
-            Verb::Upgrading
+            OperationKind::Upgrading
         } else if changed("count") && !after.properties.flag("enableAutoScaling") {
-            Verb::Scaling
+            OperationKind::Scaling
         } else {
-            Verb::Updating
+            OperationKind::Updating
         }
     }
 
@@ -99,7 +99,7 @@ impl Pool {
             pool.clear("maxCount");
         }
         let plane = Version::parse(cluster.text("currentKubernetesVersion"));
-        let version = Offer(limits).for_pool(pool.text("orchestratorVersion"), running, plane)?;
+        let version = OfferedVersions(limits).for_pool(pool.text("orchestratorVersion"), running, plane)?;
         pool.put("currentOrchestratorVersion", version.to_string());
         let fips = if pool.flag("enableFIPS") { "fips" } else { "" };
         pool.put("nodeImageVersion", format!("AKS{}-gen2{fips}containerd-202510.03.1", pool.text("osSKU")));

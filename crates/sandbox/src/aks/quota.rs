@@ -10,7 +10,7 @@ use super::{Answer, Azure};
 use crate::fields::Fields;
 use crate::limits::{self, AzureLimits};
 use crate::message::Reply;
-use crate::tally::Tally;
+use crate::resource_totals::ResourceTotals;
 
 /// A quota of Compute. Quotas are checked in the order of these variants.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
@@ -62,12 +62,12 @@ impl Azure {
     pub(super) fn check_quota(
         &self,
         region: &str,
-        held: &[Demand],
+        current: &[Demand],
         wanted: &[Demand],
         limits: &AzureLimits,
     ) -> Answer<()> {
         let own = self.usage_in(region, limits);
-        for (usage, more) in tally(wanted, limits).growth(&tally(held, limits)) {
+        for (usage, more) in totals(wanted, limits).growth(&totals(current, limits)) {
             let Some((name, quota)) = limits.quotas.iter().find(|(name, _)| Usage::named(name) == *usage) else {
                 continue;
             };
@@ -92,26 +92,26 @@ impl Azure {
         Ok(())
     }
 
-    fn usage_in(&self, region: &str, limits: &AzureLimits) -> Tally<Usage> {
+    fn usage_in(&self, region: &str, limits: &AzureLimits) -> ResourceTotals<Usage> {
         let clusters = self.clusters.values().filter(|cluster| cluster.region() == region);
-        tally(&Vec::from_iter(clusters.flat_map(Demand::held)), limits)
+        totals(&Vec::from_iter(clusters.flat_map(Demand::current)), limits)
     }
 }
 
-fn tally(demands: &[Demand], limits: &AzureLimits) -> Tally<Usage> {
-    let mut tally = Tally::default();
+fn totals(demands: &[Demand], limits: &AzureLimits) -> ResourceTotals<Usage> {
+    let mut totals = ResourceTotals::default();
     for demand in demands {
-        tally.add(Usage::Machines, demand.nodes());
-        tally.add(Usage::ScaleSets, (demand.pool.properties.text("type") != "VirtualMachines").into());
-        for (name, machines) in Tally::from_iter(demand.sizes.iter().map(|name| (*name, 1))) {
+        totals.add(Usage::Machines, demand.nodes());
+        totals.add(Usage::ScaleSets, (demand.pool.properties.text("type") != "VirtualMachines").into());
+        for (name, machines) in ResourceTotals::from_iter(demand.sizes.iter().map(|name| (*name, 1))) {
             let listed = limits::find(&limits.sizes, name).map(|(_, size)| size);
             let implied = || MachineSize::of(name, limits).cpus.unsigned_abs();
             let cpus = machines * listed.map_or_else(implied, |size| size.vcpus.get().into());
-            tally.add(if demand.is_spot() { Usage::SpotCores } else { Usage::Cores }, cpus);
+            totals.add(if demand.is_spot() { Usage::SpotCores } else { Usage::Cores }, cpus);
             if let Some(size) = listed.filter(|_| !demand.is_spot()) {
-                tally.add(Usage::Family(size.family.to_lowercase()), cpus);
+                totals.add(Usage::Family(size.family.to_lowercase()), cpus);
             }
         }
     }
-    tally
+    totals
 }

@@ -5,10 +5,10 @@ use serde_json::{Value, json};
 use super::cluster::Cluster;
 use super::errors::{aks, arm, no_route};
 use super::ids::{self, ClusterId, ResourceId, Target};
-use super::operations::Verb;
+use super::operations::OperationKind;
 use super::pool::{Machines, Pool};
 use super::resources::{is_under, passes};
-use super::versions::Offer;
+use super::versions::OfferedVersions;
 use super::{
     Answer, Azure, SUBSCRIPTION, TENANT, checks, combinations, credentials, permissions, sign_in, version_lists,
 };
@@ -34,13 +34,13 @@ impl Azure {
         }
         permissions::check(call, target, context.limits)?;
         let limits = &context.limits.azure;
-        let offer = Offer(limits);
+        let offered = OfferedVersions(limits);
         match (method, target) {
             ("GET", Target::Subscription) if call.segments().len() == 1 => Ok(list([subscription()])),
             ("GET", Target::Subscription) => Ok(Reply::ok(subscription())),
             ("GET", Target::Providers) => Ok(list(providers())),
-            ("GET", Target::Orchestrators) => Ok(version_lists::orchestrators(call, offer)),
-            ("GET", Target::KubernetesVersions) => Ok(version_lists::kubernetes_versions(offer)),
+            ("GET", Target::Orchestrators) => Ok(version_lists::orchestrators(call, offered)),
+            ("GET", Target::KubernetesVersions) => Ok(version_lists::kubernetes_versions(offered)),
             ("GET", Target::Skus) => self.list_skus(call, limits),
             ("GET", Target::ComputeUsages(region)) => Ok(self.list_usages(&ids::location(region), limits)),
             ("GET", Target::NetworkUsages) => {
@@ -61,7 +61,7 @@ impl Azure {
             ("GET", Target::Cluster(id)) => Ok(Reply::ok(self.cluster(id)?.view())),
             ("PUT", Target::Cluster(id)) => self.put_cluster(id, call, context),
             ("DELETE", Target::Cluster(id)) => self.delete_cluster(id, call, context),
-            ("GET", Target::ClusterUpgrades(id)) => Ok(version_lists::cluster_upgrades(self.cluster(id)?, offer)),
+            ("GET", Target::ClusterUpgrades(id)) => Ok(version_lists::cluster_upgrades(self.cluster(id)?, offered)),
             ("POST", Target::Action(id, action)) => self.act(id, action, call, context),
 
             ("GET", Target::Pools(id)) => Ok(page_of_pools(self.cluster(id)?, call, context)),
@@ -70,9 +70,9 @@ impl Azure {
             ("DELETE", Target::Pool(id, name)) => self.delete_pool(id, name, call, context),
             ("GET", Target::PoolUpgrades(id, name)) => {
                 let cluster = self.cluster(id)?;
-                Ok(version_lists::pool_upgrades(cluster, &pool_view(cluster, name)?, offer))
+                Ok(version_lists::pool_upgrades(cluster, &pool_view(cluster, name)?, offered))
             }
-            ("GET", Target::PoolVersions(id)) => Ok(version_lists::pool_versions(self.cluster(id)?, offer)),
+            ("GET", Target::PoolVersions(id)) => Ok(version_lists::pool_versions(self.cluster(id)?, offered)),
 
             ("GET", Target::MaintenanceList(id)) => Ok(list(self.cluster(id)?.maintenance.values().cloned())),
             ("GET", Target::Maintenance(id, name)) => match self.cluster(id)?.maintenance.get(name) {
@@ -150,8 +150,8 @@ impl Azure {
         check_etag(call, existing.map(|cluster| &cluster.body))?;
         let limits = &context.limits.azure;
         let (changed, verb, status) = match existing {
-            Some(existing) => (existing.updated(&call.body, limits)?, Verb::Updating, 200),
-            None => (Cluster::create(id, &call.body, limits)?, Verb::Creating, 201),
+            Some(existing) => (existing.updated(&call.body, limits)?, OperationKind::Updating, 200),
+            None => (Cluster::create(id, &call.body, limits)?, OperationKind::Creating, 201),
         };
         let failure = self.admit(&changed, None, limits)?;
         // A change that will fail for lack of addresses is not stored, so the existing machines stay.
@@ -166,7 +166,7 @@ impl Azure {
         let Some(cluster) = self.clusters.get_mut(&id.key()) else { return Ok(Reply::new(204, Value::Null)) };
         self.operations.check_idle(&id.key(), None)?;
         check_etag(call, Some(&cluster.body))?;
-        Ok(self.operations.start(cluster, None, Verb::Deleting, context).reply(202, Value::Null))
+        Ok(self.operations.start(cluster, None, OperationKind::Deleting, context).reply(202, Value::Null))
     }
 
     fn act(&mut self, id: ClusterId, action: &str, call: &Call, context: &Context) -> Answer {
@@ -182,7 +182,7 @@ impl Azure {
                     return Err(aks(400, "BadRequest", message));
                 }
                 cluster.body.put("properties.servicePrincipalProfile.clientId", call.body.text("clientId"));
-                Ok(self.operations.start(cluster, None, Verb::Updating, context).reply(202, Value::Null))
+                Ok(self.operations.start(cluster, None, OperationKind::Updating, context).reply(202, Value::Null))
             }
             "abort" if self.operations.abort(&id.key()) => {
                 Ok(self.operations.finished(cluster.body.text("location"), context).reply(202, cluster.view()))
@@ -202,7 +202,8 @@ impl Azure {
             Some(existing) => existing.updated(sent, cluster.properties(), limits)?,
             None => Pool::create(name, sent, cluster.properties(), limits)?,
         };
-        let (verb, status) = existing.map_or((Verb::Creating, 201), |existing| (existing.verb_for(&pool), 200));
+        let (verb, status) =
+            existing.map_or((OperationKind::Creating, 201), |existing| (existing.verb_for(&pool), 200));
         let name = pool.name.clone();
         let pools = || cluster.pools.iter().filter(|other| other.name != name).chain([&pool]);
         checks::pools(pools())?;
@@ -231,7 +232,7 @@ impl Azure {
         }
         let name = pool.name.clone();
         cluster.set_pool(pool);
-        Ok(self.operations.start(cluster, Some(&name), Verb::Deleting, context).reply(202, Value::Null))
+        Ok(self.operations.start(cluster, Some(&name), OperationKind::Deleting, context).reply(202, Value::Null))
     }
 }
 

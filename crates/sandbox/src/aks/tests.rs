@@ -7,7 +7,7 @@ use http::Method;
 use serde_json::{Value, json};
 
 use crate::fields::Fields;
-use crate::tests::{Scene, cluster, group, pool, send};
+use crate::tests::{Fixture, cluster, group, pool, send};
 use crate::{Effect, Fault, Options};
 
 const HOUR: Duration = Duration::from_secs(3600);
@@ -20,41 +20,41 @@ async fn pass(time: Duration) {
 
 #[tokio::test]
 async fn only_operations_on_different_pools_overlap() {
-    let scene = Scene::new().await;
-    scene.sandbox.set_operation_time(HOUR);
-    let started = scene.put(&pool("a"), json!({})).await;
-    assert_eq!(scene.poll(&started).await["status"], "CreatingAgentPool: 0/1 nodes completed");
-    assert_eq!(scene.put(&pool("a"), json!({})).await.status, 409);
-    assert_eq!(scene.delete(&pool("a")).await.status, 409);
-    assert_eq!(scene.put(&cluster(), json!({})).await.status, 409);
-    assert_eq!(scene.put(&pool("b"), json!({})).await.status, 201);
+    let fixture = Fixture::new().await;
+    fixture.sandbox.set_operation_time(HOUR);
+    let started = fixture.put(&pool("a"), json!({})).await;
+    assert_eq!(fixture.poll(&started).await["status"], "CreatingAgentPool: 0/1 nodes completed");
+    assert_eq!(fixture.put(&pool("a"), json!({})).await.status, 409);
+    assert_eq!(fixture.delete(&pool("a")).await.status, 409);
+    assert_eq!(fixture.put(&cluster(), json!({})).await.status, 409);
+    assert_eq!(fixture.put(&pool("b"), json!({})).await.status, 201);
 
     pass(HOUR).await;
-    assert_eq!(scene.poll(&started).await["status"], "Succeeded");
-    scene.sandbox.occupy(&cluster(), HOUR).unwrap();
-    assert_eq!(scene.put(&pool("a"), json!({})).await.body["code"], "OperationNotAllowed");
+    assert_eq!(fixture.poll(&started).await["status"], "Succeeded");
+    fixture.sandbox.occupy(&cluster(), HOUR).unwrap();
+    assert_eq!(fixture.put(&pool("a"), json!({})).await.body["code"], "OperationNotAllowed");
 }
 
 #[tokio::test]
 async fn the_second_of_two_pools_created_at_once_on_a_subnet_fails() {
-    let scene = Scene::new().await;
-    scene.sandbox.set_operation_time(HOUR);
-    scene.put(&pool("a"), json!({"vnetSubnetID": "/one"})).await;
-    let apart = scene.put(&pool("b"), json!({"vnetSubnetID": "/two"})).await;
-    let clashing = scene.put(&pool("c"), json!({"vnetSubnetID": "/ONE"})).await;
+    let fixture = Fixture::new().await;
+    fixture.sandbox.set_operation_time(HOUR);
+    fixture.put(&pool("a"), json!({"vnetSubnetID": "/one"})).await;
+    let apart = fixture.put(&pool("b"), json!({"vnetSubnetID": "/two"})).await;
+    let clashing = fixture.put(&pool("c"), json!({"vnetSubnetID": "/ONE"})).await;
     pass(HOUR).await;
-    assert_eq!(scene.poll(&apart).await["status"], "Succeeded");
-    assert_eq!(scene.poll(&clashing).await["error"]["code"], "SetVNetOwnershipFailed");
+    assert_eq!(fixture.poll(&apart).await["status"], "Succeeded");
+    assert_eq!(fixture.poll(&clashing).await["error"]["code"], "SetVNetOwnershipFailed");
 }
 
 #[tokio::test]
 async fn etags_guard_writes_and_a_pools_operation_changes_only_its_own() {
-    let scene = Scene::new().await;
+    let fixture = Fixture::new().await;
     let guarded = |header, tag: &str| {
-        send(scene.request(Method::PUT, &pool("system")).header(header, tag).json(&json!({"properties": {}})))
+        send(fixture.request(Method::PUT, &pool("system")).header(header, tag).json(&json!({"properties": {}})))
     };
     let tags = || {
-        let view = scene.sandbox.get(&cluster()).unwrap();
+        let view = fixture.sandbox.get(&cluster()).unwrap();
         (view.text("eTag").to_owned(), view.items("properties.agentPoolProfiles")[0].text("eTag").to_owned())
     };
     let (of_cluster, of_pool) = tags();
@@ -63,40 +63,40 @@ async fn etags_guard_writes_and_a_pools_operation_changes_only_its_own() {
     assert_eq!(guarded("if-match", &of_pool).await.status, 412);
     assert_eq!(tags().0, of_cluster);
 
-    scene.sandbox.inject(Fault::new(Effect::StaleEtag));
+    fixture.sandbox.inject(Fault::new(Effect::StaleEtag));
     assert_eq!(guarded("if-match", &tags().1).await.status, 412);
     let (_, of_pool) = tags();
-    scene.put(&cluster(), json!({})).await;
+    fixture.put(&cluster(), json!({})).await;
     assert!(tags().0 != of_cluster && tags().1 != of_pool);
 }
 
 #[tokio::test]
 async fn a_failed_create_leaves_a_pool_that_a_put_repairs() {
-    let scene = Scene::new().await;
+    let fixture = Fixture::new().await;
     for (effect, name, state) in [(Effect::FailOperation, "a", "Failed"), (Effect::CancelOperation, "b", "Canceled")] {
-        scene.sandbox.inject(Fault::new(effect));
-        let started = scene.put(&pool(name), json!({})).await;
-        assert_eq!(scene.poll(&started).await["status"], state);
-        assert_eq!(scene.properties(&pool(name))["provisioningState"], state);
-        assert_eq!(scene.put(&pool(name), json!({})).await.status, 200);
-        assert_eq!(scene.properties(&pool(name))["provisioningState"], "Succeeded");
+        fixture.sandbox.inject(Fault::new(effect));
+        let started = fixture.put(&pool(name), json!({})).await;
+        assert_eq!(fixture.poll(&started).await["status"], state);
+        assert_eq!(fixture.properties(&pool(name))["provisioningState"], state);
+        assert_eq!(fixture.put(&pool(name), json!({})).await.status, 200);
+        assert_eq!(fixture.properties(&pool(name))["provisioningState"], "Succeeded");
     }
 }
 
 #[tokio::test]
 async fn a_spot_pool_keeps_its_taint_but_loses_a_label_that_is_not_sent_back() {
-    let scene = Scene::new().await;
-    scene.put(&pool("spot"), json!({"scaleSetPriority": "Spot"})).await;
-    scene.put(&pool("spot"), json!({"nodeTaints": [], "nodeLabels": {"a": "b"}})).await;
-    let spot = scene.properties(&pool("spot"));
+    let fixture = Fixture::new().await;
+    fixture.put(&pool("spot"), json!({"scaleSetPriority": "Spot"})).await;
+    fixture.put(&pool("spot"), json!({"nodeTaints": [], "nodeLabels": {"a": "b"}})).await;
+    let spot = fixture.properties(&pool("spot"));
     assert_eq!(spot["nodeTaints"], json!(["kubernetes.azure.com/scalesetpriority=spot:NoSchedule"]));
     assert_eq!(spot["nodeLabels"], json!({"a": "b"}));
 }
 
 #[tokio::test]
 async fn a_refusal_changes_nothing() {
-    let scene = Scene::new().await;
-    let before = scene.sandbox.get(&cluster());
+    let fixture = Fixture::new().await;
+    let before = fixture.sandbox.get(&cluster());
     let cases = [
         (pool("a"), json!({"scaleSetPriority": "Spot", "upgradeSettings": {"maxSurge": "1"}}), "InvalidParameter"),
         (pool("windows"), json!({"osType": "Windows"}), "WindowsAgentPoolNameTooLong"),
@@ -114,11 +114,11 @@ async fn a_refusal_changes_nothing() {
         (cluster(), json!({"securityProfile": {"workloadIdentity": {"enabled": true}}}), "BadRequest"),
     ];
     for (path, properties, code) in cases {
-        let reply = scene.put(&path, properties.clone()).await;
+        let reply = fixture.put(&path, properties.clone()).await;
         assert_eq!((reply.status, reply.body.text("code")), (400, code), "{properties}");
     }
-    assert_eq!(scene.delete(&pool("system")).await.body["code"], "OperationNotAllowed");
-    assert_eq!(scene.sandbox.get(&cluster()), before);
+    assert_eq!(fixture.delete(&pool("system")).await.body["code"], "OperationNotAllowed");
+    assert_eq!(fixture.sandbox.get(&cluster()), before);
 }
 
 #[tokio::test]
@@ -132,7 +132,7 @@ async fn no_value_in_any_field_breaks_the_server() {
     }
     for id in [cluster(), pool("system")] {
         for odd in [json!(i64::MAX), json!(-1), json!("é"), json!([[]]), json!({"a": 1})] {
-            let Scene { sandbox, .. } = Scene::new().await;
+            let Fixture { sandbox, .. } = Fixture::new().await;
             for path in paths(&sandbox.get(&id).unwrap(), "") {
                 let mut body = json!({});
                 body.put(&path, odd.clone());
@@ -145,14 +145,14 @@ async fn no_value_in_any_field_breaks_the_server() {
 
 #[tokio::test]
 async fn pools_come_in_pages_and_too_many_writes_are_throttled() {
-    let scene = Scene::with(Options { throttle: true, ..Options::default() }).await;
+    let fixture = Fixture::with(Options { throttle: true, ..Options::default() }).await;
     for index in 1..100 {
-        scene.sandbox.call(Method::PUT, &pool(&format!("p{index}")), json!({}));
+        fixture.sandbox.call(Method::PUT, &pool(&format!("p{index}")), json!({}));
     }
-    assert_eq!(scene.put(&pool("extra"), json!({})).await.status, 400);
+    assert_eq!(fixture.put(&pool("extra"), json!({})).await.status, 400);
     let (mut next, mut sizes) = (format!("{}/agentPools", cluster()), Vec::new());
     while !next.is_empty() {
-        let page = scene.get(&next).await.body;
+        let page = fixture.get(&next).await.body;
         sizes.push(page.items("value").len());
         next = page.text("nextLink").to_owned();
     }
@@ -160,73 +160,73 @@ async fn pools_come_in_pages_and_too_many_writes_are_throttled() {
 
     // The bucket of PUTs refills too slowly for the machine's speed to matter.
     for _ in 0..20 {
-        assert_eq!(scene.put(&pool("p1"), json!({})).await.status, 200);
+        assert_eq!(fixture.put(&pool("p1"), json!({})).await.status, 200);
     }
-    let throttled = scene.put(&pool("p1"), json!({})).await;
+    let throttled = fixture.put(&pool("p1"), json!({})).await;
     assert_eq!((throttled.status, throttled.body.text("code")), (429, "Throttled"));
     pass(Duration::from_secs(throttled.headers["retry-after"].parse().unwrap())).await;
-    assert_eq!(scene.put(&pool("p1"), json!({})).await.status, 200);
+    assert_eq!(fixture.put(&pool("p1"), json!({})).await.status, 200);
 }
 
 #[tokio::test]
 async fn entra_users_get_a_plugin_and_admins_need_local_accounts() {
-    let scene = Scene::new().await;
-    let list = |role: &str| send(scene.request(Method::POST, &format!("{}/listCluster{role}Credential", cluster())));
+    let fixture = Fixture::new().await;
+    let list = |role: &str| send(fixture.request(Method::POST, &format!("{}/listCluster{role}Credential", cluster())));
     let kubeconfig = async |role| {
         let encoded = list(role).await.body.items("kubeconfigs")[0].text("value").to_owned();
         String::from_utf8(BASE64_STANDARD.decode(encoded).unwrap()).unwrap()
     };
     assert!(kubeconfig("User").await.contains("client-key-data"));
-    scene.put(&cluster(), json!({"aadProfile": {"managed": true}})).await;
+    fixture.put(&cluster(), json!({"aadProfile": {"managed": true}})).await;
     assert!(kubeconfig("User").await.contains("kubelogin") && kubeconfig("Admin").await.contains("client-key-data"));
-    scene.put(&cluster(), json!({"disableLocalAccounts": true})).await;
+    fixture.put(&cluster(), json!({"disableLocalAccounts": true})).await;
     assert_eq!(list("Admin").await.status, 400);
 }
 
 #[tokio::test]
 async fn a_group_lists_what_it_holds_and_takes_it_along_when_deleted() {
-    let scene = Scene::new().await;
-    scene.put(&format!("{}/providers/Microsoft.KeyVault/vaults/keys", group()), json!({})).await;
-    let listed = scene.get(&format!("{}/resources", group())).await.body;
+    let fixture = Fixture::new().await;
+    fixture.put(&format!("{}/providers/Microsoft.KeyVault/vaults/keys", group()), json!({})).await;
+    let listed = fixture.get(&format!("{}/resources", group())).await.body;
     assert_eq!(listed.items("value").iter().map(|item| item.text("name")).collect::<Vec<_>>(), ["main", "keys"]);
-    let deleting = scene.delete(&group()).await;
-    assert_eq!(scene.get(&deleting.headers["location"]).await.status, 204);
-    assert_eq!(scene.get(&cluster()).await.body["error"]["code"], "ResourceGroupNotFound");
-    assert!(scene.sandbox.clusters().is_empty());
+    let deleting = fixture.delete(&group()).await;
+    assert_eq!(fixture.get(&deleting.headers["location"]).await.status, 204);
+    assert_eq!(fixture.get(&cluster()).await.body["error"]["code"], "ResourceGroupNotFound");
+    assert!(fixture.sandbox.clusters().is_empty());
 }
 
 #[tokio::test]
 async fn a_network_can_be_created_or_only_named() {
-    let scene = Scene::new().await;
+    let fixture = Fixture::new().await;
     let network = |name: &str| format!("{}/providers/Microsoft.Network/virtualNetworks/{name}", group());
     let subnet = |network_name: &str, name: &str| format!("{}/subnets/{name}", network(network_name));
-    let status = async |id: String| scene.get(&id).await.status;
+    let status = async |id: String| fixture.get(&id).await.status;
     assert_eq!(status(network("named")).await, 404);
-    scene.put(&pool("a"), json!({"vnetSubnetID": subnet("named", "s")})).await;
+    fixture.put(&pool("a"), json!({"vnetSubnetID": subnet("named", "s")})).await;
     assert_eq!([status(network("named")).await, status(subnet("named", "s")).await], [200, 200]);
     assert_eq!(status(network("made")).await, 404);
 
-    assert_eq!(scene.put(&network("made"), json!({"subnets": [{"name": "inline"}]})).await.status, 201);
+    assert_eq!(fixture.put(&network("made"), json!({"subnets": [{"name": "inline"}]})).await.status, 201);
     assert_eq!([status(subnet("made", "inline")).await, status(subnet("made", "s")).await], [200, 404]);
-    scene.put(&subnet("made", "s"), json!({})).await;
-    let updated = scene.put(&network("made"), json!({})).await;
+    fixture.put(&subnet("made", "s"), json!({})).await;
+    let updated = fixture.put(&network("made"), json!({})).await;
     assert_eq!(updated.body.items("properties.subnets").len(), 2);
 
-    scene.put(&pool("b"), json!({"vnetSubnetID": subnet("made", "s")})).await;
-    assert_eq!(scene.delete(&network("made")).await.body["error"]["code"], "InUseSubnetCannotBeDeleted");
-    scene.delete(&pool("b")).await;
-    assert_eq!(scene.delete(&network("made")).await.status, 200);
+    fixture.put(&pool("b"), json!({"vnetSubnetID": subnet("made", "s")})).await;
+    assert_eq!(fixture.delete(&network("made")).await.body["error"]["code"], "InUseSubnetCannotBeDeleted");
+    fixture.delete(&pool("b")).await;
+    assert_eq!(fixture.delete(&network("made")).await.status, 200);
     assert_eq!(status(network("made")).await, 404);
 }
 
 /// Upstream refuses to delete a group that lists anything.
 #[tokio::test]
 async fn a_group_lists_no_extension_of_a_resource() {
-    let scene = Scene::new().await;
+    let fixture = Fixture::new().await;
     let settings = |cluster: &str| format!("{cluster}/providers/Microsoft.Insights/diagnosticSettings/audit");
     let assignment = format!("{}/providers/Microsoft.Authorization/roleAssignments/a", group());
-    assert_eq!(scene.put(&settings(&cluster()), json!({})).await.status, 200);
-    assert_eq!(scene.put(&settings(&(cluster() + "-absent")), json!({})).await.status, 404);
-    assert_eq!(scene.put(&assignment, json!({})).await.body["properties"]["scope"], group());
-    assert_eq!(scene.get(&format!("{}/resources", group())).await.body.items("value").len(), 1);
+    assert_eq!(fixture.put(&settings(&cluster()), json!({})).await.status, 200);
+    assert_eq!(fixture.put(&settings(&(cluster() + "-absent")), json!({})).await.status, 404);
+    assert_eq!(fixture.put(&assignment, json!({})).await.body["properties"]["scope"], group());
+    assert_eq!(fixture.get(&format!("{}/resources", group())).await.body.items("value").len(), 1);
 }

@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::Answer;
-use super::errors::{about, aks};
+use super::errors::{aks, field_error};
 use crate::fields::Fields;
 use crate::limits::AzureLimits;
 use crate::message::Reply;
@@ -20,9 +20,9 @@ const LONG_TERM_STEP: u32 = 3;
 
 /// The versions of the limits, or else the built-in ones.
 #[derive(Clone, Copy)]
-pub(super) struct Offer<'a>(pub &'a AzureLimits);
+pub(super) struct OfferedVersions<'a>(pub &'a AzureLimits);
 
-impl Offer<'_> {
+impl OfferedVersions<'_> {
     /// Every version that can be asked for, oldest first.
     pub fn all(self) -> Vec<Version> {
         if self.is_built_in() {
@@ -119,7 +119,7 @@ impl Offer<'_> {
         let available = Vec::from_iter(upgrades.iter().map(Version::to_string)).join(", ");
         let message =
             format!("Upgrading Kubernetes version {from} to {to} is not allowed. Available upgrades: [{available}].");
-        Err(about("kubernetesVersion", "OperationNotAllowed", message))
+        Err(field_error("kubernetesVersion", "OperationNotAllowed", message))
     }
 }
 

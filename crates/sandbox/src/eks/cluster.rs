@@ -15,19 +15,19 @@ use super::{AWS_ACCOUNT, checks, ids, images, subnets, tags};
 use crate::cloud::Context;
 use crate::fields::Fields;
 use crate::message::Call;
-use crate::operation::{Outcome, Progress};
+use crate::operation::{OperationProgress, Outcome};
 
 #[derive(Serialize, Deserialize)]
 pub(super) struct Cluster {
-    pub shown: Shown,
+    pub shown: ClusterDescription,
     pub groups: BTreeMap<String, Group>,
     pub updates: Updates,
-    operation: Option<(Work, Progress)>,
+    operation: Option<(Work, OperationProgress)>,
     fleets: usize,
 }
 
 #[derive(Serialize, Deserialize)]
-pub(super) struct Shown {
+pub(super) struct ClusterDescription {
     pub name: String,
     pub arn: String,
     pub version: String,
@@ -105,7 +105,15 @@ impl Cluster {
         other.clear("accessConfig.bootstrapClusterCreatorAdminPermissions");
         other.fill(defaults(&arn, region));
         let (tags, other) = (tags.unwrap_or_default(), other.as_object().cloned().unwrap_or_default());
-        let shown = Shown { name, arn, version, status: Status::Creating, tags, sandbox: Default::default(), other };
+        let shown = ClusterDescription {
+            name,
+            arn,
+            version,
+            status: Status::Creating,
+            tags,
+            sandbox: Default::default(),
+            other,
+        };
         Ok(Self { shown, groups: BTreeMap::new(), updates: Updates::default(), operation: None, fleets: 0 })
     }
 
@@ -197,7 +205,7 @@ impl Cluster {
     }
 
     /// Ends the operation if it is due, and returns whether the cluster still exists. None if nothing ended.
-    fn settle(&mut self, context: &Context) -> Option<bool> {
+    fn finish_if_due(&mut self, context: &Context) -> Option<bool> {
         let outcome = context.outcome(&self.operation.as_ref()?.1)?;
         self.updates.end(&outcome, &self.shown.name);
         self.shown.status = match (self.operation.take()?.0, outcome) {
@@ -214,15 +222,15 @@ impl Cluster {
 }
 
 /// Ends the operations that are due, and says whether there was one.
-pub(super) fn settle(clusters: &mut BTreeMap<String, Cluster>, context: &Context) -> bool {
+pub(super) fn finish_due_operations(clusters: &mut BTreeMap<String, Cluster>, context: &Context) -> bool {
     let mut ended = false;
     let mut stays = |settled: Option<bool>| {
         ended |= settled.is_some();
         settled.unwrap_or(true)
     };
     clusters.retain(|_, cluster| {
-        cluster.groups.retain(|_, group| stays(group.settle(context)));
-        stays(cluster.settle(context))
+        cluster.groups.retain(|_, group| stays(group.finish_if_due(context)));
+        stays(cluster.finish_if_due(context))
     });
     ended
 }

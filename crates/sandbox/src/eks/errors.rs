@@ -4,7 +4,7 @@ use serde_json::json;
 
 use super::kind::Api;
 use super::query;
-use crate::cloud::Refusal;
+use crate::cloud::InjectedError;
 use crate::message::Reply;
 use crate::uuids;
 
@@ -56,9 +56,9 @@ impl Error {
         Self::new(400, "InvalidAction", format!("The sandbox does not serve the action {action}."))
     }
 
-    pub fn injected(api: Api, refusal: Refusal) -> Self {
+    pub fn injected(api: Api, refusal: InjectedError) -> Self {
         match refusal {
-            Refusal::Status(status) => {
+            InjectedError::Status(status) => {
                 let code = match status {
                     401 => "UnrecognizedClientException",
                     403 => "AccessDeniedException",
@@ -71,10 +71,12 @@ impl Error {
                 };
                 Self::new(status, code, format!("The sandbox was told to answer {status}."))
             }
-            Refusal::Busy if api == Api::Eks => Self::in_use("Another update is in progress."),
-            Refusal::Busy => Self::new(409, "ConcurrentModification", "Another change is in progress."),
-            Refusal::Quota => Self::new(400, "ResourceLimitExceededException", "The account has reached a quota."),
-            Refusal::ExpiredToken => Self::expired_token(),
+            InjectedError::Busy if api == Api::Eks => Self::in_use("Another update is in progress."),
+            InjectedError::Busy => Self::new(409, "ConcurrentModification", "Another change is in progress."),
+            InjectedError::Quota => {
+                Self::new(400, "ResourceLimitExceededException", "The account has reached a quota.")
+            }
+            InjectedError::ExpiredToken => Self::expired_token(),
         }
     }
 

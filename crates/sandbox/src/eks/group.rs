@@ -11,7 +11,7 @@ use super::shapes::{Issue, Nodegroup, Status, now, to_wire};
 use super::upgrade::Upgrade;
 use crate::cloud::Context;
 use crate::instances::InstanceIds;
-use crate::operation::{Outcome, Progress};
+use crate::operation::{OperationProgress, Outcome};
 
 #[derive(Serialize, Deserialize)]
 pub(super) struct Group {
@@ -35,7 +35,7 @@ pub(super) struct Fleet {
 #[derive(Serialize, Deserialize)]
 pub(super) struct Operation {
     pub work: Work,
-    pub progress: Progress,
+    pub progress: OperationProgress,
 }
 
 /// What an operation does. The API shows the change only after it succeeds, but the Nodes change meanwhile.
@@ -91,7 +91,7 @@ impl Group {
     }
 
     /// Ends the operation if it is due, and returns whether the group still exists. None if nothing ended.
-    pub fn settle(&mut self, context: &Context) -> Option<bool> {
+    pub fn finish_if_due(&mut self, context: &Context) -> Option<bool> {
         let outcome = context.outcome(&self.operation.as_ref()?.progress)?;
         let Operation { work, progress } = self.operation.take()?;
         self.shown.modified_at = now();

@@ -4,18 +4,18 @@ use std::net::SocketAddr;
 use std::path::Path;
 
 use super::{AWS_ACCESS_KEY_ID, AWS_REGION, AWS_SECRET_ACCESS_KEY, Aws, ids, query};
-use crate::cloud::{Kind, Variables, load};
+use crate::cloud::{CloudKind, Variables, load};
 use crate::fields::Fields;
 use crate::message::{Call, Purpose};
 
-pub(crate) const KIND: Kind = Kind {
+pub(crate) const KIND: CloudKind = CloudKind {
     name: "aws",
     load: load::<Aws>,
     claim,
     owns: |id| id.starts_with("arn:") || ids::Target::parse(id).is_some(),
     hidden_prefixes: &["AWS_", "TF_AWS_"],
     variables,
-    fenced,
+    metadata_variables,
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -98,7 +98,7 @@ fn variables(url: &str, ca_file: &Path) -> Variables {
 }
 
 /// Container credentials need no entry: clients use them only if an `AWS_` variable says so, and those are hidden.
-fn fenced(fence: SocketAddr) -> Variables {
+fn metadata_variables(fence: SocketAddr) -> Variables {
     vec![
         ("AWS_EC2_METADATA_DISABLED", "true".to_owned()),
         ("AWS_EC2_METADATA_SERVICE_ENDPOINT", format!("http://{fence}")),

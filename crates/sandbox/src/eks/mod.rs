@@ -40,7 +40,7 @@ use self::ids::{Object, Target};
 use self::kind::Api;
 pub(crate) use self::kind::KIND;
 use self::templates::Templates;
-use crate::cloud::{Cloud, Context, Refusal};
+use crate::cloud::{Context, InjectedError, SimulatedCloud};
 use crate::limits::Limits;
 use crate::message::{Call, Reply};
 use crate::plane::{ClusterShape, Resize};
@@ -108,7 +108,7 @@ impl Aws {
     }
 }
 
-impl Cloud for Aws {
+impl SimulatedCloud for Aws {
     fn serve(&mut self, call: &Call, context: &Context) -> Reply {
         let api = Api::of(call);
         match self.answer(api, call, context) {
@@ -118,15 +118,15 @@ impl Cloud for Aws {
         }
     }
 
-    fn settle(&mut self, context: &Context) -> bool {
+    fn finish_due_operations(&mut self, context: &Context) -> bool {
         let mut ended = false;
         for region in self.regions.values_mut() {
-            ended |= cluster::settle(&mut region.clusters, context);
+            ended |= cluster::finish_due_operations(&mut region.clusters, context);
         }
         ended
     }
 
-    fn refuse(&self, call: &Call, refusal: Refusal) -> Reply {
+    fn refuse(&self, call: &Call, refusal: InjectedError) -> Reply {
         let api = Api::of(call);
         Error::injected(api, refusal).reply(api)
     }

@@ -8,7 +8,7 @@ use super::group::{Fleet, Group, Work};
 use super::machines::{self, Machine};
 use super::shapes::{CapacityType, Nodegroup, Scaling};
 use super::{ids, images, subnets};
-use crate::plane::{Autoscaling, ClusterShape, Drain, NodeShape, PoolShape, Resize, Taint};
+use crate::plane::{Autoscaling, ClusterShape, DrainMode, NodeShape, PoolShape, Resize, Taint};
 
 pub(super) fn shape(cluster: &Cluster, region: &str) -> ClusterShape {
     let pools = cluster.groups.values().map(|group| {
@@ -20,10 +20,10 @@ pub(super) fn shape(cluster: &Cluster, region: &str) -> ClusterShape {
         PoolShape {
             name: shown.nodegroup_name.clone(),
             drain: match work {
-                Some(Work::Upgrade(upgrade)) if upgrade.force => Drain::EvictThenDelete,
-                Some(Work::Upgrade(_)) => Drain::EvictOrFail,
-                Some(Work::RollBack(_)) => Drain::RollBack,
-                _ => Drain::Delete,
+                Some(Work::Upgrade(upgrade)) if upgrade.force => DrainMode::EvictThenDelete,
+                Some(Work::Upgrade(_)) => DrainMode::EvictOrFail,
+                Some(Work::RollBack(_)) => DrainMode::RollBack,
+                _ => DrainMode::Delete,
             },
             has_operation: group.operation.is_some() || cluster.has_operation(),
             autoscaling: launcher.and_then(|launcher| launcher.autoscaling(&nodes)),
@@ -85,11 +85,11 @@ impl Launcher<'_> {
 
     fn node(&self, index: usize) -> NodeShape {
         let Self { group, fleet, region } = *self;
-        let letter = in_turn(&group.subnets, index).and_then(subnets::zone_letter).unwrap_or('a');
+        let letter = round_robin(&group.subnets, index).and_then(subnets::zone_letter).unwrap_or('a');
         let zone = format!("{region}{letter}");
         // On-demand groups prefer the first instance type. Spot groups use any type, so rotate through them.
-        let turn = if group.capacity_type == CapacityType::Spot { index } else { 0 };
-        let instance_type = in_turn(&fleet.instance_types, turn).unwrap_or(machines::DEFAULT_TYPE);
+        let position = if group.capacity_type == CapacityType::Spot { index } else { 0 };
+        let instance_type = round_robin(&fleet.instance_types, position).unwrap_or(machines::DEFAULT_TYPE);
         let machine = Machine::of(instance_type);
         let image = match group.ami_type == images::CUSTOM {
             true => group.release_version.clone(),
@@ -129,6 +129,6 @@ impl Launcher<'_> {
     }
 }
 
-fn in_turn(items: &[String], index: usize) -> Option<&str> {
+fn round_robin(items: &[String], index: usize) -> Option<&str> {
     items.get(index.checked_rem(items.len())?).map(String::as_str)
 }

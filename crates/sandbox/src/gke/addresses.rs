@@ -10,7 +10,7 @@ use super::pool::Pool;
 use super::{PROJECT, demand};
 use crate::fields::Fields;
 use crate::limits::{AddressRange, GoogleLimits, Quota, Subnetwork};
-use crate::tally::Tally;
+use crate::resource_totals::ResourceTotals;
 
 /// Google keeps this many addresses of a primary range, and none of a secondary one.
 const RESERVED: u64 = 4;
@@ -59,7 +59,7 @@ pub(super) fn secondary(subnetwork: &str, name: &str, limits: &GoogleLimits) -> 
     listed(subnetwork, limits)?.secondary.get(name).copied()
 }
 
-fn cost(cluster: &Cluster, pool: &Pool, nodes: u64, limits: &GoogleLimits) -> Tally<Range> {
+fn cost(cluster: &Cluster, pool: &Pool, nodes: u64, limits: &GoogleLimits) -> ResourceTotals<Range> {
     let network = pool.settings.at("networkConfig");
     let (subnetwork, name) = (network.text("subnetwork").to_owned(), network.text("podRange").to_owned());
     let pods = if secondary(&subnetwork, &name, limits).is_some() {
@@ -68,15 +68,15 @@ fn cost(cluster: &Cluster, pool: &Pool, nodes: u64, limits: &GoogleLimits) -> Ta
         Range::Own { cluster: cluster.id(), name, block: network.text("podIpv4CidrBlock").to_owned() }
     };
     let block = 1_u64 << (32 - pool.settings.number("podIpv4CidrSize").clamp(0, 32));
-    Tally::from_iter([(Range::Primary { subnetwork }, nodes), (pods, nodes.saturating_mul(block))])
+    ResourceTotals::from_iter([(Range::Primary { subnetwork }, nodes), (pods, nodes.saturating_mul(block))])
 }
 
-fn held(cluster: &Cluster, limits: &GoogleLimits) -> Tally<Range> {
-    demand::held(cluster, |cluster, pool, nodes| cost(cluster, pool, nodes, limits))
+fn current(cluster: &Cluster, limits: &GoogleLimits) -> ResourceTotals<Range> {
+    demand::current(cluster, |cluster, pool, nodes| cost(cluster, pool, nodes, limits))
 }
 
-fn in_use(container: &Container, limits: &GoogleLimits) -> Tally<Range> {
-    container.clusters().flat_map(|cluster| held(cluster, limits)).collect()
+fn in_use(container: &Container, limits: &GoogleLimits) -> ResourceTotals<Range> {
+    container.clusters().flat_map(|cluster| current(cluster, limits)).collect()
 }
 
 /// Why the operation that leads to `after` will fail, if it runs out of addresses.
@@ -86,7 +86,7 @@ pub(super) fn exhaustion(
     after: &Cluster,
     limits: &GoogleLimits,
 ) -> Option<String> {
-    let (own, held) = (in_use(container, limits), before.map(|before| held(before, limits)).unwrap_or_default());
+    let (own, current) = (in_use(container, limits), before.map(|before| current(before, limits)).unwrap_or_default());
     let peak = demand::peak(before, after, |cluster, pool, nodes| cost(cluster, pool, nodes, limits));
     let policy = after.settings.at("ipAllocationPolicy");
     // With spare ranges GKE may put a new pool on another one. How it chooses is not known, so skip the default range.
@@ -95,7 +95,7 @@ pub(super) fn exhaustion(
         !(has_spare && range.name() == policy.text("clusterSecondaryRangeName"))
             && range.quota(limits).is_some_and(|quota| *more > quota.free(own.get(range)))
     };
-    let (range, _) = peak.growth(&held).find(is_full)?;
+    let (range, _) = peak.growth(&current).find(is_full)?;
     Some(format!("[IP_SPACE_EXHAUSTED]: Instance creation failed: IP space of '{}' is exhausted.", range.name()))
 }
 

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use super::catalog::Location;
 use super::pool::{self, DEFAULT_POOL, Pool};
 use super::refusal::{Refusal, Result, refuse_if};
-use super::versions::{self, Offer};
+use super::versions::{self, OfferedVersions};
 use super::{PROJECT, PROJECT_NUMBER, checks, ids, network};
 use crate::fields::Fields;
 use crate::limits::GoogleLimits;
@@ -48,8 +48,9 @@ impl Cluster {
         settings.clear("nodePools");
         settings.clear("nodeConfig");
 
-        let version = Offer(limits).for_master(settings.text("initialClusterVersion"), &settings)?;
-        if let Some(channel) = Offer(limits).channel_of(&version).filter(|_| !settings.has("releaseChannel")) {
+        let version = OfferedVersions(limits).for_master(settings.text("initialClusterVersion"), &settings)?;
+        if let Some(channel) = OfferedVersions(limits).channel_of(&version).filter(|_| !settings.has("releaseChannel"))
+        {
             settings.put("releaseChannel.channel", channel.name());
         }
         settings.put("initialClusterVersion", version.as_str());
@@ -60,7 +61,7 @@ impl Cluster {
         fill_defaults(&mut settings, &location);
 
         let mut cluster = Self { location, settings, pools: Vec::new(), has_client_certificate };
-        cluster.settle()?;
+        cluster.normalize()?;
         for settings in pools {
             let pool = Pool::create(settings, &cluster, limits)?;
             refuse_if!(cluster.pool(pool.name()).is_ok(), "Duplicate node pool name {:?}.", pool.name());
@@ -70,14 +71,14 @@ impl Cluster {
     }
 
     /// Fills in defaults after a change, validates the cluster, and gives it a new etag.
-    pub fn settle(&mut self) -> Result<()> {
+    pub fn normalize(&mut self) -> Result<()> {
         let membership = format!(
             "//gkehub.googleapis.com/projects/{PROJECT_NUMBER}/locations/{}/memberships/{}",
             self.location.region(),
             self.name()
         );
         let settings = &mut self.settings;
-        settle_autoscaling(settings);
+        normalize_autoscaling(settings);
         settings.fill(json!({
             "addonsConfig": {},
             "databaseEncryption": {"state": "DECRYPTED"},
@@ -149,7 +150,7 @@ impl Cluster {
     /// The version that a pool gets when it asks for `alias`.
     pub fn node_version(&self, alias: &str, limits: &GoogleLimits) -> Result<String> {
         let master = self.settings.text("currentMasterVersion");
-        let version = Offer(limits).for_nodes(alias, master);
+        let version = OfferedVersions(limits).for_nodes(alias, master);
         let version = version.ok_or_else(|| Refusal::bad_request(format!("Node version {alias:?} is unsupported.")))?;
         let (node_numbers, master_numbers) = (versions::numbers(&version), versions::numbers(master));
         refuse_if!(
@@ -250,7 +251,7 @@ fn fill_defaults(settings: &mut Value, location: &Location) {
     }));
 }
 
-fn settle_autoscaling(settings: &mut Value) {
+fn normalize_autoscaling(settings: &mut Value) {
     const DEFAULTS: &str = "autoscaling.autoprovisioningNodePoolDefaults";
     let mut defaults = settings.at(DEFAULTS).clone();
     if !defaults.has("management") {

@@ -6,7 +6,7 @@ use super::cluster::{Cluster, LOGGED, LOGGING_SERVICE, MONITORED, MONITORING_SER
 use super::messages::snake_case;
 use super::network::{self, IP_ENDPOINTS};
 use super::refusal::{Refusal, Result, refuse_if};
-use super::versions::{self, Offer};
+use super::versions::{self, OfferedVersions};
 use crate::fields::Fields;
 use crate::limits::GoogleLimits;
 
@@ -188,7 +188,7 @@ impl Cluster {
                 let left_on = ["APISERVER", "SCHEDULER", "CONTROLLER_MANAGER"];
                 self.switch_service("monitoring", update.text(field), MONITORED, &left_on);
             }
-            "desiredMasterVersion" => self.upgrade_master(update.text(field), Offer(limits))?,
+            "desiredMasterVersion" => self.upgrade_master(update.text(field), OfferedVersions(limits))?,
             _ => return Err(Refusal::new(501, format!("The sandbox does not model the cluster update {field:?}."))),
         }
         Ok(())
@@ -243,8 +243,9 @@ impl Cluster {
         self.settings.put(&service_path, service);
     }
 
-    fn upgrade_master(&mut self, alias: &str, offer: Offer) -> Result<()> {
-        let (current, wanted) = (self.settings.text("currentMasterVersion"), offer.for_master(alias, &self.settings)?);
+    fn upgrade_master(&mut self, alias: &str, offered: OfferedVersions) -> Result<()> {
+        let (current, wanted) =
+            (self.settings.text("currentMasterVersion"), offered.for_master(alias, &self.settings)?);
         let minor = |version| versions::numbers(version).get(1).copied().unwrap_or_default();
         refuse_if!(
             !(minor(current)..=minor(current) + 1).contains(&minor(&wanted)),

@@ -10,7 +10,7 @@ use serde_json::Value;
 
 use super::catalog::Location;
 use super::cluster::Cluster;
-use super::operation::{self, Kind, Operation};
+use super::operation::{self, Operation, OperationType};
 use super::pool::Pool;
 use super::refusal::{Refusal, Result, refuse_if};
 use super::{PROJECT, combinations, compute};
@@ -103,7 +103,7 @@ impl Container {
         combinations::new_cluster(settings, &cluster)?;
         let context = &context.failing(self.admit(&cluster, &context.limits.google)?);
         self.clusters.insert(target.cluster_id(), cluster);
-        Ok(self.record(Operation::begin(Kind::CreateCluster, target, context)))
+        Ok(self.record(Operation::begin(OperationType::CreateCluster, target, context)))
     }
 
     pub fn create_pool(&mut self, cluster: &Target, settings: &Value, context: &Context) -> Result<Value> {
@@ -119,25 +119,25 @@ impl Container {
             pool.is_windows() && cluster.pools.iter().all(Pool::is_windows),
             "WINDOWS_SAC and WINDOWS_LTSC image families require at least one other Linux node pool."
         );
-        self.check_turn(&target)?;
+        self.check_no_conflict(&target)?;
         cluster.pools.push(pool);
         let context = &context.failing(self.admit(&cluster, &context.limits.google)?);
         self.clusters.insert(target.cluster_id(), cluster);
-        Ok(self.record(Operation::begin(Kind::CreateNodePool, target, context)))
+        Ok(self.record(Operation::begin(OperationType::CreateNodePool, target, context)))
     }
 
     pub fn update_cluster(
         &mut self,
-        kind: Kind,
+        kind: OperationType,
         target: Target,
         context: &Context,
         change: impl FnOnce(&mut Cluster) -> Result<()>,
     ) -> Result<Value> {
         let before = self.cluster(&target)?;
-        self.check_turn(&target)?;
+        self.check_no_conflict(&target)?;
         let mut cluster = before.clone();
         change(&mut cluster)?;
-        cluster.settle()?;
+        cluster.normalize()?;
         combinations::cluster(&before.settings, &cluster.settings)?;
         let zones = cluster.settings.at("locations");
         if zones != before.settings.at("locations") {
@@ -152,16 +152,16 @@ impl Container {
 
     pub fn update_pool(
         &mut self,
-        kind: Kind,
+        kind: OperationType,
         target: Target,
         context: &Context,
         change: impl FnOnce(&mut Pool, &Cluster) -> Result<()>,
     ) -> Result<Value> {
         let (cluster, pool) = self.pool(&target)?;
-        self.check_turn(&target)?;
+        self.check_no_conflict(&target)?;
         let mut pool = pool.clone();
         change(&mut pool, cluster)?;
-        pool.settle(cluster)?;
+        pool.normalize(cluster)?;
         pool.follow_zones(&target.cluster);
         let mut cluster = cluster.clone();
         if let Some(old) = cluster.pool_mut(pool.name()) {
@@ -173,18 +173,18 @@ impl Container {
 
     pub fn delete(&mut self, target: Target, context: &Context) -> Result<Value> {
         let (kind, cluster) = match target.pool {
-            Some(_) => (Kind::DeleteNodePool, self.pool(&target)?.0),
-            None => (Kind::DeleteCluster, self.cluster(&target)?),
+            Some(_) => (OperationType::DeleteNodePool, self.pool(&target)?.0),
+            None => (OperationType::DeleteCluster, self.cluster(&target)?),
         };
-        self.check_turn(&target)?;
+        self.check_no_conflict(&target)?;
         Ok(self.start(kind, target, cluster.clone(), "STOPPING", context))
     }
 
     /// Starts a no-op repair or upgrade, like those that GKE starts by itself.
     pub fn occupy(&mut self, target: Target, context: &Context) -> Result<Value> {
         let (kind, cluster) = match target.pool {
-            Some(_) => (Kind::UpgradeNodes, self.pool(&target)?.0),
-            None => (Kind::RepairCluster, self.cluster(&target)?),
+            Some(_) => (OperationType::UpgradeNodes, self.pool(&target)?.0),
+            None => (OperationType::RepairCluster, self.cluster(&target)?),
         };
         Ok(self.start(kind, target, cluster.clone(), "RECONCILING", context))
     }
@@ -210,7 +210,7 @@ impl Container {
     }
 
     /// Ends the operations that are due, and says whether there were any.
-    pub fn settle(&mut self, context: &Context) -> bool {
+    pub fn finish_due_operations(&mut self, context: &Context) -> bool {
         let mut ended = Vec::new();
         for operation in self.operations.iter_mut().filter(|operation| operation.is_running()) {
             if let Some(outcome) = context.outcome(&operation.progress) {
@@ -222,7 +222,7 @@ impl Container {
         for (kind, target, failure, was_degraded) in &ended {
             self.finish(*kind, target, failure.as_deref(), *was_degraded);
             // A repair can outlast the operation that triggered it, and keeps the cluster `RECONCILING`.
-            let is_repair = |other: &Operation| other.kind == Kind::RepairCluster && other.is_running();
+            let is_repair = |other: &Operation| other.kind == OperationType::RepairCluster && other.is_running();
             if self.operations.iter().any(|other| is_repair(other) && other.progress.cluster == target.cluster_id())
                 && let Some(settings) = self.settings_mut(target).filter(|_| target.pool.is_none() && failure.is_none())
             {
@@ -232,14 +232,22 @@ impl Container {
         !ended.is_empty()
     }
 
-    fn finish(&mut self, kind: Kind, target: &Target, failure: Option<&str>, was_degraded: bool) -> Option<()> {
+    fn finish(
+        &mut self,
+        kind: OperationType,
+        target: &Target,
+        failure: Option<&str>,
+        was_degraded: bool,
+    ) -> Option<()> {
         let cluster = self.clusters.get_mut(&target.cluster_id())?;
         match (kind, failure) {
-            (Kind::DeleteCluster, None) => drop(self.clusters.remove(&target.cluster_id())),
-            (Kind::DeleteNodePool, None) => cluster.pools.retain(|pool| Some(pool.name()) != target.pool.as_deref()),
-            (Kind::CreateCluster | Kind::CreateNodePool, _) => {
+            (OperationType::DeleteCluster, None) => drop(self.clusters.remove(&target.cluster_id())),
+            (OperationType::DeleteNodePool, None) => {
+                cluster.pools.retain(|pool| Some(pool.name()) != target.pool.as_deref())
+            }
+            (OperationType::CreateCluster | OperationType::CreateNodePool, _) => {
                 let status = if failure.is_some() { "ERROR" } else { "RUNNING" };
-                if kind == Kind::CreateCluster {
+                if kind == OperationType::CreateCluster {
                     cluster.pools.iter_mut().for_each(|pool| pool.settings.put("status", status));
                 }
                 let settings = self.settings_mut(target)?;
@@ -263,7 +271,7 @@ impl Container {
     }
 
     /// Refuses a conflicting operation. Operations on different pools may overlap, and one on the cluster runs alone.
-    fn check_turn(&self, target: &Target) -> Result<()> {
+    fn check_no_conflict(&self, target: &Target) -> Result<()> {
         let id = target.cluster_id();
         let running: Vec<_> =
             self.operations.iter().filter(|op| op.is_running() && op.progress.cluster == id).collect();
@@ -279,7 +287,14 @@ impl Container {
         Ok(())
     }
 
-    fn start(&mut self, kind: Kind, target: Target, changed: Cluster, status: &str, context: &Context) -> Value {
+    fn start(
+        &mut self,
+        kind: OperationType,
+        target: Target,
+        changed: Cluster,
+        status: &str,
+        context: &Context,
+    ) -> Value {
         let was_degraded = self.settings_mut(&target).is_some_and(|settings| settings.text("status") == DEGRADED);
         let mut operation = Operation::begin(kind, target, context);
         operation.was_degraded = was_degraded;

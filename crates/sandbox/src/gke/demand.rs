@@ -3,19 +3,22 @@
 use super::cluster::Cluster;
 use super::pool::Pool;
 use crate::fields::Fields;
-use crate::tally::Tally;
+use crate::resource_totals::ResourceTotals;
 
 /// What the cluster's nodes use now. `cost` gives the use of a number of nodes of one pool.
-pub(super) fn held<K: Ord>(cluster: &Cluster, cost: impl Fn(&Cluster, &Pool, u64) -> Tally<K>) -> Tally<K> {
+pub(super) fn current<K: Ord>(
+    cluster: &Cluster,
+    cost: impl Fn(&Cluster, &Pool, u64) -> ResourceTotals<K>,
+) -> ResourceTotals<K> {
     provisioned(cluster).flat_map(|pool| cost(cluster, pool, nodes(pool))).collect()
 }
 
-/// Like [`held`], while the cluster goes from `before` to `after`.
+/// Like [`current`], while the cluster goes from `before` to `after`.
 pub(super) fn peak<K: Ord>(
     before: Option<&Cluster>,
     after: &Cluster,
-    cost: impl Fn(&Cluster, &Pool, u64) -> Tally<K>,
-) -> Tally<K> {
+    cost: impl Fn(&Cluster, &Pool, u64) -> ResourceTotals<K>,
+) -> ResourceTotals<K> {
     let of_pool = |new: &Pool| {
         let all = |pool| cost(after, pool, nodes(pool));
         match before.and_then(|before| before.pool(new.name()).ok()).filter(|old| old.generation != new.generation) {

@@ -4,17 +4,17 @@ use std::net::SocketAddr;
 use std::path::Path;
 
 use super::{ACCESS_TOKEN, Google, PROJECT};
-use crate::cloud::{Kind, Variables, load};
+use crate::cloud::{CloudKind, Variables, load};
 use crate::message::{Call, Purpose};
 
-pub(crate) const KIND: Kind = Kind {
+pub(crate) const KIND: CloudKind = CloudKind {
     name: "google",
     load: load::<Google>,
     claim,
     owns: |id| id.starts_with("projects/"),
     hidden_prefixes: &["GOOGLE_", "GCLOUD_", "CLOUDSDK_"],
     variables,
-    fenced,
+    metadata_variables,
 };
 
 fn claim(call: &mut Call) -> Option<Purpose> {
@@ -41,6 +41,6 @@ fn variables(url: &str, _: &Path) -> Variables {
     ]
 }
 
-fn fenced(fence: SocketAddr) -> Variables {
+fn metadata_variables(fence: SocketAddr) -> Variables {
     vec![("GCE_METADATA_HOST", fence.to_string()), ("GCE_METADATA_IP", fence.to_string())]
 }

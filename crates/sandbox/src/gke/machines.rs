@@ -112,8 +112,7 @@ fn max_per_node(accelerator: &str, limits: &GoogleLimits) -> Option<u16> {
     Some(limits.accelerators.get(accelerator)?.max_per_node?.get())
 }
 
-/// Checks a pool's machine type and accelerators where the type or zone is new. A pool may keep what is no longer
-/// offered.
+/// Checks a pool's machine type and accelerators if the type or zone is new. A pool may keep what is no longer offered.
 pub(super) fn check(old: Option<&Pool>, pool: &Pool, limits: &GoogleLimits) -> Result<()> {
     let config = pool.settings.at("config");
     let machine = config.text("machineType");

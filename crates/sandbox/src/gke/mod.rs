@@ -37,7 +37,7 @@ use self::cluster::Cluster;
 use self::container::{Container, Target};
 pub(crate) use self::kind::KIND;
 use self::refusal::{Refusal, Result};
-use crate::cloud::{self, Cloud, Context};
+use crate::cloud::{self, Context, SimulatedCloud};
 use crate::fields::Fields;
 use crate::limits::Limits;
 use crate::message::{Call, Reply};
@@ -128,24 +128,24 @@ impl Google {
     }
 }
 
-impl Cloud for Google {
+impl SimulatedCloud for Google {
     fn serve(&mut self, call: &Call, context: &Context) -> Reply {
         self.answer(call, context).map_or_else(Reply::from, Reply::ok)
     }
 
-    fn settle(&mut self, context: &Context) -> bool {
-        self.container.settle(context)
+    fn finish_due_operations(&mut self, context: &Context) -> bool {
+        self.container.finish_due_operations(context)
     }
 
-    fn refuse(&self, _: &Call, refusal: cloud::Refusal) -> Reply {
+    fn refuse(&self, _: &Call, refusal: cloud::InjectedError) -> Reply {
         Reply::from(match refusal {
-            cloud::Refusal::Status(401) | cloud::Refusal::ExpiredToken => unauthenticated(),
-            cloud::Refusal::Status(status) => {
+            cloud::InjectedError::Status(401) | cloud::InjectedError::ExpiredToken => unauthenticated(),
+            cloud::InjectedError::Status(status) => {
                 let reason = http::StatusCode::from_u16(status).ok().and_then(|status| status.canonical_reason());
                 Refusal::new(status, format!("{}.", reason.unwrap_or("Unknown error")))
             }
-            cloud::Refusal::Busy => operation::busy(&operation::new_name()),
-            cloud::Refusal::Quota => {
+            cloud::InjectedError::Busy => operation::busy(&operation::new_name()),
+            cloud::InjectedError::Quota => {
                 Refusal::new(403, "Insufficient regional quota to satisfy request: resource \"CPUS\".")
             }
         })

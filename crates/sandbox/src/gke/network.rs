@@ -12,7 +12,7 @@ pub(super) const IP_ENDPOINTS: &str = "controlPlaneEndpointsConfig.ipEndpointsCo
 const AUTHORIZED: &str = "controlPlaneEndpointsConfig.ipEndpointsConfig.authorizedNetworksConfig";
 
 /// The CIDR for a range that was requested in full, by size alone (`/20`), or not at all.
-pub(super) fn place(asked: &str, free_address: &str, default_size: u8) -> String {
+pub(super) fn resolve_cidr(asked: &str, free_address: &str, default_size: u8) -> String {
     match asked {
         "" => format!("{free_address}/{default_size}"),
         size if size.starts_with('/') => format!("{free_address}{size}"),
@@ -56,8 +56,8 @@ pub(super) fn allocate(cluster: &mut Value, location: &Location, limits: &Google
         policy.text("clusterIpv4CidrBlock")
     };
     let listed = addresses::secondary(&subnetwork, policy.text("clusterSecondaryRangeName"), limits);
-    let pods = listed.map_or_else(|| place(asked, "10.92.0.0", 14), |range| range.prefix.to_string());
-    let services = place(policy.text("servicesIpv4CidrBlock"), "34.118.224.0", 20);
+    let pods = listed.map_or_else(|| resolve_cidr(asked, "10.92.0.0", 14), |range| range.prefix.to_string());
+    let services = resolve_cidr(policy.text("servicesIpv4CidrBlock"), "34.118.224.0", 20);
     if policy.flag("useRoutes") {
         cluster.put("nodeIpv4CidrSize", 24);
     } else {

@@ -11,7 +11,7 @@ use super::machines::Machine;
 use super::pool::{Group, Pool, series};
 use crate::fields::Fields;
 use crate::limits::GoogleLimits;
-use crate::plane::{Autoscaling, ClusterShape, Drain, NodeShape, PoolShape, Resize, Taint};
+use crate::plane::{Autoscaling, ClusterShape, DrainMode, NodeShape, PoolShape, Resize, Taint};
 
 pub(super) fn shape(cluster: &Cluster, container: &Container, limits: &GoogleLimits) -> ClusterShape {
     let id = cluster.id();
@@ -58,7 +58,7 @@ fn pool_shape(pool: &Pool, cluster: &Cluster, has_operation: bool, limits: &Goog
     PoolShape {
         name: pool.name().to_owned(),
         nodes: nodes.collect(),
-        drain: if ignores_budgets { Drain::Delete } else { Drain::EvictThenDelete },
+        drain: if ignores_budgets { DrainMode::Delete } else { DrainMode::EvictThenDelete },
         has_operation,
         autoscaling,
     }

@@ -9,12 +9,12 @@ use super::container::Target;
 use super::refusal::Refusal;
 use crate::cloud::Context;
 use crate::fields::Fields;
-use crate::operation::{Outcome, Progress};
+use crate::operation::{OperationProgress, Outcome};
 use crate::uuids;
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "SCREAMING_SNAKE_CASE")]
-pub(super) enum Kind {
+pub(super) enum OperationType {
     CreateCluster,
     UpdateCluster,
     UpgradeMaster,
@@ -30,9 +30,9 @@ pub(super) enum Kind {
 #[derive(Debug, Serialize, Deserialize)]
 pub(super) struct Operation {
     pub name: String,
-    pub kind: Kind,
+    pub kind: OperationType,
     pub target: Target,
-    pub progress: Progress,
+    pub progress: OperationProgress,
     started: Timestamp,
     pub ended: Option<(Timestamp, Outcome)>,
     /// The target was `RUNNING_WITH_ERROR` when this began, and is so again when it ends.
@@ -41,7 +41,7 @@ pub(super) struct Operation {
 }
 
 impl Operation {
-    pub fn begin(kind: Kind, target: Target, context: &Context) -> Self {
+    pub fn begin(kind: OperationType, target: Target, context: &Context) -> Self {
         let progress = context.begin(&target.cluster_id(), target.pool.as_deref());
         Self { name: new_name(), kind, target, progress, started: Timestamp::now(), ended: None, was_degraded: false }
     }
@@ -52,15 +52,15 @@ impl Operation {
 
     pub fn view(&self) -> Value {
         let Target { location, cluster, pool } = &self.target;
-        let place = format!("https://container.googleapis.com/v1/projects/{PROJECT_NUMBER}/{}", location.path());
+        let base_url = format!("https://container.googleapis.com/v1/projects/{PROJECT_NUMBER}/{}", location.path());
         let pool = pool.as_ref().map(|pool| format!("/nodePools/{pool}")).unwrap_or_default();
         let mut view = json!({
             "name": self.name,
             "operationType": self.kind,
-            "selfLink": format!("{place}/operations/{}", self.name),
+            "selfLink": format!("{base_url}/operations/{}", self.name),
             "startTime": self.started,
             "status": if self.is_running() { "RUNNING" } else { "DONE" },
-            "targetLink": format!("{place}/clusters/{cluster}{pool}"),
+            "targetLink": format!("{base_url}/clusters/{cluster}{pool}"),
             "zone": location.name(),
         });
         if let Some((time, outcome)) = &self.ended {

@@ -113,16 +113,16 @@ impl Pool {
             && !settings.items("config.taints").contains(&gpu_taint)
             && cluster.pools.iter().any(|pool| !pool.settings.has("config.accelerators"));
         let mut pool = Self { settings, groups: Vec::new(), has_gpu_taint, generation: 0 };
-        pool.settle(cluster)?;
+        pool.normalize(cluster)?;
         pool.follow_zones(cluster.name());
         Ok(pool)
     }
 
     /// Fills in defaults after a change, validates the pool, and gives it a new etag.
-    pub fn settle(&mut self, cluster: &Cluster) -> Result<()> {
+    pub fn normalize(&mut self, cluster: &Cluster) -> Result<()> {
         let settings = &mut self.settings;
-        settle_boot_disk(settings)?;
-        settle_local_ssds(settings)?;
+        normalize_boot_disk(settings)?;
+        normalize_local_ssds(settings)?;
         settings.put("config.imageType", settings.text("config.imageType").to_uppercase());
         settings.fill(json!({
             "config": {"kubeletConfig": {"insecureKubeletReadonlyPortEnabled": false, "maxParallelImagePulls": 2}},
@@ -245,7 +245,7 @@ fn add_scopes(settings: &mut Value) {
 }
 
 /// A C3 machine has local SSDs only if its name ends in `-lssd`. By default they hold ephemeral storage.
-fn settle_local_ssds(settings: &mut Value) -> Result<()> {
+fn normalize_local_ssds(settings: &mut Value) -> Result<()> {
     const USES: [&str; 2] = ["config.ephemeralStorageLocalSsdConfig", "config.localNvmeSsdBlockConfig"];
     let machine = settings.text("config.machineType").to_owned();
     let ["c3" | "c3d", _, cpus, suffix @ ..] = &machine.split('-').collect::<Vec<_>>()[..] else { return Ok(()) };
@@ -259,7 +259,7 @@ fn settle_local_ssds(settings: &mut Value) -> Result<()> {
 }
 
 /// `diskType` and `diskSizeGb` are the same settings as `bootDisk`'s.
-fn settle_boot_disk(settings: &mut Value) -> Result<()> {
+fn normalize_boot_disk(settings: &mut Value) -> Result<()> {
     let config = settings.at("config");
     let (old_type, new_type) = (config.text("diskType"), config.text("bootDisk.diskType"));
     let (old_size, new_size) = (config.number("diskSizeGb"), config.number("bootDisk.sizeGb"));
@@ -281,7 +281,7 @@ fn fill_network(settings: &mut Value, cluster: &Cluster, limits: &GoogleLimits) 
     let policy = cluster.settings.at("ipAllocationPolicy");
     if settings.flag("networkConfig.createPodRange") {
         let range = format!("gke-{}-pods-{}", settings.text("name"), ids::fingerprint(settings.at("name")));
-        let block = network::place(settings.text("networkConfig.podIpv4CidrBlock"), "10.96.0.0", 14);
+        let block = network::resolve_cidr(settings.text("networkConfig.podIpv4CidrBlock"), "10.96.0.0", 14);
         settings.put("networkConfig.podIpv4CidrBlock", block);
         settings.fill(json!({"networkConfig": {"podRange": range}}));
         settings.clear("networkConfig.createPodRange");

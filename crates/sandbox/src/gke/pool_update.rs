@@ -93,8 +93,7 @@ impl Pool {
         Ok(true)
     }
 
-    /// The boot disk has old and new fields. Sets those that the request uses and clears the others, for `settle` to
-    /// mirror.
+    /// Sets the old or new boot disk fields that the request uses, and clears the others for `normalize` to mirror.
     fn change_disk(&mut self, request: &Value) {
         let settings = &mut self.settings;
         if request.has("bootDisk") {

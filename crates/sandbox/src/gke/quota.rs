@@ -12,7 +12,7 @@ use super::refusal::{Refusal, Result};
 use super::{PROJECT, PROJECT_NUMBER, demand};
 use crate::fields::Fields;
 use crate::limits::{self, GoogleLimits, Quota};
-use crate::tally::Tally;
+use crate::resource_totals::ResourceTotals;
 
 const ALL_CPUS: &str = "CPUS_ALL_REGIONS";
 const ALL_GPUS: &str = "GPUS_ALL_REGIONS";
@@ -55,7 +55,7 @@ impl Metric {
     }
 }
 
-fn cost(pool: &Pool, nodes: u64, limits: &GoogleLimits) -> Tally<Metric> {
+fn cost(pool: &Pool, nodes: u64, limits: &GoogleLimits) -> ResourceTotals<Metric> {
     let config = pool.settings.at("config");
     let machine = Machine::of(config.text("machineType"), limits);
     let is_preemptible = ["spot", "preemptible", "flexStart"].iter().any(|model| config.flag(model));
@@ -83,20 +83,20 @@ fn cost(pool: &Pool, nodes: u64, limits: &GoogleLimits) -> Tally<Metric> {
     each.into_iter().map(|(metric, amount)| (metric, amount.saturating_mul(nodes))).collect()
 }
 
-fn groups(cluster: &Cluster) -> Tally<Metric> {
+fn groups(cluster: &Cluster) -> ResourceTotals<Metric> {
     let count = demand::provisioned(cluster).map(|pool| pool.groups.len() as u64).sum();
     ["INSTANCE_GROUPS", "INSTANCE_GROUP_MANAGERS"].into_iter().map(|name| (Metric::named(name), count)).collect()
 }
 
-fn held(cluster: &Cluster, limits: &GoogleLimits) -> Tally<Metric> {
-    demand::held(cluster, |_, pool, nodes| cost(pool, nodes, limits)).plus(groups(cluster))
+fn current(cluster: &Cluster, limits: &GoogleLimits) -> ResourceTotals<Metric> {
+    demand::current(cluster, |_, pool, nodes| cost(pool, nodes, limits)).plus(groups(cluster))
 }
 
 /// What the sandbox's clusters take of the project's quotas, and of those of `region`.
-fn usage(container: &Container, region: Option<&str>, limits: &GoogleLimits) -> Tally<Metric> {
+fn usage(container: &Container, region: Option<&str>, limits: &GoogleLimits) -> ResourceTotals<Metric> {
     let of_cluster = |cluster: &Cluster| {
         let is_here = region == Some(cluster.location.region());
-        held(cluster, limits).into_iter().filter(move |(metric, _)| is_here || matches!(metric, Metric::Project(_)))
+        current(cluster, limits).into_iter().filter(move |(metric, _)| is_here || matches!(metric, Metric::Project(_)))
     };
     container.clusters().flat_map(of_cluster).collect()
 }
@@ -108,9 +108,9 @@ pub(super) fn check(
     limits: &GoogleLimits,
 ) -> Result<()> {
     let own = usage(container, Some(after.location.region()), limits);
-    let held = before.map(|before| held(before, limits)).unwrap_or_default();
+    let current = before.map(|before| current(before, limits)).unwrap_or_default();
     let peak = demand::peak(before, after, |_, pool, nodes| cost(pool, nodes, limits)).plus(groups(after));
-    for (metric, more) in peak.growth(&held) {
+    for (metric, more) in peak.growth(&current) {
         let Some(quota) = metric.quota(limits) else { continue };
         let (limit, free) = (quota.limit, quota.free(own.get(metric)));
         if more > free {

@@ -6,16 +6,15 @@ use super::catalog::Location;
 use super::cluster_update::POOL_FIELDS;
 use super::container::{Container, Target};
 use super::messages::decode;
-use super::operation::{Kind, Operation};
+use super::operation::{Operation, OperationType};
 use super::refusal::{Refusal, Result};
-use super::versions::Offer;
+use super::versions::OfferedVersions;
 use super::{checks, no_route, show};
 use crate::cloud::Context;
 use crate::fields::Fields;
 use crate::message::Call;
 
-/// Older calls that set one field of a cluster update: the verb, the request type, the request's field, the update's
-/// field.
+/// Older calls that set one field of a cluster update: the verb, the request type, its field, and the update's field.
 const SHORTHANDS: &[[&str; 4]] = &[
     ["setAddons", "SetAddonsConfigRequest", "addonsConfig", "desiredAddonsConfig"],
     ["setLocations", "SetLocationsRequest", "locations", "desiredLocations"],
@@ -34,11 +33,11 @@ impl Container {
         {
             (*last, verb) = parts;
         }
-        let ["locations" | "zones", place, below @ ..] = path.as_slice() else { return Err(no_route(call)) };
-        let is_here = |location: &Location| *place == "-" || location.name() == *place;
+        let ["locations" | "zones", location_name, below @ ..] = path.as_slice() else { return Err(no_route(call)) };
+        let is_here = |location: &Location| *location_name == "-" || location.name() == *location_name;
         let operations = || self.operations.iter().filter(|operation| is_here(&operation.target.location));
         match (verb, below) {
-            ("GET", ["serverConfig"]) => Ok(Offer(&context.limits.google).server_config()),
+            ("GET", ["serverConfig"]) => Ok(OfferedVersions(&context.limits.google).server_config()),
             ("GET", ["operations"]) => Ok(listing("operations", operations().map(Operation::view))),
             ("GET", ["operations", name]) => {
                 let operation = operations().find(|operation| operation.name == *name).map(Operation::view);
@@ -50,10 +49,10 @@ impl Container {
             }
             ("POST", ["clusters"]) => {
                 let request = decode("CreateClusterRequest", &call.body)?;
-                self.create_cluster(Location::parse(place)?, request.at("cluster"), context)
+                self.create_cluster(Location::parse(location_name)?, request.at("cluster"), context)
             }
             _ => {
-                Location::parse(place)?;
+                Location::parse(location_name)?;
                 match (verb, Target::parse(&path).ok_or_else(|| no_route(call))?) {
                     ("DELETE", (target, [])) => self.delete(target, context),
                     (_, (target, [])) if target.pool.is_some() => self.serve_pool(verb, target, call, context),
@@ -73,7 +72,7 @@ impl Container {
 
     fn serve_cluster(&mut self, verb: &str, target: Target, call: &Call, context: &Context) -> Result<Value> {
         let request = |message| decode(message, &call.body);
-        let kind = Kind::UpdateCluster;
+        let kind = OperationType::UpdateCluster;
         match verb {
             "GET" => Ok(show(self.cluster(&target)?, context)),
             "PUT" => self.apply_update(target, request("UpdateClusterRequest")?.at("update"), context),
@@ -117,11 +116,15 @@ impl Container {
             request.put(field, update.at(desired).clone());
         }
         if !request.is_null() {
-            return self.update_pool(Kind::UpgradeNodes, named_pool()?, context, |pool, cluster| {
+            return self.update_pool(OperationType::UpgradeNodes, named_pool()?, context, |pool, cluster| {
                 pool.update(&request, cluster, &context.limits.google)
             });
         }
-        let kind = if update.has("desiredMasterVersion") { Kind::UpgradeMaster } else { Kind::UpdateCluster };
+        let kind = if update.has("desiredMasterVersion") {
+            OperationType::UpgradeMaster
+        } else {
+            OperationType::UpdateCluster
+        };
         self.update_cluster(kind, target, context, |cluster| {
             fields.iter().try_for_each(|field| cluster.change(field, update, &context.limits.google))
         })
@@ -131,18 +134,18 @@ impl Container {
         let request = |message| decode(message, &call.body);
         match verb {
             "GET" => self.pool(&target).map(|(cluster, pool)| pool.view(cluster)),
-            "PUT" => self.update_pool(Kind::UpgradeNodes, target, context, |pool, cluster| {
+            "PUT" => self.update_pool(OperationType::UpgradeNodes, target, context, |pool, cluster| {
                 pool.update(&request("UpdateNodePoolRequest")?, cluster, &context.limits.google)
             }),
             "setAutoscaling" => {
                 self.set_autoscaling(target, request("SetNodePoolAutoscalingRequest")?.at("autoscaling"), context)
             }
-            "setManagement" => self.update_pool(Kind::SetNodePoolManagement, target, context, |pool, _| {
+            "setManagement" => self.update_pool(OperationType::SetNodePoolManagement, target, context, |pool, _| {
                 let management = request("SetNodePoolManagementRequest")?.at("management").clone();
                 pool.settings.put("management", required("management", management)?);
                 Ok(())
             }),
-            "setSize" => self.update_pool(Kind::SetNodePoolSize, target, context, |pool, _| {
+            "setSize" => self.update_pool(OperationType::SetNodePoolSize, target, context, |pool, _| {
                 let size = request("SetNodePoolSizeRequest")?.number("nodeCount");
                 checks::node_count(size)?;
                 pool.settings.put_nonzero("initialNodeCount", size);
@@ -154,7 +157,7 @@ impl Container {
     }
 
     fn set_autoscaling(&mut self, target: Target, limits: &Value, context: &Context) -> Result<Value> {
-        self.update_pool(Kind::UpdateCluster, target, context, |pool, _| {
+        self.update_pool(OperationType::UpdateCluster, target, context, |pool, _| {
             pool.settings.put("autoscaling", required("autoscaling", limits.clone())?);
             Ok(())
         })

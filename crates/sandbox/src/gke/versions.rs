@@ -25,9 +25,9 @@ const VERSIONS: &[&str] = &[
 const DEFAULT_VERSION: &str = "1.35.5-gke.1241004";
 
 #[derive(Clone, Copy)]
-pub(super) struct Offer<'a>(pub &'a GoogleLimits);
+pub(super) struct OfferedVersions<'a>(pub &'a GoogleLimits);
 
-impl<'a> Offer<'a> {
+impl<'a> OfferedVersions<'a> {
     pub fn server_config(self) -> Value {
         let view = |channel: Channel| {
             let (default, valid) = (self.default(Some(channel))?, self.shown(self.for_masters(Some(channel))));
@@ -44,8 +44,7 @@ impl<'a> Offer<'a> {
         config
     }
 
-    /// The list to show. Every patch of a built-in minor version is valid, so the built-in list ends with aliases like
-    /// `1.33`.
+    /// Every patch of a built-in minor version is valid, so the built-in list ends with aliases such as `1.33`.
     fn shown(self, mut builds: Vec<&'a str>) -> Vec<&'a str> {
         let aliases = VERSIONS.iter().filter_map(|build| build.get(..build.match_indices('.').nth(1)?.0));
         builds.extend(aliases.filter(|_| self.is_built_in()));

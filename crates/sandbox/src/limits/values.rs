@@ -54,12 +54,13 @@ impl<'de> Visitor<'de> for QuotaVisitor {
     fn visit_map<A: MapAccess<'de>>(self, table: A) -> Result<Quota, A::Error> {
         #[derive(Deserialize)]
         #[serde(deny_unknown_fields)]
-        struct Table {
+        struct LimitAndUsed {
             limit: u64,
             #[serde(default)]
             used: u64,
         }
-        Table::deserialize(MapAccessDeserializer::new(table)).map(|Table { limit, used }| Quota { limit, used })
+        LimitAndUsed::deserialize(MapAccessDeserializer::new(table))
+            .map(|LimitAndUsed { limit, used }| Quota { limit, used })
     }
 }
 

@@ -8,9 +8,9 @@ use jiff::{SignedDuration, Timestamp};
 use serde_json::{Value, json};
 
 use super::kubelet::CONTAINER_CREATING;
-use super::nodes::Applied;
+use super::nodes::AppliedSettings;
 use super::objects::{Node, Pod, PodDisruptionBudget};
-use super::{Drain, KubeApi, Taint};
+use super::{DrainMode, KubeApi, Taint};
 use crate::fields::Fields;
 
 /// A second pass catches pods that the scheduler placed before it saw the cordon. Later ones are deleted with the Node.
@@ -33,10 +33,10 @@ pub struct DeletedPod {
     pub name: String,
 }
 
-pub(super) enum Headway {
+pub(super) enum DrainProgress {
     Done,
     /// Something changed, or a pod that the drain waits for is starting or stopping.
-    Made,
+    Advancing,
     /// Nothing can move. The text becomes the operation's error if the drain stays blocked.
     Blocked(String),
 }
@@ -46,7 +46,7 @@ pub(super) enum Headway {
 pub(super) struct PoolDrain {
     /// By Node name.
     nodes: HashMap<String, NodeDrain>,
-    /// Pods that [`Drain::Delete`] has deleted, for the caller to take.
+    /// Pods that [`DrainMode::Delete`] has deleted, for the caller to take.
     pub deleted: Vec<Pod>,
 }
 
@@ -59,26 +59,32 @@ struct NodeDrain {
 
 impl PoolDrain {
     /// Takes every step that can be taken now. `force` deletes the pods that would otherwise be evicted.
-    pub async fn step(&mut self, api: &KubeApi, leaving: &[&Node], drain: Drain, force: bool) -> Result<Headway> {
+    pub async fn step(
+        &mut self,
+        api: &KubeApi,
+        leaving: &[&Node],
+        drain: DrainMode,
+        force: bool,
+    ) -> Result<DrainProgress> {
         self.nodes.retain(|name, _| leaving.iter().any(|node| node.metadata.name == *name));
         for node in leaving.iter().filter(|node| !node.spec.unschedulable) {
             api.call(Method::PATCH, &node.path(), json!({"spec": {"unschedulable": true}})).await?;
         }
         let pods = pods_by_node(api, leaving).await?;
-        let (mut headway, mut emptied) = (Headway::Done, Vec::new());
+        let (mut progress, mut emptied) = (DrainProgress::Done, Vec::new());
         for node in leaving {
             let pods = pods.get(&node.metadata.name).map_or(&[][..], Vec::as_slice);
             let awaited = self.nodes.entry(node.metadata.name.clone()).or_default().awaited(node, pods);
             if awaited.is_empty() {
                 emptied.push(*node);
-            } else if drain != Drain::Delete && !force {
+            } else if drain != DrainMode::Delete && !force {
                 // An evicting drain empties one Node after another.
                 delete_nodes(api, &emptied).await?;
                 return evict_all(api, node, &awaited).await;
             } else {
-                headway = Headway::Made;
+                progress = DrainProgress::Advancing;
                 for pod in awaited.into_iter().filter(|pod| !pod.is_terminating()) {
-                    if drain == Drain::Delete {
+                    if drain == DrainMode::Delete {
                         self.deleted.push(pod.clone());
                     }
                     delete_pod(api, pod, None).await?;
@@ -86,7 +92,7 @@ impl PoolDrain {
             }
         }
         delete_nodes(api, &emptied).await?;
-        Ok(headway)
+        Ok(progress)
     }
 }
 
@@ -109,11 +115,11 @@ impl NodeDrain {
     }
 }
 
-async fn evict_all(api: &KubeApi, node: &Node, pods: &[&Pod]) -> Result<Headway> {
+async fn evict_all(api: &KubeApi, node: &Node, pods: &[&Pod]) -> Result<DrainProgress> {
     let cordon =
         Taint { key: "node.kubernetes.io/unschedulable".into(), value: "".into(), effect: "NoSchedule".into() };
-    if pods.iter().any(|pod| pod.tolerates(&cordon)) && seal(api, node).await? {
-        return Ok(Headway::Made);
+    if pods.iter().any(|pod| pod.tolerates(&cordon)) && zero_allocatable_pods(api, node).await? {
+        return Ok(DrainProgress::Advancing);
     }
     let mut refusals = Vec::new();
     for pod in pods.iter().filter(|pod| !pod.is_terminating()) {
@@ -124,14 +130,14 @@ async fn evict_all(api: &KubeApi, node: &Node, pods: &[&Pod]) -> Result<Headway>
         }
     }
     let Some((pod, message)) = refusals.first().filter(|_| refusals.len() == pods.len()) else {
-        return Ok(Headway::Made);
+        return Ok(DrainProgress::Advancing);
     };
     let refused: Vec<_> = refusals.iter().map(|(pod, _)| *pod).collect();
     if is_replacement_starting(api, &refused).await? {
-        return Ok(Headway::Made);
+        return Ok(DrainProgress::Advancing);
     }
     let (node, namespace, pod) = (&node.metadata.name, &pod.metadata.namespace, &pod.metadata.name);
-    Ok(Headway::Blocked(format!(
+    Ok(DrainProgress::Blocked(format!(
         "PodDrainFailure: Drain of node {node} failed when evicting pod {namespace}/{pod}: {message}"
     )))
 }
@@ -140,9 +146,9 @@ async fn evict_all(api: &KubeApi, node: &Node, pods: &[&Pod]) -> Result<Headway>
 ///
 /// The scheduler puts a pod that tolerates the cordon back on the emptiest Node, which is the one being drained.
 /// Those pods would all go down with the Node, whatever their budget says.
-async fn seal(api: &KubeApi, node: &Node) -> Result<bool> {
-    let Some(applied) = Applied::of(node).filter(|applied| !applied.sealed) else { return Ok(false) };
-    let annotations = Applied { sealed: true, ..applied }.annotations()?;
+async fn zero_allocatable_pods(api: &KubeApi, node: &Node) -> Result<bool> {
+    let Some(applied) = AppliedSettings::of(node).filter(|applied| !applied.sealed) else { return Ok(false) };
+    let annotations = AppliedSettings { sealed: true, ..applied }.annotations()?;
     let patch = json!({"metadata": {"annotations": annotations}, "status": {"allocatable": {"pods": "0"}}});
     api.call(Method::PATCH, &format!("{}/status", node.path()), patch).await.map(|_| true)
 }

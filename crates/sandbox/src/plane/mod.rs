@@ -27,10 +27,10 @@ use self::autoscaler::Autoscaler;
 pub use self::control::ControlPlane;
 pub use self::drain::DeletedPod;
 pub use self::kubelet::{NEVER_READY_ANNOTATION, NOT_READY_ANNOTATION, START_ANNOTATION, STOP_ANNOTATION};
-use self::nodes::{Follower, Lag};
+use self::nodes::{Lag, NodeReconciler};
 pub use self::programs::Programs;
 pub use self::shape::Taint;
-pub(crate) use self::shape::{Autoscaling, ClusterShape, Drain, NodeShape, PoolShape, Resize};
+pub(crate) use self::shape::{Autoscaling, ClusterShape, DrainMode, NodeShape, PoolShape, Resize};
 pub use self::watch::{Watch, WatchEvent};
 use crate::conditions::{Conditions, Controls};
 use crate::operation::Outcome;
@@ -57,7 +57,7 @@ pub(crate) struct Planes {
     runtime: tokio::runtime::Handle,
     controls: Controls,
     outbox: Arc<Mutex<Outbox>>,
-    state: Mutex<State>,
+    state: Mutex<PlanesState>,
 }
 
 /// Messages from the clusters' tasks to the sandbox.
@@ -75,28 +75,28 @@ pub(crate) struct ResizeRequest {
 }
 
 #[derive(Default)]
-struct State {
-    hosted: HashMap<String, Hosted>,
+struct PlanesState {
+    hosted: HashMap<String, HostedCluster>,
     /// The last revision of the clouds' objects that was sent to the clusters' tasks.
     revision: Option<u64>,
     closed: bool,
 }
 
 /// A cluster's public port, and the task that runs its control plane.
-struct Hosted {
+struct HostedCluster {
     address: SocketAddr,
     wanted: Sender<Option<(u64, ClusterShape)>>,
-    report: Receiver<Report>,
+    status: Receiver<PlaneStatus>,
     /// Owned here and not by the task, so that the processes end as soon as this struct is dropped.
     plane: Arc<Mutex<Option<ControlPlane>>>,
     _task: JoinSet<()>,
 }
 
 #[derive(Clone)]
-enum Report {
+enum PlaneStatus {
     Starting,
     Broken(String),
-    Followed { revision: u64, lags: BTreeMap<String, Lag> },
+    Reconciled { revision: u64, lags: BTreeMap<String, Lag> },
 }
 
 impl Planes {
@@ -128,8 +128,7 @@ impl Planes {
         lock(&state.hosted.get(cluster)?.plane).as_ref().map(ControlPlane::access)
     }
 
-    /// The public port is bound before the API server starts, so that a cluster has an address as soon as it is
-    /// created.
+    /// The public port is bound before the API server starts, so that a new cluster has its address at once.
     fn public_address(&self, cluster: &str) -> SocketAddr {
         self.host(&mut lock(&self.state), cluster).map_or(self.sandbox, |hosted| hosted.address)
     }
@@ -143,7 +142,7 @@ impl Planes {
     }
 
     /// Starts, updates and ends control planes to match `clusters`, a snapshot taken at `revision`.
-    pub fn follow(&self, revision: u64, clusters: Vec<ClusterShape>) {
+    pub fn reconcile(&self, revision: u64, clusters: Vec<ClusterShape>) {
         let mut state = lock(&self.state);
         for (id, hosted) in state.hosted.extract_if(|id, _| clusters.iter().all(|cluster| cluster.id != *id)) {
             drop(hosted);
@@ -175,10 +174,10 @@ impl Planes {
         let Some(hosted) = state.hosted.get(cluster) else {
             return (self.programs.is_none() || state.revision >= Some(revision)).then_some(Outcome::Succeeded);
         };
-        let report = hosted.report.borrow().clone();
-        match report {
-            Report::Broken(reason) => Some(Outcome::Failed(format!("ControlPlaneFailed: {reason}"))),
-            Report::Followed { revision: followed, lags } if followed >= revision => {
+        let status = hosted.status.borrow().clone();
+        match status {
+            PlaneStatus::Broken(reason) => Some(Outcome::Failed(format!("ControlPlaneFailed: {reason}"))),
+            PlaneStatus::Reconciled { revision: reconciled, lags } if reconciled >= revision => {
                 match lags.into_iter().find(|(name, lag)| counts(name, lag)) {
                     None => Some(Outcome::Succeeded),
                     Some((_, Lag::Working | Lag::Joining)) => None,
@@ -191,7 +190,7 @@ impl Planes {
 
     /// Ends every control plane, and keeps their objects.
     pub fn close(&self) {
-        *lock(&self.state) = State { closed: true, ..State::default() };
+        *lock(&self.state) = PlanesState { closed: true, ..PlanesState::default() };
     }
 
     /// Removes the folders of control planes whose clusters were deleted in a run that had no control planes.
@@ -209,15 +208,15 @@ impl Planes {
         self.dir.join(format!("{DIR_PREFIX}{:032x}", fingerprint(cluster)))
     }
 
-    fn host<'a>(&self, state: &'a mut State, cluster: &str) -> Option<&'a Hosted> {
+    fn host<'a>(&self, state: &'a mut PlanesState, cluster: &str) -> Option<&'a HostedCluster> {
         let programs = self.programs.clone().filter(|_| !state.closed)?;
         if !state.hosted.contains_key(cluster) {
             let _runtime = self.runtime.enter();
-            let (wanted, orders) = channel(None);
-            let (reporter, report) = channel(Report::Starting);
+            let (wanted, desired) = channel(None);
+            let (status_sender, status) = channel(PlaneStatus::Starting);
             let (listener, plane) = (self.ports.listen(cluster), Arc::default());
             let address = listener.as_ref().map_or(self.sandbox, |(_, address)| *address);
-            let (dir, pki, keeper) = (self.dir_of(cluster), self.pki.clone(), Arc::downgrade(&plane));
+            let (dir, pki, slot) = (self.dir_of(cluster), self.pki.clone(), Arc::downgrade(&plane));
             let (controls, outbox) = (self.controls.clone(), self.outbox.clone());
             let webhook = token_review::webhook_config(self.sandbox, &pki.ca, cluster);
             let mut task = JoinSet::new();
@@ -227,17 +226,17 @@ impl Planes {
                     let plane =
                         ControlPlane::start_in(&dir, &programs, &pki, listener, Some(&webhook), &controls).await?;
                     let api = plane.api().clone();
-                    if let Some(keeper) = keeper.upgrade() {
-                        *lock::<Option<ControlPlane>>(&keeper) = Some(plane);
+                    if let Some(slot) = slot.upgrade() {
+                        *lock::<Option<ControlPlane>>(&slot) = Some(plane);
                     }
-                    keep_following(&api, orders, &reporter, controls.conditions(), &outbox).await;
+                    reconcile_loop(&api, desired, &status_sender, controls.conditions(), &outbox).await;
                     anyhow::Ok(())
                 };
                 if let Err(error) = run.await {
-                    reporter.send_replace(Report::Broken(format!("{error:#}")));
+                    status_sender.send_replace(PlaneStatus::Broken(format!("{error:#}")));
                 }
             });
-            state.hosted.insert(cluster.to_owned(), Hosted { address, wanted, report, plane, _task: task });
+            state.hosted.insert(cluster.to_owned(), HostedCluster { address, wanted, status, plane, _task: task });
         }
         state.hosted.get(cluster)
     }
@@ -245,33 +244,33 @@ impl Planes {
 
 const DIR_PREFIX: &str = "control-plane-";
 
-async fn keep_following(
+async fn reconcile_loop(
     api: &KubeApi,
-    mut orders: Receiver<Option<(u64, ClusterShape)>>,
-    reporter: &Sender<Report>,
+    mut desired: Receiver<Option<(u64, ClusterShape)>>,
+    status_sender: &Sender<PlaneStatus>,
     conditions: Receiver<Conditions>,
     outbox: &Mutex<Outbox>,
 ) {
-    let (mut follower, mut autoscaler) = (Follower::default(), Autoscaler::default());
+    let (mut reconciler, mut autoscaler) = (NodeReconciler::default(), Autoscaler::default());
     let mut matched = None;
-    while orders.changed().await.is_ok() {
-        let Some((revision, cluster)) = orders.borrow_and_update().clone() else { continue };
+    while desired.changed().await.is_ok() {
+        let Some((revision, cluster)) = desired.borrow_and_update().clone() else { continue };
         let conditions = conditions.borrow().clone();
         let lags = match matched.as_ref() == Some(&cluster) {
             true => Ok(BTreeMap::new()),
-            false => follower.step(api, &cluster, &conditions).await,
+            false => reconciler.step(api, &cluster, &conditions).await,
         };
         // A scan that fails is simply followed by the next.
         let resizes = autoscaler.scan(api, &cluster, &conditions).await.unwrap_or_default();
 
         let mut outbox = lock(outbox);
-        outbox.deleted_pods.append(&mut follower.deleted_pods);
+        outbox.deleted_pods.append(&mut reconciler.deleted_pods);
         let request = |(pool, resize)| ResizeRequest { cluster: cluster.id.clone(), pool, resize };
         outbox.resizes.extend(resizes.into_iter().map(request));
         matched = lags.as_ref().is_ok_and(BTreeMap::is_empty).then_some(cluster);
-        reporter.send_replace(match lags {
-            Ok(lags) => Report::Followed { revision, lags },
-            Err(error) => Report::Broken(format!("{error:#}")),
+        status_sender.send_replace(match lags {
+            Ok(lags) => PlaneStatus::Reconciled { revision, lags },
+            Err(error) => PlaneStatus::Broken(format!("{error:#}")),
         });
     }
 }

@@ -9,19 +9,19 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use tokio::time::Instant;
 
-use super::drain::{DeletedPod, Headway, PoolDrain};
+use super::drain::{DeletedPod, DrainProgress, PoolDrain};
 use super::objects::{Labels, Node};
-use super::{ClusterShape, Drain, KubeApi, NodeShape, PoolShape, Taint, kubelet};
+use super::{ClusterShape, DrainMode, KubeApi, NodeShape, PoolShape, Taint, kubelet};
 use crate::conditions::Conditions;
 use crate::fields::Fields;
 
 /// How long a pool may stay blocked before its operation fails or is forced. Real clouds wait ten minutes or an hour.
-const PATIENCE: Duration = Duration::from_secs(15);
+const STALL_TIMEOUT: Duration = Duration::from_secs(15);
 const APPLIED_ANNOTATION: &str = "sandbox.poolwright/applied";
 
 /// The settings that a pool last applied to a Node, so that an update can keep other clients' labels and taints.
 #[derive(PartialEq, Serialize, Deserialize)]
-pub(super) struct Applied {
+pub(super) struct AppliedSettings {
     pub pool: String,
     pub labels: Labels,
     pub taints: Vec<Taint>,
@@ -31,7 +31,7 @@ pub(super) struct Applied {
     pub sealed: bool,
 }
 
-impl Applied {
+impl AppliedSettings {
     fn new(pool: &PoolShape, node: &NodeShape) -> Self {
         let NodeShape { labels, taints, version, .. } = node.clone();
         Self { pool: pool.name.clone(), labels, taints, version, sealed: false }
@@ -56,16 +56,16 @@ pub(super) enum Lag {
 }
 
 #[derive(Default)]
-pub(super) struct Follower {
+pub(super) struct NodeReconciler {
     /// By name.
-    pools: HashMap<String, PoolFollower>,
+    pools: HashMap<String, PoolReconciler>,
     /// False during the first step, whose Nodes join with no delay.
     has_stepped: bool,
     /// Pods deleted ignoring their PodDisruptionBudgets. The caller empties this list.
     pub deleted_pods: Vec<DeletedPod>,
 }
 
-impl Follower {
+impl NodeReconciler {
     /// Takes every step that can be taken now, and returns the pools that need more.
     pub async fn step(
         &mut self,
@@ -75,7 +75,7 @@ impl Follower {
     ) -> Result<BTreeMap<String, Lag>> {
         let mut live: BTreeMap<String, Vec<Node>> = BTreeMap::new();
         for node in api.list("/api/v1/nodes").await?.items {
-            if let Some(applied) = Applied::of(&node) {
+            if let Some(applied) = AppliedSettings::of(&node) {
                 live.entry(applied.pool).or_default().push(node);
             }
         }
@@ -88,9 +88,9 @@ impl Follower {
         let mut earlier = std::mem::take(&mut self.pools);
         let mut lags = BTreeMap::new();
         for pool in cluster.pools.iter().chain(&gone) {
-            let mut follower = earlier.remove(&pool.name).unwrap_or_default();
-            let lag = follower.step(api, pool, live.get(&pool.name).map_or(&[], Vec::as_slice), &conditions).await;
-            self.deleted_pods.extend(follower.drain.deleted.drain(..).map(|pod| DeletedPod {
+            let mut reconciler = earlier.remove(&pool.name).unwrap_or_default();
+            let lag = reconciler.step(api, pool, live.get(&pool.name).map_or(&[], Vec::as_slice), &conditions).await;
+            self.deleted_pods.extend(reconciler.drain.deleted.drain(..).map(|pod| DeletedPod {
                 cluster: cluster.id.clone(),
                 pool: pool.name.clone(),
                 node: pod.spec.node_name,
@@ -99,7 +99,7 @@ impl Follower {
             }));
             if let Some(lag) = lag {
                 lags.insert(pool.name.clone(), lag);
-                self.pools.insert(pool.name.clone(), follower);
+                self.pools.insert(pool.name.clone(), reconciler);
             }
         }
         Ok(lags)
@@ -108,42 +108,42 @@ impl Follower {
 
 /// The state that is kept for a pool until its Nodes match it.
 #[derive(Default)]
-struct PoolFollower {
+struct PoolReconciler {
     /// The Nodes that have yet to register, each with the start of its delay once that has begun.
     joining: HashMap<String, Option<Instant>>,
     drain: PoolDrain,
     blocked_since: Option<Instant>,
 }
 
-impl PoolFollower {
+impl PoolReconciler {
     async fn step(&mut self, api: &KubeApi, pool: &PoolShape, live: &[Node], conditions: &Conditions) -> Option<Lag> {
         let since = self.blocked_since.take().unwrap_or_else(Instant::now);
-        let out_of_patience = since.elapsed() > PATIENCE;
-        let force = out_of_patience && matches!(pool.drain, Drain::EvictThenDelete | Drain::RollBack);
-        let headway = self.follow(api, pool, live, conditions, force).await;
-        match headway.unwrap_or_else(|error| Headway::Blocked(format!("{error:#}"))) {
-            Headway::Done if self.joining.is_empty() => None,
-            Headway::Done => Some(Lag::Joining),
-            Headway::Made => Some(Lag::Working),
-            Headway::Blocked(reason) => {
+        let has_stalled = since.elapsed() > STALL_TIMEOUT;
+        let force = has_stalled && matches!(pool.drain, DrainMode::EvictThenDelete | DrainMode::RollBack);
+        let progress = self.reconcile(api, pool, live, conditions, force).await;
+        match progress.unwrap_or_else(|error| DrainProgress::Blocked(format!("{error:#}"))) {
+            DrainProgress::Done if self.joining.is_empty() => None,
+            DrainProgress::Done => Some(Lag::Joining),
+            DrainProgress::Advancing => Some(Lag::Working),
+            DrainProgress::Blocked(reason) => {
                 self.blocked_since = Some(since);
-                Some(if out_of_patience { Lag::GaveUp(reason) } else { Lag::Working })
+                Some(if has_stalled { Lag::GaveUp(reason) } else { Lag::Working })
             }
         }
     }
 
-    async fn follow(
+    async fn reconcile(
         &mut self,
         api: &KubeApi,
         pool: &PoolShape,
         live: &[Node],
         conditions: &Conditions,
         force: bool,
-    ) -> Result<Headway> {
+    ) -> Result<DrainProgress> {
         let wanted: HashSet<_> = pool.nodes.iter().map(|shape| &shape.name).collect();
         let (staying, leaving): (Vec<_>, Vec<_>) = live.iter().partition(|node| wanted.contains(&node.metadata.name));
-        if pool.drain == Drain::RollBack && uncordon(api, &staying).await? {
-            return Ok(Headway::Made);
+        if pool.drain == DrainMode::RollBack && uncordon(api, &staying).await? {
+            return Ok(DrainProgress::Advancing);
         }
         let staying: HashMap<_, _> = staying.into_iter().map(|node| (&node.metadata.name, node)).collect();
         // An operation that replaces Nodes cannot end before the new ones are there, so their delay begins at once.
@@ -151,18 +151,18 @@ impl PoolFollower {
         self.joining.retain(|name, _| wanted.contains(name) && !staying.contains_key(name));
         for shape in &pool.nodes {
             if let Some(node) = staying.get(&shape.name) {
-                update(api, node, shape, &Applied::new(pool, shape)).await?;
+                update(api, node, shape, &AppliedSettings::new(pool, shape)).await?;
                 continue;
             }
             let since = self.joining.entry(shape.name.clone()).or_default();
             *since = since.or_else(|| delay_may_begin.then(Instant::now));
             if since.map_or(Duration::ZERO, |since| since.elapsed()) >= conditions.node_join {
-                register(api, shape, &Applied::new(pool, shape), conditions).await?;
+                register(api, shape, &AppliedSettings::new(pool, shape), conditions).await?;
                 self.joining.remove(&shape.name);
             }
         }
         if !leaving.is_empty() && !self.joining.is_empty() {
-            return Ok(Headway::Made);
+            return Ok(DrainProgress::Advancing);
         }
         self.drain.step(api, &leaving, pool.drain, force).await
     }
@@ -177,7 +177,7 @@ async fn uncordon(api: &KubeApi, nodes: &[&Node]) -> Result<bool> {
     Ok(!cordoned.is_empty())
 }
 
-async fn register(api: &KubeApi, shape: &NodeShape, applied: &Applied, conditions: &Conditions) -> Result<()> {
+async fn register(api: &KubeApi, shape: &NodeShape, applied: &AppliedSettings, conditions: &Conditions) -> Result<()> {
     let mut node = manifest(shape);
     node.put("metadata.annotations", applied.annotations()?);
     if conditions.is_not_ready(&shape.all_labels()) {
@@ -186,8 +186,8 @@ async fn register(api: &KubeApi, shape: &NodeShape, applied: &Applied, condition
     api.call(Method::POST, "/api/v1/nodes", node).await.map(drop)
 }
 
-async fn update(api: &KubeApi, node: &Node, shape: &NodeShape, wanted: &Applied) -> Result<()> {
-    let Some(applied) = Applied::of(node).filter(|applied| applied != wanted) else { return Ok(()) };
+async fn update(api: &KubeApi, node: &Node, shape: &NodeShape, wanted: &AppliedSettings) -> Result<()> {
+    let Some(applied) = AppliedSettings::of(node).filter(|applied| applied != wanted) else { return Ok(()) };
     let removed = applied.labels.keys().map(|key| (key, Value::Null));
     let labels: Value = removed.chain(wanted.labels.iter().map(|(key, value)| (key, json!(value)))).collect();
     let is_pools = |taint: &Taint| {

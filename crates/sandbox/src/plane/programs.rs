@@ -7,7 +7,7 @@ use std::process::{Child, Command, Stdio};
 use anyhow::{Context as _, Result, bail};
 
 /// A script that runs the program and kills it when standard input closes, which happens even if the sandbox is killed.
-const TETHER: &str = r#"exec 3<&0; (read -r _ <&3; kill -s KILL 0) & exec "$@""#;
+const WATCHDOG_SCRIPT: &str = r#"exec 3<&0; (read -r _ <&3; kill -s KILL 0) & exec "$@""#;
 
 /// Where etcd and kube-apiserver are, and the scheduler and controller manager if they are wanted.
 #[derive(Clone, Debug)]
@@ -29,8 +29,7 @@ impl Programs {
         Self::search(&std::env::split_paths(&std::env::var_os("PATH")?).collect::<Vec<_>>())
     }
 
-    /// Drops the scheduler and controller manager. Clusters start faster, but nothing schedules, replaces or evicts
-    /// pods.
+    /// Drops the scheduler and controller manager. That starts faster, but nothing schedules, replaces or evicts pods.
     pub fn without_controllers(self) -> Self {
         Self { scheduler: None, controllers: None, ..self }
     }
@@ -64,10 +63,9 @@ impl Process {
         let log = dir.join(program.file_name().unwrap_or_default()).with_extension("log");
         let output = File::create(&log).with_context(|| format!("cannot write {}", log.display()))?;
         let mut command = Command::new("/bin/sh");
-        command.args(["-c", TETHER, "sh"]).arg(program).args(arguments.split_whitespace());
+        command.args(["-c", WATCHDOG_SCRIPT, "sh"]).arg(program).args(arguments.split_whitespace());
         command.current_dir(dir).env_clear().stdin(Stdio::piped()).stdout(output.try_clone()?).stderr(output);
-        // The watchdog script kills this process group. A separate group also keeps Ctrl-C from ending the cluster
-        // early.
+        // The watchdog kills this process group. A separate group also keeps Ctrl-C from ending the cluster early.
         #[cfg(unix)]
         std::os::unix::process::CommandExt::process_group(&mut command, 0);
         let child = command.spawn().with_context(|| format!("cannot start {}", program.display()))?;

@@ -48,11 +48,11 @@ impl KubeApi {
             json!({"spec": {"user": CLIENT_USER, "nonResourceAttributes": {"path": PROBE_PATH, "verb": "get"}}});
         let (reviews, started) = ("/apis/authorization.k8s.io/v1/subjectaccessreviews", Instant::now());
         loop {
-            let verdict = self.call(Method::POST, reviews, review.clone()).await?;
-            if verdict.flag("status.allowed") && verdict.text("status.reason").contains(&format!("{role:?}")) {
+            let result = self.call(Method::POST, reviews, review.clone()).await?;
+            if result.flag("status.allowed") && result.text("status.reason").contains(&format!("{role:?}")) {
                 return Ok(());
             }
-            ensure!(started.elapsed() < TIME_LIMIT, "the role {role} did not come into force: {}", verdict["status"]);
+            ensure!(started.elapsed() < TIME_LIMIT, "the role {role} did not come into force: {}", result["status"]);
             sleep(Duration::from_millis(10)).await;
         }
     }

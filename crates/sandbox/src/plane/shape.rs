@@ -16,7 +16,7 @@ pub(crate) struct PoolShape {
     pub name: String,
     pub nodes: Vec<NodeShape>,
     /// How to drain a Node that is not in `nodes`. A pool that is being deleted has no `nodes`.
-    pub drain: Drain,
+    pub drain: DrainMode,
     /// Whether a cloud operation is running on the pool or on its whole cluster.
     pub has_operation: bool,
     /// None unless the pool has autoscaling switched on.
@@ -26,7 +26,13 @@ pub(crate) struct PoolShape {
 impl PoolShape {
     /// A pool that the cloud no longer has, but whose Nodes are still there.
     pub(super) fn gone(name: &str) -> Self {
-        Self { name: name.to_owned(), nodes: Vec::new(), drain: Drain::Delete, has_operation: false, autoscaling: None }
+        Self {
+            name: name.to_owned(),
+            nodes: Vec::new(),
+            drain: DrainMode::Delete,
+            has_operation: false,
+            autoscaling: None,
+        }
     }
 
     /// Whether the autoscaler may make this change now.
@@ -55,7 +61,7 @@ pub(crate) enum Resize {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Drain {
+pub(crate) enum DrainMode {
     /// Pods are deleted, whatever their budgets say.
     Delete,
     /// Pods are evicted. If a budget blocks that for too long, the operation fails.

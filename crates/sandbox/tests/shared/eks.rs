@@ -45,7 +45,7 @@ impl Recorded {
 
 #[tokio::test]
 async fn recordings_replay_with_only_the_listed_differences() {
-    let (mut unexplained, mut used, spec) = (Vec::new(), BTreeSet::new(), Spec::read());
+    let (mut unexplained, mut used, api) = (Vec::new(), BTreeSet::new(), ApiModel::read());
     let files: Vec<_> = std::fs::read_dir(shared("eks/recordings")).unwrap().map(|it| it.unwrap().path()).collect();
     assert!(!files.is_empty());
     for file in files {
@@ -54,7 +54,7 @@ async fn recordings_replay_with_only_the_listed_differences() {
         let mut found = Vec::new();
         // The examples come from separate runs, so each of their requests gets a sandbox of its own.
         for run in recording.chunks(if name.starts_with("example_") { 1 } else { recording.len() }) {
-            let sandbox = set_scene(run).await;
+            let sandbox = prepare_sandbox(run).await;
             for recorded in run {
                 let (region, path) = recorded.region_and_path();
                 // A delete lasts for as long as the recording goes on seeing the group.
@@ -65,7 +65,7 @@ async fn recordings_replay_with_only_the_listed_differences() {
                     sandbox.call_lasting(time, recorded.method.parse().unwrap(), &target, recorded.request.clone());
                 assert_eq!(reply.status, recorded.status, "{name}: {path}: {}", reply.body);
                 assert_eq!(json!(reply.headers), json!(recorded.response_headers), "{name}: {path}");
-                spec.check(&recorded.method, path, &reply);
+                api.check(&recorded.method, path, &reply);
                 compare("", &recorded.response, &reply.body, &mut found);
             }
         }
@@ -82,7 +82,7 @@ async fn recordings_replay_with_only_the_listed_differences() {
 }
 
 /// Makes the cluster and the groups that were there before a recording began.
-async fn set_scene(run: &[Recorded]) -> Sandbox {
+async fn prepare_sandbox(run: &[Recorded]) -> Sandbox {
     let sandbox = Sandbox::start(Options::default()).await.unwrap();
     let (region, path) = run[0].region_and_path();
     let segments: Vec<_> = path.split('/').collect();
@@ -149,9 +149,9 @@ fn compare(path: &str, real: &Value, ours: &Value, found: &mut Vec<(String, Stri
     }
 }
 
-struct Spec(Value);
+struct ApiModel(Value);
 
-impl Spec {
+impl ApiModel {
     fn read() -> Self {
         Self(read_json("eks/spec/eks-2017-11-01.json"))
     }
@@ -209,14 +209,14 @@ impl Spec {
 
 #[tokio::test]
 async fn every_operation_of_the_specification_is_served_in_its_shapes() {
-    let (sandbox, spec) = (Sandbox::start(Options::default()).await.unwrap(), Spec::read());
+    let (sandbox, api) = (Sandbox::start(Options::default()).await.unwrap(), ApiModel::read());
     sandbox.add_eks_cluster("main").unwrap();
     sandbox.call(Method::POST, "/ec2/CreateLaunchTemplate", json!({"LaunchTemplateName": "web"}));
     let mut served = BTreeSet::new();
     let mut call = |method: &str, target: &str, body: Value, status: u16| {
         let reply = sandbox.call(method.parse().unwrap(), target, body);
         assert_eq!(reply.status, status, "{method} {target}: {}", reply.body);
-        served.insert(spec.check(method, target, &reply));
+        served.insert(api.check(method, target, &reply));
         reply.body
     };
     let (groups, web) = ("/clusters/main/node-groups", "/clusters/main/node-groups/web");
@@ -237,7 +237,7 @@ async fn every_operation_of_the_specification_is_served_in_its_shapes() {
     let arn = call("POST", groups, create.clone(), 200)["nodegroup"]["nodegroupArn"].take();
     call("POST", groups, create, 409);
     call("POST", groups, group("failed", json!({"instanceTypes": ["none"]})), 200);
-    for (number, ami_type) in spec.0["shapes"]["AMITypes"]["enum"].as_array().unwrap().iter().enumerate() {
+    for (number, ami_type) in api.0["shapes"]["AMITypes"]["enum"].as_array().unwrap().iter().enumerate() {
         let instance_type = if ami_type.as_str().unwrap().contains("ARM") { "t4g.large" } else { "t3.large" };
         let body = group(&number.to_string(), json!({"amiType": ami_type, "instanceTypes": [instance_type]}));
         call("POST", groups, body, if ami_type == "CUSTOM" { 400 } else { 200 });
@@ -268,5 +268,5 @@ async fn every_operation_of_the_specification_is_served_in_its_shapes() {
     for target in ["/clusters/none", "/clusters/none/node-groups", "/clusters/main/updates/none", web, &tags] {
         call("GET", target, Value::Null, 404);
     }
-    assert_eq!(served, spec.0["operations"].as_object().unwrap().keys().map(String::as_str).collect());
+    assert_eq!(served, api.0["operations"].as_object().unwrap().keys().map(String::as_str).collect());
 }

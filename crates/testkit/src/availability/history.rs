@@ -45,7 +45,7 @@ impl Object {
 }
 
 /// An object as it was listed at the start, or as an event showed it.
-pub struct Change {
+pub struct ObjectEvent {
     pub object: Object,
     pub is_deletion: bool,
     /// How long after the start the event arrived. None for an object of the first list.
@@ -57,7 +57,7 @@ pub struct Change {
 
 #[derive(Default)]
 struct History {
-    changes: Vec<Arc<Change>>,
+    changes: Vec<Arc<ObjectEvent>>,
     /// Why a watch ended. Changes after that are missing.
     gap: Option<String>,
 }
@@ -91,7 +91,7 @@ impl Recorder {
     }
 
     /// The objects of the first lists, and then every change in the order in which the server made it.
-    pub fn changes(&self) -> Vec<Arc<Change>> {
+    pub fn changes(&self) -> Vec<Arc<ObjectEvent>> {
         let mut changes = lock(&self.history).changes.clone();
         changes.sort_by_key(|change| (change.seen_after.is_some(), change.revision));
         changes
@@ -174,7 +174,7 @@ impl Sink {
 
     fn push(&self, object: Object, is_deletion: bool, seen_after: Option<Duration>) -> Result<()> {
         let revision = revision(object.metadata())?;
-        let change = Change { object, is_deletion, seen_after, revision, collection: self.collection };
+        let change = ObjectEvent { object, is_deletion, seen_after, revision, collection: self.collection };
         lock(&self.history).changes.push(Arc::new(change));
         Ok(())
     }

@@ -10,13 +10,13 @@ use anyhow::{Result, ensure};
 use poolwright_sandbox::Sandbox;
 
 use self::history::Recorder;
-use self::replay::{Findings, replay};
+use self::replay::{ReplaySummary, replay};
 use crate::{Workspace, kit};
 
 /// Records every change to the pods of [`Workspace::kubernetes`], and checks them in [`Self::finish`].
 ///
 /// Start it once the workloads are Ready, because their Ready pods at the start are the baseline.
-#[must_use = "only `finish` judges what was seen"]
+#[must_use = "only `finish` checks what was recorded"]
 pub struct AvailabilityWatch<'a> {
     sandbox: &'a Sandbox,
     recorder: Recorder,
@@ -52,8 +52,7 @@ impl<'a> AvailabilityWatch<'a> {
         self
     }
 
-    /// Lets a pool that has pods be deleted ignoring PodDisruptionBudgets. The workloads' availability is still
-    /// checked.
+    /// Lets a pool that has pods be deleted ignoring PodDisruptionBudgets. Their workloads are still checked.
     pub fn allow_pods_deleted_with_pools(&mut self) -> &mut Self {
         self.allows_deleted_pods = true;
         self
@@ -62,7 +61,7 @@ impl<'a> AvailabilityWatch<'a> {
     /// The fewest Ready pods that the workload `NAMESPACE/NAME` has had since the start, for whatever reason.
     /// If that is unknown, as for a workload that never had a pod, this returns 0 and [`Self::finish`] fails.
     pub fn fewest_ready(&self, workload: &str) -> usize {
-        let failure = match self.findings().map(|findings| findings.fewest_ready.get(workload).copied()) {
+        let failure = match self.summary().map(|summary| summary.fewest_ready.get(workload).copied()) {
             Ok(Some(fewest)) => return fewest,
             Ok(None) => format!("the watch has seen no workload {workload}"),
             Err(error) => format!("{error:#}"),
@@ -73,7 +72,7 @@ impl<'a> AvailabilityWatch<'a> {
 
     /// Fails if a workload has fallen below its budget, or a pool that had pods was deleted ignoring budgets.
     pub fn finish(&self) -> Result<()> {
-        let breaches = self.findings()?.breaches.into_iter().filter(|(workload, _)| !self.exempt.contains(workload));
+        let breaches = self.summary()?.breaches.into_iter().filter(|(workload, _)| !self.exempt.contains(workload));
         let mut failures = self.failures.borrow().clone();
         failures.extend(breaches.map(|(_, breach)| breach.description));
         if !self.allows_deleted_pods {
@@ -89,7 +88,7 @@ impl<'a> AvailabilityWatch<'a> {
         Ok(())
     }
 
-    fn findings(&self) -> Result<Findings> {
+    fn summary(&self) -> Result<ReplaySummary> {
         // A destroyed cluster has no server to catch up with, so check what was recorded before it ended.
         if self.cluster.as_ref().is_none_or(|cluster| self.sandbox.clusters().contains(cluster)) {
             kit().runtime.block_on(self.recorder.catch_up())?;

@@ -8,10 +8,10 @@ use std::time::Duration;
 
 use poolwright_sandbox::objects::{IntOrPercent, OwnerReference, Pod, PodDisruptionBudget};
 
-use super::history::{Change, Controller, Object};
+use super::history::{Controller, Object, ObjectEvent};
 
 /// The result of a replay. Both maps are keyed by the workload's `NAMESPACE/NAME`.
-pub struct Findings {
+pub struct ReplaySummary {
     pub fewest_ready: BTreeMap<String, usize>,
     /// Each workload's worst breach of its budget.
     pub breaches: BTreeMap<String, Breach>,
@@ -22,7 +22,7 @@ pub struct Breach {
     pub description: String,
 }
 
-pub fn replay(changes: &[Arc<Change>]) -> Findings {
+pub fn replay(changes: &[Arc<ObjectEvent>]) -> ReplaySummary {
     let mut cluster = Cluster::default();
     // The first lists are read one after another, so a pod can be listed before the event of its ReplicaSet.
     for change in changes {
@@ -34,7 +34,7 @@ pub fn replay(changes: &[Arc<Change>]) -> Findings {
         cluster.apply(change);
     }
     let fewest_ready = cluster.workloads.into_iter().map(|(name, workload)| (name, workload.fewest_ready)).collect();
-    Findings { fewest_ready, breaches: cluster.breaches }
+    ReplaySummary { fewest_ready, breaches: cluster.breaches }
 }
 
 /// The cluster at one moment of the history. Maps are by uid, unless they say otherwise.
@@ -66,7 +66,7 @@ struct Workload<'a> {
 }
 
 impl<'a> Cluster<'a> {
-    fn apply(&mut self, change: &'a Change) {
+    fn apply(&mut self, change: &'a ObjectEvent) {
         match &change.object {
             Object::Controller(Controller { metadata, spec }) => {
                 let is_deleted = change.is_deletion || metadata.deletion_timestamp.is_some();
@@ -80,7 +80,7 @@ impl<'a> Cluster<'a> {
         }
     }
 
-    fn apply_pod(&mut self, pod: &'a Pod, change: &Change) {
+    fn apply_pod(&mut self, pod: &'a Pod, change: &ObjectEvent) {
         let uid = pod.metadata.uid.as_str();
         let before = if change.is_deletion { self.pods.remove(uid) } else { self.pods.insert(uid, pod) };
         let (was_ready, is_ready) = (before.is_some_and(Pod::is_ready), pod.is_ready() && !change.is_deletion);
@@ -108,24 +108,24 @@ impl<'a> Cluster<'a> {
             let is_disruption = is_deleted && !self.not_ready_nodes.contains(&*pod.spec.node_name);
             self.workloads.entry(name.clone()).or_default().lose(replicas, (!is_disruption).then_some(uid));
             if is_disruption {
-                self.judge(name, before, moment);
+                self.record_breach(name, before, moment);
             }
         }
     }
 
     /// Records a breach if the disruption of the pod `lost` took the workload `name` below its budget.
-    fn judge(&mut self, name: String, lost: &Pod, moment: Duration) {
+    fn record_breach(&mut self, name: String, lost: &Pod, moment: Duration) {
         let budgets: Vec<_> = self.budgets.values().filter(|budget| budget.selects(lost)).collect();
         let shortfall = match budgets.is_empty() {
             true => self.workloads.get(&name).and_then(Workload::shortfall),
             false => budgets.into_iter().find_map(|budget| self.shortfall(budget)),
         };
-        let Some(Shortfall { ready, rule }) = shortfall else { return };
+        let Some(Shortfall { ready, limit }) = shortfall else { return };
         if self.breaches.get(&name).is_none_or(|worst| ready < worst.ready) {
             let (seconds, pod, node) = (moment.as_secs_f64(), &lost.metadata.name, &lost.spec.node_name);
             let description = format!(
                 "{name} fell to {ready} Ready {seconds:.1} s into the watch, when pod {pod} on node {node} \
-                 was deleted; {rule}"
+                 was deleted; {limit}"
             );
             self.breaches.insert(name, Breach { ready, description });
         }
@@ -151,8 +151,8 @@ impl<'a> Cluster<'a> {
             (None, None) => 0,
         };
         let floor = wanted.min(ready_at_start);
-        let rule = format!("its PodDisruptionBudget {} holds it to {floor}", budget.metadata.name);
-        (ready < floor).then_some(Shortfall { ready, rule })
+        let limit = format!("its PodDisruptionBudget {} holds it to {floor}", budget.metadata.name);
+        (ready < floor).then_some(Shortfall { ready, limit })
     }
 
     /// The pod's workload. None for a pod that is not checked: a bare or static pod, a Job's or a DaemonSet's.
@@ -175,7 +175,7 @@ impl<'a> Cluster<'a> {
 struct Shortfall {
     ready: usize,
     /// The limit that was broken, in words.
-    rule: String,
+    limit: String,
 }
 
 impl<'a> Workload<'a> {
@@ -203,8 +203,8 @@ impl<'a> Workload<'a> {
     /// Checks the workload against the implicit budget, which applies when no PodDisruptionBudget selects it.
     fn shortfall(&self) -> Option<Shortfall> {
         let (baseline, allowed) = (self.baseline, (self.baseline / 4).max(1));
-        let rule = format!("with no PodDisruptionBudget it may lose {allowed} of its {baseline} pods");
-        (self.ready + self.excused.len() + allowed < baseline).then_some(Shortfall { ready: self.ready, rule })
+        let limit = format!("with no PodDisruptionBudget it may lose {allowed} of its {baseline} pods");
+        (self.ready + self.excused.len() + allowed < baseline).then_some(Shortfall { ready: self.ready, limit })
     }
 }
 

@@ -55,17 +55,17 @@ pub struct Step {
     pub faults: Vec<Fault>,
     pub kill_after_write: Option<usize>,
     pub interrupt_after_write: Option<usize>,
-    pub run: Verb,
+    pub run: EngineCommand,
     pub args: Vec<String>,
 
     pub actions: Option<BTreeMap<String, Action>>,
     pub planned: BTreeMap<String, Value>,
-    pub errors: Vec<Words>,
-    pub warnings: Option<Vec<Words>>,
+    pub errors: Vec<ExpectedText>,
+    pub warnings: Option<Vec<ExpectedText>>,
     pub never_says: Vec<String>,
-    pub writes: Option<Vec<Request>>,
-    pub sent: Vec<Request>,
-    pub not_sent: Vec<Request>,
+    pub writes: Option<Vec<ExpectedRequest>>,
+    pub sent: Vec<ExpectedRequest>,
+    pub not_sent: Vec<ExpectedRequest>,
     pub max_requests: Option<usize>,
     pub outputs: Option<Value>,
     pub state: BTreeMap<String, Value>,
@@ -76,7 +76,7 @@ pub struct Step {
 
 #[derive(Clone, Copy, Default, PartialEq, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Verb {
+pub enum EngineCommand {
     #[default]
     Apply,
     Plan,
@@ -104,14 +104,14 @@ pub enum Before {
 /// The text, or all the texts, that one diagnostic must contain.
 #[derive(Debug, Deserialize)]
 #[serde(untagged)]
-pub enum Words {
+pub enum ExpectedText {
     One(String),
     All(Vec<String>),
 }
 
 #[derive(Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub struct Request {
+pub struct ExpectedRequest {
     pub to: Option<String>,
     pub body: Option<Value>,
     pub mentions: Option<String>,

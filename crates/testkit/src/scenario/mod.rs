@@ -1,7 +1,7 @@
 //! Scenario folders: steps and what to expect of each, as tests/scenarios/README.md describes them.
 
+mod expectations;
 mod format;
-mod judge;
 mod play;
 
 use std::path::Path;

@@ -9,8 +9,8 @@ use anyhow::{Context, Result, anyhow, ensure};
 use poolwright_sandbox::Method;
 use serde_json::Value;
 
-use super::format::{Before, Scenario, Step, Verb};
-use super::judge::judge;
+use super::expectations::check_run;
+use super::format::{Before, EngineCommand, Scenario, Step};
 use crate::pattern::{merge, with_nulls};
 use crate::{Engine, Run, Serving, Setup, Workspace, check, kit};
 
@@ -47,13 +47,13 @@ impl Player<'_> {
         self.prepare(step)?;
         let run = self.run(step)?;
         self.remember_ids()?;
-        judge(step, &run)
-            .and_then(|()| self.judge_world(step))
+        check_run(step, &run)
+            .and_then(|()| self.check_objects(step))
             .map_err(|error| anyhow!("{error:#}\n{}", run.report()))?;
 
-        let changes_nothing = matches!(step.run, Verb::Plan | Verb::Validate);
+        let changes_nothing = matches!(step.run, EngineCommand::Plan | EngineCommand::Validate);
         ensure!(!changes_nothing || run.writes().next().is_none(), "a plan wrote to the cloud\n{}", run.report());
-        let applied = step.run == Verb::Apply && run.code == Some(0) && self.serving == Serving::Ours;
+        let applied = step.run == EngineCommand::Apply && run.code == Some(0) && self.serving == Serving::Ours;
         if step.settles.unwrap_or(applied) {
             self.workspace.settles()?;
         }
@@ -115,17 +115,17 @@ impl Player<'_> {
         let (workspace, sandbox) = (&self.workspace, &self.workspace.sandbox);
         let args =
             |first: &[&str]| first.iter().map(|arg| arg.to_string()).chain(step.args.clone()).collect::<Vec<_>>();
-        let mode = if step.run == Verb::Destroy { "-destroy" } else { "-destroy=false" };
+        let mode = if step.run == EngineCommand::Destroy { "-destroy" } else { "-destroy=false" };
         if !step.planned.is_empty() {
             workspace.run(&args(&["plan", mode, "-json", "-out", PLAN_FILE]))?.ok()?;
-            judge_plan(&step.planned, &workspace.show(PLAN_FILE)?)?;
+            check_plan(&step.planned, &workspace.show(PLAN_FILE)?)?;
         }
 
         step.faults.iter().for_each(|fault| sandbox.inject(fault.clone()));
         let running = workspace.start(&match step.run {
-            Verb::Apply | Verb::Destroy => args(&["apply", mode, "-auto-approve", "-json"]),
-            Verb::Plan => args(&["plan", "-json"]),
-            Verb::Validate => args(&["validate", "-json"]),
+            EngineCommand::Apply | EngineCommand::Destroy => args(&["apply", mode, "-auto-approve", "-json"]),
+            EngineCommand::Plan => args(&["plan", "-json"]),
+            EngineCommand::Validate => args(&["validate", "-json"]),
         })?;
         if let Some(nth) = step.kill_after_write {
             running.kill_after_write(nth);
@@ -162,7 +162,7 @@ impl Player<'_> {
         ))
     }
 
-    fn judge_world(&self, step: &Step) -> Result<()> {
+    fn check_objects(&self, step: &Step) -> Result<()> {
         if let Some(pattern) = &step.outputs {
             check(pattern, &self.workspace.outputs()?).context("outputs")?;
         }
@@ -181,7 +181,7 @@ impl Player<'_> {
     }
 }
 
-fn judge_plan(expected: &BTreeMap<String, Value>, plan: &Value) -> Result<()> {
+fn check_plan(expected: &BTreeMap<String, Value>, plan: &Value) -> Result<()> {
     for (address, pattern) in expected {
         let mut changes = plan["resource_changes"].as_array().into_iter().flatten();
         let change = &changes

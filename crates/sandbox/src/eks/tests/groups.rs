@@ -7,14 +7,14 @@ const IN_USE: (u16, &str) = (409, "ResourceInUseException");
 
 #[tokio::test]
 async fn a_create_that_breaks_a_rule_is_refused_and_leaves_nothing() {
-    let scene = Scene::new().await;
-    scene.template("plain", json!({}));
-    scene.template("custom", json!({"ImageId": "ami-01"}));
-    scene.template("sized", json!({"InstanceType": "m5.large"}));
-    scene.template("profiled", json!({"IamInstanceProfile": {"Name": "own"}}));
+    let fixture = Fixture::new().await;
+    fixture.template("plain", json!({}));
+    fixture.template("custom", json!({"ImageId": "ami-01"}));
+    fixture.template("sized", json!({"InstanceType": "m5.large"}));
+    fixture.template("profiled", json!({"IamInstanceProfile": {"Name": "own"}}));
     let trust = json!({"Statement": [{"Effect": "Allow", "Principal": {"Service": "eks.amazonaws.com"}}]});
-    scene.call("/iam/CreateRole", json!({"RoleName": "other", "AssumeRolePolicyDocument": trust}));
-    scene.call("/clusters/main/updates", json!({"version": "1.33"}));
+    fixture.call("/iam/CreateRole", json!({"RoleName": "other", "AssumeRolePolicyDocument": trust}));
+    fixture.call("/clusters/main/updates", json!({"version": "1.33"}));
     let sizes = |min, desired, max| json!({"scalingConfig": {"minSize": min, "desiredSize": desired, "maxSize": max}});
     let taint = json!({"key": "a", "effect": "NO_SCHEDULE"});
     for (settings, words) in [
@@ -52,62 +52,62 @@ async fn a_create_that_breaks_a_rule_is_refused_and_leaves_nothing() {
         (json!({"launchTemplate": {"name": "custom"}, "releaseVersion": "ami-01"}), "custom AMIs"),
         (json!({"launchTemplate": {"name": "custom"}, "amiType": "BOTTLEROCKET_x86_64"}), "custom AMIs"),
     ] {
-        assert_invalid(&scene.create(settings).await, words);
+        assert_invalid(&fixture.create(settings).await, words);
     }
-    let both = scene.create(json!({"launchTemplate": {"name": "sized"}, "instanceTypes": ["m5.large"]})).await;
-    assert_eq!(verdict(&both), (400, "InvalidRequestException"));
-    assert_eq!(scene.get(GROUPS).await.body, json!({"nodegroups": []}));
+    let both = fixture.create(json!({"launchTemplate": {"name": "sized"}, "instanceTypes": ["m5.large"]})).await;
+    assert_eq!(status_and_code(&both), (400, "InvalidRequestException"));
+    assert_eq!(fixture.get(GROUPS).await.body, json!({"nodegroups": []}));
 }
 
 #[tokio::test]
 async fn a_create_that_fails_later_never_recovers_and_can_be_deleted() {
-    let scene = Scene::new().await;
-    scene.template("script", json!({"UserData": "IyEvYmluL3No"}));
+    let fixture = Fixture::new().await;
+    fixture.template("script", json!({"UserData": "IyEvYmluL3No"}));
     for (settings, fault, code) in [
         (json!({}), true, "NodeCreationFailure"),
         (json!({"labels": {"node-role.kubernetes.io/web": "yes"}}), false, "NodeCreationFailure"),
         (json!({"instanceTypes": ["m5.huge"]}), false, "Ec2LaunchTemplateInvalidConfiguration"),
         (json!({"launchTemplate": {"name": "script"}}), false, "Ec2LaunchTemplateInvalidConfiguration"),
     ] {
-        scene.sandbox.inject(Fault::new(Effect::FailOperation).times(fault.into()));
-        assert_eq!(scene.create(settings).await.body.text("nodegroup.status"), "CREATING");
-        let web = scene.web();
+        fixture.sandbox.inject(Fault::new(Effect::FailOperation).times(fault.into()));
+        assert_eq!(fixture.create(settings).await.body.text("nodegroup.status"), "CREATING");
+        let web = fixture.web();
         assert_eq!((web.text("status"), web.items("health.issues")[0].text("code")), ("CREATE_FAILED", code));
-        assert!(scene.nodes().is_empty());
-        assert_eq!(verdict(&scene.upgrade(json!({})).await), IN_USE);
-        assert_eq!(verdict(&scene.create(json!({})).await), IN_USE);
-        scene.delete(WEB).await;
+        assert!(fixture.nodes().is_empty());
+        assert_eq!(status_and_code(&fixture.upgrade(json!({})).await), IN_USE);
+        assert_eq!(status_and_code(&fixture.create(json!({})).await), IN_USE);
+        fixture.delete(WEB).await;
     }
 
-    scene.create(json!({})).await;
-    scene.sandbox.inject(Fault::new(Effect::FailOperation));
-    scene.delete(WEB).await;
-    assert_eq!((scene.web().text("status"), scene.nodes().len()), ("DELETE_FAILED", 2));
-    assert_eq!(verdict(&scene.delete(CLUSTER).await), IN_USE);
-    scene.delete(WEB).await;
-    scene.delete(CLUSTER).await;
-    assert!(scene.sandbox.clusters().is_empty());
+    fixture.create(json!({})).await;
+    fixture.sandbox.inject(Fault::new(Effect::FailOperation));
+    fixture.delete(WEB).await;
+    assert_eq!((fixture.web().text("status"), fixture.nodes().len()), ("DELETE_FAILED", 2));
+    assert_eq!(status_and_code(&fixture.delete(CLUSTER).await), IN_USE);
+    fixture.delete(WEB).await;
+    fixture.delete(CLUSTER).await;
+    assert!(fixture.sandbox.clusters().is_empty());
 }
 
 #[tokio::test]
 async fn a_token_makes_a_write_safe_to_send_again() {
-    let scene = Scene::new().await;
+    let fixture = Fixture::new().await;
     let create = json!({"clientRequestToken": "one"});
-    scene.sandbox.inject(Fault::new(Effect::LostReply { status: Some(500) }));
-    assert_eq!(verdict(&scene.create(create.clone()).await), (500, "ServerException"));
-    assert_eq!(scene.create(create).await.body.at("nodegroup.nodegroupArn"), scene.web().at("nodegroupArn"));
-    assert_invalid(&scene.create(json!({"clientRequestToken": "one", "diskSize": 30})).await, "already used");
-    assert_eq!(verdict(&scene.create(json!({"clientRequestToken": "two"})).await), IN_USE);
+    fixture.sandbox.inject(Fault::new(Effect::LostReply { status: Some(500) }));
+    assert_eq!(status_and_code(&fixture.create(create.clone()).await), (500, "ServerException"));
+    assert_eq!(fixture.create(create).await.body.at("nodegroup.nodegroupArn"), fixture.web().at("nodegroupArn"));
+    assert_invalid(&fixture.create(json!({"clientRequestToken": "one", "diskSize": 30})).await, "already used");
+    assert_eq!(status_and_code(&fixture.create(json!({"clientRequestToken": "two"})).await), IN_USE);
 
-    scene.sandbox.set_operation_time(HOUR);
+    fixture.sandbox.set_operation_time(HOUR);
     let change = json!({"clientRequestToken": "three", "scalingConfig": {"maxSize": 9}});
-    assert_eq!(scene.configure(change.clone()).await, scene.configure(change).await);
-    assert_eq!(scene.get("/clusters/main/updates?nodegroupName=web").await.body.items("updateIds").len(), 1);
+    assert_eq!(fixture.configure(change.clone()).await, fixture.configure(change).await);
+    assert_eq!(fixture.get("/clusters/main/updates?nodegroupName=web").await.body.items("updateIds").len(), 1);
 }
 
 #[tokio::test]
 async fn faults_are_in_the_words_of_eks() {
-    let scene = Scene::new().await;
+    let fixture = Fixture::new().await;
     let status = |status| Effect::Status { status, retry_after: None };
     for (effect, expected) in [
         (status(429), (429, "ThrottlingException")),
@@ -118,46 +118,49 @@ async fn faults_are_in_the_words_of_eks() {
         (Effect::NotJson { status: 404 }, (404, "")),
         (Effect::Reply { status: 400, body: json!({"__type": "ClientException"}) }, (400, "ClientException")),
     ] {
-        scene.sandbox.inject(Fault::new(effect));
-        assert_eq!(verdict(&scene.create(json!({})).await), expected);
+        fixture.sandbox.inject(Fault::new(effect));
+        assert_eq!(status_and_code(&fixture.create(json!({})).await), expected);
     }
-    assert!(scene.sandbox.get(WEB).is_none());
-    assert_eq!(verdict(&scene.get("/clusters/main/addons").await), (400, "InvalidRequestException"));
+    assert!(fixture.sandbox.get(WEB).is_none());
+    assert_eq!(status_and_code(&fixture.get("/clusters/main/addons").await), (400, "InvalidRequestException"));
 
-    scene.sandbox.inject(Fault::new(Effect::Reconcile { seconds: 3600.0 }));
-    scene.create(json!({})).await;
-    assert_eq!(scene.sandbox.get(CLUSTER).unwrap()["status"], "UPDATING");
-    assert_eq!(verdict(&scene.delete(WEB).await), IN_USE);
-    assert_eq!(verdict(&scene.delete(&format!("{GROUPS}/none")).await), (404, "ResourceNotFoundException"));
+    fixture.sandbox.inject(Fault::new(Effect::Reconcile { seconds: 3600.0 }));
+    fixture.create(json!({})).await;
+    assert_eq!(fixture.sandbox.get(CLUSTER).unwrap()["status"], "UPDATING");
+    assert_eq!(status_and_code(&fixture.delete(WEB).await), IN_USE);
+    assert_eq!(status_and_code(&fixture.delete(&format!("{GROUPS}/none")).await), (404, "ResourceNotFoundException"));
 }
 
 #[tokio::test]
 async fn a_list_comes_in_pages() {
-    let scene = Scene::new().await;
+    let fixture = Fixture::new().await;
     for name in ["c", "a", "b"] {
-        scene.create(json!({"nodegroupName": name})).await;
+        fixture.create(json!({"nodegroupName": name})).await;
     }
-    let first = scene.get(&format!("{GROUPS}?maxResults=2")).await.body;
+    let first = fixture.get(&format!("{GROUPS}?maxResults=2")).await.body;
     assert_eq!(first.texts("nodegroups"), ["a", "b"]);
     let token = first.text("nextToken").replace('=', "%3D");
-    assert_eq!(scene.get(&format!("{GROUPS}?maxResults=2&nextToken={token}")).await.body, json!({"nodegroups": ["c"]}));
-    assert_invalid(&scene.get(&format!("{GROUPS}?maxResults=0")).await, "maxResults");
-    assert_invalid(&scene.get(&format!("{GROUPS}?nextToken=-")).await, "nextToken");
+    assert_eq!(
+        fixture.get(&format!("{GROUPS}?maxResults=2&nextToken={token}")).await.body,
+        json!({"nodegroups": ["c"]})
+    );
+    assert_invalid(&fixture.get(&format!("{GROUPS}?maxResults=0")).await, "maxResults");
+    assert_invalid(&fixture.get(&format!("{GROUPS}?nextToken=-")).await, "nextToken");
 }
 
 #[tokio::test]
 async fn nodes_show_their_group_and_take_the_subnets_in_turn() {
-    let scene = Scene::new().await;
-    scene.template("arm", json!({"InstanceType": "m6g.large", "ImageId": "ami-01"}));
+    let fixture = Fixture::new().await;
+    fixture.template("arm", json!({"InstanceType": "m6g.large", "ImageId": "ami-01"}));
     let taints = json!([{"key": "a", "effect": "PREFER_NO_SCHEDULE"}]);
     let settings = json!({"launchTemplate": {"name": "arm"}, "capacityType": "SPOT", "taints": taints});
-    scene.create(settings).await;
-    let web = scene.web();
+    fixture.create(settings).await;
+    let web = fixture.web();
     assert_eq!([web.text("amiType"), web.text("releaseVersion"), web.text("version")], ["CUSTOM", "ami-01", "1.32"]);
     assert!(!web.has("diskSize") && !web.has("instanceTypes"));
 
-    scene.edit(WEB, "scalingConfig.desiredSize", json!(3));
-    let nodes = scene.nodes();
+    fixture.edit(WEB, "scalingConfig.desiredSize", json!(3));
+    let nodes = fixture.nodes();
     let zones: Vec<_> = nodes.iter().map(|node| &node.labels["topology.kubernetes.io/zone"]).collect();
     assert_eq!(zones, ["us-east-1a", "us-east-1b", "us-east-1a"]);
     let node = &nodes[1];
@@ -180,17 +183,17 @@ async fn nodes_show_their_group_and_take_the_subnets_in_turn() {
 async fn objects_last_and_a_running_upgrade_ends_between_runs() {
     let dir = tempfile::tempdir().unwrap();
     let options = Options { dir: Some(dir.path().into()), ..Options::default() };
-    let scene = Scene::with(options.clone()).await;
-    scene.template("web", json!({}));
-    scene.create(json!({"launchTemplate": {"name": "web"}, "version": "1.31", "clientRequestToken": "one"})).await;
-    scene.call("/clusters?region=eu-west-1", json!({"name": "main", "version": "1.30"}));
-    scene.sandbox.set_operation_time(HOUR);
-    let started = scene.upgrade(json!({})).await;
-    drop(scene);
+    let fixture = Fixture::with(options.clone()).await;
+    fixture.template("web", json!({}));
+    fixture.create(json!({"launchTemplate": {"name": "web"}, "version": "1.31", "clientRequestToken": "one"})).await;
+    fixture.call("/clusters?region=eu-west-1", json!({"name": "main", "version": "1.30"}));
+    fixture.sandbox.set_operation_time(HOUR);
+    let started = fixture.upgrade(json!({})).await;
+    drop(fixture);
 
-    let scene = Scene::with(options).await;
-    assert_eq!(scene.poll(&started).await["status"], "Successful");
-    assert_eq!(scene.web()["version"], "1.32");
-    assert_eq!(scene.sandbox.get("arn:aws:eks:eu-west-1:111122223333:cluster/main").unwrap()["version"], "1.30");
-    assert!(scene.sandbox.get("/launch-templates/web").is_some());
+    let fixture = Fixture::with(options).await;
+    assert_eq!(fixture.poll(&started).await["status"], "Successful");
+    assert_eq!(fixture.web()["version"], "1.32");
+    assert_eq!(fixture.sandbox.get("arn:aws:eks:eu-west-1:111122223333:cluster/main").unwrap()["version"], "1.30");
+    assert!(fixture.sandbox.get("/launch-templates/web").is_some());
 }

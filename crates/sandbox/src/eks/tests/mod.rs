@@ -52,12 +52,12 @@ impl Signer {
 }
 
 /// A sandbox that holds [`CLUSTER`].
-struct Scene {
+struct Fixture {
     sandbox: Sandbox,
     client: reqwest::Client,
 }
 
-impl Scene {
+impl Fixture {
     async fn new() -> Self {
         Self::with(Options::default()).await
     }
@@ -155,13 +155,13 @@ impl Scene {
 }
 
 /// A reply's status and error type.
-fn verdict(reply: &Reply) -> (u16, &str) {
+fn status_and_code(reply: &Reply) -> (u16, &str) {
     (reply.status, reply.headers.get(TYPE_HEADER).map_or("", String::as_str))
 }
 
 #[track_caller]
 fn assert_invalid(reply: &Reply, words: &str) {
-    assert_eq!(verdict(reply), (400, "InvalidParameterException"), "{words}: {}", reply.body);
+    assert_eq!(status_and_code(reply), (400, "InvalidParameterException"), "{words}: {}", reply.body);
     assert!(reply.body.text("message").contains(words), "{words}: {}", reply.body);
 }
 

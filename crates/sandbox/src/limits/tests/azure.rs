@@ -3,16 +3,16 @@ use serde_json::{Value, json};
 
 use super::{limits, says};
 use crate::fields::Fields;
-use crate::tests::{Scene, cluster, group, pool};
+use crate::tests::{Fixture, cluster, group, pool};
 use crate::{SUBSCRIPTION, Sandbox};
 
 const OK: &str = "Succeeded";
 
 /// A sandbox with these limits, and a cluster whose one node has 4 vCPUs.
-async fn scene(azure: Value) -> Scene {
-    let scene = Scene::new().await;
-    scene.sandbox.set_limits(limits(json!({"azure": azure})));
-    scene
+async fn fixture(azure: Value) -> Fixture {
+    let fixture = Fixture::new().await;
+    fixture.sandbox.set_limits(limits(json!({"azure": azure})));
+    fixture
 }
 
 /// Sends a PUT, and returns `STATUS CODE: message`: of the refusal, or else of the operation once it has ended.
@@ -56,7 +56,7 @@ fn size(mut fields: Value) -> Value {
 
 #[tokio::test]
 async fn a_size_must_be_offered_and_have_what_the_pool_asks_for() {
-    let Scene { sandbox, .. } = Scene::new().await;
+    let Fixture { sandbox, .. } = Fixture::new().await;
     let not_allowed =
         "400 BadRequest: The VM size of standard_x is not allowed in your subscription in location 'westeurope'";
     let (zonal, ephemeral) =
@@ -91,7 +91,7 @@ async fn a_size_must_be_offered_and_have_what_the_pool_asks_for() {
 async fn quota_counts_the_family_the_region_and_spot_apart() {
     let quotas = json!({"cores": 24, "StandardDsv5Family": {"limit": 20, "used": 4}, "lowPriorityCores": 8});
     let sizes = json!({"Standard_A": size(json!({"vcpus_available": 2})), "Standard_B": size(json!({"family": "b"}))});
-    let Scene { sandbox, .. } = scene(json!({"sizes": sizes, "quotas": quotas})).await;
+    let Fixture { sandbox, .. } = fixture(json!({"sizes": sizes, "quotas": quotas})).await;
     let sized = |name, size: &str, count: u32| put(&sandbox, &pool(name), json!({"vmSize": size, "count": count}));
     says(
         sized("a", "Standard_A", 5),
@@ -118,7 +118,7 @@ async fn quota_counts_the_family_the_region_and_spot_apart() {
 
 #[tokio::test]
 async fn an_upgrade_needs_its_surge_until_aks_can_fall_back_to_one_node() {
-    let Scene { sandbox, .. } = Scene::new().await;
+    let Fixture { sandbox, .. } = Fixture::new().await;
     let with_cores = |cores: u32, version: &str| {
         sandbox.set_limits(limits(json!({"azure": {"quotas": {"cores": cores}}})));
         says(put(&sandbox, &cluster(), json!({"kubernetesVersion": version})), OK);
@@ -157,7 +157,7 @@ async fn each_network_takes_addresses_by_its_own_formula() {
         (kubenet("10.244.0.0/14"), json!({"vnetSubnetID": subnet("large")}), "count", 400, "at most 400 nodes"),
     ];
     for (network, mut pool, field, most, refusal) in cases {
-        let Scene { sandbox, .. } = scene(json!({"pod_ranges": true, "subnets": subnets})).await;
+        let Fixture { sandbox, .. } = fixture(json!({"pod_ranges": true, "subnets": subnets})).await;
         pool.fill(json!({"vnetSubnetID": subnet("nodes")}));
         for (nodes, outcome) in [(most + 1, refusal), (most, OK)] {
             pool.put(field, nodes);
@@ -168,7 +168,7 @@ async fn each_network_takes_addresses_by_its_own_formula() {
 
 #[tokio::test]
 async fn a_subnet_that_others_have_filled_fails_the_operation() {
-    let Scene { sandbox, .. } = scene(json!({"subnets": {"nodes": {"prefix": "10.9.0.0/28", "used": 8}}})).await;
+    let Fixture { sandbox, .. } = fixture(json!({"subnets": {"nodes": {"prefix": "10.9.0.0/28", "used": 8}}})).await;
     let sized = |count: u32| put(&sandbox, &pool("a"), json!({"vnetSubnetID": subnet("nodes"), "count": count}));
     let usage = || get(&sandbox, &(network() + "/usages"))["value"][0].take();
     says(sized(4), "Failed SubnetIsFull: Subnet nodes with address prefix 10.9.0.0/28");
@@ -186,7 +186,7 @@ async fn versions_follow_the_list_and_the_support_plan() {
         "1.29": minor("1.29.100", true), "1.31": minor("1.31.9", false), "1.32": minor("1.32.6", false),
         "1.33": minor("1.33.3", false), "1.34": minor("1.34.1", false),
     });
-    let Scene { sandbox, .. } = scene(json!({"versions": versions})).await;
+    let Fixture { sandbox, .. } = fixture(json!({"versions": versions})).await;
     let at = |name, version: &str| create(&sandbox, name, json!({"kubernetesVersion": version}), json!({}));
     says(at("b", "1.30"), "400 K8sVersionNotSupported: Version 1.30 is not supported in this region");
     says(at("b", "1.31.8"), "400 K8sVersionNotSupported");
@@ -218,7 +218,7 @@ async fn versions_follow_the_list_and_the_support_plan() {
 #[tokio::test]
 async fn nodes_have_the_listed_size_and_the_autoscaler_stops_at_a_quota() {
     let listed = size(json!({"vcpus": 8, "vcpus_available": 2, "memory_gb": 3.5, "gpus": 2}));
-    let Scene { sandbox, .. } = scene(json!({"sizes": {"Standard_X": listed}})).await;
+    let Fixture { sandbox, .. } = fixture(json!({"sizes": {"Standard_X": listed}})).await;
     says(put(&sandbox, &pool("a"), json!({"enableAutoScaling": true, "minCount": 1, "maxCount": 3})), OK);
     for (cores, addable) in [(19, 0), (20, 1)] {
         sandbox.set_limits(limits(json!({"azure": {"sizes": {"Standard_X": listed}, "quotas": {"cores": cores}}})));
@@ -231,7 +231,7 @@ async fn nodes_have_the_listed_size_and_the_autoscaler_stops_at_a_quota() {
 
 #[tokio::test]
 async fn each_read_can_be_forbidden() {
-    let scene = Scene::new().await;
+    let fixture = Fixture::new().await;
     let aks = |path: &str| format!("Microsoft.ContainerService/{path}");
     for (action, path) in [
         ("Microsoft.Compute/skus/read".to_owned(), provider("Microsoft.Compute/skus")),
@@ -241,9 +241,9 @@ async fn each_read_can_be_forbidden() {
         (aks("managedClusters/upgradeProfiles/read"), cluster() + "/upgradeProfiles/default"),
         (aks("managedClusters/agentPools/upgradeProfiles/read"), pool("system") + "/upgradeProfiles/default"),
     ] {
-        assert_eq!(scene.get(&path).await.status, 200, "{path}");
-        scene.sandbox.set_limits(limits(json!({"forbidden": [action]})));
-        let refusal = scene.get(&path).await;
+        assert_eq!(fixture.get(&path).await.status, 200, "{path}");
+        fixture.sandbox.set_limits(limits(json!({"forbidden": [action]})));
+        let refusal = fixture.get(&path).await;
         assert_eq!((refusal.status, refusal.body.text("error.code")), (403, "AuthorizationFailed"));
         says(refusal.body.text("error.message").to_lowercase(), &action.to_lowercase());
     }
@@ -251,7 +251,7 @@ async fn each_read_can_be_forbidden() {
 
 #[tokio::test]
 async fn the_list_of_skus_is_empty_of_sizes_or_as_long_as_a_real_one() {
-    let Scene { sandbox, .. } = Scene::new().await;
+    let Fixture { sandbox, .. } = Fixture::new().await;
     let skus = || get(&sandbox, &provider("Microsoft.Compute/skus?$filter=location eq 'eastus'")).to_string();
     assert!(skus().contains("availabilitySets") && !skus().contains("virtualMachines"));
     let sizes: Value = (0..1200).map(|index| (format!("Standard_D{index}s_v5"), size(json!({})))).collect();

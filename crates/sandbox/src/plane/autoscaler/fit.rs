@@ -45,7 +45,7 @@ impl SimulatedNode {
             free: amounts(&node.status.allocatable),
         };
         for pod in pods.iter().filter(|pod| pod.spec.node_name == node.metadata.name && !pod.is_finished()) {
-            simulated.place(pod);
+            simulated.add_pod(pod);
         }
         simulated
     }
@@ -59,7 +59,7 @@ impl SimulatedNode {
             && requests(pod).iter().all(has_room)
     }
 
-    pub fn place(&mut self, pod: &Pod) {
+    pub fn add_pod(&mut self, pod: &Pod) {
         for (resource, amount) in requests(pod) {
             let free = self.free.entry(resource).or_default();
             *free = free.saturating_sub(amount);
@@ -74,8 +74,7 @@ impl SimulatedNode {
     }
 }
 
-/// A pod's effective requests: the sum of its containers and sidecars, or its largest other init container if that is
-/// more.
+/// A pod's requests: the sum of its containers and sidecars, or its largest other init container if that is more.
 fn requests(pod: &Pod) -> Amounts {
     let (sidecars, initializers): (Vec<&Container>, Vec<_>) =
         pod.spec.init_containers.iter().partition(|container| container.restart_policy == "Always");

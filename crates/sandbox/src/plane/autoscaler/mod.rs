@@ -102,7 +102,7 @@ fn scale_up(cluster: &ClusterShape, nodes: &[Node], pods: &[Pod]) -> ScaleUp {
     let mut result = ScaleUp::default();
     for pod in pods.iter().filter(|pod| is_unschedulable(pod)) {
         if let Some(node) = expected.iter_mut().find(|node| node.fits(pod)) {
-            node.place(pod);
+            node.add_pod(pod);
             result.needed.insert(node.name.clone());
             continue;
         }
@@ -112,7 +112,7 @@ fn scale_up(cluster: &ClusterShape, nodes: &[Node], pods: &[Pod]) -> ScaleUp {
             addable.map(move |shape| (pool, SimulatedNode::empty(shape)))
         });
         if let Some((pool, mut node)) = options.find(|(_, node)| node.fits(pod)) {
-            node.place(pod);
+            node.add_pod(pod);
             result.changes.insert(pool.name.clone(), Resize::Add(node.name.clone()));
             expected.push(node);
         }

@@ -23,7 +23,7 @@ pub const STOP_ANNOTATION: &str = "sandbox.poolwright/stop-seconds";
 pub const NEVER_READY_ANNOTATION: &str = "sandbox.poolwright/never-ready";
 
 enum Action {
-    Report(PodState),
+    PlaneStatus(PodState),
     /// The pod's containers have stopped, so its object can be deleted.
     Remove,
     /// Look again after this long, or sooner if something changes.
@@ -44,7 +44,7 @@ pub(super) async fn run(
         let action = timers.decide(&latest, node.borrow_and_update().as_deref(), &conditions.borrow_and_update());
         let until_event = |()| Duration::MAX;
         let wait = match action {
-            Action::Report(state) => {
+            Action::PlaneStatus(state) => {
                 writer.patch(&format!("{}/status", latest.path()), state.patch(&latest)).await.map(until_event)
             }
             Action::Remove => {
@@ -76,7 +76,7 @@ impl Timers {
         let running = PodState::of_running(pod).filter(|_| pod.status.phase == "Running");
         if node.is_some_and(|node| is_kubelet_down(node, conditions)) {
             *self = Self::default();
-            return if running == Some(PodState::Ready) { Action::Report(PodState::Unreachable) } else { IDLE };
+            return if running == Some(PodState::Ready) { Action::PlaneStatus(PodState::Unreachable) } else { IDLE };
         }
         if pod.is_terminating() {
             return self.stop(pod, conditions);
@@ -87,7 +87,7 @@ impl Timers {
         match running {
             // The pods of a Node that was deleted while NotReady do not come back.
             Some(PodState::Unreachable) if node.is_none() => IDLE,
-            Some(shown) if shown != started_state(pod) => Action::Report(started_state(pod)),
+            Some(shown) if shown != started_state(pod) => Action::PlaneStatus(started_state(pod)),
             _ => IDLE,
         }
     }
@@ -104,12 +104,12 @@ impl Timers {
                 self.starting_since = Some(since);
                 let remaining = own.unwrap_or(conditions.pod_start).saturating_sub(since.elapsed());
                 if remaining.is_zero() {
-                    return Action::Report(started_state(pod));
+                    return Action::PlaneStatus(started_state(pod));
                 }
                 (PodState::Creating, Action::Wait(remaining))
             }
         };
-        if pod.waiting_reason() == state.waiting_reason() { wait } else { Action::Report(state) }
+        if pod.waiting_reason() == state.waiting_reason() { wait } else { Action::PlaneStatus(state) }
     }
 
     fn stop(&mut self, pod: &Pod, conditions: &Conditions) -> Action {

@@ -2,9 +2,9 @@
 
 use std::collections::BTreeMap;
 
-pub(crate) struct Tally<K>(BTreeMap<K, u64>);
+pub(crate) struct ResourceTotals<K>(BTreeMap<K, u64>);
 
-impl<K: Ord> Tally<K> {
+impl<K: Ord> ResourceTotals<K> {
     pub fn get(&self, key: &K) -> u64 {
         self.0.get(key).copied().unwrap_or(0)
     }
@@ -34,21 +34,21 @@ impl<K: Ord> Tally<K> {
     }
 }
 
-impl<K> Default for Tally<K> {
+impl<K> Default for ResourceTotals<K> {
     fn default() -> Self {
         Self(BTreeMap::new())
     }
 }
 
-impl<K: Ord> FromIterator<(K, u64)> for Tally<K> {
+impl<K: Ord> FromIterator<(K, u64)> for ResourceTotals<K> {
     fn from_iter<I: IntoIterator<Item = (K, u64)>>(amounts: I) -> Self {
-        let mut tally = Self::default();
-        amounts.into_iter().for_each(|(key, amount)| tally.add(key, amount));
-        tally
+        let mut totals = Self::default();
+        amounts.into_iter().for_each(|(key, amount)| totals.add(key, amount));
+        totals
     }
 }
 
-impl<K> IntoIterator for Tally<K> {
+impl<K> IntoIterator for ResourceTotals<K> {
     type Item = (K, u64);
     type IntoIter = std::collections::btree_map::IntoIter<K, u64>;
 

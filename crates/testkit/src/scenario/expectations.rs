@@ -4,22 +4,22 @@ use anyhow::{Context, Result, ensure};
 use poolwright_sandbox::Exchange;
 use serde_json::json;
 
-use super::format::{Request, Step, Words};
+use super::format::{ExpectedRequest, ExpectedText, Step};
 use crate::{Diagnostic, Run, check};
 
-pub fn judge(step: &Step, run: &Run) -> Result<()> {
+pub fn check_run(step: &Step, run: &Run) -> Result<()> {
     if step.kill_after_write.is_none() && step.interrupt_after_write.is_none() {
-        messages("error", &step.errors, run.errors())?;
+        expect_only("error", &step.errors, run.errors())?;
         ensure!((run.code == Some(0)) == step.errors.is_empty(), "the exit code is {:?}", run.code);
     } else {
-        each_is_said("error", &step.errors, run.errors())?;
+        expect_each("error", &step.errors, run.errors())?;
     }
     if let Some(warnings) = &step.warnings {
-        each_is_said("warning", warnings, run.warnings())?;
+        expect_each("warning", warnings, run.warnings())?;
         ensure!(!warnings.is_empty() || run.warnings().next().is_none(), "expected no warning");
     }
     for words in &step.never_says {
-        ensure!(!run.diagnostics.iter().any(|said| said.to_string().contains(words)), "a message says {words:?}");
+        ensure!(!run.diagnostics.iter().any(|it| it.to_string().contains(words)), "a message says {words:?}");
     }
     if let Some(actions) = &step.actions {
         ensure!(&run.actions == actions, "expected the actions {actions:?}");
@@ -28,24 +28,32 @@ pub fn judge(step: &Step, run: &Run) -> Result<()> {
 }
 
 /// Every expected diagnostic must appear, and no other.
-fn messages<'a>(kind: &str, expected: &[Words], said: impl Iterator<Item = &'a Diagnostic>) -> Result<()> {
-    let said: Vec<_> = said.collect();
-    each_is_said(kind, expected, said.iter().copied())?;
-    for message in said {
-        ensure!(expected.iter().any(|words| words.are_in(message)), "unexpected {kind}: {}", message.summary);
+fn expect_only<'a>(
+    kind: &str,
+    expected: &[ExpectedText],
+    diagnostics: impl Iterator<Item = &'a Diagnostic>,
+) -> Result<()> {
+    let diagnostics: Vec<_> = diagnostics.collect();
+    expect_each(kind, expected, diagnostics.iter().copied())?;
+    for message in diagnostics {
+        ensure!(expected.iter().any(|words| words.is_in(message)), "unexpected {kind}: {}", message.summary);
     }
     Ok(())
 }
 
-fn each_is_said<'a>(kind: &str, expected: &[Words], said: impl Iterator<Item = &'a Diagnostic>) -> Result<()> {
-    let said: Vec<_> = said.collect();
+fn expect_each<'a>(
+    kind: &str,
+    expected: &[ExpectedText],
+    diagnostics: impl Iterator<Item = &'a Diagnostic>,
+) -> Result<()> {
+    let diagnostics: Vec<_> = diagnostics.collect();
     for words in expected {
-        ensure!(said.iter().any(|message| words.are_in(message)), "no {kind} says {:?}", words.parts());
+        ensure!(diagnostics.iter().any(|message| words.is_in(message)), "no {kind} says {:?}", words.parts());
     }
     Ok(())
 }
 
-impl Words {
+impl ExpectedText {
     fn parts(&self) -> &[String] {
         match self {
             Self::One(part) => std::slice::from_ref(part),
@@ -53,7 +61,7 @@ impl Words {
         }
     }
 
-    fn are_in(&self, message: &Diagnostic) -> bool {
+    fn is_in(&self, message: &Diagnostic) -> bool {
         let text = message.to_string();
         self.parts().iter().all(|part| text.contains(part))
     }
@@ -68,7 +76,8 @@ fn requests(step: &Step, run: &Run) -> Result<()> {
             expected.check(write).with_context(|| format!("write {number}"))?;
         }
     }
-    let count = |expected: &Request| run.requests.iter().filter(|request| expected.check(request).is_ok()).count();
+    let count =
+        |expected: &ExpectedRequest| run.requests.iter().filter(|request| expected.check(request).is_ok()).count();
     for expected in &step.sent {
         let count = count(expected);
         ensure!(expected.times.map_or(count > 0, |times| count == times), "sent {count} times: {expected:?}");
@@ -83,7 +92,7 @@ fn requests(step: &Step, run: &Run) -> Result<()> {
     Ok(())
 }
 
-impl Request {
+impl ExpectedRequest {
     fn check(&self, request: &Exchange) -> Result<()> {
         if let Some(to) = &self.to {
             let (method, end) = to.split_once(' ').unwrap_or((to, ""));
