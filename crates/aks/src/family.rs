@@ -5,12 +5,13 @@ use poolwright_forecast::Snapshot;
 use poolwright_model::{Value, document};
 use poolwright_pool::{ClusterKey, Family, PodRanges};
 
-use crate::cluster::CLUSTER_RESOURCE;
-use crate::pool::POOL_RESOURCE;
+use crate::agent_pool::allocatable;
+use crate::agent_pool::resources::{CLUSTER_RESOURCE, POOL_RESOURCE};
 use crate::preflight;
 
 const LINK: &str = "kubernetes_cluster_id";
 
+/// How `poolwright check` links AKS pools to their clusters, and clusters to a kubeconfig.
 pub static FAMILY: Family = Family {
     cluster: &CLUSTER_RESOURCE,
     default_pool: None,
@@ -21,7 +22,7 @@ pub static FAMILY: Family = Family {
     recognises,
     is_found_by_name: false,
     situate: Some(|pool, cluster, snapshot| {
-        crate::pool::allocatable::inherit_version(pool, cluster, snapshot);
+        allocatable::inherit_version(pool, cluster, snapshot);
         document::set(pool, "@location", snapshot.node_label_values("topology.kubernetes.io/region").next());
     }),
     pod_ranges: Some(PodRanges {
@@ -29,10 +30,10 @@ pub static FAMILY: Family = Family {
         has_range: preflight::has_pod_range,
         own_range: None,
         removed_pool: None,
-        judge: preflight::judge_pod_ranges,
+        judge: preflight::check_pod_cidr,
     }),
     companions: None,
-    // AKS's is Karpenter, whose NodePools are read from the cluster.
+    // Node auto-provisioning on AKS is Karpenter, whose NodePools are read from the cluster.
     auto_provisioning: None,
     careful_delete: None,
     abandoning: None,
@@ -49,10 +50,10 @@ fn cluster_of(values: &Value) -> Option<ClusterKey> {
     }
 }
 
-/// Every Node is labelled with the node resource group, cut down to what a label can hold.
+/// Whether the snapshot is of this cluster. Every Node is labelled with the node resource group, truncated to fit.
 fn recognises(key: &ClusterKey, states: &[&Value], _: &Target, snapshot: &Snapshot) -> Option<bool> {
     const LONGEST_LABEL: usize = 63;
-    // The same names are often used again in each subscription.
+    // Group and cluster names are often reused across subscriptions, so compare the subscription first.
     let subscription =
         snapshot.provider_id().and_then(|id| id.strip_prefix("azure:///subscriptions/")?.split('/').next());
     if subscription.zip(key.account.as_ref()).is_some_and(|(live, planned)| !live.eq_ignore_ascii_case(planned)) {
@@ -64,7 +65,7 @@ fn recognises(key: &ClusterKey, states: &[&Value], _: &Target, snapshot: &Snapsh
     if let Some(group) = states.iter().find_map(|state| state.get("node_resource_group").text()) {
         return Some(letters(group) == letters(label) || is_cut_from(group));
     }
-    // Only a group that AKS named says whose it is.
+    // Only the default name of a node resource group, MC_GROUP_CLUSTER_REGION, identifies its cluster.
     let usual = format!("mc_{}_{}_", key.place.as_ref()?, key.name);
     label.starts_with("MC_").then(|| letters(label).starts_with(&letters(&usual)) || is_cut_from(&usual))
 }

@@ -5,16 +5,15 @@
 use poolwright_model::{Json, Value, document};
 use poolwright_pool::{Arguments, Bounds, BudgetAwareDelete, Condition, Limits, PoolFormat, PoolResource, Size};
 
+use crate::fields::{DESIRED, MAX, MIN, count, has_custom_ami, size};
 use crate::id::LONGEST_NAME;
+use crate::shape;
+use crate::table::NODE_GROUP;
 use crate::tags::is_reserved;
-use crate::{NODE_GROUP, shape};
 
-pub const DESIRED: &str = "scalingConfig.desiredSize";
-pub const MIN: &str = "scalingConfig.minSize";
-pub const MAX: &str = "scalingConfig.maxSize";
-/// What the keys of all of our marks start with.
+/// The prefix of the tags that a rotation puts on a group.
 pub const MARK_PREFIX: &str = "poolwright-";
-/// EKS's 50, less the four of a rotation's marker.
+/// EKS's limit of 50 tags, less the four of a rotation's marker.
 const MOST_TAGS_TO_ROTATE: usize = 46;
 
 pub static FORMAT: PoolFormat = PoolFormat {
@@ -82,16 +81,6 @@ pub static GROUP_RESOURCE: PoolResource = PoolResource {
     relocation: None,
 };
 
-pub fn count(group: &Json, path: &str) -> Option<u32> {
-    document::get(group, path).as_u64()?.try_into().ok()
-}
-
-/// The number of nodes. A planned document may have one outside its bounds, which an update brings within them.
-pub fn size(group: &Json) -> Option<u32> {
-    let nodes = count(group, DESIRED)?;
-    Some(nodes.min(count(group, MAX).unwrap_or(nodes)).max(count(group, MIN).unwrap_or_default()))
-}
-
 fn bounds(group: &Json) -> Option<Bounds> {
     let (min, max) = (count(group, MIN)?, count(group, MAX)?);
     // The maximum is at least 1, so these are the bounds of a temporary group that is meant to stay empty.
@@ -99,18 +88,13 @@ fn bounds(group: &Json) -> Option<Bounds> {
     (min < max && !is_held_empty).then_some(Bounds { min, max, is_total: false })
 }
 
-/// `None` holds the group at its size, as nearly as EKS allows.
+/// `None` pins the group at its size, except that the maximum is at least 1.
 pub fn set_bounds(group: &mut Json, bounds: Option<Bounds>) {
     let held = count(group, DESIRED).map(|nodes| (nodes, nodes.max(1)));
     if let Some((min, max)) = bounds.map(|bounds| (bounds.min, bounds.max)).or(held) {
         document::set(group, MIN, min);
         document::set(group, MAX, max);
     }
-}
-
-/// Whether its launch template names the image.
-pub fn has_custom_ami(group: &Json) -> bool {
-    group["amiType"] == "CUSTOM"
 }
 
 fn own_tags(group: &Json) -> usize {

@@ -5,7 +5,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use poolwright_model::{Json, Stored, Surroundings, Value, document};
 use serde_json::json;
 
-use crate::NODE_GROUP;
+use crate::fields::strings_at;
+use crate::table::NODE_GROUP;
 
 const DEFAULT_VARIABLE: &str = "TF_AWS_DEFAULT_TAGS_";
 const OWN: &str = "@tags";
@@ -14,9 +15,9 @@ const ALL: &str = "@tagsAll";
 pub type Tags = BTreeMap<String, String>;
 
 pub struct TagPolicy {
-    /// `None` while not even their keys are known.
+    /// The provider's `default_tags`. `None` while even their keys are unknown.
     defaults: Option<BTreeMap<String, Value>>,
-    /// `None` while they are not known.
+    /// The provider's `ignore_tags`. `None` while they are unknown.
     ignored: Option<Ignored>,
 }
 
@@ -25,7 +26,7 @@ struct Ignored {
     prefixes: BTreeSet<String>,
 }
 
-/// What takes a group's tags to the planned ones.
+/// The tags to set and to remove to reach the planned ones.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct TagChange {
     pub set: Tags,
@@ -80,7 +81,7 @@ impl TagPolicy {
         let default = |key: &str| self.defaults.as_ref()?.get(key);
         let is_managed = |key: &str| !held_all.get(key).is_null() || default(key).is_some();
         let mut live = strings_at(group, "tags");
-        // What `ignore_tags` covers may not be known yet, and then no tag of someone else's may look like drift.
+        // While `ignore_tags` is unknown, drop every unmanaged tag, so that none looks like drift.
         live.retain(|key, _| !self.is_ignored(key) && (self.ignored.is_some() || is_managed(key)));
 
         let is_from_defaults = |key: &str, value: &str| {
@@ -96,7 +97,8 @@ impl TagPolicy {
         document::set(group, ALL, json!(live));
     }
 
-    /// From a grafted document before and after its patch. Once `tags` is in the state, only what the plan showed goes.
+    /// Compares a grafted document before and after its patch. Once `tags` is in the state, only the tags that the plan
+    /// showed are removed.
     pub fn change(&self, before: &Json, after: &Json, prior: &Value) -> TagChange {
         let [before, mut set] = [before, after].map(configured);
         let was_shown = |key: &str| {
@@ -126,12 +128,6 @@ pub fn is_reserved(key: &str) -> bool {
 /// The tags that a grafted document's `tags` and `tags_all` give.
 pub fn configured(group: &Json) -> Tags {
     strings_at(group, OWN).into_iter().chain(strings_at(group, ALL)).collect()
-}
-
-/// Reads a map of strings, such as tags or labels.
-pub fn strings_at(group: &Json, field: &str) -> Tags {
-    let tags = group[field].as_object().into_iter().flatten();
-    tags.filter_map(|(key, value)| Some((key.clone(), value.as_str()?.to_owned()))).collect()
 }
 
 fn entries(tags: &Value) -> impl Iterator<Item = (String, Value)> {

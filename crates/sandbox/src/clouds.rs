@@ -1,4 +1,4 @@
-//! The list of clouds. A new one is its folder and a line here.
+//! The registry of clouds. To add a cloud, give it a module and an entry here.
 
 use std::collections::BTreeMap;
 
@@ -7,13 +7,13 @@ use serde::ser::{Error as _, SerializeMap as _};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::Value;
 
-use crate::cloud::{Cloud, Kind};
+use crate::cloud::{CloudKind, SimulatedCloud};
 use crate::message::{Call, Purpose};
 
-/// The first one also answers for the requests and ids that no other claims.
-pub(crate) const KINDS: &[Kind] = &[crate::aks::KIND, crate::gke::KIND, crate::eks::KIND];
+/// The first cloud is also the fallback for requests and ids that no other cloud claims.
+pub(crate) const KINDS: &[CloudKind] = &[crate::aks::KIND, crate::gke::KIND, crate::eks::KIND];
 
-/// A place in [`KINDS`].
+/// An index into [`KINDS`].
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) struct CloudId(usize);
 
@@ -27,25 +27,25 @@ impl CloudId {
         Self::all().find(|cloud| (cloud.kind().owns)(id)).unwrap_or_default()
     }
 
-    /// The cloud that a request is for, and what it asks.
+    /// The cloud that a request is for, and the request's purpose.
     pub fn claiming(call: &mut Call) -> Option<(Self, Purpose)> {
         Self::all().rev().find_map(|cloud| Some((cloud, (cloud.kind().claim)(call)?)))
     }
 
-    pub fn kind(self) -> &'static Kind {
+    pub fn kind(self) -> &'static CloudKind {
         &KINDS[self.0]
     }
 }
 
-/// The objects of every cloud. Each is stored under its [`Kind::name`], and is empty if that is absent.
-pub(crate) struct Clouds(Vec<Box<dyn Cloud>>);
+/// The objects of every cloud. Each is stored under its [`CloudKind::name`], and is empty if that is absent.
+pub(crate) struct Clouds(Vec<Box<dyn SimulatedCloud>>);
 
 impl Clouds {
-    pub fn get(&self, cloud: CloudId) -> &dyn Cloud {
+    pub fn get(&self, cloud: CloudId) -> &dyn SimulatedCloud {
         &*self.0[cloud.0]
     }
 
-    pub fn get_mut(&mut self, cloud: CloudId) -> &mut dyn Cloud {
+    pub fn get_mut(&mut self, cloud: CloudId) -> &mut dyn SimulatedCloud {
         &mut *self.0[cloud.0]
     }
 

@@ -22,6 +22,7 @@ pub struct Fence {
 }
 
 impl Fence {
+    /// Listens on a free loopback port, on the current tokio runtime.
     pub async fn start() -> Result<Self> {
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await.context("cannot listen on loopback")?;
         let address = listener.local_addr()?;
@@ -51,7 +52,7 @@ impl Fence {
             variables.push((name.to_owned(), value.to_owned()));
             variables.push((name.to_lowercase(), value.to_owned()));
         }
-        let of_clouds = KINDS.iter().flat_map(|kind| (kind.fenced)(self.address));
+        let of_clouds = KINDS.iter().flat_map(|kind| (kind.metadata_variables)(self.address));
         variables.extend(of_clouds.map(|(name, value)| (name.to_owned(), value)));
         variables
     }

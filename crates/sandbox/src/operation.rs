@@ -17,25 +17,25 @@ pub(crate) enum Outcome {
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) struct Progress {
+pub(crate) struct OperationProgress {
     pub cluster: String,
     pub pool: Option<String>,
     planned: Outcome,
-    /// None once read from disk: time passed while no sandbox ran.
+    /// When the operation's time is up. None after loading from disk, so that a stored operation is due at once.
     #[serde(skip)]
     due: Option<Instant>,
-    /// The state of the world that the cluster's Nodes must have caught up with.
+    /// The operation cannot end until the cluster's Nodes are reconciled with this revision of the clouds' objects.
     #[serde(skip)]
     revision: u64,
 }
 
-impl Progress {
+impl OperationProgress {
     pub fn new(cluster: &str, pool: Option<&str>, time: Duration, planned: Outcome, revision: u64) -> Self {
         let due = Instant::now().checked_add(time);
         Self { cluster: cluster.to_owned(), pool: pool.map(str::to_owned), planned, due, revision }
     }
 
-    /// Whether it was started with no fault that will fail or cancel it.
+    /// Whether the operation began with no fault that will fail or cancel it.
     pub fn will_succeed(&self) -> bool {
         self.planned == Outcome::Succeeded
     }

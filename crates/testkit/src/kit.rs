@@ -12,16 +12,20 @@ use poolwright_sandbox::{Fence, Programs};
 use serde::Deserialize;
 use tokio::runtime::Runtime;
 
+/// The program that runs a configuration.
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Engine {
+    /// HashiCorp Terraform.
     Terraform,
+    /// OpenTofu.
     Tofu,
 }
 
 impl Engine {
-    pub const ALL: [Self; 2] = [Self::Terraform, Self::Tofu];
+    pub(crate) const ALL: [Self; 2] = [Self::Terraform, Self::Tofu];
 
+    /// The name of the engine's executable.
     pub fn name(self) -> &'static str {
         match self {
             Self::Terraform => "terraform",
@@ -30,25 +34,31 @@ impl Engine {
     }
 }
 
-/// Who serves the types of a configuration that does not say.
+/// Which providers serve a configuration that has no `required_providers`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Serving {
+    /// Poolwright's providers.
     #[default]
     Ours,
+    /// The official providers at [`Upstream::version`].
     Upstream,
-    /// The releases that the founding scenarios were written for.
+    /// The official providers at [`Upstream::old_version`], for scenarios that were written against those releases.
     OldUpstream,
 }
 
-/// A provider that one of ours stands in for. xtask pins the same releases.
+/// An official provider that one of ours replaces. xtask pins the same releases.
 pub struct Upstream {
+    /// The official provider's name, such as `azurerm`.
     pub name: &'static str,
+    /// The name of our replacement, such as `aks`.
     pub ours: &'static str,
+    /// The official release that ours is compared with.
     pub version: &'static str,
-    pub old_version: Option<&'static str>,
+    pub(crate) old_version: Option<&'static str>,
 }
 
+/// Every official provider that one of ours replaces.
 pub const UPSTREAMS: [Upstream; 4] = [
     Upstream { name: "azurerm", ours: "aks", version: "4.74.0", old_version: Some("3.54.0") },
     Upstream { name: "google", ours: "gke", version: "7.33.0", old_version: Some("4.62.1") },
@@ -57,6 +67,7 @@ pub const UPSTREAMS: [Upstream; 4] = [
 ];
 
 impl Upstream {
+    /// The `source` address of our replacement.
     pub fn our_source(&self) -> String {
         format!("terraform.local/poolwright/{}", self.ours)
     }
@@ -64,27 +75,31 @@ impl Upstream {
 
 /// How the mirror's scripts start a provider.
 pub enum Launch {
-    /// The engines hash a provider on every command, and this way they hash only the script.
+    /// Through a small script. The engines hash a provider on every command, and this way they hash only the script.
     Quick,
     /// As the last argument of this command, and with the real program hashed as it is for a user.
     Through(Vec<String>),
 }
 
+/// The tools and the provider mirror that all tests in a process share. See [`kit`].
 pub struct Kit {
     /// The `poolwright` under test.
     pub binary: PathBuf,
     /// Holds `bin/` and `plugins/`, as `cargo xtask tools` leaves them.
     pub tools: PathBuf,
-    /// Serves every sandbox.
+    /// The runtime that serves every sandbox in the process.
     pub runtime: Runtime,
     launch: Launch,
     scratch: PathBuf,
-    /// Upstream calls out whatever it is told. With a fence of its own, what a test's fence refuses is ours.
+    /// The official providers call real hosts however they are configured. They get a separate fence, so that a test's
+    /// own fence records only our providers' requests.
     upstream_fence: Fence,
 }
 
 static KIT: OnceLock<Kit> = OnceLock::new();
 
+/// The kit that all tests in this process share.
+///
 /// # Panics
 /// Outside [`with_kit`].
 pub fn kit() -> &'static Kit {
@@ -98,13 +113,14 @@ pub fn main(binary: &str, tests: impl FnOnce() -> Result<Vec<Trial>>) -> Result<
     with_kit(binary, Launch::Quick, || Ok(libtest_mimic::run(&arguments, tests()?).exit_code()))
 }
 
-/// Makes [`kit`] work while `body` runs. Once a process.
+/// Sets up [`kit`] and runs `body`. A process can call this only once.
 pub fn with_kit<T>(binary: &str, launch: Launch, body: impl FnOnce() -> Result<T>) -> Result<T> {
     let scratch = tempfile::tempdir()?;
     ensure!(KIT.set(Kit::new(binary.into(), launch, scratch.path())?).is_ok(), "this process already has a kit");
     body()
 }
 
+/// A named test that shows the whole chain of an error when it fails.
 pub fn test(name: &str, body: impl FnOnce() -> Result<()> + Send + 'static) -> Trial {
     Trial::test(name, || body().map_err(|error| format!("{error:#}").into()))
 }
@@ -117,7 +133,7 @@ pub fn each_engine(name: &str, body: impl Fn(Engine) -> Result<()> + Clone + Sen
     })
 }
 
-/// The visible folders in `parent`, by name.
+/// The names and paths of the folders in `parent`, sorted, without hidden ones.
 pub fn folders(parent: &Path) -> Result<Vec<(String, PathBuf)>> {
     let mut found = Vec::new();
     for entry in fs::read_dir(parent).with_context(|| format!("cannot list {}", parent.display()))? {
@@ -151,6 +167,7 @@ impl Kit {
         Some(self.tools.join("bin").join(name)).filter(|pinned| pinned.exists()).unwrap_or_else(|| name.into())
     }
 
+    /// The pinned etcd and Kubernetes programs, or else those on `PATH`.
     pub fn control_plane_programs(&self) -> Result<Programs> {
         Programs::find_in(&self.tools.join("bin")).or_else(|missing| Programs::on_path().ok_or(missing))
     }
@@ -243,7 +260,7 @@ fn platform() -> String {
     format!("{os}_{}", env::consts::ARCH.replace("x86_64", "amd64").replace("aarch64", "arm64"))
 }
 
-/// One word for `sh`.
+/// Quotes `word` for `sh`.
 fn quoted(word: &str) -> String {
     format!("'{}'", word.replace('\'', r"'\''"))
 }

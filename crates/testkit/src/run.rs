@@ -1,4 +1,4 @@
-//! One run of an engine, and what it said.
+//! One run of an engine, and its output.
 
 use std::collections::BTreeMap;
 use std::fmt::{self, Write};
@@ -17,31 +17,44 @@ use crate::tolerated;
 
 /// Only a hang takes this long, however busy the machine.
 const TIME_LIMIT: Duration = Duration::from_secs(600);
-/// The last is how a presigned token begins, up to the first letters of its URL.
+/// Secrets that no message may show. The last is the start of every presigned EKS token.
 const SECRETS: [&str; 4] = [CLIENT_SECRET, ACCESS_TOKEN, AWS_SECRET_ACCESS_KEY, "k8s-aws-v1.aHR0"];
 
+/// What a plan does to a resource, as the engine's `-json` output names it.
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Action {
+    /// A new object is created.
     Create,
+    /// The object is changed in place.
     Update,
+    /// The object is destroyed and created, in either order.
     Replace,
+    /// The object is destroyed.
     Delete,
-    /// Imported or moved, and not changed. With a change, the action is that change.
+    /// Imported, and not changed. An import or a move that comes with a change shows as that change.
     Import,
+    /// Moved to another address, and not changed.
     Move,
     /// Dropped from the state by a `removed` block.
     #[serde(alias = "remove")]
     Forget,
+    /// A data source is read during the apply. Never in [`Run::actions`].
     Read,
+    /// Nothing changes. Never in [`Run::actions`].
     Noop,
 }
 
+/// An error or a warning from the engine's `-json` output.
 #[derive(Clone, Debug, Deserialize)]
 pub struct Diagnostic {
+    /// `error` or `warning`.
     pub severity: String,
+    /// The one-line heading.
     pub summary: String,
+    /// The text below the heading, which may be empty.
     pub detail: String,
+    /// The resource that it is about, if any.
     pub address: Option<String>,
     snippet: Option<Snippet>,
 }
@@ -64,7 +77,7 @@ impl fmt::Display for Diagnostic {
 #[derive(Deserialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
 enum Event {
-    PlannedChange { change: Change },
+    PlannedChange { change: ResourceChange },
     Diagnostic { diagnostic: Diagnostic },
 }
 
@@ -75,7 +88,7 @@ struct Validation {
 }
 
 #[derive(Deserialize)]
-struct Change {
+struct ResourceChange {
     resource: Resource,
     action: Action,
 }
@@ -85,30 +98,37 @@ struct Resource {
     addr: String,
 }
 
+/// The result of a command that has ended.
 #[derive(Debug, Default)]
 pub struct Run {
     /// None if a signal ended it.
     pub code: Option<i32>,
+    /// Everything that the command wrote to standard output.
     pub stdout: String,
+    /// Everything that the command wrote to standard error.
     pub stderr: String,
     /// The engine's log: its own warnings, and more if the test set `TF_LOG_CORE` or `TF_LOG_PROVIDER`.
     pub log: String,
     /// What `-json` showed as planned, by address. Data sources are left out.
     pub actions: BTreeMap<String, Action>,
+    /// The errors and warnings, in order. Empty unless the command had `-json`.
     pub diagnostics: Vec<Diagnostic>,
-    /// What the sandbox's clouds were asked since the run before.
+    /// The requests that the sandbox's clouds received since the previous run.
     pub requests: Vec<Exchange>,
 }
 
 impl Run {
+    /// The diagnostics of severity `error`.
     pub fn errors(&self) -> impl Iterator<Item = &Diagnostic> {
         self.diagnostics.iter().filter(|diagnostic| diagnostic.severity == "error")
     }
 
+    /// The diagnostics of severity `warning`.
     pub fn warnings(&self) -> impl Iterator<Item = &Diagnostic> {
         self.diagnostics.iter().filter(|diagnostic| diagnostic.severity == "warning")
     }
 
+    /// The requests that asked a cloud for a change, accepted or not.
     pub fn writes(&self) -> impl Iterator<Item = &Exchange> {
         self.requests.iter().filter(|request| request.write)
     }
@@ -119,7 +139,7 @@ impl Run {
         Ok(self)
     }
 
-    /// What someone who reads a failed test needs.
+    /// The exit code, output, diagnostics and writes, for the message of a failed test.
     pub fn report(&self) -> String {
         let mut report = format!("exit code: {:?}\nactions: {:?}\n{}", self.code, self.actions, self.stderr);
         if !self.stdout.starts_with('{') {
@@ -155,12 +175,12 @@ impl Run {
 pub struct Signaller(Pid);
 
 impl Signaller {
-    /// `kill -9`. The provider is left to notice that its parent is gone.
+    /// Sends the engine `kill -9`. Its providers must notice by themselves that it is gone.
     pub fn kill(self) {
         let _ = kill_process(self.0, Signal::KILL);
     }
 
-    /// One Ctrl-C.
+    /// Sends the engine one Ctrl-C.
     pub fn interrupt(self) {
         let _ = kill_process(self.0, Signal::INT);
     }
@@ -208,11 +228,12 @@ impl<'a> Running<'a> {
         Ok(())
     }
 
+    /// A handle for signalling the command from another thread.
     pub fn signaller(&self) -> Signaller {
         Signaller(Pid::from_child(&self.child))
     }
 
-    /// `kill -9` as the cloud carries out its `nth` write from now, which the provider then never hears of.
+    /// Kills the engine as the cloud carries out its `nth` write from now. The provider never gets that write's reply.
     pub fn kill_after_write(&self, nth: usize) {
         let (engine, sockets) = (self.signaller(), self.sockets.path().to_owned());
         self.sandbox.after_write(nth, move || {
@@ -221,8 +242,8 @@ impl<'a> Running<'a> {
         });
     }
 
-    /// One Ctrl-C as the cloud carries out its `nth` write from now. The reply waits until the engine has taken it.
-    pub fn interrupt_after_write(&self, nth: usize) {
+    /// Sends one Ctrl-C as the cloud carries out its `nth` write from now. The reply waits for the engine to react.
+    pub(crate) fn interrupt_after_write(&self, nth: usize) {
         let (engine, stdout) = (self.signaller(), self.output.path().join("stdout"));
         self.sandbox.after_write(nth, move || {
             engine.interrupt();

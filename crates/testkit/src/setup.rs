@@ -9,6 +9,7 @@ use serde::Deserialize;
 
 use crate::kit;
 
+/// The options of a test's sandbox, and the `[setup]` table of a scenario.
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Setup {
@@ -18,6 +19,7 @@ pub struct Setup {
     pub bare_control_plane: bool,
     /// Control planes start sooner and are lighter, but nothing schedules, replaces or evicts pods.
     pub without_controllers: bool,
+    /// How long each cloud operation takes.
     pub operation_seconds: f64,
     /// Limits request rates as the clouds document.
     pub throttle: bool,
@@ -31,11 +33,11 @@ pub struct Setup {
     pub autoscaler: bool,
     /// See [`Conditions::scale_down_after`].
     pub scale_down_seconds: Option<f64>,
-    /// What the clouds offer and allow at first.
+    /// The clouds' initial catalogue, quotas and permissions.
     pub limits: Limits,
     /// The names of EKS clusters to make at the start, in the default region.
     pub eks_clusters: Vec<String>,
-    /// Where the sandbox's objects last. A scenario cannot name one, as its engines would need it at the same time.
+    /// The folder that keeps the sandbox's objects. A scenario cannot set it, as its engines run concurrently.
     #[serde(skip)]
     pub dir: Option<PathBuf>,
 }

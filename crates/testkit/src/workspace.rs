@@ -15,14 +15,17 @@ use tempfile::TempDir;
 
 use crate::{Engine, Kubernetes, Run, Running, Serving, Setup, UPSTREAMS, Upstream, kit};
 
-/// Written before each `init`, for what the configuration leaves unsaid.
+/// The file that is generated before each `init`, with the provider settings that the configuration omits.
 const GENERATED: &str = "testkit.tf";
-/// The bare control plane's, in the home folder.
+/// The name of the bare control plane's kubeconfig, in the home folder.
 const KUBECONFIG: &str = "kubeconfig";
 const APPLY: [&str; 3] = ["apply", "-auto-approve", "-json"];
 
+/// A temporary working folder with its own sandbox, in which a test runs an engine.
 pub struct Workspace {
+    /// The engine that runs the commands.
     pub engine: Engine,
+    /// The clouds that the commands reach.
     pub sandbox: Sandbox,
     bare: Option<ControlPlane>,
     dir: TempDir,
@@ -33,10 +36,12 @@ pub struct Workspace {
 }
 
 impl Workspace {
+    /// An empty workspace with the default [`Setup`].
     pub fn new(engine: Engine) -> Result<Self> {
         Self::with(engine, &Setup::default())
     }
 
+    /// An empty workspace whose sandbox is started as `setup` says.
     pub fn with(engine: Engine, setup: &Setup) -> Result<Self> {
         let sandbox = kit().runtime.block_on(Sandbox::start(setup.options()?))?;
         setup.eks_clusters.iter().try_for_each(|name| sandbox.add_eks_cluster(name))?;
@@ -64,10 +69,12 @@ impl Workspace {
         })
     }
 
+    /// The working folder. It is removed with the workspace, unless `POOLWRIGHT_KEEP` is set.
     pub fn dir(&self) -> &Path {
         self.dir.path()
     }
 
+    /// Writes a file under the working folder. The next command runs `init` first.
     pub fn write(&self, name: impl AsRef<Path>, contents: impl AsRef<[u8]>) -> Result<()> {
         let path = self.dir().join(name);
         fs::create_dir_all(path.parent().unwrap_or(self.dir()))?;
@@ -75,6 +82,7 @@ impl Workspace {
         Ok(fs::write(path, contents)?)
     }
 
+    /// Removes a file from the working folder. The next command runs `init` first.
     pub fn remove(&self, name: impl AsRef<Path>) -> Result<()> {
         self.initialised.set(false);
         Ok(fs::remove_file(self.dir().join(name))?)
@@ -85,7 +93,7 @@ impl Workspace {
         self.copy_into(folder, Path::new(""))
     }
 
-    fn copy_into(&self, folder: &Path, place: &Path) -> Result<()> {
+    fn copy_into(&self, folder: &Path, destination: &Path) -> Result<()> {
         for entry in fs::read_dir(folder).with_context(|| format!("cannot list {}", folder.display()))? {
             let entry = entry?;
             let name = entry.file_name().to_string_lossy().into_owned();
@@ -93,9 +101,9 @@ impl Workspace {
                 continue;
             }
             if entry.path().is_dir() {
-                self.copy_into(&entry.path(), &place.join(name))?;
+                self.copy_into(&entry.path(), &destination.join(name))?;
             } else {
-                self.write(place.join(name), fs::read(entry.path())?)?;
+                self.write(destination.join(name), fs::read(entry.path())?)?;
             }
         }
         Ok(())
@@ -111,18 +119,19 @@ impl Workspace {
         self.variables.borrow_mut().insert(name.to_owned(), value.to_owned());
     }
 
+    /// Undoes every [`Self::set_env`].
     pub fn clear_env(&self) {
         self.variables.borrow_mut().clear();
     }
 
-    /// Chooses who serves a configuration that has no `required_providers`.
+    /// Chooses which providers serve a configuration that has no `required_providers`.
     pub fn serve_with(&self, serving: Serving) {
         if self.serving.replace(serving) != serving {
             self.initialised.set(false);
         }
     }
 
-    /// Makes an Azure resource group in West Europe at once. Upstream would sleep for 20 seconds over it.
+    /// Creates an Azure resource group in West Europe at once. azurerm would sleep for 20 seconds after creating one.
     pub fn add_resource_group(&self, name: &str) -> Result<()> {
         let target = format!("/subscriptions/{SUBSCRIPTION}/resourceGroups/{name}?api-version=2023-07-01");
         let reply = self.sandbox.call(Method::PUT, &target, json!({"location": "westeurope"}));
@@ -137,7 +146,7 @@ impl Workspace {
         command.env("PATH", env::var_os("PATH").unwrap_or_default()).env("HOME", self.home.path());
         command.env("TF_CLI_CONFIG_FILE", kit().cli_config()).env("TF_IN_AUTOMATION", "1").env("TF_INPUT", "0");
         command.env("TF_LOG_CORE", "WARN");
-        // A test is mostly launches, and these make each one quicker.
+        // A test spends most of its time launching programs, and these variables make each launch quicker.
         command.env("GOGC", "400").env("TF_DISABLE_PLUGIN_TLS", "1");
         command.envs(self.bare.as_ref().map(|_| ("KUBE_CONFIG_PATH", self.home.path().join(KUBECONFIG))));
         for (name, value) in self.variables.borrow().iter() {
@@ -156,6 +165,7 @@ impl Workspace {
         self.spawn(&kit().binary, args)?.wait()
     }
 
+    /// Generates any missing provider settings, and runs `init -upgrade`.
     pub fn init(&self) -> Result<()> {
         self.declare_providers()?;
         self.spawn(&kit().program(self.engine.name()), &["init", "-upgrade", "-no-color"])?
@@ -185,10 +195,12 @@ impl Workspace {
         self.start(args)?.wait()
     }
 
+    /// Runs `plan -json`. A failed plan is not an error: see [`Run::ok`].
     pub fn plan(&self) -> Result<Run> {
         self.run(&["plan", "-json"])
     }
 
+    /// Starts `apply -auto-approve -json`, and does not wait for it.
     pub fn start_apply(&self) -> Result<Running<'_>> {
         self.start(&APPLY)
     }
@@ -206,10 +218,12 @@ impl Workspace {
         Ok(Running::start(command, &self.sandbox)?.owning(copy))
     }
 
+    /// Runs `apply -auto-approve -json`. A failed apply is not an error: see [`Run::ok`].
     pub fn apply(&self) -> Result<Run> {
         self.start_apply()?.wait()
     }
 
+    /// Like [`Self::apply`], with `-destroy`.
     pub fn destroy(&self) -> Result<Run> {
         self.run(&["apply", "-destroy", "-auto-approve", "-json"])
     }
@@ -219,7 +233,7 @@ impl Workspace {
         Ok(serde_json::from_str(&self.run(&["show", "-json", plan_file])?.ok()?.stdout)?)
     }
 
-    /// Fails, with the plan as a user would see it, unless it is empty.
+    /// Runs a plan and fails unless it is empty. The error shows the plan as a user would see it.
     pub fn settles(&self) -> Result<()> {
         let plan = self.run(&["plan", "-detailed-exitcode", "-no-color"])?;
         ensure!(plan.code == Some(0), "the next plan is not empty\n{}", plan.report());
@@ -248,6 +262,7 @@ impl Workspace {
         Ok(state)
     }
 
+    /// The output values in the state, as an object by name.
     pub fn outputs(&self) -> Result<Value> {
         Ok(self.state_file()?.outputs.into_iter().map(|(name, output)| (name, output.value)).collect())
     }
@@ -294,7 +309,7 @@ impl Workspace {
     }
 }
 
-/// Links stay links, as `.terraform` points into the mirror of providers.
+/// Copies a folder. Symbolic links are kept as links, because `.terraform` points into the provider mirror.
 fn copy_tree(from: &Path, to: &Path) -> Result<()> {
     for entry in fs::read_dir(from)? {
         let entry = entry?;
@@ -333,7 +348,7 @@ struct LocalName {
     serving: Serving,
 }
 
-/// Only the providers that are used, as each one costs a launch in every command.
+/// The providers that the configuration or state uses. Others are left out, as each costs a launch in every command.
 ///
 /// A configuration that names `eks` leaves the name `aws` to upstream, for the types that only upstream has.
 fn local_names(config: &str, state: &str, serving: Serving) -> Vec<LocalName> {
@@ -370,7 +385,7 @@ fn requirements(used: &[LocalName]) -> Result<String> {
     Ok(format!("terraform {{\n  required_providers {{\n{}  }}\n}}\n", entries.collect::<Result<String>>()?))
 }
 
-/// The sandbox's variables say the rest.
+/// The provider block for `upstream`. The sandbox's environment variables supply the other settings.
 fn provider_block(upstream: &Upstream, serving: Serving) -> &'static str {
     match (upstream.name, serving) {
         ("azurerm", Serving::OldUpstream) => {

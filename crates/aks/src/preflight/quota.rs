@@ -1,44 +1,18 @@
-//! A subscription's vCPU quotas in a region, and the rules on what a change takes of them.
+//! Checks a change against the subscription's vCPU quotas in a region.
 
 use std::collections::BTreeMap;
 
-use poolwright_model::Severity::{Error, Warning};
-use poolwright_model::{Json, PreflightRule, Version};
+use poolwright_model::{Json, Version};
 use poolwright_pool::preflight::{Claim, Claims, ClusterPlan, Found, Nodes, PoolChange, Quota, QuotaRules, Rollout};
 use serde::Deserialize;
 
-use super::nodes;
+use super::changes::nodes;
 use super::sizes::Catalogue;
-use crate::pool::FORMAT;
-use crate::pool::profile::is_spot;
+use crate::agent_pool::FORMAT;
+use crate::agent_pool::profile::is_spot;
+use crate::rules::preflight::{QUOTA_CEILING, QUOTA_FREE, QUOTA_LIMIT};
 
-const ARGUMENTS: &[&str] = &["vm_size", "node_count"];
-
-pub const LIMIT: PreflightRule = PreflightRule {
-    code: "aks/quota-limit",
-    severity: Error,
-    arguments: ARGUMENTS,
-    reason: "The change needs more than the subscription's whole quota.",
-    cure: "Request more quota, or use fewer nodes or another size.",
-    source: "AKS answers ErrCode_InsufficientVCPUQuota or QuotaExceeded",
-};
-pub const FREE: PreflightRule = PreflightRule {
-    code: "aks/quota-free",
-    severity: Warning,
-    arguments: ARGUMENTS,
-    reason: "The change needs more quota than is free, so the apply fails unless something frees enough first.",
-    cure: "Request more quota, or use fewer nodes or another size.",
-    source: LIMIT.source,
-};
-pub const CEILING: PreflightRule = PreflightRule {
-    code: "aks/quota-ceiling",
-    severity: Warning,
-    arguments: &["max_count"],
-    reason: "The autoscaler would run out of quota before the pool reaches its ceiling.",
-    cure: "Request more quota, or lower `max_count`.",
-    source: "https://github.com/kubernetes/autoscaler/issues/2607",
-};
-const RULES: QuotaRules = QuotaRules { limit: &LIMIT, free: &FREE, ceiling: &CEILING };
+const RULES: QuotaRules = QuotaRules { limit: &QUOTA_LIMIT, free: &QUOTA_FREE, ceiling: &QUOTA_CEILING };
 
 const REGIONAL: &str = "cores";
 const SPOT: &str = "lowPriorityCores";
@@ -56,13 +30,13 @@ struct Name {
     value: Option<String>,
 }
 
-/// The two lists spell a family with other capitals and spaces.
+/// The lists of SKUs and of usages spell a family with different case and spaces.
 fn key(name: &str) -> String {
     name.replace(' ', "").to_lowercase()
 }
 
 /// The changes that may take more quota.
-fn judged(cluster: &ClusterPlan) -> impl Iterator<Item = (usize, &PoolChange, Nodes)> {
+fn changes_to_check(cluster: &ClusterPlan) -> impl Iterator<Item = (usize, &PoolChange, Nodes)> {
     cluster.changes.iter().enumerate().filter_map(|(position, change)| {
         let is_known = change.after["vmSize"].is_string() && !change.waits_for(&["vm_size", "priority"]);
         let nodes = nodes(change).filter(|nodes| is_known && (nodes.grows() || change.builds_a_pool()))?;
@@ -70,8 +44,8 @@ fn judged(cluster: &ClusterPlan) -> impl Iterator<Item = (usize, &PoolChange, No
     })
 }
 
-pub fn is_wanted(cluster: &ClusterPlan) -> bool {
-    judged(cluster).next().is_some()
+pub fn is_needed(cluster: &ClusterPlan) -> bool {
+    changes_to_check(cluster).next().is_some()
 }
 
 /// What one node takes of each quota.
@@ -102,11 +76,11 @@ fn doubt(change: &PoolChange) -> Option<&'static str> {
     }
 }
 
-pub fn judge(cluster: &ClusterPlan, catalogue: &Catalogue, usages: &[Usage], region: &str) -> Vec<Found> {
+pub fn check(cluster: &ClusterPlan, catalogue: &Catalogue, usages: &[Usage], region: &str) -> Vec<Found> {
     let mut claims = BTreeMap::<String, Claims>::new();
-    for (position, change, nodes) in judged(cluster) {
+    for (position, change, nodes) in changes_to_check(cluster) {
         let Some(new) = costs(&change.after, catalogue) else { continue };
-        // A size that has left the list is taken to give back as much as the new one takes.
+        // If the old size is no longer listed, assume that it frees as much quota as the new one takes.
         let old = change.before.as_ref().and_then(|pool| costs(pool, catalogue));
         let claim = Claim::new(position, change, &FORMAT, nodes).in_doubt(doubt(change));
         Claims::file(&mut claims, &claim, [old.as_ref().unwrap_or(&new), &new]);

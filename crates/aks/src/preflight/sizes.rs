@@ -1,67 +1,19 @@
-//! The machine sizes that a subscription is offered in a region, and the rules on what a pool asks of its size.
+//! Checks a pool against the VM sizes that the subscription is offered in a region.
 
 use std::collections::{BTreeSet, HashMap};
 
-use poolwright_model::Severity::Error;
 use poolwright_model::{Json, PreflightRule, Value, suggest};
 use poolwright_pool::MachineSize;
 use poolwright_pool::preflight::{ClusterPlan, Found, PoolChange};
 use serde::Deserialize;
 
-use crate::pool::profile::is_spot;
+use crate::agent_pool::profile::is_spot;
+use crate::rules::preflight::{
+    EPHEMERAL_SIZE, EPHEMERAL_SKU, SIZE_HOST_ENCRYPTION, SIZE_SPOT, SIZE_UNAVAILABLE, SIZE_ZONE,
+};
 
-/// The least that AKS is documented to choose.
+/// The smallest OS disk that AKS is documented to choose by default.
 const DEFAULT_DISK_GB: u64 = 128;
-const SKUS: &str = "Azure's list of resource SKUs";
-
-pub const UNAVAILABLE: PreflightRule = PreflightRule {
-    code: "aks/size-unavailable",
-    severity: Error,
-    arguments: &["vm_size"],
-    reason: "The subscription is not offered this machine size in the region.",
-    cure: "Choose a size that `az vm list-skus --location REGION` lists with no restriction.",
-    source: "https://github.com/hashicorp/terraform-provider-azurerm/issues/13781",
-};
-pub const ZONE: PreflightRule = PreflightRule {
-    code: "aks/size-zone",
-    severity: Error,
-    arguments: &["zones"],
-    reason: "The subscription is not offered this machine size in each of the pool's zones.",
-    cure: "Keep to the zones that have it, or choose another size.",
-    source: "AKS answers AvailabilityZoneNotSupported",
-};
-pub const SPOT: PreflightRule = PreflightRule {
-    code: "aks/size-spot",
-    severity: Error,
-    arguments: &["vm_size"],
-    reason: "This machine size is not sold as Spot.",
-    cure: "Choose another size, or set `priority` to `Regular`.",
-    source: SKUS,
-};
-pub const EPHEMERAL: PreflightRule = PreflightRule {
-    code: "aks/ephemeral-sku",
-    severity: Error,
-    arguments: &["os_disk_type", "vm_size"],
-    reason: "This machine size cannot hold an ephemeral system disk.",
-    cure: "Choose a size with a local disk, such as `Standard_D4ds_v5`, or set `os_disk_type` to `Managed`.",
-    source: "AKS answers VMSizeDoesNotSupportEphemeralOS",
-};
-pub const EPHEMERAL_SIZE: PreflightRule = PreflightRule {
-    code: "aks/ephemeral-size",
-    severity: Error,
-    arguments: &["os_disk_size_gb"],
-    reason: "The ephemeral system disk is larger than the machine's own storage.",
-    cure: "Lower `os_disk_size_gb`, choose a larger size, or set `os_disk_type` to `Managed`.",
-    source: "AKS answers VMCannotFitEphemeralOSDisk",
-};
-pub const HOST_ENCRYPTION: PreflightRule = PreflightRule {
-    code: "aks/size-host-encryption",
-    severity: Error,
-    arguments: &["host_encryption_enabled"],
-    reason: "This machine size has no encryption at host.",
-    cure: "Choose another size, or turn `host_encryption_enabled` off.",
-    source: SKUS,
-};
 
 /// One entry of Azure's list, which also has disks and availability sets.
 #[derive(Deserialize)]
@@ -102,18 +54,18 @@ struct RestrictionInfo {
     zones: Option<Vec<String>>,
 }
 
-/// What Azure does not say of a size is `None`.
+/// One VM size. A capability that Azure does not list is `None`.
 #[derive(Debug)]
-pub struct Size {
+pub struct VmSku {
     name: String,
     /// The name of its quota.
     pub family: Option<String>,
-    /// What quota counts.
+    /// The vCPUs that count against quota.
     pub billed_cpus: Option<u32>,
-    /// What the node has, whose CPUs are fewer on a constrained size.
+    /// The size as a node sees it. A constrained size has fewer CPUs than are billed.
     pub machine: Option<MachineSize>,
     is_restricted: bool,
-    /// Without those that the subscription is barred from.
+    /// The zones that offer the size, less those that are restricted for this subscription.
     zones: Option<BTreeSet<String>>,
     has_spot: Option<bool>,
     has_host_encryption: Option<bool>,
@@ -123,29 +75,29 @@ pub struct Size {
 }
 
 /// One region's sizes, by their names in lower case.
-pub struct Catalogue(HashMap<String, Size>);
+pub struct Catalogue(HashMap<String, VmSku>);
 
 impl Catalogue {
     pub fn of(skus: Vec<Sku>, region: &str) -> Self {
         let mut sizes = HashMap::new();
-        for size in skus.iter().filter_map(|sku| Size::of(sku, region)) {
+        for size in skus.iter().filter_map(|sku| VmSku::of(sku, region)) {
             sizes.entry(size.name.to_lowercase()).or_insert(size);
         }
         Self(sizes)
     }
 
-    pub fn size_of(&self, pool: &Json) -> Option<&Size> {
+    pub fn size_of(&self, pool: &Json) -> Option<&VmSku> {
         self.0.get(&pool["vmSize"].as_str()?.to_lowercase())
     }
 }
 
-impl Size {
+impl VmSku {
     fn of(sku: &Sku, region: &str) -> Option<Self> {
         let name = sku.name.clone().filter(|_| sku.resource_type.as_deref() == Some("virtualMachines"))?;
         let is_here = |name: &String| name.eq_ignore_ascii_case(region);
-        let places = sku.location_info.as_deref().unwrap_or_default();
-        let place = places.iter().find(|place| place.location.as_ref().is_none_or(is_here));
-        if place.is_none() && !places.is_empty() {
+        let locations = sku.location_info.as_deref().unwrap_or_default();
+        let location = locations.iter().find(|location| location.location.as_ref().is_none_or(is_here));
+        if location.is_none() && !locations.is_empty() {
             return None;
         }
         let restrictions = |kind: &'static str| {
@@ -156,7 +108,7 @@ impl Size {
                 .filter(|it| it.values.as_ref().is_none_or(|all| all.iter().any(is_here)));
             here.filter(move |it| it.kind.as_deref() == Some(kind))
         };
-        let mut zones = place.and_then(|place| place.zones.clone());
+        let mut zones = location.and_then(|location| location.zones.clone());
         let barred = restrictions("Zone").filter_map(|it| it.restriction_info.as_ref()?.zones.as_ref());
         for zone in barred.flatten() {
             zones.iter_mut().for_each(|zones| _ = zones.remove(zone));
@@ -190,20 +142,20 @@ impl Size {
 }
 
 /// The changes that ask for a pool of a known size. An edge zone has sizes of its own.
-fn judged(cluster: &ClusterPlan) -> impl Iterator<Item = (usize, &PoolChange)> {
+fn changes_to_check(cluster: &ClusterPlan) -> impl Iterator<Item = (usize, &PoolChange)> {
     let is_in_region = cluster.document["extendedLocation"].is_null() && !cluster.config.get("edge_zone").is_unknown();
     cluster.changes.iter().enumerate().filter(move |(_, change)| {
         is_in_region && change.builds_a_pool() && change.after["vmSize"].is_string() && !change.waits_for(&["vm_size"])
     })
 }
 
-pub fn is_wanted(cluster: &ClusterPlan) -> bool {
-    judged(cluster).next().is_some()
+pub fn is_needed(cluster: &ClusterPlan) -> bool {
+    changes_to_check(cluster).next().is_some()
 }
 
-pub fn judge(cluster: &ClusterPlan, catalogue: &Catalogue, region: &str) -> Vec<Found> {
-    // A list with no sizes at all says nothing about one of them.
-    let changes = judged(cluster).filter(|_| !catalogue.0.is_empty());
+pub fn check(cluster: &ClusterPlan, catalogue: &Catalogue, region: &str) -> Vec<Found> {
+    // An empty catalogue does not prove that a size is unavailable.
+    let changes = changes_to_check(cluster).filter(|_| !catalogue.0.is_empty());
     let found = changes.flat_map(|(position, change)| {
         broken(change, catalogue, region).into_iter().map(move |(rule, field, particulars)| {
             let is_kept = |before: &Json| ["vmSize", field].iter().all(|field| before[field] == change.after[field]);
@@ -230,11 +182,15 @@ fn broken(
     let name = asked.escape_debug();
     let size = match catalogue.size_of(pool) {
         Some(size) if !size.is_restricted => size,
-        Some(_) => return vec![(&UNAVAILABLE, "vmSize", format!("{name} is in {region}, but is restricted."))],
+        Some(_) => return vec![(&SIZE_UNAVAILABLE, "vmSize", format!("{name} is in {region}, but is restricted."))],
         None => {
             let offered = BTreeSet::from_iter(catalogue.0.values().filter(|it| !it.is_restricted).map(|it| &*it.name));
             let nearest = suggest(asked, offered).map(|near| format!(" The nearest name is {}.", near.escape_debug()));
-            return vec![(&UNAVAILABLE, "vmSize", format!("{region} has no {name}.{}", nearest.unwrap_or_default()))];
+            return vec![(
+                &SIZE_UNAVAILABLE,
+                "vmSize",
+                format!("{region} has no {name}.{}", nearest.unwrap_or_default()),
+            )];
         }
     };
 
@@ -246,15 +202,15 @@ fn broken(
     let lacks =
         |is_asked_for: bool, has: Option<bool>| (is_asked_for && has == Some(false)).then(|| format!("It is {name}."));
     let is_ephemeral = pool["osDiskType"] == "Ephemeral";
-    add(&ZONE, "availabilityZones", &[], missing_zones(pool, size, region));
-    add(&SPOT, "scaleSetPriority", &["priority"], lacks(is_spot(pool), size.has_spot));
+    add(&SIZE_ZONE, "availabilityZones", &[], missing_zones(pool, size, region));
+    add(&SIZE_SPOT, "scaleSetPriority", &["priority"], lacks(is_spot(pool), size.has_spot));
     add(
-        &HOST_ENCRYPTION,
+        &SIZE_HOST_ENCRYPTION,
         "enableEncryptionAtHost",
         &[],
         lacks(pool["enableEncryptionAtHost"] == true, size.has_host_encryption),
     );
-    add(&EPHEMERAL, "osDiskType", &[], lacks(is_ephemeral, size.has_ephemeral_disk));
+    add(&EPHEMERAL_SKU, "osDiskType", &[], lacks(is_ephemeral, size.has_ephemeral_disk));
     let room = size.local_gib.filter(|_| is_ephemeral && size.has_ephemeral_disk == Some(true));
     let too_large = room.and_then(|room| match pool["osDiskSizeGB"].as_u64() {
         Some(disk) => (disk > room).then(|| format!("It is {disk} GB, and {name} has room for {room}.")),
@@ -264,7 +220,7 @@ fn broken(
     broken
 }
 
-fn missing_zones(pool: &Json, size: &Size, region: &str) -> Option<String> {
+fn missing_zones(pool: &Json, size: &VmSku, region: &str) -> Option<String> {
     let (usable, asked) = (size.zones.as_ref()?, Value::from(&pool["availabilityZones"]));
     let list = |zones: Vec<&str>| zones.join(", ").escape_debug().to_string();
     let missing = list(asked.strings().filter(|zone| !usable.contains(*zone)).collect());

@@ -1,55 +1,22 @@
-//! The Kubernetes versions that a region offers and that a cluster may go to, and the rules on the one asked for.
+//! Checks a requested Kubernetes version against those that the region offers and the cluster can upgrade to.
 
 use std::collections::BTreeMap;
 
-use poolwright_model::Severity::{Error, Warning};
-use poolwright_model::{Finding, Json, Path, Plan, PreflightRule, Version};
+use poolwright_model::{Finding, Json, Path, Plan, Version};
 use poolwright_pool::preflight::{ClusterPlan, Found, PoolChange, listed};
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
 use crate::arm::state;
 use crate::id::ClusterId;
+use crate::rules::preflight::{POOL_VERSION_NOT_OFFERED, VERSION_NOT_OFFERED, VERSION_SUPPORT_PLAN, VERSION_UPGRADE};
 
 const ARGUMENT: &str = "kubernetes_version";
 const COMMUNITY: &str = "KubernetesOfficial";
 const LONG_TERM: &str = "AKSLongTermSupport";
 
-pub const NOT_OFFERED: PreflightRule = PreflightRule {
-    code: "aks/version-not-offered",
-    severity: Error,
-    arguments: &[ARGUMENT],
-    reason: "AKS does not offer this Kubernetes version in the region.",
-    cure: "Choose one that it offers. A version with no patch number lasts longer.",
-    source: "AKS answers K8sVersionNotSupported",
-};
-pub const SUPPORT_PLAN: PreflightRule = PreflightRule {
-    code: "aks/version-support-plan",
-    severity: Error,
-    arguments: &[ARGUMENT],
-    reason: "This Kubernetes version is left only in long-term support.",
-    cure: "Choose a newer one, or set `sku_tier = \"Premium\"` and `support_plan = \"AKSLongTermSupport\"`.",
-    source: "https://learn.microsoft.com/azure/aks/supported-kubernetes-versions",
-};
-pub const UPGRADE: PreflightRule = PreflightRule {
-    code: "aks/version-upgrade",
-    severity: Error,
-    arguments: &[ARGUMENT],
-    reason: "AKS does not offer this upgrade to the control plane.",
-    cure: "Choose one that it offers, and go on from there in another apply.",
-    source: "AKS answers OperationNotAllowed, with the available upgrades",
-};
-pub const POOL_NOT_OFFERED: PreflightRule = PreflightRule {
-    code: "aks/pool-version-not-offered",
-    severity: Warning,
-    arguments: &["orchestrator_version"],
-    reason: "AKS no longer lists this Kubernetes version in the region, and may refuse it for a pool.",
-    cure: "Use the control plane's version, or one that is listed.",
-    source: "AKS answers AgentPoolK8sVersionNotSupported",
-};
-
 #[derive(Deserialize)]
-pub struct Offered {
+pub struct OfferedVersions {
     values: Vec<Minor>,
 }
 
@@ -103,7 +70,7 @@ impl Minor {
     }
 }
 
-impl Offered {
+impl OfferedVersions {
     fn minor_of(&self, asked: &Version) -> Option<&Minor> {
         self.values.iter().find(|minor| Version::parse(&minor.version).is_some_and(|minor| minor.covers(asked)))
     }
@@ -112,7 +79,7 @@ impl Offered {
         listed(self.values.iter().filter(|it| it.is_long_term_only() == is_long_term_only).map(|it| &*it.version))
     }
 
-    /// What is offered in its place, if `asked` is not. An empty list says nothing.
+    /// If `asked` is not offered, a sentence that lists what is. An empty list proves nothing, and gives `None`.
     fn instead_of(&self, asked: &Version, region: &str) -> Option<String> {
         let Some(minor) = self.minor_of(asked) else {
             let long_term = self.minors(true).map(|minors| format!(", and in long-term support {minors}"));
@@ -128,14 +95,14 @@ impl Offered {
     }
 }
 
-/// What a plan asks of the control plane's version.
-pub enum Asked {
+/// The control plane version that a plan requests.
+pub enum RequestedVersion {
     AtCreation { version: Version, may_have_long_term_support: bool },
     Upgrade { version: Version, cluster: ClusterId, doubt: Option<&'static str> },
 }
 
-impl Asked {
-    /// `cluster` is the id of a cluster that exists and stays.
+impl RequestedVersion {
+    /// `cluster` is `None` if the plan creates or replaces the cluster.
     pub fn of_cluster(plan: &Plan, cluster: Option<ClusterId>) -> Option<Self> {
         let version = Version::parse(plan.config.get(ARGUMENT).text()?)?;
         let Some(cluster) = cluster else {
@@ -152,18 +119,23 @@ impl Asked {
         is_changed(ARGUMENT).then_some(Self::Upgrade { version, cluster, doubt })
     }
 
-    pub fn judge(&self, offered: Option<&Offered>, profile: Option<&UpgradeProfile>, region: &str) -> Option<Finding> {
+    pub fn check(
+        &self,
+        offered: Option<&OfferedVersions>,
+        profile: Option<&UpgradeProfile>,
+        region: &str,
+    ) -> Option<Finding> {
         let path = Path::root(ARGUMENT);
         match self {
             Self::AtCreation { version, may_have_long_term_support } => {
                 let offered = offered?;
                 if let Some(particulars) = offered.instead_of(version, region) {
-                    return Some(NOT_OFFERED.finding(path, &particulars, None));
+                    return Some(VERSION_NOT_OFFERED.finding(path, &particulars, None));
                 }
                 let others =
                     offered.minors(false).map(|it| format!("Without it, {region} has {it}.")).unwrap_or_default();
                 let is_refused = offered.minor_of(version)?.is_long_term_only() && !may_have_long_term_support;
-                is_refused.then(|| SUPPORT_PLAN.finding(path, &others, None))
+                is_refused.then(|| VERSION_SUPPORT_PLAN.finding(path, &others, None))
             }
             Self::Upgrade { version, doubt, .. } => {
                 let ControlPlane { kubernetes_version: running, upgrades } = &profile?.properties.control_plane_profile;
@@ -173,7 +145,7 @@ impl Asked {
                 }
                 let steps = listed(steps()).map_or_else(|| "nowhere".to_owned(), |steps| format!("to {steps}"));
                 let particulars = format!("From {} it can go {steps}, and not to {version}.", Version::parse(running)?);
-                Some(UPGRADE.finding(path, &particulars, *doubt))
+                Some(VERSION_UPGRADE.finding(path, &particulars, *doubt))
             }
         }
     }
@@ -184,18 +156,18 @@ fn pool_version(cluster: &Json, change: &PoolChange) -> Option<Version> {
     let asked = Version::parse(change.config.get("orchestrator_version").text()?)?;
     let is_changed = |before: &Json| before["orchestratorVersion"] != change.after["orchestratorVersion"];
     let planes = ["kubernetesVersion", "currentKubernetesVersion"].map(|field| cluster["properties"][field].as_str());
-    let is_planes = planes.into_iter().flatten().any(|plane| covers(&asked, plane));
+    let is_planes = planes.into_iter().flatten().any(|control_plane| covers(&asked, control_plane));
     (!is_planes && (change.is_new() || change.before.as_ref().is_some_and(is_changed))).then_some(asked)
 }
 
-pub fn is_wanted_by_pools(cluster: &ClusterPlan) -> bool {
+pub fn is_needed_by_pools(cluster: &ClusterPlan) -> bool {
     cluster.changes.iter().any(|change| pool_version(&cluster.document, change).is_some())
 }
 
-pub fn judge_pools(cluster: &ClusterPlan, offered: &Offered, region: &str) -> Vec<Found> {
+pub fn check_pools(cluster: &ClusterPlan, offered: &OfferedVersions, region: &str) -> Vec<Found> {
     let found = cluster.changes.iter().enumerate().filter_map(|(position, change)| {
         let particulars = offered.instead_of(&pool_version(&cluster.document, change)?, region)?;
-        Some(Found { change: position, rule: &POOL_NOT_OFFERED, particulars, doubt: None })
+        Some(Found { change: position, rule: &POOL_VERSION_NOT_OFFERED, particulars, doubt: None })
     });
     found.collect()
 }

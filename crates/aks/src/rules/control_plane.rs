@@ -5,8 +5,9 @@ use poolwright_model::Stage::Plan;
 use poolwright_model::verdict::{is, is_set, naming, newly, when};
 use poolwright_model::{Rule, Value};
 
-use super::{UPSTREAM, documented, is_new};
-use crate::azure::region;
+use super::predicates::is_new;
+use super::sources::{UPSTREAM, documented};
+use crate::values::region;
 
 const INTEGRATION: &str = "api_server_access_profile.virtual_network_integration_enabled";
 const VAULT_ACCESS: &str = "key_management_service.key_vault_network_access";
@@ -124,7 +125,7 @@ fn own_zone(cluster: &Value) -> Option<&str> {
     id.rsplit_once('/').map(|(_, name)| name)
 }
 
-/// What follows the region differs among Azure's clouds, so it is not judged.
+/// The suffix after the region differs among Azure's clouds, so it is not checked.
 fn is_zone_of(zone: &str, region: &str) -> bool {
     let zone = format!(".{}", zone.to_lowercase());
     ["privatelink", "private"].iter().any(|kind| zone.contains(&format!(".{kind}.{region}.")))

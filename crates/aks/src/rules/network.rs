@@ -8,7 +8,8 @@ use poolwright_model::Stage::Plan;
 use poolwright_model::verdict::{at_fault, is, is_set, naming, when};
 use poolwright_model::{Rule, Value};
 
-use super::{SPECIFICATION, UPSTREAM, documented, is_new};
+use super::predicates::is_new;
+use super::sources::{SPECIFICATION, UPSTREAM, documented};
 
 const fn network(address: [u8; 4], prefix: u8) -> IpNet {
     IpNet::new_assert(IpAddr::V4(Ipv4Addr::from_octets(address)), prefix)
@@ -180,7 +181,7 @@ pub const PROFILE: &[Rule] = &[
         source: UPSTREAM,
         check: |s| {
             let (wanted, held) = (s.config.get("load_balancer_profile"), s.prior.get("load_balancer_profile"));
-            // Upstream's plans go on showing the count of the source that is being left.
+            // After a switch to supplied addresses, azurerm's plans still show the old managed count.
             let managed = is_set(wanted, MANAGED_COUNT) && wanted.at(MANAGED_COUNT) != held.at(MANAGED_COUNT);
             let sources =
                 [managed, is_set(wanted, "outbound_ip_address_ids"), is_set(wanted, "outbound_ip_prefix_ids")];

@@ -7,7 +7,8 @@ use poolwright_model::verdict::{at_fault, is, is_set, naming, newly, when};
 use poolwright_model::{Rule, Value};
 
 use super::network::{DEFAULT_SERVICES, has_family, overlap, range};
-use super::{DEFAULT_POOL, MANUAL, UPSTREAM, documented, most_nodes};
+use super::predicates::{DEFAULT_POOL, most_nodes};
+use super::sources::{MANUAL, UPSTREAM, documented};
 
 /// An overlay gives each node a range of this size.
 const NODE_PREFIX: u8 = 24;
@@ -35,8 +36,8 @@ pub const PROFILE: &[Rule] = &[
         cure: "Set `network_policy = \"cilium\"`.",
         source: "https://github.com/Azure/bicep-registry-modules/pull/3361",
         check: |s| {
-            newly(s, |profile| is(profile, "network_data_plane", "cilium") && has_other_engine(profile))
-                .filter(|_| has_other_engine(s.config))
+            newly(s, |profile| is(profile, "network_data_plane", "cilium") && has_other_policy_engine(profile))
+                .filter(|_| has_other_policy_engine(s.config))
         },
     },
     Rule {
@@ -74,7 +75,8 @@ pub const PROFILE: &[Rule] = &[
         cure: "Take the engine off first, with `az aks update --network-policy none`.",
         source: documented!("update-azure-cni"),
         check: |s| {
-            newly(s, |profile| is(profile, "network_plugin_mode", "overlay")).filter(|_| has_other_engine(s.prior))
+            newly(s, |profile| is(profile, "network_plugin_mode", "overlay"))
+                .filter(|_| has_other_policy_engine(s.prior))
         },
     },
     Rule {
@@ -85,7 +87,7 @@ pub const PROFILE: &[Rule] = &[
         reason: "AKS installs no engine for network policies beside a plugin of your own.",
         cure: "Remove `network_policy`, and let your plugin enforce them.",
         source: "AKS has the error code NetworkPolicyNotSupportedForNone for it",
-        check: |s| when(is(s.planned, "network_plugin", "none") && has_other_engine(s.config)),
+        check: |s| when(is(s.planned, "network_plugin", "none") && has_other_policy_engine(s.config)),
     },
     Rule {
         code: "aks/cidr-overlap",
@@ -162,7 +164,7 @@ pub const CLUSTER: &[Rule] = &[
     },
 ];
 
-/// For a pool that is a resource of its own.
+/// Rules for `azurerm_kubernetes_cluster_node_pool` only.
 pub const STANDALONE: &[Rule] = &[Rule {
     code: "aks/pod-subnet-mixed",
     severity: Warning,
@@ -178,7 +180,7 @@ pub const STANDALONE: &[Rule] = &[Rule {
     },
 }];
 
-fn has_other_engine(profile: &Value) -> bool {
+fn has_other_policy_engine(profile: &Value) -> bool {
     is(profile, "network_policy", "azure") || is(profile, "network_policy", "calico")
 }
 

@@ -1,20 +1,21 @@
 //! A cluster. Paths outside the API's own document lead to what [`crate::cluster`] grafts into it.
 
-use poolwright_model::Type::{Block, Bool, Float, Int, List, Set, Text};
+use poolwright_model::Type::{Block, Bool, Float, Int, Set, Text};
 use poolwright_model::Update::{AsParent, InPlace, RecreatesNodes, Replace};
 use poolwright_model::table::Context;
 use poolwright_model::{Arg, Codec, Form, Json, Lit, Requirement, Table, Timeouts, Type, Value, join};
 use serde_json::json;
 
 use super::addons::{ADDONS, PROFILES};
-use super::former::{ENTRA_APPLICATIONS, FORMER};
+use super::entra::ENTRA;
+use super::former::FORMER;
 use super::group::GROUP_NAME;
 use super::maintenance::WINDOWS;
 use super::network::NETWORK;
 use super::pool::{DEFAULT_POOL, was_auto_upgraded};
 use super::{
     CASELESS, DURATION, ID, LOCATION, RANGE_OR_ADDRESS, RESOURCE_ID, TIMESTAMP, UNFINISHED, VERSION, gives_way,
-    pattern, range, seed, tags,
+    pattern, range, set_if_absent, tags,
 };
 
 /// What azurerm 3 sent for an image cleaner with no interval. AKS needs one.
@@ -74,7 +75,8 @@ const UPGRADES: Table = &[
         .cloud_filled(),
 ];
 
-/// The arguments that decide which credentials AKS hands out. A block that comes or goes counts for its own.
+/// The arguments that decide which credentials AKS returns. Adding or removing a block counts as changing its
+/// `tenant_id`.
 const SIGN_IN: &[&str] = &[
     "azure_active_directory_role_based_access_control.tenant_id",
     "local_account_disabled",
@@ -151,13 +153,6 @@ const IDENTITIES: Table = &[
     Arg::output("oidc_issuer_url", Text, "properties.oidcIssuerProfile.issuerURL", "Where those keys are published.").follows(&["oidc_issuer_enabled"]),
     Arg::new("workload_identity_enabled", Bool, "properties.securityProfile.workloadIdentity.enabled", InPlace, "Lets pods sign in to Entra ID with their service account."),
 ];
-
-#[rustfmt::skip]
-pub(super) const ENTRA: Table = join!(&[
-    Arg::new("tenant_id", CASELESS, "tenantID", AsParent, "The users' tenant. AKS chooses the subscription's.").kept(),
-    Arg::new("admin_group_object_ids", List(&CASELESS), "adminGroupObjectIDs", AsParent, "Groups whose members administer the cluster.").unordered(),
-    Arg::new("azure_rbac_enabled", Bool, "enableAzureRBAC", AsParent, "Lets Azure role assignments grant Kubernetes permissions."),
-], ENTRA_APPLICATIONS);
 
 #[rustfmt::skip]
 const SECURITY: Table = &[
@@ -271,7 +266,7 @@ const IDENTITY: Codec = Codec::Custom {
     write: |block, held| *held = block,
 };
 
-/// A cluster with a managed identity has the stand-in `msi` for a client id.
+/// A cluster with a managed identity has the placeholder `msi` as its client id.
 const SERVICE_PRINCIPAL: Codec = Codec::Custom {
     read: |held| if held["clientId"] == "msi" { Json::Null } else { held.clone() },
     write: |block, held| *held = if block.is_null() { json!({"clientId": "msi"}) } else { block },
@@ -282,7 +277,7 @@ const AUTOSCALER_DEFAULTS: Codec = Codec::Custom {
     read: Json::clone,
     write: |block, held| {
         *held = block;
-        seed(held, "skip-nodes-with-local-storage", "false");
+        set_if_absent(held, "skip-nodes-with-local-storage", "false");
     },
 };
 

@@ -5,14 +5,11 @@ use poolwright_model::Stage::{Plan, Validate};
 use poolwright_model::verdict::{is, is_set, naming, texts_at_fault, when};
 use poolwright_model::{Rule, Value, Version};
 
-use super::{REFERENCE, as_written, has_template, is_first_plan_of_replacement, lacks_template};
-use crate::release::kubernetes_minor;
-use crate::shape::Machine;
+use super::predicates::{as_written, has_template, is_first_plan_of_replacement, lacks_template};
+use super::sources::REFERENCE;
+use crate::ami::{CUSTOM, DEFAULT_AMI_TYPE, kubernetes_minor};
+use crate::instance_type::{DEFAULT_INSTANCE_TYPE, InstanceType};
 
-pub const CUSTOM: &str = "CUSTOM";
-/// EKS chooses an image for x86, whatever the instance type.
-pub const DEFAULT_AMI_TYPE: &str = "AL2023_x86_64_STANDARD";
-pub const DEFAULT_INSTANCE_TYPE: &str = "t3.medium";
 const MOST_INSTANCE_TYPES: usize = 20;
 
 pub const ARCHITECTURE: Rule = Rule {
@@ -76,7 +73,7 @@ pub const GROUP: &[Rule] = &[
         source: "https://github.com/eksctl-io/eksctl/issues/4544",
         check: |s| naming(texts_at_fault(s.planned.at("instance_types"), |name| !may_be_instance_type(name))),
     },
-    // These two do not list the template, as they would wait for the id of one that the same plan creates.
+    // The next two rules leave `launch_template` out of `arguments`, or they would wait for a new template's id.
     Rule {
         code: "eks/template-disk-size",
         severity: Error,
@@ -145,11 +142,11 @@ pub fn mismatch(release: &Version, version: &Version) -> Option<String> {
 
 /// False for a type, or an image, whose architecture is not known.
 pub fn cannot_boot(instance_type: &str, ami_type: &str) -> bool {
-    let other = |machine: Machine| if machine.is_arm { "_x86_64" } else { "_ARM_64" };
-    Machine::named(instance_type).is_some_and(|machine| ami_type.contains(other(machine)))
+    let other = |machine: InstanceType| if machine.is_arm { "_x86_64" } else { "_ARM_64" };
+    InstanceType::named(instance_type).is_some_and(|machine| ami_type.contains(other(machine)))
 }
 
-/// New families appear every month, so only the form of the name and its size are judged.
+/// New families appear every month, so only the form of the name and its size are checked.
 fn may_be_instance_type(name: &str) -> bool {
     let Some((family, size)) = name.split_once('.') else { return false };
     let is_number = |text: &str| text.parse::<u32>().is_ok();

@@ -1,25 +1,23 @@
-//! A pool's document, and the requests that create and change it. No I/O.
-
-use std::collections::BTreeMap;
+//! The requests that create and change a pool. No I/O.
 
 use poolwright_cloud::Request;
-use poolwright_model::document::{prune, without_grafts};
+use poolwright_model::Json;
+use poolwright_model::document::{self, prune, without_grafts};
 use poolwright_model::table::Patch;
-use poolwright_model::{Json, Value, document};
 use serde_json::json;
 
-use crate::api::{Groups, group_address, items};
 use crate::calls::{Call, fields, keep_one_batch_size};
+use crate::json::items;
 use crate::name::PoolName;
 use crate::{added, machine};
 
 /// What a pool's generated name starts with if it has no `name_prefix`.
 pub const GENERATED_PREFIX: &str = "terraform-";
-/// GKE takes these in one call, and so recreates the nodes once.
+/// The fields that are sent in one call, so that GKE recreates the nodes only once.
 const MACHINE: [&str; 5] = ["machineType", "diskType", "diskSizeGb", "bootDisk", "storagePools"];
-/// These shape how later calls recreate nodes, or must allow a later size.
+/// The calls to send first. They decide how later calls recreate nodes, or must allow the size that a later call sets.
 const FIRST: [&str; 4] = ["upgradeSettings", "nodeDrainConfig", ":setManagement", ":setAutoscaling"];
-/// The boot disk's two spellings.
+/// The API's two fields for the boot disk's size, and for its type.
 const DISK: [(&str, &str); 2] =
     [("config.diskSizeGb", "config.bootDisk.sizeGb"), ("config.diskType", "config.bootDisk.diskType")];
 const ON_BY_DEFAULT: [(&str, &str); 4] = [
@@ -28,42 +26,6 @@ const ON_BY_DEFAULT: [(&str, &str); 4] = [
     ("config.shieldedInstanceConfig", "enableIntegrityMonitoring"),
     ("config.gcfsConfig", "enabled"),
 ];
-
-/// The API's pool, with its size, which only its instance groups know.
-pub fn view(pool: &Json, groups: &Groups) -> Json {
-    let urls = items(&pool["instanceGroupUrls"]).iter().filter_map(Json::as_str);
-    let listed = urls.clone().count();
-    let own: Vec<_> = urls.filter_map(|url| Some((group_address(url)?.0.1, groups.get(url)?))).collect();
-    let mut sizes = BTreeMap::<&str, i64>::new();
-    for (zone, group) in &own {
-        *sizes.entry(zone).or_default() += i64::from(group.target_size);
-    }
-    let node_count = sizes.values().sum::<i64>() / own.len().max(1) as i64;
-    let mut view = pool.clone();
-    document::set(&mut view, "@nodeCount", node_count);
-    // A group that Compute does not list is not an empty one.
-    let sizes = (listed > 0 && own.len() == listed).then_some(sizes);
-    document::set(&mut view, "@zones", json!({"nodeCount": node_count, "sizes": sizes}));
-    document::set(&mut view, "@instanceGroups", Json::from_iter(own.iter().map(|(_, group)| &*group.instance_group)));
-    view
-}
-
-/// Whether the pool or the cluster with these values is not to have its size read.
-pub fn ignores_size(values: &Value) -> bool {
-    values.get("ignore_node_count_changes").is_true()
-}
-
-/// Has a pool whose size was not read keep what its state says of it, or else its size at creation.
-pub fn keep_unread_size(pool: &mut Json, state: &Value) {
-    if pool["@zones"].get("sizes").is_some_and(Json::is_null) {
-        let nodes = state.get("node_count").as_int().or(pool["initialNodeCount"].as_i64()).unwrap_or_default();
-        document::set(pool, "@nodeCount", nodes);
-        document::set(pool, "@zones.nodeCount", nodes);
-        if pool["@instanceGroups"] == json!([]) {
-            document::set(pool, "@instanceGroups", state.get("managed_instance_group_urls").to_json());
-        }
-    }
-}
 
 /// A name that sorts by age and leaves room for the prefix.
 pub fn generated_name(prefix: Option<&str>) -> String {
@@ -96,7 +58,7 @@ pub fn creation(mut pool: Json, gpus_are_tainted: bool) -> Json {
     without_grafts(pool)
 }
 
-/// The pool to create from a document that was read, beside `pools`.
+/// The pool to create from the document of a live pool. `pools` are the cluster's present pools.
 pub fn recreation(mut pool: Json, pools: &[Json]) -> Json {
     const REPORTED: [&str; 12] = [
         "conditions",
@@ -196,14 +158,14 @@ pub fn calls(name: &PoolName, live: &Json, mut patch: Patch, gpus_are_tainted: b
     calls
 }
 
-/// The disk type that a new machine series gets by default, if that is another one and nobody has chosen any.
-/// An update that names none keeps the old type, which the series may not take.
+/// The default disk type of the new machine series, if it differs from the old one's and no type is set. Otherwise an
+/// update would keep the old type, which the new series may not support.
 fn new_default_disk_type(before: &Json, after: &Json) -> Option<&'static str> {
     let [old, new] = [before, after].map(|config| config["machineType"].as_str().map(machine::default_disk_type));
     new.filter(|_| old != new && after["diskType"].is_null() && after["bootDisk"]["diskType"].is_null())
 }
 
-/// Each strategy refuses the other's settings, which the live pool may still hold.
+/// Removes the settings of the other upgrade strategy. GKE refuses them, and the live pool may still hold them.
 pub fn upgrade_settings(mut settings: Json) -> Json {
     let foreign: &[_] =
         if settings["strategy"] == "BLUE_GREEN" { &["maxSurge", "maxUnavailable"] } else { &["blueGreenSettings"] };
@@ -221,7 +183,7 @@ fn with_image_type(mut image: Json, pool: &Json) -> Json {
     image
 }
 
-/// Puts back a taint that was left out of an update as GKE's own, and turned out not to be.
+/// Restores a GPU taint that an update left out because GKE seemed to manage it, if GKE then dropped it.
 pub fn taint_repair(name: &PoolName, before: &Json, live: &Json, wanted: &Json) -> Option<Call> {
     let [before, now, wanted] = [before, live, wanted].map(|pool| items(&pool["config"]["taints"]));
     let lost =

@@ -5,37 +5,33 @@ use std::sync::Arc;
 
 use futures_util::future::{OptionFuture, join_all};
 use poolwright_cloud::{Client, Error, Request, segment};
-use poolwright_model::Json;
-use poolwright_pool::MachineSize;
 use poolwright_pool::preflight::{ClusterPlan, Facts, Reading, Source};
 use serde::de::DeserializeOwned;
 
 use super::addresses::{self, Subnetwork, SubnetworkName};
-use super::machines::{self, AcceleratorType, MachineType, Machines, Offer};
+use super::machines::{self, AcceleratorType, Machines};
 use super::plans;
 use super::quota::{self, FamilyQuotas, QuotaList, Quotas};
 use super::versions::{self, ServerConfig};
-use crate::api::{Api, Groups};
+use crate::api::machine_types::{Availability, MACHINE_TYPES, zonal_path};
+use crate::api::{Api, InstanceGroups};
 use crate::name::ClusterName;
 
-const MACHINE_TYPES: &str = "machineTypes";
-
-pub struct Sources {
-    machine_types: Facts<Offer<MachineType>>,
-    accelerator_types: Facts<Offer<AcceleratorType>>,
+/// The replies that this run has read. Machine types are kept in [`Api`], as the forecast uses them too.
+pub struct FactCaches {
+    accelerator_types: Facts<Availability<AcceleratorType>>,
     regions: Facts<QuotaList>,
     projects: Facts<QuotaList>,
     families: Facts<FamilyQuotas>,
     subnetworks: Facts<Subnetwork>,
     versions: Facts<ServerConfig>,
-    pub(super) groups: Facts<Groups>,
+    pub(super) groups: Facts<InstanceGroups>,
 }
 
-impl Default for Sources {
+impl Default for FactCaches {
     fn default() -> Self {
         let source = |what, right| Source { what, right };
         Self {
-            machine_types: Facts::new(source("machine types", "compute.machineTypes.get")),
             accelerator_types: Facts::new(source("GPU types", "compute.acceleratorTypes.get")),
             regions: Facts::new(source("regional quota", "compute.regions.get")),
             projects: Facts::new(source("project quota", "compute.projects.get")),
@@ -47,7 +43,7 @@ impl Default for Sources {
     }
 }
 
-/// What is `None` or missing is unknown.
+/// The facts read for one plan. A `None` or a missing entry is unknown.
 pub struct LiveFacts {
     pub machines: Machines,
     pub quotas: Quotas,
@@ -59,53 +55,38 @@ pub struct LiveFacts {
 #[derive(Clone, Copy)]
 struct Reader<'a> {
     api: &'a Api,
+    caches: &'a FactCaches,
     cluster: &'a ClusterName,
     reading: &'a Reading,
 }
 
-impl Api {
-    pub(super) async fn read_facts(
-        &self,
-        name: &ClusterName,
-        cluster: &ClusterPlan,
-        is_version_asked: bool,
-        reading: &Reading,
-    ) -> LiveFacts {
-        let reader = Reader { api: self, cluster: name, reading };
-        let versions = (is_version_asked || versions::is_wanted_by_pools(cluster)).then(|| {
-            reader.fact(&self.sources.versions, &self.container, format!("{}/serverConfig", name.location_path()), None)
-        });
-        let subnetworks = addresses::wanted_subnetworks(cluster).into_iter().map(|subnetwork| async move {
-            let (path, view) = (subnetwork.path(name), Some(("views", "WITH_UTILIZATION")));
-            Some((subnetwork, reader.fact(&self.sources.subnetworks, &self.compute, path, view).await?))
-        });
-        let (machines, quotas, subnetworks, versions) = tokio::join!(
-            reader.machines(cluster),
-            reader.quotas(cluster),
-            join_all(subnetworks),
-            OptionFuture::from(versions)
-        );
-        LiveFacts {
-            machines,
-            quotas,
-            subnetworks: subnetworks.into_iter().flatten().collect(),
-            versions: versions.flatten(),
-        }
+pub async fn read(
+    api: &Api,
+    caches: &FactCaches,
+    name: &ClusterName,
+    cluster: &ClusterPlan,
+    is_version_asked: bool,
+    reading: &Reading,
+) -> LiveFacts {
+    let reader = Reader { api, caches, cluster: name, reading };
+    let versions = (is_version_asked || versions::is_wanted_by_pools(cluster))
+        .then(|| reader.fact(&caches.versions, &api.container, format!("{}/serverConfig", name.location_path()), None));
+    let subnetworks = addresses::wanted_subnetworks(cluster).into_iter().map(|subnetwork| async move {
+        let (path, view) = (subnetwork.path(name), Some(("views", "WITH_UTILIZATION")));
+        Some((subnetwork, reader.fact(&caches.subnetworks, &api.compute, path, view).await?))
+    });
+    let (machines, quotas, subnetworks, versions) = tokio::join!(
+        reader.machines(cluster),
+        reader.quotas(cluster),
+        join_all(subnetworks),
+        OptionFuture::from(versions)
+    );
+    LiveFacts {
+        machines,
+        quotas,
+        subnetworks: subnetworks.into_iter().flatten().collect(),
+        versions: versions.flatten(),
     }
-
-    /// A planned pool's machine type, if this run has read it.
-    pub fn listed_size(&self, cluster: &ClusterName, pool: &Json) -> Option<MachineSize> {
-        plans::zones(pool).find_map(|zone| {
-            let path = zonal(cluster, zone, MACHINE_TYPES, plans::machine_type(pool));
-            let Offer::Offered(machine) = &*self.sources.machine_types.known(&path)? else { return None };
-            let gpus = machine.accelerators.first().map(|gpus| gpus.guest_accelerator_count);
-            Some(MachineSize { cpus: machine.guest_cpus, memory_mib: machine.memory_mb, gpus, max_data_disks: None })
-        })
-    }
-}
-
-fn zonal(cluster: &ClusterName, zone: &str, kind: &str, name: &str) -> String {
-    format!("projects/{}/zones/{}/{kind}/{}", segment(&cluster.project), segment(zone), segment(name))
 }
 
 impl Reader<'_> {
@@ -114,10 +95,11 @@ impl Reader<'_> {
     }
 
     async fn read<T: DeserializeOwned>(self, client: &Client, request: Request) -> Result<T, Error> {
-        let request = self.api.billed(request, &self.cluster.project);
+        let request = self.api.with_quota_project(request, &self.cluster.project);
         // Boxed, as the futures of a whole join would not fit on a thread's stack.
         let read = Box::pin(client.read_optional(&request, &self.reading.job)).await;
-        // Google answers 403 for these too, and no right cures them.
+        // Google also answers 403 for a disabled API and for a rate limit. No permission would cure those, so say what
+        // they are.
         read.map_err(|error| {
             let Some(refusal) = error.refusal() else { return error };
             match refusal.error.to_string().to_lowercase().replace('_', "") {
@@ -146,18 +128,18 @@ impl Reader<'_> {
 
     async fn offer<T: DeserializeOwned>(
         self,
-        facts: &Facts<Offer<T>>,
+        facts: &Facts<Availability<T>>,
         kind: &str,
         zone: &str,
         name: &str,
-    ) -> Option<Arc<Offer<T>>> {
-        let path = zonal(self.cluster, zone, kind, name);
+    ) -> Option<Arc<Availability<T>>> {
+        let path = zonal_path(self.cluster, zone, kind, name);
         let read = async {
             match self.read(&self.api.compute, Request::get(&path)).await {
-                Ok(found) => Ok(Offer::Offered(found)),
-                // A project or a zone that is not there is a 404 too, which then names no type.
+                Ok(found) => Ok(Availability::Offered(found)),
+                // A missing project or zone is a 404 too, but its message does not name the type.
                 Err(error) if error.is_not_found() && error.refusal().is_some_and(|it| it.message.contains(name)) => {
-                    Ok(Offer::Missing)
+                    Ok(Availability::Missing)
                 }
                 Err(error) => Err(error),
             }
@@ -167,21 +149,22 @@ impl Reader<'_> {
 
     async fn region(self) -> Option<Arc<QuotaList>> {
         let path = format!("{}/regions/{}", self.project(), segment(self.cluster.region()));
-        self.fact(&self.api.sources.regions, &self.api.compute, path, None).await
+        self.fact(&self.caches.regions, &self.api.compute, path, None).await
     }
 
     async fn machines(self, cluster: &ClusterPlan) -> Machines {
-        let is_unpicked = machines::judged(cluster).any(|(_, change)| plans::has_unpicked_zones(&change.after));
+        let is_unpicked =
+            machines::changes_to_check(cluster).any(|(_, change)| plans::has_unpicked_zones(&change.after));
         let region = OptionFuture::from(is_unpicked.then(|| self.region())).await.flatten();
         let candidates = region.map(|region| region.zones()).unwrap_or_default();
         let [types, gpus] = machines::wanted(cluster, &candidates);
         let types = types.into_iter().map(|key| async move {
-            Some((key.clone(), self.offer(&self.api.sources.machine_types, MACHINE_TYPES, &key.zone, &key.name).await?))
+            Some((key.clone(), self.offer(&self.api.machine_types.0, MACHINE_TYPES, &key.zone, &key.name).await?))
         });
         let gpus = gpus.into_iter().map(|key| async move {
             Some((
                 key.clone(),
-                self.offer(&self.api.sources.accelerator_types, "acceleratorTypes", &key.zone, &key.name).await?,
+                self.offer(&self.caches.accelerator_types, "acceleratorTypes", &key.zone, &key.name).await?,
             ))
         });
         let (types, gpus) = tokio::join!(join_all(types), join_all(gpus));
@@ -193,16 +176,16 @@ impl Reader<'_> {
     }
 
     async fn quotas(self, cluster: &ClusterPlan) -> Quotas {
-        if !plans::may_take_more(cluster) {
+        if !plans::may_create_machines(cluster) {
             return Quotas::default();
         }
         let (api, project) = (self.api, self.project());
         let families = quota::has_family_quota(cluster).then(|| {
             let metric = "consumerQuotaMetrics/compute.googleapis.com%2Fcpus_per_vm_family";
             let path = format!("{project}/services/compute.googleapis.com/{metric}");
-            self.fact(&api.sources.families, &api.service_usage, path, None)
+            self.fact(&self.caches.families, &api.service_usage, path, None)
         });
-        let global = self.fact(&api.sources.projects, &api.compute, project.clone(), Some(("fields", "quotas")));
+        let global = self.fact(&self.caches.projects, &api.compute, project.clone(), Some(("fields", "quotas")));
         let (region, project, families) = tokio::join!(self.region(), global, OptionFuture::from(families));
         Quotas { region, project, families: families.flatten() }
     }

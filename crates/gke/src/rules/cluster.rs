@@ -4,15 +4,13 @@ use std::cmp::Ordering;
 
 use poolwright_model::Severity::{Error, Warning};
 use poolwright_model::Stage::Plan;
+use poolwright_model::verdict::{at_fault, either, in_force, is, is_set, naming, texts_at_fault, when};
 use poolwright_model::{Rule, Version};
 
-use super::{
-    GCLOUD, at_fault, either, foreign_zones, in_force, is, is_autopilot, is_set, lacks_workload_identity, naming,
-    texts_at_fault, when,
-};
+use super::common::{GCLOUD, foreign_zones, is_autopilot, lacks_workload_identity};
 use crate::name::{self, is_project_number, is_zone};
 
-/// What Autopilot decides for itself.
+/// The arguments that Autopilot manages itself.
 const STANDARD_ONLY: &[&str] =
     &["remove_default_node_pool", "network_policy.enabled", "node_pool", "cluster_autoscaling.resource_limits"];
 
@@ -338,7 +336,7 @@ pub const CLUSTER: &[Rule] = &[
     },
 ];
 
-/// Only the shape is judged, since Google keeps adding places.
+/// Only the form of the name is checked, since Google keeps adding regions.
 fn is_location(location: &str) -> bool {
     location.contains('-')
         && location.contains(|c: char| c.is_ascii_digit())

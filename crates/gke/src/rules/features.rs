@@ -2,10 +2,10 @@
 
 use poolwright_model::Severity::{Error, Warning};
 use poolwright_model::Stage::Plan;
-use poolwright_model::verdict::newly;
+use poolwright_model::verdict::{is, is_set, newly, when};
 use poolwright_model::{Rule, Value};
 
-use super::{is, is_off, is_set, lacks_workload_identity, when};
+use super::common::{is_off, lacks_workload_identity};
 use crate::name::region;
 
 const KEY_PAGE: &str = "https://cloud.google.com/kubernetes-engine/docs/how-to/encrypting-secrets";
@@ -79,8 +79,8 @@ pub const CLUSTER: &[Rule] = &[
         source: KEY_PAGE,
         check: |s| {
             let (_, rest) = s.config.at("database_encryption.key_name").text()?.split_once("/locations/")?;
-            let (place, own) = (rest.split('/').next()?, region(s.planned.at("location").text()?));
-            (encrypts(s.config) && place != own).then(|| format!("They are {place} and {own}."))
+            let (key_region, own) = (rest.split('/').next()?, region(s.planned.at("location").text()?));
+            (encrypts(s.config) && key_region != own).then(|| format!("They are {key_region} and {own}."))
         },
     },
 ];

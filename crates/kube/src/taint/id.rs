@@ -6,8 +6,6 @@ use std::str::FromStr;
 use poolwright_model::{Diagnostic, Json, Taint};
 use serde_json::json;
 
-use super::spec::is_node_name;
-
 #[derive(Clone, Debug, PartialEq)]
 pub struct Id {
     pub node: String,
@@ -15,7 +13,7 @@ pub struct Id {
 }
 
 impl Id {
-    /// What the resource's table reads.
+    /// The document from which the resource's table reads its state.
     pub fn document(&self) -> Json {
         json!({"@id": self.to_string(), "metadata": {"name": self.node}, "taints": self.taints})
     }
@@ -52,4 +50,9 @@ impl fmt::Display for Id {
         f.write_str(&self.node)?;
         self.taints.iter().try_for_each(|taint| write!(f, ",{taint}"))
     }
+}
+
+/// A node's name is a DNS subdomain, like the prefix of a taint's key.
+pub fn is_node_name(name: &str) -> bool {
+    Taint::check_key(&format!("{name}/a")).is_ok()
 }

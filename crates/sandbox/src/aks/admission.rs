@@ -1,4 +1,4 @@
-//! Holds a change to a cluster or a pool against the limits.
+//! Checks a change to a cluster or a pool against the limits.
 
 use super::cluster::Cluster;
 use super::demand::Demand;
@@ -8,7 +8,7 @@ use crate::fields::Fields;
 use crate::limits::AzureLimits;
 
 impl Azure {
-    /// Judges a PUT of the pool `only`, or of the whole cluster, that would leave `after`.
+    /// Checks a PUT of the pool `only`, or of the whole cluster, that would result in `after`.
     /// If AKS would accept it and then fail its operation, this returns the reason.
     pub(super) fn admit(&self, after: &Cluster, only: Option<&str>, limits: &AzureLimits) -> Answer<Option<String>> {
         let before = self.clusters.get(&after.key());
@@ -21,8 +21,8 @@ impl Azure {
                 }
             }
         }
-        let held = before.map(Demand::held).unwrap_or_default();
-        self.find_room(after, &held, &Demand::peak(before, after, only), limits)
+        let current = before.map(Demand::current).unwrap_or_default();
+        self.find_room(after, &current, &Demand::peak(before, after, only), limits)
     }
 
     /// Whether the autoscaler would get one more machine for a pool.
@@ -30,25 +30,25 @@ impl Azure {
         if !limits_amounts(limits) {
             return true;
         }
-        let mut wanted = Demand::held(cluster);
+        let mut wanted = Demand::current(cluster);
         for demand in wanted.iter_mut().filter(|demand| demand.pool.name == pool) {
             demand.sizes.push(demand.pool.properties.text("vmSize"));
         }
-        matches!(self.find_room(cluster, &Demand::held(cluster), &wanted, limits), Ok(None))
+        matches!(self.find_room(cluster, &Demand::current(cluster), &wanted, limits), Ok(None))
     }
 
     fn find_room(
         &self,
         cluster: &Cluster,
-        held: &[Demand],
+        current: &[Demand],
         wanted: &[Demand],
         limits: &AzureLimits,
     ) -> Answer<Option<String>> {
         if !limits_amounts(limits) {
             return Ok(None);
         }
-        self.check_quota(cluster.region(), held, wanted, limits)?;
-        self.check_addresses(cluster, held, wanted, limits)
+        self.check_quota(cluster.region(), current, wanted, limits)?;
+        self.check_addresses(cluster, current, wanted, limits)
     }
 }
 

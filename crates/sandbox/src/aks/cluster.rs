@@ -5,14 +5,15 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::errors::{about, aks};
+use super::errors::{aks, field_error};
 use super::ids::{self, ClusterId};
 use super::merge::merge;
 use super::pool::Pool;
-use super::versions::Offer;
+use super::versions::OfferedVersions;
 use super::{Answer, checks, combinations, defaults};
 use crate::fields::Fields;
 use crate::limits::AzureLimits;
+use crate::uuids;
 use crate::version::Version;
 
 const POOLS: &str = "properties.agentPoolProfiles";
@@ -20,7 +21,7 @@ const POOLS: &str = "properties.agentPoolProfiles";
 #[derive(Clone, Serialize, Deserialize)]
 pub(super) struct Cluster {
     pub group: String,
-    /// As the API shows it, less the pools.
+    /// The cluster as the API shows it, without the pools.
     pub body: Value,
     pub pools: Vec<Pool>,
     pub maintenance: BTreeMap<String, Value>,
@@ -31,9 +32,9 @@ impl Cluster {
         let mut body = json!({"id": id.id(), "name": id.name, "type": "Microsoft.ContainerService/ManagedClusters"});
         merge(&mut body, &own_fields(sent));
         checks::new_cluster(&body)?;
-        defaults::complete(&mut body, id.group, sent, Offer(limits))?;
+        defaults::complete(&mut body, id.group, sent, OfferedVersions(limits))?;
         checks::cluster(&body)?;
-        Offer(limits).check(None, body.at("properties"))?;
+        OfferedVersions(limits).check(None, body.at("properties"))?;
         let mut cluster = Self { group: id.group.to_owned(), body, pools: Vec::new(), maintenance: BTreeMap::new() };
         for profile in sent.items(POOLS) {
             let mut profile = profile.clone();
@@ -46,21 +47,21 @@ impl Cluster {
         Ok(cluster)
     }
 
-    /// Pools that the request lists are edited, and the rest are kept.
+    /// The cluster after a PUT. Pools that the request lists are updated, and the rest are kept.
     pub fn updated(&self, sent: &Value, limits: &AzureLimits) -> Answer<Self> {
         let mut cluster = self.clone();
         // Resource Manager owns tags, and its PUT replaces them even when they are left out.
         cluster.body.clear("tags");
         merge(&mut cluster.body, &own_fields(sent));
-        defaults::complete(&mut cluster.body, &self.group, sent, Offer(limits))?;
+        defaults::complete(&mut cluster.body, &self.group, sent, OfferedVersions(limits))?;
         checks::cluster_change(&self.body, &cluster.body)?;
-        Offer(limits).check(Some(self.properties()), cluster.properties())?;
+        OfferedVersions(limits).check(Some(self.properties()), cluster.properties())?;
         checks::cluster(&cluster.body)?;
         for profile in sent.items(POOLS) {
             let name = profile.text("name");
             let pool = self.pool(name).ok_or_else(|| {
                 let message = format!("Agent pool '{name}' is new. Add pools through the agent pool API.");
-                about("agentPoolProfiles", "BadRequest", message)
+                field_error("agentPoolProfiles", "BadRequest", message)
             })?;
             cluster.set_pool(pool.updated(profile, cluster.properties(), limits)?);
         }
@@ -85,7 +86,7 @@ impl Cluster {
         self.body.text("location")
     }
 
-    /// The control plane's.
+    /// The control plane's version.
     pub fn version(&self) -> Option<Version> {
         Version::parse(self.properties().text("currentKubernetesVersion"))
     }
@@ -142,7 +143,7 @@ impl Cluster {
     }
 
     pub fn touch(&mut self) {
-        self.body.put("eTag", ids::random_uuid());
+        self.body.put("eTag", uuids::random());
         self.pools.iter_mut().for_each(Pool::touch);
     }
 

@@ -1,11 +1,11 @@
-//! Settings that AKS refuses together. Where a report gives its error code, the refusal has that code.
+//! Settings that AKS refuses together. A refusal has AKS's real error code where that is known.
 
 use ipnet::IpNet;
 use serde_json::Value;
 
 use super::Answer;
 use super::cluster::Cluster;
-use super::errors::about;
+use super::errors::field_error;
 use super::merge::differs;
 use super::pool::Pool;
 use crate::fields::{Fields, is_zero};
@@ -120,7 +120,7 @@ const CONFLICTS: &[Conflict] = &[
     },
 ];
 
-/// Judges a cluster with these pools. A conflict that it had before stands, as an older sandbox may have stored one.
+/// Checks a cluster with these pools. An existing conflict is allowed, as an older release may have stored one.
 pub(super) fn check<'a>(
     before: Option<&Cluster>,
     after: &Cluster,
@@ -134,7 +134,7 @@ pub(super) fn check<'a>(
     conflict.map_or(Ok(()), |conflict| refuse(conflict.code, conflict.subcode, conflict.target, conflict.message))
 }
 
-/// Judges what a request says of the network, apart from what AKS itself has kept or filled in.
+/// Checks the network settings in the request itself, ignoring those that AKS has kept or filled in.
 pub(super) fn check_request(before: Option<&Cluster>, after: &Cluster, sent: &Value) -> Answer<()> {
     let (sent, network) = (sent.at(NETWORK), network(after));
     if network.text("networkDataplane") == "cilium" && !["", "cilium"].contains(&sent.text("networkPolicy")) {
@@ -147,12 +147,12 @@ pub(super) fn check_request(before: Option<&Cluster>, after: &Cluster, sent: &Va
         );
     }
     let is_routed = |network: &Value| network.text("outboundType") == "userDefinedRouting";
-    let held = before.map(self::network).filter(|held| is_routed(held)).unwrap_or(&Value::Null);
+    let current = before.map(self::network).filter(|current| is_routed(current)).unwrap_or(&Value::Null);
     let settings =
         ["idleTimeoutInMinutes", "allocatedOutboundPorts", "managedOutboundIPs", "outboundIPs", "outboundIPPrefixes"];
     let is_asked = |setting| {
-        let [sent, held] = [sent, held].map(|network| network.at("loadBalancerProfile").at(setting));
-        !is_zero(sent) && differs(held, sent)
+        let [sent, current] = [sent, current].map(|network| network.at("loadBalancerProfile").at(setting));
+        !is_zero(sent) && differs(current, sent)
     };
     if is_routed(network) && settings.into_iter().any(is_asked) {
         let message = "A load balancer's outbound settings cannot stand beside user-defined routing.";
@@ -167,7 +167,7 @@ pub(super) fn check_request(before: Option<&Cluster>, after: &Cluster, sent: &Va
 }
 
 fn refuse(code: &str, subcode: &str, target: &str, message: &str) -> Answer<()> {
-    let mut reply = about(target, code, message);
+    let mut reply = field_error(target, code, message);
     reply.body.put("subcode", subcode);
     Err(reply)
 }
@@ -197,9 +197,9 @@ mod tests {
     use serde_json::json;
 
     use super::*;
-    use crate::tests::{Scene, cluster, pool};
+    use crate::tests::{Fixture, cluster, pool};
 
-    /// Dotted paths under `properties`, of which those that start with `pool.` are the first pool's.
+    /// A cluster's PUT body. Layers set dotted paths under `properties`, or in the first pool after `pool.`.
     fn body(layers: &[&Value]) -> Value {
         let mut properties = json!({"dnsPrefix": "c", "networkProfile": {"networkPlugin": "azure"}});
         let mut pool = json!({"name": "system"});
@@ -245,9 +245,9 @@ mod tests {
 
     #[tokio::test]
     async fn each_conflict_is_refused_and_its_twin_is_created() {
-        let scene = Scene::new().await;
+        let fixture = Fixture::new().await;
         for (index, (words, broken, mend)) in cases().into_iter().enumerate() {
-            let put = |body| scene.sandbox.call(Method::PUT, &format!("{}{index}", cluster()), body);
+            let put = |body| fixture.sandbox.call(Method::PUT, &format!("{}{index}", cluster()), body);
             let refusal = put(body(&[&broken]));
             assert!(refusal.status == 400 && refusal.body.to_string().contains(words), "{words}: {}", refusal.body);
             let twin = put(body(&[&broken, &mend]));
@@ -256,9 +256,9 @@ mod tests {
     }
 
     #[tokio::test]
-    async fn a_new_pool_is_judged_beside_the_others() {
-        let scene = Scene::new().await;
-        let refusal = scene.put(&pool("a"), json!({"podSubnetID": "/pods"})).await;
+    async fn a_new_pool_is_checked_against_the_others() {
+        let fixture = Fixture::new().await;
+        let refusal = fixture.put(&pool("a"), json!({"podSubnetID": "/pods"})).await;
         assert_eq!((refusal.status, refusal.body.text("target")), (400, "agentPoolProfile.podSubnetID"));
     }
 }

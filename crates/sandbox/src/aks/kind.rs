@@ -1,4 +1,4 @@
-//! How the sandbox tells what is meant for Azure, and points a command at it.
+//! Routes requests to Azure, and gives the variables that point clients at it.
 
 use std::net::SocketAddr;
 use std::path::Path;
@@ -6,20 +6,20 @@ use std::path::Path;
 use http::Method;
 
 use super::{Azure, CLIENT_ID, CLIENT_SECRET, SUBSCRIPTION, TENANT};
-use crate::cloud::{Kind, Variables, load};
+use crate::cloud::{CloudKind, Variables, load};
 use crate::message::{Call, Purpose};
 
-pub(crate) const KIND: Kind = Kind {
+pub(crate) const KIND: CloudKind = CloudKind {
     name: "azure",
     load: load::<Azure>,
     claim,
     owns: |id| id.starts_with("/subscriptions/"),
     hidden_prefixes: &["ARM_", "AZURE_"],
     variables,
-    fenced,
+    metadata_variables,
 };
 
-/// A token endpoint begins with a tenant, which can be anything. So whatever is not Resource Manager's is a sign-in.
+/// A token endpoint's path starts with any tenant name, so every path outside `/subscriptions` counts as a sign-in.
 fn claim(call: &mut Call) -> Option<Purpose> {
     if call.first_segment() != "subscriptions" {
         return Some(Purpose::SignIn);
@@ -40,6 +40,6 @@ fn variables(url: &str, _: &Path) -> Variables {
     ]
 }
 
-fn fenced(fence: SocketAddr) -> Variables {
+fn metadata_variables(fence: SocketAddr) -> Variables {
     vec![("ARM_MSI_ENDPOINT", format!("http://{fence}/metadata/identity/oauth2/token"))]
 }

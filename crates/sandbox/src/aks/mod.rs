@@ -37,21 +37,23 @@ use serde_json::Value;
 use self::cluster::Cluster;
 use self::ids::Target;
 pub(crate) use self::kind::KIND;
-use self::operations::{Operations, Verb};
+use self::operations::{OperationKind, Operations};
 use self::resources::Resources;
 use self::throttle::Buckets;
-use crate::cloud::{Cloud, Context, Refusal};
+use crate::cloud::{Context, InjectedError, SimulatedCloud};
 use crate::fields::Fields;
 use crate::limits::Limits;
 use crate::message::{Call, Reply};
 use crate::plane::{ClusterShape, Resize};
 
-pub const TENANT: &str = "5a4d0000-0000-4000-8000-000000000001";
+pub(crate) const TENANT: &str = "5a4d0000-0000-4000-8000-000000000001";
+/// The id of the only Azure subscription. Any other gets a 403.
 pub const SUBSCRIPTION: &str = "5a4d0000-0000-4000-8000-000000000002";
-pub const CLIENT_ID: &str = "5a4d0000-0000-4000-8000-000000000003";
+pub(crate) const CLIENT_ID: &str = "5a4d0000-0000-4000-8000-000000000003";
+/// The secret of the only service principal, as in `ARM_CLIENT_SECRET`.
 pub const CLIENT_SECRET: &str = "sandbox-secret";
 
-/// A refusal is a reply too; this lets `?` return it.
+/// The error is the reply that refuses the request, so that `?` can return it.
 type Answer<T = Reply> = Result<T, Reply>;
 
 #[derive(Default, Serialize, Deserialize)]
@@ -65,7 +67,7 @@ pub(crate) struct Azure {
     buckets: Buckets,
 }
 
-impl Cloud for Azure {
+impl SimulatedCloud for Azure {
     fn serve(&mut self, call: &Call, context: &Context) -> Reply {
         let answer = match call.is_sign_in() {
             true => sign_in::serve(call, context.url),
@@ -74,11 +76,11 @@ impl Cloud for Azure {
         answer.unwrap_or_else(|refusal| refusal)
     }
 
-    fn settle(&mut self, context: &Context) -> bool {
-        self.operations.settle(&mut self.clusters, context)
+    fn finish_due_operations(&mut self, context: &Context) -> bool {
+        self.operations.finish_due_operations(&mut self.clusters, context)
     }
 
-    fn refuse(&self, call: &Call, refusal: Refusal) -> Reply {
+    fn refuse(&self, call: &Call, refusal: InjectedError) -> Reply {
         errors::injected(call, refusal)
     }
 
@@ -122,7 +124,7 @@ impl Cloud for Azure {
         };
         match self.clusters.get_mut(&id.key()) {
             Some(cluster) if pool.is_none_or(|name| cluster.pool(name).is_some()) => {
-                self.operations.start(cluster, pool, Verb::Updating, context);
+                self.operations.start(cluster, pool, OperationKind::Updating, context);
                 true
             }
             _ => false,

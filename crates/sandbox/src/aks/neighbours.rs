@@ -1,4 +1,4 @@
-//! The resources of other services that usually stand beside a cluster.
+//! Resources of other Azure services that configurations create with a cluster: networks, identities, roles and logs.
 //!
 //! Each is stored as it is sent, with the identifiers that Azure makes up for it. Its settings are not checked.
 
@@ -12,6 +12,7 @@ use super::routes::list;
 use super::{Answer, Azure, SUBSCRIPTION, TENANT};
 use crate::fields::Fields;
 use crate::message::{Call, Reply};
+use crate::uuids;
 
 const NETWORK: &str = "microsoft.network/virtualnetworks";
 const SUBNET: &str = "microsoft.network/virtualnetworks/subnets";
@@ -71,7 +72,7 @@ impl Azure {
             ("POST", None) if kind.strip_suffix("/sharedkeys") == Some(WORKSPACE) => {
                 self.neighbour(ids::parent(&path, 1))?;
                 let key =
-                    |which: &str| BASE64_STANDARD.encode(ids::stable_uuid(&format!("{which}{}", path.to_lowercase())));
+                    |which: &str| BASE64_STANDARD.encode(uuids::stable(&format!("{which}{}", path.to_lowercase())));
                 Ok(Reply::ok(json!({"primarySharedKey": key("primary"), "secondarySharedKey": key("secondary")})))
             }
             _ => Err(no_route(call)),
@@ -99,8 +100,8 @@ impl Azure {
         Ok(resource)
     }
 
-    /// Configurations often name a network that another team made. A provider that is about to create one first
-    /// checks that it is absent, so a network exists unasked only where this configuration cannot be its maker.
+    /// Whether to pretend that a network or subnet exists. Configurations often name one that another team made, but a
+    /// provider checks that one is absent before creating it. So pretend only if its parent is absent or it is in use.
     fn is_taken_to_exist(&self, id: &ResourceId) -> bool {
         let home = match id.kind.to_lowercase().as_str() {
             NETWORK => id.scope,
@@ -124,7 +125,7 @@ impl Azure {
 
     fn put_neighbour(&mut self, path: &str, mut resource: Value) -> Answer {
         let id = ResourceId::parse(path).ok_or_else(|| arm(400, "InvalidResourceId", format!("'{path}' is no id.")))?;
-        let uuid = |purpose: &str| ids::stable_uuid(&format!("{purpose}{}", path.to_lowercase()));
+        let uuid = |purpose: &str| uuids::stable(&format!("{purpose}{}", path.to_lowercase()));
         if resource.text("identity.type").contains("SystemAssigned") {
             resource.overlay("identity", &json!({"principalId": uuid("principal"), "tenantId": TENANT}));
         }
@@ -151,7 +152,7 @@ impl Azure {
         resource.fill(json!({"properties": made_up}));
         let mut reply = self.resources.store(id.describe(resource));
         reply.body = self.neighbour(path)?;
-        // These services answer a create and an update alike, and their clients take no other status.
+        // These services give a create and an update the same status, and their clients accept no other.
         match id.kind.to_lowercase().as_str() {
             "microsoft.insights/diagnosticsettings" => reply.status = 200,
             "microsoft.authorization/roleassignments" => reply.status = 201,
@@ -192,14 +193,14 @@ impl Azure {
         }
     }
 
-    /// There is no catalogue of built-in roles, so a role that is looked up by its name comes to exist.
+    /// Lists roles. The sandbox has no catalogue of built-in roles, so looking one up by name creates it.
     fn roles(&mut self, filter: &str) -> Vec<Value> {
         let mut roles = self.children(ids::parent(&role_id("any"), 1));
         roles.retain(|role| passes(role, filter));
         if let Some(name) = filter.strip_prefix("roleName eq ").filter(|_| roles.is_empty()) {
             let name = name.trim_matches('\'');
             let role = json!({"properties": {"roleName": name, "type": "BuiltInRole", "assignableScopes": ["/"]}});
-            roles.push(self.put_role(&ids::stable_uuid(&name.to_lowercase()), role).body);
+            roles.push(self.put_role(&uuids::stable(&name.to_lowercase()), role).body);
         }
         roles
     }

@@ -1,4 +1,4 @@
-//! The Kubernetes Nodes that a cluster's pools stand for.
+//! Derives the Kubernetes Nodes of a cluster's pools.
 
 use std::collections::BTreeMap;
 
@@ -8,7 +8,7 @@ use super::sizes::MachineSize;
 use super::{Azure, SUBSCRIPTION};
 use crate::fields::Fields;
 use crate::limits::AzureLimits;
-use crate::plane::{Autoscaling, ClusterShape, Drain, NodeShape, PoolShape, Resize, Taint};
+use crate::plane::{Autoscaling, ClusterShape, DrainMode, NodeShape, PoolShape, Resize, Taint};
 
 /// Reads `key[=value]:Effect`.
 pub(super) fn parse_taint(text: &str) -> Option<Taint> {
@@ -36,9 +36,9 @@ pub(super) fn shape(cluster: &Cluster, azure: &Azure, limits: &AzureLimits) -> C
         PoolShape {
             name: pool.name.clone(),
             drain: match pool.machines {
-                Machines::Draining { honours_budgets: false } => Drain::Delete,
-                _ if is_stopped => Drain::EvictThenDelete,
-                _ => Drain::EvictOrFail,
+                Machines::Draining { honours_budgets: false } => DrainMode::Delete,
+                _ if is_stopped => DrainMode::EvictThenDelete,
+                _ => DrainMode::EvictOrFail,
             },
             has_operation: azure.operations.check_idle(&cluster.key(), Some(&pool.name)).is_err(),
             autoscaling: is_running.then(|| autoscaling(cluster, pool, &nodes, azure, limits)).flatten(),
@@ -62,7 +62,7 @@ fn autoscaling(
     let count = properties.number("count");
     let may_grow = count < properties.number("maxCount") && azure.can_grow(cluster, &pool.name, limits);
     let may_shrink = count > properties.number("minCount").max(pool.is_system().into());
-    // Machines take the zones in turn, so this many upcoming ones offer every zone.
+    // Machines are spread over zones round-robin, so this many upcoming ones cover every zone.
     let upcoming = pool.instances.upcoming(nodes.len()).take(properties.items("availabilityZones").len().max(1));
     let addable =
         upcoming.filter(|_| may_grow).map(|index| node(cluster, pool, index, properties.text("vmSize"), limits));
@@ -70,7 +70,7 @@ fn autoscaling(
     Some(Autoscaling { addable: addable.collect(), removable: removable.collect() })
 }
 
-/// None if the Node's name is not one of this pool's.
+/// Adds or removes a machine for the autoscaler. None if the Node is not one of this pool's.
 pub(super) fn resize(pool: &mut Pool, resize: &Resize) -> Option<()> {
     let (Resize::Add(name) | Resize::Remove(name)) = resize;
     let index = usize::from_str_radix(name.strip_prefix(&scale_set(pool))?, 16).ok()?;
@@ -139,7 +139,7 @@ fn node(cluster: &Cluster, pool: &Pool, index: usize, vm_size: &str, limits: &Az
     }
 }
 
-/// The machine, less what the kubelet reserves.
+/// The machine's capacity, less what the kubelet reserves.
 fn allocatable(size: &MachineSize, max_pods: i64) -> BTreeMap<String, String> {
     let reserved_millicpus = match size.cpus {
         ..=1 => 60,

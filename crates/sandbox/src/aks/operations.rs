@@ -12,17 +12,18 @@ use super::cluster::Cluster;
 use super::errors::{aks, busy};
 use super::pool::Machines;
 use super::resources::is_under;
-use super::{Answer, SUBSCRIPTION, ids};
+use super::{Answer, SUBSCRIPTION};
 use crate::cloud::Context;
 use crate::fields::Fields;
 use crate::message::Reply;
-use crate::operation::{Outcome, Progress};
+use crate::operation::{OperationProgress, Outcome};
+use crate::uuids;
 
 const GROUP_BLOCKED: &str = "ResourceGroupDeletionBlocked";
 
-/// Also the object's `provisioningState` while the operation runs.
+/// What an operation does. The variant's name is also the object's `provisioningState` while the operation runs.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub(super) enum Verb {
+pub(super) enum OperationKind {
     Creating,
     Updating,
     Scaling,
@@ -33,17 +34,17 @@ pub(super) enum Verb {
 #[derive(Serialize, Deserialize)]
 struct Operation {
     id: String,
-    verb: Verb,
+    verb: OperationKind,
     started: Timestamp,
-    progress: Progress,
-    /// An end that was decided after it began.
+    progress: OperationProgress,
+    /// An outcome that overrides the one in `progress`: an abort, or a clash over a subnet.
     overruled: Option<Outcome>,
 }
 
 #[derive(Default, Serialize, Deserialize)]
 pub(super) struct Operations {
     running: Vec<Operation>,
-    /// The last status of each, by id.
+    /// The final status of each ended operation, by id.
     #[serde(skip)]
     ended: HashMap<String, Value>,
     /// Subnets that have been given a new pool, each with the time during which it and its network are `Updating`.
@@ -62,7 +63,7 @@ pub(super) struct Started {
 impl Started {
     fn new(location: &str, retry_after: Option<u64>, context: &Context) -> Self {
         let service = format!("{}/subscriptions/{SUBSCRIPTION}/providers/Microsoft.ContainerService", context.url);
-        Self { id: ids::random_uuid(), region: format!("{service}/locations/{location}"), retry_after }
+        Self { id: uuids::random(), region: format!("{service}/locations/{location}"), retry_after }
     }
 
     pub fn reply(&self, status: u16, body: Value) -> Reply {
@@ -88,10 +89,17 @@ impl Operations {
         })
     }
 
-    pub fn start(&mut self, cluster: &mut Cluster, pool: Option<&str>, verb: Verb, context: &Context) -> Started {
+    pub fn start(
+        &mut self,
+        cluster: &mut Cluster,
+        pool: Option<&str>,
+        verb: OperationKind,
+        context: &Context,
+    ) -> Started {
         let progress = context.begin(&cluster.key(), pool);
-        let overruled = pool.filter(|_| verb == Verb::Creating).and_then(|name| self.subnet_clash(cluster, name));
-        if let Some(subnet) = pool.filter(|_| verb == Verb::Creating).and_then(|name| subnet_of(cluster, name))
+        let overruled =
+            pool.filter(|_| verb == OperationKind::Creating).and_then(|name| self.subnet_clash(cluster, name));
+        if let Some(subnet) = pool.filter(|_| verb == OperationKind::Creating).and_then(|name| subnet_of(cluster, name))
             && overruled.is_none()
         {
             // No source says how long the network takes, so it takes a quarter of the operation's time.
@@ -99,8 +107,8 @@ impl Operations {
             self.updating.retain(|(_, during)| now < during.end);
             self.updating.push((subnet, now + time..now + time + time / 4));
         }
-        set_state(cluster, pool, verb == Verb::Creating, &format!("{verb:?}"));
-        if progress.will_succeed() && overruled.is_none() && verb != Verb::Deleting {
+        set_state(cluster, pool, verb == OperationKind::Creating, &format!("{verb:?}"));
+        if progress.will_succeed() && overruled.is_none() && verb != OperationKind::Deleting {
             for provisioned in cluster.pools.iter_mut().filter(|each| pool.is_none_or(|name| name == each.name)) {
                 provisioned.machines = Machines::Running;
             }
@@ -111,11 +119,12 @@ impl Operations {
         started
     }
 
-    /// AKS accepts a pool on a subnet that is taking in another, or on a network that is updating, and may fail it.
+    /// Fails a new pool's operation if another pool is being created on its subnet, or its network is updating. AKS
+    /// accepts such a request, and may then fail it.
     fn subnet_clash(&self, cluster: &Cluster, name: &str) -> Option<Outcome> {
         let own = subnet_of(cluster, name)?;
         let network = own.split("/subnets/").next().unwrap_or_default();
-        let creating = self.running.iter().filter(|running| running.verb == Verb::Creating);
+        let creating = self.running.iter().filter(|running| running.verb == OperationKind::Creating);
         let is_shared = creating
             .filter(|running| running.progress.cluster == cluster.key())
             .any(|running| running.progress.pool.as_ref().and_then(|it| subnet_of(cluster, it)).as_ref() == Some(&own));
@@ -124,12 +133,12 @@ impl Operations {
             .then(|| Outcome::Failed(format!("SetVNetOwnershipFailed: Set virtual network ownership failed. {cause}")))
     }
 
-    /// `id` is a subnet's or a network's.
+    /// Whether the subnet or network with this id is `Updating`.
     fn is_updating(&self, id: &str) -> bool {
         self.updating.iter().any(|(subnet, during)| during.contains(&Instant::now()) && is_under(subnet, id))
     }
 
-    /// Shows a subnet or a network as `Updating` while it takes in a new pool.
+    /// Shows a subnet or a network as `Updating` for a while after a pool is added to it.
     pub fn with_network_state(&self, mut reply: Reply) -> Reply {
         let id = reply.body.text("id").to_lowercase();
         if id.contains("/virtualnetworks/") && self.is_updating(&id) {
@@ -145,7 +154,7 @@ impl Operations {
         found.map(|running| running.overruled = Some(Outcome::Canceled)).is_some()
     }
 
-    /// An operation that has nothing to wait for.
+    /// Records an operation that has already succeeded.
     pub fn finished(&mut self, location: &str, context: &Context) -> Started {
         let started = Started::new(location, Some(0), context);
         let now = Timestamp::now();
@@ -154,7 +163,7 @@ impl Operations {
         started
     }
 
-    /// A resource group's delete that ends because something in the group cannot be deleted.
+    /// Records a resource group's delete that failed because something in the group cannot be deleted.
     pub fn blocked(&mut self, group: &str, context: &Context) -> Started {
         let started = Started::new("global", Some(0), context);
         let message = format!("Resource group '{group}' was not deleted, as some of its resources could not be.");
@@ -163,7 +172,7 @@ impl Operations {
         started
     }
 
-    pub fn settle(&mut self, clusters: &mut BTreeMap<String, Cluster>, context: &Context) -> bool {
+    pub fn finish_due_operations(&mut self, clusters: &mut BTreeMap<String, Cluster>, context: &Context) -> bool {
         let before = self.running.len();
         self.running.retain(|operation| {
             let Some(outcome) = operation.overruled.clone().or_else(|| context.outcome(&operation.progress)) else {
@@ -176,13 +185,13 @@ impl Operations {
         self.running.len() < before
     }
 
-    /// What the `Azure-AsyncOperation` URL answers.
+    /// The reply to polling the `Azure-AsyncOperation` URL.
     pub fn status(&self, id: &str) -> Answer {
         if let Some(running) = self.running.iter().find(|running| running.id == id) {
             // While it runs, the status is free text.
             let status = match (running.verb, &running.progress.pool) {
-                (Verb::Creating, Some(_)) => "CreatingAgentPool: 0/1 nodes completed",
-                (Verb::Creating, None) => "ProvisioningControlPlane",
+                (OperationKind::Creating, Some(_)) => "CreatingAgentPool: 0/1 nodes completed",
+                (OperationKind::Creating, None) => "ProvisioningControlPlane",
                 _ => "InProgress",
             };
             let status = json!({"name": id, "status": status, "startTime": running.started});
@@ -193,7 +202,7 @@ impl Operations {
         Ok(Reply::ok(status.clone()))
     }
 
-    /// What the `Location` URL answers.
+    /// The reply to polling the `Location` URL.
     pub fn result(&self, id: &str) -> Answer {
         let status = self.status(id)?;
         Ok(match status.body.text("status") {
@@ -211,7 +220,7 @@ impl Operation {
     fn finish(&self, outcome: &Outcome, clusters: &mut BTreeMap<String, Cluster>) {
         let Some(cluster) = clusters.get_mut(&self.progress.cluster) else { return };
         let pool = self.progress.pool.as_deref();
-        if self.verb == Verb::Deleting && *outcome == Outcome::Succeeded {
+        if self.verb == OperationKind::Deleting && *outcome == Outcome::Succeeded {
             match pool {
                 Some(name) => cluster.pools.retain(|pool| pool.name != name),
                 None => drop(clusters.remove(&self.progress.cluster)),
@@ -223,7 +232,7 @@ impl Operation {
         {
             pool.machines = Machines::Running;
         }
-        set_state(cluster, pool, self.verb == Verb::Creating, state(outcome));
+        set_state(cluster, pool, self.verb == OperationKind::Creating, state(outcome));
     }
 
     fn last_status(&self, outcome: &Outcome) -> Value {
@@ -250,7 +259,7 @@ fn state(outcome: &Outcome) -> &'static str {
     }
 }
 
-/// A cluster's operation changes every ETag, and a pool's only that pool's.
+/// Sets `provisioningState`. A cluster's operation changes every ETag, and a pool's operation only that pool's.
 fn set_state(cluster: &mut Cluster, pool: Option<&str>, creating: bool, state: &str) {
     if let Some(name) = pool {
         if let Some(pool) = cluster.pool_mut(name) {
@@ -270,9 +279,9 @@ fn subnet_of(cluster: &Cluster, pool: &str) -> Option<String> {
     Some(cluster.pool(pool)?.properties.at("vnetSubnetID").as_str()?.to_lowercase())
 }
 
-/// AKS does not say when to ask again. The sandbox does so only for an operation that has no time left to run, which a
-/// real one always has, since upstream would otherwise wait 10 s for each.
-fn retry_after(progress: &Progress) -> Option<u64> {
+/// Real AKS sends no `Retry-After`. The sandbox sends one only for an operation whose time is already up, because
+/// azurerm would otherwise wait 10 s for each instant operation.
+fn retry_after(progress: &OperationProgress) -> Option<u64> {
     progress.remaining().is_zero().then_some(1)
 }
 

@@ -4,13 +4,14 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::merge::{differs, merge};
-use super::operations::Verb;
+use super::operations::OperationKind;
 use super::sizes::{self, MachineSize};
-use super::versions::Offer;
-use super::{Answer, checks, ids};
+use super::versions::OfferedVersions;
+use super::{Answer, checks};
 use crate::fields::{Fields, is_zero};
 use crate::instances::InstanceIds;
 use crate::limits::AzureLimits;
+use crate::uuids;
 use crate::version::Version;
 
 pub(super) const SPOT_LABEL: &str = "kubernetes.azure.com/scalesetpriority";
@@ -20,7 +21,7 @@ const SPOT_TAINT: &str = "kubernetes.azure.com/scalesetpriority=spot:NoSchedule"
 pub(super) struct Pool {
     pub name: String,
     pub properties: Value,
-    /// Part of its nodes' names, so that a pool made again under the same name has new nodes.
+    /// Part of the Nodes' names, so that a pool that is recreated under the same name gets new Nodes.
     pub scale_set: u32,
     pub machines: Machines,
     #[serde(default, skip_serializing_if = "InstanceIds::has_no_gaps")]
@@ -61,14 +62,14 @@ impl Pool {
     }
 
     /// What AKS calls the change from this pool to `after`.
-    pub fn verb_for(&self, after: &Self) -> Verb {
+    pub fn verb_for(&self, after: &Self) -> OperationKind {
         let changed = |field| differs(self.properties.at(field), after.properties.at(field));
         if ["currentOrchestratorVersion", "osSKU", "enableFIPS"].into_iter().any(changed) {
-            Verb::Upgrading
+            OperationKind::Upgrading
         } else if changed("count") && !after.properties.flag("enableAutoScaling") {
-            Verb::Scaling
+            OperationKind::Scaling
         } else {
-            Verb::Updating
+            OperationKind::Updating
         }
     }
 
@@ -77,7 +78,7 @@ impl Pool {
     }
 
     pub fn touch(&mut self) {
-        self.properties.put("eTag", ids::random_uuid());
+        self.properties.put("eTag", uuids::random());
     }
 
     fn complete(mut self, running: Option<Version>, cluster: &Value, limits: &AzureLimits) -> Answer<Self> {
@@ -98,7 +99,7 @@ impl Pool {
             pool.clear("maxCount");
         }
         let plane = Version::parse(cluster.text("currentKubernetesVersion"));
-        let version = Offer(limits).for_pool(pool.text("orchestratorVersion"), running, plane)?;
+        let version = OfferedVersions(limits).for_pool(pool.text("orchestratorVersion"), running, plane)?;
         pool.put("currentOrchestratorVersion", version.to_string());
         let fips = if pool.flag("enableFIPS") { "fips" } else { "" };
         pool.put("nodeImageVersion", format!("AKS{}-gen2{fips}containerd-202510.03.1", pool.text("osSKU")));

@@ -15,26 +15,26 @@ use super::{AWS_ACCOUNT, checks, ids, images, subnets, tags};
 use crate::cloud::Context;
 use crate::fields::Fields;
 use crate::message::Call;
-use crate::operation::{Outcome, Progress};
+use crate::operation::{OperationProgress, Outcome};
 
 #[derive(Serialize, Deserialize)]
 pub(super) struct Cluster {
-    pub shown: Shown,
+    pub shown: ClusterDescription,
     pub groups: BTreeMap<String, Group>,
     pub updates: Updates,
-    operation: Option<(Work, Progress)>,
+    operation: Option<(Work, OperationProgress)>,
     fleets: usize,
 }
 
 #[derive(Serialize, Deserialize)]
-pub(super) struct Shown {
+pub(super) struct ClusterDescription {
     pub name: String,
     pub arn: String,
     pub version: String,
     status: Status,
     #[serde(default)]
     pub tags: Pairs,
-    /// Only an edit sees this.
+    /// Settings that only [`crate::Sandbox::edit`] can see and change. The API does not show them.
     #[serde(default)]
     pub sandbox: TestSettings,
     #[serde(flatten)]
@@ -64,7 +64,7 @@ enum Status {
 #[serde(rename_all = "snake_case")]
 enum Work {
     Create,
-    /// To this version.
+    /// An update to this Kubernetes version.
     Update(String),
     Delete,
 }
@@ -79,7 +79,7 @@ struct CreateRequest {
 }
 
 impl Cluster {
-    /// A test need give only the name.
+    /// A call from [`crate::Sandbox::call`] needs only a name: it gets a default role and subnets.
     pub fn create(call: &Call, region: &str, roles: &Roles) -> Result<Self> {
         let CreateRequest { name, version, tags, other } = from_wire(&call.body)?;
         let mut other = Value::Object(other);
@@ -105,7 +105,15 @@ impl Cluster {
         other.clear("accessConfig.bootstrapClusterCreatorAdminPermissions");
         other.fill(defaults(&arn, region));
         let (tags, other) = (tags.unwrap_or_default(), other.as_object().cloned().unwrap_or_default());
-        let shown = Shown { name, arn, version, status: Status::Creating, tags, sandbox: Default::default(), other };
+        let shown = ClusterDescription {
+            name,
+            arn,
+            version,
+            status: Status::Creating,
+            tags,
+            sandbox: Default::default(),
+            other,
+        };
         Ok(Self { shown, groups: BTreeMap::new(), updates: Updates::default(), operation: None, fleets: 0 })
     }
 
@@ -178,7 +186,7 @@ impl Cluster {
         Ok(())
     }
 
-    /// Someone else's update, which changes nothing. It does not displace an operation that is running.
+    /// Starts a no-op update, as another client would. Does nothing if an operation is running.
     pub fn occupy(&mut self, context: &Context) {
         if self.operation.is_none() {
             self.updates.begin(UpdateType::ConfigUpdate, Vec::new());
@@ -196,8 +204,8 @@ impl Cluster {
         self.operation = Some((work, context.begin(&self.shown.arn, Some(""))));
     }
 
-    /// Ends the operation if it is due, and then says whether the cluster is still there.
-    fn settle(&mut self, context: &Context) -> Option<bool> {
+    /// Ends the operation if it is due, and returns whether the cluster still exists. None if nothing ended.
+    fn finish_if_due(&mut self, context: &Context) -> Option<bool> {
         let outcome = context.outcome(&self.operation.as_ref()?.1)?;
         self.updates.end(&outcome, &self.shown.name);
         self.shown.status = match (self.operation.take()?.0, outcome) {
@@ -214,15 +222,15 @@ impl Cluster {
 }
 
 /// Ends the operations that are due, and says whether there was one.
-pub(super) fn settle(clusters: &mut BTreeMap<String, Cluster>, context: &Context) -> bool {
+pub(super) fn finish_due_operations(clusters: &mut BTreeMap<String, Cluster>, context: &Context) -> bool {
     let mut ended = false;
     let mut stays = |settled: Option<bool>| {
         ended |= settled.is_some();
         settled.unwrap_or(true)
     };
     clusters.retain(|_, cluster| {
-        cluster.groups.retain(|_, group| stays(group.settle(context)));
-        stays(cluster.settle(context))
+        cluster.groups.retain(|_, group| stays(group.finish_if_due(context)));
+        stays(cluster.finish_if_due(context))
     });
     ended
 }

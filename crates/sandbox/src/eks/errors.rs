@@ -1,11 +1,12 @@
-//! AWS's three shapes of error.
+//! AWS's error formats: one for EKS, one for EC2, and one for IAM and STS.
 
 use serde_json::json;
 
 use super::kind::Api;
-use super::{ids, query};
-use crate::cloud::Refusal;
+use super::query;
+use crate::cloud::InjectedError;
 use crate::message::Reply;
+use crate::uuids;
 
 pub(super) const TYPE_HEADER: &str = "x-amzn-errortype";
 
@@ -55,9 +56,9 @@ impl Error {
         Self::new(400, "InvalidAction", format!("The sandbox does not serve the action {action}."))
     }
 
-    pub fn injected(api: Api, refusal: Refusal) -> Self {
+    pub fn injected(api: Api, refusal: InjectedError) -> Self {
         match refusal {
-            Refusal::Status(status) => {
+            InjectedError::Status(status) => {
                 let code = match status {
                     401 => "UnrecognizedClientException",
                     403 => "AccessDeniedException",
@@ -70,14 +71,16 @@ impl Error {
                 };
                 Self::new(status, code, format!("The sandbox was told to answer {status}."))
             }
-            Refusal::Busy if api == Api::Eks => Self::in_use("Another update is in progress."),
-            Refusal::Busy => Self::new(409, "ConcurrentModification", "Another change is in progress."),
-            Refusal::Quota => Self::new(400, "ResourceLimitExceededException", "The account has reached a quota."),
-            Refusal::ExpiredToken => Self::expired_token(),
+            InjectedError::Busy if api == Api::Eks => Self::in_use("Another update is in progress."),
+            InjectedError::Busy => Self::new(409, "ConcurrentModification", "Another change is in progress."),
+            InjectedError::Quota => {
+                Self::new(400, "ResourceLimitExceededException", "The account has reached a quota.")
+            }
+            InjectedError::ExpiredToken => Self::expired_token(),
         }
     }
 
-    /// An error that all APIs share is made in EKS's words, and the older APIs have their own for it.
+    /// The status and code in `api`. Shared errors are created with EKS's code, which the query APIs spell differently.
     fn code_in(&self, api: Api) -> (u16, &'static str) {
         match (api, self.code) {
             (Api::Eks, code) => (self.status, code),
@@ -98,13 +101,14 @@ impl Error {
         match api {
             Api::Eks => Reply::new(status, json!({"message": message})).with_header(TYPE_HEADER, code),
             Api::Ec2 => {
-                let body = json!({"Errors": {"Error": {"Code": code, "Message": message}}, "RequestID": ids::uuid()});
+                let body =
+                    json!({"Errors": {"Error": {"Code": code, "Message": message}}, "RequestID": uuids::random()});
                 query::document(status, api, "Response", &body)
             }
             Api::Iam | Api::Sts => {
                 let blame = if status < 500 { "Sender" } else { "Receiver" };
                 let body =
-                    json!({"Error": {"Type": blame, "Code": code, "Message": message}, "RequestId": ids::uuid()});
+                    json!({"Error": {"Type": blame, "Code": code, "Message": message}, "RequestId": uuids::random()});
                 query::document(status, api, "ErrorResponse", &body)
             }
         }

@@ -40,14 +40,18 @@ use self::ids::{Object, Target};
 use self::kind::Api;
 pub(crate) use self::kind::KIND;
 use self::templates::Templates;
-use crate::cloud::{Cloud, Context, Refusal};
+use crate::cloud::{Context, InjectedError, SimulatedCloud};
 use crate::limits::Limits;
 use crate::message::{Call, Reply};
 use crate::plane::{ClusterShape, Resize};
 
+/// The id of the only AWS account. A caller of any other gets a 403.
 pub const AWS_ACCOUNT: &str = "111122223333";
+/// The default region. Others exist as soon as a request names them.
 pub const AWS_REGION: &str = "us-east-1";
+/// The access key of the account's only IAM user.
 pub const AWS_ACCESS_KEY_ID: &str = "SANDBOXACCESSKEY0001";
+/// The secret of [`AWS_ACCESS_KEY_ID`]. Every session's secret starts with it.
 pub const AWS_SECRET_ACCESS_KEY: &str = "sandbox/aws+secret";
 
 #[derive(Default, Serialize, Deserialize)]
@@ -104,7 +108,7 @@ impl Aws {
     }
 }
 
-impl Cloud for Aws {
+impl SimulatedCloud for Aws {
     fn serve(&mut self, call: &Call, context: &Context) -> Reply {
         let api = Api::of(call);
         match self.answer(api, call, context) {
@@ -114,15 +118,15 @@ impl Cloud for Aws {
         }
     }
 
-    fn settle(&mut self, context: &Context) -> bool {
+    fn finish_due_operations(&mut self, context: &Context) -> bool {
         let mut ended = false;
         for region in self.regions.values_mut() {
-            ended |= cluster::settle(&mut region.clusters, context);
+            ended |= cluster::finish_due_operations(&mut region.clusters, context);
         }
         ended
     }
 
-    fn refuse(&self, call: &Call, refusal: Refusal) -> Reply {
+    fn refuse(&self, call: &Call, refusal: InjectedError) -> Reply {
         let api = Api::of(call);
         Error::injected(api, refusal).reply(api)
     }
@@ -170,7 +174,7 @@ impl Cloud for Aws {
         }
     }
 
-    /// EKS has no ETags, so all that another's write leaves behind is a later time.
+    /// EKS has no ETags, so another client's write shows only in `modifiedAt`.
     fn touch(&mut self, call: &Call) {
         if let (Some(region), ["clusters", cluster, "node-groups", name, ..]) =
             (signature::region_of(call), &call.segments()[..])
@@ -206,7 +210,7 @@ impl Cloud for Aws {
     }
 }
 
-/// Changes a typed object through its JSON. False if there is none.
+/// Changes a typed object through its JSON. False if `object` is None.
 fn edit<T: Serialize + DeserializeOwned>(
     object: Option<&mut T>,
     change: &mut dyn FnMut(&mut Value),

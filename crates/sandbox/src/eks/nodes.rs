@@ -1,4 +1,4 @@
-//! The Kubernetes Nodes that a cluster's groups stand for.
+//! Derives the Kubernetes Nodes of a cluster's node groups.
 
 use serde_json::json;
 
@@ -8,7 +8,7 @@ use super::group::{Fleet, Group, Work};
 use super::machines::{self, Machine};
 use super::shapes::{CapacityType, Nodegroup, Scaling};
 use super::{ids, images, subnets};
-use crate::plane::{Autoscaling, ClusterShape, Drain, NodeShape, PoolShape, Resize, Taint};
+use crate::plane::{Autoscaling, ClusterShape, DrainMode, NodeShape, PoolShape, Resize, Taint};
 
 pub(super) fn shape(cluster: &Cluster, region: &str) -> ClusterShape {
     let pools = cluster.groups.values().map(|group| {
@@ -20,10 +20,10 @@ pub(super) fn shape(cluster: &Cluster, region: &str) -> ClusterShape {
         PoolShape {
             name: shown.nodegroup_name.clone(),
             drain: match work {
-                Some(Work::Upgrade(upgrade)) if upgrade.force => Drain::EvictThenDelete,
-                Some(Work::Upgrade(_)) => Drain::EvictOrFail,
-                Some(Work::RollBack(_)) => Drain::RollBack,
-                _ => Drain::Delete,
+                Some(Work::Upgrade(upgrade)) if upgrade.force => DrainMode::EvictThenDelete,
+                Some(Work::Upgrade(_)) => DrainMode::EvictOrFail,
+                Some(Work::RollBack(_)) => DrainMode::RollBack,
+                _ => DrainMode::Delete,
             },
             has_operation: group.operation.is_some() || cluster.has_operation(),
             autoscaling: launcher.and_then(|launcher| launcher.autoscaling(&nodes)),
@@ -33,7 +33,7 @@ pub(super) fn shape(cluster: &Cluster, region: &str) -> ClusterShape {
     ClusterShape { id: cluster.shown.arn.clone(), pools: pools.collect() }
 }
 
-/// None if the Node is not one of this group's.
+/// Adds or removes a machine for the autoscaler. None if the Node is not one of this group's.
 pub(super) fn resize(group: &mut Group, resize: &Resize) -> Option<()> {
     let (Resize::Add(name) | Resize::Remove(name)) = resize;
     let (size, fleet) = (size(&group.shown), group.fleet.as_mut()?);
@@ -57,7 +57,7 @@ fn size(group: &Nodegroup) -> usize {
     group.scaling_config.desired_size.clamp(0, MAX_NODES).unsigned_abs() as usize
 }
 
-/// Each fleet has a /18 of its own.
+/// A machine's host name, made from its IP address. Each fleet has a /18 of its own.
 fn host(fleet: &Fleet, index: usize) -> String {
     format!("ip-10-{}-{}-{}", fleet.number / 4 % 256, fleet.number % 4 * 64 + index / 250 % 64, index % 250 + 4)
 }
@@ -73,10 +73,10 @@ impl Launcher<'_> {
         self.fleet.instances.live(size(self.group)).map(|index| self.node(index)).collect()
     }
 
-    /// A group has no switch for autoscaling. Equal bounds are all that holds an autoscaler off.
+    /// A node group has no autoscaling switch, so autoscaling is off only when its minimum and maximum are equal.
     fn autoscaling(&self, nodes: &[NodeShape]) -> Option<Autoscaling> {
         let Scaling { min_size, max_size, desired_size } = self.group.scaling_config;
-        // Machines take the subnets in turn, so this many upcoming ones offer every zone.
+        // Machines are spread over subnets round-robin, so this many upcoming ones cover every zone.
         let upcoming = self.fleet.instances.upcoming(nodes.len()).take(self.group.subnets.len());
         let addable = upcoming.filter(|_| desired_size < max_size.min(MAX_NODES)).map(|index| self.node(index));
         let removable = nodes.iter().filter(|_| desired_size > min_size).map(|node| node.name.clone());
@@ -85,11 +85,11 @@ impl Launcher<'_> {
 
     fn node(&self, index: usize) -> NodeShape {
         let Self { group, fleet, region } = *self;
-        let letter = in_turn(&group.subnets, index).and_then(subnets::zone_letter).unwrap_or('a');
+        let letter = round_robin(&group.subnets, index).and_then(subnets::zone_letter).unwrap_or('a');
         let zone = format!("{region}{letter}");
-        // On demand, the order of the types is a priority. Spot takes whichever has room.
-        let turn = if group.capacity_type == CapacityType::Spot { index } else { 0 };
-        let instance_type = in_turn(&fleet.instance_types, turn).unwrap_or(machines::DEFAULT_TYPE);
+        // On-demand groups prefer the first instance type. Spot groups use any type, so rotate through them.
+        let position = if group.capacity_type == CapacityType::Spot { index } else { 0 };
+        let instance_type = round_robin(&fleet.instance_types, position).unwrap_or(machines::DEFAULT_TYPE);
         let machine = Machine::of(instance_type);
         let image = match group.ami_type == images::CUSTOM {
             true => group.release_version.clone(),
@@ -129,6 +129,6 @@ impl Launcher<'_> {
     }
 }
 
-fn in_turn(items: &[String], index: usize) -> Option<&str> {
+fn round_robin(items: &[String], index: usize) -> Option<&str> {
     items.get(index.checked_rem(items.len())?).map(String::as_str)
 }

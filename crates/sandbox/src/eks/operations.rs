@@ -2,9 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::ids;
 use super::shapes::now;
 use crate::operation::Outcome;
+use crate::uuids;
 
 /// The codes that an update's error and a group's health issue have in common.
 const UPDATE_CODES: [&str; 3] = ["NodeCreationFailure", "PodEvictionFailure", "ClusterUnreachable"];
@@ -54,7 +54,7 @@ struct UpdateError {
     resource_ids: Vec<String>,
 }
 
-/// Oldest first. At most one is in progress.
+/// The updates of a cluster or group, oldest first. At most one is in progress.
 #[derive(Default, Serialize, Deserialize)]
 #[serde(transparent)]
 pub(super) struct Updates(pub Vec<Update>);
@@ -62,12 +62,12 @@ pub(super) struct Updates(pub Vec<Update>);
 impl Updates {
     pub fn begin(&mut self, r#type: UpdateType, params: Vec<Param>) -> Update {
         let status = UpdateStatus::InProgress;
-        let update = Update { id: ids::uuid(), status, r#type, params, created_at: now(), errors: Vec::new() };
+        let update = Update { id: uuids::random(), status, r#type, params, created_at: now(), errors: Vec::new() };
         self.0.push(update.clone());
         update
     }
 
-    /// Ends the one in progress, if there is one.
+    /// Ends the update that is in progress, if there is one.
     pub fn end(&mut self, outcome: &Outcome, resource: &str) {
         let Some(update) = self.0.last_mut().filter(|it| it.status == UpdateStatus::InProgress) else { return };
         update.status = match outcome {
@@ -86,7 +86,7 @@ impl Updates {
     }
 }
 
-/// The reason for a failed operation, in EKS's words. `default` is the code of one that names none.
+/// Splits a failure's reason into EKS's error code and message. `default` is the code if the reason names none.
 pub(super) fn code_and_message<'a>(reason: &'a str, default: &'a str) -> (&'a str, String) {
     match reason.split_once(": ") {
         Some(("PodDrainFailure", detail)) => {

@@ -1,4 +1,4 @@
-//! The addresses that nodes take of their subnetwork, and of their range for pods.
+//! IP address use in subnetworks and pod ranges.
 
 use serde_json::{Value, json};
 
@@ -10,23 +10,23 @@ use super::pool::Pool;
 use super::{PROJECT, demand};
 use crate::fields::Fields;
 use crate::limits::{AddressRange, GoogleLimits, Quota, Subnetwork};
-use crate::tally::Tally;
+use crate::resource_totals::ResourceTotals;
 
 /// Google keeps this many addresses of a primary range, and none of a secondary one.
 const RESERVED: u64 = 4;
 
-/// A subnetwork is named by its path from `projects/` on.
+/// A range of addresses. A subnetwork is named by its path from `projects/` on.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 enum Range {
     Primary {
         subnetwork: String,
     },
-    /// One that the limits list, and that clusters can share.
+    /// A secondary range that the limits list. Clusters can share it.
     Secondary {
         subnetwork: String,
         name: String,
     },
-    /// Any other range for pods, which is known only by what its cluster says of it.
+    /// Any other pod range. Only its cluster's settings describe it.
     Own {
         cluster: String,
         name: String,
@@ -59,7 +59,7 @@ pub(super) fn secondary(subnetwork: &str, name: &str, limits: &GoogleLimits) -> 
     listed(subnetwork, limits)?.secondary.get(name).copied()
 }
 
-fn cost(cluster: &Cluster, pool: &Pool, nodes: u64, limits: &GoogleLimits) -> Tally<Range> {
+fn cost(cluster: &Cluster, pool: &Pool, nodes: u64, limits: &GoogleLimits) -> ResourceTotals<Range> {
     let network = pool.settings.at("networkConfig");
     let (subnetwork, name) = (network.text("subnetwork").to_owned(), network.text("podRange").to_owned());
     let pods = if secondary(&subnetwork, &name, limits).is_some() {
@@ -68,15 +68,15 @@ fn cost(cluster: &Cluster, pool: &Pool, nodes: u64, limits: &GoogleLimits) -> Ta
         Range::Own { cluster: cluster.id(), name, block: network.text("podIpv4CidrBlock").to_owned() }
     };
     let block = 1_u64 << (32 - pool.settings.number("podIpv4CidrSize").clamp(0, 32));
-    Tally::from_iter([(Range::Primary { subnetwork }, nodes), (pods, nodes.saturating_mul(block))])
+    ResourceTotals::from_iter([(Range::Primary { subnetwork }, nodes), (pods, nodes.saturating_mul(block))])
 }
 
-fn held(cluster: &Cluster, limits: &GoogleLimits) -> Tally<Range> {
-    demand::held(cluster, |cluster, pool, nodes| cost(cluster, pool, nodes, limits))
+fn current(cluster: &Cluster, limits: &GoogleLimits) -> ResourceTotals<Range> {
+    demand::current(cluster, |cluster, pool, nodes| cost(cluster, pool, nodes, limits))
 }
 
-fn in_use(container: &Container, limits: &GoogleLimits) -> Tally<Range> {
-    container.clusters().flat_map(|cluster| held(cluster, limits)).collect()
+fn in_use(container: &Container, limits: &GoogleLimits) -> ResourceTotals<Range> {
+    container.clusters().flat_map(|cluster| current(cluster, limits)).collect()
 }
 
 /// Why the operation that leads to `after` will fail, if it runs out of addresses.
@@ -86,16 +86,16 @@ pub(super) fn exhaustion(
     after: &Cluster,
     limits: &GoogleLimits,
 ) -> Option<String> {
-    let (own, held) = (in_use(container, limits), before.map(|before| held(before, limits)).unwrap_or_default());
+    let (own, current) = (in_use(container, limits), before.map(|before| current(before, limits)).unwrap_or_default());
     let peak = demand::peak(before, after, |cluster, pool, nodes| cost(cluster, pool, nodes, limits));
     let policy = after.settings.at("ipAllocationPolicy");
-    // GKE may then put a new pool on another range, and how it picks one is not on record.
+    // With spare ranges GKE may put a new pool on another one. How it chooses is not known, so skip the default range.
     let has_spare = policy.has("additionalPodRangesConfig") || policy.flag("autoIpamConfig.enabled");
     let is_full = |(range, more): &(&Range, u64)| {
         !(has_spare && range.name() == policy.text("clusterSecondaryRangeName"))
             && range.quota(limits).is_some_and(|quota| *more > quota.free(own.get(range)))
     };
-    let (range, _) = peak.growth(&held).find(is_full)?;
+    let (range, _) = peak.growth(&current).find(is_full)?;
     Some(format!("[IP_SPACE_EXHAUSTED]: Instance creation failed: IP space of '{}' is exhausted.", range.name()))
 }
 

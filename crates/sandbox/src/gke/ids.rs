@@ -5,7 +5,7 @@ use std::iter::repeat_with;
 
 use serde_json::Value;
 
-/// The same for the same content, so a write that changes nothing leaves it valid.
+/// A hash of the content, so that it stays valid after a write that changes nothing.
 pub(super) fn fingerprint(content: &Value) -> String {
     let mut hasher = DefaultHasher::new();
     content.hash(&mut hasher);
@@ -18,8 +18,4 @@ pub(super) fn hex(length: usize) -> String {
 
 pub(super) fn digits(length: usize) -> String {
     repeat_with(|| fastrand::char('1'..='9')).take(length).collect()
-}
-
-pub(super) fn uuid() -> String {
-    [8, 4, 4, 4, 12].map(hex).join("-")
 }

@@ -11,8 +11,8 @@ use crate::limits::GoogleLimits;
 pub(super) const IP_ENDPOINTS: &str = "controlPlaneEndpointsConfig.ipEndpointsConfig";
 const AUTHORIZED: &str = "controlPlaneEndpointsConfig.ipEndpointsConfig.authorizedNetworksConfig";
 
-/// A range asked for in full, by size alone (`/20`), or not at all.
-pub(super) fn place(asked: &str, free_address: &str, default_size: u8) -> String {
+/// The CIDR for a range that was requested in full, by size alone (`/20`), or not at all.
+pub(super) fn resolve_cidr(asked: &str, free_address: &str, default_size: u8) -> String {
     match asked {
         "" => format!("{free_address}/{default_size}"),
         size if size.starts_with('/') => format!("{free_address}{size}"),
@@ -56,13 +56,14 @@ pub(super) fn allocate(cluster: &mut Value, location: &Location, limits: &Google
         policy.text("clusterIpv4CidrBlock")
     };
     let listed = addresses::secondary(&subnetwork, policy.text("clusterSecondaryRangeName"), limits);
-    let pods = listed.map_or_else(|| place(asked, "10.92.0.0", 14), |range| range.prefix.to_string());
-    let services = place(policy.text("servicesIpv4CidrBlock"), "34.118.224.0", 20);
+    let pods = listed.map_or_else(|| resolve_cidr(asked, "10.92.0.0", 14), |range| range.prefix.to_string());
+    let services = resolve_cidr(policy.text("servicesIpv4CidrBlock"), "34.118.224.0", 20);
     if policy.flag("useRoutes") {
         cluster.put("nodeIpv4CidrSize", 24);
     } else {
+        let range_name = format!("gke-{}-pods-{}", cluster.text("name"), ids::fingerprint(cluster.at("name")));
         policy.fill(json!({
-            "clusterSecondaryRangeName": format!("gke-{}-pods-{}", cluster.text("name"), ids::fingerprint(cluster.at("name"))),
+            "clusterSecondaryRangeName": range_name,
             "networkTierConfig": {"networkTier": "NETWORK_TIER_DEFAULT"},
             "podCidrOverprovisionConfig": {},
             "useIpAliases": true,
@@ -82,7 +83,7 @@ pub(super) fn allocate(cluster: &mut Value, location: &Location, limits: &Google
     Ok(())
 }
 
-/// Moves a create request's older endpoint fields to the newer ones, which alone are stored.
+/// Moves a create request's deprecated endpoint fields to `controlPlaneEndpointsConfig`. Only the latter is stored.
 pub(super) fn open_endpoints(cluster: &mut Value, location: &Location) {
     let old = cluster.at("privateClusterConfig").clone();
     let mut endpoints = cluster.at(IP_ENDPOINTS).clone();

@@ -1,4 +1,4 @@
-//! The Kubernetes Nodes that a cluster's pools stand for.
+//! Derives the Kubernetes Nodes of a cluster's pools.
 
 use std::collections::BTreeMap;
 
@@ -11,7 +11,7 @@ use super::machines::Machine;
 use super::pool::{Group, Pool, series};
 use crate::fields::Fields;
 use crate::limits::GoogleLimits;
-use crate::plane::{Autoscaling, ClusterShape, Drain, NodeShape, PoolShape, Resize, Taint};
+use crate::plane::{Autoscaling, ClusterShape, DrainMode, NodeShape, PoolShape, Resize, Taint};
 
 pub(super) fn shape(cluster: &Cluster, container: &Container, limits: &GoogleLimits) -> ClusterShape {
     let id = cluster.id();
@@ -58,7 +58,7 @@ fn pool_shape(pool: &Pool, cluster: &Cluster, has_operation: bool, limits: &Goog
     PoolShape {
         name: pool.name().to_owned(),
         nodes: nodes.collect(),
-        drain: if ignores_budgets { Drain::Delete } else { Drain::EvictThenDelete },
+        drain: if ignores_budgets { DrainMode::Delete } else { DrainMode::EvictThenDelete },
         has_operation,
         autoscaling,
     }
@@ -78,7 +78,7 @@ fn resizable<'a>(groups: &'a [Group], bounds: &Value) -> (Vec<&'a Group>, Vec<&'
     (growing, groups.iter().filter(|group| size(group) > min).collect())
 }
 
-/// None if the Node's name is not one of this pool's.
+/// Adds or removes a machine for the autoscaler. None if the Node is not one of this pool's.
 pub(super) fn resize(pool: &mut Pool, resize: &Resize) -> Option<()> {
     let (Resize::Add(name) | Resize::Remove(name)) = resize;
     let (group, index) = pool.groups.iter_mut().find_map(|group| {

@@ -9,6 +9,7 @@ use super::{PROJECT, addresses, catalog, checks, ids, network};
 use crate::fields::Fields;
 use crate::instances::InstanceIds;
 use crate::limits::GoogleLimits;
+use crate::uuids;
 
 pub(super) const DEFAULT_POOL: &str = "default-pool";
 const GVISOR_KEY: &str = "sandbox.gke.io/runtime";
@@ -35,7 +36,7 @@ pub(super) struct Group {
 }
 
 impl Group {
-    /// How many machines it has. An edit can leave a size below zero.
+    /// The number of machines. A negative `size`, which a test's edit can set, counts as zero.
     pub fn count(&self) -> usize {
         usize::try_from(self.size).unwrap_or(0)
     }
@@ -106,22 +107,22 @@ impl Pool {
         fill_network(&mut settings, cluster, limits);
         add_scopes(&mut settings);
 
-        // Configurations in production create pools that spell out GKE's own GPU taint, and get it once.
+        // Real configurations list GKE's own GPU taint themselves. GKE then does not add it a second time.
         let gpu_taint = json!({"key": "nvidia.com/gpu", "value": "present", "effect": "NO_SCHEDULE"});
         let has_gpu_taint = settings.has("config.accelerators")
             && !settings.items("config.taints").contains(&gpu_taint)
             && cluster.pools.iter().any(|pool| !pool.settings.has("config.accelerators"));
         let mut pool = Self { settings, groups: Vec::new(), has_gpu_taint, generation: 0 };
-        pool.settle(cluster)?;
+        pool.normalize(cluster)?;
         pool.follow_zones(cluster.name());
         Ok(pool)
     }
 
-    /// Fills in what an edit left open, checks the result, and gives it a new etag.
-    pub fn settle(&mut self, cluster: &Cluster) -> Result<()> {
+    /// Fills in defaults after a change, validates the pool, and gives it a new etag.
+    pub fn normalize(&mut self, cluster: &Cluster) -> Result<()> {
         let settings = &mut self.settings;
-        settle_boot_disk(settings)?;
-        settle_local_ssds(settings)?;
+        normalize_boot_disk(settings)?;
+        normalize_local_ssds(settings)?;
         settings.put("config.imageType", settings.text("config.imageType").to_uppercase());
         settings.fill(json!({
             "config": {"kubeletConfig": {"insecureKubeletReadonlyPortEnabled": false, "maxParallelImagePulls": 2}},
@@ -139,7 +140,7 @@ impl Pool {
             accelerator.fill(json!({"gpuDriverInstallationConfig": {"gpuDriverVersion": "DEFAULT"}}));
         }
         settings.put_nonzero("config.accelerators", accelerators);
-        settings.put("etag", ids::uuid());
+        settings.put("etag", uuids::random());
         checks::pool(&self.view(cluster), cluster)
     }
 
@@ -243,8 +244,8 @@ fn add_scopes(settings: &mut Value) {
     }
 }
 
-/// A C3 machine has the local SSDs that its name says, and no others. Unless told otherwise they hold ephemeral storage.
-fn settle_local_ssds(settings: &mut Value) -> Result<()> {
+/// A C3 machine has local SSDs only if its name ends in `-lssd`. By default they hold ephemeral storage.
+fn normalize_local_ssds(settings: &mut Value) -> Result<()> {
     const USES: [&str; 2] = ["config.ephemeralStorageLocalSsdConfig", "config.localNvmeSsdBlockConfig"];
     let machine = settings.text("config.machineType").to_owned();
     let ["c3" | "c3d", _, cpus, suffix @ ..] = &machine.split('-').collect::<Vec<_>>()[..] else { return Ok(()) };
@@ -258,7 +259,7 @@ fn settle_local_ssds(settings: &mut Value) -> Result<()> {
 }
 
 /// `diskType` and `diskSizeGb` are the same settings as `bootDisk`'s.
-fn settle_boot_disk(settings: &mut Value) -> Result<()> {
+fn normalize_boot_disk(settings: &mut Value) -> Result<()> {
     let config = settings.at("config");
     let (old_type, new_type) = (config.text("diskType"), config.text("bootDisk.diskType"));
     let (old_size, new_size) = (config.number("diskSizeGb"), config.number("bootDisk.sizeGb"));
@@ -280,7 +281,7 @@ fn fill_network(settings: &mut Value, cluster: &Cluster, limits: &GoogleLimits) 
     let policy = cluster.settings.at("ipAllocationPolicy");
     if settings.flag("networkConfig.createPodRange") {
         let range = format!("gke-{}-pods-{}", settings.text("name"), ids::fingerprint(settings.at("name")));
-        let block = network::place(settings.text("networkConfig.podIpv4CidrBlock"), "10.96.0.0", 14);
+        let block = network::resolve_cidr(settings.text("networkConfig.podIpv4CidrBlock"), "10.96.0.0", 14);
         settings.put("networkConfig.podIpv4CidrBlock", block);
         settings.fill(json!({"networkConfig": {"podRange": range}}));
         settings.clear("networkConfig.createPodRange");

@@ -93,7 +93,7 @@ impl Pool {
         Ok(true)
     }
 
-    /// Sets the spellings that the request uses and clears the others, which `settle` then mirrors.
+    /// Sets the old or new boot disk fields that the request uses, and clears the others for `normalize` to mirror.
     fn change_disk(&mut self, request: &Value) {
         let settings = &mut self.settings;
         if request.has("bootDisk") {

@@ -25,9 +25,9 @@ const VERSIONS: &[&str] = &[
 const DEFAULT_VERSION: &str = "1.35.5-gke.1241004";
 
 #[derive(Clone, Copy)]
-pub(super) struct Offer<'a>(pub &'a GoogleLimits);
+pub(super) struct OfferedVersions<'a>(pub &'a GoogleLimits);
 
-impl<'a> Offer<'a> {
+impl<'a> OfferedVersions<'a> {
     pub fn server_config(self) -> Value {
         let view = |channel: Channel| {
             let (default, valid) = (self.default(Some(channel))?, self.shown(self.for_masters(Some(channel))));
@@ -44,7 +44,7 @@ impl<'a> Offer<'a> {
         config
     }
 
-    /// Every patch of a built-in minor version exists. No list can spell them all out, so it ends with their aliases.
+    /// Every patch of a built-in minor version is valid, so the built-in list ends with aliases such as `1.33`.
     fn shown(self, mut builds: Vec<&'a str>) -> Vec<&'a str> {
         let aliases = VERSIONS.iter().filter_map(|build| build.get(..build.match_indices('.').nth(1)?.0));
         builds.extend(aliases.filter(|_| self.is_built_in()));
@@ -59,7 +59,7 @@ impl<'a> Offer<'a> {
         }
         let channel = Channel::ALL.into_iter().find(|it| it.name() == cluster.text("releaseChannel.channel"));
         let valid = self.for_masters(channel);
-        // What runs stays valid when it leaves the list.
+        // The running version stays valid after it leaves the list.
         let running = Some(cluster.text("currentMasterVersion")).filter(|running| is_meant(alias, running));
         let found = match alias {
             "" | "-" => self.default(channel),

@@ -1,4 +1,4 @@
-//! The Kubernetes side of the sandbox's clusters: a real control plane for each, when the programs are at hand.
+//! The Kubernetes side of the sandbox's clusters: a real control plane for each, if the programs are available.
 
 mod access;
 mod autoscaler;
@@ -26,13 +26,11 @@ pub use self::access::{Access, KubeApi};
 use self::autoscaler::Autoscaler;
 pub use self::control::ControlPlane;
 pub use self::drain::DeletedPod;
-pub use self::kubelet::{
-    NEVER_READY_ANNOTATION, NOT_READY_ANNOTATION, START_ANNOTATION, STOP_ANNOTATION, UNMANAGED_ANNOTATION,
-};
-use self::nodes::{Follower, Lag};
+pub use self::kubelet::{NEVER_READY_ANNOTATION, NOT_READY_ANNOTATION, START_ANNOTATION, STOP_ANNOTATION};
+use self::nodes::{Lag, NodeReconciler};
 pub use self::programs::Programs;
-pub(crate) use self::shape::{Autoscaling, ClusterShape, Drain, PoolShape, Resize};
-pub use self::shape::{NodeShape, Taint};
+pub use self::shape::Taint;
+pub(crate) use self::shape::{Autoscaling, ClusterShape, DrainMode, NodeShape, PoolShape, Resize};
 pub use self::watch::{Watch, WatchEvent};
 use crate::conditions::{Conditions, Controls};
 use crate::operation::Outcome;
@@ -46,12 +44,12 @@ pub const CLIENT_USER: &str = "sandbox-client";
 pub(crate) const CLIENT_TOKEN: &str = crate::gke::ACCESS_TOKEN;
 const ADMIN_TOKEN: &str = "sandbox-admin-token";
 
-/// How often control planes are told of their pools, at most.
+/// The shortest interval at which control planes are sent their desired pools.
 pub(crate) const TICK: Duration = Duration::from_millis(100);
 
 pub(crate) struct Planes {
     programs: Option<Programs>,
-    /// Answers for the clusters when they have no control planes.
+    /// The sandbox's own address, which a cluster uses when it has no control plane.
     sandbox: SocketAddr,
     pki: Pki,
     ports: Ports,
@@ -59,10 +57,10 @@ pub(crate) struct Planes {
     runtime: tokio::runtime::Handle,
     controls: Controls,
     outbox: Arc<Mutex<Outbox>>,
-    state: Mutex<State>,
+    state: Mutex<PlanesState>,
 }
 
-/// What the clusters' tasks have to tell the sandbox.
+/// Messages from the clusters' tasks to the sandbox.
 #[derive(Default)]
 struct Outbox {
     resizes: Vec<ResizeRequest>,
@@ -77,28 +75,28 @@ pub(crate) struct ResizeRequest {
 }
 
 #[derive(Default)]
-struct State {
-    hosted: HashMap<String, Hosted>,
-    /// The last revision of the world that was passed on.
+struct PlanesState {
+    hosted: HashMap<String, HostedCluster>,
+    /// The last revision of the clouds' objects that was sent to the clusters' tasks.
     revision: Option<u64>,
     closed: bool,
 }
 
 /// A cluster's public port, and the task that runs its control plane.
-struct Hosted {
+struct HostedCluster {
     address: SocketAddr,
     wanted: Sender<Option<(u64, ClusterShape)>>,
-    report: Receiver<Report>,
-    /// Held here and not by the task, so that the processes end at once when this is dropped.
+    status: Receiver<PlaneStatus>,
+    /// Owned here and not by the task, so that the processes end as soon as this struct is dropped.
     plane: Arc<Mutex<Option<ControlPlane>>>,
     _task: JoinSet<()>,
 }
 
 #[derive(Clone)]
-enum Report {
+enum PlaneStatus {
     Starting,
     Broken(String),
-    Followed { revision: u64, lags: BTreeMap<String, Lag> },
+    Reconciled { revision: u64, lags: BTreeMap<String, Lag> },
 }
 
 impl Planes {
@@ -114,23 +112,23 @@ impl Planes {
         Self { programs, sandbox, pki, ports, dir, runtime, controls, outbox: Arc::default(), state: Mutex::default() }
     }
 
-    /// As the administrator, at the public port.
+    /// Administrator access at the public port.
     pub fn admin_access(&self, cluster: &str) -> Access {
         Access::admin(self.public_address(cluster), &self.pki)
     }
 
-    /// As [`CLIENT_USER`], at the public port.
+    /// Access as [`CLIENT_USER`], at the public port.
     pub fn client_access(&self, cluster: &str) -> Access {
         Access::client(self.public_address(cluster), &self.pki)
     }
 
-    /// As the administrator, at the API server's own port. None until the control plane is up.
+    /// Administrator access at the API server's own port. None until the control plane is up.
     pub fn direct_access(&self, cluster: &str) -> Option<Access> {
         let state = lock(&self.state);
         lock(&state.hosted.get(cluster)?.plane).as_ref().map(ControlPlane::access)
     }
 
-    /// The public port is bound before the API server starts, so that a cluster has its address from birth.
+    /// The public port is bound before the API server starts, so that a new cluster has its address at once.
     fn public_address(&self, cluster: &str) -> SocketAddr {
         self.host(&mut lock(&self.state), cluster).map_or(self.sandbox, |hosted| hosted.address)
     }
@@ -143,8 +141,8 @@ impl Planes {
         lock(&self.outbox).deleted_pods.clone()
     }
 
-    /// Starts, updates and ends control planes to match the world at `revision`.
-    pub fn follow(&self, revision: u64, clusters: Vec<ClusterShape>) {
+    /// Starts, updates and ends control planes to match `clusters`, a snapshot taken at `revision`.
+    pub fn reconcile(&self, revision: u64, clusters: Vec<ClusterShape>) {
         let mut state = lock(&self.state);
         for (id, hosted) in state.hosted.extract_if(|id, _| clusters.iter().all(|cluster| cluster.id != *id)) {
             drop(hosted);
@@ -158,7 +156,7 @@ impl Planes {
         state.revision = Some(revision);
     }
 
-    /// How following the world at `revision` went for a pool, or for all pools. None while it goes on.
+    /// The result of reconciling one pool, or all pools, with `revision`. None while that is in progress.
     /// Like a cloud operation, it does not wait for Nodes that are late to register.
     pub fn outcome(&self, cluster: &str, pool: Option<&str>, revision: u64) -> Option<Outcome> {
         self.outcome_where(cluster, revision, |name, lag| {
@@ -176,10 +174,10 @@ impl Planes {
         let Some(hosted) = state.hosted.get(cluster) else {
             return (self.programs.is_none() || state.revision >= Some(revision)).then_some(Outcome::Succeeded);
         };
-        let report = hosted.report.borrow().clone();
-        match report {
-            Report::Broken(reason) => Some(Outcome::Failed(format!("ControlPlaneFailed: {reason}"))),
-            Report::Followed { revision: followed, lags } if followed >= revision => {
+        let status = hosted.status.borrow().clone();
+        match status {
+            PlaneStatus::Broken(reason) => Some(Outcome::Failed(format!("ControlPlaneFailed: {reason}"))),
+            PlaneStatus::Reconciled { revision: reconciled, lags } if reconciled >= revision => {
                 match lags.into_iter().find(|(name, lag)| counts(name, lag)) {
                     None => Some(Outcome::Succeeded),
                     Some((_, Lag::Working | Lag::Joining)) => None,
@@ -192,10 +190,10 @@ impl Planes {
 
     /// Ends every control plane, and keeps their objects.
     pub fn close(&self) {
-        *lock(&self.state) = State { closed: true, ..State::default() };
+        *lock(&self.state) = PlanesState { closed: true, ..PlanesState::default() };
     }
 
-    /// Forgets what an earlier cluster of this id left behind while no control plane ran.
+    /// Removes the folders of control planes whose clusters were deleted in a run that had no control planes.
     pub fn discard_all_but(&self, clusters: &[ClusterShape]) {
         let kept: Vec<_> = clusters.iter().map(|cluster| self.dir_of(&cluster.id)).collect();
         for entry in std::fs::read_dir(&self.dir).into_iter().flatten().flatten() {
@@ -210,15 +208,15 @@ impl Planes {
         self.dir.join(format!("{DIR_PREFIX}{:032x}", fingerprint(cluster)))
     }
 
-    fn host<'a>(&self, state: &'a mut State, cluster: &str) -> Option<&'a Hosted> {
+    fn host<'a>(&self, state: &'a mut PlanesState, cluster: &str) -> Option<&'a HostedCluster> {
         let programs = self.programs.clone().filter(|_| !state.closed)?;
         if !state.hosted.contains_key(cluster) {
             let _runtime = self.runtime.enter();
-            let (wanted, orders) = channel(None);
-            let (reporter, report) = channel(Report::Starting);
+            let (wanted, desired) = channel(None);
+            let (status_sender, status) = channel(PlaneStatus::Starting);
             let (listener, plane) = (self.ports.listen(cluster), Arc::default());
             let address = listener.as_ref().map_or(self.sandbox, |(_, address)| *address);
-            let (dir, pki, keeper) = (self.dir_of(cluster), self.pki.clone(), Arc::downgrade(&plane));
+            let (dir, pki, slot) = (self.dir_of(cluster), self.pki.clone(), Arc::downgrade(&plane));
             let (controls, outbox) = (self.controls.clone(), self.outbox.clone());
             let webhook = token_review::webhook_config(self.sandbox, &pki.ca, cluster);
             let mut task = JoinSet::new();
@@ -228,17 +226,17 @@ impl Planes {
                     let plane =
                         ControlPlane::start_in(&dir, &programs, &pki, listener, Some(&webhook), &controls).await?;
                     let api = plane.api().clone();
-                    if let Some(keeper) = keeper.upgrade() {
-                        *lock::<Option<ControlPlane>>(&keeper) = Some(plane);
+                    if let Some(slot) = slot.upgrade() {
+                        *lock::<Option<ControlPlane>>(&slot) = Some(plane);
                     }
-                    keep_following(&api, orders, &reporter, controls.conditions(), &outbox).await;
+                    reconcile_loop(&api, desired, &status_sender, controls.conditions(), &outbox).await;
                     anyhow::Ok(())
                 };
                 if let Err(error) = run.await {
-                    reporter.send_replace(Report::Broken(format!("{error:#}")));
+                    status_sender.send_replace(PlaneStatus::Broken(format!("{error:#}")));
                 }
             });
-            state.hosted.insert(cluster.to_owned(), Hosted { address, wanted, report, plane, _task: task });
+            state.hosted.insert(cluster.to_owned(), HostedCluster { address, wanted, status, plane, _task: task });
         }
         state.hosted.get(cluster)
     }
@@ -246,33 +244,33 @@ impl Planes {
 
 const DIR_PREFIX: &str = "control-plane-";
 
-async fn keep_following(
+async fn reconcile_loop(
     api: &KubeApi,
-    mut orders: Receiver<Option<(u64, ClusterShape)>>,
-    reporter: &Sender<Report>,
+    mut desired: Receiver<Option<(u64, ClusterShape)>>,
+    status_sender: &Sender<PlaneStatus>,
     conditions: Receiver<Conditions>,
     outbox: &Mutex<Outbox>,
 ) {
-    let (mut follower, mut autoscaler) = (Follower::default(), Autoscaler::default());
+    let (mut reconciler, mut autoscaler) = (NodeReconciler::default(), Autoscaler::default());
     let mut matched = None;
-    while orders.changed().await.is_ok() {
-        let Some((revision, cluster)) = orders.borrow_and_update().clone() else { continue };
+    while desired.changed().await.is_ok() {
+        let Some((revision, cluster)) = desired.borrow_and_update().clone() else { continue };
         let conditions = conditions.borrow().clone();
         let lags = match matched.as_ref() == Some(&cluster) {
             true => Ok(BTreeMap::new()),
-            false => follower.step(api, &cluster, &conditions).await,
+            false => reconciler.step(api, &cluster, &conditions).await,
         };
         // A scan that fails is simply followed by the next.
         let resizes = autoscaler.scan(api, &cluster, &conditions).await.unwrap_or_default();
 
         let mut outbox = lock(outbox);
-        outbox.deleted_pods.append(&mut follower.deleted_pods);
+        outbox.deleted_pods.append(&mut reconciler.deleted_pods);
         let request = |(pool, resize)| ResizeRequest { cluster: cluster.id.clone(), pool, resize };
         outbox.resizes.extend(resizes.into_iter().map(request));
         matched = lags.as_ref().is_ok_and(BTreeMap::is_empty).then_some(cluster);
-        reporter.send_replace(match lags {
-            Ok(lags) => Report::Followed { revision, lags },
-            Err(error) => Report::Broken(format!("{error:#}")),
+        status_sender.send_replace(match lags {
+            Ok(lags) => PlaneStatus::Reconciled { revision, lags },
+            Err(error) => PlaneStatus::Broken(format!("{error:#}")),
         });
     }
 }

@@ -1,4 +1,4 @@
-//! What Kubernetes should show of a cloud's cluster.
+//! The desired state of a cluster's pools and Nodes, in a form that all clouds share.
 
 use std::collections::BTreeMap;
 
@@ -15,8 +15,8 @@ pub(crate) struct ClusterShape {
 pub(crate) struct PoolShape {
     pub name: String,
     pub nodes: Vec<NodeShape>,
-    /// How a node that is not in `nodes` is emptied before it goes. A pool that is being deleted has no nodes.
-    pub drain: Drain,
+    /// How to drain a Node that is not in `nodes`. A pool that is being deleted has no `nodes`.
+    pub drain: DrainMode,
     /// Whether a cloud operation is running on the pool or on its whole cluster.
     pub has_operation: bool,
     /// None unless the pool has autoscaling switched on.
@@ -26,7 +26,13 @@ pub(crate) struct PoolShape {
 impl PoolShape {
     /// A pool that the cloud no longer has, but whose Nodes are still there.
     pub(super) fn gone(name: &str) -> Self {
-        Self { name: name.to_owned(), nodes: Vec::new(), drain: Drain::Delete, has_operation: false, autoscaling: None }
+        Self {
+            name: name.to_owned(),
+            nodes: Vec::new(),
+            drain: DrainMode::Delete,
+            has_operation: false,
+            autoscaling: None,
+        }
     }
 
     /// Whether the autoscaler may make this change now.
@@ -43,7 +49,7 @@ impl PoolShape {
 pub(crate) struct Autoscaling {
     /// The next node of each zone that may grow, the preferred one first.
     pub addable: Vec<NodeShape>,
-    /// By name.
+    /// The names of the Nodes that may be removed.
     pub removable: Vec<String>,
 }
 
@@ -55,12 +61,12 @@ pub(crate) enum Resize {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Drain {
+pub(crate) enum DrainMode {
     /// Pods are deleted, whatever their budgets say.
     Delete,
-    /// Pods are evicted. If a budget holds out, the operation fails.
+    /// Pods are evicted. If a budget blocks that for too long, the operation fails.
     EvictOrFail,
-    /// Pods are evicted. If a budget holds out, they are deleted.
+    /// Pods are evicted. If a budget blocks that for too long, they are deleted.
     EvictThenDelete,
     /// Like [`Self::EvictThenDelete`], once the Nodes that stay have been uncordoned.
     RollBack,
@@ -68,7 +74,7 @@ pub(crate) enum Drain {
 
 /// A Node. Its hostname label, and the labels for its OS and architecture, are added if absent.
 #[derive(Clone, Debug, PartialEq)]
-pub struct NodeShape {
+pub(crate) struct NodeShape {
     pub name: String,
     pub labels: BTreeMap<String, String>,
     pub taints: Vec<Taint>,
@@ -81,6 +87,7 @@ pub struct NodeShape {
 
 impl NodeShape {
     /// A Node with 4 CPUs, 16 GiB and no taints.
+    #[cfg(test)]
     pub fn named(name: &str) -> Self {
         let allocatable = [("cpu", "4"), ("memory", "16Gi"), ("pods", "110")];
         Self {
@@ -93,7 +100,7 @@ impl NodeShape {
         }
     }
 
-    /// Its labels, with those that every kubelet adds.
+    /// The Node's labels, with those that every kubelet adds.
     pub(super) fn all_labels(&self) -> BTreeMap<String, String> {
         let added =
             [("kubernetes.io/hostname", &*self.name), ("kubernetes.io/os", "linux"), ("kubernetes.io/arch", "amd64")];
@@ -102,9 +109,12 @@ impl NodeShape {
     }
 }
 
+/// A Node's taint.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Taint {
+    /// Such as `node.kubernetes.io/unreachable`.
     pub key: String,
+    /// Empty if the taint has none.
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub value: String,
     /// As Kubernetes spells it: `NoSchedule`.

@@ -11,7 +11,7 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use tokio::task::JoinSet;
 
-/// Only a broken watch is this far behind, however busy the machine.
+/// How long to wait for a watch to catch up. Only a broken watch takes this long, even on a busy machine.
 const CATCH_UP_LIMIT: Duration = Duration::from_secs(120);
 
 /// A Deployment, a ReplicaSet or a StatefulSet.
@@ -45,7 +45,7 @@ impl Object {
 }
 
 /// An object as it was listed at the start, or as an event showed it.
-pub struct Change {
+pub struct ObjectEvent {
     pub object: Object,
     pub is_deletion: bool,
     /// How long after the start the event arrived. None for an object of the first list.
@@ -57,7 +57,7 @@ pub struct Change {
 
 #[derive(Default)]
 struct History {
-    changes: Vec<Arc<Change>>,
+    changes: Vec<Arc<ObjectEvent>>,
     /// Why a watch ended. Changes after that are missing.
     gap: Option<String>,
 }
@@ -66,7 +66,7 @@ pub struct Recorder {
     api: KubeApi,
     started: Instant,
     history: Arc<Mutex<History>>,
-    /// Their API paths.
+    /// The API paths of the watched collections.
     collections: Vec<&'static str>,
     watches: JoinSet<()>,
 }
@@ -91,14 +91,14 @@ impl Recorder {
     }
 
     /// The objects of the first lists, and then every change in the order in which the server made it.
-    pub fn changes(&self) -> Vec<Arc<Change>> {
+    pub fn changes(&self) -> Vec<Arc<ObjectEvent>> {
         let mut changes = lock(&self.history).changes.clone();
         changes.sort_by_key(|change| (change.seen_after.is_some(), change.revision));
         changes
     }
 
-    /// Waits until the record holds all that the server has now. Pods come first, so that the record of the other
-    /// collections reaches at least as far.
+    /// Waits until the history has every change that the server has made so far. Pods are checked first, so that the
+    /// other collections are at least as up to date.
     pub async fn catch_up(&self) -> Result<()> {
         for collection in self.collections.iter().rev() {
             let list = self.api.list::<Listed>(collection).await?;
@@ -174,7 +174,7 @@ impl Sink {
 
     fn push(&self, object: Object, is_deletion: bool, seen_after: Option<Duration>) -> Result<()> {
         let revision = revision(object.metadata())?;
-        let change = Change { object, is_deletion, seen_after, revision, collection: self.collection };
+        let change = ObjectEvent { object, is_deletion, seen_after, revision, collection: self.collection };
         lock(&self.history).changes.push(Arc::new(change));
         Ok(())
     }

@@ -1,6 +1,6 @@
 //! Goes through a recorded history and finds each disruption that took a workload under its budget.
 //!
-//! A disruption is the deletion or eviction of a Ready pod on a Ready Node. Only disruptions are judged.
+//! A disruption is the deletion or eviction of a Ready pod on a Ready Node. Other losses of pods are not checked.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
@@ -8,12 +8,12 @@ use std::time::Duration;
 
 use poolwright_sandbox::objects::{IntOrPercent, OwnerReference, Pod, PodDisruptionBudget};
 
-use super::history::{Change, Controller, Object};
+use super::history::{Controller, Object, ObjectEvent};
 
-/// Workloads are named `NAMESPACE/NAME`.
-pub struct Findings {
+/// The result of a replay. Both maps are keyed by the workload's `NAMESPACE/NAME`.
+pub struct ReplaySummary {
     pub fewest_ready: BTreeMap<String, usize>,
-    /// The worst of each workload.
+    /// Each workload's worst breach of its budget.
     pub breaches: BTreeMap<String, Breach>,
 }
 
@@ -22,7 +22,7 @@ pub struct Breach {
     pub description: String,
 }
 
-pub fn replay(changes: &[Arc<Change>]) -> Findings {
+pub fn replay(changes: &[Arc<ObjectEvent>]) -> ReplaySummary {
     let mut cluster = Cluster::default();
     // The first lists are read one after another, so a pod can be listed before the event of its ReplicaSet.
     for change in changes {
@@ -34,7 +34,7 @@ pub fn replay(changes: &[Arc<Change>]) -> Findings {
         cluster.apply(change);
     }
     let fewest_ready = cluster.workloads.into_iter().map(|(name, workload)| (name, workload.fewest_ready)).collect();
-    Findings { fewest_ready, breaches: cluster.breaches }
+    ReplaySummary { fewest_ready, breaches: cluster.breaches }
 }
 
 /// The cluster at one moment of the history. Maps are by uid, unless they say otherwise.
@@ -59,14 +59,14 @@ struct Workload<'a> {
     ready: usize,
     fewest_ready: usize,
     ready_at_start: usize,
-    /// What it is held to: its Ready pods at the start, or fewer from a scale-down until it has grown back.
+    /// The expected Ready pods: those at the start, or fewer after a scale-down until the workload has grown back.
     baseline: usize,
-    /// The uids of pods that it lost by no disruption and has not made up for, oldest first.
+    /// The uids of pods that were lost other than by a disruption and have not been replaced, oldest first.
     excused: Vec<&'a str>,
 }
 
 impl<'a> Cluster<'a> {
-    fn apply(&mut self, change: &'a Change) {
+    fn apply(&mut self, change: &'a ObjectEvent) {
         match &change.object {
             Object::Controller(Controller { metadata, spec }) => {
                 let is_deleted = change.is_deletion || metadata.deletion_timestamp.is_some();
@@ -80,7 +80,7 @@ impl<'a> Cluster<'a> {
         }
     }
 
-    fn apply_pod(&mut self, pod: &'a Pod, change: &Change) {
+    fn apply_pod(&mut self, pod: &'a Pod, change: &ObjectEvent) {
         let uid = pod.metadata.uid.as_str();
         let before = if change.is_deletion { self.pods.remove(uid) } else { self.pods.insert(uid, pod) };
         let (was_ready, is_ready) = (before.is_some_and(Pod::is_ready), pod.is_ready() && !change.is_deletion);
@@ -108,24 +108,24 @@ impl<'a> Cluster<'a> {
             let is_disruption = is_deleted && !self.not_ready_nodes.contains(&*pod.spec.node_name);
             self.workloads.entry(name.clone()).or_default().lose(replicas, (!is_disruption).then_some(uid));
             if is_disruption {
-                self.judge(name, before, moment);
+                self.record_breach(name, before, moment);
             }
         }
     }
 
-    /// `lost` is the pod of the workload `name` that was just disrupted.
-    fn judge(&mut self, name: String, lost: &Pod, moment: Duration) {
+    /// Records a breach if the disruption of the pod `lost` took the workload `name` below its budget.
+    fn record_breach(&mut self, name: String, lost: &Pod, moment: Duration) {
         let budgets: Vec<_> = self.budgets.values().filter(|budget| budget.selects(lost)).collect();
         let shortfall = match budgets.is_empty() {
             true => self.workloads.get(&name).and_then(Workload::shortfall),
             false => budgets.into_iter().find_map(|budget| self.shortfall(budget)),
         };
-        let Some(Shortfall { ready, rule }) = shortfall else { return };
+        let Some(Shortfall { ready, limit }) = shortfall else { return };
         if self.breaches.get(&name).is_none_or(|worst| ready < worst.ready) {
             let (seconds, pod, node) = (moment.as_secs_f64(), &lost.metadata.name, &lost.spec.node_name);
             let description = format!(
                 "{name} fell to {ready} Ready {seconds:.1} s into the watch, when pod {pod} on node {node} \
-                 was deleted; {rule}"
+                 was deleted; {limit}"
             );
             self.breaches.insert(name, Breach { ready, description });
         }
@@ -151,11 +151,11 @@ impl<'a> Cluster<'a> {
             (None, None) => 0,
         };
         let floor = wanted.min(ready_at_start);
-        let rule = format!("its PodDisruptionBudget {} holds it to {floor}", budget.metadata.name);
-        (ready < floor).then_some(Shortfall { ready, rule })
+        let limit = format!("its PodDisruptionBudget {} holds it to {floor}", budget.metadata.name);
+        (ready < floor).then_some(Shortfall { ready, limit })
     }
 
-    /// None for a pod that is not judged: a bare or static one, a Job's or a DaemonSet's.
+    /// The pod's workload. None for a pod that is not checked: a bare or static pod, a Job's or a DaemonSet's.
     fn workload_of(&self, pod: &Pod) -> Option<String> {
         let owner = self.top_controller(pod).filter(|owner| owner.kind != "Job" && !pod.belongs_to_node())?;
         Some(format!("{}/{}", pod.metadata.namespace, owner.name))
@@ -165,7 +165,7 @@ impl<'a> Cluster<'a> {
         self.replicas.get(&*self.top_controller(pod)?.uid).copied()
     }
 
-    /// A ReplicaSet stands for its Deployment, or for whatever else controls it.
+    /// The pod's controller or, if that is a ReplicaSet, the ReplicaSet's own controller if it has one.
     fn top_controller<'p>(&'p self, pod: &'p Pod) -> Option<&'p OwnerReference> {
         let owner = pod.metadata.controller()?;
         Some(self.owners.get(&*owner.uid).copied().filter(|_| owner.kind == "ReplicaSet").unwrap_or(owner))
@@ -175,7 +175,7 @@ impl<'a> Cluster<'a> {
 struct Shortfall {
     ready: usize,
     /// The limit that was broken, in words.
-    rule: String,
+    limit: String,
 }
 
 impl<'a> Workload<'a> {
@@ -191,7 +191,8 @@ impl<'a> Workload<'a> {
         self.excused.truncate(self.baseline.saturating_sub(self.ready));
     }
 
-    /// `replicas` is what its controller wants now, if that is known. `excused` is the pod, if it was not disrupted.
+    /// Counts a lost pod. `replicas` is the controller's replica count, if known. `excused` is the pod's uid, unless it
+    /// was disrupted.
     fn lose(&mut self, replicas: Option<usize>, excused: Option<&'a str>) {
         self.ready = self.ready.saturating_sub(1);
         self.fewest_ready = self.fewest_ready.min(self.ready);
@@ -199,15 +200,15 @@ impl<'a> Workload<'a> {
         self.excused.extend(excused);
     }
 
-    /// Judges it by the budget that a workload has when no PodDisruptionBudget selects it.
+    /// Checks the workload against the implicit budget, which applies when no PodDisruptionBudget selects it.
     fn shortfall(&self) -> Option<Shortfall> {
         let (baseline, allowed) = (self.baseline, (self.baseline / 4).max(1));
-        let rule = format!("with no PodDisruptionBudget it may lose {allowed} of its {baseline} pods");
-        (self.ready + self.excused.len() + allowed < baseline).then_some(Shortfall { ready: self.ready, rule })
+        let limit = format!("with no PodDisruptionBudget it may lose {allowed} of its {baseline} pods");
+        (self.ready + self.excused.len() + allowed < baseline).then_some(Shortfall { ready: self.ready, limit })
     }
 }
 
-/// A budget's percentages round up.
+/// A budget's amount as a number of pods. Percentages round up.
 fn scaled(amount: &IntOrPercent, total: usize) -> usize {
     match amount {
         IntOrPercent::Int(count) => *count,

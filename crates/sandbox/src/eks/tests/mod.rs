@@ -52,12 +52,12 @@ impl Signer {
 }
 
 /// A sandbox that holds [`CLUSTER`].
-struct Scene {
+struct Fixture {
     sandbox: Sandbox,
     client: reqwest::Client,
 }
 
-impl Scene {
+impl Fixture {
     async fn new() -> Self {
         Self::with(Options::default()).await
     }
@@ -69,7 +69,7 @@ impl Scene {
         Self { sandbox, client: reqwest::Client::builder().no_proxy().tls_certs_only([ca]).build().unwrap() }
     }
 
-    /// A text as the body is a form.
+    /// Builds a request. A string body is sent as a form.
     fn request(&self, method: Method, target: &str, body: Value) -> http::Request<String> {
         let request = http::Request::builder().method(method).uri(format!("{}{target}", self.sandbox.url()));
         let request = match body {
@@ -126,7 +126,7 @@ impl Scene {
         self.get(&target).await.body["update"].take()
     }
 
-    /// Calls as someone else, and must succeed.
+    /// Makes a trusted call, which must succeed.
     fn call(&self, target: &str, body: Value) -> Value {
         let reply = self.sandbox.call(Method::POST, target, body);
         assert!(reply.is_success(), "{target}: {}", reply.body);
@@ -154,14 +154,14 @@ impl Scene {
     }
 }
 
-/// Its status, and the type of its error.
-fn verdict(reply: &Reply) -> (u16, &str) {
+/// A reply's status and error type.
+fn status_and_code(reply: &Reply) -> (u16, &str) {
     (reply.status, reply.headers.get(TYPE_HEADER).map_or("", String::as_str))
 }
 
 #[track_caller]
 fn assert_invalid(reply: &Reply, words: &str) {
-    assert_eq!(verdict(reply), (400, "InvalidParameterException"), "{words}: {}", reply.body);
+    assert_eq!(status_and_code(reply), (400, "InvalidParameterException"), "{words}: {}", reply.body);
     assert!(reply.body.text("message").contains(words), "{words}: {}", reply.body);
 }
 

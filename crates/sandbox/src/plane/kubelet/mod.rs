@@ -19,7 +19,7 @@ use tokio::task::JoinSet;
 pub use self::node_lifecycle::NOT_READY_ANNOTATION;
 pub(super) use self::node_lifecycle::make_unreachable;
 pub(super) use self::pod_status::CONTAINER_CREATING;
-pub use self::pod_worker::{NEVER_READY_ANNOTATION, START_ANNOTATION, STOP_ANNOTATION, UNMANAGED_ANNOTATION};
+pub use self::pod_worker::{NEVER_READY_ANNOTATION, START_ANNOTATION, STOP_ANNOTATION};
 use super::KubeApi;
 use super::objects::{Node, Pod};
 use super::watch::WatchEvent;
@@ -137,7 +137,7 @@ impl Writer {
     async fn send(&self, method: Method, path: &str, content_type: &str, body: Value) -> Result<()> {
         let _permit = self.permits.acquire().await?;
         let reply = self.api.send_as(method, path, content_type, body).await?;
-        // An object that has changed or gone in the meantime brings an event of its own.
+        // A 404 or 409 means that the object changed meanwhile. Its watch event will wake the worker again.
         ensure!(reply.is_success() || matches!(reply.status, 404 | 409), "the API server answered {}", reply.status);
         Ok(())
     }

@@ -14,7 +14,7 @@ use crate::conditions::Conditions;
 use crate::plane::objects::{Node, Pod};
 
 /// A pod with this annotation is left alone, so that it can stay pending or terminating.
-pub const UNMANAGED_ANNOTATION: &str = "sandbox.poolwright/unmanaged";
+const UNMANAGED_ANNOTATION: &str = "sandbox.poolwright/unmanaged";
 /// Overrides [`Conditions::pod_start`] for one pod, in seconds.
 pub const START_ANNOTATION: &str = "sandbox.poolwright/start-seconds";
 /// Overrides [`Conditions::pod_stop`] for one pod, in seconds.
@@ -23,8 +23,8 @@ pub const STOP_ANNOTATION: &str = "sandbox.poolwright/stop-seconds";
 pub const NEVER_READY_ANNOTATION: &str = "sandbox.poolwright/never-ready";
 
 enum Action {
-    Report(PodState),
-    /// Its containers have stopped, so the pod's object can go.
+    PlaneStatus(PodState),
+    /// The pod's containers have stopped, so its object can be deleted.
     Remove,
     /// Look again after this long, or sooner if something changes.
     Wait(Duration),
@@ -44,7 +44,7 @@ pub(super) async fn run(
         let action = timers.decide(&latest, node.borrow_and_update().as_deref(), &conditions.borrow_and_update());
         let until_event = |()| Duration::MAX;
         let wait = match action {
-            Action::Report(state) => {
+            Action::PlaneStatus(state) => {
                 writer.patch(&format!("{}/status", latest.path()), state.patch(&latest)).await.map(until_event)
             }
             Action::Remove => {
@@ -76,7 +76,7 @@ impl Timers {
         let running = PodState::of_running(pod).filter(|_| pod.status.phase == "Running");
         if node.is_some_and(|node| is_kubelet_down(node, conditions)) {
             *self = Self::default();
-            return if running == Some(PodState::Ready) { Action::Report(PodState::Unreachable) } else { IDLE };
+            return if running == Some(PodState::Ready) { Action::PlaneStatus(PodState::Unreachable) } else { IDLE };
         }
         if pod.is_terminating() {
             return self.stop(pod, conditions);
@@ -87,13 +87,13 @@ impl Timers {
         match running {
             // The pods of a Node that was deleted while NotReady do not come back.
             Some(PodState::Unreachable) if node.is_none() => IDLE,
-            Some(shown) if shown != started_state(pod) => Action::Report(started_state(pod)),
+            Some(shown) if shown != started_state(pod) => Action::PlaneStatus(started_state(pod)),
             _ => IDLE,
         }
     }
 
     fn start(&mut self, pod: &Pod, node: Option<&Node>, conditions: &Conditions) -> Action {
-        // Deleting its Node does not cure a pod.
+        // A pod in `ImagePullBackOff` stays there after its Node is deleted.
         let was_broken = pod.waiting_reason() == PodState::ImagePullBackOff.waiting_reason();
         let is_broken = node.map_or(was_broken, |node| conditions.is_broken(&node.metadata.labels));
         let since = self.starting_since.take().unwrap_or_else(Instant::now);
@@ -104,12 +104,12 @@ impl Timers {
                 self.starting_since = Some(since);
                 let remaining = own.unwrap_or(conditions.pod_start).saturating_sub(since.elapsed());
                 if remaining.is_zero() {
-                    return Action::Report(started_state(pod));
+                    return Action::PlaneStatus(started_state(pod));
                 }
                 (PodState::Creating, Action::Wait(remaining))
             }
         };
-        if pod.waiting_reason() == state.waiting_reason() { wait } else { Action::Report(state) }
+        if pod.waiting_reason() == state.waiting_reason() { wait } else { Action::PlaneStatus(state) }
     }
 
     fn stop(&mut self, pod: &Pod, conditions: &Conditions) -> Action {
