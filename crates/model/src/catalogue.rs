@@ -7,15 +7,22 @@ use crate::{Severity, Spec, Stage, Type, document};
 
 const FROM_ROW: &str = "The API's description of the field.";
 
+/// One rule code, with all the arguments that it is about.
 #[derive(Clone, Debug)]
 pub struct RuleEntry {
+    /// With the provider's prefix.
     pub code: String,
+    /// The most that a finding of this rule can be.
     pub severity: Severity,
+    /// When the rule is evaluated.
     pub stage: Stage,
     /// Each as `TYPE.argument`.
     pub arguments: Vec<String>,
+    /// What is wrong, as a sentence.
     pub reason: String,
+    /// What to do about it, as a sentence.
     pub cure: String,
+    /// The evidence that the cloud refuses this.
     pub source: &'static str,
 }
 

@@ -42,7 +42,8 @@ pub fn join(parent: &str, child: &str) -> String {
     [parent, dot, child].concat()
 }
 
-/// A document without the `@` keys at its top, which are there for the tables' sake and unknown to the API.
+/// Removes a document's top-level grafts: the keys starting with `@` that a provider adds for its table to read, and
+/// that the API does not know.
 pub fn without_grafts(mut json: Json) -> Json {
     if let Json::Object(fields) = &mut json {
         fields.retain(|key, _| !key.starts_with('@'));

@@ -37,6 +37,7 @@ pub fn parse_go_duration(text: &str) -> Option<Duration> {
     }
 }
 
+/// Parses `1`, `t`, `true` and their opposites, in any case.
 pub fn parse_go_bool(text: &str) -> Option<bool> {
     match text.trim().to_ascii_lowercase().as_str() {
         "1" | "t" | "true" => Some(true),

@@ -5,10 +5,12 @@ use std::time::{Duration, Instant};
 
 use crate::{Diagnostic, Diagnostics, Stop};
 
-/// Callers bring the time, so that tests can bring their own.
+/// An operation's time limit, stop signal and warnings. Callers pass the current time in, so that tests can fake it.
 #[derive(Clone)]
 pub struct Job {
+    /// Fires when the user interrupts the engine.
     pub stop: Stop,
+    /// From the `timeouts` block, or the resource's default.
     pub timeout: Duration,
     /// Whether the user wrote the time limit, as opposed to leaving it to the default.
     pub is_timeout_written: bool,
@@ -25,6 +27,7 @@ struct Clock {
 }
 
 impl Job {
+    /// A job whose time limit is a default one.
     pub fn new(stop: Stop, timeout: Duration) -> Self {
         Self { stop, timeout, is_timeout_written: false, clock: Arc::default(), warnings: Arc::default() }
     }
@@ -51,6 +54,7 @@ impl Job {
         self.clock(now).pauses += 1;
     }
 
+    /// Ends one [`Self::pause`].
     pub fn resume(&self, now: Instant) {
         let mut clock = self.clock(now);
         clock.pauses = clock.pauses.saturating_sub(1);
@@ -74,6 +78,7 @@ impl Job {
         }
     }
 
+    /// Returns the warnings so far, and forgets them.
     pub fn take_warnings(&self) -> Diagnostics {
         std::mem::take(&mut self.warnings.lock().unwrap_or_else(PoisonError::into_inner))
     }

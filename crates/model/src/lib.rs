@@ -1,48 +1,47 @@
 //! Values, argument tables, rules and the resource traits, with no I/O.
 
 mod catalogue;
-mod cautions;
+mod declared_provider;
 mod diagnostic;
 pub mod document;
 mod go;
 mod job;
 mod lifecycle;
 mod path;
+pub mod predicates;
 mod provider;
-mod round_trip;
 mod rule;
-pub mod rule_cases;
 pub mod schema;
-mod shell;
 mod spec;
 mod stand_in;
 mod suggest;
 pub mod table;
 mod taint;
+#[cfg(feature = "testing")]
+pub mod testing;
 mod timeouts;
 mod unknowns;
 mod value;
-pub mod verdict;
 mod version;
+mod warnings;
 
 pub use catalogue::{RuleEntry, catalogue};
+pub use declared_provider::DeclaredProvider;
 pub use diagnostic::{Diagnostic, Diagnostics, Severity};
 pub use go::{parse_go_bool, parse_go_duration};
 pub use job::Job;
-pub use lifecycle::{Edit, Lookup, Remote, Unfinished, data_source, resource};
-pub use path::{Path, Step};
+pub use lifecycle::{Lookup, Remote, Unfinished, UpdateRequest, data_source, resource};
+pub use path::{Path, PathStep};
 pub use provider::{
     Applied, ApplyRequest, DataSource, Identity, Import, PlanRequest, Planned, Private, Provider, Resource, Stop,
     Stored, Variables,
 };
-pub use round_trip::round_trip;
-pub use rule::{Finding, PreflightRule, Rule, RuleSet, Stage, Subject, Verdicts, Waivers};
-pub use shell::ProviderShell;
-pub use spec::{Action, Bounds, CLUSTER_GRAFT, Plan, Spec, Surroundings};
+pub use rule::{Evaluation, Finding, PreflightRule, Rule, RuleSet, Stage, Subject, Waivers};
+pub use spec::{Action, CLUSTER_GRAFT, ConfigBounds, LiveContext, Plan, Spec};
 pub use stand_in::{Caution, ResourceText, StandIn, Upstream};
 pub use suggest::suggest;
-pub use table::{Arg, Codec, Form, Limit, Lit, Requirement, Table, Type, Update};
-pub use taint::{Effect, Taint, TaintError};
+pub use table::{Arg, Codec, Form, Limit, Lit, Requirement, Table, Type, Unset, Update};
+pub use taint::{Taint, TaintEffect, TaintError};
 pub use timeouts::Timeouts;
 pub use value::{Key, Value};
 pub use version::Version;

@@ -11,17 +11,17 @@ use crate::table::ownership::Ownership;
 use crate::table::{Patch, conform, notices, read, unset};
 use crate::{
     Action, Applied, ApplyRequest, Arg, DataSource, Diagnostic, Diagnostics, Finding, Identity, Import, Job, Json,
-    Plan, PlanRequest, Planned, Private, Resource, Severity, Spec, Stop, Stored, Surroundings, Timeouts, Update, Value,
-    Waivers, cautions,
+    LiveContext, Plan, PlanRequest, Planned, Private, Resource, Severity, Spec, Stop, Stored, Timeouts, Update, Value,
+    Waivers, warnings,
 };
 
-/// How long a plan waits for what it can do without, and a failed update for the truth.
-const GLANCE: Duration = Duration::from_secs(15);
+/// The time limit of reads that we can do without: a plan's look at the cloud, and the read after a failed update.
+const OPTIONAL_READ_TIMEOUT: Duration = Duration::from_secs(15);
 
 /// The key in `private` under which the plan of a destroy notes the process that made it.
 ///
-/// No call says that an object is deposed. But the engines plan its destroy again in the process that applies it,
-/// which they do for no other destroy.
+/// The protocol does not say that `create_before_destroy` has deposed an object. But the engines plan a deposed
+/// object's destroy again in the process that applies it, which they do for no other destroy.
 const DESTROY_PLANNED_BY: &str = "poolwright_destroy_planned_by";
 
 fn this_process() -> Json {
@@ -31,15 +31,18 @@ fn this_process() -> Json {
 
 /// An update to carry out.
 #[derive(Clone, Copy)]
-pub struct Edit<'a> {
+pub struct UpdateRequest<'a> {
+    /// The resource's declaration.
     pub spec: &'a Spec,
+    /// The state before the update.
     pub prior: &'a Value,
+    /// The values to reach. What the cloud will choose is unknown.
     pub planned: &'a Value,
-    /// Tells what the user wrote from what the planned values keep of the cloud's choices.
+    /// What the user wrote. `planned` also holds values that the cloud chose.
     pub config: &'a Value,
 }
 
-impl Edit<'_> {
+impl UpdateRequest<'_> {
     /// The live document with the planned difference in it. After a conflict, read again and patch again.
     pub fn patch(&self, live: Json) -> Patch {
         self.spec.patch(self.prior, self.planned, live)
@@ -61,9 +64,10 @@ impl From<Diagnostic> for Unfinished {
 }
 
 /// The calls behind a resource. A document is the JSON that the spec's paths lead into. Whatever the API keeps
-/// elsewhere, or not at all (such as an id), is grafted in under keys that start with `@`, and taken out before sending.
+/// elsewhere, or not at all (such as an id), is added as a *graft*: a key that starts with `@` and is never sent.
 #[async_trait]
 pub trait Remote: Send + Sync + 'static {
+    /// The resource's declaration.
     fn spec(&self) -> &'static Spec;
 
     /// The values from which `fetch` can find the object that an import names.
@@ -76,15 +80,16 @@ pub trait Remote: Send + Sync + 'static {
     async fn create(&self, planned: &Value, request: Json, job: &Job) -> Result<Json, Unfinished>;
 
     /// Returns the finished object's document. Also called when there turns out to be nothing to send.
-    async fn update(&self, edit: Edit<'_>, job: &Job) -> Result<Json, Diagnostic>;
+    async fn update(&self, edit: UpdateRequest<'_>, job: &Job) -> Result<Json, Diagnostic>;
 
-    /// Notes in the state that an update failed, for a cloud whose documents show what was asked of it all the same.
+    /// Notes in the state that an update failed. For a cloud whose documents show the requested values even then.
     fn note_failed_update(&self, _state: &mut Value) {}
 
     /// After a failed update, adds to the state the planned values that `live` lacks but may yet get, for a cloud whose
     /// documents show an update only once it is done. The next refresh tells whether they came.
     fn note_pending_update(&self, _live: &Json, _planned: &Value, _state: &mut Value) {}
 
+    /// Returns once the object is gone.
     async fn delete(&self, prior: &Value, job: &Job) -> Result<(), Diagnostic>;
 
     /// Deletes an object that `create_before_destroy` has set aside, and whose replacement was created first.
@@ -97,7 +102,7 @@ pub trait Remote: Send + Sync + 'static {
         Ok(())
     }
 
-    /// Notes in `private` what [`Self::complete`] can use, and can do without. A refresh calls it with no
+    /// Stores hints for [`Self::complete`] in `private`, which the engine may lose. A refresh calls it with no
     /// `applied`. An apply gives the planned values and the new state, which differ if it failed.
     fn remember(&self, _private: &mut Private, _prior: &Value, _applied: Option<[&Value; 2]>) {}
 
@@ -113,8 +118,8 @@ pub trait Remote: Send + Sync + 'static {
         Vec::new()
     }
 
-    /// The last word on every plan, one without changes included: it may edit the planned values and the changes, and
-    /// returns what else the user should read.
+    /// Runs last in every plan, one without changes included. It may edit the planned values and the changes, and
+    /// returns further warnings or errors.
     async fn review(&self, _plan: &mut Plan, _job: &Job) -> Diagnostics {
         Diagnostics::new()
     }
@@ -123,15 +128,19 @@ pub trait Remote: Send + Sync + 'static {
 /// The call behind a data source.
 #[async_trait]
 pub trait Lookup: Send + Sync + 'static {
+    /// The data source's declaration.
     fn spec(&self) -> &'static Spec;
 
+    /// Returns the document that the spec's paths lead into.
     async fn fetch(&self, config: &Value, job: &Job) -> Result<Json, Diagnostic>;
 }
 
+/// The resource that `remote` serves.
 pub fn resource(remote: impl Remote, waivers: &Waivers) -> Arc<dyn Resource> {
     Arc::new(Declared { spec: remote.spec(), api: remote, waivers: waivers.clone() })
 }
 
+/// The data source that `lookup` serves.
 pub fn data_source(lookup: impl Lookup, waivers: &Waivers) -> Arc<dyn DataSource> {
     Arc::new(Declared { spec: lookup.spec(), api: lookup, waivers: waivers.clone() })
 }
@@ -153,33 +162,38 @@ impl<A> Declared<A> {
 }
 
 impl<A: Remote> Declared<A> {
-    async fn surroundings(&self, plan: &Plan, stop: &Stop) -> Surroundings {
-        let job = Job::new(stop.clone(), GLANCE);
+    async fn live_context(&self, plan: &Plan, stop: &Stop) -> LiveContext {
+        let job = Job::new(stop.clone(), OPTIONAL_READ_TIMEOUT);
         let (is_new, is_replaced) = (plan.prior.is_null(), plan.action() == Action::Replace);
-        Surroundings {
+        LiveContext {
             cluster: self.api.cluster(if is_new || is_replaced { &plan.config } else { &plan.prior }, &job).await,
             live: if is_new { None } else { self.api.fetch(&plan.prior, &job).await.ok().flatten() },
         }
     }
 
-    /// What the rules find. The cloud is asked only about a change that the other rules let through.
+    /// The findings of the rules and of preflight. Preflight runs only for a change that no rule has refused.
     async fn refusals(&self, plan: &mut Plan, stop: &Stop) -> Diagnostics {
         let mut findings = std::mem::take(&mut plan.findings);
         let is_refused = findings.iter().any(|it| it.severity == Severity::Error && !self.waivers.allows(&it.code));
         if is_refused || matches!(plan.action(), Action::Keep | Action::Destroy) {
             return self.waivers.report(findings);
         }
-        let job = Job::new(stop.clone(), GLANCE);
+        let job = Job::new(stop.clone(), OPTIONAL_READ_TIMEOUT);
         let preflight = self.api.preflight(plan, &job).await;
-        // A rule that estimates from the configuration alone gives way to its namesake that has the facts.
+        // Where a rule and a preflight rule share a code, preflight has the cloud's facts and the rule only estimates.
         findings.retain(|estimate| preflight.iter().all(|it| it.code != estimate.code));
         findings.extend(preflight);
         [self.waivers.report(findings), job.take_warnings()].concat()
     }
 
     /// The new state, and either the object's document or what went wrong.
-    async fn carry_out(&self, edit: Edit<'_>, is_deposed: bool, job: &Job) -> (Value, Result<Json, Diagnostic>) {
-        let Edit { spec, prior, planned, .. } = edit;
+    async fn apply_request(
+        &self,
+        edit: UpdateRequest<'_>,
+        is_deposed: bool,
+        job: &Job,
+    ) -> (Value, Result<Json, Diagnostic>) {
+        let UpdateRequest { spec, prior, planned, .. } = edit;
         if planned.is_null() {
             let delete = if is_deposed { self.api.delete_deposed(prior, job) } else { self.api.delete(prior, job) };
             return match delete.await {
@@ -201,11 +215,11 @@ impl<A: Remote> Declared<A> {
         };
         let mut prior = prior.clone();
         self.api.note_failed_update(&mut prior);
-        // Part of it may have happened. The user may have asked to stop, but still wants a true state.
-        let Ok(Some(live)) = self.api.fetch(&prior, &Job::new(Stop::default(), GLANCE)).await else {
+        // Part of the update may have happened, so read the state again, even if the user asked to stop.
+        let Ok(Some(live)) = self.api.fetch(&prior, &Job::new(Stop::default(), OPTIONAL_READ_TIMEOUT)).await else {
             return (prior, Err(failure));
         };
-        let mut state = read::salvage(spec.args, &live, &prior, planned);
+        let mut state = read::after_failed_update(spec.args, &live, &prior, planned);
         self.api.note_pending_update(&live, planned, &mut state);
         (state, Err(failure))
     }
@@ -245,13 +259,13 @@ impl<A: Remote> Resource for Declared<A> {
         {
             return Planned { planned: prior, replace: Vec::new(), diagnostics: vec![refusal] };
         }
-        let mut plan = self.spec.plan(&prior, &config, Surroundings::default());
+        let mut plan = self.spec.plan(&prior, &config, LiveContext::default());
         if plan.action() != Action::Keep {
-            plan = self.spec.plan(&prior, &config, self.surroundings(&plan, stop).await);
+            plan = self.spec.plan(&prior, &config, self.live_context(&plan, stop).await);
         }
         let mut diagnostics = self.refusals(&mut plan, stop).await;
         if !diagnostics.iter().any(Diagnostic::is_error) {
-            let job = Job::new(stop.clone(), GLANCE);
+            let job = Job::new(stop.clone(), OPTIONAL_READ_TIMEOUT);
             diagnostics.extend(self.api.review(&mut plan, &job).await);
             diagnostics.extend(job.take_warnings());
         }
@@ -260,10 +274,10 @@ impl<A: Remote> Resource for Declared<A> {
         ownership.plan_applied(self.spec.args, [&plan.config, &plan.prior, &plan.planned]);
         if plan.action() != Action::Replace {
             let subject = self.spec.subject(&plan.prior);
-            diagnostics.extend(changes.iter().filter_map(|change| cautions::about_change(subject, change)));
-            diagnostics.extend(cautions::about_deleted(subject, &plan.deleted));
+            diagnostics.extend(changes.iter().filter_map(|change| warnings::about_change(subject, change)));
+            diagnostics.extend(warnings::about_deleted(subject, &plan.deleted));
             let flags = unset::ineffective_flags(self.spec.args, [&plan.prior, &plan.config], "", &ownership);
-            diagnostics.extend(flags.iter().map(|flag| cautions::about_ineffective(subject, flag)));
+            diagnostics.extend(flags.iter().map(|flag| warnings::about_ineffective(subject, flag)));
         }
         let mut replace: Vec<_> =
             changes.iter().filter(|c| c.update == Update::Replace).map(|c| c.anchor.clone()).collect();
@@ -284,24 +298,27 @@ impl<A: Remote> Resource for Declared<A> {
         let job = Timeouts::job(values, &operation, default, stop);
         let before = Stored { state: prior, private: planned.private };
         let ownership = Ownership::of(args, &before);
-        let edit = Edit { spec: self.spec, prior: &before.state, planned: &planned.state, config: &config };
-        let (state, outcome) = self.carry_out(edit, is_deposed, &job).await;
+        let edit = UpdateRequest { spec: self.spec, prior: &before.state, planned: &planned.state, config: &config };
+        let (state, outcome) = self.apply_request(edit, is_deposed, &job).await;
 
-        // A failed update takes over only what is known to have arrived.
+        // After a failed update, only the values that reached the cloud count as applied by us.
         let applied = if outcome.is_err() && !before.state.is_null() { &state } else { &planned.state };
         let mut ownership = ownership.after(args, &before.state, applied, &state);
         ownership.record_applied(outcome.is_err());
         let mut stored = Stored { state, private: ownership.store(before.private) };
         self.api.remember(&mut stored.private, &before.state, Some([&planned.state, &stored.state]));
-        let last_word = match outcome {
+        let final_diagnostic = match outcome {
             Ok(_) if stored.state.is_null() => None,
             Ok(live) => {
                 let subject = self.spec.subject(&stored.state);
-                cautions::about_unkept(subject, &self.spec.unkept(&live, &before.state, stored.clone(), &config))
+                warnings::about_dropped(
+                    subject,
+                    &self.spec.dropped_changes(&live, &before.state, stored.clone(), &config),
+                )
             }
             Err(failure) => Some(failure),
         };
-        Applied { stored, diagnostics: job.take_warnings().into_iter().chain(last_word).collect() }
+        Applied { stored, diagnostics: job.take_warnings().into_iter().chain(final_diagnostic).collect() }
     }
 
     async fn import(&self, import: Import, stop: &Stop) -> Result<Stored, Diagnostic> {

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use crate::{Diagnostic, Json, Path, Severity, Value};
 
+/// When a rule is evaluated.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Stage {
     /// The configuration can never be valid. Such a rule sees no prior state and no cluster.
@@ -16,14 +17,17 @@ pub enum Stage {
     Preflight,
 }
 
+/// A condition on a resource's values that the cloud would refuse, or that deserves a warning.
 #[derive(Clone, Copy, Debug)]
 pub struct Rule {
     /// Stable, with the provider's prefix: `aks/spot-max-surge`.
     pub code: &'static str,
+    /// An error only if the refusal is certain.
     pub severity: Severity,
+    /// When it is evaluated.
     pub stage: Stage,
-    /// Dotted paths from the block that the rule judges. In a provider the rule waits while any of them is unknown; on
-    /// a saved plan it is undecided only if `check` reads an unknown. Its finding points at the first.
+    /// Dotted paths from the rule's block. A provider skips the rule while any of them is unknown. On a saved plan the
+    /// rule is undecided only if its `check` reads an unknown. A finding points at the first.
     pub arguments: &'static [&'static str],
     /// What is wrong, as a sentence.
     pub reason: &'static str,
@@ -56,21 +60,27 @@ pub struct Subject<'a> {
 /// Rules for each block at `under`: a dotted path, or empty for the resource itself.
 #[derive(Clone, Copy, Debug)]
 pub struct RuleSet {
+    /// The block whose values the rules see.
     pub under: &'static str,
+    /// Their arguments are paths from that block.
     pub rules: &'static [Rule],
 }
 
-/// A rule that takes more than one resource's values: facts from the live cloud, or all of a cluster's pools. The
-/// function that judges it belongs to the cloud's crate, as only that knows the facts' types.
+/// A rule that needs more than one resource's values: facts from the live cloud, or all of a cluster's pools. The
+/// function that evaluates it is in the cloud's crate, as only that knows the facts' types.
 #[derive(Debug, PartialEq)]
 pub struct PreflightRule {
+    /// Stable, with the provider's prefix.
     pub code: &'static str,
     /// At most. A finding that is in doubt is only a warning.
     pub severity: Severity,
-    /// Dotted paths from the block that the rule judges.
+    /// Dotted paths from the rule's block.
     pub arguments: &'static [&'static str],
+    /// What is wrong, as a sentence.
     pub reason: &'static str,
+    /// What to do about it, as a sentence.
     pub cure: &'static str,
+    /// The evidence that the cloud refuses this.
     pub source: &'static str,
 }
 
@@ -83,8 +93,9 @@ impl PreflightRule {
             severity: if doubt.is_some() { Severity::Warning } else { self.severity },
             path,
             problem: Vec::from_iter(sentences).join(" "),
-            discreet: self.reason.to_owned(),
+            redacted: self.reason.to_owned(),
             cure: self.cure.to_owned(),
+            suggestion: None,
         }
     }
 }
@@ -92,38 +103,52 @@ impl PreflightRule {
 /// A broken rule.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Finding {
+    /// The rule's code, by which it can be waived.
     pub code: String,
+    /// The rule's, or a warning where the finding is in doubt.
     pub severity: Severity,
+    /// The argument at fault.
     pub path: Path,
     /// What is wrong.
     pub problem: String,
-    /// The same with no value quoted, for when the user has marked one as sensitive.
-    pub discreet: String,
+    /// `problem` with no value quoted, for when the user has marked one as sensitive.
+    pub redacted: String,
+    /// What to do about it. It quotes no value.
     pub cure: String,
+    /// The allowed value that the user probably meant. It is close to what they wrote, so it can give a secret away.
+    pub suggestion: Option<&'static str>,
 }
 
-/// What the rules say of a change that is only partly told.
+/// The result of the rules on a change whose values are only partly known.
 #[derive(Clone, Debug, Default)]
-pub struct Verdicts {
+pub struct Evaluation {
+    /// The rules that are broken for certain.
     pub findings: Vec<Finding>,
-    /// The codes of the rules whose verdict may depend on what is not told.
+    /// The codes of the rules whose result depends on a value that is not known.
     pub undecided: BTreeSet<String>,
 }
 
 impl Finding {
+    /// The problem, the cure and the suggestion.
     pub fn message(&self) -> String {
-        format!("{} {}", self.problem, self.cure)
+        let suggestion = self.suggestion.map(|nearest| format!(" Did you mean {nearest}?"));
+        format!("{} {}{}", self.problem, self.cure, suggestion.unwrap_or_default())
+    }
+
+    /// The message with nothing that gives a configured value away.
+    pub fn redacted_message(&self) -> String {
+        format!("{} {}", self.redacted, self.cure)
     }
 }
 
 impl From<Finding> for Diagnostic {
     fn from(finding: Finding) -> Self {
         let Finding { code, severity, path, .. } = &finding;
-        let verdict = if *severity == Severity::Error { "Invalid" } else { "Check" };
+        let opening = if *severity == Severity::Error { "Invalid" } else { "Check" };
         let subject = if path.0.is_empty() { "resource".to_owned() } else { path.argument() };
         Self {
             severity: *severity,
-            summary: format!("{verdict} {subject} ({code})"),
+            summary: format!("{opening} {subject} ({code})"),
             detail: format!("{}\n\nIf this rule is wrong for you, set POOLWRIGHT_ALLOW={code}.", finding.message()),
             path: finding.path,
         }
@@ -135,6 +160,7 @@ impl From<Finding> for Diagnostic {
 pub struct Waivers(BTreeSet<String>);
 
 impl Waivers {
+    /// The environment variable that lists them.
     pub const VARIABLE: &str = "POOLWRIGHT_ALLOW";
 
     /// Takes codes separated by commas or white space.
@@ -143,10 +169,12 @@ impl Waivers {
         Self(codes.map(str::to_ascii_lowercase).collect())
     }
 
+    /// Whether this rule is waived.
     pub fn allows(&self, code: &str) -> bool {
         self.0.contains(code)
     }
 
+    /// In lower case, and sorted.
     pub fn codes(&self) -> impl Iterator<Item = &str> {
         self.0.iter().map(String::as_str)
     }

@@ -3,35 +3,42 @@
 use crate::schema::Schema;
 use crate::table::derived::drop_stale;
 use crate::table::draft::{Draft, Planner};
-use crate::table::judge::Judge;
+use crate::table::evaluate::Evaluator;
 use crate::table::ownership::Ownership;
 use crate::table::patch::{Unknowns, patch};
 use crate::table::read::{self, Extent};
 use crate::table::{self, Change, Deleted, Flow, Patch, conform, unset};
 use crate::{
-    Diagnostic, Finding, Identity, Json, Path, PreflightRule, Private, RuleSet, Stage, Stored, Subject, Table,
-    Timeouts, Update, Value, Verdicts,
+    Diagnostic, Evaluation, Finding, Identity, Json, Path, PreflightRule, Private, RuleSet, Stage, Stored, Subject,
+    Table, Timeouts, Update, Value,
 };
 
-/// The key under which a pool's document has those values of its cluster that its rows' tests read. A refresh keeps
-/// them in `private`, so that apply plans from the same ones as the plan did.
+/// The key under which a pool's document carries those values of its cluster that its rows' tests read. A refresh
+/// stores them in `private`, so that the engine's second plan, at apply, sees the same values as the first.
 pub const CLUSTER_GRAFT: &str = "@clusterValues";
 const CLUSTER_KEY: &str = "poolwright_cluster";
 
-/// Write one as `Spec { rules: .., ..Spec::new(..) }`.
+/// A resource type's declaration. Write one as `Spec { rules: .., ..Spec::new(..) }`.
 #[derive(Clone, Copy, Debug)]
 pub struct Spec {
     /// Our provider's name, which is also the prefix of its rule codes.
     pub provider: &'static str,
+    /// Upstream's name for the resource type.
     pub type_name: &'static str,
     /// Upstream's schema version.
     pub version: i64,
+    /// For the schema and the reference page.
     pub doc: &'static str,
+    /// The resource's arguments and attributes.
     pub args: Table,
+    /// The rules that need no facts from the cloud.
     pub rules: &'static [RuleSet],
-    /// For the manual and for waivers, each group with the block that it judges. [`crate::Remote::preflight`] runs them.
+    /// Each group of preflight rules with the block that it is about, for the manual and for waivers.
+    /// [`crate::Remote::preflight`] runs them.
     pub preflight_rules: &'static [(&'static str, &'static [&'static PreflightRule])],
+    /// `None` if it is imported only by id.
     pub identity: Option<Identity>,
+    /// The defaults of the `timeouts` block.
     pub timeouts: Timeouts,
     /// A short configuration, for the manual.
     pub example: &'static str,
@@ -45,32 +52,36 @@ pub struct Spec {
     pub replaces_instead: fn(&Value) -> bool,
 }
 
+/// What a plan does to one resource.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Action {
     /// The planned values are the prior ones.
     Keep,
+    /// There is no prior state.
     Create,
     /// Holds the most drastic update, which is below [`Update::Replace`]. `None` if only the state changes.
     Update(Option<Update>),
+    /// The engine destroys the resource and creates it again.
     Replace,
+    /// There is no configuration.
     Destroy,
 }
 
-/// What is known beyond the configuration and the state.
+/// What a plan has read from the cloud.
 #[derive(Clone, Debug, Default)]
-pub struct Surroundings {
+pub struct LiveContext {
     /// The object's document as it is now.
     pub live: Option<Json>,
     /// For a pool's rules, the values of its cluster. Without them a resource stands in as its own cluster.
     pub cluster: Option<Value>,
 }
 
-/// A configuration as far as a saved plan tells it.
+/// What a saved plan shows of a configuration. It does not say which values were written and which are defaults.
 #[derive(Clone, Copy, Debug)]
-pub struct Bounds<'a> {
+pub struct ConfigBounds<'a> {
     /// All that may have been configured.
     pub most: &'a Value,
-    /// The same, with null for what may have been omitted.
+    /// Only what was certainly configured, with null for the rest.
     pub least: &'a Value,
 }
 
@@ -87,20 +98,23 @@ pub struct Plan {
     pub patch: Patch,
     /// The changes as the prior state alone shows them. Only these may decide a planned value.
     pub expected: Vec<Change>,
+    /// The kept arguments that we applied and the configuration no longer has.
     pub deleted: Vec<Deleted>,
     /// What the rules of [`Stage::Plan`] or [`Stage::Destroy`] found.
     pub findings: Vec<Finding>,
-    pub surroundings: Surroundings,
+    /// What the plan read from the cloud.
+    pub live_context: LiveContext,
     /// What was stored beside the prior state.
     pub private: Private,
 }
 
 impl Plan {
-    fn unchanged(prior: Value, private: Private, config: Value, planned: Value, surroundings: Surroundings) -> Self {
+    fn unchanged(prior: Value, private: Private, config: Value, planned: Value, live_context: LiveContext) -> Self {
         let (patch, expected, deleted, findings) = Default::default();
-        Self { prior, config, planned, patch, expected, deleted, findings, surroundings, private }
+        Self { prior, config, planned, patch, expected, deleted, findings, live_context, private }
     }
 
+    /// What the engine will do with this plan.
     pub fn action(&self) -> Action {
         match self.patch.update() {
             _ if self.planned.is_null() => Action::Destroy,
@@ -121,12 +135,13 @@ impl Plan {
     }
 }
 
-/// A new object that stands in as its own cluster.
-fn standing_alone<'a>(config: &'a Value, planned: &'a Value) -> Subject<'a> {
+/// The subject of the rules for a create, with the resource's own values as its cluster's.
+fn as_own_cluster<'a>(config: &'a Value, planned: &'a Value) -> Subject<'a> {
     Subject { config, planned, prior: &Value::Null, cluster: planned, live: None, is_saved: false }
 }
 
 impl Spec {
+    /// A spec with no rules and no import.
     pub const fn new(
         provider: &'static str,
         type_name: &'static str,
@@ -153,6 +168,7 @@ impl Spec {
         }
     }
 
+    /// What the engine checks configurations against.
     pub fn schema(&self) -> Schema {
         Schema { version: self.version, block: table::block(self.args, self.doc) }
     }
@@ -166,50 +182,50 @@ impl Spec {
     pub fn validate(&self, config: &Value) -> Vec<Finding> {
         let config = conform(self.args, config);
         let planned = self.as_new(&config);
-        self.judge(Stage::Validate, standing_alone(&config, &planned))
+        self.evaluate(Stage::Validate, as_own_cluster(&config, &planned))
     }
 
     /// What [`Self::validate`] and the plan of a create would find, without the cost of planning.
-    pub fn judge_create(&self, config: &Value, cluster: Option<&Value>) -> Vec<Finding> {
+    pub fn evaluate_create(&self, config: &Value, cluster: Option<&Value>) -> Vec<Finding> {
         let config = conform(self.args, config);
         let planned = self.as_new(&config);
-        let alone = standing_alone(&config, &planned);
-        let mut findings = self.judge(Stage::Validate, alone);
-        findings.extend(self.judge(Stage::Plan, Subject { cluster: cluster.unwrap_or(&planned), ..alone }));
+        let alone = as_own_cluster(&config, &planned);
+        let mut findings = self.evaluate(Stage::Validate, alone);
+        findings.extend(self.evaluate(Stage::Plan, Subject { cluster: cluster.unwrap_or(&planned), ..alone }));
         findings
     }
 
-    /// Judges a change that someone else has planned: a create if `prior` is null, and otherwise an update in place,
-    /// whatever our own plan would make of it. Without `cluster`, the resource stands in as its own.
-    pub fn judge_saved(&self, prior: &Value, config: Bounds<'_>, cluster: Option<&Value>) -> Verdicts {
+    /// Evaluates the rules on a change that another provider has planned: a create if `prior` is null, and otherwise an
+    /// update in place, even if we would replace. Without `cluster`, the resource's own values serve as its cluster's.
+    pub fn evaluate_saved(&self, prior: &Value, config: ConfigBounds<'_>, cluster: Option<&Value>) -> Evaluation {
         let least = (config.most != config.least).then(|| conform(self.args, config.least));
         let most = conform(self.args, config.most);
         let configs = [&most, least.as_ref().unwrap_or(&most)];
         let both = |make: &dyn Fn(&Value) -> Value| (make(&most), least.as_ref().map(make));
-        let mut verdicts = Verdicts::default();
-        let mut judge = |stage, (most, least): &(Value, Option<Value>), prior, cluster: Option<&Value>| {
+        let mut evaluation = Evaluation::default();
+        let mut add_stage = |stage, (most, least): &(Value, Option<Value>), prior, cluster: Option<&Value>| {
             let cluster = cluster.unwrap_or(most);
             let subject = Subject { config: configs[0], planned: most, prior, cluster, live: None, is_saved: true };
             let least = Subject { config: configs[1], planned: least.as_ref().unwrap_or(most), ..subject };
-            verdicts = self.add_verdicts(std::mem::take(&mut verdicts), stage, subject, Some(least));
+            evaluation = self.add_evaluation(std::mem::take(&mut evaluation), stage, subject, Some(least));
         };
         let new = both(&|config| self.as_new(config));
-        judge(Stage::Validate, &new, &Value::Null, None);
+        add_stage(Stage::Validate, &new, &Value::Null, None);
         if prior.is_null() {
-            judge(Stage::Plan, &new, prior, cluster);
+            add_stage(Stage::Plan, &new, prior, cluster);
         } else {
             let stored = Stored { state: conform(self.args, prior), private: Default::default() };
             let (ownership, prior) = (Ownership::of(self.args, &stored), &stored.state);
             let draft = |config: &Value| {
                 Draft::new(self.args, config, prior, &ownership, cluster.unwrap_or(config), Planner::SavedPlan)
             };
-            // Leaving a doubtful value out is no change, so it must not make another value stale.
+            // A value that may not have been configured is no change when left out, so both bounds share these changes.
             let body = self.request(prior);
             let changes = patch(self.args, prior, &draft(configs[0]).values, body, Unknowns::Change).changes;
-            judge(Stage::Plan, &both(&|config| draft(config).without_stale(&changes)), prior, cluster);
+            add_stage(Stage::Plan, &both(&|config| draft(config).without_stale(&changes)), prior, cluster);
         }
-        verdicts.undecided.retain(|code| verdicts.findings.iter().all(|finding| finding.code != *code));
-        verdicts
+        evaluation.undecided.retain(|code| evaluation.findings.iter().all(|finding| finding.code != *code));
+        evaluation
     }
 
     /// The values of a new object as its rules see them: what the cloud has yet to choose is null.
@@ -221,37 +237,37 @@ impl Spec {
         Draft::new(self.args, config, &Value::Null, &Ownership::default(), &Value::Null, Planner::Us).values
     }
 
-    fn judge(&self, stage: Stage, subject: Subject<'_>) -> Vec<Finding> {
-        self.add_verdicts(Verdicts::default(), stage, subject, None).findings
+    fn evaluate(&self, stage: Stage, subject: Subject<'_>) -> Vec<Finding> {
+        self.add_evaluation(Evaluation::default(), stage, subject, None).findings
     }
 
-    fn add_verdicts(
+    fn add_evaluation(
         &self,
-        verdicts: Verdicts,
+        evaluation: Evaluation,
         stage: Stage,
         most: Subject<'_>,
         least: Option<Subject<'_>>,
-    ) -> Verdicts {
-        let mut judge = Judge { provider: self.provider, rules: self.rules, stage, verdicts };
-        judge.block(self.args, most, least, &Path::default());
-        judge.verdicts
+    ) -> Evaluation {
+        let mut evaluator = Evaluator { provider: self.provider, rules: self.rules, stage, evaluation };
+        evaluator.block(self.args, most, least, &Path::default());
+        evaluator.evaluation
     }
 
     /// Plans from values of any release, ours or upstream's. In `config`, what is omitted must be null.
-    pub fn plan(&self, prior: &Stored, config: &Value, surroundings: Surroundings) -> Plan {
-        self.plan_by(Planner::Us, prior, config, surroundings)
+    pub fn plan(&self, prior: &Stored, config: &Value, live_context: LiveContext) -> Plan {
+        self.plan_by(Planner::Us, prior, config, live_context)
     }
 
     /// The changes that a saved plan makes, given its planned values. They include what we would have left alone.
     pub fn plan_saved(&self, prior: &Stored, planned: &Value) -> Plan {
-        self.plan_by(Planner::SavedPlan, prior, planned, Surroundings::default())
+        self.plan_by(Planner::SavedPlan, prior, planned, LiveContext::default())
     }
 
-    fn plan_by(&self, planner: Planner, prior: &Stored, config: &Value, surroundings: Surroundings) -> Plan {
+    fn plan_by(&self, planner: Planner, prior: &Stored, config: &Value, live_context: LiveContext) -> Plan {
         let stored = Stored { state: conform(self.args, &prior.state), private: prior.private.clone() };
         let (ownership, config) = (Ownership::of(self.args, &stored), conform(self.args, config));
         let Stored { state: prior, private } = stored;
-        let cluster = surroundings.cluster.as_ref();
+        let cluster = live_context.cluster.as_ref();
         if config.is_null() {
             let subject = Subject {
                 config: &prior,
@@ -261,8 +277,8 @@ impl Spec {
                 live: None,
                 is_saved: false,
             };
-            let findings = self.judge(Stage::Destroy, subject);
-            return Plan { findings, ..Plan::unchanged(prior, private, config, Value::Null, surroundings) };
+            let findings = self.evaluate(Stage::Destroy, subject);
+            return Plan { findings, ..Plan::unchanged(prior, private, config, Value::Null, live_context) };
         }
 
         let seen_cluster = private.get(CLUSTER_KEY).map(Value::from);
@@ -270,7 +286,7 @@ impl Spec {
             Draft::new(self.args, &config, &prior, &ownership, seen_cluster.as_ref().unwrap_or(&config), planner);
         if draft.values == prior {
             let deleted = draft.deleted(&[]);
-            return Plan { deleted, ..Plan::unchanged(prior, private, config, draft.values, surroundings) };
+            return Plan { deleted, ..Plan::unchanged(prior, private, config, draft.values, live_context) };
         }
         let patch_on = |body| {
             let mut patch = patch(self.args, &prior, &draft.values, body, Unknowns::Change);
@@ -281,24 +297,24 @@ impl Spec {
         // Apply plans again and must get the same values, so the live document has no say in which are unknown.
         let offline = patch_on(self.request(&prior));
         let (planned, expected) = (draft.finish(&offline.changes), offline.changes.clone());
-        let mut patch = surroundings.live.clone().map_or(offline, patch_on);
+        let mut patch = live_context.live.clone().map_or(offline, patch_on);
         drop_stale(self.args, &planned, &patch.changes, &mut patch.body, &Path::default());
 
-        // A replacement is judged as the create that it is.
+        // For the rules, a replacement is a create.
         let is_replaced = !prior.is_null() && patch.update() == Some(Update::Replace);
-        let (judged, judged_prior) =
+        let (evaluated, evaluated_prior) =
             if is_replaced { (self.as_new(&config), &Value::Null) } else { (draft.without_stale(&expected), &prior) };
         let subject = Subject {
             config: &config,
-            planned: &judged,
-            prior: judged_prior,
-            cluster: cluster.unwrap_or(&judged),
-            live: surroundings.live.as_ref(),
+            planned: &evaluated,
+            prior: evaluated_prior,
+            cluster: cluster.unwrap_or(&evaluated),
+            live: live_context.live.as_ref(),
             is_saved: false,
         };
-        let findings = self.judge(Stage::Plan, subject);
+        let findings = self.evaluate(Stage::Plan, subject);
         let deleted = draft.deleted(&expected);
-        Plan { prior, config, planned, patch, expected, deleted, findings, surroundings, private }
+        Plan { prior, config, planned, patch, expected, deleted, findings, live_context, private }
     }
 
     /// The document that creates an object with these values.
@@ -320,9 +336,9 @@ impl Spec {
         read::block(self.args, live, prior, Extent::Managed)
     }
 
-    /// The same, and what `private` must remember of it.
+    /// Refreshes a state, and the record in `private` of who set each value.
     pub fn refresh(&self, live: &Json, prior: Stored) -> Stored {
-        // Judged before the refresh: what the cloud has done to an inherited value does not make it ours.
+        // Taken from the prior state: an inherited value stays inherited when the cloud changes it.
         let before = Ownership::of(self.args, &prior);
         let mut state = self.read(live, &unset::before_read(self.args, &prior.state, &before));
         let inverted = unset::after_read(self.args, &mut state, &prior.state, &before);
@@ -332,10 +348,11 @@ impl Spec {
         stored.with_cluster(live.get(CLUSTER_GRAFT).cloned())
     }
 
-    /// What a write asked for, and the read after it has nothing of. `written` holds the state after the apply.
-    pub(crate) fn unkept(&self, live: &Json, prior: &Value, written: Stored, config: &Value) -> Vec<Change> {
+    /// The changes that a write sent and that the read after it does not show. `written` holds the state after the
+    /// apply.
+    pub(crate) fn dropped_changes(&self, live: &Json, prior: &Value, written: Stored, config: &Value) -> Vec<Change> {
         let sent = self.patch(prior, &written.state, self.request(prior)).changes;
-        let mut left = self.plan(&self.refresh(live, written), config, Surroundings::default()).expected;
+        let mut left = self.plan(&self.refresh(live, written), config, LiveContext::default()).expected;
         left.retain(|change| {
             let is_missing = change.before.is_zero() && !change.after.is_zero() && change.arg.flow == Flow::Both;
             is_missing && sent.iter().any(|sent| sent.path.argument() == change.path.argument())
@@ -350,7 +367,7 @@ impl Spec {
 
     /// The state after an apply.
     pub fn settle(&self, live: &Json, planned: &Value) -> Value {
-        read::settle(planned, &self.read(live, planned))
+        read::fill_unknowns(planned, &self.read(live, planned))
     }
 
     /// Opens a stored state.

@@ -2,7 +2,9 @@
 
 use crate::{Spec, Table};
 
+/// How one provider of ours takes the place of upstream's.
 pub struct StandIn {
+    /// The providers that it can replace.
     pub upstreams: &'static [Upstream],
     /// The provider block that stands in for theirs.
     pub settings: Table,
@@ -14,7 +16,7 @@ pub struct StandIn {
     pub service: Option<&'static str>,
     /// What a sentence calls those types.
     pub nouns: &'static [&'static str],
-    /// What stands between a resource and an empty plan once it is back with upstream.
+    /// What `adopt --undo` warns of, as upstream would then plan a change or fail.
     pub cautions: &'static [Caution],
     /// Whether a library of the provider's makes HTTP clients of its own, for which the proxy variables must be
     /// restated. Programs that the provider runs, such as a cloud's CLI, then inherit the restated ones.
@@ -29,7 +31,9 @@ pub struct Upstream {
     pub alias: Option<&'static str>,
 }
 
+/// Something in a resource's block that would cause a diff or an error after going back to upstream.
 pub struct Caution {
+    /// Whether the block has it.
     pub applies: fn(&dyn ResourceText) -> bool,
     /// The fault and its cure.
     pub message: &'static str,
@@ -37,10 +41,11 @@ pub struct Caution {
 
 /// A resource block as it is written, with nothing evaluated.
 pub trait ResourceText {
+    /// The block's first label.
     fn type_name(&self) -> &str;
     /// An argument's expression, or a plain string's contents.
     fn text(&self, argument: &str) -> Option<&str>;
-    /// The same of an argument in one of its blocks. `None` for a nested block of that name.
+    /// Like [`Self::text`], for an argument inside one of the resource's blocks. `None` if that is itself a block.
     fn text_in(&self, block: &str, argument: &str) -> Option<&str>;
     /// Whether it has this argument or block, be it a dynamic one.
     fn has(&self, name: &str) -> bool;

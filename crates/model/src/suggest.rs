@@ -1,4 +1,4 @@
-//! Near misses.
+//! Suggestions for a misspelt word.
 
 /// The candidate that `text` was most likely meant to be, if any is close. Case and punctuation do not count.
 pub fn suggest<'a>(text: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {

@@ -7,42 +7,57 @@ use serde::{Deserialize, Serialize};
 
 use crate::Json;
 
+/// What a taint does to pods that do not tolerate it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-pub enum Effect {
+pub enum TaintEffect {
+    /// They are not scheduled on the node.
     NoSchedule,
+    /// They are scheduled on the node only if no other fits.
     PreferNoSchedule,
+    /// They are not scheduled on the node, and are evicted from it.
     NoExecute,
 }
 
 /// A taint is identified by its key and its effect together. Displays as `key=value:Effect`.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct Taint {
+    /// A name, with an optional DNS prefix.
     pub key: String,
+    /// Empty if the taint has none.
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub value: String,
-    pub effect: Effect,
+    /// What it does to pods that do not tolerate it.
+    pub effect: TaintEffect,
 }
 
+/// Why a text is no taint.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum TaintError {
+    /// There is no `:`.
     #[error("it has no effect; write it as key=value:Effect, for example gpu=yes:NoSchedule")]
     MissingEffect,
+    /// This is no effect that Kubernetes has.
     #[error("the effect must be NoSchedule, PreferNoSchedule or NoExecute, not {0:?}")]
     Effect(String),
+    /// This is no qualified name.
     #[error(
         "the key {0:?} must be 1 to 63 letters, digits, `-`, `_` and `.` with a letter or digit at each end, \
          after an optional lower-case DNS name and `/`"
     )]
     Key(String),
+    /// This is no label value.
     #[error(
-        "the value {0:?} must be empty, or up to 63 letters, digits, `-`, `_` and `.` with a letter or digit at each end"
+        "the value {0:?} must be empty, or up to 63 letters, digits, `-`, `_` and `.` with a letter or digit \
+         at each end"
     )]
     Value(String),
 }
 
-impl Effect {
+impl TaintEffect {
+    /// Every effect that Kubernetes has.
     pub const ALL: [Self; 3] = [Self::NoSchedule, Self::PreferNoSchedule, Self::NoExecute];
 
+    /// As Kubernetes spells it.
     pub fn as_str(self) -> &'static str {
         match self {
             Self::NoSchedule => "NoSchedule",
@@ -56,14 +71,15 @@ impl Taint {
     /// Reads `{key, value, effect}` from a cloud API that spells effects as `NO_SCHEDULE`. The value may be missing.
     pub fn from_cloud(taint: &Json) -> Option<Self> {
         let effect = match taint["effect"].as_str()? {
-            "NO_SCHEDULE" => Effect::NoSchedule,
-            "PREFER_NO_SCHEDULE" => Effect::PreferNoSchedule,
-            "NO_EXECUTE" => Effect::NoExecute,
+            "NO_SCHEDULE" => TaintEffect::NoSchedule,
+            "PREFER_NO_SCHEDULE" => TaintEffect::PreferNoSchedule,
+            "NO_EXECUTE" => TaintEffect::NoExecute,
             _ => return None,
         };
         Some(Self { key: taint["key"].as_str()?.into(), value: taint["value"].as_str().unwrap_or("").into(), effect })
     }
 
+    /// Whether both have the same key and effect.
     pub fn same_identity(&self, other: &Self) -> bool {
         self.key == other.key && self.effect == other.effect
     }
@@ -100,7 +116,7 @@ fn is_word(word: &str, is_letter: fn(char) -> bool, inside: &str) -> bool {
     word.starts_with(is_letter) && word.ends_with(is_letter) && word.chars().all(|c| is_letter(c) || inside.contains(c))
 }
 
-impl FromStr for Effect {
+impl FromStr for TaintEffect {
     type Err = TaintError;
 
     fn from_str(text: &str) -> Result<Self, TaintError> {
@@ -120,7 +136,7 @@ impl FromStr for Taint {
     }
 }
 
-impl fmt::Display for Effect {
+impl fmt::Display for TaintEffect {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(self.as_str())
     }

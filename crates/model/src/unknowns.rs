@@ -1,6 +1,7 @@
-//! Tells whether a rule's check has looked at an unknown value. If it has not, no value can change its verdict.
+//! Tells whether a rule's check has read an unknown value. If it has not, its result holds whatever the unknowns
+//! become.
 //!
-//! A check is a plain function of [`crate::Value`]s, so their accessors leave the mark, on the thread that runs it.
+//! A check is a plain function of [`crate::Value`]s, so their accessors record the read in a thread-local flag.
 
 use std::cell::Cell;
 

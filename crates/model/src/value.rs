@@ -11,19 +11,27 @@ pub type Key = Cow<'static, str>;
 /// A configuration, plan or state value. Sets are held as lists, and objects as maps.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub enum Value {
+    /// Not set.
     #[default]
     Null,
+    /// Not known until apply.
     Unknown,
+    /// A flag.
     Bool(bool),
+    /// A whole number.
     Int(i64),
     /// Never a whole number that fits [`Value::Int`]; build one with `Value::from(f64)`.
     Float(f64),
+    /// A text.
     String(String),
+    /// A list, a set, or the bodies of a block.
     List(Vec<Value>),
+    /// A map, an object, or one body of a block.
     Map(BTreeMap<Key, Value>),
 }
 
 impl Value {
+    /// A map or object with these entries.
     pub fn object<K: Into<Key>>(entries: impl IntoIterator<Item = (K, Value)>) -> Self {
         Self::Map(entries.into_iter().map(|(key, value)| (key.into(), value)).collect())
     }
@@ -80,10 +88,12 @@ impl Value {
         })
     }
 
+    /// An unknown is not null.
     pub fn is_null(&self) -> bool {
         matches!(self, Self::Null)
     }
 
+    /// Whether the value as a whole is unknown. See [`Self::has_unknown`] for its parts.
     pub fn is_unknown(&self) -> bool {
         matches!(self, Self::Unknown)
     }
@@ -113,18 +123,22 @@ impl Value {
         }
     }
 
+    /// False for null and for an unknown too.
     pub fn is_true(&self) -> bool {
         matches!(self, Self::Bool(true))
     }
 
+    /// `None` unless it is a known flag.
     pub fn as_bool(&self) -> Option<bool> {
         if let Self::Bool(flag) = self.noted() { Some(*flag) } else { None }
     }
 
+    /// `None` unless it is a known whole number.
     pub fn as_int(&self) -> Option<i64> {
         if let Self::Int(number) = self.noted() { Some(*number) } else { None }
     }
 
+    /// `None` unless it is a known number.
     pub fn as_float(&self) -> Option<f64> {
         match self.noted() {
             Self::Int(number) => Some(*number as f64),
@@ -133,6 +147,7 @@ impl Value {
         }
     }
 
+    /// `None` unless it is a known string, which may be empty.
     pub fn as_str(&self) -> Option<&str> {
         if let Self::String(text) = self.noted() { Some(text) } else { None }
     }

@@ -8,6 +8,7 @@ use std::fmt;
 pub struct Version(Vec<u64>);
 
 impl Version {
+    /// Takes a leading `v` too. `None` for an alias such as `latest`.
     pub fn parse(text: &str) -> Option<Self> {
         let text = text.strip_prefix('v').unwrap_or(text).replacen("-gke.", ".", 1);
         let number = |part: &str| part.parse().ok().filter(|_| !part.starts_with('+'));
@@ -15,10 +16,12 @@ impl Version {
         (2..=4).contains(&numbers.len()).then_some(Self(numbers))
     }
 
+    /// `1` for `1.32.7`.
     pub fn major(&self) -> u64 {
         self.0[0]
     }
 
+    /// `32` for `1.32.7`.
     pub fn minor(&self) -> u64 {
         self.0[1]
     }

@@ -6,6 +6,7 @@ use crate::{Json, Value};
 /// strings too.
 #[derive(Clone, Copy, Debug)]
 pub enum Codec {
+    /// The API spells the value as a configuration does.
     Plain,
     /// The API's flag says the opposite.
     Negated,
@@ -21,7 +22,9 @@ pub enum Codec {
     /// or null for "absent". `write` gets the plain form (null for a reset) and edits what is at the path. With an
     /// empty path that is the enclosing object, so one argument can feed several fields.
     Custom {
+        /// From the API's spelling.
         read: fn(&Json) -> Json,
+        /// To the API's spelling.
         write: fn(Json, &mut Json),
     },
 }

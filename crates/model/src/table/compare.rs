@@ -3,7 +3,7 @@
 use super::{Arg, Kind, Limit, Table, Type};
 use crate::{Severity, Value};
 
-/// The values of the block that holds a row, before and after, from which [`Arg::injected`] judges.
+/// The prior and the new values of the block that holds a row.
 pub(crate) type Around<'a> = [&'a Value; 2];
 
 impl Type {
@@ -66,32 +66,32 @@ impl Arg {
         let plain = |value: &Value| value.as_str().map_or_else(|| value.to_json().to_string(), str::to_owned);
         match (self.ty.item(), item.as_str()) {
             (Type::Form(form), Some(text)) => form.identity.map_or_else(|| text.to_owned(), |identity| identity(text)),
-            _ if self.keys.is_empty() => plain(item),
-            _ => self.keys.iter().map(|key| plain(item.get(key))).collect::<Vec<_>>().join(":"),
+            _ if self.entries.keys.is_empty() => plain(item),
+            _ => self.entries.keys.iter().map(|key| plain(item.get(key))).collect::<Vec<_>>().join(":"),
         }
     }
 
     /// The entries of a collection, each with its identity.
-    pub(crate) fn entries<'a>(&self, value: &'a Value) -> Vec<(String, &'a Value)> {
+    pub(crate) fn entries_of<'a>(&self, value: &'a Value) -> Vec<(String, &'a Value)> {
         let items = value.items().iter().map(|item| (self.identity(item), item));
         let entries = value.entries().map(|(key, item)| (key.to_owned(), item));
         items.chain(entries).filter(|(_, item)| !item.is_null()).collect()
     }
 
-    /// The reverse of [`Arg::entries`].
+    /// The reverse of [`Arg::entries_of`].
     pub(crate) fn collect<'a>(&self, entries: impl IntoIterator<Item = (String, &'a Value)>) -> Value {
         let entries = entries.into_iter().map(|(identity, item)| (identity, item.clone()));
         if let Type::Map(_) = self.ty { Value::object(entries) } else { entries.map(|(_, item)| item).collect() }
     }
 
     pub(crate) fn is_injected(&self, around: Around<'_>, identity: &str) -> bool {
-        self.injected.is_some_and(|test| around.iter().any(|block| !block.is_null() && test(block, identity)))
+        self.entries.injected.is_some_and(|test| around.iter().any(|block| !block.is_null() && test(block, identity)))
     }
 
     /// Whether an item of a repeated block is one that we never send.
-    pub(crate) fn is_idle(&self, around: Around<'_>, body: &Value) -> bool {
-        self.void.is_some_and(|test| test(body))
-            || (self.injected.is_some() && self.is_injected(around, &self.identity(body)))
+    pub(crate) fn is_ignored_item(&self, around: Around<'_>, body: &Value) -> bool {
+        self.entries.void.is_some_and(|test| test(body))
+            || (self.entries.injected.is_some() && self.is_injected(around, &self.identity(body)))
     }
 
     /// Whether `held` satisfies `wanted`, for an argument that is no block. Null is only the same as null.
@@ -104,14 +104,14 @@ impl Arg {
             return same_item(wanted, held);
         };
         let [wanted, held] = [wanted, held].map(|value| {
-            let mut entries = self.entries(value);
+            let mut entries = self.entries_of(value);
             entries.retain(|(identity, _)| !self.is_injected(around, identity));
             entries
         });
         let in_order = || wanted.len() == held.len() && wanted.iter().zip(&held).all(|(a, b)| same_item(a.1, b.1));
         match self.ty {
             Type::Map(_) => in_order() && wanted.iter().zip(&held).all(|(a, b)| a.0 == b.0),
-            Type::List(_) if !self.unordered => in_order(),
+            Type::List(_) if !self.entries.unordered => in_order(),
             _ => {
                 wanted.iter().all(|a| held.iter().any(|b| same_item(a.1, b.1)))
                     && held.iter().all(|b| wanted.iter().any(|a| same_item(a.1, b.1)))
@@ -125,26 +125,26 @@ impl Arg {
             let fits = |(own, held): &(String, &Value)| {
                 (own == identity || !matches!(self.ty, Type::Map(_))) && self.same(around, item, held)
             };
-            item.is_unknown() || self.is_injected(around, identity) || self.entries(held).iter().any(fits)
+            item.is_unknown() || self.is_injected(around, identity) || self.entries_of(held).iter().any(fits)
         };
-        wanted.has_unknown() && !held.is_null() && self.entries(wanted).iter().all(is_held)
+        wanted.has_unknown() && !held.is_null() && self.entries_of(wanted).iter().all(is_held)
     }
 
-    /// For each body in `wanted`, the position of its counterpart in `held`. Idle items have none.
+    /// For each body in `wanted`, the position of its counterpart in `held`. Void and injected items have none.
     pub(crate) fn pair(&self, around: Around<'_>, wanted: &[Value], held: &[Value]) -> Vec<Option<usize>> {
         let table = self.ty.table().unwrap_or_default();
-        let mut free: Vec<bool> = held.iter().map(|body| !self.is_idle(around, body)).collect();
+        let mut free: Vec<bool> = held.iter().map(|body| !self.is_ignored_item(around, body)).collect();
         let mut pairs = vec![None; wanted.len()];
         let mut pass = |fits: &dyn Fn(&Value, &Value) -> bool| {
             for (pair, body) in pairs.iter_mut().zip(wanted) {
-                if pair.is_none() && !self.is_idle(around, body) {
+                if pair.is_none() && !self.is_ignored_item(around, body) {
                     *pair = (0..held.len()).find(|&position| free[position] && fits(body, &held[position]));
                     pair.inspect(|&position| free[position] = false);
                 }
             }
         };
-        if !self.keys.is_empty() {
-            let keys = || table.iter().filter(|arg| self.keys.contains(&arg.name));
+        if !self.entries.keys.is_empty() {
+            let keys = || table.iter().filter(|arg| self.entries.keys.contains(&arg.name));
             let same_key = |key: &Arg, a: &Value, b: &Value| {
                 let (x, y) = (a.get(key.name), b.get(key.name));
                 key.same([a, b], x, y) || (x.is_zero() && y.is_zero())
@@ -162,19 +162,19 @@ impl Arg {
     }
 
     pub(crate) fn is_unordered(&self) -> bool {
-        self.unordered || matches!(self.ty, Type::BlockSet(_))
+        self.entries.unordered || matches!(self.ty, Type::BlockSet(_))
     }
 }
 
-/// Whether `held` has all that `wanted` sets. `spare` judges the values that `wanted` leaves open.
-fn fits(table: Table, wanted: &Value, held: &Value, spare: fn(&Value) -> bool) -> bool {
+/// Whether `held` has all that `wanted` sets. Where `wanted` sets nothing, the held value must pass `accepts_extra`.
+fn fits(table: Table, wanted: &Value, held: &Value, accepts_extra: fn(&Value) -> bool) -> bool {
     table.iter().filter(|arg| !matches!(arg.kind, Kind::Output)).all(|arg| {
         let (a, b) = (wanted.get(arg.name), held.get(arg.name));
         match arg.ty.table() {
-            _ if arg.is_omitted(a) || a.is_unknown() => spare(b),
+            _ if arg.is_omitted(a) || a.is_unknown() => accepts_extra(b),
             Some(inner) => {
                 let (a, b) = (arg.bodies(a), arg.bodies(b));
-                a.len() == b.len() && a.iter().all(|a| b.iter().any(|b| fits(inner, a, b, spare)))
+                a.len() == b.len() && a.iter().all(|a| b.iter().any(|b| fits(inner, a, b, accepts_extra)))
             }
             None => arg.same([wanted, held], a, b),
         }

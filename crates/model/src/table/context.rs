@@ -12,7 +12,7 @@ pub struct Context<'a> {
     cluster: &'a Value,
     /// The row's value came from upstream's state or an import, and we have not applied one since.
     pub is_inherited: bool,
-    /// The state is of our making, and has no record that we sent this kept value.
+    /// We created this state, and `private` has no record that we sent this kept value.
     pub is_unrecorded: bool,
     has_read_unknown: Cell<bool>,
 }
@@ -52,4 +52,5 @@ impl<'a> Context<'a> {
     }
 }
 
+/// A condition that a row's modifier depends on.
 pub type Test = fn(&Context<'_>) -> bool;

@@ -2,21 +2,13 @@
 
 use super::compare::counterpart;
 use super::patch::store;
-use super::{Arg, Change, Flow, Table, Update, read};
-use crate::{Json, Path, Step, Value};
-
-/// What the cloud bases its choice on. See [`Arg::derived_from`].
-#[derive(Clone, Copy, Debug)]
-pub struct Derivation {
-    pub sources: &'static [&'static str],
-    /// Takes a source's value before and after, and tells whether the choice could differ.
-    pub matters: fn(&Value, &Value) -> bool,
-}
+use super::{Arg, Change, Derivation, Flow, Table, Update, read};
+use crate::{Json, Path, PathStep, Value};
 
 impl Arg {
-    /// Whether the cloud's choice for this row, which stands at `path`, outlives none of its reasons.
+    /// Whether one of `changes` is to an argument from which the cloud derived this row's value at `path`.
     pub(crate) fn is_stale(&self, path: &Path, changes: &[Change]) -> bool {
-        self.derivation.is_some_and(|Derivation { sources, matters }| {
+        self.omission.derivation.is_some_and(|Derivation { sources, matters }| {
             let mut touching = changes.iter().filter(|change| touches(change, path, sources));
             touching.any(|change| change.after.has_unknown() || matters(&change.before, &change.after))
         })
@@ -29,7 +21,7 @@ pub(crate) fn touches(change: &Change, path: &Path, names: &[&str]) -> bool {
     let is_within = |inner: &str, outer: &str| {
         inner.strip_prefix(outer).is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
     };
-    let block_starts = (0..=shared).filter(|&start| matches!(change.path.0.get(start), Some(Step::Attribute(_))));
+    let block_starts = (0..=shared).filter(|&start| matches!(change.path.0.get(start), Some(PathStep::Attribute(_))));
     let mut changed = block_starts.map(|start| Path(change.path.0[start..].to_vec()).argument());
     let is_named = |changed: String| names.iter().any(|name| is_within(&changed, name) || is_within(name, &changed));
     change.update != Update::AtCreate && (names.contains(&"*") || changed.any(is_named))
@@ -66,5 +58,5 @@ pub(crate) fn drop_stale(table: Table, planned: &Value, changes: &[Change], json
 }
 
 fn derives(arg: &Arg) -> bool {
-    arg.derivation.is_some() || arg.ty.table().is_some_and(|inner| inner.iter().any(derives))
+    arg.omission.derivation.is_some() || arg.ty.table().is_some_and(|inner| inner.iter().any(derives))
 }

@@ -2,36 +2,41 @@
 
 use super::compare::{Around, counterpart};
 use super::derived::touches;
-use super::ownership::{Ownership, place};
+use super::ownership::{Ownership, body_name};
 use super::{Arg, Change, Context, Flow, Kind, Table, Type};
-use crate::{Json, Path, Step, Value, document};
+use crate::{Json, Path, PathStep, Value, document};
 
 /// Planned values in which what the cloud has yet to choose is still null, so that an unknown is always the user's.
 pub(crate) struct Draft {
     pub values: Value,
-    open: Vec<Open>,
+    maybe_unknown: Vec<MaybeUnknown>,
     deleted: Vec<Deleted>,
 }
 
 /// A kept argument that we applied, and that the configuration no longer has.
 #[derive(Clone, Debug)]
 pub struct Deleted {
+    /// The deleted argument.
     pub path: Path,
+    /// What the plan's warning says of it.
     pub effect: Deletion,
 }
 
+/// What deleting a kept argument does in the cloud.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Deletion {
+    /// Nothing: the cloud keeps the value.
     Stays,
+    /// The block gets its [`super::Off`] values.
     SwitchedOff,
     /// Whether the block is there is not known until apply.
     MayBeSwitchedOff,
-    /// Something that it is derived from changes too.
+    /// An argument that the value is derived from changes too, so the cloud chooses it again.
     ChosenAgain,
 }
 
 /// A value that may have to be planned as unknown.
-struct Open {
+struct MaybeUnknown {
     arg: &'static Arg,
     path: Path,
     when: When,
@@ -41,7 +46,7 @@ struct Open {
 enum When {
     Always,
     /// Something that the row follows, or is derived from, changes.
-    Moved,
+    SourceChanged,
     /// Something that it is derived from changes.
     Stale,
 }
@@ -58,11 +63,11 @@ struct Drafter<'a> {
     planner: Planner,
     ownership: &'a Ownership,
     cluster: &'a Value,
-    open: Vec<Open>,
+    maybe_unknown: Vec<MaybeUnknown>,
     deleted: Vec<Deleted>,
 }
 
-/// Where a value stands, for the engine and for [`Ownership`].
+/// A value's path for the engine, and its name for [`Ownership`].
 #[derive(Default)]
 struct Position {
     path: Path,
@@ -74,7 +79,7 @@ impl Position {
         Self { path: self.path.attribute(arg.name), name: document::join(&self.name, arg.name) }
     }
 
-    /// Of the one body of a block.
+    /// The position of this block's only body.
     fn inside(&self) -> Self {
         Self { path: self.path.index(0), name: self.name.clone() }
     }
@@ -89,45 +94,52 @@ impl Draft {
         cluster: &Value,
         planner: Planner,
     ) -> Self {
-        let mut drafter = Drafter { planner, ownership, cluster, open: Vec::new(), deleted: Vec::new() };
+        let mut drafter = Drafter { planner, ownership, cluster, maybe_unknown: Vec::new(), deleted: Vec::new() };
         let values = drafter.block(table, config, prior, &Position::default());
-        Self { values, open: drafter.open, deleted: drafter.deleted }
+        Self { values, maybe_unknown: drafter.maybe_unknown, deleted: drafter.deleted }
     }
 
     /// The planned values, with what the cloud will choose as unknown.
     pub fn finish(&self, changes: &[Change]) -> Value {
-        let is_moved = |open: &Open| changes.iter().any(|change| touches(change, &open.path, open.arg.follows));
-        let is_due = |open: &Open| {
-            open.when == When::Always || open.is_stale(changes) || (open.when == When::Moved && is_moved(open))
+        let has_changed_source = |value: &MaybeUnknown| {
+            changes.iter().any(|change| touches(change, &value.path, value.arg.omission.follows))
+        };
+        let is_due = |value: &MaybeUnknown| {
+            value.when == When::Always
+                || value.is_stale(changes)
+                || (value.when == When::SourceChanged && has_changed_source(value))
         };
         self.replacing(is_due, |_| Value::Unknown)
     }
 
     /// The values for the rules, without those that the cloud will choose again.
     pub fn without_stale(&self, changes: &[Change]) -> Value {
-        self.replacing(|open| open.is_stale(changes), |arg| if arg.ty.is_block() { arg.ty.zero() } else { Value::Null })
+        self.replacing(
+            |value| value.is_stale(changes),
+            |arg| if arg.ty.is_block() { arg.ty.zero() } else { Value::Null },
+        )
     }
 
     pub fn deleted(&self, changes: &[Change]) -> Vec<Deleted> {
-        let judged = self.deleted.iter().cloned().map(|Deleted { path, effect }| {
-            let is_stale = self.open.iter().any(|open| open.path == path && open.is_stale(changes));
+        let updated = self.deleted.iter().cloned().map(|Deleted { path, effect }| {
+            let is_stale = self.maybe_unknown.iter().any(|value| value.path == path && value.is_stale(changes));
             Deleted { path, effect: if is_stale { Deletion::ChosenAgain } else { effect } }
         });
-        judged.collect()
+        updated.collect()
     }
 
-    fn replacing(&self, is_due: impl Fn(&Open) -> bool, with: fn(&Arg) -> Value) -> Value {
+    fn replacing(&self, is_due: impl Fn(&MaybeUnknown) -> bool, with: fn(&Arg) -> Value) -> Value {
         let mut values = self.values.clone();
-        for open in self.open.iter().filter(|open| is_due(open)) {
-            if let Some(value) = locate(&mut values, &open.path) {
-                *value = with(open.arg);
+        for value in self.maybe_unknown.iter().filter(|value| is_due(value)) {
+            if let Some(place) = locate(&mut values, &value.path) {
+                *place = with(value.arg);
             }
         }
         values
     }
 }
 
-impl Open {
+impl MaybeUnknown {
     fn is_stale(&self, changes: &[Change]) -> bool {
         self.when != When::Always && self.arg.is_stale(&self.path, changes)
     }
@@ -135,8 +147,8 @@ impl Open {
 
 fn locate<'a>(values: &'a mut Value, path: &Path) -> Option<&'a mut Value> {
     path.0.iter().try_fold(values, |value, step| match (value, step) {
-        (Value::Map(entries), Step::Attribute(name)) => entries.get_mut(name),
-        (Value::List(items), Step::Index(position)) => items.get_mut(*position),
+        (Value::Map(entries), PathStep::Attribute(name)) => entries.get_mut(name),
+        (Value::List(items), PathStep::Index(position)) => items.get_mut(*position),
         _ => None,
     })
 }
@@ -151,7 +163,7 @@ impl Drafter<'_> {
         for arg in table {
             let value = self.argument(arg, [prior, config], &at.of(arg));
             let is_unchanged = value == *prior.get(arg.name);
-            for name in arg.former_names {
+            for name in arg.compatibility.former_names {
                 let (configured, held) = (config.get(name), prior.get(name));
                 let keeps_prior = is_unchanged && (arg.is_omitted(configured) || !arg.is_omitted(held));
                 let is_undecided = value.is_unknown() && !arg.is_omitted(held) && configured != held;
@@ -167,7 +179,7 @@ impl Drafter<'_> {
         let [prior, config] = around;
         let (configured, held) = (config.get(arg.name), prior.get(arg.name));
         let is_inherited = self.ownership.is_inherited(&at.name);
-        let yields = match arg.yields {
+        let yields = match arg.changing.yields {
             _ if self.planner == Planner::SavedPlan && !arg.is_omitted(configured) && configured != held => Some(false),
             Some(test) if !held.is_null() => Context::new(around, self.cluster, self.ownership, &at.name).decide(test),
             _ => Some(false),
@@ -175,13 +187,16 @@ impl Drafter<'_> {
         let default = arg.default();
         let is_omitted = arg.is_omitted(configured);
         let value = match arg.kind {
-            _ if prior.is_null() && is_omitted && (arg.shown || matches!(arg.kind, Kind::Output | Kind::Kept)) => {
-                self.open.push(Open { arg, path: at.path.clone(), when: When::Always });
+            _ if prior.is_null()
+                && is_omitted
+                && (arg.omission.shown || matches!(arg.kind, Kind::Output | Kind::Kept)) =>
+            {
+                self.maybe_unknown.push(MaybeUnknown { arg, path: at.path.clone(), when: When::Always });
                 return Value::Null;
             }
-            Kind::Output => return self.leave(arg, held, at, When::Moved),
+            Kind::Output => return self.leave(arg, held, at, When::SourceChanged),
             Kind::Kept if is_omitted || (arg.leaves_choice(configured) && !held.is_null()) => {
-                self.leave(arg, held, at, if is_omitted { When::Moved } else { When::Stale });
+                self.leave(arg, held, at, if is_omitted { When::SourceChanged } else { When::Stale });
                 return if yields == Some(true) { held.clone() } else { self.deletion(arg, around, at) };
             }
             _ if configured.is_unknown() => {
@@ -213,7 +228,7 @@ impl Drafter<'_> {
             && arg.flow == Flow::Both
             && (held.is_empty() || !matches!(arg.kind, Kind::Owned) || self.ownership.is_inherited(&at.name));
         let is_reset_already =
-            wanted.as_str() == Some("") && arg.reset.is_some_and(|it| arg.same(around, &it.value(), held));
+            wanted.as_str() == Some("") && arg.omission.reset().is_some_and(|it| arg.same(around, &it.value(), held));
         if is_unset_already
             || is_reset_already
             || arg.same(around, wanted, held)
@@ -223,16 +238,17 @@ impl Drafter<'_> {
         }
         // Once its unknowns are known it may mean the same as the prior value, whose spelling is then planned.
         if arg.may_become_same(around, wanted, held) && !fits_into(wanted, held) {
-            self.open.push(Open { arg, path: at.path.clone(), when: When::Always });
+            self.maybe_unknown.push(MaybeUnknown { arg, path: at.path.clone(), when: When::Always });
         }
         wanted.clone()
     }
 
-    /// Leaves a value to the cloud, which chooses again, in blocks too, when the reason for its choice changes.
+    /// Keeps the prior value of an argument that the cloud chooses, and notes it, and the rows inside it, as unknown if
+    /// the arguments that the choice depends on change.
     fn leave(&mut self, arg: &'static Arg, held: &Value, at: &Position, when: When) -> Value {
-        let may_go_stale = arg.derivation.is_some() && !(matches!(arg.kind, Kind::Owned) && held.is_zero());
-        if may_go_stale || (when == When::Moved && !arg.follows.is_empty()) {
-            self.open.push(Open { arg, path: at.path.clone(), when });
+        let may_go_stale = arg.omission.derivation.is_some() && !(matches!(arg.kind, Kind::Owned) && held.is_zero());
+        if may_go_stale || (when == When::SourceChanged && !arg.omission.follows.is_empty()) {
+            self.maybe_unknown.push(MaybeUnknown { arg, path: at.path.clone(), when });
         }
         if let (Type::Block(table), [body]) = (arg.ty, held.items()) {
             let inside = at.inside();
@@ -241,15 +257,15 @@ impl Drafter<'_> {
         held.clone()
     }
 
-    /// The value of a kept argument that the configuration does not have: the prior one, unless we once applied a
-    /// block that has a plain off.
+    /// The planned value of a kept argument that the configuration omits. It is the prior one, unless we applied a
+    /// block that can be switched off.
     fn deletion(&mut self, arg: &'static Arg, around: Around<'_>, at: &Position) -> Value {
         let held = around[0].get(arg.name);
         if !self.ownership.was_applied(&at.name) || holds_nothing(arg, around, held) {
             return held.clone();
         }
         let value = self.switched_off(arg, around, at);
-        match arg.off {
+        match arg.omission.off {
             Some(off) if value != *held || off.apply(arg, held) == *held => {}
             // Something inside it is switched off, so only the rest stays.
             None if value != *held => {
@@ -266,7 +282,7 @@ impl Drafter<'_> {
     fn switched_off(&mut self, arg: &'static Arg, around: Around<'_>, at: &Position) -> Value {
         let held = around[0].get(arg.name);
         let (Type::Block(table), [body]) = (arg.ty, held.items()) else { return held.clone() };
-        if let Some(off) = arg.off.filter(|_| self.ownership.was_applied(&at.name)) {
+        if let Some(off) = arg.omission.off.filter(|_| self.ownership.was_applied(&at.name)) {
             let value = off.apply(arg, held);
             return match Context::new(around, self.cluster, self.ownership, &at.name).decide(off.unless) {
                 _ if value == *held => value,
@@ -298,42 +314,44 @@ impl Drafter<'_> {
             return Value::Unknown;
         }
 
-        let open_before = self.open.len();
+        let count_before = self.maybe_unknown.len();
         let pairs = arg.pair(around, wanted, held);
         let mut is_unchanged =
-            pairs.iter().flatten().count() == held.iter().filter(|b| !arg.is_idle(around, b)).count();
+            pairs.iter().flatten().count() == held.iter().filter(|b| !arg.is_ignored_item(around, b)).count();
         let (mut planned, mut may_all_stay) = (Vec::new(), !held_value.is_null());
         for (position, (body, pair)) in wanted.iter().zip(pairs).enumerate() {
             let held_body = counterpart(held, pair);
-            let name = place(&at.name, arg, held_body, pair.unwrap_or_default());
+            let name = body_name(&at.name, arg, held_body, pair.unwrap_or_default());
             let body = self.block(table, body, held_body, &Position { path: arg.body_path(&at.path, position), name });
-            is_unchanged &= body == *held_body || arg.is_idle(around, &body);
-            may_all_stay &=
-                arg.is_idle(around, &body) || fits_into(&body, held_body) || (pair.is_none() && body.has_unknown());
+            is_unchanged &= body == *held_body || arg.is_ignored_item(around, &body);
+            may_all_stay &= arg.is_ignored_item(around, &body)
+                || fits_into(&body, held_body)
+                || (pair.is_none() && body.has_unknown());
             planned.push(body);
         }
 
         // Upstream's state has no block where the configured one asks for nothing.
         let is_unread = held.is_empty() && !prior.is_null() && self.ownership.is_handed_over();
         if is_unread && !wanted.is_empty() && asks_for_nothing(arg, &Value::List(planned.clone())) {
-            self.open.truncate(open_before);
+            self.maybe_unknown.truncate(count_before);
             return held_value.clone();
         }
-        // The engines insist on as many blocks as were configured, and a first `[]` takes the collection over.
+        // The engines require as many blocks as were configured. And an attribute that goes from null to `[]` must show
+        // as a change, since we own the collection from then on.
         let may_keep = if is_attribute {
-            !held_value.is_null() || arg.shared || !wanted.is_empty()
+            !held_value.is_null() || arg.entries.shared || !wanted.is_empty()
         } else {
             wanted.len() == held.len()
         };
         let planned = arg.wrap(planned);
         if is_unchanged && may_keep && !prior.is_null() && planned != *held_value {
-            self.open.truncate(open_before);
+            self.maybe_unknown.truncate(count_before);
             return held_value.clone();
         }
         // Once its unknowns are known it may be the prior value in another order, which is then planned.
         let is_reordered = arg.ty.is_repeated() && planned.has_unknown() && !fits_into(&planned, held_value);
         if is_reordered && may_keep && may_all_stay {
-            self.open.push(Open { arg, path: at.path.clone(), when: When::Always });
+            self.maybe_unknown.push(MaybeUnknown { arg, path: at.path.clone(), when: When::Always });
         }
         planned
     }
@@ -357,13 +375,13 @@ pub(super) fn fits_into(part: &Value, whole: &Value) -> bool {
 fn holds_nothing(arg: &Arg, around: Around<'_>, held: &Value) -> bool {
     match arg.ty {
         _ if arg.is_omitted(held) || arg.leaves_choice(held) => true,
-        _ if held.is_empty() => arg.shared,
+        _ if held.is_empty() => arg.entries.shared,
         Type::Block(table) => {
             let is_blank = table.iter().all(|row| row.is_omitted(held.block().get(row.name)));
             is_blank && arg.flow != Flow::Local && !arg.has_presence()
         }
-        ty if ty.is_repeated() => held.items().iter().all(|body| arg.is_idle(around, body)),
-        ty => arg.injected.is_some() && arg.same(around, &ty.zero(), held),
+        ty if ty.is_repeated() => held.items().iter().all(|body| arg.is_ignored_item(around, body)),
+        ty => arg.entries.injected.is_some() && arg.same(around, &ty.zero(), held),
     }
 }
 

@@ -6,6 +6,7 @@ use ipnet::IpNet;
 
 use crate::{Taint, Version, parse_go_duration};
 
+/// One kind of text: how it is checked, and how it is compared.
 #[derive(Clone, Copy, Debug)]
 pub struct Form {
     /// For the manual: "a CIDR range".
@@ -18,7 +19,7 @@ pub struct Form {
     pub identity: Option<fn(&str) -> String>,
     /// Valid texts with different meanings, for the manual and for property tests.
     pub examples: &'static [&'static str],
-    /// Another object's id. One that is unknown comes from that object, and so has the syntax.
+    /// The text is another object's id. An unknown one comes from that object, so it is assumed to be valid.
     pub is_id: bool,
 }
 
@@ -28,18 +29,21 @@ impl Form {
         Self { name, check: |_| Ok(()), same: |wanted, held| wanted == held, identity: None, examples, is_id: false }
     }
 
-    /// A form that has a syntax refuses a control character.
+    /// Whether `check` refuses anything. Every syntax refuses a control character, so that is the probe.
     pub(crate) fn has_syntax(&self) -> bool {
         (self.check)("\0").is_err()
     }
 
+    /// Text in which case means nothing.
     pub const CASELESS: Self = Self { same: str::eq_ignore_ascii_case, ..Self::any("text, in any case", &[]) };
 
+    /// A region, where `West Europe` is the same as `westeurope`.
     pub const LOCATION: Self = Self {
         same: |wanted, held| wanted.replace(' ', "").eq_ignore_ascii_case(&held.replace(' ', "")),
         ..Self::any("a region", &["westeurope", "eastus"])
     };
 
+    /// A Kubernetes version, where a wanted `1.33` is satisfied by `1.33.2`.
     pub const VERSION: Self = Self {
         same: |wanted, held| {
             wanted == held || Version::parse(wanted).zip(Version::parse(held)).is_some_and(|(a, b)| a.covers(&b))
@@ -47,6 +51,7 @@ impl Form {
         ..Self::any("a Kubernetes version", &["1.33.2", "1.34.1"])
     };
 
+    /// A duration, where `60s` is the same as `1m`.
     pub const GO_DURATION: Self = Self {
         check: |text| parse_go_duration(text).map(drop).ok_or_else(|| "write a duration such as 100ms or 1h30m".into()),
         same: |wanted, held| {
@@ -55,16 +60,19 @@ impl Form {
         ..Self::any("a duration", &["100ms", "30s"])
     };
 
+    /// An IPv4 or IPv6 range.
     pub const CIDR: Self = Self {
         check: |text| text.parse::<IpNet>().map(drop).map_err(|_| "write a range such as 10.0.0.0/16".into()),
         ..Self::any("a CIDR range", &["10.0.0.0/16", "10.4.0.0/14"])
     };
 
+    /// An IPv4 or IPv6 address.
     pub const IP_ADDRESS: Self = Self {
         check: |text| text.parse::<IpAddr>().map(drop).map_err(|_| "write an address such as 10.0.0.10".into()),
         ..Self::any("an IP address", &["10.0.0.10", "10.4.0.10"])
     };
 
+    /// A taint, which a list identifies by its key and effect.
     pub const TAINT: Self = Self {
         check: |text| text.parse::<Taint>().map(drop).map_err(|error| error.to_string()),
         same: |wanted, held| wanted == held || wanted.parse::<Taint>().is_ok_and(|taint| held.parse() == Ok(taint)),

@@ -5,25 +5,28 @@ mod codec;
 mod compare;
 mod context;
 pub(crate) mod derived;
-mod doubt;
 pub(crate) mod draft;
+pub(crate) mod evaluate;
 mod form;
-pub(crate) mod judge;
+mod notices;
 pub(crate) mod ownership;
 pub(crate) mod patch;
 pub(crate) mod read;
 mod requirement;
+mod saved_plan;
 mod schema;
 pub(crate) mod unset;
 mod walk;
 
-pub use arg::{Arg, Exception, Flow, Kind, Lit, Off, Table, Type, Update, joined, total_rows};
+pub use arg::{
+    ApiField, Arg, Changing, Compatibility, Derivation, Entries, Exception, Flow, Kind, Lit, Off, Omission, Support,
+    Table, Type, Unset, Update, joined, total_rows,
+};
 pub use codec::Codec;
 pub use context::{Context, Test};
-pub use derived::Derivation;
 pub use draft::{Deleted, Deletion};
 pub use form::Form;
-pub use judge::notices;
+pub use notices::notices;
 pub use patch::{Change, Patch, Via};
 pub use requirement::{Limit, Requirement};
 pub use schema::block;

@@ -13,7 +13,8 @@ const PRIVATE_KEY: &str = "poolwright";
 #[derive(Clone, Debug, Default, Deserialize, Serialize)]
 #[serde(default)]
 pub(crate) struct Ownership {
-    /// An owned value in neither of these two was written by someone else since, and has to be judged afresh.
+    /// The owned values that we applied. One that is neither here nor in `inherited` was written by another provider
+    /// since, and is classified by its value.
     ours: BTreeSet<String>,
     inherited: BTreeSet<String>,
     /// The kept arguments whose configured value we have sent.
@@ -30,23 +31,24 @@ pub(crate) struct Ownership {
     handed_over: bool,
 }
 
-/// An owned value, under the name that [`place`] gives it.
-type Holdings<'a> = BTreeMap<String, (&'static Arg, &'a Value, &'a Value)>;
+/// Each owned value with its row and its block, under the name that [`body_name`] builds.
+type OwnedValues<'a> = BTreeMap<String, (&'static Arg, &'a Value, &'a Value)>;
 
 impl Ownership {
-    /// What `private` remembers, and for the other values what they look like.
+    /// Reads the record in `private`. A value that it does not list counts as inherited if it looks like upstream's
+    /// default.
     pub fn of(table: Table, stored: &Stored) -> Self {
         let known = stored.private.get(PRIVATE_KEY).and_then(|json| Self::deserialize(json).ok());
         let known = known.unwrap_or_else(|| Self { handed_over: !stored.state.is_null(), ..Self::default() });
-        known.sort(holdings(table, &stored.state), |name, (arg, block, value)| {
+        known.sort(owned_values(table, &stored.state), |name, (arg, block, value)| {
             known.inherited.contains(name) || (!known.ours.contains(name) && looks_unconfigured(arg, block, value))
         })
     }
 
     /// A value becomes ours once we have applied it. One that we only read is inherited.
     pub fn after(&self, table: Table, prior: &Value, planned: &Value, state: &Value) -> Self {
-        let (prior, planned) = (holdings(table, prior), holdings(table, planned));
-        self.sort(holdings(table, state), |name, _| match planned.get(name) {
+        let (prior, planned) = (owned_values(table, prior), owned_values(table, planned));
+        self.sort(owned_values(table, state), |name, _| match planned.get(name) {
             None | Some((_, _, Value::Unknown)) => true,
             Some((_, _, value)) => {
                 self.inherited.contains(name) && prior.get(name).is_some_and(|held| held.2 == *value)
@@ -54,21 +56,21 @@ impl Ownership {
         })
     }
 
-    fn sort(&self, holdings: Holdings<'_>, is_inherited: impl Fn(&str, (&Arg, &Value, &Value)) -> bool) -> Self {
+    fn sort(&self, owned_values: OwnedValues<'_>, is_inherited: impl Fn(&str, (&Arg, &Value, &Value)) -> bool) -> Self {
         let (mut ours, mut inherited) = (BTreeSet::new(), BTreeSet::new());
-        for (name, holding) in holdings {
-            if is_inherited(&name, holding) { &mut inherited } else { &mut ours }.insert(name);
+        for (name, owned) in owned_values {
+            if is_inherited(&name, owned) { &mut inherited } else { &mut ours }.insert(name);
         }
         let inverted = self.inverted.intersection(&inherited).cloned().collect();
         let (applied, applying) = (self.applied.clone(), self.applying.clone());
         Self { ours, inherited, applied, applying, inverted, handed_over: self.handed_over }
     }
 
-    /// Notes which kept arguments will count as applied: those that the plan changes, and those that did already, for as
-    /// long as they are configured.
+    /// Notes which kept arguments will count as applied: the configured ones that the plan changes or that already
+    /// count.
     ///
-    /// `ignore_changes` puts prior values into a plan's configuration, so being there is not enough. An apply's
-    /// configuration is without them, so this cannot wait until then.
+    /// Being in the configuration is not enough, as `ignore_changes` puts prior values there. The apply's configuration
+    /// lacks those values, so the plan has to work this out.
     pub fn plan_applied(&mut self, table: Table, [config, prior, planned]: [&Value; 3]) {
         let mut applying = BTreeSet::new();
         each_configured(table, [config, prior, planned], "", &mut |name, is_changed| {
@@ -128,7 +130,7 @@ fn each_configured(table: Table, values: [&Value; 3], within: &str, visit: &mut 
             let pairs = arg.pair(around, configs, held.items()).into_iter().zip(arg.pair(around, configs, now.items()));
             for (config, (in_prior, in_plan)) in configs.iter().zip(pairs) {
                 let bodies = [config, counterpart(held.items(), in_prior), counterpart(now.items(), in_plan)];
-                each_configured(inner, bodies, &place(&name, arg, bodies[2], in_plan.unwrap_or_default()), visit);
+                each_configured(inner, bodies, &body_name(&name, arg, bodies[2], in_plan.unwrap_or_default()), visit);
             }
         }
         if matches!(arg.kind, Kind::Kept) {
@@ -138,16 +140,16 @@ fn each_configured(table: Table, values: [&Value; 3], within: &str, visit: &mut 
 }
 
 /// Names one body of a block, so that the name outlasts a reordering.
-pub(crate) fn place(name: &str, arg: &Arg, body: &Value, position: usize) -> String {
-    match (arg.ty.is_repeated(), arg.keys.is_empty()) {
+pub(crate) fn body_name(name: &str, arg: &Arg, body: &Value, position: usize) -> String {
+    match (arg.ty.is_repeated(), arg.entries.keys.is_empty()) {
         (false, _) => name.to_owned(),
         (true, true) => format!("{name}[{position}]"),
         (true, false) => format!("{name}[{}]", arg.identity(body)),
     }
 }
 
-fn holdings(table: Table, state: &Value) -> Holdings<'_> {
-    fn add<'a>(holdings: &mut Holdings<'a>, table: Table, block: &'a Value, within: &str) {
+fn owned_values(table: Table, state: &Value) -> OwnedValues<'_> {
+    fn add<'a>(owned_values: &mut OwnedValues<'a>, table: Table, block: &'a Value, within: &str) {
         for arg in table {
             let value = block.get(arg.name);
             if arg.is_omitted(value) || matches!(arg.kind, Kind::Output) {
@@ -156,35 +158,38 @@ fn holdings(table: Table, state: &Value) -> Holdings<'_> {
             let name = document::join(within, arg.name);
             if let Some(inner) = arg.ty.table() {
                 for (position, body) in arg.bodies(value).iter().enumerate() {
-                    add(holdings, inner, body, &place(&name, arg, body, position));
+                    add(owned_values, inner, body, &body_name(&name, arg, body, position));
                 }
             }
             if matches!(arg.kind, Kind::Owned) {
-                holdings.insert(name, (arg, block, value));
+                owned_values.insert(name, (arg, block, value));
             }
         }
     }
-    let mut holdings = Holdings::new();
-    add(&mut holdings, table, state, "");
-    holdings
+    let mut owned_values = OwnedValues::new();
+    add(&mut owned_values, table, state, "");
+    owned_values
 }
 
 /// Whether upstream's state could hold this value without anyone having written it.
 fn looks_unconfigured(arg: &Arg, block: &Value, value: &Value) -> bool {
     let around = [block, block];
-    if value.is_zero() || arg.cloud_filled || matches!(arg.kind, Kind::Output) {
+    if value.is_zero() || arg.omission.cloud_filled || matches!(arg.kind, Kind::Output) {
         return true;
     }
     match arg.ty.table() {
-        Some(_) if arg.ty.is_repeated() => arg.bodies(value).iter().all(|body| arg.is_idle(around, body)),
+        Some(_) if arg.ty.is_repeated() => arg.bodies(value).iter().all(|body| arg.is_ignored_item(around, body)),
         Some(inner) => {
             let body = value.block();
             let is_unconfigured =
                 |row: &Arg| matches!(row.kind, Kind::Kept) || looks_unconfigured(row, body, body.get(row.name));
-            arg.switch.is_none() && inner.iter().all(is_unconfigured)
+            arg.api.switch.is_none() && inner.iter().all(is_unconfigured)
         }
         None => {
-            let defaults = [arg.upstream_default, arg.absent, arg.reset].into_iter().flatten().map(Lit::value);
+            let defaults = [arg.omission.upstream_default(), arg.api.absent, arg.omission.reset()]
+                .into_iter()
+                .flatten()
+                .map(Lit::value);
             defaults.chain([arg.ty.zero(), arg.default()]).any(|default| arg.same(around, &default, value))
         }
     }

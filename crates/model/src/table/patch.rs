@@ -7,6 +7,7 @@ use crate::{Json, Path, Value, document};
 /// A document with the planned difference in it. Whatever else it held is still there.
 #[derive(Clone, Debug, Default)]
 pub struct Patch {
+    /// The edited document.
     pub body: Json,
     /// Only what the document did not already satisfy. With none, there is nothing to send.
     pub changes: Vec<Change>,
@@ -15,9 +16,11 @@ pub struct Patch {
 /// One argument that changes, or one block that comes or goes.
 #[derive(Clone, Debug)]
 pub struct Change {
+    /// The row that changes.
     pub arg: &'static Arg,
+    /// Where the value stands in the resource.
     pub path: Path,
-    /// `path`, cut at the first repeated block: a place that both the prior and the planned values have.
+    /// `path` up to the first repeated block, so that it exists in both the prior and the planned values.
     pub anchor: Path,
     /// Never [`Update::AsParent`].
     pub update: Update,
@@ -30,13 +33,16 @@ pub struct Change {
     /// For an item that a repeated block gains or loses, its body and null. Its `path` is then the item's if it comes,
     /// and the block's if it goes.
     pub before: Value,
+    /// The planned value. See `before` for the items of a repeated block.
     pub after: Value,
     /// Entries that the prior state did not show and that go, as the API replaces the collection whole.
     pub lost: Vec<String>,
 }
 
+/// The call or request field that carries a change.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Via {
+    /// What the row gave to [`Arg::via`].
     pub tag: &'static str,
     /// The JSON path of the row that has the tag.
     pub field: String,
@@ -102,21 +108,17 @@ impl Scope {
     fn enter(&self, arg: &Arg, before: &Value, after: &Value) -> Self {
         let (mut update, mut when) =
             if arg.update == Update::AsParent { (self.update, self.when) } else { (arg.update, None) };
-        if let Some(exception) = arg.exception
-            && if after.has_unknown() && !exception.tests_unknown {
-                exception.update > update
-            } else {
-                (exception.test)(before, after)
-            }
+        if let Some(exception) = arg.changing.exception
+            && (exception.test)(before, after)
         {
             (update, when) = (exception.update, Some(exception.when));
         }
         let (path, field) = (self.path.attribute(arg.name), document::join(&self.field, arg.path));
         Self {
             anchor: self.anchor.clone().or_else(|| arg.ty.is_repeated().then(|| path.clone())),
-            via: arg.via.map(|tag| Via { tag, field: field.clone() }).or_else(|| self.via.clone()),
+            via: arg.api.via.map(|tag| Via { tag, field: field.clone() }).or_else(|| self.via.clone()),
             update: update.min(self.ceiling),
-            ceiling: self.ceiling.min(arg.ceiling),
+            ceiling: self.ceiling.min(arg.changing.ceiling),
             is_new: self.is_new,
             path,
             field,
@@ -159,7 +161,7 @@ impl Patcher {
         for arg in table.iter().filter(|arg| arg.flow != Flow::Local && !matches!(arg.kind, Kind::Output)) {
             let [before, after] = around.map(|block| block.get(arg.name));
             let is_untouched = before == after || (arg.is_omitted(before) && arg.is_omitted(after));
-            let leaves_choice = arg.leaves_choice(after) && arg.off.is_none();
+            let leaves_choice = arg.leaves_choice(after) && arg.omission.off.is_none();
             if is_untouched || leaves_choice || (after.is_unknown() && self.unknowns == Unknowns::Stay) {
                 continue;
             }
@@ -187,10 +189,10 @@ impl Patcher {
     fn leaf(&mut self, arg: &'static Arg, around: Around<'_>, field: &Json, scope: &Scope) -> Option<Json> {
         let [before, after] = around.map(|block| block.get(arg.name));
         let is_reset = after.is_null() || after.as_str() == Some("") || arg.is_unset_number(after);
-        let target = match (is_reset, arg.reset.or(arg.absent), arg.ty) {
+        let target = match (is_reset, arg.omission.reset().or(arg.api.absent), arg.ty) {
             (false, _, _) => after.clone(),
             _ if matches!(arg.kind, Kind::Defaulted(_)) => arg.default(),
-            (true, Some(reset), _) if arg.reset.is_some() || matches!(arg.ty, Type::Bool) => reset.value(),
+            (true, Some(reset), _) if arg.omission.reset().is_some() || matches!(arg.ty, Type::Bool) => reset.value(),
             (true, _, Type::Bool | Type::List(_) | Type::Set(_) | Type::Map(_)) => arg.ty.zero(),
             (true, _, _) => Value::Null,
         };
@@ -199,27 +201,27 @@ impl Patcher {
         let target = merge(arg, around, target, &live);
 
         let meaning = if target.is_null() { arg.decode(&Json::Null) } else { target.clone() };
-        let sibling = arg.exception.and_then(|exception| exception.sibling);
+        let sibling = arg.changing.exception.and_then(|exception| exception.sibling);
         let [from, to] = sibling.map_or([&live, &meaning], |name| around.map(|block| block.get(name)));
         if arg.same(around, &meaning, &live) {
-            // A zero that the user spelt out is still sent along, as the cloud's own default may be something else.
-            // Where the field is fixed, the cloud could take even that for a change.
+            // A configured zero is sent although the absent field reads as zero, as the cloud's default may differ. It
+            // is not sent for an immutable field, where the cloud could take it for a change.
             let may_send = || around[0].is_null() || scope.enter(arg, from, to).update < Update::Rotate;
-            return (field.is_null() && !is_reset && may_send()).then(|| arg.codec.encode(&target));
+            return (field.is_null() && !is_reset && may_send()).then(|| arg.api.codec.encode(&target));
         }
         let mut change = scope.enter(arg, from, to).change(arg, &live, after);
         if before.is_null() && !target.has_unknown() {
-            let kept = arg.entries(&target);
-            let lost = arg.entries(&live).into_iter().map(|(identity, _)| identity);
+            let kept = arg.entries_of(&target);
+            let lost = arg.entries_of(&live).into_iter().map(|(identity, _)| identity);
             change.lost = lost.filter(|identity| !kept.iter().any(|(own, _)| own == identity)).collect();
         }
-        // An import cannot know what was once sent, and that is no reason to rebuild anything.
+        // An import cannot read a write-only value, so giving it one afterwards must not rebuild anything.
         if is_blind && !before.is_null() && before.is_zero() && change.update >= Update::Rotate {
             change.update = Update::AtCreate;
         }
         let is_sent = scope.is_new || change.update != Update::AtCreate;
         self.changes.push(change);
-        is_sent.then(|| arg.codec.encode(&target))
+        is_sent.then(|| arg.api.codec.encode(&target))
     }
 
     fn single(
@@ -239,10 +241,10 @@ impl Patcher {
             if field.is_null() {
                 field = Json::Object(Default::default());
             }
-            arg.switch.inspect(|flag| document::set(&mut field, flag, is_wanted));
+            arg.api.switch.inspect(|flag| document::set(&mut field, flag, is_wanted));
         }
         let is_written = self.block(table, [before.block(), after.block()], &mut field, &scope.body(arg, 0));
-        let is_removed = !is_wanted && matches!(arg.codec, Codec::Custom { .. });
+        let is_removed = !is_wanted && matches!(arg.api.codec, Codec::Custom { .. });
         (is_switched || is_written).then_some(if is_removed { Json::Null } else { field })
     }
 
@@ -263,7 +265,8 @@ impl Patcher {
         let in_live = arg.pair(around, after.items(), &views);
 
         let mut array = Vec::new();
-        for (position, body) in after.items().iter().enumerate().filter(|(_, body)| !arg.is_idle(around, body)) {
+        for (position, body) in after.items().iter().enumerate().filter(|(_, body)| !arg.is_ignored_item(around, body))
+        {
             let scope = scope.body(arg, position);
             if let Some(live) = in_live[position] {
                 let mut item = items[live].clone();
@@ -278,7 +281,7 @@ impl Patcher {
         let ours = arg.pair(around, before.items(), &views);
         for (position, view) in views.iter().enumerate().filter(|(position, _)| !in_live.contains(&Some(*position))) {
             let is_ours = ours.contains(&Some(position));
-            if arg.is_idle(around, view) || (arg.shared && !is_ours) {
+            if arg.is_ignored_item(around, view) || (arg.entries.shared && !is_ours) {
                 array.push(items[position].clone());
             } else {
                 let lost = if is_ours { vec![] } else { vec![arg.identity(view)] };
@@ -291,19 +294,20 @@ impl Patcher {
 
 /// A collection's wanted entries, and the live ones that are not ours to remove.
 fn merge(arg: &Arg, around: Around<'_>, target: Value, live: &Value) -> Value {
-    if target.is_unknown() || (!arg.shared && arg.injected.is_none()) {
+    if target.is_unknown() || (!arg.entries.shared && arg.entries.injected.is_none()) {
         return target;
     }
-    let mut entries = arg.entries(&target);
+    let mut entries = arg.entries_of(&target);
     entries.retain(|(identity, _)| !arg.is_injected(around, identity));
     let ours: Vec<String> =
-        arg.entries(around[0].get(arg.name)).iter().chain(&entries).map(|(own, _)| own.clone()).collect();
-    let stays = |identity: &String| arg.is_injected(around, identity) || (arg.shared && !ours.contains(identity));
-    arg.collect(entries.into_iter().chain(arg.entries(live).into_iter().filter(|(identity, _)| stays(identity))))
+        arg.entries_of(around[0].get(arg.name)).iter().chain(&entries).map(|(own, _)| own.clone()).collect();
+    let stays =
+        |identity: &String| arg.is_injected(around, identity) || (arg.entries.shared && !ours.contains(identity));
+    arg.collect(entries.into_iter().chain(arg.entries_of(live).into_iter().filter(|(identity, _)| stays(identity))))
 }
 
 pub(super) fn store(arg: &Arg, json: &mut Json, field: Json) {
-    let Codec::Custom { write, .. } = arg.codec else { return document::set(json, arg.path, field) };
+    let Codec::Custom { write, .. } = arg.api.codec else { return document::set(json, arg.path, field) };
     let mut place = document::get(json, arg.path).clone();
     write(field, &mut place);
     document::set(json, arg.path, place);

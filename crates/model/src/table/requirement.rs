@@ -7,9 +7,12 @@ use regex_lite::Regex;
 
 use crate::{Severity, Stage, Value, suggest};
 
+/// The values that an argument may have.
 #[derive(Clone, Copy, Debug)]
 pub enum Limit {
+    /// One of these texts.
     OneOf(&'static [&'static str]),
+    /// A number from the first to the second, both allowed. `i64::MAX` stands for no upper end.
     Range(i64, i64),
     /// A regular expression for the whole text, then words that complete "must be ...".
     Pattern(&'static str, &'static str),
@@ -18,14 +21,18 @@ pub enum Limit {
 /// By default an error at plan, and only when the argument changes: clouds outgrow their lists and ranges.
 #[derive(Clone, Copy, Debug)]
 pub struct Requirement {
+    /// What is allowed.
     pub limit: Limit,
+    /// Of a finding about any other value.
     pub severity: Severity,
+    /// When the value is checked.
     pub stage: Stage,
     /// The rule code after the provider's prefix. Without one it is `invalid-` and the argument's name.
     pub code: Option<&'static str>,
 }
 
 impl Requirement {
+    /// An error at plan.
     pub const fn new(limit: Limit) -> Self {
         Self { limit, severity: Severity::Error, stage: Stage::Plan, code: None }
     }
@@ -40,6 +47,7 @@ impl Requirement {
         Self { severity: Severity::Warning, ..self }
     }
 
+    /// Sets the rule code, without the provider's prefix.
     pub const fn code(self, code: &'static str) -> Self {
         Self { code: Some(code), ..self }
     }

@@ -3,11 +3,12 @@
 use super::{Arg, Kind, Table, Type};
 use crate::schema::{self, Attribute, Block, NestedBlock, Nesting, Presence};
 
+/// The schema of a block with these rows, each under its current and its former names.
 pub fn block(table: Table, description: &'static str) -> Block {
     let mut block = Block { description, ..Block::default() };
     for arg in table {
         add(&mut block, arg, arg.name);
-        for name in arg.former_names {
+        for name in arg.compatibility.former_names {
             add(&mut block, arg, name);
         }
     }
@@ -18,9 +19,9 @@ fn add(parent: &mut Block, arg: &Arg, name: &'static str) {
     let presence = match arg.kind {
         Kind::Output => Presence::Computed,
         // Under two names, neither can be required.
-        Kind::Required if arg.former_names.is_empty() => Presence::Required,
+        Kind::Required if arg.compatibility.former_names.is_empty() => Presence::Required,
         Kind::Kept | Kind::Defaulted(_) if name == arg.name => Presence::OptionalComputed,
-        Kind::Owned if arg.shown && name == arg.name => Presence::OptionalComputed,
+        Kind::Owned if arg.omission.shown && name == arg.name => Presence::OptionalComputed,
         _ => Presence::Optional,
     };
     let (table, nesting, max_items) = match arg.ty {
@@ -57,7 +58,7 @@ fn object(table: Table) -> schema::Type {
     schema::Type::Object {
         attributes: keys().map(|(name, arg)| (name, wire_type(arg.ty))).collect(),
         optional: keys()
-            .filter(|(_, arg)| arg.added_later || !arg.former_names.is_empty())
+            .filter(|(_, arg)| arg.compatibility.added_later || !arg.compatibility.former_names.is_empty())
             .map(|(name, _)| name)
             .collect(),
     }

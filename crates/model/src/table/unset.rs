@@ -1,16 +1,16 @@
 //! Upstream's state spells "unset" as null, empty or zero. A refresh keeps that spelling, so that no output changes.
 
 use super::compare::{Around, counterpart};
-use super::ownership::{Ownership, place};
+use super::ownership::{Ownership, body_name};
 use super::{Arg, Flow, Kind, Lit, Table, Type};
 use crate::{Json, Value, document};
 
 impl Arg {
-    /// Whether a null in the state says that the cloud holds nothing there, and not that we never looked.
+    /// Whether a null in the state means that the cloud has no value, as opposed to that we do not read the argument.
     pub(crate) fn is_read_when_null(&self, ownership: &Ownership) -> bool {
         let is_collection = matches!(self.ty, Type::List(_) | Type::Set(_) | Type::Map(_));
-        let is_upstreams = ownership.is_handed_over() && is_collection && self.notice.is_none();
-        self.flow == Flow::Both && (!matches!(self.kind, Kind::Owned) || self.shown || is_upstreams)
+        let is_upstreams = ownership.is_handed_over() && is_collection && self.deprecation().is_none();
+        self.flow == Flow::Both && (!matches!(self.kind, Kind::Owned) || self.omission.shown || is_upstreams)
     }
 
     /// An owned block of flags that are off while absent. Upstream's state has no block while all of them are.
@@ -19,7 +19,7 @@ impl Arg {
             let is_plain = matches!(row.kind, Kind::Owned | Kind::Required) && row.flow == Flow::Both;
             is_plain && matches!(row.ty, Type::Bool) && row.decode(&Json::Null).is_zero()
         };
-        let is_owned = matches!(self.kind, Kind::Owned) && self.notice.is_none() && !self.has_presence();
+        let is_owned = matches!(self.kind, Kind::Owned) && self.deprecation().is_none() && !self.has_presence();
         is_owned && matches!(self.ty, Type::Block(table) if table.iter().all(is_flag))
     }
 
@@ -27,7 +27,7 @@ impl Arg {
     pub(crate) fn stands_for_absence(&self, held: &Value) -> bool {
         match held {
             Value::String(text) => text.is_empty(),
-            Value::List(items) => items.is_empty() && self.absent.is_some(),
+            Value::List(items) => items.is_empty() && self.api.absent.is_some(),
             Value::Int(0) => matches!(self.kind, Kind::Owned) || self.means_unset(held),
             _ => false,
         }
@@ -35,11 +35,12 @@ impl Arg {
 
     /// A flag that is on while its field is absent, and that upstream's state then shows as false.
     fn is_shown_inverted(&self) -> bool {
-        matches!((self.upstream_default, self.absent), (Some(Lit::Bool(false)), Some(Lit::Bool(true))))
+        matches!((self.omission.upstream_default(), self.api.absent), (Some(Lit::Bool(false)), Some(Lit::Bool(true))))
     }
 }
 
-/// Calls `edit` with each row but the blocks that both have, its name for [`Ownership`], its value and its counterpart in `other`.
+/// Calls `edit` with each row, its name for [`Ownership`], its value, and its value in `other`. A block that both sides
+/// have is entered instead.
 fn each_leaf(
     table: Table,
     values: &mut Value,
@@ -54,7 +55,7 @@ fn each_leaf(
             (Some(inner), Value::List(bodies)) if !bodies.is_empty() && !theirs.is_empty() => {
                 let pairs = arg.pair([other; 2], bodies, theirs.items());
                 for (position, (body, pair)) in bodies.iter_mut().zip(pairs).enumerate() {
-                    let name = place(&name, arg, body, position);
+                    let name = body_name(&name, arg, body, position);
                     each_leaf(inner, body, counterpart(theirs.items(), pair), &name, edit);
                 }
             }
@@ -67,7 +68,8 @@ fn each_leaf(
 pub(crate) fn before_read(table: Table, prior: &Value, ownership: &Ownership) -> Value {
     let mut values = prior.clone();
     each_leaf(table, &mut values, prior, "", &mut |arg, _, value, _| {
-        if value.is_null() && matches!(arg.kind, Kind::Owned) && !arg.shown && arg.is_read_when_null(ownership) {
+        if value.is_null() && matches!(arg.kind, Kind::Owned) && !arg.omission.shown && arg.is_read_when_null(ownership)
+        {
             *value = arg.ty.zero();
         } else if value.is_empty() && ownership.is_handed_over() && arg.is_block_of_flags() {
             let flags = arg.ty.table().unwrap_or_default().iter().map(|row| (row.name, false.into()));
@@ -94,7 +96,8 @@ pub(crate) fn after_read(table: Table, state: &mut Value, prior: &Value, ownersh
     inverted
 }
 
-/// The inverted flags that the configuration sets to false, which is no diff and so has no effect.
+/// The flags that the state shows as false while they are on in the cloud, and that the configuration sets to false.
+/// That is no diff, and so has no effect.
 ///
 /// They are never changed unasked: `ignore_changes` puts the state's false into the configuration too.
 pub(crate) fn ineffective_flags(table: Table, around: Around<'_>, within: &str, ownership: &Ownership) -> Vec<String> {
@@ -109,7 +112,7 @@ pub(crate) fn ineffective_flags(table: Table, around: Around<'_>, within: &str, 
             return Vec::from_iter((wanted.as_bool() == Some(false) && ownership.is_inverted(&name)).then_some(name));
         };
         let of_body = |(body, pair): (&Value, Option<usize>)| {
-            let name = place(&name, arg, counterpart(held, pair), pair.unwrap_or_default());
+            let name = body_name(&name, arg, counterpart(held, pair), pair.unwrap_or_default());
             ineffective_flags(inner, [counterpart(held, pair), body], &name, ownership)
         };
         wanted.items().iter().zip(arg.pair(around, wanted.items(), held)).flat_map(of_body).collect()

@@ -6,6 +6,7 @@ use crate::{Path, Value, document};
 /// A row with all that it takes from the blocks around it.
 #[derive(Clone, Debug)]
 pub struct Row {
+    /// The row as it is declared.
     pub arg: &'static Arg,
     /// Dotted, from the resource.
     pub argument: String,
@@ -28,7 +29,7 @@ pub fn rows(table: Table) -> Vec<Row> {
                 update: if arg.update == Update::AsParent { inherited } else { arg.update }.min(ceiling),
             };
             rows.push(row.clone());
-            add(rows, arg.ty.table().unwrap_or_default(), Some(&row), ceiling.min(arg.ceiling));
+            add(rows, arg.ty.table().unwrap_or_default(), Some(&row), ceiling.min(arg.changing.ceiling));
         }
     }
     let mut rows = Vec::new();
@@ -39,7 +40,7 @@ pub fn rows(table: Table) -> Vec<Row> {
 impl Arg {
     /// The current name, then the former ones.
     pub fn names(&self) -> impl Iterator<Item = &'static str> {
-        std::iter::once(self.name).chain(self.former_names.iter().copied())
+        std::iter::once(self.name).chain(self.compatibility.former_names.iter().copied())
     }
 
     /// The path of one of this block's bodies.
@@ -54,7 +55,7 @@ pub fn conform(table: Table, values: &Value) -> Value {
     let Value::Map(_) = values else { return if values.is_unknown() { Value::Unknown } else { Value::Null } };
     let mut conformed = Value::Map(Default::default());
     for arg in table {
-        for name in arg.former_names {
+        for name in arg.compatibility.former_names {
             conformed.set(name, convert(arg.ty, values.get(name)));
         }
         let given = arg.names().map(|name| values.get(name)).find(|value| !arg.is_omitted(value));

@@ -1,4 +1,4 @@
-use poolwright_model::{Action, Surroundings, Update, Value};
+use poolwright_model::{Action, LiveContext, Update, Value};
 use serde_json::{Value as Json, json};
 
 use crate::fixture::{SPEC, UNKNOWN, World, config};
@@ -52,7 +52,7 @@ fn a_change_inside_an_item_keeps_unknown_fields_and_names_its_call() {
     let mut world = World::created(json!({"taint": [taint("k", "NO_EXECUTE")]}));
     world.meddle("p.shared", json!([{"key": "k", "value": "v", "effect": "NO_EXECUTE", "new": 1}]));
     let wanted = json!({"taint": [{"key": "k", "value": "w", "effect": "NO_EXECUTE"}]});
-    let plan = SPEC.plan(&world.stored, &config(wanted.clone()), Surroundings::default());
+    let plan = SPEC.plan(&world.stored, &config(wanted.clone()), LiveContext::default());
     let change = &plan.patch.changes[0];
     assert_eq!((change.path.to_string(), change.anchor.to_string()), ("taint[0].value".into(), "taint".into()));
     assert_eq!(change.via.as_ref().map(|via| (via.tag, &*via.field)), Some(("taints", "p.shared")));

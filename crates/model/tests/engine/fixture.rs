@@ -16,9 +16,7 @@ const GPU: Table = &[
     Arg::new("driver", Type::Text, "driver", Update::RecreatesNodes, "").kept().added_later(),
 ];
 const UPGRADE: Table = &[
-    Arg::new("max_surge", Type::Text, "maxSurge", Update::AsParent, "")
-        .reset_to(Lit::Text("10%"))
-        .upstream_default(Lit::Text("10%")),
+    Arg::new("max_surge", Type::Text, "maxSurge", Update::AsParent, "").unset(Unset::Both(Lit::Text("10%"))),
     Arg::new("soak", Type::Int, "soak", Update::AsParent, "").range(1, 30),
 ];
 const IDENTITY: Table = &[
@@ -107,7 +105,7 @@ impl Remote for Api {
         Ok(request)
     }
 
-    async fn update(&self, edit: Edit<'_>, _: &Job) -> Result<Json, Diagnostic> {
+    async fn update(&self, edit: UpdateRequest<'_>, _: &Job) -> Result<Json, Diagnostic> {
         let mut cloud = self.0.lock().unwrap();
         let patch = edit.patch(cloud.live.clone());
         if patch.needs_request() {
@@ -225,6 +223,6 @@ impl World {
     }
 
     pub fn action(&self, json: Json) -> Action {
-        SPEC.plan(&self.stored, &config(json), Surroundings { live: Some(self.live("")), cluster: None }).action()
+        SPEC.plan(&self.stored, &config(json), LiveContext { live: Some(self.live("")), cluster: None }).action()
     }
 }

@@ -1,4 +1,5 @@
-use poolwright_model::{Action, Path, Update, Value, round_trip};
+use poolwright_model::testing::round_trip;
+use poolwright_model::{Action, Path, Update, Value};
 use serde_json::json;
 
 use crate::fixture::{SPEC, UNKNOWN, World};

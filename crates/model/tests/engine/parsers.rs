@@ -44,7 +44,9 @@ fn a_short_version_covers_its_patches() {
 }
 
 proptest! {
-    #![proptest_config(Config { cases: 2000, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() })]
+    #![proptest_config(Config {
+        cases: 2000, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default()
+    })]
 
     #[test]
     fn a_taint_that_parses_prints_as_itself(text in "[ab/.=é-]{0,6}(:NoSchedule|:)?|.*") {

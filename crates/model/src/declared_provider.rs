@@ -7,7 +7,8 @@ use crate::{
     DataSource, Diagnostics, Lookup, Provider, Remote, Resource, Spec, Value, Waivers, data_source, resource, table,
 };
 
-pub struct ProviderShell {
+/// A [`Provider`] that is put together from its resources and data sources.
+pub struct DeclaredProvider {
     block: &'static Spec,
     waivers: Waivers,
     configure: Box<dyn Fn(Value) -> Diagnostics + Send + Sync>,
@@ -16,7 +17,7 @@ pub struct ProviderShell {
     data_sources: Vec<Arc<dyn DataSource>>,
 }
 
-impl ProviderShell {
+impl DeclaredProvider {
     /// `configure` is [`Provider::configure`].
     pub fn new(
         block: &'static Spec,
@@ -32,24 +33,26 @@ impl ProviderShell {
         Self { check, ..self }
     }
 
+    /// Adds a resource type.
     pub fn resource(mut self, remote: impl Remote) -> Self {
         self.resources.push(resource(remote, &self.waivers));
         self
     }
 
+    /// Adds a data source.
     pub fn data_source(mut self, lookup: impl Lookup) -> Self {
         self.data_sources.push(data_source(lookup, &self.waivers));
         self
     }
 }
 
-impl Provider for ProviderShell {
+impl Provider for DeclaredProvider {
     fn schema(&self) -> Block {
         self.block.schema().block
     }
 
     fn validate(&self, config: &Value) -> Diagnostics {
-        let refusals = self.waivers.report(self.block.judge_create(config, None));
+        let refusals = self.waivers.report(self.block.evaluate_create(config, None));
         [table::notices(self.block.args, config), (self.check)(config), refusals].concat()
     }
 

@@ -1,85 +1,87 @@
-//! Decides one rule on a saved plan, in which a value may be unknown, or may never have been configured.
+//! Evaluates one rule on a saved plan, in which a value may be unknown, or may be a default that nobody configured.
 //!
-//! Only doubt about the rule's own arguments counts, and the rule is tried with each of them there and left out.
+//! An argument of the rule that may not have been configured is a *doubt*. The rule is tried with and without each
+//! doubt, and is undecided unless all attempts agree.
 
 use super::draft::fits_into;
-use super::judge::{column, is_unchanged};
+use super::evaluate::{column, is_unchanged};
 use super::{Table, Type};
 use crate::{Rule, Stage, Subject, Value, document, unknowns};
 
 /// Up to this many doubts are tried in every combination. Only a rule on a whole block has more, and it reads few.
 const MOST_COMBINED: usize = 8;
 
-pub(crate) enum Verdict {
-    Kept,
+pub(crate) enum Outcome {
+    Satisfied,
     /// Holds the particulars.
     Broken(String),
     Undecided,
 }
 
 /// `most` has all that may have been configured, and `least` only what was.
-pub(crate) fn decide(rule: &Rule, table: Table, most: &Subject<'_>, least: &Subject<'_>) -> Verdict {
+pub(crate) fn decide(rule: &Rule, table: Table, most: &Subject<'_>, least: &Subject<'_>) -> Outcome {
     if is_unchanged(rule, most) {
-        return Verdict::Kept;
+        return Outcome::Satisfied;
     }
-    let mut verdict = attempt(rule, most);
+    let mut outcome = attempt(rule, most);
     if least.config.is_null() {
         // The block itself may not have been configured.
-        return agreed(verdict, Verdict::Kept);
+        return agreed(outcome, Outcome::Satisfied);
     }
-    // Where a resource has no doubt at all, the two are one value.
+    // The caller passes one value for both when nothing in the resource is in doubt.
     if std::ptr::eq(most.config, least.config) {
-        return verdict;
+        return outcome;
     }
     let mut doubts = Vec::new();
     for argument in rule.arguments {
         add_doubts(&mut doubts, table, [most.config, least.config], "", argument);
     }
     if doubts.is_empty() {
-        return verdict;
+        return outcome;
     }
     let (mut config, mut planned) = (most.config.clone(), most.planned.clone());
     for omissions in omissions(doubts.len()) {
         for (path, is_omitted) in doubts.iter().zip(omissions) {
             let source = if is_omitted { least } else { most };
-            // Whoever chose a new value, the object will have it. An old one, the cloud may choose again.
+            // A new value is sent whether or not it was configured. An unchanged one that was omitted may be chosen
+            // again.
             let value = most.planned.at(path);
             let is_new = !value.is_zero() && !value.has_unknown() && value != most.prior.at(path);
-            let outcome = if is_new { most } else { source };
-            for (values, source) in [(&mut config, source.config), (&mut planned, outcome.planned)] {
+            let chosen = if is_new { most } else { source };
+            for (values, source) in [(&mut config, source.config), (&mut planned, chosen.planned)] {
                 values.at_mut(path).into_iter().for_each(|value| value.clone_from(source.at(path)));
             }
         }
-        verdict = agreed(verdict, attempt(rule, &Subject { config: &config, planned: &planned, ..*most }));
-        if let Verdict::Undecided = verdict {
+        outcome = agreed(outcome, attempt(rule, &Subject { config: &config, planned: &planned, ..*most }));
+        if let Outcome::Undecided = outcome {
             break;
         }
     }
-    verdict
+    outcome
 }
 
-fn attempt(rule: &Rule, subject: &Subject<'_>) -> Verdict {
+fn attempt(rule: &Rule, subject: &Subject<'_>) -> Outcome {
     let may_stay = |argument: &&str| {
         let [planned, prior] = [subject.planned, subject.prior].map(|block| column(block, argument));
-        let is_open = planned.iter().all(|value| value.is_unknown()) && !planned.is_empty();
-        is_open || (planned.len() == prior.len() && planned.iter().zip(prior).all(|(new, old)| fits_into(new, old)))
+        let is_unknown = planned.iter().all(|value| value.is_unknown()) && !planned.is_empty();
+        is_unknown || (planned.len() == prior.len() && planned.iter().zip(prior).all(|(new, old)| fits_into(new, old)))
     };
-    // Such a rule fires only on a change, and an unknown may turn out to be none.
-    let may_sleep = || rule.stage == Stage::Plan && !subject.prior.is_null() && rule.arguments.iter().all(may_stay);
+    // A rule of the plan stage fires only on a change, and an unknown may turn out to equal the prior value.
+    let may_not_fire = || rule.stage == Stage::Plan && !subject.prior.is_null() && rule.arguments.iter().all(may_stay);
     match unknowns::watch(|| (rule.check)(subject)) {
-        _ if is_unchanged(rule, subject) => Verdict::Kept,
-        (None, false) => Verdict::Kept,
-        (Some(particulars), false) if !may_sleep() => Verdict::Broken(particulars),
-        _ => Verdict::Undecided,
+        _ if is_unchanged(rule, subject) => Outcome::Satisfied,
+        (None, false) => Outcome::Satisfied,
+        (Some(particulars), false) if !may_not_fire() => Outcome::Broken(particulars),
+        _ => Outcome::Undecided,
     }
 }
 
-/// The later particulars win, as they name less that is in doubt.
-fn agreed(earlier: Verdict, later: Verdict) -> Verdict {
+/// Combines two attempts. The later message is kept, as it names fewer values that may not have been configured.
+fn agreed(earlier: Outcome, later: Outcome) -> Outcome {
     match (earlier, later) {
-        (Verdict::Kept, Verdict::Kept) => Verdict::Kept,
-        (Verdict::Broken(_), broken @ Verdict::Broken(_)) => broken,
-        _ => Verdict::Undecided,
+        (Outcome::Satisfied, Outcome::Satisfied) => Outcome::Satisfied,
+        (Outcome::Broken(_), broken @ Outcome::Broken(_)) => broken,
+        _ => Outcome::Undecided,
     }
 }
 

@@ -1,17 +1,20 @@
-//! For providers' tests: each rule fires on one input, keeps quiet on its near twin, and waits on unknown values.
+//! Checks that each rule fires on one input, not on a nearly equal valid one (its *twin*), and not on unknown values.
 
 use std::collections::BTreeSet;
 
-use crate::table::rows;
-use crate::{Bounds, Json, Spec, Stored, Surroundings, Table, Type, Value, document};
+use crate::{ConfigBounds, Json, LiveContext, Spec, Stored, Table, Type, Value, document};
 
 /// A configuration that breaks one rule, and the one change to it that mends it.
 pub struct Case {
     /// Without the provider's prefix.
     pub code: &'static str,
+    /// The arguments that break the rule.
     pub config: Json,
+    /// Laid over `config`, these satisfy it.
     pub mend: Json,
+    /// The prior state, or null for a create.
     pub prior: Json,
+    /// The values of the pool's cluster, or null.
     pub cluster: Json,
     cluster_mend: Json,
 }
@@ -22,19 +25,22 @@ pub fn case(code: &'static str, config: Json, mend: Json) -> Case {
 }
 
 impl Case {
-    /// Makes it an update of this.
+    /// Makes the case an update of this prior state.
     pub fn after(self, prior: Json) -> Self {
         Self { prior, ..self }
     }
 
+    /// Gives the pool a cluster with these values.
     pub fn within(self, cluster: Json) -> Self {
         Self { cluster, ..self }
     }
 
+    /// Satisfies the rule by a change to the cluster's values.
     pub fn mended_by_cluster(self, cluster_mend: Json) -> Self {
         Self { cluster_mend, ..self }
     }
 
+    /// Whether the rule fires only when the cluster's values are known.
     pub fn needs_cluster(&self) -> bool {
         !self.cluster.is_null()
     }
@@ -53,34 +59,34 @@ impl Case {
     /// What is wrong with the rule, when the case is laid over `base` and its cluster is of the type `cluster`.
     pub fn faults(&self, spec: &Spec, cluster: &Spec, base: &Json) -> Vec<String> {
         let code = format!("{}/{}", spec.provider, self.code);
-        let faults = self.verdicts(&code, spec, cluster, base).unwrap_or_else(|unusable| vec![unusable]);
+        let faults = self.try_all(&code, spec, cluster, base).unwrap_or_else(|unusable| vec![unusable]);
         faults.iter().map(|fault| format!("{code} {fault}")).collect()
     }
 
-    fn verdicts(&self, code: &str, spec: &Spec, cluster: &Spec, base: &Json) -> Result<Vec<String>, String> {
+    fn try_all(&self, code: &str, spec: &Spec, cluster: &Spec, base: &Json) -> Result<Vec<String>, String> {
         let state = if self.prior.is_null() { Value::Null } else { values(spec.args, &[base, &self.prior])? };
         let prior = Stored { state, private: Default::default() };
         let around = |layers: &[&Json]| self.needs_cluster().then(|| values(cluster.args, layers)).transpose();
         let (cluster, twin_cluster) = (around(&[&self.cluster])?, around(&[&self.cluster, &self.cluster_mend])?);
         let fires = |config: &Value, cluster: &Option<Value>| {
-            let planned = spec.plan(&prior, config, Surroundings { live: None, cluster: cluster.clone() });
+            let planned = spec.plan(&prior, config, LiveContext { live: None, cluster: cluster.clone() });
             spec.validate(config).iter().chain(&planned.findings).any(|finding| finding.code == code)
         };
         let broken = values(spec.args, &[base, &self.config])?;
         let twin = values(spec.args, &[base, &self.config, &self.mend])?;
         let saved = |most: &Value, least: &Value, cluster: &Option<Value>| {
-            let verdicts = spec.judge_saved(&prior.state, Bounds { most, least }, cluster.as_ref());
-            (verdicts.findings.iter().any(|finding| finding.code == code), verdicts.undecided.contains(code))
+            let evaluation = spec.evaluate_saved(&prior.state, ConfigBounds { most, least }, cluster.as_ref());
+            (evaluation.findings.iter().any(|finding| finding.code == code), evaluation.undecided.contains(code))
         };
         let unknown = Value::object(broken.entries().map(|(name, _)| (name.to_owned(), Value::Unknown)));
-        let verdicts = [
+        let checks = [
             (!fires(&broken, &cluster), "does not fire"),
             (fires(&twin, &twin_cluster), "fires on its twin"),
             (fires(&unknown, &cluster), "fires on unknown arguments"),
-            (fires(&blurred(&broken), &cluster), "fires on unknown values in known blocks"),
+            (fires(&all_unknown(&broken), &cluster), "fires on unknown values in known blocks"),
             (cluster.is_some() && fires(&broken, &Some(Value::Unknown)), "fires in an unknown cluster"),
             (
-                cluster.is_some() && fires(&broken, &twin_cluster.as_ref().map(blurred)),
+                cluster.is_some() && fires(&broken, &twin_cluster.as_ref().map(all_unknown)),
                 "fires on a cluster's unknown values",
             ),
             (
@@ -88,12 +94,15 @@ impl Case {
                 "is hidden by doubt about other arguments",
             ),
             (
-                each_blurred(&broken).iter().any(|it| saved(it, it, &cluster) == (false, false)),
+                each_part_unknown(&broken).iter().any(|it| saved(it, it, &cluster) == (false, false)),
                 "passes a saved plan's unknown in silence",
             ),
-            (each_blurred(&twin).iter().any(|it| saved(it, it, &twin_cluster).0), "fires on a saved plan's unknown"),
+            (
+                each_part_unknown(&twin).iter().any(|it| saved(it, it, &twin_cluster).0),
+                "fires on a saved plan's unknown",
+            ),
         ];
-        Ok(verdicts.iter().filter(|(wrong, _)| *wrong).map(|(_, fault)| (*fault).to_owned()).collect())
+        Ok(checks.iter().filter(|(wrong, _)| *wrong).map(|(_, fault)| (*fault).to_owned()).collect())
     }
 }
 
@@ -123,18 +132,18 @@ pub fn values(table: Table, layers: &[&Json]) -> Result<Value, String> {
 }
 
 /// The same shape, with each value that is not a block or a collection unknown.
-fn blurred(value: &Value) -> Value {
+fn all_unknown(value: &Value) -> Value {
     match value {
         Value::Null => Value::Null,
-        Value::List(items) if !items.is_empty() => items.iter().map(blurred).collect(),
-        Value::Map(entries) => Value::object(entries.iter().map(|(name, value)| (name.clone(), blurred(value)))),
+        Value::List(items) if !items.is_empty() => items.iter().map(all_unknown).collect(),
+        Value::Map(entries) => Value::object(entries.iter().map(|(name, value)| (name.clone(), all_unknown(value)))),
         _ => Value::Unknown,
     }
 }
 
 /// A copy for each part of a value, at any depth, in which that part is unknown.
-fn each_blurred(value: &Value) -> Vec<Value> {
-    let variants = |part: &Value| each_blurred(part).into_iter().chain([Value::Unknown]);
+fn each_part_unknown(value: &Value) -> Vec<Value> {
+    let variants = |part: &Value| each_part_unknown(part).into_iter().chain([Value::Unknown]);
     let mut copies = Vec::new();
     match value {
         Value::List(items) => {
@@ -176,13 +185,4 @@ fn only_arguments_of(code: &str, spec: &Spec, config: &Value) -> Value {
 pub fn codes(spec: &Spec) -> BTreeSet<&'static str> {
     let rules = spec.rules.iter().flat_map(|set| set.rules);
     rules.map(|rule| rule.code.split_once('/').map_or(rule.code, |(_, code)| code)).collect()
-}
-
-/// The arguments that a type's rules name and its table lacks.
-pub fn stray_arguments(spec: &Spec) -> Vec<String> {
-    let known: BTreeSet<_> = rows(spec.args).into_iter().map(|row| row.argument).collect();
-    let named = spec.rules.iter().flat_map(|set| {
-        set.rules.iter().flat_map(|rule| rule.arguments).map(|argument| document::join(set.under, argument))
-    });
-    named.filter(|path| !known.contains(path)).collect()
 }

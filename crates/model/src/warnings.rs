@@ -1,4 +1,4 @@
-//! Warnings about what the lines of a plan, or an apply that ended well, would not tell.
+//! Warnings about effects that a plan's diff, or a successful apply, does not show.
 
 use crate::table::{Change, Deleted, Deletion};
 use crate::{Diagnostic, Diagnostics, Update};
@@ -58,9 +58,9 @@ pub(crate) fn about_ineffective(subject: &str, flag: &str) -> Diagnostic {
     )
 }
 
-/// `unkept` are the changes that a write asked for, and of which the read after it shows nothing.
-pub(crate) fn about_unkept(subject: &str, unkept: &[Change]) -> Option<Diagnostic> {
-    let arguments = list(unkept.iter().map(|change| change.path.argument()))?;
+/// `dropped_changes` are the changes that a write asked for, and of which the read after it shows nothing.
+pub(crate) fn about_dropped(subject: &str, dropped_changes: &[Change]) -> Option<Diagnostic> {
+    let arguments = list(dropped_changes.iter().map(|change| change.path.argument()))?;
     Some(Diagnostic::warning(
         format!("The cloud did not keep {arguments} on {subject}"),
         "It accepted the request, but does not show this afterwards, so the next plan will try again. Such a setting \

@@ -1,21 +1,21 @@
-//! What the checks of all rules are written with.
+//! Helpers for writing a [`crate::Rule`]'s `check`.
 //!
-//! On a saved plan, a check that reads an unknown is undecided. So a check first reads what most often rules it out, and
-//! goes through [`at_fault`] where one of several things is enough to break it.
+//! On a saved plan, a check that reads an unknown is undecided. So a check first reads the condition that most often
+//! makes it irrelevant, and uses [`at_fault`] where any one of several items breaks the rule.
 
 use crate::{Subject, Value, unknowns};
 
-/// The verdict of a rule that has no particulars to give.
+/// The result of a check that has no details to add to the rule's reason.
 pub fn when(broken: bool) -> Option<String> {
     broken.then(String::new)
 }
 
-/// The verdict of a rule on values that the plan brings about. An object that runs with them has been accepted.
+/// Broken only if the plan introduces the fault. The cloud has accepted an object that already runs with it.
 pub fn newly(subject: &Subject<'_>, is_broken: impl Fn(&Value) -> bool) -> Option<String> {
     when(is_broken(subject.planned) && (subject.prior.is_null() || !is_broken(subject.prior)))
 }
 
-/// The verdict of a rule that names everything at fault.
+/// Broken if there are culprits, which the message then lists.
 pub fn naming<'a>(culprits: impl IntoIterator<Item = &'a str>) -> Option<String> {
     let quoted: Vec<_> = culprits.into_iter().map(|culprit| format!("{culprit:?}")).collect();
     (!quoted.is_empty()).then(|| format!("This concerns {}.", quoted.join(", ")))
@@ -43,7 +43,7 @@ pub fn any_at_fault<T>(items: impl IntoIterator<Item = T>, is_at_fault: impl Fn(
     !at_fault(items, is_at_fault).is_empty()
 }
 
-/// `||`, in the same way.
+/// `one() || other()`, where a side that certainly holds settles it, whatever is unknown on the other.
 pub fn either(one: impl Fn() -> bool, other: impl Fn() -> bool) -> bool {
     any_at_fault([&one as &dyn Fn() -> bool, &other], |holds| holds())
 }
@@ -53,23 +53,24 @@ pub fn texts_at_fault(list: &Value, is_at_fault: impl Fn(&str) -> bool) -> impl 
     at_fault(list.items(), |item| item.as_str().is_some_and(&is_at_fault)).into_iter().filter_map(Value::as_str)
 }
 
-/// The configuration, for a rule that a value breaks just as well if it was omitted and stays. A saved plan cannot
-/// always tell which of the two an unchanged value is, so there the planned values stand in.
+/// The values for a rule that an omitted value can break too, if the cloud keeps it. In a provider that is the
+/// configuration. A saved plan cannot tell a configured value from a kept one, so there it is the planned values.
 pub fn in_force<'a>(subject: &Subject<'a>) -> &'a Value {
     if subject.is_saved { subject.planned } else { subject.config }
 }
 
-/// An output that makes a verdict more exact. While the cloud has yet to report it, the rule decides without it.
+/// Reads an output that only refines a check. An unknown one gives `None` and does not make the rule undecided.
 pub fn reported<'a>(block: &'a Value, output: &str) -> Option<&'a str> {
     unknowns::watch(|| block.at(output).text()).0
 }
 
-/// Known, and more than one of the zeros that stand for "unset" in upstream's plans.
+/// Whether the value is known, and is not one of the zero values that mean "unset" in upstream's plans.
 pub fn is_set(block: &Value, path: &str) -> bool {
     let value = block.at(path);
     !value.is_zero() && !value.is_unknown()
 }
 
+/// Whether the text at `path` is `expected`, in any case.
 pub fn is(block: &Value, path: &str, expected: &str) -> bool {
     block.at(path).text().is_some_and(|text| text.eq_ignore_ascii_case(expected))
 }

@@ -1,7 +1,7 @@
 //! Proves that each row of a table survives the way to the API and back. The providers' tests call this.
 
 use crate::table::{Flow, Kind, Row, conform, rows};
-use crate::{Action, Arg, Codec, Limit, Spec, Stored, Surroundings, Table, Type, Value};
+use crate::{Action, Arg, Codec, Limit, LiveContext, Spec, Stored, Table, Type, Value};
 
 /// Sets each argument in turn, with its required neighbours, to a value picked by `seed`, and then to another. The
 /// request must read back as that value, and the next plan must be empty. Returns the faults.
@@ -22,7 +22,7 @@ pub fn round_trip(spec: &Spec, seed: usize, examples: fn(&str) -> Vec<Value>) ->
         for pick in [seed, seed.wrapping_add(1)] {
             let config =
                 conform(spec.args, &Sampler { target: &row.argument, seed, pick, examples }.block(spec.args, "", &[]));
-            let planned = spec.plan(&prior, &config, Surroundings::default()).planned;
+            let planned = spec.plan(&prior, &config, LiveContext::default()).planned;
             live = spec.patch(&prior.state, &planned, live).body;
             let (sent, read) = (planned.at(&row.argument), spec.read_all(&live, &planned));
             let read = read.at(&row.argument);
@@ -31,7 +31,7 @@ pub fn round_trip(spec: &Spec, seed: usize, examples: fn(&str) -> Vec<Value>) ->
                 return Some(format!("{}: sent {sent:?}, read {read:?} from {live}", row.argument));
             }
             prior = spec.refresh(&live, Stored { state: spec.settle(&live, &planned), ..prior });
-            let again = spec.plan(&prior, &config, Surroundings::default());
+            let again = spec.plan(&prior, &config, LiveContext::default());
             if is_sent && again.action() != Action::Keep {
                 let changed: Vec<_> = again.planned.entries().filter(|(name, v)| *v != again.prior.get(name)).collect();
                 return Some(format!("{}: does not settle: {changed:?} from {live}", row.argument));
@@ -57,7 +57,7 @@ impl Sampler<'_> {
             let is_target = format!("{}.", self.target).starts_with(&format!("{argument}."));
             let value = match arg.ty.table() {
                 _ if !is_target && !matches!(arg.kind, Kind::Required) && !keys.contains(&arg.name) => return None,
-                Some(inner) => arg.wrap(vec![self.block(inner, &argument, arg.keys)]),
+                Some(inner) => arg.wrap(vec![self.block(inner, &argument, arg.entries.keys)]),
                 None => {
                     let given = Some((self.examples)(&argument)).filter(|given| !given.is_empty());
                     let values = given.unwrap_or_else(|| samples(arg, arg.ty));
@@ -71,7 +71,7 @@ impl Sampler<'_> {
 
 fn samples(arg: &Arg, ty: Type) -> Vec<Value> {
     let texts = |texts: &[&str]| texts.iter().map(|text| Value::from(*text)).collect();
-    match (ty, arg.requirement.map(|must| must.limit), arg.codec) {
+    match (ty, arg.requirement.map(|must| must.limit), arg.api.codec) {
         (Type::List(item) | Type::Set(item), ..) => {
             samples(arg, *item).into_iter().map(|i| Value::List(vec![i])).collect()
         }
