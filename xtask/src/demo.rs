@@ -12,7 +12,7 @@ use crate::tools::{self, Need};
 /// The demo's sandbox starts no pod on nodes of this size.
 const BAD_SIZE: &str = "Standard_E8s_v5";
 
-type Chapter = fn(&Stage) -> Result<()>;
+type Chapter = fn(&Example) -> Result<()>;
 
 const CHAPTERS: &[(&str, &str, Chapter)] = &[
     ("aks-taints", "An AKS pool's taints change in place", aks_taints),
@@ -24,70 +24,70 @@ const CHAPTERS: &[(&str, &str, Chapter)] = &[
     ("eks-drain", "An EKS group is drained before it goes", eks_drain),
 ];
 
-fn aks_taints(stage: &Stage) -> Result<()> {
-    stage.create("a cluster with an autoscaled pool")?;
-    stage.apply(&[r#"taints=["gpu=yes:NoSchedule"]"#], &["updated in-place", "0 to destroy"])
+fn aks_taints(example: &Example) -> Result<()> {
+    example.create("a cluster with an autoscaled pool")?;
+    example.apply(&[r#"taints=["gpu=yes:NoSchedule"]"#], &["updated in-place", "0 to destroy"])
 }
 
-fn gke_taints(stage: &Stage) -> Result<()> {
-    stage.create("a cluster, and a pool with `taint = var.taints`")?;
-    stage.refuse(&[r#"taints=[{key="dedicated",value="batch",effect="NoSchedule"}]"#], &["NO_SCHEDULE"])?;
-    stage.apply(&["taints=null"], &["updated in-place", "0 to destroy"])
+fn gke_taints(example: &Example) -> Result<()> {
+    example.create("a cluster, and a pool with `taint = var.taints`")?;
+    example.refuse(&[r#"taints=[{key="dedicated",value="batch",effect="NoSchedule"}]"#], &["NO_SCHEDULE"])?;
+    example.apply(&["taints=null"], &["updated in-place", "0 to destroy"])
 }
 
-fn aks_spot(stage: &Stage) -> Result<()> {
-    stage.refuse(&["max_surge=1"], &["aks/spot-max-surge"])?;
-    stage.create("the same Spot pool with `max_surge = null`")
+fn aks_spot(example: &Example) -> Result<()> {
+    example.refuse(&["max_surge=1"], &["aks/spot-max-surge"])?;
+    example.create("the same Spot pool with `max_surge = null`")
 }
 
-fn aks_image_cleaner(stage: &Stage) -> Result<()> {
-    let plan = stage.tofu(&["plan"], &[])?;
+fn aks_image_cleaner(example: &Example) -> Result<()> {
+    let plan = example.tofu(&["plan"], &[])?;
     ensure!(!plan.contains("image_cleaner"), "the plan mentions the image cleaner:\n{plan}");
     println!("\nThe plan for a new cluster has {} lines, and none mentions the image cleaner.", plan.lines().count());
-    stage.create("that cluster")?;
-    stage.apply(&["team=search"], &["1 to change"])
+    example.create("that cluster")?;
+    example.apply(&["team=search"], &["1 to change"])
 }
 
-fn node_taints(stage: &Stage) -> Result<()> {
-    stage.create("a cluster, and on its Node the key `maintenance` with both NoSchedule and NoExecute")?;
-    stage.apply(&[r#"effects=["NoSchedule"]"#], &["updated in-place"])?;
-    stage.refuse(&[r#"effects=["NoSchedule","NoSchedule"]"#], &["maintenance"])
+fn node_taints(example: &Example) -> Result<()> {
+    example.create("a cluster, and on its Node the key `maintenance` with both NoSchedule and NoExecute")?;
+    example.apply(&[r#"effects=["NoSchedule"]"#], &["updated in-place"])?;
+    example.refuse(&[r#"effects=["NoSchedule","NoSchedule"]"#], &["maintenance"])
 }
 
-fn aks_workload(stage: &Stage) -> Result<()> {
-    stage.create("a cluster with a pool labelled disk=ssd")?;
-    fs::write(stage.dir.join("kubeconfig"), stage.tofu(&["output", "-raw", "kubeconfig"], &[])?)?;
-    stage.kubectl("apply -f workload.yaml")?;
-    stage.show_pods()?;
+fn aks_workload(example: &Example) -> Result<()> {
+    example.create("a cluster with a pool labelled disk=ssd")?;
+    fs::write(example.dir.join("kubeconfig"), example.tofu(&["output", "-raw", "kubeconfig"], &[])?)?;
+    example.kubectl("apply -f workload.yaml")?;
+    example.show_pods()?;
     println!("\nA NoExecute taint evicts at once, past every disruption budget. The plan says whom:");
-    stage.plan(&[r#"taints=["reserved=yes:NoExecute"]"#], &["shop/checkout", "stranded"])?;
+    example.plan(&[r#"taints=["reserved=yes:NoExecute"]"#], &["shop/checkout", "stranded"])?;
     println!("\nThe plan asks the cloud too. This subscription has too little quota for a rotation to large nodes:");
-    stage.refuse(&["vm_size=Standard_D16s_v5"], &["aks/quota-limit", "standardDSv5Family"])?;
+    example.refuse(&["vm_size=Standard_D16s_v5"], &["aks/quota-limit", "standardDSv5Family"])?;
     println!("\nAKS cannot change a pool's VM size, so the pool is rotated, within the budgets:");
-    stage.apply(&["vm_size=Standard_D8s_v5"], &["updated in-place", "vm_size", "0 to destroy", "moved"])?;
-    stage.show_pods()?;
+    example.apply(&["vm_size=Standard_D8s_v5"], &["updated in-place", "vm_size", "0 to destroy", "moved"])?;
+    example.show_pods()?;
     println!("\nIn this sandbox no image can be pulled on nodes of the size {BAD_SIZE}. One pod tries them:");
-    stage.fail_to_apply(
+    example.fail_to_apply(
         &[&format!("vm_size={BAD_SIZE}"), "drain_timeout=5s"],
         &["was rolled back", "ImagePullBackOff"],
     )?;
-    stage.show_pods()?;
+    example.show_pods()?;
     // Deleting a pool honours budgets too, and these pods would have nowhere to go.
-    stage.kubectl("delete poddisruptionbudget checkout").map(drop)
+    example.kubectl("delete poddisruptionbudget checkout").map(drop)
 }
 
-fn eks_drain(stage: &Stage) -> Result<()> {
-    stage.create("a node group, in a cluster that the sandbox provides")?;
+fn eks_drain(example: &Example) -> Result<()> {
+    example.create("a node group, in a cluster that the sandbox provides")?;
     let kubeconfigs = env::var_os("POOLWRIGHT_KUBECONFIGS").context("the EKS cluster has no control plane")?;
-    fs::copy(Path::new(&kubeconfigs).join("shop"), stage.dir.join("kubeconfig"))?;
-    stage.kubectl("apply -f workload.yaml")?;
-    stage.show_pods()?;
+    fs::copy(Path::new(&kubeconfigs).join("shop"), example.dir.join("kubeconfig"))?;
+    example.kubectl("apply -f workload.yaml")?;
+    example.show_pods()?;
     println!("\nEKS lowers a count with no regard for disruption budgets. The plan says so:");
-    stage.plan(&["nodes=1"], &["shop/checkout", "broken"])?;
+    example.plan(&["nodes=1"], &["shop/checkout", "broken"])?;
     println!("\nUpstream would delete this group, undrained, to change its instance type. Here it is rotated:");
-    stage.apply(&["instance_type=m7i.xlarge"], &["updated in-place", "0 to destroy", "moved"])?;
-    stage.show_pods()?;
-    stage.kubectl("delete poddisruptionbudget checkout").map(drop)
+    example.apply(&["instance_type=m7i.xlarge"], &["updated in-place", "0 to destroy", "moved"])?;
+    example.show_pods()?;
+    example.kubectl("delete poddisruptionbudget checkout").map(drop)
 }
 
 /// Builds and installs the providers, and runs [`walk`] inside the sandbox.
@@ -119,23 +119,23 @@ pub fn walk(scratch: &Path, only: Option<&str>) -> Result<()> {
     ensure!(env::var_os("POOLWRIGHT_SANDBOX").is_some(), "this would use a real cloud; run `cargo xtask demo`");
     for (number, (name, title, chapter)) in (1..).zip(CHAPTERS).filter(|(_, it)| only.is_none_or(|only| only == it.0)) {
         println!("\n━━━ {number}. {title} (examples/{name})");
-        let stage = Stage { dir: scratch.join(name) };
-        copy_files(&repository().join("examples").join(name), &stage.dir)?;
-        stage.tofu(&["init", "-plugin-dir=../mirror"], &[])?;
-        chapter(&stage).with_context(|| format!("examples/{name}"))?;
+        let example = Example { dir: scratch.join(name) };
+        copy_files(&repository().join("examples").join(name), &example.dir)?;
+        example.tofu(&["init", "-plugin-dir=../mirror"], &[])?;
+        chapter(&example).with_context(|| format!("examples/{name}"))?;
         // Each cluster has a control plane of its own, which would go on using memory.
-        stage.tofu(&["destroy", "-auto-approve"], &[])?;
+        example.tofu(&["destroy", "-auto-approve"], &[])?;
     }
     println!("\nThat was real OpenTofu and a real Kubernetes control plane, against local stand-ins for the clouds.");
     Ok(())
 }
 
 /// A copy of one example.
-struct Stage {
+struct Example {
     dir: PathBuf,
 }
 
-impl Stage {
+impl Example {
     fn command(&self, args: &[&str], vars: &[&str]) -> Command {
         let mut command = Command::new("tofu");
         command.current_dir(&self.dir).env("TF_IN_AUTOMATION", "1").env("TF_INPUT", "0");

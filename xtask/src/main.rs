@@ -1,8 +1,8 @@
 //! The project's chores.
 
 mod demo;
-mod dist;
 mod process;
+mod release;
 mod tools;
 
 use std::env;
@@ -18,10 +18,12 @@ const USAGE: &str = "\
 Usage: cargo xtask COMMAND
 
   demo [EXAMPLE]    watch OpenTofu plan and apply the examples, with no cloud
-  test [FILTER]     run the tests, or those whose names contain FILTER
+  test [FILTER]     run the tests of the providers and commands, or those whose names contain FILTER
   docs [--check]    write the generated pages of docs/, or fail if they are stale
   bench [OPTIONS]   time our providers and upstream's; `bench --help` lists the options
-  dist [--dev]      write the release files to target/dist and try them; --dev packs an unoptimised build
+  dist [--dev]      write this platform's release files to target/dist and try them; --dev packs a debug build
+  join [--key KEY] OUT BUILD...
+                    join the target/dist folders of several platforms in OUT, and sign its sums with a gpg key
   deny              check the dependencies' licences and sources
   tools             install the pinned engines, Kubernetes and upstream providers, and print their folder
 ";
@@ -44,8 +46,10 @@ fn dispatch(args: &[&str]) -> Result<()> {
         ["docs"] => docs("write"),
         ["docs", "--check"] => docs("check"),
         ["bench", options @ ..] => bench(options),
-        ["dist"] => dist::dist("release"),
-        ["dist", "--dev"] => dist::dist("dev"),
+        ["dist"] => release::dist("release"),
+        ["dist", "--dev"] => release::dist("dev"),
+        ["join", "--key", key, out, builds @ ..] => join(out, builds, Some(key)),
+        ["join", out, builds @ ..] if !out.starts_with('-') => join(out, builds, None),
         ["deny"] => deny(),
         ["test", filter @ ..] => test(filter),
         ["tools"] => tools::install(Need::Tests).map(|tools| println!("{}", tools.dir.display())),
@@ -55,6 +59,16 @@ fn dispatch(args: &[&str]) -> Result<()> {
         }
         _ => bail!("cannot make sense of `{}`\n\n{USAGE}", args.join(" ")),
     }
+}
+
+fn join(out: &str, builds: &[&str], key: Option<&str>) -> Result<()> {
+    if let Some(option) = builds.iter().find(|build| build.starts_with('-')) {
+        bail!("`{option}` is no folder. Options come first: cargo xtask join [--key KEY] OUT BUILD...");
+    }
+    let builds: Vec<&Path> = builds.iter().map(Path::new).collect();
+    let key = key.map(|id| release::SigningKey { id, home: None });
+    println!("{}", release::join(Path::new(out), &builds, key.as_ref())?);
+    Ok(())
 }
 
 fn test(args: &[&str]) -> Result<()> {

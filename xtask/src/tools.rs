@@ -11,7 +11,7 @@ use rattler_conda_types::{Channel, ChannelConfig};
 use sha2::{Digest, Sha256};
 use ureq::tls::{RootCerts, TlsConfig};
 
-/// Each includes those before it.
+/// What a command needs the tools for. Each need includes the tools of those before it.
 #[derive(Clone, Copy, PartialEq, PartialOrd)]
 pub enum Need {
     Demo,
@@ -25,25 +25,80 @@ struct Package {
     sha256: &'static str,
 }
 
-#[rustfmt::skip]
 const PACKAGES: &[Package] = &[
-    Package { need: Need::Demo, file: "opentofu-1.11.5-ha770c72_0.conda", sha256: "e960bb0f76a530a78c50a36f9e4cbfc69c64dcf2162382a1d250afa7f8dca27b" },
-    Package { need: Need::Demo, file: "kubernetes-server-1.34.3-h6950dcc_0.conda", sha256: "631a0431adb3dde7c9599b4dc0f8b8b2c53d2c7bb3b1dc558f66adef0024c907" },
-    Package { need: Need::Demo, file: "kubernetes-client-1.34.3-h6950dcc_0.conda", sha256: "1d64241b9bc5bd6513094543b98e19ce80918b9df392cee6e001aebaafadcc8e" },
-    Package { need: Need::Demo, file: "etcd-3.4.16-ha8f183a_0.tar.bz2", sha256: "0ecaf7feef2caa0eb0d9f7fb5054c40a54d269167020ec870f8697617361e8a4" },
-    Package { need: Need::Tests, file: "terraform-1.15.5-h76a2195_0.conda", sha256: "d44ba975db5801a2e841c0aebfc1d6743c7010450ab38d196a259102e9cb7c1e" },
-    Package { need: Need::Tests, file: "terraform-provider-azurerm-4.74.0-h520bb56_0.conda", sha256: "4e27e87d9a8020f281d29ce89740d35e6930e041e02ca248bc2f75512e81cda8" },
-    Package { need: Need::Tests, file: "terraform-provider-google-7.33.0-h520bb56_0.conda", sha256: "d24a275c1af2fceca4ec73173a7dd86726eb3bf6303c2ba982dc18bb0b80bd35" },
-    Package { need: Need::Tests, file: "terraform-provider-aws-6.46.0-h520bb56_0.conda", sha256: "63a69da2df254f8d5c4ce76162ad9b1f56f065877875d35cf95828fa5e6af7a7" },
-    Package { need: Need::Tests, file: "terraform-provider-kubernetes-3.1.0-h520bb56_0.conda", sha256: "5e1b98053e45a7c97ac5dbde1236309f6c07d01ecdae23a714491f76f4269b93" },
-    Package { need: Need::Tests, file: "terraform-provider-azurerm-3.54.0-h520bb56_0.conda", sha256: "c2327d568f7495085364acf05018ab96d563436fd695d7859680cc3e3090709a" },
-    Package { need: Need::Tests, file: "terraform-provider-google-4.62.1-h520bb56_0.conda", sha256: "c993146d6bd1f749bd635b4c3fdd85a9153d32b6e47e6a5203f187b251e8d238" },
-    Package { need: Need::Tests, file: "terraform-provider-kubernetes-2.35.1-h520bb56_0.conda", sha256: "61a0d4a96142d68a19a7fa5e43852da4b248e19fab13d79ef055c51e114439ad" },
-    Package { need: Need::Tests, file: "actionlint-1.7.12-h8bc977c_0.conda", sha256: "1fff5ee0d83045ef90104ca83f52b4c44feb4ab2036fc7903fe9733f50721209" },
-    Package { need: Need::Policy, file: "cargo-deny-0.19.0-hb17b654_0.conda", sha256: "2fde7b941f0dbffabd1bbf73bd28bc7f68b122b3aa096fb8da26feca76000ce8" },
+    Package {
+        need: Need::Demo,
+        file: "opentofu-1.11.5-ha770c72_0.conda",
+        sha256: "e960bb0f76a530a78c50a36f9e4cbfc69c64dcf2162382a1d250afa7f8dca27b",
+    },
+    Package {
+        need: Need::Demo,
+        file: "kubernetes-server-1.34.3-h6950dcc_0.conda",
+        sha256: "631a0431adb3dde7c9599b4dc0f8b8b2c53d2c7bb3b1dc558f66adef0024c907",
+    },
+    Package {
+        need: Need::Demo,
+        file: "kubernetes-client-1.34.3-h6950dcc_0.conda",
+        sha256: "1d64241b9bc5bd6513094543b98e19ce80918b9df392cee6e001aebaafadcc8e",
+    },
+    Package {
+        need: Need::Demo,
+        file: "etcd-3.4.16-ha8f183a_0.tar.bz2",
+        sha256: "0ecaf7feef2caa0eb0d9f7fb5054c40a54d269167020ec870f8697617361e8a4",
+    },
+    Package {
+        need: Need::Tests,
+        file: "terraform-1.15.5-h76a2195_0.conda",
+        sha256: "d44ba975db5801a2e841c0aebfc1d6743c7010450ab38d196a259102e9cb7c1e",
+    },
+    Package {
+        need: Need::Tests,
+        file: "terraform-provider-azurerm-4.74.0-h520bb56_0.conda",
+        sha256: "4e27e87d9a8020f281d29ce89740d35e6930e041e02ca248bc2f75512e81cda8",
+    },
+    Package {
+        need: Need::Tests,
+        file: "terraform-provider-google-7.33.0-h520bb56_0.conda",
+        sha256: "d24a275c1af2fceca4ec73173a7dd86726eb3bf6303c2ba982dc18bb0b80bd35",
+    },
+    Package {
+        need: Need::Tests,
+        file: "terraform-provider-aws-6.46.0-h520bb56_0.conda",
+        sha256: "63a69da2df254f8d5c4ce76162ad9b1f56f065877875d35cf95828fa5e6af7a7",
+    },
+    Package {
+        need: Need::Tests,
+        file: "terraform-provider-kubernetes-3.1.0-h520bb56_0.conda",
+        sha256: "5e1b98053e45a7c97ac5dbde1236309f6c07d01ecdae23a714491f76f4269b93",
+    },
+    Package {
+        need: Need::Tests,
+        file: "terraform-provider-azurerm-3.54.0-h520bb56_0.conda",
+        sha256: "c2327d568f7495085364acf05018ab96d563436fd695d7859680cc3e3090709a",
+    },
+    Package {
+        need: Need::Tests,
+        file: "terraform-provider-google-4.62.1-h520bb56_0.conda",
+        sha256: "c993146d6bd1f749bd635b4c3fdd85a9153d32b6e47e6a5203f187b251e8d238",
+    },
+    Package {
+        need: Need::Tests,
+        file: "terraform-provider-kubernetes-2.35.1-h520bb56_0.conda",
+        sha256: "61a0d4a96142d68a19a7fa5e43852da4b248e19fab13d79ef055c51e114439ad",
+    },
+    Package {
+        need: Need::Tests,
+        file: "actionlint-1.7.12-h8bc977c_0.conda",
+        sha256: "1fff5ee0d83045ef90104ca83f52b4c44feb4ab2036fc7903fe9733f50721209",
+    },
+    Package {
+        need: Need::Policy,
+        file: "cargo-deny-0.19.0-hb17b654_0.conda",
+        sha256: "2fde7b941f0dbffabd1bbf73bd28bc7f68b122b3aa096fb8da26feca76000ce8",
+    },
 ];
 
-/// The largest package is about a third of this.
+/// In bytes. The largest package is about a third of this.
 const MAX_DOWNLOAD: u64 = 1 << 30;
 
 /// A folder that holds programs in `bin/`, and providers as a filesystem mirror in `plugins/`.
