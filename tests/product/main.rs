@@ -16,11 +16,13 @@ mod manual;
 mod parity;
 mod preflight;
 mod protocol;
+mod providers;
 mod replanning;
 mod retiring;
 mod sandbox;
 mod scene;
 mod schema;
+mod source;
 mod transport;
 
 use std::path::Path;
@@ -55,6 +57,7 @@ fn main() -> Result<ExitCode> {
         tests.extend(chaos::tests());
         tests.extend(replanning::tests());
         tests.extend(transport::tests());
+        tests.extend(source::tests());
         Ok(tests)
     })
 }
