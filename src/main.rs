@@ -3,8 +3,10 @@
 mod adopt;
 mod check;
 mod forecast;
+mod gate;
 mod install;
 mod kubeconfig;
+mod output;
 mod providers;
 mod restart;
 mod rules;

@@ -5,19 +5,50 @@ use std::process::ExitCode;
 use std::sync::Arc;
 
 use anyhow::Result;
+use poolwright_adopt::{Destination, NAMESPACE};
+use poolwright_check::{NodeTaintType, ResourceTypes};
 use poolwright_model::{Provider, Spec, StandIn, Waivers};
 use poolwright_pool::Family;
 
 pub const VERSION: &str = env!("CARGO_PKG_VERSION");
 
-/// A new cloud is one more line here.
-#[rustfmt::skip]
+/// A new cloud is one more entry here.
 pub const PROVIDERS: &[Served] = &[
-    Served { name: "aks", build: poolwright_aks::provider, resources: poolwright_aks::RESOURCES, stand_in: &poolwright_aks::STAND_IN, family: Some(&poolwright_aks::FAMILY) },
-    Served { name: "eks", build: poolwright_eks::provider, resources: poolwright_eks::RESOURCES, stand_in: &poolwright_eks::STAND_IN, family: Some(&poolwright_eks::FAMILY) },
-    Served { name: "gke", build: poolwright_gke::provider, resources: poolwright_gke::RESOURCES, stand_in: &poolwright_gke::STAND_IN, family: Some(&poolwright_gke::FAMILY) },
-    Served { name: "kube", build: poolwright_kube::provider, resources: poolwright_kube::RESOURCES, stand_in: &poolwright_kube::STAND_IN, family: None },
+    Served {
+        name: "aks",
+        build: poolwright_aks::provider,
+        resources: poolwright_aks::RESOURCES,
+        stand_in: &poolwright_aks::STAND_IN,
+        family: Some(&poolwright_aks::FAMILY),
+    },
+    Served {
+        name: "eks",
+        build: poolwright_eks::provider,
+        resources: poolwright_eks::RESOURCES,
+        stand_in: &poolwright_eks::STAND_IN,
+        family: Some(&poolwright_eks::FAMILY),
+    },
+    Served {
+        name: "gke",
+        build: poolwright_gke::provider,
+        resources: poolwright_gke::RESOURCES,
+        stand_in: &poolwright_gke::STAND_IN,
+        family: Some(&poolwright_gke::FAMILY),
+    },
+    Served {
+        name: "kube",
+        build: poolwright_kube::provider,
+        resources: poolwright_kube::RESOURCES,
+        stand_in: &poolwright_kube::STAND_IN,
+        family: None,
+    },
 ];
+
+const NODE_TAINT: NodeTaintType = NodeTaintType {
+    type_name: poolwright_kube::NODE_TAINT.type_name,
+    taints_in: poolwright_kube::taints_in,
+    may_hide_a_hard_taint: poolwright_kube::may_hide_a_hard_taint,
+};
 
 pub struct Served {
     /// The last part of the provider's address.
@@ -32,7 +63,7 @@ pub struct Served {
 impl Served {
     /// What a configuration gives as the provider's `source`.
     pub fn source(&self) -> String {
-        format!("terraform.local/poolwright/{}", self.name)
+        format!("{NAMESPACE}/{}", self.name)
     }
 
     pub fn program(&self) -> String {
@@ -50,6 +81,20 @@ pub fn launched_as() -> Option<&'static Served> {
     let path = PathBuf::from(std::env::args_os().next()?);
     let program = path.file_name()?.to_str()?.split('_').next()?;
     PROVIDERS.iter().find(|provider| provider.program() == program)
+}
+
+/// The providers' resource types, for `check`, `forecast` and `rules`.
+pub fn resource_types() -> ResourceTypes {
+    ResourceTypes {
+        served: PROVIDERS.iter().flat_map(|provider| provider.resources).copied().collect(),
+        families: PROVIDERS.iter().filter_map(|provider| provider.family).collect(),
+        node_taint: Some(&NODE_TAINT),
+    }
+}
+
+/// The providers, as `adopt` routes to them.
+pub fn destinations() -> Vec<Destination> {
+    PROVIDERS.iter().map(|provider| Destination { name: provider.name, stand_in: provider.stand_in }).collect()
 }
 
 /// The rules that the user has waived.

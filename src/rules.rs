@@ -3,10 +3,11 @@
 use std::process::ExitCode;
 
 use anyhow::{Context, Result};
-use poolwright_model::{RuleEntry, Stage, Waivers, catalogue, suggest};
+use poolwright_check::{no_such_rule, severity_name};
+use poolwright_model::{RuleEntry, Stage, Waivers};
 
-use crate::check::{CODES, print, severity_name};
-use crate::providers::{self, PROVIDERS};
+use crate::output::print;
+use crate::providers;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -14,37 +15,8 @@ pub struct Args {
     code: Option<String>,
 }
 
-/// The providers' rules, then the findings that only `check` gives.
-pub fn all() -> Vec<RuleEntry> {
-    let mut rules = catalogue(PROVIDERS.iter().flat_map(|provider| provider.resources).copied());
-    rules.extend(CODES.iter().map(|code| code.entry()));
-    rules
-}
-
-/// The waived rules, with a word on standard error about any code that names none.
-pub fn waivers() -> Waivers {
-    let waivers = providers::waivers();
-    if waivers.codes().next().is_some() {
-        let rules = all();
-        for code in waivers.codes().filter(|code| rules.iter().all(|rule| rule.code != *code)) {
-            eprintln!("warning: {}: {}", Waivers::VARIABLE, no_such_rule(code, &rules));
-        }
-    }
-    waivers
-}
-
-pub fn no_such_rule(code: &str, rules: &[RuleEntry]) -> String {
-    let codes = || rules.iter().map(|rule| &*rule.code);
-    let unprefixed = codes().find(|known| known.split_once('/').is_some_and(|(_, name)| name == code));
-    let stem = code.trim_end_matches(['e', 's', 'd']);
-    let completed = || codes().find(|known| stem.contains('/') && known.starts_with(stem));
-    let hint =
-        unprefixed.or_else(|| suggest(code, codes())).or_else(completed).map(|near| format!(" Did you mean {near}?"));
-    format!("there is no rule {code:?}.{} `poolwright rules` lists them.", hint.unwrap_or_default())
-}
-
 pub fn run(args: Args) -> Result<ExitCode> {
-    let (rules, wanted) = (all(), args.code.unwrap_or_default().to_lowercase());
+    let (rules, wanted) = (providers::resource_types().rules(), args.code.unwrap_or_default().to_lowercase());
     let text = match rules.iter().find(|rule| rule.code == wanted) {
         Some(rule) => explain(rule),
         None => {

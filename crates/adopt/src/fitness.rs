@@ -1,0 +1,160 @@
+//! Why a resource or a provider block must stay with upstream, as far as its text shows.
+
+use std::collections::BTreeMap;
+
+use poolwright_hcl::{File, Item, Meaning, Merged, Module, shown};
+use poolwright_model::{Arg, Spec, Table};
+use poolwright_pool::{FORECAST, PROVIDER_ROTATION};
+
+use super::render::OVERRIDES;
+use super::upstream::{Configuration, Destination, Upstream, moved};
+
+const RESOURCE_KEYWORDS: [&str; 7] =
+    ["connection", "count", "depends_on", "for_each", "lifecycle", "provider", "provisioner"];
+
+/// What becomes of a resource that mentions an argument which we know and refuse.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Unsupported {
+    Stays,
+    /// A module often sets such an argument only on demand. If it does set it, the plan fails and says so.
+    Moves,
+}
+
+/// Whether a provider block's setting is left out of its copy: upstream's version, or another service's address.
+pub fn is_dropped(upstream: Upstream, setting: &str) -> bool {
+    let stand_in = upstream.stand_in();
+    setting == "version" || ((stand_in.is_for_other_services)(setting) && row(stand_in.settings, setting).is_none())
+}
+
+pub fn of_provider(module: &Module, configuration: &Configuration) -> Option<String> {
+    let upstream = configuration.upstream;
+    let original = configuration.block(module).unwrap_or_default();
+    let is_setting = |item: &&Item| !matches!(&*item.name, "alias" | "for_each") && !is_dropped(upstream, &item.name);
+    if let Some(twin) = configuration.users_twin(module) {
+        let settings = |block: &Merged| -> Vec<(String, Meaning)> {
+            let settings = block.0.iter().flat_map(|(file, block)| {
+                let setting =
+                    |item: &Item| (item.name.clone(), Meaning::of(file.slice(item.span.clone()), file.is_json));
+                block.children.iter().filter(is_setting).filter(|item| !is_only_ours(item)).map(setting)
+            });
+            let mut settings: Vec<_> = settings.collect();
+            settings.sort_by(|(one, _), (other, _)| one.cmp(other));
+            settings
+        };
+        return (settings(&twin) != settings(&original)).then(|| {
+            let place = twin.place();
+            format!("the provider block at {place} differs from upstream's; delete it, or give it an alias")
+        });
+    }
+    original.0.iter().find_map(|(file, block)| {
+        block
+            .children
+            .iter()
+            .filter(is_setting)
+            .find_map(|item| unserved(file, item, upstream.stand_in().settings, Unsupported::Stays))
+    })
+}
+
+/// Whether it is a provider setting that upstream lacks, so that a twin of upstream's block may add it.
+fn is_only_ours(item: &Item) -> bool {
+    let is_dynamic = item.name == "dynamic" && item.children.iter().all(|block| block.name == PROVIDER_ROTATION.name);
+    item.name == FORECAST.name || item.name == PROVIDER_ROTATION.name || is_dynamic
+}
+
+/// What the rest of a module says of its resources that keeps them with upstream. Each map holds reasons by address.
+#[derive(Default)]
+pub struct Mentions {
+    unserved_reads: BTreeMap<String, String>,
+    pinned_imports: BTreeMap<String, String>,
+}
+
+impl Mentions {
+    pub fn find(providers: &[Destination], module: &Module) -> Self {
+        let mut mentions = Self::default();
+        for (file, read) in module.files.iter().flat_map(|file| file.reads.iter().map(move |read| (file, read))) {
+            if let [type_name, name, attributes @ ..] = read.names.as_slice()
+                && let Some(missing) =
+                    moved(providers, type_name).and_then(|(spec, _)| first_missing(spec.args, attributes))
+            {
+                let reason =
+                    || format!("{} reads {missing:?}, which Poolwright does not have", file.place(read.offset));
+                mentions.unserved_reads.entry(format!("{type_name}.{name}")).or_insert_with(reason);
+            }
+        }
+        // An import block cannot be overridden, and must agree with its resource.
+        for (file, block) in module.imports().filter(|(_, block)| block.get("provider").is_some()) {
+            let address = block.text("to").and_then(|to| to.split('[').next()).unwrap_or_default();
+            let place = file.place(block.span.start);
+            let reason = format!("the import block at {place} names a provider; delete that line");
+            mentions.pinned_imports.entry(address.to_owned()).or_insert(reason);
+        }
+        mentions
+    }
+}
+
+pub fn of_resource(
+    mentions: &Mentions,
+    spec: &Spec,
+    name: &str,
+    block: &Merged,
+    unsupported: Unsupported,
+) -> Option<String> {
+    let address = format!("{}.{name}", spec.type_name);
+    let argument = block.0.iter().find_map(|(file, block)| {
+        let mut arguments = block.children.iter().filter(|item| !RESOURCE_KEYWORDS.contains(&&*item.name));
+        arguments.find_map(|item| unserved(file, item, spec.args, unsupported))
+    });
+    argument
+        .or_else(|| mentions.unserved_reads.get(&address).cloned())
+        .or_else(|| later_override(block))
+        .or_else(|| mentions.pinned_imports.get(&address).cloned())
+}
+
+fn row(table: Table, name: &str) -> Option<&'static Arg> {
+    table.iter().find(|row| row.name == name || row.former_names.contains(&name))
+}
+
+fn unserved(file: &File, item: &Item, table: Table, unsupported: Unsupported) -> Option<String> {
+    if item.name == "dynamic" {
+        let mut blocks = item.children.iter();
+        return blocks.find_map(|block| unserved_row(file, block, &mut block.under("content"), table, unsupported));
+    }
+    unserved_row(file, item, &mut item.children.iter(), table, unsupported)
+}
+
+fn unserved_row(
+    file: &File,
+    item: &Item,
+    inner: &mut dyn Iterator<Item = &Item>,
+    table: Table,
+    unsupported: Unsupported,
+) -> Option<String> {
+    let subject = || format!("{} sets {:?}", file.place(item.span.start), item.name);
+    let Some(row) = row(table, &item.name) else {
+        return Some(format!("{}, which Poolwright does not have", subject()));
+    };
+    let is_off = matches!(item.value.as_deref(), Some("null" | "false" | "0" | "" | "[]" | "{}"));
+    match (row.refusal, row.ty.table()) {
+        (Some(why), _) if !is_off && unsupported == Unsupported::Stays => {
+            Some(format!("{}. {why} If your inputs leave it unset, add --allow-unsupported", subject()))
+        }
+        (_, Some(table)) => inner.filter_map(|item| unserved(file, item, table, unsupported)).next(),
+        (_, None) => None,
+    }
+}
+
+/// The first of a chain of attributes, each inside the one before it, that we lack.
+fn first_missing(table: Table, attributes: &[String]) -> Option<&str> {
+    let (name, inner) = attributes.split_first()?;
+    match row(table, name) {
+        Some(row) => first_missing(row.ty.table()?, inner),
+        None => Some(name),
+    }
+}
+
+/// Override files apply in the order of their names, and the last one wins.
+fn later_override(block: &Merged) -> Option<String> {
+    let (file, _) = block.get("provider")?;
+    let is_later = file.is_override && file.path.file_name().is_some_and(|name| name > OVERRIDES);
+    is_later.then(|| format!("{} sets its provider; rename that file to sort before {OVERRIDES}", shown(&file.path)))
+}

@@ -1,0 +1,43 @@
+//! What stands between a resource and an empty plan once it is back with upstream.
+
+use poolwright_hcl::Item;
+use poolwright_model::ResourceText;
+
+use super::route::Resource;
+
+/// Each is a sentence with the fault and its cure.
+pub fn cautions(resource: &Resource) -> Vec<&'static str> {
+    let rotation = resource.has("rotation").then_some("Upstream has no `rotation` block. Delete it.");
+    let own = resource.destination.stand_in.cautions.iter().filter(|caution| (caution.applies)(resource));
+    rotation.into_iter().chain(own.map(|caution| caution.message)).collect()
+}
+
+impl Resource<'_> {
+    fn under(&self, name: &str) -> impl Iterator<Item = &Item> {
+        let items = self.block.0.iter().flat_map(|(_, body)| &body.children);
+        items.filter(move |item| item.name == name).flat_map(|block| &block.children)
+    }
+}
+
+impl ResourceText for Resource<'_> {
+    fn type_name(&self) -> &str {
+        self.type_name
+    }
+
+    fn text(&self, argument: &str) -> Option<&str> {
+        self.block.text(argument)
+    }
+
+    fn text_in(&self, block: &str, argument: &str) -> Option<&str> {
+        self.under(block).filter(|item| item.name == argument).find_map(|item| item.value.as_deref())
+    }
+
+    fn has(&self, name: &str) -> bool {
+        self.block.get(name).is_some() || self.under("dynamic").any(|block| block.name == name)
+    }
+
+    fn ignores(&self, argument: &str) -> bool {
+        let lists = self.under("lifecycle").filter(|item| item.name == "ignore_changes");
+        lists.filter_map(|list| list.value.as_deref()).any(|list| list == "all" || list.contains(argument))
+    }
+}

@@ -1,0 +1,184 @@
+//! What `adopt` prints after it has written, checked or deleted its files.
+
+use std::borrow::Borrow;
+use std::collections::BTreeSet;
+use std::io::Write;
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use poolwright_hcl::{Tree, read_text, shown};
+
+use super::edits::{Action, Edit};
+use super::render::GUARD;
+use super::route::{Resource, Routing, Verdict};
+use super::upstream::Destination;
+use super::{DOWNLOAD_AGAIN, FileStatus, leaving};
+
+pub fn check(routings: &[Routing], edits: &[Edit], undo: bool, out: &mut impl Write) -> Result<FileStatus> {
+    for (subject, resource) in uncovered(routings).filter(|_| !undo) {
+        note_uncovered(&subject, resource, out)?;
+    }
+    let mut faults = 0;
+    for Edit { path, action } in edits {
+        let fault = match action {
+            Action::Write { .. } if path.exists() => "is out of date",
+            Action::Write { .. } => "is missing",
+            Action::Restrict(_) => "is more readable than a file that it copies from",
+            Action::Remove => "is left over",
+        };
+        // Neither changes what is routed. Releases 0.1.0 and 0.2.0 saw to neither, and their files must still pass.
+        if matches!(action, Action::Restrict(_)) || (matches!(action, Action::Write { .. }) && path.ends_with(GUARD)) {
+            writeln!(out, "Note: {} {fault}. `poolwright adopt` mends that.", shown(path))?;
+        } else {
+            faults += 1;
+            writeln!(out, "{} {fault}.", shown(path))?;
+        }
+    }
+    if faults == 0 {
+        writeln!(out, "Every {}file is up to date.", if edits.is_empty() { "" } else { "other " })?;
+        return Ok(FileStatus::UpToDate);
+    }
+    writeln!(out, "Run `poolwright adopt{}`.", if undo { " --undo" } else { "" })?;
+    Ok(FileStatus::Stale)
+}
+
+pub fn resources<'a>(routings: &'a [Routing]) -> impl Iterator<Item = (String, &'a Resource<'a>)> {
+    let resources = routings.iter().flat_map(|routing| &routing.resources);
+    resources
+        .map(|resource| (format!("{}.{} ({})", resource.type_name, resource.name, resource.block.place()), resource))
+}
+
+fn uncovered<'a>(routings: &'a [Routing]) -> impl Iterator<Item = (String, &'a Resource<'a>)> {
+    resources(routings).filter(|(_, resource)| matches!(resource.verdict, Verdict::Uncovered))
+}
+
+fn note_uncovered(subject: &str, resource: &Resource, out: &mut impl Write) -> std::io::Result<()> {
+    writeln!(
+        out,
+        "Note: {subject} can be adopted too. `poolwright adopt --with {}` routes it.",
+        resource.destination.name
+    )
+}
+
+pub fn adoption(
+    providers: &[Destination],
+    tree: &Tree,
+    routings: &[Routing],
+    edits: &[Edit],
+    out: &mut impl Write,
+) -> Result<()> {
+    for (subject, resource) in resources(routings) {
+        match &resource.verdict {
+            Verdict::Routed(twin) => writeln!(out, "Routed {subject} to {twin}.")?,
+            Verdict::Ours => writeln!(out, "Kept {subject}, which already names Poolwright.")?,
+            Verdict::Uncovered => note_uncovered(&subject, resource, out)?,
+            Verdict::Left(reason) | Verdict::Slipping(reason) => {
+                writeln!(out, "Left {subject} with upstream: {reason}.")?
+            }
+        }
+    }
+    if resources(routings).next().is_none() {
+        writeln!(out, "This configuration declares no {}.", moved_kinds(providers))?;
+    }
+    report_edits(tree, edits, out)?;
+    if edits.is_empty() {
+        return Ok(());
+    }
+    for path in tests_with_providers(&tree.modules[Tree::ROOT].dir) {
+        writeln!(
+            out,
+            "\nWarning: {} mocks or configures providers. Do the same there for {}, or its runs will call the real \
+             cloud.",
+            shown(&path),
+            any_of(providers.iter().map(|provider| provider.name))
+        )?;
+    }
+    if edits.iter().any(|edit| edit.path.starts_with(&tree.data_dir)) {
+        writeln!(out, "\nA downloaded module loses these files with each download, and plans then fail.")?;
+        writeln!(out, "Before a fresh `init`, run")?;
+        writeln!(out, "  {DOWNLOAD_AGAIN}")?;
+    }
+    writeln!(out, "\nNext, with terraform or tofu:\n  poolwright install\n  terraform init\n  terraform plan")?;
+    Ok(())
+}
+
+/// All that `adopt` routes, in words. Services that call their types the same share one mention of them.
+fn moved_kinds(providers: &[Destination]) -> String {
+    let stand_ins = || providers.iter().map(|provider| provider.stand_in);
+    let mut seen = BTreeSet::new();
+    let kinds = stand_ins().map(|it| it.nouns).filter(|nouns| seen.insert(*nouns)).flat_map(|nouns| {
+        let mut services = any_of(stand_ins().filter(|it| it.nouns == nouns).filter_map(|it| it.service));
+        nouns.iter().map(move |noun| format!("{} {noun}", std::mem::take(&mut services)).trim_start().to_owned())
+    });
+    any_of(kinds)
+}
+
+/// `a, b or c`.
+fn any_of<T: Borrow<str>>(words: impl Iterator<Item = T>) -> String {
+    match &Vec::from_iter(words)[..] {
+        [rest @ .., last] if !rest.is_empty() => format!("{} or {}", rest.join(", "), last.borrow()),
+        few => few.concat(),
+    }
+}
+
+/// The files of `terraform test` in which a provider of upstream's may be stood in for, and ours is not.
+fn tests_with_providers(root: &Path) -> Vec<PathBuf> {
+    let entries = [root.to_owned(), root.join("tests")].into_iter().flat_map(std::fs::read_dir).flatten().flatten();
+    let is_test = |path: &PathBuf| [".tftest.", ".tofutest."].iter().any(|kind| path.to_string_lossy().contains(kind));
+    let mut paths: Vec<_> = entries.map(|entry| entry.path()).filter(is_test).collect();
+    paths.retain(|path| read_text(path).is_ok_and(|text| text.contains("provider")));
+    paths.sort();
+    paths
+}
+
+pub fn undo(tree: &Tree, routings: &[Routing], edits: &[Edit], out: &mut impl Write) -> Result<()> {
+    report_edits(tree, edits, out)?;
+    for (subject, resource) in resources(routings) {
+        let cautions = match resource.verdict {
+            Verdict::Ours => vec!["Its own `provider` still names Poolwright. Change that to hand it back."],
+            Verdict::Routed(_) | Verdict::Slipping(_) if !edits.is_empty() => leaving::cautions(resource),
+            _ => Vec::new(),
+        };
+        if !cautions.is_empty() {
+            writeln!(out, "\n{subject}:\n  {}", cautions.join("\n  "))?;
+        }
+    }
+    for name in BTreeSet::from_iter(uncovered(routings).map(|(_, resource)| resource.destination.name)) {
+        writeln!(
+            out,
+            "\nWarning: this adoption did not cover {name}. The next `poolwright adopt` starts afresh and routes to \
+             {name} too, unless it is given `--without {name}`."
+        )?;
+    }
+    if !edits.is_empty() {
+        writeln!(out, "\nNext, with terraform or tofu, and with Poolwright installed until the apply:")?;
+        writeln!(out, "  terraform init\n  terraform plan\n  terraform apply -refresh-only")?;
+    }
+    Ok(())
+}
+
+fn report_edits(tree: &Tree, edits: &[Edit], out: &mut impl Write) -> Result<()> {
+    for Edit { path, action } in edits {
+        let verb = match action {
+            Action::Write { .. } => "Wrote",
+            Action::Restrict(_) => "Restricted the readers of",
+            Action::Remove => "Removed",
+        };
+        writeln!(out, "{verb} {}", shown(path))?;
+    }
+    if edits.is_empty() {
+        writeln!(out, "No file needed to change.")?;
+    }
+    let root = &tree.modules[Tree::ROOT].dir;
+    let outside =
+        tree.modules.iter().filter(|module| !module.dir.starts_with(root) && !module.dir.starts_with(&tree.data_dir));
+    let edited: BTreeSet<_> = edits.iter().filter_map(|edit| edit.path.parent()).collect();
+    for module in outside.filter(|module| edited.contains(&*module.dir)) {
+        let dir = shown(&module.dir);
+        writeln!(
+            out,
+            "\nWarning: {dir} lies outside this configuration. Run the same command in each one that uses it."
+        )?;
+    }
+    Ok(())
+}

@@ -1,0 +1,108 @@
+//! Finds the folder that a plan was made from. A plan does not record it.
+
+use std::cell::OnceCell;
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use poolwright_hcl::Tree;
+
+use super::plans::CheckOptions;
+use super::policy::Policy;
+use super::resource::{Resource, module_calls};
+
+const TERRAGRUNT_FILE: &str = "terragrunt.hcl";
+const TERRAGRUNT_CACHE: &str = ".terragrunt-cache";
+
+#[derive(Default)]
+pub struct Configuration {
+    pub tree: Option<Tree>,
+    /// The `terragrunt.hcl` of the unit that was planned.
+    pub unit: Option<PathBuf>,
+}
+
+/// Looks only once something depends on it, as reading a large configuration takes longer than checking its plan.
+pub struct Search<'a> {
+    /// The likeliest first.
+    folders: Vec<PathBuf>,
+    options: &'a CheckOptions,
+    resources: &'a [Resource<'a>],
+    found: OnceCell<Configuration>,
+}
+
+/// The unit whose cache a folder is in, or else the folder itself.
+fn outside_the_cache(dir: &Path) -> &Path {
+    dir.ancestors().filter(|it| it.ends_with(TERRAGRUNT_CACHE)).last().and_then(Path::parent).unwrap_or(dir)
+}
+
+fn unit_in(dir: &Path) -> Option<PathBuf> {
+    Some(outside_the_cache(dir).join(TERRAGRUNT_FILE)).filter(|file| file.is_file())
+}
+
+impl<'a> Search<'a> {
+    /// A folder that `--dir` names must hold a configuration.
+    pub fn new(plan: &Path, options: &'a CheckOptions, resources: &'a [Resource<'a>]) -> Result<Self> {
+        let mut search = Self { folders: Vec::new(), options, resources, found: OnceCell::new() };
+        if let Some(dir) = &options.dir {
+            let unit = dir.canonicalize().ok().and_then(|dir| unit_in(&dir));
+            let tree = match search.load(dir) {
+                Err(_) if unit.is_some() => None,
+                loaded => Some(loaded?),
+            };
+            search.folders.extend(dir.canonicalize());
+            search.found = Configuration { tree, unit }.into();
+            return Ok(search);
+        }
+        // Terragrunt's `--json-out-dir` repeats each unit's path below another folder.
+        let steps: Vec<_> = plan.parent().into_iter().flat_map(Path::components).collect();
+        let tails = (0..=steps.len()).map(|skipped| Path::new(".").join(PathBuf::from_iter(&steps[skipped..])));
+        let tails =
+            tails.zip(0..).filter(|(dir, skipped)| [0, steps.len()].contains(skipped) || unit_in(dir).is_some());
+        search.folders.extend(tails.filter_map(|(dir, _)| dir.canonicalize().ok()));
+        search.folders.dedup();
+        Ok(search)
+    }
+
+    fn load(&self, dir: &Path) -> Result<Tree> {
+        Tree::load(dir, &self.options.data_dir, self.options.ignored_files)
+    }
+
+    /// The configuration's own policy, or else the working folder's.
+    pub fn policy_file(&self) -> Option<PathBuf> {
+        let may_have_one = self.folders.iter().any(|dir| Policy::file_in(outside_the_cache(dir)).is_some());
+        let own = may_have_one.then(|| self.configuration().folder()).flatten().and_then(Policy::file_in);
+        own.or_else(|| Policy::file_in(Path::new(".")))
+    }
+
+    pub fn configuration(&self) -> &Configuration {
+        self.found.get_or_init(|| {
+            let each = self.folders.iter().map(|dir| Configuration { tree: self.load(dir).ok(), unit: unit_in(dir) });
+            let rank = |it: &Configuration| {
+                (it.tree.as_ref().map_or(0, |tree| self.declared_in(tree)), it.unit.is_some(), it.folder().is_some())
+            };
+            each.rev().max_by_key(rank).unwrap_or_default()
+        })
+    }
+
+    /// How many of the plan's resources the root module declares, or calls the module of.
+    fn declared_in(&self, tree: &Tree) -> usize {
+        let root = &tree.modules[Tree::ROOT];
+        let (resources, calls) = (root.resources(), root.calls());
+        let is_declared = |Resource { entry, .. }: &&Resource| match module_calls(&entry.module_address).first() {
+            Some(call) => calls.contains_key(call),
+            None => resources.contains_key(&(&*entry.type_name, &*entry.name)),
+        };
+        self.resources.iter().filter(is_declared).count()
+    }
+}
+
+impl Configuration {
+    fn folder(&self) -> Option<&Path> {
+        let root = self.tree.as_ref().map(|tree| &*tree.modules[Tree::ROOT].dir);
+        self.unit.as_deref().and_then(Path::parent).or(root)
+    }
+
+    /// Whether a file is Terragrunt's copy, which nobody edits.
+    pub fn is_a_copy(&self, file: &Path) -> bool {
+        outside_the_cache(file) != file
+    }
+}

@@ -1,0 +1,84 @@
+//! The file and line of a finding, in a file that the user edits.
+
+use std::collections::{BTreeMap, HashMap};
+use std::path::{Path, PathBuf};
+
+use poolwright_hcl::{File, Item, Merged, Tree, is_local, shown};
+use poolwright_model::Step;
+
+use super::configuration::Configuration;
+use super::report::Finding;
+use super::resource::module_calls;
+
+#[derive(Clone)]
+pub struct Place {
+    pub file: String,
+    pub line: usize,
+}
+
+/// A tree's blocks by name. Each list has an entry for each module.
+struct Blocks<'a> {
+    callees: HashMap<(usize, &'a str), usize>,
+    calls: Vec<BTreeMap<&'a str, Merged<'a>>>,
+    resources: Vec<BTreeMap<(&'a str, &'a str), Merged<'a>>>,
+}
+
+pub fn locate(findings: Vec<&mut Finding>, configuration: &Configuration) {
+    let blocks = configuration.tree.as_ref().map(Blocks::of);
+    let unit = configuration.unit.as_deref().map(source_of_unit);
+    let mut names = HashMap::<&PathBuf, String>::new();
+    for finding in findings.into_iter().filter(|finding| !finding.origin.address.is_empty()) {
+        let found = blocks.as_ref().and_then(|blocks| blocks.find(finding));
+        let place = found.filter(|(file, _)| !configuration.is_a_copy(&file.path)).map(|(file, item)| {
+            let name = names.entry(&file.path).or_insert_with(|| shown(&file.path));
+            Place { file: name.clone(), line: file.line(item.span.start) }
+        });
+        finding.place = place.or_else(|| unit.clone());
+    }
+}
+
+/// The line on which a Terragrunt unit names its module, or else its first.
+fn source_of_unit(path: &Path) -> Place {
+    let line = |file: File| Some(file.line(file.root.get("terraform")?.get("source")?.span.start));
+    Place { file: shown(path), line: File::read(path).ok().and_then(line).unwrap_or(1) }
+}
+
+impl<'a> Blocks<'a> {
+    fn of(tree: &'a Tree) -> Self {
+        Self {
+            callees: tree.calls.iter().map(|call| ((call.caller, &*call.name), call.callee)).collect(),
+            calls: tree.modules.iter().map(|module| module.calls()).collect(),
+            resources: tree.modules.iter().map(|module| module.resources()).collect(),
+        }
+    }
+
+    /// For a resource in a downloaded module, or one whose block is gone, the last `module` call on the way to it.
+    fn find(&self, Finding { origin, path, .. }: &Finding) -> Option<(&'a File, &'a Item)> {
+        let (mut module, mut last_call) = (Tree::ROOT, None);
+        for name in module_calls(&origin.module_address) {
+            let Some(call) = self.calls[module].get(name) else { return last_call };
+            last_call = call.0.first().copied();
+            match self.callees.get(&(module, name)).filter(|_| call.text("source").is_some_and(is_local)) {
+                Some(callee) => module = *callee,
+                None => return last_call,
+            }
+        }
+        let Some(blocks) = self.resources[module].get(&(&*origin.type_name, &*origin.name)) else { return last_call };
+        // An override file has the last word on an argument that it sets.
+        let overriding = blocks.0.iter().rev().find_map(|(file, block)| Some((*file, follow(block, &path.0)?)));
+        overriding.or(blocks.0.first().copied())
+    }
+}
+
+/// The item that is furthest along a path, if its first step is there.
+fn follow<'a>(block: &'a Item, path: &[Step]) -> Option<&'a Item> {
+    let (name, position, rest) = match path {
+        [Step::Attribute(name), Step::Index(position), rest @ ..] => (name, *position, rest),
+        [Step::Attribute(name), rest @ ..] => (name, 0, rest),
+        _ => return None,
+    };
+    let written: Vec<_> = block.children.iter().filter(|child| child.name == *name).collect();
+    let generated = || block.under("dynamic").find(|label| label.name == *name)?.get("content");
+    let item = written.get(position).copied().or_else(generated).or(written.first().copied())?;
+    follow(item, rest).or(Some(item))
+}
