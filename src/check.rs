@@ -40,7 +40,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
         context: args.context,
         dir: args.dir,
         data_dir: args.data_dir,
-        ignored_files: &poolwright_adopt::OUR_FILES,
+        ignored_files: &poolwright_adopt::GENERATED_FILES,
         gate: args.gate.options(),
     };
     let types = providers::resource_types();

@@ -9,7 +9,7 @@ use poolwright_cluster::{Access, Kubeconfig, PodIdentity};
 
 /// The files that `--kubeconfig` names: one, or a list as `KUBECONFIG` takes it.
 pub fn named(argument: &Path) -> Result<Vec<PathBuf>> {
-    // A file's own name may hold the separator, as one that is named after an EKS cluster's ARN does.
+    // Do not split an existing file's name, which may contain the separator, as an EKS cluster's ARN does.
     let paths = if argument.exists() { vec![argument.to_owned()] } else { split(argument.as_os_str()) };
     ensure!(!paths.is_empty(), "--kubeconfig names no file");
     Ok(paths)

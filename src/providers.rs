@@ -56,7 +56,7 @@ pub struct Served {
     pub build: fn(Waivers) -> Arc<dyn Provider>,
     pub resources: &'static [&'static Spec],
     pub stand_in: &'static StandIn,
-    /// For a provider of clusters and pools.
+    /// `None` unless the provider has clusters and pools.
     pub family: Option<&'static Family>,
 }
 

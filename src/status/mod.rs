@@ -33,12 +33,12 @@ pub struct Args {
     watch: bool,
 }
 
-/// What Poolwright has left on a cluster's Nodes for one pool.
+/// The progress record, cordons and annotations that Poolwright has left on a cluster's Nodes for one pool.
 #[derive(Debug, Default)]
-struct Work<'a> {
+struct PoolStatus<'a> {
     /// `None` where an apply left no record, as release 0.1.0 never does.
     progress: Option<Progress>,
-    holders: Vec<&'a str>,
+    record_holders: Vec<&'a str>,
     cordoned: Vec<&'a str>,
     scale_down_disabled: Vec<&'a str>,
 }
@@ -53,12 +53,12 @@ pub async fn run(args: Args) -> Result<ExitCode> {
     })?;
     let kubectl = Kubectl::new(args.kubeconfig.as_deref(), args.context.as_deref());
     let look = async || {
-        Ok::<_, poolwright_cluster::Error>(render(&work(&cluster.list_nodes().await?), &kubectl, Timestamp::now()))
+        Ok::<_, poolwright_cluster::Error>(render(&statuses(&cluster.list_nodes().await?), &kubectl, Timestamp::now()))
     };
     let mut shown = look().await.context("cannot list the cluster's Nodes")?;
     let mut out = std::io::stdout();
     let mut text = shown.clone();
-    // A reader that has gone, as `head` does, ends the command.
+    // A closed pipe, as `head` leaves, ends the command.
     while write!(out, "{text}").and_then(|()| out.flush()).is_ok() && args.watch {
         tokio::time::sleep(WATCH_EVERY).await;
         let now = look().await.unwrap_or_else(|error| format!("The cluster's Nodes cannot be listed: {error}.\n"));
@@ -69,26 +69,28 @@ pub async fn run(args: Args) -> Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-/// By the name of the pool that is being rotated or deleted.
-fn work(nodes: &[Node]) -> BTreeMap<&str, Work<'_>> {
-    let mut all = BTreeMap::<&str, Work>::new();
+/// Groups what the Nodes show by the name of the pool that is being rotated or deleted.
+fn statuses(nodes: &[Node]) -> BTreeMap<&str, PoolStatus<'_>> {
+    let mut all = BTreeMap::<&str, PoolStatus>::new();
     for (pool, node) in nodes.iter().flat_map(|node| node.progress.keys().map(move |pool| (pool, node))) {
-        let work =
-            all.entry(pool).or_insert_with(|| Work { progress: Progress::latest(nodes, pool), ..Work::default() });
-        work.holders.push(&node.name);
+        let status = all
+            .entry(pool)
+            .or_insert_with(|| PoolStatus { progress: Progress::latest(nodes, pool), ..PoolStatus::default() });
+        status.record_holders.push(&node.name);
     }
     for node in nodes.iter().filter(|node| node.cordoned_by_us || node.scale_down_disabled_by_us) {
         let mut formats = PROVIDERS.iter().filter_map(|provider| Some(provider.family?.pool.format));
         let own = formats.find_map(|format| format.pool_of(node)).unwrap_or(&node.name);
-        let involves =
-            |work: &Work| work.progress.as_ref().is_some_and(|progress| progress.pools.iter().any(|it| it == own));
-        let pool = all.iter().find(|(_, work)| involves(work)).map_or(own, |(pool, _)| pool);
-        let work = all.entry(pool).or_default();
-        work.cordoned.extend(node.cordoned_by_us.then_some(&*node.name));
-        work.scale_down_disabled.extend(node.scale_down_disabled_by_us.then_some(&*node.name));
+        let involves = |status: &PoolStatus| {
+            status.progress.as_ref().is_some_and(|progress| progress.pools.iter().any(|it| it == own))
+        };
+        let pool = all.iter().find(|(_, status)| involves(status)).map_or(own, |(pool, _)| pool);
+        let status = all.entry(pool).or_default();
+        status.cordoned.extend(node.cordoned_by_us.then_some(&*node.name));
+        status.scale_down_disabled.extend(node.scale_down_disabled_by_us.then_some(&*node.name));
     }
-    for work in all.values_mut() {
-        [&mut work.holders, &mut work.cordoned, &mut work.scale_down_disabled]
+    for status in all.values_mut() {
+        [&mut status.record_holders, &mut status.cordoned, &mut status.scale_down_disabled]
             .into_iter()
             .for_each(|it| it.sort_unstable());
     }

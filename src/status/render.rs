@@ -8,7 +8,7 @@ use poolwright_cluster::{CORDON_MARK, PROGRESS_PREFIX, SCALE_DOWN_DISABLED, SCAL
 use poolwright_forecast::counted;
 use poolwright_pool::{Activity, Progress};
 
-use super::Work;
+use super::PoolStatus;
 
 /// The start of a kubectl command that reaches the cluster which `status` was pointed at.
 pub struct Kubectl(String);
@@ -31,18 +31,18 @@ fn shell_word(text: &str) -> String {
     if is_plain { text.to_owned() } else { format!("'{}'", text.replace('\'', r"'\''")) }
 }
 
-pub fn render(all: &BTreeMap<&str, Work<'_>>, kubectl: &Kubectl, now: Timestamp) -> String {
+pub fn render(all: &BTreeMap<&str, PoolStatus<'_>>, kubectl: &Kubectl, now: Timestamp) -> String {
     if all.is_empty() {
         return "No rotation or drain is under way, and none was left unfinished.\n".to_owned();
     }
-    let pools = all.iter().map(|(pool, work)| lines(pool, work, kubectl, now).join("\n") + "\n");
+    let pools = all.iter().map(|(pool, status)| lines(pool, status, kubectl, now).join("\n") + "\n");
     pools.collect::<Vec<_>>().join("\n")
 }
 
-fn lines(pool: &str, work: &Work<'_>, kubectl: &Kubectl, now: Timestamp) -> Vec<String> {
-    let Some(progress) = &work.progress else {
+fn lines(pool: &str, status: &PoolStatus<'_>, kubectl: &Kubectl, now: Timestamp) -> Vec<String> {
+    let Some(progress) = &status.progress else {
         let mut lines = vec![format!("Pool {pool}: a drain left no record of its progress, and may be unfinished")];
-        lines.extend(leftovers(pool, work, kubectl, "If no apply is running, the next one finishes a rotation."));
+        lines.extend(leftovers(pool, status, kubectl, "If no apply is running, the next one finishes a rotation."));
         return lines;
     };
     let is_under_way = progress.is_under_way(now);
@@ -74,12 +74,12 @@ fn lines(pool: &str, work: &Work<'_>, kubectl: &Kubectl, now: Timestamp) -> Vec<
         Activity::Deletion => "Apply again to finish it, or put the resource back and apply to undo it.",
         Activity::Replacement => "Apply again to finish it, or apply the old settings under a third name to go back.",
     };
-    lines.extend(leftovers(pool, work, kubectl, cure));
+    lines.extend(leftovers(pool, status, kubectl, cure));
     lines
 }
 
-fn leftovers(pool: &str, work: &Work<'_>, kubectl: &Kubectl, cure: &str) -> Vec<String> {
-    let Work { holders, cordoned, scale_down_disabled, .. } = work;
+fn leftovers(pool: &str, status: &PoolStatus<'_>, kubectl: &Kubectl, cure: &str) -> Vec<String> {
+    let PoolStatus { record_holders, cordoned, scale_down_disabled, .. } = status;
     let mut lines =
         Vec::from_iter((!cordoned.is_empty()).then(|| format!("  Cordoned: {}", counted(cordoned.len(), "node"))));
     lines.push(format!("  {cure}"));
@@ -92,10 +92,13 @@ fn leftovers(pool: &str, work: &Work<'_>, kubectl: &Kubectl, cure: &str) -> Vec<
         lines.push("  Without an apply, these undo what it did to the Nodes, but not to the pool's autoscaler:".into());
         lines.extend(undo.into_iter().flatten());
     }
-    // Without the record, the next apply would take a pod that fails on the new nodes for one that always has.
-    let is_needed = work.progress.as_ref().is_some_and(Progress::is_owed_pods);
-    let forget =
-        kubectl.on_nodes("annotate node", holders, &format!(" {}", shell_word(&format!("{PROGRESS_PREFIX}{pool}-"))));
+    // Without the record, the next apply would assume that a pod which fails on the new nodes was already failing.
+    let is_needed = status.progress.as_ref().is_some_and(Progress::is_owed_pods);
+    let forget = kubectl.on_nodes(
+        "annotate node",
+        record_holders,
+        &format!(" {}", shell_word(&format!("{PROGRESS_PREFIX}{pool}-"))),
+    );
     match forget {
         Some(command) if is_needed => {
             lines.push(

@@ -1,37 +1,39 @@
 //! The file that makes a plan fail when one of our override files has been lost.
 //!
 //! A new download replaces a module's folder, and a common `.gitignore` leaves override files out of a checkout. The
-//! resources would then fall back to upstream with no word said. The test is a local value, as every release of both
-//! engines evaluates one, and it adds nothing to the plan or the state.
+//! resources would then silently fall back to upstream. The check is a local value, as every release of both engines
+//! evaluates one, and it adds nothing to the plan or the state.
 
 use std::collections::BTreeSet;
 use std::path::Path;
 
-use poolwright_hcl::{MANIFEST, Tree, quoted};
+use poolwright_hcl::{MANIFEST, ModuleTree, quoted};
 
 use super::render::OVERRIDES;
 
 /// `overridden` are the positions of the modules that get an override file.
-pub fn block(tree: &Tree, overridden: &[usize]) -> String {
-    let (root, downloads) = (&tree.modules[Tree::ROOT].dir, tree.downloads_dir());
+pub fn block(tree: &ModuleTree, overridden: &[usize]) -> String {
+    let (root, downloads) = (&tree.modules[ModuleTree::ROOT].dir, tree.downloads_dir());
     let is_downloaded = |position: usize| tree.modules[position].dir.starts_with(&downloads);
-    // An override is due only where its witness is, as a colleague may keep downloads in another folder. Another
-    // version of a download may have other files, so its witness is the list of downloads.
+    // An override file is required only if a marker file exists, as a colleague may keep downloads in another folder. A
+    // local module's marker is its first file. Another version of a download may have other files, so its marker is
+    // `modules.json`.
     let entry = |&position: &usize| {
         let module = &tree.modules[position];
-        let witness = if is_downloaded(position) { &downloads.join(MANIFEST) } else { &module.files.first()?.path };
-        let [file, witness] = [&module.dir.join(OVERRIDES), witness].map(|path| quoted(&relative(root, path)));
-        Some(format!("      [{file}, {witness}],\n"))
+        let marker = if is_downloaded(position) { &downloads.join(MANIFEST) } else { &module.files.first()?.path };
+        let [file, marker] = [&module.dir.join(OVERRIDES), marker].map(|path| quoted(&relative(root, path)));
+        Some(format!("      [{file}, {marker}],\n"))
     };
     let list = String::from_iter(BTreeSet::from_iter(overridden.iter().filter_map(entry)));
 
-    // A renamed call is downloaded into a new folder, of which the list knows nothing. Its old name then fails.
+    // A renamed call is downloaded into a new folder that the list lacks. So the guard refers to each call by name, and
+    // a rename fails the plan.
     let mut leading = BTreeSet::from_iter(overridden.iter().copied().filter(|position| is_downloaded(*position)));
     let mut calls = BTreeSet::new();
     for call in &tree.calls {
         if leading.contains(&call.callee) {
             leading.insert(call.caller);
-            calls.extend((call.caller == Tree::ROOT).then(|| format!("module.{}", call.name)));
+            calls.extend((call.caller == ModuleTree::ROOT).then(|| format!("module.{}", call.name)));
         }
     }
     let calls = match Vec::from_iter(calls).join(", ") {
@@ -41,8 +43,9 @@ pub fn block(tree: &Tree, overridden: &[usize]) -> String {
         }
     };
 
-    // A saved plan holds its own copy of the overrides, and may be applied where they are not. Terraform's `fileexists`
-    // then fails for differing from the plan, which `try` forgives. `tobool` is the way to fail with a message.
+    // A saved plan holds its own copy of the overrides, and may be applied where the files are missing. Terraform's
+    // `fileexists` then fails for differing from the plan, which `try` absorbs. `tobool` on a string is how a local
+    // value can fail with a message.
     format!(
         r#"locals {{
   poolwright_lost_overrides = [

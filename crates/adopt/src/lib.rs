@@ -3,18 +3,18 @@
 //! It writes override files and copies of provider blocks beside the user's files, and never edits those. The caller
 //! of [`adopt`] says which providers there are.
 
-mod access;
-mod earlier;
-mod edits;
-mod fitness;
+mod coverage;
+mod eligibility;
+mod file_changes;
 mod guard;
-mod leaving;
+mod permissions;
+mod previous_run;
 mod render;
 mod report;
 mod route;
-mod scope;
 #[cfg(test)]
 mod tests;
+mod undo_cautions;
 mod upstream;
 
 use std::collections::BTreeMap;
@@ -22,14 +22,14 @@ use std::io::Write;
 use std::path::PathBuf;
 
 use anyhow::{Result, bail};
-use poolwright_hcl::Tree;
+use poolwright_hcl::ModuleTree;
 
-use self::edits::Edit;
-use self::fitness::Unsupported;
-pub use self::render::OUR_FILES;
-use self::render::{GUARD, OVERRIDES, Output};
-use self::route::{Routing, Verdict};
-use self::scope::Scope;
+use self::coverage::Coverage;
+use self::eligibility::Unsupported;
+use self::file_changes::FileChange;
+pub use self::render::GENERATED_FILES;
+use self::render::{GUARD, GeneratedFile, OVERRIDES};
+use self::route::{Decision, Routing};
 pub use self::upstream::{Destination, NAMESPACE};
 
 /// Terraform refuses to download a module while its caller passes it a provider that only our files declare.
@@ -70,54 +70,54 @@ pub fn adopt(options: &AdoptOptions, providers: &[Destination], out: &mut impl W
     if options.undo && !(options.with.is_empty() && options.without.is_empty()) {
         bail!("--undo hands everything back; give --with or --without to the `adopt` that follows it");
     }
-    let tree = Tree::load(&options.dir, &options.data_dir, &OUR_FILES)?;
+    let tree = ModuleTree::load(&options.dir, &options.data_dir, &GENERATED_FILES)?;
     if !options.undo && !tree.not_downloaded.is_empty() {
         let is_adopted = tree.modules.iter().any(|module| module.dir.join(OVERRIDES).exists());
         let cure = if is_adopted { DOWNLOAD_AGAIN } else { "terraform get && poolwright adopt" };
         bail!("these modules are not downloaded: {}. Run\n  {cure}", tree.not_downloaded.join(", "));
     }
     let unsupported = if options.allow_unsupported || options.undo { Unsupported::Moves } else { Unsupported::Stays };
-    let scope = Scope::of(providers, &tree, &options.with, &options.without);
-    let routings = route::route(providers, &tree, &scope, unsupported)?;
+    let coverage = Coverage::of(providers, &tree, &options.with, &options.without);
+    let routings = route::route(providers, &tree, &coverage, unsupported)?;
     for (subject, resource) in report::resources(&routings).filter(|_| !options.undo) {
-        if let Verdict::Slipping(reason) = &resource.verdict {
+        if let Decision::WouldFallBack(reason) = &resource.decision {
             bail!(
                 "{subject} is adopted, and would now fall back to upstream, which may replace it: {reason}.\n\
                  Mend that, or hand it back with `poolwright adopt --undo` and then adopt the rest again."
             );
         }
     }
-    let edits = plan_edits(&tree, &scope, &routings, options.undo)?;
+    let changes = plan_changes(&tree, &coverage, &routings, options.undo)?;
 
     if options.check {
-        return report::check(&routings, &edits, options.undo, out);
+        return report::check(&routings, &changes, options.undo, out);
     }
-    edits::apply(&edits)?;
+    file_changes::apply(&changes)?;
     if options.undo {
-        report::undo(&tree, &routings, &edits, out)?;
+        report::undo(&tree, &routings, &changes, out)?;
     } else {
-        report::adoption(providers, &tree, &routings, &edits, out)?;
+        report::adoption(providers, &tree, &routings, &changes, out)?;
     }
     Ok(FileStatus::UpToDate)
 }
 
-fn plan_edits(tree: &Tree, scope: &Scope, routings: &[Routing], undo: bool) -> Result<Vec<Edit>> {
+fn plan_changes(tree: &ModuleTree, coverage: &Coverage, routings: &[Routing], undo: bool) -> Result<Vec<FileChange>> {
     let render = |(position, (module, routing))| match undo {
         true => BTreeMap::new(),
-        false => render::render(module, routing, position == Tree::ROOT),
+        false => render::render(module, routing, position == ModuleTree::ROOT),
     };
     let mut files: Vec<_> = tree.modules.iter().zip(routings).enumerate().map(render).collect();
     let overridden = Vec::from_iter((0..files.len()).filter(|position| files[*position].contains_key(OVERRIDES)));
     if !overridden.is_empty() {
-        files[Tree::ROOT].insert(GUARD, Output::of(scope.record() + &guard::block(tree, &overridden)));
+        files[ModuleTree::ROOT].insert(GUARD, GeneratedFile::of(coverage.record() + &guard::block(tree, &overridden)));
     }
 
-    let mut edits = Vec::new();
+    let mut changes = Vec::new();
     for (module, wanted) in tree.modules.iter().zip(&files) {
         let sibling = module.files.first().map_or(&module.dir, |file| &file.path);
-        for name in OUR_FILES {
-            edits.extend(Edit::towards(module.dir.join(name), wanted.get(name), sibling)?);
+        for name in GENERATED_FILES {
+            changes.extend(FileChange::needed(module.dir.join(name), wanted.get(name), sibling)?);
         }
     }
-    Ok(edits)
+    Ok(changes)
 }

@@ -1,13 +1,13 @@
-//! The text of the files that carry out one module's routing.
+//! The text of the files that are generated for one module.
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use poolwright_hcl::{File, Item, Module, Reference, quoted};
+use poolwright_hcl::{File, Item, Module, ProviderRef, quoted};
 use serde_json::{Map, Value as Json, json};
 
-use super::fitness::is_dropped;
-use super::route::{Routing, Verdict};
-use super::upstream::{Configuration, Upstream};
+use super::eligibility::is_dropped;
+use super::route::{Decision, Routing};
+use super::upstream::{ProviderConfig, ProviderPair};
 
 /// Named to sort last, as the last override file wins.
 pub const OVERRIDES: &str = "zz_poolwright_override.tf";
@@ -15,24 +15,25 @@ const JSON_OVERRIDES: &str = "zz_poolwright_override.tf.json";
 /// An override file cannot introduce an aliased provider block.
 const PROVIDERS: &str = "poolwright_providers.tf";
 const JSON_PROVIDERS: &str = "poolwright_providers.tf.json";
-/// In the root alone. It quotes nothing, so it can be committed where the others are not.
+/// Only in the root module. It copies nothing from the user's files, so it is always safe to commit.
 pub const GUARD: &str = "poolwright_guard.tf";
-pub const OUR_FILES: [&str; 5] = [OVERRIDES, JSON_OVERRIDES, PROVIDERS, JSON_PROVIDERS, GUARD];
+/// The name of every file that `adopt` may write in a module.
+pub const GENERATED_FILES: [&str; 5] = [OVERRIDES, JSON_OVERRIDES, PROVIDERS, JSON_PROVIDERS, GUARD];
 
-/// Near the start of each file that is ours to rewrite and to delete.
+/// Marks a file as generated, in its first two lines. Only such files are rewritten or deleted.
 pub const MARK: &str = "Written by `poolwright adopt`.";
 const ADVICE: &str = "Do not edit: run it again, or with --undo.";
 
-/// One file of ours.
+/// The contents of one generated file.
 #[derive(Default)]
-pub struct Output<'a> {
+pub struct GeneratedFile<'a> {
     blocks: Vec<String>,
     json_blocks: Vec<Json>,
-    /// The user's files that it quotes.
-    pub quotes: Vec<&'a File>,
+    /// The user's files that it copies blocks from.
+    pub copies_from: Vec<&'a File>,
 }
 
-impl Output<'_> {
+impl GeneratedFile<'_> {
     pub fn of(block: String) -> Self {
         Self { blocks: vec![block], ..Self::default() }
     }
@@ -47,34 +48,35 @@ impl Output<'_> {
 }
 
 /// The files by name. A module that needs none gets none.
-pub fn render<'a>(module: &'a Module, routing: &Routing, is_root: bool) -> BTreeMap<&'static str, Output<'a>> {
-    let mut files = BTreeMap::<_, Output>::new();
-    let mut requirements = BTreeMap::<_, (Upstream, BTreeSet<String>)>::new();
+pub fn render<'a>(module: &'a Module, routing: &Routing, is_root: bool) -> BTreeMap<&'static str, GeneratedFile<'a>> {
+    let mut files = BTreeMap::<_, GeneratedFile>::new();
+    let mut requirements = BTreeMap::<_, (ProviderPair, BTreeSet<String>)>::new();
     for need in &routing.needs {
-        let twin = need.twin(module, "");
-        let (_, expected) = requirements.entry(twin.local_name.clone()).or_insert((need.upstream, BTreeSet::new()));
+        let counterpart = need.counterpart(module, "");
+        let (_, expected) =
+            requirements.entry(counterpart.local_name.clone()).or_insert((need.upstream, BTreeSet::new()));
         match need.block(module) {
-            _ if need.users_twin(module).is_some() => {}
+            _ if need.users_counterpart(module).is_some() => {}
             Some(original) => {
                 for (file, block) in original.0 {
-                    copy(&mut files, file, block, need, &twin);
+                    copy(&mut files, file, block, need, &counterpart);
                 }
             }
-            None if twin.alias.is_none() => {}
-            // Upstream is configured by its variables alone here, which an alias needs a block for.
+            None if counterpart.alias.is_none() => {}
+            // Upstream has no block here and is configured by the environment, but an alias needs a block.
             None if is_root && need.alias.is_none() => {
-                files.entry(PROVIDERS).or_default().blocks.push(provider_block(&twin, true, ""));
+                files.entry(PROVIDERS).or_default().blocks.push(provider_block(&counterpart, true, ""));
             }
-            None => drop(expected.insert(twin.to_string())),
+            None => drop(expected.insert(counterpart.to_string())),
         }
     }
 
     let mut blocks = Vec::from_iter(required_providers(module, requirements));
     blocks.extend(routing.calls.iter().map(|(name, map)| module_call(name, map)));
     for resource in &routing.resources {
-        if let Verdict::Routed(twin) = &resource.verdict {
+        if let Decision::Routed(counterpart) = &resource.decision {
             blocks.push(format!(
-                "resource \"{}\" \"{}\" {{\n  provider = {twin}\n}}\n",
+                "resource \"{}\" \"{}\" {{\n  provider = {counterpart}\n}}\n",
                 resource.type_name, resource.name
             ));
         }
@@ -85,8 +87,8 @@ pub fn render<'a>(module: &'a Module, routing: &Routing, is_root: bool) -> BTree
     files
 }
 
-/// An overriding entry replaces the module's own whole, so it repeats what that one says.
-fn required_providers(module: &Module, wanted: BTreeMap<String, (Upstream, BTreeSet<String>)>) -> Option<String> {
+/// An entry in an override file replaces the module's own entry entirely, so it repeats that entry's settings.
+fn required_providers(module: &Module, wanted: BTreeMap<String, (ProviderPair, BTreeSet<String>)>) -> Option<String> {
     let existing = module.required_providers();
     let mut entries = String::new();
     for (name, (upstream, mut aliases)) in wanted {
@@ -108,7 +110,7 @@ fn required_providers(module: &Module, wanted: BTreeMap<String, (Upstream, BTree
     (!entries.is_empty()).then(|| format!("terraform {{\n  required_providers {{\n{entries}  }}\n}}\n"))
 }
 
-fn module_call(name: &str, map: &BTreeMap<Reference, Reference>) -> String {
+fn module_call(name: &str, map: &BTreeMap<ProviderRef, ProviderRef>) -> String {
     let entries = map.iter().map(|(inner, outer)| (inner.to_string(), outer.to_string()));
     format!("module \"{name}\" {{\n  providers = {{\n{}  }}\n}}\n", aligned(4, entries.collect()))
 }
@@ -121,13 +123,13 @@ fn aligned(indent: usize, arguments: Vec<(String, String)>) -> String {
 
 /// Copies a provider block into the file of the same kind and syntax, so that overrides merge as they do upstream.
 fn copy<'a>(
-    files: &mut BTreeMap<&'static str, Output<'a>>,
+    files: &mut BTreeMap<&'static str, GeneratedFile<'a>>,
     file: &'a File,
     block: &Item,
-    original: &Configuration,
-    twin: &Reference,
+    original: &ProviderConfig,
+    counterpart: &ProviderRef,
 ) {
-    let new_alias = twin.alias != original.alias;
+    let new_alias = counterpart.alias != original.alias;
     let is_cut = |name: &str| is_dropped(original.upstream, name) || (new_alias && name == "alias");
     let name = match (file.is_override, file.is_json) {
         (false, false) => PROVIDERS,
@@ -136,12 +138,12 @@ fn copy<'a>(
         (true, true) => JSON_OVERRIDES,
     };
     let output = files.entry(name).or_default();
-    output.quotes.push(file);
+    output.copies_from.push(file);
     if file.is_json {
         let mut body: Map<String, Json> = serde_json::from_str(file.slice(block.span.clone())).unwrap_or_default();
         body.retain(|name, _| !is_cut(name));
-        body.extend(twin.alias.as_ref().map(|alias| ("alias".to_owned(), json!(alias))));
-        output.json_blocks.push(json!({&twin.local_name: body}));
+        body.extend(counterpart.alias.as_ref().map(|alias| ("alias".to_owned(), json!(alias))));
+        output.json_blocks.push(json!({&counterpart.local_name: body}));
     } else {
         let mut body = String::new();
         let mut from = block.body_start;
@@ -150,13 +152,13 @@ fn copy<'a>(
             from = cut.span.end + usize::from(file.slice(cut.span.end..block.span.end).starts_with('\n'));
         }
         body += file.slice(from..block.span.end.saturating_sub(1));
-        output.blocks.push(provider_block(twin, new_alias, &body));
+        output.blocks.push(provider_block(counterpart, new_alias, &body));
     }
 }
 
-fn provider_block(twin: &Reference, add_alias: bool, body: &str) -> String {
-    let alias = twin.alias.as_ref().filter(|_| add_alias).map(|alias| format!("  alias = \"{alias}\"\n"));
+fn provider_block(counterpart: &ProviderRef, add_alias: bool, body: &str) -> String {
+    let alias = counterpart.alias.as_ref().filter(|_| add_alias).map(|alias| format!("  alias = \"{alias}\"\n"));
     let body = Some(body.trim()).filter(|body| !body.is_empty()).map(|body| format!("  {body}\n"));
     let parts: Vec<_> = alias.into_iter().chain(body).collect();
-    format!("provider \"{}\" {{\n{}}}\n", twin.local_name, parts.join("\n"))
+    format!("provider \"{}\" {{\n{}}}\n", counterpart.local_name, parts.join("\n"))
 }

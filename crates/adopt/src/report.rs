@@ -6,53 +6,56 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use poolwright_hcl::{Tree, read_text, shown};
+use poolwright_hcl::{ModuleTree, display_path, read_text};
 
-use super::edits::{Action, Edit};
+use super::file_changes::{FileAction, FileChange};
 use super::render::GUARD;
-use super::route::{Resource, Routing, Verdict};
+use super::route::{Decision, ResourceRoute, Routing};
 use super::upstream::Destination;
-use super::{DOWNLOAD_AGAIN, FileStatus, leaving};
+use super::{DOWNLOAD_AGAIN, FileStatus, undo_cautions};
 
-pub fn check(routings: &[Routing], edits: &[Edit], undo: bool, out: &mut impl Write) -> Result<FileStatus> {
+pub fn check(routings: &[Routing], changes: &[FileChange], undo: bool, out: &mut impl Write) -> Result<FileStatus> {
     for (subject, resource) in uncovered(routings).filter(|_| !undo) {
         note_uncovered(&subject, resource, out)?;
     }
     let mut faults = 0;
-    for Edit { path, action } in edits {
+    for FileChange { path, action } in changes {
         let fault = match action {
-            Action::Write { .. } if path.exists() => "is out of date",
-            Action::Write { .. } => "is missing",
-            Action::Restrict(_) => "is more readable than a file that it copies from",
-            Action::Remove => "is left over",
+            FileAction::Write { .. } if path.exists() => "is out of date",
+            FileAction::Write { .. } => "is missing",
+            FileAction::Restrict(_) => "is more readable than a file that it copies from",
+            FileAction::Remove => "is left over",
         };
-        // Neither changes what is routed. Releases 0.1.0 and 0.2.0 saw to neither, and their files must still pass.
-        if matches!(action, Action::Restrict(_)) || (matches!(action, Action::Write { .. }) && path.ends_with(GUARD)) {
-            writeln!(out, "Note: {} {fault}. `poolwright adopt` mends that.", shown(path))?;
+        // A missing guard or loose permissions do not change what is routed. Releases 0.1.0 and 0.2.0 handled neither,
+        // and their files must still pass.
+        if matches!(action, FileAction::Restrict(_))
+            || (matches!(action, FileAction::Write { .. }) && path.ends_with(GUARD))
+        {
+            writeln!(out, "Note: {} {fault}. `poolwright adopt` mends that.", display_path(path))?;
         } else {
             faults += 1;
-            writeln!(out, "{} {fault}.", shown(path))?;
+            writeln!(out, "{} {fault}.", display_path(path))?;
         }
     }
     if faults == 0 {
-        writeln!(out, "Every {}file is up to date.", if edits.is_empty() { "" } else { "other " })?;
+        writeln!(out, "Every {}file is up to date.", if changes.is_empty() { "" } else { "other " })?;
         return Ok(FileStatus::UpToDate);
     }
     writeln!(out, "Run `poolwright adopt{}`.", if undo { " --undo" } else { "" })?;
     Ok(FileStatus::Stale)
 }
 
-pub fn resources<'a>(routings: &'a [Routing]) -> impl Iterator<Item = (String, &'a Resource<'a>)> {
+pub fn resources<'a>(routings: &'a [Routing]) -> impl Iterator<Item = (String, &'a ResourceRoute<'a>)> {
     let resources = routings.iter().flat_map(|routing| &routing.resources);
     resources
-        .map(|resource| (format!("{}.{} ({})", resource.type_name, resource.name, resource.block.place()), resource))
+        .map(|resource| (format!("{}.{} ({})", resource.type_name, resource.name, resource.block.location()), resource))
 }
 
-fn uncovered<'a>(routings: &'a [Routing]) -> impl Iterator<Item = (String, &'a Resource<'a>)> {
-    resources(routings).filter(|(_, resource)| matches!(resource.verdict, Verdict::Uncovered))
+fn uncovered<'a>(routings: &'a [Routing]) -> impl Iterator<Item = (String, &'a ResourceRoute<'a>)> {
+    resources(routings).filter(|(_, resource)| matches!(resource.decision, Decision::Uncovered))
 }
 
-fn note_uncovered(subject: &str, resource: &Resource, out: &mut impl Write) -> std::io::Result<()> {
+fn note_uncovered(subject: &str, resource: &ResourceRoute, out: &mut impl Write) -> std::io::Result<()> {
     writeln!(
         out,
         "Note: {subject} can be adopted too. `poolwright adopt --with {}` routes it.",
@@ -62,17 +65,17 @@ fn note_uncovered(subject: &str, resource: &Resource, out: &mut impl Write) -> s
 
 pub fn adoption(
     providers: &[Destination],
-    tree: &Tree,
+    tree: &ModuleTree,
     routings: &[Routing],
-    edits: &[Edit],
+    changes: &[FileChange],
     out: &mut impl Write,
 ) -> Result<()> {
     for (subject, resource) in resources(routings) {
-        match &resource.verdict {
-            Verdict::Routed(twin) => writeln!(out, "Routed {subject} to {twin}.")?,
-            Verdict::Ours => writeln!(out, "Kept {subject}, which already names Poolwright.")?,
-            Verdict::Uncovered => note_uncovered(&subject, resource, out)?,
-            Verdict::Left(reason) | Verdict::Slipping(reason) => {
+        match &resource.decision {
+            Decision::Routed(counterpart) => writeln!(out, "Routed {subject} to {counterpart}.")?,
+            Decision::Ours => writeln!(out, "Kept {subject}, which already names Poolwright.")?,
+            Decision::Uncovered => note_uncovered(&subject, resource, out)?,
+            Decision::Stays(reason) | Decision::WouldFallBack(reason) => {
                 writeln!(out, "Left {subject} with upstream: {reason}.")?
             }
         }
@@ -80,20 +83,20 @@ pub fn adoption(
     if resources(routings).next().is_none() {
         writeln!(out, "This configuration declares no {}.", moved_kinds(providers))?;
     }
-    report_edits(tree, edits, out)?;
-    if edits.is_empty() {
+    list_changes(tree, changes, out)?;
+    if changes.is_empty() {
         return Ok(());
     }
-    for path in tests_with_providers(&tree.modules[Tree::ROOT].dir) {
+    for path in tests_with_providers(&tree.modules[ModuleTree::ROOT].dir) {
         writeln!(
             out,
             "\nWarning: {} mocks or configures providers. Do the same there for {}, or its runs will call the real \
              cloud.",
-            shown(&path),
+            display_path(&path),
             any_of(providers.iter().map(|provider| provider.name))
         )?;
     }
-    if edits.iter().any(|edit| edit.path.starts_with(&tree.data_dir)) {
+    if changes.iter().any(|change| change.path.starts_with(&tree.data_dir)) {
         writeln!(out, "\nA downloaded module loses these files with each download, and plans then fail.")?;
         writeln!(out, "Before a fresh `init`, run")?;
         writeln!(out, "  {DOWNLOAD_AGAIN}")?;
@@ -102,7 +105,7 @@ pub fn adoption(
     Ok(())
 }
 
-/// All that `adopt` routes, in words. Services that call their types the same share one mention of them.
+/// The kinds of resources that `adopt` routes, in words. Services that use the same nouns are listed together.
 fn moved_kinds(providers: &[Destination]) -> String {
     let stand_ins = || providers.iter().map(|provider| provider.stand_in);
     let mut seen = BTreeSet::new();
@@ -121,7 +124,7 @@ fn any_of<T: Borrow<str>>(words: impl Iterator<Item = T>) -> String {
     }
 }
 
-/// The files of `terraform test` in which a provider of upstream's may be stood in for, and ours is not.
+/// The `terraform test` files that mention a provider. They may mock upstream's, and would not mock ours.
 fn tests_with_providers(root: &Path) -> Vec<PathBuf> {
     let entries = [root.to_owned(), root.join("tests")].into_iter().flat_map(std::fs::read_dir).flatten().flatten();
     let is_test = |path: &PathBuf| [".tftest.", ".tofutest."].iter().any(|kind| path.to_string_lossy().contains(kind));
@@ -131,12 +134,14 @@ fn tests_with_providers(root: &Path) -> Vec<PathBuf> {
     paths
 }
 
-pub fn undo(tree: &Tree, routings: &[Routing], edits: &[Edit], out: &mut impl Write) -> Result<()> {
-    report_edits(tree, edits, out)?;
+pub fn undo(tree: &ModuleTree, routings: &[Routing], changes: &[FileChange], out: &mut impl Write) -> Result<()> {
+    list_changes(tree, changes, out)?;
     for (subject, resource) in resources(routings) {
-        let cautions = match resource.verdict {
-            Verdict::Ours => vec!["Its own `provider` still names Poolwright. Change that to hand it back."],
-            Verdict::Routed(_) | Verdict::Slipping(_) if !edits.is_empty() => leaving::cautions(resource),
+        let cautions = match resource.decision {
+            Decision::Ours => vec!["Its own `provider` still names Poolwright. Change that to hand it back."],
+            Decision::Routed(_) | Decision::WouldFallBack(_) if !changes.is_empty() => {
+                undo_cautions::cautions(resource)
+            }
             _ => Vec::new(),
         };
         if !cautions.is_empty() {
@@ -150,31 +155,31 @@ pub fn undo(tree: &Tree, routings: &[Routing], edits: &[Edit], out: &mut impl Wr
              {name} too, unless it is given `--without {name}`."
         )?;
     }
-    if !edits.is_empty() {
+    if !changes.is_empty() {
         writeln!(out, "\nNext, with terraform or tofu, and with Poolwright installed until the apply:")?;
         writeln!(out, "  terraform init\n  terraform plan\n  terraform apply -refresh-only")?;
     }
     Ok(())
 }
 
-fn report_edits(tree: &Tree, edits: &[Edit], out: &mut impl Write) -> Result<()> {
-    for Edit { path, action } in edits {
+fn list_changes(tree: &ModuleTree, changes: &[FileChange], out: &mut impl Write) -> Result<()> {
+    for FileChange { path, action } in changes {
         let verb = match action {
-            Action::Write { .. } => "Wrote",
-            Action::Restrict(_) => "Restricted the readers of",
-            Action::Remove => "Removed",
+            FileAction::Write { .. } => "Wrote",
+            FileAction::Restrict(_) => "Restricted the readers of",
+            FileAction::Remove => "Removed",
         };
-        writeln!(out, "{verb} {}", shown(path))?;
+        writeln!(out, "{verb} {}", display_path(path))?;
     }
-    if edits.is_empty() {
+    if changes.is_empty() {
         writeln!(out, "No file needed to change.")?;
     }
-    let root = &tree.modules[Tree::ROOT].dir;
+    let root = &tree.modules[ModuleTree::ROOT].dir;
     let outside =
         tree.modules.iter().filter(|module| !module.dir.starts_with(root) && !module.dir.starts_with(&tree.data_dir));
-    let edited: BTreeSet<_> = edits.iter().filter_map(|edit| edit.path.parent()).collect();
+    let edited: BTreeSet<_> = changes.iter().filter_map(|change| change.path.parent()).collect();
     for module in outside.filter(|module| edited.contains(&*module.dir)) {
-        let dir = shown(&module.dir);
+        let dir = display_path(&module.dir);
         writeln!(
             out,
             "\nWarning: {dir} lies outside this configuration. Run the same command in each one that uses it."

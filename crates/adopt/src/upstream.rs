@@ -1,10 +1,10 @@
-//! The upstream providers, and the twin that each of their configurations gets in Poolwright.
+//! The upstream providers, and the counterpart that each of their configurations gets in Poolwright.
 
 use std::cmp::Ordering;
 use std::collections::BTreeMap;
 
-use poolwright_hcl::{Merged, Module, Reference};
-use poolwright_model::{Spec, StandIn};
+use poolwright_hcl::{MergedBlock, Module, ProviderRef};
+use poolwright_model::{Spec, StandIn, Upstream};
 
 /// The host and namespace in the source address of each of our providers.
 pub const NAMESPACE: &str = "terraform.local/poolwright";
@@ -20,15 +20,15 @@ pub struct Destination {
 
 /// An upstream provider, and the provider of ours that stands in for it.
 #[derive(Clone, Copy)]
-pub struct Upstream {
-    theirs: &'static poolwright_model::Upstream,
+pub struct ProviderPair {
+    theirs: &'static Upstream,
     ours: Destination,
 }
 
 /// An upstream provider's default or aliased configuration, whatever a module calls that provider.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Configuration {
-    pub upstream: Upstream,
+pub struct ProviderConfig {
+    pub upstream: ProviderPair,
     pub alias: Option<String>,
 }
 
@@ -38,7 +38,7 @@ pub fn moved(providers: &[Destination], type_name: &str) -> Option<(&'static Spe
     all.find(|(spec, _)| spec.type_name == type_name)
 }
 
-impl Upstream {
+impl ProviderPair {
     fn all(providers: &[Destination]) -> impl Iterator<Item = Self> {
         providers.iter().flat_map(|&ours| ours.stand_in.upstreams.iter().map(move |theirs| Self { theirs, ours }))
     }
@@ -73,68 +73,70 @@ impl Upstream {
     }
 }
 
-impl Ord for Upstream {
+impl Ord for ProviderPair {
     fn cmp(&self, other: &Self) -> Ordering {
         self.theirs.name.cmp(other.theirs.name)
     }
 }
 
-impl PartialOrd for Upstream {
+impl PartialOrd for ProviderPair {
     fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
         Some(self.cmp(other))
     }
 }
 
-impl PartialEq for Upstream {
+impl PartialEq for ProviderPair {
     fn eq(&self, other: &Self) -> bool {
         self.cmp(other).is_eq()
     }
 }
 
-impl Eq for Upstream {}
+impl Eq for ProviderPair {}
 
-impl Configuration {
+impl ProviderConfig {
     pub fn defaults(providers: &[Destination]) -> impl Iterator<Item = Self> {
-        Upstream::all(providers).map(|upstream| Self { upstream, alias: None })
+        ProviderPair::all(providers).map(|upstream| Self { upstream, alias: None })
     }
 
     /// `None` if the reference is to another provider.
-    pub fn named(providers: &[Destination], module: &Module, reference: &Reference) -> Option<Self> {
+    pub fn named(providers: &[Destination], module: &Module, reference: &ProviderRef) -> Option<Self> {
         Self::new(providers, module, &reference.local_name, reference.alias.as_deref())
     }
 
     fn new(providers: &[Destination], module: &Module, local_name: &str, alias: Option<&str>) -> Option<Self> {
         Some(Self {
-            upstream: Upstream::from_source(providers, &module.source_of(local_name))?,
+            upstream: ProviderPair::from_source(providers, &module.source_of(local_name))?,
             alias: alias.map(Into::into),
         })
     }
 
     /// The module's blocks for upstream providers.
-    pub fn declared<'a>(providers: &[Destination], module: &'a Module) -> BTreeMap<Self, Merged<'a>> {
+    pub fn declared<'a>(providers: &[Destination], module: &'a Module) -> BTreeMap<Self, MergedBlock<'a>> {
         let blocks = module.provider_blocks().into_iter();
         blocks.filter_map(|((name, alias), block)| Some((Self::new(providers, module, name, alias)?, block))).collect()
     }
 
-    pub fn block<'a>(&self, module: &'a Module) -> Option<Merged<'a>> {
+    pub fn block<'a>(&self, module: &'a Module) -> Option<MergedBlock<'a>> {
         Self::declared(&[self.upstream.ours], module).remove(self)
     }
 
-    /// How the module names the twin. Aliases part the upstreams that share one provider of ours.
-    pub fn twin(&self, module: &Module, instance: &str) -> Reference {
+    /// How the module refers to the counterpart. Aliases keep apart upstreams that share one provider of ours, such as
+    /// `google` and `google-beta`.
+    pub fn counterpart(&self, module: &Module, instance: &str) -> ProviderRef {
         let alias = match (self.upstream.theirs.alias, &self.alias) {
             (Some(prefix), Some(alias)) => Some(format!("{prefix}_{alias}")),
             (Some(prefix), None) => Some(prefix.into()),
             (None, alias) => alias.clone(),
         };
-        Reference { local_name: self.upstream.our_local_name(module), alias, instance: instance.into() }
+        ProviderRef { local_name: self.upstream.our_local_name(module), alias, instance: instance.into() }
     }
 
-    /// A block for the twin that the user has already written. One in an override file only adds to our copy.
-    pub fn users_twin<'a>(&self, module: &'a Module) -> Option<Merged<'a>> {
-        let twin = self.twin(module, "");
+    /// The user's own block for the counterpart, if any. A block in an override file does not count, as it only adds to
+    /// our copy.
+    pub fn users_counterpart<'a>(&self, module: &'a Module) -> Option<MergedBlock<'a>> {
+        let counterpart = self.counterpart(module, "");
         let mut blocks = module.provider_blocks().into_iter();
-        let (_, block) = blocks.find(|(key, _)| *key == (&*twin.local_name, twin.alias.as_deref()))?;
+        let (_, block) = blocks.find(|(key, _)| *key == (&*counterpart.local_name, counterpart.alias.as_deref()))?;
         block.0.iter().any(|(file, _)| !file.is_override).then_some(block)
     }
 }

@@ -5,24 +5,24 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use poolwright_forecast::{BudgetEffect, Fate, Forecast, PodFate, some_of};
 
 use super::codes::{AT_RISK, BLOCKS, BROKEN, Code, LOST, OUTAGE, STRANDED, UNCERTAIN, UNKNOWN};
-use super::report::{Finding, Origin};
+use super::report::{Origin, ReportedFinding};
 
 pub struct ClusterForecast {
     /// Starts the headline: "Draining node-1".
     pub subject: String,
     pub cluster: Option<String>,
-    /// The kubeconfig's context that it was read through.
+    /// The kubeconfig context through which the cluster was read.
     pub context: Option<String>,
     /// The changes that could disturb a pod.
     pub causes: Vec<Origin>,
-    /// The positions in `causes` of the changes that reach each node. A node that is not listed is reached by all.
+    /// For each node, the positions in `causes` of the changes that affect it. All affect a node that is not listed.
     pub causes_by_node: HashMap<String, Vec<usize>>,
-    pub status: Status,
+    pub status: ForecastStatus,
 }
 
-pub enum Status {
+pub enum ForecastStatus {
     Known(Forecast),
-    /// Holds a clause that says why.
+    /// The reason, as a clause for the report.
     Unknown(String),
     NotAsked,
 }
@@ -30,11 +30,11 @@ pub enum Status {
 /// The part of a finding that is about one workload or one budget, and so can be waived by itself.
 pub struct Concern<'a> {
     pub code: &'static Code,
-    /// As the finding's message lists it.
-    pub particular: String,
+    /// The workload or budget, as the finding's message lists it.
+    pub label: String,
     /// Each as `namespace/name`.
     pub workloads: Vec<String>,
-    /// The changes that reach their pods' nodes.
+    /// The changes that affect the nodes of those workloads' pods.
     pub causes: Vec<&'a Origin>,
 }
 
@@ -58,12 +58,12 @@ pub fn code_of_effect(effect: BudgetEffect) -> &'static Code {
 impl ClusterForecast {
     pub fn concerns(&self) -> Vec<Concern<'_>> {
         match &self.status {
-            Status::Known(forecast) => self.concerns_in(forecast),
-            Status::Unknown(reason) => {
-                let (particular, causes) = (reason.trim_end_matches('.').to_owned(), self.causes.iter().collect());
-                vec![Concern { code: &UNKNOWN, particular, workloads: Vec::new(), causes }]
+            ForecastStatus::Known(forecast) => self.concerns_in(forecast),
+            ForecastStatus::Unknown(reason) => {
+                let (label, causes) = (reason.trim_end_matches('.').to_owned(), self.causes.iter().collect());
+                vec![Concern { code: &UNKNOWN, label, workloads: Vec::new(), causes }]
             }
-            Status::NotAsked => Vec::new(),
+            ForecastStatus::NotAsked => Vec::new(),
         }
     }
 
@@ -72,22 +72,22 @@ impl ClusterForecast {
         for pod in &forecast.pods {
             affected.entry((&pod.namespace, &pod.workload)).or_default().push(pod);
         }
-        let concern = |code, particular, namespace: &str, workloads: &[&str], fate: Option<Fate>| {
+        let concern = |code, label, namespace: &str, workloads: &[&str], fate: Option<Fate>| {
             let pods = workloads.iter().filter_map(|name| affected.get(&(namespace, *name))).flatten();
             let causes =
                 self.causes_of(pods.copied().filter(|pod| fate.map_or(pod.fate != Fate::AtRisk, |it| pod.fate == it)));
             let workloads = workloads.iter().map(|name| format!("{namespace}/{name}")).collect();
-            Concern { code, particular, workloads, causes }
+            Concern { code, label, workloads, causes }
         };
         let fates = forecast.groups().into_iter().filter_map(|group| {
             let PodFate { namespace, workload, fate, .. } = group.example;
-            let (code, particular) = (code_of_fate(*fate)?, format!("{} of {namespace}/{workload}", group.count));
-            Some(concern(code, particular, namespace, &[workload], Some(*fate)))
+            let (code, label) = (code_of_fate(*fate)?, format!("{} of {namespace}/{workload}", group.count));
+            Some(concern(code, label, namespace, &[workload], Some(*fate)))
         });
         let budgets = forecast.budgets.iter().map(|budget| {
             let workloads: Vec<&str> = budget.workloads.iter().map(|name| &**name).collect();
-            let particular = format!("{}/{}", budget.namespace, budget.name);
-            concern(code_of_effect(budget.effect), particular, &budget.namespace, &workloads, None)
+            let label = format!("{}/{}", budget.namespace, budget.name);
+            concern(code_of_effect(budget.effect), label, &budget.namespace, &workloads, None)
         });
         let outages = forecast.outages.iter().map(|it| {
             concern(&OUTAGE, format!("{}/{}", it.namespace, it.workload), &it.namespace, &[&it.workload], None)
@@ -108,14 +108,14 @@ impl ClusterForecast {
 }
 
 /// One finding for the concerns of one code. `forecast` is the position of their forecast in the report.
-pub fn finding_of(code: &Code, concerns: &[&Concern], forecast: usize) -> Finding {
-    let particulars = some_of(concerns.iter().map(|concern| concern.particular.clone()), 3);
+pub fn finding_of(code: &Code, concerns: &[&Concern], forecast: usize) -> ReportedFinding {
+    let particulars = some_of(concerns.iter().map(|concern| concern.label.clone()), 3);
     let message = format!("{}: {particulars}. {}", code.reason.trim_end_matches('.'), code.cure);
     let origin = concerns.iter().flat_map(|concern| &concern.causes).next().copied().cloned();
     let workloads: BTreeSet<&String> = concerns.iter().flat_map(|concern| &concern.workloads).collect();
-    Finding {
+    ReportedFinding {
         forecast: Some(forecast),
         workloads: workloads.into_iter().cloned().collect(),
-        ..Finding::about(origin.unwrap_or_default(), code.code.to_owned(), code.severity, message)
+        ..ReportedFinding::about(origin.unwrap_or_default(), code.code.to_owned(), code.severity, message)
     }
 }

@@ -1,23 +1,23 @@
-//! Sorts a plan's clusters and pools by the cluster that they are in.
+//! Groups a plan's cluster and pool resources by the cluster that they belong to.
 
 use std::collections::HashMap;
 
 use poolwright_model::Value;
 use poolwright_pool::{ClusterKey, Family};
 
-use super::resource::{Doing, Resource};
+use super::resource::{PlannedAction, Resource};
 
 #[derive(Clone)]
-pub struct Cluster<'a> {
+pub struct PlannedCluster<'a> {
     pub family: &'static Family,
-    /// `None` while its name is not known.
+    /// `None` if the cluster's name is unknown until apply.
     pub key: Option<ClusterKey>,
-    /// Another configuration may hold the cluster itself.
+    /// `None` if the plan has only pools, as another configuration manages the cluster.
     pub resource: Option<&'a Resource<'a>>,
     pub pools: Vec<&'a Resource<'a>>,
 }
 
-impl<'a> Cluster<'a> {
+impl<'a> PlannedCluster<'a> {
     pub fn members(&self) -> impl Iterator<Item = &'a Resource<'a>> {
         self.resource.into_iter().chain(self.pools.iter().copied())
     }
@@ -30,26 +30,26 @@ impl<'a> Cluster<'a> {
 
     /// Whether the pool's replacement is to be in another cluster.
     pub fn is_left_by(&self, pool: &Resource) -> bool {
-        matches!(pool.doing, Doing::Replace { .. })
+        matches!(pool.action, PlannedAction::Replace { .. })
             && match (&self.key, (self.family.cluster_of)(&pool.intent.most)) {
                 (Some(own), Some(wanted)) => !own.may_be(&wanted),
-                _ => !self.resource.is_some_and(Resource::goes),
+                _ => !self.resource.is_some_and(Resource::is_destroyed),
             }
     }
 
-    /// The cluster as its pools will find it.
+    /// The cluster's values once its own change is applied, which is before its pools' changes are.
     pub fn values(&self) -> Option<Value> {
         let resource = self.resource?;
-        let mut values = match resource.doing {
-            Doing::Nothing | Doing::Delete => resource.prior.state.clone(),
-            Doing::Update => resource.as_planned().planned,
+        let mut values = match resource.action {
+            PlannedAction::NoOp | PlannedAction::Delete => resource.prior.state.clone(),
+            PlannedAction::Update => resource.as_planned().planned,
             _ => resource.spec.plan(&Default::default(), &resource.intent.most, Default::default()).planned,
         };
-        // A cluster's list of all its pools is out of date by the time that the second of two is changed.
+        // If two pools change, the cluster's own list of pools is stale by the second, so treat it as unknown.
         let list =
             resource.spec.args.iter().find(|arg| Some(arg.name) == self.family.cluster.block && arg.ty.is_repeated());
         if let Some(list) =
-            list.filter(|_| self.pools.iter().filter(|pool| pool.doing != Doing::Nothing).nth(1).is_some())
+            list.filter(|_| self.pools.iter().filter(|pool| pool.action != PlannedAction::NoOp).nth(1).is_some())
         {
             values.set(list.name, Value::Unknown);
         }
@@ -57,7 +57,7 @@ impl<'a> Cluster<'a> {
     }
 }
 
-/// An API server's address, spelt so that two can be compared.
+/// An API server's host and port, normalized for comparison.
 pub fn authority(address: &str) -> String {
     address.to_lowercase().trim_start_matches("https://").trim_end_matches('/').trim_end_matches(":443").to_owned()
 }
@@ -77,14 +77,15 @@ pub fn sole(mut candidates: impl Iterator<Item = usize>) -> Option<usize> {
 impl<'a> Directory<'a> {
     fn find(
         &self,
-        clusters: &[Cluster],
+        clusters: &[PlannedCluster],
         family: &Family,
         key: Option<&ClusterKey>,
         pool: &'a Resource,
     ) -> Option<usize> {
         if let Some(key) = key {
-            let fits =
-                |it: &Cluster| std::ptr::eq(it.family, family) && it.key.as_ref().is_some_and(|own| own.may_be(key));
+            let fits = |it: &PlannedCluster| {
+                std::ptr::eq(it.family, family) && it.key.as_ref().is_some_and(|own| own.may_be(key))
+            };
             return sole(self.by_name.get(&key.name)?.iter().copied().filter(|position| fits(&clusters[*position])));
         }
         let module = &*pool.entry.module_address;
@@ -99,13 +100,14 @@ impl<'a> Directory<'a> {
                 })
             })),
             None if pool.link_references.iter().any(|name| name.starts_with("data.")) => None,
-            // Passed through variables and outputs, an id that is not known yet is that of a cluster yet to be made.
+            // The id came through variables or outputs. As it is unknown, it belongs to a cluster that this plan
+            // creates.
             None => sole(self.new_by_type.get(family.cluster.spec.type_name)?.iter().copied()),
         }
     }
 }
 
-pub fn sort<'a>(resources: &'a [Resource<'a>]) -> Vec<Cluster<'a>> {
+pub fn group<'a>(resources: &'a [Resource<'a>]) -> Vec<PlannedCluster<'a>> {
     let (mut clusters, mut directory) = (Vec::new(), Directory::default());
     let members = resources.iter().filter_map(|resource| Some((resource, resource.family?)));
     let (own, pools): (Vec<_>, Vec<_>) = members.partition(|(resource, _)| resource.is_cluster());
@@ -115,7 +117,7 @@ pub fn sort<'a>(resources: &'a [Resource<'a>]) -> Vec<Cluster<'a>> {
             if resource.is_cluster() { None } else { directory.find(&clusters, family, key.as_ref(), resource) };
         let position = found.unwrap_or_else(|| {
             key.iter().for_each(|key| directory.by_name.entry(key.name.clone()).or_default().push(clusters.len()));
-            clusters.push(Cluster { family, key, resource: None, pools: Vec::new() });
+            clusters.push(PlannedCluster { family, key, resource: None, pools: Vec::new() });
             clusters.len() - 1
         });
         if !resource.is_cluster() {
@@ -125,7 +127,7 @@ pub fn sort<'a>(resources: &'a [Resource<'a>]) -> Vec<Cluster<'a>> {
         clusters[position].resource = Some(resource);
         let declaration = (&*entry.module_address, format!("{}.{}", entry.type_name, entry.name));
         directory.by_declaration.entry(declaration).or_default().push(position);
-        if matches!(resource.doing, Doing::Create | Doing::Replace { .. }) {
+        if matches!(resource.action, PlannedAction::Create | PlannedAction::Replace { .. }) {
             directory.new_by_type.entry(&entry.type_name).or_default().push(position);
         }
     }

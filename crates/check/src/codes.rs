@@ -2,7 +2,7 @@
 
 use poolwright_model::{Path, RuleEntry, Severity, Stage, Step};
 
-use super::report::{Finding, Origin};
+use super::report::{Origin, ReportedFinding};
 use super::resource::Resource;
 
 #[derive(PartialEq)]
@@ -10,7 +10,7 @@ pub struct Code {
     pub code: &'static str,
     pub severity: Severity,
     pub reason: &'static str,
-    /// It is also shown without the reason, below a table of workloads.
+    /// Must read well alone, as it is also shown without the reason below a table of workloads.
     pub cure: &'static str,
 }
 
@@ -93,10 +93,10 @@ pub const UNKNOWN: Code = Code {
     cure: "Remove the cause and run it again.",
 };
 
-/// Those that a forecast gives, worst first.
-pub const OF_A_FORECAST: [&Code; 8] = [&STRANDED, &LOST, &BROKEN, &BLOCKS, &OUTAGE, &UNCERTAIN, &AT_RISK, &UNKNOWN];
-/// Those that say that a part of the change was not judged.
-pub const OF_A_GAP: [&Code; 3] = [&INCOMPLETE, &UNCERTAIN, &UNKNOWN];
+/// The codes that a forecast gives, worst first.
+pub const FORECAST_CODES: [&Code; 8] = [&STRANDED, &LOST, &BROKEN, &BLOCKS, &OUTAGE, &UNCERTAIN, &AT_RISK, &UNKNOWN];
+/// The codes which say that a part of the change was not checked.
+pub const INCONCLUSIVE_CODES: [&Code; 3] = [&INCOMPLETE, &UNCERTAIN, &UNKNOWN];
 pub const CODES: [Code; 13] = [
     REPLACEMENT,
     DELETION,
@@ -114,15 +114,15 @@ pub const CODES: [Code; 13] = [
 ];
 
 impl Code {
-    pub fn at(&self, resource: &Resource, argument: Option<&str>, message: String) -> Finding {
+    pub fn at(&self, resource: &Resource, argument: Option<&str>, message: String) -> ReportedFinding {
         let steps =
             argument.into_iter().flat_map(|it| it.split('.')).map(|name| Step::Attribute(name.to_owned().into()));
-        Finding::new(self.code.to_owned(), self.severity, resource, Path(steps.collect()), message)
+        ReportedFinding::new(self.code.to_owned(), self.severity, resource, Path(steps.collect()), message)
     }
 
-    pub fn for_the_plan(&self, plan: usize) -> Finding {
+    pub fn for_the_plan(&self, plan: usize) -> ReportedFinding {
         let origin = Origin { plan, ..Origin::default() };
-        Finding::about(origin, self.code.to_owned(), self.severity, format!("{} {}", self.reason, self.cure))
+        ReportedFinding::about(origin, self.code.to_owned(), self.severity, format!("{} {}", self.reason, self.cure))
     }
 
     pub fn entry(&self) -> RuleEntry {

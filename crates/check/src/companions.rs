@@ -1,4 +1,4 @@
-//! Finds the resources of other types that a pool names, such as its launch template.
+//! Finds a pool's companions in a plan: resources of other types that it refers to, such as its launch template.
 
 use anyhow::{Context, Result};
 use poolwright_model::{Json, Value};
@@ -8,7 +8,7 @@ use super::input::{Diff, ResourceChange, unusable};
 use super::intent::with_unknowns;
 use super::parallel::in_parallel;
 use super::references::references;
-use super::resource::Doing;
+use super::resource::PlannedAction;
 use super::secrets::Secrets;
 
 #[derive(Default)]
@@ -22,7 +22,7 @@ pub struct Candidates<'a>(Vec<Candidate<'a>>);
 
 struct Candidate<'a> {
     entry: &'a ResourceChange<'a>,
-    /// As a reference from its own module starts.
+    /// `type.name`, with which a reference from its own module starts.
     declaration: String,
     prior: Value,
     planned: Value,
@@ -35,7 +35,7 @@ impl<'a> Candidate<'a> {
         Ok(Self {
             entry,
             declaration: format!("{}.{}", entry.type_name, entry.name),
-            prior: if Doing::of(&diff).makes_object() { Value::Null } else { Value::from(&diff.before) },
+            prior: if PlannedAction::of(&diff).creates_object() { Value::Null } else { Value::from(&diff.before) },
             planned: with_unknowns(&diff.after, &diff.after_unknown),
             has_secrets: !Secrets::in_diff(&[], &diff).is_empty(),
         })
@@ -104,7 +104,8 @@ impl<'a> Candidates<'a> {
         self.of_type(link).filter(is_named).map(|it| (it, false)).collect()
     }
 
-    /// An unknown comes from a resource that has it unknown too. Each is given with whether it is only a guess.
+    /// For an argument that is unknown until apply, whose source must have the attribute unknown too. Each candidate
+    /// comes with whether it is only a guess.
     fn by_reference(
         &self,
         link: &Link,
@@ -120,7 +121,7 @@ impl<'a> Candidates<'a> {
         let references = Vec::from_iter(references(expression));
         let named = Vec::from_iter(new.iter().filter(|it| it.is_among(&references, pool)).copied());
         if !named.is_empty() {
-            // With more of them than the argument holds, a condition chooses.
+            // More candidates than the argument can hold means that a condition chooses, and we cannot tell which.
             if named.len() > planned.at(link.argument).items().len().max(1) {
                 return Vec::new();
             }
@@ -130,7 +131,8 @@ impl<'a> Candidates<'a> {
             let is_guessed = !references.iter().all(is_theirs);
             return Vec::from_iter(named.iter().map(|it| (*it, is_guessed)));
         }
-        // A plan has nothing of locals or `dynamic` blocks, but a module that makes one such resource uses it.
+        // A plan does not show locals or `dynamic` blocks. If the module creates just one such resource, assume that
+        // the pool uses it.
         let is_hidden = |reference: &&str| reference.starts_with("local.") || reference.starts_with("each.value");
         let beside = Vec::from_iter(new.iter().filter(|it| it.entry.module_address == pool.module_address));
         match beside[..] {
@@ -140,7 +142,7 @@ impl<'a> Candidates<'a> {
     }
 }
 
-/// The known texts of one value, or of a list.
+/// The known strings in a single value or in a list.
 fn texts(value: &Value) -> impl Iterator<Item = &str> {
     value.text().into_iter().chain(value.strings())
 }

@@ -4,7 +4,7 @@ use std::cell::OnceCell;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use poolwright_hcl::Tree;
+use poolwright_hcl::ModuleTree;
 
 use super::plans::CheckOptions;
 use super::policy::Policy;
@@ -14,22 +14,22 @@ const TERRAGRUNT_FILE: &str = "terragrunt.hcl";
 const TERRAGRUNT_CACHE: &str = ".terragrunt-cache";
 
 #[derive(Default)]
-pub struct Configuration {
-    pub tree: Option<Tree>,
+pub struct PlannedFolder {
+    pub tree: Option<ModuleTree>,
     /// The `terragrunt.hcl` of the unit that was planned.
     pub unit: Option<PathBuf>,
 }
 
-/// Looks only once something depends on it, as reading a large configuration takes longer than checking its plan.
-pub struct Search<'a> {
-    /// The likeliest first.
+/// Finds the folder lazily, as reading a large configuration takes longer than checking its plan.
+pub struct FolderSearch<'a> {
+    /// The candidate folders, the likeliest first.
     folders: Vec<PathBuf>,
     options: &'a CheckOptions,
     resources: &'a [Resource<'a>],
-    found: OnceCell<Configuration>,
+    found: OnceCell<PlannedFolder>,
 }
 
-/// The unit whose cache a folder is in, or else the folder itself.
+/// For a folder inside a Terragrunt cache, the folder of the unit that owns the cache. Otherwise the folder itself.
 fn outside_the_cache(dir: &Path) -> &Path {
     dir.ancestors().filter(|it| it.ends_with(TERRAGRUNT_CACHE)).last().and_then(Path::parent).unwrap_or(dir)
 }
@@ -38,7 +38,7 @@ fn unit_in(dir: &Path) -> Option<PathBuf> {
     Some(outside_the_cache(dir).join(TERRAGRUNT_FILE)).filter(|file| file.is_file())
 }
 
-impl<'a> Search<'a> {
+impl<'a> FolderSearch<'a> {
     /// A folder that `--dir` names must hold a configuration.
     pub fn new(plan: &Path, options: &'a CheckOptions, resources: &'a [Resource<'a>]) -> Result<Self> {
         let mut search = Self { folders: Vec::new(), options, resources, found: OnceCell::new() };
@@ -49,7 +49,7 @@ impl<'a> Search<'a> {
                 loaded => Some(loaded?),
             };
             search.folders.extend(dir.canonicalize());
-            search.found = Configuration { tree, unit }.into();
+            search.found = PlannedFolder { tree, unit }.into();
             return Ok(search);
         }
         // Terragrunt's `--json-out-dir` repeats each unit's path below another folder.
@@ -62,30 +62,30 @@ impl<'a> Search<'a> {
         Ok(search)
     }
 
-    fn load(&self, dir: &Path) -> Result<Tree> {
-        Tree::load(dir, &self.options.data_dir, self.options.ignored_files)
+    fn load(&self, dir: &Path) -> Result<ModuleTree> {
+        ModuleTree::load(dir, &self.options.data_dir, self.options.ignored_files)
     }
 
     /// The configuration's own policy, or else the working folder's.
     pub fn policy_file(&self) -> Option<PathBuf> {
         let may_have_one = self.folders.iter().any(|dir| Policy::file_in(outside_the_cache(dir)).is_some());
-        let own = may_have_one.then(|| self.configuration().folder()).flatten().and_then(Policy::file_in);
+        let own = may_have_one.then(|| self.planned_folder().dir()).flatten().and_then(Policy::file_in);
         own.or_else(|| Policy::file_in(Path::new(".")))
     }
 
-    pub fn configuration(&self) -> &Configuration {
+    pub fn planned_folder(&self) -> &PlannedFolder {
         self.found.get_or_init(|| {
-            let each = self.folders.iter().map(|dir| Configuration { tree: self.load(dir).ok(), unit: unit_in(dir) });
-            let rank = |it: &Configuration| {
-                (it.tree.as_ref().map_or(0, |tree| self.declared_in(tree)), it.unit.is_some(), it.folder().is_some())
+            let each = self.folders.iter().map(|dir| PlannedFolder { tree: self.load(dir).ok(), unit: unit_in(dir) });
+            let rank = |it: &PlannedFolder| {
+                (it.tree.as_ref().map_or(0, |tree| self.declared_in(tree)), it.unit.is_some(), it.dir().is_some())
             };
             each.rev().max_by_key(rank).unwrap_or_default()
         })
     }
 
     /// How many of the plan's resources the root module declares, or calls the module of.
-    fn declared_in(&self, tree: &Tree) -> usize {
-        let root = &tree.modules[Tree::ROOT];
+    fn declared_in(&self, tree: &ModuleTree) -> usize {
+        let root = &tree.modules[ModuleTree::ROOT];
         let (resources, calls) = (root.resources(), root.calls());
         let is_declared = |Resource { entry, .. }: &&Resource| match module_calls(&entry.module_address).first() {
             Some(call) => calls.contains_key(call),
@@ -95,13 +95,13 @@ impl<'a> Search<'a> {
     }
 }
 
-impl Configuration {
-    fn folder(&self) -> Option<&Path> {
-        let root = self.tree.as_ref().map(|tree| &*tree.modules[Tree::ROOT].dir);
+impl PlannedFolder {
+    fn dir(&self) -> Option<&Path> {
+        let root = self.tree.as_ref().map(|tree| &*tree.modules[ModuleTree::ROOT].dir);
         self.unit.as_deref().and_then(Path::parent).or(root)
     }
 
-    /// Whether a file is Terragrunt's copy, which nobody edits.
+    /// Whether a file is a copy in Terragrunt's cache, which users do not edit.
     pub fn is_a_copy(&self, file: &Path) -> bool {
         outside_the_cache(file) != file
     }

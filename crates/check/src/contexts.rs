@@ -1,27 +1,27 @@
-//! The contexts of `--kubeconfig`: which is for which cluster, and what each shows. One is contacted only when its
-//! snapshot is asked for, and then once.
+//! Matches the contexts of `--kubeconfig` to the plans' clusters. A context is contacted only when its snapshot is
+//! asked for, and at most once.
 
 use std::cell::OnceCell;
 use std::path::PathBuf;
 
-use anyhow::{Context as _, Result, bail, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use poolwright_cluster::{Access, Kubeconfig, Target};
 use poolwright_forecast::Snapshot;
 use poolwright_model::{Value, suggest};
 
-use super::clusters::{Cluster, authority};
+use super::clusters::{PlannedCluster, authority};
 use super::policy::Policy;
 use super::resource::Resource;
 
 pub struct Contexts<'p> {
-    all: Vec<Context>,
-    /// `--context`, which stands for every cluster.
+    all: Vec<KubeContext>,
+    /// `--context`, which is used for every cluster.
     chosen: Option<String>,
     /// One for each plan.
     policies: &'p [Policy],
 }
 
-pub struct Context {
+pub struct KubeContext {
     pub name: String,
     pub target: Option<Target>,
     is_current: bool,
@@ -29,7 +29,7 @@ pub struct Context {
     snapshot: OnceCell<Result<Snapshot>>,
 }
 
-/// How a cluster came by its context.
+/// How a cluster's context was chosen.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Pairing {
     NamedInPolicy,
@@ -44,7 +44,7 @@ pub fn read_snapshot(client: &poolwright_cluster::Cluster) -> Result<Snapshot> {
     Ok(snapshot?)
 }
 
-impl Context {
+impl KubeContext {
     /// The error is a clause that says why the cluster could not be read.
     pub fn snapshot(&self) -> Result<&Snapshot, String> {
         self.snapshot.get_or_init(|| read_snapshot(&self.client)).as_ref().map_err(ToString::to_string)
@@ -56,7 +56,7 @@ impl Context {
 }
 
 impl<'p> Contexts<'p> {
-    /// Reads the files, and sends nothing.
+    /// Reads the kubeconfig files, and contacts no cluster.
     pub fn open(
         files: &[PathBuf],
         chosen: Option<String>,
@@ -80,9 +80,14 @@ impl<'p> Contexts<'p> {
         let mut named = resources.filter_map(|it| policies[it.plan_number].context_for(&it.entry.address));
         if let Some(missing) = named.find(|it| names().all(|name| name != it.name)) {
             let hint = suggest(&missing.name, names()).map(|near| format!(" Did you mean {near:?}?"));
-            bail!("{}: the kubeconfig has no context {:?}.{}", missing.place, missing.name, hint.unwrap_or_default());
+            bail!(
+                "{}: the kubeconfig has no context {:?}.{}",
+                missing.location,
+                missing.name,
+                hint.unwrap_or_default()
+            );
         }
-        let all = listed.into_iter().map(|poolwright_cluster::Context { name, is_current, target }| Context {
+        let all = listed.into_iter().map(|poolwright_cluster::Context { name, is_current, target }| KubeContext {
             client: client(&name),
             name,
             target,
@@ -92,36 +97,36 @@ impl<'p> Contexts<'p> {
         Ok(Self { all: all.collect(), chosen, policies })
     }
 
-    fn named(&self, name: &str) -> Option<&Context> {
+    fn named(&self, name: &str) -> Option<&KubeContext> {
         self.all.iter().find(|context| context.name == name)
     }
 
-    /// The one to try when nothing names another.
-    pub fn default(&self) -> Option<&Context> {
+    /// The context to try for a cluster that matches none: `--context`, or else the current one.
+    pub fn default(&self) -> Option<&KubeContext> {
         match &self.chosen {
             Some(name) => self.named(name),
             None => self.all.iter().find(|context| context.is_current),
         }
     }
 
-    pub fn already_read(&self) -> impl Iterator<Item = &Context> {
+    pub fn already_read(&self) -> impl Iterator<Item = &KubeContext> {
         self.all.iter().filter(|context| context.was_read())
     }
 
-    pub fn named_in_policy(&self, resource: &Resource) -> Option<&Context> {
+    pub fn named_in_policy(&self, resource: &Resource) -> Option<&KubeContext> {
         let policy = self.policies.get(resource.plan_number).filter(|_| self.chosen.is_none())?;
         self.named(&policy.context_for(&resource.entry.address)?.name)
     }
 
     /// The context that the policy names for the cluster, or else one whose server or name is the cluster's own.
-    pub fn own(&self, cluster: &Cluster) -> Option<(&Context, Pairing)> {
+    pub fn own(&self, cluster: &PlannedCluster) -> Option<(&KubeContext, Pairing)> {
         let named = cluster.members().find_map(|resource| self.named_in_policy(resource));
         let named = named.map(|context| (context, Pairing::NamedInPolicy));
         named.or_else(|| Some((self.by_server(cluster).filter(|_| self.chosen.is_none())?, Pairing::Found)))
     }
 
-    /// Private clusters often share an address, so among several the context's name decides, if it tells.
-    fn by_server(&self, cluster: &Cluster) -> Option<&Context> {
+    /// Private clusters often share a server address, so the context's name breaks a tie where it can.
+    fn by_server(&self, cluster: &PlannedCluster) -> Option<&KubeContext> {
         let (servers, key) = (cluster.servers(), cluster.key.as_ref()?);
         let states: Vec<&Value> = cluster.members().map(|resource| &resource.prior.state).collect();
         let ranked = self.all.iter().filter_map(|context| {

@@ -6,12 +6,12 @@ use poolwright_forecast::{Change, Drain, Edit, Method, Pools, Shape, Snapshot};
 use poolwright_model::{Effect, Json, Plan, Step, Taint, Update, Value};
 use poolwright_pool::{BudgetAwareDelete, ClusterWideChange, Family, PoolEdit, PoolResource};
 
-use super::clusters::Cluster;
+use super::clusters::PlannedCluster;
 use super::parallel::in_parallel;
-use super::resource::{Doing, Resource};
+use super::resource::{PlannedAction, Resource};
 use super::resource_types::NodeTaintType;
 
-/// One resource's part in it.
+/// What one resource's change does to the nodes.
 pub struct Disruption<'a> {
     pub resource: &'a Resource<'a>,
     pub changes: Vec<Change>,
@@ -27,7 +27,7 @@ impl Disruption<'_> {
 
 /// `None` for a resource of another type, or one that does not change.
 pub fn of_node_taint<'a>(resource: &'a Resource<'a>) -> Option<Disruption<'a>> {
-    let node_taint = resource.node_taint.filter(|_| resource.doing != Doing::Nothing)?;
+    let node_taint = resource.node_taint.filter(|_| resource.action != PlannedAction::NoOp)?;
     let NodeTaintType { taints_in, may_hide_a_hard_taint, .. } = node_taint;
     let (prior, planned) = (&resource.prior.state, &resource.intent.most);
     let edit = |values: &Value, before: &Value, after: &Value| {
@@ -37,8 +37,8 @@ pub fn of_node_taint<'a>(resource: &'a Resource<'a>) -> Option<Disruption<'a>> {
             edit: Edit::between(&before, &after),
         })
     };
-    let changes = match resource.doing {
-        Doing::Update => [edit(planned, prior, planned), None],
+    let changes = match resource.action {
+        PlannedAction::Update => [edit(planned, prior, planned), None],
         _ => [edit(prior, prior, &Value::Null), edit(planned, &Value::Null, planned)],
     };
 
@@ -51,22 +51,23 @@ pub fn of_node_taint<'a>(resource: &'a Resource<'a>) -> Option<Disruption<'a>> {
     Some(Disruption { resource, changes: changes.into_iter().flatten().collect(), unknown: unknown.map(str::to_owned) })
 }
 
-/// Without a snapshot, this tells only whether one is needed.
-pub fn of_cluster<'a>(cluster: &Cluster<'a>, snapshot: Option<&Snapshot>) -> Vec<Disruption<'a>> {
+/// Without a snapshot, the result is only good for telling whether a snapshot is needed.
+pub fn of_cluster<'a>(cluster: &PlannedCluster<'a>, snapshot: Option<&Snapshot>) -> Vec<Disruption<'a>> {
     match cluster.resource {
-        Some(resource) if resource.doing == Doing::Create => return Vec::new(),
-        Some(resource) if resource.goes() && !is_abandoned(resource) => {
+        Some(resource) if resource.action == PlannedAction::Create => return Vec::new(),
+        Some(resource) if resource.is_destroyed() && !is_abandoned(resource) => {
             return vec![Disruption { resource, changes: vec![Change::DeleteCluster], unknown: None }];
         }
         _ => {}
     }
     let family = cluster.family;
-    let updated = cluster.resource.filter(|resource| resource.doing == Doing::Update);
+    let updated = cluster.resource.filter(|resource| resource.action == PlannedAction::Update);
     let own_plan = updated.map(|resource| own_part(family, resource.as_planned()));
     let cluster_wide = own_plan.as_ref().and_then(|plan| family.cluster.cluster_wide_change(plan));
 
     // A new pool harms no pod.
-    let counts = |it: &&Resource| it.doing != Doing::Nothing && (snapshot.is_some() || it.doing != Doing::Create);
+    let counts =
+        |it: &&Resource| it.action != PlannedAction::NoOp && (snapshot.is_some() || it.action != PlannedAction::Create);
     let changed: Vec<_> = cluster.members().filter(counts).filter(|it| !is_abandoned(it)).collect();
     let own = snapshot.and_then(|_| cluster.values()).unwrap_or(Value::Null);
     let mut all = in_parallel(&changed, |resource| of_member(family, resource, &own, cluster_wide.as_ref(), snapshot));
@@ -80,16 +81,16 @@ pub fn of_cluster<'a>(cluster: &Cluster<'a>, snapshot: Option<&Snapshot>) -> Vec
     all
 }
 
-/// Whether its delete only takes it out of the state, and leaves it running.
+/// Whether the plan's delete only removes the resource from the state, and leaves the object running.
 pub fn is_abandoned(resource: &Resource) -> bool {
     let setting = resource.family.and_then(|family| family.abandoning);
-    resource.doing == Doing::Delete
+    resource.action == PlannedAction::Delete
         && setting.is_some_and(|(argument, value)| resource.prior.state.get(argument).as_str() == Some(value))
 }
 
-/// The arguments that shape a replaced pool's nodes, which it omits and the forecast takes from the old pool.
-pub fn taken_as_before(resource: &Resource) -> Vec<String> {
-    let is_replaced_pool = matches!(resource.doing, Doing::Replace { .. }) && !resource.is_cluster();
+/// The node settings that a pool's replacement omits, and that the forecast therefore copies from the old pool.
+pub fn assumed_unchanged(resource: &Resource) -> Vec<String> {
+    let is_replaced_pool = matches!(resource.action, PlannedAction::Replace { .. }) && !resource.is_cluster();
     let Some(family) = resource.family.filter(|_| is_replaced_pool) else { return Vec::new() };
     let (names, plan) = (&family.pool.format.arguments, resource.as_planned());
     let in_node_block = |name| names.node_block.map(|block| format!("{block}.{name}"));
@@ -109,16 +110,16 @@ pub fn pools_deleted_from(family: &Family, cluster: &Resource) -> Vec<String> {
 }
 
 /// The cluster's pools as the plan's state has them.
-pub fn pools(cluster: &Cluster, snapshot: Option<&Snapshot>) -> Pools {
+pub fn pools(cluster: &PlannedCluster, snapshot: Option<&Snapshot>) -> Pools {
     let family = cluster.family;
     let own = snapshot.and_then(|_| cluster.values()).map(|values| family.cluster.spec.request(&values));
     let auto_provisioning = own.zip(family.auto_provisioning).and_then(|(own, read)| read(&own));
     Pools { auto_provisioning, ..family.pool.format.pools(documents(cluster, snapshot).values()) }
 }
 
-pub fn documents(cluster: &Cluster, snapshot: Option<&Snapshot>) -> BTreeMap<String, Json> {
+pub fn documents(cluster: &PlannedCluster, snapshot: Option<&Snapshot>) -> BTreeMap<String, Json> {
     let family = cluster.family;
-    let existing = cluster.members().filter(|resource| resource.doing != Doing::Create);
+    let existing = cluster.members().filter(|resource| resource.action != PlannedAction::Create);
     let documents = existing
         .flat_map(|resource| (declaring(family, resource).pools)(&resource.spec.request(&resource.prior.state)));
     let mut by_name: BTreeMap<String, Json> =
@@ -159,7 +160,7 @@ fn edits(family: &Family, resource: &Resource) -> Vec<PoolEdit> {
     }
     // A cluster may declare no pool at all.
     edits.retain(|edit| edit.before.is_some() || edit.after.is_some());
-    edits.retain(|edit| resource.goes() || !edit.arguments.is_empty() || edit.before != edit.after);
+    edits.retain(|edit| resource.is_destroyed() || !edit.arguments.is_empty() || edit.before != edit.after);
     edits
 }
 
@@ -183,20 +184,20 @@ fn of_member<'a>(
     Disruption { resource, changes: changes.collect(), unknown }
 }
 
-/// The plan says how the change will be made. Our table only says what an update does to the nodes.
+/// The saved plan decides between update and replacement. Our table only says what an update does to the nodes.
 fn change(family: &Family, resource: &Resource, edit: &PoolEdit) -> Change {
     let format = family.pool.format;
-    let method = match resource.doing {
-        Doing::Replace { creates_first: true } => Method::Recreate,
-        Doing::Replace { creates_first: false } => Method::Replace,
+    let method = match resource.action {
+        PlannedAction::Replace { creates_first: true } => Method::Recreate,
+        PlannedAction::Replace { creates_first: false } => Method::Replace,
         _ if edit.update == Update::Replace => Method::Recreate,
         _ => edit.method(format),
     };
-    let deletes = resource.goes() || edit.after.is_none();
+    let deletes = resource.is_destroyed() || edit.after.is_none();
     let is_careful = format.budget_aware_delete == BudgetAwareDelete::ByDefault
         || family.careful_delete.is_some_and(|flag| resource.prior.state.at(flag).is_true());
     let drain = match resource.is_ours {
-        true if resource.doing == (Doing::Replace { creates_first: true }) => Drain::HonoursAnnotations,
+        true if resource.action == (PlannedAction::Replace { creates_first: true }) => Drain::HonoursAnnotations,
         true if deletes && format.breaks_budgets() => Drain::HonoursAnnotations,
         true => edit.drain(format),
         false if (deletes && !is_careful) || edit.ignores_budgets(format) => Drain::IgnoresBudgets,

@@ -10,11 +10,11 @@ use jiff::civil::Date;
 use jiff::tz::TimeZone;
 use poolwright_model::{Severity, Waivers};
 
-use super::cluster_forecast::{ClusterForecast, Concern, Status, finding_of};
-use super::codes::OF_A_FORECAST;
+use super::cluster_forecast::{ClusterForecast, Concern, ForecastStatus, finding_of};
+use super::codes::FORECAST_CODES;
 use super::pattern::{Pattern, no_such_rule};
 use super::policy::{Policy, Waiver};
-use super::report::{Allowed, Judged, Origin, Report, Scope};
+use super::report::{Allowed, Assessment, Checked, Origin, Report};
 use super::resource_types::ResourceTypes;
 
 /// What fails a run and what is waived, apart from the policy file's own settings.
@@ -41,10 +41,10 @@ pub struct Gate<'a> {
 }
 
 /// Why a finding is allowed, and until when.
-type Grounds = (String, Option<Date>);
+type Justification = (String, Option<Date>);
 
 fn is_of_a_forecast(pattern: &Pattern) -> bool {
-    OF_A_FORECAST.iter().any(|code| pattern.matches(code.code))
+    FORECAST_CODES.iter().any(|code| pattern.matches(code.code))
 }
 
 impl<'a> Gate<'a> {
@@ -65,10 +65,10 @@ impl<'a> Gate<'a> {
         Ok(Self { options, fail_on: fail_on.context("--fail-on")?, policies, today })
     }
 
-    pub(crate) fn report(&self, scope: Scope, judged: Judged, forecasts: Vec<ClusterForecast>) -> Report {
+    pub(crate) fn report(&self, checked: Checked, assessment: Assessment, forecasts: Vec<ClusterForecast>) -> Report {
         let (mut findings, mut allowed, mut used) = (Vec::new(), Vec::new(), HashSet::new());
-        for mut finding in judged.findings {
-            match self.grounds(&finding.code, &[&finding.origin], &[], &mut used) {
+        for mut finding in assessment.findings {
+            match self.justification(&finding.code, &[&finding.origin], &[], &mut used) {
                 Some((reason, until)) => allowed.push(Allowed { finding, reason, until }),
                 None => {
                     finding.fails = self.fails(&finding.code, finding.severity, &finding.origin);
@@ -78,15 +78,15 @@ impl<'a> Gate<'a> {
         }
         for (position, forecast) in forecasts.iter().enumerate() {
             let concerns = forecast.concerns();
-            for code in OF_A_FORECAST {
-                let mut by_grounds = BTreeMap::<Option<Grounds>, Vec<&Concern>>::new();
+            for code in FORECAST_CODES {
+                let mut by_justification = BTreeMap::<Option<Justification>, Vec<&Concern>>::new();
                 for concern in concerns.iter().filter(|concern| concern.code == code) {
-                    let grounds = self.grounds(code.code, &concern.causes, &concern.workloads, &mut used);
-                    by_grounds.entry(grounds).or_default().push(concern);
+                    let justification = self.justification(code.code, &concern.causes, &concern.workloads, &mut used);
+                    by_justification.entry(justification).or_default().push(concern);
                 }
-                for (grounds, concerns) in by_grounds {
+                for (justification, concerns) in by_justification {
                     let mut finding = finding_of(code, &concerns, position);
-                    if let Some((reason, until)) = grounds {
+                    if let Some((reason, until)) = justification {
                         allowed.push(Allowed { finding, reason, until });
                         continue;
                     }
@@ -101,13 +101,22 @@ impl<'a> Gate<'a> {
             (a.severity, a.origin.plan, &a.origin.address).cmp(&(b.severity, b.origin.plan, &b.origin.address))
         });
         let mut fail_on = self.fail_on.iter().chain(self.policies.iter().flat_map(|policy| &policy.fail_on));
-        let is_gate_idle =
-            forecasts.iter().any(|it| matches!(it.status, Status::NotAsked)) && fail_on.any(is_of_a_forecast);
-        let idle = is_gate_idle
+        let lacks_gated_forecast =
+            forecasts.iter().any(|it| matches!(it.status, ForecastStatus::NotAsked)) && fail_on.any(is_of_a_forecast);
+        let idle = lacks_gated_forecast
             .then(|| "The gate names forecast findings, and there can be none without `--kubeconfig`.".to_owned());
-        let notices = idle.into_iter().chain(self.stale_waivers(&scope, &used)).collect();
+        let notices = idle.into_iter().chain(self.stale_waivers(&checked, &used)).collect();
         let policies = self.policies.iter().filter_map(|policy| policy.file.clone()).collect();
-        Report { scope, findings, allowed, undecided: judged.undecided, forecasts, policies, is_gate_idle, notices }
+        Report {
+            checked,
+            findings,
+            allowed,
+            undecided: assessment.undecided,
+            forecasts,
+            policies,
+            lacks_gated_forecast,
+            notices,
+        }
     }
 
     fn fails(&self, code: &str, severity: Severity, origin: &Origin) -> bool {
@@ -116,15 +125,15 @@ impl<'a> Gate<'a> {
             || self.fail_on.iter().chain(&self.policies[origin.plan].fail_on).any(|pattern| pattern.matches(code))
     }
 
-    /// A finding is waived only if it is so for each of its causes and each of its workloads. `used` gains the place
-    /// of every waiver that matches any of them, whether or not it has expired.
-    fn grounds<'s>(
+    /// A finding is waived only if waivers cover each of its causes and each of its workloads. Adds to `used` the
+    /// location of every waiver that matches any of them, even an expired one.
+    fn justification<'s>(
         &'s self,
         code: &str,
         causes: &[&Origin],
         workloads: &[String],
         used: &mut HashSet<&'s str>,
-    ) -> Option<Grounds> {
+    ) -> Option<Justification> {
         let whole_run = Origin::default();
         let causes = if causes.is_empty() { &[&whole_run][..] } else { causes };
         let workloads: Vec<_> =
@@ -135,7 +144,7 @@ impl<'a> Gate<'a> {
             is_covered &= !waivers.is_empty();
             for workload in workloads.iter().filter(|_| !waivers.is_empty()) {
                 let matching: Vec<_> = waivers.iter().filter(|it| it.covers(code, &cause.address, *workload)).collect();
-                used.extend(matching.iter().map(|waiver| &*waiver.place));
+                used.extend(matching.iter().map(|waiver| &*waiver.location));
                 let holding = matching.into_iter().find(|waiver| !self.has_expired(waiver));
                 is_covered &= holding.is_some();
                 first = first.or(holding);
@@ -151,17 +160,18 @@ impl<'a> Gate<'a> {
     }
 
     /// A sentence for each waiver that has expired or matches nothing.
-    fn stale_waivers(&self, scope: &Scope, used: &HashSet<&str>) -> Vec<String> {
+    fn stale_waivers(&self, checked: &Checked, used: &HashSet<&str>) -> Vec<String> {
         // Plans may share a policy file.
         let mut seen = HashSet::new();
-        let waivers = self.policies.iter().flat_map(|policy| &policy.waivers).filter(|it| seen.insert(&it.place));
-        let waivers = waivers.filter(|it| matches!(scope, Scope::Plans { .. }) || is_of_a_forecast(&it.code));
+        let waivers = self.policies.iter().flat_map(|policy| &policy.waivers).filter(|it| seen.insert(&it.location));
+        let waivers = waivers.filter(|it| matches!(checked, Checked::Plans { .. }) || is_of_a_forecast(&it.code));
         let (expired, holding): (Vec<_>, Vec<_>) = waivers.partition(|waiver| self.has_expired(waiver));
-        let expired = expired.into_iter().filter_map(|Waiver { place, code, until, .. }| {
-            Some(format!("{place}: the waiver of {code} expired after {}. Renew it or remove it.", (*until)?))
+        let expired = expired.into_iter().filter_map(|Waiver { location, code, until, .. }| {
+            Some(format!("{location}: the waiver of {code} expired after {}. Renew it or remove it.", (*until)?))
         });
-        let unused = holding.into_iter().filter(|waiver| !used.contains(&*waiver.place));
-        let unused = unused.map(|Waiver { place, code, .. }| format!("{place}: the waiver of {code} matches nothing."));
+        let unused = holding.into_iter().filter(|waiver| !used.contains(&*waiver.location));
+        let unused =
+            unused.map(|Waiver { location, code, .. }| format!("{location}: the waiver of {code} matches nothing."));
         expired.chain(unused).collect()
     }
 }

@@ -1,4 +1,4 @@
-//! Reading what `show -json` wrote, and saying what to run instead when it is something else.
+//! Reads the output of `show -json`. For any other input, says which command to run instead.
 
 use std::collections::BTreeMap;
 use std::fs::File;
@@ -18,7 +18,7 @@ const DEEPEST_NESTING: usize = 128;
 const HOW: &str =
     "Make one with `terraform plan -out=tfplan && terraform show -json tfplan > plan.json`, or with `tofu`.";
 
-/// The top of a plan, and of the other things that people have in such a file.
+/// The top level of a plan. The private fields only serve to recognise a state or an event stream given by mistake.
 #[derive(Default, Deserialize)]
 #[serde(default)]
 pub struct Document<'a> {
@@ -26,7 +26,7 @@ pub struct Document<'a> {
     pub resource_changes: Option<Vec<ResourceChange<'a>>>,
     #[serde(borrow)]
     pub configuration: Configuration<'a>,
-    /// The root module's, each with its `value`.
+    /// The root module's variables, each with its `value`.
     #[serde(borrow)]
     pub variables: Lazy<'a>,
     /// Planning stopped at an error, so changes are missing.
@@ -41,7 +41,7 @@ pub struct Document<'a> {
     lineage: Option<IgnoredAny>,
 }
 
-/// Its values stay unparsed unless its type is one of ours.
+/// One entry of `resource_changes`. `change` is parsed only if the type is one that we check.
 #[derive(Deserialize)]
 pub struct ResourceChange<'a> {
     pub address: String,
@@ -66,7 +66,7 @@ pub struct ResourceChange<'a> {
 #[derive(Deserialize)]
 pub struct UsedAttribute {
     pub resource: String,
-    /// Names and keys. None for the resource as a whole.
+    /// The path to the attribute, as names and keys. `None` for the resource as a whole.
     #[serde(default)]
     pub attribute: Option<Vec<Json>>,
 }
@@ -102,7 +102,7 @@ pub struct Module<'a> {
     pub resources: Vec<Declaration<'a>>,
     #[serde(borrow)]
     pub module_calls: BTreeMap<String, ModuleCall<'a>>,
-    /// Each with its `default`.
+    /// The module's variables, each with its `default`.
     #[serde(borrow)]
     pub variables: Lazy<'a>,
 }
@@ -119,7 +119,7 @@ pub struct ModuleCall<'a> {
 
 #[derive(Deserialize)]
 pub struct Declaration<'a> {
-    /// Within its module.
+    /// The address without the module's part.
     pub address: String,
     #[serde(borrow, default)]
     pub expressions: Lazy<'a>,
@@ -142,7 +142,7 @@ impl Lazy<'_> {
         self.parsed.get_or_init(|| serde_json::from_str(self.text.map_or("null", RawValue::get))).as_ref()
     }
 
-    /// Null too if it cannot be parsed.
+    /// The parsed value, or null if it cannot be parsed.
     pub fn json(&self) -> &Json {
         self.parse().unwrap_or(&Json::Null)
     }
@@ -200,23 +200,24 @@ pub fn parse(text: &str, was_utf16: bool) -> Result<Document<'_>> {
 /// PowerShell decodes a program's output by the console's code page, and a double-byte one can swallow a quote.
 fn garbled(error: &serde_json::Error) -> anyhow::Error {
     anyhow!(
-        "this UTF-16 file is not valid JSON, at line {}, column {}. PowerShell's `>` garbles a plan unless the console's \
-         encoding is UTF-8. Run `[Console]::OutputEncoding = [Text.Encoding]::UTF8`, and save the plan again.",
+        "this UTF-16 file is not valid JSON, at line {}, column {}. PowerShell's `>` garbles a plan unless the \
+         console's encoding is UTF-8. Run `[Console]::OutputEncoding = [Text.Encoding]::UTF8`, and save the plan \
+         again.",
         error.line(),
         error.column()
     )
 }
 
-/// The parser's own words are left out, as they may quote a sensitive value.
+/// Explains a parse error without serde's message, which may quote a sensitive value.
 pub fn unusable(error: &serde_json::Error) -> anyhow::Error {
-    let place = format!("line {}, column {}", error.line(), error.column());
+    let location = format!("line {}, column {}", error.line(), error.column());
     if error.is_eof() {
-        anyhow!("the plan is cut short, at {place}. {HOW}")
+        anyhow!("the plan is cut short, at {location}. {HOW}")
     } else if error.to_string().starts_with("recursion limit") {
         anyhow!("the plan nests more than {DEEPEST_NESTING} levels deep.")
     } else if error.is_syntax() {
-        anyhow!("this is not one valid JSON document, at {place}. {HOW}")
+        anyhow!("this is not one valid JSON document, at {location}. {HOW}")
     } else {
-        anyhow!("this JSON is not laid out as a plan is, at {place}. {HOW}")
+        anyhow!("this JSON is not laid out as a plan is, at {location}. {HOW}")
     }
 }

@@ -1,33 +1,34 @@
-//! Works out what was configured. A plan mixes that with upstream's defaults, its zeros for "unset" and what the
-//! cloud filled in, and lists no expressions for `dynamic` blocks, so the answer has two bounds.
+//! Works out what the user configured. A saved plan mixes that with upstream's defaults, its zero values for unset
+//! arguments and what the cloud filled in, and lists no expressions for `dynamic` blocks. So the answer is a lower and
+//! an upper bound.
 
 use poolwright_model::table::Kind;
 use poolwright_model::{Arg, Json, Lit, Table, Type, Value};
 
-use super::references::{Open, Scope};
+use super::references::{Scope, Unknowns};
 
-/// A finding counts only if it holds for all between `least` and `possible`.
+/// Bounds on a resource's configuration. A finding counts only if it holds for everything from `least` to `possible`.
 #[derive(Default)]
 pub struct Intent {
     /// All that may have been configured, and the known values that the plan has for what was not.
     pub most: Value,
-    /// Without what is known to have been left out.
+    /// `most` without the arguments that are known to be omitted.
     pub possible: Value,
-    /// Without what may have been left out.
+    /// Only the arguments that are known to be configured.
     pub least: Value,
 }
 
-/// How to read a new object's block that the cloud fills in, and that the plan has as unknown. Nearly always it is
-/// omitted, but a `dynamic` block whose `for_each` is unknown looks just the same.
+/// How to read a new object's computed block that the plan shows as unknown. It is nearly always omitted (`Likely`),
+/// but a `dynamic` block whose `for_each` is unknown looks the same (`Conservative`).
 #[derive(Clone, Copy, PartialEq)]
 pub enum Reading {
     Likely,
-    Wary,
+    Conservative,
 }
 
-/// What is the same for all of a resource's arguments.
+/// The inputs that all of a resource's arguments share.
 #[derive(Clone, Copy)]
-pub struct Context<'a, 's> {
+pub struct Inputs<'a, 's> {
     pub scope: &'s Scope<'a>,
     pub reading: Reading,
 }
@@ -51,45 +52,47 @@ pub fn with_unknowns(known: &Json, unknown: &Json) -> Value {
 
 /// What the plan's copy of the configuration says of one argument.
 #[derive(Clone, Copy, PartialEq)]
-enum Written<'a> {
+enum Declared<'a> {
     Literally,
-    /// As an expression, which may have come out as null.
+    /// An expression, which may have evaluated to null.
     ByReference(&'a Json),
-    /// As an expression of a null, which a function such as `coalesce` may have made a value of.
+    /// An expression that refers to a null, which a function such as `coalesce` may have turned into a value.
     AsNull,
-    /// Holds the expressions of each body.
+    /// Nested blocks, with the expressions of each body.
     AsBlocks(&'a Json),
-    No,
+    Omitted,
     CannotTell,
 }
 
-impl<'a> Written<'a> {
+impl<'a> Declared<'a> {
     fn of(arg: &Arg, name: &str, expressions: Option<&'a Json>) -> Self {
         let is_block = arg.ty.table().is_some();
         match expressions.map(|all| &all[name]) {
             None => Self::CannotTell,
             Some(Json::Null) if is_block => Self::CannotTell,
-            Some(Json::Null) => Self::No,
+            Some(Json::Null) => Self::Omitted,
             Some(bodies @ Json::Array(_)) => Self::AsBlocks(bodies),
             Some(expression) => match expression.get("constant_value") {
-                Some(Json::Null) => Self::No,
+                Some(Json::Null) => Self::Omitted,
                 Some(_) => Self::Literally,
                 None => Self::ByReference(expression),
             },
         }
     }
 
-    /// Settles a reference by what it refers to, where the planned value bears that out.
-    fn traced(self, arg: &Arg, after: &Value, before: &Value, Context { scope, reading }: Context<'a, '_>) -> Self {
+    /// Refines a reference by the value that it refers to, if the planned value agrees with that.
+    fn traced(self, arg: &Arg, after: &Value, before: &Value, Inputs { scope, reading }: Inputs<'a, '_>) -> Self {
         let may_be_set = || match arg.ty.table() {
-            None => scope.is_open(arg.name, None),
-            Some(_) if before.is_null() => reading == Reading::Wary,
-            Some(_) => scope.open() > Open::Nothing,
+            None => scope.may_be_unknown(arg.name, None),
+            Some(_) if before.is_null() => reading == Reading::Conservative,
+            Some(_) => scope.unknowns() > Unknowns::None,
         };
         let is_left_to_cloud = after.is_unknown() && is_filled_in(arg);
         match self {
-            Self::CannotTell if is_left_to_cloud && !may_be_set() => Self::No,
-            Self::ByReference(expression) if is_left_to_cloud && !scope.is_open(arg.name, Some(expression)) => Self::No,
+            Self::CannotTell if is_left_to_cloud && !may_be_set() => Self::Omitted,
+            Self::ByReference(expression) if is_left_to_cloud && !scope.may_be_unknown(arg.name, Some(expression)) => {
+                Self::Omitted
+            }
             Self::ByReference(expression) if !after.is_unknown() => match scope.source_of(expression) {
                 Some(Json::Null) => Self::AsNull,
                 // `var.on ? true : null` lists the same reference as `var.on`.
@@ -108,10 +111,10 @@ fn is_filled_in(arg: &Arg) -> bool {
 }
 
 /// Upstream plans a nested map that has one unknown entry as null, and marks nothing as unknown.
-fn hides_an_unknown<'a>(arg: &Arg, name: &str, expressions: Option<&'a Json>, context: Context<'a, '_>) -> bool {
+fn hides_an_unknown<'a>(arg: &Arg, name: &str, expressions: Option<&'a Json>, inputs: Inputs<'a, '_>) -> bool {
     let Type::Map(_) = arg.ty else { return false };
-    let Written::ByReference(expression) = Written::of(arg, name, expressions) else { return false };
-    context.scope.is_open(arg.name, Some(expression)) && context.scope.source_of(expression).is_none()
+    let Declared::ByReference(expression) = Declared::of(arg, name, expressions) else { return false };
+    inputs.scope.may_be_unknown(arg.name, Some(expression)) && inputs.scope.source_of(expression).is_none()
 }
 
 /// Whether the argument would have this value if it were omitted.
@@ -120,11 +123,11 @@ fn may_be_unset(arg: &Arg, after: &Value, before: &Value) -> bool {
         Kind::Required => false,
         Kind::Defaulted(default) => *after == default.value(),
         _ if is_filled_in(arg) && (after.is_unknown() || after == before) => true,
-        // The cloud's value would have stayed, and a provider that plans this zero in its place will send it.
+        // If omitted, the cloud's value would have stayed. So a planned zero was configured, and will be sent.
         _ if is_filled_in(arg) && !after.is_empty() && after.is_zero() => false,
         // Left to the cloud, a new object's list would have been unknown.
         _ if is_filled_in(arg) && before.is_null() && matches!(arg.ty, Type::List(_) | Type::Set(_)) => false,
-        // A zero in a new object was written by someone. In an old one it may be how the state spells "unset".
+        // In a new object, a zero was configured. In an existing one, it may be how the state stores "unset".
         _ if after.is_zero() => after.is_empty() || !before.is_null(),
         _ => arg.upstream_default.map(Lit::value).as_ref() == Some(after),
     }
@@ -136,21 +139,21 @@ impl Intent {
         after: &Value,
         before: &Value,
         expressions: Option<&'a Json>,
-        context: Context<'a, '_>,
+        inputs: Inputs<'a, '_>,
     ) -> Self {
         let Value::Map(_) = after else { return Self::exactly(after) };
         let mut intent = Self::exactly(&Value::Map(Default::default()));
         for arg in table.iter().filter(|arg| !matches!(arg.kind, Kind::Output)) {
             for name in arg.names() {
                 let (after, before) = match after.get(name) {
-                    Value::Null if hides_an_unknown(arg, name, expressions, context) => {
+                    Value::Null if hides_an_unknown(arg, name, expressions, inputs) => {
                         (&Value::Unknown, before.get(name))
                     }
                     Value::Null => continue,
                     after => (after, before.get(name)),
                 };
-                let written = Written::of(arg, name, expressions).traced(arg, after, before, context);
-                let Self { most, possible, least } = Self::of_argument(arg, written, after, before, context);
+                let declared = Declared::of(arg, name, expressions).traced(arg, after, before, inputs);
+                let Self { most, possible, least } = Self::of_argument(arg, declared, after, before, inputs);
                 intent.most.set(name, most);
                 intent.possible.set(name, possible);
                 intent.least.set(name, least);
@@ -165,25 +168,25 @@ impl Intent {
 
     fn of_argument<'a>(
         arg: &Arg,
-        written: Written<'a>,
+        declared: Declared<'a>,
         after: &Value,
         before: &Value,
-        context: Context<'a, '_>,
+        inputs: Inputs<'a, '_>,
     ) -> Self {
         let intent = match (arg.ty.table(), after) {
-            (_, Value::Unknown) if written == Written::No => return Self::default(),
+            (_, Value::Unknown) if declared == Declared::Omitted => return Self::default(),
             (Some(table), Value::List(bodies)) => {
                 // A set's bodies come in another order than they were written, and `dynamic` ones are not listed.
                 let is_in_order = bodies.len() == 1 || !matches!(arg.ty, Type::BlockSet(_));
-                let expressions = |position: usize| match written {
-                    Written::AsBlocks(Json::Array(all)) if all.len() == bodies.len() && is_in_order => {
+                let expressions = |position: usize| match declared {
+                    Declared::AsBlocks(Json::Array(all)) if all.len() == bodies.len() && is_in_order => {
                         all.get(position)
                     }
                     _ => None,
                 };
                 let each = bodies.iter().enumerate().map(|(position, body)| {
                     let before = before.items().get(position).unwrap_or(&Value::Null);
-                    let Self { most, possible, least } = Self::of(table, body, before, expressions(position), context);
+                    let Self { most, possible, least } = Self::of(table, body, before, expressions(position), inputs);
                     (most, possible, least)
                 });
                 let (most, possible, least) = each.collect();
@@ -191,15 +194,16 @@ impl Intent {
             }
             _ => Self::exactly(after),
         };
-        let is_doubtful = match written {
-            Written::Literally | Written::AsBlocks(_) => false,
-            Written::No | Written::AsNull if may_be_unset(arg, after, before) => {
+        let is_doubtful = match declared {
+            Declared::Literally | Declared::AsBlocks(_) => false,
+            Declared::Omitted | Declared::AsNull if may_be_unset(arg, after, before) => {
                 return Self { most: intent.most, ..Self::default() };
             }
-            // It is not what omission gives, so `ignore_changes` or a default that we do not know has put it there.
-            Written::No => true,
-            Written::CannotTell if arg.ty.table().is_some() => is_filled_in(arg) && after == before,
-            Written::ByReference(_) | Written::AsNull | Written::CannotTell => may_be_unset(arg, after, before),
+            // Omission would give another value, so this one comes from `ignore_changes` or a default that we do not
+            // know.
+            Declared::Omitted => true,
+            Declared::CannotTell if arg.ty.table().is_some() => is_filled_in(arg) && after == before,
+            Declared::ByReference(_) | Declared::AsNull | Declared::CannotTell => may_be_unset(arg, after, before),
         };
         if is_doubtful { Self { least: Value::Null, ..intent } } else { intent }
     }

@@ -7,6 +7,7 @@
 //! The crate knows no cloud. The caller describes the providers with [`ResourceTypes`].
 
 mod across_plans;
+mod assess;
 mod broken_rules;
 mod cluster_forecast;
 mod clusters;
@@ -15,12 +16,12 @@ mod companions;
 mod configuration;
 mod contexts;
 mod disruption;
+mod forecasts;
 mod gate;
 mod input;
 mod intent;
-mod judge;
+mod locations;
 mod nodes;
-mod outlook;
 mod parallel;
 mod pattern;
 mod plans;
@@ -33,7 +34,6 @@ mod report;
 mod resource;
 mod resource_types;
 mod secrets;
-mod sources;
 mod with_companions;
 
 pub use gate::{Gate, GateOptions};

@@ -7,10 +7,10 @@ use poolwright_cluster::Cluster;
 use poolwright_forecast::{Change, Edit, Pools, Selector, Snapshot, counted, forecast, some_of};
 use poolwright_model::{Taint, suggest};
 
-use super::cluster_forecast::{ClusterForecast, Status};
+use super::cluster_forecast::{ClusterForecast, ForecastStatus};
 use super::contexts::read_snapshot;
 use super::gate::Gate;
-use super::report::{Judged, Origin, Report, Scope};
+use super::report::{Assessment, Checked, Origin, Report};
 
 /// The nodes that a forecast is about.
 pub enum NodeSelection {
@@ -42,11 +42,11 @@ pub fn forecast_nodes(
         Ok(snapshot) => {
             let nodes = selection.nodes_in(&snapshot)?;
             let changes: Vec<_> = nodes.iter().map(|node| change.on(node)).collect();
-            (nodes, Status::Known(forecast(&snapshot, &Pools::default(), &changes)))
+            (nodes, ForecastStatus::Known(forecast(&snapshot, &Pools::default(), &changes)))
         }
-        Err(error) => (selection.names(), Status::Unknown(error.to_string())),
+        Err(error) => (selection.names(), ForecastStatus::Unknown(error.to_string())),
     };
-    let scope = Scope::Nodes(matches!(status, Status::Known(_)).then_some(nodes.len()));
+    let checked = Checked::Nodes(matches!(status, ForecastStatus::Known(_)).then_some(nodes.len()));
     let entry = ClusterForecast {
         subject: change.subject(&nodes),
         cluster: None,
@@ -55,7 +55,7 @@ pub fn forecast_nodes(
         causes_by_node: nodes.into_iter().zip(0..).map(|(node, cause)| (node, vec![cause])).collect(),
         status,
     };
-    Ok(gate.report(scope, Judged::default(), vec![entry]))
+    Ok(gate.report(checked, Assessment::default(), vec![entry]))
 }
 
 impl NodeSelection {

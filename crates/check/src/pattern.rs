@@ -9,7 +9,7 @@ use poolwright_model::{RuleEntry, suggest};
 pub struct Pattern(pub String);
 
 impl Pattern {
-    /// Refuses one that matches no code, as a gate with a mistyped code would let everything pass.
+    /// Refuses a pattern that matches no code, as a gate with a mistyped code would let everything pass.
     pub fn of_codes(text: &str, known: &[RuleEntry]) -> Result<Self> {
         let pattern = Self(text.trim().to_lowercase());
         if known.iter().any(|rule| pattern.matches(&rule.code)) {

@@ -4,17 +4,17 @@ use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use poolwright_hcl::shown;
+use poolwright_hcl::display_path;
 
 use super::codes::INCOMPLETE;
-use super::configuration::Search;
+use super::configuration::FolderSearch;
 use super::contexts::Contexts;
 use super::gate::{Gate, GateOptions};
 use super::policy::Policy;
-use super::report::{Judged, Report, Scope};
-use super::resource::{self, Doing};
+use super::report::{Assessment, Checked, Report};
+use super::resource::{self, PlannedAction};
 use super::resource_types::ResourceTypes;
-use super::{across_plans, clusters, input, judge, outlook, sources};
+use super::{across_plans, assess, clusters, forecasts, input, locations};
 
 /// The arguments of `poolwright check`. Error messages refer to them by their flags.
 pub struct CheckOptions {
@@ -52,7 +52,7 @@ pub fn check_plans<T>(
     let documents = for_each_plan(&paths, |plan| input::parse(&texts[plan].0, texts[plan].1 != encoding_rs::UTF_8))?;
     let resources = for_each_plan(&paths, |plan| resource::all(types, &documents[plan], plan))?;
 
-    let searches = paths.iter().zip(&resources).map(|(path, it)| Search::new(path, options, it));
+    let searches = paths.iter().zip(&resources).map(|(path, it)| FolderSearch::new(path, options, it));
     let searches: Vec<_> = searches.collect::<Result<_>>()?;
     let policies =
         searches.iter().map(|it| Policy::load(options.gate.policy.clone().or_else(|| it.policy_file()), types));
@@ -60,21 +60,22 @@ pub fn check_plans<T>(
     let open = |files| Contexts::open(files, options.context.clone(), &gate.policies, &resources);
     let contexts = options.kubeconfig.as_deref().map(open).transpose()?;
 
-    let clusters: Vec<_> = resources.iter().map(|resources| clusters::sort(resources)).collect();
-    let mut judged: Judged = resources.iter().zip(&clusters).map(|(all, clusters)| judge::all(all, clusters)).collect();
+    let clusters: Vec<_> = resources.iter().map(|resources| clusters::group(resources)).collect();
+    let mut assessment: Assessment =
+        resources.iter().zip(&clusters).map(|(all, clusters)| assess::all(all, clusters)).collect();
     let errored = documents.iter().zip(0..).filter(|(document, _)| document.errored);
-    judged.findings.extend(errored.map(|(_, plan)| INCOMPLETE.for_the_plan(plan)));
+    assessment.findings.extend(errored.map(|(_, plan)| INCOMPLETE.for_the_plan(plan)));
     let clusters = across_plans::join(clusters.into_iter().flatten());
-    let forecasts = outlook::all(resources.iter().flatten(), &clusters, contexts.as_ref());
+    let forecasts = forecasts::all(resources.iter().flatten(), &clusters, contexts.as_ref());
 
-    let changes = resources.iter().flatten().filter(|resource| resource.doing != Doing::Nothing).count();
-    let scope = Scope::Plans { names: paths.iter().map(|path| shown(path)).collect(), changes };
-    let mut report = gate.report(scope, judged, forecasts);
+    let changes = resources.iter().flatten().filter(|resource| resource.action != PlannedAction::NoOp).count();
+    let checked = Checked::Plans { names: paths.iter().map(|path| display_path(path)).collect(), changes };
+    let mut report = gate.report(checked, assessment, forecasts);
     for (plan, search) in searches.iter().enumerate() {
         let all = report.findings.iter_mut().chain(report.allowed.iter_mut().map(|allowed| &mut allowed.finding));
         let own: Vec<_> = all.filter(|finding| finding.origin.plan == plan).collect();
         if !own.is_empty() {
-            sources::locate(own, search.configuration());
+            locations::locate(own, search.planned_folder());
         }
     }
     finish(&report)
@@ -82,7 +83,8 @@ pub fn check_plans<T>(
 
 /// Where there are several plans, an error names the one that it is about.
 fn for_each_plan<T>(paths: &[&Path], step: impl Fn(usize) -> Result<T>) -> Result<Vec<T>> {
-    let name =
-        |plan: usize, error: anyhow::Error| if paths.len() > 1 { error.context(shown(paths[plan])) } else { error };
+    let name = |plan: usize, error: anyhow::Error| {
+        if paths.len() > 1 { error.context(display_path(paths[plan])) } else { error }
+    };
     (0..paths.len()).map(|plan| step(plan).map_err(|error| name(plan, error))).collect()
 }

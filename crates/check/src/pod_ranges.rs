@@ -4,28 +4,28 @@ use poolwright_model::{Json, Value};
 use poolwright_pool::preflight::{ClusterPlan, Found, PoolChange, Rollout};
 use poolwright_pool::{PodRanges, PoolManager};
 
-use super::clusters::Cluster;
+use super::clusters::PlannedCluster;
 use super::disruption;
-use super::report::Finding;
-use super::resource::{Doing, Resource};
+use super::report::ReportedFinding;
+use super::resource::{PlannedAction, Resource};
 
 fn changes_of(ranges: &PodRanges, pool: &Resource) -> Vec<PoolChange> {
     let mut changes =
-        pool.wary_plan().map(|plan| (ranges.pool_changes)(&plan, &PoolManager::default())).unwrap_or_default();
-    for change in changes.iter_mut().filter(|_| pool.doing == Doing::Replace { creates_first: true }) {
+        pool.conservative_plan().map(|plan| (ranges.pool_changes)(&plan, &PoolManager::default())).unwrap_or_default();
+    for change in changes.iter_mut().filter(|_| pool.action == PlannedAction::Replace { creates_first: true }) {
         (change.before, change.rollout) = (Some(pool.spec.request(&pool.prior.state)), Rollout::CreateFirst);
     }
     changes
 }
 
-pub fn of(cluster: &Cluster) -> Vec<Finding> {
+pub fn of(cluster: &PlannedCluster) -> Vec<ReportedFinding> {
     let family = cluster.family;
     let Some(ranges) = &family.pod_ranges else { return Vec::new() };
-    let Some(own) = cluster.resource.filter(|it| it.doing != Doing::Delete) else { return Vec::new() };
-    if cluster.members().all(|it| matches!(it.doing, Doing::Nothing | Doing::Delete)) {
+    let Some(own) = cluster.resource.filter(|it| it.action != PlannedAction::Delete) else { return Vec::new() };
+    if cluster.members().all(|it| matches!(it.action, PlannedAction::NoOp | PlannedAction::Delete)) {
         return Vec::new();
     }
-    let own_plan = own.wary_plan();
+    let own_plan = own.conservative_plan();
     let planned = own_plan.as_ref().map(|plan| plan.patch.body.clone()).filter(|body| !body.is_null());
     let document = planned.unwrap_or_else(|| own.spec.request(&own.prior.state));
     let config = own_plan.as_ref().map_or(Value::Null, |plan| plan.config.clone());
@@ -42,27 +42,28 @@ pub fn of(cluster: &Cluster) -> Vec<Finding> {
     let own_changes =
         Vec::from_iter(own_plan.iter().flat_map(|it| (ranges.pool_changes)(it, &manager)).map(|it| (own, it)));
 
-    // What the plan deletes is taken to go first, as a false alarm is worse than a miss.
-    let mut staying = if own.goes() { Default::default() } else { disruption::documents(cluster, None) };
+    // Assume that deletions happen first, as a false alarm is worse than a miss.
+    let mut staying = if own.is_destroyed() { Default::default() } else { disruption::documents(cluster, None) };
     let name_of = |pool: &Json| (family.pool.format.name)(pool).unwrap_or_default().to_owned();
     let going = cluster
         .pools
         .iter()
-        .filter(|pool| pool.goes())
+        .filter(|pool| pool.is_destroyed())
         .filter_map(|pool| pool.prior.state.get(pool.spec.name_argument).text());
     let changed = changes.iter().chain(&own_changes).filter_map(|(_, change)| change.before.as_ref()).map(name_of);
-    let dropped = if own.doing == Doing::Update { disruption::pools_deleted_from(family, own) } else { Vec::new() };
+    let dropped =
+        if own.action == PlannedAction::Update { disruption::pools_deleted_from(family, own) } else { Vec::new() };
     let removed = own_plan.as_ref().zip(ranges.removed_pool).and_then(|(plan, removed)| removed(plan));
     for name in going.chain(removed).map(str::to_owned).chain(changed).chain(dropped) {
         staying.remove(&name);
     }
     // The old half of a replacement that creates first runs beside the new one, unless their cluster is replaced too.
-    for (_, change) in changes.iter_mut().filter(|_| own.goes()) {
+    for (_, change) in changes.iter_mut().filter(|_| own.is_destroyed()) {
         (change.before, change.rollout) = (None, Rollout::Create);
     }
     let mut others: Vec<Json> = staying.into_values().collect();
 
-    // The cluster's own pools come first, and a default pool that is removed has gone before the others start.
+    // The cluster's inline pools are changed first, and a removed default pool is gone before the other pools start.
     let mut findings = Vec::new();
     for round in [own_changes, changes] {
         let (resources, changes): (Vec<_>, Vec<_>) = round.into_iter().unzip();
@@ -73,8 +74,8 @@ pub fn of(cluster: &Cluster) -> Vec<Finding> {
             others: others.clone(),
         };
         for (position, found) in Found::merged((ranges.judge)(plan), &changes) {
-            let is_discreet = cluster.members().any(|member| !member.secrets.is_empty());
-            findings.push(Finding::of_rule(found, resources[position], is_discreet));
+            let must_redact = cluster.members().any(|member| !member.secrets.is_empty());
+            findings.push(ReportedFinding::of_rule(found, resources[position], must_redact));
         }
         others.extend(changes.into_iter().filter(|it| it.rollout != Rollout::CreateAndRemove).map(|it| it.after));
     }

@@ -6,12 +6,12 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, anyhow, ensure};
 use jiff::civil::Date;
 use poolwright_cluster::one_line;
-use poolwright_hcl::{read_text, shown};
+use poolwright_hcl::{display_path, read_text};
 use poolwright_model::{RuleEntry, suggest};
 use serde::Deserialize;
 use toml::Spanned;
 
-use super::codes::{OF_A_FORECAST, UNKNOWN};
+use super::codes::{FORECAST_CODES, UNKNOWN};
 use super::pattern::Pattern;
 use super::resource_types::ResourceTypes;
 
@@ -27,34 +27,34 @@ pub struct Policy {
 }
 
 pub struct Waiver {
-    /// Its file and line.
-    pub place: String,
+    /// `file:line` of its `[[allow]]` table.
+    pub location: String,
     pub code: Pattern,
     pub address: Option<Pattern>,
     pub workload: Option<Pattern>,
     pub reason: String,
-    /// The last day on which it holds.
+    /// The last day on which the waiver applies.
     pub until: Option<Date>,
 }
 
 pub struct NamedContext {
-    /// Its file and line.
-    pub place: String,
+    /// `file:line` of its `[[context]]` table.
+    pub location: String,
     pub address: Pattern,
     pub name: String,
 }
 
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
-struct Written {
+struct PolicyFile {
     fail_on: Vec<Spanned<String>>,
-    allow: Vec<Spanned<WrittenWaiver>>,
-    context: Vec<Spanned<WrittenContext>>,
+    allow: Vec<Spanned<WaiverEntry>>,
+    context: Vec<Spanned<ContextEntry>>,
 }
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields, expecting = "an [[allow]] table")]
-struct WrittenWaiver {
+struct WaiverEntry {
     code: Spanned<String>,
     address: Option<Spanned<String>>,
     workload: Option<Spanned<String>>,
@@ -64,7 +64,7 @@ struct WrittenWaiver {
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields, expecting = "a [[context]] table")]
-struct WrittenContext {
+struct ContextEntry {
     address: String,
     name: String,
 }
@@ -78,7 +78,7 @@ impl Waiver {
 }
 
 impl Policy {
-    /// A link that leads nowhere counts, so that reading it fails: to pass over it would open the gate.
+    /// A dangling symlink counts as a file, so that reading it fails. Skipping it would silently disable the policy.
     pub fn file_in(dir: &Path) -> Option<PathBuf> {
         let path = if dir == "." { PathBuf::from(FILE_NAME) } else { dir.join(FILE_NAME) };
         path.symlink_metadata().is_ok().then_some(path)
@@ -89,7 +89,7 @@ impl Policy {
         let Some(path) = path else { return Ok(Self::default()) };
         let text = read_text(&path)?;
         let line_ends = text.match_indices('\n').map(|(offset, _)| offset).collect();
-        Reader { name: shown(&path), text, line_ends, rules: types.rules() }.policy()
+        Reader { name: display_path(&path), text, line_ends, rules: types.rules() }.policy()
     }
 
     pub fn context_for(&self, address: &str) -> Option<&NamedContext> {
@@ -106,10 +106,11 @@ struct Reader {
 
 impl Reader {
     fn policy(&self) -> Result<Policy> {
-        let Written { fail_on, allow, context } = toml::from_str(&self.text).map_err(|error| self.explain(&error))?;
-        let context_of = |written: Spanned<WrittenContext>| {
-            let (place, WrittenContext { address, name }) = (self.place(written.span()), written.into_inner());
-            NamedContext { place, address: Pattern(address), name }
+        let PolicyFile { fail_on, allow, context } =
+            toml::from_str(&self.text).map_err(|error| self.explain(&error))?;
+        let context_of = |written: Spanned<ContextEntry>| {
+            let (location, ContextEntry { address, name }) = (self.location(written.span()), written.into_inner());
+            NamedContext { location, address: Pattern(address), name }
         };
         Ok(Policy {
             file: Some(self.name.clone()),
@@ -119,7 +120,7 @@ impl Reader {
         })
     }
 
-    fn place(&self, span: Range<usize>) -> String {
+    fn location(&self, span: Range<usize>) -> String {
         format!("{}:{}", self.name, 1 + self.line_ends.partition_point(|end| *end < span.start))
     }
 
@@ -140,30 +141,30 @@ impl Reader {
         } else {
             String::new()
         };
-        anyhow!("{}: {}.{hint}", self.place(span), message.replace(" field `", " key `"))
+        anyhow!("{}: {}.{hint}", self.location(span), message.replace(" field `", " key `"))
     }
 
     fn codes(&self, written: &Spanned<String>) -> Result<Pattern> {
-        Pattern::of_codes(written.get_ref(), &self.rules).map_err(|error| error.context(self.place(written.span())))
+        Pattern::of_codes(written.get_ref(), &self.rules).map_err(|error| error.context(self.location(written.span())))
     }
 
-    fn waiver(&self, written: Spanned<WrittenWaiver>) -> Result<Waiver> {
-        let place = self.place(written.span());
-        let WrittenWaiver { code, address, workload, reason, until } = written.into_inner();
+    fn waiver(&self, written: Spanned<WaiverEntry>) -> Result<Waiver> {
+        let location = self.location(written.span());
+        let WaiverEntry { code, address, workload, reason, until } = written.into_inner();
         let code = self.codes(&code)?;
         let has_reason = !reason.get_ref().trim().is_empty();
-        ensure!(has_reason, "{}: `reason` is empty. Say why this is allowed.", self.place(reason.span()));
+        ensure!(has_reason, "{}: `reason` is empty. Say why this is allowed.", self.location(reason.span()));
         if let Some(workload) = &workload {
-            let place = self.place(workload.span());
+            let location = self.location(workload.span());
             ensure!(
-                OF_A_FORECAST.iter().any(|it| **it != UNKNOWN && code.matches(it.code)),
-                "{place}: {code} is not about a workload. Remove `workload`, or narrow the waiver with `address`."
+                FORECAST_CODES.iter().any(|it| **it != UNKNOWN && code.matches(it.code)),
+                "{location}: {code} is not about a workload. Remove `workload`, or narrow the waiver with `address`."
             );
-            ensure!(workload.get_ref().contains(['/', '*']), "{place}: write `workload` as \"namespace/name\".");
+            ensure!(workload.get_ref().contains(['/', '*']), "{location}: write `workload` as \"namespace/name\".");
         }
         let [address, workload] = [address, workload].map(|text| text.map(|text| Pattern(text.into_inner())));
         let until = until.map(|day| self.day(&day)).transpose()?;
-        Ok(Waiver { place, code, address, workload, reason: reason.into_inner().trim().to_owned(), until })
+        Ok(Waiver { location, code, address, workload, reason: reason.into_inner().trim().to_owned(), until })
     }
 
     fn day(&self, written: &Spanned<toml::Value>) -> Result<Date> {
@@ -173,6 +174,6 @@ impl Reader {
             _ => String::new(),
         };
         let day = Date::strptime("%Y-%m-%d", text).ok();
-        day.ok_or_else(|| anyhow!("{}: `until` must be a day, such as 2027-03-01.", self.place(written.span())))
+        day.ok_or_else(|| anyhow!("{}: `until` must be a day, such as 2027-03-01.", self.location(written.span())))
     }
 }

@@ -2,37 +2,42 @@
 
 use poolwright_forecast::{Pools, Snapshot};
 
-use super::clusters::{Cluster, authority};
-use super::contexts::{Context, Pairing};
+use super::clusters::{PlannedCluster, authority};
+use super::contexts::{KubeContext, Pairing};
 use super::disruption;
 
-/// What says so, from the weakest to the strongest.
+/// The evidence that they are the same, from the weakest to the strongest.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Evidence {
     /// Nothing says that it is another cluster, and it has pools of the right names.
     PoolNames,
-    /// Two private clusters can have the same.
+    /// The API server's address matches. Two private clusters can share one.
     Address,
     Policy,
     Nodes,
 }
 
 pub enum Recognition {
-    /// Holds a sentence for the forecast's notes if the evidence is thin.
+    /// Has a sentence for the forecast's notes if the evidence is weak.
     Yes(Option<String>),
-    /// Holds a clause that says why.
+    /// The reason, as a clause for the report.
     No(String),
 }
 
-/// One answer for each of the clusters that are tried against the context. They compete, as it can be only one.
-pub fn of_each(clusters: &[(&Cluster, Pairing)], context: &Context, snapshot: &Snapshot) -> Vec<Recognition> {
+/// One answer for each cluster that is tried against the context. A context reaches only one cluster, so the strongest
+/// evidence wins.
+pub fn of_each(
+    clusters: &[(&PlannedCluster, Pairing)],
+    context: &KubeContext,
+    snapshot: &Snapshot,
+) -> Vec<Recognition> {
     let evidence: Vec<_> = clusters.iter().map(|(it, pairing)| evidence(it, *pairing, context, snapshot)).collect();
     let best = evidence.iter().copied().max().flatten();
     let leaders = clusters.iter().zip(&evidence).filter(|(_, found)| **found == best && best.is_some());
     let leaders: Vec<_> = leaders.filter_map(|((cluster, _), _)| cluster.key.as_ref()).collect();
     let is_ambiguous = best < Some(Evidence::Policy) && leaders.iter().any(|key| !key.may_be(leaders[0]));
 
-    let answer = |(&(cluster, _), found): (&(&Cluster, Pairing), &Option<Evidence>)| {
+    let answer = |(&(cluster, _), found): (&(&PlannedCluster, Pairing), &Option<Evidence>)| {
         let name = cluster.key.as_ref().map_or("of these changes", |key| &key.name);
         let is_a_leader = found.is_some() && cluster.key.iter().any(|key| leaders.iter().any(|it| it.may_be(key)));
         if !is_a_leader || is_ambiguous {
@@ -59,11 +64,16 @@ pub fn of_each(clusters: &[(&Cluster, Pairing)], context: &Context, snapshot: &S
     clusters.iter().zip(&evidence).map(answer).collect()
 }
 
-fn evidence(cluster: &Cluster, pairing: Pairing, context: &Context, snapshot: &Snapshot) -> Option<Evidence> {
+fn evidence(
+    cluster: &PlannedCluster,
+    pairing: Pairing,
+    context: &KubeContext,
+    snapshot: &Snapshot,
+) -> Option<Evidence> {
     let states: Vec<_> = cluster.members().map(|resource| &resource.prior.state).filter(|it| !it.is_null()).collect();
     let key = cluster.key.as_ref().filter(|_| !states.is_empty())?;
     let (servers, target) = (cluster.servers(), context.target.as_ref()?);
-    // Another address may be a tunnel to the same cluster, so what the Nodes say comes first.
+    // A different address may be a tunnel to the same cluster, so evidence from the Nodes comes first.
     match (cluster.family.recognises)(key, &states, target, snapshot) {
         Some(is_it) => is_it.then_some(Evidence::Nodes),
         None if pairing == Pairing::NamedInPolicy => Some(Evidence::Policy),
@@ -72,7 +82,7 @@ fn evidence(cluster: &Cluster, pairing: Pairing, context: &Context, snapshot: &S
     }
 }
 
-fn has_its_pools(cluster: &Cluster, snapshot: &Snapshot) -> bool {
+fn has_its_pools(cluster: &PlannedCluster, snapshot: &Snapshot) -> bool {
     let Pools { labels, pools, .. } = disruption::pools(cluster, None);
     let mut live = labels.iter().flat_map(|label| snapshot.node_label_values(label));
     live.any(|name| pools.iter().any(|pool| pool.is_named(name)))

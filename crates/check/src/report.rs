@@ -6,29 +6,30 @@ use jiff::civil::Date;
 use poolwright_model::{Path, Severity};
 
 use super::cluster_forecast::ClusterForecast;
+use super::locations::Location;
 use super::resource::Resource;
-use super::sources::Place;
 
+/// The findings and forecasts of one run. [`Format::render`](crate::Format::render) writes it out.
 pub struct Report {
-    pub scope: Scope,
+    pub(crate) checked: Checked,
     /// Errors first.
-    pub findings: Vec<Finding>,
-    pub allowed: Vec<Allowed>,
-    pub undecided: Vec<Undecided>,
-    pub forecasts: Vec<ClusterForecast>,
+    pub(crate) findings: Vec<ReportedFinding>,
+    pub(crate) allowed: Vec<Allowed>,
+    pub(crate) undecided: Vec<Undecided>,
+    pub(crate) forecasts: Vec<ClusterForecast>,
     /// The policy files that were applied.
-    pub policies: BTreeSet<String>,
-    /// The gate names findings of a forecast, and a change had none for want of `--kubeconfig`.
-    pub is_gate_idle: bool,
+    pub(crate) policies: BTreeSet<String>,
+    /// The gate is set to fail on forecast findings, but a change was not forecast as `--kubeconfig` was not given.
+    pub(crate) lacks_gated_forecast: bool,
     /// Sentences about the gate's own settings, such as a waiver that has expired. They fail nothing.
-    pub notices: Vec<String>,
+    pub(crate) notices: Vec<String>,
 }
 
-/// What was looked at.
-pub enum Scope {
-    /// `changes` counts those to resources of the types that we know.
+/// What the run checked.
+pub enum Checked {
+    /// `changes` counts only the changes to resource types that we know.
     Plans { names: Vec<String>, changes: usize },
-    /// `None` if the cluster could not be read.
+    /// The number of nodes, or `None` if the cluster could not be read.
     Nodes(Option<usize>),
 }
 
@@ -43,19 +44,19 @@ pub struct Origin {
     pub name: String,
 }
 
-/// A rule that reads a value which the plan does not tell. It is no finding.
+/// A rule that could not be evaluated, as it reads a value that the plan does not show. It is not a finding.
 pub struct Undecided {
     pub code: String,
     pub origin: Origin,
 }
 
 #[derive(Default)]
-pub struct Judged {
-    pub findings: Vec<Finding>,
+pub struct Assessment {
+    pub findings: Vec<ReportedFinding>,
     pub undecided: Vec<Undecided>,
 }
 
-impl FromIterator<Self> for Judged {
+impl FromIterator<Self> for Assessment {
     fn from_iter<I: IntoIterator<Item = Self>>(parts: I) -> Self {
         parts.into_iter().fold(Self::default(), |mut all, part| {
             all.findings.extend(part.findings);
@@ -65,16 +66,16 @@ impl FromIterator<Self> for Judged {
     }
 }
 
-pub struct Finding {
+pub struct ReportedFinding {
     pub code: String,
     pub severity: Severity,
     pub origin: Origin,
     pub path: Path,
     pub message: String,
-    pub place: Option<Place>,
+    pub location: Option<Location>,
     /// The position in [`Report::forecasts`] of the forecast that gave it.
     pub forecast: Option<usize>,
-    /// Those that a forecast's finding is about, each as `namespace/name`.
+    /// The workloads that a forecast's finding is about, each as `namespace/name`.
     pub workloads: Vec<String>,
     /// Whether it makes the exit code 1.
     pub fails: bool,
@@ -82,7 +83,7 @@ pub struct Finding {
 
 /// A finding that was waived.
 pub struct Allowed {
-    pub finding: Finding,
+    pub finding: ReportedFinding,
     pub reason: String,
     pub until: Option<Date>,
 }
@@ -93,36 +94,37 @@ impl Origin {
     }
 }
 
-impl Finding {
+impl ReportedFinding {
     pub fn new(code: String, severity: Severity, resource: &Resource, path: Path, message: String) -> Self {
         Self { path, ..Self::about(resource.origin(), code, severity, message) }
     }
 
-    /// `is_discreet` leaves out the values that the rule quotes.
-    pub fn of_rule(found: poolwright_model::Finding, resource: &Resource, is_discreet: bool) -> Self {
-        let message = if is_discreet { format!("{} {}", found.discreet, found.cure) } else { found.message() };
+    /// `must_redact` leaves out the values that the rule quotes.
+    pub fn of_rule(found: poolwright_model::Finding, resource: &Resource, must_redact: bool) -> Self {
+        let message = if must_redact { format!("{} {}", found.discreet, found.cure) } else { found.message() };
         Self::new(found.code, found.severity, resource, found.path, message)
     }
 
     pub fn about(origin: Origin, code: String, severity: Severity, message: String) -> Self {
-        let (path, place, forecast, workloads, fails) = Default::default();
-        Self { code, severity, origin, path, message, place, forecast, workloads, fails }
+        let (path, location, forecast, workloads, fails) = Default::default();
+        Self { code, severity, origin, path, message, location, forecast, workloads, fails }
     }
 }
 
 impl Report {
-    pub fn count(&self, severity: Severity) -> usize {
+    pub(crate) fn count(&self, severity: Severity) -> usize {
         self.findings.iter().filter(|finding| finding.severity == severity).count()
     }
 
+    /// Whether any finding fails the gate.
     pub fn fails(&self) -> bool {
         self.findings.iter().any(|finding| finding.fails)
     }
 
-    /// The name of the plan that something is in, where there are several.
-    pub fn plan_of(&self, origin: &Origin) -> Option<&str> {
-        match &self.scope {
-            Scope::Plans { names, .. } if names.len() > 1 => names.get(origin.plan).map(String::as_str),
+    /// The name of the plan that `origin` is in, or `None` if there is only one plan.
+    pub(crate) fn plan_of(&self, origin: &Origin) -> Option<&str> {
+        match &self.checked {
+            Checked::Plans { names, .. } if names.len() > 1 => names.get(origin.plan).map(String::as_str),
             _ => None,
         }
     }

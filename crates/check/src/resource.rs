@@ -10,23 +10,23 @@ use poolwright_pool::Family;
 
 use super::companions::{Candidates, Linked};
 use super::input::{Diff, Document, ResourceChange, unusable};
-use super::intent::{self, Intent, Reading, with_unknowns};
+use super::intent::{Inputs, Intent, Reading, with_unknowns};
 use super::parallel::in_parallel;
-use super::references::{Index, Open, Scope, calls};
+use super::references::{Index, Scope, Unknowns, calls};
 use super::report::Origin;
 use super::resource_types::{KnownType, NodeTaintType, ResourceTypes};
 use super::secrets::Secrets;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Doing {
-    Nothing,
+pub enum PlannedAction {
+    NoOp,
     Create,
     Update,
     Delete,
     Replace { creates_first: bool },
 }
 
-impl Doing {
+impl PlannedAction {
     pub fn of(diff: &Diff) -> Self {
         match diff.actions.iter().map(String::as_str).collect::<Vec<_>>()[..] {
             ["create"] | ["create", "forget"] | ["forget", "create"] => Self::Create,
@@ -34,11 +34,11 @@ impl Doing {
             ["delete"] => Self::Delete,
             ["delete", "create"] => Self::Replace { creates_first: false },
             ["create", "delete"] => Self::Replace { creates_first: true },
-            _ => Self::Nothing,
+            _ => Self::NoOp,
         }
     }
 
-    pub fn makes_object(self) -> bool {
+    pub fn creates_object(self) -> bool {
         matches!(self, Self::Create | Self::Replace { .. })
     }
 }
@@ -50,24 +50,24 @@ pub struct Resource<'a> {
     pub spec: &'static Spec,
     pub family: Option<&'static Family>,
     pub node_taint: Option<&'static NodeTaintType>,
-    /// Whether one of our providers could plan it.
+    /// Whether one of our providers serves its type.
     pub is_served: bool,
     /// Whether one of our providers planned it.
     pub is_ours: bool,
-    pub doing: Doing,
+    pub action: PlannedAction,
     /// Null for a create.
     pub prior: Stored,
     pub intent: Intent,
     /// The arguments that force a replacement, dotted.
     pub forcing: Vec<String>,
     pub secrets: Secrets,
-    /// What the argument that names a pool's cluster refers to.
+    /// The references in the argument that names a pool's cluster.
     pub link_references: Vec<String>,
     /// The resources of other types that a pool is to use, if it is created or updated.
     pub linked: Linked,
-    /// `intent.possible` on a wary reading, where an unknown could decide a new object's blocks.
-    wary: Option<Value>,
-    /// For each reading.
+    /// `intent.possible` on the conservative reading. `None` unless an unknown could decide a new object's blocks.
+    conservative: Option<Value>,
+    /// A cache for [`Self::values_when_new`], indexed by `Reading`.
     values_when_new: [OnceLock<Value>; 2],
 }
 
@@ -103,19 +103,23 @@ impl<'a> Resource<'a> {
         candidates: &Candidates,
     ) -> Result<Self> {
         let diff: Diff = serde_json::from_str(entry.change.get()).map_err(|error| unusable(&error))?;
-        let doing = Doing::of(&diff);
-        let before = if doing == Doing::Create { Value::Null } else { Value::from(&diff.before) };
+        let action = PlannedAction::of(&diff);
+        let before = if action == PlannedAction::Create { Value::Null } else { Value::from(&diff.before) };
         let expressions = scope.declaration.map(|it| it.expressions.parse()).transpose().map_err(unusable)?;
         let expressions = expressions.filter(|all| !all.is_null());
         let read = |reading| {
             // The engines plan a replacement as a create, so none of its values is left over from the old object.
-            let before = if doing.makes_object() { &Value::Null } else { &before };
+            let before = if action.creates_object() { &Value::Null } else { &before };
             let after = with_unknowns(&diff.after, &diff.after_unknown);
-            Intent::of(spec.args, &after, before, expressions, intent::Context { scope, reading })
+            Intent::of(spec.args, &after, before, expressions, Inputs { scope, reading })
         };
-        let intent =
-            if matches!(doing, Doing::Nothing | Doing::Delete) { Intent::default() } else { read(Reading::Likely) };
-        let wary = (doing.makes_object() && scope.open() == Open::Anything).then(|| read(Reading::Wary).possible);
+        let intent = if matches!(action, PlannedAction::NoOp | PlannedAction::Delete) {
+            Intent::default()
+        } else {
+            read(Reading::Likely)
+        };
+        let conservative = (action.creates_object() && scope.unknowns() == Unknowns::Any)
+            .then(|| read(Reading::Conservative).possible);
         let dotted = |path: &Vec<Json>| path.iter().filter_map(Json::as_str).collect::<Vec<_>>().join(".");
         let link = family.zip(expressions).map(|(family, all)| Value::from(&all[family.link]["references"]));
         let is_changed_pool = |it: &&Family| it.pool.spec.type_name == spec.type_name && !intent.most.is_null();
@@ -129,14 +133,14 @@ impl<'a> Resource<'a> {
             node_taint,
             is_served,
             is_ours: entry.provider_name.rsplit('/').nth(1) == Some("poolwright"),
-            doing,
+            action,
             prior: Stored { state: conform(spec.args, &before), private: Default::default() },
             intent,
             forcing: diff.replace_paths.iter().map(dotted).collect(),
             secrets: Secrets::in_diff(spec.args, &diff),
             link_references: link.unwrap_or_default().strings().map(str::to_owned).collect(),
             linked,
-            wary,
+            conservative,
             values_when_new: Default::default(),
         })
     }
@@ -151,32 +155,32 @@ impl<'a> Resource<'a> {
         self.family.is_some_and(|family| family.cluster.spec.type_name == self.spec.type_name)
     }
 
-    /// Whether the plan does away with the object that exists now.
-    pub fn goes(&self) -> bool {
-        matches!(self.doing, Doing::Delete | Doing::Replace { .. })
+    /// Whether the plan destroys the existing object, by deleting or replacing it.
+    pub fn is_destroyed(&self) -> bool {
+        matches!(self.action, PlannedAction::Delete | PlannedAction::Replace { .. })
     }
 
     /// The values that say which object this is.
     pub fn identity(&self) -> &Value {
-        if self.doing == Doing::Create { &self.intent.most } else { &self.prior.state }
+        if self.action == PlannedAction::Create { &self.intent.most } else { &self.prior.state }
     }
 
     pub fn has_two_readings(&self) -> bool {
-        self.wary.is_some()
+        self.conservative.is_some()
     }
 
     pub fn config(&self, reading: Reading) -> Bounds<'_> {
-        let wary = self.wary.as_ref().filter(|_| reading == Reading::Wary);
-        Bounds { most: wary.unwrap_or(&self.intent.possible), least: &self.intent.least }
+        let conservative = self.conservative.as_ref().filter(|_| reading == Reading::Conservative);
+        Bounds { most: conservative.unwrap_or(&self.intent.possible), least: &self.intent.least }
     }
 
-    /// The values of an object that the plan makes. What is omitted is null, so each unknown is one that was configured.
+    /// The values of an object that the plan creates. Omitted arguments are null, so every unknown was configured.
     pub fn values_when_new(&self, reading: Reading) -> Option<&Value> {
         let work_out = || self.spec.values_when_new(self.config(reading).most);
-        self.doing.makes_object().then(|| self.values_when_new[reading as usize].get_or_init(work_out))
+        self.action.creates_object().then(|| self.values_when_new[reading as usize].get_or_init(work_out))
     }
 
-    /// The way from the state to the planned values, as the provider that planned it will take it.
+    /// The change from the state to the planned values, as the provider that planned it will apply it.
     pub fn as_planned(&self) -> Plan {
         let mut plan = self.spec.plan_saved(&self.prior, &self.intent.most);
         let rotated = self.family.and_then(|family| family.also_rotated_upstream).filter(|_| !self.is_ours);
@@ -186,15 +190,15 @@ impl<'a> Resource<'a> {
         plan
     }
 
-    /// The create or the update that is planned. Whatever an unknown may be hiding is unknown here, so that it is never
-    /// read as omitted.
-    pub fn wary_plan(&self) -> Option<Plan> {
-        let prior = match self.doing {
-            Doing::Nothing | Doing::Delete => return None,
-            Doing::Update => &self.prior,
-            Doing::Create | Doing::Replace { .. } => &Stored::default(),
+    /// The planned create or update, on the conservative reading: an argument that may be set to an unknown is unknown,
+    /// and never omitted.
+    pub fn conservative_plan(&self) -> Option<Plan> {
+        let prior = match self.action {
+            PlannedAction::NoOp | PlannedAction::Delete => return None,
+            PlannedAction::Update => &self.prior,
+            PlannedAction::Create | PlannedAction::Replace { .. } => &Stored::default(),
         };
-        Some(self.spec.plan_saved(prior, self.config(Reading::Wary).most))
+        Some(self.spec.plan_saved(prior, self.config(Reading::Conservative).most))
     }
 
     /// What our provider would plan. A saved plan has no `private`, so the cluster's planned values stand for what a

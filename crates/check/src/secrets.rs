@@ -7,7 +7,7 @@ use poolwright_model::{Json, Table};
 
 use super::input::Diff;
 
-/// Held word by word, as a message may quote a part of a value, or change its case.
+/// Stored word by word, as a message may quote a part of a value, or change its case.
 #[derive(Default)]
 pub struct Secrets(HashSet<String>);
 
@@ -18,7 +18,7 @@ fn words(text: &str) -> impl Iterator<Item = String> {
 impl Secrets {
     pub fn in_diff(table: Table, diff: &Diff) -> Self {
         let mut secrets = Self::default();
-        // What is marked on one side only is as secret on the other.
+        // A value that is marked only before or only after the change is sensitive on both sides.
         for values in [&diff.before, &diff.after] {
             [&diff.before_sensitive, &diff.after_sensitive]
                 .into_iter()

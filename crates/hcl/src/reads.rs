@@ -1,4 +1,4 @@
-//! The places where a file's expressions read from something by name, such as `TYPE.NAME[0].block[*].attribute`.
+//! Finds the attributes that a file's expressions read, such as `TYPE.NAME[0].block[*].attribute`.
 
 use hcl_edit::Span;
 use hcl_edit::expr::{Traversal, TraversalOperator};
@@ -7,15 +7,16 @@ use hcl_edit::visit::{Visit, visit_traversal};
 
 use super::syntax::Item;
 
-pub struct Read {
-    /// Its place in the file's text.
+/// One chain of attribute accesses in an expression.
+pub struct AttributeRead {
+    /// Its byte offset in the file's text.
     pub offset: usize,
     /// The names between the dots, without the indexes and splats.
     pub names: Vec<String>,
 }
 
 #[derive(Default)]
-struct Collector(Vec<Read>);
+struct Collector(Vec<AttributeRead>);
 
 impl Visit for Collector {
     fn visit_traversal(&mut self, traversal: &Traversal) {
@@ -26,26 +27,26 @@ impl Visit for Collector {
             });
             let names = [first.as_str()].into_iter().chain(attributes).map(Into::into).collect();
             let span = traversal.span().or(traversal.expr.span());
-            self.0.push(Read { offset: span.unwrap_or_default().start, names });
+            self.0.push(AttributeRead { offset: span.unwrap_or_default().start, names });
         }
         visit_traversal(self, traversal);
     }
 }
 
-pub fn in_native(body: &Body) -> Vec<Read> {
+pub fn in_native(body: &Body) -> Vec<AttributeRead> {
     let mut collector = Collector::default();
     collector.visit_body(body);
     collector.0
 }
 
 /// JSON syntax holds its expressions in strings, as templates. A string that is no template reads nothing.
-pub fn in_json(items: &[Item]) -> Vec<Read> {
+pub fn in_json(items: &[Item]) -> Vec<AttributeRead> {
     let in_item = |item: &Item| {
         let mut collector = Collector(Vec::new());
         if let Some(Ok(template)) = item.value.as_deref().map(hcl_edit::parser::parse_template) {
             collector.visit_template(&template);
         }
-        let own = collector.0.into_iter().map(|read| Read { offset: item.span.start, ..read });
+        let own = collector.0.into_iter().map(|read| AttributeRead { offset: item.span.start, ..read });
         own.chain(in_json(&item.children)).collect::<Vec<_>>()
     };
     items.iter().flat_map(in_item).collect()

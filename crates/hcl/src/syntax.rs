@@ -1,4 +1,4 @@
-//! One configuration file, in native or JSON syntax, as a tree of named items that know their place in the text.
+//! One configuration file, in native or JSON syntax, as a tree of named items with their positions in the text.
 
 use std::fmt;
 use std::ops::Range;
@@ -11,44 +11,55 @@ use hcl_edit::structure::{Body, Structure};
 use serde::de::{Deserializer, MapAccess, Visitor};
 use serde_json::value::RawValue;
 
-use super::reads::{self, Read};
+use super::reads::{self, AttributeRead};
 
 const LARGEST_FILE: u64 = 16 << 20;
 /// Reading JSON recurses once for each level. The parser of native syntax has the same limit of its own.
 const DEEPEST_NESTING: usize = 64;
 
+/// A parsed configuration file. Offsets count bytes in the text that [`read_text`] gives.
 pub struct File {
+    /// The path that it was read from.
     pub path: PathBuf,
-    pub text: String,
+    text: String,
+    /// Whether it is in JSON syntax, and not native HCL.
     pub is_json: bool,
+    /// Whether it is an override file, such as `override.tf` or `x_override.tf`.
     pub is_override: bool,
+    /// An item with no name, whose children are the top-level blocks and arguments.
     pub root: Item,
-    pub reads: Vec<Read>,
+    /// Every attribute access in its expressions.
+    pub reads: Vec<AttributeRead>,
     /// The offset of each line's end.
     line_ends: Vec<usize>,
 }
 
 /// Configuration text with its layout and comments gone, to be compared. Spaces inside a string are not layout.
 #[derive(PartialEq)]
-pub enum Meaning {
+pub struct Normalized(Parsed);
+
+#[derive(PartialEq)]
+enum Parsed {
     Native(Body),
     Json(serde_json::Value),
     Unparsed(String),
 }
 
-impl Meaning {
+impl Normalized {
+    /// Text that does not parse is compared as it is written.
     pub fn of(text: &str, is_json: bool) -> Self {
         let parsed = match is_json {
-            true => serde_json::from_str(text).ok().map(Self::Json),
-            false => hcl_edit::parser::parse_body(&format!("{text}\n")).ok().map(Self::Native),
+            true => serde_json::from_str(text).ok().map(Parsed::Json),
+            false => hcl_edit::parser::parse_body(&format!("{text}\n")).ok().map(Parsed::Native),
         };
-        parsed.unwrap_or_else(|| Self::Unparsed(text.to_owned()))
+        Self(parsed.unwrap_or_else(|| Parsed::Unparsed(text.to_owned())))
     }
 }
 
 /// An argument, a block, a block's label or an object's member. JSON syntax does not tell these apart.
 #[derive(Default)]
 pub struct Item {
+    /// The argument's name, the block's type, the label or the member's key.
     pub name: String,
     /// From the name to the end of the value. In JSON, the value alone.
     pub span: Range<usize>,
@@ -56,23 +67,27 @@ pub struct Item {
     pub value: Option<String>,
     /// Where a block's text starts after its `{`.
     pub body_start: usize,
+    /// A block's next label or else its body, or an object's members.
     pub children: Vec<Item>,
 }
 
 impl Item {
+    /// Every child of this name.
     pub fn all<'a>(&'a self, name: &'a str) -> impl Iterator<Item = &'a Item> {
         self.children.iter().filter(move |child| child.name == name)
     }
 
+    /// The first child of this name.
     pub fn get(&self, name: &str) -> Option<&Item> {
         self.children.iter().find(|child| child.name == name)
     }
 
+    /// The value of the first child of this name.
     pub fn text(&self, name: &str) -> Option<&str> {
         self.get(name)?.value.as_deref()
     }
 
-    /// What the blocks of this name hold first: their labels, or their arguments if they have no label.
+    /// The children of all blocks of this name: their first labels, or their arguments if they have no label.
     pub fn under<'a>(&'a self, name: &'a str) -> impl Iterator<Item = &'a Item> {
         self.all(name).flat_map(|block| &block.children)
     }
@@ -80,22 +95,23 @@ impl Item {
 
 impl File {
     /// The name without `.tf`, `.tofu` or `.json`, if the engines read a file of this name.
-    pub fn stem(name: &str) -> Option<&str> {
+    pub(crate) fn stem(name: &str) -> Option<&str> {
         let native = name.strip_suffix(".json").unwrap_or(name);
         native.strip_suffix(".tf").or(native.strip_suffix(".tofu")).filter(|_| !name.starts_with('.'))
     }
 
+    /// Reads and parses a file, whose name decides the syntax. An error names the line.
     pub fn read(path: &Path) -> Result<Self> {
         let name = path.file_name().unwrap_or_default().to_string_lossy();
         let is_json = name.ends_with(".json");
         let is_override = Self::stem(&name).is_some_and(|stem| stem == "override" || stem.ends_with("_override"));
         let text = read_text(path)?;
-        let place = |line: usize| format!("{}:{line}", shown(path));
+        let location = |line: usize| format!("{}:{line}", display_path(path));
         let (children, reads) = if is_json {
             let items = json_file(&text).map_err(|fault| match fault {
-                JsonFault::Syntax(error) => anyhow!("{}: this is not a JSON object: {error}", place(error.line())),
+                JsonFault::Syntax(error) => anyhow!("{}: this is not a JSON object: {error}", location(error.line())),
                 JsonFault::TooDeep(offset) => {
-                    anyhow!("{}: brackets nest more than {DEEPEST_NESTING} deep", place(line_at(&text, offset)))
+                    anyhow!("{}: brackets nest more than {DEEPEST_NESTING} deep", location(line_at(&text, offset)))
                 }
             })?;
             let reads = reads::in_json(&items);
@@ -103,7 +119,7 @@ impl File {
         } else {
             let body = hcl_edit::parser::parse_body(&text);
             let body = body.map_err(|error| {
-                anyhow!("{}: this does not parse as HCL: {}", place(error.location().line()), error.message())
+                anyhow!("{}: this does not parse as HCL: {}", location(error.location().line()), error.message())
             })?;
             (native_body(&body, &text), reads::in_native(&body))
         };
@@ -112,15 +128,17 @@ impl File {
         Ok(Self { path: path.to_owned(), text, is_json, is_override, root, reads, line_ends })
     }
 
+    /// The text in `span`, or nothing if that is out of range.
     pub fn slice(&self, span: Range<usize>) -> &str {
         self.text.get(span).unwrap_or_default()
     }
 
-    /// `path:line`.
-    pub fn place(&self, offset: usize) -> String {
-        format!("{}:{}", shown(&self.path), self.line(offset))
+    /// `path:line` of an offset, for a message.
+    pub fn location(&self, offset: usize) -> String {
+        format!("{}:{}", display_path(&self.path), self.line(offset))
     }
 
+    /// The line of an offset, counted from 1.
     pub fn line(&self, offset: usize) -> usize {
         1 + self.line_ends.partition_point(|end| *end < offset)
     }
@@ -128,15 +146,15 @@ impl File {
 
 /// A file's text, with no byte order mark and with plain line ends.
 pub fn read_text(path: &Path) -> Result<String> {
-    let unreadable = || format!("{} cannot be read", shown(path));
+    let unreadable = || format!("{} cannot be read", display_path(path));
     let size = std::fs::metadata(path).with_context(unreadable)?.len();
-    ensure!(size <= LARGEST_FILE, "{} is larger than {} MiB", shown(path), LARGEST_FILE >> 20);
+    ensure!(size <= LARGEST_FILE, "{} is larger than {} MiB", display_path(path), LARGEST_FILE >> 20);
     let bytes = std::fs::read(path).with_context(unreadable)?;
     Ok(encoding_rs::UTF_8.decode(&bytes).0.replace("\r\n", "\n"))
 }
 
-/// A path for the terminal: from the working directory if it lies below it, and with no control character.
-pub fn shown(path: &Path) -> String {
+/// A path for a message: relative if it is below the working directory, and with no control character.
+pub fn display_path(path: &Path) -> String {
     let here = std::env::current_dir().and_then(std::fs::canonicalize).unwrap_or_default();
     let path = path.strip_prefix(here).unwrap_or(path);
     if path.as_os_str().is_empty() { ".".into() } else { path.to_string_lossy().replace(char::is_control, "?") }
@@ -221,7 +239,7 @@ fn json_members(object: &RawValue, text: &str, depth: usize) -> Result<Vec<Item>
     Ok(items)
 }
 
-/// An array stands for its name repeated, as it does for blocks.
+/// An array is read as one item for each element, all of the same name, as repeated blocks are.
 fn json_value(name: &str, value: &RawValue, text: &str, depth: usize, items: &mut Vec<Item>) -> Result<(), JsonFault> {
     let raw = value.get();
     let start = raw.as_ptr().addr() - text.as_ptr().addr();

@@ -7,29 +7,33 @@ use anyhow::{Context, Result, ensure};
 use serde::Deserialize;
 
 use super::module::Module;
-use super::syntax::{read_text, shown};
+use super::syntax::{display_path, read_text};
 
-/// The engines' list of downloaded modules.
+/// The name of the engines' list of downloaded modules, in [`ModuleTree::downloads_dir`].
 pub const MANIFEST: &str = "modules.json";
 const MOST_CALLS: usize = 100_000;
 
+/// A root module, and all the modules that it calls directly or indirectly.
 #[derive(Default)]
-pub struct Tree {
+pub struct ModuleTree {
     /// One for each folder, however often it is called. The root is the first.
     pub modules: Vec<Module>,
     /// A call comes after all the calls below it.
     pub calls: Vec<Call>,
     /// The addresses of the calls whose module `init` has yet to download.
     pub not_downloaded: Vec<String>,
-    /// The folder that holds the downloaded modules.
+    /// `TF_DATA_DIR`, under which `init` downloads modules.
     pub data_dir: PathBuf,
 }
 
-/// `caller` and `callee` are positions in [`Tree::modules`].
+/// One `module` block, as an edge between two modules.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Call {
+    /// The position in [`ModuleTree::modules`] of the module that has the block.
     pub caller: usize,
+    /// The block's label.
     pub name: String,
+    /// The position in [`ModuleTree::modules`] of the module that it calls.
     pub callee: usize,
 }
 
@@ -48,7 +52,7 @@ struct Download {
 }
 
 struct Walk<'a> {
-    tree: Tree,
+    tree: ModuleTree,
     ignored_files: &'a [&'a str],
     downloads: BTreeMap<String, PathBuf>,
     positions: BTreeMap<PathBuf, usize>,
@@ -58,13 +62,14 @@ struct Walk<'a> {
     visits: usize,
 }
 
-impl Tree {
+impl ModuleTree {
+    /// The root module's position in [`Self::modules`].
     pub const ROOT: usize = 0;
 
     /// Reads the root module in `dir` and every module that it calls. `data_dir` is `TF_DATA_DIR`, relative to `dir`.
     /// Files that are named in `ignored_files` are skipped in every module.
     pub fn load(dir: &Path, data_dir: &Path, ignored_files: &[&str]) -> Result<Self> {
-        let dir = dir.canonicalize().with_context(|| format!("{} cannot be opened", shown(dir)))?;
+        let dir = dir.canonicalize().with_context(|| format!("{} cannot be opened", display_path(dir)))?;
         let data_dir = dir.join(data_dir);
         let manifest = read_manifest(&data_dir.join("modules").join(MANIFEST))?;
         let mut walk = Walk {
@@ -78,11 +83,15 @@ impl Tree {
         };
         walk.visit(&dir, &[])?;
         let is_empty = walk.tree.modules[Self::ROOT].files.is_empty();
-        ensure!(!is_empty, "{} holds no .tf file; give the folder in which you run `terraform plan`", shown(&dir));
+        ensure!(
+            !is_empty,
+            "{} holds no .tf file; give the folder in which you run `terraform plan`",
+            display_path(&dir)
+        );
         Ok(walk.tree)
     }
 
-    /// Spelt as the modules' folders are, with links resolved.
+    /// The folder of the downloaded modules, with symlinks resolved as in [`Module::dir`].
     pub fn downloads_dir(&self) -> PathBuf {
         let dir = self.data_dir.join("modules");
         dir.canonicalize().unwrap_or(dir)
@@ -99,7 +108,7 @@ fn read_manifest(path: &Path) -> Result<Manifest> {
         return Ok(Manifest::default());
     }
     let manifest = serde_json::from_str(&read_text(path)?);
-    manifest.with_context(|| format!("{} is damaged; delete it and run `terraform init`", shown(path)))
+    manifest.with_context(|| format!("{} is damaged; delete it and run `terraform init`", display_path(path)))
 }
 
 impl Walk<'_> {
@@ -114,17 +123,18 @@ impl Walk<'_> {
                 self.tree.modules.len() - 1
             }
         };
-        ensure!(!self.callers.contains(&caller), "the module in {} calls itself", shown(dir));
+        ensure!(!self.callers.contains(&caller), "the module in {} calls itself", display_path(dir));
         self.callers.push(caller);
 
         let calls = self.tree.modules[caller].calls().into_iter();
-        let calls = calls.map(|(name, call)| (name.to_owned(), call.text("source").map(str::to_owned), call.place()));
-        for (name, source, place) in calls.collect::<Vec<_>>() {
+        let calls =
+            calls.map(|(name, call)| (name.to_owned(), call.text("source").map(str::to_owned), call.location()));
+        for (name, source, location) in calls.collect::<Vec<_>>() {
             let address = [address, &[&name]].concat();
             let source = source.unwrap_or_default().replace('\\', "/");
             let target = if is_local(&source) {
                 let found = dir.join(&source).canonicalize();
-                found.with_context(|| format!("{place}: the module's folder {source:?} cannot be opened"))?
+                found.with_context(|| format!("{location}: the module's folder {source:?} cannot be opened"))?
             } else if let Some(found) = self.downloads.get(&address.join(".")).and_then(|dir| dir.canonicalize().ok()) {
                 found
             } else {

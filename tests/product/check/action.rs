@@ -1,4 +1,4 @@
-//! `action.yml`: what actionlint makes of it, and what its script does.
+//! `action.yml`: that it passes actionlint, and what its script does.
 
 use std::fs;
 use std::path::Path;

@@ -1,4 +1,4 @@
-//! Several clusters and several plans in one run: which context each gets, and which are left alone.
+//! Several clusters and plans in one run: which context each cluster gets, and which contexts are never contacted.
 
 use std::fs;
 
@@ -11,7 +11,7 @@ use super::{PLAN, check, pods, refuses, report, save_plan, saved_forms};
 
 const BOTH: [&str; 2] = ["--kubeconfig", "other:blue.yaml:missing:green.yaml"];
 
-/// The current context, unless a test names another. Its plugin leaves a file behind.
+/// A kubeconfig whose context is current unless a test names another. Its credential plugin creates a file when run.
 const OTHER: &str = r#"current-context: other
 clusters: [{name: other, cluster: {server: "https://127.0.0.1:1"}}]
 contexts: [{name: other, context: {cluster: other, user: other}}]
@@ -58,7 +58,7 @@ fn contexts() -> Result<()> {
     taints_alone(&workspace, &green_node)?;
     ensure!(!workspace.dir().join("plugin-ran").exists(), "a context that no cluster has was contacted");
 
-    // The one context that is tried without a match.
+    // The current context is the only one that is tried when nothing matches.
     fits(&json!([{"status": "unknown"}]), &report(&workspace, &BOTH, 0)?["forecast"])?;
     ensure!(workspace.dir().join("plugin-ran").exists(), "the current context was not tried");
     Ok(())
@@ -115,7 +115,7 @@ fn plans_are_taken_together(workspace: &Workspace) -> Result<()> {
         save_plan(workspace, &[&format!("-var=tainted=[\"blue-{name}\"]")])?;
         fs::rename(workspace.dir().join(PLAN), workspace.dir().join(name))?;
     }
-    // As a configuration that holds only this pool would have it.
+    // The plan of a configuration that holds only this pool.
     let mut alone: Value = serde_json::from_slice(&fs::read(workspace.dir().join("b"))?)?;
     alone["resource_changes"]
         .as_array_mut()

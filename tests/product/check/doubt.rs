@@ -1,4 +1,4 @@
-//! Doubt about one argument hides no finding on another, and a rule that it leaves open is counted.
+//! An unknown value in one argument hides no finding on another, and the rules that it leaves undecided are listed.
 
 use poolwright_testkit::{Engine, Result, Serving, Trial, Workspace, check as fits, each_engine, test};
 use serde_json::{Value, json};

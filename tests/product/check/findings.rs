@@ -32,7 +32,8 @@ fn late_refusals(engine: Engine) -> Result<()> {
     let expected = json!({"format_version": 1, "forecast": [], "findings": {"<unordered>": [
         {"code": "aks/pool-name-windows", "severity": "error", "address": windows, "argument": "name", "line": 43},
         {"code": "aks/windows-kubenet", "address": windows},
-        {"code": "aks/taint-system", "address": ODD_POOL, "argument": "node_taints", "file": "pools/main.tf", "line": 12},
+        {"code": "aks/taint-system", "address": ODD_POOL, "argument": "node_taints",
+         "file": "pools/main.tf", "line": 12},
         {"code": "gke/policy-dataplane-v2", "argument": "network_policy.enabled", "file": "main.tf", "line": 56},
         {"code": "gke/scale-min-max", "address": "google_container_node_pool.scaled[\"known\"]"},
         {"address": "google_container_node_pool.tainted", "argument": "node_config.taint.key", "line": 78},
@@ -59,8 +60,8 @@ fn every_format_says_it(workspace: &Workspace) -> Result<()> {
     fits(&json!({"<contains>": text}), &shown("text")?.into())?;
     fits(&json!({"<contains>": [format!("`` {ODD_POOL}: node_taints ``")]}), &shown("markdown")?.into())?;
 
-    let place = json!({"artifactLocation": {"uri": "pools/main.tf"}, "region": {"startLine": 12}});
-    let result = json!({"ruleId": "aks/taint-system", "level": "error", "locations": [{"physicalLocation": place}]});
+    let location = json!({"artifactLocation": {"uri": "pools/main.tf"}, "region": {"startLine": 12}});
+    let result = json!({"ruleId": "aks/taint-system", "level": "error", "locations": [{"physicalLocation": location}]});
     let run = json!({"tool": {"driver": {"rules": {"<length>": 6}}}, "results": {"<contains>": [result]}});
     fits(&json!({"version": "2.1.0", "runs": [run]}), &serde_json::from_str(&shown("sarif")?)?)
 }

@@ -83,7 +83,7 @@ fn waivers(workspace: &Workspace) -> Result<()> {
         ensure!(report(workspace, &[], 1)? == found, "{form} gives another result");
     }
 
-    // A waiver holds on its last day.
+    // A waiver still applies on its last day.
     let today = jiff::tz::TimeZone::UTC.to_datetime(jiff::Timestamp::now() + jiff::SignedDuration::from_mins(1)).date();
     let all = "[[allow]]\ncode = \"plan/deletion\"\nreason = \"All goes.\"\n";
     workspace.write("other.toml", format!("{all}until = {today}\n"))?;
@@ -118,7 +118,7 @@ fn each_plan_has_its_own_policy(workspace: &Workspace) -> Result<()> {
         &serde_json::from_str(&run.stdout)?,
     )?;
 
-    // A folder that only holds the plan has no say.
+    // The policy in a folder that holds only the plan, and no configuration, does not apply.
     workspace.write("saved/plan.json", fs::read(workspace.dir().join(PLAN))?)?;
     workspace.write("saved/poolwright.toml", "[[allow]]\ncode = \"*\"\nreason = \"Someone else's.\"\n")?;
     check(workspace, &["saved/plan.json", "--fail-on=plan/deletion"], 1).map(drop)
@@ -151,7 +151,8 @@ fn other_deletions() -> Result<()> {
         let block = |name| format!("  node_pool {{\n    name = \"{name}\"\n    node_count = 1\n  }}\n");
         let pools: String = pools.split(' ').map(block).collect();
         format!(
-            "resource \"google_container_cluster\" \"main\" {{\n  name = \"main\"\n  location = \"us-central1-a\"\n{pools}}}\n{resources}"
+            "resource \"google_container_cluster\" \"main\" {{\n  name = \"main\"\n  \
+             location = \"us-central1-a\"\n{pools}}}\n{resources}"
         )
     };
     let pool = |name: &str, policy: &str| {

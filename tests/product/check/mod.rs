@@ -8,8 +8,8 @@ mod findings;
 mod forecast;
 mod gate;
 mod inputs;
+mod locations;
 mod nodes;
-mod places;
 mod pods;
 mod provisioners;
 mod replacements;
@@ -33,14 +33,14 @@ pub fn tests() -> Vec<Trial> {
     tests.extend(gate::tests());
     tests.extend(inputs::tests());
     tests.extend(nodes::tests());
-    tests.extend(places::tests());
+    tests.extend(locations::tests());
     tests.extend(provisioners::tests());
     tests.extend(replacements::tests());
     tests.extend(through_variables::tests());
     tests
 }
 
-/// Leaves `tfplan`, and its JSON in [`PLAN`].
+/// Saves a plan as `tfplan`, and its JSON as [`PLAN`].
 fn save_plan(workspace: &Workspace, args: &[&str]) -> Result<()> {
     workspace.run(&[&["plan", "-json", "-out=tfplan"], args].concat())?.ok()?;
     Ok(fs::write(workspace.dir().join(PLAN), workspace.run(&["show", "-json", "tfplan"])?.ok()?.stdout)?)
@@ -56,7 +56,7 @@ fn report(workspace: &Workspace, args: &[&str], exit_code: i32) -> Result<Value>
     Ok(serde_json::from_str(&check(workspace, &[&[PLAN, "--format=json"], args].concat(), exit_code)?.stdout)?)
 }
 
-/// The command cannot use its input, and says each of `words`.
+/// Expects exit code 2, for unusable input, and each of `words` on standard error.
 fn refuses(workspace: &Workspace, args: &[&str], words: &[&str]) -> Result<()> {
     let run = workspace.poolwright(args)?;
     let is_explained = run.stdout.is_empty() && words.iter().all(|word| run.stderr.contains(word));
@@ -64,7 +64,7 @@ fn refuses(workspace: &Workspace, args: &[&str], words: &[&str]) -> Result<()> {
     Ok(())
 }
 
-/// A text as editors and shells save it.
+/// `text` in the encodings and line endings that editors and shells save it with.
 fn saved_forms(text: &str) -> [(&'static str, Vec<u8>); 5] {
     let crlf = text.replace('\n', "\r\n");
     let marked = format!("\u{feff}{crlf}");
@@ -77,7 +77,7 @@ fn saved_forms(text: &str) -> [(&'static str, Vec<u8>); 5] {
     ]
 }
 
-/// For a configuration that the cloud accepts.
+/// Expects `check` to pass, as it must for any configuration that the cloud accepts.
 pub fn finds_no_error(workspace: &Workspace) -> Result<()> {
     save_plan(workspace, &[])?;
     check(workspace, &[PLAN], 0).map(drop)

@@ -103,8 +103,9 @@ fn taints(workspace: &Workspace) -> Result<()> {
     let forecast = |taint| report(workspace, &["--node", "node/node-1,node-2", "--taint", taint], 0);
     let entry = json!({"addresses": ["node/node-1", "node/node-2"], "budgets": [{"name": "db", "effect": "broken"}]});
     fits(&json!({"forecast": [entry]}), &forecast("a=b:NoExecute")?)?;
+    let findings = json!([{"code": "forecast/at-risk", "severity": "note"}]);
     fits(
-        &json!({"findings": [{"code": "forecast/at-risk", "severity": "note"}], "forecast": [{"pods": [{"name": "db-0", "fate": "at_risk"}]}]}),
+        &json!({"findings": findings, "forecast": [{"pods": [{"name": "db-0", "fate": "at_risk"}]}]}),
         &forecast("a:NoSchedule")?,
     )?;
     fits(&json!({"findings": [], "forecast": [{"status": "known", "pods": []}]}), &forecast("a=b:PreferNoSchedule")?)

@@ -30,7 +30,7 @@ pub fn run(kubernetes: &Kubernetes, name: &str, nodes: &[&str], node_selector: V
     Ok(())
 }
 
-/// A budget that wants one of the workload's pods to stay Ready.
+/// A PodDisruptionBudget that requires one of the workload's pods to stay Ready.
 pub fn protect(kubernetes: &Kubernetes, name: &str) -> Result<()> {
     let spec = json!({"minAvailable": 1, "selector": {"matchLabels": {"app": name}}});
     let budget = json!({"metadata": {"name": name}, "spec": spec});

@@ -23,7 +23,7 @@ fn cluster(labels: Value) -> Result<(Workspace, String)> {
     Ok((workspace, node))
 }
 
-/// What the provider's plan and `check` say when the pool `ssd` goes. Both must have all the words.
+/// Deletes the pool `ssd`, and expects `words` both in the provider's plan and in the forecast of `check`.
 fn expect_deletion(workspace: &Workspace, vars: &[&str], fate: &str, words: &str) -> Result<()> {
     let args = [&["-var=has_ssd=false"], vars].concat();
     let plan = workspace.run(&[&["plan", "-json"], &args[..]].concat())?.ok()?;
@@ -49,7 +49,7 @@ fn with_karpenter() -> Result<()> {
     };
 
     expect_drain("stranded", false)?;
-    // The list is forbidden now, and still there is no such resource to warn of.
+    // Listing NodePools is now forbidden, but the cluster has no such resource, so there is no warning.
     may_list(&[""])?;
     expect_drain("stranded", false)?;
 

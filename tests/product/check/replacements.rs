@@ -34,7 +34,7 @@ fn replace(workspace: &Workspace, pool: &str) -> Result<Value> {
     report(workspace, &KUBECONFIG, 0)
 }
 
-/// Both pods have a place on the new pool. `omitted` is an argument that the forecast must say it assumed.
+/// Expects both pods to fit on the new pool. `omitted` is an argument that the forecast must say it assumed.
 fn moves(workspace: &Workspace, pool: &str, omitted: &str, is_down: bool) -> Result<()> {
     let (found, workload) = (replace(workspace, pool)?, pool.replace('_', "-"));
     let pod = json!({"workload": workload, "fate": "moves"});
@@ -76,7 +76,7 @@ fn gke() -> Result<()> {
     )
 }
 
-/// A plan of the changed pools alone, with one part of their ids changed, is for another cluster.
+/// Expects a plan of the changed pools alone to be refused as another cluster's once a part of their ids differs.
 fn namesakes_elsewhere(workspace: &Workspace, edits: &[(&str, &str)]) -> Result<()> {
     let mut plan: Value = serde_json::from_slice(&fs::read(workspace.dir().join(PLAN))?)?;
     let changes = plan["resource_changes"].as_array_mut().context("no changes")?;

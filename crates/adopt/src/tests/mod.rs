@@ -1,7 +1,7 @@
-//! What `adopt` writes and says. The scenarios prove that both engines take it as meant.
+//! What `adopt` writes and prints. The product tests check that both engines accept the files.
 
+mod coverage;
 mod downloads;
-mod scope;
 mod text;
 
 use std::collections::BTreeMap;
@@ -60,7 +60,7 @@ impl Folder {
         self.run_in("", &["--check"]).unwrap().0 == FileStatus::UpToDate
     }
 
-    /// One of our files, after its heading.
+    /// The text of a generated file, after its heading.
     fn text(&self, name: &str) -> String {
         let text = fs::read_to_string(self.0.path().join(name)).unwrap();
         text.split_once("\n\n").map_or(&*text, |(_, rest)| rest).to_owned()
@@ -236,7 +236,7 @@ fn json_and_override_files_merge_as_they_do_for_upstream() {
 }
 
 #[test]
-fn twins_are_passed_wherever_their_originals_are() {
+fn counterparts_are_passed_wherever_their_originals_are() {
     let root = r#"
       provider "google" { project = "a" }
       provider "google" {
@@ -291,7 +291,8 @@ fn it_takes_a_free_name_and_reuses_what_was_adopted_by_hand() {
     let by_hand = |file: &str| {
         let text = format!(
             "terraform {{\n required_providers {{ k = {{ source = \"terraform.local/poolwright/kube\" }} }}\n}}\n\
-             provider \"kubernetes\" {{ config_path = \"a\" }}\nprovider \"k\" {{\n  config_path   = \"{file}\"\nforecast = false\n}}\n\
+             provider \"kubernetes\" {{ config_path = \"a\" }}\n\
+             provider \"k\" {{\n  config_path   = \"{file}\"\nforecast = false\n}}\n\
              resource \"kubernetes_node_taint\" \"u\" {{ provider = k }}\n{TAINT}"
         );
         Folder::with(&[("main.tf", text)])

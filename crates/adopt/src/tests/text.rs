@@ -53,15 +53,15 @@ fn spaces_count_inside_a_string_and_not_around_it() {
         assert!(folder.run(&["--check"]).contains("is out of date"), "{after}");
     }
 
-    let with_twin = |setting: &str| {
-        let twin = format!(
+    let with_counterpart = |setting: &str| {
+        let counterpart = format!(
             "terraform {{\n required_providers {{ k = {{ source = \"terraform.local/poolwright/kube\" }} }}\n}}\n\
              provider \"k\" {{ {setting} }}\n"
         );
-        Folder::with(&[("main.tf", block("\"a b\"") + TAINT + &twin)]).run(&[])
+        Folder::with(&[("main.tf", block("\"a b\"") + TAINT + &counterpart)]).run(&[])
     };
-    assert!(with_twin("token=\"a b\"").starts_with("Routed"));
-    assert!(with_twin("token = \"ab\"").contains("differs from upstream's"));
+    assert!(with_counterpart("token=\"a b\"").starts_with("Routed"));
+    assert!(with_counterpart("token = \"ab\"").contains("differs from upstream's"));
 }
 
 #[cfg(unix)]

@@ -7,7 +7,7 @@ pub struct Call<'a> {
     pub name: &'a str,
     /// `["x"]`, `[0]` or nothing.
     pub key: &'a str,
-    /// Of the instance that it makes.
+    /// The address of the module instance that this call makes.
     pub address: &'a str,
 }
 

@@ -1,10 +1,10 @@
 //! Follows an expression's references through a plan's copy of the configuration.
 //!
 //! That copy has an expression's references but not its operators, and nothing of locals or `dynamic` blocks. So an
-//! answer says what an expression is made from, and the caller holds it against the planned value.
+//! answer only says what an expression is made from, and the caller compares that with the planned value.
 
 mod address;
-mod openness;
+mod unknowns;
 
 use std::collections::HashMap;
 
@@ -12,8 +12,8 @@ use poolwright_model::Json;
 
 pub use self::address::calls;
 use self::address::{Call, item, parse_key, split_name, traverse};
-pub use self::openness::Open;
-use self::openness::{Memo, Sources};
+pub use self::unknowns::Unknowns;
+use self::unknowns::{Memo, Sources};
 use super::input::{Declaration, Document, Module, ModuleCall, ResourceChange};
 use super::resource_types::ResourceTypes;
 
@@ -35,7 +35,7 @@ fn address_in_module(entry: &ResourceChange) -> String {
 /// A plan's declarations and unknown values, by where they are.
 pub struct Index<'a> {
     document: &'a Document<'a>,
-    /// By the names of the calls that lead to their module, and their address in it.
+    /// Keyed by the names of the calls that lead to the module, and the address within it.
     declarations: HashMap<(Vec<&'a str>, &'a str), &'a Declaration<'a>>,
     sources: Sources<'a>,
 }
@@ -81,7 +81,7 @@ pub struct Scope<'a> {
     memo: Memo<'a>,
 }
 
-/// Where an expression stands.
+/// The module depth and the `for_each` under which an expression is evaluated.
 #[derive(Clone, Copy)]
 struct Site<'a, 'k> {
     depth: usize,
@@ -117,7 +117,8 @@ impl<'a> Scope<'a> {
         let key = parse_key(call.key).unwrap_or_default();
         let value = match declared.expressions.json().get(name) {
             Some(given) => self.value(given, Site { depth, each: Some((declared.for_each_expression.json(), &key)) }),
-            // Terraform leaves out a default that is null, and a variable with none would have been given.
+            // Terraform omits a null default from the plan. A variable with no default would have been given a value,
+            // so a missing default means null.
             None => declared.module.variables.json().get(name).map(|variable| &variable["default"]),
         };
         traverse(value?, steps)

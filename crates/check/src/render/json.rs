@@ -6,14 +6,14 @@ use poolwright_forecast::Forecast;
 use poolwright_model::Severity;
 use serde::Serialize;
 
-use crate::cluster_forecast::Status;
-use crate::report::{self, Report, Scope};
+use crate::cluster_forecast::ForecastStatus;
+use crate::report::{self, Checked, Report};
 
 #[derive(Serialize)]
 struct Document<'a> {
     format_version: u32,
     summary: Summary,
-    findings: Vec<Finding<'a>>,
+    findings: Vec<FindingEntry<'a>>,
     allowed: Vec<Allowed<'a>>,
     undecided: Vec<Undecided<'a>>,
     policies: &'a BTreeSet<String>,
@@ -42,7 +42,7 @@ struct Undecided<'a> {
 }
 
 #[derive(Serialize)]
-struct Finding<'a> {
+struct FindingEntry<'a> {
     code: &'a str,
     severity: Severity,
     address: &'a str,
@@ -62,7 +62,7 @@ struct Finding<'a> {
 #[derive(Serialize)]
 struct Allowed<'a> {
     #[serde(flatten)]
-    finding: Finding<'a>,
+    finding: FindingEntry<'a>,
     reason: &'a str,
     #[serde(skip_serializing_if = "Option::is_none")]
     until: Option<Date>,
@@ -84,8 +84,8 @@ struct Entry<'a> {
     forecast: &'a Forecast,
 }
 
-fn finding<'a>(report: &'a Report, finding: &'a report::Finding) -> Finding<'a> {
-    Finding {
+fn finding<'a>(report: &'a Report, finding: &'a report::ReportedFinding) -> FindingEntry<'a> {
+    FindingEntry {
         code: &finding.code,
         severity: finding.severity,
         address: &finding.origin.address,
@@ -94,15 +94,15 @@ fn finding<'a>(report: &'a Report, finding: &'a report::Finding) -> Finding<'a> 
         fails: finding.fails,
         workloads: &finding.workloads,
         plan: report.plan_of(&finding.origin),
-        file: finding.place.as_ref().map(|place| &*place.file),
-        line: finding.place.as_ref().map(|place| place.line),
+        file: finding.location.as_ref().map(|location| &*location.file),
+        line: finding.location.as_ref().map(|location| location.line),
     }
 }
 
 pub fn write(report: &Report, out: &mut impl Write) -> io::Result<()> {
     let summary = Summary {
         fails: report.fails(),
-        changes: if let Scope::Plans { changes, .. } = report.scope { Some(changes) } else { None },
+        changes: if let Checked::Plans { changes, .. } = report.checked { Some(changes) } else { None },
         errors: report.count(Severity::Error),
         warnings: report.count(Severity::Warning),
         notes: report.count(Severity::Note),
@@ -122,9 +122,9 @@ pub fn write(report: &Report, out: &mut impl Write) -> io::Result<()> {
     let none = Forecast::default();
     let forecast = report.forecasts.iter().map(|entry| {
         let (status, reason, forecast) = match &entry.status {
-            Status::Known(forecast) => ("known", None, forecast),
-            Status::Unknown(reason) => ("unknown", Some(&**reason), &none),
-            Status::NotAsked => ("unknown", Some("no --kubeconfig was given"), &none),
+            ForecastStatus::Known(forecast) => ("known", None, forecast),
+            ForecastStatus::Unknown(reason) => ("unknown", Some(&**reason), &none),
+            ForecastStatus::NotAsked => ("unknown", Some("no --kubeconfig was given"), &none),
         };
         Entry {
             addresses: entry.causes.iter().map(|cause| &*cause.address).collect(),

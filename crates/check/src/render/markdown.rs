@@ -5,22 +5,22 @@ use poolwright_forecast::{counted, some_of};
 
 use super::markdown_text::{cell, code, prose};
 use super::outline::{ClusterOutline, Outline, is_raised};
-use super::workloads::Row;
+use super::workloads::WorkloadRow;
 use super::{severity_name, subject};
-use crate::report::{Finding, Report};
+use crate::report::{Report, ReportedFinding};
 
 /// GitHub refuses a comment of more than 65,536 characters, and a bot may add some of its own.
 const LONGEST: usize = 60_000;
-/// More findings, or rows of one table, are folded.
+/// Findings or table rows beyond this number are folded into a `<details>` element.
 const MOST_OPEN: usize = 10;
 const MOST_IN_A_CELL: usize = 6;
 const FEW: usize = 3;
 const TABLE_HEAD: &str = "| workload | what happens | why |\n| --- | --- | --- |\n";
 
-/// Lines that stand together. Where room is short, the last are left out and counted.
+/// Lines under one heading. If the comment gets too long, the last ones are left out and counted.
 struct Block {
     head: String,
-    /// Each with how many things it stands for.
+    /// Each line, with the number of findings or workloads that it stands for.
     lines: Vec<(String, usize)>,
     noun: &'static str,
     is_folded: bool,
@@ -34,7 +34,7 @@ impl Block {
         Self { head: format!("\n{head}"), lines, noun, is_folded: false }
     }
 
-    /// `summary` is HTML, so it holds no text of the user's.
+    /// `summary` is not escaped, so it must not contain user input.
     fn folded(self, summary: &str) -> Self {
         Self { head: format!("\n<details><summary>{summary}</summary>\n{}", self.head), is_folded: true, ..self }
     }
@@ -50,7 +50,7 @@ impl Block {
 
 pub fn write(report: &Report, out: &mut impl Write) -> io::Result<()> {
     let outline = Outline::of(report);
-    writeln!(out, "### Poolwright: {}\n\n{}", outline.verdict, prose(&outline.coverage))?;
+    writeln!(out, "### Poolwright: {}\n\n{}", outline.summary, prose(&outline.coverage))?;
 
     let lines = outline.findings.iter().map(|alike| (finding(report, alike), alike.len())).collect();
     // Findings that fail nothing must not push the clusters' tables out of sight.
@@ -58,7 +58,7 @@ pub fn write(report: &Report, out: &mut impl Write) -> io::Result<()> {
     let mut blocks = Vec::from(Block { lines, ..Block::open("", "finding", []) }.split(open));
     blocks.extend(outline.clusters.iter().flat_map(cluster));
     let notices = outline.notices.iter().map(|notice| format!("- {}", prose(notice)));
-    // Without a rule, these would seem to be about the last cluster.
+    // Without a horizontal rule, the notices would seem to be about the last cluster.
     blocks.extend(Block::open("---\n\n", "notice", notices).split(FEW));
     let entries = |all: &[(&str, String)]| {
         Vec::from_iter(all.iter().map(|(rule, rest)| format!("- {} for {}", code(rule), prose(rest))))
@@ -79,7 +79,8 @@ pub fn write(report: &Report, out: &mut impl Write) -> io::Result<()> {
     Ok(())
 }
 
-/// Gives room to what is open, in order, and then shares the rest among the folds. Returns what was left out.
+/// Trims the blocks to [`LONGEST`]: open blocks get room first, in order, and folded ones share the rest. Returns how
+/// many of each noun were left out.
 fn fit(blocks: &mut [Block]) -> BTreeMap<&'static str, usize> {
     let (mut room, mut left_out) = (LONGEST, BTreeMap::new());
     let (mut folded, open): (Vec<_>, Vec<_>) = blocks.iter_mut().partition(|block| block.is_folded);
@@ -104,20 +105,20 @@ fn fit(blocks: &mut [Block]) -> BTreeMap<&'static str, usize> {
     left_out
 }
 
-fn label(finding: &Finding) -> String {
+fn label(finding: &ReportedFinding) -> String {
     let raised = if is_raised(finding) { " (fails)" } else { "" };
     format!("**{}{raised}** {}", severity_name(finding.severity), code(&finding.code))
 }
 
-fn finding(report: &Report, alike: &[&Finding]) -> String {
+fn finding(report: &Report, alike: &[&ReportedFinding]) -> String {
     let subjects = alike.iter().map(|finding| {
-        let place = finding.place.as_ref().map(|it| format!(" at {}", code(&format!("{}:{}", it.file, it.line))));
-        code(&subject(report, finding)) + &place.unwrap_or_default()
+        let location = finding.location.as_ref().map(|it| format!(" at {}", code(&format!("{}:{}", it.file, it.line))));
+        code(&subject(report, finding)) + &location.unwrap_or_default()
     });
     format!("- {} in {}<br>{}\n", label(alike[0]), some_of(subjects, MOST_OPEN), prose(&alike[0].message))
 }
 
-fn row(Row { workload, what, why, .. }: &Row) -> String {
+fn row(WorkloadRow { workload, what, why, .. }: &WorkloadRow) -> String {
     let [what, why] = [what, why].map(|parts| {
         let shown = parts.iter().take(MOST_IN_A_CELL).map(|part| cell(&prose(part)));
         let more = (parts.len() > MOST_IN_A_CELL).then(|| format!("and {} more", parts.len() - MOST_IN_A_CELL));

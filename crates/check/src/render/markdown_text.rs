@@ -1,4 +1,4 @@
-//! Puts users' text into Markdown so that it stays text.
+//! Escapes user input for Markdown, so that it is never read as markup.
 
 use super::one_line;
 
@@ -39,7 +39,7 @@ pub fn prose(text: &str) -> String {
 }
 
 /// In a table, a bar ends the cell even inside a code span, unless it is escaped. Renderers differ on a backslash
-/// before that escape, so it becomes its full-width twin.
+/// before that escape, so backslashes are replaced by the full-width character.
 pub fn cell(markdown: &str) -> String {
     markdown.replace('\\', "\u{ff3c}").replace('|', "\\|")
 }

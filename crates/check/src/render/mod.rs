@@ -14,7 +14,7 @@ use std::io;
 
 use poolwright_model::Severity;
 
-use super::report::{Finding, Report};
+use super::report::{Report, ReportedFinding};
 use super::resource_types::ResourceTypes;
 
 /// A form in which a report can be written.
@@ -59,7 +59,7 @@ fn one_line(text: &str) -> String {
     text.replace(is_unsafe, "\u{fffd}")
 }
 
-fn subject(report: &Report, finding: &Finding) -> String {
+fn subject(report: &Report, finding: &ReportedFinding) -> String {
     let subject = match (&*finding.origin.address, &finding.path) {
         ("", _) if finding.forecast.is_some() => "the selected nodes".to_owned(),
         ("", _) => "the plan".to_owned(),

@@ -5,7 +5,7 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::{Map, Value, json};
 
 use super::{severity_name, subject};
-use crate::report::{Finding, Report, Scope};
+use crate::report::{Checked, Report, ReportedFinding};
 use crate::resource_types::ResourceTypes;
 
 const VERSION: &str = env!("CARGO_PKG_VERSION");
@@ -17,24 +17,24 @@ fn message(text: &str) -> Value {
     json!({"text": escaped.replace('{', "{{").replace('}', "}}")})
 }
 
-/// Code scanning refuses a result that is in no file, so one with no place is put at the start of its plan.
-fn location(report: &Report, Finding { origin, place, .. }: &Finding) -> Option<Value> {
-    let plan = match &report.scope {
-        Scope::Plans { names, .. } => names.get(origin.plan).filter(|name| *name != "-"),
-        Scope::Nodes(_) => None,
+/// Code scanning refuses a result with no file, so a finding with no location is put at the start of its plan.
+fn location(report: &Report, ReportedFinding { origin, location, .. }: &ReportedFinding) -> Option<Value> {
+    let plan = match &report.checked {
+        Checked::Plans { names, .. } => names.get(origin.plan).filter(|name| *name != "-"),
+        Checked::Nodes(_) => None,
     };
-    let mut location = Map::new();
-    if let Some((file, line)) = place.as_ref().map(|it| (&it.file, it.line)).or(plan.map(|name| (name, 1))) {
+    let mut entry = Map::new();
+    if let Some((file, line)) = location.as_ref().map(|it| (&it.file, it.line)).or(plan.map(|name| (name, 1))) {
         let path = file.replace(std::path::MAIN_SEPARATOR, "/");
         let scheme = if path.starts_with('/') { "file://" } else { "" };
         let uri = format!("{scheme}{}", utf8_percent_encode(&path, RESERVED_IN_A_PATH));
         let physical = json!({"artifactLocation": {"uri": uri}, "region": {"startLine": line}});
-        location.insert("physicalLocation".into(), physical);
+        entry.insert("physicalLocation".into(), physical);
     }
     if !origin.address.is_empty() {
-        location.insert("logicalLocations".into(), json!([{"fullyQualifiedName": origin.address, "kind": "resource"}]));
+        entry.insert("logicalLocations".into(), json!([{"fullyQualifiedName": origin.address, "kind": "resource"}]));
     }
-    (!location.is_empty()).then(|| location.into())
+    (!entry.is_empty()).then(|| entry.into())
 }
 
 pub fn write(report: &Report, types: &ResourceTypes, out: &mut impl Write) -> io::Result<()> {

@@ -4,8 +4,8 @@ use poolwright_forecast::{Fate, Forecast, Outage, PodFate};
 use poolwright_model::Severity;
 
 use super::Format;
-use crate::cluster_forecast::{ClusterForecast, Status};
-use crate::report::{Finding, Origin, Report, Scope};
+use crate::cluster_forecast::{ClusterForecast, ForecastStatus};
+use crate::report::{Checked, Origin, Report, ReportedFinding};
 use crate::resource_types::ResourceTypes;
 
 fn pod(workload: &str, fate: Fate, reason: &str) -> PodFate {
@@ -30,14 +30,14 @@ fn cluster(name: &str, forecast: Forecast) -> ClusterForecast {
         context: None,
         causes: Vec::new(),
         causes_by_node: HashMap::new(),
-        status: Status::Known(forecast),
+        status: ForecastStatus::Known(forecast),
     }
 }
 
-fn shown(format: Format, findings: Vec<Finding>, forecasts: Vec<ClusterForecast>) -> String {
-    let (allowed, undecided, policies, is_gate_idle, notices) = Default::default();
-    let scope = Scope::Plans { names: vec!["plan.json".into()], changes: 1 };
-    let report = Report { scope, findings, allowed, undecided, forecasts, policies, is_gate_idle, notices };
+fn shown(format: Format, findings: Vec<ReportedFinding>, forecasts: Vec<ClusterForecast>) -> String {
+    let (allowed, undecided, policies, lacks_gated_forecast, notices) = Default::default();
+    let checked = Checked::Plans { names: vec!["plan.json".into()], changes: 1 };
+    let report = Report { checked, findings, allowed, undecided, forecasts, policies, lacks_gated_forecast, notices };
     String::from_utf8(format.render(&report, &ResourceTypes::default()).unwrap()).unwrap()
 }
 
@@ -55,7 +55,7 @@ fn markdown_of_any_size_fits_a_comment_and_counts_the_rest() {
     {
         let finding = |number| {
             let origin = Origin { address: format!("pool.p{number}"), ..Origin::default() };
-            Finding::about(origin, "aks/rule".into(), Severity::Error, format!("Ünïcödé {number} is wrong."))
+            ReportedFinding::about(origin, "aks/rule".into(), Severity::Error, format!("Ünïcödé {number} is wrong."))
         };
         let pods = || (0..workloads).map(|n| pod(&format!("w{n}"), [Fate::Stranded, Fate::Moves][n % 2], "no room"));
         let forecast =

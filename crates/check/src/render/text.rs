@@ -5,24 +5,24 @@ use poolwright_forecast::{counted, some_of};
 use poolwright_model::Severity;
 
 use super::outline::{ClusterOutline, Outline, is_raised};
-use super::workloads::Row;
+use super::workloads::WorkloadRow;
 use super::{one_line, severity_name, subject};
-use crate::report::{Finding, Report};
+use crate::report::{Report, ReportedFinding};
 
 const BOLD: Style = Style::new().bold();
 const MOST_ROWS: usize = 30;
 const MOVERS_NAMED: usize = 6;
 
-/// The stream drops the colours unless it is a terminal.
+/// Always writes colours. The caller strips them unless the output is a terminal.
 pub fn write(report: &Report, out: &mut impl Write) -> io::Result<()> {
     let outline = Outline::of(report);
-    writeln!(out, "{BOLD}Poolwright: {}.{BOLD:#} {}", outline.verdict, one_line(&outline.coverage))?;
+    writeln!(out, "{BOLD}Poolwright: {}.{BOLD:#} {}", outline.summary, one_line(&outline.coverage))?;
     for alike in &outline.findings {
         writeln!(out)?;
         for finding in alike {
             writeln!(out, "{} {BOLD}{}{BOLD:#}", label(finding), one_line(&subject(report, finding)))?;
-            if let Some(place) = &finding.place {
-                writeln!(out, "  at {}:{}", one_line(&place.file), place.line)?;
+            if let Some(location) = &finding.location {
+                writeln!(out, "  at {}:{}", one_line(&location.file), location.line)?;
             }
         }
         writeln!(out, "  {}", one_line(&alike[0].message))?;
@@ -42,7 +42,7 @@ pub fn write(report: &Report, out: &mut impl Write) -> io::Result<()> {
     Ok(())
 }
 
-fn label(finding: &Finding) -> String {
+fn label(finding: &ReportedFinding) -> String {
     let colour = match finding.severity {
         _ if finding.fails => AnsiColor::Red,
         Severity::Note => AnsiColor::Cyan,
@@ -55,7 +55,7 @@ fn label(finding: &Finding) -> String {
 fn write_cluster(cluster: &ClusterOutline, out: &mut impl Write) -> io::Result<()> {
     let ClusterOutline { title, headline, workloads, cures, notes } = cluster;
     writeln!(out, "\n{BOLD}{}{BOLD:#}\n{}", one_line(title), one_line(headline))?;
-    for Row { workload, what, why, .. } in workloads.rows.iter().take(MOST_ROWS) {
+    for WorkloadRow { workload, what, why, .. } in workloads.rows.iter().take(MOST_ROWS) {
         let head = one_line(&format!("{workload}: {}", what.join(", ")));
         match &why[..] {
             [only] => writeln!(out, "  {head}: {}", one_line(only))?,

@@ -18,41 +18,41 @@ enum Harm {
     None,
 }
 
-pub struct Row {
+pub struct WorkloadRow {
     /// `namespace/name`.
     pub workload: String,
     /// Such as "2 of 3 stranded", then "outage".
     pub what: Vec<String>,
-    /// Clauses.
+    /// The reasons, each as a clause.
     pub why: Vec<String>,
     harm: Harm,
     pods: usize,
-    /// All its pods that are affected go for good, which needs no second reason for its outage.
+    /// Every affected pod is stranded or lost, so an outage needs no reason of its own.
     is_gone: bool,
     /// Its pods are down until the pool that replaces theirs is up.
     waits: bool,
 }
 
 pub struct Workloads {
-    pub rows: Vec<Row>,
-    /// Those whose pods only move, and stay up meanwhile.
+    pub rows: Vec<WorkloadRow>,
+    /// The workloads whose pods only move, and that stay up meanwhile.
     pub movers: Vec<String>,
     pub moved_pods: usize,
 }
 
-struct Table<'a> {
-    rows: Vec<Row>,
+struct RowBuilder<'a> {
+    rows: Vec<WorkloadRow>,
     positions: HashMap<String, usize>,
     is_allowed: &'a dyn Fn(&Code, &str) -> bool,
 }
 
-impl Table<'_> {
-    fn add(&mut self, namespace: &str, name: &str, harm: Harm, code: Option<&Code>, what: String) -> &mut Row {
+impl RowBuilder<'_> {
+    fn add(&mut self, namespace: &str, name: &str, harm: Harm, code: Option<&Code>, what: String) -> &mut WorkloadRow {
         let workload = format!("{namespace}/{name}");
         let is_allowed = code.is_some_and(|code| (self.is_allowed)(code, &workload));
         let position = *self.positions.entry(workload.clone()).or_insert_with(|| {
             let (what, why) = Default::default();
-            self.rows.push(Row { workload, what, why, harm: Harm::None, pods: 0, is_gone: true, waits: false });
+            self.rows.push(WorkloadRow { workload, what, why, harm: Harm::None, pods: 0, is_gone: true, waits: false });
             self.rows.len() - 1
         });
         let row = &mut self.rows[position];
@@ -64,7 +64,7 @@ impl Table<'_> {
 
 /// `is_allowed` tells whether a workload's finding of some code was waived.
 pub fn of(forecast: &Forecast, is_allowed: &dyn Fn(&Code, &str) -> bool) -> Workloads {
-    let mut table = Table { rows: Vec::new(), positions: HashMap::new(), is_allowed };
+    let mut builder = RowBuilder { rows: Vec::new(), positions: HashMap::new(), is_allowed };
     for group in forecast.groups() {
         let PodFate { namespace, workload, workload_size, fate, reason, .. } = group.example;
         let code = code_of_fate(*fate);
@@ -73,15 +73,15 @@ pub fn of(forecast: &Forecast, is_allowed: &dyn Fn(&Code, &str) -> bool) -> Work
             _ if group.merely_moves => Harm::None,
             _ => Harm::Other(*fate),
         };
-        let row = table.add(namespace, workload, harm, code, format!("{} of {workload_size} {fate}", group.count));
+        let row = builder.add(namespace, workload, harm, code, format!("{} of {workload_size} {fate}", group.count));
         row.why.extend((!group.merely_moves).then(|| reason.to_string()));
         row.pods += group.count;
         row.waits |= group.example.is_late;
         row.is_gone &= matches!(harm, Harm::Gone(_));
     }
     for outage in &forecast.outages {
-        let row = table.add(&outage.namespace, &outage.workload, Harm::Outage, Some(&OUTAGE), "outage".to_owned());
-        // A pod that waits for its pool has given the cause already.
+        let row = builder.add(&outage.namespace, &outage.workload, Harm::Outage, Some(&OUTAGE), "outage".to_owned());
+        // The reason of a pod that waits for its pool already explains the outage.
         row.why.extend((!row.is_gone && !row.waits).then(|| outage.reason.to_owned()));
     }
     for budget in &forecast.budgets {
@@ -91,15 +91,15 @@ pub fn of(forecast: &Forecast, is_allowed: &dyn Fn(&Code, &str) -> bool) -> Work
             BudgetEffect::Broken => "is broken",
             BudgetEffect::Blocks => "stalls the drain",
         };
-        // The reason stands once, in the first of its workloads' rows, and has the name.
+        // The budget's reason is shown once, with its name, in the row of its first workload.
         for (position, workload) in budget.workloads.iter().enumerate() {
             let (harm, code) = (Harm::Budget(budget.effect), code_of_effect(budget.effect));
             let what = format!("{} {effect}", if position == 0 { &kind } else { &name });
-            let row = table.add(&budget.namespace, workload, harm, Some(code), what);
+            let row = builder.add(&budget.namespace, workload, harm, Some(code), what);
             row.why.extend((position == 0).then(|| format!("{name}: {}", budget.reason)));
         }
     }
-    let (movers, mut rows): (Vec<_>, Vec<_>) = table.rows.into_iter().partition(|row| row.harm == Harm::None);
+    let (movers, mut rows): (Vec<_>, Vec<_>) = builder.rows.into_iter().partition(|row| row.harm == Harm::None);
     rows.sort_by_key(|row| row.harm);
     let moved_pods = movers.iter().map(|row| row.pods).sum();
     Workloads { rows, movers: movers.into_iter().map(|row| row.workload).collect(), moved_pods }

@@ -48,7 +48,7 @@ fn run_checkout(workspace: &Workspace) -> Result<String> {
     Ok(kubeconfig.lines().filter(|line| !line.starts_with("current-context")).map(|it| format!("{it}\n")).collect())
 }
 
-/// Exactly these findings, each as its address, severity and code.
+/// Expects exactly these findings, each given as its address, severity and code.
 fn finds(report: &Value, expected: &[&str]) -> Result<()> {
     let line = |it: &Value| ["address", "severity", "code"].map(|key| it[key].as_str().unwrap_or_default()).join(" ");
     let lines = report["findings"].as_array().into_iter().flatten().map(line);

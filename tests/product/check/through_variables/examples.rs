@@ -9,7 +9,7 @@ use serde_json::json;
 use super::fitting::Fitting;
 use super::written_cases::Suite;
 
-/// The name of a cluster that no pool in the plan is in, and of one that is not in the plan.
+/// `ALONE` names a cluster that has no pool in the plan, and `ELSEWHERE` one that is not in the plan.
 const ALONE: &str = "c";
 const ELSEWHERE: &str = "elsewhere";
 
@@ -28,12 +28,13 @@ pub struct Instance {
 pub struct Example {
     pub code: String,
     pub broken: Instance,
-    /// A written case's mended twin.
+    /// For a written case, the same resource with its fault corrected.
     pub twin: Option<Instance>,
     /// The name of the row whose limit it breaks.
     pub argument: &'static str,
     pub cluster: Option<Instance>,
-    /// A case of a new resource, made again as an update of its twin. Its rule may concern only new ones.
+    /// Whether it repeats a new resource's case as an update from the corrected twin. The rule may then not fire, as it
+    /// may apply only to new resources.
     pub is_repeat: bool,
 }
 

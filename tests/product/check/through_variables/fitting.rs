@@ -1,4 +1,4 @@
-//! A case has only what its rule reads. This adds what upstream wants besides.
+//! Completes a rule's test case, which has only what the rule reads, with the other arguments that upstream requires.
 
 use std::collections::BTreeMap;
 
@@ -53,7 +53,8 @@ impl<'a> Fitting<'a> {
         Self { schemas, listed }
     }
 
-    /// Some arguments are only ours or an older upstream's, and some blocks only we can do without.
+    /// Whether upstream's schema can hold the instance. Some arguments are only ours or an older upstream's, and
+    /// upstream requires some blocks that we do not.
     pub fn is_writable(&self, instance: &Instance) -> bool {
         let schema = &self.schemas[instance.spec.type_name];
         schema.has(&instance.config)

@@ -18,7 +18,7 @@ pub enum Form {
 
 impl Form {
     /// The module that holds the resource, unless that is the root, and the resource's name in it.
-    pub fn place(self, instance: &Instance) -> (Option<String>, &str) {
+    pub fn module_and_name(self, instance: &Instance) -> (Option<String>, &str) {
         match self {
             Self::Literals => (None, &instance.label),
             Self::Variables => (Some(format!("module.{}[\"{}\"]", instance.spec.type_name, instance.label)), "this"),
@@ -26,7 +26,7 @@ impl Form {
     }
 
     pub fn address(self, instance: &Instance) -> String {
-        let (module, name) = self.place(instance);
+        let (module, name) = self.module_and_name(instance);
         format!("{}{}.{name}", module.map(|module| module + ".").unwrap_or_default(), instance.spec.type_name)
     }
 }
@@ -54,7 +54,7 @@ pub fn write(workspace: &Workspace, instances: &[(Form, &Instance)]) -> Result<(
     workspace.write("main.tf", root)
 }
 
-/// Takes from `source` each argument and block that one of `bodies` has.
+/// HCL that reads from `source` each argument and block that any of `bodies` has.
 fn body(table: Table, bodies: &[&Json], source: &str) -> String {
     let is_given = |arg: &Arg, value: &Json| !value.is_null() && (arg.ty.table().is_none() || *value != json!([]));
     let used = table.iter().filter(|arg| bodies.iter().any(|body| is_given(arg, &body[arg.name])));

@@ -1,4 +1,4 @@
-//! What is written down about one provider's examples.
+//! The TOML file that lists one provider's exceptions, and the extra values that its examples need.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
@@ -24,7 +24,7 @@ pub struct Listed {
     pub undecided: BTreeSet<String>,
     /// By a block's name or a resource's type: values that upstream wants in it, unless an example has its own.
     pub inside: BTreeMap<String, BTreeMap<String, Json>>,
-    /// By a rule's code: the same, as dotted paths from the resource.
+    /// By a rule's code: values that upstream requires beside the example, as dotted paths from the resource.
     pub beside: BTreeMap<String, Json>,
     /// By a rule's code: arguments that must go too, before upstream takes a case as mended.
     pub without: BTreeMap<String, Vec<String>>,

@@ -36,7 +36,7 @@ pub fn tests() -> impl IntoIterator<Item = Trial> {
 
 /// What became of each rule's examples, by code.
 #[derive(Default)]
-struct Tally {
+struct RuleOutcomes {
     found: BTreeSet<String>,
     refused: BTreeSet<String>,
     absent: BTreeSet<String>,
@@ -62,21 +62,22 @@ fn every_rule(upstream: &Upstream, specs: &[&'static Spec], suites: Vec<Suite>) 
     let twins = refused.iter().filter_map(|example| example.twin.as_ref()).map(|twin| (Form::Variables, twin));
     let direct = planner.plan(literals.chain(twins))?;
 
-    let mut tally = Tally::default();
-    tally.absent.extend(unwritable.into_iter().map(|example| example.code));
-    planned.into_iter().for_each(|example| tally.add_planned(example, &indirect, &direct));
-    refused.into_iter().for_each(|example| tally.add_refused(example, &indirect, &direct));
-    tally.undecided.extend(indirect.undecided().chain(direct.undecided()).cloned());
-    tally.hold_against(&listed, specs);
+    let mut outcomes = RuleOutcomes::default();
+    outcomes.absent.extend(unwritable.into_iter().map(|example| example.code));
+    planned.into_iter().for_each(|example| outcomes.add_planned(example, &indirect, &direct));
+    refused.into_iter().for_each(|example| outcomes.add_refused(example, &indirect, &direct));
+    outcomes.undecided.extend(indirect.undecided().chain(direct.undecided()).cloned());
+    outcomes.compare_with(&listed, specs);
 
-    ensure!(tally.faults.is_empty(), "{}", tally.faults.join("\n"));
-    let counts = [&tally.found, &tally.refused].map(BTreeSet::len);
+    ensure!(outcomes.faults.is_empty(), "{}", outcomes.faults.join("\n"));
+    let counts = [&outcomes.found, &outcomes.refused].map(BTreeSet::len);
     eprintln!("{}: {} rules are found both ways, and upstream refuses {}", upstream.ours, counts[0], counts[1]);
     Ok(())
 }
 
-impl Tally {
-    /// A refusal must be for the example's fault: the twin passes, or the error names the argument or its value.
+impl RuleOutcomes {
+    /// A refusal must be for the example's fault: its corrected twin passes, or the error names the argument or its
+    /// value.
     fn add_refused(&mut self, example: &Example, broken: &Outcome, twins: &Outcome) {
         if example.is_repeat || self.found.contains(&example.code) || self.replaced.contains(&example.code) {
             return;
@@ -124,7 +125,7 @@ impl Tally {
         }
     }
 
-    fn hold_against(&mut self, listed: &Listed, specs: &[&'static Spec]) {
+    fn compare_with(&mut self, listed: &Listed, specs: &[&'static Spec]) {
         let written = &(&self.found | &self.replaced) | &self.refused;
         self.absent = &self.absent - &written;
         let offline = Vec::from_iter(specs.iter().map(|spec| Spec { preflight_rules: &[], ..**spec }));

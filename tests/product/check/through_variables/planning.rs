@@ -1,4 +1,4 @@
-//! Has upstream plan many resources at once, and `check` judge that plan.
+//! Makes upstream plan many resources at once, and runs `check` on that plan.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
@@ -17,7 +17,7 @@ use crate::check::PLAN;
 pub struct Planner {
     workspace: Workspace,
     types: Vec<&'static str>,
-    /// By label.
+    /// The prior states, by the instance's label.
     states: BTreeMap<String, State>,
 }
 
@@ -34,7 +34,7 @@ pub struct Finding {
     message: String,
 }
 
-/// By label.
+/// Upstream's errors and the results of `check`, by the instance's label.
 #[derive(Default)]
 pub struct Outcome {
     errors: BTreeMap<String, Vec<String>>,
@@ -123,7 +123,7 @@ impl Planner {
         Ok(())
     }
 
-    /// Whether upstream has taken the prior configuration, if there is one.
+    /// Whether upstream accepted the prior configuration, if there is one.
     pub fn has_state_for(&self, instance: &Instance) -> bool {
         instance.prior.is_none() || self.states.contains_key(&instance.label)
     }
@@ -171,7 +171,7 @@ impl Planner {
         forms::write(&self.workspace, instances)?;
         let resources = instances.iter().filter_map(|(form, instance)| {
             let (State { provider, attributes }, (module, name)) =
-                (self.states.get(&instance.label)?, form.place(instance));
+                (self.states.get(&instance.label)?, form.module_and_name(instance));
             Some(json!({
                 "module": module, "mode": "managed", "type": instance.spec.type_name, "name": name,
                 "provider": format!("provider[\"{provider}\"]"),

@@ -19,7 +19,7 @@ use serde_json::json;
 
 pub struct Suite {
     pub spec: &'static Spec,
-    /// A valid resource. It takes the name of the cluster that it is, or is in.
+    /// Builds a valid resource, given the name of the cluster that it is or belongs to.
     pub base: fn(&str) -> Json,
     pub cases: Vec<Case>,
 }

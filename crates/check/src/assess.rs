@@ -8,15 +8,15 @@ use poolwright_model::{Action, Update, Value};
 use poolwright_pool::TEMPORARY_NAME;
 
 use super::broken_rules;
-use super::clusters::Cluster;
+use super::clusters::PlannedCluster;
 use super::codes::{DELETION, NAME_TAKEN, REPLACEMENT, UNNAMED_ROTATION};
 use super::parallel::in_parallel;
-use super::report::{Finding, Judged};
-use super::resource::{Doing, Resource};
+use super::report::{Assessment, ReportedFinding};
+use super::resource::{PlannedAction, Resource};
 use super::{disruption, pod_ranges, with_companions};
 
-pub fn all<'a>(resources: &'a [Resource<'a>], clusters: &[Cluster<'a>]) -> Judged {
-    let needs_values = |cluster: &Cluster| cluster.pools.iter().any(|pool| pool.doing != Doing::Nothing);
+pub fn all<'a>(resources: &'a [Resource<'a>], clusters: &[PlannedCluster<'a>]) -> Assessment {
+    let needs_values = |cluster: &PlannedCluster| cluster.pools.iter().any(|pool| pool.action != PlannedAction::NoOp);
     let values = in_parallel(clusters, |cluster| needs_values(cluster).then(|| cluster.values()).flatten());
     let pools = clusters.iter().zip(&values).flat_map(|(cluster, values)| {
         cluster
@@ -26,27 +26,29 @@ pub fn all<'a>(resources: &'a [Resource<'a>], clusters: &[Cluster<'a>]) -> Judge
     });
     let others = resources.iter().filter(|resource| resource.family.is_none() || resource.is_cluster());
     let mut changed: Vec<_> = pools.chain(others.map(|resource| (resource, None))).collect();
-    changed.retain(|(resource, _)| resource.doing != Doing::Nothing);
+    changed.retain(|(resource, _)| resource.action != PlannedAction::NoOp);
     let found = in_parallel(&changed, |&(resource, cluster)| {
-        let mut judged = broken_rules::of(resource, cluster);
-        judged.findings.extend(replacement(resource, cluster));
-        judged.findings.extend(deletion(resource));
-        judged.findings.extend(unnamed_rotation(resource));
-        judged.findings.extend(name_taken(resource));
-        judged
+        let mut assessment = broken_rules::of(resource, cluster);
+        assessment.findings.extend(replacement(resource, cluster));
+        assessment.findings.extend(deletion(resource));
+        assessment.findings.extend(unnamed_rotation(resource));
+        assessment.findings.extend(name_taken(resource));
+        assessment
     });
-    let mut judged: Judged = found.into_iter().collect();
-    let counted = [pod_ranges::of, with_companions::of].map(|judge| in_parallel(clusters, judge));
-    let counted = Vec::from_iter(counted.into_iter().flatten().flatten());
-    // A rule that estimates from one resource gives way to its namesake that has seen the others.
-    let superseded: HashSet<_> = counted.iter().map(|it| (&it.code, &it.origin.address)).collect();
-    judged.findings.retain(|it| !superseded.contains(&(&it.code, &it.origin.address)));
-    judged.findings.extend(counted);
-    judged
+    let mut assessment: Assessment = found.into_iter().collect();
+    let cluster_wide = [pod_ranges::of, with_companions::of].map(|find| in_parallel(clusters, find));
+    let cluster_wide = Vec::from_iter(cluster_wide.into_iter().flatten().flatten());
+    // A finding that was estimated from one resource is superseded by one of the same code that saw the whole cluster.
+    let superseded: HashSet<_> = cluster_wide.iter().map(|it| (&it.code, &it.origin.address)).collect();
+    assessment.findings.retain(|it| !superseded.contains(&(&it.code, &it.origin.address)));
+    assessment.findings.extend(cluster_wide);
+    assessment
 }
 
-fn replacement(resource: &Resource, cluster: Option<(&Resource, &Value)>) -> Option<Finding> {
-    let (Some(family), Doing::Replace { creates_first }) = (resource.family, resource.doing) else { return None };
+fn replacement(resource: &Resource, cluster: Option<(&Resource, &Value)>) -> Option<ReportedFinding> {
+    let (Some(family), PlannedAction::Replace { creates_first }) = (resource.family, resource.action) else {
+        return None;
+    };
     let (noun, loss) = match (resource.is_cluster(), creates_first) {
         (true, _) => ("cluster", "Everything in it is lost."),
         (false, true) => ("pool", "Its nodes go once the new ones are up."),
@@ -88,10 +90,10 @@ fn replacement(resource: &Resource, cluster: Option<(&Resource, &Value)>) -> Opt
     Some(REPLACEMENT.at(resource, forcing.first().map(String::as_str), format!("{cause} the {noun}. {loss}{instead}")))
 }
 
-/// A replacement has a finding of its own.
-fn deletion(resource: &Resource) -> Option<Finding> {
+/// Covers plain deletions only, as a replacement has a finding of its own.
+fn deletion(resource: &Resource) -> Option<ReportedFinding> {
     let family = resource.family?;
-    if resource.doing == Doing::Update && resource.is_cluster() {
+    if resource.action == PlannedAction::Update && resource.is_cluster() {
         let names = disruption::pools_deleted_from(family, resource);
         let what = match (names.len(), names.join(", ")) {
             (0, _) => return None,
@@ -101,7 +103,7 @@ fn deletion(resource: &Resource) -> Option<Finding> {
         };
         return Some(DELETION.at(resource, None, format!("The plan deletes {what} from the cluster.")));
     }
-    if resource.doing != Doing::Delete || disruption::is_abandoned(resource) {
+    if resource.action != PlannedAction::Delete || disruption::is_abandoned(resource) {
         return None;
     }
     let what = if resource.is_cluster() { "the cluster and everything in it" } else { "the pool and its nodes" };
@@ -113,11 +115,11 @@ fn deletion(resource: &Resource) -> Option<Finding> {
 }
 
 /// azurerm plans a rotation as an update, and finds only at apply that the temporary pool has no name.
-fn unnamed_rotation(resource: &Resource) -> Option<Finding> {
+fn unnamed_rotation(resource: &Resource) -> Option<ReportedFinding> {
     let family = resource.family.filter(|it| it.also_rotated_upstream.is_some() && !resource.is_ours)?;
-    let host = if resource.is_cluster() { family.cluster } else { family.pool };
-    let pool = host.block.map_or(&resource.intent.most, |block| resource.intent.most.get(block).block());
-    if resource.doing != Doing::Update || !pool.get(TEMPORARY_NAME.name).is_empty() {
+    let declaring = if resource.is_cluster() { family.cluster } else { family.pool };
+    let pool = declaring.block.map_or(&resource.intent.most, |block| resource.intent.most.get(block).block());
+    if resource.action != PlannedAction::Update || !pool.get(TEMPORARY_NAME.name).is_empty() {
         return None;
     }
     let is_certain = |change: &&Change| change.update == Update::Rotate && !change.after.has_unknown();
@@ -127,8 +129,8 @@ fn unnamed_rotation(resource: &Resource) -> Option<Finding> {
 }
 
 /// The engine plans `create_before_destroy` without asking whether two such objects can exist at once.
-fn name_taken(resource: &Resource) -> Option<Finding> {
-    let family = resource.family.filter(|_| resource.doing == Doing::Replace { creates_first: true })?;
+fn name_taken(resource: &Resource) -> Option<ReportedFinding> {
+    let family = resource.family.filter(|_| resource.action == PlannedAction::Replace { creates_first: true })?;
     let argument = resource.spec.name_argument;
     let [(old_name, old_cluster), (name, cluster)] =
         [&resource.prior.state, &resource.intent.most].map(|it| (it.get(argument).text(), (family.cluster_of)(it)));
@@ -136,7 +138,7 @@ fn name_taken(resource: &Resource) -> Option<Finding> {
     is_taken.then(|| NAME_TAKEN.at(resource, Some(argument), format!("{} {}", NAME_TAKEN.reason, NAME_TAKEN.cure)))
 }
 
-/// Stops at a map, whose keys are the user's values.
+/// Cuts a path down to its argument's name. It stops at a map, whose keys are user data and may be sensitive.
 fn argument_of(resource: &Resource, path: &str) -> String {
     let mut table = Some(resource.spec.args);
     let names = path.split('.').map_while(|name| {

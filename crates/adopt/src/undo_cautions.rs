@@ -1,25 +1,25 @@
-//! What stands between a resource and an empty plan once it is back with upstream.
+//! Warnings for `--undo`: what would keep a resource's plan from being empty once it is back with upstream.
 
 use poolwright_hcl::Item;
 use poolwright_model::ResourceText;
 
-use super::route::Resource;
+use super::route::ResourceRoute;
 
-/// Each is a sentence with the fault and its cure.
-pub fn cautions(resource: &Resource) -> Vec<&'static str> {
+/// Each caution names the fault and its cure.
+pub fn cautions(resource: &ResourceRoute) -> Vec<&'static str> {
     let rotation = resource.has("rotation").then_some("Upstream has no `rotation` block. Delete it.");
     let own = resource.destination.stand_in.cautions.iter().filter(|caution| (caution.applies)(resource));
     rotation.into_iter().chain(own.map(|caution| caution.message)).collect()
 }
 
-impl Resource<'_> {
+impl ResourceRoute<'_> {
     fn under(&self, name: &str) -> impl Iterator<Item = &Item> {
         let items = self.block.0.iter().flat_map(|(_, body)| &body.children);
         items.filter(move |item| item.name == name).flat_map(|block| &block.children)
     }
 }
 
-impl ResourceText for Resource<'_> {
+impl ResourceText for ResourceRoute<'_> {
     fn type_name(&self) -> &str {
         self.type_name
     }

@@ -2,17 +2,17 @@
 
 use std::collections::BTreeMap;
 
-use poolwright_hcl::{File, Item, Meaning, Merged, Module, shown};
+use poolwright_hcl::{File, Item, MergedBlock, Module, Normalized, display_path};
 use poolwright_model::{Arg, Spec, Table};
 use poolwright_pool::{FORECAST, PROVIDER_ROTATION};
 
 use super::render::OVERRIDES;
-use super::upstream::{Configuration, Destination, Upstream, moved};
+use super::upstream::{Destination, ProviderConfig, ProviderPair, moved};
 
 const RESOURCE_KEYWORDS: [&str; 7] =
     ["connection", "count", "depends_on", "for_each", "lifecycle", "provider", "provisioner"];
 
-/// What becomes of a resource that mentions an argument which we know and refuse.
+/// What to do with a resource that mentions an argument which we know but do not support.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Unsupported {
     Stays,
@@ -21,29 +21,29 @@ pub enum Unsupported {
 }
 
 /// Whether a provider block's setting is left out of its copy: upstream's version, or another service's address.
-pub fn is_dropped(upstream: Upstream, setting: &str) -> bool {
+pub fn is_dropped(upstream: ProviderPair, setting: &str) -> bool {
     let stand_in = upstream.stand_in();
     setting == "version" || ((stand_in.is_for_other_services)(setting) && row(stand_in.settings, setting).is_none())
 }
 
-pub fn of_provider(module: &Module, configuration: &Configuration) -> Option<String> {
+pub fn of_provider(module: &Module, configuration: &ProviderConfig) -> Option<String> {
     let upstream = configuration.upstream;
     let original = configuration.block(module).unwrap_or_default();
     let is_setting = |item: &&Item| !matches!(&*item.name, "alias" | "for_each") && !is_dropped(upstream, &item.name);
-    if let Some(twin) = configuration.users_twin(module) {
-        let settings = |block: &Merged| -> Vec<(String, Meaning)> {
+    if let Some(counterpart) = configuration.users_counterpart(module) {
+        let settings = |block: &MergedBlock| -> Vec<(String, Normalized)> {
             let settings = block.0.iter().flat_map(|(file, block)| {
                 let setting =
-                    |item: &Item| (item.name.clone(), Meaning::of(file.slice(item.span.clone()), file.is_json));
+                    |item: &Item| (item.name.clone(), Normalized::of(file.slice(item.span.clone()), file.is_json));
                 block.children.iter().filter(is_setting).filter(|item| !is_only_ours(item)).map(setting)
             });
             let mut settings: Vec<_> = settings.collect();
             settings.sort_by(|(one, _), (other, _)| one.cmp(other));
             settings
         };
-        return (settings(&twin) != settings(&original)).then(|| {
-            let place = twin.place();
-            format!("the provider block at {place} differs from upstream's; delete it, or give it an alias")
+        return (settings(&counterpart) != settings(&original)).then(|| {
+            let location = counterpart.location();
+            format!("the provider block at {location} differs from upstream's; delete it, or give it an alias")
         });
     }
     original.0.iter().find_map(|(file, block)| {
@@ -55,13 +55,14 @@ pub fn of_provider(module: &Module, configuration: &Configuration) -> Option<Str
     })
 }
 
-/// Whether it is a provider setting that upstream lacks, so that a twin of upstream's block may add it.
+/// Whether `item` is a provider setting that upstream lacks, which the user's block for our provider may add.
 fn is_only_ours(item: &Item) -> bool {
     let is_dynamic = item.name == "dynamic" && item.children.iter().all(|block| block.name == PROVIDER_ROTATION.name);
     item.name == FORECAST.name || item.name == PROVIDER_ROTATION.name || is_dynamic
 }
 
-/// What the rest of a module says of its resources that keeps them with upstream. Each map holds reasons by address.
+/// Expressions and import blocks elsewhere in a module that keep a resource with upstream. Each map holds reasons by
+/// resource address.
 #[derive(Default)]
 pub struct Mentions {
     unserved_reads: BTreeMap<String, String>,
@@ -77,15 +78,15 @@ impl Mentions {
                     moved(providers, type_name).and_then(|(spec, _)| first_missing(spec.args, attributes))
             {
                 let reason =
-                    || format!("{} reads {missing:?}, which Poolwright does not have", file.place(read.offset));
+                    || format!("{} reads {missing:?}, which Poolwright does not have", file.location(read.offset));
                 mentions.unserved_reads.entry(format!("{type_name}.{name}")).or_insert_with(reason);
             }
         }
         // An import block cannot be overridden, and must agree with its resource.
         for (file, block) in module.imports().filter(|(_, block)| block.get("provider").is_some()) {
             let address = block.text("to").and_then(|to| to.split('[').next()).unwrap_or_default();
-            let place = file.place(block.span.start);
-            let reason = format!("the import block at {place} names a provider; delete that line");
+            let location = file.location(block.span.start);
+            let reason = format!("the import block at {location} names a provider; delete that line");
             mentions.pinned_imports.entry(address.to_owned()).or_insert(reason);
         }
         mentions
@@ -96,7 +97,7 @@ pub fn of_resource(
     mentions: &Mentions,
     spec: &Spec,
     name: &str,
-    block: &Merged,
+    block: &MergedBlock,
     unsupported: Unsupported,
 ) -> Option<String> {
     let address = format!("{}.{name}", spec.type_name);
@@ -129,7 +130,7 @@ fn unserved_row(
     table: Table,
     unsupported: Unsupported,
 ) -> Option<String> {
-    let subject = || format!("{} sets {:?}", file.place(item.span.start), item.name);
+    let subject = || format!("{} sets {:?}", file.location(item.span.start), item.name);
     let Some(row) = row(table, &item.name) else {
         return Some(format!("{}, which Poolwright does not have", subject()));
     };
@@ -143,7 +144,7 @@ fn unserved_row(
     }
 }
 
-/// The first of a chain of attributes, each inside the one before it, that we lack.
+/// The first attribute along a nested path that `table` does not have.
 fn first_missing(table: Table, attributes: &[String]) -> Option<&str> {
     let (name, inner) = attributes.split_first()?;
     match row(table, name) {
@@ -153,8 +154,9 @@ fn first_missing(table: Table, attributes: &[String]) -> Option<&str> {
 }
 
 /// Override files apply in the order of their names, and the last one wins.
-fn later_override(block: &Merged) -> Option<String> {
+fn later_override(block: &MergedBlock) -> Option<String> {
     let (file, _) = block.get("provider")?;
     let is_later = file.is_override && file.path.file_name().is_some_and(|name| name > OVERRIDES);
-    is_later.then(|| format!("{} sets its provider; rename that file to sort before {OVERRIDES}", shown(&file.path)))
+    is_later
+        .then(|| format!("{} sets its provider; rename that file to sort before {OVERRIDES}", display_path(&file.path)))
 }

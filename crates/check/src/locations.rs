@@ -3,15 +3,15 @@
 use std::collections::{BTreeMap, HashMap};
 use std::path::{Path, PathBuf};
 
-use poolwright_hcl::{File, Item, Merged, Tree, is_local, shown};
+use poolwright_hcl::{File, Item, MergedBlock, ModuleTree, display_path, is_local};
 use poolwright_model::Step;
 
-use super::configuration::Configuration;
-use super::report::Finding;
+use super::configuration::PlannedFolder;
+use super::report::ReportedFinding;
 use super::resource::module_calls;
 
 #[derive(Clone)]
-pub struct Place {
+pub struct Location {
     pub file: String,
     pub line: usize,
 }
@@ -19,32 +19,32 @@ pub struct Place {
 /// A tree's blocks by name. Each list has an entry for each module.
 struct Blocks<'a> {
     callees: HashMap<(usize, &'a str), usize>,
-    calls: Vec<BTreeMap<&'a str, Merged<'a>>>,
-    resources: Vec<BTreeMap<(&'a str, &'a str), Merged<'a>>>,
+    calls: Vec<BTreeMap<&'a str, MergedBlock<'a>>>,
+    resources: Vec<BTreeMap<(&'a str, &'a str), MergedBlock<'a>>>,
 }
 
-pub fn locate(findings: Vec<&mut Finding>, configuration: &Configuration) {
-    let blocks = configuration.tree.as_ref().map(Blocks::of);
-    let unit = configuration.unit.as_deref().map(source_of_unit);
+pub fn locate(findings: Vec<&mut ReportedFinding>, folder: &PlannedFolder) {
+    let blocks = folder.tree.as_ref().map(Blocks::of);
+    let unit = folder.unit.as_deref().map(source_of_unit);
     let mut names = HashMap::<&PathBuf, String>::new();
     for finding in findings.into_iter().filter(|finding| !finding.origin.address.is_empty()) {
         let found = blocks.as_ref().and_then(|blocks| blocks.find(finding));
-        let place = found.filter(|(file, _)| !configuration.is_a_copy(&file.path)).map(|(file, item)| {
-            let name = names.entry(&file.path).or_insert_with(|| shown(&file.path));
-            Place { file: name.clone(), line: file.line(item.span.start) }
+        let location = found.filter(|(file, _)| !folder.is_a_copy(&file.path)).map(|(file, item)| {
+            let name = names.entry(&file.path).or_insert_with(|| display_path(&file.path));
+            Location { file: name.clone(), line: file.line(item.span.start) }
         });
-        finding.place = place.or_else(|| unit.clone());
+        finding.location = location.or_else(|| unit.clone());
     }
 }
 
 /// The line on which a Terragrunt unit names its module, or else its first.
-fn source_of_unit(path: &Path) -> Place {
+fn source_of_unit(path: &Path) -> Location {
     let line = |file: File| Some(file.line(file.root.get("terraform")?.get("source")?.span.start));
-    Place { file: shown(path), line: File::read(path).ok().and_then(line).unwrap_or(1) }
+    Location { file: display_path(path), line: File::read(path).ok().and_then(line).unwrap_or(1) }
 }
 
 impl<'a> Blocks<'a> {
-    fn of(tree: &'a Tree) -> Self {
+    fn of(tree: &'a ModuleTree) -> Self {
         Self {
             callees: tree.calls.iter().map(|call| ((call.caller, &*call.name), call.callee)).collect(),
             calls: tree.modules.iter().map(|module| module.calls()).collect(),
@@ -52,9 +52,10 @@ impl<'a> Blocks<'a> {
         }
     }
 
-    /// For a resource in a downloaded module, or one whose block is gone, the last `module` call on the way to it.
-    fn find(&self, Finding { origin, path, .. }: &Finding) -> Option<(&'a File, &'a Item)> {
-        let (mut module, mut last_call) = (Tree::ROOT, None);
+    /// Finds the finding's argument or block. For a resource in a downloaded module, or one whose block is gone, finds
+    /// the last `module` call on the way to it.
+    fn find(&self, ReportedFinding { origin, path, .. }: &ReportedFinding) -> Option<(&'a File, &'a Item)> {
+        let (mut module, mut last_call) = (ModuleTree::ROOT, None);
         for name in module_calls(&origin.module_address) {
             let Some(call) = self.calls[module].get(name) else { return last_call };
             last_call = call.0.first().copied();
@@ -64,13 +65,13 @@ impl<'a> Blocks<'a> {
             }
         }
         let Some(blocks) = self.resources[module].get(&(&*origin.type_name, &*origin.name)) else { return last_call };
-        // An override file has the last word on an argument that it sets.
+        // An argument in an override file wins over the original.
         let overriding = blocks.0.iter().rev().find_map(|(file, block)| Some((*file, follow(block, &path.0)?)));
         overriding.or(blocks.0.first().copied())
     }
 }
 
-/// The item that is furthest along a path, if its first step is there.
+/// The deepest item that exists along `path`, or `None` if even its first step is missing.
 fn follow<'a>(block: &'a Item, path: &[Step]) -> Option<&'a Item> {
     let (name, position, rest) = match path {
         [Step::Attribute(name), Step::Index(position), rest @ ..] => (name, *position, rest),

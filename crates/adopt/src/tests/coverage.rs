@@ -6,7 +6,7 @@ use super::{Folder, GUARD, OVERRIDES, PROVIDERS, TAINT};
 
 const GROUP: &str = "resource \"aws_eks_node_group\" \"g\" {}\n";
 
-/// As releases up to 0.5.0 left it: they passed over the group.
+/// A folder as releases up to 0.5.0 left it: they did not route the node group.
 fn adopted_earlier() -> Folder {
     let folder = Folder::with(&[("main.tf", TAINT)]);
     folder.run(&[]);

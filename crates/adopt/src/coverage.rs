@@ -2,30 +2,31 @@
 
 use std::collections::BTreeSet;
 
-use poolwright_hcl::{Tree, read_text};
+use poolwright_hcl::{ModuleTree, read_text};
 
-use super::earlier::Earlier;
-use super::render::{GUARD, OUR_FILES};
+use super::previous_run::PreviousRun;
+use super::render::{GENERATED_FILES, GUARD};
 use super::upstream::{Destination, moved};
 
-/// Starts the line that lists them. It is in the guard, as that is the one file which is meant to be committed.
+/// Starts the line that lists the covered providers. It is in the guard, the one file that is always committed.
 const RECORD: &str = "# This adoption covers: ";
-/// What an adoption covers that has no such line, as releases up to 0.5.0 wrote none.
+/// The providers that an adoption with no such line covers. Releases up to 0.5.0 wrote none.
 const UNRECORDED: [&str; 3] = ["aks", "gke", "kube"];
 
-pub struct Scope(BTreeSet<String>);
+pub struct Coverage(BTreeSet<String>);
 
-impl Scope {
-    /// That of the adoption which is in place, or else every provider. The flags then add to it and take from it.
-    pub fn of(providers: &[Destination], tree: &Tree, with: &[String], without: &[String]) -> Self {
-        let has_files = tree.modules.iter().any(|module| OUR_FILES.iter().any(|name| module.dir.join(name).exists()));
+impl Coverage {
+    /// Starts from what the existing adoption covers, or from every provider if there is none, and applies the flags.
+    pub fn of(providers: &[Destination], tree: &ModuleTree, with: &[String], without: &[String]) -> Self {
+        let has_files =
+            tree.modules.iter().any(|module| GENERATED_FILES.iter().any(|name| module.dir.join(name).exists()));
         let mut names = recorded(tree).unwrap_or_else(|| match has_files {
             true => UNRECORDED.map(String::from).into(),
             false => providers.iter().map(|provider| provider.name.to_owned()).collect(),
         });
-        // A lost guard must not hand back what is routed.
-        for earlier in tree.modules.iter().map(Earlier::load) {
-            let routed = earlier.routed().into_iter().filter_map(|(type_name, _)| moved(providers, type_name));
+        // Whatever is routed stays covered, even if the guard with the record has been lost.
+        for previous in tree.modules.iter().map(PreviousRun::load) {
+            let routed = previous.routed().into_iter().filter_map(|(type_name, _)| moved(providers, type_name));
             names.extend(routed.map(|(_, provider)| provider.name.to_owned()));
         }
         names.extend(with.iter().cloned());
@@ -44,8 +45,8 @@ impl Scope {
     }
 }
 
-fn recorded(tree: &Tree) -> Option<BTreeSet<String>> {
-    let guard = read_text(&tree.modules[Tree::ROOT].dir.join(GUARD)).ok()?;
+fn recorded(tree: &ModuleTree) -> Option<BTreeSet<String>> {
+    let guard = read_text(&tree.modules[ModuleTree::ROOT].dir.join(GUARD)).ok()?;
     let names = guard.lines().find_map(|line| line.strip_prefix(RECORD))?;
     Some(names.split(',').map(|name| name.trim().to_owned()).collect())
 }

@@ -1,7 +1,8 @@
 //! Tells whether a value that is unknown until apply can reach an argument.
 //!
-//! A plan shows an omitted argument that the cloud fills in just as it shows one that is set to such a value. Most
-//! plans have some, but they are the ids, names and credentials of new objects, from which nobody makes a size.
+//! In a plan, an omitted argument that the cloud fills in looks the same as one that is set to such a value. Most plans
+//! do have unknown values, but those are the ids, names and credentials of new objects, which are not used to compute a
+//! setting such as a size.
 
 use std::cell::RefCell;
 use std::cmp::Reverse;
@@ -16,27 +17,28 @@ use crate::input::{Declaration, Document, ResourceChange};
 use crate::resource_types::ResourceTypes;
 
 /// The last words of the attributes and arguments that name an object, or give access to one.
-const HANDLES: &str = "account arn certificate config email endpoint fqdn group hex host id identity ids key link \
-                       member name network password pool prefix project raw secret subnetwork token uri url";
+const IDENTIFIER_WORDS: &str = "account arn certificate config email endpoint fqdn group hex host id identity ids key \
+                                link member name network password pool prefix project raw secret subnetwork token uri \
+                                url";
 
-/// What may be unknown until apply.
+/// Which kinds of values may be unknown until apply.
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Open {
+pub enum Unknowns {
     #[default]
-    Nothing,
-    /// See [`HANDLES`].
-    Handles,
-    Anything,
+    None,
+    /// Only ids, names and credentials. See [`IDENTIFIER_WORDS`].
+    Identifiers,
+    Any,
 }
 
-impl Open {
-    /// What an unknown attribute of this name is, and what it takes to make such an argument unknown.
+impl Unknowns {
+    /// The kind of an attribute or argument with this name. Only an unknown of at least that kind can reach it.
     fn named(name: &str) -> Self {
         let last_word = name.rsplit('_').next();
-        if HANDLES.split(' ').any(|word| Some(word) == last_word) { Self::Handles } else { Self::Anything }
+        if IDENTIFIER_WORDS.split(' ').any(|word| Some(word) == last_word) { Self::Identifiers } else { Self::Any }
     }
 
-    /// Of the part of a resource at `path`. `marks` is its `after_unknown`.
+    /// The unknowns in the part of a resource at `path`. `marks` is its `after_unknown`.
     fn at(mut marks: &Json, path: &[Json]) -> Self {
         for step in path {
             if *marks != true {
@@ -56,14 +58,14 @@ impl Open {
     }
 }
 
-/// A resource or data source: its module instance, and its address in that.
+/// A resource or data source: the address of its module instance, and its address within that.
 type Source<'a> = (&'a str, String);
 
 /// The resources and data sources with an unknown attribute that something in the plan is made from.
 pub struct Sources<'a> {
-    each: HashMap<Source<'a>, Open>,
-    /// Those in or below each module instance, the most open first.
-    below: HashMap<&'a str, Vec<(Open, Source<'a>)>>,
+    each: HashMap<Source<'a>, Unknowns>,
+    /// The sources in or below each module instance, those with the widest kind of unknown first.
+    below: HashMap<&'a str, Vec<(Unknowns, Source<'a>)>>,
 }
 
 impl<'a> Sources<'a> {
@@ -81,25 +83,26 @@ impl<'a> Sources<'a> {
             // A reference with a computed key is to the resource as a whole.
             let unkeyed = format!("{}{}{}", source.0, if source.0.is_empty() { "" } else { "." }, source.1);
             let paths = [&entry.address, &unkeyed].into_iter().filter_map(|address| used.get(&**address)).flatten();
-            let open = open_in(entry, paths.copied().chain(whole));
-            // A launch template's next version says which template is meant, as an id does.
-            let open = if types.is_companion(&entry.type_name) { open.min(Open::Handles) } else { open };
-            if open > Open::Nothing {
-                each.entry(source).and_modify(|known: &mut Open| *known = open.max(*known)).or_insert(open);
+            let unknowns = unknowns_in(entry, paths.copied().chain(whole));
+            // A launch template's next version only identifies it, as an id does.
+            let unknowns =
+                if types.is_companion(&entry.type_name) { unknowns.min(Unknowns::Identifiers) } else { unknowns };
+            if unknowns > Unknowns::None {
+                each.entry(source).and_modify(|known: &mut Unknowns| *known = unknowns.max(*known)).or_insert(unknowns);
             }
         }
         let mut below = HashMap::<_, Vec<_>>::new();
-        for (source, open) in &each {
+        for (source, unknowns) in &each {
             for module in calls(source.0).iter().map(|call| call.address).chain([""]) {
-                below.entry(module).or_default().push((*open, source.clone()));
+                below.entry(module).or_default().push((*unknowns, source.clone()));
             }
         }
-        below.values_mut().for_each(|sources| sources.sort_by_key(|(open, _)| Reverse(*open)));
+        below.values_mut().for_each(|sources| sources.sort_by_key(|(unknowns, _)| Reverse(*unknowns)));
         Self { each, below }
     }
 }
 
-fn open_in<'p>(entry: &ResourceChange, paths: impl Iterator<Item = &'p [Json]>) -> Open {
+fn unknowns_in<'p>(entry: &ResourceChange, paths: impl Iterator<Item = &'p [Json]>) -> Unknowns {
     #[derive(Deserialize)]
     struct Marks {
         #[serde(default)]
@@ -107,80 +110,82 @@ fn open_in<'p>(entry: &ResourceChange, paths: impl Iterator<Item = &'p [Json]>) 
     }
     let mut paths = paths.peekable();
     match paths.peek().map(|_| serde_json::from_str(entry.change.get())) {
-        None => Open::Nothing,
-        Some(Ok(Marks { after_unknown })) => paths.map(|path| Open::at(&after_unknown, path)).max().unwrap_or_default(),
-        Some(Err(_)) => Open::Anything,
+        None => Unknowns::None,
+        Some(Ok(Marks { after_unknown })) => {
+            paths.map(|path| Unknowns::at(&after_unknown, path)).max().unwrap_or_default()
+        }
+        Some(Err(_)) => Unknowns::Any,
     }
 }
 
-/// By a module's depth and one of its variables, or none for the module as a whole.
+/// Cached answers, keyed by a module's depth and one of its variables, or `None` for the whole module.
 #[derive(Default)]
-pub struct Memo<'a>(RefCell<HashMap<(usize, Option<&'a str>), Open>>);
+pub struct Memo<'a>(RefCell<HashMap<(usize, Option<&'a str>), Unknowns>>);
 
 impl<'a> Memo<'a> {
-    fn get(&self, depth: usize, variable: Option<&'a str>, work_out: impl FnOnce() -> Open) -> Open {
+    fn get(&self, depth: usize, variable: Option<&'a str>, work_out: impl FnOnce() -> Unknowns) -> Unknowns {
         let known = self.0.borrow().get(&(depth, variable)).copied();
-        let open = known.unwrap_or_else(work_out);
-        self.0.borrow_mut().insert((depth, variable), open);
-        open
+        let unknowns = known.unwrap_or_else(work_out);
+        self.0.borrow_mut().insert((depth, variable), unknowns);
+        unknowns
     }
 }
 
 impl<'a> Scope<'a> {
     /// Whether the argument `name` may have been set to an unknown. The plan lists no expression in a `dynamic` block.
-    pub fn is_open(&self, name: &str, expression: Option<&'a Json>) -> bool {
+    pub fn may_be_unknown(&self, name: &str, expression: Option<&'a Json>) -> bool {
         let Some(site) = self.own_site() else { return true };
-        let Some(expression) = expression else { return self.open_module(site.depth) >= Open::named(name) };
-        // With no reference, it was a function such as `uuid()` that made it unknown.
+        let Some(expression) = expression else { return self.unknowns_of_module(site.depth) >= Unknowns::named(name) };
+        // An unknown expression with no reference comes from a function such as `uuid()`.
         references(expression).next().is_none()
-            || references(expression).any(|reference| self.open_source(site.depth, reference) > Open::Nothing)
-            || self.open_at(expression, site) >= Open::named(name)
+            || references(expression).any(|reference| self.unknowns_of_source(site.depth, reference) > Unknowns::None)
+            || self.unknowns_at(expression, site) >= Unknowns::named(name)
     }
 
-    /// What the resource's `dynamic` blocks can be made from.
-    pub fn open(&self) -> Open {
-        self.own_site().map_or(Open::Anything, |site| self.open_module(site.depth))
+    /// The unknowns that can reach the resource's `dynamic` blocks.
+    pub fn unknowns(&self) -> Unknowns {
+        self.own_site().map_or(Unknowns::Any, |site| self.unknowns_of_module(site.depth))
     }
 
-    fn open_at(&self, expression: &'a Json, site: Site<'a, '_>) -> Open {
+    fn unknowns_at(&self, expression: &'a Json, site: Site<'a, '_>) -> Unknowns {
         let each = references(expression).map(|reference| match (reference.split_once('.'), site.each) {
-            (Some(("var", rest)), _) => self.open_variable(site.depth, split_name(rest).0),
-            (Some(("each", "key") | ("count" | "path" | "terraform", _)), _) => Open::Nothing,
-            (Some(("each", _)), Some((all, _))) => self.open_at(all, Site { each: None, ..site }),
-            (Some(("each" | "local" | "module", _)), _) => self.open_module(site.depth),
-            (Some(("ephemeral", _)), _) => Open::Anything,
-            _ => self.open_source(site.depth, reference),
+            (Some(("var", rest)), _) => self.unknowns_of_variable(site.depth, split_name(rest).0),
+            (Some(("each", "key") | ("count" | "path" | "terraform", _)), _) => Unknowns::None,
+            (Some(("each", _)), Some((all, _))) => self.unknowns_at(all, Site { each: None, ..site }),
+            (Some(("each" | "local" | "module", _)), _) => self.unknowns_of_module(site.depth),
+            (Some(("ephemeral", _)), _) => Unknowns::Any,
+            _ => self.unknowns_of_source(site.depth, reference),
         });
         each.max().unwrap_or_default()
     }
 
-    fn open_source(&self, depth: usize, reference: &str) -> Open {
+    fn unknowns_of_source(&self, depth: usize, reference: &str) -> Unknowns {
         let sources = &self.index.sources.each;
         sources.get(&(self.module_address(depth), reference.to_owned())).copied().unwrap_or_default()
     }
 
-    fn open_variable(&self, depth: usize, name: &'a str) -> Open {
+    fn unknowns_of_variable(&self, depth: usize, name: &'a str) -> Unknowns {
         let Some((_, call)) = depth.checked_sub(1).and_then(|above| self.levels.get(above)) else {
             return if self.index.document.variables.json().get(name).is_some() {
-                Open::Nothing
+                Unknowns::None
             } else {
-                Open::Anything
+                Unknowns::Any
             };
         };
         let site = Site { depth: depth - 1, each: Some((call.for_each_expression.json(), &Json::Null)) };
         self.memo.get(depth, Some(name), || {
-            call.expressions.parse().map_or(Open::Anything, |given| self.open_at(&given[name], site))
+            call.expressions.parse().map_or(Unknowns::Any, |given| self.unknowns_at(&given[name], site))
         })
     }
 
-    /// Of a module's variables, and of the resources in and below it that this one can use.
-    fn open_module(&self, depth: usize) -> Open {
+    /// The unknowns in a module's variables, and in the resources in or below it that this resource can refer to.
+    fn unknowns_of_module(&self, depth: usize) -> Unknowns {
         self.memo.get(depth, None, || {
             let mut inside = self.index.sources.below.get(self.module_address(depth)).into_iter().flatten();
-            let source = inside.find(|(_, source)| !self.comes_before(source)).map(|(open, _)| *open);
+            let source = inside.find(|(_, source)| !self.would_be_a_cycle(source)).map(|(unknowns, _)| *unknowns);
             let call = depth.checked_sub(1).and_then(|above| self.levels.get(above));
             let given = call.and_then(|(_, call)| call.expressions.json().as_object()).into_iter().flatten();
-            given.map(|(name, _)| self.open_variable(depth, name)).chain(source).max().unwrap_or_default()
+            given.map(|(name, _)| self.unknowns_of_variable(depth, name)).chain(source).max().unwrap_or_default()
         })
     }
 
@@ -189,7 +194,7 @@ impl<'a> Scope<'a> {
     }
 
     /// Whether a reference from this resource to another would be a cycle.
-    fn comes_before(&self, (module_address, address): &Source) -> bool {
+    fn would_be_a_cycle(&self, (module_address, address): &Source) -> bool {
         let follows = |other: &Declaration| refer_to(other.expressions.json(), &self.address);
         *module_address == self.entry.module_address
             && (*address == self.address
@@ -197,7 +202,7 @@ impl<'a> Scope<'a> {
     }
 }
 
-/// Whether an expression in these, at any depth of blocks, refers to a resource of the same module.
+/// Whether any of `expressions`, at any depth of blocks, refers to the resource at `address` in the same module.
 fn refer_to(expressions: &Json, address: &str) -> bool {
     let in_argument = |argument: &Json| match argument {
         Json::Array(bodies) => bodies.iter().any(|body| refer_to(body, address)),

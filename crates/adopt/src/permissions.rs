@@ -1,8 +1,9 @@
-//! Who may read a file of ours. A copy can hold a secret, so nobody may who cannot read each of its originals.
+//! The permissions of generated files. A copied provider block can hold a secret, so a copy must be no more readable
+//! than any file that it was copied from.
 
 use std::fs::{Metadata, Permissions};
 
-/// `wanted`, less whatever one of `originals` denies. `copy` tells whose group the result will apply to.
+/// `wanted`, minus whatever one of `originals` denies. `copy` gives the group that the result will apply to.
 #[cfg(unix)]
 pub fn narrowed(wanted: Permissions, copy: &Metadata, originals: &[Metadata]) -> Permissions {
     use std::os::unix::fs::{MetadataExt, PermissionsExt};
@@ -10,7 +11,7 @@ pub fn narrowed(wanted: Permissions, copy: &Metadata, originals: &[Metadata]) ->
     let allowed = |original: &Metadata| {
         let mode = original.mode();
         let (group, others) = (mode >> 3 & 0o7, mode & 0o7);
-        // To an original of another group, the members of the copy's group are just others.
+        // If the original has another group, members of the copy's group count as "others" for it.
         let group = if original.gid() == copy.gid() { group } else { group & others };
         !0o77 | group << 3 | others
     };

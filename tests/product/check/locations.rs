@@ -12,10 +12,10 @@ const UNIT: &str =
     "include \"root\" {\n  path = find_in_parent_folders()\n}\n\nterraform {\n  source = \"../../pools\"\n}\n";
 
 pub fn tests() -> [Trial; 1] {
-    [test("check::places", places)]
+    [test("check::locations", locations)]
 }
 
-fn places() -> Result<()> {
+fn locations() -> Result<()> {
     let workspace = Workspace::new(Engine::Tofu)?;
     workspace.serve_with(Serving::OldUpstream);
     workspace.write("published/pools.tf", include_str!("former_names.tf"))?;
