@@ -12,6 +12,7 @@ use crate::{Error, Refusal};
 /// Whatever authorised one request. The client only hands it back.
 pub type Credential = Arc<dyn Any + Send + Sync>;
 
+/// Adds credentials to requests. Implement it for a cloud that does not use bearer tokens.
 #[async_trait]
 pub trait Authoriser: Send + Sync {
     /// Adds a token or a signature to a request that is otherwise complete. It is called afresh for each try.

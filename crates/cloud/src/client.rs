@@ -39,6 +39,7 @@ const DOUBT_LIMIT: Duration = Duration::from_secs(180);
 
 /// The outcome of [`Client::write`].
 pub enum Written<T> {
+    /// The API accepted the write.
     Replied(Reply),
     /// The reply was lost, and this is what showed that the write had arrived.
     Landed(T),
@@ -46,16 +47,20 @@ pub enum Written<T> {
 
 /// The outcome of [`Client::try_write`], when another try could succeed.
 pub enum Tried {
+    /// The API accepted the write.
     Replied(Reply),
     /// Nothing was done, as the API is throttled or another operation is running.
     Busy {
+        /// The refusal, to show if the caller gives up.
         error: Error,
+        /// The reply's `Retry-After`, if it had one.
         retry_after: Option<Duration>,
     },
     /// Worth a few more tries only. The write may or may not have arrived.
     Fault(Error),
 }
 
+/// An HTTP client for one API, with authentication and retries. Clones share their credentials.
 #[derive(Clone)]
 pub struct Client {
     endpoint: Url,
@@ -118,6 +123,7 @@ impl Client {
         self.authorised_by(Arc::new(Bearer::new(source)))
     }
 
+    /// Has `authoriser` add credentials to every request.
     pub fn authorised_by(self, authoriser: Arc<dyn Authoriser>) -> Self {
         Self { authoriser: Some(authoriser), ..self }
     }

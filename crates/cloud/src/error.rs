@@ -6,31 +6,67 @@ use std::time::Duration;
 use http::{HeaderMap, StatusCode};
 use poolwright_model::{Diagnostic, Json};
 
+/// Why a call to a cloud failed. Each message is a full sentence for the user.
 #[derive(Clone, Debug, thiserror::Error)]
 pub enum Error {
+    /// The API answered with an error of its own.
     #[error("{0}")]
     Refused(Box<Refusal>),
+    /// No credentials could be obtained, for this reason.
     #[error("Could not sign in: {0}")]
     SignIn(String),
+    /// No connection could be made, so nothing was sent.
     #[error("Could not reach {host}: {cause}. Check the provider's endpoint, the network and any proxy.")]
-    Unreachable { host: String, cause: String },
+    Unreachable {
+        /// The scheme, host and port that were tried.
+        host: String,
+        /// The network's error.
+        cause: String,
+    },
     /// If the call was a write, it may have taken effect.
     #[error("{call} got no reply: {cause}.")]
-    NoReply { call: String, cause: String },
+    NoReply {
+        /// The method and the path.
+        call: String,
+        /// How the connection ended.
+        cause: String,
+    },
     /// The reply is not what the API sends, so it says nothing about the object.
     #[error("{call} got an unexpected reply: {problem}.")]
-    Unexpected { call: String, problem: String },
+    Unexpected {
+        /// The method and the path.
+        call: String,
+        /// A clause that says what is wrong with the reply.
+        problem: String,
+    },
+    /// A polling URL or a next link is on another host, so it was not followed.
     #[error("A reply pointed to {named}, but credentials are sent only to the configured endpoint, {configured}.")]
-    ForeignHost { named: String, configured: String },
+    ForeignHost {
+        /// The origin that the reply named.
+        named: String,
+        /// The origin of the client's endpoint.
+        configured: String,
+    },
+    /// A request could not be built for this address.
     #[error("{0} is not a valid address.")]
     BadUrl(String),
     /// The cloud accepted an operation, and it ended failed or cancelled.
     #[error("{0}")]
     OperationFailed(String),
+    /// The job's timeout ran out.
     #[error("Gave up after {:#} while waiting for {waiting_for}. The `timeouts` block sets this limit.", seconds(*limit))]
-    TimedOut { limit: Duration, waiting_for: String },
+    TimedOut {
+        /// The job's timeout.
+        limit: Duration,
+        /// Completes "waiting for ...".
+        waiting_for: String,
+    },
+    /// The user interrupted the engine.
     #[error("Stopped on request while waiting for {waiting_for}.")]
-    Stopped { waiting_for: String },
+    Stopped {
+        /// Completes "waiting for ...".
+        waiting_for: String,
+    },
 }
 
 fn seconds(duration: Duration) -> jiff::SignedDuration {
@@ -38,6 +74,7 @@ fn seconds(duration: Duration) -> jiff::SignedDuration {
 }
 
 impl Error {
+    /// The API's own error, if that is what this is.
     pub fn refusal(&self) -> Option<&Refusal> {
         match self {
             Self::Refused(refusal) => Some(refusal),
@@ -50,6 +87,7 @@ impl Error {
         self.refusal().is_some_and(|refusal| refusal.status == status)
     }
 
+    /// Whether the API itself answered 404, which alone means that an object is gone.
     pub fn is_not_found(&self) -> bool {
         self.has_status(404)
     }
@@ -59,6 +97,7 @@ impl Error {
         matches!(self, Self::Stopped { .. } | Self::TimedOut { .. })
     }
 
+    /// An error diagnostic with this error as its detail.
     pub fn diagnostic(&self, summary: impl Into<String>) -> Diagnostic {
         Diagnostic::error(summary, self.to_string())
     }
@@ -72,9 +111,11 @@ pub type ErrorReader = fn(&HeaderMap, &[u8]) -> Option<(String, String)>;
 pub struct Refusal {
     /// The method and the path.
     pub call: String,
+    /// The reply's HTTP status.
     pub status: StatusCode,
     /// Such as `OperationNotAllowed` or `FAILED_PRECONDITION`. May be empty.
     pub code: String,
+    /// The API's explanation, without control characters.
     pub message: String,
     /// The whole error object, without its `error` wrapper.
     pub error: Json,

@@ -25,6 +25,7 @@ pub fn segment(name: &str) -> impl Display {
     utf8_percent_encode(name, RESERVED)
 }
 
+/// A request for [`crate::Client`], which adds the endpoint and the credentials.
 #[derive(Clone)]
 pub struct Request {
     pub(crate) method: Method,
@@ -43,22 +44,27 @@ impl Request {
         Self { method, target: target.into(), query: Vec::new(), headers: Vec::new(), body: None, is_optional: false }
     }
 
+    /// A GET. See [`Self::new`] for `target`.
     pub fn get(target: impl Into<String>) -> Self {
         Self::new(Method::GET, target)
     }
 
+    /// A DELETE with no body.
     pub fn delete(target: impl Into<String>) -> Self {
         Self::new(Method::DELETE, target)
     }
 
+    /// A PUT with a JSON body.
     pub fn put(target: impl Into<String>, body: Json) -> Self {
         Self::new(Method::PUT, target).json(body)
     }
 
+    /// A POST with a JSON body, or with none if `body` is null.
     pub fn post(target: impl Into<String>, body: Json) -> Self {
         Self::new(Method::POST, target).json(body)
     }
 
+    /// A PATCH with a JSON body.
     pub fn patch(target: impl Into<String>, body: Json) -> Self {
         Self::new(Method::PATCH, target).json(body)
     }
@@ -68,6 +74,7 @@ impl Request {
         Self { body: (!body.is_null()).then(|| ("application/json", body.to_string().into())), ..self }
     }
 
+    /// Sets a URL-encoded form as the body.
     pub fn form(self, fields: &[(&str, &str)]) -> Self {
         let body = url::form_urlencoded::Serializer::new(String::new()).extend_pairs(fields).finish();
         Self { body: Some(("application/x-www-form-urlencoded", body.into())), ..self }
@@ -79,6 +86,7 @@ impl Request {
         self
     }
 
+    /// Adds a header to this request only.
     pub fn header(mut self, name: &'static str, value: impl Into<String>) -> Self {
         self.headers.push((name, value.into()));
         self
@@ -89,7 +97,9 @@ impl Request {
 #[derive(Clone)]
 pub struct Reply {
     pub(crate) call: String,
+    /// One of the 2xx statuses.
     pub status: StatusCode,
+    /// All of the reply's headers.
     pub headers: HeaderMap,
     /// Null if the reply had no body.
     pub body: Json,
@@ -98,18 +108,22 @@ pub struct Reply {
 }
 
 impl Reply {
+    /// `None` if the header is missing or is not ASCII.
     pub fn header(&self, name: &str) -> Option<&str> {
         self.headers.get(name)?.to_str().ok()
     }
 
+    /// How long the `Retry-After` header asks us to wait.
     pub fn retry_after(&self) -> Option<Duration> {
         retry_after(&self.headers)
     }
 
+    /// Deserialises the body. A mismatch is an [`Error::Unexpected`].
     pub fn parse<'a, T: Deserialize<'a>>(&'a self) -> Result<T, Error> {
         T::deserialize(&self.body).map_err(|error| self.unexpected(error))
     }
 
+    /// An [`Error::Unexpected`] that names the call which got this reply.
     pub fn unexpected(&self, problem: impl Display) -> Error {
         Error::Unexpected { call: self.call.clone(), problem: problem.to_string() }
     }

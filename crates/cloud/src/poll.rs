@@ -14,16 +14,21 @@ const FIRST_PAUSE: Duration = Duration::from_millis(50);
 /// The part of a budget's refill that long operations share. The rest builds up for short ones.
 const LONG_SHARE: f64 = 0.7;
 
+/// What one poll of an operation found.
 pub enum Progress<T> {
+    /// The operation has ended, with this result.
     Done(T),
     /// `status` goes to the log. `retry_after` is how long the server asked us to wait.
     Running {
+        /// The operation's state, for the log.
         status: String,
+        /// How long the server asked us to wait before the next poll.
         retry_after: Option<Duration>,
     },
 }
 
 impl<T> Progress<T> {
+    /// Still running, with no `Retry-After`.
     pub fn running(status: impl Into<String>) -> Self {
         Self::Running { status: status.into(), retry_after: None }
     }
@@ -52,6 +57,7 @@ impl Drop for Waiter<'_> {
 }
 
 impl PollBudget {
+    /// Allows `burst` polls at once, and one more for each `refill` that passes.
     pub const fn new(burst: u32, refill: Duration) -> Self {
         Self { burst, refill, waiters: AtomicU32::new(0), full_at: Mutex::new(None) }
     }

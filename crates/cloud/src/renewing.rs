@@ -20,6 +20,7 @@ struct Held<T> {
     expires: Option<Instant>,
 }
 
+/// Caches one credential, and signs in again shortly before it expires.
 pub struct Renewing<T> {
     held: Mutex<Option<Held<T>>>,
 }

@@ -56,6 +56,7 @@ impl<T: Clone> SharedRead<T> {
 }
 
 impl<T> SharedRead<T> {
+    /// A cache whose reads are reused for `fresh_for`.
     pub fn lasting(fresh_for: Duration) -> Self {
         Self { slots: Mutex::default(), fresh_for }
     }
@@ -77,6 +78,7 @@ impl<T> SharedRead<T> {
     }
 }
 
+/// Invalidates its key when it is dropped. See [`SharedRead::writing`].
 pub struct Writing<'a, T> {
     reads: &'a SharedRead<T>,
     key: String,

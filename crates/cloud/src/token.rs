@@ -11,13 +11,16 @@ use secrecy::{ExposeSecret, SecretString};
 
 use crate::{Authoriser, Credential, Error, Refusal, Renewing};
 
+/// An access token.
 #[derive(Clone, Debug)]
 pub struct Token {
+    /// What follows `Bearer` in the `Authorization` header.
     pub secret: SecretString,
     /// `None` if it is not known: the token is then used until the API refuses it.
     pub lifetime: Option<Duration>,
 }
 
+/// One way of signing in to a cloud that uses bearer tokens.
 #[async_trait]
 pub trait TokenSource: Send + Sync {
     /// Signs in. The client keeps the token, and asks again only when it is about to expire or was refused.

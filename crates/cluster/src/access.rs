@@ -17,35 +17,50 @@ use crate::{Error, Exec, Target};
 /// Gives a current bearer token. It is asked before every request, so it does its own caching.
 pub type TokenSource = Arc<dyn Fn() -> BoxFuture<'static, Result<SecretString, String>> + Send + Sync>;
 
+/// Where the kubeconfig comes from.
 #[derive(Clone, Default)]
 pub enum Kubeconfig {
+    /// There is none, so the single settings must suffice.
     #[default]
     None,
     /// The first file to define a name wins. Of several files, some may be missing.
     Files(Vec<PathBuf>),
+    /// The YAML itself, as a cloud's API returns it.
     Text(SecretString),
 }
 
 /// Every setting that is given overrides the kubeconfig's, except `proxy_url`.
 #[derive(Clone, Default)]
 pub struct Access {
+    /// The base that the other settings override.
     pub kubeconfig: Kubeconfig,
+    /// The context to use instead of `current-context`.
     pub context: Option<String>,
+    /// The kubeconfig's cluster to use instead of the context's.
     pub context_cluster: Option<String>,
+    /// The kubeconfig's user to use instead of the context's.
     pub context_user: Option<String>,
     /// A URL, or a host with an optional port.
     pub host: Option<String>,
+    /// Do not verify the server's certificate.
     pub insecure: bool,
+    /// The name to expect in the server's certificate, if not the host's.
     pub tls_server_name: Option<String>,
     /// PEM, as are the client's certificate and key.
     pub ca_certificate: Option<String>,
+    /// PEM, for client certificate authentication.
     pub client_certificate: Option<String>,
+    /// The PEM key of `client_certificate`.
     pub client_key: Option<SecretString>,
+    /// For basic authentication, which is used only if there is no token.
     pub username: Option<String>,
+    /// Goes with `username`.
     pub password: Option<SecretString>,
+    /// A fixed bearer token.
     pub token: Option<SecretString>,
     /// Stands in for the kubeconfig's user, whose exec plugin is then never run.
     pub token_source: Option<TokenSource>,
+    /// A credential plugin, which is run only if there are no other credentials.
     pub exec: Option<Exec>,
     /// Used if the kubeconfig names no proxy, and in preference to `HTTPS_PROXY`.
     pub proxy_url: Option<String>,
@@ -56,13 +71,16 @@ pub struct Access {
 /// What Kubernetes gives a pod with which to reach its own cluster.
 #[derive(Clone, Debug)]
 pub struct PodIdentity {
+    /// `KUBERNETES_SERVICE_HOST`.
     pub host: String,
+    /// `KUBERNETES_SERVICE_PORT`.
     pub port: String,
     /// Holds `token` and `ca.crt`.
     pub secrets: PathBuf,
 }
 
 impl PodIdentity {
+    /// `None` unless this process runs in a pod that has a service account token.
     pub fn from_env() -> Option<Self> {
         let variable = |name| std::env::var(name).ok().filter(|value| !value.is_empty());
         let (host, port) = (variable("KUBERNETES_SERVICE_HOST")?, variable("KUBERNETES_SERVICE_PORT")?);
@@ -92,7 +110,9 @@ pub(crate) struct Resolved {
 /// One of a kubeconfig's contexts.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Context {
+    /// The name that `kubectl config use-context` takes.
     pub name: String,
+    /// Whether it is the `current-context`.
     pub is_current: bool,
     /// `None` if it names no cluster with a usable server.
     pub target: Option<Target>,

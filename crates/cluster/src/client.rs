@@ -29,6 +29,7 @@ const MOST_THROTTLED: u32 = 5;
 #[derive(Clone)]
 pub struct Cluster(Arc<Shared>);
 
+/// Which cluster a set of connection settings leads to.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Target {
     /// The API server's URL.
@@ -106,6 +107,7 @@ pub(crate) fn backoff(attempt: u32, first: Duration) -> Duration {
 }
 
 impl Cluster {
+    /// Reads no file and sends no request until the cluster is first used.
     pub fn new(access: Access) -> Self {
         Self(Arc::new(Shared { access, last_sign_in: Mutex::default(), has_answered: AtomicBool::new(false) }))
     }

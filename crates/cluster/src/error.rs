@@ -8,26 +8,61 @@ pub enum Error {
     /// The settings or the kubeconfig cannot be used.
     #[error("{0}")]
     Settings(String),
+    /// No credentials could be obtained, for example because an exec plugin failed.
     #[error("signing in to Kubernetes failed: {0}")]
     SignIn(String),
+    /// The connection failed or was dropped.
     #[error("{server} cannot be reached ({cause}); a private cluster needs a route or a proxy from here")]
-    Unreachable { server: String, cause: String },
+    Unreachable {
+        /// The API server's URL.
+        server: String,
+        /// The innermost error of the HTTP client.
+        cause: String,
+    },
+    /// A certificate was rejected, by us or by the server.
     #[error("the TLS handshake with {server} failed ({cause}); check the CA certificate and the server name")]
-    Tls { server: String, cause: String },
+    Tls {
+        /// The API server's URL.
+        server: String,
+        /// The TLS library's message.
+        cause: String,
+    },
+    /// The request timed out.
     #[error("{server} took more than {} s to answer", limit.as_secs())]
-    Slow { server: String, limit: Duration },
+    Slow {
+        /// The API server's URL.
+        server: String,
+        /// The time limit that was exceeded.
+        limit: Duration,
+    },
+    /// The API server answered 401.
     #[error("{server} did not accept the credentials (401); they may have expired or be for another cluster")]
-    Unauthorized { server: String },
+    Unauthorized {
+        /// The API server's URL.
+        server: String,
+    },
     /// The API server's own words, which name the user and the right that is missing.
     #[error("access is forbidden (403): {0}")]
     Forbidden(String),
     /// The API server says that this very object does not exist.
     #[error("{0}")]
     NotFound(String),
+    /// Any other error status, including a 404 that names no object.
     #[error("the API server answered {code}: {message}")]
-    Refused { code: u16, message: String },
+    Refused {
+        /// The HTTP status.
+        code: u16,
+        /// The message of the `Status` object, or else the status's standard reason.
+        message: String,
+    },
+    /// A successful reply could not be parsed.
     #[error("{server} does not answer like a Kubernetes API server: {cause}")]
-    Garbled { server: String, cause: String },
+    Garbled {
+        /// The API server's URL.
+        server: String,
+        /// The parser's message.
+        cause: String,
+    },
 }
 
 impl Error {

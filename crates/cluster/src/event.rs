@@ -8,12 +8,16 @@ use serde_json::json;
 use crate::client::{Patience, Request};
 use crate::{Cluster, Error};
 
+/// A Kubernetes Event about a pool.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Event {
+    /// The pool's name, which becomes `involvedObject.name`.
     pub pool: String,
     /// One word in camel case, such as `DrainBlocked`.
     pub reason: &'static str,
+    /// What `kubectl get events` shows.
     pub message: String,
+    /// Whether its type is `Warning` rather than `Normal`.
     pub is_warning: bool,
     /// It also names the Event, so one that is sent again is not recorded twice.
     pub time: Timestamp,

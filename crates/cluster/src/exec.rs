@@ -20,9 +20,13 @@ const TIME_LIMIT: Duration = Duration::from_secs(60);
 /// A program that prints an `ExecCredential`.
 #[derive(Clone, Default)]
 pub struct Exec {
+    /// Such as `client.authentication.k8s.io/v1`.
     pub api_version: String,
+    /// A path, or a name to look up in `PATH`.
     pub command: String,
+    /// Passed as they are, with no shell.
     pub args: Vec<String>,
+    /// Added to this process's environment.
     pub env: BTreeMap<String, String>,
 }
 

@@ -19,15 +19,18 @@ pub(crate) const NODES: &str = "/api/v1/nodes";
 pub const CORDON_MARK: &str = "poolwright/cordoned";
 /// The annotation that keeps the cluster autoscaler from removing a Node, and the one that says that we set it.
 pub const SCALE_DOWN_DISABLED: &str = "cluster-autoscaler.kubernetes.io/scale-down-disabled";
+/// The annotation that says that we set [`SCALE_DOWN_DISABLED`], and so may remove it.
 pub const SCALE_DOWN_MARK: &str = "poolwright/pinned";
 /// With a pool's name after it, the annotation that holds the progress of that pool's rotation or deletion.
 pub const PROGRESS_PREFIX: &str = "progress.poolwright/";
 /// Eight clients that wrote to one Node without pause needed up to 17.
 const WRITE_ATTEMPTS: u32 = 60;
 
+/// The fields of a Node that are needed to change its taints and its cordon.
 #[derive(Clone, Debug, Deserialize)]
 #[serde(from = "NodeObject")]
 pub struct Node {
+    /// `metadata.name`.
     pub name: String,
     cordoned: bool,
     cordoned_by_us: bool,
@@ -49,25 +52,32 @@ struct LiveTaint {
 /// Takes a Node from the taints that its owner had to those that it wants. All others stay as they are.
 #[derive(Clone, Copy, Debug)]
 pub struct TaintChange<'a> {
+    /// The taints that the owner set earlier. Those that are no longer wanted are removed.
     pub owned: &'a [Taint],
+    /// The taints that the owner wants now.
     pub wanted: &'a [Taint],
     /// Whether a wanted taint may replace someone else's that has the same key and effect.
     pub force: bool,
+    /// The name under which the write appears in `managedFields`.
     pub field_manager: &'a str,
 }
 
+/// The result of a [`TaintChange`] on one Node.
 #[derive(Clone, Debug, PartialEq)]
 pub enum TaintOutcome {
     /// `taken_over` are the taints, as they were, that someone else had set and that now are the owner's.
     Done {
+        /// Taints that someone else had set, with their old values, and that now belong to the owner.
         taken_over: Vec<Taint>,
     },
     /// Nothing was written, as someone else set these to other values.
     Contested(Vec<Taint>),
+    /// The Node does not exist.
     NoSuchNode,
 }
 
 impl Node {
+    /// All of its taints, whoever set them.
     pub fn taints(&self) -> impl Iterator<Item = &Taint> {
         self.taints.iter().map(|live| &live.taint)
     }
@@ -86,6 +96,7 @@ impl TaintChange<'_> {
         }
     }
 
+    /// Whether the Node already has the taints that the change would give it.
     pub fn is_made_on(&self, node: &Node) -> bool {
         self.apply(node) == node.taints
     }
@@ -106,9 +117,13 @@ impl TaintChange<'_> {
 /// Each leaves alone what someone else has set, and undoes what any run of Poolwright has.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum NodeEdit {
+    /// Sets `spec.unschedulable` and [`CORDON_MARK`], unless the Node is cordoned already.
     Cordon,
+    /// Undoes a cordon that carries [`CORDON_MARK`].
     Uncordon,
+    /// Sets [`SCALE_DOWN_DISABLED`] and [`SCALE_DOWN_MARK`], unless scale-down is disabled already.
     DisableScaleDown,
+    /// Removes both annotations, if the Node has [`SCALE_DOWN_MARK`].
     EnableScaleDown,
 }
 
@@ -156,6 +171,7 @@ impl Cluster {
         self.list(NODES, &label_query(labels)).await
     }
 
+    /// Applies the change to the Node, and starts again from a new read after each conflict.
     pub async fn change_taints(&self, name: &str, change: TaintChange<'_>) -> Result<TaintOutcome, Error> {
         let mut first_look = None;
         let written = self.edit_node(name, change.field_manager, |node| {

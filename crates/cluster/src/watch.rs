@@ -22,8 +22,10 @@ const SHORTEST_POLL: Duration = Duration::from_secs(1);
 /// Polling rests this many times as long as a list took, so that it never keeps a large cluster's API server busy.
 const POLL_REST: u32 = 4;
 
+/// The latest state of a [`Watch`].
 #[derive(Clone, Debug, Default)]
 pub struct Observed {
+    /// The objects as they were last listed or watched.
     pub view: ClusterView,
     /// Why a list, by its path, is not current. While there is any, the view must not be acted on.
     pub failures: BTreeMap<&'static str, Error>,
@@ -31,6 +33,7 @@ pub struct Observed {
 
 /// It is kept current until it is dropped.
 pub struct Watch {
+    /// Signals each change.
     pub observed: watch::Receiver<Observed>,
     _tasks: JoinSet<()>,
 }

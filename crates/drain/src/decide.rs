@@ -17,9 +17,12 @@ const LAST_RETRY: Duration = Duration::from_secs(10);
 /// After this many refusals in a row, a workload no longer keeps single replicas and bare pods from going first.
 const REFUSALS_TO_YIELD: u32 = 3;
 
+/// What the caller should do after one observation.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Decision {
+    /// The pods to evict or delete now.
     pub removals: Vec<Removal>,
+    /// Whether the drain goes on, is done, or must stop.
     pub verdict: Verdict,
     /// When the decision may change although nothing else does.
     pub review_at: Instant,
@@ -28,19 +31,26 @@ pub struct Decision {
 /// One pod to take off its Node.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Removal {
+    /// The pod's workload, which also gives its namespace.
     pub workload: WorkloadId,
+    /// The pod's name.
     pub name: Text,
+    /// Sent as a precondition, so that a later pod of the same name is not removed.
     pub uid: Text,
+    /// Whether the pod is Ready, so that its workload loses a serving replica.
     pub is_ready: bool,
     /// It is deleted, which no budget can refuse, and not evicted.
     pub is_forced: bool,
 }
 
+/// Where a drain stands.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Verdict {
+    /// Pods have yet to leave, or their replacements have yet to turn Ready.
     Draining,
     /// The pods have moved and are healthy, and must stay so for this long.
     Soaking(Duration),
+    /// The Nodes are empty, the workloads are healthy, and the soak is over.
     Done,
     /// Replacements are not Ready in time. The pods should go back.
     Unhealthy(Vec<Obstacle>),
@@ -58,6 +68,7 @@ enum Risk {
 }
 
 impl Drain {
+    /// Chooses the next removals from the last observation. It changes nothing.
     pub fn decide(&self) -> Decision {
         let verdict = self.verdict();
         let removals = if verdict == Verdict::Draining { Selection::new(self).select() } else { Vec::new() };

@@ -35,13 +35,16 @@ pub enum Eviction {
     Denied(Text),
     /// We lack the right to evict this pod.
     Forbidden,
+    /// No answer came, so the pod may or may not be going.
     Unanswered,
 }
 
 /// How many of the pods on the Nodes have left.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Tally {
+    /// Pods that have left, and whose workload has made up for them.
     pub moved: u32,
+    /// Pods that have left or still have to.
     pub total: u32,
 }
 
@@ -208,6 +211,7 @@ impl Drain {
         }
     }
 
+    /// Records the API server's answer to a removal that was passed to [`Self::sent`].
     pub fn answered(&mut self, removal: &Removal, answer: Eviction, now: Instant) {
         let Some(workload) = self.workloads.get_mut(&removal.workload) else { return };
         let Some(resident) = workload.residents.get_mut(&removal.uid).filter(|it| it.request == Request::Sent) else {
@@ -253,6 +257,7 @@ impl Drain {
         obstacles
     }
 
+    /// Everything that the drain has stopped waiting for so far.
     pub fn waivers(&self) -> &BTreeSet<Waiver> {
         &self.waivers
     }
@@ -266,6 +271,7 @@ impl Drain {
         left.collect()
     }
 
+    /// The drain's progress, for the progress record.
     pub fn tally(&self) -> Tally {
         let (mut moved, mut total) = (0, 0);
         for workload in self.workloads.values() {

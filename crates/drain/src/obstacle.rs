@@ -4,9 +4,12 @@ use std::fmt;
 
 use crate::{Text, WorkloadId};
 
+/// One thing that a workload's drain is waiting for.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Obstacle {
+    /// Comes first, so that obstacles sort by severity.
     pub cause: Cause,
+    /// The workload that is held up.
     pub workload: WorkloadId,
     /// `None` for a replacement that does not exist.
     pub pod: Option<Text>,
@@ -23,15 +26,20 @@ pub enum Cause {
     Denied(Text),
     /// The PodDisruptionBudget of this name allows no eviction.
     Budget {
+        /// The budget's name, in the workload's namespace.
         name: Text,
+        /// Whether the protected pod is Ready, which decides the advice given.
         pod_is_ready: bool,
     },
     /// With the annotation that says so.
     DoNotDisrupt(&'static str),
     /// Past its grace period, on a Node that is Ready.
     StuckTerminating,
+    /// A replacement is not Ready yet, and no container has failed.
     Starting(Text),
+    /// The pod is shutting down, within its grace period.
     Terminating,
+    /// The workload's controller has not created a replacement.
     NoReplacement,
 }
 
@@ -77,5 +85,10 @@ pub enum Waiver {
     /// The workload was no longer awaited, in spite of this.
     LetGo(Obstacle),
     /// A StatefulSet makes no replacement until this pod, which was not Ready before, is.
-    WaitsOnUnready { workload: WorkloadId, pod: Text },
+    WaitsOnUnready {
+        /// The StatefulSet.
+        workload: WorkloadId,
+        /// The name of the pod that is not Ready.
+        pod: Text,
+    },
 }

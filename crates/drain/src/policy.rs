@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use crate::{Text, WorkloadId};
 
+/// The limits of one drain, and what it does when a workload does not recover.
 #[derive(Clone, Debug)]
 pub struct Policy {
     /// How long a workload may go without advancing.
@@ -13,7 +14,9 @@ pub struct Policy {
     pub force: bool,
     /// How long everything must stay healthy once the pods have moved.
     pub soak: Duration,
+    /// Applies once `timeout` is up.
     pub unhealthy: Unhealthy,
+    /// Applies without waiting for `timeout`.
     pub stranded: Stranded,
     /// An earlier drain's record is lost, so a pod that is not Ready on the receiving Nodes may be a replacement.
     pub lacks_record: bool,
@@ -24,14 +27,18 @@ pub struct Policy {
 /// What becomes of a workload whose replacements are not Ready in time.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Unhealthy {
+    /// The drain ends as unhealthy.
     StopsTheDrain,
+    /// The drain goes on without waiting for that workload.
     IsLetGo,
 }
 
 /// What becomes of a replacement that is Unschedulable.
 #[derive(Clone, Debug)]
 pub enum Stranded {
+    /// It is waited for, like any replacement that is not Ready.
     IsAwaited,
+    /// The drain goes on without waiting for it.
     IsLetGo {
         /// The namespaces and names of the workloads that an autoscaler is expected to make room for.
         except: BTreeSet<(Text, Text)>,

@@ -15,49 +15,73 @@ pub type Text = Arc<str>;
 /// Each map is by uid. A list that we may not read is `None`, which is not the same as empty.
 #[derive(Clone, Debug, Default)]
 pub struct ClusterView {
+    /// Every Node of the cluster.
     pub nodes: BTreeMap<Text, Node>,
     /// Those that a drain could move, wherever they run: no DaemonSet's, static or finished pod.
     pub pods: BTreeMap<Text, Pod>,
+    /// The PodDisruptionBudgets that have a selector.
     pub budgets: Option<BTreeMap<Text, Budget>>,
+    /// They give each Deployment's desired replicas.
     pub replica_sets: Option<BTreeMap<Text, Replicas>>,
+    /// They give each StatefulSet's desired replicas.
     pub stateful_sets: Option<BTreeMap<Text, Replicas>>,
 }
 
+/// The fields of a Node that a drain reads.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Node {
+    /// `metadata.uid`.
     pub uid: Text,
+    /// `metadata.name`.
     pub name: Text,
     /// In seconds since 1970, by the API server's clock.
     pub created: i64,
+    /// `metadata.labels`.
     pub labels: Labels,
+    /// `spec.taints`.
     pub taints: Vec<Taint>,
+    /// The `Ready` condition is `True`.
     pub ready: bool,
+    /// `spec.unschedulable`.
     pub cordoned: bool,
+    /// The Node has the annotation that Poolwright sets with its own cordon.
     pub cordoned_by_us: bool,
     /// The autoscaler's `scale-down-disabled` annotation is set.
     pub scale_down_disabled: bool,
+    /// Poolwright set that annotation, and so may remove it.
     pub scale_down_disabled_by_us: bool,
     /// The text of each progress record that the Node holds, by the name of the pool that it is about.
     pub progress: BTreeMap<String, String>,
 }
 
+/// The fields of a Pod that a drain reads.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Pod {
+    /// `metadata.uid`.
     pub uid: Text,
+    /// `metadata.name`. The namespace is in `workload`.
     pub name: Text,
     /// As far as the pod itself shows it. [`ClusterView::workload_of`] may know better.
     pub workload: WorkloadId,
+    /// The uid of its controlling owner. `None` for a bare pod.
     pub owner_uid: Option<Text>,
+    /// Whether and how it is replaced after an eviction.
     pub kind: PodKind,
+    /// `spec.nodeName`. `None` until the pod is scheduled.
     pub node: Option<Text>,
+    /// `metadata.labels`, which budgets select on.
     pub labels: Labels,
+    /// Derived from its conditions, its containers' states and its `deletionTimestamp`.
     pub state: PodState,
+    /// `spec.terminationGracePeriodSeconds`.
     pub grace: Duration,
+    /// It tolerates `node.kubernetes.io/unschedulable`, so it can land on a cordoned Node.
     pub tolerates_cordon: bool,
     /// The keys of the node labels that it requires something of.
     pub node_label_keys: Vec<Text>,
 }
 
+/// Whether and how a pod is replaced after an eviction.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum PodKind {
     /// Its controller makes another.
@@ -65,11 +89,16 @@ pub enum PodKind {
     /// The same, but only once this one has gone, and perhaps only while all before it are Ready.
     StatefulReplica,
     /// A bare pod or one that runs to completion, for which no replacement is awaited.
-    OneOff { do_not_disrupt: Option<&'static str> },
+    OneOff {
+        /// The annotation with which the running pod asks not to be evicted, if it has one.
+        do_not_disrupt: Option<&'static str>,
+    },
 }
 
+/// A pod's health.
 #[derive(Clone, Debug, PartialEq)]
 pub enum PodState {
+    /// The `Ready` condition is `True`.
     Ready,
     /// Not Ready, and no container has failed. With what Kubernetes says of it.
     Starting(Text),
@@ -77,7 +106,9 @@ pub enum PodState {
     Failing(Text),
     /// With the scheduler's reason.
     Unschedulable(Text),
+    /// It has a `deletionTimestamp`.
     Terminating {
+        /// When its grace period ends, by our clock.
         grace_ends: Instant,
     },
 }
@@ -85,9 +116,11 @@ pub enum PodState {
 /// A Deployment with all of its ReplicaSets, any other top controller, or a bare pod.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct WorkloadId {
+    /// The namespace of the workload and its pods.
     pub namespace: Text,
     /// With its API group, unless it is one of Kubernetes' own: `Deployment`, `Cluster.postgresql.cnpg.io`.
     pub kind: Text,
+    /// The name of the top controller, or of the bare pod.
     pub name: Text,
 }
 
@@ -100,20 +133,27 @@ impl fmt::Display for WorkloadId {
 /// A PodDisruptionBudget.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Budget {
+    /// A budget selects pods only in its own namespace.
     pub namespace: Text,
+    /// `metadata.name`.
     pub name: Text,
+    /// `spec.selector`.
     pub selector: Selector,
+    /// `status.disruptionsAllowed`, which lags behind evictions.
     pub disruptions_allowed: u32,
 }
 
 /// What one ReplicaSet or StatefulSet wants.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Replicas {
+    /// The set's controller, or the set itself if it has none.
     pub workload: WorkloadId,
+    /// `spec.replicas`, or zero while the set is being deleted.
     pub count: u32,
 }
 
 impl ClusterView {
+    /// The pod's workload, taken from its ReplicaSet or StatefulSet if that is in the view.
     pub fn workload_of<'a>(&'a self, pod: &'a Pod) -> &'a WorkloadId {
         let sets = if pod.kind == PodKind::StatefulReplica { &self.stateful_sets } else { &self.replica_sets };
         let owner = sets.as_ref().zip(pod.owner_uid.as_ref()).and_then(|(sets, uid)| sets.get(uid));

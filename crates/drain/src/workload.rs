@@ -22,12 +22,14 @@ const SPARE_RETURNS: usize = 2;
 /// A workload's health before any of its pods moved.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Baseline {
+    /// How many of its pods were Ready.
     pub ready: u32,
     /// The names of the pods that were not Ready, and so hold nothing up.
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     pub unready: BTreeSet<Text>,
 }
 
+/// Each workload's health before any of its pods moved.
 pub type Baselines = BTreeMap<WorkloadId, Baseline>;
 
 /// A pod on the Nodes that are drained.

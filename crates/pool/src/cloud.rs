@@ -13,6 +13,7 @@ use crate::{Bounds, Kubernetes, MachineSize, Pool, PoolFormat};
 /// One cluster's pools. A write that is accepted is followed to its end.
 #[async_trait]
 pub trait Cloud: Send + Sync {
+    /// How this cloud's pool documents are read and edited.
     fn format(&self) -> &'static PoolFormat;
 
     /// The same for all resources of one cluster.
@@ -45,27 +46,35 @@ pub trait Cloud: Send + Sync {
     }
 }
 
+/// Whether a read of pools may come from the cache.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Freshness {
     /// The read that serves all of a cluster's resources will do.
     Shared,
+    /// The cloud must be asked now, as before a write.
     Fresh,
 }
 
+/// An update of a pool that leaves its nodes alone.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Adjustment {
+    /// `None` leaves the autoscaler as it is.
     pub autoscaler: Option<Autoscaler>,
     /// Our marks to set, or with `None` to remove. A mark is set before the autoscaler changes, and removed after.
     pub marks: Vec<(&'static str, Option<String>)>,
 }
 
+/// The state of a pool's autoscaler.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Autoscaler {
+    /// The pool stays at its current size.
     Off,
+    /// The pool is scaled within these bounds.
     On(Bounds),
 }
 
 impl Autoscaler {
+    /// `None` if the autoscaler is off.
     pub fn bounds(self) -> Option<Bounds> {
         if let Self::On(bounds) = self { Some(bounds) } else { None }
     }
@@ -77,14 +86,17 @@ impl From<Option<Bounds>> for Autoscaler {
     }
 }
 
+/// Why an [`Adjustment`] failed.
 #[derive(Clone, Debug)]
 pub struct AdjustError {
+    /// The error to show the user.
     pub diagnostic: Diagnostic,
     /// The cloud will never make this change to this pool, or not for us.
     pub is_refusal: bool,
 }
 
 impl AdjustError {
+    /// From a failed call. A 400 or a 403 counts as a refusal.
     pub fn new(pool: &Pool, error: &Error) -> Self {
         let diagnostic = error.diagnostic(format!("Could not update node pool {}", pool.name));
         Self { diagnostic, is_refusal: error.has_status(400) || error.has_status(403) }
@@ -99,16 +111,22 @@ impl AdjustError {
 /// Whether the cloud is to honour disruption budgets while it deletes a pool.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Budgets {
+    /// The cloud evicts any remaining pods within their budgets, if it can.
     Honour,
+    /// The cloud removes the nodes whatever runs on them.
     Ignore,
 }
 
+/// The outcome of one call of [`Cloud::delete`].
 #[derive(Clone, Debug)]
 pub enum DeleteAttempt {
+    /// The pool is gone.
     Deleted,
     /// Nothing was done, as the API is throttled or another operation is running.
     Busy {
+        /// The cloud's message.
         why: String,
+        /// The reply's `Retry-After`, if it had one.
         retry_after: Option<Duration>,
     },
     /// Nothing was done, as the pool's ETag is no longer the one that was read.

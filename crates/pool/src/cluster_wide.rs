@@ -8,11 +8,13 @@ use crate::{PoolEdit, PoolFormat, PoolResource};
 /// A cluster's argument that moves all of its pools to other zones.
 #[derive(Clone, Copy)]
 pub struct Relocation {
+    /// The argument's name in the cluster resource.
     pub argument: &'static str,
     /// Edits a pool's document, given the cluster's planned values.
     pub apply: fn(&mut Json, &Value),
 }
 
+/// A planned change to a cluster that moves its pools or recreates their nodes.
 pub struct ClusterWideChange<'a> {
     /// One of the arguments that cause it.
     pub argument: String,
@@ -25,6 +27,7 @@ pub struct ClusterWideChange<'a> {
 }
 
 impl PoolResource {
+    /// `None` for a pool resource, or if no argument of the cluster itself affects the pools' nodes.
     pub fn cluster_wide_change<'a>(&self, plan: &'a Plan) -> Option<ClusterWideChange<'a>> {
         let block = self.block?;
         let is_own = |argument: &String| argument.split('.').next() != Some(block);

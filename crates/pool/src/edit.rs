@@ -9,12 +9,15 @@ use crate::{BudgetAwareDelete, PoolFormat, Relocation};
 
 /// A resource type that declares pools.
 pub struct PoolResource {
+    /// The resource's table and rules.
     pub spec: &'static Spec,
+    /// How its cloud's pool documents are read and edited.
     pub format: &'static PoolFormat,
     /// For a cluster, the block that declares pools. `None` for a pool resource.
     pub block: Option<&'static str>,
     /// The documents of the pools that the resource declares, from its own document.
     pub pools: fn(&Json) -> Vec<Json>,
+    /// The cluster's argument that moves all pools to other zones, if it has one.
     pub relocation: Option<Relocation>,
 }
 
@@ -23,8 +26,11 @@ pub struct PoolResource {
 pub struct PoolEdit {
     /// `None` for a new pool whose name is not known until apply.
     pub name: Option<String>,
+    /// The pool's document now. `None` if the plan creates the pool.
     pub before: Option<Json>,
+    /// The pool's document as planned. `None` if the plan deletes the pool.
     pub after: Option<Json>,
+    /// The plan's changes to this pool's arguments.
     pub changes: Vec<table::Change>,
     /// The most drastic of the changes.
     pub update: Update,
@@ -41,6 +47,7 @@ pub struct PoolEdit {
 }
 
 impl PoolResource {
+    /// One edit for each pool that the resource declares before or after the plan, even an unchanged one.
     pub fn edits(&self, plan: &Plan) -> Vec<PoolEdit> {
         let format = self.format;
         let rebuilt = || self.spec.request(&plan.prior);

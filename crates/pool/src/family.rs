@@ -7,11 +7,13 @@ use poolwright_model::{Finding, Json, Plan, Value};
 use crate::preflight::{ClusterPlan, Found, PoolChange};
 use crate::{PoolEdit, PoolManager, PoolResource};
 
+/// One cloud's cluster and pool resource types, and how they relate.
 pub struct Family {
     /// If the provider does not serve this type, `check` reads it only in a plan that also has a pool.
     pub cluster: &'static PoolResource,
     /// A second way in which a cluster declares a pool.
     pub default_pool: Option<&'static PoolResource>,
+    /// The resource type that declares a single pool.
     pub pool: &'static PoolResource,
     /// The pool's argument that names its cluster.
     pub link: &'static str,
@@ -26,7 +28,9 @@ pub struct Family {
     pub is_found_by_name: bool,
     /// Gives a pool's document what it takes from its cluster, as the cluster's values or the Nodes show it.
     pub situate: Option<fn(&mut Json, &Value, &Snapshot)>,
+    /// `None` if the cloud's pod address ranges cannot be checked from a plan.
     pub pod_ranges: Option<PodRanges>,
+    /// `None` if a pool's checks need no other resource of the plan.
     pub companions: Option<Companions>,
     /// The cloud's own node auto-provisioning, from a cluster's document.
     pub auto_provisioning: Option<fn(&Json) -> Option<AutoProvisioning>>,
@@ -69,17 +73,22 @@ pub struct Companions {
 pub struct Link {
     /// A dotted path.
     pub argument: &'static str,
+    /// The other resource's type, such as `aws_launch_template`.
     pub type_name: &'static str,
+    /// The other resource's attribute whose value the argument holds.
     pub attribute: &'static str,
 }
 
 /// A resource of a saved plan that a pool is to use.
 #[derive(Clone, Debug)]
 pub struct Companion {
+    /// Such as `aws_launch_template`.
     pub type_name: &'static str,
+    /// The resource's address in the plan.
     pub address: String,
     /// Null if the plan creates or replaces it.
     pub prior: Value,
+    /// Its planned values, which may be partly unknown.
     pub planned: Value,
     /// The plan does not show the link, and this is the likeliest of several.
     pub is_guessed: bool,
@@ -87,11 +96,13 @@ pub struct Companion {
 
 /// A pool that a saved plan creates or updates. A replacement is a create.
 pub struct SavedPool<'a> {
+    /// The pool's plan, by our table.
     pub plan: &'a Plan,
     /// Whether one of our providers planned it.
     pub is_ours: bool,
     /// The cluster's values as the pool will find them, if the plan has it.
     pub cluster: Option<&'a Value>,
+    /// The plan's other resources that the pool refers to.
     pub companions: &'a [Companion],
     /// How many pools the plan has in that cluster that exist beside this one's new object.
     pub beside: usize,
@@ -104,14 +115,17 @@ pub struct ClusterKey {
     pub account: Option<String>,
     /// The resource group, location or region.
     pub place: Option<String>,
+    /// The cluster's name, in lower case.
     pub name: String,
 }
 
 impl ClusterKey {
+    /// Lowers the case of each part, as keys are compared without case.
     pub fn new(account: Option<&str>, place: Option<&str>, name: &str) -> Self {
         Self { account: account.map(str::to_lowercase), place: place.map(str::to_lowercase), name: name.to_lowercase() }
     }
 
+    /// Whether both may name one cluster. A part that either leaves out matches anything.
     pub fn may_be(&self, other: &Self) -> bool {
         let agree = |a: &Option<String>, b: &Option<String>| a.is_none() || b.is_none() || a == b;
         self.name == other.name && agree(&self.account, &other.account) && agree(&self.place, &other.place)

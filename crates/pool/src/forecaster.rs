@@ -9,12 +9,14 @@ use poolwright_model::{Arg, Diagnostic, Job, Type, Value};
 
 use crate::Kubernetes;
 
+/// The provider block's `forecast` argument.
 pub const FORECAST: Arg = Arg::local(
     "forecast",
     Type::Bool,
     "Set to `false` to keep plans from reading the cluster and saying what a change does to its pods.",
 );
 
+/// Whether forecasts are on, which they are unless the block sets `forecast = false`.
 pub fn forecasts(provider_block: &Value) -> bool {
     provider_block.get(FORECAST.name).as_bool() != Some(false)
 }
@@ -31,7 +33,9 @@ impl Default for Forecaster {
     }
 }
 
+/// A forecast, or the reason why none could be made.
 pub enum Outlook {
+    /// The forecast, which is empty if no pod is affected.
     Known(Forecast),
     /// Holds a clause that says why.
     Unknown(String),

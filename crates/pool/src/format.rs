@@ -13,16 +13,22 @@ use crate::{Bounds, Condition, Size};
 pub struct PoolFormat {
     /// The Node label whose value is the pool's name, then any older ones that say the same.
     pub node_labels: &'static [&'static str],
+    /// Decides whether a deletion may be left to the cloud.
     pub budget_aware_delete: BudgetAwareDelete,
+    /// The names of the resource's arguments.
     pub arguments: Arguments,
 
     /// `None` where the document has none, or an empty one.
     pub name: fn(&Json) -> Option<&str>,
+    /// `None` if the document does not tell the number of nodes.
     pub size: fn(&Json) -> Option<Size>,
+    /// `None` while the autoscaler is off.
     pub bounds: fn(&Json) -> Option<Bounds>,
+    /// Maps the cloud's provisioning state.
     pub condition: fn(&Json) -> Condition,
     /// The value of one of our marks, which are tags or labels on the pool.
     pub mark: for<'a> fn(&'a Json, &str) -> Option<&'a str>,
+    /// The cloud's constraints on a pool like this one.
     pub limits: fn(&Json) -> Limits,
     /// False if something that a pool keeps for life differs between two reads of one name.
     pub may_be_same_pool: fn(&Json, &Json) -> bool,
@@ -31,10 +37,12 @@ pub struct PoolFormat {
     pub set_name: fn(&mut Json, &str),
     /// In each zone, where the cloud counts so.
     pub set_size: fn(&mut Json, u32),
+    /// `None` switches the autoscaler off.
     pub set_bounds: fn(&mut Json, Option<Bounds>),
     /// `None` removes the mark.
     pub set_mark: fn(&mut Json, &str, Option<&str>),
 
+    /// Describes an existing pool for the forecast.
     pub describe: fn(&Json) -> forecast::Pool,
     /// Describes a planned pool, with what the cloud will add to it. The first is the pool as it is, if there is one.
     pub foresee: fn(Option<&Json>, &Json) -> forecast::Pool,
@@ -49,12 +57,15 @@ pub struct PoolFormat {
 pub enum BudgetAwareDelete {
     /// Its plain delete does, so a deletion is left to it unless the user asks for more.
     ByDefault,
+    /// Its delete does if the request asks for it.
     OnRequest,
+    /// Its delete never does, so only our own drain protects budgets.
     Unavailable,
 }
 
 /// What the resource's arguments are called.
 pub struct Arguments {
+    /// The argument that holds the pool's name.
     pub name: &'static str,
     /// The number of nodes, under each name that it has.
     pub size: &'static [&'static str],
@@ -68,6 +79,7 @@ pub struct Arguments {
     pub node_block: Option<&'static str>,
     /// The soak that a pool's configuration gives in its upgrade settings.
     pub upgrade_soak: fn(&Value) -> Option<Duration>,
+    /// `None` if the resource has no deletion protection.
     pub protection: Option<Protection>,
     /// The flag with which the cloud's own upgrade deletes the pods that budgets hold.
     pub forced_upgrade: Option<&'static str>,
@@ -76,17 +88,22 @@ pub struct Arguments {
 /// An argument of the resource that forbids deleting a pool, and so rotating it.
 #[derive(Clone, Copy)]
 pub struct Protection {
+    /// The argument's name.
     pub argument: &'static str,
+    /// The value that forbids deletion.
     pub forbids: &'static str,
+    /// The value that an error suggests instead.
     pub allows: &'static str,
 }
 
 /// What the cloud insists on for a pool like this.
 #[derive(Clone, Copy, Debug)]
 pub struct Limits {
+    /// The most characters that its name may have.
     pub longest_name: usize,
     /// How many times over the cloud creates the number of nodes that it is asked for.
     pub zones: u32,
+    /// Whether the pool may have no nodes.
     pub may_be_empty: bool,
     /// It may refuse to be created with nodes, or without its autoscaler.
     pub grows_only_on_demand: bool,
@@ -108,6 +125,7 @@ impl PoolFormat {
         Pools { labels, pools: documents.into_iter().map(self.describe).collect(), auto_provisioning: None }
     }
 
+    /// The name of the Node's pool, from its labels.
     pub fn pool_of<'a>(&self, node: &'a Node) -> Option<&'a str> {
         self.node_labels.iter().find_map(|label| node.labels.get(label))
     }

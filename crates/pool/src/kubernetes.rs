@@ -8,20 +8,28 @@ use poolwright_forecast::Snapshot;
 /// Each is as [`Cluster`] has it.
 #[async_trait]
 pub trait Kubernetes: Send + Sync {
+    /// See [`Cluster::snapshot`].
     async fn snapshot(&self) -> Result<Snapshot, Error>;
 
+    /// See [`Cluster::list_nodes`].
     async fn list_nodes(&self) -> Result<Vec<Node>, Error>;
 
+    /// See [`Cluster::watch`].
     async fn watch(&self) -> Result<Watch, Error>;
 
+    /// See [`Cluster::change_node`].
     async fn change_node(&self, name: &str, edit: NodeEdit) -> Result<(), Error>;
 
+    /// See [`Cluster::remove_pod`].
     async fn remove_pod(&self, removal: &Removal) -> Eviction;
 
+    /// See [`Cluster::read_progress`].
     async fn read_progress(&self, node: &str, pool: &str) -> Result<Option<String>, Error>;
 
+    /// See [`Cluster::write_progress`].
     async fn write_progress(&self, node: &str, pool: &str, record: Option<&str>) -> Result<(), Error>;
 
+    /// See [`Cluster::record_event`].
     async fn record_event(&self, event: &Event) -> Result<(), Error>;
 }
 

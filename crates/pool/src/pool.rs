@@ -8,40 +8,53 @@ use crate::marker::Marker;
 /// A pool as it was at one read.
 #[derive(Clone, Debug)]
 pub struct Pool {
+    /// Its name in the cloud, which is unique in its cluster.
     pub name: String,
     /// `None` if the cloud did not say, which is not the same as empty.
     pub size: Option<Size>,
     /// `None` while the autoscaler is off.
     pub bounds: Option<Bounds>,
+    /// Whether an operation is running on it, or has failed.
     pub condition: Condition,
     /// Only the cloud's own crate knows what is in it.
     pub document: Json,
     pub(crate) marker: Option<Marker>,
 }
 
+/// How many nodes a pool has.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Size {
+    /// Over all zones.
     pub total: u32,
     /// Where the cloud creates the same number of nodes in each zone. Elsewhere it is the total.
     pub largest_zone: u32,
 }
 
+/// The autoscaler's limits on a pool's number of nodes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Bounds {
+    /// In each zone where the cloud counts so, unless `is_total`.
     pub min: u32,
+    /// Counted as `min` is.
     pub max: u32,
     /// They count all zones together, although the pool is created with a number for each zone.
     pub is_total: bool,
 }
 
+/// A pool's provisioning state.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Condition {
+    /// No operation is running, and the last one succeeded.
     Ready,
+    /// The cloud is creating it.
     Creating,
+    /// The cloud is updating, scaling or upgrading it.
     Updating,
+    /// The cloud is deleting it.
     Deleting,
     /// Its last operation failed. It may still have nodes, and pods on them.
     Failed,
+    /// The cloud gives no state, or one that we do not know.
     Unknown,
 }
 

@@ -19,20 +19,27 @@ const ABANDONED_AFTER: Duration = Duration::from_secs(30);
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Progress {
+    /// What is being done to the pool.
     pub activity: Activity,
     /// Tells one apply from another.
     pub run: String,
     /// Rises with each write.
     pub beat: u64,
+    /// The time of the last write, by the writer's clock.
     pub updated: Timestamp,
     /// From 1.
     pub step: usize,
+    /// How many steps there are in all.
     pub steps: usize,
+    /// The current step, in words.
     pub doing: String,
+    /// How many pods this step's drain has moved.
     pub pods_moved: u32,
+    /// How many pods this step's drain has to move in all.
     pub pods: u32,
     /// The first few things that it waits for, and how many more there are.
     pub waiting: Vec<String>,
+    /// How many more things it waits for than `waiting` lists.
     pub also_waiting: usize,
     /// Why the apply gave up, if it lived to say so.
     pub stopped: Option<String>,
@@ -41,12 +48,16 @@ pub struct Progress {
     pub(crate) owed: Vec<(WorkloadId, Baseline)>,
 }
 
+/// What is being done to a pool.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Activity {
+    /// The pool is rebuilt with settings that the cloud cannot change in place.
     #[default]
     Rotation,
+    /// A failed rotation is undone.
     Rollback,
+    /// The pool is drained and deleted.
     Deletion,
     /// The deletion that ends a `create_before_destroy` replacement.
     Replacement,

@@ -15,6 +15,7 @@ pub struct ClusterPlan {
     pub document: Json,
     /// The cluster's configuration, which tells what is not known until apply. Null if the plan does not have it.
     pub config: Value,
+    /// The pools that are created or changed.
     pub changes: Vec<PoolChange>,
     /// The cluster's other pools.
     pub others: Vec<Json>,
@@ -29,6 +30,7 @@ pub enum Rollout {
     CreateFirst,
     /// It is made with its cluster, and deleted as soon as that runs.
     CreateAndRemove,
+    /// It keeps its nodes, although their number may change.
     InPlace,
     /// The cloud swaps its nodes, with some surge.
     Upgrade,
@@ -40,10 +42,14 @@ pub enum Rollout {
     DeleteFirst,
 }
 
+/// One pool that a plan creates or changes.
 #[derive(Clone, Debug)]
 pub struct PoolChange {
+    /// The document of the pool that is there now. `None` if there is none.
     pub before: Option<Json>,
+    /// The pool's document as planned.
     pub after: Json,
+    /// How it gets from one to the other.
     pub rollout: Rollout,
     /// The configuration of the resource, or of the block that declares the pool.
     pub config: Value,
@@ -101,6 +107,7 @@ impl PoolChange {
         !matches!(self.rollout, Rollout::InPlace | Rollout::Upgrade)
     }
 
+    /// Whether the pool is created outright, and not updated or rotated.
     pub fn is_new(&self) -> bool {
         matches!(self.rollout, Rollout::Create | Rollout::CreateFirst | Rollout::CreateAndRemove)
     }
@@ -165,10 +172,13 @@ pub(super) fn ceiling(format: &PoolFormat, pool: &Json) -> Option<u64> {
 /// A pool's nodes over all zones.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Nodes {
+    /// Before the change. Zero if there is no pool yet.
     pub before: u64,
+    /// Once the change is complete.
     pub after: u64,
     /// The surge, or the temporary pool.
     pub extra: u64,
+    /// Decides which of these exist at the same time.
     pub rollout: Rollout,
     /// The autoscaler's, before and after.
     pub ceilings: [Option<u64>; 2],
@@ -179,9 +189,11 @@ pub struct Nodes {
 /// How much of one quota or range a pool takes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Usage {
+    /// Before the change.
     pub before: u64,
     /// At the worst moment of the change.
     pub peak: u64,
+    /// Once the change is complete.
     pub after: u64,
     /// With as many nodes as the autoscaler may run, before and after.
     pub at_most: [u64; 2],
@@ -240,6 +252,7 @@ impl Nodes {
 }
 
 impl Usage {
+    /// Whether the change takes more than before, at its peak or at the autoscaler's ceiling.
     pub fn grows(&self) -> bool {
         self.peak > self.before || self.at_most[1] > self.at_most[0]
     }

@@ -9,16 +9,19 @@ use super::Found;
 use super::change::{Nodes, PoolChange, Rollout, Usage, ceiling};
 use crate::{Condition, PoolFormat};
 
+/// One of the cloud's quotas, as it is now.
 pub struct Quota {
     /// As the cloud's own pages name it, with its region.
     pub name: String,
     /// Plural: "vCPUs".
     pub unit: &'static str,
+    /// The whole quota, in `unit`.
     pub limit: u64,
     /// `None` if the cloud tells only the limit.
     pub used: Option<u64>,
 }
 
+/// The rules that a cloud reports when a quota is too small.
 pub struct QuotaRules {
     /// The change needs more than the whole quota.
     pub limit: &'static PreflightRule,
@@ -28,16 +31,19 @@ pub struct QuotaRules {
     pub ceiling: &'static PreflightRule,
 }
 
+/// An address range that nodes or pods draw from.
 pub struct Range {
     /// Starts a sentence: "Subnet nodes".
     pub name: String,
     /// Plural: "addresses".
     pub unit: &'static str,
+    /// How much it holds, in `unit`.
     pub size: u64,
     /// `None` if the cloud was not asked, or does not say.
     pub free: Option<u64>,
 }
 
+/// The rules that a cloud reports when an address range is too small.
 pub struct RangeRules {
     /// The cluster's own pools do not fit.
     pub size: &'static PreflightRule,
@@ -61,11 +67,13 @@ pub struct Claim {
 }
 
 impl Claim {
+    /// `position` is the change's index in [`super::ClusterPlan::changes`].
     pub fn new(position: usize, change: &PoolChange, format: &PoolFormat, nodes: Nodes) -> Self {
         let pool = (format.name)(&change.after).map(|name| name.escape_debug().to_string());
         Self { change: position, pool, nodes, each: [0; 2], doubt: None }
     }
 
+    /// Gives a reason why the cloud may count less, which turns a finding into a warning.
     pub fn in_doubt(self, doubt: Option<&'static str>) -> Self {
         Self { doubt, ..self }
     }
@@ -117,6 +125,7 @@ impl Claims {
         self.changes.iter_mut().for_each(|claim| claim.doubt = claim.doubt.or(Some(why)));
     }
 
+    /// Whether any change takes more than before.
     pub fn grow(&self) -> bool {
         self.usages().any(|usage| usage.grows())
     }
@@ -167,6 +176,7 @@ impl Claims {
         some_of(adding.map(describe), 3)
     }
 
+    /// The most serious of `rules` that the claims break, if any.
     pub fn against_quota(&self, quota: &Quota, rules: &QuotaRules) -> Option<Found> {
         let (Quota { name, unit, limit, used }, need) = (quota, self.added());
         let free = used.map(|used| limit.saturating_sub(used));
@@ -185,6 +195,7 @@ impl Claims {
         self.found(rules.ceiling, particulars).filter(|_| is_short).map(|found| Found { doubt: None, ..found })
     }
 
+    /// The most serious of `rules` that the claims break, if any.
     pub fn against_range(&self, range: &Range, rules: &RangeRules) -> Option<Found> {
         let (Range { name, unit, size, free }, need, total) = (range, self.added(), self.total());
         if need > 0 && total > *size {

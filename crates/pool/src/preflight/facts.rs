@@ -59,6 +59,7 @@ pub struct Reading {
 }
 
 impl Reading {
+    /// Starts the time limit that all of the resource's reads share.
     pub fn start(job: &Job) -> Self {
         let job = job.follow_up(job.stop.clone(), TIME_LIMIT);
         Self { job, deadline: Instant::now() + TIME_LIMIT, gaps: Mutex::default() }
@@ -114,6 +115,7 @@ pub struct Facts<T> {
 }
 
 impl<T> Facts<T> {
+    /// An empty cache. `source` names it in warnings.
     pub fn new(source: Source) -> Self {
         Self { source, slots: Mutex::default(), is_slow: AtomicBool::new(false) }
     }

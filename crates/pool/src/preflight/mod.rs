@@ -21,6 +21,7 @@ pub use self::claims::{Claim, Claims, Quota, QuotaRules, Range, RangeRules};
 pub use self::facts::{Facts, Reading, Source};
 use crate::{PoolFormat, lock};
 
+/// The provider block's `preflight` argument.
 pub const PREFLIGHT: Arg = Arg::local(
     "preflight",
     Type::Bool,
@@ -42,8 +43,11 @@ pub const fn skipped_rule(code: &'static str) -> PreflightRule {
 /// A broken rule, and the position of the change that breaks it.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Found {
+    /// An index into [`ClusterPlan::changes`].
     pub change: usize,
+    /// The rule that is broken.
     pub rule: &'static PreflightRule,
+    /// Sentences that give this case's names and numbers.
     pub particulars: String,
     /// Why the cloud may take the change after all, as a sentence.
     pub doubt: Option<&'static str>,
@@ -81,7 +85,9 @@ pub fn listed<'a>(versions: impl IntoIterator<Item = &'a str>) -> Option<String>
 /// A cluster as this run's plan leaves it.
 #[derive(Debug)]
 pub struct PlannedCluster {
+    /// The cluster's document as it will be.
     pub document: Json,
+    /// The cluster's configuration, which shows what is not known until apply.
     pub config: Value,
     /// For a cluster that the plan creates, the pools that it then has.
     pub pools: Option<Vec<Json>>,
@@ -104,10 +110,12 @@ impl Preflight {
         self.is_off.store(provider_block.get(PREFLIGHT.name).as_bool() == Some(false), Ordering::Relaxed);
     }
 
+    /// True unless the provider block sets `preflight = false`.
     pub fn is_on(&self) -> bool {
         !self.is_off.load(Ordering::Relaxed)
     }
 
+    /// Remembers a cluster's plan for the plans of its pools.
     pub fn note_cluster(&self, key: String, cluster: PlannedCluster) {
         lock(&self.clusters).insert(key, Arc::new(cluster));
     }
@@ -117,6 +125,7 @@ impl Preflight {
         lock(&self.clusters).remove(key);
     }
 
+    /// `None` if this run has not planned the cluster, or has since created it.
     pub fn planned_cluster(&self, key: &str) -> Option<Arc<PlannedCluster>> {
         lock(&self.clusters).get(key).cloned()
     }
