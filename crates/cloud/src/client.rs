@@ -11,6 +11,7 @@ use futures_util::FutureExt;
 use http::header::{ACCEPT, CONTENT_LENGTH, CONTENT_TYPE};
 use http::{Method, StatusCode};
 use poolwright_model::{Job, Json};
+use poolwright_net::jitter;
 use secrecy::SecretString;
 use serde::de::DeserializeOwned;
 use tokio::time::Instant;
@@ -338,7 +339,7 @@ impl Client {
                 return Err(error);
             }
             _ if tries.doubted.is_some_and(|since| since.elapsed() >= DOUBT_LIMIT) => return Err(error),
-            (_, Some(asked)) => retry::jitter(asked),
+            (_, Some(asked)) => jitter(asked),
             (Verdict::Busy | Verdict::Doubtful, None) => retry::while_busy(tries.started.elapsed()),
             (Verdict::Fault, None) => retry::after_fault(tries.faults),
         };

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use http::StatusCode;
+use poolwright_net::Backoff;
 
 use crate::Refusal;
 
@@ -34,20 +35,14 @@ impl Verdict {
     }
 }
 
-const FIRST_PAUSE: Duration = Duration::from_millis(200);
-const LONGEST_PAUSE: Duration = Duration::from_secs(30);
+const BACKOFF: Backoff = Backoff::up_to(Duration::from_secs(30));
 
 /// The pause after `failures` faults in a row. It doubles each time.
 pub fn after_fault(failures: u32) -> Duration {
-    jitter(FIRST_PAUSE.saturating_mul(2_u32.saturating_pow(failures.saturating_sub(1))).min(LONGEST_PAUSE))
+    BACKOFF.after_failures(failures)
 }
 
 /// The pause before a busy API is asked again. Refused writes count against its limits, so this is slower than a poll.
 pub fn while_busy(waited: Duration) -> Duration {
-    jitter((waited / 2).clamp(FIRST_PAUSE, LONGEST_PAUSE))
-}
-
-/// Keeps resources that failed together from returning together. It never shortens a pause.
-pub(crate) fn jitter(pause: Duration) -> Duration {
-    pause.mul_f64(1.0 + fastrand::f64() / 4.0)
+    BACKOFF.after_waiting(waited)
 }

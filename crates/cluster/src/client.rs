@@ -12,6 +12,7 @@ use http_body_util::BodyExt;
 use kube::client::Body;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use poolwright_model::Json;
+use poolwright_net::Backoff;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use tokio::sync::Mutex;
@@ -24,6 +25,8 @@ use crate::{Access, Error};
 
 /// A server that is overloaded is not helped by more attempts than these.
 const MOST_THROTTLED: u32 = 5;
+/// The cap is low because a drain stands still until it sees that the API server is back.
+pub(crate) const BACKOFF: Backoff = Backoff::up_to(Duration::from_secs(1));
 
 /// A Kubernetes cluster. Clones share one connection pool and one sign-in, which waits for the first request.
 #[derive(Clone)]
@@ -101,11 +104,6 @@ pub(crate) fn escape(text: &str) -> impl Display {
     utf8_percent_encode(text, RESERVED)
 }
 
-/// A short wait that grows with each attempt. Jitter parts clients that collided.
-pub(crate) fn backoff(attempt: u32, first: Duration) -> Duration {
-    (first * 2_u32.pow(attempt.min(4))).mul_f64(0.5 + fastrand::f64() / 2.0)
-}
-
 impl Cluster {
     /// Reads no file and sends no request until the cluster is first used.
     pub fn new(access: Access) -> Self {
@@ -152,7 +150,7 @@ impl Cluster {
                 continue;
             }
             attempt += 1;
-            let wait = retry_after.unwrap_or_else(|| backoff(attempt, Duration::from_millis(100)));
+            let wait = retry_after.unwrap_or_else(|| BACKOFF.after_failures(attempt));
             let resumes = started.elapsed() + wait;
             let is_early = attempt < attempts && resumes <= limit / 2;
             let is_outage = self.0.has_answered.load(Ordering::Relaxed) && resumes < outage;

@@ -5,11 +5,12 @@ use std::time::Duration;
 
 use http::Method;
 use poolwright_model::{Json, Taint};
+use poolwright_net::Backoff;
 use serde::de::{DeserializeOwned, IgnoredAny};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use crate::client::{Patience, Request, backoff, escape};
+use crate::client::{Patience, Request, escape};
 use crate::list::label_query;
 use crate::objects::{Listed, Nodes};
 use crate::{Cluster, Error};
@@ -23,8 +24,10 @@ pub const SCALE_DOWN_DISABLED: &str = "cluster-autoscaler.kubernetes.io/scale-do
 pub const SCALE_DOWN_MARK: &str = "poolwright/pinned";
 /// With a pool's name after it, the annotation that holds the progress of that pool's rotation or deletion.
 pub const PROGRESS_PREFIX: &str = "progress.poolwright/";
-/// Eight clients that wrote to one Node without pause needed up to 17.
+/// A write can lose many races in a row when several clients edit one Node.
 const WRITE_ATTEMPTS: u32 = 60;
+/// A conflict comes from a healthy server, so the delays only have to separate the writers.
+const CONFLICT_BACKOFF: Backoff = Backoff { first: Duration::from_millis(15), cap: Duration::from_millis(120) };
 
 /// The fields of a Node that are needed to change its taints and its cordon.
 #[derive(Clone, Debug, Deserialize)]
@@ -226,7 +229,7 @@ impl Cluster {
                 Err(error) if error.has_code(409) && attempt < WRITE_ATTEMPTS => attempt += 1,
                 Err(error) => return Err(error),
             }
-            tokio::time::sleep(backoff(attempt, Duration::from_millis(10))).await;
+            tokio::time::sleep(CONFLICT_BACKOFF.after_failures(attempt)).await;
         }
     }
 }

@@ -4,13 +4,14 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use poolwright_drain::{ClusterView, Node, Text};
+use poolwright_net::jitter;
 use serde::Deserialize;
 use serde_json::value::RawValue;
 use tokio::sync::watch;
 use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep, timeout};
 
-use crate::client::{Patience, escape};
+use crate::client::{BACKOFF, Patience, escape};
 use crate::list::Versioned;
 use crate::objects::{Budgets, Listed, Nodes, Pods, ReplicaSets, StatefulSets};
 use crate::{Cluster, Error, one_line};
@@ -133,7 +134,8 @@ impl Mirror {
             loop {
                 // An outage that a list waited out is no measure of its cost.
                 let rest = (list_time * POLL_REST).clamp(SHORTEST_POLL, WATCH_LENGTH);
-                sleep(if may_watch { SHORTEST_POLL } else { rest }).await;
+                // Listing is costly, so a broken watch starts at the longest delay of the backoff.
+                sleep(if may_watch { jitter(BACKOFF.cap) } else { rest }).await;
                 let started = Instant::now();
                 match self.relist::<K>(Patience::ONCE).await {
                     Ok(listed) => break (version, list_time) = (listed, started.elapsed()),
