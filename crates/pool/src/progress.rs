@@ -21,7 +21,7 @@ const ABANDONED_AFTER: Duration = Duration::from_secs(30);
 pub struct Progress {
     /// What is being done to the pool.
     pub activity: Activity,
-    /// Tells one apply from another.
+    /// Identifies the apply that wrote the record. It is only compared for equality, so any text will do.
     pub run: String,
     /// Rises with each write.
     pub beat: u64,

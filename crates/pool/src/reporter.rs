@@ -61,7 +61,7 @@ pub(crate) enum Home {
 
 impl Reporter {
     pub fn new(pool: &str, format: &'static PoolFormat) -> Self {
-        let progress = Progress { run: format!("{:016x}", fastrand::u64(..)), ..Progress::default() };
+        let progress = Progress { run: new_run_id(), ..Progress::default() };
         let (kubernetes, earlier, is_displaced, has_events, record) = Default::default();
         let news = Mutex::new(News { progress, ..News::default() });
         Self { pool: pool.to_owned(), format, kubernetes, earlier, is_displaced, news, has_events, record }
@@ -253,4 +253,9 @@ impl Reporter {
         }
         Ok(())
     }
+}
+
+/// A random UUID. Its bytes come from `fastrand`, so that a seeded simulation is reproducible.
+fn new_run_id() -> String {
+    uuid::Builder::from_random_bytes(fastrand::Rng::new().u128(..).to_le_bytes()).into_uuid().to_string()
 }
