@@ -178,8 +178,8 @@ impl Operation<'_> {
         if !is_contended {
             timeout(FAREWELL, self.reporter.record_stop(explanation.in_one_line())).await.ok();
         }
-        if explanation.cure.contains("`rotation") {
-            explanation.cure += match self.settings.has_own_block {
+        if explanation.cure.suggests_setting {
+            explanation.cure.text += match self.settings.has_own_block {
                 false => " Set these in the provider's `rotation` block.",
                 true => {
                     " This pool keeps the `rotation` block that it was last applied with, and the provider's block \

@@ -50,25 +50,25 @@ impl Failure {
                 obstacles.iter().map(|obstacle| cure(&obstacle.cause, allows_stranded)).collect();
             cures.dedup();
             let cause = format!("{lead} within {}:\n{}", spell(timeout), bullets(&obstacles));
-            (undrained.clone(), cause, cures.join(" "))
+            (undrained.clone(), cause, Cure::joined(&cures))
         };
         let (summary, cause, cure) = match self {
             Self::Unhealthy(obstacles) => stalled("Replacement pods were not Ready", obstacles),
             Self::Held(obstacles) => stalled("Pods did not leave", obstacles),
             Self::Stranded { lines, notes } => {
                 let cause = format!("On the nodes that came up, these pods have nowhere to go:\n{}", bullets(&lines));
-                (undrained, [vec![cause], notes].concat().join("\n"), STRANDED_CURE.to_owned())
+                (undrained, [vec![cause], notes].concat().join("\n"), Cure::with_setting(STRANDED_CURE))
             }
             Self::NodesNotReady { pool, why } => {
                 let cure = "`kubectl describe node` and the cloud's log say why a node does not join or is not Ready.";
-                (format!("The nodes of pool {pool} are not Ready"), why, cure.to_owned())
+                (format!("The nodes of pool {pool} are not Ready"), why, Cure::new(cure))
             }
             Self::Contended => (
                 format!("Another apply is at work on pool {pool}"),
                 "This one has left the pool to it.".to_owned(),
-                "Let it finish, which `poolwright status --watch` shows, and plan again.".to_owned(),
+                Cure::new("Let it finish, which `poolwright status --watch` shows, and plan again."),
             ),
-            Self::Other(Diagnostic { summary, detail, .. }) => (summary, detail, String::new()),
+            Self::Other(Diagnostic { summary, detail, .. }) => (summary, detail, Cure::new("")),
         };
         Explanation { summary, cause, cure }
     }
@@ -77,11 +77,34 @@ impl Failure {
 pub(crate) const STRANDED_CURE: &str =
     "Give these pods somewhere to run, or accept their outage with `rotation { allow_stranded = true }`.";
 
+/// What the user can do about a failure.
+#[derive(PartialEq)]
+pub(crate) struct Cure {
+    pub text: String,
+    /// Whether the text suggests an argument of the `rotation` block. A deletion then says which block to edit.
+    pub suggests_setting: bool,
+}
+
+impl Cure {
+    fn new(text: &str) -> Self {
+        Self { text: text.to_owned(), suggests_setting: false }
+    }
+
+    fn with_setting(text: &str) -> Self {
+        Self { text: text.to_owned(), suggests_setting: true }
+    }
+
+    fn joined(cures: &[Self]) -> Self {
+        let texts = Vec::from_iter(cures.iter().map(|cure| &*cure.text));
+        Self { text: texts.join(" "), suggests_setting: cures.iter().any(|cure| cure.suggests_setting) }
+    }
+}
+
 pub(crate) struct Explanation {
     pub summary: String,
     pub cause: String,
     /// Empty where the cause is the cloud's own message.
-    pub cure: String,
+    pub cure: Cure,
 }
 
 impl Explanation {
@@ -96,47 +119,47 @@ impl Explanation {
 
     /// `aftermath` says how things are left.
     pub fn diagnostic(self, aftermath: &str) -> Diagnostic {
-        let paragraphs = [&*self.cause, aftermath.trim(), &self.cure];
+        let paragraphs = [&*self.cause, aftermath.trim(), &self.cure.text];
         Diagnostic::error(self.summary, Vec::from_iter(paragraphs.into_iter().filter(|it| !it.is_empty())).join("\n\n"))
     }
 }
 
-fn cure(cause: &Cause, allows_stranded: bool) -> &'static str {
+fn cure(cause: &Cause, allows_stranded: bool) -> Cure {
     match cause {
-        Cause::Failing(_) => "Remove what keeps these pods from running on the new nodes, and apply again.",
-        Cause::Unschedulable(_) if allows_stranded => {
+        Cause::Failing(_) => Cure::new("Remove what keeps these pods from running on the new nodes, and apply again."),
+        Cause::Unschedulable(_) if allows_stranded => Cure::with_setting(
             "The drain waits for a pod that an autoscaler should add a node for, and none came. The pod's Events say \
-             why. Give it somewhere to run, or raise `rotation.drain_timeout` if nodes are only slow to come."
-        }
-        Cause::Unschedulable(_) => STRANDED_CURE,
-        Cause::Starting(_) => {
+             why. Give it somewhere to run, or raise `rotation.drain_timeout` if nodes are only slow to come.",
+        ),
+        Cause::Unschedulable(_) => Cure::with_setting(STRANDED_CURE),
+        Cause::Starting(_) => Cure::with_setting(
             "If the pods are only slow to start, raise `rotation.drain_timeout`. If not, their logs and readiness \
-             probes say what they lack on the new nodes."
-        }
-        Cause::NoReplacement => {
+             probes say what they lack on the new nodes.",
+        ),
+        Cause::NoReplacement => Cure::new(
             "The Events of the workload's controller say why it makes no pod. A ResourceQuota or an admission policy \
-             is the usual cause."
-        }
-        Cause::Budget { pod_is_ready: true, .. } => {
+             is the usual cause.",
+        ),
+        Cause::Budget { pod_is_ready: true, .. } => Cure::with_setting(
             "Loosen the budget, or run more Ready replicas than it demands, and apply again. To wait longer, raise \
              `rotation.drain_timeout`. `rotation.force` deletes such pods when the time is up, and also switches off \
-             the protection against bad nodes."
-        }
-        Cause::Budget { pod_is_ready: false, .. } => {
+             the protection against bad nodes.",
+        ),
+        Cause::Budget { pod_is_ready: false, .. } => Cure::new(
             "The budget protects a pod that is not Ready. Repair the workload, or give its budget \
-             `unhealthyPodEvictionPolicy: AlwaysAllow`, and apply again."
-        }
+             `unhealthyPodEvictionPolicy: AlwaysAllow`, and apply again.",
+        ),
         Cause::Denied(words) if words.contains("more than one PodDisruptionBudget") => {
-            "Change the budgets' selectors so that only one selects the pod, and apply again."
+            Cure::new("Change the budgets' selectors so that only one selects the pod, and apply again.")
         }
         Cause::Denied(_) => {
-            "Do what the refusal asks, or have its policy or webhook allow the eviction, and apply again."
+            Cure::new("Do what the refusal asks, or have its policy or webhook allow the eviction, and apply again.")
         }
-        Cause::DoNotDisrupt(_) => {
-            "Apply again once the pod has finished, raise `rotation.drain_timeout`, or remove the annotation."
-        }
+        Cause::DoNotDisrupt(_) => Cure::with_setting(
+            "Apply again once the pod has finished, raise `rotation.drain_timeout`, or remove the annotation.",
+        ),
         Cause::Terminating | Cause::StuckTerminating => {
-            "Look at the pod's finalizers and at its node's kubelet, and apply again once the pod is gone."
+            Cure::new("Look at the pod's finalizers and at its node's kubelet, and apply again once the pod is gone.")
         }
     }
 }
@@ -154,7 +177,27 @@ mod tests {
 
     #[test]
     fn allow_stranded_is_advised_only_while_it_is_off() {
-        let is_advised = |is_on| cure(&Cause::Unschedulable(Default::default()), is_on).contains("allow_stranded");
+        let is_advised = |is_on| cure(&Cause::Unschedulable(Default::default()), is_on).text.contains("allow_stranded");
         assert_eq!([false, true].map(is_advised), [true, false]);
+    }
+
+    #[test]
+    fn a_cure_says_whether_it_suggests_a_setting() {
+        let causes = [
+            Cause::Failing("".into()),
+            Cause::Unschedulable("".into()),
+            Cause::Denied("".into()),
+            Cause::Denied("more than one PodDisruptionBudget".into()),
+            Cause::Budget { name: "".into(), pod_is_ready: true },
+            Cause::Budget { name: "".into(), pod_is_ready: false },
+            Cause::DoNotDisrupt(""),
+            Cause::Starting("".into()),
+            Cause::Terminating,
+            Cause::NoReplacement,
+        ];
+        let cures = Vec::from_iter(causes.iter().flat_map(|cause| [cure(cause, false), cure(cause, true)]));
+        for cure in cures.windows(2).map(Cure::joined) {
+            assert_eq!(cure.suggests_setting, cure.text.contains("`rotation"), "{}", cure.text);
+        }
     }
 }
