@@ -8,11 +8,11 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD as BASE64;
 use futures_util::future::BoxFuture;
 use http::Uri;
-use kube::config::{self, AuthInfo, KubeconfigError};
+use kube::config::{self, AuthInfo};
 use secrecy::{ExposeSecret, SecretString};
 
-use crate::session::describe;
-use crate::{Error, Exec, Target};
+use crate::error::unusable;
+use crate::{Error, Exec};
 
 /// Gives a current bearer token. It is asked before every request, so it does its own caching.
 pub type TokenSource = Arc<dyn Fn() -> BoxFuture<'static, Result<SecretString, String>> + Send + Sync>;
@@ -248,18 +248,6 @@ fn expand_home(path: &Path) -> PathBuf {
     }
 }
 
-pub(crate) fn unusable(subject: &str, error: &KubeconfigError) -> Error {
-    Error::Settings(match error {
-        // The parser's own message quotes the file, credentials included.
-        KubeconfigError::Parse(error) => {
-            let place = error.location().map(|place| format!(" at line {}", place.line())).unwrap_or_default();
-            format!("{subject} is malformed{place}; `kubectl config view` shows why")
-        }
-        KubeconfigError::ReadConfig(cause, _) => format!("{subject} cannot be read: {cause}"),
-        other => format!("{subject} cannot be used: {other}"),
-    })
-}
-
 fn find<T: Default>(kind: &str, wanted: &str, entries: impl Iterator<Item = (String, Option<T>)>) -> Result<T, Error> {
     let mut others = Vec::new();
     for (name, entry) in entries {
@@ -289,4 +277,19 @@ pub(crate) fn encode_pem(subject: &str, pem: &str) -> Result<String, Error> {
             "{subject} is not PEM text; read a path with file(), or base64 with base64decode()"
         )))
     }
+}
+
+/// Which cluster a set of connection settings leads to.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Target {
+    /// The API server's URL.
+    pub server: String,
+    /// The cluster's name in the kubeconfig, if it comes from one.
+    pub name: Option<String>,
+}
+
+/// Leaves out any password that the URL holds.
+pub(crate) fn describe(url: &Uri) -> String {
+    let port = url.port().map(|port| format!(":{port}")).unwrap_or_default();
+    format!("{}://{}{port}", url.scheme_str().unwrap_or_default(), url.host().unwrap_or_default())
 }

@@ -18,10 +18,10 @@ use serde::de::DeserializeOwned;
 use tokio::sync::Mutex;
 use tokio::time::Instant;
 
-use crate::access::Resolved;
+use crate::access::{Resolved, describe};
 use crate::error::{one_line, root_cause};
-use crate::session::{Session, describe};
-use crate::{Access, Error};
+use crate::session::Session;
+use crate::{Access, Error, Target};
 
 /// A server that is overloaded is not helped by more attempts than these.
 const MOST_THROTTLED: u32 = 5;
@@ -31,15 +31,6 @@ pub(crate) const BACKOFF: Backoff = Backoff::up_to(Duration::from_secs(1));
 /// A Kubernetes cluster. Clones share one connection pool and one sign-in, which waits for the first request.
 #[derive(Clone)]
 pub struct Cluster(Arc<Shared>);
-
-/// Which cluster a set of connection settings leads to.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Target {
-    /// The API server's URL.
-    pub server: String,
-    /// The cluster's name in the kubeconfig, if it comes from one.
-    pub name: Option<String>,
-}
 
 struct Shared {
     access: Access,

@@ -2,6 +2,8 @@
 
 use std::time::Duration;
 
+use kube::config::KubeconfigError;
+
 /// Each message is a clause that names the cause and holds no secret.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Error {
@@ -85,4 +87,16 @@ pub(crate) fn root_cause(error: &(dyn std::error::Error + 'static)) -> String {
 pub fn one_line(text: &str) -> String {
     let words = text.split(|c: char| c.is_whitespace() || c.is_control()).filter(|word| !word.is_empty());
     words.collect::<Vec<_>>().join(" ").chars().take(600).collect()
+}
+
+pub(crate) fn unusable(subject: &str, error: &KubeconfigError) -> Error {
+    Error::Settings(match error {
+        // The parser's own message quotes the file, credentials included.
+        KubeconfigError::Parse(error) => {
+            let place = error.location().map(|place| format!(" at line {}", place.line())).unwrap_or_default();
+            format!("{subject} is malformed{place}; `kubectl config view` shows why")
+        }
+        KubeconfigError::ReadConfig(cause, _) => format!("{subject} cannot be read: {cause}"),
+        other => format!("{subject} cannot be used: {other}"),
+    })
 }

@@ -12,8 +12,7 @@ use serde_json::json;
 use tokio::process::Command;
 
 use crate::Error;
-use crate::access::unusable;
-use crate::error::one_line;
+use crate::error::{one_line, unusable};
 
 const TIME_LIMIT: Duration = Duration::from_secs(60);
 

@@ -3,6 +3,7 @@
 //! Every future here may be dropped at any point. Each write is one conditional request, so none is left half done.
 
 mod access;
+mod annotations;
 mod client;
 mod connect;
 mod error;
@@ -18,12 +19,11 @@ mod snapshot;
 mod tests;
 mod watch;
 
-pub use access::{Access, Context, Kubeconfig, PodIdentity, TokenSource};
-pub use client::{Cluster, Target};
+pub use access::{Access, Context, Kubeconfig, PodIdentity, Target, TokenSource};
+pub use annotations::{CORDON_MARK, PROGRESS_PREFIX, SCALE_DOWN_DISABLED, SCALE_DOWN_MARK};
+pub use client::Cluster;
 pub use error::{Error, one_line};
 pub use event::Event;
 pub use exec::Exec;
-pub use node::{
-    CORDON_MARK, Node, NodeEdit, PROGRESS_PREFIX, SCALE_DOWN_DISABLED, SCALE_DOWN_MARK, TaintChange, TaintOutcome,
-};
+pub use node::{Node, NodeEdit, TaintChange, TaintOutcome};
 pub use watch::{Observed, Watch};

@@ -12,18 +12,9 @@ use serde_json::json;
 
 use crate::client::{Patience, Request, escape};
 use crate::list::label_query;
-use crate::objects::{Listed, Nodes};
-use crate::{Cluster, Error};
+use crate::objects::{Listed, NODES, Nodes};
+use crate::{CORDON_MARK, Cluster, Error, PROGRESS_PREFIX, SCALE_DOWN_DISABLED, SCALE_DOWN_MARK};
 
-pub(crate) const NODES: &str = "/api/v1/nodes";
-/// The annotation that tells our cordon from anyone else's.
-pub const CORDON_MARK: &str = "poolwright/cordoned";
-/// The annotation that keeps the cluster autoscaler from removing a Node, and the one that says that we set it.
-pub const SCALE_DOWN_DISABLED: &str = "cluster-autoscaler.kubernetes.io/scale-down-disabled";
-/// The annotation that says that we set [`SCALE_DOWN_DISABLED`], and so may remove it.
-pub const SCALE_DOWN_MARK: &str = "poolwright/pinned";
-/// With a pool's name after it, the annotation that holds the progress of that pool's rotation or deletion.
-pub const PROGRESS_PREFIX: &str = "progress.poolwright/";
 /// A write can lose many races in a row when several clients edit one Node.
 const WRITE_ATTEMPTS: u32 = 60;
 /// A conflict comes from a healthy server, so the delays only have to separate the writers.

@@ -11,9 +11,9 @@ use serde::Deserialize;
 use serde::de::{DeserializeOwned, IgnoredAny};
 use tokio::time::Instant;
 
-use crate::node::NODES;
 use crate::{CORDON_MARK, PROGRESS_PREFIX, SCALE_DOWN_DISABLED, SCALE_DOWN_MARK, one_line};
 
+pub(crate) const NODES: &str = "/api/v1/nodes";
 /// Kubernetes' default for `terminationGracePeriodSeconds`.
 const DEFAULT_GRACE: Duration = Duration::from_secs(30);
 /// No grace period is taken to be longer, so that adding one to a time cannot overflow.

@@ -1,12 +1,12 @@
 //! One signed-in connection, good until its credentials run out.
 
-use http::{HeaderValue, Uri};
+use http::HeaderValue;
 use jiff::{SignedDuration, Timestamp};
 use kube::config::AuthInfo;
 use poolwright_net::Proxies;
 use secrecy::{ExposeSecret, SecretString};
 
-use crate::access::{Resolved, encode_pem};
+use crate::access::{Resolved, describe, encode_pem};
 use crate::{Access, Error, TokenSource, connect, exec};
 
 /// The kubelet replaces a projected token long before it expires.
@@ -94,10 +94,4 @@ impl Session {
         header.set_sensitive(true);
         Ok(Some(header))
     }
-}
-
-/// Leaves out any password that the URL holds.
-pub(crate) fn describe(url: &Uri) -> String {
-    let port = url.port().map(|port| format!(":{port}")).unwrap_or_default();
-    format!("{}://{}{port}", url.scheme_str().unwrap_or_default(), url.host().unwrap_or_default())
 }

@@ -50,7 +50,7 @@ impl Cause {
     }
 
     /// Whether pods that have left are not back, as opposed to pods not leaving.
-    pub fn is_about_health(&self) -> bool {
+    pub(crate) fn is_about_health(&self) -> bool {
         matches!(self, Self::Failing(_) | Self::Unschedulable(_) | Self::Starting(_) | Self::NoReplacement)
     }
 }

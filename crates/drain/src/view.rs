@@ -154,7 +154,7 @@ pub struct Replicas {
 
 impl ClusterView {
     /// The pod's workload, taken from its ReplicaSet or StatefulSet if that is in the view.
-    pub fn workload_of<'a>(&'a self, pod: &'a Pod) -> &'a WorkloadId {
+    pub(crate) fn workload_of<'a>(&'a self, pod: &'a Pod) -> &'a WorkloadId {
         let sets = if pod.kind == PodKind::StatefulReplica { &self.stateful_sets } else { &self.replica_sets };
         let owner = sets.as_ref().zip(pod.owner_uid.as_ref()).and_then(|(sets, uid)| sets.get(uid));
         owner.map_or(&pod.workload, |owner| &owner.workload)

@@ -104,7 +104,7 @@ impl AdjustError {
 
     /// Another pool has the name now.
     pub fn later_pool(pool: &Pool) -> Self {
-        Self { diagnostic: crate::operation::replaced(&pool.name), is_refusal: false }
+        Self { diagnostic: crate::failure::replaced(&pool.name), is_refusal: false }
     }
 }
 

@@ -3,16 +3,7 @@
 use poolwright_forecast::{Change, Drain, Method};
 use poolwright_model::{Json, Plan, Update, Value};
 
-use crate::{PoolEdit, PoolFormat, PoolResource};
-
-/// A cluster's argument that moves all of its pools to other zones.
-#[derive(Clone, Copy)]
-pub struct Relocation {
-    /// The argument's name in the cluster resource.
-    pub argument: &'static str,
-    /// Edits a pool's document, given the cluster's planned values.
-    pub apply: fn(&mut Json, &Value),
-}
+use crate::{PoolEdit, PoolFormat, PoolResource, Relocation};
 
 /// A planned change to a cluster that moves its pools or recreates their nodes.
 pub struct ClusterWideChange<'a> {

@@ -10,8 +10,8 @@ use tokio::time::timeout;
 use crate::failure::Failure;
 use crate::marker::DELETING;
 use crate::operation::{FAREWELL, Operation, renew};
-use crate::pool::Sizing;
 use crate::retire::{InService, Retirement, Stopped};
+use crate::size::Sizing;
 use crate::{Activity, BudgetAwareDelete, Cloud, Condition, Pool, PoolManager, lock};
 
 /// The engine deletes a deposed pool whatever the configuration says, so it cannot be taken back into use.

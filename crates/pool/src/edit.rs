@@ -5,7 +5,7 @@ use poolwright_model::table;
 use poolwright_model::{Action, Json, Path, Plan, Spec, Step, Update, Value};
 
 use crate::settings::{Defaults, STATUS, STATUS_FIELD, Settings};
-use crate::{BudgetAwareDelete, PoolFormat, Relocation};
+use crate::{BudgetAwareDelete, PoolFormat};
 
 /// A resource type that declares pools.
 pub struct PoolResource {
@@ -19,6 +19,15 @@ pub struct PoolResource {
     pub pools: fn(&Json) -> Vec<Json>,
     /// The cluster's argument that moves all pools to other zones, if it has one.
     pub relocation: Option<Relocation>,
+}
+
+/// A cluster's argument that moves all of its pools to other zones.
+#[derive(Clone, Copy)]
+pub struct Relocation {
+    /// The argument's name in the cluster resource.
+    pub argument: &'static str,
+    /// Edits a pool's document, given the cluster's planned values.
+    pub apply: fn(&mut Json, &Value),
 }
 
 /// One pool that a plan creates, changes or deletes.

@@ -164,6 +164,28 @@ fn cure(cause: &Cause, allows_stranded: bool) -> Cure {
     }
 }
 
+/// The error for a pool whose name now belongs to a different pool.
+pub(crate) fn replaced(pool: &str) -> Diagnostic {
+    Diagnostic::error(
+        format!("Pool {pool} is not the one that this apply began with"),
+        "Someone has changed it or made it again since, perhaps from another copy of this state, so it was left \
+         alone. Plan again.",
+    )
+}
+
+pub(crate) fn gone(pool: &str) -> Diagnostic {
+    let detail = "It was to take the pods, and someone else has deleted it. Plan again.";
+    Diagnostic::error(format!("Pool {pool} is gone"), detail)
+}
+
+pub(crate) fn unknown_size(pool: &str) -> Diagnostic {
+    Diagnostic::error(
+        format!("The size of pool {pool} is not known"),
+        "The cloud does not say how many nodes it has, and a rotation does not guess. Check that the pool's machines \
+         exist and that this identity may list them, and apply again.",
+    )
+}
+
 /// One line for each of the first few, and a count of the rest.
 pub(crate) fn bullets(items: &[impl ToString]) -> String {
     let shown = items.iter().take(LINES_SHOWN).map(|item| format!("- {}", item.to_string()));

@@ -6,7 +6,7 @@ use poolwright_drain::Node;
 use poolwright_forecast::{self as forecast, Pools};
 use poolwright_model::{Json, Value};
 
-use crate::{Bounds, Condition, Size};
+use crate::{Bounds, Size};
 
 /// A document is a pool as the cloud's API has it. It may also have been rebuilt from a state or a plan, and then
 /// lacks all that only the cloud fills in.
@@ -50,6 +50,29 @@ pub struct PoolFormat {
     pub is_unaffected_by: fn(&Json, &str) -> bool,
     /// What else a plan must say of this pool's rotation, given its planned values. Each is a sentence.
     pub rotation_notes: fn(&Json, &Value) -> Vec<&'static str>,
+}
+
+/// A pool's provisioning state.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Condition {
+    /// No operation is running, and the last one succeeded.
+    Ready,
+    /// The cloud is creating it.
+    Creating,
+    /// The cloud is updating, scaling or upgrading it.
+    Updating,
+    /// The cloud is deleting it.
+    Deleting,
+    /// Its last operation failed. It may still have nodes, and pods on them.
+    Failed,
+    /// The cloud gives no state, or one that we do not know.
+    Unknown,
+}
+
+impl Condition {
+    pub(crate) fn is_busy(self) -> bool {
+        matches!(self, Self::Creating | Self::Updating | Self::Deleting)
+    }
 }
 
 /// Whether the cloud can delete a pool within its pods' disruption budgets.

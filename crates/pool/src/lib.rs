@@ -25,22 +25,24 @@ mod retire;
 mod review;
 mod rotation;
 mod settings;
+mod size;
 #[cfg(test)]
 mod tests;
 
 pub use cloud::{AdjustError, Adjustment, Autoscaler, Budgets, Cloud, DeleteAttempt, Freshness};
-pub use cluster_wide::{ClusterWideChange, Relocation};
-pub use edit::{PoolEdit, PoolResource};
+pub use cluster_wide::ClusterWideChange;
+pub use edit::{PoolEdit, PoolResource, Relocation};
 pub use family::{ClusterKey, Companion, Companions, Family, Link, PodRanges, SavedPool};
 pub use forecaster::{FORECAST, Forecaster, Outlook, forecasts};
-pub use format::{Arguments, BudgetAwareDelete, Limits, PoolFormat, Protection};
+pub use format::{Arguments, BudgetAwareDelete, Condition, Limits, PoolFormat, Protection};
 pub use kubernetes::Kubernetes;
 pub use machine_size::MachineSize;
 pub use manager::PoolManager;
-pub use pool::{Bounds, Condition, Pool, Size};
+pub use pool::Pool;
 pub use progress::{Activity, Progress};
 pub use rotation::PoolUpdate;
 pub use settings::{PROVIDER_ROTATION, ROTATION, TEMPORARY_NAME};
+pub use size::{Bounds, Size};
 
 /// No lock here guards anything that a panic could leave half done.
 fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {

@@ -4,8 +4,8 @@ use std::fmt;
 
 use poolwright_model::{Json, document};
 
-use crate::pool::Sizing;
 use crate::settings::STATUS_FIELD;
+use crate::size::Sizing;
 use crate::{Bounds, Condition, PoolFormat};
 
 // Later releases must be able to read these. Values keep to what a GKE label may hold.

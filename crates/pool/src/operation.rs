@@ -12,7 +12,7 @@ use poolwright_model::{Diagnostic, Job};
 use tokio::sync::{OwnedRwLockReadGuard, OwnedRwLockWriteGuard};
 use tokio::time::{Instant, sleep, timeout};
 
-use crate::failure::Failure;
+use crate::failure::{Failure, replaced};
 use crate::kubernetes::is_denial;
 use crate::manager::ClusterWork;
 use crate::progress::HEARTBEAT;
@@ -278,12 +278,4 @@ impl<'a> Operation<'a> {
         let detail = format!("It answered before, but now {error}. Apply again once it is back.");
         Diagnostic::error(format!("Kubernetes was lost during work on pool {}", self.name), detail).into()
     }
-}
-
-pub(crate) fn replaced(pool: &str) -> Diagnostic {
-    Diagnostic::error(
-        format!("Pool {pool} is not the one that this apply began with"),
-        "Someone has changed it or made it again since, perhaps from another copy of this state, so it was left \
-         alone. Plan again.",
-    )
 }

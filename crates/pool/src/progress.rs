@@ -22,9 +22,9 @@ pub struct Progress {
     /// What is being done to the pool.
     pub activity: Activity,
     /// Identifies the apply that wrote the record. It is only compared for equality, so any text will do.
-    pub run: String,
+    pub(crate) run: String,
     /// Rises with each write.
-    pub beat: u64,
+    pub(crate) beat: u64,
     /// The time of the last write, by the writer's clock.
     pub updated: Timestamp,
     /// From 1.

@@ -6,8 +6,8 @@ use poolwright_model::{Json, Value, document};
 use serde_json::json;
 
 use crate::marker::Marker;
-use crate::pool::Sizing;
 use crate::settings::{Defaults, Settings};
+use crate::size::Sizing;
 use crate::{Activity, Arguments, Bounds, BudgetAwareDelete, Condition, Limits, PoolFormat, Progress, Size};
 
 fn number(pool: &Json, key: &str) -> Option<u32> {

@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use poolwright_forecast::counted;
 use poolwright_model::{Action, Json, Path, Plan, Stored, Surroundings, Update, Value};
 
-use crate::pool::Sizing;
+use crate::size::Sizing;
 use crate::{Bounds, PoolEdit, PoolFormat, PoolManager, PoolResource};
 
 /// The changes to one cluster that are judged together.

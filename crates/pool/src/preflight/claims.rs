@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use poolwright_forecast::some_of;
 use poolwright_model::{Json, PreflightRule};
 
-use super::Found;
 use super::change::{Nodes, PoolChange, Rollout, Usage, ceiling};
+use super::violation::Found;
 use crate::{Condition, PoolFormat};
 
 /// One of the cloud's quotas, as it is now.

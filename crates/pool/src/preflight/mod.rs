@@ -8,17 +8,19 @@ mod claims;
 mod facts;
 #[cfg(test)]
 mod tests;
+mod violation;
 
 use std::collections::{BTreeSet, HashMap};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 
 use poolwright_forecast::some_of;
-use poolwright_model::{Arg, Diagnostic, Finding, Job, Json, PreflightRule, Severity, Type, Value, Version};
+use poolwright_model::{Arg, Diagnostic, Job, Json, PreflightRule, Severity, Type, Value, Version};
 
 pub use self::change::{ClusterPlan, Nodes, PoolChange, Rollout, Usage};
 pub use self::claims::{Claim, Claims, Quota, QuotaRules, Range, RangeRules};
 pub use self::facts::{Facts, Reading, Source};
+pub use self::violation::Found;
 use crate::{PoolFormat, lock};
 
 /// The provider block's `preflight` argument.
@@ -37,40 +39,6 @@ pub const fn skipped_rule(code: &'static str) -> PreflightRule {
         reason: "A fact could not be read from the cloud, so the checks that need it were skipped.",
         cure: "Grant the right that the warning names, or waive this code to go on without it.",
         source: "Poolwright's own",
-    }
-}
-
-/// A broken rule, and the position of the change that breaks it.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Found {
-    /// An index into [`ClusterPlan::changes`].
-    pub change: usize,
-    /// The rule that is broken.
-    pub rule: &'static PreflightRule,
-    /// Sentences that give this case's names and numbers.
-    pub particulars: String,
-    /// Why the cloud may take the change after all, as a sentence.
-    pub doubt: Option<&'static str>,
-}
-
-impl Found {
-    /// One finding for each rule and change, each with the position of its change.
-    pub fn merged(found: Vec<Self>, changes: &[PoolChange]) -> Vec<(usize, Finding)> {
-        let mut merged: Vec<Self> = Vec::new();
-        for next in found {
-            match merged.iter_mut().find(|it| (it.change, it.rule.code) == (next.change, next.rule.code)) {
-                Some(first) => {
-                    first.particulars = format!("{} {}", first.particulars, next.particulars);
-                    first.doubt = first.doubt.filter(|_| next.doubt.is_some());
-                }
-                None => merged.push(next),
-            }
-        }
-        let finding = |Self { change, rule, particulars, doubt }: Self| {
-            let path = changes.get(change)?.path_to(rule.arguments);
-            Some((change, rule.finding(path, &particulars, doubt)))
-        };
-        merged.into_iter().filter_map(finding).collect()
     }
 }
 

@@ -6,9 +6,8 @@ use tokio::time::Instant;
 
 use super::Retirement;
 use super::drain::{Drained, Draining, Evidence};
-use super::open::gone;
-use crate::failure::Failure;
-use crate::operation::{Operation, replaced};
+use crate::failure::{Failure, gone, replaced};
+use crate::operation::Operation;
 use crate::pool::named;
 use crate::{Budgets, Condition, DeleteAttempt, Pool};
 

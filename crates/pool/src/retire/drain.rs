@@ -11,8 +11,8 @@ use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep_until};
 
 use super::Retirement;
-use crate::failure::{Failure, bullets};
-use crate::operation::{Operation, Untimed, renew, replaced};
+use crate::failure::{Failure, bullets, replaced};
+use crate::operation::{Operation, Untimed, renew};
 use crate::settings::spell;
 use crate::{Kubernetes, Progress, lock};
 

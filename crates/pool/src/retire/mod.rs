@@ -13,12 +13,11 @@ use poolwright_drain::Policy;
 use poolwright_model::{Diagnostic, Job, Stop};
 
 use self::drain::{Drained, Draining};
-pub(crate) use self::open::unknown_size;
 use crate::failure::Failure;
 use crate::marker::DELETING;
 use crate::operation::{Operation, renew};
-use crate::pool::Sizing;
 use crate::reporter::Home;
+use crate::size::Sizing;
 use crate::{AdjustError, Adjustment, Autoscaler, Bounds, Condition, Pool};
 
 /// How long a cluster that has never answered is tried before its pool is left to the cloud to drain.

@@ -9,7 +9,7 @@ use poolwright_model::{Diagnostic, Effect, Job, Taint};
 use tokio::time::Instant;
 
 use super::InService;
-use crate::failure::Failure;
+use crate::failure::{Failure, gone, unknown_size};
 use crate::operation::{Operation, renew};
 use crate::settings::spell;
 use crate::{Adjustment, Condition, Pool};
@@ -122,17 +122,4 @@ impl Operation<'_> {
             .retain(|taint| taint.effect != Effect::PreferNoSchedule && (is_startup_taint(taint) || is_lifted(taint)));
         taints
     }
-}
-
-pub(super) fn gone(pool: &str) -> Diagnostic {
-    let detail = "It was to take the pods, and someone else has deleted it. Plan again.";
-    Diagnostic::error(format!("Pool {pool} is gone"), detail)
-}
-
-pub(crate) fn unknown_size(pool: &str) -> Diagnostic {
-    Diagnostic::error(
-        format!("The size of pool {pool} is not known"),
-        "The cloud does not say how many nodes it has, and a rotation does not guess. Check that the pool's machines \
-         exist and that this identity may list them, and apply again.",
-    )
 }

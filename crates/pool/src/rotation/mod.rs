@@ -10,12 +10,13 @@ use poolwright_model::{Diagnostic, Job, Json, Update, Value, document};
 
 use self::run::Rotation;
 use self::steps::{Goal, Step, steps};
-use crate::failure::Failure;
+use crate::failure::{Failure, unknown_size};
 use crate::marker::{DELETING, Marker};
 use crate::operation::{Operation, Untimed, renew};
-use crate::pool::{Sizing, named};
-use crate::retire::{InService, Left, unknown_size};
+use crate::pool::named;
+use crate::retire::{InService, Left};
 use crate::settings::{STATUS_FIELD, Settings};
+use crate::size::Sizing;
 use crate::{Bounds, Cloud, Freshness, Pool, PoolFormat, PoolManager, Size, lock};
 
 /// A pool's planned update.

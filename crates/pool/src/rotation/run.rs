@@ -8,13 +8,14 @@ use poolwright_model::{Diagnostic, Job, Json, Stop};
 use tokio::time::{sleep, timeout};
 
 use super::steps::Step;
-use crate::failure::{Explanation, Failure};
+use crate::failure::{Explanation, Failure, unknown_size};
 use crate::marker::{MARKER_KEYS, Marker};
 use crate::operation::{FAREWELL, Operation, renew};
-use crate::pool::{Sizing, named};
+use crate::pool::named;
 use crate::progress::HEARTBEAT;
 use crate::reporter::Home;
-use crate::retire::{InService, Retirement, Stopped, unknown_size};
+use crate::retire::{InService, Retirement, Stopped};
+use crate::size::Sizing;
 use crate::{Activity, Adjustment, Condition, Freshness, Pool};
 
 /// For each stretch of a rollback, whatever `timeouts.update` has left.
