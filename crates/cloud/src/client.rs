@@ -27,22 +27,23 @@ use crate::{
 const REPLY_LIMIT: Duration = Duration::from_secs(90);
 /// How long a request may still take once its job has ended, so that the state we save is true.
 const GRACE: Duration = Duration::from_secs(5);
-/// About two minutes of faults in a row. The write itself may be their cause, where a read is tried until its job ends.
+/// How many faults in a row end a write, which takes about two minutes. The write itself may be their cause, so it is
+/// not retried until the job ends, as a read is.
 pub const WRITE_TRIES: u32 = 12;
 const OPTIONAL_TRIES: u32 = 2;
-/// The longest `Retry-After` that an optional read sits out.
+/// The longest `Retry-After` that an optional read waits for.
 const OPTIONAL_WAIT: Duration = Duration::from_secs(3);
 /// An endpoint that has never answered as the API does is more likely misconfigured than down.
 const TRIES_BEFORE_FIRST_REPLY: u32 = 6;
 const TRIES_TO_FIRST_CONNECT: u32 = 3;
-/// How long a [`Verdict::Doubtful`] refusal is given to pass.
-const DOUBT_LIMIT: Duration = Duration::from_secs(180);
+/// How long a [`Verdict::Doubtful`] refusal is retried.
+const UNKNOWN_CONFLICT_LIMIT: Duration = Duration::from_secs(180);
 
 /// The outcome of [`Client::write`].
 pub enum Written<T> {
     /// The API accepted the write.
     Replied(Reply),
-    /// The reply was lost, and this is what showed that the write had arrived.
+    /// The reply was lost, but a later read showed that the write arrived. Holds what that read found.
     Landed(T),
 }
 
@@ -57,7 +58,7 @@ pub enum Tried {
         /// The reply's `Retry-After`, if it had one.
         retry_after: Option<Duration>,
     },
-    /// Worth a few more tries only. The write may or may not have arrived.
+    /// The server or the network failed, so the write may or may not have arrived. Retry only a few times.
     Fault(Error),
 }
 
@@ -75,30 +76,30 @@ pub struct Client {
     has_replied: Arc<AtomicBool>,
 }
 
-struct Failure {
+struct FailedAttempt {
     error: Error,
-    verdict: Verdict,
+    kind: Verdict,
     retry_after: Option<Duration>,
 }
 
-struct Tries {
+struct RetryState {
     started: Instant,
-    /// In a row.
+    /// Faults in a row.
     faults: u32,
     most_faults: u32,
-    /// When the present run of doubtful refusals began.
-    doubted: Option<Instant>,
+    /// When the current series of unknown conflicts began.
+    conflicts_since: Option<Instant>,
 }
 
-impl Tries {
+impl RetryState {
     fn new(most_faults: u32) -> Self {
-        Self { started: Instant::now(), faults: 0, most_faults, doubted: None }
+        Self { started: Instant::now(), faults: 0, most_faults, conflicts_since: None }
     }
 }
 
-impl From<Error> for Failure {
+impl From<Error> for FailedAttempt {
     fn from(error: Error) -> Self {
-        Self { error, verdict: Verdict::Lasting, retry_after: None }
+        Self { error, kind: Verdict::Lasting, retry_after: None }
     }
 }
 
@@ -139,7 +140,7 @@ impl Client {
         Self { most_faults, ..self }
     }
 
-    /// Sets how this cloud's passing refusals are told from lasting ones.
+    /// Sets how this cloud's transient refusals are told from permanent ones.
     pub fn classifying(self, classify: fn(&Refusal) -> Verdict) -> Self {
         Self { classify, ..self }
     }
@@ -149,7 +150,8 @@ impl Client {
         Self { is_own_404, ..self }
     }
 
-    /// For a service that issues tokens, none of whose refusals is ever taken to mean that an object is gone.
+    /// Takes every 404 with an error body as the service's own. That is safe for a token service, as its 404 never
+    /// means that a resource is gone.
     pub fn for_signing_in(self) -> Self {
         self.recognising_404(|_| true)
     }
@@ -174,7 +176,7 @@ impl Client {
     /// Sends a request that is safe to repeat. It is tried once even if the job has ended.
     pub async fn send(&self, request: &Request, job: &Job) -> Result<Reply, Error> {
         let never = || async { Ok(None::<std::convert::Infallible>) };
-        match self.persist(request, job, never).await? {
+        match self.send_with_retries(request, job, never).await? {
             Written::Replied(reply) => Ok(reply),
             Written::Landed(never) => match never {},
         }
@@ -190,13 +192,13 @@ impl Client {
         }
     }
 
-    /// Reads something that the caller can do without, so a fault or a throttle is tried only once more. The reply goes straight
-    /// into `T`, as a catalogue of 2 MB would take ten times that as a tree of JSON.
+    /// Reads something that the caller can do without, so a fault or a throttle is retried only once. The reply is
+    /// parsed straight into `T`, as a 2 MB catalogue would take ten times that as a JSON tree.
     pub async fn read_optional<T: DeserializeOwned>(&self, request: &Request, job: &Job) -> Result<T, Error> {
         self.read_optional_with(request, job, |body| serde_json::from_slice(body)).await
     }
 
-    /// The same, for a reply in any format.
+    /// Like [`Self::read_optional`], for a reply in any format.
     pub async fn read_optional_with<T, E: Display>(
         &self,
         request: &Request,
@@ -220,20 +222,20 @@ impl Client {
         F: Future<Output = Result<Option<T>, Error>>,
     {
         ensure_running(job)?;
-        self.persist(request, job, landed).await
+        self.send_with_retries(request, job, landed).await
     }
 
-    /// Sends a write once, for a caller that has to look again before each further try.
+    /// Sends a write once, for a caller that has to read the object again before each retry.
     pub async fn try_write(&self, request: &Request, job: &Job) -> Result<Tried, Error> {
         ensure_running(job)?;
         let (url, call) = self.address(request)?;
         match self.attempt(request, &url, &call, job).await {
             Ok(reply) => Ok(Tried::Replied(reply)),
-            Err(Failure { error, verdict: Verdict::Busy, retry_after }) => Ok(Tried::Busy { error, retry_after }),
-            Err(Failure { error, verdict: Verdict::Fault | Verdict::Doubtful, .. }) if !error.is_interruption() => {
+            Err(FailedAttempt { error, kind: Verdict::Busy, retry_after }) => Ok(Tried::Busy { error, retry_after }),
+            Err(FailedAttempt { error, kind: Verdict::Fault | Verdict::Doubtful, .. }) if !error.is_interruption() => {
                 Ok(Tried::Fault(error))
             }
-            Err(Failure { error, .. }) => Err(error),
+            Err(FailedAttempt { error, .. }) => Err(error),
         }
     }
 
@@ -265,13 +267,14 @@ impl Client {
         }
     }
 
-    /// Sends a write that `build` makes afresh for each try, from a read of its own, so that a wait never makes it
-    /// stale. `None` from `build` means that nothing is left to send, as when a try whose reply was lost had arrived.
+    /// Sends a read-modify-write. `build` reads the object and makes the request again for each try, so
+    /// a wait never makes it stale. It returns `None` if nothing is left to send, as when an earlier
+    /// try arrived and its reply was lost.
     pub async fn revise<F>(&self, job: &Job, mut build: impl FnMut() -> F) -> Result<Option<Reply>, Error>
     where
         F: Future<Output = Result<Option<Request>, Error>>,
     {
-        let mut tries = Tries::new(WRITE_TRIES);
+        let mut tries = RetryState::new(WRITE_TRIES);
         while let Some(request) = build().await? {
             ensure_running(job)?;
             let (url, call) = self.address(&request)?;
@@ -280,14 +283,14 @@ impl Client {
                 Err(failure) => failure,
             };
             if failure.error.has_status(412) {
-                failure.verdict = Verdict::Busy;
+                failure.kind = Verdict::Busy;
             }
             self.back_off(&mut tries, failure, &call, job).await?;
         }
         Ok(None)
     }
 
-    async fn persist<T, F>(
+    async fn send_with_retries<T, F>(
         &self,
         request: &Request,
         job: &Job,
@@ -302,17 +305,17 @@ impl Client {
             Method::GET => u32::MAX,
             _ => WRITE_TRIES,
         };
-        let (mut tries, mut may_have_landed) = (Tries::new(most_faults), false);
+        let (mut tries, mut may_have_landed) = (RetryState::new(most_faults), false);
         loop {
             let mut failure = match self.attempt(request, &url, &call, job).await {
                 Ok(reply) => return Ok(Written::Replied(reply)),
                 Err(failure) => failure,
             };
-            if request.is_optional && matches!(failure.verdict, Verdict::Busy | Verdict::Doubtful) {
+            if request.is_optional && matches!(failure.kind, Verdict::Busy | Verdict::Doubtful) {
                 let is_long = failure.retry_after.is_some_and(|wait| wait > OPTIONAL_WAIT);
-                failure.verdict = if is_long { Verdict::Lasting } else { Verdict::Fault };
+                failure.kind = if is_long { Verdict::Lasting } else { Verdict::Fault };
             }
-            may_have_landed |= failure.verdict == Verdict::Fault
+            may_have_landed |= failure.kind == Verdict::Fault
                 && !matches!(failure.error, Error::Unreachable { .. } | Error::SignIn(_));
             let outcome = self.back_off(&mut tries, failure, &call, job).await;
             if may_have_landed && let Some(proof) = landed().await? {
@@ -323,22 +326,30 @@ impl Client {
     }
 
     /// Waits until the next try, or fails if there is to be none.
-    async fn back_off(&self, tries: &mut Tries, failure: Failure, call: &str, job: &Job) -> Result<(), Error> {
-        let Failure { error, verdict, retry_after } = failure;
-        tries.faults = if verdict == Verdict::Fault { tries.faults + 1 } else { 0 };
-        tries.doubted = (verdict == Verdict::Doubtful).then(|| tries.doubted.unwrap_or_else(Instant::now));
+    async fn back_off(
+        &self,
+        tries: &mut RetryState,
+        failure: FailedAttempt,
+        call: &str,
+        job: &Job,
+    ) -> Result<(), Error> {
+        let FailedAttempt { error, kind, retry_after } = failure;
+        tries.faults = if kind == Verdict::Fault { tries.faults + 1 } else { 0 };
+        tries.conflicts_since = (kind == Verdict::Doubtful).then(|| tries.conflicts_since.unwrap_or_else(Instant::now));
         let most = match (self.has_replied.load(Ordering::Relaxed), &error) {
             (true, Error::SignIn(_)) => WRITE_TRIES,
             (true, _) => tries.most_faults,
             (false, Error::Unreachable { .. }) => TRIES_TO_FIRST_CONNECT,
             (false, _) => TRIES_BEFORE_FIRST_REPLY,
         };
-        let wait = match (verdict, retry_after.filter(|asked| !asked.is_zero())) {
+        let wait = match (kind, retry_after.filter(|asked| !asked.is_zero())) {
             (Verdict::Lasting, _) => return Err(error),
             (Verdict::Fault, _) if tries.faults >= most.min(tries.most_faults).min(self.most_faults) => {
                 return Err(error);
             }
-            _ if tries.doubted.is_some_and(|since| since.elapsed() >= DOUBT_LIMIT) => return Err(error),
+            _ if tries.conflicts_since.is_some_and(|since| since.elapsed() >= UNKNOWN_CONFLICT_LIMIT) => {
+                return Err(error);
+            }
             (_, Some(asked)) => jitter(asked),
             (Verdict::Busy | Verdict::Doubtful, None) => retry::while_busy(tries.started.elapsed()),
             (Verdict::Fault, None) => retry::after_fault(tries.faults),
@@ -356,15 +367,16 @@ impl Client {
     }
 
     /// One try, and a second with new credentials if the first are refused.
-    async fn attempt(&self, request: &Request, url: &Url, call: &str, job: &Job) -> Result<Reply, Failure> {
+    async fn attempt(&self, request: &Request, url: &Url, call: &str, job: &Job) -> Result<Reply, FailedAttempt> {
         let exchange = async {
             let mut first = self.encode(request, url)?;
             let Some(authoriser) = &self.authoriser else { return self.exchange(request, url, call, first).await };
             // A sign-in that has worked before will most likely work again.
-            let verdict = if self.has_replied.load(Ordering::Relaxed) { Verdict::Fault } else { Verdict::Lasting };
-            let used = authoriser.authorise(&mut first).await.map_err(|error| Failure { verdict, ..error.into() })?;
+            let kind = if self.has_replied.load(Ordering::Relaxed) { Verdict::Fault } else { Verdict::Lasting };
+            let used =
+                authoriser.authorise(&mut first).await.map_err(|error| FailedAttempt { kind, ..error.into() })?;
             let outcome = self.exchange(request, url, call, first).await;
-            if let Err(Failure { error: Error::Refused(refusal), .. }) = &outcome
+            if let Err(FailedAttempt { error: Error::Refused(refusal), .. }) = &outcome
                 && authoriser.renews_after(refusal, &used).await
             {
                 let mut second = self.encode(request, url)?;
@@ -376,7 +388,7 @@ impl Client {
         let abandoned = async {
             let error = ended(call, job).await;
             tokio::time::sleep(GRACE).await;
-            Failure { error, verdict: Verdict::Fault, retry_after: None }
+            FailedAttempt { error, kind: Verdict::Fault, retry_after: None }
         };
         tokio::select! {
             outcome = exchange => outcome,
@@ -390,7 +402,7 @@ impl Client {
         url: &Url,
         call: &str,
         encoded: http::Request<Bytes>,
-    ) -> Result<Reply, Failure> {
+    ) -> Result<Reply, FailedAttempt> {
         let sent = self.transport.send(encoded);
         let silent = |_| Err(TransportError::Dropped(format!("nothing came for {} s", REPLY_LIMIT.as_secs())));
         let response = tokio::time::timeout(REPLY_LIMIT, sent).await.unwrap_or_else(silent).map_err(|error| {
@@ -398,7 +410,7 @@ impl Client {
                 TransportError::Unreachable(cause) => Error::Unreachable { host: origin(url), cause },
                 TransportError::Dropped(cause) => Error::NoReply { call: call.to_owned(), cause },
             };
-            Failure { error, verdict: Verdict::Fault, retry_after: None }
+            FailedAttempt { error, kind: Verdict::Fault, retry_after: None }
         })?;
         let (http::response::Parts { status, headers, .. }, bytes) = response.into_parts();
         log::debug!("{call}: {status}");
@@ -419,7 +431,7 @@ impl Client {
             (body, _) => body.and_then(|body| Refusal::parse(call, status, &body)),
         };
         self.has_replied.fetch_or(refusal.is_some(), Ordering::Relaxed);
-        let (verdict, error) = match refusal {
+        let (kind, error) = match refusal {
             Some(refusal) if status != StatusCode::NOT_FOUND || (self.is_own_404)(&refusal) => {
                 ((self.classify)(&refusal), Error::Refused(Box::new(refusal)))
             }
@@ -429,11 +441,11 @@ impl Client {
                     "{status} from {}{words}, without the JSON that the API sends. Check the endpoint and any proxy",
                     origin(url)
                 );
-                let verdict = if status.is_success() { Verdict::Fault } else { Verdict::of(status) };
-                (verdict, Error::Unexpected { call: call.to_owned(), problem })
+                let kind = if status.is_success() { Verdict::Fault } else { Verdict::of(status) };
+                (kind, Error::Unexpected { call: call.to_owned(), problem })
             }
         };
-        Err(Failure { error, verdict, retry_after: retry_after(&headers) })
+        Err(FailedAttempt { error, kind, retry_after: retry_after(&headers) })
     }
 
     fn encode(&self, request: &Request, url: &Url) -> Result<http::Request<Bytes>, Error> {

@@ -23,7 +23,7 @@ pub enum Error {
         /// The network's error.
         cause: String,
     },
-    /// If the call was a write, it may have taken effect.
+    /// The request was sent and no reply came. If it was a write, it may have taken effect.
     #[error("{call} got no reply: {cause}.")]
     NoReply {
         /// The method and the path.
@@ -54,7 +54,10 @@ pub enum Error {
     #[error("{0}")]
     OperationFailed(String),
     /// The job's timeout ran out.
-    #[error("Gave up after {:#} while waiting for {waiting_for}. The `timeouts` block sets this limit.", seconds(*limit))]
+    #[error(
+        "Gave up after {:#} while waiting for {waiting_for}. The `timeouts` block sets this limit.",
+        seconds(*limit)
+    )]
     TimedOut {
         /// The job's timeout.
         limit: Duration,
@@ -119,18 +122,19 @@ pub struct Refusal {
     pub message: String,
     /// The whole error object, without its `error` wrapper.
     pub error: Json,
-    /// Whether it had that wrapper.
+    /// Whether the error object was wrapped in an `error` key.
     pub is_wrapped: bool,
 }
 
 impl Refusal {
-    /// From what an [`ErrorReader`] found.
+    /// Builds a refusal from the code and the message that an [`ErrorReader`] found.
     pub(crate) fn new(call: &str, status: StatusCode, (code, message): (String, String), error: Json) -> Self {
         let (code, message) = (printable(&code), printable(&message));
         Self { call: call.to_owned(), status, code, message, error, is_wrapped: false }
     }
 
-    /// Reads `{code, message}`, bare or under `error`, or OAuth's `{error, error_description}`. A textual `status` wins over a numeric `code`.
+    /// Reads `{code, message}`, bare or under `error`, or OAuth's `{error, error_description}`. A textual `status` wins
+    /// over a numeric `code`.
     pub(crate) fn parse(call: &str, status: StatusCode, body: &Json) -> Option<Self> {
         let error = body.get("error").filter(|error| error.is_object()).unwrap_or(body);
         let code = error["code"].as_str().or(error["status"].as_str());
@@ -154,7 +158,7 @@ impl fmt::Display for Refusal {
     }
 }
 
-/// Keeps a server's text from driving the user's terminal.
+/// Removes control characters, so that a server's text cannot send escape sequences to the terminal.
 fn printable(text: &str) -> String {
     text.chars().filter(|c| !c.is_control() || *c == '\n').collect()
 }

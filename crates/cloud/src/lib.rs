@@ -1,7 +1,7 @@
 //! HTTP with retries, polling and shared reads, for any cloud API.
 //!
 //! Nothing here knows a particular cloud. A provider supplies a [`TokenSource`] or an [`Authoriser`], and says how its
-//! errors are read and which of them pass.
+//! errors are read and which of them are transient.
 
 mod authorise;
 mod client;

@@ -32,7 +32,7 @@ pub struct Request {
     pub(crate) target: String,
     pub(crate) query: Vec<(&'static str, String)>,
     pub(crate) headers: Vec<(&'static str, String)>,
-    /// With its content type.
+    /// The content type and the body.
     pub(crate) body: Option<(&'static str, Bytes)>,
     /// See [`crate::Client::read_optional`].
     pub(crate) is_optional: bool,
@@ -69,7 +69,7 @@ impl Request {
         Self::new(Method::PATCH, target).json(body)
     }
 
-    /// A null stands for no body.
+    /// Sets a JSON body. Null means no body.
     pub fn json(self, body: Json) -> Self {
         Self { body: (!body.is_null()).then(|| ("application/json", body.to_string().into())), ..self }
     }
@@ -80,7 +80,7 @@ impl Request {
         Self { body: Some(("application/x-www-form-urlencoded", body.into())), ..self }
     }
 
-    /// Adds a pair, so a name can be given several times.
+    /// Adds a query parameter. A name may be given several times.
     pub fn query(mut self, name: &'static str, value: impl Into<String>) -> Self {
         self.query.push((name, value.into()));
         self
@@ -103,7 +103,7 @@ pub struct Reply {
     pub headers: HeaderMap,
     /// Null if the reply had no body.
     pub body: Json,
-    /// In place of `body`, for an optional read.
+    /// The raw body of an optional read, for which `body` stays null.
     pub(crate) unparsed: Bytes,
 }
 
@@ -129,7 +129,7 @@ impl Reply {
     }
 }
 
-/// The header holds seconds or a date.
+/// Reads `Retry-After`, which holds seconds or a date.
 pub(crate) fn retry_after(headers: &HeaderMap) -> Option<Duration> {
     let text = headers.get(http::header::RETRY_AFTER)?.to_str().ok()?.trim();
     text.parse::<u32>().map(|seconds| Duration::from_secs(seconds.into())).ok().or_else(|| {

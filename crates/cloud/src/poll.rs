@@ -18,7 +18,7 @@ const LONG_SHARE: f64 = 0.7;
 pub enum Progress<T> {
     /// The operation has ended, with this result.
     Done(T),
-    /// `status` goes to the log. `retry_after` is how long the server asked us to wait.
+    /// The operation has not ended yet.
     Running {
         /// The operation's state, for the log.
         status: String,
@@ -40,14 +40,14 @@ impl<T> Progress<T> {
 /// often as the others, so that short operations are still seen promptly.
 pub struct PollBudget {
     burst: u32,
-    /// How long one poll takes to come back.
+    /// How long the bucket takes to regain one token.
     refill: Duration,
     waiters: AtomicU32,
     /// When the bucket is full again.
     full_at: Mutex<Option<Instant>>,
 }
 
-/// Counts one wait for as long as it lasts.
+/// Counts as one of a budget's waiters until it is dropped.
 struct Waiter<'a>(&'a AtomicU32);
 
 impl Drop for Waiter<'_> {
@@ -76,7 +76,7 @@ impl PollBudget {
                 Progress::Done(outcome) => return Ok(outcome),
                 Progress::Running { status, retry_after } => (status, retry_after),
             };
-            // The first look is paid for afterwards, so that work which ends at once never waits for the bucket.
+            // The first poll's token is taken with the second's, so an operation that ends at once never waits.
             let cost = if reported.is_none() { 2 } else { 1 };
             let waited = started.elapsed();
             if reported.as_ref().is_none_or(|(last, at)| *last != status || at.elapsed() >= REPORT_EVERY) {
@@ -87,20 +87,21 @@ impl PollBudget {
             let asked = retry_after.filter(|asked| !asked.is_zero());
             let own = asked.unwrap_or(alone);
             pause(own, what, job).await?;
-            // Asked only now, so that operations which start together have all been counted.
-            pause(self.pause_in_company(waited).saturating_sub(own), what, job).await?;
+            // Computed after the first pause, so that operations which start together have all been counted.
+            pause(self.fair_share_delay(waited).saturating_sub(own), what, job).await?;
             pause(self.spend(cost), what, job).await?;
         }
     }
 
-    /// Grows until it reaches an equal share of the refill. It is zero for an operation that runs alone.
-    fn pause_in_company(&self, waited: Duration) -> Duration {
+    /// The delay that shares the refill among concurrent operations. It grows until it reaches an equal share, and is
+    /// zero for an operation that runs alone.
+    fn fair_share_delay(&self, waited: Duration) -> Duration {
         let waiters = self.waiters.load(Ordering::Relaxed);
         let share = (self.refill * waiters.saturating_sub(1)).div_f64(LONG_SHARE);
         (waited / 2).clamp(share / 4, share)
     }
 
-    /// Takes polls from the bucket, and says how long it is until they are there.
+    /// Takes tokens from the bucket, and returns how long to wait until they are available.
     fn spend(&self, polls: u32) -> Duration {
         let mut full_at = self.full_at.lock().unwrap_or_else(PoisonError::into_inner);
         let now = Instant::now();

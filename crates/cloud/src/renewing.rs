@@ -13,7 +13,7 @@ const MARGIN: Duration = Duration::from_secs(120);
 /// Resources that ask within this time of a failed sign-in get its error, so that a wrong secret is tried once.
 const FAILURE_LASTS: Duration = Duration::from_secs(2);
 
-struct Held<T> {
+struct Cached<T> {
     outcome: Result<Arc<T>, Error>,
     good_until: Option<Instant>,
     /// When the credential really ends, which is after it is due for renewal.
@@ -22,12 +22,12 @@ struct Held<T> {
 
 /// Caches one credential, and signs in again shortly before it expires.
 pub struct Renewing<T> {
-    held: Mutex<Option<Held<T>>>,
+    cached: Mutex<Option<Cached<T>>>,
 }
 
 impl<T> Default for Renewing<T> {
     fn default() -> Self {
-        Self { held: Mutex::default() }
+        Self { cached: Mutex::default() }
     }
 }
 
@@ -37,28 +37,29 @@ impl<T> Renewing<T> {
         &self,
         sign_in: impl Future<Output = Result<(T, Option<Duration>), Error>>,
     ) -> Result<Arc<T>, Error> {
-        let mut held = self.held.lock().await;
-        if let Some(held) = held.as_ref().filter(|held| held.good_until.is_none_or(|end| Instant::now() < end)) {
-            return held.outcome.clone();
+        let mut cached = self.cached.lock().await;
+        if let Some(cached) = cached.as_ref().filter(|cached| cached.good_until.is_none_or(|end| Instant::now() < end))
+        {
+            return cached.outcome.clone();
         }
         let after = |time| Instant::now().checked_add(time);
-        let renewed = match (sign_in.await, held.take()) {
-            (Ok((credential, lifetime)), _) => Held {
+        let renewed = match (sign_in.await, cached.take()) {
+            (Ok((credential, lifetime)), _) => Cached {
                 outcome: Ok(Arc::new(credential)),
                 good_until: lifetime.and_then(|lifetime| after(lifetime - MARGIN.min(lifetime / 2))),
                 expires: lifetime.and_then(after),
             },
             (Err(_), Some(old)) if old.expires.is_some_and(|end| Instant::now() < end) => {
-                Held { good_until: after(FAILURE_LASTS), ..old }
+                Cached { good_until: after(FAILURE_LASTS), ..old }
             }
-            (Err(error), _) => Held { outcome: Err(error), good_until: after(FAILURE_LASTS), expires: None },
+            (Err(error), _) => Cached { outcome: Err(error), good_until: after(FAILURE_LASTS), expires: None },
         };
-        held.insert(renewed).outcome.clone()
+        cached.insert(renewed).outcome.clone()
     }
 
     /// Forgets a credential that the API refused, unless another call has replaced it already.
     pub async fn refused(&self, used: &Credential) {
-        let is_used = |held: &Arc<T>| std::ptr::addr_eq(Arc::as_ptr(held), Arc::as_ptr(used));
-        self.held.lock().await.take_if(|held| held.outcome.as_ref().is_ok_and(is_used));
+        let is_used = |cached: &Arc<T>| std::ptr::addr_eq(Arc::as_ptr(cached), Arc::as_ptr(used));
+        self.cached.lock().await.take_if(|cached| cached.outcome.as_ref().is_ok_and(is_used));
     }
 }

@@ -21,7 +21,7 @@ pub enum Verdict {
 }
 
 impl Verdict {
-    /// What HTTP alone says. A cloud's classifier falls back on this.
+    /// Classifies by the HTTP status alone. A cloud's classifier falls back on this.
     pub fn by_status(refusal: &Refusal) -> Self {
         Self::of(refusal.status)
     }

@@ -9,7 +9,8 @@ use tokio::time::Instant;
 
 use crate::Error;
 
-/// How old another's write can be and still go unseen. One refresh of a cluster's pools fits in it.
+/// How long a read is reused, and so how long someone else's write can go unseen. It is long enough for one refresh of
+/// a cluster's pools.
 const FRESH_FOR: Duration = Duration::from_secs(10);
 
 type Slot<T> = Arc<OnceCell<(Instant, Result<T, Error>)>>;

@@ -71,7 +71,7 @@ fn job() -> Job {
 }
 
 #[tokio::test(start_paused = true)]
-async fn passing_failures_are_tried_again_and_retry_after_is_honoured() {
+async fn transient_failures_are_tried_again_and_retry_after_is_honoured() {
     let mut throttled = refusal(429, "Throttled").unwrap();
     throttled.headers_mut().insert("retry-after", 40.into());
     let outcomes =
@@ -126,7 +126,7 @@ async fn a_token_is_renewed_when_refused_or_old_but_not_for_ever() {
     assert_eq!(script.tokens(), [0, 0, 1, 2, 2, 3].map(|number| format!("Bearer {number}")));
 }
 
-/// Gives a token for an hour, fails so many times, and then gives another.
+/// Gives a token that lasts an hour, then fails as many times as the second field says, then succeeds again.
 struct Flaky(AtomicU32, u32);
 
 #[async_trait]
@@ -271,7 +271,8 @@ async fn the_network_follows_no_redirect() {
     assert!(matches!(client.send(&Request::get("moved"), &job()).await, Err(Error::Unexpected { .. })));
 }
 
-/// Polls operations, each a start and a length. Gives when each poll came, and how late each end was seen.
+/// Polls operations, each given as a start and a length in seconds. Returns the time of each poll, and how late each
+/// operation's end was seen.
 async fn polled(budget: &PollBudget, operations: &[(u64, u64)]) -> (Vec<Duration>, Vec<Duration>) {
     let (began, polls) = (Instant::now(), Mutex::new(Vec::new()));
     let wait = async |&(start, length): &(u64, u64)| {
@@ -300,12 +301,12 @@ async fn no_number_of_operations_overdraws_the_budget() {
     let budget = PollBudget::new(20, Duration::from_millis(500));
     let operations: Vec<_> = (0..60).map(|start| (start * 2, 7)).collect();
     let (polls, _) = polled(&budget, &operations).await;
-    // Each operation's first look is paid for with its second.
+    // An operation's first poll is charged only with its second.
     let unpaid = |at: Duration| operations.iter().filter(|(start, _)| at.as_secs().wrapping_sub(*start) < 10).count();
     for (before, at) in polls.iter().enumerate() {
         assert!(before <= 20 + (at.as_millis() / 500) as usize + unpaid(*at), "{before} polls after {at:?}");
     }
-    // Work that has ended by the first look waits for nothing, even now.
+    // An operation that is done at its first poll does not wait, even with the bucket empty.
     assert_eq!(polled(&budget, &[(0, 0); 500]).await.1, [Duration::ZERO; 500]);
 }
 
@@ -341,7 +342,7 @@ async fn only_an_unproxied_request_goes_round_the_proxy() {
         port
     };
     let (proxy, server) = (serve("proxy").await, serve("server").await);
-    // On Linux this address leads to the server above, although it is no loopback address, which no proxy is used for.
+    // On Linux, 0.0.0.0 reaches the server above. A loopback address would not do, as it always bypasses the proxy.
     let request = || http::Request::get(format!("http://0.0.0.0:{server}/"));
     let network = behind("HTTP_PROXY", format!("127.0.0.1:{proxy}"));
     assert_eq!(network.send(request().body(Bytes::new()).unwrap()).await.unwrap().body(), "proxy");
@@ -406,7 +407,7 @@ async fn a_limit_on_faults_does_not_count_throttling() {
 }
 
 #[tokio::test]
-async fn a_server_s_certificate_is_judged_by_the_chosen_trust() {
+async fn a_server_s_certificate_is_verified_against_the_chosen_trust() {
     use tokio_rustls::rustls::{ServerConfig, crypto::aws_lc_rs, pki_types::PrivatePkcs8KeyDer};
 
     let issue = || rcgen::generate_simple_self_signed(["127.0.0.1".to_owned()]).unwrap();

@@ -1,4 +1,4 @@
-//! Where a cluster is and who we are there: a kubeconfig, with single settings laid over it.
+//! Connection settings and credentials: a kubeconfig, and single settings that override it.
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
@@ -23,13 +23,13 @@ pub enum Kubeconfig {
     /// There is none, so the single settings must suffice.
     #[default]
     None,
-    /// The first file to define a name wins. Of several files, some may be missing.
+    /// Files to merge. The first to define a name wins, and missing ones are skipped if any exists.
     Files(Vec<PathBuf>),
     /// The YAML itself, as a cloud's API returns it.
     Text(SecretString),
 }
 
-/// Every setting that is given overrides the kubeconfig's, except `proxy_url`.
+/// How to reach a cluster and sign in. Every setting that is given overrides the kubeconfig's, except `proxy_url`.
 #[derive(Clone, Default)]
 pub struct Access {
     /// The base that the other settings override.
@@ -46,7 +46,7 @@ pub struct Access {
     pub insecure: bool,
     /// The name to expect in the server's certificate, if not the host's.
     pub tls_server_name: Option<String>,
-    /// PEM, as are the client's certificate and key.
+    /// The cluster's CA certificate, as PEM.
     pub ca_certificate: Option<String>,
     /// PEM, for client certificate authentication.
     pub client_certificate: Option<String>,
@@ -58,7 +58,7 @@ pub struct Access {
     pub password: Option<SecretString>,
     /// A fixed bearer token.
     pub token: Option<SecretString>,
-    /// Stands in for the kubeconfig's user, whose exec plugin is then never run.
+    /// Replaces the kubeconfig's user, whose exec plugin is then never run.
     pub token_source: Option<TokenSource>,
     /// A credential plugin, which is run only if there are no other credentials.
     pub exec: Option<Exec>,
@@ -68,14 +68,14 @@ pub struct Access {
     pub in_cluster: Option<PodIdentity>,
 }
 
-/// What Kubernetes gives a pod with which to reach its own cluster.
+/// The in-cluster configuration: the API server's address and a pod's service account.
 #[derive(Clone, Debug)]
 pub struct PodIdentity {
     /// `KUBERNETES_SERVICE_HOST`.
     pub host: String,
     /// `KUBERNETES_SERVICE_PORT`.
     pub port: String,
-    /// Holds `token` and `ca.crt`.
+    /// The directory that holds `token` and `ca.crt`.
     pub secrets: PathBuf,
 }
 
@@ -119,14 +119,14 @@ pub struct Context {
 }
 
 impl Kubeconfig {
-    /// Only reads the files: no request is sent, and no exec plugin is run.
+    /// Lists the contexts. No request is sent, and no exec plugin is run.
     pub fn contexts(&self) -> Result<Vec<Context>, Error> {
         let file = self.read()?.unwrap_or_default();
         let servers = file.clusters.iter().rev().map(|it| (&it.name, it.cluster.as_ref()));
         let servers: HashMap<_, _> = servers.collect();
         let target = |name: &String| {
             let url = server_url(servers.get(name).copied()??.server.as_ref()?).ok()?;
-            Some(Target { server: describe(&url.parse().ok()?), name: Some(name.clone()) })
+            Some(Target { server: display_url(&url.parse().ok()?), name: Some(name.clone()) })
         };
         let contexts = file.contexts.iter().map(|entry| Context {
             name: entry.name.clone(),
@@ -268,7 +268,7 @@ fn server_url(host: &str) -> Result<String, Error> {
     }
 }
 
-/// PEM text as a kubeconfig holds it.
+/// Encodes PEM text in base64, as a kubeconfig's `*-data` fields hold it.
 pub(crate) fn encode_pem(subject: &str, pem: &str) -> Result<String, Error> {
     if pem.contains("-----BEGIN ") {
         Ok(BASE64.encode(pem))
@@ -288,8 +288,8 @@ pub struct Target {
     pub name: Option<String>,
 }
 
-/// Leaves out any password that the URL holds.
-pub(crate) fn describe(url: &Uri) -> String {
+/// The URL's scheme, host and port, for messages. Any password in it is left out.
+pub(crate) fn display_url(url: &Uri) -> String {
     let port = url.port().map(|port| format!(":{port}")).unwrap_or_default();
     format!("{}://{}{port}", url.scheme_str().unwrap_or_default(), url.host().unwrap_or_default())
 }

@@ -18,21 +18,21 @@ use serde::de::DeserializeOwned;
 use tokio::sync::Mutex;
 use tokio::time::Instant;
 
-use crate::access::{Resolved, describe};
+use crate::access::{Resolved, display_url};
 use crate::error::{one_line, root_cause};
 use crate::session::Session;
 use crate::{Access, Error, Target};
 
-/// A server that is overloaded is not helped by more attempts than these.
-const MOST_THROTTLED: u32 = 5;
+/// The most attempts after a 429, as more would only add to the server's load.
+const MAX_THROTTLED_ATTEMPTS: u32 = 5;
 /// The cap is low because a drain stands still until it sees that the API server is back.
 pub(crate) const BACKOFF: Backoff = Backoff::up_to(Duration::from_secs(1));
 
-/// A Kubernetes cluster. Clones share one connection pool and one sign-in, which waits for the first request.
+/// A Kubernetes client. Clones share one connection pool and one sign-in, which happens at the first request.
 #[derive(Clone)]
-pub struct Cluster(Arc<Shared>);
+pub struct Cluster(Arc<ClientState>);
 
-struct Shared {
+struct ClientState {
     access: Access,
     last_sign_in: Mutex<Option<SignIn>>,
     has_answered: AtomicBool,
@@ -43,49 +43,51 @@ struct SignIn {
     result: Result<Arc<Session>, Error>,
 }
 
-/// How long one attempt may take, and how many attempts a passing failure gets in the first half of that time.
+/// When a request that failed transiently is sent again.
 #[derive(Clone, Copy)]
-pub(crate) struct Patience {
+pub(crate) struct RetryPolicy {
+    /// How long one attempt may take.
     pub limit: Duration,
+    /// How many attempts are made, if they start within the first half of `limit`.
     pub attempts: u32,
-    /// How long it goes on trying, past those attempts, a server that has answered before.
+    /// How long to keep retrying beyond `attempts`, if the server has answered before.
     pub outage: Duration,
-    /// How long it goes on trying, past those attempts, a server that answers 429.
+    /// How long to keep retrying beyond `attempts`, if the server answers 429.
     pub throttling: Duration,
 }
 
-impl Patience {
-    pub const USUAL: Self = Self {
+impl RetryPolicy {
+    pub const DEFAULT: Self = Self {
         limit: Duration::from_secs(60),
         attempts: 5,
         outage: Duration::from_mins(2),
         throttling: Duration::ZERO,
     };
     /// For callers that have their own loop.
-    pub const ONCE: Self = Self { attempts: 1, outage: Duration::ZERO, ..Self::USUAL };
-    /// For a report, which must not hold the work up.
-    pub const BRIEF: Self = Self { limit: Duration::from_secs(10), ..Self::ONCE };
+    pub const ONCE: Self = Self { attempts: 1, outage: Duration::ZERO, ..Self::DEFAULT };
+    /// For Events and progress records, which must not hold up the work.
+    pub const BEST_EFFORT: Self = Self { limit: Duration::from_secs(10), ..Self::ONCE };
 }
 
-/// Every request of ours is a read or carries a precondition, so each is safe to repeat.
-pub(crate) struct Request {
+/// A request to the API server. Each is a read or carries a precondition, and so is safe to repeat.
+pub(crate) struct ApiRequest {
     method: Method,
     path: String,
     body: Option<Json>,
-    patience: Patience,
+    retry_policy: RetryPolicy,
 }
 
-impl Request {
+impl ApiRequest {
     pub fn get(path: String) -> Self {
-        Self { method: Method::GET, path, body: None, patience: Patience::USUAL }
+        Self { method: Method::GET, path, body: None, retry_policy: RetryPolicy::DEFAULT }
     }
 
     pub fn write(method: Method, path: String, body: Json) -> Self {
         Self { method, body: Some(body), ..Self::get(path) }
     }
 
-    pub fn with(self, patience: Patience) -> Self {
-        Self { patience, ..self }
+    pub fn with(self, retry_policy: RetryPolicy) -> Self {
+        Self { retry_policy, ..self }
     }
 }
 
@@ -98,23 +100,23 @@ pub(crate) fn escape(text: &str) -> impl Display {
 impl Cluster {
     /// Reads no file and sends no request until the cluster is first used.
     pub fn new(access: Access) -> Self {
-        Self(Arc::new(Shared { access, last_sign_in: Mutex::default(), has_answered: AtomicBool::new(false) }))
+        Self(Arc::new(ClientState { access, last_sign_in: Mutex::default(), has_answered: AtomicBool::new(false) }))
     }
 
     /// Which cluster the settings lead to. Makes no request.
     pub fn target(&self) -> Result<Target, Error> {
         let Resolved { cluster, cluster_name, .. } = self.0.access.resolve()?;
-        let server = cluster.server.and_then(|server| server.parse().ok()).as_ref().map(describe);
+        let server = cluster.server.and_then(|server| server.parse().ok()).as_ref().map(display_url);
         Ok(Target { server: server.unwrap_or_default(), name: cluster_name })
     }
 
-    pub(crate) async fn send<T: DeserializeOwned>(&self, request: &Request) -> Result<T, Error> {
+    pub(crate) async fn send<T: DeserializeOwned>(&self, request: &ApiRequest) -> Result<T, Error> {
         self.send_then(request, |body| serde_json::from_slice(body)).await
     }
 
     pub(crate) async fn send_then<T, E: Display>(
         &self,
-        request: &Request,
+        request: &ApiRequest,
         read: impl FnOnce(&[u8]) -> Result<T, E>,
     ) -> Result<T, Error> {
         let mut session = self.session(None).await?;
@@ -122,15 +124,15 @@ impl Cluster {
         let mut attempt = 0;
         let started = Instant::now();
         loop {
-            let Patience { limit, attempts, outage, throttling } = request.patience;
+            let RetryPolicy { limit, attempts, outage, throttling } = request.retry_policy;
             let (error, retry_after) = match tokio::time::timeout(limit, exchange(&session, request)).await {
                 Ok(Ok(response)) if response.status().is_success() => {
                     self.0.has_answered.store(true, Ordering::Relaxed);
-                    let garbled = |cause: E| Error::Garbled {
+                    let malformed = |cause: E| Error::Malformed {
                         server: session.server.clone(),
                         cause: one_line(&cause.to_string()),
                     };
-                    return read(response.body()).map_err(garbled);
+                    return read(response.body()).map_err(malformed);
                 }
                 Ok(Ok(response)) => (refusal(&session, response.status(), response.body()), retry_after(&response)),
                 Ok(Err(error)) => (error, None),
@@ -145,7 +147,7 @@ impl Cluster {
             let resumes = started.elapsed() + wait;
             let is_early = attempt < attempts && resumes <= limit / 2;
             let is_outage = self.0.has_answered.load(Ordering::Relaxed) && resumes < outage;
-            let is_throttled = error.has_code(429) && attempt < MOST_THROTTLED && resumes <= throttling;
+            let is_throttled = error.has_code(429) && attempt < MAX_THROTTLED_ATTEMPTS && resumes <= throttling;
             if !(error.is_passing() && (is_early || is_outage || is_throttled)) {
                 return Err(error);
             }
@@ -155,11 +157,11 @@ impl Cluster {
     }
 
     /// Starts a reply that has no end, such as a watch. It is tried once.
-    pub(crate) async fn stream(&self, path: String) -> Result<Stream, Error> {
+    pub(crate) async fn stream(&self, path: String) -> Result<ResponseStream, Error> {
         let session = self.session(None).await?;
-        let (head, body) = start(&session, &Request::get(path)).await?.into_parts();
+        let (head, body) = start(&session, &ApiRequest::get(path)).await?.into_parts();
         if head.status.is_success() {
-            return Ok(Stream { session, body });
+            return Ok(ResponseStream { session, body });
         }
         let body = body.collect_bytes().await.map_err(|error| failure(&session, &error))?;
         Err(refusal(&session, head.status, &body))
@@ -171,7 +173,7 @@ impl Cluster {
         let usable =
             |session: &Arc<Session>| !session.is_expired() && !rejected.is_some_and(|old| Arc::ptr_eq(old, session));
         match &*last {
-            // All who waited for a sign-in share its result, even a failure.
+            // Every request that waited for a sign-in shares its result, even a failure.
             Some(SignIn { ended, result }) if *ended > asked || result.as_ref().is_ok_and(usable) => result.clone(),
             _ => {
                 let result = Session::open(&self.0.access).await.map(Arc::new);
@@ -182,26 +184,26 @@ impl Cluster {
     }
 }
 
-pub(crate) struct Stream {
+pub(crate) struct ResponseStream {
     session: Arc<Session>,
     body: Body,
 }
 
-impl Stream {
-    /// `None` at the end.
+impl ResponseStream {
+    /// The next piece of the body, or `None` at its end.
     pub async fn chunk(&mut self) -> Result<Option<Bytes>, Error> {
         let frame = self.body.frame().await.transpose().map_err(|error| failure(&self.session, &error))?;
         Ok(frame.map(|frame| frame.into_data().unwrap_or_default()))
     }
 }
 
-async fn exchange(session: &Session, request: &Request) -> Result<http::Response<Bytes>, Error> {
+async fn exchange(session: &Session, request: &ApiRequest) -> Result<http::Response<Bytes>, Error> {
     let (head, body) = start(session, request).await?.into_parts();
     let body = body.collect_bytes().await.map_err(|error| failure(session, &error))?;
     Ok(http::Response::from_parts(head, body))
 }
 
-async fn start(session: &Session, request: &Request) -> Result<http::Response<Body>, Error> {
+async fn start(session: &Session, request: &ApiRequest) -> Result<http::Response<Body>, Error> {
     let mut builder = http::Request::builder()
         .method(&request.method)
         .uri(&request.path)
@@ -246,19 +248,19 @@ fn retry_after(response: &http::Response<Bytes>) -> Option<Duration> {
 #[serde(default)]
 struct Status {
     message: String,
-    details: Details,
+    details: StatusDetails,
 }
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
-struct Details {
+struct StatusDetails {
     name: String,
-    causes: Vec<Cause>,
+    causes: Vec<StatusCause>,
 }
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
-struct Cause {
+struct StatusCause {
     message: String,
 }
 

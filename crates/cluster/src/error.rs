@@ -1,10 +1,10 @@
-//! Why a cluster did not do what was asked.
+//! The errors of the Kubernetes client.
 
 use std::time::Duration;
 
 use kube::config::KubeconfigError;
 
-/// Each message is a clause that names the cause and holds no secret.
+/// Why a request to Kubernetes failed. Each message is a clause that names the cause and holds no secret.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Error {
     /// The settings or the kubeconfig cannot be used.
@@ -43,7 +43,7 @@ pub enum Error {
         /// The API server's URL.
         server: String,
     },
-    /// The API server's own words, which name the user and the right that is missing.
+    /// A 403, with the API server's message, which names the user and the missing permission.
     #[error("access is forbidden (403): {0}")]
     Forbidden(String),
     /// The API server says that this very object does not exist.
@@ -59,7 +59,7 @@ pub enum Error {
     },
     /// A successful reply could not be parsed.
     #[error("{server} does not answer like a Kubernetes API server: {cause}")]
-    Garbled {
+    Malformed {
         /// The API server's URL.
         server: String,
         /// The parser's message.

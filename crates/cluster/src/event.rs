@@ -5,7 +5,7 @@ use jiff::Timestamp;
 use serde::de::IgnoredAny;
 use serde_json::json;
 
-use crate::client::{Patience, Request};
+use crate::client::{ApiRequest, RetryPolicy};
 use crate::{Cluster, Error};
 
 /// A Kubernetes Event about a pool.
@@ -19,12 +19,13 @@ pub struct Event {
     pub message: String,
     /// Whether its type is `Warning` rather than `Normal`.
     pub is_warning: bool,
-    /// It also names the Event, so one that is sent again is not recorded twice.
+    /// When it happened. The Event's name is made from this, so an Event that is sent again is not recorded twice.
     pub time: Timestamp,
 }
 
 impl Cluster {
-    /// A pool is no Kubernetes object, so its Events go where those of Nodes do: in the namespace `default`.
+    /// Creates the Event. A pool is not a Kubernetes object, so its Events go in the namespace
+    /// `default`, like a Node's.
     pub async fn record_event(&self, event: &Event) -> Result<(), Error> {
         let time = event.time.strftime("%FT%TZ").to_string();
         let body = json!({
@@ -41,8 +42,8 @@ impl Cluster {
             "lastTimestamp": time,
             "count": 1,
         });
-        let request = Request::write(Method::POST, "/api/v1/namespaces/default/events".to_owned(), body);
-        match self.send::<IgnoredAny>(&request.with(Patience::BRIEF)).await {
+        let request = ApiRequest::write(Method::POST, "/api/v1/namespaces/default/events".to_owned(), body);
+        match self.send::<IgnoredAny>(&request.with(RetryPolicy::BEST_EFFORT)).await {
             Err(error) if error.has_code(409) => Ok(()),
             sent => sent.map(drop),
         }

@@ -46,7 +46,7 @@ impl Exec {
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub(crate) struct Credential {
+pub(crate) struct ExecCredentialStatus {
     pub token: Option<SecretString>,
     pub client_certificate_data: Option<String>,
     pub client_key_data: Option<SecretString>,
@@ -54,11 +54,11 @@ pub(crate) struct Credential {
 }
 
 #[derive(Deserialize)]
-struct Reply {
-    status: Credential,
+struct ExecCredential {
+    status: ExecCredentialStatus,
 }
 
-pub(crate) async fn run(plugin: &ExecConfig, cluster: &config::Cluster) -> Result<Credential, Error> {
+pub(crate) async fn run(plugin: &ExecConfig, cluster: &config::Cluster) -> Result<ExecCredentialStatus, Error> {
     let program = plugin.command.as_deref().unwrap_or_default();
     let failed = |what: String| Error::SignIn(format!("the exec plugin {program:?} {what}"));
 
@@ -95,7 +95,9 @@ pub(crate) async fn run(plugin: &ExecConfig, cluster: &config::Cluster) -> Resul
         )));
     }
     match serde_json::from_slice(&output.stdout) {
-        Ok(Reply { status }) if status.token.is_some() || status.client_certificate_data.is_some() => Ok(status),
+        Ok(ExecCredential { status }) if status.token.is_some() || status.client_certificate_data.is_some() => {
+            Ok(status)
+        }
         _ => Err(failed("did not print an ExecCredential with a token or a certificate".into())),
     }
 }

@@ -6,7 +6,7 @@ use std::fmt::Display;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
-use crate::client::{Patience, Request, escape};
+use crate::client::{ApiRequest, RetryPolicy, escape};
 use crate::{Cluster, Error};
 
 const PAGE_SIZE: usize = 1000;
@@ -32,14 +32,14 @@ pub(crate) fn label_query(labels: &BTreeMap<String, String>) -> String {
 }
 
 /// Takes a list's pages as they arrive, so that only one is held as JSON.
-pub(crate) trait Collector {
+pub(crate) trait PageCollector {
     /// Returns the token of the next page, if there is one.
     fn add_page(&mut self, page: &[u8]) -> Result<Option<String>, impl Display>;
 
     fn start_again(&mut self);
 }
 
-impl<T: DeserializeOwned> Collector for Vec<T> {
+impl<T: DeserializeOwned> PageCollector for Vec<T> {
     fn add_page(&mut self, page: &[u8]) -> Result<Option<String>, impl Display> {
         serde_json::from_slice(page).map(|Page { metadata, items }| {
             self.extend(items.into_iter().flatten());
@@ -58,7 +58,7 @@ pub(crate) struct Versioned<T> {
     pub version: String,
 }
 
-impl<T: DeserializeOwned> Collector for Versioned<T> {
+impl<T: DeserializeOwned> PageCollector for Versioned<T> {
     fn add_page(&mut self, page: &[u8]) -> Result<Option<String>, impl Display> {
         let Page { metadata, items } = serde_json::from_slice(page).map_err(|error| error.to_string())?;
         // An error's body has `metadata` too, and must not read as an empty list.
@@ -76,10 +76,10 @@ impl<T: DeserializeOwned> Collector for Versioned<T> {
 }
 
 impl Cluster {
-    /// `query` is empty or starts with `&`.
+    /// Reads every page of a list. `query` is empty or starts with `&`.
     pub(crate) async fn list<T: DeserializeOwned>(&self, path: &str, query: &str) -> Result<Vec<T>, Error> {
         let mut items = Vec::new();
-        self.collect(path, query, Patience::USUAL, &mut items).await?;
+        self.collect(path, query, RetryPolicy::DEFAULT, &mut items).await?;
         Ok(items)
     }
 
@@ -87,13 +87,13 @@ impl Cluster {
         &self,
         path: &str,
         query: &str,
-        patience: Patience,
-        collector: &mut impl Collector,
+        retry_policy: RetryPolicy,
+        collector: &mut impl PageCollector,
     ) -> Result<(), Error> {
         let mut position = String::new();
         let mut may_start_again = true;
         loop {
-            let request = Request::get(format!("{path}?limit={PAGE_SIZE}{query}{position}")).with(patience);
+            let request = ApiRequest::get(format!("{path}?limit={PAGE_SIZE}{query}{position}")).with(retry_policy);
             let page = self.send_then(&request, |page| collector.add_page(page).map_err(|error| error.to_string()));
             match page.await {
                 Ok(None) => return Ok(()),

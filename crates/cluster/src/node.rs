@@ -10,9 +10,9 @@ use serde::de::{DeserializeOwned, IgnoredAny};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use crate::client::{Patience, Request, escape};
+use crate::client::{ApiRequest, RetryPolicy, escape};
 use crate::list::label_query;
-use crate::objects::{Listed, NODES, Nodes};
+use crate::objects::{NODES, Nodes, WatchedKind};
 use crate::{CORDON_MARK, Cluster, Error, PROGRESS_PREFIX, SCALE_DOWN_DISABLED, SCALE_DOWN_MARK};
 
 /// A write can lose many races in a row when several clients edit one Node.
@@ -43,7 +43,7 @@ struct LiveTaint {
     rest: BTreeMap<String, Json>,
 }
 
-/// Takes a Node from the taints that its owner had to those that it wants. All others stay as they are.
+/// Replaces one owner's taints on a Node. Other taints stay as they are.
 #[derive(Clone, Copy, Debug)]
 pub struct TaintChange<'a> {
     /// The taints that the owner set earlier. Those that are no longer wanted are removed.
@@ -59,12 +59,12 @@ pub struct TaintChange<'a> {
 /// The result of a [`TaintChange`] on one Node.
 #[derive(Clone, Debug, PartialEq)]
 pub enum TaintOutcome {
-    /// `taken_over` are the taints, as they were, that someone else had set and that now are the owner's.
+    /// The Node has the wanted taints.
     Done {
         /// Taints that someone else had set, with their old values, and that now belong to the owner.
         taken_over: Vec<Taint>,
     },
-    /// Nothing was written, as someone else set these to other values.
+    /// Nothing was written, because someone else has set these taints with other values.
     Contested(Vec<Taint>),
     /// The Node does not exist.
     NoSuchNode,
@@ -78,7 +78,7 @@ impl Node {
 }
 
 impl TaintChange<'_> {
-    /// What the change would come to on this Node.
+    /// What applying the change to this Node would give, without applying it.
     pub fn outcome(&self, node: &Node) -> TaintOutcome {
         let theirs = node.taints().filter(|live| live.is_among(self.wanted) && !live.is_among(self.owned));
         let taken_over: Vec<_> = theirs.cloned().collect();
@@ -108,7 +108,8 @@ impl TaintChange<'_> {
     }
 }
 
-/// Each leaves alone what someone else has set, and undoes what any run of Poolwright has.
+/// An edit that a drain makes to a Node. It never undoes someone else's setting, but does undo that of
+/// any Poolwright run.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum NodeEdit {
     /// Sets `spec.unschedulable` and [`CORDON_MARK`], unless the Node is cordoned already.
@@ -122,14 +123,14 @@ pub enum NodeEdit {
 }
 
 impl NodeEdit {
-    fn patch(self, node: &Node) -> Option<Patch> {
+    fn patch(self, node: &Node) -> Option<NodePatch> {
         let cordon = |on: bool| {
             let (spec, mark) = (json!({"unschedulable": on.then_some(true)}), on.then_some("true"));
-            Patch { spec, annotations: json!({CORDON_MARK: mark}) }
+            NodePatch { spec, annotations: json!({CORDON_MARK: mark}) }
         };
         let disable = |on: bool| {
             let value = on.then_some("true");
-            Patch { spec: json!({}), annotations: json!({SCALE_DOWN_DISABLED: value, SCALE_DOWN_MARK: value}) }
+            NodePatch { spec: json!({}), annotations: json!({SCALE_DOWN_DISABLED: value, SCALE_DOWN_MARK: value}) }
         };
         match self {
             Self::Cordon => (!node.cordoned).then(|| cordon(true)),
@@ -141,7 +142,7 @@ impl NodeEdit {
 }
 
 /// A merge patch. Unlike a server-side apply, it never creates a Node or drops what the same manager applied before.
-struct Patch {
+struct NodePatch {
     spec: Json,
     annotations: Json,
 }
@@ -149,7 +150,7 @@ struct Patch {
 impl Cluster {
     /// `None` only if the API server says that there is no such Node.
     pub async fn node(&self, name: &str) -> Result<Option<Node>, Error> {
-        match self.send(&Request::get(format!("{NODES}/{}", escape(name)))).await {
+        match self.send(&ApiRequest::get(format!("{NODES}/{}", escape(name)))).await {
             Err(Error::NotFound(_)) => Ok(None),
             result => result.map(Some),
         }
@@ -167,29 +168,29 @@ impl Cluster {
 
     /// Applies the change to the Node, and starts again from a new read after each conflict.
     pub async fn change_taints(&self, name: &str, change: TaintChange<'_>) -> Result<TaintOutcome, Error> {
-        let mut first_look = None;
+        let mut first_outcome = None;
         let written = self.edit_node(name, change.field_manager, |node| {
             let (outcome, taints) = (change.outcome(node), change.apply(node));
             if matches!(outcome, TaintOutcome::Contested(_)) {
-                first_look = Some(outcome);
+                first_outcome = Some(outcome);
                 return None;
             }
-            // After a lost reply, a later look would take our own write for someone else's.
-            first_look.get_or_insert(outcome);
-            (taints != node.taints).then(|| Patch { spec: json!({"taints": taints}), annotations: json!({}) })
+            // Keep the first outcome. After a lost reply, a later read would take our own write for someone else's.
+            first_outcome.get_or_insert(outcome);
+            (taints != node.taints).then(|| NodePatch { spec: json!({"taints": taints}), annotations: json!({}) })
         });
         let exists = written.await?;
-        Ok(first_look.filter(|_| exists).unwrap_or(TaintOutcome::NoSuchNode))
+        Ok(first_outcome.filter(|_| exists).unwrap_or(TaintOutcome::NoSuchNode))
     }
 
-    /// A Node that is gone is no error.
+    /// Makes the edit, if the Node needs it. A Node that is gone is no error.
     pub async fn change_node(&self, name: &str, edit: NodeEdit) -> Result<(), Error> {
         self.edit_node(name, "poolwright", |node| edit.patch(node)).await.map(drop)
     }
 
     /// A pool's progress record on a Node. It is tried only once.
     pub async fn read_progress(&self, node: &str, pool: &str) -> Result<Option<String>, Error> {
-        let request = Request::get(format!("{NODES}/{}", escape(node))).with(Patience::BRIEF);
+        let request = ApiRequest::get(format!("{NODES}/{}", escape(node))).with(RetryPolicy::BEST_EFFORT);
         let (_, node) = Nodes::read(self.send(&request).await?);
         Ok(node.and_then(|mut node| node.progress.remove(pool)))
     }
@@ -198,7 +199,9 @@ impl Cluster {
     pub async fn write_progress(&self, node: &str, pool: &str, record: Option<&str>) -> Result<(), Error> {
         let path = format!("{NODES}/{}?fieldManager=poolwright", escape(node));
         let body = json!({"metadata": {"annotations": {format!("{PROGRESS_PREFIX}{pool}"): record}}});
-        self.send::<IgnoredAny>(&Request::write(Method::PATCH, path, body).with(Patience::BRIEF)).await.map(drop)
+        self.send::<IgnoredAny>(&ApiRequest::write(Method::PATCH, path, body).with(RetryPolicy::BEST_EFFORT))
+            .await
+            .map(drop)
     }
 
     /// Reads, edits and writes until no one else has written in between. Returns whether the Node exists.
@@ -206,15 +209,15 @@ impl Cluster {
         &self,
         name: &str,
         field_manager: &str,
-        mut edit: impl FnMut(&Node) -> Option<Patch>,
+        mut edit: impl FnMut(&Node) -> Option<NodePatch>,
     ) -> Result<bool, Error> {
         let path = format!("{NODES}/{}?fieldManager={}", escape(name), escape(field_manager));
         let mut attempt = 0;
         loop {
             let Some(node) = self.node(name).await? else { return Ok(false) };
-            let Some(Patch { spec, annotations }) = edit(&node) else { return Ok(true) };
+            let Some(NodePatch { spec, annotations }) = edit(&node) else { return Ok(true) };
             let body = json!({"metadata": {"resourceVersion": node.version, "annotations": annotations}, "spec": spec});
-            match self.send::<IgnoredAny>(&Request::write(Method::PATCH, path.clone(), body)).await {
+            match self.send::<IgnoredAny>(&ApiRequest::write(Method::PATCH, path.clone(), body)).await {
                 Ok(_) => return Ok(true),
                 Err(Error::NotFound(_)) => return Ok(false),
                 Err(error) if error.has_code(409) && attempt < WRITE_ATTEMPTS => attempt += 1,
@@ -229,7 +232,7 @@ impl Cluster {
 struct NodeObject {
     metadata: Metadata,
     #[serde(default)]
-    spec: Spec,
+    spec: NodeSpec,
 }
 
 #[derive(Deserialize)]
@@ -243,7 +246,7 @@ struct Metadata {
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
-struct Spec {
+struct NodeSpec {
     unschedulable: bool,
     taints: Vec<LiveTaint>,
 }

@@ -1,4 +1,4 @@
-//! From the API's objects to what a drain sees of them. All other fields are skipped as they are parsed.
+//! Converts API objects to the drain's view of them. Other fields are skipped during parsing.
 
 use std::collections::BTreeMap;
 use std::time::Duration;
@@ -16,27 +16,26 @@ use crate::{CORDON_MARK, PROGRESS_PREFIX, SCALE_DOWN_DISABLED, SCALE_DOWN_MARK, 
 pub(crate) const NODES: &str = "/api/v1/nodes";
 /// Kubernetes' default for `terminationGracePeriodSeconds`.
 const DEFAULT_GRACE: Duration = Duration::from_secs(30);
-/// No grace period is taken to be longer, so that adding one to a time cannot overflow.
+/// Grace periods are capped at this, so that adding one to a time cannot overflow.
 const LONGEST_GRACE: Duration = Duration::from_hours(24 * 365);
 
 /// One kind of object in a [`ClusterView`].
-pub(crate) trait Listed: 'static {
+pub(crate) trait WatchedKind: 'static {
     const PATH: &'static str;
     type Object: DeserializeOwned + Send;
     type Item: PartialEq + Send;
 
-    /// The object's uid, and what the view holds of it, if anything.
+    /// Returns the object's uid and its entry in the view, which is `None` if a drain ignores the object.
     fn read(object: Self::Object) -> (Text, Option<Self::Item>);
 
-    fn place(view: &mut ClusterView) -> &mut BTreeMap<Text, Self::Item>;
+    fn items_mut(view: &mut ClusterView) -> &mut BTreeMap<Text, Self::Item>;
 }
 
 #[derive(Deserialize)]
-#[serde(
-    bound = "Spec: DeserializeOwned + Default, Status: DeserializeOwned + Default, Notes: DeserializeOwned + Default"
-)]
-pub(crate) struct Object<Spec, Status = IgnoredAny, Notes = IgnoredAny> {
-    metadata: Metadata<Notes>,
+#[serde(bound = "Spec: DeserializeOwned + Default, Status: DeserializeOwned + Default, \
+             Annotations: DeserializeOwned + Default")]
+pub(crate) struct Object<Spec, Status = IgnoredAny, Annotations = IgnoredAny> {
+    metadata: Metadata<Annotations>,
     #[serde(default)]
     spec: Spec,
     #[serde(default)]
@@ -45,19 +44,19 @@ pub(crate) struct Object<Spec, Status = IgnoredAny, Notes = IgnoredAny> {
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-struct Metadata<Notes> {
+struct Metadata<Annotations> {
     uid: Text,
     namespace: Text,
     name: Text,
     creation_timestamp: Option<Timestamp>,
     deletion_timestamp: Option<Timestamp>,
     labels: Labels,
-    annotations: Notes,
+    annotations: Annotations,
     owner_references: Vec<OwnerReference>,
 }
 
-impl<Notes> Metadata<Notes> {
-    /// The object's controller, or else the object itself, which is of this kind.
+impl<Annotations> Metadata<Annotations> {
+    /// The workload of the object's controller. With no controller, the object itself, whose kind is `own_kind`.
     fn workload(&self, own_kind: &str) -> WorkloadId {
         let (kind, name) = match OwnerReference::controlling(&self.owner_references) {
             Some(owner) => owner.top_controller(&self.labels),
@@ -104,14 +103,14 @@ pub(crate) struct NodeStatus {
     conditions: Vec<Condition>,
 }
 
-impl Listed for Nodes {
+impl WatchedKind for Nodes {
     const PATH: &'static str = NODES;
     type Object = Object<NodeSpec, NodeStatus, BTreeMap<String, String>>;
     type Item = Node;
 
     fn read(Object { metadata, spec, status }: Self::Object) -> (Text, Option<Node>) {
-        let notes = &metadata.annotations;
-        let progress = notes.iter().filter_map(|(key, text)| Some((key.strip_prefix(PROGRESS_PREFIX)?, text)));
+        let annotations = &metadata.annotations;
+        let progress = annotations.iter().filter_map(|(key, text)| Some((key.strip_prefix(PROGRESS_PREFIX)?, text)));
         let node = Node {
             uid: metadata.uid.clone(),
             name: metadata.name,
@@ -120,15 +119,15 @@ impl Listed for Nodes {
             taints: spec.taints,
             ready: is_ready(&status.conditions),
             cordoned: spec.unschedulable,
-            cordoned_by_us: notes.contains_key(CORDON_MARK),
-            scale_down_disabled: notes.get(SCALE_DOWN_DISABLED).is_some_and(|value| value == "true"),
-            scale_down_disabled_by_us: notes.contains_key(SCALE_DOWN_MARK),
+            cordoned_by_us: annotations.contains_key(CORDON_MARK),
+            scale_down_disabled: annotations.get(SCALE_DOWN_DISABLED).is_some_and(|value| value == "true"),
+            scale_down_disabled_by_us: annotations.contains_key(SCALE_DOWN_MARK),
             progress: progress.map(|(pool, text)| (pool.to_owned(), text.clone())).collect(),
         };
         (metadata.uid, Some(node))
     }
 
-    fn place(view: &mut ClusterView) -> &mut BTreeMap<Text, Node> {
+    fn items_mut(view: &mut ClusterView) -> &mut BTreeMap<Text, Node> {
         &mut view.nodes
     }
 }
@@ -212,7 +211,7 @@ impl PodStatus {
     }
 }
 
-impl Listed for Pods {
+impl WatchedKind for Pods {
     const PATH: &'static str = "/api/v1/pods";
     type Object = Object<PodSpec, PodStatus, PodAnnotations>;
     type Item = Pod;
@@ -223,7 +222,7 @@ impl Listed for Pods {
             return (metadata.uid, None);
         }
         let owner = OwnerReference::controlling(&metadata.owner_references);
-        // Workflow engines and CI runners own pods too, and do not make those again.
+        // Workflow engines and CI runners own pods too, but do not recreate them.
         let runs_to_completion = matches!(spec.restart_policy.as_deref(), Some("Never" | "OnFailure"));
         let kind = match owner.filter(|_| controller != Controller::Job && !runs_to_completion) {
             Some(owner) if &*owner.kind == "StatefulSet" => PodKind::StatefulReplica,
@@ -251,7 +250,7 @@ impl Listed for Pods {
         (metadata.uid, Some(pod))
     }
 
-    fn place(view: &mut ClusterView) -> &mut BTreeMap<Text, Pod> {
+    fn items_mut(view: &mut ClusterView) -> &mut BTreeMap<Text, Pod> {
         &mut view.pods
     }
 }
@@ -277,7 +276,7 @@ pub(crate) struct BudgetStatus {
     disruptions_allowed: u32,
 }
 
-impl Listed for Budgets {
+impl WatchedKind for Budgets {
     const PATH: &'static str = "/apis/policy/v1/poddisruptionbudgets";
     type Object = Object<BudgetSpec, BudgetStatus>;
     type Item = Budget;
@@ -287,7 +286,7 @@ impl Listed for Budgets {
         (uid, spec.selector.map(|selector| Budget { namespace, name, selector, disruptions_allowed }))
     }
 
-    fn place(view: &mut ClusterView) -> &mut BTreeMap<Text, Budget> {
+    fn items_mut(view: &mut ClusterView) -> &mut BTreeMap<Text, Budget> {
         view.budgets.get_or_insert_default()
     }
 }
@@ -306,7 +305,7 @@ fn replicas(Object { metadata, spec, .. }: Object<SetSpec>, kind: &str) -> (Text
     (metadata.uid, Some(Replicas { workload, count }))
 }
 
-impl Listed for ReplicaSets {
+impl WatchedKind for ReplicaSets {
     const PATH: &'static str = "/apis/apps/v1/replicasets";
     type Object = Object<SetSpec>;
     type Item = Replicas;
@@ -315,12 +314,12 @@ impl Listed for ReplicaSets {
         replicas(object, "ReplicaSet")
     }
 
-    fn place(view: &mut ClusterView) -> &mut BTreeMap<Text, Replicas> {
+    fn items_mut(view: &mut ClusterView) -> &mut BTreeMap<Text, Replicas> {
         view.replica_sets.get_or_insert_default()
     }
 }
 
-impl Listed for StatefulSets {
+impl WatchedKind for StatefulSets {
     const PATH: &'static str = "/apis/apps/v1/statefulsets";
     type Object = Object<SetSpec>;
     type Item = Replicas;
@@ -329,7 +328,7 @@ impl Listed for StatefulSets {
         replicas(object, "StatefulSet")
     }
 
-    fn place(view: &mut ClusterView) -> &mut BTreeMap<Text, Replicas> {
+    fn items_mut(view: &mut ClusterView) -> &mut BTreeMap<Text, Replicas> {
         view.stateful_sets.get_or_insert_default()
     }
 }

@@ -6,12 +6,12 @@ use kube::config::AuthInfo;
 use poolwright_net::Proxies;
 use secrecy::{ExposeSecret, SecretString};
 
-use crate::access::{Resolved, describe, encode_pem};
+use crate::access::{Resolved, display_url, encode_pem};
 use crate::{Access, Error, TokenSource, connect, exec};
 
-/// The kubelet replaces a projected token long before it expires.
+/// How long a token file's content is reused. The kubelet replaces a projected token long before it expires.
 const TOKEN_FILE_LIFE: SignedDuration = SignedDuration::from_secs(60);
-/// So that a credential does not expire on its way to the server.
+/// A credential is renewed this early, so that it does not expire on its way to the server.
 const EXPIRY_MARGIN: SignedDuration = SignedDuration::from_secs(10);
 
 pub(crate) struct Session {
@@ -74,7 +74,7 @@ impl Session {
         };
 
         let config = connect::config(cluster, user, &Proxies::from_env())?;
-        let server = describe(&config.cluster_url);
+        let server = display_url(&config.cluster_url);
         let client = connect::client(config)?;
         Ok(Self { client, server, bearer, expires, renewable })
     }

@@ -7,23 +7,23 @@ use poolwright_forecast::{Kind, Snapshot};
 use serde::de::IgnoredAny;
 use tokio::time::timeout;
 
-use crate::client::{Patience, Request};
-use crate::list::Collector;
+use crate::client::{ApiRequest, RetryPolicy};
+use crate::list::PageCollector;
 use crate::{Cluster, Error};
 
-/// For signing in, and for each page.
-const STEP: Patience = Patience {
+/// The limits for signing in, and for reading each page.
+const STEP: RetryPolicy = RetryPolicy {
     limit: Duration::from_secs(10),
     attempts: 2,
     outage: Duration::ZERO,
     throttling: Duration::from_secs(30),
 };
-/// Enough for Kubernetes' limit of 150,000 pods.
+/// The limit for the whole snapshot, which is enough for Kubernetes' maximum of 150,000 pods.
 const WHOLE_LIMIT: Duration = Duration::from_secs(120);
 
 struct List<'a>(&'a mut Snapshot, Kind);
 
-impl Collector for List<'_> {
+impl PageCollector for List<'_> {
     fn add_page(&mut self, page: &[u8]) -> Result<Option<String>, impl Display> {
         self.0.add_page(self.1, page)
     }
@@ -34,7 +34,7 @@ impl Collector for List<'_> {
 }
 
 impl Cluster {
-    /// Only reads. A list that the forecast can do without is skipped if the user may not read it.
+    /// Lists all that a forecast needs. An optional list is skipped if the user may not read it.
     pub async fn snapshot(&self) -> Result<Snapshot, Error> {
         let no_credentials = |_| Error::SignIn(format!("no credentials came in {} s", STEP.limit.as_secs()));
         let session = timeout(STEP.limit, self.session(None)).await.map_err(no_credentials)??;
@@ -47,11 +47,11 @@ impl Cluster {
         for kind in Kind::ALL {
             match self.collect(kind.path(), "", STEP, &mut List(&mut snapshot, kind)).await {
                 Err(error) if kind == Kind::NodePools => match self.serves_karpenter(&error).await {
-                    true => go_without(&mut snapshot, kind, &error),
+                    true => skip_list(&mut snapshot, kind, &error),
                     false => snapshot.add_none(kind),
                 },
                 Err(error @ (Error::Forbidden(_) | Error::Refused { code: 404, .. })) if !kind.is_required() => {
-                    go_without(&mut snapshot, kind, &error);
+                    skip_list(&mut snapshot, kind, &error);
                 }
                 result => result?,
             }
@@ -59,17 +59,18 @@ impl Cluster {
         Ok(snapshot)
     }
 
-    /// RBAC forbids a list whether or not there is such a resource, but anyone may ask which API groups there are.
+    /// Whether Karpenter may be installed, given that listing its NodePools failed. RBAC answers 403 whether or not the
+    /// resource exists, so this asks API discovery, which is open to every user.
     async fn serves_karpenter(&self, failure: &Error) -> bool {
         if !matches!(failure, Error::Forbidden(_)) {
             return !failure.has_code(404);
         }
-        let group = self.send::<IgnoredAny>(&Request::get("/apis/karpenter.sh/v1".to_owned()).with(STEP)).await;
+        let group = self.send::<IgnoredAny>(&ApiRequest::get("/apis/karpenter.sh/v1".to_owned()).with(STEP)).await;
         !group.is_err_and(|error| error.has_code(404))
     }
 }
 
-fn go_without(snapshot: &mut Snapshot, kind: Kind, error: &Error) {
+fn skip_list(snapshot: &mut Snapshot, kind: Kind, error: &Error) {
     log::info!("the forecast goes without {}: {error}", kind.resource());
     snapshot.forget(kind);
 }

@@ -11,16 +11,16 @@ use tokio::sync::watch;
 use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep, timeout};
 
-use crate::client::{BACKOFF, Patience, escape};
+use crate::client::{BACKOFF, RetryPolicy, escape};
 use crate::list::Versioned;
-use crate::objects::{Budgets, Listed, Nodes, Pods, ReplicaSets, StatefulSets};
+use crate::objects::{Budgets, Nodes, Pods, ReplicaSets, StatefulSets, WatchedKind};
 use crate::{Cluster, Error, one_line};
 
 /// The server ends each watch after this long, so a connection that stays silent for much longer is dead.
 const WATCH_LENGTH: Duration = Duration::from_secs(60);
 const SILENCE_LIMIT: Duration = Duration::from_secs(75);
 const SHORTEST_POLL: Duration = Duration::from_secs(1);
-/// Polling rests this many times as long as a list took, so that it never keeps a large cluster's API server busy.
+/// Between polls, wait this many times as long as the list took, so as not to keep a large cluster's API server busy.
 const POLL_REST: u32 = 4;
 
 /// The latest state of a [`Watch`].
@@ -28,11 +28,11 @@ const POLL_REST: u32 = 4;
 pub struct Observed {
     /// The objects as they were last listed or watched.
     pub view: ClusterView,
-    /// Why a list, by its path, is not current. While there is any, the view must not be acted on.
+    /// The error of each list that is out of date, by its path. Do not act on the view unless this is empty.
     pub failures: BTreeMap<&'static str, Error>,
 }
 
-/// It is kept current until it is dropped.
+/// A view of the cluster that background tasks keep current until this is dropped.
 pub struct Watch {
     /// Signals each change.
     pub observed: watch::Receiver<Observed>,
@@ -46,34 +46,38 @@ impl From<watch::Receiver<Observed>> for Watch {
 }
 
 impl Cluster {
-    /// Needs `list` on nodes and pods. It does without `watch`, and without the other lists, if they are forbidden.
+    /// Starts watching. It needs `list` on nodes and pods. It polls if `watch` is forbidden, and skips
+    /// any other list that is.
     pub async fn watch(&self) -> Result<Watch, Error> {
         let (sender, observed) = watch::channel(Observed::default());
         let mut tasks = JoinSet::new();
-        let mirror = || Mirror { cluster: self.clone(), sender: sender.clone() };
+        let reflector = || Reflector { cluster: self.clone(), sender: sender.clone() };
         // Owners are listed after their pods, so that no pod's owner seems to be gone.
-        mirror().start::<Nodes>(&mut tasks).await?;
-        mirror().start::<Pods>(&mut tasks).await?;
-        or_without(mirror().start::<Budgets>(&mut tasks).await)?;
-        or_without(mirror().start::<ReplicaSets>(&mut tasks).await)?;
-        or_without(mirror().start::<StatefulSets>(&mut tasks).await)?;
+        reflector().start::<Nodes>(&mut tasks).await?;
+        reflector().start::<Pods>(&mut tasks).await?;
+        skip_if_forbidden(reflector().start::<Budgets>(&mut tasks).await)?;
+        skip_if_forbidden(reflector().start::<ReplicaSets>(&mut tasks).await)?;
+        skip_if_forbidden(reflector().start::<StatefulSets>(&mut tasks).await)?;
         Ok(Watch { observed, _tasks: tasks })
     }
 
     /// Every Node, as a drain sees it.
     pub async fn list_nodes(&self) -> Result<Vec<Node>, Error> {
-        Ok(self.list_as::<Nodes>(Patience::USUAL).await?.0.into_values().collect())
+        Ok(self.list_as::<Nodes>(RetryPolicy::DEFAULT).await?.0.into_values().collect())
     }
 
-    async fn list_as<K: Listed>(&self, patience: Patience) -> Result<(BTreeMap<Text, K::Item>, String), Error> {
+    async fn list_as<K: WatchedKind>(
+        &self,
+        retry_policy: RetryPolicy,
+    ) -> Result<(BTreeMap<Text, K::Item>, String), Error> {
         let mut list = Versioned::<K::Object> { items: Vec::new(), version: String::new() };
-        self.collect(K::PATH, "", patience, &mut list).await?;
+        self.collect(K::PATH, "", retry_policy, &mut list).await?;
         let items = list.items.into_iter().map(K::read).filter_map(|(uid, item)| Some((uid, item?)));
         Ok((items.collect(), list.version))
     }
 }
 
-fn or_without(started: Result<(), Error>) -> Result<(), Error> {
+fn skip_if_forbidden(started: Result<(), Error>) -> Result<(), Error> {
     match started {
         Err(error @ Error::Forbidden(_)) => {
             log::debug!("the drain goes without a list: {error}");
@@ -84,7 +88,7 @@ fn or_without(started: Result<(), Error>) -> Result<(), Error> {
 }
 
 /// Keeps one list of the view current.
-struct Mirror {
+struct Reflector {
     cluster: Cluster,
     sender: watch::Sender<Observed>,
 }
@@ -96,7 +100,7 @@ struct WatchEvent<'a> {
     object: &'a RawValue,
 }
 
-/// What every event's object has, be it a bookmark or an error's Status.
+/// The fields that are read from any watch event's object, including a bookmark and an error's Status.
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct Envelope {
@@ -111,15 +115,15 @@ struct EnvelopeMetadata {
     resource_version: String,
 }
 
-impl Mirror {
-    async fn start<K: Listed>(self, tasks: &mut JoinSet<()>) -> Result<(), Error> {
+impl Reflector {
+    async fn start<K: WatchedKind>(self, tasks: &mut JoinSet<()>) -> Result<(), Error> {
         let started = Instant::now();
-        let version = self.relist::<K>(Patience::USUAL).await?;
+        let version = self.relist::<K>(RetryPolicy::DEFAULT).await?;
         tasks.spawn(self.follow::<K>(version, started.elapsed()));
         Ok(())
     }
 
-    async fn follow<K: Listed>(self, mut version: String, mut list_time: Duration) {
+    async fn follow<K: WatchedKind>(self, mut version: String, mut list_time: Duration) {
         let mut may_watch = true;
         loop {
             let started = Instant::now();
@@ -132,12 +136,12 @@ impl Mirror {
                 }
             }
             loop {
-                // An outage that a list waited out is no measure of its cost.
+                // Capped, as `list_time` may include an outage that the list waited out.
                 let rest = (list_time * POLL_REST).clamp(SHORTEST_POLL, WATCH_LENGTH);
                 // Listing is costly, so a broken watch starts at the longest delay of the backoff.
                 sleep(if may_watch { jitter(BACKOFF.cap) } else { rest }).await;
                 let started = Instant::now();
-                match self.relist::<K>(Patience::ONCE).await {
+                match self.relist::<K>(RetryPolicy::ONCE).await {
                     Ok(listed) => break (version, list_time) = (listed, started.elapsed()),
                     Err(error) => self.report::<K>(error),
                 }
@@ -145,21 +149,21 @@ impl Mirror {
         }
     }
 
-    fn report<K: Listed>(&self, error: Error) {
+    fn report<K: WatchedKind>(&self, error: Error) {
         self.sender.send_modify(|observed| drop(observed.failures.insert(K::PATH, error)));
     }
 
-    async fn relist<K: Listed>(&self, patience: Patience) -> Result<String, Error> {
-        let (items, version) = self.cluster.list_as::<K>(patience).await?;
+    async fn relist<K: WatchedKind>(&self, retry_policy: RetryPolicy) -> Result<String, Error> {
+        let (items, version) = self.cluster.list_as::<K>(retry_policy).await?;
         self.sender.send_modify(|observed| {
-            *K::place(&mut observed.view) = items;
+            *K::items_mut(&mut observed.view) = items;
             observed.failures.remove(K::PATH);
         });
         Ok(version)
     }
 
     /// Follows one watch to its end, and moves `version` along.
-    async fn watch<K: Listed>(&self, version: &mut String) -> Result<(), Error> {
+    async fn watch<K: WatchedKind>(&self, version: &mut String) -> Result<(), Error> {
         let (from, seconds) = (escape(version).to_string(), WATCH_LENGTH.as_secs());
         let path =
             format!("{}?watch=true&allowWatchBookmarks=true&resourceVersion={from}&timeoutSeconds={seconds}", K::PATH);
@@ -177,21 +181,21 @@ impl Mirror {
         Ok(())
     }
 
-    /// Returns the event's resource version.
-    fn apply<K: Listed>(&self, line: &[u8]) -> Result<String, Error> {
-        let garbled = |error: serde_json::Error| Error::Garbled {
+    /// Applies one watch event to the view, and returns its resource version.
+    fn apply<K: WatchedKind>(&self, line: &[u8]) -> Result<String, Error> {
+        let malformed = |error: serde_json::Error| Error::Malformed {
             server: "the API server".to_owned(),
             cause: one_line(&error.to_string()),
         };
-        let WatchEvent { r#type: kind, object } = serde_json::from_slice(line).map_err(garbled)?;
-        let Envelope { metadata, code, message } = serde_json::from_str(object.get()).map_err(garbled)?;
+        let WatchEvent { r#type: kind, object } = serde_json::from_slice(line).map_err(malformed)?;
+        let Envelope { metadata, code, message } = serde_json::from_str(object.get()).map_err(malformed)?;
         match kind {
             "ERROR" => return Err(Error::Refused { code, message: one_line(&message) }),
             "BOOKMARK" => {}
             _ => {
-                let (uid, item) = K::read(serde_json::from_str(object.get()).map_err(garbled)?);
+                let (uid, item) = K::read(serde_json::from_str(object.get()).map_err(malformed)?);
                 self.sender.send_if_modified(|observed| {
-                    let items = K::place(&mut observed.view);
+                    let items = K::items_mut(&mut observed.view);
                     match item.filter(|_| kind != "DELETED") {
                         Some(item) if items.get(&uid) == Some(&item) => false,
                         Some(item) => {

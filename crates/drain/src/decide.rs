@@ -1,20 +1,21 @@
-//! Who may go now, whether the drain is done, and whether it must stop.
+//! Which pods to evict now, whether the drain is done, and whether it must stop.
 
 use std::collections::HashMap;
 use std::time::{Duration, Instant};
 
-use crate::workload::{Request, Resident, SETTLE, Workload};
-use crate::{Cause, Drain, Obstacle, PodKind, Text, WorkloadId};
+use crate::workload::{DrainPod, EvictionState, SETTLE, Workload};
+use crate::{Cause, Drain, Obstacle, PodKind, Removal, Text};
 
-/// Each replacement that turns Ready lets this many more pods be on the move, so their number is 1, 4, 16, 64.
-const WIDENING: u32 = 3;
-const MOST_ON_THE_MOVE: u32 = 500;
-const MOST_REQUESTS: u32 = 32;
-/// A StatefulSet's pod that takes longer than this to stop is testing no new node, so another may start.
+/// Each replacement that turns Ready lets this many more pods be in flight, so the window grows 1, 4, 16, 64.
+const WINDOW_GROWTH: u32 = 3;
+const MAX_PODS_IN_FLIGHT: u32 = 500;
+const MAX_REQUESTS: u32 = 32;
+/// A StatefulSet's pod that takes longer than this to stop no longer counts as in flight. It has no replacement yet
+/// that could test the new nodes.
 const SLOW_STOP: Duration = Duration::from_secs(30);
 const FIRST_RETRY: Duration = Duration::from_millis(200);
 const LAST_RETRY: Duration = Duration::from_secs(10);
-/// After this many refusals in a row, a workload no longer keeps single replicas and bare pods from going first.
+/// After this many refused evictions in a row, a workload no longer keeps single replicas and bare pods waiting.
 const REFUSALS_TO_YIELD: u32 = 3;
 
 /// What the caller should do after one observation.
@@ -23,29 +24,14 @@ pub struct Decision {
     /// The pods to evict or delete now.
     pub removals: Vec<Removal>,
     /// Whether the drain goes on, is done, or must stop.
-    pub verdict: Verdict,
-    /// When the decision may change although nothing else does.
+    pub status: DrainStatus,
+    /// When to decide again even if the cluster does not change, because a timer runs out.
     pub review_at: Instant,
-}
-
-/// One pod to take off its Node.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Removal {
-    /// The pod's workload, which also gives its namespace.
-    pub workload: WorkloadId,
-    /// The pod's name.
-    pub name: Text,
-    /// Sent as a precondition, so that a later pod of the same name is not removed.
-    pub uid: Text,
-    /// Whether the pod is Ready, so that its workload loses a serving replica.
-    pub is_ready: bool,
-    /// It is deleted, which no budget can refuse, and not evicted.
-    pub is_forced: bool,
 }
 
 /// Where a drain stands.
 #[derive(Clone, Debug, PartialEq)]
-pub enum Verdict {
+pub enum DrainStatus {
     /// Pods have yet to leave, or their replacements have yet to turn Ready.
     Draining,
     /// The pods have moved and are healthy, and must stay so for this long.
@@ -54,8 +40,8 @@ pub enum Verdict {
     Done,
     /// Replacements are not Ready in time. The pods should go back.
     Unhealthy(Vec<Obstacle>),
-    /// Pods that are in service will not leave.
-    Held(Vec<Obstacle>),
+    /// Pods could not be evicted, or did not stop, in time.
+    Blocked(Vec<Obstacle>),
 }
 
 /// The order in which workloads lose their first pod.
@@ -63,45 +49,45 @@ pub enum Verdict {
 enum Risk {
     HasSpare,
     SingleReplica,
-    /// Nothing brings it back, not even a rollback.
+    /// No controller recreates the pod, so even a rollback does not bring it back.
     NotReplaced,
 }
 
 impl Drain {
     /// Chooses the next removals from the last observation. It changes nothing.
     pub fn decide(&self) -> Decision {
-        let verdict = self.verdict();
-        let removals = if verdict == Verdict::Draining { Selection::new(self).select() } else { Vec::new() };
-        let review_at = match verdict {
-            Verdict::Soaking(left) => self.now + left,
+        let status = self.status();
+        let removals = if status == DrainStatus::Draining { Selection::new(self).select() } else { Vec::new() };
+        let review_at = match status {
+            DrainStatus::Soaking(left) => self.now + left,
             _ => self.next_timer(),
         };
-        Decision { removals, verdict, review_at }
+        Decision { removals, status, review_at }
     }
 
-    fn verdict(&self) -> Verdict {
+    fn status(&self) -> DrainStatus {
         let mut overdue: Vec<Obstacle> = self.workloads.values().filter_map(|it| self.overdue(it)).collect();
         overdue.sort();
         if overdue.iter().any(|obstacle| obstacle.cause.is_about_health()) {
             overdue.retain(|obstacle| obstacle.cause.is_about_health());
-            return Verdict::Unhealthy(overdue);
+            return DrainStatus::Unhealthy(overdue);
         }
         if !overdue.is_empty() {
-            return Verdict::Held(overdue);
+            return DrainStatus::Blocked(overdue);
         }
         let Some(since) = self.soak.healthy_since.filter(|_| self.is_empty_and_healthy()) else {
-            return Verdict::Draining;
+            return DrainStatus::Draining;
         };
         let left = self.policy.soak.saturating_sub(self.soak.served + self.now.saturating_duration_since(since));
-        if left.is_zero() { Verdict::Done } else { Verdict::Soaking(left) }
+        if left.is_zero() { DrainStatus::Done } else { DrainStatus::Soaking(left) }
     }
 
     fn next_timer(&self) -> Instant {
         let timers = self.workloads.values().flat_map(|workload| {
             let deadline = workload.main_obstacle(self.now).map(|obstacle| self.deadline(workload, &obstacle.cause));
-            let pods = workload.residents.values().filter_map(|resident| match resident.request {
-                Request::Terminating { grace_ends } => Some(grace_ends),
-                Request::Unanswered { at } => Some(at + SETTLE),
+            let pods = workload.drain_pods.values().filter_map(|drain_pod| match drain_pod.request {
+                EvictionState::Terminating { grace_ends } => Some(grace_ends),
+                EvictionState::Unanswered { at } => Some(at + SETTLE),
                 _ => None,
             });
             let settled = (workload.down() > 0).then_some(workload.changed + SETTLE);
@@ -110,7 +96,7 @@ impl Drain {
         timers.filter(|timer| *timer > self.now).fold(self.now + SLOW_STOP, Instant::min)
     }
 
-    /// When a workload that was refused is asked again.
+    /// When to retry the eviction of a workload whose last one was refused.
     fn retry_at(&self, workload: &Workload) -> Option<Instant> {
         let (at, cause) = workload.refused.as_ref()?;
         let pause = FIRST_RETRY.saturating_mul(2_u32.saturating_pow(workload.refusals.saturating_sub(1)));
@@ -119,60 +105,62 @@ impl Drain {
     }
 }
 
-/// The choice of one decision's removals.
+/// Chooses the removals of one decision.
 struct Selection<'a> {
     drain: &'a Drain,
-    /// How many more Ready pods may be on the move.
+    /// How many more Ready pods may be in flight: evicted, and not yet replaced.
     room: u32,
     requests_left: u32,
-    /// The evictions that each budget, by namespace and name, does not show yet.
+    /// By a budget's namespace and name, the evictions that its status does not show yet.
     spent: HashMap<(&'a Text, &'a Text), u32>,
     removals: Vec<Removal>,
 }
 
 impl<'a> Selection<'a> {
     fn new(drain: &'a Drain) -> Self {
-        let (mut replaced, mut on_the_move, mut requests, mut spent) = (0_u32, 0, 0, HashMap::new());
+        let (mut replaced, mut in_flight, mut requests, mut spent) = (0_u32, 0, 0, HashMap::new());
         for workload in drain.workloads.values() {
             let is_slow_to_stop = workload.kind == PodKind::StatefulReplica
-                && workload.has(|request| matches!(request, Request::Terminating { .. }))
+                && workload.has(|request| matches!(request, EvictionState::Terminating { .. }))
                 && drain.now >= workload.advanced + SLOW_STOP;
             replaced += workload.replaced;
             if workload.is_short() {
-                on_the_move += workload.awaited.saturating_sub(if is_slow_to_stop { workload.unreplaced } else { 0 });
+                in_flight += workload.awaited.saturating_sub(if is_slow_to_stop { workload.unreplaced } else { 0 });
             }
-            for resident in workload.residents.values().filter(|resident| resident.request.may_have_landed()) {
-                requests += u32::from(resident.request == Request::Sent);
-                if let Some((budget, _)) = &resident.budget {
+            for drain_pod in workload.drain_pods.values().filter(|drain_pod| drain_pod.request.may_have_landed()) {
+                requests += u32::from(drain_pod.request == EvictionState::Sent);
+                if let Some((budget, _)) = &drain_pod.budget {
                     *spent.entry((&workload.id.namespace, budget)).or_default() += 1;
                 }
             }
         }
-        let window = replaced.saturating_mul(WIDENING).saturating_add(1).min(MOST_ON_THE_MOVE);
-        let (room, requests_left) = (window.saturating_sub(on_the_move), MOST_REQUESTS.saturating_sub(requests));
+        let window = replaced.saturating_mul(WINDOW_GROWTH).saturating_add(1).min(MAX_PODS_IN_FLIGHT);
+        let (room, requests_left) = (window.saturating_sub(in_flight), MAX_REQUESTS.saturating_sub(requests));
         Self { drain, room, requests_left, spent, removals: Vec::new() }
     }
 
     fn select(mut self) -> Vec<Removal> {
         let all = &self.drain.workloads;
-        let is_waiting = |request: &Request| request.is_due() || matches!(request, Request::Unanswered { .. });
+        let is_waiting =
+            |request: &EvictionState| request.is_due() || matches!(request, EvictionState::Unanswered { .. });
         let mut queue: Vec<&Workload> = all.values().filter(|workload| workload.has(is_waiting)).collect();
-        // Within a risk, whoever can show soonest that the new nodes work goes first.
+        // Among equal risks, start with the workload that can show soonest whether the new nodes work.
         queue.sort_by_cached_key(|workload| {
-            let grace = workload.residents.values().map(|resident| resident.grace).min();
+            let grace = workload.drain_pods.values().map(|drain_pod| drain_pod.grace).min();
             (workload.refused.is_some(), risk(workload), workload.kind == PodKind::StatefulReplica, grace)
         });
 
-        // Until a replacement is Ready on the new nodes, only the workloads that can best afford it are put to the test.
-        let is_proven = all.values().any(|workload| workload.has_proof);
+        // Until a replacement is Ready on the new nodes, evict only from the workloads with the lowest risk.
+        let is_proven = all.values().any(|workload| workload.has_tested_new_nodes);
         let could_prove = |workload: &&Workload| {
-            let is_untried = |resident: &Resident| resident.is_ready && resident.request == Request::NotSent;
-            let is_willing = workload.refusals < REFUSALS_TO_YIELD && workload.residents.values().any(is_untried);
+            let is_untried = |drain_pod: &DrainPod| drain_pod.is_ready && drain_pod.request == EvictionState::NotSent;
+            let is_willing = workload.refusals < REFUSALS_TO_YIELD && workload.drain_pods.values().any(is_untried);
             workload.is_replaced() && (workload.is_short() || is_willing)
         };
         let first = all.values().filter(could_prove).map(risk).min().filter(|_| !is_proven);
         let is_under_test = all.values().any(|workload| workload.awaited > 0 && workload.is_short());
-        // Replacements on other pools widen the drain, and single replicas must still go last and one at a time.
+        // A replacement on a third pool widens the window but does not test the new nodes, so single replicas must
+        // still go last and one at a time.
         let has_widened = all.values().any(|workload| workload.replaced > 0);
         let mut is_single_down = all.values().any(|it| risk(it) == Risk::SingleReplica && it.is_short());
         for workload in queue {
@@ -190,30 +178,30 @@ impl<'a> Selection<'a> {
 
     fn select_from(&mut self, workload: &'a Workload, must_wait: bool) {
         let now = self.drain.now;
-        let mut residents: Vec<(&Text, &Resident)> = workload.residents.iter().collect();
-        // Those that have not been refused come first, and then those that were refused longest ago.
-        residents.sort_by_key(|(_, resident)| match resident.request {
-            Request::Refused { at, .. } => Some(at),
+        let mut drain_pods: Vec<(&Text, &DrainPod)> = workload.drain_pods.iter().collect();
+        // Pods whose eviction has not been refused come first, then those refused longest ago.
+        drain_pods.sort_by_key(|(_, drain_pod)| match drain_pod.request {
+            EvictionState::Refused { at, .. } => Some(at),
             _ => None,
         });
         let mut down = workload.down();
         let mut may_retry = self.drain.retry_at(workload).is_none_or(|at| now >= at);
-        for (uid, resident) in residents {
-            let is_lost_reply = matches!(resident.request, Request::Unanswered { at } if now >= at + SETTLE);
-            let is_due = resident.request.is_due() && (resident.do_not_disrupt.is_none() || workload.is_forced);
+        for (uid, drain_pod) in drain_pods {
+            let is_lost_reply = matches!(drain_pod.request, EvictionState::Unanswered { at } if now >= at + SETTLE);
+            let is_due = drain_pod.request.is_due() && (drain_pod.do_not_disrupt.is_none() || workload.is_forced);
             if self.requests_left == 0 || !(is_due || is_lost_reply) {
                 continue;
             }
             if is_due {
-                let budget = resident.budget.as_ref().filter(|_| !workload.is_forced);
+                let budget = drain_pod.budget.as_ref().filter(|_| !workload.is_forced);
                 let budget = budget.map(|(name, allowed)| ((&workload.id.namespace, name), *allowed));
                 let budget_has_room = budget.map(|(key, allowed)| allowed > self.spent.get(&key).copied().unwrap_or(0));
-                let costs_a_replica = resident.is_ready && workload.is_replaced();
+                let costs_a_replica = drain_pod.is_ready && workload.is_replaced();
                 let may_go = match costs_a_replica {
                     true => !must_wait && self.room > 0 && can_spare(workload, down, budget_has_room),
                     false => workload.is_replaced() || !must_wait,
                 };
-                let is_promising = is_promising(workload, resident, budget_has_room, now);
+                let is_promising = is_promising(workload, drain_pod, budget_has_room, now);
                 if !may_go || !(is_promising || std::mem::take(&mut may_retry)) {
                     continue;
                 }
@@ -224,9 +212,9 @@ impl<'a> Selection<'a> {
             self.requests_left -= 1;
             self.removals.push(Removal {
                 workload: workload.id.clone(),
-                name: resident.name.clone(),
+                name: drain_pod.name.clone(),
                 uid: uid.clone(),
-                is_ready: resident.is_ready,
+                is_ready: drain_pod.is_ready,
                 is_forced: workload.is_forced,
             });
         }
@@ -244,7 +232,7 @@ fn risk(workload: &Workload) -> Risk {
 /// Whether a workload that has `down` pods out of service may lose one more.
 fn can_spare(workload: &Workload, down: u32, budget_has_room: Option<bool>) -> bool {
     match budget_has_room {
-        // A budget that allows nothing is asked too, as some operators move a pod only when its eviction is tried.
+        // Try even if the budget allows nothing, as some operators move a pod only when its eviction is tried.
         Some(false) => down == 0,
         // New nodes may suit other workloads and not this one, so its first pod goes alone.
         _ if workload.replaced == 0 => down == 0,
@@ -253,13 +241,13 @@ fn can_spare(workload: &Workload, down: u32, budget_has_room: Option<bool>) -> b
     }
 }
 
-/// Whether an eviction is likely enough to pass to be sent without the pause that follows a refusal.
-fn is_promising(workload: &Workload, resident: &Resident, budget_has_room: Option<bool>, now: Instant) -> bool {
+/// Whether an eviction is likely enough to succeed that it need not wait for the backoff after a refusal.
+fn is_promising(workload: &Workload, drain_pod: &DrainPod, budget_has_room: Option<bool>, now: Instant) -> bool {
     let was_held_by_budget = matches!(workload.refused, Some((_, Cause::Budget { .. })));
-    match (&resident.request, budget_has_room) {
-        (Request::NotSent, Some(has_room)) => has_room || (!resident.is_ready && !was_held_by_budget),
-        (Request::NotSent, None) => !was_held_by_budget,
-        (Request::Refused { at, cause: Cause::Budget { .. } }, Some(true)) => now >= *at + FIRST_RETRY * 5,
+    match (&drain_pod.request, budget_has_room) {
+        (EvictionState::NotSent, Some(has_room)) => has_room || (!drain_pod.is_ready && !was_held_by_budget),
+        (EvictionState::NotSent, None) => !was_held_by_budget,
+        (EvictionState::Refused { at, cause: Cause::Budget { .. } }, Some(true)) => now >= *at + FIRST_RETRY * 5,
         _ => false,
     }
 }

@@ -3,45 +3,32 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::time::{Duration, Instant};
 
-use crate::view::{BudgetIndex, Scales};
-use crate::workload::{Place, Request, Sighting, Workload, count, no_answer};
+use crate::view::{BudgetIndex, DesiredReplicas};
+use crate::workload::{EvictionState, Observation, PodLocation, Workload, count, no_answer};
 use crate::{
-    Baselines, Cause, ClusterView, Node, Obstacle, Pod, PodState, Policy, Removal, Text, Unhealthy, Waiver, WorkloadId,
+    Baselines, Cause, ClusterView, EvictionOutcome, Exemption, Node, Obstacle, Pod, PodState, Policy, Removal, Text,
+    Unhealthy, WorkloadId,
 };
 
 /// A lapse in health starts the soak again this many times. After that it only pauses it, so that the soak ends.
 const SOAK_RESTARTS: u32 = 3;
 const LAG_REFUSALS: u32 = 3;
 
-/// The Nodes that one look at the cluster concerns.
+/// The Nodes that one observation is about.
 pub struct Scope<'a> {
-    /// Those to empty, all of which are cordoned.
+    /// The Nodes to empty, all of which are cordoned.
     pub drained: &'a [&'a Node],
-    /// Those that are to take the pods. The workloads that an earlier run moved there must last through the soak too.
+    /// The Nodes that are to take the pods. Workloads that an earlier run moved there must stay healthy
+    /// through the soak too.
     pub receiving: &'a [&'a Node],
-    /// The uids of pods that the cluster's other drains have evicted, which the view may not show yet. It may hold
-    /// this drain's too.
+    /// The uids of pods that the cluster's other drains have evicted, which the view may not show yet. It may include
+    /// this drain's own evictions.
     pub evicted_by_others: &'a HashSet<Text>,
-}
-
-/// The answer to a [`Removal`].
-#[derive(Clone, Debug, PartialEq)]
-pub enum Eviction {
-    /// Also for a pod that has gone already.
-    Accepted,
-    /// By the PodDisruptionBudget of this name.
-    HeldByBudget(Text),
-    /// By anything else, in these words. The same request may pass later.
-    Denied(Text),
-    /// We lack the right to evict this pod.
-    Forbidden,
-    /// No answer came, so the pod may or may not be going.
-    Unanswered,
 }
 
 /// How many of the pods on the Nodes have left.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Tally {
+pub struct PodCounts {
     /// Pods that have left, and whose workload has made up for them.
     pub moved: u32,
     /// Pods that have left or still have to.
@@ -51,7 +38,7 @@ pub struct Tally {
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Soak {
     pub healthy_since: Option<Instant>,
-    /// Healthy time before that.
+    /// The healthy time before `healthy_since` that counts towards the soak.
     pub served: Duration,
     restarts: u32,
 }
@@ -64,33 +51,36 @@ pub struct Drain {
     pub(crate) soak: Soak,
     /// The time of the last observation.
     pub(crate) now: Instant,
-    /// Of workloads that an earlier or a concurrent drain has disturbed.
+    /// The baselines of the workloads that an earlier drain left short of pods.
     inherited: Baselines,
     /// The names of the Nodes that were being drained at the last observation. `None` before the first.
     cordoned: Option<HashSet<Text>>,
     /// When a workload in each namespace last had a pod evicted or replaced.
     active: HashMap<Text, Instant>,
-    waivers: BTreeSet<Waiver>,
+    exemptions: BTreeSet<Exemption>,
 }
 
 impl Drain {
-    /// `owed` are the workloads that an earlier drain left short. This one waits for them too.
+    /// `owed` holds the baselines of workloads that an earlier drain left short of pods. This drain waits for them too.
     pub fn new(policy: Policy, owed: &Baselines, now: Instant) -> Self {
-        let (workloads, soak, cordoned, active, waivers) = Default::default();
-        Self { policy, workloads, soak, now, inherited: owed.clone(), cordoned, active, waivers }
+        let (workloads, soak, cordoned, active, exemptions) = Default::default();
+        Self { policy, workloads, soak, now, inherited: owed.clone(), cordoned, active, exemptions }
     }
 
-    /// `concurrent` gives the baseline of a workload that another drain of this cluster is moving.
+    /// Updates the drain from a new view. `concurrent` has the baselines of the workloads that other drains of this
+    /// cluster are moving.
     pub fn observe(&mut self, view: &ClusterView, scope: &Scope<'_>, concurrent: &Baselines, now: Instant) {
         self.now = now;
         let pods = self.pods_by_workload(view, scope);
-        let (scales, budgets) = (Scales::of(view), BudgetIndex::of(view));
+        let (desired, budgets) = (DesiredReplicas::of(view), BudgetIndex::of(view));
         let receiving: HashSet<&Text> = scope.receiving.iter().map(|node| &node.name).collect();
         let is_first_look = self.cordoned.is_none();
         let was_received = |pod: &Pod| is_first_look && pod.node.iter().any(|it| receiving.contains(it));
         let is_doubtful = |pod: &Pod| self.policy.lacks_record && was_received(pod) && pod.state != PodState::Ready;
-        let is_concerned = |(pod, place): &(&Pod, Place)| {
-            *place != Place::Elsewhere || is_doubtful(pod) || (was_received(pod) && !self.policy.soak.is_zero())
+        let is_concerned = |(pod, location): &(&Pod, PodLocation)| {
+            *location != PodLocation::Elsewhere
+                || is_doubtful(pod)
+                || (was_received(pod) && !self.policy.soak.is_zero())
         };
         let concerned = pods.iter().filter(|(_, pods)| pods.iter().any(is_concerned)).map(|(id, _)| *id);
         for id in concerned.chain(self.inherited.keys()) {
@@ -106,19 +96,28 @@ impl Drain {
         }
         for (id, workload) in &mut self.workloads {
             let (pods, progress) = (pods.get(id).map_or(&[][..], Vec::as_slice), workload.replaced + workload.departed);
-            let (wanted, budgets, receiving) = (scales.wanted(id), &budgets, &receiving);
-            let (evicted_by_others, is_last_defence) = (scope.evicted_by_others, self.policy.is_last_defence);
-            workload.observe(&Sighting { pods, wanted, budgets, receiving, evicted_by_others, is_last_defence, now });
-            workload.excuse(&self.policy, now, &mut self.waivers);
+            let (wanted, budgets, receiving) = (desired.wanted(id), &budgets, &receiving);
+            let (evicted_by_others, cloud_ignores_budgets) =
+                (scope.evicted_by_others, self.policy.cloud_ignores_budgets);
+            workload.observe(&Observation {
+                pods,
+                wanted,
+                budgets,
+                receiving,
+                evicted_by_others,
+                cloud_ignores_budgets,
+                now,
+            });
+            workload.exempt_pods(&self.policy, now, &mut self.exemptions);
             if workload.replaced + workload.departed > progress {
                 self.active.insert(id.namespace.clone(), now);
             }
-            if workload.main_obstacle(now).is_none() && !workload.has(Request::may_have_landed) {
+            if workload.main_obstacle(now).is_none() && !workload.has(EvictionState::may_have_landed) {
                 workload.advanced = now;
             }
         }
         self.cordoned = Some(scope.drained.iter().map(|node| node.name.clone()).collect());
-        self.waive_the_overdue();
+        self.exempt_overdue();
         self.follow_soak();
     }
 
@@ -126,21 +125,23 @@ impl Drain {
         &self,
         view: &'a ClusterView,
         scope: &Scope<'_>,
-    ) -> HashMap<&'a WorkloadId, Vec<(&'a Pod, Place)>> {
-        let place = |node: &Node| {
+    ) -> HashMap<&'a WorkloadId, Vec<(&'a Pod, PodLocation)>> {
+        let location = |node: &Node| {
             let was_cordoned = self.cordoned.as_ref().is_some_and(|cordoned| cordoned.contains(&node.name));
-            Place::Drained { node_is_ready: node.ready, was_cordoned }
+            PodLocation::Drained { node_is_ready: node.ready, was_cordoned }
         };
-        let places: HashMap<&Text, Place> = scope.drained.iter().map(|node| (&node.name, place(node))).collect();
+        let locations: HashMap<&Text, PodLocation> =
+            scope.drained.iter().map(|node| (&node.name, location(node))).collect();
         let mut pods = HashMap::<_, Vec<_>>::new();
         for pod in view.pods.values() {
-            let place = pod.node.as_ref().and_then(|node| places.get(node)).copied().unwrap_or(Place::Elsewhere);
-            pods.entry(view.workload_of(pod)).or_default().push((pod, place));
+            let location =
+                pod.node.as_ref().and_then(|node| locations.get(node)).copied().unwrap_or(PodLocation::Elsewhere);
+            pods.entry(view.workload_of(pod)).or_default().push((pod, location));
         }
         pods
     }
 
-    /// When the workload's obstacle has stood for too long.
+    /// When the workload times out, if this cause is what blocks it.
     pub(crate) fn deadline(&self, workload: &Workload, cause: &Cause) -> Instant {
         let own = workload.deadline(self.policy.timeout);
         // One budget may select several workloads, which then take turns.
@@ -151,29 +152,30 @@ impl Drain {
     pub(crate) fn overdue(&self, workload: &Workload) -> Option<Obstacle> {
         let obstacle = workload.main_obstacle(self.now)?;
         let deadline = self.deadline(workload, &obstacle.cause);
-        let last_word = match obstacle.cause {
-            // An old refusal proves nothing, so the pod is asked once more when its time is up.
+        let checked_at = match obstacle.cause {
+            // An old refusal may be out of date, so the eviction is tried once more at the deadline.
             Cause::Budget { .. } | Cause::Denied(_) => workload.refused.as_ref()?.0,
             _ => self.now,
         };
-        (last_word >= deadline && !workload.has(|request| *request == Request::Sent)).then_some(obstacle)
+        (checked_at >= deadline && !workload.has(|request| *request == EvictionState::Sent)).then_some(obstacle)
     }
 
-    fn waive_the_overdue(&mut self) {
+    fn exempt_overdue(&mut self) {
         let overdue: Vec<Obstacle> = self.workloads.values().filter_map(|it| self.overdue(it)).collect();
         for obstacle in overdue {
             let Some(workload) = self.workloads.get_mut(&obstacle.workload) else { continue };
             let has_left = obstacle.cause.is_about_health()
                 || matches!(obstacle.cause, Cause::Terminating | Cause::StuckTerminating);
-            if has_left && !workload.is_let_go && (self.policy.force || self.policy.unhealthy == Unhealthy::IsLetGo) {
+            if has_left && !workload.is_ignored && (self.policy.force || self.policy.unhealthy == Unhealthy::IsIgnored)
+            {
                 workload.replaced += workload.awaited;
-                workload.has_proof |= workload.awaited > 0;
-                (workload.is_let_go, workload.awaited) = (true, 0);
-                self.waivers.insert(Waiver::LetGo(obstacle));
+                workload.has_tested_new_nodes |= workload.awaited > 0;
+                (workload.is_ignored, workload.awaited) = (true, 0);
+                self.exemptions.insert(Exemption::Ignored(obstacle));
             } else if self.policy.force && !workload.is_forced {
                 workload.is_forced = true;
                 workload.advance(self.now);
-                self.waivers.insert(Waiver::Forced(obstacle));
+                self.exemptions.insert(Exemption::Forced(obstacle));
             }
         }
     }
@@ -196,12 +198,12 @@ impl Drain {
         }
     }
 
-    /// The removal is on its way, so its pod counts as gone until [`Self::answered`] says otherwise.
+    /// Records that a removal was sent. Its pod counts as gone until [`Self::answered`] says otherwise.
     pub fn sent(&mut self, removal: &Removal) {
         let Some(workload) = self.workloads.get_mut(&removal.workload) else { return };
         let is_replaced = workload.is_replaced();
-        let Some(resident) = workload.residents.get_mut(&removal.uid) else { return };
-        if std::mem::replace(&mut resident.request, Request::Sent).is_due() && is_replaced {
+        let Some(drain_pod) = workload.drain_pods.get_mut(&removal.uid) else { return };
+        if std::mem::replace(&mut drain_pod.request, EvictionState::Sent).is_due() && is_replaced {
             if removal.is_ready {
                 workload.raise_baseline(workload.ready);
             }
@@ -212,23 +214,24 @@ impl Drain {
     }
 
     /// Records the API server's answer to a removal that was passed to [`Self::sent`].
-    pub fn answered(&mut self, removal: &Removal, answer: Eviction, now: Instant) {
+    pub fn answered(&mut self, removal: &Removal, answer: EvictionOutcome, now: Instant) {
         let Some(workload) = self.workloads.get_mut(&removal.workload) else { return };
-        let Some(resident) = workload.residents.get_mut(&removal.uid).filter(|it| it.request == Request::Sent) else {
+        let Some(drain_pod) = workload.drain_pods.get_mut(&removal.uid).filter(|it| it.request == EvictionState::Sent)
+        else {
             return;
         };
-        let refused = |cause| Request::Refused { at: now, cause };
-        resident.request = match answer {
-            Eviction::Accepted => Request::Accepted,
-            Eviction::Unanswered => Request::Unanswered { at: now },
-            Eviction::HeldByBudget(name) => refused(Cause::Budget { name, pod_is_ready: resident.is_ready }),
-            Eviction::Denied(words) => refused(Cause::Denied(words)),
-            Eviction::Forbidden => Request::LeftToCloud,
+        let refused = |cause| EvictionState::Refused { at: now, cause };
+        drain_pod.request = match answer {
+            EvictionOutcome::Accepted => EvictionState::Accepted,
+            EvictionOutcome::Unanswered => EvictionState::Unanswered { at: now },
+            EvictionOutcome::BlockedByBudget(name) => refused(Cause::Budget { name, pod_is_ready: drain_pod.is_ready }),
+            EvictionOutcome::Denied(words) => refused(Cause::Denied(words)),
+            EvictionOutcome::Forbidden => EvictionState::LeftToCloud,
         };
-        match resident.request.clone() {
-            Request::Accepted => return workload.advance(now),
-            Request::Unanswered { at } => return workload.refused = Some((at, no_answer())),
-            Request::Refused { at, cause } => {
+        match drain_pod.request.clone() {
+            EvictionState::Accepted => return workload.advance(now),
+            EvictionState::Unanswered { at } => return workload.refused = Some((at, no_answer())),
+            EvictionState::Refused { at, cause } => {
                 workload.refusals += 1;
                 workload.refused = Some((at, cause));
             }
@@ -238,14 +241,14 @@ impl Drain {
         workload.awaited = workload.awaited.saturating_sub(removal.is_ready.into());
     }
 
-    /// Nothing could be observed for this long, which is no workload's fault and no part of a soak.
-    pub fn was_blind(&mut self, outage: Duration) {
+    /// Records that the cluster could not be observed for this long. That time counts towards no timeout and no soak.
+    pub fn record_outage(&mut self, outage: Duration) {
         self.workloads.values_mut().for_each(|workload| workload.advanced += outage);
         self.active.values_mut().for_each(|active| *active += outage);
         self.soak.healthy_since.iter_mut().for_each(|since| *since += outage);
     }
 
-    /// What each workload waits for, the most telling first.
+    /// What each workload waits for, the most serious first.
     pub fn obstacles(&self) -> Vec<Obstacle> {
         // A budget's status lags behind each replacement, so even a workload that advances meets a few refusals.
         let is_lag = |workload: &Workload, obstacle: &Obstacle| {
@@ -258,28 +261,28 @@ impl Drain {
     }
 
     /// Everything that the drain has stopped waiting for so far.
-    pub fn waivers(&self) -> &BTreeSet<Waiver> {
-        &self.waivers
+    pub fn exemptions(&self) -> &BTreeSet<Exemption> {
+        &self.exemptions
     }
 
     /// The pods, as `namespace/name`, that stay on the Nodes because they came back or may not be evicted.
     pub fn left_to_cloud(&self) -> Vec<String> {
         let left = self.workloads.values().flat_map(|workload| {
-            let left = workload.residents.values().filter(|resident| resident.request == Request::LeftToCloud);
-            left.map(|resident| format!("{}/{}", workload.id.namespace, resident.name))
+            let left = workload.drain_pods.values().filter(|drain_pod| drain_pod.request == EvictionState::LeftToCloud);
+            left.map(|drain_pod| format!("{}/{}", workload.id.namespace, drain_pod.name))
         });
         left.collect()
     }
 
     /// The drain's progress, for the progress record.
-    pub fn tally(&self) -> Tally {
+    pub fn pod_counts(&self) -> PodCounts {
         let (mut moved, mut total) = (0, 0);
         for workload in self.workloads.values() {
             moved += workload.departed.saturating_sub(workload.down());
-            total +=
-                workload.departed + count(workload.residents.values().filter(|it| it.request != Request::LeftToCloud));
+            total += workload.departed
+                + count(workload.drain_pods.values().filter(|it| it.request != EvictionState::LeftToCloud));
         }
-        Tally { moved, total }
+        PodCounts { moved, total }
     }
 
     /// The baseline of every workload that is being moved.
@@ -287,7 +290,8 @@ impl Drain {
         self.baselines_where(|_| true)
     }
 
-    /// The baselines that the next drain must inherit, or it would take our evictions for the workloads' own state.
+    /// The baselines of workloads that are still short of pods. The next drain must inherit them, or it would take the
+    /// reduced number of Ready pods for normal.
     pub fn owed(&self) -> Baselines {
         let unseen = self.inherited.iter().filter(|(id, _)| !self.workloads.contains_key(id));
         let mut owed = self.baselines_where(Workload::is_short);

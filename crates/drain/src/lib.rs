@@ -1,4 +1,4 @@
-//! What a drain decides: who may go now, whether it is done, and whether it must go back. No I/O, and no clock.
+//! The logic of a drain: which pods to evict now, whether it is done, and whether it must stop. No I/O, and no clock.
 //!
 //! The caller shows a [`Drain`] each new [`ClusterView`] and each answer to an eviction. [`Drain::decide`] is a pure
 //! function of those observations.
@@ -7,14 +7,16 @@ mod decide;
 mod drain;
 mod obstacle;
 mod policy;
+mod removal;
 #[cfg(test)]
 mod tests;
 mod view;
 mod workload;
 
-pub use decide::{Decision, Removal, Verdict};
-pub use drain::{Drain, Eviction, Scope, Tally};
-pub use obstacle::{Cause, Obstacle, Waiver};
+pub use decide::{Decision, DrainStatus};
+pub use drain::{Drain, PodCounts, Scope};
+pub use obstacle::{Cause, Exemption, Obstacle};
 pub use policy::{Policy, Stranded, Unhealthy};
+pub use removal::{EvictionOutcome, Removal};
 pub use view::{Budget, ClusterView, Node, Pod, PodKind, PodState, Replicas, Text, WorkloadId};
 pub use workload::{Baseline, Baselines};

@@ -15,12 +15,12 @@ pub struct Obstacle {
     pub pod: Option<Text>,
 }
 
-/// Ordered from the most telling to the most ordinary.
+/// Why a workload is held up, ordered from the most serious to the most ordinary.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Cause {
     /// A pod is not Ready, for the reason that Kubernetes gives.
     Failing(Text),
-    /// With the scheduler's reason.
+    /// A replacement cannot be scheduled, for the scheduler's reason.
     Unschedulable(Text),
     /// An admission policy, a webhook or the API server refuses the eviction, in these words.
     Denied(Text),
@@ -31,9 +31,9 @@ pub enum Cause {
         /// Whether the protected pod is Ready, which decides the advice given.
         pod_is_ready: bool,
     },
-    /// With the annotation that says so.
+    /// The pod asks not to be disrupted, with this annotation.
     DoNotDisrupt(&'static str),
-    /// Past its grace period, on a Node that is Ready.
+    /// The pod is still Terminating after its grace period, on a Node that is Ready.
     StuckTerminating,
     /// A replacement is not Ready yet, and no container has failed.
     Starting(Text),
@@ -44,12 +44,12 @@ pub enum Cause {
 }
 
 impl Cause {
-    /// Whether every healthy drain meets this.
+    /// Whether this is a normal stage of a healthy drain, and so needs no warning.
     pub fn is_ordinary(&self) -> bool {
         matches!(self, Self::Starting(_) | Self::Terminating | Self::NoReplacement)
     }
 
-    /// Whether pods that have left are not back, as opposed to pods not leaving.
+    /// Whether the problem is with replacements, as opposed to pods that do not leave.
     pub(crate) fn is_about_health(&self) -> bool {
         matches!(self, Self::Failing(_) | Self::Unschedulable(_) | Self::Starting(_) | Self::NoReplacement)
     }
@@ -77,14 +77,14 @@ impl fmt::Display for Obstacle {
     }
 }
 
-/// Something that a drain went on without. The user is told of each.
+/// Something that a drain stopped waiting for. The user gets a warning for each.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Waiver {
-    /// The workload's pods were deleted past this.
+pub enum Exemption {
+    /// The workload's pods were deleted in spite of this obstacle.
     Forced(Obstacle),
-    /// The workload was no longer awaited, in spite of this.
-    LetGo(Obstacle),
-    /// A StatefulSet makes no replacement until this pod, which was not Ready before, is.
+    /// The drain stopped waiting for the workload, which still had this obstacle.
+    Ignored(Obstacle),
+    /// A StatefulSet creates no replacement until this pod is Ready, and the pod was not Ready before the drain either.
     WaitsOnUnready {
         /// The StatefulSet.
         workload: WorkloadId,

@@ -1,4 +1,4 @@
-//! How much a drain insists on.
+//! The settings of a drain.
 
 use std::collections::BTreeSet;
 use std::time::Duration;
@@ -8,9 +8,9 @@ use crate::{Text, WorkloadId};
 /// The limits of one drain, and what it does when a workload does not recover.
 #[derive(Clone, Debug)]
 pub struct Policy {
-    /// How long a workload may go without advancing.
+    /// How long a workload may go without a pod leaving or a replacement turning Ready.
     pub timeout: Duration,
-    /// Once that time is up, pods are deleted past their budgets, and no replacement is awaited any longer.
+    /// Once `timeout` is up, delete pods regardless of their budgets, and stop waiting for replacements.
     pub force: bool,
     /// How long everything must stay healthy once the pods have moved.
     pub soak: Duration,
@@ -18,10 +18,11 @@ pub struct Policy {
     pub unhealthy: Unhealthy,
     /// Applies without waiting for `timeout`.
     pub stranded: Stranded,
-    /// An earlier drain's record is lost, so a pod that is not Ready on the receiving Nodes may be a replacement.
+    /// An earlier drain's progress record is lost, so a pod that is not Ready on the receiving Nodes may replace one
+    /// that it evicted.
     pub lacks_record: bool,
     /// The cloud's delete honours no budget, so even a pod that tolerates the cordon is evicted a few more times.
-    pub is_last_defence: bool,
+    pub cloud_ignores_budgets: bool,
 }
 
 /// What becomes of a workload whose replacements are not Ready in time.
@@ -30,7 +31,7 @@ pub enum Unhealthy {
     /// The drain ends as unhealthy.
     StopsTheDrain,
     /// The drain goes on without waiting for that workload.
-    IsLetGo,
+    IsIgnored,
 }
 
 /// What becomes of a replacement that is Unschedulable.
@@ -39,17 +40,17 @@ pub enum Stranded {
     /// It is waited for, like any replacement that is not Ready.
     IsAwaited,
     /// The drain goes on without waiting for it.
-    IsLetGo {
+    IsIgnored {
         /// The namespaces and names of the workloads that an autoscaler is expected to make room for.
         except: BTreeSet<(Text, Text)>,
     },
 }
 
 impl Stranded {
-    pub(crate) fn lets_go(&self, workload: &WorkloadId) -> bool {
+    pub(crate) fn ignores(&self, workload: &WorkloadId) -> bool {
         match self {
             Self::IsAwaited => false,
-            Self::IsLetGo { except } => !except.contains(&(workload.namespace.clone(), workload.name.clone())),
+            Self::IsIgnored { except } => !except.contains(&(workload.namespace.clone(), workload.name.clone())),
         }
     }
 }

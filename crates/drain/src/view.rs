@@ -12,12 +12,12 @@ use serde::{Deserialize, Serialize};
 /// A name or a uid, which is cheap to copy.
 pub type Text = Arc<str>;
 
-/// Each map is by uid. A list that we may not read is `None`, which is not the same as empty.
+/// The objects that a drain reads, each kind by uid. A list that we may not read is `None`, which differs from empty.
 #[derive(Clone, Debug, Default)]
 pub struct ClusterView {
     /// Every Node of the cluster.
     pub nodes: BTreeMap<Text, Node>,
-    /// Those that a drain could move, wherever they run: no DaemonSet's, static or finished pod.
+    /// The pods that a drain could move, on any Node. DaemonSet pods, static pods and finished pods are left out.
     pub pods: BTreeMap<Text, Pod>,
     /// The PodDisruptionBudgets that have a selector.
     pub budgets: Option<BTreeMap<Text, Budget>>,
@@ -34,7 +34,7 @@ pub struct Node {
     pub uid: Text,
     /// `metadata.name`.
     pub name: Text,
-    /// In seconds since 1970, by the API server's clock.
+    /// `metadata.creationTimestamp`, in seconds since 1970.
     pub created: i64,
     /// `metadata.labels`.
     pub labels: Labels,
@@ -61,7 +61,8 @@ pub struct Pod {
     pub uid: Text,
     /// `metadata.name`. The namespace is in `workload`.
     pub name: Text,
-    /// As far as the pod itself shows it. [`ClusterView::workload_of`] may know better.
+    /// Its workload, as far as its owner reference shows. The drain prefers what the owning ReplicaSet
+    /// or StatefulSet says.
     pub workload: WorkloadId,
     /// The uid of its controlling owner. `None` for a bare pod.
     pub owner_uid: Option<Text>,
@@ -77,16 +78,16 @@ pub struct Pod {
     pub grace: Duration,
     /// It tolerates `node.kubernetes.io/unschedulable`, so it can land on a cordoned Node.
     pub tolerates_cordon: bool,
-    /// The keys of the node labels that it requires something of.
+    /// The node label keys in its `nodeSelector` and its required node affinity.
     pub node_label_keys: Vec<Text>,
 }
 
 /// Whether and how a pod is replaced after an eviction.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum PodKind {
-    /// Its controller makes another.
+    /// Its controller creates a replacement.
     Replica,
-    /// The same, but only once this one has gone, and perhaps only while all before it are Ready.
+    /// Its StatefulSet creates a replacement only once it is gone, and perhaps only while all lower ordinals are Ready.
     StatefulReplica,
     /// A bare pod or one that runs to completion, for which no replacement is awaited.
     OneOff {
@@ -100,11 +101,11 @@ pub enum PodKind {
 pub enum PodState {
     /// The `Ready` condition is `True`.
     Ready,
-    /// Not Ready, and no container has failed. With what Kubernetes says of it.
+    /// Not Ready, and no container has failed. Holds the reason that Kubernetes gives.
     Starting(Text),
     /// Not Ready, for the reason that Kubernetes gives.
     Failing(Text),
-    /// With the scheduler's reason.
+    /// No Node fits it, for the scheduler's reason.
     Unschedulable(Text),
     /// It has a `deletionTimestamp`.
     Terminating {
@@ -143,7 +144,7 @@ pub struct Budget {
     pub disruptions_allowed: u32,
 }
 
-/// What one ReplicaSet or StatefulSet wants.
+/// The desired replicas of one ReplicaSet or StatefulSet.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Replicas {
     /// The set's controller, or the set itself if it has none.
@@ -162,12 +163,12 @@ impl ClusterView {
 }
 
 /// How many pods each workload wants now.
-pub(crate) struct Scales<'a> {
+pub(crate) struct DesiredReplicas<'a> {
     view: &'a ClusterView,
     sums: HashMap<&'a WorkloadId, u32>,
 }
 
-impl<'a> Scales<'a> {
+impl<'a> DesiredReplicas<'a> {
     pub fn of(view: &'a ClusterView) -> Self {
         let mut sums = HashMap::<_, u32>::new();
         for set in view.replica_sets.iter().chain(&view.stateful_sets).flat_map(BTreeMap::values) {

@@ -7,16 +7,18 @@ use std::time::{Duration, Instant};
 use serde::{Deserialize, Serialize};
 
 use crate::view::BudgetIndex;
-use crate::{Cause, Obstacle, Pod, PodKind, PodState, Policy, Text, Waiver, WorkloadId};
+use crate::{Cause, Exemption, Obstacle, Pod, PodKind, PodState, Policy, Text, WorkloadId};
 
-/// How long a workload must stay as it is before a pod's absence is taken to mean something. Controllers and the
+/// How long a workload must stay unchanged before we conclude that a missing pod is not coming. Controllers and the
 /// scheduler react in far less.
 pub(crate) const SETTLE: Duration = Duration::from_secs(3);
-/// The same, before pods that went without our doing are put down to a scale-down that we cannot read.
+/// How long a workload whose controller we may not read must stay unchanged before missing pods count as a scale-down.
 const SCALE_DOWN_SETTLE: Duration = Duration::from_secs(30);
-/// How long a StatefulSet is given whose pod was not Ready before, but shows no failure and may only be starting.
-const STARTING_PATIENCE: Duration = Duration::from_mins(2);
-/// How many pods of a workload may land on cordoned Nodes, beyond as many as were there, and be evicted again.
+/// How long to wait for a StatefulSet's pod that was not Ready before the drain, but shows no failure
+/// and may be starting.
+const STARTING_TIMEOUT: Duration = Duration::from_mins(2);
+/// How often a workload's pods may land on cordoned Nodes and be evicted again, beyond once for each
+/// pod that was there.
 const SPARE_RETURNS: usize = 2;
 
 /// A workload's health before any of its pods moved.
@@ -24,7 +26,7 @@ const SPARE_RETURNS: usize = 2;
 pub struct Baseline {
     /// How many of its pods were Ready.
     pub ready: u32,
-    /// The names of the pods that were not Ready, and so hold nothing up.
+    /// The names of the pods that were not Ready. The drain does not wait for them.
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     pub unready: BTreeSet<Text>,
 }
@@ -34,19 +36,19 @@ pub type Baselines = BTreeMap<WorkloadId, Baseline>;
 
 /// A pod on the Nodes that are drained.
 #[derive(Clone, Debug)]
-pub(crate) struct Resident {
+pub(crate) struct DrainPod {
     pub name: Text,
     pub is_ready: bool,
     pub grace: Duration,
     pub do_not_disrupt: Option<&'static str>,
     /// The name of the budget that selects it, and how many evictions that allows now.
     pub budget: Option<(Text, u32)>,
-    pub request: Request,
+    pub request: EvictionState,
 }
 
 /// How far a pod's eviction has got.
 #[derive(Clone, Debug, PartialEq)]
-pub(crate) enum Request {
+pub(crate) enum EvictionState {
     NotSent,
     Sent,
     /// No answer came, so the pod may or may not be going.
@@ -66,7 +68,7 @@ pub(crate) enum Request {
     LeftToCloud,
 }
 
-impl Request {
+impl EvictionState {
     /// Whether the pod counts as gone, although it may not look it yet.
     pub fn may_have_landed(&self) -> bool {
         matches!(self, Self::Sent | Self::Unanswered { .. } | Self::Accepted)
@@ -79,29 +81,29 @@ impl Request {
 
 /// Where a pod runs, as far as a drain cares.
 #[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Place {
+pub(crate) enum PodLocation {
     Elsewhere,
     Drained { node_is_ready: bool, was_cordoned: bool },
 }
 
 #[derive(Clone, Copy, Debug)]
-struct Seen {
+struct SeenPod {
     has_been_ready: bool,
     is_elsewhere: bool,
-    /// Another drain has evicted it, and that has been counted.
-    is_taken: bool,
+    /// Another drain has evicted it, and `unreplaced` counts that eviction.
+    is_evicted_by_other: bool,
     is_terminating: bool,
 }
 
-/// What one look at the cluster shows of a workload.
-pub(crate) struct Sighting<'a, 'b> {
-    pub pods: &'b [(&'a Pod, Place)],
+/// What one view of the cluster shows of a workload.
+pub(crate) struct Observation<'a, 'b> {
+    pub pods: &'b [(&'a Pod, PodLocation)],
     pub wanted: Option<u32>,
     pub budgets: &'b BudgetIndex<'a>,
     /// The names of the Nodes that are to take the pods. Empty if any other will do.
     pub receiving: &'b HashSet<&'b Text>,
     pub evicted_by_others: &'b HashSet<Text>,
-    pub is_last_defence: bool,
+    pub cloud_ignores_budgets: bool,
     pub now: Instant,
 }
 
@@ -112,21 +114,21 @@ pub(crate) struct Workload {
     pub baseline: Baseline,
     wanted: Option<u32>,
     pub ready: u32,
-    /// Pods that look Ready and are not counted so, as another drain has asked to evict them. That may be refused.
-    asked_for: u32,
-    /// By uid.
-    pub residents: BTreeMap<Text, Resident>,
+    /// Ready pods that are left out of `ready` because another drain has asked to evict them, which may yet be refused.
+    evicting_elsewhere: u32,
+    /// Its pods on the Nodes that are drained, by uid.
+    pub drain_pods: BTreeMap<Text, DrainPod>,
     /// Evictions of Ready pods for which no new pod has turned Ready yet.
     pub awaited: u32,
     /// Evictions for which no new pod has appeared yet.
     pub unreplaced: u32,
-    /// How many replacements have turned Ready on other Nodes, or have been let go.
+    /// How many replacements have turned Ready on other Nodes, or are no longer waited for.
     pub replaced: u32,
-    /// Whether one of those says that the receiving Nodes work, which one on a third pool does not.
-    pub has_proof: bool,
+    /// Whether a replacement has shown that the receiving Nodes work. One on a third pool does not show that.
+    pub has_tested_new_nodes: bool,
     pub departed: u32,
     /// Its pods, by uid.
-    seen: BTreeMap<Text, Seen>,
+    seen: BTreeMap<Text, SeenPod>,
     /// The pods that are neither Ready nor shutting down, by name.
     unready: BTreeMap<Text, Cause>,
     returns_left: usize,
@@ -136,21 +138,24 @@ pub(crate) struct Workload {
     is_stopping_elsewhere: bool,
     pub changed: Instant,
     pub advanced: Instant,
-    /// Refusals since the last advance, and the last of them.
+    /// How many evictions were refused since it last advanced. `refused` is the latest of them.
     pub refusals: u32,
     pub refused: Option<(Instant, Cause)>,
     pub is_forced: bool,
-    pub is_let_go: bool,
-    /// Its baseline is a guess, which no other drain inherits, as it may never have had that many Ready pods.
+    pub is_ignored: bool,
+    /// Its baseline is a guess: it may never have had that many Ready pods. So no other drain inherits it.
     pub is_guessed: bool,
 }
 
 impl Workload {
-    pub fn new(id: WorkloadId, pods: &[(&Pod, Place)], earlier: Option<&Baseline>, now: Instant) -> Self {
-        let seen = pods.iter().map(|(pod, place)| {
-            let (has_been_ready, is_elsewhere) = (pod.state == PodState::Ready, *place == Place::Elsewhere);
+    pub fn new(id: WorkloadId, pods: &[(&Pod, PodLocation)], earlier: Option<&Baseline>, now: Instant) -> Self {
+        let seen = pods.iter().map(|(pod, location)| {
+            let (has_been_ready, is_elsewhere) = (pod.state == PodState::Ready, *location == PodLocation::Elsewhere);
             let is_terminating = is_terminating(pod);
-            (pod.uid.clone(), Seen { has_been_ready, is_elsewhere, is_taken: is_terminating, is_terminating })
+            (
+                pod.uid.clone(),
+                SeenPod { has_been_ready, is_elsewhere, is_evicted_by_other: is_terminating, is_terminating },
+            )
         });
         let live = pods.iter().map(|(pod, _)| *pod).filter(|pod| !is_terminating(pod));
         let (ready, unready): (Vec<&Pod>, Vec<&Pod>) = live.partition(|pod| pod.state == PodState::Ready);
@@ -168,15 +173,16 @@ impl Workload {
             baseline,
             wanted: None,
             ready: found.ready,
-            asked_for: 0,
-            residents: BTreeMap::new(),
+            evicting_elsewhere: 0,
+            drain_pods: BTreeMap::new(),
             unreplaced: 0,
             replaced: 0,
-            has_proof: false,
+            has_tested_new_nodes: false,
             departed: 0,
             seen: seen.collect(),
             unready: BTreeMap::new(),
-            returns_left: pods.iter().filter(|(_, place)| *place != Place::Elsewhere).count() + SPARE_RETURNS,
+            returns_left: pods.iter().filter(|(_, location)| *location != PodLocation::Elsewhere).count()
+                + SPARE_RETURNS,
             has_stuck_pod: false,
             is_stopping_elsewhere: false,
             changed: now,
@@ -184,7 +190,7 @@ impl Workload {
             refusals: 0,
             refused: None,
             is_forced: false,
-            is_let_go: false,
+            is_ignored: false,
             is_guessed: false,
         }
     }
@@ -198,12 +204,12 @@ impl Workload {
     }
 
     pub fn is_replaced(&self) -> bool {
-        !matches!(self.kind, PodKind::OneOff { .. }) && !self.is_let_go
+        !matches!(self.kind, PodKind::OneOff { .. }) && !self.is_ignored
     }
 
-    /// As many Ready pods as before, or as it now wants if that is fewer.
+    /// How many Ready pods it must get back to: its baseline, or its desired replicas if those are fewer.
     pub fn target(&self) -> u32 {
-        // Pods that were not Ready before take up some of the places that it wants.
+        // Pods that were not Ready before the drain take up some of its desired replicas.
         let never_ready = count(self.baseline.unready.iter().filter(|name| self.unready.contains_key(*name)));
         let room = self.wanted.map_or(u32::MAX, |wanted| wanted.saturating_sub(never_ready));
         if self.is_replaced() { self.baseline.ready.min(room) } else { 0 }
@@ -215,79 +221,82 @@ impl Workload {
     }
 
     pub fn is_short(&self) -> bool {
-        self.ready < self.target() || (self.awaited > 0 && self.has(Request::is_due))
+        self.ready < self.target() || (self.awaited > 0 && self.has(EvictionState::is_due))
     }
 
-    pub fn has(&self, test: impl Fn(&Request) -> bool) -> bool {
-        self.residents.values().any(|resident| test(&resident.request))
+    pub fn has(&self, test: impl Fn(&EvictionState) -> bool) -> bool {
+        self.drain_pods.values().any(|drain_pod| test(&drain_pod.request))
     }
 
     /// Whether the drain still has to get one of its pods off the Nodes.
     pub fn has_pods_to_move(&self) -> bool {
-        self.has(|request| *request != Request::LeftToCloud)
+        self.has(|request| *request != EvictionState::LeftToCloud)
     }
 
     pub fn advance(&mut self, now: Instant) {
         (self.advanced, self.changed, self.refusals, self.refused) = (now, now, 0, None);
     }
 
-    /// When it has gone without advancing for too long. A pod's grace period does not count.
+    /// When it times out unless it advances. A pod's grace period does not count.
     pub fn deadline(&self, timeout: Duration) -> Instant {
-        let graces = self.residents.values().filter_map(|resident| match resident.request {
-            Request::Terminating { grace_ends } => Some(grace_ends),
+        let graces = self.drain_pods.values().filter_map(|drain_pod| match drain_pod.request {
+            EvictionState::Terminating { grace_ends } => Some(grace_ends),
             _ => None,
         });
         graces.fold(self.advanced, Instant::max) + timeout
     }
 
-    pub fn observe(&mut self, sighting: &Sighting<'_, '_>) {
-        let before = (self.ready, self.unready.len(), self.residents.len());
-        self.wanted = sighting.wanted;
-        self.follow_residents(sighting);
-        self.count_evictions_by_others(sighting);
-        self.count_replacements(sighting);
-        let is_stopping = |(pod, place): &(&Pod, Place)| {
-            *place == Place::Elsewhere
-                && matches!(pod.state, PodState::Terminating { grace_ends } if grace_ends > sighting.now)
+    pub fn observe(&mut self, observation: &Observation<'_, '_>) {
+        let before = (self.ready, self.unready.len(), self.drain_pods.len());
+        self.wanted = observation.wanted;
+        self.update_drain_pods(observation);
+        self.count_evictions_by_others(observation);
+        self.count_replacements(observation);
+        let is_stopping = |(pod, location): &(&Pod, PodLocation)| {
+            *location == PodLocation::Elsewhere
+                && matches!(pod.state, PodState::Terminating { grace_ends } if grace_ends > observation.now)
         };
-        let was_stopping = std::mem::replace(&mut self.is_stopping_elsewhere, sighting.pods.iter().any(is_stopping));
+        let was_stopping = std::mem::replace(&mut self.is_stopping_elsewhere, observation.pods.iter().any(is_stopping));
         let lacks_pod = self.ready < self.target() && self.unready_since().next().is_none();
         if (self.is_stopping_elsewhere && lacks_pod) || (was_stopping && !self.is_stopping_elsewhere && self.is_short())
         {
-            (self.advanced, self.changed) = (sighting.now, sighting.now);
+            (self.advanced, self.changed) = (observation.now, observation.now);
         }
-        if self.wanted.is_some_and(|wanted| self.ready >= wanted) && !self.has(Request::may_have_landed) {
+        if self.wanted.is_some_and(|wanted| self.ready >= wanted) && !self.has(EvictionState::may_have_landed) {
             (self.awaited, self.unreplaced) = (0, 0);
         }
         self.is_guessed &= self.down() > 0;
-        if before != (self.ready, self.unready.len(), self.residents.len()) {
-            self.changed = sighting.now;
+        if before != (self.ready, self.unready.len(), self.drain_pods.len()) {
+            self.changed = observation.now;
         }
     }
 
-    fn follow_residents(&mut self, Sighting { pods, budgets, is_last_defence, now, .. }: &Sighting<'_, '_>) {
-        let mut earlier = std::mem::take(&mut self.residents);
+    fn update_drain_pods(
+        &mut self,
+        Observation { pods, budgets, cloud_ignores_budgets, now, .. }: &Observation<'_, '_>,
+    ) {
+        let mut earlier = std::mem::take(&mut self.drain_pods);
         let is_overdue = |pod: &Pod| matches!(pod.state, PodState::Terminating { grace_ends } if grace_ends <= *now);
-        self.has_stuck_pod = pods.iter().any(|(pod, place)| *place == Place::Elsewhere && is_overdue(pod));
-        for &(pod, place) in *pods {
-            let Place::Drained { node_is_ready, was_cordoned } = place else { continue };
+        self.has_stuck_pod = pods.iter().any(|(pod, location)| *location == PodLocation::Elsewhere && is_overdue(pod));
+        for &(pod, location) in *pods {
+            let PodLocation::Drained { node_is_ready, was_cordoned } = location else { continue };
             let request = match pod.state {
                 // No kubelet will ever confirm that it has stopped.
-                PodState::Terminating { grace_ends } if grace_ends <= *now && (!node_is_ready || self.is_let_go) => {
+                PodState::Terminating { grace_ends } if grace_ends <= *now && (!node_is_ready || self.is_ignored) => {
                     self.has_stuck_pod = true;
                     continue;
                 }
-                PodState::Terminating { grace_ends } => Request::Terminating { grace_ends },
+                PodState::Terminating { grace_ends } => EvictionState::Terminating { grace_ends },
                 _ => match earlier.get(&pod.uid) {
-                    Some(resident) => resident.request.clone(),
-                    None if !was_cordoned => Request::NotSent,
-                    None if (pod.tolerates_cordon && !is_last_defence) || self.returns_left == 0 => {
-                        Request::LeftToCloud
+                    Some(drain_pod) => drain_pod.request.clone(),
+                    None if !was_cordoned => EvictionState::NotSent,
+                    None if (pod.tolerates_cordon && !cloud_ignores_budgets) || self.returns_left == 0 => {
+                        EvictionState::LeftToCloud
                     }
                     // The scheduler may not have seen the cordon yet, or may choose another Node next time.
                     None => {
                         self.returns_left -= 1;
-                        Request::NotSent
+                        EvictionState::NotSent
                     }
                 },
             };
@@ -295,62 +304,68 @@ impl Workload {
             let is_ready = pod.state == PodState::Ready;
             let do_not_disrupt = if let PodKind::OneOff { do_not_disrupt } = pod.kind { do_not_disrupt } else { None };
             let budget = budgets.selecting(pod).map(|budget| (budget.name.clone(), budget.disruptions_allowed));
-            let resident =
-                Resident { name: pod.name.clone(), is_ready, grace: pod.grace, do_not_disrupt, budget, request };
-            self.residents.insert(pod.uid.clone(), resident);
+            let drain_pod =
+                DrainPod { name: pod.name.clone(), is_ready, grace: pod.grace, do_not_disrupt, budget, request };
+            self.drain_pods.insert(pod.uid.clone(), drain_pod);
         }
-        let departed = count(earlier.values().filter(|resident| resident.request != Request::LeftToCloud));
+        let departed = count(earlier.values().filter(|drain_pod| drain_pod.request != EvictionState::LeftToCloud));
         if departed > 0 {
             self.departed += departed;
             self.advance(*now);
         }
     }
 
-    /// Their successors must not pass for those of our own evictions.
-    fn count_evictions_by_others(&mut self, Sighting { pods, evicted_by_others, .. }: &Sighting<'_, '_>) {
+    /// Counts other drains' evictions, so that their replacements are not mistaken for those of our own.
+    fn count_evictions_by_others(&mut self, Observation { pods, evicted_by_others, .. }: &Observation<'_, '_>) {
         let live = pods.iter().filter(|(pod, _)| !is_terminating(pod)).map(|(pod, _)| &pod.uid);
         let live = LazyCell::new(|| live.collect::<HashSet<_>>());
         for (uid, seen) in self.seen.iter_mut().filter(|(_, seen)| seen.is_elsewhere) {
-            match (seen.is_taken, evicted_by_others.contains(uid)) {
-                (false, true) => (seen.is_taken, self.unreplaced) = (true, self.unreplaced + 1),
+            match (seen.is_evicted_by_other, evicted_by_others.contains(uid)) {
+                (false, true) => (seen.is_evicted_by_other, self.unreplaced) = (true, self.unreplaced + 1),
                 // The eviction was refused.
                 (true, false) if live.contains(uid) => {
-                    (seen.is_taken, self.unreplaced) = (false, self.unreplaced.saturating_sub(1));
+                    (seen.is_evicted_by_other, self.unreplaced) = (false, self.unreplaced.saturating_sub(1));
                 }
                 _ => {}
             }
         }
     }
 
-    /// Pods that have turned Ready since the drain began count from the next eviction on.
+    /// Raises the baseline at an eviction, so that pods which turned Ready during the drain are protected too.
     pub fn raise_baseline(&mut self, ready: u32) {
         if self.is_replaced() {
             self.baseline.ready = self.baseline.ready.max(ready);
         }
     }
 
-    fn count_replacements(&mut self, Sighting { pods, receiving, evicted_by_others, now, .. }: &Sighting<'_, '_>) {
+    fn count_replacements(
+        &mut self,
+        Observation { pods, receiving, evicted_by_others, now, .. }: &Observation<'_, '_>,
+    ) {
         let mut earlier = std::mem::take(&mut self.seen);
         let (was_short, mut appeared, mut going) = (self.ready < self.target(), 0, 0);
         let mut has_lost_one = false;
-        (self.ready, self.asked_for) = (0, 0);
+        (self.ready, self.evicting_elsewhere) = (0, 0);
         self.unready.clear();
-        for &(pod, place) in *pods {
+        for &(pod, location) in *pods {
             let before = earlier.remove(&pod.uid);
             appeared += u32::from(before.is_none());
             let was_ready = before.is_some_and(|seen| seen.has_been_ready);
-            let (has_been_ready, is_elsewhere) = (was_ready || pod.state == PodState::Ready, place == Place::Elsewhere);
-            let is_taken = before.is_some_and(|seen| seen.is_taken);
+            let (has_been_ready, is_elsewhere) =
+                (was_ready || pod.state == PodState::Ready, location == PodLocation::Elsewhere);
+            let is_evicted_by_other = before.is_some_and(|seen| seen.is_evicted_by_other);
             let is_terminating = is_terminating(pod);
-            self.seen.insert(pod.uid.clone(), Seen { has_been_ready, is_elsewhere, is_taken, is_terminating });
-            has_lost_one |= is_taken && is_elsewhere && is_terminating && before.is_some_and(|it| !it.is_terminating);
+            self.seen
+                .insert(pod.uid.clone(), SeenPod { has_been_ready, is_elsewhere, is_evicted_by_other, is_terminating });
+            has_lost_one |=
+                is_evicted_by_other && is_elsewhere && is_terminating && before.is_some_and(|it| !it.is_terminating);
             let is_going = evicted_by_others.contains(&pod.uid)
-                || self.residents.get(&pod.uid).is_some_and(|resident| resident.request.may_have_landed());
+                || self.drain_pods.get(&pod.uid).is_some_and(|drain_pod| drain_pod.request.may_have_landed());
             let cause = match &pod.state {
                 PodState::Terminating { .. } => continue,
                 state if is_going => {
                     going += u32::from(*state == PodState::Ready);
-                    self.asked_for += u32::from(*state == PodState::Ready && is_elsewhere);
+                    self.evicting_elsewhere += u32::from(*state == PodState::Ready && is_elsewhere);
                     continue;
                 }
                 PodState::Starting(why) => Cause::Starting(why.clone()),
@@ -363,7 +378,7 @@ impl Workload {
                     if !was_ready && (self.awaited > 0 || was_short) {
                         self.awaited = self.awaited.saturating_sub(1);
                         self.replaced += u32::from(is_elsewhere);
-                        self.has_proof |= pod.node.iter().any(|node| receiving.contains(node))
+                        self.has_tested_new_nodes |= pod.node.iter().any(|node| receiving.contains(node))
                             || (is_elsewhere && receiving.is_empty());
                         self.advance(*now);
                     }
@@ -373,8 +388,8 @@ impl Workload {
             self.unready.insert(pod.name.clone(), cause);
         }
         self.unreplaced = self.unreplaced.saturating_sub(appeared);
-        // A pod that another drain has taken gets its own time to be replaced.
-        if has_lost_one || earlier.values().any(|gone| gone.is_taken && gone.is_elsewhere) {
+        // Restart the timeout when a pod that another drain evicted goes, so that its replacement has the full time.
+        if has_lost_one || earlier.values().any(|gone| gone.is_evicted_by_other && gone.is_elsewhere) {
             self.advanced = *now;
         }
         if going > 0 {
@@ -382,60 +397,60 @@ impl Workload {
         }
     }
 
-    /// Stops awaiting the pods that there is good reason not to expect.
-    pub fn excuse(&mut self, policy: &Policy, now: Instant, waivers: &mut BTreeSet<Waiver>) {
-        let is_moving = self.has(|it| it.may_have_landed() || matches!(it, Request::Terminating { .. }));
-        if self.down() == 0 || is_moving || self.asked_for > 0 || now < self.changed + SETTLE {
+    /// Stops waiting for replacements that will not come: stranded, blocked by a StatefulSet's order, or scaled away.
+    pub fn exempt_pods(&mut self, policy: &Policy, now: Instant, exemptions: &mut BTreeSet<Exemption>) {
+        let is_moving = self.has(|it| it.may_have_landed() || matches!(it, EvictionState::Terminating { .. }));
+        if self.down() == 0 || is_moving || self.evicting_elsewhere > 0 || now < self.changed + SETTLE {
             return;
         }
-        if policy.stranded.lets_go(&self.id) {
+        if policy.stranded.ignores(&self.id) {
             let is_stranded = |(_, cause): &(&Text, &Cause)| matches!(cause, Cause::Unschedulable(_));
             let stranded = self.unready_since().filter(is_stranded).take(self.down() as usize);
             let stranded: Vec<Obstacle> = stranded.map(|(name, cause)| self.obstacle(Some(name), cause)).collect();
             self.replaced += count(&stranded);
-            self.has_proof |= !stranded.is_empty();
-            self.let_go(stranded, now, waivers);
+            self.has_tested_new_nodes |= !stranded.is_empty();
+            self.ignore_pods(stranded, now, exemptions);
         }
-        self.excuse_returned(policy, now, waivers);
+        self.exempt_returned_pods(policy, now, exemptions);
         if self.down() == 0 || self.unready_since().next().is_some() {
             return;
         }
         let blocker = self.unready.keys().next().cloned();
         if self.kind == PodKind::StatefulReplica && (blocker.is_some() || self.has_stuck_pod) {
-            let patience = STARTING_PATIENCE.min(policy.timeout.saturating_sub(SETTLE * 2));
-            if self.unready.values().any(|cause| matches!(cause, Cause::Starting(_))) && now < self.advanced + patience
-            {
+            let timeout = STARTING_TIMEOUT.min(policy.timeout.saturating_sub(SETTLE * 2));
+            if self.unready.values().any(|cause| matches!(cause, Cause::Starting(_))) && now < self.advanced + timeout {
                 return;
             }
-            waivers.extend(blocker.map(|pod| Waiver::WaitsOnUnready { workload: self.id.clone(), pod }));
+            exemptions.extend(blocker.map(|pod| Exemption::WaitsOnUnready { workload: self.id.clone(), pod }));
             self.unreplaced = 0;
-            self.write_off(self.down(), now);
+            self.lower_baseline(self.down(), now);
         } else if self.wanted.is_none() && self.unreplaced == 0 && now >= self.changed + SCALE_DOWN_SETTLE {
             // Each pod that we evicted has had a successor, so the others went because it was scaled down.
-            self.write_off(self.down(), now);
+            self.lower_baseline(self.down(), now);
         }
     }
 
-    /// A pod that came back to the drained Nodes and fails there can be cured only by their deletion.
-    fn excuse_returned(&mut self, policy: &Policy, now: Instant, waivers: &mut BTreeSet<Waiver>) {
+    /// Stops waiting for a pod that came back to the drained Nodes and fails there. It moves only when
+    /// they are deleted.
+    fn exempt_returned_pods(&mut self, policy: &Policy, now: Instant, exemptions: &mut BTreeSet<Exemption>) {
         if self.has_pods_to_move() {
             return;
         }
         let is_overdue = now >= self.deadline(policy.timeout);
         let is_hopeless = |(name, cause): &(&Text, &Cause)| {
-            (is_overdue || matches!(cause, Cause::Failing(_))) && self.residents.values().any(|it| it.name == **name)
+            (is_overdue || matches!(cause, Cause::Failing(_))) && self.drain_pods.values().any(|it| it.name == **name)
         };
         let hopeless = self.unready_since().filter(is_hopeless).take(self.down() as usize);
-        self.let_go(hopeless.map(|(name, cause)| self.obstacle(Some(name), cause)).collect(), now, waivers);
+        self.ignore_pods(hopeless.map(|(name, cause)| self.obstacle(Some(name), cause)).collect(), now, exemptions);
     }
 
-    fn let_go(&mut self, pods: Vec<Obstacle>, now: Instant, waivers: &mut BTreeSet<Waiver>) {
+    fn ignore_pods(&mut self, pods: Vec<Obstacle>, now: Instant, exemptions: &mut BTreeSet<Exemption>) {
         self.baseline.unready.extend(pods.iter().filter_map(|obstacle| obstacle.pod.clone()));
-        self.write_off(count(&pods), now);
-        waivers.extend(pods.into_iter().map(Waiver::LetGo));
+        self.lower_baseline(count(&pods), now);
+        exemptions.extend(pods.into_iter().map(Exemption::Ignored));
     }
 
-    fn write_off(&mut self, pods: u32, now: Instant) {
+    fn lower_baseline(&mut self, pods: u32, now: Instant) {
         if pods > 0 {
             self.baseline.ready = self.target().saturating_sub(pods).max(self.ready.min(self.target()));
             self.awaited = self.awaited.saturating_sub(pods);
@@ -452,23 +467,23 @@ impl Workload {
         Obstacle { cause: cause.clone(), workload: self.id.clone(), pod: pod.cloned() }
     }
 
-    /// What it waits for most. `None` if it is done, or only waits for its turn.
+    /// The workload's most serious obstacle. `None` if it is done, or only waits for its turn.
     pub fn main_obstacle(&self, now: Instant) -> Option<Obstacle> {
-        let holding = self.residents.values().filter_map(|resident| {
-            let cause = match (&resident.request, resident.do_not_disrupt) {
-                (Request::Refused { cause, .. }, _) => cause.clone(),
-                (Request::Unanswered { .. }, _) => no_answer(),
-                (Request::NotSent, Some(annotation)) if !self.is_forced => Cause::DoNotDisrupt(annotation),
-                (Request::Terminating { grace_ends }, _) if *grace_ends + SETTLE < now => Cause::StuckTerminating,
-                (Request::Terminating { .. } | Request::Accepted, _) => Cause::Terminating,
+        let holding = self.drain_pods.values().filter_map(|drain_pod| {
+            let cause = match (&drain_pod.request, drain_pod.do_not_disrupt) {
+                (EvictionState::Refused { cause, .. }, _) => cause.clone(),
+                (EvictionState::Unanswered { .. }, _) => no_answer(),
+                (EvictionState::NotSent, Some(annotation)) if !self.is_forced => Cause::DoNotDisrupt(annotation),
+                (EvictionState::Terminating { grace_ends }, _) if *grace_ends + SETTLE < now => Cause::StuckTerminating,
+                (EvictionState::Terminating { .. } | EvictionState::Accepted, _) => Cause::Terminating,
                 _ => return None,
             };
-            Some((cause, &resident.name))
+            Some((cause, &drain_pod.name))
         });
-        if !self.is_short() || (self.awaited == 0 && self.ready + self.asked_for >= self.target()) {
+        if !self.is_short() || (self.awaited == 0 && self.ready + self.evicting_elsewhere >= self.target()) {
             return holding.min().map(|(cause, pod)| self.obstacle(Some(pod), &cause));
         }
-        // A budget that holds because a replacement is not Ready is the symptom, and the replacement is the cause.
+        // Report a replacement that is not Ready, and not the budget that blocks evictions because of it.
         let unready = self.unready_since().map(|(name, cause)| (cause.clone(), name));
         let leaving = holding.filter(|(cause, _)| matches!(cause, Cause::Terminating | Cause::StuckTerminating));
         Some(match unready.min().or_else(|| leaving.min()) {

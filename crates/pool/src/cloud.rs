@@ -16,20 +16,22 @@ pub trait Cloud: Send + Sync {
     /// How this cloud's pool documents are read and edited.
     fn format(&self) -> &'static PoolFormat;
 
-    /// The same for all resources of one cluster.
+    /// Identifies the cluster. All of its resources must give the same id.
     fn cluster_id(&self) -> String;
 
-    /// Every pool, with its current size if that can be had. None if the cluster is gone.
+    /// Every pool, with its current size if that can be had. Empty if the cluster is gone.
     async fn pools(&self, freshness: Freshness, job: &Job) -> Result<Vec<Pool>, Diagnostic>;
 
     /// Creates a pool from a document that was read, so whatever a create does not take has to be left out.
     /// Must fail, and change nothing, if the name is taken.
     async fn create(&self, pool: Json, job: &Job) -> Result<(), Diagnostic>;
 
-    /// Leaves the pool's nodes as they are. Must fail, and change nothing, on a later pool of that name.
+    /// Updates the pool's autoscaler and marks, and leaves its nodes alone. Must fail, and change nothing, if the name
+    /// now belongs to a different pool.
     async fn adjust(&self, pool: &Pool, adjustment: &Adjustment, job: &Job) -> Result<(), AdjustError>;
 
-    /// Tries once, guarded by the ETag of `pool` or else by a last read. A pool that is gone is no error.
+    /// Tries once to delete the pool, guarded by the ETag of `pool` or else by a last read. A pool that
+    /// is gone is no error.
     async fn delete(&self, pool: &Pool, budgets: Budgets, job: &Job) -> Result<DeleteAttempt, Diagnostic>;
 
     /// A client with credentials from the cloud's API, or a clause that says why there is none.
@@ -49,7 +51,7 @@ pub trait Cloud: Send + Sync {
 /// Whether a read of pools may come from the cache.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Freshness {
-    /// The read that serves all of a cluster's resources will do.
+    /// The cached read that all of a cluster's resources share will do.
     Shared,
     /// The cloud must be asked now, as before a write.
     Fresh,
@@ -91,7 +93,7 @@ impl From<Option<Bounds>> for Autoscaler {
 pub struct AdjustError {
     /// The error to show the user.
     pub diagnostic: Diagnostic,
-    /// The cloud will never make this change to this pool, or not for us.
+    /// The cloud rejects this change to this pool, or we lack the permission, so a retry is no use.
     pub is_refusal: bool,
 }
 
@@ -102,7 +104,7 @@ impl AdjustError {
         Self { diagnostic, is_refusal: error.has_status(400) || error.has_status(403) }
     }
 
-    /// Another pool has the name now.
+    /// The error for when the name now belongs to a different pool.
     pub fn later_pool(pool: &Pool) -> Self {
         Self { diagnostic: crate::failure::replaced(&pool.name), is_refusal: false }
     }

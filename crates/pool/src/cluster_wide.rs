@@ -38,7 +38,7 @@ impl PoolResource {
 }
 
 impl ClusterWideChange<'_> {
-    /// What it does to a pool that nothing else changes.
+    /// The forecast's change for a pool that has no change of its own.
     pub fn change(&self, pool: &Json) -> Change {
         let mut moved = pool.clone();
         self.relocate(&mut moved);
@@ -50,7 +50,7 @@ impl ClusterWideChange<'_> {
         Change::UpdatePool { before, after, method, drain }
     }
 
-    /// Adds it to a pool's own change, in which zones that the pool is given come last.
+    /// Merges this into a pool's own edit. If that edit changes the pool's zones, its zones win.
     pub fn add_to(&self, edit: &mut PoolEdit) {
         let (Some(before), Some(after)) = (&edit.before, &mut edit.after) else { return };
         let zones = |pool: &Json| (self.format.describe)(pool).shape.zones;

@@ -1,4 +1,4 @@
-//! Deletes a pool whose resource goes, or that `create_before_destroy` has replaced.
+//! Deletes a pool whose resource is destroyed, or that `create_before_destroy` has replaced.
 
 use std::collections::BTreeMap;
 use std::time::Duration;
@@ -9,13 +9,13 @@ use tokio::time::timeout;
 
 use crate::failure::Failure;
 use crate::marker::DELETING;
-use crate::operation::{FAREWELL, Operation, renew};
-use crate::retire::{InService, Retirement, Stopped};
+use crate::operation::{FINAL_REPORT_LIMIT, Operation, restart_timeout};
+use crate::retire::{PoolWithBounds, RetireError, Retirement};
 use crate::size::Sizing;
 use crate::{Activity, BudgetAwareDelete, Cloud, Condition, Pool, PoolManager, lock};
 
 /// The engine deletes a deposed pool whatever the configuration says, so it cannot be taken back into use.
-const WAY_BACK: &str = "To go back, apply the old settings under a name that neither pool has.";
+const HOW_TO_REVERT: &str = "To go back, apply the old settings under a name that neither pool has.";
 
 impl PoolManager {
     /// Deletes a pool, and what an unfinished rotation has created for it. `prior` is the state of the resource, or of
@@ -24,7 +24,7 @@ impl PoolManager {
         self.delete_as(Activity::Deletion, cloud, name, prior, job).await
     }
 
-    /// The same for a deposed pool. If the pool that replaces it is there, the deletion is held as a rotation is.
+    /// Deletes a deposed pool. If its replacement exists, the drain stops for unhealthy pods, as a rotation's does.
     pub async fn delete_deposed(
         &self,
         cloud: &dyn Cloud,
@@ -35,15 +35,15 @@ impl PoolManager {
         self.delete_as(Activity::Replacement, cloud, name, prior, job).await
     }
 
-    /// The refusal to create a pool, if what has its name is the old pool of an unfinished replacement. An import is no
-    /// cure for that.
+    /// The error for a create whose name is held by the deposed pool of an unfinished replacement. It takes the place
+    /// of the usual advice to import the pool, which would not help.
     pub async fn name_held_by_deposed(&self, cloud: &dyn Cloud, name: &str, job: &Job) -> Option<Diagnostic> {
         let operation = Operation::new(self, cloud, name, self.settings(cloud.format(), &Value::Null, &Json::Null));
         operation.connect(Duration::ZERO, job).await.ok()?.ok()?;
         let activity = lock(&operation.reporter.earlier).as_ref()?.activity;
         let detail = format!(
             "An earlier apply created its replacement, and stopped before deleting it. The state holds it as a deposed \
-             object, which the engine can only destroy, so do not import it. {WAY_BACK}"
+             object, which the engine can only destroy, so do not import it. {HOW_TO_REVERT}"
         );
         (activity == Activity::Replacement)
             .then(|| Diagnostic::error(format!("Pool {name} is still waiting to be replaced"), detail))
@@ -58,7 +58,7 @@ impl PoolManager {
         job: &Job,
     ) -> Result<(), Diagnostic> {
         let mut settings = self.settings(cloud.format(), prior, &Json::Null);
-        // Nothing is created here, so the strategy has no say.
+        // A deletion creates nothing, so `rotation.strategy` does not apply.
         settings.deletes_first = false;
         let operation = Operation::new(self, cloud, name, settings);
         let outcome = operation.reporting(operation.delete_own(activity, job)).await;
@@ -83,22 +83,25 @@ impl Operation<'_> {
             if !may_leave_to_cloud || activity == Activity::Replacement {
                 self.connect(Duration::ZERO, job).await?.ok();
             }
-            let turn = self.take_turn(&names, job).await?;
+            let cluster_guard = self.lock_cluster(&names, job).await?;
             self.await_other_apply(job).await?;
             let pools = self.settled(job).await?;
             let successors = match activity {
                 Activity::Replacement => self.successors(&pools, &self.nodes(job).await?),
                 _ => Vec::new(),
             };
-            Ok((turn, pools, successors))
+            Ok((cluster_guard, pools, successors))
         };
-        let (_turn, pools, successors) = prepare.await.map_err(explain)?;
+        let (_cluster_guard, pools, successors) = prepare.await.map_err(explain)?;
         let (activity, policy) = match &successors[..] {
-            [] => (Activity::Deletion, Some(self.settings.paced()).filter(|_| !may_leave_to_cloud)),
-            _ => (activity, Some(poolwright_drain::Policy { soak: self.soak(&successors), ..self.settings.guarded() })),
+            [] => (Activity::Deletion, Some(self.settings.deletion_policy()).filter(|_| !may_leave_to_cloud)),
+            _ => (
+                activity,
+                Some(poolwright_drain::Policy { soak: self.soak(&successors), ..self.settings.rotation_policy() }),
+            ),
         };
         let onto = pools.iter().filter(|pool| successors.contains(&pool.name));
-        let onto: Vec<InService> = onto.map(|pool| InService { pool, bounds: pool.bounds }).collect();
+        let onto: Vec<PoolWithBounds> = onto.map(|pool| PoolWithBounds { pool, bounds: pool.bounds }).collect();
 
         let own = self.own(&pools);
         for (position, &pool) in own.iter().enumerate() {
@@ -107,13 +110,13 @@ impl Operation<'_> {
                 None => format!("have the cloud drain {} and delete it", pool.name),
             };
             self.reporter.step(activity, position + 1, own.len(), &doing);
-            renew(job);
+            restart_timeout(job);
             let retirement = Retirement {
-                retired: InService { pool, bounds: self.bounds_before_drain(pool, &own) },
+                retired: PoolWithBounds { pool, bounds: self.bounds_before_drain(pool, &own) },
                 onto: onto.clone(),
                 policy: policy.clone(),
                 rechecks: !onto.is_empty() && self.settings.forecasts,
-                // The marker of an unfinished rotation brings the next apply back here as well.
+                // With an unfinished rotation, its marker already makes the next apply resume.
                 is_marked: own.len() == 1 && pool.name == self.name,
                 is_last: position + 1 == own.len(),
             };
@@ -121,16 +124,17 @@ impl Operation<'_> {
                 return Err(self.give_up_deleting(&retirement, stopped).await);
             }
         }
-        self.reporter.tell("Finished", format!("Pool {} is deleted", self.name));
+        self.reporter.info("Finished", format!("Pool {} is deleted", self.name));
         Ok(())
     }
 
-    /// A drain that was killed may have left the pool's autoscaler off.
+    /// The autoscaler bounds to restore on the pool. A drain that was killed may have left the autoscaler off, and then
+    /// the marks hold them.
     pub fn bounds_before_drain(&self, pool: &Pool, own: &[&Pool]) -> Option<crate::Bounds> {
         let marked = (self.format.mark)(&pool.document, DELETING).and_then(Sizing::parse);
         let rotated = own.iter().find_map(|pool| Some(pool.marker.as_ref()?.sizing));
-        let is_record = pool.marker.is_some() && pool.is_known_to_be_empty();
-        pool.bounds.or(marked.or(rotated).filter(|_| !is_record).and_then(|sizing| sizing.bounds))
+        let is_placeholder = pool.marker.is_some() && pool.is_known_to_be_empty();
+        pool.bounds.or(marked.or(rotated).filter(|_| !is_placeholder).and_then(|sizing| sizing.bounds))
     }
 
     /// The pools that may have been created to replace this one: in this apply, or else since this pool was.
@@ -151,10 +155,10 @@ impl Operation<'_> {
         let known: Vec<String> =
             candidates().filter(|name| created.contains_key(name) || recorded.contains(name)).collect();
         let is_younger = |name: &String| born.get(&**name).zip(born.get(self.name)).is_some_and(|(it, own)| it > own);
-        // If an earlier apply knew the successor and that has gone, no other pool stands in for it.
+        // If an earlier apply recorded the successor and that is gone, do not guess at another.
         let was_known = recorded.iter().any(|name| own.iter().all(|own| own.name != *name));
         let found = if known.is_empty() && !was_known { candidates().filter(is_younger).collect() } else { known };
-        // Several pools may be replaced at once, and a replacement keeps the start of its name.
+        // Several pools may be replaced at once, so choose the names that share the longest prefix with ours.
         let likeness = |name: &String| name.chars().zip(self.name.chars()).take_while(|(a, b)| a == b).count();
         let best = found.iter().map(likeness).max();
         found.iter().filter(|name| Some(likeness(name)) == best).cloned().collect()
@@ -169,14 +173,14 @@ impl Operation<'_> {
     async fn give_up_deleting(
         &self,
         retirement: &Retirement<'_>,
-        Stopped { failure, aftermath }: Stopped,
+        RetireError { failure, aftermath }: RetireError,
     ) -> Diagnostic {
         let is_contended = matches!(failure, Failure::Contended);
         let mut explanation =
             failure.explain(&retirement.retired.pool.name, self.settings.drain_timeout, self.settings.allows_stranded);
         self.reporter.warn("Stopped", explanation.in_one_line());
         if !is_contended {
-            timeout(FAREWELL, self.reporter.record_stop(explanation.in_one_line())).await.ok();
+            timeout(FINAL_REPORT_LIMIT, self.reporter.record_stop(explanation.in_one_line())).await.ok();
         }
         if explanation.cure.suggests_setting {
             explanation.cure.text += match self.settings.has_own_block {
@@ -191,6 +195,6 @@ impl Operation<'_> {
             return explanation.diagnostic(&aftermath);
         }
         let kept = "It stays beside the pool that replaces it, and the next apply tries again.";
-        explanation.diagnostic(&format!("{aftermath} {kept} {WAY_BACK}"))
+        explanation.diagnostic(&format!("{aftermath} {kept} {HOW_TO_REVERT}"))
     }
 }

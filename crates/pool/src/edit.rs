@@ -51,7 +51,7 @@ pub struct PoolEdit {
     pub values: Value,
     /// An earlier apply left a rotation or a deletion of this pool unfinished.
     pub is_resumed: bool,
-    /// Where those values stand.
+    /// The path of `values` in the resource.
     pub path: Path,
 }
 
@@ -103,7 +103,7 @@ impl PoolEdit {
             plan.patch.changes.iter().filter(|change| change.path.0.starts_with(&path.0)).cloned().collect();
         let update = changes.iter().map(|change| change.update).max().unwrap_or(Update::InPlace);
         let mut arguments: Vec<_> = changes.iter().filter(|c| c.update == update).map(|c| c.path.argument()).collect();
-        // A block that comes or goes stands for all that is in it.
+        // A block that is added or removed stands for all the arguments in it.
         arguments.dedup_by(|inner, outer| inner == outer || inner.starts_with(&format!("{outer}.")));
         let names = &format.arguments;
         let unknown = changes.iter().filter(|change| change.after.has_unknown()).find(|change| {
@@ -194,7 +194,7 @@ impl PoolEdit {
         (shrinks && format.breaks_budgets()) || (is_forced && self.update == Update::RecreatesNodes)
     }
 
-    /// The edit as the forecast takes it.
+    /// Converts the edit to the forecast's input.
     pub fn change(&self, format: &PoolFormat, method: Method, drain: Drain) -> Change {
         let before = self.before.as_ref();
         match [before.map(format.describe), self.after.as_ref().map(|after| (format.foresee)(before, after))] {

@@ -5,7 +5,7 @@ use std::time::Duration;
 use poolwright_drain::{Cause, Obstacle};
 use poolwright_model::Diagnostic;
 
-use crate::settings::spell;
+use crate::settings::format_duration;
 
 const LINES_SHOWN: usize = 8;
 
@@ -14,11 +14,11 @@ pub(crate) enum Failure {
     /// Replacements were not Ready in time.
     Unhealthy(Vec<Obstacle>),
     /// Pods would not leave in time.
-    Held(Vec<Obstacle>),
-    /// The forecast's lines for the pods that fit nowhere, now that the real nodes are there.
+    Blocked(Vec<Obstacle>),
+    /// The forecast, made again on the real nodes, finds pods that fit nowhere.
     Stranded {
         lines: Vec<String>,
-        /// The forecast's, which say what it could not count.
+        /// The forecast's notes, which say what it could not take into account.
         notes: Vec<String>,
     },
     NodesNotReady {
@@ -46,15 +46,15 @@ impl Failure {
     pub fn explain(self, pool: &str, timeout: Duration, allows_stranded: bool) -> Explanation {
         let undrained = format!("Could not drain pool {pool}");
         let stalled = |lead: &str, obstacles: Vec<Obstacle>| {
-            let mut cures: Vec<&str> =
+            let mut cures: Vec<Cure> =
                 obstacles.iter().map(|obstacle| cure(&obstacle.cause, allows_stranded)).collect();
             cures.dedup();
-            let cause = format!("{lead} within {}:\n{}", spell(timeout), bullets(&obstacles));
+            let cause = format!("{lead} within {}:\n{}", format_duration(timeout), bullets(&obstacles));
             (undrained.clone(), cause, Cure::joined(&cures))
         };
         let (summary, cause, cure) = match self {
             Self::Unhealthy(obstacles) => stalled("Replacement pods were not Ready", obstacles),
-            Self::Held(obstacles) => stalled("Pods did not leave", obstacles),
+            Self::Blocked(obstacles) => stalled("Pods did not leave", obstacles),
             Self::Stranded { lines, notes } => {
                 let cause = format!("On the nodes that came up, these pods have nowhere to go:\n{}", bullets(&lines));
                 (undrained, [vec![cause], notes].concat().join("\n"), Cure::with_setting(STRANDED_CURE))
@@ -108,7 +108,7 @@ pub(crate) struct Explanation {
 }
 
 impl Explanation {
-    /// For an Event and the progress record.
+    /// The summary and the cause on one line, for an Event and the progress record.
     pub fn in_one_line(&self) -> String {
         poolwright_cluster::one_line(&format!(
             "{}. {}",
@@ -117,7 +117,7 @@ impl Explanation {
         ))
     }
 
-    /// `aftermath` says how things are left.
+    /// The error for the user. `aftermath` says what state the pools are left in.
     pub fn diagnostic(self, aftermath: &str) -> Diagnostic {
         let paragraphs = [&*self.cause, aftermath.trim(), &self.cure.text];
         Diagnostic::error(self.summary, Vec::from_iter(paragraphs.into_iter().filter(|it| !it.is_empty())).join("\n\n"))

@@ -9,7 +9,8 @@ use crate::{PoolEdit, PoolManager, PoolResource};
 
 /// One cloud's cluster and pool resource types, and how they relate.
 pub struct Family {
-    /// If the provider does not serve this type, `check` reads it only in a plan that also has a pool.
+    /// The cluster's resource type. If our provider does not serve it, `check` reads it only in a plan
+    /// that also has a pool.
     pub cluster: &'static PoolResource,
     /// A second way in which a cluster declares a pool.
     pub default_pool: Option<&'static PoolResource>,
@@ -21,12 +22,12 @@ pub struct Family {
     pub cluster_of: fn(&Value) -> Option<ClusterKey>,
     /// The cluster's attributes that hold an address of its API server.
     pub addresses: &'static [&'static str],
-    /// Whether the Nodes or the kubeconfig's name prove or disprove that it is for this cluster, given the states of
-    /// the cluster and of its pools as far as the plan has them.
+    /// Whether a kubeconfig's context is for this cluster, going by its Nodes, its name, and the plan's states of the
+    /// cluster and its pools. `None` if they do not tell.
     pub recognises: fn(&ClusterKey, &[&Value], &Target, &Snapshot) -> Option<bool>,
     /// Whether the name that a kubeconfig gives a cluster is enough to choose its context, wherever its server is.
     pub is_found_by_name: bool,
-    /// Gives a pool's document what it takes from its cluster, as the cluster's values or the Nodes show it.
+    /// Fills in what a pool's document inherits from its cluster, from the cluster's values or from the Nodes.
     pub situate: Option<fn(&mut Json, &Value, &Snapshot)>,
     /// `None` if the cloud's pod address ranges cannot be checked from a plan.
     pub pod_ranges: Option<PodRanges>,
@@ -38,12 +39,12 @@ pub struct Family {
     pub careful_delete: Option<&'static str>,
     /// The argument, and its value, with which a delete only forgets the object.
     pub abandoning: Option<(&'static str, &'static str)>,
-    /// If upstream rotates pools too, which it does only through a name that the user gives: the arguments for which
-    /// it does so and we need not.
+    /// `Some` if upstream also rotates pools, which it does only with a temporary name that the user gives. Lists the
+    /// arguments for which upstream rotates and we need not.
     pub also_rotated_upstream: Option<&'static [&'static str]>,
 }
 
-/// For a cloud on which each node takes a block of a range for its pods.
+/// How to check pod address ranges, on a cloud where each node takes a block of a range for its pods.
 pub struct PodRanges {
     /// What a plan asks of each pool that the resource declares, be it a cluster or a pool.
     pub pool_changes: fn(&Plan, &PoolManager) -> Vec<PoolChange>,
@@ -51,27 +52,27 @@ pub struct PodRanges {
     pub has_range: fn(&Json) -> bool,
     /// The pool's argument that gives it a range of its own.
     pub own_range: Option<&'static str>,
-    /// The pool that a cluster's update deletes although no block of it goes.
+    /// The name of a pool that a cluster's update deletes although none of its blocks is removed.
     pub removed_pool: Option<fn(&Plan) -> Option<&'static str>>,
-    /// The preflight rules that are only arithmetic.
+    /// Evaluates the preflight rules that need no facts from the cloud.
     pub judge: fn(ClusterPlan) -> Vec<Found>,
 }
 
-/// For a cloud whose pools name resources that stay with upstream, such as a launch template.
+/// How to check pools that refer to resources which upstream still manages, such as a launch template.
 pub struct Companions {
     /// Of several links to one type, the first whose argument is known decides.
     pub links: &'static [Link],
-    /// The preflight rules, with the plan's other resources in place of the live cloud.
+    /// Evaluates a pool's preflight rules, with the plan's other resources in place of the live cloud.
     pub judge_pool: fn(&SavedPool) -> Vec<Finding>,
-    /// The same for an update of a cluster, given the states of the pools that stay in it.
+    /// Evaluates the preflight rules for a cluster's update, given the states of the pools that stay in it.
     pub judge_cluster: fn(&Plan, &[&Value]) -> Vec<Finding>,
-    /// Gives an edit's documents what the forecast needs of the companions.
+    /// Adds to an edit's documents what the forecast needs from the companions.
     pub situate: fn(&mut PoolEdit, &[Companion]),
 }
 
 /// A pool's argument that holds an attribute of another resource, or a list of them.
 pub struct Link {
-    /// A dotted path.
+    /// The pool's argument, as a dotted path.
     pub argument: &'static str,
     /// The other resource's type, such as `aws_launch_template`.
     pub type_name: &'static str,
@@ -104,11 +105,11 @@ pub struct SavedPool<'a> {
     pub cluster: Option<&'a Value>,
     /// The plan's other resources that the pool refers to.
     pub companions: &'a [Companion],
-    /// How many pools the plan has in that cluster that exist beside this one's new object.
+    /// How many other pools of the plan are in that cluster while this one's new object exists.
     pub beside: usize,
 }
 
-/// A configuration may leave the outer parts to its provider block.
+/// Identifies a cluster. The account and the location are optional, as a configuration may leave them to its provider.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct ClusterKey {
     /// The subscription, project or account.

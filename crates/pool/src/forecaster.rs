@@ -37,12 +37,12 @@ impl Default for Forecaster {
 pub enum Outlook {
     /// The forecast, which is empty if no pod is affected.
     Known(Forecast),
-    /// Holds a clause that says why.
+    /// No forecast could be made. Holds a clause that says why.
     Unknown(String),
 }
 
 impl Forecaster {
-    /// `connect` is awaited only if the cluster has to be read.
+    /// Forecasts what `changes` do to the cluster's pods. `connect` is awaited only if the cluster has to be read.
     pub async fn outlook(
         &self,
         cluster_id: &str,
@@ -70,11 +70,13 @@ impl Forecaster {
         let download = async { connect.await?.snapshot().await.map(Arc::new).map_err(|error| error.to_string()) };
         tokio::select! {
             () = job.stop.requested() => Err("the plan was interrupted".to_owned()),
-            read = self.snapshots.get(cluster_id, async { Ok(download.await) }) => read.map_err(|e| e.to_string()).flatten(),
+            read = self.snapshots.get(cluster_id, async { Ok(download.await) }) => {
+                read.map_err(|error| error.to_string()).flatten()
+            }
         }
     }
 
-    /// For after a change that moved pods.
+    /// Drops the cluster's cached snapshot. Call it after a change that moved pods.
     pub fn forget(&self, cluster_id: &str) {
         self.snapshots.invalidate(cluster_id);
     }
@@ -93,7 +95,8 @@ impl Outlook {
             Self::Unknown(why) => Some(Diagnostic::warning(
                 format!("{subject} has an unknown impact on pods"),
                 format!(
-                    "No forecast could be made: {}.\n\nTo plan without one, set `forecast = false` in the provider block.",
+                    "No forecast could be made: {}.\n\nTo plan without one, set `forecast = false` in the \
+                     provider block.",
                     why.trim_end_matches('.')
                 ),
             )),

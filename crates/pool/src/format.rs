@@ -8,8 +8,8 @@ use poolwright_model::{Json, Value};
 
 use crate::{Bounds, Size};
 
-/// A document is a pool as the cloud's API has it. It may also have been rebuilt from a state or a plan, and then
-/// lacks all that only the cloud fills in.
+/// Functions that read and edit one cloud's pool documents. A document is a pool's JSON as the cloud's API has it. One
+/// that was rebuilt from a state or a plan lacks the fields that only the cloud fills in.
 pub struct PoolFormat {
     /// The Node label whose value is the pool's name, then any older ones that say the same.
     pub node_labels: &'static [&'static str],
@@ -18,7 +18,7 @@ pub struct PoolFormat {
     /// The names of the resource's arguments.
     pub arguments: Arguments,
 
-    /// `None` where the document has none, or an empty one.
+    /// The pool's name. `None` if it is missing or empty.
     pub name: fn(&Json) -> Option<&str>,
     /// `None` if the document does not tell the number of nodes.
     pub size: fn(&Json) -> Option<Size>,
@@ -30,25 +30,26 @@ pub struct PoolFormat {
     pub mark: for<'a> fn(&'a Json, &str) -> Option<&'a str>,
     /// The cloud's constraints on a pool like this one.
     pub limits: fn(&Json) -> Limits,
-    /// False if something that a pool keeps for life differs between two reads of one name.
+    /// Whether two reads of one name may be the same pool. False if an immutable field differs.
     pub may_be_same_pool: fn(&Json, &Json) -> bool,
 
-    /// Wherever the document holds it: in ids and labels too.
+    /// Sets the name wherever the document holds it, including ids and labels.
     pub set_name: fn(&mut Json, &str),
-    /// In each zone, where the cloud counts so.
+    /// Sets the number of nodes, which is for each zone if the cloud counts so.
     pub set_size: fn(&mut Json, u32),
     /// `None` switches the autoscaler off.
     pub set_bounds: fn(&mut Json, Option<Bounds>),
-    /// `None` removes the mark.
+    /// Sets one of our marks, or with `None` removes it.
     pub set_mark: fn(&mut Json, &str, Option<&str>),
 
     /// Describes an existing pool for the forecast.
     pub describe: fn(&Json) -> forecast::Pool,
-    /// Describes a planned pool, with what the cloud will add to it. The first is the pool as it is, if there is one.
+    /// Describes a planned pool for the forecast, with what the cloud will add to it. The first argument is the
+    /// existing pool, if any.
     pub foresee: fn(Option<&Json>, &Json) -> forecast::Pool,
     /// Whether this argument of a cluster, which recreates nodes, leaves those of this pool alone.
     pub is_unaffected_by: fn(&Json, &str) -> bool,
-    /// What else a plan must say of this pool's rotation, given its planned values. Each is a sentence.
+    /// Extra sentences for the plan's warning about this pool's rotation, given its planned values.
     pub rotation_notes: fn(&Json, &Value) -> Vec<&'static str>,
 }
 
@@ -90,11 +91,11 @@ pub enum BudgetAwareDelete {
 pub struct Arguments {
     /// The argument that holds the pool's name.
     pub name: &'static str,
-    /// The number of nodes, under each name that it has.
+    /// The arguments that hold the number of nodes.
     pub size: &'static [&'static str],
-    /// Those whose new value decides which pods still have a node, and the blocks that hold only such.
+    /// The arguments that decide which pods can run on the pool, and the blocks that hold only such arguments.
     pub disruptive: &'static [&'static str],
-    /// Whether this argument with this value names a resource whose name is known even while it is being replaced.
+    /// Whether this argument's value refers to another resource by a name that stays known while that one is replaced.
     pub is_reference: fn(&str, &Value) -> bool,
     /// The machine type.
     pub machine: &'static str,
@@ -119,16 +120,16 @@ pub struct Protection {
     pub allows: &'static str,
 }
 
-/// What the cloud insists on for a pool like this.
+/// The cloud's constraints on one pool.
 #[derive(Clone, Copy, Debug)]
 pub struct Limits {
     /// The most characters that its name may have.
     pub longest_name: usize,
-    /// How many times over the cloud creates the number of nodes that it is asked for.
+    /// How many zones each get the requested number of nodes. 1 if the cloud counts the pool as a whole.
     pub zones: u32,
     /// Whether the pool may have no nodes.
     pub may_be_empty: bool,
-    /// It may refuse to be created with nodes, or without its autoscaler.
+    /// The cloud may refuse to create it with nodes, or without its autoscaler.
     pub grows_only_on_demand: bool,
     /// Its nodes may be Ready before they have its labels and taints.
     pub is_labelled_late: bool,
@@ -142,7 +143,7 @@ impl PoolFormat {
         self.budget_aware_delete == BudgetAwareDelete::Unavailable
     }
 
-    /// These pools as the forecast takes them.
+    /// Converts pool documents to the forecast's input.
     pub fn pools<'a>(&self, documents: impl IntoIterator<Item = &'a Json>) -> Pools {
         let labels = self.node_labels.iter().map(|label| (*label).to_owned()).collect();
         Pools { labels, pools: documents.into_iter().map(self.describe).collect(), auto_provisioning: None }

@@ -2,10 +2,10 @@
 
 use async_trait::async_trait;
 use poolwright_cluster::{Cluster, Error, Event, NodeEdit, Watch};
-use poolwright_drain::{Eviction, Node, Removal};
+use poolwright_drain::{EvictionOutcome, Node, Removal};
 use poolwright_forecast::Snapshot;
 
-/// Each is as [`Cluster`] has it.
+/// The methods of [`Cluster`] that this crate uses, as a trait so that tests can fake them.
 #[async_trait]
 pub trait Kubernetes: Send + Sync {
     /// See [`Cluster::snapshot`].
@@ -21,7 +21,7 @@ pub trait Kubernetes: Send + Sync {
     async fn change_node(&self, name: &str, edit: NodeEdit) -> Result<(), Error>;
 
     /// See [`Cluster::remove_pod`].
-    async fn remove_pod(&self, removal: &Removal) -> Eviction;
+    async fn remove_pod(&self, removal: &Removal) -> EvictionOutcome;
 
     /// See [`Cluster::read_progress`].
     async fn read_progress(&self, node: &str, pool: &str) -> Result<Option<String>, Error>;
@@ -51,7 +51,7 @@ impl Kubernetes for Cluster {
         Self::change_node(self, name, edit).await
     }
 
-    async fn remove_pod(&self, removal: &Removal) -> Eviction {
+    async fn remove_pod(&self, removal: &Removal) -> EvictionOutcome {
         Self::remove_pod(self, removal).await
     }
 

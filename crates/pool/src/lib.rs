@@ -44,7 +44,7 @@ pub use rotation::PoolUpdate;
 pub use settings::{PROVIDER_ROTATION, ROTATION, TEMPORARY_NAME};
 pub use size::{Bounds, Size};
 
-/// No lock here guards anything that a panic could leave half done.
+/// Locks a mutex and ignores poisoning, as no lock here guards anything that a panic could leave half done.
 fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
 }

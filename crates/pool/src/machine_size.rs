@@ -10,7 +10,7 @@ pub struct MachineSize {
     pub cpus: u32,
     /// The machine's whole memory.
     pub memory_mib: u64,
-    /// Those that come with the type. `None` where the catalogue does not say.
+    /// The GPUs that come with the type. `None` where the catalogue does not say.
     pub gpus: Option<u32>,
     /// How many data disks can be attached. `None` where the catalogue does not say.
     pub max_data_disks: Option<u32>,
@@ -19,7 +19,8 @@ pub struct MachineSize {
 const GRAFT: &str = "@machineSize";
 
 impl MachineSize {
-    /// Puts it in a copy of a planned pool's document, for [`crate::PoolFormat::foresee`] to prefer to the type's name.
+    /// Stores the size in a planned pool's document, where [`crate::PoolFormat::foresee`] prefers it to a guess from
+    /// the type's name. Use a copy of the document.
     pub fn graft(self, pool: &mut Json) {
         document::set(pool, GRAFT, serde_json::to_value(self).ok());
     }

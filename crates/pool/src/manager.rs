@@ -22,21 +22,21 @@ pub struct PoolManager {
 /// What this process does to one cluster. The engine applies several resources at once.
 #[derive(Default)]
 pub(crate) struct ClusterWork {
-    /// Shared by operations that can run side by side. One whose pods depend on other pools holds it alone.
-    pub turns: Arc<RwLock<()>>,
-    /// Pools that are given one temporary name take turns.
+    /// Operations that can run side by side hold it shared. One whose pods depend on other pools holds it exclusively.
+    pub cluster_lock: Arc<RwLock<()>>,
+    /// A lock for each temporary name, so that rotations which use the same name run one after the other.
     temporary_names: Mutex<HashMap<String, Arc<tokio::sync::Mutex<()>>>>,
     pub drains: Mutex<Drains>,
     /// The pools that have been created, each with the soak that its upgrade settings give.
     pub created: Mutex<BTreeMap<String, Option<Duration>>>,
 }
 
-/// What keeps drains that run side by side within one budget.
+/// The state that concurrent drains share, so that together they stay within each workload's budget.
 #[derive(Default)]
 pub(crate) struct Drains {
     /// The uids of the pods whose eviction has been sent and not refused.
     pub evicted: HashSet<Text>,
-    /// By the name of the pool that is being drained. Of a drain that has ended, the workloads that it left short.
+    /// Each drain's baselines, by its pool's name. After a drain ends, only those of the workloads that it left short.
     pub baselines: HashMap<String, Baselines>,
 }
 

@@ -14,16 +14,16 @@ const SUCCESSOR: &str = "poolwright-successor";
 const SIZING: &str = "poolwright-sizing";
 const CHANGES: &str = "poolwright-changes";
 pub(crate) const MARKER_KEYS: [&str; 4] = [POOL, SUCCESSOR, SIZING, CHANGES];
-/// On a pool that is being drained for its deletion. Its value is the pool's sizing before that.
+/// The mark on a pool that is being drained for its deletion. Its value is the pool's sizing before the drain.
 pub(crate) const DELETING: &str = "poolwright-deleting";
 
-/// On each pool that a rotation creates under another name than the one in the state.
+/// The marks on each pool that a rotation creates under another name than the one in the state.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Marker {
     pub pool: String,
-    /// The name that the pool comes back under.
+    /// The name that the pool has once the rotation ends.
     pub successor: String,
-    /// The pool's, before the rotation switched its autoscaler off.
+    /// The pool's size and bounds before the rotation switched its autoscaler off.
     pub sizing: Sizing,
     /// A digest of the changes that the rotation was begun for. Release 0.1.0 wrote none.
     pub changes: Option<String>,
@@ -64,13 +64,13 @@ impl fmt::Display for Sizing {
 }
 
 /// A pool that an unfinished rotation has created beside the one in the state.
-pub(crate) struct Created<'a> {
+pub(crate) struct CreatedPool<'a> {
     pub name: &'a str,
     pub document: &'a Json,
     pub marker: Marker,
 }
 
-impl Created<'_> {
+impl CreatedPool<'_> {
     /// Whether it is the pool itself under a new name, and not the temporary pool.
     pub fn is_renamed(&self) -> bool {
         self.marker.successor == self.name
@@ -84,17 +84,17 @@ impl PoolFormat {
     }
 
     /// The pools that an unfinished rotation of the pool `name` has created, the temporary one first.
-    pub(crate) fn created_for<'a>(&self, pools: &[&'a Json], name: &str) -> Vec<Created<'a>> {
+    pub(crate) fn created_for<'a>(&self, pools: &[&'a Json], name: &str) -> Vec<CreatedPool<'a>> {
         let find = |wanted: &str| pools.iter().copied().find(|pool| (self.name)(pool) == Some(wanted));
-        let with = |document: &'a Json, marker| Some(Created { name: (self.name)(document)?, document, marker });
+        let with = |document: &'a Json, marker| Some(CreatedPool { name: (self.name)(document)?, document, marker });
         let marked = pools.iter().filter(|pool| (self.mark)(pool, POOL) == Some(name));
         let marked = marked.filter_map(|pool| with(pool, Marker::read(self, pool)?));
-        let mut created: Vec<Created> = marked.filter(|pool| pool.name != name).collect();
+        let mut created: Vec<CreatedPool> = marked.filter(|pool| pool.name != name).collect();
         // Release 0.1.0 left a renamed pool unmarked, and created it only once the old one was gone.
         let by_first_release = created.iter().find(|pool| pool.marker.changes.is_none() && find(name).is_none());
         let unmarked = by_first_release.and_then(|pool| with(find(&pool.marker.successor)?, pool.marker.clone()));
         created.extend(unmarked.filter(|pool| !self.is_temporary(pool.document)));
-        created.sort_by_key(Created::is_renamed);
+        created.sort_by_key(CreatedPool::is_renamed);
         created
     }
 
@@ -114,13 +114,15 @@ impl PoolFormat {
         let mut view = own.or(renamed).or(created.first().map(|pool| pool.document))?.clone();
         let (size, is_stand_in) = ((self.size)(&view), own.or(renamed).is_none());
         let is_failed = (self.condition)(&view) == Condition::Failed;
-        // An empty temporary pool is only the record of a rotation that deletes first.
-        let is_record = is_stand_in && size.is_some_and(|size| size.total == 0) && (self.bounds)(&view).is_none();
+        // With `delete_first`, the temporary pool is an empty placeholder that only carries the marker.
+        let is_placeholder = is_stand_in && size.is_some_and(|size| size.total == 0) && (self.bounds)(&view).is_none();
         // A pool that failed to come up has fewer nodes than it was asked for.
-        if is_record || (is_failed && !created.is_empty() && size.is_none_or(|size| size.largest_zone < before.nodes)) {
+        if is_placeholder
+            || (is_failed && !created.is_empty() && size.is_none_or(|size| size.largest_zone < before.nodes))
+        {
             (self.set_size)(&mut view, before.nodes);
         }
-        if (self.bounds)(&view).is_none() && before.bounds.is_some() && (is_record || !is_stand_in) {
+        if (self.bounds)(&view).is_none() && before.bounds.is_some() && (is_placeholder || !is_stand_in) {
             (self.set_bounds)(&mut view, before.bounds);
         }
         (self.set_name)(&mut view, name);
@@ -138,8 +140,8 @@ impl PoolFormat {
     }
 
     /// A name for a temporary pool that none of `taken` is.
-    pub(crate) fn free_name(&self, taken: &[&str], name: &str, goal: &Json) -> String {
-        let longest = (self.limits)(goal).longest_name;
+    pub(crate) fn free_name(&self, taken: &[&str], name: &str, desired: &Json) -> String {
+        let longest = (self.limits)(desired).longest_name;
         let plain = Some(format!("{name}tmp")).filter(|plain| plain.len() <= longest);
         // Pools whose names begin alike may rotate at the same time, so the suffix depends on the whole name.
         let hash = name.bytes().fold(0u16, |hash, byte| hash.wrapping_mul(31).wrapping_add(byte.into()));
@@ -154,7 +156,7 @@ fn stem(name: &str, longest: usize) -> String {
 }
 
 /// The value of `rotation_status`.
-fn status(created: &[Created<'_>]) -> String {
+fn status(created: &[CreatedPool<'_>]) -> String {
     let pools = created
         .iter()
         .map(|pool| format!("the {} pool {}", if pool.is_renamed() { "renamed" } else { "temporary" }, pool.name));

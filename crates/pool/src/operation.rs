@@ -1,4 +1,4 @@
-//! One rotation or deletion of one pool: its way to the cloud and to Kubernetes, and its turn.
+//! One rotation or deletion of one pool: its clients for the cloud and Kubernetes, and its locks.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -16,17 +16,17 @@ use crate::failure::{Failure, replaced};
 use crate::kubernetes::is_denial;
 use crate::manager::ClusterWork;
 use crate::progress::HEARTBEAT;
-use crate::reporter::{Home, Reporter};
+use crate::reporter::{RecordLocation, Reporter};
 use crate::settings::Settings;
 use crate::{Cloud, Freshness, Kubernetes, Pool, PoolFormat, PoolManager, Progress, lock};
 
-/// A progress record that stays as it is for this long has no apply behind it.
+/// A progress record that is unchanged for this long belongs to an apply that has died.
 const LEASE: Duration = HEARTBEAT.saturating_mul(3);
 const NODE_EDITS_AT_ONCE: usize = 16;
-/// How long the edits that are on their way may still take once the job has ended, so that an undo sees them.
+/// How long Node edits in flight may still take once the job has ended, so that an undo sees them.
 const EDIT_GRACE: Duration = Duration::from_secs(5);
-/// For the last Events and the last write of the record.
-pub(crate) const FAREWELL: Duration = Duration::from_secs(15);
+/// The time limit for sending the last Events and for the last write of the progress record.
+pub(crate) const FINAL_REPORT_LIMIT: Duration = Duration::from_secs(15);
 
 pub(crate) struct Operation<'a> {
     pub cloud: &'a dyn Cloud,
@@ -38,29 +38,29 @@ pub(crate) struct Operation<'a> {
     pub reporter: Arc<Reporter>,
 }
 
-/// Held for as long as an operation moves pods.
-pub(crate) enum Turn {
+/// Holds the cluster's lock for as long as an operation moves pods.
+pub(crate) enum ClusterLockGuard {
     Shared { _guard: OwnedRwLockReadGuard<()> },
-    Alone { _guard: OwnedRwLockWriteGuard<()> },
+    Exclusive { _guard: OwnedRwLockWriteGuard<()> },
 }
 
-/// Stops a job's clock until it is dropped.
-pub(crate) struct Untimed<'a>(&'a Job);
+/// Pauses a job's timeout until it is dropped.
+pub(crate) struct PausedTimeout<'a>(&'a Job);
 
-impl<'a> Untimed<'a> {
+impl<'a> PausedTimeout<'a> {
     pub fn new(job: &'a Job) -> Self {
         job.pause(Instant::now().into_std());
         Self(job)
     }
 }
 
-impl Drop for Untimed<'_> {
+impl Drop for PausedTimeout<'_> {
     fn drop(&mut self) {
         self.0.resume(Instant::now().into_std());
     }
 }
 
-pub(crate) fn renew(job: &Job) {
+pub(crate) fn restart_timeout(job: &Job) {
     job.renew(Instant::now().into_std());
 }
 
@@ -78,7 +78,7 @@ impl<'a> Operation<'a> {
             outcome = work => outcome,
             never = self.reporter.keep_reporting() => match never {},
         };
-        timeout(FAREWELL, self.reporter.send_events()).await.ok();
+        timeout(FINAL_REPORT_LIMIT, self.reporter.send_events()).await.ok();
         outcome
     }
 
@@ -93,8 +93,13 @@ impl<'a> Operation<'a> {
         self.reporter.kubernetes.get()
     }
 
-    /// Tries for `patience` to reach a cluster that has not answered yet. The inner error says why it cannot be used.
-    pub async fn connect(&self, patience: Duration, job: &Job) -> Result<Result<Arc<dyn Kubernetes>, String>, Failure> {
+    /// Connects to Kubernetes, and retries for `retry_for` if it has not answered yet. The inner error
+    /// says why it cannot be used.
+    pub async fn connect(
+        &self,
+        retry_for: Duration,
+        job: &Job,
+    ) -> Result<Result<Arc<dyn Kubernetes>, String>, Failure> {
         if let Some(kubernetes) = self.connected() {
             return Ok(Ok(kubernetes.clone()));
         }
@@ -102,7 +107,7 @@ impl<'a> Operation<'a> {
             let (kubernetes, started) = (self.cloud.kubernetes(job).await?, Instant::now());
             let nodes = loop {
                 match kubernetes.list_nodes().await {
-                    Err(error) if error.is_passing() && started.elapsed() < patience => sleep(HEARTBEAT).await,
+                    Err(error) if error.is_passing() && started.elapsed() < retry_for => sleep(HEARTBEAT).await,
                     listed => break listed.map_err(|error| error.to_string())?,
                 }
             };
@@ -118,15 +123,15 @@ impl<'a> Operation<'a> {
         *lock(&self.reporter.earlier) = earlier;
     }
 
-    /// Waits, with the clock stopped, for as long as another apply is seen to be at work on the pool.
+    /// Waits, with the timeout paused, for as long as another apply is at work on the pool.
     pub async fn await_other_apply(&self, job: &Job) -> Result<(), Failure> {
         let Some(kubernetes) = self.connected() else { return Ok(()) };
-        let (_untimed, what) = (Untimed::new(job), format!("another apply to finish with pool {}", self.name));
-        self.inherit(Progress::latest(&self.ask(job, kubernetes.list_nodes()).await?, self.name));
+        let (_paused, what) = (PausedTimeout::new(job), format!("another apply to finish with pool {}", self.name));
+        self.inherit(Progress::latest(&self.call_kubernetes(job, kubernetes.list_nodes()).await?, self.name));
         while let Some(seen) = { lock(&self.reporter.earlier).clone() }.filter(|it| it.is_under_way(Timestamp::now())) {
             log::info!("Waiting for {what}, or to turn out to have been killed");
             self.pause(LEASE, &what, job).await?;
-            let latest = Progress::latest(&self.ask(job, kubernetes.list_nodes()).await?, self.name);
+            let latest = Progress::latest(&self.call_kubernetes(job, kubernetes.list_nodes()).await?, self.name);
             let is_abandoned = latest.as_ref().is_some_and(|latest| latest.is_same_write(&seen));
             self.inherit(latest);
             if is_abandoned {
@@ -136,26 +141,27 @@ impl<'a> Operation<'a> {
         Ok(())
     }
 
-    /// Waits, with the clock stopped, until the pods of these pools can be moved beside whatever else is under way.
+    /// Takes the cluster's lock, with the timeout paused. It is exclusive if the pods of these pools
+    /// depend on other pools.
     ///
     /// A pod that selects pools by name cannot use a temporary pool, and with `delete_first` no pod can. Such pods need
-    /// the cluster's other pools to stay open.
-    pub async fn take_turn(&self, pools: &[&str], job: &Job) -> Result<Turn, Failure> {
-        let (what, turns) = ("another pool's turn to end", || self.work.turns.clone());
-        let _untimed = Untimed::new(job);
-        let shared = self.until_ended(what, job, turns().read_owned()).await?;
-        // Only now, as such pods may have come here during another pool's turn.
+    /// the cluster's other pools to stay schedulable.
+    pub async fn lock_cluster(&self, pools: &[&str], job: &Job) -> Result<ClusterLockGuard, Failure> {
+        let (what, cluster_lock) = ("another pool's turn to end", || self.work.cluster_lock.clone());
+        let _paused = PausedTimeout::new(job);
+        let shared = self.until_ended(what, job, cluster_lock().read_owned()).await?;
+        // Check only with the lock held, as another operation may have moved such pods here.
         if !self.depends_on_other_pools(pools, job).await? {
-            return Ok(Turn::Shared { _guard: shared });
+            return Ok(ClusterLockGuard::Shared { _guard: shared });
         }
         drop(shared);
         log::info!("The pods of pool {} depend on other pools, so none of those changes at the same time", self.name);
-        Ok(Turn::Alone { _guard: self.until_ended(what, job, turns().write_owned()).await? })
+        Ok(ClusterLockGuard::Exclusive { _guard: self.until_ended(what, job, cluster_lock().write_owned()).await? })
     }
 
     async fn depends_on_other_pools(&self, pools: &[&str], job: &Job) -> Result<bool, Failure> {
         let Some(kubernetes) = self.connected() else { return Ok(self.settings.deletes_first) };
-        // What cannot be seen may depend on them.
+        // If the pods cannot be read, assume that they depend on other pools.
         let Ok(watch) = self.until_ended("Kubernetes", job, kubernetes.watch()).await? else { return Ok(true) };
         let view = &watch.observed.borrow().view;
         let nodes = pools.iter().flat_map(|pool| self.format.nodes_of(view.nodes.values(), pool));
@@ -176,7 +182,7 @@ impl<'a> Operation<'a> {
         names.filter_map(|name| crate::pool::named(pools, name)).collect()
     }
 
-    /// The cluster's pools, once no cloud operation is left on those of this operation.
+    /// Waits until the cloud is running no operation on this operation's pools, and returns all of the cluster's pools.
     pub async fn settled(&self, job: &Job) -> Result<Vec<Pool>, Diagnostic> {
         let check = || async {
             Ok(match self.pools(job).await {
@@ -190,18 +196,18 @@ impl<'a> Operation<'a> {
     }
 
     /// The pool as it is now. `None` if it is gone, and an error if a later pool has its name.
-    pub fn same<'p>(&self, pool: &Pool, pools: &'p [Pool]) -> Result<Option<&'p Pool>, Diagnostic> {
+    pub fn find_same<'p>(&self, pool: &Pool, pools: &'p [Pool]) -> Result<Option<&'p Pool>, Diagnostic> {
         match crate::pool::named(pools, &pool.name) {
             Some(live) if !pool.may_be(self.format, live) => Err(replaced(&pool.name)),
             live => Ok(live),
         }
     }
 
-    pub async fn keep_record(&self, home: Option<Home>, job: &Job) -> Result<(), Failure> {
+    pub async fn keep_record(&self, location: Option<RecordLocation>, job: &Job) -> Result<(), Failure> {
         // A write of the record is tried only once, so a short outage is waited out here.
         let started = Instant::now();
         loop {
-            match self.until_ended("Kubernetes", job, self.reporter.keep_record(home.clone())).await? {
+            match self.until_ended("Kubernetes", job, self.reporter.keep_record(location.clone())).await? {
                 Err(error) if error.is_passing() && started.elapsed() < Duration::from_mins(2) => {}
                 _ if self.reporter.is_displaced() => return Err(Failure::Contended),
                 outcome => return outcome.map_err(|error| self.lost_kubernetes(&error)),
@@ -210,7 +216,7 @@ impl<'a> Operation<'a> {
         }
     }
 
-    /// The inner error is a refusal by RBAC or by an admission policy.
+    /// Makes an edit to the named Nodes. The inner error is a refusal by RBAC or by an admission policy.
     pub async fn edit_nodes(&self, names: Vec<&str>, edit: NodeEdit, job: &Job) -> Result<Result<(), Error>, Failure> {
         let Some(kubernetes) = self.connected() else { return Ok(Ok(())) };
         let what = "Nodes to be edited";
@@ -228,7 +234,8 @@ impl<'a> Operation<'a> {
         }
     }
 
-    /// Makes an edit to those of a pool's Nodes that need it. Whoever may not edit Nodes has nothing to undo.
+    /// Makes an edit to those of a pool's Nodes that need it. A refusal is ignored, with a warning if
+    /// the edit is an undo.
     pub async fn edit_pool(&self, pool: &str, edit: NodeEdit, nodes: &[Node], job: &Job) -> Result<(), Failure> {
         let is_due = |node: &&Node| match edit {
             NodeEdit::Cordon => !node.cordoned,
@@ -249,15 +256,19 @@ impl<'a> Operation<'a> {
     /// Every Node, or none if the cluster has not answered.
     pub async fn nodes(&self, job: &Job) -> Result<Vec<Node>, Failure> {
         let Some(kubernetes) = self.connected() else { return Ok(Vec::new()) };
-        self.ask(job, kubernetes.list_nodes()).await
+        self.call_kubernetes(job, kubernetes.list_nodes()).await
     }
 
     /// Awaits a call to Kubernetes, unless the job ends first.
-    pub async fn ask<T>(&self, job: &Job, call: impl Future<Output = Result<T, Error>>) -> Result<T, Failure> {
+    pub async fn call_kubernetes<T>(
+        &self,
+        job: &Job,
+        call: impl Future<Output = Result<T, Error>>,
+    ) -> Result<T, Failure> {
         self.until_ended("Kubernetes", job, call).await?.map_err(|error| self.lost_kubernetes(&error))
     }
 
-    /// `what` completes "waiting for ...".
+    /// Awaits `work`, unless the job ends first. `what` completes "waiting for ...".
     pub async fn until_ended<T>(&self, what: &str, job: &Job, work: impl Future<Output = T>) -> Result<T, Failure> {
         tokio::select! {
             biased;

@@ -16,13 +16,13 @@ pub struct Pool {
     pub bounds: Option<Bounds>,
     /// Whether an operation is running on it, or has failed.
     pub condition: Condition,
-    /// Only the cloud's own crate knows what is in it.
+    /// The pool's JSON, whose keys only the cloud's own crate knows.
     pub document: Json,
     pub(crate) marker: Option<Marker>,
 }
 
 impl Pool {
-    /// `None` if the pool's name is not known.
+    /// Reads a pool from its document. `None` if the document has no name.
     pub fn read(format: &PoolFormat, document: Json) -> Option<Self> {
         Some(Self {
             name: (format.name)(&document)?.to_owned(),
@@ -34,7 +34,7 @@ impl Pool {
         })
     }
 
-    /// A cluster's pools. One that has no name could be any, so it fails the read.
+    /// Reads a cluster's pools. One that has no name could be any of them, so it fails the read.
     pub fn read_all(format: &PoolFormat, documents: Vec<Json>) -> Result<Vec<Self>, Diagnostic> {
         let pools: Option<Vec<Self>> = documents.into_iter().map(|document| Self::read(format, document)).collect();
         pools.ok_or_else(|| {

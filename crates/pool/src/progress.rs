@@ -1,7 +1,7 @@
 //! How far a rotation or a deletion has got, as one Node's annotation holds it.
 //!
-//! `poolwright status` shows it. A second apply sees from it that the first is still at work, and a later one learns
-//! from it which workloads are short of pods through our doing.
+//! `poolwright status` shows this record. It tells a concurrent apply that another is still at work, and a later apply
+//! which workloads are still short of the pods that we evicted.
 
 use std::collections::BTreeSet;
 use std::time::Duration;
@@ -12,10 +12,10 @@ use serde::{Deserialize, Serialize};
 
 /// How often the apply that is at work writes the record.
 pub(crate) const HEARTBEAT: Duration = Duration::from_secs(2);
-/// A record that is this old has no apply behind it, even by a clock that is somewhat off.
+/// A record this old belongs to an apply that has died, even allowing for clock skew.
 const ABANDONED_AFTER: Duration = Duration::from_secs(30);
 
-/// Later releases must be able to read this, so fields are only ever added.
+/// The progress record. Later releases must be able to read it, so fields are only ever added.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Progress {
@@ -27,7 +27,7 @@ pub struct Progress {
     pub(crate) beat: u64,
     /// The time of the last write, by the writer's clock.
     pub updated: Timestamp,
-    /// From 1.
+    /// The current step, counted from 1.
     pub step: usize,
     /// How many steps there are in all.
     pub steps: usize,
@@ -37,11 +37,11 @@ pub struct Progress {
     pub pods_moved: u32,
     /// How many pods this step's drain has to move in all.
     pub pods: u32,
-    /// The first few things that it waits for, and how many more there are.
+    /// The first few things that the apply waits for.
     pub waiting: Vec<String>,
     /// How many more things it waits for than `waiting` lists.
     pub also_waiting: usize,
-    /// Why the apply gave up, if it lived to say so.
+    /// Why the apply gave up. `None` while it runs, or if it was killed.
     pub stopped: Option<String>,
     /// The pools whose Nodes it may have edited: its own, and those that take its pods.
     pub pools: BTreeSet<String>,

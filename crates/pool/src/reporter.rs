@@ -1,4 +1,4 @@
-//! Tells of a rotation's or a deletion's progress: in the log, as Kubernetes Events, and in its progress record.
+//! Reports a rotation's or a deletion's progress: in the log, as Kubernetes Events, and in its progress record.
 
 use std::collections::{BTreeSet, HashSet, VecDeque};
 use std::mem::{Discriminant, discriminant};
@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex, OnceLock};
 
 use jiff::Timestamp;
 use poolwright_cluster::{Error, Event};
-use poolwright_drain::{Baselines, Cause, Node, Obstacle, Tally, Text, WorkloadId};
+use poolwright_drain::{Baselines, Cause, Node, Obstacle, PodCounts, Text, WorkloadId};
 use tokio::sync::Notify;
 use tokio::time::{Instant, sleep_until};
 
@@ -24,38 +24,38 @@ pub(crate) struct Reporter {
     pub kubernetes: OnceLock<Arc<dyn Kubernetes>>,
     /// The record that an earlier run left.
     pub earlier: Mutex<Option<Progress>>,
-    /// Another apply has put its record in the place of ours, or was first to write one. The pool is left to it.
+    /// Another apply has overwritten our record, or wrote one first. This apply must then leave the pool alone.
     is_displaced: AtomicBool,
-    news: Mutex<News>,
+    state: Mutex<ReporterState>,
     has_events: Notify,
     /// Held through each write of the record, so that writes land in order.
     record: tokio::sync::Mutex<Record>,
 }
 
 #[derive(Default)]
-struct News {
+struct ReporterState {
     progress: Progress,
     events: VecDeque<Event>,
     are_events_denied: bool,
-    /// The obstacles that have been told of in this step.
-    told: HashSet<(WorkloadId, Discriminant<Cause>)>,
+    /// The obstacles that have been reported in this step.
+    reported: HashSet<(WorkloadId, Discriminant<Cause>)>,
 }
 
 #[derive(Default)]
 struct Record {
     /// `None` while no record is kept.
-    home: Option<Home>,
+    location: Option<RecordLocation>,
     node: Option<Text>,
-    /// The workloads that the last write listed as owed.
+    /// The workloads that the last write listed as short of pods.
     owed: BTreeSet<WorkloadId>,
 }
 
 /// Which Nodes may hold the record.
 #[derive(Clone)]
-pub(crate) enum Home {
-    /// This pool's, or if it has none, any.
+pub(crate) enum RecordLocation {
+    /// A Node of this pool, or any Node if it has none.
     Preferably(String),
-    /// Only this pool's, so that the record goes when the pool does.
+    /// Only a Node of this pool, so that the record is deleted with the pool.
     Only(String),
 }
 
@@ -63,27 +63,27 @@ impl Reporter {
     pub fn new(pool: &str, format: &'static PoolFormat) -> Self {
         let progress = Progress { run: new_run_id(), ..Progress::default() };
         let (kubernetes, earlier, is_displaced, has_events, record) = Default::default();
-        let news = Mutex::new(News { progress, ..News::default() });
-        Self { pool: pool.to_owned(), format, kubernetes, earlier, is_displaced, news, has_events, record }
+        let state = Mutex::new(ReporterState { progress, ..ReporterState::default() });
+        Self { pool: pool.to_owned(), format, kubernetes, earlier, is_displaced, state, has_events, record }
     }
 
     pub fn edit<T>(&self, edit: impl FnOnce(&mut Progress) -> T) -> T {
-        edit(&mut lock(&self.news).progress)
+        edit(&mut lock(&self.state).progress)
     }
 
-    /// `step` counts from 1.
+    /// Reports the start of a step. `step` counts from 1.
     pub fn step(&self, activity: Activity, step: usize, steps: usize, doing: &str) {
         {
-            let News { progress, told, .. } = &mut *lock(&self.news);
+            let ReporterState { progress, reported, .. } = &mut *lock(&self.state);
             let Progress { run, beat, pools, owed, .. } = std::mem::take(progress);
             let doing = doing.to_owned();
             *progress = Progress { activity, run, beat, step, steps, doing, pools, owed, ..Progress::default() };
-            told.clear();
+            reported.clear();
         }
-        self.tell("Step", format!("{} pool {}, step {step} of {steps}: {doing}", activity.verb(), self.pool));
+        self.info("Step", format!("{} pool {}, step {step} of {steps}: {doing}", activity.verb(), self.pool));
     }
 
-    pub fn tell(&self, reason: &'static str, message: String) {
+    pub fn info(&self, reason: &'static str, message: String) {
         log::info!("{message}");
         self.queue(Event { pool: self.pool.clone(), reason, message, is_warning: false, time: Timestamp::now() });
     }
@@ -94,26 +94,27 @@ impl Reporter {
     }
 
     fn queue(&self, event: Event) {
-        let mut news = lock(&self.news);
-        if !news.are_events_denied {
-            news.events.push_back(event);
+        let mut state = lock(&self.state);
+        if !state.are_events_denied {
+            state.events.push_back(event);
             self.has_events.notify_one();
         }
     }
 
-    /// Shows one thing as what is waited for, or with `None` nothing.
+    /// Sets what the record shows as being waited for. `None` clears it.
     pub fn waiting_for(&self, what: Option<String>) {
         self.edit(|progress| (progress.waiting, progress.also_waiting) = (Vec::from_iter(what), 0));
     }
 
-    pub fn draining(&self, pool: &str, tally: Tally, obstacles: &[Obstacle], owed: Baselines) {
+    pub fn draining(&self, pool: &str, pod_counts: PodCounts, obstacles: &[Obstacle], owed: Baselines) {
         self.edit(|progress| {
-            (progress.pods_moved, progress.pods, progress.owed) = (tally.moved, tally.total, Vec::from_iter(owed));
+            (progress.pods_moved, progress.pods, progress.owed) =
+                (pod_counts.moved, pod_counts.total, Vec::from_iter(owed));
             progress.waiting = obstacles.iter().take(OBSTACLES_SHOWN).map(Obstacle::to_string).collect();
             progress.also_waiting = obstacles.len().saturating_sub(OBSTACLES_SHOWN);
         });
         for obstacle in obstacles.iter().filter(|obstacle| !obstacle.cause.is_ordinary()) {
-            if lock(&self.news).told.insert((obstacle.workload.clone(), discriminant(&obstacle.cause))) {
+            if lock(&self.state).reported.insert((obstacle.workload.clone(), discriminant(&obstacle.cause))) {
                 self.warn("DrainBlocked", format!("The drain of pool {pool} waits: {obstacle}"));
             }
         }
@@ -144,25 +145,25 @@ impl Reporter {
     pub async fn send_events(&self) {
         let Some(kubernetes) = self.kubernetes.get() else { return };
         // An Event leaves the queue only once it is sent, as this future may be dropped before that.
-        while let Some(event) = { lock(&self.news).events.front().cloned() } {
+        while let Some(event) = { lock(&self.state).events.front().cloned() } {
             let sent = kubernetes.record_event(&event).await;
-            let mut news = lock(&self.news);
+            let mut state = lock(&self.state);
             match sent {
-                Ok(()) => drop(news.events.pop_front()),
+                Ok(()) => drop(state.events.pop_front()),
                 Err(error) if error.is_passing() => return,
                 Err(error) => {
                     log::debug!("no Events are recorded: {error}");
-                    news.are_events_denied = true;
-                    news.events.clear();
+                    state.are_events_denied = true;
+                    state.events.clear();
                 }
             }
         }
     }
 
-    /// Keeps the record on one Node of `home` from now on, or with `None` nowhere, and takes it off all others.
-    pub async fn keep_record(&self, home: Option<Home>) -> Result<(), Error> {
+    /// Keeps the record on one Node of `location` from now on, or with `None` nowhere, and removes it from all others.
+    pub async fn keep_record(&self, location: Option<RecordLocation>) -> Result<(), Error> {
         let mut record = self.record.lock().await;
-        *record = Record { home, ..Record::default() };
+        *record = Record { location, ..Record::default() };
         let Some(kubernetes) = self.kubernetes.get() else { return Ok(()) };
         let nodes = kubernetes.list_nodes().await?;
         self.look_for_another_apply(&nodes);
@@ -181,7 +182,8 @@ impl Reporter {
         Ok(())
     }
 
-    /// Makes sure that a later run would learn of an eviction from this workload. Call it before the eviction.
+    /// Writes the record now if it does not yet list this workload as short of pods. Call it before an eviction, so
+    /// that a later run learns of the eviction even if this one is killed.
     pub async fn record_owed(&self, workload: &WorkloadId) -> Result<(), Error> {
         let mut record = self.record.lock().await;
         let is_owed = self.edit(|progress| progress.owed.iter().any(|(id, _)| id == workload));
@@ -208,18 +210,20 @@ impl Reporter {
     }
 
     fn choose_node(&self, record: &mut Record, nodes: &[Node]) {
-        let Some(home @ (Home::Preferably(pool) | Home::Only(pool))) = &record.home else { return };
+        let Some(location @ (RecordLocation::Preferably(pool) | RecordLocation::Only(pool))) = &record.location else {
+            return;
+        };
         let is_own = |node: &Node| self.format.pool_of(node) == Some(pool);
-        let allowed = nodes.iter().filter(|node| is_own(node) || matches!(home, Home::Preferably(_)));
+        let allowed = nodes.iter().filter(|node| is_own(node) || matches!(location, RecordLocation::Preferably(_)));
         record.node = allowed.min_by_key(|node| (!is_own(node), &node.name)).map(|node| node.name.clone());
         if record.node.is_none() {
-            record.home = None;
+            record.location = None;
         }
     }
 
     async fn write(&self, record: &mut Record) -> Result<(), Error> {
         let Some(kubernetes) = self.kubernetes.get() else { return Ok(()) };
-        while record.home.is_some() && !self.is_displaced() {
+        while record.location.is_some() && !self.is_displaced() {
             let Some(node) = record.node.clone() else {
                 self.choose_node(record, &kubernetes.list_nodes().await?);
                 continue;
@@ -239,7 +243,7 @@ impl Reporter {
                 progress.clone()
             });
             let text = serde_json::to_string(&progress).unwrap_or_default();
-            // If no answer comes, it is not known which list the Node holds.
+            // If the write gets no answer, we do not know which workloads the stored record lists.
             record.owed.clear();
             match kubernetes.write_progress(&node, &self.pool, Some(&text)).await {
                 Ok(()) => {

@@ -5,16 +5,16 @@ use poolwright_model::{Action, Diagnostic, Diagnostics, Job, Json, Path, Plan, U
 
 use crate::failure::STRANDED_CURE;
 use crate::pool::named;
-use crate::rotation::steps::{Goal, Step, steps};
+use crate::rotation::steps::{DesiredPool, RotationStep, steps};
 use crate::rotation::{soak, unrotatable};
-use crate::settings::{BLOCK, STATUS, Settings, spell};
+use crate::settings::{BLOCK, STATUS, Settings, format_duration};
 use crate::{Cloud, ClusterWideChange, Freshness, Outlook, Pool, PoolEdit, PoolFormat, PoolManager, PoolResource};
 
 impl PoolManager {
     /// Call from `Remote::review` for every plan but a create. It keeps a diff open while a rotation is unfinished,
     /// and makes no request unless a change could disturb a pod.
     pub async fn review(&self, resource: &PoolResource, cloud: &dyn Cloud, plan: &mut Plan, job: &Job) -> Diagnostics {
-        plan_the_finish(resource, plan);
+        plan_empty_status(resource, plan);
         if matches!(plan.action(), Action::Keep | Action::Create) {
             return Diagnostics::new();
         }
@@ -39,7 +39,7 @@ impl PoolManager {
 }
 
 /// Plans `rotation_status` as empty, which is a change for as long as work is unfinished.
-fn plan_the_finish(resource: &PoolResource, plan: &mut Plan) {
+fn plan_empty_status(resource: &PoolResource, plan: &mut Plan) {
     let bodies = match resource.block.map(|block| plan.planned.at_mut(block)) {
         None => std::slice::from_mut(&mut plan.planned),
         Some(Some(Value::List(bodies))) => bodies,
@@ -123,7 +123,7 @@ impl Review<'_> {
         };
         let strands =
             matches!(&outlook, Outlook::Known(forecast) if forecast.with_fate(Fate::Stranded).next().is_some());
-        // A rotation that is under way has to end, one way or the other.
+        // Never refuse a rotation that is already under way, as it has to finish or roll back.
         let is_refused = strands && is_rotated && !edit.is_resumed && !settings.allows_stranded;
         diagnostics.extend(
             outlook.warning(&subject).map(|warning| if is_refused { refuse_stranding(warning) } else { warning }),
@@ -167,7 +167,7 @@ impl Review<'_> {
         if let (Change::UpdatePool { before, after, method, drain }, false) = (&mut change, created.is_empty()) {
             let renamed = created.iter().position(|pool| after.is_named(pool.name));
             if let Some(position) = renamed.or(named(pools, name).is_none().then_some(0)) {
-                // The pool in the state is gone, and the nodes that it is read from belong to this one.
+                // The pool in the state is gone, so its nodes are now those of this created pool.
                 **before = (format.describe)(created.remove(position).document);
                 *method = if renamed.is_some() { Method::InPlace } else { Method::Recreate };
                 *drain = Drain::HonoursAnnotations;
@@ -206,14 +206,14 @@ impl Review<'_> {
             None => Vec::from_iter(Pool::read(format, before.clone())),
         };
         let (changes, new_name) = (Vec::from_iter(&edit.changes), (format.name)(after).unwrap_or("the renamed pool"));
-        let goal = Goal {
+        let desired = DesiredPool {
             name,
             new_name,
             document: after,
             changes: &changes,
             soak: soak(format, settings, edit.config(format, self.plan)),
         };
-        let steps = steps(format, &known, &goal, settings)?;
+        let steps = steps(format, &known, &desired, settings)?;
         let lines = steps
             .iter()
             .zip(1..)
@@ -231,19 +231,21 @@ impl Review<'_> {
             let detail = "The apply will uncordon its nodes and give it back to its autoscaler, if it has one.";
             return Ok(Diagnostic::warning(format!("An earlier deletion of pool {name} was interrupted"), detail));
         }
-        let mut notes =
-            vec![match steps.iter().any(|step| matches!(step, Step::Retire { .. })) && settings.deletes_first {
-                true => "The pool has no nodes from step 2 until step 3 ends, and there is no rollback.".to_owned(),
-                false => "This needs quota for a second set of nodes.".to_owned(),
-            }];
+        let mut notes = vec![match steps.iter().any(|step| matches!(step, RotationStep::Retire { .. }))
+            && settings.deletes_first
+        {
+            true => "The pool has no nodes from step 2 until step 3 ends, and there is no rollback.".to_owned(),
+            false => "This needs quota for a second set of nodes.".to_owned(),
+        }];
         let mut causes = edit.changes.iter().filter(|change| change.update == Update::Rotate);
         if causes.all(|change| change.after.has_unknown()) {
             notes.insert(0, "If the new value turns out to be the same, nothing is rotated.".to_owned());
         }
         notes.extend(settings.force.then(|| {
             format!(
-                "`rotation.force` is set, so budgets and health hold it for only {}, and bad nodes are not rolled back.",
-                spell(settings.drain_timeout)
+                "`rotation.force` is set, so budgets and health hold it for only {}, and bad nodes \
+                 are not rolled back.",
+                format_duration(settings.drain_timeout)
             )
         }));
         notes.extend((format.rotation_notes)(before, &edit.values).into_iter().map(str::to_owned));
@@ -272,8 +274,8 @@ impl Review<'_> {
             format.arguments.protection.filter(|it| self.plan.planned.get(it.argument).as_str() == Some(it.forbids));
         if let Some(crate::Protection { argument, forbids, allows }) = protection.filter(|_| !edit.is_resumed) {
             let detail = format!(
-                "Changing {} rebuilds the pool, which `{argument} = \"{forbids}\"` forbids. Take the change back, or set \
-                 the policy to \"{allows}\".",
+                "Changing {} rebuilds the pool, which `{argument} = \"{forbids}\"` forbids. Take the change back, \
+                 or set the policy to \"{allows}\".",
                 edit.arguments.join(", ")
             );
             return refuse(&detail, Path::root(argument));
@@ -294,7 +296,8 @@ fn unknown_until_apply(argument: &str) -> Outlook {
     Outlook::Unknown(format!("`{argument}` is not known until apply"))
 }
 
-/// A value that is unknown at plan mostly comes from a resource that is being replaced, and a reference may.
+/// Warns if a rotated argument may come from a resource that this plan replaces: its new value is unknown, or it is a
+/// reference by name.
 fn lost_dependency(format: &PoolFormat, edit: &PoolEdit, name: &str) -> Option<Diagnostic> {
     let mut changes = edit.changes.iter().filter(|it| it.update == Update::Rotate && !it.before.is_zero());
     let change =

@@ -27,7 +27,7 @@ pub const PROVIDER_ROTATION: Arg = Arg::local(
     "Defaults for the `rotation` block of every pool. What a pool's own block sets comes first.",
 );
 
-/// A cloud may add its own limit on the name.
+/// The row for `temporary_name_for_rotation`. A cloud may add its own limit on the name.
 pub const TEMPORARY_NAME: Arg = Arg::local(
     "temporary_name_for_rotation",
     Type::Text,
@@ -62,7 +62,8 @@ const OPTIONS: Table = &[
     Arg::local(
         "strategy",
         Type::Text,
-        "`delete_first` needs no spare quota, and leaves the pool without nodes for a while. `create_first` unless set.",
+        "`delete_first` needs no spare quota, and leaves the pool without nodes for a while. \
+         `create_first` unless set.",
     )
     .must(Requirement::new(Limit::OneOf(&["create_first", DELETE_FIRST])).timeless()),
 ];
@@ -91,7 +92,7 @@ pub(crate) struct Settings {
     /// Whether the pool or its provider has a `rotation` block, however empty.
     pub has_block: bool,
     pub has_own_block: bool,
-    /// A duration that cannot be read, whose rule has been waived.
+    /// The name of an argument whose duration cannot be parsed, which is possible if its rule was waived.
     pub unreadable: Option<&'static str>,
     pub drain_timeout: Duration,
     /// `None` unless a `rotation` block sets it.
@@ -109,7 +110,7 @@ impl Settings {
         let get =
             |name: &str| Some(own.block().get(name)).filter(|it| !it.is_empty()).unwrap_or(shared.block().get(name));
         let duration = |name: &str| get(name).as_str().and_then(parse_go_duration);
-        // A provider's default is for the pools that can follow it.
+        // The provider's `strategy` applies only to pools that may be empty.
         let strategy = if may_be_empty { get("strategy") } else { own.block().get("strategy") };
         Self {
             temporary_name: pool.get(TEMPORARY_NAME.name).text().map(str::to_owned),
@@ -127,29 +128,29 @@ impl Settings {
         }
     }
 
-    /// For pods that are meant to run on afterwards, as in a rotation.
-    pub fn guarded(&self) -> Policy {
-        let lets_go = self.allows_stranded || self.deletes_first;
+    /// The drain policy for a rotation or a replacement: unhealthy replacement pods stop the drain.
+    pub fn rotation_policy(&self) -> Policy {
+        let ignores = self.allows_stranded || self.deletes_first;
         Policy {
             timeout: self.drain_timeout,
             force: self.force,
             soak: Duration::ZERO,
             unhealthy: Unhealthy::StopsTheDrain,
             lacks_record: false,
-            is_last_defence: false,
-            stranded: if lets_go { Stranded::IsLetGo { except: BTreeSet::new() } } else { Stranded::IsAwaited },
+            cloud_ignores_budgets: false,
+            stranded: if ignores { Stranded::IsIgnored { except: BTreeSet::new() } } else { Stranded::IsAwaited },
         }
     }
 
-    /// For a deletion, which has to end. Health only sets its pace.
-    pub fn paced(&self) -> Policy {
-        let stranded = Stranded::IsLetGo { except: BTreeSet::new() };
-        Policy { unhealthy: Unhealthy::IsLetGo, stranded, ..self.guarded() }
+    /// The drain policy for a deletion, which has to finish: unhealthy replacement pods only slow it down.
+    pub fn deletion_policy(&self) -> Policy {
+        let stranded = Stranded::IsIgnored { except: BTreeSet::new() };
+        Policy { unhealthy: Unhealthy::IsIgnored, stranded, ..self.rotation_policy() }
     }
 }
 
 /// A duration as a configuration would write it, such as `1h30m`.
-pub(crate) fn spell(duration: Duration) -> String {
+pub(crate) fn format_duration(duration: Duration) -> String {
     let seconds = duration.as_secs();
     let parts = [(seconds / 3600, 'h'), (seconds / 60 % 60, 'm'), (seconds % 60, 's')];
     let text: String =

@@ -5,12 +5,12 @@
 pub struct Size {
     /// Over all zones.
     pub total: u32,
-    /// Where the cloud creates the same number of nodes in each zone. Elsewhere it is the total.
+    /// The nodes in its largest zone, if the cloud sizes pools by zone. Otherwise the total.
     pub largest_zone: u32,
 }
 
 impl Size {
-    /// Of a pool whose nodes are counted as a whole.
+    /// The size of a pool that the cloud does not size by zone.
     pub fn whole(nodes: u32) -> Self {
         Self { total: nodes, largest_zone: nodes }
     }
@@ -23,11 +23,11 @@ pub struct Bounds {
     pub min: u32,
     /// Counted as `min` is.
     pub max: u32,
-    /// They count all zones together, although the pool is created with a number for each zone.
+    /// Whether the bounds count all zones together, although the pool is created with a number for each zone.
     pub is_total: bool,
 }
 
-/// What a pool is created with.
+/// The number of nodes and the autoscaler bounds that a pool is created with.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Sizing {
     /// In each zone, where the cloud counts so.
@@ -36,13 +36,13 @@ pub(crate) struct Sizing {
 }
 
 impl Sizing {
-    /// For a pool in `zones` zones that takes the pods of one of this size.
+    /// The sizing for a pool in `zones` zones that must take the pods of a pool of this size.
     pub fn to_hold(size: Size, bounds: Option<Bounds>, zones: u32) -> Self {
         let is_total = bounds.is_some_and(|bounds| bounds.is_total);
         Self { nodes: if is_total { size.total.div_ceil(zones.max(1)) } else { size.largest_zone }, bounds }
     }
 
-    /// A cloud creates no pool outside its own bounds.
+    /// Clamps the number of nodes to the bounds, as no cloud creates a pool outside them.
     pub fn within_bounds(self, zones: u32) -> Self {
         let zones = zones.max(1);
         let nodes = match self.bounds {

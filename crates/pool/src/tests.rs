@@ -55,7 +55,7 @@ pub(crate) static FORMAT: PoolFormat = PoolFormat {
     rotation_notes: |_, _| Vec::new(),
 };
 
-/// Spelt out, as every later release has to recognise it.
+/// A temporary pool. Its marker is written literally, as every later release has to recognise it.
 fn temporary(nodes: u32) -> Json {
     let tags =
         json!({"team": "a", "poolwright-rotation": "web", "poolwright-successor": "web", "poolwright-sizing": "3_1_5"});
@@ -73,7 +73,7 @@ fn the_marker_reads_back_as_written() {
     }
 }
 
-/// Spelt out for the same reason.
+/// The record is written literally, as every later release has to read it.
 #[test]
 fn the_progress_record_keeps_its_format() {
     let stored = json!({

@@ -1,6 +1,6 @@
 //! What a drain reads of the API server's answers.
 
-use poolwright_drain::{Eviction, PodKind, PodState, Removal, WorkloadId};
+use poolwright_drain::{EvictionOutcome, PodKind, PodState, Removal, WorkloadId};
 use poolwright_model::Json;
 use serde_json::json;
 
@@ -13,7 +13,8 @@ fn list(items: Json) -> (u16, Json) {
 
 fn pod(name: &str, owner: [&str; 3], status: Json) -> Json {
     let owner = json!({"apiVersion": owner[0], "kind": owner[1], "name": owner[2], "uid": "o", "controller": true});
-    let metadata = json!({"uid": name, "namespace": "shop", "name": name, "labels": {"pod-template-hash": "5d"}, "ownerReferences": [owner]});
+    let metadata = json!({"uid": name, "namespace": "shop", "name": name, "labels": {"pod-template-hash": "5d"},
+        "ownerReferences": [owner]});
     json!({"metadata": metadata, "status": status})
 }
 
@@ -22,15 +23,15 @@ async fn only_an_authorizers_403_means_that_a_right_is_missing() {
     let budget = "Cannot evict pod. The disruption budget web needs 3 healthy pods and has 3 currently";
     let missing_right = r#"User "ci" cannot create resource "pods/eviction" in API group """#;
     let cases = [
-        (201, json!({}), Eviction::Accepted),
-        (404, json!({"message": "gone", "details": {"name": "web-1"}}), Eviction::Accepted),
-        (404, json!({"message": "no route"}), Eviction::Denied("no route".into())),
-        (429, json!({"message": budget}), Eviction::HeldByBudget("web".into())),
-        (403, json!({"message": missing_right}), Eviction::Forbidden),
-        (403, json!({"message": "webhook denied"}), Eviction::Denied("webhook denied".into())),
-        (422, json!({"message": "policy denied"}), Eviction::Denied("policy denied".into())),
-        (500, json!({"message": "two budgets"}), Eviction::Denied("two budgets".into())),
-        (504, json!({"message": "timeout"}), Eviction::Unanswered),
+        (201, json!({}), EvictionOutcome::Accepted),
+        (404, json!({"message": "gone", "details": {"name": "web-1"}}), EvictionOutcome::Accepted),
+        (404, json!({"message": "no route"}), EvictionOutcome::Denied("no route".into())),
+        (429, json!({"message": budget}), EvictionOutcome::BlockedByBudget("web".into())),
+        (403, json!({"message": missing_right}), EvictionOutcome::Forbidden),
+        (403, json!({"message": "webhook denied"}), EvictionOutcome::Denied("webhook denied".into())),
+        (422, json!({"message": "policy denied"}), EvictionOutcome::Denied("policy denied".into())),
+        (500, json!({"message": "two budgets"}), EvictionOutcome::Denied("two budgets".into())),
+        (504, json!({"message": "timeout"}), EvictionOutcome::Unanswered),
     ];
     let workload = WorkloadId { namespace: "shop".into(), kind: "Deployment".into(), name: "web".into() };
     let removal = Removal { workload, name: "web-1".into(), uid: "u1".into(), is_ready: true, is_forced: false };

@@ -64,7 +64,7 @@ async fn only_the_api_servers_own_404_means_that_a_node_is_gone() {
             .await;
     assert_eq!(add_ours(&cluster).await, Ok(TaintOutcome::NoSuchNode));
     assert!(matches!(cluster.node("n1").await, Err(Error::Refused { code: 404, .. })));
-    assert!(matches!(cluster.node("n1").await, Err(Error::Garbled { .. })));
+    assert!(matches!(cluster.node("n1").await, Err(Error::Malformed { .. })));
 }
 
 #[tokio::test]

@@ -1,4 +1,4 @@
-//! Tests against a scripted server on loopback. The scenarios cover what only a real control plane can judge.
+//! Tests against a scripted server on loopback. The scenarios cover what needs a real control plane.
 
 mod drains;
 mod faults;

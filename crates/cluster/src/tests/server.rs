@@ -92,12 +92,12 @@ impl Server {
         self.authority.pem()
     }
 
-    /// Its address and CA, with no credentials.
+    /// Settings with this server's address and CA, and no credentials.
     pub fn access(&self) -> Access {
         Access { host: Some(self.url()), ca_certificate: Some(self.ca()), ..Access::default() }
     }
 
-    /// A certificate that it accepts, and its key.
+    /// A client certificate that this server accepts, and its key.
     pub fn client_identity(&self) -> (String, String) {
         let key = KeyPair::generate().unwrap();
         (CertificateParams::default().signed_by(&key, &self.authority).unwrap().pem(), key.serialize_pem())

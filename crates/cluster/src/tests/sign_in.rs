@@ -53,7 +53,10 @@ fn plugin(script: &str, env: &[(&str, String)]) -> Option<Exec> {
 
 /// A plugin whose tokens are `t1`, `t2` and so on.
 fn counting_plugin(dir: &Path, expiry: &str) -> Option<Exec> {
-    let script = r#"echo >> "$RUNS"; printf '{"status": {"token": "t%d", "expirationTimestamp": "%s"}}' $(wc -l < "$RUNS") $EXPIRY"#;
+    let script = concat!(
+        r#"echo >> "$RUNS"; "#,
+        r#"printf '{"status": {"token": "t%d", "expirationTimestamp": "%s"}}' $(wc -l < "$RUNS") $EXPIRY"#
+    );
     plugin(script, &[("RUNS", dir.join("runs").display().to_string()), ("EXPIRY", expiry.into())])
 }
 

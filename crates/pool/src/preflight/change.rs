@@ -8,7 +8,7 @@ use poolwright_model::{Action, Json, Path, Plan, Stored, Surroundings, Update, V
 use crate::size::Sizing;
 use crate::{Bounds, PoolEdit, PoolFormat, PoolManager, PoolResource};
 
-/// The changes to one cluster that are judged together.
+/// The changes to one cluster that are checked together.
 #[derive(Clone, Debug, Default)]
 pub struct ClusterPlan {
     /// The cluster's document as it will be. Null if it is not known.
@@ -53,7 +53,7 @@ pub struct PoolChange {
     pub rollout: Rollout,
     /// The configuration of the resource, or of the block that declares the pool.
     pub config: Value,
-    /// Where that stands.
+    /// The path of `config` in the resource.
     pub path: Path,
     /// The arguments that change in a pool that stays, for a finding to point at.
     pub changed: Vec<Path>,
@@ -70,7 +70,8 @@ impl PoolResource {
 }
 
 impl PoolManager {
-    /// The pools that the plan creates or changes. An unfinished rotation is left out, as it has to end.
+    /// The pools that the plan creates or changes. A pool with an unfinished rotation is left out, so that no finding
+    /// keeps that from finishing.
     pub fn pool_changes(&self, resource: &PoolResource, plan: &Plan) -> Vec<PoolChange> {
         let (format, created) = (resource.format, resource.as_created(plan));
         let old = if plan.action() == Action::Replace { resource.edits(plan) } else { Vec::new() };
@@ -112,7 +113,8 @@ impl PoolChange {
         matches!(self.rollout, Rollout::Create | Rollout::CreateFirst | Rollout::CreateAndRemove)
     }
 
-    /// What changes, preferring these dotted arguments. In a new pool, the first of them that is configured.
+    /// The path for a finding: a changed argument, preferably one of these dotted names. In a new pool, the first of
+    /// them that is configured.
     pub(super) fn path_to(&self, arguments: &[&str]) -> Path {
         let is_listed = |path: &&Path| arguments.iter().any(|argument| path.argument().contains(argument));
         if let Some(changed) = self.changed.iter().find(is_listed).or(self.changed.first()) {
@@ -126,7 +128,8 @@ impl PoolChange {
         names.fold(first, |block, name| block.index(0).attribute(name))
     }
 
-    /// `None` if a size is not known. `surge` gives the nodes that an upgrade adds to a pool of so many.
+    /// Counts the pool's nodes through the change. `None` if a size is not known. `surge` gives the nodes that an
+    /// upgrade adds to a pool of a given size.
     pub fn nodes(&self, format: &PoolFormat, surge: impl Fn(u64) -> u64) -> Option<Nodes> {
         let held = match &self.before {
             Some(before) => Some((format.size)(before)?),
@@ -180,9 +183,9 @@ pub struct Nodes {
     pub extra: u64,
     /// Decides which of these exist at the same time.
     pub rollout: Rollout,
-    /// The autoscaler's, before and after.
+    /// The autoscaler's maximum, before and after. `None` while it is off.
     pub ceilings: [Option<u64>; 2],
-    /// What is counted, where that is not a node.
+    /// The word for what is counted, in messages. Usually "node".
     pub noun: &'static str,
 }
 
@@ -200,7 +203,7 @@ pub struct Usage {
 }
 
 impl Nodes {
-    /// Takes what one node uses before the change, and what one uses after it.
+    /// What the pool uses, given what one node uses before the change and after it.
     pub fn usage(&self, [old, new]: [u64; 2]) -> Usage {
         let (before, after) = (self.before.saturating_mul(old), self.after.saturating_mul(new));
         let (extra_old, extra_new) = (self.extra.saturating_mul(old), self.extra.saturating_mul(new));
@@ -231,7 +234,7 @@ impl Nodes {
         self.usage([1, 1]).grows()
     }
 
-    /// What the change adds at its peak, to follow "for". Takes the same as [`Self::usage`].
+    /// Words for what the change adds at its peak, to follow "for". `each` is as for [`Self::usage`].
     pub(super) fn describe(&self, each: [u64; 2]) -> String {
         let nodes = |count: u64| counted(count.try_into().unwrap_or(usize::MAX), self.noun);
         let (planned, extra, Usage { before, after, .. }) = (nodes(self.after), self.extra, self.usage(each));

@@ -13,7 +13,7 @@ use crate::{Condition, PoolFormat};
 pub struct Quota {
     /// As the cloud's own pages name it, with its region.
     pub name: String,
-    /// Plural: "vCPUs".
+    /// What is counted, in the plural: "vCPUs".
     pub unit: &'static str,
     /// The whole quota, in `unit`.
     pub limit: u64,
@@ -33,9 +33,9 @@ pub struct QuotaRules {
 
 /// An address range that nodes or pods draw from.
 pub struct Range {
-    /// Starts a sentence: "Subnet nodes".
+    /// Its name, capitalised to start a sentence: "Subnet nodes".
     pub name: String,
-    /// Plural: "addresses".
+    /// What is counted, in the plural: "addresses".
     pub unit: &'static str,
     /// How much it holds, in `unit`.
     pub size: u64,
@@ -47,7 +47,7 @@ pub struct Range {
 pub struct RangeRules {
     /// The cluster's own pools do not fit.
     pub size: &'static PreflightRule,
-    /// They do, but others have taken too much of the range.
+    /// The cluster's pools would fit, but others have taken too much of the range.
     pub free: Option<&'static PreflightRule>,
     /// Whether it is worth a warning that the pools do not fit at the autoscaler's ceiling.
     pub warns_at_ceiling: bool,
@@ -120,7 +120,7 @@ impl Claims {
         }
     }
 
-    /// Has every finding about this quota or range be only a warning.
+    /// Makes every finding about this quota or range a warning, for this reason.
     pub fn doubt(&mut self, why: &'static str) {
         self.changes.iter_mut().for_each(|claim| claim.doubt = claim.doubt.or(Some(why)));
     }
@@ -156,7 +156,7 @@ impl Claims {
         self.changes.iter().any(|it| it.nodes.ceilings[1].is_some() && it.usage().at_most[1] > it.usage().at_most[0])
     }
 
-    /// The finding goes to the change that takes the most.
+    /// Builds a violation, and attributes it to the change that takes the most.
     fn found(&self, rule: &'static PreflightRule, mut particulars: String) -> Option<Found> {
         let growing = || self.changes.iter().filter(|claim| claim.usage().grows());
         let weight = |Usage { before, peak, at_most, .. }| (peak.saturating_sub(before), at_most[1]);

@@ -12,7 +12,7 @@ use tokio::time::{Instant, timeout_at};
 
 use crate::lock;
 
-/// For all of one resource's reads. Azure takes about nine seconds to list one region's sizes.
+/// The time limit for all of one resource's reads. Azure takes about nine seconds to list one region's sizes.
 const TIME_LIMIT: Duration = Duration::from_secs(15);
 
 /// One kind of fact.
@@ -26,7 +26,7 @@ pub struct Source {
 
 /// Why a fact is unknown.
 #[derive(Clone, Debug, PartialEq)]
-enum Gap {
+enum ReadFailure {
     Forbidden,
     Slow,
     /// The cloud has no such thing, as when the same plan creates it.
@@ -34,10 +34,10 @@ enum Gap {
     Failed(String),
 }
 
-impl From<Error> for Gap {
+impl From<Error> for ReadFailure {
     fn from(error: Error) -> Self {
         log::info!("A read for preflight failed: {:?}", error.to_string());
-        // No sentence names the path, so that the same failure in three zones is said once.
+        // The messages leave out the path, so that the same failure in three zones is reported once.
         match error {
             _ if error.is_interruption() => Self::Slow,
             _ if error.has_status(403) => Self::Forbidden,
@@ -50,12 +50,12 @@ impl From<Error> for Gap {
     }
 }
 
-/// One resource's reads.
+/// The reads for one resource's plan: their shared deadline, and which of them failed.
 pub struct Reading {
-    /// For the requests.
+    /// The job to send the requests under.
     pub job: Job,
     deadline: Instant,
-    gaps: Mutex<Vec<(Source, Gap)>>,
+    gaps: Mutex<Vec<(Source, ReadFailure)>>,
 }
 
 impl Reading {
@@ -65,34 +65,34 @@ impl Reading {
         Self { job, deadline: Instant::now() + TIME_LIMIT, gaps: Mutex::default() }
     }
 
-    async fn in_time<T>(&self, read: impl Future<Output = Result<T, Error>>) -> Result<T, Gap> {
-        Ok(timeout_at(self.deadline, read).await.map_err(|_| Gap::Slow)??)
+    async fn in_time<T>(&self, read: impl Future<Output = Result<T, Error>>) -> Result<T, ReadFailure> {
+        Ok(timeout_at(self.deadline, read).await.map_err(|_| ReadFailure::Slow)??)
     }
 
-    async fn settle<T>(&self, source: Source, read: impl Future<Output = Result<T, Gap>>) -> Option<T> {
+    async fn settle<T>(&self, source: Source, read: impl Future<Output = Result<T, ReadFailure>>) -> Option<T> {
         let outcome = tokio::select! {
             biased;
             () = self.job.stop.requested() => return None,
             outcome = read => outcome,
         };
-        outcome.map_err(|gap| lock(&self.gaps).push((source, gap))).ok()
+        outcome.map_err(|failure| lock(&self.gaps).push((source, failure))).ok()
     }
 
     pub(super) fn lacks_a_right(&self) -> bool {
-        lock(&self.gaps).iter().any(|(_, gap)| *gap == Gap::Forbidden)
+        lock(&self.gaps).iter().any(|(_, failure)| *failure == ReadFailure::Forbidden)
     }
 
-    /// A sentence for each cause, naming what it kept from being read.
+    /// One sentence for each cause of failure, with the facts that were not read because of it.
     pub(super) fn gaps(&self) -> Vec<String> {
         let mut causes: Vec<(String, Vec<&str>)> = Vec::new();
         let mut gaps = lock(&self.gaps).clone();
         gaps.sort_by_key(|(source, _)| source.what);
-        for (source, gap) in gaps {
-            let cause = match gap {
-                Gap::Absent => continue,
-                Gap::Forbidden => format!("This identity lacks {}.", source.right),
-                Gap::Slow => format!("The cloud gave no answer within {} seconds.", TIME_LIMIT.as_secs()),
-                Gap::Failed(why) => why,
+        for (source, failure) in gaps {
+            let cause = match failure {
+                ReadFailure::Absent => continue,
+                ReadFailure::Forbidden => format!("This identity lacks {}.", source.right),
+                ReadFailure::Slow => format!("The cloud gave no answer within {} seconds.", TIME_LIMIT.as_secs()),
+                ReadFailure::Failed(why) => why,
             };
             match causes.iter_mut().find(|(known, _)| *known == cause) {
                 Some((_, sources)) if sources.contains(&source.what) => {}
@@ -104,7 +104,7 @@ impl Reading {
     }
 }
 
-type Slot<T> = Arc<OnceCell<Result<Arc<T>, Gap>>>;
+type Slot<T> = Arc<OnceCell<Result<Arc<T>, ReadFailure>>>;
 
 /// The facts of one kind, by key. A failure is remembered too, so that fifty pools do not each wait for it.
 pub struct Facts<T> {
@@ -135,10 +135,11 @@ impl<T> Facts<T> {
         let slot = lock(&self.slots).entry(key.to_lowercase()).or_default().clone();
         let fill = || async {
             if self.is_slow.load(Ordering::Relaxed) {
-                return Err(Gap::Slow);
+                return Err(ReadFailure::Slow);
             }
             let outcome = reading.in_time(read).await;
-            self.is_slow.fetch_or(outcome.as_ref().is_err_and(|gap| *gap == Gap::Slow), Ordering::Relaxed);
+            self.is_slow
+                .fetch_or(outcome.as_ref().is_err_and(|failure| *failure == ReadFailure::Slow), Ordering::Relaxed);
             outcome.map(Arc::new)
         };
         reading.settle(self.source, async { slot.get_or_init(fill).await.clone() }).await

@@ -1,7 +1,7 @@
 //! Preflight: asking the live cloud, at plan, whether it has what a change needs.
 //!
-//! A cloud's crate turns a plan into a [`ClusterPlan`], reads the [`Facts`] that it calls for, and judges the two with
-//! pure functions. Quotas and address ranges are counted alike on every cloud, with [`Claims`].
+//! A cloud's crate turns a plan into a [`ClusterPlan`], reads the [`Facts`] that it calls for, and evaluates its rules
+//! on both with pure functions. Quotas and address ranges are counted alike on every cloud, with [`Claims`].
 
 mod change;
 mod claims;
@@ -72,7 +72,8 @@ pub struct Preflight {
 }
 
 impl Preflight {
-    /// A value that is not known yet leaves it on. `is_quiet` leaves out the warning about facts that cannot be read.
+    /// Reads `preflight` from the provider block. An unknown value leaves it on. `is_quiet` suppresses the warning
+    /// about facts that cannot be read.
     pub fn configure(&self, provider_block: &Value, is_quiet: bool) {
         self.has_told_of_gaps.store(is_quiet, Ordering::Relaxed);
         self.is_off.store(provider_block.get(PREFLIGHT.name).as_bool() == Some(false), Ordering::Relaxed);
@@ -88,7 +89,7 @@ impl Preflight {
         lock(&self.clusters).insert(key, Arc::new(cluster));
     }
 
-    /// For when the cluster is created, as it can be read from then on.
+    /// Call it once the cluster is created, as it can be read from the cloud from then on.
     pub fn forget_cluster(&self, key: &str) {
         lock(&self.clusters).remove(key);
     }
@@ -105,13 +106,14 @@ impl Preflight {
         new.next().filter(|_| new.next().is_none()).map(|(key, cluster)| (key.clone(), cluster.clone()))
     }
 
-    /// Records what is sure to be planned before a cluster's other pools: the cluster's own, and the old half of a
-    /// replacement, which the engine plans a second time as a plain create. `None` is a pool that goes.
+    /// Records a pool whose plan is sure to come before those of the cluster's other pools: one that the cluster
+    /// declares, or the old half of a replacement, which the engine plans a second time as a plain create. `planned` is
+    /// `None` for a pool that is deleted.
     pub fn note_pool(&self, cluster: &str, name: &str, planned: Option<Json>) {
         lock(&self.pools).insert((cluster.to_owned(), name.to_owned()), planned);
     }
 
-    /// The live pools that stay beside `changes`, with what has been noted of them.
+    /// The live pools that are not in `changes`, each as [`Self::note_pool`] recorded it, if it did.
     pub fn others(&self, cluster: &str, format: &PoolFormat, live: Vec<Json>, changes: &[PoolChange]) -> Vec<Json> {
         let noted = lock(&self.pools);
         let other = |pool: Json| {
@@ -132,8 +134,8 @@ impl Preflight {
         }
     }
 
-    /// Says what could not be read, once a run. `code` is that of the provider's [`skipped_rule`].
-    /// `role` is a sentence that names a role with every right, as later resources may lack others.
+    /// Warns, once a run, of the facts that could not be read. `code` is that of the provider's [`skipped_rule`].
+    /// `role` is a sentence that names a role with every permission, as later resources may lack further ones.
     pub fn tell_of_gaps(&self, code: &str, role: &str, reading: &Reading, job: &Job) {
         let gaps = reading.gaps();
         if !gaps.is_empty() && !self.has_told_of_gaps.swap(true, Ordering::Relaxed) {

@@ -1,29 +1,29 @@
-//! Deletes the very pool that was drained, and has the cloud ignore budgets only on evidence that it is empty.
+//! Deletes the pool that was drained. The cloud is told to ignore budgets only on evidence that the pool is empty.
 
 use poolwright_cloud::{WRITE_TRIES, after_fault, while_busy};
 use poolwright_model::{Diagnostic, Job};
 use tokio::time::Instant;
 
 use super::Retirement;
-use super::drain::{Drained, Draining, Evidence};
+use super::drain::{DrainEvidence, DrainOutcome, DrainRun};
 use crate::failure::{Failure, gone, replaced};
 use crate::operation::Operation;
 use crate::pool::named;
 use crate::{Budgets, Condition, DeleteAttempt, Pool};
 
 impl Operation<'_> {
-    /// Each try starts from a fresh read of the pool and a fresh look at its Nodes, as a wait makes both stale.
+    /// Deletes the pool. Each try reads the pool and its Nodes again, as a wait makes both stale.
     pub(super) async fn delete(
         &self,
         retirement: &Retirement<'_>,
-        mut draining: Option<Draining<'_>>,
+        mut draining: Option<DrainRun<'_>>,
         job: &Job,
     ) -> Result<(), Failure> {
         let (drained, started) = (retirement.retired.pool, Instant::now());
         let (mut faults, mut was_going, mut has_changed, mut may_ignore_budgets) = (0, false, false, false);
         loop {
             let pools = self.pools(job).await?;
-            let Some(pool) = self.same(drained, &pools)? else { return Ok(()) };
+            let Some(pool) = self.find_same(drained, &pools)? else { return Ok(()) };
             let mut wait = (while_busy(started.elapsed()), "another operation on it".to_owned());
             if pool.condition.is_busy() {
                 was_going |= pool.condition == Condition::Deleting;
@@ -40,8 +40,8 @@ impl Operation<'_> {
                 let evidence = match &mut draining {
                     Some(unfinished) => match unfinished.verify(job).await? {
                         None => {
-                            if let Drained::CannotCordon(denial) = unfinished.run(job).await? {
-                                self.do_without_drain(pool, &format!("its nodes may not be cordoned: {denial}"))?;
+                            if let DrainOutcome::CannotCordon(denial) = unfinished.run(job).await? {
+                                self.check_undrained_delete(pool, &format!("its nodes may not be cordoned: {denial}"))?;
                                 draining = None;
                             }
                             continue;
@@ -53,10 +53,10 @@ impl Operation<'_> {
                 if has_changed && !evidence.is_some_and(|evidence| evidence.has_drained_node) {
                     return Err(replaced(&pool.name).into());
                 }
-                if draining.as_ref().is_some_and(Draining::leaves_forbidden_pods) {
-                    self.do_without_drain(pool, "Kubernetes forbids evicting its pods")?;
+                if draining.as_ref().is_some_and(DrainRun::leaves_forbidden_pods) {
+                    self.check_undrained_delete(pool, "Kubernetes forbids evicting its pods")?;
                 }
-                draining.iter().for_each(|draining| draining.warn_of_waivers(job));
+                draining.iter().for_each(|draining| draining.warn_of_exemptions(job));
                 self.reporter.waiting_for(Some(format!("the cloud to delete pool {}", pool.name)));
                 let budgets = if may_ignore_budgets { Budgets::Ignore } else { budgets(pool, evidence) };
                 match self.cloud.delete(pool, budgets, job).await? {
@@ -71,7 +71,7 @@ impl Operation<'_> {
                         wait = (after_fault(faults), failure.detail);
                     }
                     DeleteAttempt::CannotHonourBudgets(why) => {
-                        self.do_without_budgets(pool, evidence, &why, job)?;
+                        self.check_unbudgeted_delete(pool, evidence, &why, job)?;
                         may_ignore_budgets = true;
                     }
                 }
@@ -83,10 +83,10 @@ impl Operation<'_> {
         }
     }
 
-    fn do_without_budgets(
+    fn check_unbudgeted_delete(
         &self,
         pool: &Pool,
-        evidence: Option<Evidence>,
+        evidence: Option<DrainEvidence>,
         why: &str,
         job: &Job,
     ) -> Result<(), Diagnostic> {
@@ -107,15 +107,16 @@ impl Operation<'_> {
     }
 }
 
-/// A node that the cloud counts and Kubernetes does not show has not been looked at.
-fn budgets(pool: &Pool, evidence: Option<Evidence>) -> Budgets {
-    let stays_empty = |seen: &Evidence| !seen.has_movable_pods && !seen.may_get_pods;
+/// Ignores budgets only if the pool is sure to stay empty. A node that the cloud counts but Kubernetes does not show
+/// has not been checked.
+fn budgets(pool: &Pool, evidence: Option<DrainEvidence>) -> Budgets {
+    let stays_empty = |seen: &DrainEvidence| !seen.has_movable_pods && !seen.may_get_pods;
     let is_empty =
         evidence.filter(stays_empty).zip(pool.size).is_some_and(|(seen, size)| seen.nodes >= size.total as usize);
     if is_empty { Budgets::Ignore } else { Budgets::Honour }
 }
 
-/// For a pool that was being deleted, and is now there and idle.
+/// The error for a pool that was being deleted, and is now there with no operation running.
 fn undeleted(pool: &Pool) -> Diagnostic {
     match pool.condition {
         Condition::Failed => Diagnostic::error(

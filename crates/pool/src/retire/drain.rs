@@ -5,33 +5,35 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use poolwright_cluster::{Error, NodeEdit, Watch};
-use poolwright_drain::{Baselines, Decision, Drain, Eviction, Node, Policy, Removal, Scope, Text, Verdict, Waiver};
+use poolwright_drain::{
+    Baselines, Decision, Drain, DrainStatus, EvictionOutcome, Exemption, Node, Policy, Removal, Scope, Text,
+};
 use poolwright_model::{Diagnostic, Job};
 use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep_until};
 
 use super::Retirement;
 use crate::failure::{Failure, bullets, replaced};
-use crate::operation::{Operation, Untimed, renew};
-use crate::settings::spell;
+use crate::operation::{Operation, PausedTimeout, restart_timeout};
+use crate::settings::format_duration;
 use crate::{Kubernetes, Progress, lock};
 
-/// Changes that come within this time are judged together.
+/// Changes that come within this time are handled in one decision.
 const TICK: Duration = Duration::from_millis(50);
-/// How long a view may go on showing a Node as open after we have cordoned it.
+/// How long the view may still show a Node as schedulable after we have cordoned it.
 const CORDON_LAG: Duration = Duration::from_secs(5);
 /// An outage is waited out for this long, or for `drain_timeout` if that is longer.
 const OUTAGE_LIMIT: Duration = Duration::from_mins(2);
 
-pub(super) enum Drained {
+pub(super) enum DrainOutcome {
     Empty,
     /// RBAC or an admission policy forbids it.
     CannotCordon(Error),
 }
 
-/// What a fresh look found on a pool whose drain is done.
+/// What a fresh list shows on a pool whose drain is done.
 #[derive(Clone, Copy)]
-pub(super) struct Evidence {
+pub(super) struct DrainEvidence {
     pub nodes: usize,
     pub has_movable_pods: bool,
     /// Some workload tolerates the cordon, so a pod may still land there.
@@ -40,7 +42,7 @@ pub(super) struct Evidence {
     pub has_drained_node: bool,
 }
 
-pub(super) struct Draining<'a> {
+pub(super) struct DrainRun<'a> {
     operation: &'a Operation<'a>,
     retirement: &'a Retirement<'a>,
     kubernetes: Arc<dyn Kubernetes>,
@@ -49,10 +51,10 @@ pub(super) struct Draining<'a> {
     /// The workloads that the drains of other pools, in any apply, had left short when this one began.
     owed_to_others: Baselines,
     outage_limit: Duration,
-    blind_since: Option<Instant>,
+    outage_since: Option<Instant>,
     /// Every Node of the pool that has been seen, by uid, and when we last cordoned it.
     nodes: HashMap<Text, Option<Instant>>,
-    requests: JoinSet<(Removal, Eviction)>,
+    requests: JoinSet<(Removal, EvictionOutcome)>,
     /// The uids of the pods whose removal has had no answer.
     unanswered: HashSet<Text>,
     /// The uids of the pods that we lack the right to evict.
@@ -60,7 +62,7 @@ pub(super) struct Draining<'a> {
     is_soaking: bool,
 }
 
-impl<'a> Draining<'a> {
+impl<'a> DrainRun<'a> {
     pub fn new(
         operation: &'a Operation<'a>,
         kubernetes: Arc<dyn Kubernetes>,
@@ -70,7 +72,7 @@ impl<'a> Draining<'a> {
     ) -> Self {
         let outage_limit = policy.timeout.max(OUTAGE_LIMIT);
         let drain = Drain::new(policy, &operation.owed(), Instant::now().into_std());
-        let (blind_since, nodes, requests, unanswered, forbidden, is_soaking) = Default::default();
+        let (outage_since, nodes, requests, unanswered, forbidden, is_soaking) = Default::default();
         let owed_to_others = Progress::owed_elsewhere(watch.observed.borrow().view.nodes.values(), operation.name);
         Self {
             operation,
@@ -80,7 +82,7 @@ impl<'a> Draining<'a> {
             drain,
             owed_to_others,
             outage_limit,
-            blind_since,
+            outage_since,
             nodes,
             requests,
             unanswered,
@@ -93,30 +95,30 @@ impl<'a> Draining<'a> {
         &self.retirement.retired.pool.name
     }
 
-    pub async fn run(&mut self, job: &Job) -> Result<Drained, Failure> {
+    pub async fn run(&mut self, job: &Job) -> Result<DrainOutcome, Failure> {
         // The drain has time limits of its own, so only one that the user wrote cuts it short.
-        let _untimed = (!job.is_timeout_written).then(|| Untimed::new(job));
+        let _paused = (!job.is_timeout_written).then(|| PausedTimeout::new(job));
         let mut is_fresh = false;
         loop {
             if let Err(denial) = self.cordon(job).await? {
-                return Ok(Drained::CannotCordon(denial));
+                return Ok(DrainOutcome::CannotCordon(denial));
             }
             let started = Instant::now();
-            let Decision { verdict, review_at, .. } = self.decide()?;
-            let _soak = matches!(verdict, Verdict::Soaking(_)).then(|| Untimed::new(job));
-            match verdict {
-                Verdict::Done => {
-                    renew(job);
-                    return Ok(Drained::Empty);
+            let Decision { status, review_at, .. } = self.decide()?;
+            let _soak = matches!(status, DrainStatus::Soaking(_)).then(|| PausedTimeout::new(job));
+            match status {
+                DrainStatus::Done => {
+                    restart_timeout(job);
+                    return Ok(DrainOutcome::Empty);
                 }
-                Verdict::Unhealthy(obstacles) if is_fresh => return Err(Failure::Unhealthy(obstacles)),
-                Verdict::Held(obstacles) if is_fresh => return Err(Failure::Held(obstacles)),
+                DrainStatus::Unhealthy(obstacles) if is_fresh => return Err(Failure::Unhealthy(obstacles)),
+                DrainStatus::Blocked(obstacles) if is_fresh => return Err(Failure::Blocked(obstacles)),
                 // A watch that has silently stopped must not be what fails a drain.
-                Verdict::Unhealthy(_) | Verdict::Held(_) => {
+                DrainStatus::Unhealthy(_) | DrainStatus::Blocked(_) => {
                     self.refresh(job).await?;
                     is_fresh = true;
                 }
-                Verdict::Draining | Verdict::Soaking(_) => {
+                DrainStatus::Draining | DrainStatus::Soaking(_) => {
                     is_fresh = false;
                     // On a large cluster each decision is costly, and must leave most of the processor to the watches.
                     self.wait(review_at.into(), TICK.max(started.elapsed() * 3), job).await?;
@@ -125,17 +127,22 @@ impl<'a> Draining<'a> {
         }
     }
 
-    /// Looks at the cluster afresh. `None` if the drain turns out not to be done.
-    pub async fn verify(&mut self, job: &Job) -> Result<Option<Evidence>, Failure> {
+    /// Lists the cluster again to confirm that the pool is drained. `None` if it is not.
+    pub async fn verify(&mut self, job: &Job) -> Result<Option<DrainEvidence>, Failure> {
         self.refresh(job).await?;
-        if self.decide()?.verdict != Verdict::Done {
+        if self.decide()?.status != DrainStatus::Done {
             return Ok(None);
         }
         let view = &self.watch.observed.borrow().view;
         let nodes = self.operation.format.nodes_of(view.nodes.values(), self.pool());
         let has_movable_pods = !self.drain.left_to_cloud().is_empty();
         let may_get_pods = view.pods.values().any(|pod| pod.tolerates_cordon);
-        Ok(Some(Evidence { nodes: nodes.len(), has_movable_pods, may_get_pods, has_drained_node: !nodes.is_empty() }))
+        Ok(Some(DrainEvidence {
+            nodes: nodes.len(),
+            has_movable_pods,
+            may_get_pods,
+            has_drained_node: !nodes.is_empty(),
+        }))
     }
 
     pub fn leaves_forbidden_pods(&self) -> bool {
@@ -144,8 +151,8 @@ impl<'a> Draining<'a> {
 
     async fn refresh(&mut self, job: &Job) -> Result<(), Failure> {
         let started = Instant::now();
-        self.watch = self.operation.ask(job, self.kubernetes.watch()).await?;
-        self.blind_since.get_or_insert(started);
+        self.watch = self.operation.call_kubernetes(job, self.kubernetes.watch()).await?;
+        self.outage_since.get_or_insert(started);
         Ok(())
     }
 
@@ -166,14 +173,17 @@ impl<'a> Draining<'a> {
         };
         if !self.nodes.is_empty() && due.iter().any(|(uid, ..)| !self.nodes.contains_key(uid)) {
             // New Nodes under this name may be those of a later pool.
-            self.operation.same(self.retirement.retired.pool, &self.operation.pools(job).await?)?;
+            self.operation.find_same(self.retirement.retired.pool, &self.operation.pools(job).await?)?;
             if !has_known {
                 return Err(replaced(self.pool()).into());
             }
         }
-        let open: Vec<&str> = due.iter().filter(|(.., cordoned)| !cordoned).map(|(_, name, _)| &**name).collect();
-        let edited =
-            if open.is_empty() { Ok(()) } else { self.operation.edit_nodes(open, NodeEdit::Cordon, job).await? };
+        let uncordoned: Vec<&str> = due.iter().filter(|(.., cordoned)| !cordoned).map(|(_, name, _)| &**name).collect();
+        let edited = if uncordoned.is_empty() {
+            Ok(())
+        } else {
+            self.operation.edit_nodes(uncordoned, NodeEdit::Cordon, job).await?
+        };
         self.nodes.extend(due.into_iter().map(|(uid, _, cordoned)| (uid, (!cordoned).then(Instant::now))));
         Ok(edited)
     }
@@ -183,20 +193,20 @@ impl<'a> Draining<'a> {
         let (operation, pool, now) = (self.operation, self.pool(), Instant::now());
         let waiting = |time: Duration| Decision {
             removals: Vec::new(),
-            verdict: Verdict::Draining,
+            status: DrainStatus::Draining,
             review_at: (now + time).into_std(),
         };
         let mut receiver = self.watch.observed.clone();
         self.watch.observed.mark_unchanged();
         let observed = receiver.borrow_and_update();
         if let Some(error) = observed.failures.values().next() {
-            if self.blind_since.is_none() {
+            if self.outage_since.is_none() {
                 log::warn!("The drain of pool {pool} waits for Kubernetes: {error}");
             }
-            let left = self.outage_limit.saturating_sub(now - *self.blind_since.get_or_insert(now));
+            let left = self.outage_limit.saturating_sub(now - *self.outage_since.get_or_insert(now));
             return if left.is_zero() { Err(operation.lost_kubernetes(error)) } else { Ok(waiting(left)) };
         }
-        self.blind_since.take().into_iter().for_each(|since| self.drain.was_blind(now - since));
+        self.outage_since.take().into_iter().for_each(|since| self.drain.record_outage(now - since));
         let view = &observed.view;
         if operation.reporter.is_displaced() {
             return Err(Failure::Contended);
@@ -212,13 +222,13 @@ impl<'a> Draining<'a> {
         // Under one lock, so that two drains never both take a workload's last spare pod.
         let mut drains = lock(&operation.work.drains);
         while let Some(Ok((removal, answer))) = self.requests.try_join_next() {
-            if !matches!(answer, Eviction::Accepted | Eviction::Unanswered) {
+            if !matches!(answer, EvictionOutcome::Accepted | EvictionOutcome::Unanswered) {
                 drains.evicted.remove(&removal.uid);
             }
-            if answer != Eviction::Unanswered {
+            if answer != EvictionOutcome::Unanswered {
                 self.unanswered.remove(&removal.uid);
             }
-            self.forbidden.extend((answer == Eviction::Forbidden).then(|| removal.uid.clone()));
+            self.forbidden.extend((answer == EvictionOutcome::Forbidden).then(|| removal.uid.clone()));
             self.drain.answered(&removal, answer, now.into_std());
         }
         let others = drains.baselines.iter().filter(|(other, _)| *other != pool);
@@ -235,24 +245,24 @@ impl<'a> Draining<'a> {
         drains.baselines.insert(pool.to_owned(), self.drain.baselines());
         drop(drains);
 
-        operation.reporter.draining(pool, self.drain.tally(), &obstacles, self.drain.owed());
-        self.report_soak(&decision.verdict);
+        operation.reporter.draining(pool, self.drain.pod_counts(), &obstacles, self.drain.owed());
+        self.report_soak(&decision.status);
         decision.removals.iter().for_each(|removal| self.send(removal.clone()));
         Ok(decision)
     }
 
-    fn report_soak(&mut self, verdict: &Verdict) {
+    fn report_soak(&mut self, status: &DrainStatus) {
         let (reporter, was_soaking) = (&self.operation.reporter, self.is_soaking);
-        self.is_soaking = matches!(verdict, Verdict::Soaking(_));
-        if let Verdict::Soaking(left) = verdict {
-            let left = spell(Duration::from_secs(left.as_secs_f64().ceil() as u64));
+        self.is_soaking = matches!(status, DrainStatus::Soaking(_));
+        if let DrainStatus::Soaking(left) = status {
+            let left = format_duration(Duration::from_secs(left.as_secs_f64().ceil() as u64));
             reporter.waiting_for(Some(format!("the soak, which has {left} to go")));
             if !was_soaking {
                 let message = format!(
                     "Pool {} is empty, and goes once its workloads have stayed healthy for {left}",
                     self.pool()
                 );
-                reporter.tell("Soaking", message);
+                reporter.info("Soaking", message);
             }
         }
     }
@@ -261,9 +271,11 @@ impl<'a> Draining<'a> {
         let (kubernetes, reporter) = (self.kubernetes.clone(), self.operation.reporter.clone());
         self.requests.spawn(async move {
             let answer = match reporter.record_owed(&removal.workload).await {
-                Ok(()) if reporter.is_displaced() => Eviction::Denied("another apply has taken the pool over".into()),
+                Ok(()) if reporter.is_displaced() => {
+                    EvictionOutcome::Denied("another apply has taken the pool over".into())
+                }
                 Ok(()) => kubernetes.remove_pod(&removal).await,
-                Err(error) => Eviction::Denied(error.to_string().into()),
+                Err(error) => EvictionOutcome::Denied(error.to_string().into()),
             };
             let verb = if removal.is_forced { "Deleting" } else { "Evicting" };
             log::debug!("{verb} pod {}/{}: {answer:?}", removal.workload.namespace, removal.name);
@@ -274,7 +286,7 @@ impl<'a> Draining<'a> {
     /// Returns once something has changed or `until` has come, and no sooner than after `rest`.
     async fn wait(&mut self, until: Instant, rest: Duration, job: &Job) -> Result<(), Failure> {
         let (operation, what) = (self.operation, format!("the drain of pool {}", self.pool()));
-        // Answers are collected by the next decision, and a soak's time left is shown afresh.
+        // Wake early to collect the answers to evictions, and to update the soak's remaining time.
         let is_busy = !self.requests.is_empty() || self.is_soaking;
         let until =
             if is_busy { until.min(Instant::now() + if self.is_soaking { CORDON_LAG } else { rest }) } else { until };
@@ -289,8 +301,8 @@ impl<'a> Draining<'a> {
         operation.until_ended(&what, job, change).await
     }
 
-    /// Tells the user what the drain went on without.
-    pub fn warn_of_waivers(&self, job: &Job) {
+    /// Warns the user of everything that the drain stopped waiting for.
+    pub fn warn_of_exemptions(&self, job: &Job) {
         let pool = self.pool();
         let warn = |summary: String, lead: &str, lines: Vec<String>| {
             if !lines.is_empty() {
@@ -300,14 +312,16 @@ impl<'a> Draining<'a> {
                 job.warn(Diagnostic::warning(summary, format!("{lead}\n{}", bullets(&lines))));
             }
         };
-        let (mut forced, mut let_go, mut waiting) = (Vec::new(), Vec::new(), Vec::new());
+        let (mut forced, mut ignored, mut waiting) = (Vec::new(), Vec::new(), Vec::new());
         let mut named = HashSet::new();
-        for waiver in self.drain.waivers() {
-            match waiver {
-                Waiver::Forced(obstacle) => forced.push(obstacle.to_string()),
-                Waiver::LetGo(obstacle) if named.insert(&obstacle.workload) => let_go.push(obstacle.to_string()),
-                Waiver::LetGo(_) => {}
-                Waiver::WaitsOnUnready { workload, pod } => waiting.push(format!("{workload} waits for its pod {pod}")),
+        for exemption in self.drain.exemptions() {
+            match exemption {
+                Exemption::Forced(obstacle) => forced.push(obstacle.to_string()),
+                Exemption::Ignored(obstacle) if named.insert(&obstacle.workload) => ignored.push(obstacle.to_string()),
+                Exemption::Ignored(_) => {}
+                Exemption::WaitsOnUnready { workload, pod } => {
+                    waiting.push(format!("{workload} waits for its pod {pod}"))
+                }
             }
         }
         warn(
@@ -315,7 +329,7 @@ impl<'a> Draining<'a> {
             "`rotation.force` is set, so pods were deleted past these:",
             forced,
         );
-        warn(format!("Some pods of pool {pool} have no Ready replacement"), "The drain went on without them:", let_go);
+        warn(format!("Some pods of pool {pool} have no Ready replacement"), "The drain went on without them:", ignored);
         warn(
             format!("Some StatefulSets of pool {pool} are short of pods"),
             "They replace no pod until one that was not Ready before is. Repair that pod:",
@@ -328,14 +342,15 @@ impl<'a> Draining<'a> {
         warn(
             format!("Some pods of pool {pool} were left to the cloud to evict"),
             &format!(
-                "They came back to its cordoned nodes, or we may not evict them. They go with the cloud's delete, {fate}:"
+                "They came back to its cordoned nodes, or we may not evict them. They go with the cloud's \
+                 delete, {fate}:"
             ),
             self.drain.left_to_cloud(),
         );
     }
 }
 
-impl Drop for Draining<'_> {
+impl Drop for DrainRun<'_> {
     fn drop(&mut self) {
         let mut drains = lock(&self.operation.work.drains);
         // Nobody will send these again, so other drains must not wait for them to land.

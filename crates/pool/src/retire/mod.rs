@@ -1,9 +1,9 @@
-//! The one way to retire a pool, for rotation and deletion alike: open the pools that take its pods, hold its
-//! autoscaler, cordon, move the pods, verify, delete. Any failure undoes the cordons and the autoscaler.
+//! Retires a pool, for rotation and deletion alike: prepare the pools that take its pods, suspend its autoscaler,
+//! cordon, evict, verify, delete. Any failure undoes the cordons and restores the autoscaler.
 
 mod delete;
 mod drain;
-mod open;
+mod receiver;
 mod recheck;
 
 use std::time::Duration;
@@ -12,97 +12,100 @@ use poolwright_cluster::{Error, NodeEdit};
 use poolwright_drain::Policy;
 use poolwright_model::{Diagnostic, Job, Stop};
 
-use self::drain::{Drained, Draining};
+use self::drain::{DrainOutcome, DrainRun};
 use crate::failure::Failure;
 use crate::marker::DELETING;
-use crate::operation::{Operation, renew};
-use crate::reporter::Home;
+use crate::operation::{Operation, restart_timeout};
+use crate::reporter::RecordLocation;
 use crate::size::Sizing;
 use crate::{AdjustError, Adjustment, Autoscaler, Bounds, Condition, Pool};
 
 /// How long a cluster that has never answered is tried before its pool is left to the cloud to drain.
-const CONNECT_PATIENCE: Duration = Duration::from_secs(15);
-/// The same, where the cloud's delete honours no budget.
-const LAST_DEFENCE_PATIENCE: Duration = Duration::from_mins(1);
-/// For undoing the cordons, and again for the autoscaler.
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(15);
+/// Replaces [`CONNECT_TIMEOUT`] on a cloud whose delete ignores budgets, as only our drain can protect them.
+const LONG_CONNECT_TIMEOUT: Duration = Duration::from_mins(1);
+/// The time limit for undoing the cordons. Restoring the autoscaler gets the same again.
 const UNDO_LIMIT: Duration = Duration::from_mins(5);
 
-/// A pool, with the autoscaler bounds that it has when no drain holds it.
+/// A pool, with the autoscaler bounds that it has when no drain has suspended them.
 #[derive(Clone, Copy)]
-pub(crate) struct InService<'a> {
+pub(crate) struct PoolWithBounds<'a> {
     pub pool: &'a Pool,
     pub bounds: Option<Bounds>,
 }
 
 pub(crate) struct Retirement<'a> {
-    pub retired: InService<'a>,
-    /// The pools that are to take its pods. It is not deleted unless one of them is there.
-    pub onto: Vec<InService<'a>>,
+    pub retired: PoolWithBounds<'a>,
+    /// The pools that are to take its pods. If any are given, it is deleted only while one of them exists.
+    pub onto: Vec<PoolWithBounds<'a>>,
     /// `None` leaves the drain to the cloud.
     pub policy: Option<Policy>,
     /// Whether the forecast is made again on the real nodes before a pod moves.
     pub rechecks: bool,
-    /// Whether the pool is marked, so that a later apply can undo what a kill leaves. A rotation has its own marker.
+    /// Whether to mark the pool as being deleted, so that a later apply can undo what a kill leaves. A rotation has its
+    /// own marker instead.
     pub is_marked: bool,
-    /// Whether nothing in the cloud will say that work is unfinished once this pool is gone. Nothing of ours may then
-    /// be left on other pools' Nodes.
+    /// Whether this is the last pool to go. No mark then brings a later apply back, so our annotations must be off the
+    /// other pools' Nodes before the delete.
     pub is_last: bool,
 }
 
 /// What a drain may have left behind, beside its cordons.
-pub(crate) struct Left {
-    /// The cloud was asked to hold the pool, and a read may not show that yet.
-    pub is_held: bool,
+pub(crate) struct Leftovers {
+    /// The cloud was asked to suspend the autoscaler or to mark the pool, and a read may not show that yet.
+    pub is_suspended: bool,
     pub is_marked: bool,
     /// Whether the work is still to be done, so that its progress record must stay.
     pub keeps_record: bool,
 }
 
-pub(crate) struct Stopped {
+pub(crate) struct RetireError {
     pub failure: Failure,
     /// How the pool is left, in a sentence or two.
     pub aftermath: String,
 }
 
 impl Operation<'_> {
-    pub async fn retire(&self, retirement: &Retirement<'_>, job: &Job) -> Result<(), Stopped> {
-        let mut is_held = false;
-        let failure = match self.drain_and_delete(retirement, &mut is_held, job).await {
+    pub async fn retire(&self, retirement: &Retirement<'_>, job: &Job) -> Result<(), RetireError> {
+        let mut is_suspended = false;
+        let failure = match self.drain_and_delete(retirement, &mut is_suspended, job).await {
             Ok(()) => return Ok(()),
             Err(failure) => failure,
         };
         let aftermath = match failure {
             Failure::Contended => String::new(),
-            _ => self.undo(retirement, is_held, job).await,
+            _ => self.undo(retirement, is_suspended, job).await,
         };
-        Err(Stopped { failure, aftermath })
+        Err(RetireError { failure, aftermath })
     }
 
     async fn drain_and_delete(
         &self,
         retirement: &Retirement<'_>,
-        is_held: &mut bool,
+        is_suspended: &mut bool,
         job: &Job,
     ) -> Result<(), Failure> {
-        let Retirement { retired: InService { pool, .. }, onto, .. } = retirement;
+        let Retirement { retired: PoolWithBounds { pool, .. }, onto, .. } = retirement;
         let Some(mut policy) = retirement.policy.clone() else { return self.delete(retirement, None, job).await };
         let involved = onto.iter().map(|it| it.pool).chain([*pool]).map(|pool| pool.name.clone());
         self.reporter.edit(|progress| progress.pools.extend(involved));
-        policy.is_last_defence = self.format.breaks_budgets();
-        let is_patient = policy.is_last_defence && !pool.is_known_to_be_empty();
-        let kubernetes = self.connect(if is_patient { LAST_DEFENCE_PATIENCE } else { CONNECT_PATIENCE }, job).await?;
-        let home = onto.first().map_or(Home::Only(pool.name.clone()), |it| Home::Preferably(it.pool.name.clone()));
+        policy.cloud_ignores_budgets = self.format.breaks_budgets();
+        let waits_longer = policy.cloud_ignores_budgets && !pool.is_known_to_be_empty();
+        let kubernetes = self.connect(if waits_longer { LONG_CONNECT_TIMEOUT } else { CONNECT_TIMEOUT }, job).await?;
+        let location = onto
+            .first()
+            .map_or(RecordLocation::Only(pool.name.clone()), |it| RecordLocation::Preferably(it.pool.name.clone()));
         let keep_record = async || match retirement.is_marked {
             true => Ok(()),
-            false => self.keep_record(Some(home.clone()), job).await,
+            false => self.keep_record(Some(location.clone()), job).await,
         };
         keep_record().await?;
         for receiving in onto {
-            self.open(*receiving, pool, job).await?;
-            // Its Nodes may only now have joined, and the record must not go with the retired pool's.
+            self.prepare_receiver(*receiving, pool, job).await?;
+            // Its Nodes may only now have joined. Move the record there, or it would be deleted with the retired pool.
             keep_record().await?;
         }
-        renew(job);
+        restart_timeout(job);
 
         let drained = match kubernetes {
             Err(why) => Err(why),
@@ -117,12 +120,12 @@ impl Operation<'_> {
                     } else if retirement.rechecks {
                         self.recheck(&*kubernetes, retirement, &mut policy, job).await?;
                     }
-                    self.hold(retirement, has_nodes, is_held, job).await?;
-                    let mut draining = Draining::new(self, kubernetes, watch, retirement, policy);
+                    self.suspend_autoscaler(retirement, has_nodes, is_suspended, job).await?;
+                    let mut draining = DrainRun::new(self, kubernetes, watch, retirement, policy);
                     match draining.run(job).await? {
-                        Drained::Empty => Ok(draining),
-                        Drained::CannotCordon(denial) => {
-                            self.do_without_drain(pool, &format!("its nodes may not be cordoned: {denial}"))?;
+                        DrainOutcome::Empty => Ok(draining),
+                        DrainOutcome::CannotCordon(denial) => {
+                            self.check_undrained_delete(pool, &format!("its nodes may not be cordoned: {denial}"))?;
                             Err(denial.to_string())
                         }
                     }
@@ -143,33 +146,34 @@ impl Operation<'_> {
         for receiving in &retirement.onto {
             self.edit_pool(&receiving.pool.name, NodeEdit::EnableScaleDown, &nodes, job).await?;
         }
-        self.keep_record(Some(Home::Only(retirement.retired.pool.name.clone())), job).await
+        self.keep_record(Some(RecordLocation::Only(retirement.retired.pool.name.clone())), job).await
     }
 
-    /// Left on, the pool's autoscaler would answer the evictions with new nodes.
-    async fn hold(
+    /// Switches the pool's autoscaler off, as it would answer the evictions with new nodes. Also sets
+    /// the deletion mark.
+    async fn suspend_autoscaler(
         &self,
         retirement: &Retirement<'_>,
         has_nodes: bool,
-        is_held: &mut bool,
+        is_suspended: &mut bool,
         job: &Job,
     ) -> Result<(), Failure> {
-        let InService { pool, bounds } = retirement.retired;
+        let PoolWithBounds { pool, bounds } = retirement.retired;
         let pools = self.pools(job).await?;
-        let Some(live) = self.same(pool, &pools)? else { return Ok(()) };
+        let Some(live) = self.find_same(pool, &pools)? else { return Ok(()) };
         let autoscaler = live.bounds.is_some().then_some(Autoscaler::Off);
         let is_marked = (self.format.mark)(&live.document, DELETING).is_some();
         let sizing = Sizing { nodes: live.size.map_or(0, |size| size.largest_zone), bounds };
         let mark = retirement.is_marked && !is_marked && (has_nodes || autoscaler.is_some());
         let adjustment =
             Adjustment { autoscaler, marks: Vec::from_iter(mark.then(|| (DELETING, Some(sizing.to_string())))) };
-        // An update would have the cloud try the failed operation again.
+        // Leave a failed pool alone, as an update would have the cloud retry the failed operation.
         if adjustment != Adjustment::default() && live.condition != Condition::Failed {
-            *is_held = true;
+            *is_suspended = true;
             match self.cloud.adjust(live, &adjustment, job).await {
-                Ok(()) => renew(job),
+                Ok(()) => restart_timeout(job),
                 Err(AdjustError { diagnostic, is_refusal: true }) => {
-                    *is_held = false;
+                    *is_suspended = false;
                     let message = format!(
                         "Pool {} is drained as it is, as the cloud refuses to update it: {}",
                         pool.name, diagnostic.detail
@@ -180,13 +184,14 @@ impl Operation<'_> {
             }
         }
         if retirement.is_marked {
-            self.keep_record(Some(Home::Only(pool.name.clone())), job).await?;
+            self.keep_record(Some(RecordLocation::Only(pool.name.clone())), job).await?;
         }
         Ok(())
     }
 
-    /// Refuses to leave pods that can be seen, but not moved, to a delete that honours no budget. `why` is a clause.
-    fn do_without_drain(&self, pool: &Pool, why: &str) -> Result<(), Diagnostic> {
+    /// Fails if pods that we cannot evict would be left to a delete that ignores budgets, unless `force` is set. `why`
+    /// is a clause that says why the pool cannot be drained.
+    fn check_undrained_delete(&self, pool: &Pool, why: &str) -> Result<(), Diagnostic> {
         if !self.format.breaks_budgets() || self.settings.force {
             return Ok(());
         }
@@ -223,18 +228,18 @@ impl Operation<'_> {
         job.warn(Diagnostic::warning(format!("Pool {name} {outcome}"), detail));
     }
 
-    /// Puts a pool back into service, whatever ended the job. Says how it is left.
-    async fn undo(&self, retirement: &Retirement<'_>, is_held: bool, job: &Job) -> String {
-        let InService { pool, bounds } = retirement.retired;
+    /// Puts a pool back into service, even if the job was stopped or timed out. Returns words for how the pool is left.
+    async fn undo(&self, retirement: &Retirement<'_>, is_suspended: bool, job: &Job) -> String {
+        let PoolWithBounds { pool, bounds } = retirement.retired;
         let undoing = job.follow_up(Stop::default(), UNDO_LIMIT);
         let pools = self.pools(&undoing).await;
-        let live = match pools.as_ref().map(|pools| self.same(pool, pools)) {
+        let live = match pools.as_ref().map(|pools| self.find_same(pool, pools)) {
             Ok(Ok(Some(live))) if live.condition == Condition::Deleting => {
                 // Another apply may have sent the delete, and no later one will come back to these Nodes.
                 self.clean_up_if_last(retirement, &undoing).await.ok();
                 return format!("The cloud is still deleting pool {}.", pool.name);
             }
-            // Its document from before the hold still has the autoscaler's other settings.
+            // Use the document from before the drain, which still has the autoscaler's other settings.
             Ok(Ok(Some(live))) => &Pool { bounds: live.bounds, ..pool.clone() },
             Ok(Ok(None)) => {
                 self.clean_up_if_last(retirement, &undoing).await.ok();
@@ -248,9 +253,9 @@ impl Operation<'_> {
         }
         let keeps_record = !retirement.is_marked || !retirement.onto.is_empty();
         let problems = self
-            .reopen(
-                InService { pool: live, bounds },
-                Left { is_held, is_marked: retirement.is_marked, keeps_record },
+            .restore(
+                PoolWithBounds { pool: live, bounds },
+                Leftovers { is_suspended, is_marked: retirement.is_marked, keeps_record },
                 job,
             )
             .await;
@@ -260,10 +265,15 @@ impl Operation<'_> {
         }
     }
 
-    /// Undoes the cordons, the held autoscaler and the mark of a drain, each with a time limit of its own. Returns a
-    /// sentence for each that could not be undone.
-    pub async fn reopen(&self, InService { pool, bounds }: InService<'_>, left: Left, job: &Job) -> Vec<String> {
-        let Left { is_held, is_marked, keeps_record } = left;
+    /// Uncordons the pool, restores its autoscaler and removes the deletion mark. Kubernetes and the cloud each get a
+    /// time limit of their own. Returns a sentence for each step that failed.
+    pub async fn restore(
+        &self,
+        PoolWithBounds { pool, bounds }: PoolWithBounds<'_>,
+        left: Leftovers,
+        job: &Job,
+    ) -> Vec<String> {
+        let Leftovers { is_suspended, is_marked, keeps_record } = left;
         let (name, mut problems) = (&pool.name, Vec::new());
         let in_kubernetes = job.follow_up(Stop::default(), UNDO_LIMIT);
         let uncordon = async {
@@ -272,13 +282,14 @@ impl Operation<'_> {
         };
         if uncordon.await.is_err() {
             problems.push(format!(
-                "Kubernetes did not answer, so the nodes of pool {name} may still be cordoned. The next apply undoes that."
+                "Kubernetes did not answer, so the nodes of pool {name} may still be cordoned. The next \
+                 apply undoes that."
             ));
         }
 
-        let is_switched = is_held || pool.bounds.is_none();
+        let is_switched = is_suspended || pool.bounds.is_none();
         let autoscaler = bounds.filter(|_| is_switched).map(Autoscaler::On);
-        // The mark is what brings the next apply back to the cordons.
+        // Keep the mark if uncordoning failed, as it makes the next apply try again.
         let marks = Vec::from_iter((is_marked && problems.is_empty()).then_some((DELETING, None)));
         let adjustment = Adjustment { autoscaler, marks };
         if adjustment != Adjustment::default()

@@ -10,8 +10,8 @@ use crate::failure::Failure;
 use crate::operation::Operation;
 
 impl Operation<'_> {
-    /// Fails if a pod would be stranded. Where that is allowed, it narrows who is let go to those with nowhere to go.
-    /// If no forecast can be made, the drain's watch over health is what is left.
+    /// Fails if a pod would be stranded. If stranding is allowed, it instead has the drain still wait for the pods that
+    /// an autoscaler will make room for. If no forecast can be made, only the drain's health checks protect the pods.
     pub(super) async fn recheck(
         &self,
         kubernetes: &dyn Kubernetes,
@@ -32,7 +32,7 @@ impl Operation<'_> {
         pools.auto_provisioning = self.cloud.auto_provisioning(job).await;
         let change = Change::DeletePool { name: name.clone(), drain: Drain::HonoursAnnotations };
         let forecast = forecast(&snapshot, &pools, &[change]);
-        if let Stranded::IsLetGo { except } = &mut policy.stranded {
+        if let Stranded::IsIgnored { except } = &mut policy.stranded {
             let workloads = |fate| forecast.with_fate(fate).map(|pod| (pod.namespace.clone(), pod.workload.clone()));
             except.extend(workloads(Fate::Scales));
             for workload in workloads(Fate::Stranded) {

@@ -9,12 +9,12 @@ use poolwright_model::table::Patch;
 use poolwright_model::{Diagnostic, Job, Json, Update, Value, document};
 
 use self::run::Rotation;
-use self::steps::{Goal, Step, steps};
+use self::steps::{DesiredPool, RotationStep, steps};
 use crate::failure::{Failure, unknown_size};
 use crate::marker::{DELETING, Marker};
-use crate::operation::{Operation, Untimed, renew};
+use crate::operation::{Operation, PausedTimeout, restart_timeout};
 use crate::pool::named;
-use crate::retire::{InService, Left};
+use crate::retire::{Leftovers, PoolWithBounds};
 use crate::settings::{STATUS_FIELD, Settings};
 use crate::size::Sizing;
 use crate::{Bounds, Cloud, Freshness, Pool, PoolFormat, PoolManager, Size, lock};
@@ -25,7 +25,7 @@ pub struct PoolUpdate<'a> {
     pub name: &'a str,
     /// The planned values of the resource, or of the block that declares the pool.
     pub planned: &'a Value,
-    /// The configuration of the same.
+    /// The configuration of that resource or block.
     pub config: &'a Value,
     /// Puts the planned difference into a pool's document.
     pub patch: &'a (dyn Fn(Json) -> Patch + Sync),
@@ -61,7 +61,7 @@ impl PoolManager {
             ));
         }
         self.forecaster.forget(&cloud.cluster_id());
-        renew(job);
+        restart_timeout(job);
         outcome
     }
 }
@@ -90,7 +90,7 @@ pub(crate) fn soak(format: &PoolFormat, settings: &Settings, config: &Value) -> 
     settings.soak.or((format.arguments.upgrade_soak)(config)).unwrap_or_default()
 }
 
-/// The refusal for a pool that the cloud could not build again.
+/// The error for a pool that the cloud could not create again.
 pub(crate) fn unrotatable(format: &PoolFormat, name: &str, pool: &Json) -> Option<Diagnostic> {
     (format.limits)(pool).unrotatable.map(|why| Diagnostic::error(format!("Pool {name} cannot be rotated"), why))
 }
@@ -108,18 +108,19 @@ impl Operation<'_> {
             failure.explain(name, self.settings.drain_timeout, self.settings.allows_stranded).diagnostic("")
         };
         let prepare = async {
-            // Before the first write, so that a later outage is known to be one.
+            // Connect before the first write, so that a later failure counts as an outage and not as a
+            // cluster that is out of reach.
             self.connect(Duration::ZERO, job).await?.ok();
             let temporary_name = self.work.temporary_name(self.settings.temporary_name.as_deref().unwrap_or(name));
-            let untimed = Untimed::new(job);
-            let name_turn = self.until_ended("another pool's rotation", job, temporary_name.lock_owned()).await?;
-            drop(untimed);
-            let turn =
-                self.take_turn(&Vec::from_iter(self.own(first_read).iter().map(|pool| &*pool.name)), job).await?;
+            let paused = PausedTimeout::new(job);
+            let name_guard = self.until_ended("another pool's rotation", job, temporary_name.lock_owned()).await?;
+            drop(paused);
+            let cluster_guard =
+                self.lock_cluster(&Vec::from_iter(self.own(first_read).iter().map(|pool| &*pool.name)), job).await?;
             self.await_other_apply(job).await?;
-            Ok((name_turn, turn))
+            Ok((name_guard, cluster_guard))
         };
-        let _turns = prepare.await.map_err(explain)?;
+        let _guards = prepare.await.map_err(explain)?;
         let pools = self.settled(job).await?;
         self.undo_deletion(&pools, job).await?;
         let pools = if is_marked_for_deletion(format, named(&pools, name)) { self.settled(job).await? } else { pools };
@@ -132,12 +133,12 @@ impl Operation<'_> {
         let changes: Vec<_> = changes.iter().collect();
         let new_name = (format.name)(&planned).unwrap_or(name);
         let soak = soak(format, &self.settings, update.config);
-        let goal = Goal { name, new_name, document: &planned, changes: &changes, soak };
-        let steps = steps(format, &pools, &goal, &self.settings)?;
+        let desired = DesiredPool { name, new_name, document: &planned, changes: &changes, soak };
+        let steps = steps(format, &pools, &desired, &self.settings)?;
 
         let asked_size = changes.iter().find(|change| format.arguments.size.contains(&change.arg.name));
         let asked_size = asked_size.and_then(|change| u32::try_from(change.after.as_int()?).ok());
-        let creates = steps.iter().any(|step| matches!(step, Step::Create(_)));
+        let creates = steps.iter().any(|step| matches!(step, RotationStep::Create(_)));
         if let Some(refusal) = refusal.filter(|_| creates) {
             return Err(refusal);
         }
@@ -149,11 +150,11 @@ impl Operation<'_> {
             pool: name.to_owned(),
             successor: new_name.to_owned(),
             sizing,
-            changes: Some(goal.digest(format)),
+            changes: Some(desired.digest(format)),
         };
         let room = |size: Option<Size>, bounds: Option<Bounds>| Some((size?.total, bounds.map(|bounds| bounds.max)));
         let rooms = room(size, bounds).zip(room((format.size)(&planned), (format.bounds)(&planned)));
-        let only_returns = !creates && matches!(steps.first(), Some(Step::Return { .. }));
+        let only_returns = !creates && matches!(steps.first(), Some(RotationStep::Return { .. }));
         let pools = if only_returns && rooms.is_some_and(|(before, after)| after > before) {
             resize.await?;
             self.settled(job).await?
@@ -165,20 +166,24 @@ impl Operation<'_> {
         let kept_record =
             |pool: &str| named(&pools, pool).is_some_and(|it| it.marker.iter().any(|it| it.changes.is_some()));
         let lacks_record = lock(&self.reporter.earlier).is_none()
-            && matches!(steps.first(), Some(Step::Retire { onto, .. }) if kept_record(onto));
+            && matches!(steps.first(), Some(RotationStep::Retire { onto, .. }) if kept_record(onto));
         Rotation { operation: self, planned: &planned, marker, asked_size, pools: own, lacks_record }
             .run(&steps, job)
             .await
     }
 
-    /// Puts a pool back into service whose deletion was killed in its drain, and whose resource has come back.
+    /// Puts a pool back into service if its deletion was killed during the drain and its resource is configured again.
     async fn undo_deletion(&self, pools: &[Pool], job: &Job) -> Result<(), Diagnostic> {
         let Some(pool) = named(pools, self.name).filter(|pool| is_marked_for_deletion(self.format, Some(pool))) else {
             return Ok(());
         };
         let bounds = self.bounds_before_drain(pool, &[]);
         let problems = self
-            .reopen(InService { pool, bounds }, Left { is_held: false, is_marked: true, keeps_record: false }, job)
+            .restore(
+                PoolWithBounds { pool, bounds },
+                Leftovers { is_suspended: false, is_marked: true, keeps_record: false },
+                job,
+            )
             .await;
         if !problems.is_empty() {
             return Err(Diagnostic::error(
@@ -186,7 +191,7 @@ impl Operation<'_> {
                 problems.join(" "),
             ));
         }
-        self.reporter.tell("Reopened", format!("Pool {} takes pods again, after an interrupted deletion", self.name));
+        self.reporter.info("Reopened", format!("Pool {} takes pods again, after an interrupted deletion", self.name));
         Ok(())
     }
 }

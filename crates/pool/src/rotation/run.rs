@@ -7,73 +7,75 @@ use poolwright_drain::Policy;
 use poolwright_model::{Diagnostic, Job, Json, Stop};
 use tokio::time::{sleep, timeout};
 
-use super::steps::Step;
+use super::steps::RotationStep;
 use crate::failure::{Explanation, Failure, unknown_size};
 use crate::marker::{MARKER_KEYS, Marker};
-use crate::operation::{FAREWELL, Operation, renew};
+use crate::operation::{FINAL_REPORT_LIMIT, Operation, restart_timeout};
 use crate::pool::named;
 use crate::progress::HEARTBEAT;
-use crate::reporter::Home;
-use crate::retire::{InService, Retirement, Stopped};
+use crate::reporter::RecordLocation;
+use crate::retire::{PoolWithBounds, RetireError, Retirement};
 use crate::size::Sizing;
 use crate::{Activity, Adjustment, Condition, Freshness, Pool};
 
-/// For each stretch of a rollback, whatever `timeouts.update` has left.
+/// The timeout of a rollback, which does not depend on what is left of `timeouts.update`.
 const ROLLBACK_LIMIT: Duration = Duration::from_hours(1);
-/// The least that a rollback waits for a workload, as a `drain_timeout` that is too short may be what caused it.
-const ROLLBACK_PATIENCE: Duration = Duration::from_mins(5);
+/// The shortest drain timeout for a rollback, as a `drain_timeout` that is too short may be what caused it.
+const MIN_ROLLBACK_DRAIN_TIMEOUT: Duration = Duration::from_mins(5);
 
 pub(super) struct Rotation<'a> {
     pub operation: &'a Operation<'a>,
-    /// The live pool with the planned difference.
+    /// The live pool's document with the planned changes applied.
     pub planned: &'a Json,
-    /// For the pools that this run creates.
+    /// The marker for the pools that this run creates.
     pub marker: Marker,
     /// The size that the plan gives the pool, if it changes it.
     pub asked_size: Option<u32>,
     /// The pools that take part, each as it was first read. A later pool of the same name is never touched.
     pub pools: BTreeMap<String, Pool>,
-    /// An earlier run may have moved pods, and its progress record has gone, as it does with its Node.
+    /// An earlier run may have moved pods, and its progress record is lost, for example with the Node that held it.
     pub lacks_record: bool,
 }
 
-impl From<Diagnostic> for Stopped {
+impl From<Diagnostic> for RetireError {
     fn from(diagnostic: Diagnostic) -> Self {
         Self { failure: diagnostic.into(), aftermath: String::new() }
     }
 }
 
 impl Rotation<'_> {
-    pub async fn run(&mut self, steps: &[Step], job: &Job) -> Result<(), Diagnostic> {
+    pub async fn run(&mut self, steps: &[RotationStep], job: &Job) -> Result<(), Diagnostic> {
         let Operation { reporter, settings, name, .. } = self.operation;
         for (position, step) in steps.iter().enumerate() {
             reporter.step(Activity::Rotation, position + 1, steps.len(), &step.describe(settings.deletes_first));
-            renew(job);
-            let is_planned = !steps[position..].iter().any(|later| matches!(later, Step::Create(_)));
+            restart_timeout(job);
+            let is_planned = !steps[position..].iter().any(|later| matches!(later, RotationStep::Create(_)));
             if let Err(stopped) = self.take(step, is_planned, job).await {
                 return Err(self.recover(step, stopped, job).await);
             }
         }
         if !steps.is_empty() {
-            reporter.tell("Finished", format!("The rotation of pool {name} is finished"));
+            reporter.info("Finished", format!("The rotation of pool {name} is finished"));
         }
         Ok(())
     }
 
-    /// `is_planned` says whether the pool under the planned name is as planned by now.
-    async fn take(&mut self, step: &Step, is_planned: bool, job: &Job) -> Result<(), Stopped> {
+    /// Runs one step. `is_planned` says whether the pool with the planned name already has the planned settings.
+    async fn take(&mut self, step: &RotationStep, is_planned: bool, job: &Job) -> Result<(), RetireError> {
         let settings = &self.operation.settings;
         match step {
-            Step::CreateTemporary(name) => Ok(self.create(name, self.temporary(name), job).await?),
-            Step::Create(name) => Ok(self.create(name, self.successor(job).await?, job).await?),
-            Step::Retire { pool, onto, soak } => {
+            RotationStep::CreateTemporary(name) => Ok(self.create(name, self.temporary(name), job).await?),
+            RotationStep::Create(name) => Ok(self.create(name, self.successor(job).await?, job).await?),
+            RotationStep::Retire { pool, onto, soak } => {
                 let rechecks = settings.forecasts && !settings.deletes_first;
-                let policy = Policy { soak: *soak, lacks_record: self.lacks_record, ..settings.guarded() };
+                let policy = Policy { soak: *soak, lacks_record: self.lacks_record, ..settings.rotation_policy() };
                 self.lacks_record = false;
                 self.retire(pool, onto, policy, rechecks, is_planned, job).await
             }
-            Step::Return { pool, onto } => self.retire(pool, onto, settings.guarded(), false, is_planned, job).await,
-            Step::Unmark(name) => {
+            RotationStep::Return { pool, onto } => {
+                self.retire(pool, onto, settings.rotation_policy(), false, is_planned, job).await
+            }
+            RotationStep::Unmark(name) => {
                 let adjustment = Adjustment { autoscaler: None, marks: MARKER_KEYS.map(|key| (key, None)).into() };
                 let unmark = self.operation.cloud.adjust(self.pool(name)?, &adjustment, job).await;
                 Ok(unmark.map_err(|error| error.diagnostic)?)
@@ -86,13 +88,13 @@ impl Rotation<'_> {
         self.pools.get(name).ok_or_else(gone)
     }
 
-    fn in_service(&self, name: &str, is_planned: bool) -> Result<InService<'_>, Diagnostic> {
+    fn with_bounds(&self, name: &str, is_planned: bool) -> Result<PoolWithBounds<'_>, Diagnostic> {
         let pool = self.pool(name)?;
         let is_empty = pool.size.map_or(self.operation.settings.deletes_first, |size| size.total == 0);
-        let is_record = pool.marker.is_some() && is_empty && pool.bounds.is_none();
+        let is_placeholder = pool.marker.is_some() && is_empty && pool.bounds.is_none();
         let is_old = pool.marker.is_none() && !(is_planned && name == self.marker.successor);
         let bounds = if is_old { self.marker.sizing.bounds } else { (self.operation.format.bounds)(self.planned) };
-        Ok(InService { pool, bounds: pool.bounds.or(bounds.filter(|_| !is_record)) })
+        Ok(PoolWithBounds { pool, bounds: pool.bounds.or(bounds.filter(|_| !is_placeholder)) })
     }
 
     async fn retire(
@@ -103,12 +105,12 @@ impl Rotation<'_> {
         rechecks: bool,
         is_planned: bool,
         job: &Job,
-    ) -> Result<(), Stopped> {
+    ) -> Result<(), RetireError> {
         let is_stand_in = |other: &String| other != name && other != onto && other != self.operation.name;
         let onto_is_temporary = onto != self.operation.name && onto != self.marker.successor;
         let retirement = Retirement {
-            retired: self.in_service(name, is_planned)?,
-            onto: vec![self.in_service(onto, is_planned)?],
+            retired: self.with_bounds(name, is_planned)?,
+            onto: vec![self.with_bounds(onto, is_planned)?],
             policy: Some(policy),
             rechecks,
             is_marked: false,
@@ -122,14 +124,15 @@ impl Rotation<'_> {
     async fn create(&mut self, name: &str, document: Json, job: &Job) -> Result<(), Diagnostic> {
         let Operation { cloud, reporter, .. } = self.operation;
         reporter.waiting_for(Some(format!("the cloud to create pool {name}")));
-        // A record that came before the marker could outlive a kill with nothing to bring an apply back to it.
+        // Write the progress record only once the marker exists. Otherwise a kill could leave a record that no later
+        // apply comes back to remove.
         let record = async {
             let is_marked = |pools: Vec<Pool>| self.operation.own(&pools).iter().any(|pool| pool.marker.is_some());
             while self.operation.connected().is_some() {
                 sleep(HEARTBEAT).await;
                 let holder = self.pools.keys().find(|other| *other != name).cloned().unwrap_or_default();
                 if cloud.pools(Freshness::Fresh, job).await.is_ok_and(is_marked)
-                    && reporter.keep_record(Some(Home::Preferably(holder))).await.is_ok()
+                    && reporter.keep_record(Some(RecordLocation::Preferably(holder))).await.is_ok()
                 {
                     break;
                 }
@@ -186,13 +189,18 @@ impl Rotation<'_> {
     }
 
     /// Rolls the rotation back where that helps, and says how things are left.
-    async fn recover(&mut self, step: &Step, Stopped { failure, aftermath }: Stopped, job: &Job) -> Diagnostic {
+    async fn recover(
+        &mut self,
+        step: &RotationStep,
+        RetireError { failure, aftermath }: RetireError,
+        job: &Job,
+    ) -> Diagnostic {
         let Operation { reporter, settings, name, .. } = self.operation;
-        let (Step::CreateTemporary(subject)
-        | Step::Create(subject)
-        | Step::Unmark(subject)
-        | Step::Retire { pool: subject, .. }
-        | Step::Return { pool: subject, .. }) = step;
+        let (RotationStep::CreateTemporary(subject)
+        | RotationStep::Create(subject)
+        | RotationStep::Unmark(subject)
+        | RotationStep::Retire { pool: subject, .. }
+        | RotationStep::Return { pool: subject, .. }) = step;
         let (blames_new_nodes, is_contended) = (failure.blames_new_nodes(), matches!(failure, Failure::Contended));
         let mut explanation = failure.explain(subject, settings.drain_timeout, settings.allows_stranded);
         let mut why = explanation.in_one_line();
@@ -203,7 +211,9 @@ impl Rotation<'_> {
         let stopped = format!("The rotation of {name} stopped at \"{}\".", step.describe(settings.deletes_first));
         let rollback = job.follow_up(job.stop.clone(), ROLLBACK_LIMIT);
         let aftermath = match step {
-            Step::Retire { pool, onto, .. } if blames_new_nodes && self.can_take_pods_back(pool, &rollback).await => {
+            RotationStep::Retire { pool, onto, .. }
+                if blames_new_nodes && self.can_take_pods_back(pool, &rollback).await =>
+            {
                 match self.roll_back(onto, pool, &rollback).await {
                     Ok(()) => {
                         explanation.summary = format!("The rotation of pool {name} was rolled back");
@@ -217,7 +227,7 @@ impl Rotation<'_> {
                     }
                 }
             }
-            Step::CreateTemporary(temporary) => {
+            RotationStep::CreateTemporary(temporary) => {
                 self.remove_if_failed(temporary, &rollback).await;
                 format!("Pool {name} is untouched.")
             }
@@ -238,14 +248,14 @@ impl Rotation<'_> {
     async fn roll_back(&mut self, temporary: &str, old: &str, job: &Job) -> Result<(), (Explanation, String)> {
         let Operation { reporter, settings, name, .. } = self.operation;
         reporter.step(Activity::Rollback, 1, 1, &format!("move the pods back to {old}, and delete {temporary}"));
-        let timeout = settings.drain_timeout.max(ROLLBACK_PATIENCE);
-        let policy = Policy { force: false, timeout, ..settings.guarded() };
+        let timeout = settings.drain_timeout.max(MIN_ROLLBACK_DRAIN_TIMEOUT);
+        let policy = Policy { force: false, timeout, ..settings.rotation_policy() };
         match self.retire(temporary, old, policy, false, false, job).await {
             Ok(()) => {
-                reporter.tell("RolledBack", format!("The rotation of pool {name} is rolled back"));
+                reporter.info("RolledBack", format!("The rotation of pool {name} is rolled back"));
                 Ok(())
             }
-            Err(Stopped { failure, aftermath }) => {
+            Err(RetireError { failure, aftermath }) => {
                 let explanation = failure.explain(temporary, timeout, settings.allows_stranded);
                 reporter.warn("Stopped", explanation.in_one_line());
                 Err((explanation, aftermath))
@@ -257,16 +267,16 @@ impl Rotation<'_> {
     async fn remove_if_failed(&mut self, temporary: &str, job: &Job) {
         let pools = self.operation.pools(job).await.unwrap_or_default();
         let is_ours = |pool: &&Pool| pool.condition == Condition::Failed && pool.marker.as_ref() == Some(&self.marker);
-        let open = self.pools.keys().next().cloned();
-        if let Some((failed, open)) = named(&pools, temporary).filter(is_ours).zip(open) {
+        let receiver = self.pools.keys().next().cloned();
+        if let Some((failed, receiver)) = named(&pools, temporary).filter(is_ours).zip(receiver) {
             self.pools.insert(temporary.to_owned(), failed.clone());
-            self.roll_back(temporary, &open, job).await.ok();
+            self.roll_back(temporary, &receiver, job).await.ok();
         }
     }
 
     /// Leaves the progress record behind if the rotation is unfinished, and says what stays.
     async fn note_leftovers(&self, why: String, job: &Job) -> String {
-        let (operation, job) = (self.operation, job.follow_up(Stop::default(), FAREWELL));
+        let (operation, job) = (self.operation, job.follow_up(Stop::default(), FINAL_REPORT_LIMIT));
         let pools = operation.pools(&job).await;
         let own = pools.as_deref().map(|pools| operation.own(pools)).unwrap_or_default();
         let created: Vec<&Pool> = own.into_iter().filter(|pool| pool.name != operation.name).collect();
@@ -274,7 +284,7 @@ impl Rotation<'_> {
             operation.keep_record(None, &job).await.ok();
             return String::new();
         }
-        timeout(FAREWELL, operation.reporter.record_stop(why)).await.ok();
+        timeout(FINAL_REPORT_LIMIT, operation.reporter.record_stop(why)).await.ok();
         let stays = created.first().map(|pool| format!("Pool {} stays for now. ", pool.name)).unwrap_or_default();
         format!("{stays}The next apply carries on from here, with the configuration as it is then.")
     }

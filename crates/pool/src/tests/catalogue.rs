@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use poolwright_cluster::{Error, Event, NodeEdit, Watch};
-use poolwright_drain::{Eviction, Node, Removal};
+use poolwright_drain::{EvictionOutcome, Node, Removal};
 use poolwright_forecast::{self as forecast, Allocatable, Kind, Shape, Snapshot, Span};
 use poolwright_model::Type::Text;
 use poolwright_model::Update::{InPlace, RecreatesNodes};
@@ -31,7 +31,7 @@ static SPEC: Spec = Spec::new(
     "",
 );
 
-/// By its name, every machine has four CPUs.
+/// A machine has four CPUs unless the catalogue says otherwise.
 pub fn describe(pool: &Json) -> forecast::Pool {
     let cpus = MachineSize::grafted_in(pool).map_or(4, |size| size.cpus);
     let allocatable = Allocatable {
@@ -125,7 +125,7 @@ impl Kubernetes for OnePod {
         unreachable!("a plan only reads")
     }
 
-    async fn remove_pod(&self, _: &Removal) -> Eviction {
+    async fn remove_pod(&self, _: &Removal) -> EvictionOutcome {
         unreachable!("a plan only reads")
     }
 

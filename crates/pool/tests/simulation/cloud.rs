@@ -1,4 +1,4 @@
-//! A cloud of three kinds, whose documents have keys that no real one has.
+//! A simulated cloud in three variants. Its documents use keys that no real cloud has.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -19,7 +19,7 @@ use crate::world::{Shared, World};
 
 pub const POOL_LABEL: &str = "pool";
 
-/// As AKS, as GKE, and as EKS, which has no budget-aware delete.
+/// Formats that delete as AKS, GKE and EKS do. EKS has no budget-aware delete.
 pub static FORMATS: [PoolFormat; 3] = [
     format(BudgetAwareDelete::ByDefault),
     format(BudgetAwareDelete::OnRequest),
@@ -128,7 +128,7 @@ impl World {
             4 => Fault::Refused,
             _ => Fault::FailedOperation,
         };
-        self.one_in(self.troubles.cloud_faults).then_some(fault).inspect(|_| self.seen.extend(["a cloud fault"]))
+        self.one_in(self.faults.cloud_faults).then_some(fault).inspect(|_| self.seen.extend(["a cloud fault"]))
     }
 
     fn begin(&mut self, name: &str, condition: Condition, fails: bool) {
@@ -201,7 +201,7 @@ impl World {
     }
 }
 
-/// One provider process's way to the cloud.
+/// One provider process's client for the cloud.
 pub struct Client {
     pub world: Shared,
     pub format: &'static PoolFormat,
@@ -243,7 +243,7 @@ impl Cloud for Client {
 
     async fn pools(&self, _: Freshness, _: &Job) -> Result<Vec<Pool>, Diagnostic> {
         let mut world = self.world.lock();
-        let odds = world.troubles.cloud_faults * 10;
+        let odds = world.faults.cloud_faults * 10;
         if world.one_in(odds) {
             return Err(refusal("the read is refused"));
         }
@@ -262,7 +262,7 @@ impl Cloud for Client {
             _ if world.pool(name).is_some() => Err(refusal("the name is taken")),
             Some(Fault::Refused) => Err(refusal("no quota")),
             fault => {
-                world.judge_create(&pool);
+                world.check_create(&pool);
                 world.add_pool(&pool, matches!(fault, Some(Fault::FailedOperation)));
                 Ok(())
             }
@@ -308,7 +308,7 @@ impl Cloud for Client {
                 Some(Fault::Lost { has_landed: false }) => return Ok(DeleteAttempt::Fault(refusal("no reply"))),
                 fault => fault,
             };
-            world.judge_delete(&live, budgets);
+            world.check_delete(&live, budgets);
             let can_honour = world.format.budget_aware_delete != BudgetAwareDelete::Unavailable;
             world.pool(&pool.name).unwrap().honours_budgets = budgets == Budgets::Honour && can_honour;
             world.begin(&pool.name, Condition::Deleting, matches!(fault, Some(Fault::FailedOperation)));

@@ -20,7 +20,8 @@ pub enum Kind {
     Deployment,
     /// It makes its pods in order, each once the one before is Ready.
     StatefulSet,
-    /// It lets its primary go only once all other pods are Ready on open nodes, and is slow to replace a pod.
+    /// An operator that lets its primary go only once all other pods are Ready on schedulable nodes,
+    /// and is slow to replace a pod.
     Database,
     Bare,
     /// Its pod asks not to be disrupted.
@@ -102,14 +103,14 @@ impl World {
     /// `None` if the workload has no budget.
     pub fn disruptions_allowed(&self, index: usize) -> Option<u32> {
         let workload = &self.workloads[index];
-        let most = workload.max_unavailable?.max(if self.troubles.has_holds { 0 } else { 1 });
-        let most = if workload.is_never_ready && !self.troubles.has_holds { workload.replicas } else { most };
+        let most = workload.max_unavailable?.max(if self.faults.has_holds { 0 } else { 1 });
+        let most = if workload.is_never_ready && !self.faults.has_holds { workload.replicas } else { most };
         Some((self.ready(index) + most).saturating_sub(workload.replicas))
     }
 
     pub fn budget_allows(&self, pod: &SimPod) -> bool {
         let workload = &self.workloads[pod.workload];
-        let is_protected = pod.is_ready() || (workload.is_never_ready && self.troubles.has_holds);
+        let is_protected = pod.is_ready() || (workload.is_never_ready && self.faults.has_holds);
         !is_protected || self.disruptions_allowed(pod.workload).is_none_or(|allowed| allowed > 0)
     }
 
@@ -183,7 +184,7 @@ impl World {
         }
         let (pod, now) = (&self.pods[uid], Instant::now());
         let (workload, node) = (&self.workloads[pod.workload], self.node_of(pod).unwrap());
-        let is_on_bad_image = self.troubles.has_bad_image && node.labels.get("image") == Some(&BAD_IMAGE.to_string());
+        let is_on_bad_image = self.faults.has_bad_image && node.labels.get("image") == Some(&BAD_IMAGE.to_string());
         let state = match pod.due {
             Some(due) if due > now => return,
             _ if workload.is_never_ready || !node.ready => PodState::Failing("CrashLoopBackOff".into()),

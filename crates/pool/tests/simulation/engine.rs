@@ -124,7 +124,7 @@ impl Engine {
         join_all(each).await;
     }
 
-    /// Whether it succeeded.
+    /// Refreshes, plans and applies one address. Returns whether that succeeded.
     async fn change(&self, address: Address, config: Value, stop: &Stop) -> bool {
         let held = self.state.lock().unwrap().get(&address).cloned();
         let prior = match held {

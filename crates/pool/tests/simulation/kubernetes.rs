@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use poolwright_cluster::{Error, Event, NodeEdit, Observed, Watch};
-use poolwright_drain::{Budget, ClusterView, Eviction, Node, PodKind, Removal, Replicas};
+use poolwright_drain::{Budget, ClusterView, EvictionOutcome, Node, PodKind, Removal, Replicas};
 use poolwright_forecast::Snapshot;
 use poolwright_pool::Kubernetes;
 use serde_json::json;
@@ -25,7 +25,7 @@ fn unreachable() -> Error {
 impl World {
     /// When the outage that is under way ends.
     fn away_until(&self) -> Option<Instant> {
-        self.troubles.outage.filter(|(from, to)| (*from..*to).contains(&Instant::now())).map(|(_, to)| to)
+        self.faults.outage.filter(|(from, to)| (*from..*to).contains(&Instant::now())).map(|(_, to)| to)
     }
 
     /// Something may have changed, which the watches will show a little later.
@@ -50,7 +50,7 @@ impl World {
     fn observed(&self) -> Observed {
         let pods = self.pods.values().map(|pod| {
             let mut seen = pod.pod.clone();
-            if self.workloads[pod.workload].kind == Kind::Job && self.troubles.has_holds {
+            if self.workloads[pod.workload].kind == Kind::Job && self.faults.has_holds {
                 seen.kind = PodKind::OneOff { do_not_disrupt: Some("do-not-disrupt") };
             }
             (seen.uid.clone(), seen)
@@ -76,24 +76,24 @@ impl World {
         Observed { view, failures: BTreeMap::new() }
     }
 
-    fn remove_pod(&mut self, removal: &Removal) -> Eviction {
+    fn remove_pod(&mut self, removal: &Removal) -> EvictionOutcome {
         let Some(pod) = self.pods.get(&removal.uid).filter(|pod| !pod.is_terminating()).cloned() else {
-            return Eviction::Accepted;
+            return EvictionOutcome::Accepted;
         };
         let workload = &self.workloads[pod.workload];
-        let is_primary = workload.primary.as_ref() == Some(&removal.uid) && self.troubles.has_holds;
+        let is_primary = workload.primary.as_ref() == Some(&removal.uid) && self.faults.has_holds;
         if !removal.is_forced {
-            if workload.is_denied_by_policy && self.troubles.has_holds {
-                return Eviction::Denied("a policy says no".into());
+            if workload.is_denied_by_policy && self.faults.has_holds {
+                return EvictionOutcome::Denied("a policy says no".into());
             }
             if !self.budget_allows(&pod) || is_primary {
-                return Eviction::HeldByBudget(workload.id.name.clone());
+                return EvictionOutcome::BlockedByBudget(workload.id.name.clone());
             }
         }
-        self.judge_removal(&pod, removal.is_forced);
+        self.check_removal(&pod, removal.is_forced);
         self.terminate(&removal.uid);
         // Its reply may be lost.
-        if self.one_in(self.troubles.cloud_faults * 3) { Eviction::Unanswered } else { Eviction::Accepted }
+        if self.one_in(self.faults.cloud_faults * 3) { EvictionOutcome::Unanswered } else { EvictionOutcome::Accepted }
     }
 }
 
@@ -114,14 +114,14 @@ impl Api {
             let world = self.world.lock();
             (world.rights, world.away_until())
         };
-        let patience = if is_patient && self.has_answered.load(Ordering::Relaxed) {
+        let retry_for = if is_patient && self.has_answered.load(Ordering::Relaxed) {
             Duration::from_mins(2)
         } else {
             Duration::ZERO
         };
         if let Some(back) = away_until {
             self.world.lock().seen.insert("an outage");
-            sleep_until(back.min(Instant::now() + patience)).await;
+            sleep_until(back.min(Instant::now() + retry_for)).await;
         }
         if rights == Rights::Unreachable || self.world.lock().away_until().is_some() {
             return Err(unreachable());
@@ -170,10 +170,10 @@ impl Kubernetes for Api {
         if let Err(Error::NotFound(_)) = edited { Ok(()) } else { edited }
     }
 
-    async fn remove_pod(&self, removal: &Removal) -> Eviction {
+    async fn remove_pod(&self, removal: &Removal) -> EvictionOutcome {
         match self.reach(false).await {
             Ok(()) => self.world.change(|world| world.remove_pod(removal)),
-            Err(_) => Eviction::Unanswered,
+            Err(_) => EvictionOutcome::Unanswered,
         }
     }
 

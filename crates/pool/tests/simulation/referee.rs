@@ -1,4 +1,4 @@
-//! What must hold, judged on the world's true state at the moment of each eviction, create and delete.
+//! The invariants, checked against the world's true state at each eviction, create and delete.
 
 use std::collections::BTreeMap;
 use std::time::Duration;
@@ -16,13 +16,13 @@ pub const DRAIN_TIMEOUT: Duration = Duration::from_secs(60);
 
 const LONGEST_LAG: Duration = Duration::from_millis(1100);
 
-/// What the apply that is running has been allowed.
+/// What the settings and circumstances of the running apply allow it to do.
 #[derive(Clone, Debug, Default)]
-pub struct Licence {
+pub struct Allowances {
     pub force: bool,
     /// `allow_stranded` or `delete_first`.
     pub strands: bool,
-    /// A pool's resource goes, for which health only sets the pace.
+    /// A pool's resource is destroyed, so unhealthy pods only slow its drain down.
     pub deletes: bool,
     /// Whether more than one drain may run at once.
     pub is_concurrent: bool,
@@ -35,7 +35,7 @@ pub struct Licence {
 /// A workload has lost pods to our evictions, and has not got them back.
 #[derive(Clone, Debug)]
 struct Debt {
-    /// Its Ready pods before the first of those.
+    /// Its Ready pods before the first of those evictions.
     ready: u32,
     since: Instant,
     is_exempt: bool,
@@ -43,9 +43,9 @@ struct Debt {
 
 #[derive(Default)]
 pub struct Referee {
-    pub licence: Licence,
+    pub allowances: Allowances,
     pub violations: Vec<String>,
-    /// Since the apply began.
+    /// Whether any pod has turned Ready since the apply began.
     pub has_seen_ready_pod: bool,
     pub evictions: u32,
     pub has_seen_scaling: bool,
@@ -58,17 +58,17 @@ pub struct Referee {
 }
 
 impl Referee {
-    /// The workload has lost pods in a way that is not ours to answer for.
+    /// Forgets a workload's debt, because something other than our evictions took its pods.
     pub fn forgive(&mut self, workload: usize) {
         self.debts.remove(&workload);
         self.peaks.remove(&workload);
     }
 
-    pub fn begin(&mut self, licence: Licence) {
+    pub fn begin(&mut self, allowances: Allowances) {
         // Only a rotation and a replacement remember their evictions from one apply to the next.
-        let remembers = !self.licence.deletes && !self.licence.is_concurrent;
+        let remembers = !self.allowances.deletes && !self.allowances.is_concurrent;
         self.debts.retain(|_, debt| remembers && !debt.is_exempt);
-        (self.licence, self.evictions, self.is_blind, self.has_seen_ready_pod) = (licence, 0, false, false);
+        (self.allowances, self.evictions, self.is_blind, self.has_seen_ready_pod) = (allowances, 0, false, false);
         self.peaks.clear();
         (self.has_seen_scaling, self.began) = (false, Some(Instant::now()));
     }
@@ -86,7 +86,7 @@ impl World {
 
     pub fn settle_debts(&mut self) {
         for (index, mut debt) in std::mem::take(&mut self.referee.debts) {
-            let Licence { force, strands, deletes, .. } = self.referee.licence;
+            let Allowances { force, strands, deletes, .. } = self.referee.allowances;
             let is_stranded = self.pods_of(index).any(|pod| matches!(pod.pod.state, PodState::Unschedulable(_)));
             let is_on_dead_node = self.pods_of(index).any(|pod| self.node_of(pod).is_some_and(|node| !node.ready));
             let is_failing = self.pods_of(index).any(|pod| matches!(pod.pod.state, PodState::Failing(_)));
@@ -100,7 +100,7 @@ impl World {
         }
     }
 
-    pub fn judge_removal(&mut self, pod: &SimPod, is_forced: bool) {
+    pub fn check_removal(&mut self, pod: &SimPod, is_forced: bool) {
         self.settle_debts();
         let (index, name) = (pod.workload, pod.pod.name.clone());
         let (workload, ready) = (self.workloads[index].clone(), self.ready(index));
@@ -112,18 +112,18 @@ impl World {
         if is_forced {
             self.seen.insert("a forced pod");
         }
-        if is_forced && !self.referee.licence.force {
+        if is_forced && !self.referee.allowances.force {
             self.violate(format!("{name} was deleted without `force`"));
         }
-        if workload.kind == Kind::Job && self.troubles.has_holds && !is_forced {
+        if workload.kind == Kind::Job && self.faults.has_holds && !is_forced {
             self.violate(format!("{name} asks not to be disrupted, and was evicted"));
         }
 
-        // Point 1: hold the autoscaler, cordon, and only then move pods.
+        // The autoscaler must be off and the node cordoned before any pod moves.
         let node = self.node_of(pod).unwrap().clone();
         let pool = self.pool(pool_of(&node)).unwrap().clone();
         let is_held = pool.ceiling.is_none() || pool.condition == Condition::Failed;
-        if (!node.cordoned || !is_held) && !self.referee.licence.is_concurrent {
+        if (!node.cordoned || !is_held) && !self.referee.allowances.is_concurrent {
             self.violate(format!("{name} was evicted from {}, which is open or whose autoscaler is on", node.name));
         }
         // No view can show a pod as Ready that has only just turned so.
@@ -133,11 +133,11 @@ impl World {
             return;
         }
 
-        // Point 5: the first pod goes alone. A StatefulSet's that is slow to stop tests nothing, and lets another try.
+        // The first pod goes alone. A StatefulSet's pod that is slow to stop tests nothing, so another may follow it.
         let is_slow =
             self.workloads.iter().any(|it| it.kind == Kind::StatefulSet && it.stop >= Duration::from_secs(30));
         let may_widen = self.referee.has_seen_ready_pod || self.referee.debts.values().any(|debt| debt.is_exempt);
-        let Licence { force, strands, deletes, is_concurrent, is_split, .. } = self.referee.licence;
+        let Allowances { force, strands, deletes, is_concurrent, is_split, .. } = self.referee.allowances;
         if self.referee.evictions > 0
             && !(may_widen || is_slow || is_concurrent || force || strands || deletes)
             && self.referee.is_owed_anything()
@@ -146,7 +146,7 @@ impl World {
         }
         self.referee.evictions += 1;
 
-        // Point 3: every workload has a budget. The API server itself sees to those that are written.
+        // A workload with no PodDisruptionBudget has an implicit one. The API server enforces the written ones.
         let peak = self.referee.peaks.entry(index).or_default();
         *peak = known_ready.max(*peak);
         let (known_ready, since) = (ready.min(*peak), Instant::now());
@@ -158,37 +158,37 @@ impl World {
         }
     }
 
-    /// Point 2: a size that could not be read is never taken for zero.
-    pub fn judge_create(&mut self, pool: &Json) {
-        if pool["machines"] == 0 && !self.referee.licence.strands {
+    /// A size that could not be read is never taken for zero.
+    pub fn check_create(&mut self, pool: &Json) {
+        if pool["machines"] == 0 && !self.referee.allowances.strands {
             self.violate(format!("a pool is created with no nodes: {pool}"));
         }
     }
 
-    pub fn judge_delete(&mut self, pool: &CloudPool, budgets: Budgets) {
+    pub fn check_delete(&mut self, pool: &CloudPool, budgets: Budgets) {
         self.settle_debts();
-        let (name, licence) = (&pool.name, self.referee.licence.clone());
-        // Point 2: budgets are switched off only for a pool that is empty.
+        let (name, allowances) = (&pool.name, self.referee.allowances.clone());
+        // Budgets are switched off only for a pool that is empty.
         if budgets == Budgets::Ignore && !self.pods_on(name).all(SimPod::is_terminating) {
             self.violate(format!("{name} is deleted with budgets off and pods on it"));
         }
         // A cloud that honours no budget is given pods only if they came back, or could not be seen, or were forced.
         let is_seen = self.rights != Rights::Unreachable && !self.referee.is_blind && pool.machines > 0;
         let is_unprotected = self.pods_on(name).any(|pod| !pod.is_terminating() && !pod.pod.tolerates_cordon);
-        if self.format.breaks_budgets() && is_seen && is_unprotected && !licence.force && !licence.is_concurrent {
+        if self.format.breaks_budgets() && is_seen && is_unprotected && !allowances.force && !allowances.is_concurrent {
             self.violate(format!("{name} is deleted with pods on it, by a cloud that honours no budget"));
         }
-        // Point 8: the delete hits the pool that was to go, and not the one that was made in its place.
-        let is_wanted = licence.wanted.contains(&(name.clone(), pool.image)) && pool.joins_at.is_some();
+        // The delete hits the pool that was to go, and not the one that was made in its place.
+        let is_wanted = allowances.wanted.contains(&(name.clone(), pool.image)) && pool.joins_at.is_some();
         if name == SYSTEM || (is_wanted && pool.condition != Condition::Failed) {
             self.violate(format!("{name} is deleted, although it is as the configuration asks"));
         }
         let has_other =
             self.pools.iter().any(|it| it.id != pool.id && it.name != SYSTEM && it.condition != Condition::Deleting);
-        if !has_other && !licence.deletes {
+        if !has_other && !allowances.deletes {
             self.violate(format!("{name} is deleted, and no other pool is left"));
         }
-        // Points 4 and 6: a pool goes only once each workload has its pods back.
+        // A pool is deleted only once each workload has its pods back.
         let is_watched = matches!(self.rights, Rights::All | Rights::Least) && !self.referee.is_blind;
         // A replacement that has come back to this pool, and is not Ready there, can leave only with the delete.
         let is_short = |(index, debt): &(&usize, &Debt)| {
@@ -198,7 +198,7 @@ impl World {
         };
         let short = self.referee.debts.iter().find(is_short).map(|(index, _)| *index);
         let short = short.filter(|_| pool.machines > 0);
-        if let Some(index) = short.filter(|_| is_watched && !licence.is_concurrent && !licence.deletes) {
+        if let Some(index) = short.filter(|_| is_watched && !allowances.is_concurrent && !allowances.deletes) {
             self.violate(format!("{name} is deleted while {} is short of pods", self.workloads[index].id));
         }
     }

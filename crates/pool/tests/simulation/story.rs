@@ -1,4 +1,4 @@
-//! One run: a random cluster, a few changes that meet trouble, and then one apply in peace.
+//! One run: a random cluster, a few changes that meet faults, and then one apply with no faults.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
@@ -13,8 +13,8 @@ use tokio::time::{Instant, sleep, timeout};
 use crate::cloud::FORMATS;
 use crate::cluster::{BAD_IMAGE, Kind, Placement, SYSTEM, Workload, pool_of};
 use crate::engine::{Engine, State};
-use crate::referee::{DRAIN_TIMEOUT, Licence};
-use crate::world::{Rights, Shared, Troubles, World};
+use crate::referee::{Allowances, DRAIN_TIMEOUT};
+use crate::world::{Faults, Rights, Shared, World};
 
 pub const MUST_BE_SEEN: [&str; 14] = [
     "a cloud fault",
@@ -42,7 +42,7 @@ pub struct Outcome {
 }
 
 #[derive(Clone, Debug, PartialEq)]
-struct Wish {
+struct PoolConfig {
     name: String,
     image: i64,
     ceiling: Option<u32>,
@@ -68,12 +68,12 @@ enum Interruption {
 struct Story {
     world: Shared,
     state: State,
-    wishes: BTreeMap<&'static str, Wish>,
+    pool_configs: BTreeMap<&'static str, PoolConfig>,
     options: Options,
 }
 
 pub fn play(seed: u64) -> Outcome {
-    // The product's own jitter.
+    // Seeds the product's own jitter and run ids.
     fastrand::seed(seed);
     let runtime = tokio::runtime::Builder::new_current_thread().enable_time().start_paused(true).build().unwrap();
     runtime.block_on(async {
@@ -83,7 +83,8 @@ pub fn play(seed: u64) -> Outcome {
         );
         let world = Shared::new(World::new(rng, &FORMATS[seed as usize % FORMATS.len()], rights.unwrap()));
         tokio::spawn(world.clone().run());
-        let mut story = Story { world, state: State::new(), wishes: BTreeMap::new(), options: Options::default() };
+        let mut story =
+            Story { world, state: State::new(), pool_configs: BTreeMap::new(), options: Options::default() };
         story.tell().await;
         let mut world = story.world.lock();
         let violations = std::mem::take(&mut world.referee.violations);
@@ -127,20 +128,20 @@ fn workload(world: &mut World, number: usize, has_two_pools: bool) -> Workload {
 impl Story {
     async fn tell(&mut self) {
         self.set_up().await;
-        let original = self.wishes.clone();
+        let original = self.pool_configs.clone();
         let rounds = self.world.lock().rng.u8(1..=3);
         for _ in 0..rounds {
             self.edit(&original).await;
-            let interruption = self.stir();
+            let interruption = self.inject_faults();
             self.apply(interruption).await;
             let rest = self.world.lock().seconds(0..=20);
             sleep(rest).await;
         }
 
-        self.world.change(World::calm);
+        self.world.change(World::clear_faults);
         // Pods that may run only on certain pools may have nowhere to go, and then their budgets would hold for ever.
         // So would the budgets of pods on a dead node.
-        let is_cramped = self.wishes.is_empty() || self.world.lock().nodes.values().any(|node| !node.ready);
+        let is_cramped = self.pool_configs.is_empty() || self.world.lock().nodes.values().any(|node| !node.ready);
         let has_no_place = |it: &&mut Workload| it.placement == Placement::ByPoolName || is_cramped;
         self.world
             .change(|world| world.workloads.iter_mut().filter(has_no_place).for_each(|it| it.max_unavailable = None));
@@ -151,7 +152,7 @@ impl Story {
         if let Some(error) = self.apply(Interruption::None).await.0.iter().find(|it| it.is_error()) {
             self.world.lock().violate(format!("the apply after the faults fails: {error}"));
         }
-        self.judge_the_end();
+        self.check_final_state();
         if self.apply(Interruption::None).await.1 {
             self.world.lock().violate("the next plan is not empty".into());
         }
@@ -170,14 +171,14 @@ impl Story {
             world.add_pool(&json!({"called": SYSTEM, "image": 0, "machines": 1}), false);
             for name in ["a", "b"].into_iter().take(if world.one_in(4) { 2 } else { 1 }) {
                 let ceiling = world.one_in(2).then_some(5);
-                self.wishes.insert(name, Wish { name: name.to_owned(), image: 0, ceiling });
+                self.pool_configs.insert(name, PoolConfig { name: name.to_owned(), image: 0, ceiling });
             }
         });
         self.apply(Interruption::None).await;
         sleep(Duration::from_secs(9)).await;
         self.world.change(|world| {
             for number in 0..world.rng.usize(1..=4) {
-                let workload = workload(world, number, self.wishes.len() > 1);
+                let workload = workload(world, number, self.pool_configs.len() > 1);
                 world.say(format_args!("{workload:?}"));
                 world.workloads.push(workload);
                 if matches!(world.workloads[number].kind, Kind::Bare | Kind::Job) {
@@ -199,8 +200,8 @@ impl Story {
     }
 
     /// Changes the configuration, or leaves it to be applied again.
-    async fn edit(&mut self, original: &BTreeMap<&'static str, Wish>) {
-        let (mut replaced, before) = (None, self.wishes.clone());
+    async fn edit(&mut self, original: &BTreeMap<&'static str, PoolConfig>) {
+        let (mut replaced, before) = (None, self.pool_configs.clone());
         {
             let mut world = self.world.lock();
             let (image, force, allow_stranded) = (world.rng.i64(1..=3), world.one_in(8), world.one_in(8));
@@ -208,34 +209,37 @@ impl Story {
             self.options = Options { force, allow_stranded, delete_first: world.one_in(10), soak };
             let is_settled = self.state.len() == original.len() && world.pools.iter().all(|pool| pool.notes.is_empty());
             let is_replacing = self.state.contains_key(&("a", true));
-            match (world.rng.u8(..12), self.wishes.get_mut("a")) {
-                (0..=4, _) => self.wishes.values_mut().for_each(|wish| wish.image = image),
-                (5, Some(wish)) if !is_replacing => wish.name = if wish.name == "c" { "d" } else { "c" }.to_owned(),
-                (6, _) => drop(self.wishes.remove("a")),
-                (7, Some(wish))
+            match (world.rng.u8(..12), self.pool_configs.get_mut("a")) {
+                (0..=4, _) => self.pool_configs.values_mut().for_each(|pool_config| pool_config.image = image),
+                (5, Some(pool_config)) if !is_replacing => {
+                    pool_config.name = if pool_config.name == "c" { "d" } else { "c" }.to_owned()
+                }
+                (6, _) => drop(self.pool_configs.remove("a")),
+                (7, Some(pool_config))
                     if is_settled
-                        && wish.name == "a"
+                        && pool_config.name == "a"
                         && self
                             .state
                             .get(&("a", false))
                             .is_some_and(|it| it.state.get("title").as_str() == Some("a")) =>
                 {
-                    (wish.name, wish.image) = ("a2".to_owned(), image);
+                    (pool_config.name, pool_config.image) = ("a2".to_owned(), image);
                     replaced = self.state.remove(&("a", false));
                     world.seen.insert("a replacement");
                 }
-                (_, None) if original.len() > 1 && !is_replacing => self.wishes = original.clone(),
-                (8..=9, _) if !is_replacing => self.wishes = original.clone(),
+                (_, None) if original.len() > 1 && !is_replacing => self.pool_configs = original.clone(),
+                (8..=9, _) if !is_replacing => self.pool_configs = original.clone(),
                 _ => {}
             }
-            if is_replacing && self.wishes != before {
-                // To the new pool's rotation, what the old pool's drain left short was not Ready before.
+            if is_replacing && self.pool_configs != before {
+                // The new pool's rotation takes the pods that the old pool's drain left short for ones
+                // that were never Ready.
                 (0..world.workloads.len()).for_each(|index| world.referee.forgive(index));
             }
-            world.troubles = Troubles::default();
+            world.faults = Faults::default();
         }
-        // The engines forget a create that is killed, so creates are made in peace, before the trouble starts.
-        let missing = self.wishes.iter().filter(|(name, _)| {
+        // The engines forget a create that is killed, so pools are created before the faults start.
+        let missing = self.pool_configs.iter().filter(|(name, _)| {
             let held = self.state.get(&(**name, false)).map(|it| it.state.get("title").as_str().unwrap().to_owned());
             let world = self.world.lock();
             let is_there = |name: &String| {
@@ -244,7 +248,7 @@ impl Story {
             };
             !held.is_some_and(|held| is_there(&held))
         });
-        let missing: BTreeMap<_, _> = missing.map(|(name, wish)| (*name, config(wish))).collect();
+        let missing: BTreeMap<_, _> = missing.map(|(name, pool_config)| (*name, config(pool_config))).collect();
         if !missing.is_empty() {
             self.let_the_cloud_finish().await;
             let state = self.state.iter().filter(|((name, is_deposed), _)| missing.contains_key(name) && !is_deposed);
@@ -253,7 +257,7 @@ impl Story {
                 self.world.lock().pool(stored.state.get("title").as_str().unwrap()).is_none()
             };
             if state.iter().all(is_gone) {
-                self.world.lock().referee.licence = self.licence(Interruption::None);
+                self.world.lock().referee.allowances = self.allowances(Interruption::None);
                 let engine = Engine::new(&self.world, &self.provider_block(), state);
                 engine.apply(&missing, &Stop::default()).await;
                 self.state.extend(engine.state.into_inner().unwrap());
@@ -263,11 +267,11 @@ impl Story {
         self.state.extend(replaced.map(|stored| (("a", true), stored)));
     }
 
-    fn stir(&self) -> Interruption {
-        let is_plain_rotation = self.wishes.len() == self.state.len();
+    fn inject_faults(&self) -> Interruption {
+        let is_plain_rotation = self.pool_configs.len() == self.state.len();
         self.world.change(|world| {
             let (from, length) = (Instant::now() + world.seconds(1..=60), if world.one_in(4) { 200 } else { 5 });
-            world.troubles = Troubles {
+            world.faults = Faults {
                 cloud_faults: if world.one_in(3) { 5 } else { 0 },
                 outage: world.one_in(6).then(|| (from, from + Duration::from_secs(length))),
                 has_bad_image: true,
@@ -295,29 +299,34 @@ impl Story {
         json!({"rotation": [rotation]}).into()
     }
 
-    fn licence(&self, interruption: Interruption) -> Licence {
-        Licence {
+    fn allowances(&self, interruption: Interruption) -> Allowances {
+        Allowances {
             force: self.options.force,
             strands: self.options.allow_stranded || self.options.delete_first,
-            deletes: self.state.keys().any(|(name, _)| !self.wishes.contains_key(name)),
+            deletes: self.state.keys().any(|(name, _)| !self.pool_configs.contains_key(name)),
             is_concurrent: self.state.contains_key(&("b", false)) || matches!(interruption, Interruption::Twin(_)),
             is_split: self.state.contains_key(&("b", false)) && matches!(interruption, Interruption::Twin(_)),
-            wanted: self.wishes.values().map(|wish| (wish.name.clone(), wish.image)).collect(),
+            wanted: self
+                .pool_configs
+                .values()
+                .map(|pool_config| (pool_config.name.clone(), pool_config.image))
+                .collect(),
         }
     }
 
     /// Returns the apply's diagnostics, and whether its plan had any change.
     async fn apply(&mut self, interruption: Interruption) -> (Diagnostics, bool) {
-        let (licence, before) = (self.licence(interruption), self.world.lock().pools.clone());
+        let (allowances, before) = (self.allowances(interruption), self.world.lock().pools.clone());
         let was_owed = self.world.change(|world| {
-            let troubles = world.troubles.clone();
-            world.say(format_args!("APPLY {:?}, {:?}, {interruption:?}, {troubles:?}", self.wishes, self.options));
-            world.referee.begin(licence.clone());
+            let faults = world.faults.clone();
+            world.say(format_args!("APPLY {:?}, {:?}, {interruption:?}, {faults:?}", self.pool_configs, self.options));
+            world.referee.begin(allowances.clone());
             // An outage that is there from the start cannot be told from a private cluster.
-            world.referee.is_blind = troubles.outage.is_some_and(|(from, _)| from <= Instant::now());
+            world.referee.is_blind = faults.outage.is_some_and(|(from, _)| from <= Instant::now());
             world.referee.is_owed_anything()
         });
-        let configs: BTreeMap<_, _> = self.wishes.iter().map(|(name, wish)| (*name, config(wish))).collect();
+        let configs: BTreeMap<_, _> =
+            self.pool_configs.iter().map(|(name, pool_config)| (*name, config(pool_config))).collect();
         let [engine, twin] = [(); 2].map(|()| Engine::new(&self.world, &self.provider_block(), self.state.clone()));
         let (stop, lifetime) = match interruption {
             Interruption::Stop(after) => (Stop::when(sleep(after)), FOR_EVER),
@@ -337,7 +346,11 @@ impl Story {
             std::future::pending().await
         };
         let both = async {
-            tokio::select! { biased; _ = async { tokio::join!(engine.apply(&configs, &stop), second) } => {}, () = scaling => {} }
+            tokio::select! {
+                biased;
+                _ = async { tokio::join!(engine.apply(&configs, &stop), second) } => {}
+                () = scaling => {}
+            }
         };
         let has_ended = timeout(lifetime, both).await.is_ok();
 
@@ -351,7 +364,7 @@ impl Story {
         diagnostics
             .iter()
             .for_each(|it| world.say(format_args!("{:?}: {}", it.severity, it.to_string().replace('\n', " "))));
-        note_what_happened(&mut world, &diagnostics, &licence);
+        note_what_happened(&mut world, &diagnostics, &allowances);
         if diagnostics.iter().any(|it| it.summary.contains("may still be cordoned")) {
             run_what_status_prints(&mut world);
         }
@@ -362,7 +375,7 @@ impl Story {
                 world.seen.extend(stop.is_requested().then_some("an interrupt"));
                 let is_undisturbed =
                     interruption == Interruption::None && !was_owed && before.iter().all(|it| it.notes.is_empty());
-                judge_apply(&mut world, &diagnostics, &before, is_undisturbed);
+                check_apply(&mut world, &diagnostics, &before, is_undisturbed);
             }
         }
         (diagnostics, engine.has_changes.into_inner().unwrap())
@@ -371,26 +384,30 @@ impl Story {
     /// Once a rename's very last write is made, nothing ties the pool to its old name. If the state was not saved, the
     /// plan says that the pool is gone, and its user names the one that is there.
     fn adopt_renamed_pool(&mut self) {
-        let (Some(held), Some(wish)) = (self.state.get_mut(&("a", false)), self.wishes.get("a")) else { return };
+        let (Some(held), Some(pool_config)) = (self.state.get_mut(&("a", false)), self.pool_configs.get("a")) else {
+            return;
+        };
         let mut world = self.world.lock();
         let is_done = world.pool(held.state.get("title").as_str().unwrap()).is_none()
             && world.pools.iter().all(|pool| {
                 pool.notes.get("poolwright-rotation").map(String::as_str) != held.state.get("title").as_str()
             });
-        if is_done && world.pool(&wish.name).is_some() {
-            held.state.set("title", wish.name.as_str());
+        if is_done && world.pool(&pool_config.name).is_some() {
+            held.state.set("title", pool_config.name.as_str());
         }
     }
 
-    fn judge_the_end(&self) {
+    fn check_final_state(&self) {
         let mut world = self.world.lock();
-        let found: Vec<Wish> = world
+        let found: Vec<PoolConfig> = world
             .pools
             .iter()
             .filter(|pool| pool.name != SYSTEM)
-            .map(|pool| Wish { name: pool.name.clone(), image: pool.image, ceiling: pool.ceiling })
+            .map(|pool| PoolConfig { name: pool.name.clone(), image: pool.image, ceiling: pool.ceiling })
             .collect();
-        if found.len() != self.wishes.len() || !self.wishes.values().all(|wish| found.contains(wish)) {
+        if found.len() != self.pool_configs.len()
+            || !self.pool_configs.values().all(|pool_config| found.contains(pool_config))
+        {
             world.violate(format!("the cloud has {found:?}"));
         }
         if let Some(pool) = world.pools.iter().find(|pool| !pool.notes.is_empty()).cloned() {
@@ -404,11 +421,11 @@ impl Story {
     }
 }
 
-fn config(wish: &Wish) -> Value {
-    json!({"title": wish.name, "image": wish.image, "ceiling": wish.ceiling}).into()
+fn config(pool_config: &PoolConfig) -> Value {
+    json!({"title": pool_config.name, "image": pool_config.image, "ceiling": pool_config.ceiling}).into()
 }
 
-/// What a user does whom an apply has told that it finished a rotation without Kubernetes.
+/// Runs the commands that `poolwright status` prints, as a user would after a rotation finished without Kubernetes.
 fn run_what_status_prints(world: &mut World) {
     if world.pools.iter().all(|pool| pool.notes.is_empty()) {
         for node in world.nodes.values_mut() {
@@ -422,7 +439,7 @@ fn run_what_status_prints(world: &mut World) {
 /// An autoscaler or a person changes a Deployment's replicas in the middle of things.
 fn scale_one(world: &mut World) {
     let index = world.rng.usize(..world.workloads.len().max(1));
-    let is_peace = !world.troubles.has_bad_image;
+    let is_peace = !world.faults.has_bad_image;
     if !is_peace && world.one_in(4) && world.workloads.get(index).is_some_and(|it| it.kind == Kind::Deployment) {
         world.referee.has_seen_scaling = true;
         world.workloads[index].replicas = world.rng.u32(0..=8);
@@ -430,7 +447,7 @@ fn scale_one(world: &mut World) {
     }
 }
 
-fn note_what_happened(world: &mut World, diagnostics: &[Diagnostic], licence: &Licence) {
+fn note_what_happened(world: &mut World, diagnostics: &[Diagnostic], allowances: &Allowances) {
     let signs = [
         ("was rolled back", "a rollback"),
         ("Pods did not leave", "a held drain"),
@@ -440,22 +457,22 @@ fn note_what_happened(world: &mut World, diagnostics: &[Diagnostic], licence: &L
     ];
     let text: String = diagnostics.iter().map(Diagnostic::to_string).collect();
     world.seen.extend(signs.into_iter().filter(|(words, _)| text.contains(words)).map(|(_, what)| what));
-    world.seen.extend(licence.deletes.then_some("a deletion"));
+    world.seen.extend(allowances.deletes.then_some("a deletion"));
 }
 
 /// What must be true of an apply that has ended by itself. `before` are the pools as it found them.
-fn judge_apply(
+fn check_apply(
     world: &mut World,
     diagnostics: &[Diagnostic],
     before: &[crate::cloud::CloudPool],
     is_undisturbed: bool,
 ) {
-    let (troubles, licence) = (world.troubles.clone(), world.referee.licence.clone());
+    let (faults, allowances) = (world.faults.clone(), world.referee.allowances.clone());
     let errors: String = diagnostics.iter().filter(|it| it.is_error()).map(Diagnostic::to_string).collect();
-    if troubles.cloud_faults > 0 || troubles.outage.is_some() || licence.is_concurrent {
+    if faults.cloud_faults > 0 || faults.outage.is_some() || allowances.is_concurrent {
         return;
     }
-    // Point 1: any failure or interrupt undoes the cordons and the autoscaler.
+    // Any failure or interrupt undoes the cordons and restores the autoscaler.
     let is_going =
         |world: &World, name: &str| world.pools.iter().any(|it| it.name == name && it.condition == Condition::Deleting);
     let was_clean = before.iter().all(|pool| pool.notes.is_empty());
@@ -476,17 +493,17 @@ fn judge_apply(
     if !is_undisturbed || !matches!(world.rights, Rights::All | Rights::Least) {
         return;
     }
-    // Point 6: after a rollback the old pool is the one that was there, and the temporary pool is gone.
+    // After a rollback the old pool is the one that was there, and the temporary pool is gone.
     if errors.contains("was rolled back") && !world.pools.iter().map(|it| it.id).eq(before.iter().map(|it| it.id)) {
         world.violate("a rollback leaves other pools than there were".into());
     }
-    // Points 5 and 7: nothing fails that nothing holds, and a deletion does not fail for health.
+    // An apply that nothing blocks must succeed, and a deletion never fails for unhealthy pods.
     let is_bad =
-        licence.wanted.iter().any(|(_, image)| *image == BAD_IMAGE) || before.iter().any(|it| it.image == BAD_IMAGE);
+        allowances.wanted.iter().any(|(_, image)| *image == BAD_IMAGE) || before.iter().any(|it| it.image == BAD_IMAGE);
     let has_budget = world.workloads.iter().any(|it| it.max_unavailable.is_some());
-    let may_fail = troubles.has_holds
-        || (has_budget && (licence.deletes || licence.strands || is_bad))
-        || (is_bad && !licence.deletes);
+    let may_fail = faults.has_holds
+        || (has_budget && (allowances.deletes || allowances.strands || is_bad))
+        || (is_bad && !allowances.deletes);
     let has_dead_node = world.nodes.values().any(|node| !node.ready);
     // With no right to read its controller, a scale-down during an eviction looks like a pod that is not replaced.
     let is_misled =
@@ -495,7 +512,7 @@ fn judge_apply(
     if !errors.is_empty() && !may_fail {
         world.violate(format!("the apply fails for no reason: {errors}"));
     }
-    // Point 5: a pod that is held back has held back no other.
+    // A blocked pod must not have kept other pods from moving.
     let held_on = errors.strip_prefix("Could not drain pool ").filter(|_| errors.contains("Pods did not leave"));
     if let Some((pool, _)) = held_on.filter(|_| !is_bad).and_then(|rest| rest.split_once(':')) {
         let is_free = |it: &Workload| {
@@ -511,7 +528,8 @@ fn judge_apply(
             .pods_on(pool)
             .find(|pod| is_quick && pod.is_ready() && is_free(&world.workloads[pod.workload]))
             .cloned();
-        if let Some(pod) = stayed.filter(|_| !licence.deletes && !licence.strands && world.rights == Rights::All) {
+        if let Some(pod) = stayed.filter(|_| !allowances.deletes && !allowances.strands && world.rights == Rights::All)
+        {
             world.violate(format!("{} was held back by another pod", pod.pod.name));
         }
     }

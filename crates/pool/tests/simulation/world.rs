@@ -15,12 +15,12 @@ use crate::cloud::CloudPool;
 use crate::cluster::{SimPod, Workload};
 use crate::referee::Referee;
 
-/// What goes wrong until [`World::calm`].
+/// The faults that are injected until [`World::clear_faults`].
 #[derive(Clone, Debug, Default)]
-pub struct Troubles {
+pub struct Faults {
     /// One in this many calls to the cloud fails in some way. Zero for none.
     pub cloud_faults: u32,
-    /// When the API server is away.
+    /// The start and the end of the API server's outage.
     pub outage: Option<(Instant, Instant)>,
     /// Whether pods that are sensitive to it fail on the nodes of a bad image.
     pub has_bad_image: bool,
@@ -42,7 +42,7 @@ pub struct World {
     pub rng: Rng,
     pub format: &'static PoolFormat,
     pub rights: Rights,
-    pub troubles: Troubles,
+    pub faults: Faults,
     pub pools: Vec<CloudPool>,
     /// By uid.
     pub nodes: BTreeMap<Text, Node>,
@@ -63,13 +63,13 @@ pub struct Shared(Arc<(Mutex<World>, Notify)>);
 
 impl World {
     pub fn new(rng: Rng, format: &'static PoolFormat, rights: Rights) -> Self {
-        let (troubles, pools, nodes, pods, workloads, referee, watches, publish_at, log, seen) = Default::default();
+        let (faults, pools, nodes, pods, workloads, referee, watches, publish_at, log, seen) = Default::default();
         let started = Instant::now();
         Self {
             rng,
             format,
             rights,
-            troubles,
+            faults,
             pools,
             nodes,
             pods,
@@ -101,8 +101,8 @@ impl World {
         Duration::from_secs(self.rng.u64(range))
     }
 
-    pub fn calm(&mut self) {
-        self.troubles = Troubles::default();
+    pub fn clear_faults(&mut self) {
+        self.faults = Faults::default();
         self.say("the faults stop");
     }
 
@@ -122,7 +122,7 @@ impl World {
         let pools = self.pools.iter().flat_map(CloudPool::timers);
         let pods = self.pods.values().filter_map(|pod| pod.due);
         let workloads = self.workloads.iter().filter_map(|workload| workload.acts_at);
-        let outage = self.troubles.outage.into_iter().flat_map(|(from, to)| [from, to]);
+        let outage = self.faults.outage.into_iter().flat_map(|(from, to)| [from, to]);
         pools
             .chain(pods)
             .chain(workloads)

@@ -1,4 +1,4 @@
-//! Readies a pool to take another's pods.
+//! Prepares a pool to receive another pool's pods.
 
 use std::time::Duration;
 
@@ -8,10 +8,10 @@ use poolwright_forecast::{counted, is_startup_taint};
 use poolwright_model::{Diagnostic, Effect, Job, Taint};
 use tokio::time::Instant;
 
-use super::InService;
+use super::PoolWithBounds;
 use crate::failure::{Failure, gone, unknown_size};
-use crate::operation::{Operation, renew};
-use crate::settings::spell;
+use crate::operation::{Operation, restart_timeout};
+use crate::settings::format_duration;
 use crate::{Adjustment, Condition, Pool};
 
 /// How long Nodes may take to be Ready once the cloud has called their pool finished.
@@ -22,10 +22,15 @@ const LABELLED_WITHIN: Duration = Duration::from_mins(2);
 const SIZE_READ_EVERY: Duration = Duration::from_secs(5);
 
 impl Operation<'_> {
-    /// Undoes our cordons, lets the autoscaler add nodes but not remove idle ones, and waits for the nodes to be Ready.
-    /// `retired` is the pool whose pods are to come.
-    pub(super) async fn open(&self, receiving: InService<'_>, retired: &Pool, job: &Job) -> Result<(), Failure> {
-        let (InService { pool, bounds }, name) = (receiving, &*receiving.pool.name);
+    /// Uncordons the pool's Nodes, disables their scale-down, switches its autoscaler back on, and waits until they are
+    /// Ready. `retired` is the pool whose pods are to come.
+    pub(super) async fn prepare_receiver(
+        &self,
+        receiving: PoolWithBounds<'_>,
+        retired: &Pool,
+        job: &Job,
+    ) -> Result<(), Failure> {
+        let (PoolWithBounds { pool, bounds }, name) = (receiving, &*receiving.pool.name);
         let mut live = self.present(pool, job).await?;
         let nodes = self.nodes(job).await?;
         self.edit_pool(name, NodeEdit::Uncordon, &nodes, job).await?;
@@ -37,7 +42,7 @@ impl Operation<'_> {
         if may_scale && live.bounds.is_none() && !is_failed {
             let adjustment = Adjustment { autoscaler: Some(bounds.into()), ..Adjustment::default() };
             self.cloud.adjust(&live, &adjustment, job).await.map_err(|error| error.diagnostic)?;
-            renew(job);
+            restart_timeout(job);
         }
         if self.connected().is_none() || is_failed {
             return Ok(());
@@ -55,17 +60,17 @@ impl Operation<'_> {
         let is_usable = |node: &Node| {
             node.ready && is_labelled(node) && !node.taints.iter().any(|taint| startup_taints.contains(taint))
         };
-        // A node that has been NotReady all along is not on its way up.
+        // Do not wait for a NotReady node that we had cordoned or that predates the retired pool. It is not starting.
         let oldest_retired = self.format.nodes_of(&nodes, &retired.name).iter().map(|node| node.created).min();
-        let is_written_off = |node: &Node| {
+        let is_long_unready = |node: &Node| {
             !node.ready && (node.cordoned_by_us || oldest_retired.is_some_and(|time| node.created <= time))
         };
-        let written_off = self.format.nodes_of(&nodes, name).into_iter().filter(|node| is_written_off(node)).count();
+        let long_unready = self.format.nodes_of(&nodes, name).into_iter().filter(|node| is_long_unready(node)).count();
 
         let (mut sized, mut nodes) = (started, nodes);
         loop {
             let size = live.size.ok_or_else(|| unknown_size(name))?.total as usize;
-            let expected = size.saturating_sub(written_off).max(size.min(1));
+            let expected = size.saturating_sub(long_unready).max(size.min(1));
             let own = self.format.nodes_of(&nodes, name);
             let usable = own.iter().filter(|node| is_usable(node)).count();
             if usable >= expected {
@@ -75,7 +80,7 @@ impl Operation<'_> {
             let lack = taint.map(|taint| format!(" and free of the start-up taint {taint}")).unwrap_or_default();
             let status = format!("{usable} of {} of pool {name} Ready{lack}", counted(expected, "node"));
             if started.elapsed() >= READY_WITHIN {
-                let why = format!("After {} there are {status}.", spell(READY_WITHIN));
+                let why = format!("After {} there are {status}.", format_duration(READY_WITHIN));
                 if usable == 0 {
                     return Err(Failure::NodesNotReady { pool: name.to_owned(), why });
                 }
@@ -103,7 +108,7 @@ impl Operation<'_> {
 
     async fn present(&self, pool: &Pool, job: &Job) -> Result<Pool, Diagnostic> {
         let pools = self.pools(job).await?;
-        self.same(pool, &pools)?
+        self.find_same(pool, &pools)?
             .filter(|live| live.condition != Condition::Deleting)
             .cloned()
             .ok_or_else(|| gone(&pool.name))
