@@ -9,7 +9,8 @@ use tokio::time::Instant;
 
 use crate::Error;
 
-/// How old another's write can be and still go unseen. One refresh of a cluster's pools fits in it.
+/// How long a read is reused, and so how long someone else's write can go unseen. It is long enough for one refresh of
+/// a cluster's pools.
 const FRESH_FOR: Duration = Duration::from_secs(10);
 
 type Slot<T> = Arc<OnceCell<(Instant, Result<T, Error>)>>;
@@ -56,6 +57,7 @@ impl<T: Clone> SharedRead<T> {
 }
 
 impl<T> SharedRead<T> {
+    /// A cache whose reads are reused for `fresh_for`.
     pub fn lasting(fresh_for: Duration) -> Self {
         Self { slots: Mutex::default(), fresh_for }
     }
@@ -77,6 +79,7 @@ impl<T> SharedRead<T> {
     }
 }
 
+/// Invalidates its key when it is dropped. See [`SharedRead::writing`].
 pub struct Writing<'a, T> {
     reads: &'a SharedRead<T>,
     key: String,

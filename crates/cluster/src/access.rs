@@ -1,4 +1,4 @@
-//! Where a cluster is and who we are there: a kubeconfig, with single settings laid over it.
+//! Connection settings and credentials: a kubeconfig, and single settings that override it.
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
@@ -8,44 +8,59 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD as BASE64;
 use futures_util::future::BoxFuture;
 use http::Uri;
-use kube::config::{self, AuthInfo, KubeconfigError};
+use kube::config::{self, AuthInfo};
 use secrecy::{ExposeSecret, SecretString};
 
-use crate::session::describe;
-use crate::{Error, Exec, Target};
+use crate::error::unusable;
+use crate::{Error, Exec};
 
 /// Gives a current bearer token. It is asked before every request, so it does its own caching.
 pub type TokenSource = Arc<dyn Fn() -> BoxFuture<'static, Result<SecretString, String>> + Send + Sync>;
 
+/// Where the kubeconfig comes from.
 #[derive(Clone, Default)]
 pub enum Kubeconfig {
+    /// There is none, so the single settings must suffice.
     #[default]
     None,
-    /// The first file to define a name wins. Of several files, some may be missing.
+    /// Files to merge. The first to define a name wins, and missing ones are skipped if any exists.
     Files(Vec<PathBuf>),
+    /// The YAML itself, as a cloud's API returns it.
     Text(SecretString),
 }
 
-/// Every setting that is given overrides the kubeconfig's, except `proxy_url`.
+/// How to reach a cluster and sign in. Every setting that is given overrides the kubeconfig's, except `proxy_url`.
 #[derive(Clone, Default)]
 pub struct Access {
+    /// The base that the other settings override.
     pub kubeconfig: Kubeconfig,
+    /// The context to use instead of `current-context`.
     pub context: Option<String>,
+    /// The kubeconfig's cluster to use instead of the context's.
     pub context_cluster: Option<String>,
+    /// The kubeconfig's user to use instead of the context's.
     pub context_user: Option<String>,
     /// A URL, or a host with an optional port.
     pub host: Option<String>,
+    /// Do not verify the server's certificate.
     pub insecure: bool,
+    /// The name to expect in the server's certificate, if not the host's.
     pub tls_server_name: Option<String>,
-    /// PEM, as are the client's certificate and key.
+    /// The cluster's CA certificate, as PEM.
     pub ca_certificate: Option<String>,
+    /// PEM, for client certificate authentication.
     pub client_certificate: Option<String>,
+    /// The PEM key of `client_certificate`.
     pub client_key: Option<SecretString>,
+    /// For basic authentication, which is used only if there is no token.
     pub username: Option<String>,
+    /// Goes with `username`.
     pub password: Option<SecretString>,
+    /// A fixed bearer token.
     pub token: Option<SecretString>,
-    /// Stands in for the kubeconfig's user, whose exec plugin is then never run.
+    /// Replaces the kubeconfig's user, whose exec plugin is then never run.
     pub token_source: Option<TokenSource>,
+    /// A credential plugin, which is run only if there are no other credentials.
     pub exec: Option<Exec>,
     /// Used if the kubeconfig names no proxy, and in preference to `HTTPS_PROXY`.
     pub proxy_url: Option<String>,
@@ -53,16 +68,19 @@ pub struct Access {
     pub in_cluster: Option<PodIdentity>,
 }
 
-/// What Kubernetes gives a pod with which to reach its own cluster.
+/// The in-cluster configuration: the API server's address and a pod's service account.
 #[derive(Clone, Debug)]
 pub struct PodIdentity {
+    /// `KUBERNETES_SERVICE_HOST`.
     pub host: String,
+    /// `KUBERNETES_SERVICE_PORT`.
     pub port: String,
-    /// Holds `token` and `ca.crt`.
+    /// The directory that holds `token` and `ca.crt`.
     pub secrets: PathBuf,
 }
 
 impl PodIdentity {
+    /// `None` unless this process runs in a pod that has a service account token.
     pub fn from_env() -> Option<Self> {
         let variable = |name| std::env::var(name).ok().filter(|value| !value.is_empty());
         let (host, port) = (variable("KUBERNETES_SERVICE_HOST")?, variable("KUBERNETES_SERVICE_PORT")?);
@@ -92,21 +110,23 @@ pub(crate) struct Resolved {
 /// One of a kubeconfig's contexts.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Context {
+    /// The name that `kubectl config use-context` takes.
     pub name: String,
+    /// Whether it is the `current-context`.
     pub is_current: bool,
     /// `None` if it names no cluster with a usable server.
     pub target: Option<Target>,
 }
 
 impl Kubeconfig {
-    /// Only reads the files: no request is sent, and no exec plugin is run.
+    /// Lists the contexts. No request is sent, and no exec plugin is run.
     pub fn contexts(&self) -> Result<Vec<Context>, Error> {
         let file = self.read()?.unwrap_or_default();
         let servers = file.clusters.iter().rev().map(|it| (&it.name, it.cluster.as_ref()));
         let servers: HashMap<_, _> = servers.collect();
         let target = |name: &String| {
             let url = server_url(servers.get(name).copied()??.server.as_ref()?).ok()?;
-            Some(Target { server: describe(&url.parse().ok()?), name: Some(name.clone()) })
+            Some(Target { server: display_url(&url.parse().ok()?), name: Some(name.clone()) })
         };
         let contexts = file.contexts.iter().map(|entry| Context {
             name: entry.name.clone(),
@@ -228,18 +248,6 @@ fn expand_home(path: &Path) -> PathBuf {
     }
 }
 
-pub(crate) fn unusable(subject: &str, error: &KubeconfigError) -> Error {
-    Error::Settings(match error {
-        // The parser's own message quotes the file, credentials included.
-        KubeconfigError::Parse(error) => {
-            let place = error.location().map(|place| format!(" at line {}", place.line())).unwrap_or_default();
-            format!("{subject} is malformed{place}; `kubectl config view` shows why")
-        }
-        KubeconfigError::ReadConfig(cause, _) => format!("{subject} cannot be read: {cause}"),
-        other => format!("{subject} cannot be used: {other}"),
-    })
-}
-
 fn find<T: Default>(kind: &str, wanted: &str, entries: impl Iterator<Item = (String, Option<T>)>) -> Result<T, Error> {
     let mut others = Vec::new();
     for (name, entry) in entries {
@@ -260,7 +268,7 @@ fn server_url(host: &str) -> Result<String, Error> {
     }
 }
 
-/// PEM text as a kubeconfig holds it.
+/// Encodes PEM text in base64, as a kubeconfig's `*-data` fields hold it.
 pub(crate) fn encode_pem(subject: &str, pem: &str) -> Result<String, Error> {
     if pem.contains("-----BEGIN ") {
         Ok(BASE64.encode(pem))
@@ -269,4 +277,19 @@ pub(crate) fn encode_pem(subject: &str, pem: &str) -> Result<String, Error> {
             "{subject} is not PEM text; read a path with file(), or base64 with base64decode()"
         )))
     }
+}
+
+/// Which cluster a set of connection settings leads to.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Target {
+    /// The API server's URL.
+    pub server: String,
+    /// The cluster's name in the kubeconfig, if it comes from one.
+    pub name: Option<String>,
+}
+
+/// The URL's scheme, host and port, for messages. Any password in it is left out.
+pub(crate) fn display_url(url: &Uri) -> String {
+    let port = url.port().map(|port| format!(":{port}")).unwrap_or_default();
+    format!("{}://{}{port}", url.scheme_str().unwrap_or_default(), url.host().unwrap_or_default())
 }

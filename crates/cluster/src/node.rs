@@ -5,29 +5,26 @@ use std::time::Duration;
 
 use http::Method;
 use poolwright_model::{Json, Taint};
+use poolwright_net::Backoff;
 use serde::de::{DeserializeOwned, IgnoredAny};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use crate::client::{Patience, Request, backoff, escape};
+use crate::client::{ApiRequest, RetryPolicy, escape};
 use crate::list::label_query;
-use crate::objects::{Listed, Nodes};
-use crate::{Cluster, Error};
+use crate::objects::{NODES, Nodes, WatchedKind};
+use crate::{CORDON_MARK, Cluster, Error, PROGRESS_PREFIX, SCALE_DOWN_DISABLED, SCALE_DOWN_MARK};
 
-pub(crate) const NODES: &str = "/api/v1/nodes";
-/// The annotation that tells our cordon from anyone else's.
-pub const CORDON_MARK: &str = "poolwright/cordoned";
-/// The annotation that keeps the cluster autoscaler from removing a Node, and the one that says that we set it.
-pub const SCALE_DOWN_DISABLED: &str = "cluster-autoscaler.kubernetes.io/scale-down-disabled";
-pub const SCALE_DOWN_MARK: &str = "poolwright/pinned";
-/// With a pool's name after it, the annotation that holds the progress of that pool's rotation or deletion.
-pub const PROGRESS_PREFIX: &str = "progress.poolwright/";
-/// Eight clients that wrote to one Node without pause needed up to 17.
+/// A write can lose many races in a row when several clients edit one Node.
 const WRITE_ATTEMPTS: u32 = 60;
+/// A conflict comes from a healthy server, so the delays only have to separate the writers.
+const CONFLICT_BACKOFF: Backoff = Backoff { first: Duration::from_millis(15), cap: Duration::from_millis(120) };
 
+/// The fields of a Node that are needed to change its taints and its cordon.
 #[derive(Clone, Debug, Deserialize)]
 #[serde(from = "NodeObject")]
 pub struct Node {
+    /// `metadata.name`.
     pub name: String,
     cordoned: bool,
     cordoned_by_us: bool,
@@ -46,35 +43,42 @@ struct LiveTaint {
     rest: BTreeMap<String, Json>,
 }
 
-/// Takes a Node from the taints that its owner had to those that it wants. All others stay as they are.
+/// Replaces one owner's taints on a Node. Other taints stay as they are.
 #[derive(Clone, Copy, Debug)]
 pub struct TaintChange<'a> {
+    /// The taints that the owner set earlier. Those that are no longer wanted are removed.
     pub owned: &'a [Taint],
+    /// The taints that the owner wants now.
     pub wanted: &'a [Taint],
     /// Whether a wanted taint may replace someone else's that has the same key and effect.
     pub force: bool,
+    /// The name under which the write appears in `managedFields`.
     pub field_manager: &'a str,
 }
 
+/// The result of a [`TaintChange`] on one Node.
 #[derive(Clone, Debug, PartialEq)]
 pub enum TaintOutcome {
-    /// `taken_over` are the taints, as they were, that someone else had set and that now are the owner's.
+    /// The Node has the wanted taints.
     Done {
+        /// Taints that someone else had set, with their old values, and that now belong to the owner.
         taken_over: Vec<Taint>,
     },
-    /// Nothing was written, as someone else set these to other values.
+    /// Nothing was written, because someone else has set these taints with other values.
     Contested(Vec<Taint>),
+    /// The Node does not exist.
     NoSuchNode,
 }
 
 impl Node {
+    /// All of its taints, whoever set them.
     pub fn taints(&self) -> impl Iterator<Item = &Taint> {
         self.taints.iter().map(|live| &live.taint)
     }
 }
 
 impl TaintChange<'_> {
-    /// What the change would come to on this Node.
+    /// What applying the change to this Node would give, without applying it.
     pub fn outcome(&self, node: &Node) -> TaintOutcome {
         let theirs = node.taints().filter(|live| live.is_among(self.wanted) && !live.is_among(self.owned));
         let taken_over: Vec<_> = theirs.cloned().collect();
@@ -86,6 +90,7 @@ impl TaintChange<'_> {
         }
     }
 
+    /// Whether the Node already has the taints that the change would give it.
     pub fn is_made_on(&self, node: &Node) -> bool {
         self.apply(node) == node.taints
     }
@@ -103,24 +108,29 @@ impl TaintChange<'_> {
     }
 }
 
-/// Each leaves alone what someone else has set, and undoes what any run of Poolwright has.
+/// An edit that a drain makes to a Node. It never undoes someone else's setting, but does undo that of
+/// any Poolwright run.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum NodeEdit {
+    /// Sets `spec.unschedulable` and [`CORDON_MARK`], unless the Node is cordoned already.
     Cordon,
+    /// Undoes a cordon that carries [`CORDON_MARK`].
     Uncordon,
+    /// Sets [`SCALE_DOWN_DISABLED`] and [`SCALE_DOWN_MARK`], unless scale-down is disabled already.
     DisableScaleDown,
+    /// Removes both annotations, if the Node has [`SCALE_DOWN_MARK`].
     EnableScaleDown,
 }
 
 impl NodeEdit {
-    fn patch(self, node: &Node) -> Option<Patch> {
+    fn patch(self, node: &Node) -> Option<NodePatch> {
         let cordon = |on: bool| {
             let (spec, mark) = (json!({"unschedulable": on.then_some(true)}), on.then_some("true"));
-            Patch { spec, annotations: json!({CORDON_MARK: mark}) }
+            NodePatch { spec, annotations: json!({CORDON_MARK: mark}) }
         };
         let disable = |on: bool| {
             let value = on.then_some("true");
-            Patch { spec: json!({}), annotations: json!({SCALE_DOWN_DISABLED: value, SCALE_DOWN_MARK: value}) }
+            NodePatch { spec: json!({}), annotations: json!({SCALE_DOWN_DISABLED: value, SCALE_DOWN_MARK: value}) }
         };
         match self {
             Self::Cordon => (!node.cordoned).then(|| cordon(true)),
@@ -132,7 +142,7 @@ impl NodeEdit {
 }
 
 /// A merge patch. Unlike a server-side apply, it never creates a Node or drops what the same manager applied before.
-struct Patch {
+struct NodePatch {
     spec: Json,
     annotations: Json,
 }
@@ -140,7 +150,7 @@ struct Patch {
 impl Cluster {
     /// `None` only if the API server says that there is no such Node.
     pub async fn node(&self, name: &str) -> Result<Option<Node>, Error> {
-        match self.send(&Request::get(format!("{NODES}/{}", escape(name)))).await {
+        match self.send(&ApiRequest::get(format!("{NODES}/{}", escape(name)))).await {
             Err(Error::NotFound(_)) => Ok(None),
             result => result.map(Some),
         }
@@ -156,30 +166,31 @@ impl Cluster {
         self.list(NODES, &label_query(labels)).await
     }
 
+    /// Applies the change to the Node, and starts again from a new read after each conflict.
     pub async fn change_taints(&self, name: &str, change: TaintChange<'_>) -> Result<TaintOutcome, Error> {
-        let mut first_look = None;
+        let mut first_outcome = None;
         let written = self.edit_node(name, change.field_manager, |node| {
             let (outcome, taints) = (change.outcome(node), change.apply(node));
             if matches!(outcome, TaintOutcome::Contested(_)) {
-                first_look = Some(outcome);
+                first_outcome = Some(outcome);
                 return None;
             }
-            // After a lost reply, a later look would take our own write for someone else's.
-            first_look.get_or_insert(outcome);
-            (taints != node.taints).then(|| Patch { spec: json!({"taints": taints}), annotations: json!({}) })
+            // Keep the first outcome. After a lost reply, a later read would take our own write for someone else's.
+            first_outcome.get_or_insert(outcome);
+            (taints != node.taints).then(|| NodePatch { spec: json!({"taints": taints}), annotations: json!({}) })
         });
         let exists = written.await?;
-        Ok(first_look.filter(|_| exists).unwrap_or(TaintOutcome::NoSuchNode))
+        Ok(first_outcome.filter(|_| exists).unwrap_or(TaintOutcome::NoSuchNode))
     }
 
-    /// A Node that is gone is no error.
+    /// Makes the edit, if the Node needs it. A Node that is gone is no error.
     pub async fn change_node(&self, name: &str, edit: NodeEdit) -> Result<(), Error> {
         self.edit_node(name, "poolwright", |node| edit.patch(node)).await.map(drop)
     }
 
     /// A pool's progress record on a Node. It is tried only once.
     pub async fn read_progress(&self, node: &str, pool: &str) -> Result<Option<String>, Error> {
-        let request = Request::get(format!("{NODES}/{}", escape(node))).with(Patience::BRIEF);
+        let request = ApiRequest::get(format!("{NODES}/{}", escape(node))).with(RetryPolicy::BEST_EFFORT);
         let (_, node) = Nodes::read(self.send(&request).await?);
         Ok(node.and_then(|mut node| node.progress.remove(pool)))
     }
@@ -188,7 +199,9 @@ impl Cluster {
     pub async fn write_progress(&self, node: &str, pool: &str, record: Option<&str>) -> Result<(), Error> {
         let path = format!("{NODES}/{}?fieldManager=poolwright", escape(node));
         let body = json!({"metadata": {"annotations": {format!("{PROGRESS_PREFIX}{pool}"): record}}});
-        self.send::<IgnoredAny>(&Request::write(Method::PATCH, path, body).with(Patience::BRIEF)).await.map(drop)
+        self.send::<IgnoredAny>(&ApiRequest::write(Method::PATCH, path, body).with(RetryPolicy::BEST_EFFORT))
+            .await
+            .map(drop)
     }
 
     /// Reads, edits and writes until no one else has written in between. Returns whether the Node exists.
@@ -196,21 +209,21 @@ impl Cluster {
         &self,
         name: &str,
         field_manager: &str,
-        mut edit: impl FnMut(&Node) -> Option<Patch>,
+        mut edit: impl FnMut(&Node) -> Option<NodePatch>,
     ) -> Result<bool, Error> {
         let path = format!("{NODES}/{}?fieldManager={}", escape(name), escape(field_manager));
         let mut attempt = 0;
         loop {
             let Some(node) = self.node(name).await? else { return Ok(false) };
-            let Some(Patch { spec, annotations }) = edit(&node) else { return Ok(true) };
+            let Some(NodePatch { spec, annotations }) = edit(&node) else { return Ok(true) };
             let body = json!({"metadata": {"resourceVersion": node.version, "annotations": annotations}, "spec": spec});
-            match self.send::<IgnoredAny>(&Request::write(Method::PATCH, path.clone(), body)).await {
+            match self.send::<IgnoredAny>(&ApiRequest::write(Method::PATCH, path.clone(), body)).await {
                 Ok(_) => return Ok(true),
                 Err(Error::NotFound(_)) => return Ok(false),
                 Err(error) if error.has_code(409) && attempt < WRITE_ATTEMPTS => attempt += 1,
                 Err(error) => return Err(error),
             }
-            tokio::time::sleep(backoff(attempt, Duration::from_millis(10))).await;
+            tokio::time::sleep(CONFLICT_BACKOFF.after_failures(attempt)).await;
         }
     }
 }
@@ -219,7 +232,7 @@ impl Cluster {
 struct NodeObject {
     metadata: Metadata,
     #[serde(default)]
-    spec: Spec,
+    spec: NodeSpec,
 }
 
 #[derive(Deserialize)]
@@ -233,7 +246,7 @@ struct Metadata {
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
-struct Spec {
+struct NodeSpec {
     unschedulable: bool,
     taints: Vec<LiveTaint>,
 }

@@ -4,45 +4,53 @@ use std::fmt;
 
 use crate::{Text, WorkloadId};
 
+/// One thing that a workload's drain is waiting for.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Obstacle {
+    /// Comes first, so that obstacles sort by severity.
     pub cause: Cause,
+    /// The workload that is held up.
     pub workload: WorkloadId,
     /// `None` for a replacement that does not exist.
     pub pod: Option<Text>,
 }
 
-/// Ordered from the most telling to the most ordinary.
+/// Why a workload is held up, ordered from the most serious to the most ordinary.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Cause {
     /// A pod is not Ready, for the reason that Kubernetes gives.
     Failing(Text),
-    /// With the scheduler's reason.
+    /// A replacement cannot be scheduled, for the scheduler's reason.
     Unschedulable(Text),
     /// An admission policy, a webhook or the API server refuses the eviction, in these words.
     Denied(Text),
     /// The PodDisruptionBudget of this name allows no eviction.
     Budget {
+        /// The budget's name, in the workload's namespace.
         name: Text,
+        /// Whether the protected pod is Ready, which decides the advice given.
         pod_is_ready: bool,
     },
-    /// With the annotation that says so.
+    /// The pod asks not to be disrupted, with this annotation.
     DoNotDisrupt(&'static str),
-    /// Past its grace period, on a Node that is Ready.
+    /// The pod is still Terminating after its grace period, on a Node that is Ready.
     StuckTerminating,
+    /// A replacement is not Ready yet, and no container has failed.
     Starting(Text),
+    /// The pod is shutting down, within its grace period.
     Terminating,
+    /// The workload's controller has not created a replacement.
     NoReplacement,
 }
 
 impl Cause {
-    /// Whether every healthy drain meets this.
+    /// Whether this is a normal stage of a healthy drain, and so needs no warning.
     pub fn is_ordinary(&self) -> bool {
         matches!(self, Self::Starting(_) | Self::Terminating | Self::NoReplacement)
     }
 
-    /// Whether pods that have left are not back, as opposed to pods not leaving.
-    pub fn is_about_health(&self) -> bool {
+    /// Whether the problem is with replacements, as opposed to pods that do not leave.
+    pub(crate) fn is_about_health(&self) -> bool {
         matches!(self, Self::Failing(_) | Self::Unschedulable(_) | Self::Starting(_) | Self::NoReplacement)
     }
 }
@@ -69,13 +77,18 @@ impl fmt::Display for Obstacle {
     }
 }
 
-/// Something that a drain went on without. The user is told of each.
+/// Something that a drain stopped waiting for. The user gets a warning for each.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Waiver {
-    /// The workload's pods were deleted past this.
+pub enum Exemption {
+    /// The workload's pods were deleted in spite of this obstacle.
     Forced(Obstacle),
-    /// The workload was no longer awaited, in spite of this.
-    LetGo(Obstacle),
-    /// A StatefulSet makes no replacement until this pod, which was not Ready before, is.
-    WaitsOnUnready { workload: WorkloadId, pod: Text },
+    /// The drain stopped waiting for the workload, which still had this obstacle.
+    Ignored(Obstacle),
+    /// A StatefulSet creates no replacement until this pod is Ready, and the pod was not Ready before the drain either.
+    WaitsOnUnready {
+        /// The StatefulSet.
+        workload: WorkloadId,
+        /// The name of the pod that is not Ready.
+        pod: Text,
+    },
 }

@@ -3,16 +3,9 @@
 use poolwright_forecast::{Change, Drain, Method};
 use poolwright_model::{Json, Plan, Update, Value};
 
-use crate::{PoolEdit, PoolFormat, PoolResource};
+use crate::{PoolEdit, PoolFormat, PoolResource, Relocation};
 
-/// A cluster's argument that moves all of its pools to other zones.
-#[derive(Clone, Copy)]
-pub struct Relocation {
-    pub argument: &'static str,
-    /// Edits a pool's document, given the cluster's planned values.
-    pub apply: fn(&mut Json, &Value),
-}
-
+/// A planned change to a cluster that moves its pools or recreates their nodes.
 pub struct ClusterWideChange<'a> {
     /// One of the arguments that cause it.
     pub argument: String,
@@ -25,6 +18,7 @@ pub struct ClusterWideChange<'a> {
 }
 
 impl PoolResource {
+    /// `None` for a pool resource, or if no argument of the cluster itself affects the pools' nodes.
     pub fn cluster_wide_change<'a>(&self, plan: &'a Plan) -> Option<ClusterWideChange<'a>> {
         let block = self.block?;
         let is_own = |argument: &String| argument.split('.').next() != Some(block);
@@ -44,7 +38,7 @@ impl PoolResource {
 }
 
 impl ClusterWideChange<'_> {
-    /// What it does to a pool that nothing else changes.
+    /// The forecast's change for a pool that has no change of its own.
     pub fn change(&self, pool: &Json) -> Change {
         let mut moved = pool.clone();
         self.relocate(&mut moved);
@@ -56,7 +50,7 @@ impl ClusterWideChange<'_> {
         Change::UpdatePool { before, after, method, drain }
     }
 
-    /// Adds it to a pool's own change, in which zones that the pool is given come last.
+    /// Merges this into a pool's own edit. If that edit changes the pool's zones, its zones win.
     pub fn add_to(&self, edit: &mut PoolEdit) {
         let (Some(before), Some(after)) = (&edit.before, &mut edit.after) else { return };
         let zones = |pool: &Json| (self.format.describe)(pool).shape.zones;

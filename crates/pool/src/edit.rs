@@ -5,17 +5,29 @@ use poolwright_model::table;
 use poolwright_model::{Action, Json, Path, Plan, Spec, Step, Update, Value};
 
 use crate::settings::{Defaults, STATUS, STATUS_FIELD, Settings};
-use crate::{BudgetAwareDelete, PoolFormat, Relocation};
+use crate::{BudgetAwareDelete, PoolFormat};
 
 /// A resource type that declares pools.
 pub struct PoolResource {
+    /// The resource's table and rules.
     pub spec: &'static Spec,
+    /// How its cloud's pool documents are read and edited.
     pub format: &'static PoolFormat,
     /// For a cluster, the block that declares pools. `None` for a pool resource.
     pub block: Option<&'static str>,
     /// The documents of the pools that the resource declares, from its own document.
     pub pools: fn(&Json) -> Vec<Json>,
+    /// The cluster's argument that moves all pools to other zones, if it has one.
     pub relocation: Option<Relocation>,
+}
+
+/// A cluster's argument that moves all of its pools to other zones.
+#[derive(Clone, Copy)]
+pub struct Relocation {
+    /// The argument's name in the cluster resource.
+    pub argument: &'static str,
+    /// Edits a pool's document, given the cluster's planned values.
+    pub apply: fn(&mut Json, &Value),
 }
 
 /// One pool that a plan creates, changes or deletes.
@@ -23,8 +35,11 @@ pub struct PoolResource {
 pub struct PoolEdit {
     /// `None` for a new pool whose name is not known until apply.
     pub name: Option<String>,
+    /// The pool's document now. `None` if the plan creates the pool.
     pub before: Option<Json>,
+    /// The pool's document as planned. `None` if the plan deletes the pool.
     pub after: Option<Json>,
+    /// The plan's changes to this pool's arguments.
     pub changes: Vec<table::Change>,
     /// The most drastic of the changes.
     pub update: Update,
@@ -36,11 +51,12 @@ pub struct PoolEdit {
     pub values: Value,
     /// An earlier apply left a rotation or a deletion of this pool unfinished.
     pub is_resumed: bool,
-    /// Where those values stand.
+    /// The path of `values` in the resource.
     pub path: Path,
 }
 
 impl PoolResource {
+    /// One edit for each pool that the resource declares before or after the plan, even an unchanged one.
     pub fn edits(&self, plan: &Plan) -> Vec<PoolEdit> {
         let format = self.format;
         let rebuilt = || self.spec.request(&plan.prior);
@@ -87,7 +103,7 @@ impl PoolEdit {
             plan.patch.changes.iter().filter(|change| change.path.0.starts_with(&path.0)).cloned().collect();
         let update = changes.iter().map(|change| change.update).max().unwrap_or(Update::InPlace);
         let mut arguments: Vec<_> = changes.iter().filter(|c| c.update == update).map(|c| c.path.argument()).collect();
-        // A block that comes or goes stands for all that is in it.
+        // A block that is added or removed stands for all the arguments in it.
         arguments.dedup_by(|inner, outer| inner == outer || inner.starts_with(&format!("{outer}.")));
         let names = &format.arguments;
         let unknown = changes.iter().filter(|change| change.after.has_unknown()).find(|change| {
@@ -178,7 +194,7 @@ impl PoolEdit {
         (shrinks && format.breaks_budgets()) || (is_forced && self.update == Update::RecreatesNodes)
     }
 
-    /// The edit as the forecast takes it.
+    /// Converts the edit to the forecast's input.
     pub fn change(&self, format: &PoolFormat, method: Method, drain: Drain) -> Change {
         let before = self.before.as_ref();
         match [before.map(format.describe), self.after.as_ref().map(|after| (format.foresee)(before, after))] {

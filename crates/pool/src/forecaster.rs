@@ -9,12 +9,14 @@ use poolwright_model::{Arg, Diagnostic, Job, Type, Value};
 
 use crate::Kubernetes;
 
+/// The provider block's `forecast` argument.
 pub const FORECAST: Arg = Arg::local(
     "forecast",
     Type::Bool,
     "Set to `false` to keep plans from reading the cluster and saying what a change does to its pods.",
 );
 
+/// Whether forecasts are on, which they are unless the block sets `forecast = false`.
 pub fn forecasts(provider_block: &Value) -> bool {
     provider_block.get(FORECAST.name).as_bool() != Some(false)
 }
@@ -31,14 +33,16 @@ impl Default for Forecaster {
     }
 }
 
+/// A forecast, or the reason why none could be made.
 pub enum Outlook {
+    /// The forecast, which is empty if no pod is affected.
     Known(Forecast),
-    /// Holds a clause that says why.
+    /// No forecast could be made. Holds a clause that says why.
     Unknown(String),
 }
 
 impl Forecaster {
-    /// `connect` is awaited only if the cluster has to be read.
+    /// Forecasts what `changes` do to the cluster's pods. `connect` is awaited only if the cluster has to be read.
     pub async fn outlook(
         &self,
         cluster_id: &str,
@@ -66,11 +70,13 @@ impl Forecaster {
         let download = async { connect.await?.snapshot().await.map(Arc::new).map_err(|error| error.to_string()) };
         tokio::select! {
             () = job.stop.requested() => Err("the plan was interrupted".to_owned()),
-            read = self.snapshots.get(cluster_id, async { Ok(download.await) }) => read.map_err(|e| e.to_string()).flatten(),
+            read = self.snapshots.get(cluster_id, async { Ok(download.await) }) => {
+                read.map_err(|error| error.to_string()).flatten()
+            }
         }
     }
 
-    /// For after a change that moved pods.
+    /// Drops the cluster's cached snapshot. Call it after a change that moved pods.
     pub fn forget(&self, cluster_id: &str) {
         self.snapshots.invalidate(cluster_id);
     }
@@ -89,7 +95,8 @@ impl Outlook {
             Self::Unknown(why) => Some(Diagnostic::warning(
                 format!("{subject} has an unknown impact on pods"),
                 format!(
-                    "No forecast could be made: {}.\n\nTo plan without one, set `forecast = false` in the provider block.",
+                    "No forecast could be made: {}.\n\nTo plan without one, set `forecast = false` in the \
+                     provider block.",
                     why.trim_end_matches('.')
                 ),
             )),

@@ -1,26 +1,29 @@
 //! Preflight: asking the live cloud, at plan, whether it has what a change needs.
 //!
-//! A cloud's crate turns a plan into a [`ClusterPlan`], reads the [`Facts`] that it calls for, and judges the two with
-//! pure functions. Quotas and address ranges are counted alike on every cloud, with [`Claims`].
+//! A cloud's crate turns a plan into a [`ClusterPlan`], reads the [`Facts`] that it calls for, and evaluates its rules
+//! on both with pure functions. Quotas and address ranges are counted alike on every cloud, with [`Claims`].
 
 mod change;
 mod claims;
 mod facts;
 #[cfg(test)]
 mod tests;
+mod violation;
 
 use std::collections::{BTreeSet, HashMap};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 
 use poolwright_forecast::some_of;
-use poolwright_model::{Arg, Diagnostic, Finding, Job, Json, PreflightRule, Severity, Type, Value, Version};
+use poolwright_model::{Arg, Diagnostic, Job, Json, PreflightRule, Severity, Type, Value, Version};
 
 pub use self::change::{ClusterPlan, Nodes, PoolChange, Rollout, Usage};
 pub use self::claims::{Claim, Claims, Quota, QuotaRules, Range, RangeRules};
 pub use self::facts::{Facts, Reading, Source};
+pub use self::violation::Found;
 use crate::{PoolFormat, lock};
 
+/// The provider block's `preflight` argument.
 pub const PREFLIGHT: Arg = Arg::local(
     "preflight",
     Type::Bool,
@@ -39,37 +42,6 @@ pub const fn skipped_rule(code: &'static str) -> PreflightRule {
     }
 }
 
-/// A broken rule, and the position of the change that breaks it.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Found {
-    pub change: usize,
-    pub rule: &'static PreflightRule,
-    pub particulars: String,
-    /// Why the cloud may take the change after all, as a sentence.
-    pub doubt: Option<&'static str>,
-}
-
-impl Found {
-    /// One finding for each rule and change, each with the position of its change.
-    pub fn merged(found: Vec<Self>, changes: &[PoolChange]) -> Vec<(usize, Finding)> {
-        let mut merged: Vec<Self> = Vec::new();
-        for next in found {
-            match merged.iter_mut().find(|it| (it.change, it.rule.code) == (next.change, next.rule.code)) {
-                Some(first) => {
-                    first.particulars = format!("{} {}", first.particulars, next.particulars);
-                    first.doubt = first.doubt.filter(|_| next.doubt.is_some());
-                }
-                None => merged.push(next),
-            }
-        }
-        let finding = |Self { change, rule, particulars, doubt }: Self| {
-            let path = changes.get(change)?.path_to(rule.arguments);
-            Some((change, rule.finding(path, &particulars, doubt)))
-        };
-        merged.into_iter().filter_map(finding).collect()
-    }
-}
-
 /// Versions for a message, newest first. `None` if there are none.
 pub fn listed<'a>(versions: impl IntoIterator<Item = &'a str>) -> Option<String> {
     let versions = BTreeSet::from_iter(versions.into_iter().filter_map(Version::parse));
@@ -81,7 +53,9 @@ pub fn listed<'a>(versions: impl IntoIterator<Item = &'a str>) -> Option<String>
 /// A cluster as this run's plan leaves it.
 #[derive(Debug)]
 pub struct PlannedCluster {
+    /// The cluster's document as it will be.
     pub document: Json,
+    /// The cluster's configuration, which shows what is not known until apply.
     pub config: Value,
     /// For a cluster that the plan creates, the pools that it then has.
     pub pools: Option<Vec<Json>>,
@@ -98,25 +72,29 @@ pub struct Preflight {
 }
 
 impl Preflight {
-    /// A value that is not known yet leaves it on. `is_quiet` leaves out the warning about facts that cannot be read.
+    /// Reads `preflight` from the provider block. An unknown value leaves it on. `is_quiet` suppresses the warning
+    /// about facts that cannot be read.
     pub fn configure(&self, provider_block: &Value, is_quiet: bool) {
         self.has_told_of_gaps.store(is_quiet, Ordering::Relaxed);
         self.is_off.store(provider_block.get(PREFLIGHT.name).as_bool() == Some(false), Ordering::Relaxed);
     }
 
+    /// True unless the provider block sets `preflight = false`.
     pub fn is_on(&self) -> bool {
         !self.is_off.load(Ordering::Relaxed)
     }
 
+    /// Remembers a cluster's plan for the plans of its pools.
     pub fn note_cluster(&self, key: String, cluster: PlannedCluster) {
         lock(&self.clusters).insert(key, Arc::new(cluster));
     }
 
-    /// For when the cluster is created, as it can be read from then on.
+    /// Call it once the cluster is created, as it can be read from the cloud from then on.
     pub fn forget_cluster(&self, key: &str) {
         lock(&self.clusters).remove(key);
     }
 
+    /// `None` if this run has not planned the cluster, or has since created it.
     pub fn planned_cluster(&self, key: &str) -> Option<Arc<PlannedCluster>> {
         lock(&self.clusters).get(key).cloned()
     }
@@ -128,13 +106,14 @@ impl Preflight {
         new.next().filter(|_| new.next().is_none()).map(|(key, cluster)| (key.clone(), cluster.clone()))
     }
 
-    /// Records what is sure to be planned before a cluster's other pools: the cluster's own, and the old half of a
-    /// replacement, which the engine plans a second time as a plain create. `None` is a pool that goes.
+    /// Records a pool whose plan is sure to come before those of the cluster's other pools: one that the cluster
+    /// declares, or the old half of a replacement, which the engine plans a second time as a plain create. `planned` is
+    /// `None` for a pool that is deleted.
     pub fn note_pool(&self, cluster: &str, name: &str, planned: Option<Json>) {
         lock(&self.pools).insert((cluster.to_owned(), name.to_owned()), planned);
     }
 
-    /// The live pools that stay beside `changes`, with what has been noted of them.
+    /// The live pools that are not in `changes`, each as [`Self::note_pool`] recorded it, if it did.
     pub fn others(&self, cluster: &str, format: &PoolFormat, live: Vec<Json>, changes: &[PoolChange]) -> Vec<Json> {
         let noted = lock(&self.pools);
         let other = |pool: Json| {
@@ -155,8 +134,8 @@ impl Preflight {
         }
     }
 
-    /// Says what could not be read, once a run. `code` is that of the provider's [`skipped_rule`].
-    /// `role` is a sentence that names a role with every right, as later resources may lack others.
+    /// Warns, once a run, of the facts that could not be read. `code` is that of the provider's [`skipped_rule`].
+    /// `role` is a sentence that names a role with every permission, as later resources may lack further ones.
     pub fn tell_of_gaps(&self, code: &str, role: &str, reading: &Reading, job: &Job) {
         let gaps = reading.gaps();
         if !gaps.is_empty() && !self.has_told_of_gaps.swap(true, Ordering::Relaxed) {
