@@ -154,7 +154,9 @@ async fn default_credentials_are_the_named_file_then_gclouds_then_the_metadata_s
 #[tokio::test]
 async fn a_key_is_traded_for_a_token_or_else_signs_its_own() {
     let google = Google::start().await;
-    let pem = rcgen::KeyPair::generate_for(&rcgen::PKCS_RSA_SHA256).unwrap().serialize_pem();
+    let rsa = aws_lc_rs::rsa::KeyPair::generate(aws_lc_rs::rsa::KeySize::Rsa2048).unwrap();
+    let pem = rcgen::KeyPair::try_from(aws_lc_rs::encoding::AsDer::as_der(&rsa).unwrap().as_ref()).unwrap();
+    let pem = pem.serialize_pem();
     let mut key = json!({"type": "service_account", "client_email": "robot@p.test", "private_key_id": "1",
         "private_key": pem, "project_id": "p"});
     let block = |key: &Json| json!({"credentials": key.to_string(), "scopes": ["one", "two"]});
