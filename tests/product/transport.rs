@@ -1,10 +1,11 @@
-//! Signing in, waiting and retrying.
+//! TLS, signing in, waiting and retrying.
 
 mod environment;
+mod plugin_tls;
 mod waits;
 
 use poolwright_testkit::Trial;
 
 pub fn tests() -> impl IntoIterator<Item = Trial> {
-    waits::tests().into_iter().chain(environment::tests())
+    waits::tests().into_iter().chain(environment::tests()).chain(plugin_tls::tests())
 }

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use bytes::{Bytes, BytesMut};
-use poolwright_net::Proxies;
+use poolwright_net::{Proxies, install_crypto_provider, roots_from_env};
 use tokio::sync::OnceCell;
 
 use crate::causes;
@@ -69,13 +69,20 @@ impl Network {
     }
 
     fn builder(&self) -> Result<reqwest::ClientBuilder, TransportError> {
+        install_crypto_provider();
         let builder = reqwest::Client::builder()
             .user_agent(concat!("poolwright/", env!("CARGO_PKG_VERSION")))
             .redirect(reqwest::redirect::Policy::none())
             .connect_timeout(CONNECT_LIMIT)
             .no_proxy();
         Ok(match &self.trust {
-            Trust::System => builder,
+            Trust::System => match roots_from_env().map_err(|error| TransportError::Unreachable(error.to_string()))? {
+                Some(roots) => {
+                    let roots = roots.iter().map(|root| reqwest::Certificate::from_der(root));
+                    builder.tls_certs_only(roots.collect::<Result<Vec<_>, _>>()?)
+                }
+                None => builder,
+            },
             Trust::Bundle(path) => builder.tls_certs_only(roots_in(path)?),
             Trust::Any => builder.tls_danger_accept_invalid_certs(true),
         })

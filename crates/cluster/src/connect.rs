@@ -10,7 +10,7 @@ use hyper_util::rt::TokioExecutor;
 use kube::client::ConfigExt;
 use kube::config::{self, AuthInfo};
 use percent_encoding::percent_decode_str;
-use poolwright_net::Proxies;
+use poolwright_net::{Proxies, install_crypto_provider, roots_from_env};
 use rustls::pki_types::CertificateDer;
 use rustls::pki_types::pem::PemObject;
 use url::Url;
@@ -58,7 +58,12 @@ fn roots(cluster: &config::Cluster) -> Result<Option<Vec<Vec<u8>>>, Error> {
     certificates.collect::<Result<_, _>>().map(Some).map_err(|error| invalid(error.to_string()))
 }
 
-pub(crate) fn client(config: kube::Config) -> Result<kube::Client, Error> {
+pub(crate) fn client(mut config: kube::Config) -> Result<kube::Client, Error> {
+    install_crypto_provider();
+    if config.root_cert.is_none() {
+        let roots = roots_from_env().map_err(|error| Error::Settings(error.to_string()))?;
+        config.root_cert = roots.map(|roots| roots.iter().map(|root| root.to_vec()).collect());
+    }
     let proxy = config.proxy_url.as_ref().and_then(|proxy| Url::parse(&proxy.to_string()).ok());
     match proxy.filter(|proxy| matches!(proxy.scheme(), "socks5" | "socks5h") && !proxy.username().is_empty()) {
         Some(proxy) => through_socks_with_password(&config, &proxy),

@@ -1,13 +1,17 @@
-//! The variables for proxies and trusted roots, read as a Go program reads them.
+//! What all connections share: proxies, trusted roots and the cryptography of TLS.
 //!
-//! The upstream providers, the engines and kubectl are written in Go, so a machine's variables are set up to suit Go.
-//! Rust's libraries each read them a little differently.
+//! The variables for proxies and roots are read as Go reads them. The upstream providers, the engines and kubectl are
+//! written in Go, so a machine is set up to suit Go, and Rust's libraries each read the variables a little differently.
 
+mod crypto;
 mod proxies;
 mod restate;
+mod roots;
 
+pub use crypto::install_crypto_provider;
 pub use proxies::{BadProxy, Proxies};
 pub use restate::{Restatement, restate_proxies, restate_roots};
+pub use roots::{NoRoots, roots_from_env};
 
 /// Reads an environment variable.
 pub type Variables<'a> = &'a dyn Fn(&str) -> Option<String>;

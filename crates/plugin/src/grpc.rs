@@ -15,9 +15,9 @@ use tonic::Status;
 use tonic::server::Grpc;
 use tonic_prost::ProstCodec;
 
-use crate::handshake::Tls;
 use crate::proto::{DiagnosticsReply, Empty, Reply};
 use crate::service::Service;
+use crate::tls::Tls;
 
 /// A plan request holds its value three times, and the engines take replies of up to 64 MiB.
 const MAX_REQUEST: usize = 256 << 20;
@@ -56,7 +56,7 @@ impl Router {
             None => self.serve_http(stream).await,
             Some(tls) => match tls.acceptor.accept(stream).await {
                 Ok(stream) => self.serve_http(stream).await,
-                Err(error) => log::warn!("the TLS handshake with the engine failed: {error}"),
+                Err(error) => log::warn!("a TLS handshake on the plugin socket failed: {error}"),
             },
         }
     }

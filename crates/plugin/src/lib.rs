@@ -7,6 +7,7 @@ mod logger;
 mod os;
 mod proto;
 mod service;
+mod tls;
 mod wire;
 
 use std::io::{self, Write};
@@ -28,6 +29,9 @@ pub enum Error {
     Protocol(String),
     #[error("cannot open a socket in {directory}: {source}; set TMPDIR to a short path that you can write to")]
     Socket { directory: String, source: io::Error },
+    /// The certificate that the engine passed for mutual TLS cannot be parsed.
+    #[error("PLUGIN_CLIENT_CERT is not a certificate in PEM; the engine sets it, so check what wraps this provider")]
+    ClientCertificate,
     #[error("cannot make a certificate for the engine: {0}")]
     Certificate(#[from] rcgen::Error),
     #[error("cannot set up TLS for the engine: {0}")]
@@ -40,6 +44,7 @@ pub enum Error {
 pub fn serve(provider: impl FnOnce() -> Arc<dyn Provider>) -> Result<(), Error> {
     handshake::check_launch()?;
     logger::install();
+    poolwright_net::install_crypto_provider();
     // The work is waiting on the network, so more threads would only slow each launch.
     let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build()?;
     let served = runtime.block_on(async {
@@ -47,7 +52,7 @@ pub fn serve(provider: impl FnOnce() -> Arc<dyn Provider>) -> Result<(), Error> 
         let orphaned = os::parent_gone();
         let mut interrupts = os::Interrupts::listen()?;
         let socket = os::Socket::bind()?;
-        let tls = handshake::Tls::if_requested()?;
+        let tls = tls::Tls::if_requested()?;
         writeln!(io::stdout(), "{}", handshake::line(&socket.address(), tls.as_ref()))?;
 
         tokio::pin!(orphaned);

@@ -12,6 +12,7 @@ pub fn tests() -> impl IntoIterator<Item = Trial> {
         test("transport::provider_blocks_take_new_settings_and_refuse_nonsense", provider_blocks),
         test("transport::the_fence_holds_a_managed_identity", fenced_identity),
         test("transport::the_google_library_leaves_look_ups_to_a_socks_proxy", google_through_socks),
+        test("transport::every_client_trusts_the_roots_that_the_variables_name", named_roots),
         #[cfg(target_os = "linux")]
         test("transport::a_company_ca_keeps_the_folders_of_the_system", company_ca),
     ]
@@ -93,6 +94,29 @@ fn google_through_socks() -> Result<()> {
     workspace.write("main.tf", r#"data "google_project" "current" {}"#)?;
     let run = workspace.plan()?.ok()?;
     ensure!(!run.requests.is_empty(), "the project was not read\n{}", run.report());
+    Ok(())
+}
+
+/// The error for a missing file is our own, so it shows that the client did not leave the roots to the platform.
+fn named_roots() -> Result<()> {
+    let workspace = Workspace::new(Engine::Tofu)?;
+    let kubeconfig = json!({
+        "current-context": "c",
+        "contexts": [{"name": "c", "context": {"cluster": "c", "user": "c"}}],
+        "clusters": [{"name": "c", "cluster": {"server": workspace.sandbox.url()}}],
+        "users": [{"name": "c", "user": {"token": "t"}}],
+    });
+    workspace.write("kubeconfig", kubeconfig.to_string())?;
+    workspace.write("main.tf", r#"data "google_project" "current" {}"#)?;
+    let status = || workspace.poolwright(&["status", "--kubeconfig", "kubeconfig"]);
+    workspace.plan()?.ok()?;
+    let run = status()?;
+    ensure!(!run.requests.is_empty(), "the Kubernetes client did not reach the server\n{}", run.report());
+
+    workspace.set_env("SSL_CERT_FILE", "missing.pem");
+    for report in [workspace.plan()?.report(), status()?.report()] {
+        ensure!(report.contains("name no usable root certificate") && report.contains("missing.pem"), "{report}");
+    }
     Ok(())
 }
 
