@@ -27,7 +27,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
     let mut out = io::stdout();
     for provider in PROVIDERS {
         let folder = mirror.join(provider.source()).join(VERSION).join(platform());
-        let written = place(&binary, &folder, &format!("{}_v{VERSION}", provider.program()))?;
+        let written = install_file(&binary, &folder, &format!("{}_v{VERSION}", provider.program()))?;
         writeln!(out, "{} {} {VERSION}", if written { "Installed" } else { "Already have" }, provider.source())?;
     }
     writeln!(out, "The mirror is {}.", mirror.display())?;
@@ -54,10 +54,10 @@ fn platform() -> String {
 /// Copies the binary unless it is there, and says whether it did.
 ///
 /// Working folders link into the mirror and lock files hold its hashes, so a version is never overwritten.
-fn place(binary: &Path, folder: &Path, name: &str) -> Result<bool> {
+fn install_file(binary: &Path, folder: &Path, name: &str) -> Result<bool> {
     let target = folder.join(name);
     if !target.exists() {
-        match copy_whole(binary, folder, &target) {
+        match copy_atomically(binary, folder, &target) {
             Ok(()) => return Ok(true),
             Err(_) if target.exists() => {} // Another install got there first.
             Err(error) => bail!("cannot write {}: {error}; name another mirror with --dir", target.display()),
@@ -74,8 +74,8 @@ fn place(binary: &Path, folder: &Path, name: &str) -> Result<bool> {
     Ok(false)
 }
 
-/// An engine hashes all that is in the folder, so the copy is made beside it and appears at once.
-fn copy_whole(binary: &Path, folder: &Path, target: &Path) -> io::Result<()> {
+/// An engine hashes every file in `folder`, so the copy is staged outside it and then renamed.
+fn copy_atomically(binary: &Path, folder: &Path, target: &Path) -> io::Result<()> {
     fs::create_dir_all(folder)?;
     let staged = tempfile::NamedTempFile::new_in(folder.join(".."))?.into_temp_path();
     fs::copy(binary, &staged)?;
@@ -91,11 +91,11 @@ mod tests {
         let root = tempfile::tempdir().unwrap();
         let (binary, folder) = (root.path().join("binary"), root.path().join("mirror/0.1.0/platform"));
         fs::write(&binary, "first").unwrap();
-        assert!(place(&binary, &folder, "provider").unwrap());
-        assert!(!place(&binary, &folder, "provider").unwrap());
+        assert!(install_file(&binary, &folder, "provider").unwrap());
+        assert!(!install_file(&binary, &folder, "provider").unwrap());
 
         fs::write(&binary, "second").unwrap();
-        let refusal = place(&binary, &folder, "provider").unwrap_err().to_string();
+        let refusal = install_file(&binary, &folder, "provider").unwrap_err().to_string();
         assert!(refusal.contains("holds another build"), "{refusal}");
         assert_eq!(fs::read_to_string(folder.join("provider")).unwrap(), "first");
         assert_eq!(fs::read_dir(root.path().join("mirror/0.1.0")).unwrap().count(), 1);

@@ -11,7 +11,7 @@ use poolwright_net::{restate_proxies, restate_roots};
 
 use crate::providers::Served;
 
-/// Returns if there is nothing to restate, or if the restart failed.
+/// Returns only if no variable needs to change, or if the restart failed.
 pub fn with_restated_variables(provider: Option<&Served>) {
     let variables = |name: &str| std::env::var(name).ok();
     let mut changes = Vec::from_iter(restate_roots(&variables, Path::exists).filter(|_| cfg!(target_os = "linux")));

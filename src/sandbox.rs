@@ -103,17 +103,17 @@ impl ConditionArgs {
     }
 }
 
-/// Far below what would overflow a clock.
-const LONGEST: Duration = Duration::from_secs(1_000_000_000);
+/// The longest duration that a flag takes, far below what would overflow a clock.
+const MAX_DURATION: Duration = Duration::from_secs(1_000_000_000);
 
 fn seconds(text: &str) -> Result<Duration> {
     let time = text.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
     let time = time.context("expected a number of seconds that is not negative, such as 3 or 0.5")?;
-    ensure!(time <= LONGEST, "expected at most {} seconds", LONGEST.as_secs());
+    ensure!(time <= MAX_DURATION, "expected at most {} seconds", MAX_DURATION.as_secs());
     Ok(time)
 }
 
-/// Refuses what no Node's label can be, such as a selector with `!=` or a list, as it would silently match nothing.
+/// Parses one Node label. A selector with `!=` or a list is refused, as it would silently match nothing.
 fn label(text: &str) -> Result<(String, String)> {
     let consists_of = |text: &str, marks: &str| text.chars().all(|it| it.is_ascii_alphanumeric() || marks.contains(it));
     match text.split_once('=') {
@@ -136,11 +136,11 @@ fn read_limits(file: &Path) -> Result<Limits> {
     let text = std::fs::read_to_string(file).with_context(|| format!("cannot read {}", file.display()))?;
     let text = text.strip_prefix('\u{feff}').unwrap_or(&text);
     toml::from_str(text).map_err(|mut error| {
-        // With its input the error quotes a line, which may lack the key. Without, it gives the key's whole path.
+        // With its input set, the error quotes one line, which may lack the key. Without, it gives the key's path.
         let line = error.span().and_then(|span| text.get(..span.start)).map(|before| before.split('\n').count());
         error.set_input(None);
-        let place = line.map(|line| format!(", line {line}")).unwrap_or_default();
-        anyhow!("{}{place}: {}", file.display(), error.to_string().trim_end().replace('\n', " "))
+        let location = line.map(|line| format!(", line {line}")).unwrap_or_default();
+        anyhow!("{}{location}: {}", file.display(), error.to_string().trim_end().replace('\n', " "))
     })
 }
 
@@ -189,7 +189,7 @@ pub async fn run(args: Args) -> Result<ExitCode> {
         Ok(child) => child,
         Err(error) => {
             eprintln!("error: cannot run {program:?}: {error}");
-            // As shells do.
+            // The exit codes that shells use.
             return Ok(ExitCode::from(if error.kind() == ErrorKind::NotFound { 127 } else { 126 }));
         }
     };
@@ -200,7 +200,7 @@ pub async fn run(args: Args) -> Result<ExitCode> {
     Ok(exit_code(status))
 }
 
-/// No resource holds a kubeconfig for an EKS cluster, and the usual way to one needs AWS's CLI.
+/// Writes a kubeconfig for each EKS cluster, as no resource exports one and `aws eks update-kubeconfig` needs the CLI.
 fn write_kubeconfigs(sandbox: &Sandbox, clusters: &[String]) -> Result<Option<TempDir>> {
     let reachable = Vec::from_iter(clusters.iter().filter_map(|name| Some((name, sandbox.eks_access(name)?))));
     if reachable.is_empty() {
@@ -213,7 +213,7 @@ fn write_kubeconfigs(sandbox: &Sandbox, clusters: &[String]) -> Result<Option<Te
     Ok(Some(folder))
 }
 
-/// A command that needed the network fails with little more than "Forbidden".
+/// Lists the requests that the sandbox's proxy refused, as the command itself reports little more than "Forbidden".
 fn report_refusals(sandbox: &Sandbox) {
     for request in BTreeSet::from_iter(sandbox.fence().refused()) {
         eprintln!("note: the sandbox lets nothing leave this machine, and refused {}", request.escape_debug());
@@ -221,15 +221,13 @@ fn report_refusals(sandbox: &Sandbox) {
 }
 
 fn exit_code(status: ExitStatus) -> ExitCode {
-    #[cfg(unix)]
     if let Some(signal) = std::os::unix::process::ExitStatusExt::signal(&status) {
         return signals::killed_by(signal);
     }
     status.code().and_then(|code| u8::try_from(code).ok()).map_or(ExitCode::FAILURE, ExitCode::from)
 }
 
-/// The sandbox must outlive the command, which may need it to stop cleanly.
-#[cfg(unix)]
+/// Catches signals so that the sandbox outlives the command, which may still call it while it shuts down.
 mod signals {
     use std::io::Result;
     use std::process::{ExitCode, ExitStatus};
@@ -280,28 +278,5 @@ mod signals {
 
     pub fn killed_by(signal: i32) -> ExitCode {
         u8::try_from(128 + signal).map_or(ExitCode::FAILURE, ExitCode::from)
-    }
-}
-
-#[cfg(windows)]
-mod signals {
-    use std::io::Result;
-    use std::process::{ExitCode, ExitStatus};
-
-    pub struct Signals(tokio::signal::windows::CtrlC);
-
-    impl Signals {
-        pub fn catch() -> Result<Self> {
-            tokio::signal::windows::ctrl_c().map(Self)
-        }
-
-        pub async fn any(&mut self) -> ExitCode {
-            self.0.recv().await;
-            ExitCode::FAILURE
-        }
-
-        pub async fn wait_for(&mut self, mut child: tokio::process::Child) -> Result<ExitStatus> {
-            child.wait().await
-        }
     }
 }

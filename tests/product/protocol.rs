@@ -80,7 +80,8 @@ fn trace() -> Result<()> {
     )?;
     let example = fs::read_to_string(repository().join("examples/node-taints/main.tf"))?;
     let principal = format!(
-        "service_principal {{\nclient_id = \"5a4d0000-0000-4000-8000-0000000000aa\"\nclient_secret = {PRINCIPAL_SECRET:?}"
+        "service_principal {{\nclient_id = \"5a4d0000-0000-4000-8000-0000000000aa\"\n\
+         client_secret = {PRINCIPAL_SECRET:?}"
     );
     let config = example.replace("identity {\n    type = \"SystemAssigned\"", &principal);
     ensure!(config != example, "the example has changed");

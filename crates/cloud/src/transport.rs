@@ -14,6 +14,7 @@ use crate::causes;
 const CONNECT_LIMIT: Duration = Duration::from_secs(8);
 const LARGEST_BODY: usize = 64 << 20;
 
+/// Why a request got no response. The variant tells whether it is safe to send again.
 #[derive(Clone, Debug, thiserror::Error)]
 pub enum TransportError {
     /// No connection was made, so the server saw nothing.
@@ -24,23 +25,26 @@ pub enum TransportError {
     Dropped(String),
 }
 
-/// Tests replace the network with a server in the same process.
+/// Sends HTTP requests. Tests replace the network with a server in the same process.
 #[async_trait]
 pub trait Transport: Send + Sync {
+    /// Returns the whole response, whatever its status.
     async fn send(&self, request: http::Request<Bytes>) -> Result<http::Response<Bytes>, TransportError>;
 }
 
-/// In a request's extensions, it keeps the request away from any proxy. For a service that only this machine reaches.
+/// A request extension that bypasses proxies, for a service that only this machine reaches, such as instance metadata.
 #[derive(Clone, Copy, Debug)]
 pub struct Unproxied;
 
 /// Which servers' certificates are accepted.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub enum Trust {
+    /// The roots that `SSL_CERT_FILE` and `SSL_CERT_DIR` name, or else the operating system's.
     #[default]
     System,
     /// Only the roots in this PEM file, which is read at the first request.
     Bundle(PathBuf),
+    /// Certificates are not verified.
     Any,
 }
 
@@ -48,8 +52,8 @@ pub enum Trust {
 pub struct Network {
     proxies: Proxies,
     trust: Trust,
-    // Loading the trusted roots takes time that `validate` should not spend.
-    usual: OnceCell<reqwest::Client>,
+    // Clients are built on first use, as loading the trusted roots takes time that `validate` should not spend.
+    proxied: OnceCell<reqwest::Client>,
     unproxied: OnceCell<reqwest::Client>,
 }
 
@@ -60,10 +64,12 @@ impl Default for Network {
 }
 
 impl Network {
+    /// A network that uses these proxies and trusts the system's roots.
     pub fn with(proxies: Proxies) -> Self {
-        Self { proxies, trust: Trust::System, usual: OnceCell::new(), unproxied: OnceCell::new() }
+        Self { proxies, trust: Trust::System, proxied: OnceCell::new(), unproxied: OnceCell::new() }
     }
 
+    /// Replaces the trusted roots. It has no effect after the first request.
     pub fn trusting(self, trust: Trust) -> Self {
         Self { trust, ..self }
     }
@@ -83,7 +89,7 @@ impl Network {
                 }
                 None => builder,
             },
-            Trust::Bundle(path) => builder.tls_certs_only(roots_in(path)?),
+            Trust::Bundle(path) => builder.tls_certs_only(read_bundle(path)?),
             Trust::Any => builder.tls_danger_accept_invalid_certs(true),
         })
     }
@@ -92,7 +98,7 @@ impl Network {
         if request.extensions().get::<Unproxied>().is_some() {
             return self.unproxied.get_or_try_init(async || Ok(self.builder()?.build()?)).await;
         }
-        // The client's callback cannot fail, and a request must not go round a proxy that is merely misspelt.
+        // reqwest's proxy callback cannot fail, so check here: a misspelt proxy must not mean a direct connection.
         if let Ok(Err(error)) = request.uri().to_string().parse().map(|url| self.proxies.carrying(&url)) {
             return Err(TransportError::Unreachable(error.to_string()));
         }
@@ -101,11 +107,11 @@ impl Network {
             let proxy = reqwest::Proxy::custom(move |url| proxies.carrying(url).ok().flatten());
             Ok(self.builder()?.proxy(proxy).build()?)
         };
-        self.usual.get_or_try_init(build).await
+        self.proxied.get_or_try_init(build).await
     }
 }
 
-fn roots_in(path: &Path) -> Result<Vec<reqwest::Certificate>, TransportError> {
+fn read_bundle(path: &Path) -> Result<Vec<reqwest::Certificate>, TransportError> {
     let unusable = |why: &str| TransportError::Unreachable(format!("the CA bundle {} {why}", path.display()));
     let text = std::fs::read(path).map_err(|error| unusable(&format!("could not be read ({error})")))?;
     let roots = reqwest::Certificate::from_pem_bundle(&text).ok().filter(|roots| !roots.is_empty());
@@ -131,7 +137,7 @@ impl Transport for Network {
 impl From<reqwest::Error> for TransportError {
     fn from(error: reqwest::Error) -> Self {
         let unsent = error.is_connect() || error.is_builder();
-        // A query can hold a signature.
+        // The URL is left out, as its query can hold a signature.
         let text = causes(&error.without_url());
         if unsent { Self::Unreachable(text) } else { Self::Dropped(text) }
     }

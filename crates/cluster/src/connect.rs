@@ -1,4 +1,4 @@
-//! Builds the HTTP client for one cluster: the roots that it trusts, and the proxy that carries it.
+//! Builds the HTTP client for one cluster: the roots that it trusts, and the proxy that it uses.
 
 use std::time::Duration;
 
@@ -21,13 +21,13 @@ use crate::error::root_cause;
 /// Long enough for a lookup that waits 5 s for a dead name server.
 const CONNECT_LIMIT: Duration = Duration::from_secs(8);
 
-/// Not by way of a kubeconfig, as `kube` would then read the proxy variables, and refuse some that kubectl takes.
+/// Fills in the config directly. `kube`'s kubeconfig loader reads the proxy variables, and refuses some valid values.
 pub(crate) fn config(cluster: config::Cluster, user: AuthInfo, proxies: &Proxies) -> Result<kube::Config, Error> {
     let server = cluster.server.as_deref().unwrap_or_default();
     let (Ok(uri), Ok(url)) = (server.parse::<Uri>(), Url::parse(server)) else {
         return Err(Error::Settings("the Kubernetes host must be a URL, such as https://name:6443".into()));
     };
-    // As with kubectl, NO_PROXY does not overrule a named proxy.
+    // As with kubectl, NO_PROXY does not override the kubeconfig's `proxy-url`.
     let proxy = match cluster.proxy_url.clone() {
         Some(named) => Some(named),
         None => proxies.carrying(&url).map_err(|error| Error::Settings(error.to_string()))?.map(String::from),
@@ -44,7 +44,7 @@ pub(crate) fn config(cluster: config::Cluster, user: AuthInfo, proxies: &Proxies
     Ok(config)
 }
 
-/// `None` stands for the system's roots.
+/// The cluster's CA certificates as DER, or `None` if it has none and the system's roots apply.
 fn roots(cluster: &config::Cluster) -> Result<Option<Vec<Vec<u8>>>, Error> {
     let invalid = |cause: String| Error::Settings(format!("the cluster's CA certificate cannot be used: {cause}"));
     let pem = match (&cluster.certificate_authority_data, &cluster.certificate_authority) {
@@ -69,10 +69,10 @@ pub(crate) fn client(mut config: kube::Config) -> Result<kube::Client, Error> {
         Some(proxy) => through_socks_with_password(&config, &proxy),
         None => kube::Client::try_from(config),
     }
-    .map_err(|error| unbuildable(&error))
+    .map_err(|error| build_error(&error))
 }
 
-/// `kube` drops the user and the password of a SOCKS proxy.
+/// Builds the connector itself, because `kube`'s own drops the user and the password of a SOCKS proxy.
 fn through_socks_with_password(config: &kube::Config, proxy: &Url) -> kube::Result<kube::Client> {
     let decode = |text| percent_decode_str(text).decode_utf8_lossy().into_owned();
     let mut tcp = HttpConnector::new();
@@ -94,7 +94,7 @@ fn bad_proxy() -> Error {
     Error::Settings("the proxy's URL must start with http://, https:// or socks5://".into())
 }
 
-fn unbuildable(error: &kube::Error) -> Error {
+fn build_error(error: &kube::Error) -> Error {
     match error {
         kube::Error::ProxyProtocolUnsupported { .. } => bad_proxy(),
         kube::Error::Auth(error) => Error::SignIn(error.to_string()),

@@ -7,13 +7,13 @@ use url::{Host, Url};
 
 use crate::Variables;
 
-/// The value is left out, as it can hold a password.
+/// A proxy variable that cannot be parsed. The message leaves out its value, which can hold a password.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("{0} must be a host and a port, or a URL that starts with http://, https:// or socks5://")]
 pub struct BadProxy(&'static str);
 
-/// `HTTPS_PROXY`, `HTTP_PROXY` and `NO_PROXY`. Like Go, it ignores `ALL_PROXY` and the desktop's settings.
-/// It has no `Debug`, as a proxy's URL can hold a password.
+/// `HTTPS_PROXY`, `HTTP_PROXY` and `NO_PROXY`. As in Go, `ALL_PROXY` and the desktop's settings are ignored.
+/// There is no `Debug`, as a proxy's URL can hold a password.
 #[derive(Clone)]
 pub struct Proxies {
     https: Option<Result<Url, BadProxy>>,
@@ -32,17 +32,19 @@ struct Exemption {
 enum Hosts {
     All,
     Network(IpNet),
-    /// The name and all names under it.
+    /// The domain and its subdomains.
     Domain(String),
-    /// Only the names under it.
-    Under(String),
+    /// The subdomains, but not the domain itself.
+    Subdomains(String),
 }
 
 impl Proxies {
+    /// Reads the variables of this process.
     pub fn from_env() -> Self {
         Self::read(&|name| std::env::var(name).ok())
     }
 
+    /// Never fails: a malformed proxy is reported only for a request that would use it.
     pub fn read(variables: Variables<'_>) -> Self {
         let proxy = |name| Some(parse_proxy(&in_either_case(name, variables)?).ok_or(BadProxy(name)));
         let exemptions = in_either_case("NO_PROXY", variables).unwrap_or_default().to_lowercase();
@@ -53,7 +55,7 @@ impl Proxies {
         }
     }
 
-    /// `None` for a direct connection. A SOCKS proxy comes back as `socks5h`, since Go leaves look-ups to it.
+    /// The proxy for `target`, or `None` to connect directly. SOCKS becomes `socks5h`, as Go lets it resolve names.
     pub fn carrying(&self, target: &Url) -> Result<Option<Url>, BadProxy> {
         let proxy = if target.scheme() == "https" { &self.https } else { &self.http };
         let address = match target.host() {
@@ -71,7 +73,7 @@ impl Proxies {
     }
 }
 
-/// The name in capitals comes first, and an empty value counts as none.
+/// Reads `name`, or else its lower-case form. An empty value counts as unset.
 pub(crate) fn in_either_case(name: &str, variables: Variables<'_>) -> Option<String> {
     [name, &name.to_lowercase()].into_iter().filter_map(variables).find(|value| !value.is_empty())
 }
@@ -103,7 +105,7 @@ impl Exemption {
         let in_ascii = |name| Host::parse(name).ok().map(|host| host.to_string());
         let hosts = match (network(host), host.strip_prefix("*.").or(host.strip_prefix('.'))) {
             (Some(network), _) => Hosts::Network(network),
-            (None, Some(parent)) => Hosts::Under(in_ascii(parent)?),
+            (None, Some(parent)) => Hosts::Subdomains(in_ascii(parent)?),
             (None, None) => Hosts::Domain(in_ascii(host)?),
         };
         Some(Self { hosts, port })
@@ -117,7 +119,7 @@ impl Hosts {
             Self::All => true,
             Self::Network(network) => address.is_some_and(|address| network.contains(&address)),
             Self::Domain(domain) => before(domain).is_some_and(|rest| rest.is_empty() || rest.ends_with('.')),
-            Self::Under(parent) => before(parent).is_some_and(|rest| rest.ends_with('.')),
+            Self::Subdomains(parent) => before(parent).is_some_and(|rest| rest.ends_with('.')),
         }
     }
 }
@@ -126,7 +128,7 @@ impl Hosts {
 mod tests {
     use super::*;
 
-    fn carrier(variables: &[(&str, &str)], target: &str) -> Result<Option<String>, BadProxy> {
+    fn chosen_proxy(variables: &[(&str, &str)], target: &str) -> Result<Option<String>, BadProxy> {
         let find = |name: &str| variables.iter().find(|(set, _)| *set == name).map(|(_, value)| (*value).to_owned());
         Proxies::read(&find).carrying(&target.parse().unwrap()).map(|proxy| proxy.map(String::from))
     }
@@ -160,7 +162,8 @@ mod tests {
             ("", "127.0.0.2", true),
             ("", "[::1]", true),
         ] {
-            let proxy = carrier(&[("HTTPS_PROXY", "proxy.test"), ("NO_PROXY", list)], &format!("https://{target}"));
+            let proxy =
+                chosen_proxy(&[("HTTPS_PROXY", "proxy.test"), ("NO_PROXY", list)], &format!("https://{target}"));
             assert_eq!(proxy.unwrap().is_none(), is_direct, "{list:?} against {target}");
         }
     }
@@ -176,16 +179,16 @@ mod tests {
             (&[("HTTPS_PROXY", "proxy.test"), ("NO_PROXY", ""), ("no_proxy", "api.test")], None),
             (&[("HTTP_PROXY", "proxy.test"), ("ALL_PROXY", "proxy.test")], None),
         ] {
-            assert_eq!(carrier(variables, "https://api.test").unwrap().as_deref(), expected, "{variables:?}");
+            assert_eq!(chosen_proxy(variables, "https://api.test").unwrap().as_deref(), expected, "{variables:?}");
         }
-        assert!(carrier(&[("http_proxy", "proxy.test")], "http://api.test").unwrap().is_some());
+        assert!(chosen_proxy(&[("http_proxy", "proxy.test")], "http://api.test").unwrap().is_some());
     }
 
     #[test]
     fn an_unusable_proxy_is_an_error_only_where_it_would_be_used() {
         let variables = [("HTTPS_PROXY", "ftp://me:s3cret@proxy.test"), ("NO_PROXY", "near.test")];
-        let message = carrier(&variables, "https://far.test").unwrap_err().to_string();
+        let message = chosen_proxy(&variables, "https://far.test").unwrap_err().to_string();
         assert!(message.starts_with("HTTPS_PROXY must be") && !message.contains("s3cret"), "{message}");
-        assert_eq!(carrier(&variables, "https://near.test"), Ok(None));
+        assert_eq!(chosen_proxy(&variables, "https://near.test"), Ok(None));
     }
 }

@@ -1,6 +1,6 @@
-//! The same settings in words that Rust's libraries understand, for those that read the environment by themselves.
+//! Rewrites the variables for proxies and roots, so that Rust libraries that read them directly behave as Go does.
 //!
-//! Restating what has been restated changes nothing.
+//! The rewrite is idempotent, so a process that restarts with the new values does not restart again.
 
 use std::path::Path;
 
@@ -34,24 +34,25 @@ pub fn restate_roots(variables: Variables<'_>, exists: impl Fn(&Path) -> bool) -
     (!value.is_empty()).then(|| (name.to_owned(), Some(value)))
 }
 
-/// Makes a stock `reqwest` client choose as [`crate::Proxies`] does. It cannot be told of an exemption with a port.
+/// Makes a default `reqwest` client choose as [`crate::Proxies`] does, except for `NO_PROXY` entries with a port.
 pub fn restate_proxies(variables: Variables<'_>) -> Vec<Restatement> {
-    let proxy = |name| Some(in_either_case(name, variables)?).map(|given| socks_with_look_ups(&given).unwrap_or(given));
+    let proxy =
+        |name| Some(in_either_case(name, variables)?).map(|given| socks_with_remote_dns(&given).unwrap_or(given));
     let (https, http) = (proxy("HTTPS_PROXY"), proxy("HTTP_PROXY"));
     let mut wanted = vec![("ALL_PROXY", None), ("all_proxy", None)];
     if https.is_some() || http.is_some() {
         let list = in_either_case("NO_PROXY", variables).map(|list| list.replace("*.", "."));
         wanted.extend([("HTTPS_PROXY", https), ("HTTP_PROXY", http), ("NO_PROXY", list)]);
     }
-    let is_news = |(name, value): &(&str, Option<String>)| match (variables(name), value) {
+    let is_change = |(name, value): &(&str, Option<String>)| match (variables(name), value) {
         // With the name in capitals absent, the library reads the one in lower case.
         (None, Some(value)) => variables(&name.to_lowercase()).as_ref() != Some(value),
         (present, value) => present != *value,
     };
-    wanted.into_iter().filter(is_news).map(|(name, value)| (name.to_owned(), value)).collect()
+    wanted.into_iter().filter(is_change).map(|(name, value)| (name.to_owned(), value)).collect()
 }
 
-fn socks_with_look_ups(proxy: &str) -> Option<String> {
+fn socks_with_remote_dns(proxy: &str) -> Option<String> {
     parse_proxy(proxy).filter(|url| url.scheme() == "socks5h").map(String::from)
 }
 

@@ -68,7 +68,7 @@ fn type_json(ty: &Type) -> Json {
     }
 }
 
-/// An identity as a block, so that it travels as any other value does.
+/// A resource identity as a block, so that it is encoded and decoded like any other value.
 pub fn identity_block(identity: Identity) -> Block {
     let attributes =
         |names: &'static [&'static str], presence| names.iter().map(move |name| string_attribute(name, "", presence));
@@ -106,8 +106,8 @@ impl From<&[Step]> for proto::AttributePath {
     }
 }
 
-/// A path as far as its first set. A set's items have no positions, and the engine fails a plan that names one.
-pub fn outside_sets<'a>(path: &'a Path, mut ty: &Type) -> &'a [Step] {
+/// Cuts a path off at its first set. A set's items have no positions, and the engine fails a plan that names one.
+pub fn truncate_at_set<'a>(path: &'a Path, mut ty: &Type) -> &'a [Step] {
     for (position, step) in path.0.iter().enumerate() {
         let inner = match (ty, step) {
             (Type::Object { attributes, .. }, Step::Attribute(name)) => attributes.get(&**name),
@@ -157,7 +157,7 @@ mod tests {
     fn a_path_stops_at_a_set_and_goes_through_a_list() {
         let path = Path::root("taint").index(1).attribute("key");
         let item = || Box::new(object("key", Type::String, &[]));
-        assert_eq!(outside_sets(&path, &object("taint", Type::Set(item()), &[])), Path::root("taint").0);
-        assert_eq!(outside_sets(&path, &object("taint", Type::List(item()), &[])), path.0);
+        assert_eq!(truncate_at_set(&path, &object("taint", Type::Set(item()), &[])), Path::root("taint").0);
+        assert_eq!(truncate_at_set(&path, &object("taint", Type::List(item()), &[])), path.0);
     }
 }

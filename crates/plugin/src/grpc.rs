@@ -106,7 +106,7 @@ impl Router {
     }
 }
 
-/// Runs a call whose failure the engine shows as a diagnostic. A panic fails that call, and spares its siblings.
+/// Runs a call whose failure the engine shows as a diagnostic. A panic fails that call only.
 async fn answer<Call, R, F>(request: Request, handle: impl Fn(Call) -> F) -> Response
 where
     Call: prost::Message + Default + Send + 'static,
@@ -125,7 +125,7 @@ where
     Grpc::new(ProstCodec::<R, Call>::default()).max_decoding_message_size(MAX_REQUEST).unary(service, request).await
 }
 
-/// A reply with nothing in it, which any message with no fields set is.
+/// Sends an empty reply. In protobuf, a message with no fields set has the same bytes whatever its type.
 async fn acknowledge(request: Request) -> Response {
     answer(request, |Empty {}| async { Ok(DiagnosticsReply::default()) }).await
 }

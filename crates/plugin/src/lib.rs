@@ -17,25 +17,37 @@ use poolwright_model::Provider;
 
 use crate::grpc::Router;
 
+/// Why a provider could not start, or stopped serving.
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
+    /// The magic cookie is missing from the environment.
     #[error(
         "this file is a provider, which Terraform or OpenTofu starts by itself; run `poolwright --help` for commands"
     )]
     NotLaunchedByEngine,
+    /// `PLUGIN_PROTOCOL_VERSIONS`, whose value this holds, does not list 6.
     #[error(
         "the engine offers plugin protocols {0}, and this provider needs 6; use Terraform 1.3 or later, or OpenTofu"
     )]
     Protocol(String),
+    /// The Unix socket could not be bound, often because its path is too long.
     #[error("cannot open a socket in {directory}: {source}; set TMPDIR to a short path that you can write to")]
-    Socket { directory: String, source: io::Error },
+    Socket {
+        /// `PLUGIN_UNIX_SOCKET_DIR`, or else the temporary folder.
+        directory: String,
+        /// The error from making the folder or binding the socket.
+        source: io::Error,
+    },
     /// The certificate that the engine passed for mutual TLS cannot be parsed.
     #[error("PLUGIN_CLIENT_CERT is not a certificate in PEM; the engine sets it, so check what wraps this provider")]
     ClientCertificate,
+    /// The provider's own certificate could not be generated.
     #[error("cannot make a certificate for the engine: {0}")]
     Certificate(#[from] rcgen::Error),
+    /// rustls refused the provider's own certificate or key.
     #[error("cannot set up TLS for the engine: {0}")]
     Tls(#[from] rustls::Error),
+    /// The runtime, a signal handler, standard output or the listener failed.
     #[error(transparent)]
     Io(#[from] io::Error),
 }

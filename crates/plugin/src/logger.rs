@@ -14,13 +14,13 @@ pub fn install() {
     }
 }
 
-/// The engines take `JSON`, and any word that they do not know, to mean everything.
+/// The engines take `JSON`, and any word that they do not know, to mean TRACE.
 fn level(setting: &str) -> LevelFilter {
     setting.parse().unwrap_or(LevelFilter::Trace)
 }
 
 impl Log for EngineLog {
-    /// Libraries log headers and bodies, and with them credentials.
+    /// Only our own crates are logged, as libraries log headers and bodies that hold credentials.
     fn enabled(&self, metadata: &Metadata) -> bool {
         metadata.target().starts_with("poolwright")
     }
@@ -31,7 +31,7 @@ impl Log for EngineLog {
                 "@level": record.level().as_str().to_lowercase(),
                 "@message": record.args().to_string(),
             });
-            // If the engine is gone, there is nobody to tell.
+            // A failed write means that the engine is gone, so it cannot be reported.
             let _ = std::io::stderr().write_all(format!("{line}\n").as_bytes());
         }
     }

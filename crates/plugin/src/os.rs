@@ -1,4 +1,4 @@
-//! All that depends on the operating system.
+//! The Unix socket, signals, and noticing the engine's death.
 
 use std::fs::Permissions;
 use std::io;
@@ -13,7 +13,7 @@ use tokio::signal::unix::{Signal, SignalKind, signal};
 
 use crate::Error;
 
-/// A socket in a folder that only this user can enter, which is what keeps other users out.
+/// A socket in a folder that only this user can enter, so other users are kept out even without TLS.
 pub struct Socket {
     listener: UnixListener,
     path: PathBuf,
@@ -61,7 +61,7 @@ impl Interrupts {
     }
 }
 
-/// Ends when the engine has died, after which nobody would record what we did.
+/// Completes when the engine has died, as further changes would then never reach the state.
 ///
 /// Linux's parent-death signal is no use here: it follows the thread that started us, which Go may retire at any time.
 pub fn parent_gone() -> impl Future<Output = ()> {

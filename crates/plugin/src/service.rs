@@ -9,7 +9,7 @@ use poolwright_model::{
     Stored, Value,
 };
 
-use crate::convert::{identity_block, outside_sets, string_attribute};
+use crate::convert::{identity_block, string_attribute, truncate_at_set};
 use crate::proto::{
     self, ApplyCall, ApplyReply, ConfigCall, ConfigureCall, DiagnosticsReply, DynamicValue, IdentityData,
     IdentitySchemasReply, ImportCall, ImportReply, Imported, MoveCall, MoveReply, PlanCall, PlanReply, RawState,
@@ -20,15 +20,15 @@ use crate::wire::{self, Unknowns};
 
 type Outcome<T> = Result<T, Diagnostic>;
 
-/// Something with a schema, which is built when a call first needs it: most launches use few.
-struct Served<T: ?Sized> {
+/// A provider, resource or data source with its schema, which is built lazily because most launches use few.
+struct WithSchema<T: ?Sized> {
     inner: Arc<T>,
     build: fn(&T) -> Schema,
     schema: OnceLock<Schema>,
     ty: OnceLock<Type>,
 }
 
-impl<T: ?Sized> Served<T> {
+impl<T: ?Sized> WithSchema<T> {
     fn new(inner: Arc<T>, build: fn(&T) -> Schema) -> Self {
         Self { inner, build, schema: OnceLock::new(), ty: OnceLock::new() }
     }
@@ -50,8 +50,8 @@ impl<T: ?Sized> Served<T> {
     }
 }
 
-impl Served<dyn Resource> {
-    /// The identity that these values hold, if they hold all that one needs.
+impl WithSchema<dyn Resource> {
+    /// The resource identity taken from `values`, or `None` if a required attribute is missing.
     fn identity_of(&self, values: &Value, problems: &mut Diagnostics) -> Option<IdentityData> {
         let identity = self.inner.identity()?;
         identity.required.iter().all(|name| values.get(name).text().is_some()).then(|| {
@@ -62,7 +62,7 @@ impl Served<dyn Resource> {
         })
     }
 
-    /// An object keeps the identity that it has, as upstream refuses one that changed.
+    /// Prefers the stored identity to a new one, as the upstream provider refuses an identity that has changed.
     fn keep_identity(
         &self,
         known: Option<IdentityData>,
@@ -76,21 +76,22 @@ impl Served<dyn Resource> {
 }
 
 pub struct Service {
-    provider: Served<dyn Provider>,
-    resources: BTreeMap<&'static str, Served<dyn Resource>>,
-    data_sources: BTreeMap<&'static str, Served<dyn DataSource>>,
+    provider: WithSchema<dyn Provider>,
+    resources: BTreeMap<&'static str, WithSchema<dyn Resource>>,
+    data_sources: BTreeMap<&'static str, WithSchema<dyn DataSource>>,
     stop: Stop,
 }
 
 impl Service {
     pub fn new(provider: Arc<dyn Provider>, stop: Stop) -> Self {
-        let resources = provider.resources().into_iter().map(|it| (it.type_name(), Served::new(it, |it| it.schema())));
+        let resources =
+            provider.resources().into_iter().map(|it| (it.type_name(), WithSchema::new(it, |it| it.schema())));
         let data_sources =
-            provider.data_sources().into_iter().map(|it| (it.type_name(), Served::new(it, |it| it.schema())));
+            provider.data_sources().into_iter().map(|it| (it.type_name(), WithSchema::new(it, |it| it.schema())));
         Self {
             resources: resources.collect(),
             data_sources: data_sources.collect(),
-            provider: Served::new(provider, |provider| Schema { version: 0, block: provider.schema() }),
+            provider: WithSchema::new(provider, |provider| Schema { version: 0, block: provider.schema() }),
             stop,
         }
     }
@@ -148,7 +149,7 @@ impl Service {
         })
     }
 
-    /// An identity that lacks something is dropped, and the next read makes it again from the state.
+    /// An incomplete identity is dropped, and the next read rebuilds it from the state.
     pub fn upgrade_identity(&self, call: UpgradeCall) -> Outcome<UpgradeIdentityReply> {
         let resource = find(&self.resources, &call.type_name)?;
         let mut problems = Vec::new();
@@ -198,7 +199,7 @@ impl Service {
         let mut plan = resource.inner.plan(request, &self.stop).await;
         Ok(PlanReply {
             planned_state: resource.encode(&plan.planned.state, Unknowns::Kept, &mut plan.diagnostics),
-            requires_replace: plan.replace.iter().map(|path| outside_sets(path, resource.ty()).into()).collect(),
+            requires_replace: plan.replace.iter().map(|path| truncate_at_set(path, resource.ty()).into()).collect(),
             planned_private: encode_private(plan.planned.private),
             diagnostics: report(plan.diagnostics),
             legacy_type_system: true,
@@ -249,7 +250,7 @@ impl Service {
     }
 }
 
-fn schemas<T: ?Sized>(served: &BTreeMap<&str, Served<T>>) -> BTreeMap<String, proto::Schema> {
+fn schemas<T: ?Sized>(served: &BTreeMap<&str, WithSchema<T>>) -> BTreeMap<String, proto::Schema> {
     served.iter().map(|(name, it)| (name.to_string(), it.schema().into())).collect()
 }
 
@@ -275,7 +276,7 @@ fn raw_json(raw: Option<RawState>) -> Outcome<Json> {
     })
 }
 
-/// What is private can be worked out again, so anything but a JSON object counts as nothing.
+/// A resource's private data is safe to lose, so anything but a JSON object is read as empty.
 fn decode_private(bytes: &[u8]) -> Private {
     serde_json::from_slice(bytes).unwrap_or_default()
 }

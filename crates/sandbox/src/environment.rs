@@ -8,7 +8,7 @@ use crate::clouds::KINDS;
 /// Variables with these prefixes could name a real cluster, so a command inherits none.
 const HIDDEN_PREFIXES: &[&str] = &["KUBE_", "KUBECONFIG", "KUBERNETES_"];
 
-/// An empty folder that takes the place of the system's roots, which no program here needs or should spend time on.
+/// The empty folder that `SSL_CERT_DIR` names, so that programs neither trust the system's roots nor load them.
 pub(crate) const NO_ROOTS: &str = "no-roots";
 
 pub(crate) fn is_hidden(name: &str) -> bool {

@@ -9,36 +9,36 @@ use serde::{Deserialize, Serialize};
 
 use crate::plane::CLIENT_USER;
 
-/// Everything that the authority ever signs, as PEM. Its own key is thrown away.
+/// The CA's certificate and every certificate that it issues, as PEM. The CA's key is not kept.
 #[derive(Clone)]
 pub(crate) struct Pki {
     pub ca: String,
     /// For 127.0.0.1 and localhost.
-    pub server: Identity,
+    pub server: TlsIdentity,
     /// A Kubernetes administrator.
-    pub admin: Identity,
-    pub client: Client,
+    pub admin: TlsIdentity,
+    pub client: ClientPki,
 }
 
 /// [`Pki`] as it is kept on disk.
 #[derive(Serialize, Deserialize)]
 pub(crate) struct StoredPki {
     ca: String,
-    server: Identity,
-    admin: Identity,
-    /// Release 0.1.0 stored none.
-    client: Option<Client>,
+    server: TlsIdentity,
+    admin: TlsIdentity,
+    /// Absent from a sandbox folder that release 0.1.0 wrote.
+    client: Option<ClientPki>,
 }
 
-/// The certificate of [`CLIENT_USER`]. It has an authority of its own, so that it can be added to older keys.
+/// The certificate of [`CLIENT_USER`]. It has its own CA, so that it can be added to a stored set that lacks it.
 #[derive(Clone, Serialize, Deserialize)]
-pub(crate) struct Client {
+pub(crate) struct ClientPki {
     pub ca: String,
-    pub identity: Identity,
+    pub identity: TlsIdentity,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
-pub(crate) struct Identity {
+pub(crate) struct TlsIdentity {
     pub certificate: String,
     pub key: String,
 }
@@ -53,12 +53,12 @@ impl Pki {
             server: authority.issue(server, "Poolwright sandbox", ExtendedKeyUsagePurpose::ServerAuth)?,
             admin: authority.issue(admin, "admin", ExtendedKeyUsagePurpose::ClientAuth)?,
             ca: authority.0.pem(),
-            client: Client::generate()?,
+            client: ClientPki::generate()?,
         })
     }
 
     pub fn from_stored(StoredPki { ca, server, admin, client }: StoredPki) -> Result<Self> {
-        Ok(Self { ca, server, admin, client: client.map_or_else(Client::generate, Ok)? })
+        Ok(Self { ca, server, admin, client: client.map_or_else(ClientPki::generate, Ok)? })
     }
 
     pub fn to_stored(&self) -> StoredPki {
@@ -67,7 +67,7 @@ impl Pki {
     }
 }
 
-impl Client {
+impl ClientPki {
     fn generate() -> Result<Self> {
         let authority = Authority::new("Poolwright sandbox client authority")?;
         let identity =
@@ -87,11 +87,16 @@ impl Authority {
         Ok(Self(CertifiedIssuer::self_signed(params, KeyPair::generate()?)?))
     }
 
-    fn issue(&self, mut params: CertificateParams, name: &str, purpose: ExtendedKeyUsagePurpose) -> Result<Identity> {
+    fn issue(
+        &self,
+        mut params: CertificateParams,
+        name: &str,
+        purpose: ExtendedKeyUsagePurpose,
+    ) -> Result<TlsIdentity> {
         params.distinguished_name.push(DnType::CommonName, name);
         params.extended_key_usages = vec![purpose];
         params.use_authority_key_identifier_extension = true;
         let key = KeyPair::generate()?;
-        Ok(Identity { certificate: params.signed_by(&key, &self.0)?.pem(), key: key.serialize_pem() })
+        Ok(TlsIdentity { certificate: params.signed_by(&key, &self.0)?.pem(), key: key.serialize_pem() })
     }
 }

@@ -1,4 +1,4 @@
-//! HTTP and TLS around the world.
+//! The HTTPS server that passes each request to the simulated clouds.
 
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
@@ -24,11 +24,11 @@ use tower::ServiceExt as _;
 
 use crate::fault::Effect;
 use crate::message::{Call, Reply};
-use crate::pki::Identity;
+use crate::pki::TlsIdentity;
 use crate::world::World;
 use crate::{lock, token_review};
 
-/// Marks a response that a socket turns into a closed connection.
+/// A response extension that makes the server close the connection instead of replying.
 #[derive(Clone)]
 struct HangUp;
 
@@ -40,7 +40,7 @@ pub(crate) fn router(world: Arc<Mutex<World>>) -> Router {
 }
 
 async fn answer(State(world): State<Arc<Mutex<World>>>, mut request: Parts, body: Bytes) -> Response {
-    // A request that came through no socket may have its host only in its URI.
+    // A request made in process may have its host only in its URI.
     if let Some(host) = request.uri.authority().and_then(|authority| authority.as_str().parse().ok()) {
         request.headers.entry(http::header::HOST).or_insert(host);
     }
@@ -85,7 +85,7 @@ fn encode(mut reply: Reply) -> Response {
     response.body(body).unwrap_or_else(|error| (StatusCode::INTERNAL_SERVER_ERROR, error.to_string()).into_response())
 }
 
-pub(crate) fn tls(identity: &Identity) -> Result<TlsAcceptor> {
+pub(crate) fn tls(identity: &TlsIdentity) -> Result<TlsAcceptor> {
     let certificate = CertificateDer::from_pem_slice(identity.certificate.as_bytes())?;
     let key = PrivateKeyDer::from_pem_slice(identity.key.as_bytes())?;
     let config = rustls::ServerConfig::builder_with_provider(rustls::crypto::ring::default_provider().into())
@@ -114,7 +114,7 @@ async fn connection(stream: TcpStream, tls: TlsAcceptor, router: Router) -> Resu
     Ok(hyper::server::conn::http1::Builder::new().serve_connection(stream, service).await?)
 }
 
-/// Runs `handle` on each connection. Dropping the future ends them all; how one ends is its client's affair.
+/// Runs `handle` on each connection. Their errors are ignored, and dropping the future ends them all.
 pub(crate) async fn accept_each<F>(listener: TcpListener, handle: impl Fn(TcpStream) -> F)
 where
     F: Future<Output: Send> + Send + 'static,

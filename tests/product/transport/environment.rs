@@ -1,4 +1,4 @@
-//! Provider blocks and environment variables, as the real binary meets them.
+//! Provider blocks and environment variables, tested on the real binary.
 
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::TcpListener;

@@ -29,18 +29,18 @@ pub fn tests() -> impl IntoIterator<Item = Trial> {
     ]
 }
 
-fn paused(name: &str, cloud: &'static Cloud, body: impl AsyncFn(Scene) -> Result<()> + Send + 'static) -> Trial {
+fn paused(name: &str, cloud: &'static Cloud, body: impl AsyncFn(Fixture) -> Result<()> + Send + 'static) -> Trial {
     test(&format!("transport::{name}"), move || {
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().start_paused(true).build()?;
         runtime.block_on(async {
             let sandbox = Sandbox::start(Options { throttle: true, ..Options::default() }).await?;
             (cloud.prepare)(&sandbox)?;
-            body(Scene { cloud, sandbox }).await
+            body(Fixture { cloud, sandbox }).await
         })
     })
 }
 
-struct Scene {
+struct Fixture {
     cloud: &'static Cloud,
     sandbox: Sandbox,
 }
@@ -48,7 +48,7 @@ struct Scene {
 #[derive(Clone)]
 struct Configured(Arc<dyn Provider>);
 
-impl Scene {
+impl Fixture {
     fn provider(&self, mut block: Json) -> Result<Configured> {
         let variables = BTreeMap::from_iter(self.sandbox.environment());
         let provider = (self.cloud.provider)(Arc::new(InProcess(self.sandbox.router())), variables);
@@ -79,23 +79,23 @@ impl Configured {
         self.apply(AKS.pool_type, Stored::default(), config).await
     }
 
-    /// Creates so many pools at once, all without a word.
+    /// Creates `count` pools concurrently, and fails on any diagnostic.
     async fn add_pools(&self, prefix: &str, count: usize, subnet: Option<String>) -> Result<()> {
         let mut creates = JoinSet::new();
         for number in 0..count {
             let (provider, name, subnet) = (self.clone(), format!("{prefix}{number}"), subnet.clone());
-            creates.spawn(async move { quietly(provider.add_pool(&name, subnet).await?) });
+            creates.spawn(async move { without_diagnostics(provider.add_pool(&name, subnet).await?) });
         }
         creates.join_all().await.into_iter().try_for_each(|outcome| outcome.map(drop))
     }
 }
 
-fn quietly(applied: Applied) -> Result<Stored> {
+fn without_diagnostics(applied: Applied) -> Result<Stored> {
     ensure!(applied.diagnostics.is_empty(), "{:?}", applied.diagnostics);
     Ok(applied.stored)
 }
 
-fn says(applied: &Applied, is_error: bool, words: &str) -> Result<()> {
+fn expect_diagnostic(applied: &Applied, is_error: bool, words: &str) -> Result<()> {
     let matches =
         |it: &Diagnostic| it.is_error() == is_error && format!("{} {}", it.summary, it.detail).contains(words);
     ensure!(matches!(&applied.diagnostics[..], [only] if matches(only)), "{:?}", applied.diagnostics);
@@ -107,13 +107,13 @@ fn subnet() -> Option<String> {
     Some(format!("{group}/providers/Microsoft.Network/virtualNetworks/n/subnets/s"))
 }
 
-async fn ten_operations(scene: Scene) -> Result<()> {
-    let provider = scene.provider(json!({}))?;
+async fn ten_operations(fixture: Fixture) -> Result<()> {
+    let provider = fixture.provider(json!({}))?;
     for (seconds, noticed_by) in [(40, 47), (7, 10), (1, 2)] {
-        scene.sandbox.set_operation_time(Duration::from_secs(seconds));
+        fixture.sandbox.set_operation_time(Duration::from_secs(seconds));
         let started = Instant::now();
         provider.add_pools(&format!("s{seconds}n"), 10, None).await?;
-        let (took, requests) = (started.elapsed(), scene.sandbox.take_requests());
+        let (took, requests) = (started.elapsed(), fixture.sandbox.take_requests());
         let polls = requests.iter().filter(|request| request.path.contains("/operations/")).count();
         println!("10 operations of {seconds} s: {polls} polls, all noticed after {took:.1?}");
         ensure!((20..=120).contains(&polls) && took.as_secs() < noticed_by, "{polls} polls in {took:?}");
@@ -123,116 +123,116 @@ async fn ten_operations(scene: Scene) -> Result<()> {
     Ok(())
 }
 
-async fn unknown_conflict(scene: Scene) -> Result<()> {
-    let provider = scene.provider(json!({}))?;
+async fn unknown_conflict(fixture: Fixture) -> Result<()> {
+    let provider = fixture.provider(json!({}))?;
     let conflict = Effect::Reply { status: 409, body: json!({"code": "Novel", "message": "Nobody has seen this."}) };
-    scene.sandbox.inject(Fault::new(conflict.clone()).on("PUT", "agentPools").times(5));
-    quietly(provider.add_pool("passes", None).await?)?;
+    fixture.sandbox.inject(Fault::new(conflict.clone()).on("PUT", "agentPools").times(5));
+    without_diagnostics(provider.add_pool("passes", None).await?)?;
 
-    scene.sandbox.inject(Fault::new(conflict).on("PUT", "agentPools").times(1000));
+    fixture.sandbox.inject(Fault::new(conflict).on("PUT", "agentPools").times(1000));
     let started = Instant::now();
-    says(&provider.add_pool("lasts", None).await?, true, "409 Novel")?;
+    expect_diagnostic(&provider.add_pool("lasts", None).await?, true, "409 Novel")?;
     ensure!((180..240).contains(&started.elapsed().as_secs()), "it took {:?}", started.elapsed());
 
     // Another operation is waited for, however long it takes.
-    scene.sandbox.clear_faults();
-    scene.sandbox.occupy(&(AKS.cluster_id)(), Duration::from_mins(8))?;
-    quietly(provider.add_pool("waits", None).await?).map(drop)
+    fixture.sandbox.clear_faults();
+    fixture.sandbox.occupy(&(AKS.cluster_id)(), Duration::from_mins(8))?;
+    without_diagnostics(provider.add_pool("waits", None).await?).map(drop)
 }
 
-async fn blocked_group(scene: Scene) -> Result<()> {
-    let provider = scene.provider(json!({}))?;
+async fn blocked_group(fixture: Fixture) -> Result<()> {
+    let provider = fixture.provider(json!({}))?;
     let config = json!({"name": "other", "location": "westeurope"});
-    let group = quietly(provider.apply(GROUP, Stored::default(), config).await?)?;
-    scene.sandbox.inject(Fault::new(Effect::FailOperation).on("DELETE", "resourceGroups"));
+    let group = without_diagnostics(provider.apply(GROUP, Stored::default(), config).await?)?;
+    fixture.sandbox.inject(Fault::new(Effect::FailOperation).on("DELETE", "resourceGroups"));
     let started = Instant::now();
     let blocked = provider.apply(GROUP, group, Json::Null).await?;
-    says(&blocked, true, "ResourceGroupDeletionBlocked: Resource group 'other' was not deleted")?;
+    expect_diagnostic(&blocked, true, "ResourceGroupDeletionBlocked: Resource group 'other' was not deleted")?;
     ensure!(started.elapsed() < Duration::from_secs(1) && !blocked.stored.state.is_null());
-    ensure!(quietly(provider.apply(GROUP, blocked.stored, Json::Null).await?)?.state.is_null());
+    ensure!(without_diagnostics(provider.apply(GROUP, blocked.stored, Json::Null).await?)?.state.is_null());
     Ok(())
 }
 
-async fn one_subnet(scene: Scene) -> Result<()> {
-    scene.sandbox.set_operation_time(Duration::from_secs(200));
-    let provider = scene.provider(json!({}))?;
+async fn one_subnet(fixture: Fixture) -> Result<()> {
+    fixture.sandbox.set_operation_time(Duration::from_secs(200));
+    let provider = fixture.provider(json!({}))?;
     provider.add_pools("p", 3, subnet()).await?;
-    ensure!(scene.requests("PUT", "/agentPools/").len() == 3, "a pool was sent while the network was updating");
+    ensure!(fixture.requests("PUT", "/agentPools/").len() == 3, "a pool was sent while the network was updating");
 
     sleep(Duration::from_secs(60)).await;
     let forbidden = Effect::Status { status: 403, retry_after: None };
-    scene.sandbox.inject(Fault::new(forbidden).on("GET", "/virtualNetworks/").times(1000));
+    fixture.sandbox.inject(Fault::new(forbidden).on("GET", "/virtualNetworks/").times(1000));
     provider.add_pools("blind", 2, subnet()).await?;
-    ensure!(scene.requests("PUT", "/agentPools/").len() == 3, "the second pool did not meet a busy network");
+    ensure!(fixture.requests("PUT", "/agentPools/").len() == 3, "the second pool did not meet a busy network");
     Ok(())
 }
 
-async fn busy_network(scene: Scene) -> Result<()> {
+async fn busy_network(fixture: Fixture) -> Result<()> {
     // Two provider blocks share no lock.
-    let providers = [scene.provider(json!({}))?, scene.provider(json!({}))?];
-    scene.sandbox.set_operation_time(Duration::from_secs(100));
+    let providers = [fixture.provider(json!({}))?, fixture.provider(json!({}))?];
+    fixture.sandbox.set_operation_time(Duration::from_secs(100));
     let (first, second) = tokio::join!(providers[0].add_pool("a", subnet()), providers[1].add_pool("b", subnet()));
-    quietly(first?).and(quietly(second?))?;
-    ensure!(scene.requests("PUT", "/agentPools/").len() == 3);
+    without_diagnostics(first?).and(without_diagnostics(second?))?;
+    ensure!(fixture.requests("PUT", "/agentPools/").len() == 3);
     for name in ["a", "b"] {
-        let pool = scene.sandbox.get(&(AKS.pool_id)(name)).context("no pool")?;
+        let pool = fixture.sandbox.get(&(AKS.pool_id)(name)).context("no pool")?;
         ensure!(pool["properties"]["provisioningState"] == "Succeeded", "{pool}");
     }
 
     let body = json!({"code": "VirtualNetworkNotInSucceededState", "message": "The network is in Updating state."});
-    scene.sandbox.inject(Fault::new(Effect::Reply { status: 400, body }).on("PUT", "agentPools").times(2));
-    quietly(providers[0].add_pool("c", subnet()).await?).map(drop)
+    fixture.sandbox.inject(Fault::new(Effect::Reply { status: 400, body }).on("PUT", "agentPools").times(2));
+    without_diagnostics(providers[0].add_pool("c", subnet()).await?).map(drop)
 }
 
-async fn early_exchange(scene: Scene) -> Result<()> {
-    scene.provider(json!({}))?;
+async fn early_exchange(fixture: Fixture) -> Result<()> {
+    fixture.provider(json!({}))?;
     sleep(Duration::from_secs(1)).await;
-    ensure!(scene.sandbox.take_requests().is_empty(), "a secret, which keeps, was used before it was needed");
+    ensure!(fixture.sandbox.take_requests().is_empty(), "a secret, which keeps, was used before it was needed");
 
-    let provider = scene.provider(json!({"use_oidc": true, "oidc_token": "brief", "client_secret": ""}))?;
+    let provider = fixture.provider(json!({"use_oidc": true, "oidc_token": "brief", "client_secret": ""}))?;
     sleep(Duration::from_mins(5)).await;
-    ensure!(scene.requests("POST", "/token").len() == 2, "Resource Manager and the clusters each need a token");
+    ensure!(fixture.requests("POST", "/token").len() == 2, "Resource Manager and the clusters each need a token");
     let body = json!({"error": "invalid_client", "error_description": "AADSTS700024: The assertion has expired."});
-    scene.sandbox.inject(Fault::new(Effect::Reply { status: 401, body }).on("POST", "/token").times(1000));
+    fixture.sandbox.inject(Fault::new(Effect::Reply { status: 401, body }).on("POST", "/token").times(1000));
     sleep(Duration::from_mins(15)).await;
-    quietly(provider.add_pool("late", None).await?).map(drop)
+    without_diagnostics(provider.add_pool("late", None).await?).map(drop)
 }
 
-async fn overwriting(scene: Scene) -> Result<()> {
+async fn overwriting(fixture: Fixture) -> Result<()> {
     let pool = json!({"properties": {"vmSize": "Standard_D2s_v3", "count": 3}});
-    ensure!(scene.sandbox.call(Method::PUT, &(AKS.pool_id)("old"), pool).status == 201);
+    ensure!(fixture.sandbox.call(Method::PUT, &(AKS.pool_id)("old"), pool).status == 201);
     let group = json!({"name": "g", "location": "westeurope", "tags": {"by": "us"}});
     let with = |overwrites: bool| {
         let features = json!({"skip_import_check_on_create_and_allow_overwriting_existing_resources": overwrites});
-        scene.provider(json!({"features": [features]}))
+        fixture.provider(json!({"features": [features]}))
     };
-    says(&with(false)?.add_pool("old", None).await?, true, "already exists")?;
-    says(&with(false)?.apply(GROUP, Stored::default(), group.clone()).await?, true, "already exists")?;
-    ensure!(scene.requests("PUT", "").is_empty());
+    expect_diagnostic(&with(false)?.add_pool("old", None).await?, true, "already exists")?;
+    expect_diagnostic(&with(false)?.apply(GROUP, Stored::default(), group.clone()).await?, true, "already exists")?;
+    ensure!(fixture.requests("PUT", "").is_empty());
 
-    scene.sandbox.inject(Fault::new(Effect::FailOperation));
+    fixture.sandbox.inject(Fault::new(Effect::FailOperation));
     let failed = with(true)?.add_pool("old", None).await?;
     ensure!(failed.diagnostics.iter().any(Diagnostic::is_error), "{:?}", failed.diagnostics);
     ensure!(failed.stored.state.is_null(), "a pool that we did not create would be tainted");
 
     let (pool, group) =
         (with(true)?.add_pool("old", None).await?, with(true)?.apply(GROUP, Stored::default(), group).await?);
-    says(&pool, false, "was overwritten").and(says(&group, false, "was overwritten"))?;
-    let held = |id: &str, pointer| scene.sandbox.get(id).and_then(|object| object.pointer(pointer).cloned());
-    ensure!(held(&(AKS.pool_id)("old"), "/properties/count") == Some(1.into()));
-    ensure!(held(group.stored.state.get("id").as_str().context("no id")?, "/tags/by") == Some("us".into()));
+    expect_diagnostic(&pool, false, "was overwritten").and(expect_diagnostic(&group, false, "was overwritten"))?;
+    let stored_field = |id: &str, pointer| fixture.sandbox.get(id).and_then(|object| object.pointer(pointer).cloned());
+    ensure!(stored_field(&(AKS.pool_id)("old"), "/properties/count") == Some(1.into()));
+    ensure!(stored_field(group.stored.state.get("id").as_str().context("no id")?, "/tags/by") == Some("us".into()));
     Ok(())
 }
 
-async fn reconciling(scene: Scene) -> Result<()> {
-    scene.sandbox.set_operation_time(Duration::from_secs(30));
-    let provider = scene.provider(json!({}))?;
+async fn reconciling(fixture: Fixture) -> Result<()> {
+    fixture.sandbox.set_operation_time(Duration::from_secs(30));
+    let provider = fixture.provider(json!({}))?;
     let apply = async |prior, label: &str, seconds| {
-        scene.sandbox.inject(Fault::new(Effect::Reconcile { seconds }));
+        fixture.sandbox.inject(Fault::new(Effect::Reconcile { seconds }));
         let config = json!({"name": "new", "location": "us-central1-a", "initial_node_count": 1,
             "resource_labels": {"step": label}});
         let applied = provider.apply("google_container_cluster", prior, config).await?;
-        let cluster = scene.sandbox.get(applied.stored.state.get("id").as_str().context("no id")?);
+        let cluster = fixture.sandbox.get(applied.stored.state.get("id").as_str().context("no id")?);
         anyhow::Ok((applied, cluster.context("no cluster")?["status"].clone()))
     };
     let mut stored = Stored::default();
@@ -240,9 +240,9 @@ async fn reconciling(scene: Scene) -> Result<()> {
         let started = Instant::now();
         let (applied, status) = apply(stored, label, 120.0).await?;
         ensure!(status == "RUNNING" && started.elapsed().as_secs() >= 150, "{status} once {label}");
-        stored = quietly(applied)?;
+        stored = without_diagnostics(applied)?;
     }
     let (applied, status) = apply(stored, "outlasted", 86_400.0).await?;
     ensure!(status == "RECONCILING" && applied.stored.state.at("resource_labels.step").as_str() == Some("outlasted"));
-    says(&applied, false, "Cluster new may not be ready")
+    expect_diagnostic(&applied, false, "Cluster new may not be ready")
 }

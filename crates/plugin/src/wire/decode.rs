@@ -5,7 +5,7 @@ use poolwright_model::{Key, Value};
 use rmp::Marker;
 use rmp::decode as read;
 
-/// Never quotes the value, which may be a secret.
+/// The messages never quote the value, which may be a secret.
 #[derive(Debug, PartialEq, thiserror::Error)]
 pub enum DecodeError {
     #[error("The value ends early.")]
@@ -20,7 +20,7 @@ pub enum DecodeError {
 
 type Decoded<T> = Result<T, DecodeError>;
 
-/// The type bounds the depth, and nothing is allocated for a length that the input only claims.
+/// Safe on malformed input: `ty` bounds the recursion, and a length prefix alone allocates nothing.
 pub fn decode(mut input: &[u8], ty: &Type) -> Decoded<Value> {
     let value = value(&mut input, ty)?;
     if input.is_empty() { Ok(value) } else { Err(DecodeError::Trailing) }

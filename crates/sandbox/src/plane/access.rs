@@ -10,32 +10,37 @@ use serde_json::Value;
 
 use super::{ADMIN_TOKEN, CLIENT_TOKEN};
 use crate::message::Reply;
-use crate::pki::{Identity, Pki};
+use crate::pki::{Pki, TlsIdentity};
 
 pub(super) const REQUEST_TIME_LIMIT: Duration = Duration::from_secs(60);
 
 /// How to reach a cluster's API, and as whom. Certificates and the key are PEM.
 #[derive(Clone, Debug)]
 pub struct Access {
+    /// Where the API server listens, on loopback.
     pub address: SocketAddr,
+    /// The CA that signed the API server's certificate.
     pub ca: String,
+    /// Authenticates the user by mutual TLS.
     pub client_certificate: String,
+    /// The client certificate's private key.
     pub client_key: String,
+    /// A static bearer token, which serves in place of the certificate.
     pub token: String,
 }
 
 impl Access {
-    /// As the user `admin` of the group `system:masters`, whom the sandbox's own machinery uses.
+    /// Access as `admin` of the group `system:masters`, which the sandbox itself uses.
     pub(super) fn admin(address: SocketAddr, pki: &Pki) -> Self {
         Self::new(address, pki, &pki.admin, ADMIN_TOKEN)
     }
 
-    /// As [`super::CLIENT_USER`].
+    /// Access as [`super::CLIENT_USER`].
     pub(super) fn client(address: SocketAddr, pki: &Pki) -> Self {
         Self::new(address, pki, &pki.client.identity, CLIENT_TOKEN)
     }
 
-    fn new(address: SocketAddr, pki: &Pki, identity: &Identity, token: &str) -> Self {
+    fn new(address: SocketAddr, pki: &Pki, identity: &TlsIdentity, token: &str) -> Self {
         Self {
             address,
             ca: pki.ca.clone(),
@@ -99,6 +104,7 @@ pub struct KubeApi {
 }
 
 impl KubeApi {
+    /// A client that sends the bearer token, trusts only the given CA, and uses no proxy.
     pub fn new(access: &Access) -> Result<Self> {
         let ca = reqwest::Certificate::from_pem(access.ca.as_bytes())?;
         let client = reqwest::Client::builder().no_proxy().tls_certs_only([ca]).build()?;
@@ -121,13 +127,14 @@ impl KubeApi {
         Ok(Reply::new(status, serde_json::from_str(&text).unwrap_or(Value::String(text))))
     }
 
-    /// Like [`Self::send`], but returns the body, and a refusal is an error.
+    /// Like [`Self::send`], but returns the body, and any status but success is an error.
     pub async fn call(&self, method: Method, path: &str, body: Value) -> Result<Value> {
         let reply = self.send(method.clone(), path, body).await?;
         ensure!(reply.is_success(), "{method} {path} gave {}: {}", reply.status, reply.body["message"]);
         Ok(reply.body)
     }
 
+    /// The object or list at `path`. Any status but success is an error.
     pub async fn get(&self, path: &str) -> Result<Value> {
         self.call(Method::GET, path, Value::Null).await
     }
