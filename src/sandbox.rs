@@ -158,7 +158,6 @@ async fn play_outages(mut outages: Vec<Range<Duration>>, controls: Controls) {
 #[tokio::main]
 pub async fn run(args: Args) -> Result<ExitCode> {
     let (program, arguments) = args.command.split_first().context("no command was given")?;
-    poolwright_net::install_crypto_provider();
     let mut signals = signals::Signals::catch()?;
     let programs = Programs::on_path().filter(|_| !args.no_control_planes);
     args.conditions.check(programs.as_ref(), args.no_control_planes)?;

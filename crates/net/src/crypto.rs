@@ -6,19 +6,35 @@
 
 use std::sync::Arc;
 
-use rustls::crypto::{CryptoProvider, KeyProvider, aws_lc_rs, ring};
+use rustls::crypto::{CryptoProvider, GetRandomFailed, KeyProvider, SecureRandom, aws_lc_rs, ring};
 use rustls::pki_types::PrivateKeyDer;
 use rustls::sign::SigningKey;
 
-/// Sets the default for rustls, unless the process has one. Call this before anything builds a TLS client or server:
-/// with no default, some fall back on AWS-LC alone and others panic.
+use crate::post_quantum::X25519MlKem768;
+
+/// Sets the default for rustls, unless the process has one. Call this before a library builds a TLS client: with no
+/// default, some fall back on AWS-LC alone and others panic.
 pub fn install_crypto_provider() {
     crypto_provider().install_default().ok();
 }
 
-fn crypto_provider() -> CryptoProvider {
-    let CryptoProvider { secure_random, kx_groups, .. } = ring::default_provider();
-    CryptoProvider { secure_random, kx_groups, key_provider: &RingFirst, ..aws_lc_rs::default_provider() }
+/// The same algorithms as rustls's default provider offers, for a TLS configuration that we build ourselves.
+pub fn crypto_provider() -> CryptoProvider {
+    CryptoProvider {
+        kx_groups: [&[&X25519MlKem768 as _], ring::DEFAULT_KX_GROUPS].concat(),
+        secure_random: &OsRandom,
+        key_provider: &RingFirst,
+        ..aws_lc_rs::default_provider()
+    }
+}
+
+#[derive(Debug)]
+struct OsRandom;
+
+impl SecureRandom for OsRandom {
+    fn fill(&self, buffer: &mut [u8]) -> Result<(), GetRandomFailed> {
+        getrandom::fill(buffer).or(Err(GetRandomFailed))
+    }
 }
 
 /// Signing needs randomness, so AWS-LC loads only the keys that `ring` cannot, such as P-521 and RSA over 4096 bits.
@@ -49,6 +65,15 @@ mod tests {
         let mapping = provider.signature_verification_algorithms.mapping;
         let (_, algorithms) = mapping.iter().find(|(known, _)| *known == scheme).unwrap();
         algorithms[0].verify_signature(pair.public_key().as_ref(), b"message", &signature).unwrap();
+    }
+
+    #[test]
+    fn every_default_key_exchange_is_offered_and_none_is_that_of_aws_lc() {
+        let (ours, default) = (crypto_provider().kx_groups, aws_lc_rs::default_provider().kx_groups);
+        assert_eq!(ours.len(), default.len());
+        for (ours, theirs) in ours.into_iter().zip(default) {
+            assert!(ours.name() == theirs.name() && !std::ptr::addr_eq(ours, theirs), "{ours:?} and {theirs:?}");
+        }
     }
 
     /// If any dependency turns on rcgen's feature `aws_lc_rs`, rcgen uses AWS-LC, and can then make RSA keys.

@@ -4,11 +4,12 @@
 //! written in Go, so a machine is set up to suit Go, and Rust's libraries each read the variables a little differently.
 
 mod crypto;
+mod post_quantum;
 mod proxies;
 mod restate;
 mod roots;
 
-pub use crypto::install_crypto_provider;
+pub use crypto::{crypto_provider, install_crypto_provider};
 pub use proxies::{BadProxy, Proxies};
 pub use restate::{Restatement, restate_proxies, restate_roots};
 pub use roots::{NoRoots, roots_from_env};

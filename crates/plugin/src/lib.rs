@@ -56,6 +56,7 @@ pub enum Error {
 pub fn serve(provider: impl FnOnce() -> Arc<dyn Provider>) -> Result<(), Error> {
     handshake::check_launch()?;
     logger::install();
+    // Sign-in libraries build TLS clients of their own.
     poolwright_net::install_crypto_provider();
     // The work is waiting on the network, so more threads would only slow each launch.
     let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build()?;

@@ -32,15 +32,16 @@ impl Tls {
 
     fn for_client(pem: &[u8]) -> Result<Self, Error> {
         let client = CertificateDer::from_pem_slice(pem).ok().filter(|der| ParsedCertificate::try_from(der).is_ok());
-        let builder = ServerConfig::builder();
+        let crypto = poolwright_net::crypto_provider();
         let verifier = PinnedClient {
             certificate: client.ok_or(Error::ClientCertificate)?,
-            algorithms: builder.crypto_provider().signature_verification_algorithms,
+            algorithms: crypto.signature_verification_algorithms,
         };
         let server = rcgen::generate_simple_self_signed(["localhost".to_owned()])?;
         let certificate = server.cert.der().clone();
         let key = PrivatePkcs8KeyDer::from(server.signing_key.serialize_der());
-        let mut config = builder
+        let mut config = ServerConfig::builder_with_provider(crypto.into())
+            .with_safe_default_protocol_versions()?
             .with_client_cert_verifier(Arc::new(verifier))
             .with_single_cert(vec![certificate.clone()], key.into())?;
         config.alpn_protocols = vec![b"h2".to_vec()];

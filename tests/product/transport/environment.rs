@@ -110,8 +110,8 @@ fn named_roots() -> Result<()> {
     workspace.write("main.tf", r#"data "google_project" "current" {}"#)?;
     let status = || workspace.poolwright(&["status", "--kubeconfig", "kubeconfig"]);
     workspace.plan()?.ok()?;
-    let run = status()?;
-    ensure!(!run.requests.is_empty(), "the Kubernetes client did not reach the server\n{}", run.report());
+    let report = status()?.report();
+    ensure!(report.contains("the API server answered 501"), "{report}");
 
     workspace.set_env("SSL_CERT_FILE", "missing.pem");
     for report in [workspace.plan()?.report(), status()?.report()] {

@@ -15,7 +15,7 @@ use rustls::crypto::aws_lc_rs;
 use rustls::pki_types::PrivateKeyDer;
 use rustls::sign::{CertifiedKey, SingleCertAndKey};
 use rustls::version::{TLS12, TLS13};
-use rustls::{ClientConfig, ClientConnection, NamedGroup, RootCertStore, StreamOwned, SupportedProtocolVersion};
+use rustls::{ClientConfig, ClientConnection, RootCertStore, StreamOwned, SupportedProtocolVersion};
 
 const MAGIC_COOKIE: &str = "d602bf8f470bc67ca7faa0386276bbdd4330efaf76d1a219cb4d6991ca9872b2";
 const HTTP2_SETTINGS_FRAME: u8 = 4;
@@ -55,7 +55,7 @@ fn connect(
     handshake_line: &str,
     version: &'static SupportedProtocolVersion,
     identity: Option<(&Certificate, &KeyPair)>,
-) -> Result<ClientConnection> {
+) -> Result<()> {
     let field = |index| handshake_line.trim_end().split('|').nth(index).context("the handshake line is short");
     let mut roots = RootCertStore::empty();
     roots.add(BASE64_STANDARD_NO_PAD.decode(field(5)?)?.into())?;
@@ -76,7 +76,7 @@ fn connect(
     let mut frame_header = [0; 9];
     stream.read_exact(&mut frame_header)?;
     ensure!(frame_header[3] == HTTP2_SETTINGS_FRAME, "{frame_header:?}");
-    Ok(stream.conn)
+    Ok(())
 }
 
 fn only_the_engine() -> Result<()> {
@@ -95,10 +95,7 @@ fn only_the_engine() -> Result<()> {
             let refusal = connect(&line, version, identity).err().context("another client was served")?.to_string();
             ensure!(refusal == rustls::Error::AlertReceived(alert).to_string(), "{version:?}, {alert:?}: {refusal}");
         }
-        let connection = connect(&line, version, Some((&certificate, &key)))?;
-        // The client prefers ML-KEM, which only AWS-LC has. Seeding AWS-LC would add 45 ms to every launch.
-        let group = connection.negotiated_key_exchange_group().map(|group| group.name());
-        ensure!(group == Some(NamedGroup::X25519), "{group:?}");
+        connect(&line, version, Some((&certificate, &key)))?;
     }
     Ok(())
 }
