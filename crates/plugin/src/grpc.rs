@@ -15,9 +15,9 @@ use tonic::Status;
 use tonic::server::Grpc;
 use tonic_prost::ProstCodec;
 
-use crate::handshake::Tls;
 use crate::proto::{DiagnosticsReply, Empty, Reply};
 use crate::service::Service;
+use crate::tls::Tls;
 
 /// A plan request holds its value three times, and the engines take replies of up to 64 MiB.
 const MAX_REQUEST: usize = 256 << 20;
@@ -56,7 +56,7 @@ impl Router {
             None => self.serve_http(stream).await,
             Some(tls) => match tls.acceptor.accept(stream).await {
                 Ok(stream) => self.serve_http(stream).await,
-                Err(error) => log::warn!("the TLS handshake with the engine failed: {error}"),
+                Err(error) => log::warn!("a TLS handshake on the plugin socket failed: {error}"),
             },
         }
     }
@@ -106,7 +106,7 @@ impl Router {
     }
 }
 
-/// Runs a call whose failure the engine shows as a diagnostic. A panic fails that call, and spares its siblings.
+/// Runs a call whose failure the engine shows as a diagnostic. A panic fails that call only.
 async fn answer<Call, R, F>(request: Request, handle: impl Fn(Call) -> F) -> Response
 where
     Call: prost::Message + Default + Send + 'static,
@@ -125,7 +125,7 @@ where
     Grpc::new(ProstCodec::<R, Call>::default()).max_decoding_message_size(MAX_REQUEST).unary(service, request).await
 }
 
-/// A reply with nothing in it, which any message with no fields set is.
+/// Sends an empty reply. In protobuf, a message with no fields set has the same bytes whatever its type.
 async fn acknowledge(request: Request) -> Response {
     answer(request, |Empty {}| async { Ok(DiagnosticsReply::default()) }).await
 }
