@@ -1,4 +1,4 @@
-//! The pages that people write: their links lead somewhere, and their HCL is valid.
+//! The HCL in the pages that are not generated is valid.
 
 use std::collections::BTreeSet;
 use std::fs;
