@@ -10,7 +10,7 @@ use poolwright_adopt::{AdoptOptions, FileStatus, adopt};
 use crate::providers::{self, PROVIDERS};
 
 #[derive(clap::Args)]
-pub struct Args {
+pub(crate) struct Args {
     /// The folder in which you run `terraform plan`
     #[arg(default_value = ".")]
     dir: PathBuf,
@@ -38,7 +38,7 @@ fn provider_names() -> PossibleValuesParser {
     PossibleValuesParser::new(PROVIDERS.iter().map(|provider| provider.name))
 }
 
-pub fn run(Args { dir, undo, check, allow_unsupported, with, without, data_dir }: Args) -> Result<ExitCode> {
+pub(crate) fn run(Args { dir, undo, check, allow_unsupported, with, without, data_dir }: Args) -> Result<ExitCode> {
     let options = AdoptOptions { dir, data_dir, undo, check, allow_unsupported, with, without };
     Ok(match adopt(&options, &providers::destinations(), &mut std::io::stdout().lock())? {
         FileStatus::UpToDate => ExitCode::SUCCESS,

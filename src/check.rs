@@ -12,7 +12,7 @@ use crate::{kubeconfig, providers};
 #[derive(clap::Args)]
 #[command(after_help = "Exits with 0 if nothing fails, 1 if a finding does, and 2 if the input cannot be used.\n\
                         `poolwright rules` lists the codes. The policy or POOLWRIGHT_ALLOW=code,code waives them.")]
-pub struct Args {
+pub(crate) struct Args {
     /// What `terraform show -json` or `tofu show -json` wrote for each saved plan, or `-` for standard input
     #[arg(default_value = "-", value_name = "PLAN.json")]
     plans: Vec<PathBuf>,
@@ -32,7 +32,7 @@ pub struct Args {
     data_dir: PathBuf,
 }
 
-pub fn run(args: Args) -> Result<ExitCode> {
+pub(crate) fn run(args: Args) -> Result<ExitCode> {
     args.gate.refuse_to_overwrite(&args.plans)?;
     let options = CheckOptions {
         plans: args.plans,

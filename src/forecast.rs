@@ -19,7 +19,7 @@ use crate::{kubeconfig, providers};
     after_help = "It only reads. Exits with 1 if --strict, --fail-on or the policy says so, and with 2 if the input \
                   cannot be used."
 )]
-pub struct Args {
+pub(crate) struct Args {
     /// The nodes, by name
     #[arg(long, group = "nodes", num_args = 1.., value_delimiter = ',', value_name = "NAME")]
     node: Vec<String>,
@@ -42,7 +42,7 @@ pub struct Args {
     gate: GateArgs,
 }
 
-pub fn run(args: Args) -> Result<ExitCode> {
+pub(crate) fn run(args: Args) -> Result<ExitCode> {
     let (options, types) = (args.gate.options(), providers::resource_types());
     let gate = Gate::without_plans(&options, &types)?;
     let named = args.kubeconfig.as_deref().map(kubeconfig::named).transpose()?;

@@ -13,7 +13,7 @@ use crate::output::print;
 use crate::providers;
 
 #[derive(clap::Args)]
-pub struct GateArgs {
+pub(crate) struct GateArgs {
     /// How to show the result
     #[arg(long, value_enum, default_value_t = FormatArg::Text)]
     format: FormatArg,
@@ -61,7 +61,7 @@ impl From<FormatArg> for Format {
 }
 
 impl GateArgs {
-    pub fn options(&self) -> GateOptions {
+    pub(crate) fn options(&self) -> GateOptions {
         GateOptions {
             strict: self.strict,
             fail_on: self.fail_on.clone(),
@@ -72,7 +72,7 @@ impl GateArgs {
     }
 
     /// Refuses a `--write` that would overwrite one of these plans.
-    pub fn refuse_to_overwrite(&self, plans: &[PathBuf]) -> Result<()> {
+    pub(crate) fn refuse_to_overwrite(&self, plans: &[PathBuf]) -> Result<()> {
         let plans: HashSet<_> = plans.iter().filter_map(|plan| plan.canonicalize().ok()).collect();
         match self.write.iter().find(|(_, path)| path.canonicalize().is_ok_and(|it| plans.contains(&it))) {
             Some((_, path)) => bail!("--write would overwrite the plan {path:?}. Name another file."),
@@ -81,7 +81,7 @@ impl GateArgs {
     }
 
     /// Writes the report in each format that was asked for, and ends the process.
-    pub fn publish(&self, report: &Report, types: &ResourceTypes) -> Result<ExitCode> {
+    pub(crate) fn publish(&self, report: &Report, types: &ResourceTypes) -> Result<ExitCode> {
         print(&Format::from(self.format).render(report, types)?)?;
         for (format, path) in &self.write {
             let plain = anstream::adapter::strip_bytes(&Format::from(*format).render(report, types)?).into_vec();

@@ -10,13 +10,13 @@ use anyhow::{Context, Result, bail};
 use crate::providers::{PROVIDERS, VERSION};
 
 #[derive(clap::Args)]
-pub struct Args {
+pub(crate) struct Args {
     /// The mirror to fill [default: ~/.terraform.d/plugins, which both engines search]
     #[arg(long)]
     dir: Option<PathBuf>,
 }
 
-pub fn run(args: Args) -> Result<ExitCode> {
+pub(crate) fn run(args: Args) -> Result<ExitCode> {
     let mirror = match &args.dir {
         Some(dir) => std::path::absolute(dir).context("--dir must name a folder")?,
         None => {

@@ -10,10 +10,10 @@ use poolwright_check::{NodeTaintType, ResourceTypes};
 use poolwright_model::{Provider, Spec, StandIn, Waivers};
 use poolwright_pool::Family;
 
-pub const VERSION: &str = env!("CARGO_PKG_VERSION");
+pub(crate) const VERSION: &str = env!("CARGO_PKG_VERSION");
 
 /// A new cloud is one more entry here.
-pub const PROVIDERS: &[Served] = &[
+pub(crate) const PROVIDERS: &[Served] = &[
     Served {
         name: "aks",
         build: poolwright_aks::provider,
@@ -47,10 +47,10 @@ pub const PROVIDERS: &[Served] = &[
 const NODE_TAINT: NodeTaintType = NodeTaintType {
     type_name: poolwright_kube::NODE_TAINT.type_name,
     taints_in: poolwright_kube::taints_in,
-    may_hide_a_hard_taint: poolwright_kube::may_hide_a_hard_taint,
+    has_unknown_hard_taint: poolwright_kube::has_unknown_hard_taint,
 };
 
-pub struct Served {
+pub(crate) struct Served {
     /// The last part of the provider's address.
     pub name: &'static str,
     pub build: fn(Waivers) -> Arc<dyn Provider>,
@@ -62,29 +62,29 @@ pub struct Served {
 
 impl Served {
     /// What a configuration gives as the provider's `source`.
-    pub fn source(&self) -> String {
+    pub(crate) fn source(&self) -> String {
         format!("{NAMESPACE}/{}", self.name)
     }
 
-    pub fn program(&self) -> String {
+    pub(crate) fn program(&self) -> String {
         format!("terraform-provider-{}", self.name)
     }
 
-    pub fn serve(&self) -> Result<ExitCode> {
+    pub(crate) fn serve(&self) -> Result<ExitCode> {
         poolwright_plugin::serve(|| (self.build)(waivers()))?;
         Ok(ExitCode::SUCCESS)
     }
 }
 
 /// The provider that this process was started as, from a name such as `terraform-provider-aks_v0.1.0`.
-pub fn launched_as() -> Option<&'static Served> {
+pub(crate) fn launched_as() -> Option<&'static Served> {
     let path = PathBuf::from(std::env::args_os().next()?);
     let program = path.file_name()?.to_str()?.split('_').next()?;
     PROVIDERS.iter().find(|provider| provider.program() == program)
 }
 
 /// The providers' resource types, for `check`, `forecast` and `rules`.
-pub fn resource_types() -> ResourceTypes {
+pub(crate) fn resource_types() -> ResourceTypes {
     ResourceTypes {
         served: PROVIDERS.iter().flat_map(|provider| provider.resources).copied().collect(),
         families: PROVIDERS.iter().filter_map(|provider| provider.family).collect(),
@@ -93,11 +93,11 @@ pub fn resource_types() -> ResourceTypes {
 }
 
 /// The providers, as `adopt` routes to them.
-pub fn destinations() -> Vec<Destination> {
+pub(crate) fn destinations() -> Vec<Destination> {
     PROVIDERS.iter().map(|provider| Destination { name: provider.name, stand_in: provider.stand_in }).collect()
 }
 
 /// The rules that the user has waived.
-pub fn waivers() -> Waivers {
+pub(crate) fn waivers() -> Waivers {
     Waivers::parse(&std::env::var(Waivers::VARIABLE).unwrap_or_default())
 }

@@ -12,7 +12,7 @@ use poolwright_net::{restate_proxies, restate_roots};
 use crate::providers::Served;
 
 /// Returns only if no variable needs to change, or if the restart failed.
-pub fn with_restated_variables(provider: Option<&Served>) {
+pub(crate) fn with_restated_variables(provider: Option<&Served>) {
     let variables = |name: &str| std::env::var(name).ok();
     let mut changes = Vec::from_iter(restate_roots(&variables, Path::exists).filter(|_| cfg!(target_os = "linux")));
     if provider.is_some_and(|provider| provider.stand_in.has_foreign_clients) {

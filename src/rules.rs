@@ -10,12 +10,12 @@ use crate::output::print;
 use crate::providers;
 
 #[derive(clap::Args)]
-pub struct Args {
+pub(crate) struct Args {
     /// A rule's code, such as aks/spot-max-surge, or its first part, such as aks
     code: Option<String>,
 }
 
-pub fn run(args: Args) -> Result<ExitCode> {
+pub(crate) fn run(args: Args) -> Result<ExitCode> {
     let (rules, wanted) = (providers::resource_types().rules(), args.code.unwrap_or_default().to_lowercase());
     let text = match rules.iter().find(|rule| rule.code == wanted) {
         Some(rule) => explain(rule),

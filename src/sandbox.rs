@@ -16,7 +16,7 @@ use tempfile::TempDir;
 use tokio::time::{Instant, sleep};
 
 #[derive(clap::Args)]
-pub struct Args {
+pub(crate) struct Args {
     /// Keep the clusters and other objects here between runs [default: forget them]
     #[arg(long)]
     dir: Option<PathBuf>,
@@ -151,12 +151,12 @@ async fn play_outages(mut outages: Vec<Range<Duration>>, controls: Controls) {
     for outage in outages {
         sleep(outage.start.saturating_sub(started.elapsed())).await;
         end = end.max(outage.end);
-        controls.take_api_away(end - outage.start);
+        controls.start_api_outage(end - outage.start);
     }
 }
 
 #[tokio::main]
-pub async fn run(args: Args) -> Result<ExitCode> {
+pub(crate) async fn run(args: Args) -> Result<ExitCode> {
     let (program, arguments) = args.command.split_first().context("no command was given")?;
     let mut signals = signals::Signals::catch()?;
     let programs = Programs::on_path().filter(|_| !args.no_control_planes);
@@ -235,10 +235,10 @@ mod signals {
     use tokio::process::Child;
     use tokio::signal::unix::{self, SignalKind, signal};
 
-    pub struct Signals([unix::Signal; 3]);
+    pub(super) struct Signals([unix::Signal; 3]);
 
     impl Signals {
-        pub fn catch() -> Result<Self> {
+        pub(super) fn catch() -> Result<Self> {
             Ok(Self([
                 signal(SignalKind::interrupt())?,
                 signal(SignalKind::terminate())?,
@@ -246,11 +246,11 @@ mod signals {
             ]))
         }
 
-        pub async fn any(&mut self) -> ExitCode {
+        pub(super) async fn any(&mut self) -> ExitCode {
             killed_by(self.next().await.as_raw())
         }
 
-        pub async fn wait_for(&mut self, mut child: Child) -> Result<ExitStatus> {
+        pub(super) async fn wait_for(&mut self, mut child: Child) -> Result<ExitStatus> {
             loop {
                 let signal = tokio::select! {
                     status = child.wait() => return status,
@@ -275,7 +275,7 @@ mod signals {
         }
     }
 
-    pub fn killed_by(signal: i32) -> ExitCode {
+    pub(super) fn killed_by(signal: i32) -> ExitCode {
         u8::try_from(128 + signal).map_or(ExitCode::FAILURE, ExitCode::from)
     }
 }

@@ -4,16 +4,16 @@ use std::fs;
 use std::process::Stdio;
 use std::time::Instant;
 
-use poolwright_testkit::{Context, Engine, Result, Serving, Workspace, ensure, kit};
+use poolwright_testkit::{Context, Engine, ProviderSet, Result, Workspace, ensure, kit};
 use serde_json::{Value, json};
 
 const RESOURCES: usize = 20_000;
 /// A cluster and its pools.
 const PER_MODULE: usize = 20;
 
-pub fn table(runs: u8) -> Result<()> {
+pub(crate) fn table(runs: u8) -> Result<()> {
     let workspace = Workspace::new(Engine::Terraform)?;
-    workspace.serve_with(Serving::Upstream);
+    workspace.serve_with(ProviderSet::Upstream);
     workspace.write("main.tf", crate::AKS)?;
     workspace.set_vars(&json!({"size": PER_MODULE - 1}))?;
     workspace.run(&["plan", "-out=tfplan"])?.ok()?;

@@ -18,7 +18,7 @@ struct Load {
     pod_seconds: u64,
 }
 
-pub fn tables() -> Result<()> {
+pub(crate) fn tables() -> Result<()> {
     let load = Load { nodes: 30, deployments: 30, pod_seconds: 4 };
     let ((ours, _), (theirs, _)) = (measure(load, delete_pool)?, measure(load, kubectl_drain)?);
     println!("\n| 300 pods off 30 nodes | wall, s | times faster |\n| --- | ---: | ---: |");

@@ -12,7 +12,7 @@ use std::time::Duration;
 
 use clap::Parser;
 use poolwright_testkit::sandbox::Method;
-use poolwright_testkit::{Context, Engine, Launch, Result, Serving, Setup, Workspace, with_kit};
+use poolwright_testkit::{Context, Engine, Launch, ProviderSet, Result, Setup, Workspace, with_kit};
 use serde_json::json;
 
 use crate::meter::{Cost, measure};
@@ -121,8 +121,8 @@ fn row(options: &Options, name: &str, config: &str, size: usize, work: Work) -> 
             empty_plan(&workspace, options.runs, bare_control_plane)
         }
     };
-    let ours = cost(Serving::Ours)?;
-    let theirs = (!options.ours && work != Work::OurNodePlan).then(|| cost(Serving::Upstream)).transpose()?;
+    let ours = cost(ProviderSet::Ours)?;
+    let theirs = (!options.ours && work != Work::OurNodePlan).then(|| cost(ProviderSet::Upstream)).transpose()?;
     theirs.iter().for_each(|theirs| print_row(name, "upstream", theirs, ""));
     print_row(
         name,

@@ -9,12 +9,12 @@ use std::time::Instant;
 use poolwright_testkit::{Context, Result, Workspace, ensure, kit};
 use wait4::Wait4;
 
-pub const FLAG: &str = "--meter";
+pub(crate) const FLAG: &str = "--meter";
 const LOG: &str = "POOLWRIGHT_METER_LOG";
 
 /// Times are in seconds.
 #[derive(Clone, Copy, Default)]
-pub struct Cost {
+pub(crate) struct Cost {
     pub wall: f64,
     pub core_cpu: f64,
     pub provider_cpu: f64,
@@ -23,7 +23,7 @@ pub struct Cost {
 }
 
 impl Cost {
-    pub fn median(runs: &[Self]) -> Self {
+    pub(crate) fn median(runs: &[Self]) -> Self {
         let median = |figure: fn(&Self) -> f64| {
             let mut figures: Vec<_> = runs.iter().map(figure).collect();
             figures.sort_by(f64::total_cmp);
@@ -38,7 +38,7 @@ impl Cost {
         }
     }
 
-    pub fn then(self, next: Self) -> Self {
+    pub(crate) fn then(self, next: Self) -> Self {
         Self {
             wall: self.wall + next.wall,
             core_cpu: self.core_cpu + next.core_cpu,
@@ -50,7 +50,7 @@ impl Cost {
 }
 
 /// Runs a provider for the engine, and notes its CPU time and peak memory.
-pub fn run_provider(program: &str) -> Result<ExitCode> {
+pub(crate) fn run_provider(program: &str) -> Result<ExitCode> {
     let usage = Command::new(program).spawn()?.wait4()?.rusage;
     if let Some(log) = std::env::var_os(LOG) {
         let line = format!("{} {}\n", (usage.utime + usage.stime).as_secs_f64(), usage.maxrss);
@@ -60,7 +60,7 @@ pub fn run_provider(program: &str) -> Result<ExitCode> {
 }
 
 /// Runs the engine as a user would: with TLS, no log and Go's default GC. Counts only requests to the clouds.
-pub fn measure(workspace: &Workspace, args: &[&str]) -> Result<Cost> {
+pub(crate) fn measure(workspace: &Workspace, args: &[&str]) -> Result<Cost> {
     let (log, errors) = (tempfile::NamedTempFile::new()?, tempfile::NamedTempFile::new()?);
     let mut command = workspace.command(&kit().program(workspace.engine.name()));
     command.env_remove("TF_DISABLE_PLUGIN_TLS").env_remove("TF_LOG_CORE").env_remove("GOGC").env(LOG, log.path());

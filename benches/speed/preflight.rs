@@ -10,7 +10,7 @@ const POOLS: usize = 50;
 const SIZES: usize = 1400;
 const DELAY_SECONDS: f64 = 0.1;
 
-pub fn table(runs: u8) -> Result<()> {
+pub(crate) fn table(runs: u8) -> Result<()> {
     println!("\n| cloud | preflight | wall, s | provider CPU, s | provider memory, MB | requests |");
     println!("| --- | --- | ---: | ---: | ---: | ---: |");
     for (cloud, provider, config) in [("AKS", "azurerm", crate::AKS), ("GKE", "google", crate::GKE)] {

@@ -21,7 +21,7 @@ use crate::providers::PROVIDERS;
 const WATCH_EVERY: Duration = Duration::from_secs(2);
 
 #[derive(clap::Args)]
-pub struct Args {
+pub(crate) struct Args {
     /// The cluster's kubeconfig [default: $KUBECONFIG, or else ~/.kube/config]
     #[arg(long, value_name = "FILE")]
     kubeconfig: Option<PathBuf>,
@@ -44,7 +44,7 @@ struct PoolStatus<'a> {
 }
 
 #[tokio::main(flavor = "current_thread")]
-pub async fn run(args: Args) -> Result<ExitCode> {
+pub(crate) async fn run(args: Args) -> Result<ExitCode> {
     let cluster =
         Cluster::new(kubeconfig::as_kubectl_finds(args.kubeconfig.iter().cloned().collect(), args.context.clone()));
     cluster.target().context(match args.kubeconfig {

@@ -11,10 +11,10 @@ use poolwright_pool::{Activity, Progress};
 use super::PoolStatus;
 
 /// The start of a kubectl command that reaches the cluster which `status` was pointed at.
-pub struct Kubectl(String);
+pub(super) struct Kubectl(String);
 
 impl Kubectl {
-    pub fn new(kubeconfig: Option<&Path>, context: Option<&str>) -> Self {
+    pub(super) fn new(kubeconfig: Option<&Path>, context: Option<&str>) -> Self {
         let kubeconfig = kubeconfig.map(|path| format!(" --kubeconfig={}", shell_word(&path.to_string_lossy())));
         let context = context.map(|name| format!(" --context={}", shell_word(name)));
         Self(format!("kubectl{}{}", kubeconfig.unwrap_or_default(), context.unwrap_or_default()))
@@ -31,7 +31,7 @@ fn shell_word(text: &str) -> String {
     if is_plain { text.to_owned() } else { format!("'{}'", text.replace('\'', r"'\''")) }
 }
 
-pub fn render(all: &BTreeMap<&str, PoolStatus<'_>>, kubectl: &Kubectl, now: Timestamp) -> String {
+pub(super) fn render(all: &BTreeMap<&str, PoolStatus<'_>>, kubectl: &Kubectl, now: Timestamp) -> String {
     if all.is_empty() {
         return "No rotation or drain is under way, and none was left unfinished.\n".to_owned();
     }

@@ -12,7 +12,7 @@ use crate::repository;
 const AKS_POOL: &str = "module.aks.azurerm_kubernetes_cluster_node_pool.team";
 const GKE_POOL: &str = "module.platform.module.pool.google_container_node_pool.team";
 
-pub fn tests() -> impl IntoIterator<Item = Trial> {
+pub(crate) fn tests() -> impl IntoIterator<Item = Trial> {
     let lost = each_engine("adopt::a_new_download_fails_the_plan", a_new_download_fails_the_plan);
     // On one engine, as hashicorp/aws is slow to start.
     let eks = test("adopt::eks_groups_there_and_back", || eks_groups_there_and_back(Engine::Terraform));

@@ -11,7 +11,7 @@ const OURS: &str = r#"terraform {
 }
 "#;
 
-pub fn tests() -> impl IntoIterator<Item = Trial> {
+pub(crate) fn tests() -> impl IntoIterator<Item = Trial> {
     each_engine("aks_import::a_generated_configuration_settles", |engine| {
         ["pools", "cluster_settings", "cluster_addons"]
             .iter()
@@ -36,5 +36,5 @@ fn import(workspace: &Workspace, case: &str) -> Result<()> {
     workspace.run(&["plan", "-generate-config-out=generated.tf"])?.ok()?;
     let applied = workspace.apply()?.ok()?;
     ensure!(applied.writes().count() == 0, "importing {case} wrote to the cloud:\n{}", applied.report());
-    workspace.settles()
+    workspace.expect_empty_plan()
 }

@@ -1,6 +1,6 @@
 //! Random changes under random faults, in process and on a paused clock, with a small fake of the engine.
 
-pub mod clouds;
+pub(crate) mod clouds;
 mod engine;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -19,7 +19,7 @@ const SEEDS_IN_A_BATCH: u64 = 125;
 const OPERATION_TIME: Duration = Duration::from_secs(1);
 const POOLS: [&str; 2] = ["a", "b"];
 
-pub fn tests() -> impl IntoIterator<Item = Trial> {
+pub(crate) fn tests() -> impl IntoIterator<Item = Trial> {
     [&AKS, &GKE, &EKS].into_iter().flat_map(|cloud| {
         (0..BATCHES).map(move |batch| {
             let seeds = batch * SEEDS_IN_A_BATCH..(batch + 1) * SEEDS_IN_A_BATCH;

@@ -9,7 +9,7 @@ use crate::repository;
 
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
-pub struct Differences {
+pub(crate) struct Differences {
     /// Fields that the cloud generates anew for each object.
     pub volatile: Vec<String>,
     /// Fields of the cloud's objects that end up different.
@@ -26,13 +26,13 @@ pub struct Differences {
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-pub struct Difference {
+pub(crate) struct Difference {
     pub paths: Vec<String>,
     pub reason: String,
 }
 
 impl Differences {
-    pub fn of(provider: &str) -> Result<Self> {
+    pub(crate) fn of(provider: &str) -> Result<Self> {
         let file = repository().join("tests/parity").join(provider).join("differences.toml");
         if !file.exists() {
             return Ok(Self::default());
@@ -50,12 +50,12 @@ impl Differences {
 }
 
 impl Difference {
-    pub fn covers(&self, path: &str) -> bool {
+    pub(crate) fn covers(&self, path: &str) -> bool {
         self.paths.iter().any(|listed| runs_through(path, listed))
     }
 }
 
 /// Whether the dotted `path` contains the dotted `steps`, as whole segments.
-pub fn runs_through(path: &str, steps: &str) -> bool {
+pub(crate) fn runs_through(path: &str, steps: &str) -> bool {
     format!(".{path}.").contains(&format!(".{steps}."))
 }

@@ -51,7 +51,7 @@ terraform {
 provider "gke" {}
 "#;
 
-pub fn tests() -> impl IntoIterator<Item = Trial> {
+pub(crate) fn tests() -> impl IntoIterator<Item = Trial> {
     let metadata = test("gke::signs_in_at_the_metadata_server", signs_in_at_the_metadata_server);
     each_engine("gke::imports_settle", imports_settle).into_iter().chain([metadata])
 }
@@ -85,7 +85,7 @@ fn imports_settle(engine: Engine) -> Result<()> {
     only_imports()?;
     let run = workspace.apply()?.ok()?;
     ensure!(run.writes().next().is_none(), "an import wrote\n{}", run.report());
-    workspace.settles()
+    workspace.expect_empty_plan()
 }
 
 fn signs_in_at_the_metadata_server() -> Result<()> {

@@ -25,7 +25,7 @@ const MIRRORED: &str = "currentNodeCount masterAuthorizedNetworksConfig masterGl
 /// Fields that a reset sets to their default value instead of removing them.
 const RESET_TO_DEFAULT: &str = "allowlistPaths cpuCfsQuota enableIntegrityMonitoring inTransitEncryptionConfig";
 
-pub fn tests() -> impl IntoIterator<Item = Trial> {
+pub(crate) fn tests() -> impl IntoIterator<Item = Trial> {
     ["cluster_features", "cluster_networks", "cluster_scaling", "pools"]
         .map(|case| test(&format!("gke_deletions::{case}"), move || delete_and_restore(case)))
 }
@@ -44,9 +44,9 @@ fn delete_and_restore(case: &str) -> Result<()> {
     let workspace = Workspace::new(Engine::Tofu)?;
     let created = apply(&workspace, &full)?;
     let deleted = apply(&workspace, &bare).context("deleting")?;
-    workspace.settles().context("deleting")?;
+    workspace.expect_empty_plan().context("deleting")?;
     let restored = apply(&workspace, &full).context("restoring")?;
-    workspace.settles().context("restoring")?;
+    workspace.expect_empty_plan().context("restoring")?;
     let never_set = apply(&Workspace::new(Engine::Tofu)?, &bare)?;
 
     let volatile = Differences::of("gke")?.volatile;

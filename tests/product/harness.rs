@@ -1,10 +1,10 @@
 //! Tests of the harness: the checks that it makes on every run do fail when they should.
 
 use poolwright_testkit::{
-    Context, Engine, Result, Serving, Trial, Workspace, each_engine, ensure, test, tolerated_faults,
+    Context, Engine, ProviderSet, Result, Trial, Workspace, each_engine, ensure, test, tolerated_faults,
 };
 
-pub fn tests() -> impl IntoIterator<Item = Trial> {
+pub(crate) fn tests() -> impl IntoIterator<Item = Trial> {
     let fence = test("harness::a_request_to_the_fence_fails_the_test", request_to_the_fence);
     each_engine("harness::reads_what_the_engine_tolerates", reads_tolerated_faults).into_iter().chain([fence])
 }
@@ -23,7 +23,7 @@ fn request_to_the_fence() -> Result<()> {
 /// Upstream turns nulls into zeros as it applies. The harness must reject the same log from our provider.
 fn reads_tolerated_faults(engine: Engine) -> Result<()> {
     let workspace = Workspace::new(engine)?;
-    workspace.serve_with(Serving::OldUpstream);
+    workspace.serve_with(ProviderSet::OldUpstream);
     let cluster = r#"
         resource "google_container_cluster" "main" {
           name               = "main"

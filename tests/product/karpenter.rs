@@ -4,11 +4,11 @@ use poolwright_testkit::sandbox::Method;
 use poolwright_testkit::{Kubernetes, Result};
 use serde_json::{Value, json};
 
-use crate::scene::eventually;
+use crate::fixtures::eventually;
 
 const NODE_POOLS: &str = "/apis/karpenter.sh/v1/nodepools";
 
-pub fn install(kubernetes: &Kubernetes) -> Result<()> {
+pub(crate) fn install(kubernetes: &Kubernetes) -> Result<()> {
     let schema = json!({"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": true}});
     let spec = json!({
         "group": "karpenter.sh", "scope": "Cluster", "names": {"plural": "nodepools", "kind": "NodePool"},
@@ -21,7 +21,7 @@ pub fn install(kubernetes: &Kubernetes) -> Result<()> {
 }
 
 /// A Ready NodePool whose nodes get these labels.
-pub fn add_node_pool(kubernetes: &Kubernetes, name: &str, labels: Value) -> Result<()> {
+pub(crate) fn add_node_pool(kubernetes: &Kubernetes, name: &str, labels: Value) -> Result<()> {
     let requirements = json!([{"key": "kubernetes.io/os", "operator": "In", "values": ["linux"]}]);
     let template = json!({"metadata": {"labels": labels}, "spec": {"requirements": requirements}});
     let node_pool = json!({

@@ -4,10 +4,12 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread;
 
 use poolwright_testkit::sandbox::Method;
-use poolwright_testkit::{Context, Engine, Kubernetes, Result, Serving, Setup, Trial, Workspace, check, ensure, test};
+use poolwright_testkit::{
+    Context, Engine, Kubernetes, ProviderSet, Result, Setup, Trial, Workspace, check, ensure, test,
+};
 use serde_json::{Value, json};
 
-pub fn tests() -> impl IntoIterator<Item = Trial> {
+pub(crate) fn tests() -> impl IntoIterator<Item = Trial> {
     [
         test("kube::works_with_get_and_patch_alone", works_with_get_and_patch_alone),
         test("kube::many_taints_share_one_list", many_taints_share_one_list),
@@ -93,7 +95,7 @@ fn works_with_get_and_patch_alone() -> Result<()> {
     let is_honest = run.warnings().any(|it| it.summary.contains("unknown impact") && it.detail.contains("cannot list"));
     ensure!(is_honest, "no warning says that the forecast was forbidden\n{}", run.report());
     check(&json!([{"key": "ours-14"}]), &taints_of(&kubernetes, "n14")?.into())?;
-    workspace.settles()?;
+    workspace.expect_empty_plan()?;
 
     workspace.set_env("KUBE_TOKEN", "not-the-token");
     let refused = workspace.apply()?;
@@ -114,7 +116,7 @@ fn many_taints_share_one_list() -> Result<()> {
     workspace.apply()?.ok()?;
 
     let before = requests_served(&kubernetes)?;
-    workspace.settles()?;
+    workspace.expect_empty_plan()?;
     let requests = requests_served(&kubernetes)? - before;
     ensure!((1..=20).contains(&requests), "an empty plan took {requests} requests");
 
@@ -210,7 +212,7 @@ fn nodes_read_as_upstreams_do() -> Result<()> {
         workspace.apply()?.ok()?;
         workspace.outputs()
     };
-    let (theirs, ours) = (read(Serving::Upstream)?, read(Serving::Ours)?);
+    let (theirs, ours) = (read(ProviderSet::Upstream)?, read(ProviderSet::Ours)?);
     check(&json!({"all": {"<length>": 2}, "some": {"<length>": 1}, "none": []}), &ours)?;
     ensure!(ours == theirs, "we read {ours:#}\nand upstream reads {theirs:#}");
 

@@ -7,7 +7,7 @@ use std::{fs, thread};
 use hcl_edit::structure::{Body, Structure};
 use poolwright_testkit::sandbox::{Method, SUBSCRIPTION, Sandbox};
 use poolwright_testkit::{
-    Context, Engine, Result, Serving, Trial, UPSTREAMS, Upstream, Workspace, bail, ensure, folders, test,
+    Context, Engine, ProviderSet, Result, Trial, UPSTREAMS, Upstream, Workspace, bail, ensure, folders, test,
 };
 use serde_json::{Value, json};
 
@@ -16,7 +16,7 @@ use crate::{repository, schema};
 
 const STAGES: [&str; 2] = ["create", "update"];
 
-pub fn tests() -> Result<Vec<Trial>> {
+pub(crate) fn tests() -> Result<Vec<Trial>> {
     let mut tests = Vec::new();
     for (provider, parent) in folders(&repository().join("tests/parity"))? {
         let upstream = UPSTREAMS
@@ -40,8 +40,8 @@ type CloudFields = BTreeMap<String, Value>;
 fn compare(upstream: &Upstream, folder: &Path) -> Result<()> {
     // Upstream spends most of its time asleep.
     let (ours, theirs) = thread::scope(|scope| {
-        let theirs = scope.spawn(|| apply_stages(folder, Serving::Upstream));
-        (apply_stages(folder, Serving::Ours), theirs.join())
+        let theirs = scope.spawn(|| apply_stages(folder, ProviderSet::Upstream));
+        (apply_stages(folder, ProviderSet::Ours), theirs.join())
     });
     let Ok(theirs) = theirs else { bail!("the run with upstream crashed") };
     let ((theirs, their_stages), (ours, our_stages)) = (theirs.context("upstream")?, ours.context("ours")?);
@@ -68,19 +68,19 @@ fn compare(upstream: &Upstream, folder: &Path) -> Result<()> {
 
 /// Each provider plans on the other's state. On ours, upstream may plan only what it plans on its own.
 fn hand_over(ours: &Workspace, theirs: &Workspace) -> Result<()> {
-    ours.serve_with(Serving::Upstream);
+    ours.serve_with(ProviderSet::Upstream);
     let on_ours = ours.plan()?.ok().context("upstream, on our state")?.actions;
     if !on_ours.is_empty() {
         let on_its_own = theirs.plan()?.ok()?.actions;
         if on_ours.iter().any(|(address, action)| on_its_own.get(address) != Some(action)) {
-            ours.settles().context("upstream, on our state")?;
+            ours.expect_empty_plan().context("upstream, on our state")?;
         }
     }
-    theirs.serve_with(Serving::Ours);
-    theirs.settles().context("ours, on upstream's state")
+    theirs.serve_with(ProviderSet::Ours);
+    theirs.expect_empty_plan().context("ours, on upstream's state")
 }
 
-fn apply_stages(folder: &Path, serving: Serving) -> Result<(Workspace, Vec<CloudFields>)> {
+fn apply_stages(folder: &Path, serving: ProviderSet) -> Result<(Workspace, Vec<CloudFields>)> {
     let workspace = Workspace::new(Engine::Tofu)?;
     workspace.serve_with(serving);
     workspace.copy_from(folder)?;
@@ -93,13 +93,13 @@ fn apply_stages(folder: &Path, serving: Serving) -> Result<(Workspace, Vec<Cloud
             workspace.write("stage.tf", fs::read(folder.join(format!("{stage}.tf")))?)?;
         }
         workspace.set_env("TF_VAR_updated", &(stage == "update").to_string());
-        if serving == Serving::Upstream {
+        if serving == ProviderSet::Upstream {
             crate::check::finds_no_error(&workspace).context(stage)?;
         }
         let run = workspace.apply()?.ok().context(stage)?;
         ensure!(!run.actions.is_empty(), "the {stage} stage changes nothing");
-        if serving == Serving::Ours {
-            workspace.settles().context(stage)?;
+        if serving == ProviderSet::Ours {
+            workspace.expect_empty_plan().context(stage)?;
         }
         stages.push(cloud_fields(&workspace)?);
     }
@@ -107,7 +107,7 @@ fn apply_stages(folder: &Path, serving: Serving) -> Result<(Workspace, Vec<Cloud
 }
 
 /// Creates the cloud objects that the cases refer to but do not manage.
-pub fn add_prerequisites(sandbox: &Sandbox) -> Result<()> {
+pub(crate) fn add_prerequisites(sandbox: &Sandbox) -> Result<()> {
     let group = format!("/subscriptions/{SUBSCRIPTION}/resourceGroups/parity?api-version=2023-07-01");
     let template = |number: u8, data: Value| {
         let (name, id) = (format!("parity-{number}"), format!("lt-{number:017}"));
@@ -130,7 +130,7 @@ pub fn add_prerequisites(sandbox: &Sandbox) -> Result<()> {
     sandbox.add_eks_cluster("parity")
 }
 
-pub fn cloud_fields(workspace: &Workspace) -> Result<CloudFields> {
+pub(crate) fn cloud_fields(workspace: &Workspace) -> Result<CloudFields> {
     let mut actual = CloudFields::new();
     for (address, state) in workspace.state()?.iter().filter(|(address, _)| !address.starts_with("data.")) {
         let id = state["arn"].as_str().map_or_else(|| workspace.id(address), |arn| Ok(arn.to_owned()))?;

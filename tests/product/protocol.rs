@@ -8,7 +8,7 @@ use poolwright_testkit::{Context, Engine, Result, Setup, Trial, Workspace, each_
 
 use crate::repository;
 
-pub fn tests() -> impl IntoIterator<Item = Trial> {
+pub(crate) fn tests() -> impl IntoIterator<Item = Trial> {
     let by_hand = test("protocol::a_provider_started_by_hand_explains_itself", started_by_hand);
     [
         by_hand,

@@ -14,13 +14,13 @@ use poolwright_testkit::{Context, Result, Trial, bail, ensure, folders, test};
 use serde_json::json;
 
 use crate::chaos::clouds::{AKS, Cloud, EKS, GKE};
+use crate::hand_over::resource_config::{self, ResourceConfig};
 use crate::hand_over::spelling::{Spelling, slots};
-use crate::hand_over::written::{self, Written};
 use crate::repository;
 
 const SEEDS: u64 = 60;
 
-pub fn tests() -> impl IntoIterator<Item = Trial> {
+pub(crate) fn tests() -> impl IntoIterator<Item = Trial> {
     [(&AKS, poolwright_aks::RESOURCES), (&GKE, poolwright_gke::RESOURCES), (&EKS, poolwright_eks::RESOURCES)].map(
         |(cloud, specs)| {
             test(&format!("replanning::{}", cloud.name), move || {
@@ -39,11 +39,11 @@ pub fn tests() -> impl IntoIterator<Item = Trial> {
 /// A sandbox that holds a parity case at one of its stages.
 struct World {
     sandbox: Sandbox,
-    resources: Vec<(Written, Stored)>,
+    resources: Vec<(ResourceConfig, Stored)>,
 }
 
 impl World {
-    async fn build(cloud: &Cloud, case: Vec<Written>) -> Result<Self> {
+    async fn build(cloud: &Cloud, case: Vec<ResourceConfig>) -> Result<Self> {
         let mut world = Self { sandbox: Sandbox::start(Options::default()).await?, resources: Vec::new() };
         crate::parity::add_prerequisites(&world.sandbox)?;
         for mut written in case {
@@ -75,8 +75,8 @@ async fn check_case(
     folder: &Path,
     faults: &mut BTreeMap<String, String>,
 ) -> Result<()> {
-    let at_plan = World::build(cloud, written::read(folder, specs, false)?).await?;
-    let at_apply = World::build(cloud, written::read(folder, specs, true)?).await?;
+    let at_plan = World::build(cloud, resource_config::read(folder, specs, false)?).await?;
+    let at_apply = World::build(cloud, resource_config::read(folder, specs, true)?).await?;
     // Set an upgrade channel that exists at plan time and is gone by the apply.
     for cluster in at_plan.sandbox.clusters().iter().filter(|_| cloud.name == "aks") {
         at_plan
@@ -123,14 +123,16 @@ async fn check_case(
 
 /// Whether a change of the row can leave the object in place.
 fn updates_in_place(arg: &poolwright_model::Arg) -> bool {
-    arg.update != poolwright_model::Update::Replace && arg.exception.is_none()
+    arg.update != poolwright_model::Update::Replace && arg.changing.exception.is_none()
 }
 
 /// The configuration with a few arguments respelt, flipped or reordered.
-fn edited(resource: &Written, rng: &mut Rng) -> Json {
+fn edited(resource: &ResourceConfig, rng: &mut Rng) -> Json {
     let mut config = resource.config.clone();
     let mut slots = slots(resource);
-    slots.retain(|slot| updates_in_place(slot.arg) && (slot.is_set || slot.arg.yields.is_some() || rng.u8(..20) == 0));
+    slots.retain(|slot| {
+        updates_in_place(slot.arg) && (slot.is_set || slot.arg.changing.yields.is_some() || rng.u8(..20) == 0)
+    });
     for slot in rng.choose_multiple(&slots, 3) {
         let value = match slot.get(&config).clone() {
             Json::Bool(flag) if rng.bool() => Some(json!(!flag)),
@@ -145,11 +147,11 @@ fn edited(resource: &Written, rng: &mut Rng) -> Json {
 /// Changes what others may change, as an autoscaler or an automatic upgrade does, and the order of lists.
 fn drift(table: Table, state: &mut Value, rng: &mut Rng) {
     for arg in table.iter().filter(|arg| arg.update != poolwright_model::Update::Replace) {
-        let is_due = arg.yields.is_some() && rng.bool();
+        let is_due = arg.changing.yields.is_some() && rng.bool();
         match (arg.ty.table(), state.at_mut(arg.name)) {
             (inner, Some(Value::List(items))) => {
                 items.iter_mut().for_each(|body| drift(inner.unwrap_or_default(), body, rng));
-                if arg.unordered && rng.bool() {
+                if arg.entries.unordered && rng.bool() {
                     items.reverse();
                 }
             }

@@ -10,13 +10,13 @@ use serde_json::value::RawValue;
 
 use crate::differences::{Differences, runs_through};
 
-pub fn tests() -> impl IntoIterator<Item = Trial> {
+pub(crate) fn tests() -> impl IntoIterator<Item = Trial> {
     UPSTREAMS.iter().map(|upstream| test(&format!("schema::{}", upstream.ours), || matches_upstream(upstream)))
 }
 
 /// One attribute or block. A block and a `list(object)` attribute look the same, as both take block syntax.
 #[derive(Debug, Default)]
-pub struct Entry {
+pub(crate) struct Entry {
     pub ty: String,
     pub settable: bool,
     pub has_children: bool,
@@ -26,7 +26,7 @@ pub struct Entry {
 
 /// The provider block and the types that we serve.
 #[derive(Default)]
-pub struct FlatSchema {
+pub(crate) struct FlatSchema {
     /// By dotted path from `provider`, a resource type or `data.` and a type.
     pub entries: BTreeMap<String, Entry>,
     versions: BTreeMap<String, Value>,
@@ -34,7 +34,7 @@ pub struct FlatSchema {
     block_syntax_breakers: Vec<String>,
 }
 
-pub struct SchemaPair {
+pub(crate) struct SchemaPair {
     pub ours: FlatSchema,
     pub theirs: FlatSchema,
 }
@@ -73,7 +73,7 @@ fn matches_upstream(upstream: &Upstream) -> Result<()> {
 }
 
 /// Upstream's schema takes seconds to fetch, so the tests share it.
-pub fn schemas(upstream: &Upstream) -> Result<Arc<SchemaPair>> {
+pub(crate) fn schemas(upstream: &Upstream) -> Result<Arc<SchemaPair>> {
     static FETCHED: Mutex<BTreeMap<&str, Arc<SchemaPair>>> = Mutex::new(BTreeMap::new());
     let mut fetched = FETCHED.lock().unwrap_or_else(|poisoned| poisoned.into_inner());
     if !fetched.contains_key(upstream.name) {

@@ -6,6 +6,6 @@ mod waits;
 
 use poolwright_testkit::Trial;
 
-pub fn tests() -> impl IntoIterator<Item = Trial> {
+pub(crate) fn tests() -> impl IntoIterator<Item = Trial> {
     waits::tests().into_iter().chain(environment::tests()).chain(plugin_tls::tests())
 }

@@ -4,17 +4,17 @@
 use std::iter;
 use std::rc::Rc;
 
-use poolwright_forecast::{Change, Drain, Kind, Pools};
+use poolwright_forecast::{ClusterChange, DrainMode, Kind, Pools};
 use serde_json::{Value, json};
 
-pub const ZONE: &str = "topology.kubernetes.io/zone";
-pub const HOST: &str = "kubernetes.io/hostname";
-pub const RACK: &str = "example.com/rack";
-pub const PODS_PER_NODE: usize = 30;
+pub(super) const ZONE: &str = "topology.kubernetes.io/zone";
+pub(super) const HOST: &str = "kubernetes.io/hostname";
+pub(super) const RACK: &str = "example.com/rack";
+pub(super) const PODS_PER_NODE: usize = 30;
 const PAGE_SIZE: usize = 1000;
 const DISKS: &str = "disk.csi.example.com";
 
-pub struct Cluster {
+pub(super) struct Cluster {
     pub nodes: usize,
     /// Node `n` is in pool `n % pool_count`.
     pub pool_count: usize,
@@ -25,11 +25,11 @@ pub struct Cluster {
     pub workload: Box<dyn Fn(usize) -> Workload>,
     pub pools: Pools,
     /// The changes of each forecast that is made.
-    pub forecasts: Vec<Vec<Change>>,
+    pub forecasts: Vec<Vec<ClusterChange>>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
-pub enum Owner {
+pub(super) enum Owner {
     Deployment,
     StatefulSet(Disk),
     DaemonSet,
@@ -37,12 +37,12 @@ pub enum Owner {
 }
 
 #[derive(Clone, Copy, PartialEq)]
-pub enum Disk {
+pub(super) enum Disk {
     Zonal,
     Local,
 }
 
-pub struct Workload {
+pub(super) struct Workload {
     pub name: String,
     pub namespace: String,
     pub owner: Owner,
@@ -66,11 +66,11 @@ struct Replica {
     node: usize,
 }
 
-pub fn node_name(number: usize) -> String {
+pub(super) fn node_name(number: usize) -> String {
     format!("node-{number:04}")
 }
 
-pub fn pool_name(number: usize) -> String {
+pub(super) fn pool_name(number: usize) -> String {
     format!("p{number}")
 }
 
@@ -80,7 +80,7 @@ fn zone(node: usize) -> String {
 
 impl Workload {
     /// A Deployment of 50 pods, in a namespace with 29 others.
-    pub fn numbered(number: usize) -> Self {
+    pub(super) fn numbered(number: usize) -> Self {
         Self {
             name: format!("app-{number:06}"),
             namespace: format!("team-{:04}", number / 30),
@@ -96,7 +96,7 @@ impl Workload {
     }
 
     /// As a Helm chart selects its pods. Only the second label tells one release from another.
-    pub fn selector(&self) -> Value {
+    pub(super) fn selector(&self) -> Value {
         json!({"matchLabels": {
             "app.kubernetes.io/component": "server",
             "app.kubernetes.io/instance": self.name,
@@ -182,7 +182,7 @@ impl Replica {
 
 impl Cluster {
     /// Five pools that are half full, of which one is deleted.
-    pub fn of(nodes: usize, workload: impl Fn(usize) -> Workload + 'static) -> Self {
+    pub(super) fn of(nodes: usize, workload: impl Fn(usize) -> Workload + 'static) -> Self {
         Self {
             nodes,
             pool_count: 5,
@@ -190,7 +190,7 @@ impl Cluster {
             allocatable: json!({"cpu": "16", "memory": "64Gi", "pods": "110"}),
             workload: Box::new(workload),
             pools: Pools { labels: vec!["pool".into()], ..Pools::default() },
-            forecasts: vec![vec![Change::DeletePool { name: pool_name(0), drain: Drain::HonoursBudgets }]],
+            forecasts: vec![vec![ClusterChange::DeletePool { name: pool_name(0), drain: DrainMode::HonoursBudgets }]],
         }
     }
 
@@ -236,7 +236,7 @@ impl Cluster {
         }
     }
 
-    pub fn pages(&self, kind: Kind) -> impl Iterator<Item = String> {
+    pub(super) fn pages(&self, kind: Kind) -> impl Iterator<Item = String> {
         let (mut objects, mut has_more) = (self.objects(kind).peekable(), true);
         iter::from_fn(move || {
             has_more.then(|| {

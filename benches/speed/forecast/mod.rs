@@ -15,7 +15,7 @@ use wait4::Wait4;
 
 use self::shapes::SHAPES;
 
-pub const FLAG: &str = "--forecast";
+pub(crate) const FLAG: &str = "--forecast";
 
 /// Times are CPU seconds.
 #[derive(Default, Serialize, Deserialize)]
@@ -28,7 +28,7 @@ struct Run {
 }
 
 /// Each row's name is "forecast: " and its shape's.
-pub fn table(is_wanted: impl Fn(&str) -> bool, runs: u8) -> Result<()> {
+pub(crate) fn table(is_wanted: impl Fn(&str) -> bool, runs: u8) -> Result<()> {
     let names: Vec<_> =
         SHAPES.iter().map(|(name, _)| *name).filter(|it| is_wanted(&format!("forecast: {it}"))).collect();
     if !names.is_empty() {
@@ -74,7 +74,7 @@ fn timed<T>(seconds: &mut f64, work: impl FnOnce() -> T) -> T {
 }
 
 /// Reads one cluster, makes its forecasts and their summaries, and prints a [`Run`].
-pub fn run(shape: &str, nodes: usize) -> Result<ExitCode> {
+pub(crate) fn run(shape: &str, nodes: usize) -> Result<ExitCode> {
     let (_, shape) = SHAPES.iter().find(|(name, _)| *name == shape).context("there is no such shape")?;
     let (cluster, mut snapshot, mut run) = (shape(nodes), Snapshot::default(), Run::default());
     for kind in Kind::ALL {

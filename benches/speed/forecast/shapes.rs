@@ -1,7 +1,7 @@
 //! Clusters and changes on which a forecast could easily be quadratic. Each change reaches a fifth of the nodes.
 
-use poolwright_forecast::{Change, Drain, Edit, Method, Pool, Pools};
-use poolwright_model::{Effect, Taint};
+use poolwright_forecast::{ClusterChange, DrainMode, Method, NodeUpdate, Pool, Pools};
+use poolwright_model::{Taint, TaintEffect};
 use serde_json::{Value, json};
 
 use super::cluster::{Cluster, Disk, HOST, Owner, PODS_PER_NODE, RACK, Workload, ZONE, node_name, pool_name};
@@ -9,7 +9,7 @@ use super::cluster::{Cluster, Disk, HOST, Owner, PODS_PER_NODE, RACK, Workload, 
 /// Makes a cluster of this many nodes.
 type MakeCluster = fn(usize) -> Cluster;
 
-pub const SHAPES: &[(&str, MakeCluster)] = &[
+pub(super) const SHAPES: &[(&str, MakeCluster)] = &[
     ("plain pods", |nodes| Cluster::of(nodes, Workload::numbered)),
     ("mixed charts", mixed),
     ("anti-affinity on Helm's labels", |nodes| in_one_namespace(nodes, |it| it.anti_affinity(HOST))),
@@ -137,7 +137,7 @@ fn tenants(nodes: usize) -> Cluster {
             others,
         )
     };
-    let drains = (0..nodes / 5).map(|node| Change::DrainNode(node_name(node)));
+    let drains = (0..nodes / 5).map(|node| ClusterChange::DrainNode(node_name(node)));
     Cluster { pool_count: nodes / 5, forecasts: vec![drains.collect()], ..Cluster::of(nodes, tenant) }
 }
 
@@ -215,8 +215,8 @@ fn autoscaling(nodes: usize) -> Cluster {
     cluster
 }
 
-fn update(before: Pool, after: Pool, method: Method) -> Change {
-    Change::UpdatePool { before: before.into(), after: after.into(), method, drain: Drain::HonoursBudgets }
+fn update(before: Pool, after: Pool, method: Method) -> ClusterChange {
+    ClusterChange::UpdatePool { before: before.into(), after: after.into(), method, drain: DrainMode::HonoursBudgets }
 }
 
 /// Each pool autoscales, and has a DaemonSet and workloads of its own. Half have a taint. A fifth are upgraded.
@@ -249,25 +249,28 @@ fn rotated(cluster: Cluster) -> Cluster {
     Cluster { forecasts: vec![vec![rotation]], ..cluster }
 }
 
-fn taint(value: String, effect: Effect) -> Taint {
+fn taint(value: String, effect: TaintEffect) -> Taint {
     Taint { key: "maintenance".into(), value, effect }
 }
 
 fn no_schedule(nodes: usize) -> Cluster {
     let mut tainted = pool(0);
-    tainted.shape.taints.push(taint("soon".into(), Effect::NoSchedule));
+    tainted.shape.taints.push(taint("soon".into(), TaintEffect::NoSchedule));
     Cluster { forecasts: vec![vec![update(pool(0), tainted, Method::InPlace)]], ..mixed(nodes) }
 }
 
 fn drains(nodes: usize) -> Cluster {
-    let drains = (0..nodes).step_by(5).map(|node| Change::DrainNode(node_name(node)));
+    let drains = (0..nodes).step_by(5).map(|node| ClusterChange::DrainNode(node_name(node)));
     Cluster { forecasts: vec![drains.collect()], ..mixed(nodes) }
 }
 
 /// A different taint for every fifth node.
-fn taints(nodes: usize) -> Vec<Change> {
-    let edit = |node| Edit { add_taints: vec![taint(format!("ticket-{node}"), Effect::NoExecute)], ..Edit::default() };
-    (0..nodes).step_by(5).map(|node| Change::EditNode { node: node_name(node), edit: edit(node) }).collect()
+fn taints(nodes: usize) -> Vec<ClusterChange> {
+    let edit = |node| NodeUpdate {
+        add_taints: vec![taint(format!("ticket-{node}"), TaintEffect::NoExecute)],
+        ..NodeUpdate::default()
+    };
+    (0..nodes).step_by(5).map(|node| ClusterChange::EditNode { node: node_name(node), edit: edit(node) }).collect()
 }
 
 /// As the provider does: a forecast for each resource, all of one snapshot.

@@ -13,11 +13,11 @@ const RECORD: &str = "# This adoption covers: ";
 /// The providers that an adoption with no such line covers. Releases up to 0.5.0 wrote none.
 const UNRECORDED: [&str; 3] = ["aks", "gke", "kube"];
 
-pub struct Coverage(BTreeSet<String>);
+pub(crate) struct Coverage(BTreeSet<String>);
 
 impl Coverage {
     /// Starts from what the existing adoption covers, or from every provider if there is none, and applies the flags.
-    pub fn of(providers: &[Destination], tree: &ModuleTree, with: &[String], without: &[String]) -> Self {
+    pub(crate) fn of(providers: &[Destination], tree: &ModuleTree, with: &[String], without: &[String]) -> Self {
         let has_files =
             tree.modules.iter().any(|module| GENERATED_FILES.iter().any(|name| module.dir.join(name).exists()));
         let mut names = recorded(tree).unwrap_or_else(|| match has_files {
@@ -34,12 +34,12 @@ impl Coverage {
         Self(names)
     }
 
-    pub fn covers(&self, provider: Destination) -> bool {
+    pub(crate) fn covers(&self, provider: Destination) -> bool {
         self.0.contains(provider.name)
     }
 
     /// The guard's first line. It is empty where none is needed, so that an earlier release's guard stays as it is.
-    pub fn record(&self) -> String {
+    pub(crate) fn record(&self) -> String {
         let names = Vec::from_iter(self.0.iter().map(String::as_str));
         if names == UNRECORDED { String::new() } else { format!("{RECORD}{}\n", names.join(", ")) }
     }

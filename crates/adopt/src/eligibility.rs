@@ -14,19 +14,19 @@ const RESOURCE_KEYWORDS: [&str; 7] =
 
 /// What to do with a resource that mentions an argument which we know but do not support.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Unsupported {
+pub(crate) enum Unsupported {
     Stays,
     /// A module often sets such an argument only on demand. If it does set it, the plan fails and says so.
     Moves,
 }
 
 /// Whether a provider block's setting is left out of its copy: upstream's version, or another service's address.
-pub fn is_dropped(upstream: ProviderPair, setting: &str) -> bool {
+pub(crate) fn is_dropped(upstream: ProviderPair, setting: &str) -> bool {
     let stand_in = upstream.stand_in();
     setting == "version" || ((stand_in.is_for_other_services)(setting) && row(stand_in.settings, setting).is_none())
 }
 
-pub fn of_provider(module: &Module, configuration: &ProviderConfig) -> Option<String> {
+pub(crate) fn of_provider(module: &Module, configuration: &ProviderConfig) -> Option<String> {
     let upstream = configuration.upstream;
     let original = configuration.block(module).unwrap_or_default();
     let is_setting = |item: &&Item| !matches!(&*item.name, "alias" | "for_each") && !is_dropped(upstream, &item.name);
@@ -64,13 +64,13 @@ fn is_only_ours(item: &Item) -> bool {
 /// Expressions and import blocks elsewhere in a module that keep a resource with upstream. Each map holds reasons by
 /// resource address.
 #[derive(Default)]
-pub struct Mentions {
+pub(crate) struct Mentions {
     unserved_reads: BTreeMap<String, String>,
     pinned_imports: BTreeMap<String, String>,
 }
 
 impl Mentions {
-    pub fn find(providers: &[Destination], module: &Module) -> Self {
+    pub(crate) fn find(providers: &[Destination], module: &Module) -> Self {
         let mut mentions = Self::default();
         for (file, read) in module.files.iter().flat_map(|file| file.reads.iter().map(move |read| (file, read))) {
             if let [type_name, name, attributes @ ..] = read.names.as_slice()
@@ -93,7 +93,7 @@ impl Mentions {
     }
 }
 
-pub fn of_resource(
+pub(crate) fn of_resource(
     mentions: &Mentions,
     spec: &Spec,
     name: &str,
@@ -112,7 +112,7 @@ pub fn of_resource(
 }
 
 fn row(table: Table, name: &str) -> Option<&'static Arg> {
-    table.iter().find(|row| row.name == name || row.former_names.contains(&name))
+    table.iter().find(|row| row.name == name || row.compatibility.former_names.contains(&name))
 }
 
 fn unserved(file: &File, item: &Item, table: Table, unsupported: Unsupported) -> Option<String> {
@@ -135,7 +135,7 @@ fn unserved_row(
         return Some(format!("{}, which Poolwright does not have", subject()));
     };
     let is_off = matches!(item.value.as_deref(), Some("null" | "false" | "0" | "" | "[]" | "{}"));
-    match (row.refusal, row.ty.table()) {
+    match (row.refusal(), row.ty.table()) {
         (Some(why), _) if !is_off && unsupported == Unsupported::Stays => {
             Some(format!("{}. {why} If your inputs leave it unset, add --allow-unsupported", subject()))
         }

@@ -11,12 +11,12 @@ use tempfile::NamedTempFile;
 use super::permissions::narrowed;
 use super::render::{GeneratedFile, MARK};
 
-pub struct FileChange {
+pub(crate) struct FileChange {
     pub path: PathBuf,
     pub action: FileAction,
 }
 
-pub enum FileAction {
+pub(crate) enum FileAction {
     /// The file gets `permissions`, minus whatever one of the `originals` that it copies from denies.
     Write {
         text: String,
@@ -30,7 +30,7 @@ pub enum FileAction {
 
 impl FileChange {
     /// `None` if the file is as it should be. `sibling` is any of the user's files in the same module.
-    pub fn needed(path: PathBuf, wanted: Option<&GeneratedFile>, sibling: &Path) -> Result<Option<Self>> {
+    pub(crate) fn needed(path: PathBuf, wanted: Option<&GeneratedFile>, sibling: &Path) -> Result<Option<Self>> {
         let present = path.exists().then(|| read_text(&path)).transpose()?;
         let is_foreign = present.as_ref().is_some_and(|text| !text.lines().take(2).any(|line| line.contains(MARK)));
         let Some(wanted) = wanted else {
@@ -58,7 +58,7 @@ fn differs_only_in_layout(present: &str, wanted: &str, path: &Path) -> bool {
 }
 
 /// Prepares every file before it puts the first in place, so that a read-only folder leaves nothing half done.
-pub fn apply(changes: &[FileChange]) -> Result<()> {
+pub(crate) fn apply(changes: &[FileChange]) -> Result<()> {
     let failed = |change: &FileChange| format!("{} cannot be changed", display_path(&change.path));
     let drafts =
         changes.iter().map(|change| draft(change).with_context(|| failed(change))).collect::<Result<Vec<_>>>()?;

@@ -12,7 +12,7 @@ use poolwright_hcl::{MANIFEST, ModuleTree, quoted};
 use super::render::OVERRIDES;
 
 /// `overridden` are the positions of the modules that get an override file.
-pub fn block(tree: &ModuleTree, overridden: &[usize]) -> String {
+pub(crate) fn block(tree: &ModuleTree, overridden: &[usize]) -> String {
     let (root, downloads) = (&tree.modules[ModuleTree::ROOT].dir, tree.downloads_dir());
     let is_downloaded = |position: usize| tree.modules[position].dir.starts_with(&downloads);
     // An override file is required only if a marker file exists, as a colleague may keep downloads in another folder. A

@@ -5,7 +5,7 @@ use std::fs::{Metadata, Permissions};
 
 /// `wanted`, minus whatever one of `originals` denies. `copy` gives the group that the result will apply to.
 #[cfg(unix)]
-pub fn narrowed(wanted: Permissions, copy: &Metadata, originals: &[Metadata]) -> Permissions {
+pub(crate) fn narrowed(wanted: Permissions, copy: &Metadata, originals: &[Metadata]) -> Permissions {
     use std::os::unix::fs::{MetadataExt, PermissionsExt};
 
     let allowed = |original: &Metadata| {

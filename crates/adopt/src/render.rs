@@ -10,23 +10,23 @@ use super::route::{Decision, Routing};
 use super::upstream::{ProviderConfig, ProviderPair};
 
 /// Named to sort last, as the last override file wins.
-pub const OVERRIDES: &str = "zz_poolwright_override.tf";
+pub(crate) const OVERRIDES: &str = "zz_poolwright_override.tf";
 const JSON_OVERRIDES: &str = "zz_poolwright_override.tf.json";
 /// An override file cannot introduce an aliased provider block.
 const PROVIDERS: &str = "poolwright_providers.tf";
 const JSON_PROVIDERS: &str = "poolwright_providers.tf.json";
 /// Only in the root module. It copies nothing from the user's files, so it is always safe to commit.
-pub const GUARD: &str = "poolwright_guard.tf";
+pub(crate) const GUARD: &str = "poolwright_guard.tf";
 /// The name of every file that `adopt` may write in a module.
 pub const GENERATED_FILES: [&str; 5] = [OVERRIDES, JSON_OVERRIDES, PROVIDERS, JSON_PROVIDERS, GUARD];
 
 /// Marks a file as generated, in its first two lines. Only such files are rewritten or deleted.
-pub const MARK: &str = "Written by `poolwright adopt`.";
+pub(crate) const MARK: &str = "Written by `poolwright adopt`.";
 const ADVICE: &str = "Do not edit: run it again, or with --undo.";
 
 /// The contents of one generated file.
 #[derive(Default)]
-pub struct GeneratedFile<'a> {
+pub(crate) struct GeneratedFile<'a> {
     blocks: Vec<String>,
     json_blocks: Vec<Json>,
     /// The user's files that it copies blocks from.
@@ -34,11 +34,11 @@ pub struct GeneratedFile<'a> {
 }
 
 impl GeneratedFile<'_> {
-    pub fn of(block: String) -> Self {
+    pub(crate) fn of(block: String) -> Self {
         Self { blocks: vec![block], ..Self::default() }
     }
 
-    pub fn text(&self) -> String {
+    pub(crate) fn text(&self) -> String {
         if self.json_blocks.is_empty() {
             format!("# {MARK} {ADVICE}\n\n{}", self.blocks.join("\n"))
         } else {
@@ -48,7 +48,11 @@ impl GeneratedFile<'_> {
 }
 
 /// The files by name. A module that needs none gets none.
-pub fn render<'a>(module: &'a Module, routing: &Routing, is_root: bool) -> BTreeMap<&'static str, GeneratedFile<'a>> {
+pub(crate) fn render<'a>(
+    module: &'a Module,
+    routing: &Routing,
+    is_root: bool,
+) -> BTreeMap<&'static str, GeneratedFile<'a>> {
     let mut files = BTreeMap::<_, GeneratedFile>::new();
     let mut requirements = BTreeMap::<_, (ProviderPair, BTreeSet<String>)>::new();
     for need in &routing.needs {

@@ -14,7 +14,12 @@ use super::route::{Decision, ResourceRoute, Routing};
 use super::upstream::Destination;
 use super::{DOWNLOAD_AGAIN, FileStatus, undo_cautions};
 
-pub fn check(routings: &[Routing], changes: &[FileChange], undo: bool, out: &mut impl Write) -> Result<FileStatus> {
+pub(crate) fn check(
+    routings: &[Routing],
+    changes: &[FileChange],
+    undo: bool,
+    out: &mut impl Write,
+) -> Result<FileStatus> {
     for (subject, resource) in uncovered(routings).filter(|_| !undo) {
         note_uncovered(&subject, resource, out)?;
     }
@@ -45,7 +50,7 @@ pub fn check(routings: &[Routing], changes: &[FileChange], undo: bool, out: &mut
     Ok(FileStatus::Stale)
 }
 
-pub fn resources<'a>(routings: &'a [Routing]) -> impl Iterator<Item = (String, &'a ResourceRoute<'a>)> {
+pub(crate) fn resources<'a>(routings: &'a [Routing]) -> impl Iterator<Item = (String, &'a ResourceRoute<'a>)> {
     let resources = routings.iter().flat_map(|routing| &routing.resources);
     resources
         .map(|resource| (format!("{}.{} ({})", resource.type_name, resource.name, resource.block.location()), resource))
@@ -63,7 +68,7 @@ fn note_uncovered(subject: &str, resource: &ResourceRoute, out: &mut impl Write)
     )
 }
 
-pub fn adoption(
+pub(crate) fn adoption(
     providers: &[Destination],
     tree: &ModuleTree,
     routings: &[Routing],
@@ -134,7 +139,12 @@ fn tests_with_providers(root: &Path) -> Vec<PathBuf> {
     paths
 }
 
-pub fn undo(tree: &ModuleTree, routings: &[Routing], changes: &[FileChange], out: &mut impl Write) -> Result<()> {
+pub(crate) fn undo(
+    tree: &ModuleTree,
+    routings: &[Routing],
+    changes: &[FileChange],
+    out: &mut impl Write,
+) -> Result<()> {
     list_changes(tree, changes, out)?;
     for (subject, resource) in resources(routings) {
         let cautions = match resource.decision {

@@ -16,7 +16,7 @@ use super::upstream::{Destination, ProviderConfig, ProviderPair, moved};
 
 /// What is to be done in one module.
 #[derive(Default)]
-pub struct Routing<'a> {
+pub(crate) struct Routing<'a> {
     pub resources: Vec<ResourceRoute<'a>>,
     /// The provider configurations for which its resources, or the modules that it calls, need a counterpart.
     pub needs: BTreeSet<ProviderConfig>,
@@ -24,7 +24,7 @@ pub struct Routing<'a> {
     pub calls: BTreeMap<&'a str, BTreeMap<ProviderRef, ProviderRef>>,
 }
 
-pub struct ResourceRoute<'a> {
+pub(crate) struct ResourceRoute<'a> {
     pub type_name: &'a str,
     pub name: &'a str,
     pub block: MergedBlock<'a>,
@@ -33,7 +33,7 @@ pub struct ResourceRoute<'a> {
     pub decision: Decision,
 }
 
-pub enum Decision {
+pub(crate) enum Decision {
     Routed(ProviderRef),
     /// The user's own block already names Poolwright.
     Ours,
@@ -49,7 +49,7 @@ pub enum Decision {
 type Obstacles = BTreeMap<ProviderConfig, String>;
 
 /// One routing for each module of the tree.
-pub fn route<'a>(
+pub(crate) fn route<'a>(
     providers: &[Destination],
     tree: &'a ModuleTree,
     coverage: &Coverage,

@@ -6,7 +6,7 @@ use poolwright_model::ResourceText;
 use super::route::ResourceRoute;
 
 /// Each caution names the fault and its cure.
-pub fn cautions(resource: &ResourceRoute) -> Vec<&'static str> {
+pub(crate) fn cautions(resource: &ResourceRoute) -> Vec<&'static str> {
     let rotation = resource.has("rotation").then_some("Upstream has no `rotation` block. Delete it.");
     let own = resource.destination.stand_in.cautions.iter().filter(|caution| (caution.applies)(resource));
     rotation.into_iter().chain(own.map(|caution| caution.message)).collect()

@@ -20,20 +20,20 @@ pub struct Destination {
 
 /// An upstream provider, and the provider of ours that stands in for it.
 #[derive(Clone, Copy)]
-pub struct ProviderPair {
+pub(crate) struct ProviderPair {
     theirs: &'static Upstream,
     ours: Destination,
 }
 
 /// An upstream provider's default or aliased configuration, whatever a module calls that provider.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
-pub struct ProviderConfig {
+pub(crate) struct ProviderConfig {
     pub upstream: ProviderPair,
     pub alias: Option<String>,
 }
 
 /// A type that `adopt` moves, and the provider that it moves to.
-pub fn moved(providers: &[Destination], type_name: &str) -> Option<(&'static Spec, Destination)> {
+pub(crate) fn moved(providers: &[Destination], type_name: &str) -> Option<(&'static Spec, Destination)> {
     let mut all = providers.iter().flat_map(|&ours| ours.stand_in.moved.iter().map(move |spec| (*spec, ours)));
     all.find(|(spec, _)| spec.type_name == type_name)
 }
@@ -50,20 +50,20 @@ impl ProviderPair {
         matches!(parts.next(), None | Some("hashicorp" | "opentofu")).then_some(upstream)
     }
 
-    pub fn is_ours(source: &str) -> bool {
+    pub(crate) fn is_ours(source: &str) -> bool {
         source.starts_with(NAMESPACE)
     }
 
-    pub fn stand_in(self) -> &'static StandIn {
+    pub(crate) fn stand_in(self) -> &'static StandIn {
         self.ours.stand_in
     }
 
-    pub fn our_source(self) -> String {
+    pub(crate) fn our_source(self) -> String {
         format!("{NAMESPACE}/{}", self.ours.name)
     }
 
     /// The module's own name for our provider if it has one, and otherwise a name that is free.
-    pub fn our_local_name(self, module: &Module) -> String {
+    pub(crate) fn our_local_name(self, module: &Module) -> String {
         let required = module.required_providers();
         match required.keys().find(|name| module.source_of(name) == self.our_source()) {
             Some(name) => (*name).into(),
@@ -94,12 +94,12 @@ impl PartialEq for ProviderPair {
 impl Eq for ProviderPair {}
 
 impl ProviderConfig {
-    pub fn defaults(providers: &[Destination]) -> impl Iterator<Item = Self> {
+    pub(crate) fn defaults(providers: &[Destination]) -> impl Iterator<Item = Self> {
         ProviderPair::all(providers).map(|upstream| Self { upstream, alias: None })
     }
 
     /// `None` if the reference is to another provider.
-    pub fn named(providers: &[Destination], module: &Module, reference: &ProviderRef) -> Option<Self> {
+    pub(crate) fn named(providers: &[Destination], module: &Module, reference: &ProviderRef) -> Option<Self> {
         Self::new(providers, module, &reference.local_name, reference.alias.as_deref())
     }
 
@@ -111,18 +111,18 @@ impl ProviderConfig {
     }
 
     /// The module's blocks for upstream providers.
-    pub fn declared<'a>(providers: &[Destination], module: &'a Module) -> BTreeMap<Self, MergedBlock<'a>> {
+    pub(crate) fn declared<'a>(providers: &[Destination], module: &'a Module) -> BTreeMap<Self, MergedBlock<'a>> {
         let blocks = module.provider_blocks().into_iter();
         blocks.filter_map(|((name, alias), block)| Some((Self::new(providers, module, name, alias)?, block))).collect()
     }
 
-    pub fn block<'a>(&self, module: &'a Module) -> Option<MergedBlock<'a>> {
+    pub(crate) fn block<'a>(&self, module: &'a Module) -> Option<MergedBlock<'a>> {
         Self::declared(&[self.upstream.ours], module).remove(self)
     }
 
     /// How the module refers to the counterpart. Aliases keep apart upstreams that share one provider of ours, such as
     /// `google` and `google-beta`.
-    pub fn counterpart(&self, module: &Module, instance: &str) -> ProviderRef {
+    pub(crate) fn counterpart(&self, module: &Module, instance: &str) -> ProviderRef {
         let alias = match (self.upstream.theirs.alias, &self.alias) {
             (Some(prefix), Some(alias)) => Some(format!("{prefix}_{alias}")),
             (Some(prefix), None) => Some(prefix.into()),
@@ -133,7 +133,7 @@ impl ProviderConfig {
 
     /// The user's own block for the counterpart, if any. A block in an override file does not count, as it only adds to
     /// our copy.
-    pub fn users_counterpart<'a>(&self, module: &'a Module) -> Option<MergedBlock<'a>> {
+    pub(crate) fn users_counterpart<'a>(&self, module: &'a Module) -> Option<MergedBlock<'a>> {
         let counterpart = self.counterpart(module, "");
         let mut blocks = module.provider_blocks().into_iter();
         let (_, block) = blocks.find(|(key, _)| *key == (&*counterpart.local_name, counterpart.alias.as_deref()))?;

@@ -10,7 +10,7 @@ use crate::connection::Connection;
 use crate::preflight::PreflightRunner;
 use crate::subnet_locks::SubnetLocks;
 
-pub struct Azure {
+pub(crate) struct Azure {
     pub connection: Arc<Connection>,
     pub clusters: Arc<ClusterCache>,
     pub subnets: SubnetLocks,
@@ -19,7 +19,7 @@ pub struct Azure {
 }
 
 impl Azure {
-    pub fn new(transport: Arc<dyn Transport>) -> Self {
+    pub(crate) fn new(transport: Arc<dyn Transport>) -> Self {
         let connection = Arc::new(Connection::new(transport));
         let clusters = Arc::new(ClusterCache::new(connection.clone()));
         let preflight = PreflightRunner::new(connection.clone(), clusters.clone());

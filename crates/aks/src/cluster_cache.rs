@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use poolwright_cloud::{Error, SharedRead, Writing};
+use poolwright_cloud::{Error, InvalidateOnDrop, SharedRead};
 use poolwright_model::{Diagnostic, Job, Json};
 use poolwright_pool::Freshness;
 
@@ -10,20 +10,20 @@ use crate::arm::Address;
 use crate::connection::Connection;
 use crate::id::ClusterId;
 
-pub type ClusterRead = Option<Arc<Json>>;
+pub(crate) type ClusterRead = Option<Arc<Json>>;
 
-pub struct ClusterCache {
+pub(crate) struct ClusterCache {
     connection: Arc<Connection>,
     reads: SharedRead<ClusterRead>,
 }
 
 impl ClusterCache {
-    pub fn new(connection: Arc<Connection>) -> Self {
+    pub(crate) fn new(connection: Arc<Connection>) -> Self {
         Self { connection, reads: SharedRead::default() }
     }
 
     /// A cluster with all its pools. One read serves every resource that asks at about the same time.
-    pub async fn get(&self, id: &ClusterId, freshness: Freshness, job: &Job) -> Result<ClusterRead, Diagnostic> {
+    pub(crate) async fn get(&self, id: &ClusterId, freshness: Freshness, job: &Job) -> Result<ClusterRead, Diagnostic> {
         if freshness == Freshness::Fresh {
             self.reads.invalidate(&id.key());
         }
@@ -41,12 +41,12 @@ impl ClusterCache {
     }
 
     /// The cluster as it was last read, usually by the refresh. Sends no request.
-    pub fn last_read(&self, id: &ClusterId) -> ClusterRead {
+    pub(crate) fn last_read(&self, id: &ClusterId) -> ClusterRead {
         self.reads.peek(&id.key()).flatten()
     }
 
     /// Hold this guard during any write to the cluster or its pools, so that no stale read is shared.
-    pub fn writing(&self, id: &ClusterId) -> Writing<'_, ClusterRead> {
+    pub(crate) fn writing(&self, id: &ClusterId) -> InvalidateOnDrop<'_, ClusterRead> {
         self.reads.writing(&id.key())
     }
 }

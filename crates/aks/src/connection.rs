@@ -12,7 +12,7 @@ use crate::sign_in::has_short_lived_token;
 
 const EARLY_SIGN_IN_LIMIT: Duration = Duration::from_secs(60);
 
-pub struct Connection {
+pub(crate) struct Connection {
     pub settings: OnceLock<Settings>,
     transport: Arc<dyn Transport>,
     arm: OnceLock<Arc<Arm>>,
@@ -20,11 +20,11 @@ pub struct Connection {
 }
 
 impl Connection {
-    pub fn new(transport: Arc<dyn Transport>) -> Self {
+    pub(crate) fn new(transport: Arc<dyn Transport>) -> Self {
         Self { settings: OnceLock::new(), transport, arm: OnceLock::new(), connecting: SharedRead::default() }
     }
 
-    pub async fn arm(&self, job: &Job) -> Result<&Arm, Error> {
+    pub(crate) async fn arm(&self, job: &Job) -> Result<&Arm, Error> {
         if let Some(arm) = self.arm.get() {
             return Ok(arm);
         }
@@ -38,7 +38,7 @@ impl Connection {
 
     /// Signs in now, in the background, if the credential is short-lived. The first request can wait for hours on other
     /// providers' resources, and the credential would have expired by then.
-    pub fn sign_in_early(self: &Arc<Self>) {
+    pub(crate) fn sign_in_early(self: &Arc<Self>) {
         let is_due = self.settings.get().is_some_and(|settings| settings.is_known() && has_short_lived_token(settings));
         let Some(runtime) = tokio::runtime::Handle::try_current().ok().filter(|_| is_due) else { return };
         let connection = self.clone();

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use poolwright_cloud::Error;
-use poolwright_cluster::{Access, Cluster, Kubeconfig, TokenSource};
+use poolwright_cluster::{Access, BearerTokenFn, Cluster, Kubeconfig};
 use poolwright_model::{Job, Json, document};
 use poolwright_pool::Freshness;
 use serde_json::json;
@@ -20,7 +20,7 @@ enum CredentialKind {
 }
 
 /// Fetches the kubeconfigs, in the form that the rows under `@credentials` read.
-pub async fn graft(arm: &Arm, id: &ClusterId, cluster: &Json, job: &Job) -> Result<Json, Error> {
+pub(crate) async fn graft(arm: &Arm, id: &ClusterId, cluster: &Json, job: &Job) -> Result<Json, Error> {
     let admin =
         async { if has_admin(cluster) { kubeconfig(arm, id, CredentialKind::Admin, job).await } else { Ok(None) } };
     let (user, admin) = tokio::try_join!(kubeconfig(arm, id, CredentialKind::User, job), admin)?;
@@ -28,7 +28,7 @@ pub async fn graft(arm: &Arm, id: &ClusterId, cluster: &Json, job: &Job) -> Resu
 }
 
 /// A Kubernetes client for the cluster. The error is a clause for the caller's sentence.
-pub async fn connect(azure: &Azure, id: &ClusterId, job: &Job) -> Result<Cluster, String> {
+pub(crate) async fn connect(azure: &Azure, id: &ClusterId, job: &Job) -> Result<Cluster, String> {
     let cluster = azure.clusters.get(id, Freshness::Shared, job).await.map_err(|failure| failure.detail)?;
     let cluster = cluster.ok_or("the cluster is gone")?;
     let arm = azure.connection.arm(job).await.map_err(|error| error.to_string())?;
@@ -45,7 +45,7 @@ pub async fn connect(azure: &Azure, id: &ClusterId, job: &Job) -> Result<Cluster
 }
 
 /// Takes the place of `kubelogin`, which the kubeconfig would run.
-fn entra_tokens(arm: &Arm) -> TokenSource {
+fn entra_tokens(arm: &Arm) -> BearerTokenFn {
     let tokens = arm.cluster_tokens();
     Arc::new(move || {
         let tokens = tokens.clone();

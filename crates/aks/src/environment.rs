@@ -10,7 +10,7 @@ use url::Url;
 use crate::settings::Settings;
 
 #[derive(Clone, Debug)]
-pub struct Environment {
+pub(crate) struct Environment {
     pub resource_manager: Url,
     pub login: String,
     /// What a token must be issued for.
@@ -31,7 +31,7 @@ struct Authentication {
 }
 
 impl Environment {
-    pub async fn find(settings: &Settings, transport: &Arc<dyn Transport>, job: &Job) -> Result<Self, Error> {
+    pub(crate) async fn find(settings: &Settings, transport: &Arc<dyn Transport>, job: &Job) -> Result<Self, Error> {
         let Some(host) = settings.text("metadata_host") else {
             return Self::named(settings.text("environment").as_deref().unwrap_or("public"));
         };

@@ -30,7 +30,7 @@ pub static FAMILY: Family = Family {
         has_range: preflight::has_pod_range,
         own_range: None,
         removed_pool: None,
-        judge: preflight::check_pod_cidr,
+        evaluate: preflight::check_pod_cidr,
     }),
     companions: None,
     // Node auto-provisioning on AKS is Karpenter, whose NodePools are read from the cluster.

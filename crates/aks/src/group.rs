@@ -5,8 +5,10 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use poolwright_cloud::create::{already_exists, unfinished};
-use poolwright_cloud::{Error, Progress, poll, segment};
-use poolwright_model::{Diagnostic, Edit, Import, Job, Json, Lookup, Remote, Spec, Unfinished, Value, document};
+use poolwright_cloud::{Error, PollStatus, poll, segment};
+use poolwright_model::{
+    Diagnostic, Import, Job, Json, Lookup, Remote, Spec, Unfinished, UpdateRequest, Value, document,
+};
 use serde_json::json;
 use tokio::time::Instant;
 
@@ -19,7 +21,7 @@ use crate::values::{id_in, imported_id, region, text};
 /// How long a group's list of resources may still show a deleted one.
 const LIST_LAG: Duration = Duration::from_secs(120);
 
-pub struct Groups(pub Arc<Azure>);
+pub(crate) struct Groups(pub Arc<Azure>);
 
 fn address(id: &GroupId) -> Address {
     Address::resources(id.path())
@@ -62,7 +64,10 @@ impl Remote for Groups {
         }
         // A new group takes a moment to reach every replica.
         let check = || async {
-            Ok(arm.find(&address(&id), job).await?.map_or_else(|| Progress::running("not yet visible"), Progress::Done))
+            Ok(arm
+                .find(&address(&id), job)
+                .await?
+                .map_or_else(|| PollStatus::running("not yet visible"), PollStatus::Done))
         };
         match poll(&name, job, check).await {
             Ok(group) => Ok(document(&id, group)),
@@ -70,7 +75,7 @@ impl Remote for Groups {
         }
     }
 
-    async fn update(&self, edit: Edit<'_>, job: &Job) -> Result<Json, Diagnostic> {
+    async fn update(&self, edit: UpdateRequest<'_>, job: &Job) -> Result<Json, Diagnostic> {
         let id: GroupId = id_in(edit.prior, "id")?;
         let update = async {
             let (arm, address) = (self.0.connection.arm(job).await?, address(&id));
@@ -120,12 +125,16 @@ async fn contents(arm: &Arm, id: &GroupId, job: &Job) -> Result<Vec<String>, Err
         for cluster in ids.iter().filter_map(|id| id.parse::<ClusterId>().ok()) {
             is_certain = is_certain || arm.find(&Address::aks(cluster.path()), job).await?.is_some();
         }
-        Ok(if is_certain { Progress::Done(ids) } else { Progress::running(format!("{} resources listed", ids.len())) })
+        Ok(if is_certain {
+            PollStatus::Done(ids)
+        } else {
+            PollStatus::running(format!("{} resources listed", ids.len()))
+        })
     };
     poll(&format!("{} to be empty", id.name), job, check).await
 }
 
-pub struct Subscriptions(pub Arc<Azure>);
+pub(crate) struct Subscriptions(pub Arc<Azure>);
 
 #[async_trait]
 impl Lookup for Subscriptions {

@@ -5,54 +5,54 @@ use std::str::FromStr;
 
 use poolwright_cloud::segment;
 
-pub const NAMESPACE: &str = "Microsoft.ContainerService";
+pub(crate) const NAMESPACE: &str = "Microsoft.ContainerService";
 
 const GROUP: &str = "/subscriptions/{subscription}/resourceGroups/{group}";
 const CLUSTER: &str = "/providers/Microsoft.ContainerService/managedClusters/{cluster}";
 const POOL: &str = "/agentPools/{pool}";
 
 #[derive(Clone, Debug)]
-pub struct GroupId {
+pub(crate) struct GroupId {
     pub subscription: String,
     pub name: String,
 }
 
 #[derive(Clone, Debug)]
-pub struct ClusterId {
+pub(crate) struct ClusterId {
     pub group: GroupId,
     pub name: String,
 }
 
 #[derive(Clone, Debug)]
-pub struct PoolId {
+pub(crate) struct PoolId {
     pub cluster: ClusterId,
     pub name: String,
 }
 
 impl GroupId {
     /// The id as the path of a URL.
-    pub fn path(&self) -> String {
+    pub(crate) fn path(&self) -> String {
         format!("/subscriptions/{}/resourceGroups/{}", segment(&self.subscription), segment(&self.name))
     }
 }
 
 impl ClusterId {
-    pub fn path(&self) -> String {
+    pub(crate) fn path(&self) -> String {
         format!("{}/providers/{NAMESPACE}/managedClusters/{}", self.group.path(), segment(&self.name))
     }
 
     /// Equal for two spellings of one id.
-    pub fn key(&self) -> String {
+    pub(crate) fn key(&self) -> String {
         self.to_string().to_lowercase()
     }
 
-    pub fn pool(&self, name: &str) -> PoolId {
+    pub(crate) fn pool(&self, name: &str) -> PoolId {
         PoolId { cluster: self.clone(), name: name.to_owned() }
     }
 }
 
 impl PoolId {
-    pub fn path(&self) -> String {
+    pub(crate) fn path(&self) -> String {
         format!("{}/agentPools/{}", self.cluster.path(), segment(&self.name))
     }
 }

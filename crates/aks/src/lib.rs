@@ -27,7 +27,7 @@ mod values;
 use std::sync::Arc;
 
 use poolwright_cloud::{Network, Transport};
-use poolwright_model::{Diagnostics, Provider, ProviderShell, Spec, Variables, Waivers};
+use poolwright_model::{DeclaredProvider, Diagnostics, Provider, Spec, Variables, Waivers};
 
 use crate::azure::Azure;
 pub use crate::family::FAMILY;
@@ -54,7 +54,7 @@ pub fn provider_over(transport: Arc<dyn Transport>, variables: Variables, waiver
         configured.connection.sign_in_early();
         Diagnostics::new()
     };
-    let shell = ProviderShell::new(&BLOCK, waivers, configure)
+    let shell = DeclaredProvider::new(&BLOCK, waivers, configure)
         .resource(cluster::Clusters(azure.clone()))
         .resource(pool::Pools(azure.clone()))
         .resource(group::Groups(azure.clone()))

@@ -5,8 +5,8 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use poolwright_cloud::create::{already_exists, unfinished};
 use poolwright_model::{
-    Action, CLUSTER_GRAFT, Diagnostic, Diagnostics, Edit, Finding, Import, Job, Json, Plan, Remote, Spec, Unfinished,
-    Value, document,
+    Action, CLUSTER_GRAFT, Diagnostic, Diagnostics, Finding, Import, Job, Json, Plan, Remote, Spec, Unfinished,
+    UpdateRequest, Value, document,
 };
 use poolwright_pool::Freshness;
 use serde_json::json;
@@ -22,7 +22,7 @@ use crate::tables::pool::UPGRADE_CHANNEL;
 use crate::values::{id_in, imported_id, text};
 use crate::{agent_pool, cluster, retry};
 
-pub struct Pools(pub Arc<Azure>);
+pub(crate) struct Pools(pub Arc<Azure>);
 
 impl Pools {
     fn api(&self, cluster: &ClusterId) -> PoolApi<'_> {
@@ -80,7 +80,7 @@ impl Remote for Pools {
         Err(unfinished(&subject, &error, left))
     }
 
-    async fn update(&self, edit: Edit<'_>, job: &Job) -> Result<Json, Diagnostic> {
+    async fn update(&self, edit: UpdateRequest<'_>, job: &Job) -> Result<Json, Diagnostic> {
         let id: PoolId = id_in(edit.prior, "id")?;
         let api = self.api(&id.cluster);
         let is_retry = retry::is_due(edit, "orchestrator_version");

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use async_trait::async_trait;
-use poolwright_cloud::{Error, Tried};
+use poolwright_cloud::{Error, WriteAttempt};
 use poolwright_model::table::Patch;
 use poolwright_model::{Diagnostic, Job, Json, Value, document};
 use poolwright_pool::{
@@ -19,12 +19,12 @@ use crate::azure::Azure;
 use crate::id::ClusterId;
 use crate::{credentials, retry};
 
-pub struct PoolApi<'a> {
+pub(crate) struct PoolApi<'a> {
     pub azure: &'a Azure,
     pub cluster: ClusterId,
 }
 
-pub enum CreateError {
+pub(crate) enum CreateError {
     Exists,
     /// Nothing was created, so nothing goes into the state.
     Refused(Error),
@@ -37,12 +37,12 @@ impl PoolApi<'_> {
     }
 
     /// Reads one pool, bypassing the shared read of its cluster.
-    pub async fn read(&self, name: &str, job: &Job) -> Result<Json, Error> {
+    pub(crate) async fn read(&self, name: &str, job: &Job) -> Result<Json, Error> {
         self.azure.connection.arm(job).await?.get(&self.address(name), job).await.map(profile::from_object)
     }
 
     /// Creates a resource's pool.
-    pub async fn add(&self, pool: Json, job: &Job) -> Result<(), CreateError> {
+    pub(crate) async fn add(&self, pool: Json, job: &Job) -> Result<(), CreateError> {
         let arm = self.azure.connection.arm(job).await.map_err(CreateError::Refused)?;
         let name = name_of(&pool);
         match self.add_new(pool.clone(), job).await {
@@ -71,7 +71,7 @@ impl PoolApi<'_> {
 
     /// Rotates the pool if needed, then sends the remaining changes. `planned` and `config` hold the pool's own
     /// arguments. With `is_retry`, a pool that has failed is written even if nothing differs.
-    pub async fn update(
+    pub(crate) async fn update(
         &self,
         name: &str,
         [planned, config]: [&Value; 2],
@@ -119,11 +119,13 @@ impl PoolApi<'_> {
         }
         let _writing = self.azure.clusters.writing(&self.cluster);
         Ok(match arm.try_write(&request, job).await {
-            Ok(Tried::Replied(reply)) => {
+            Ok(WriteAttempt::Replied(reply)) => {
                 arm.finish_delete(&address, Some(reply), job).await.map(|()| DeleteAttempt::Deleted)?
             }
-            Ok(Tried::Busy { error, retry_after }) => DeleteAttempt::Busy { why: error.to_string(), retry_after },
-            Ok(Tried::Fault(error)) => DeleteAttempt::Fault(delete_failure(pool, &error)),
+            Ok(WriteAttempt::Busy { error, retry_after }) => {
+                DeleteAttempt::Busy { why: error.to_string(), retry_after }
+            }
+            Ok(WriteAttempt::Fault(error)) => DeleteAttempt::Fault(delete_failure(pool, &error)),
             Err(error) if error.has_status(412) => DeleteAttempt::Changed,
             Err(error) if is_gone(&error) => DeleteAttempt::Deleted,
             Err(error) => return Err(error),

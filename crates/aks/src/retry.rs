@@ -1,25 +1,25 @@
 //! Retries failed updates. AKS shows the requested settings even if the operation failed, so without a record the next
 //! plan would be empty.
 
-use poolwright_model::{Action, Diagnostic, Edit, Json, Plan, Value, Version, document};
+use poolwright_model::{Action, Diagnostic, Json, Plan, UpdateRequest, Value, Version, document};
 
 use crate::arm;
 
 /// The attribute that records a failed update by this provider, until the object recovers.
-pub const UNFINISHED_STEP: &str = "unfinished_step";
-pub const UNFINISHED_FIELD: &str = "@unfinished";
+pub(crate) const UNFINISHED_STEP: &str = "unfinished_step";
+pub(crate) const UNFINISHED_FIELD: &str = "@unfinished";
 const UPDATE: &str = "update";
 
 /// The fields that hold the requested version and the running one.
-pub const POOL_VERSION: [&str; 2] = ["orchestratorVersion", "currentOrchestratorVersion"];
-pub const CLUSTER_VERSION: [&str; 2] = ["properties.kubernetesVersion", "properties.currentKubernetesVersion"];
+pub(crate) const POOL_VERSION: [&str; 2] = ["orchestratorVersion", "currentOrchestratorVersion"];
+pub(crate) const CLUSTER_VERSION: [&str; 2] = ["properties.kubernetesVersion", "properties.currentKubernetesVersion"];
 
-pub fn has_failed(object: &Json) -> bool {
+pub(crate) fn has_failed(object: &Json) -> bool {
     matches!(arm::state(object), "Failed" | "Canceled")
 }
 
 /// After a failed upgrade, whoever began it, reports the running version, so that the configured one shows as a diff.
-pub fn with_running_version(mut object: Json, [asked, running]: [&str; 2]) -> Json {
+pub(crate) fn with_running_version(mut object: Json, [asked, running]: [&str; 2]) -> Json {
     let version = |field| document::get(&object, field).as_str().and_then(Version::parse);
     let is_behind =
         version(asked).zip(version(running)).is_some_and(|(asked, running)| asked.compare(&running).is_gt());
@@ -30,7 +30,7 @@ pub fn with_running_version(mut object: Json, [asked, running]: [&str; 2]) -> Js
     object
 }
 
-pub fn note_failure(state: &mut Value) {
+pub(crate) fn note_failure(state: &mut Value) {
     state.set(UNFINISHED_STEP, UPDATE);
 }
 
@@ -39,18 +39,18 @@ fn is_unfinished(state: &Value) -> bool {
 }
 
 /// The value of `unfinished_step` after a refresh. It is cleared once all of the resource's `objects` have succeeded.
-pub fn unfinished_step<const N: usize>(state: &Value, objects: [&Json; N]) -> Option<&'static str> {
+pub(crate) fn unfinished_step<const N: usize>(state: &Value, objects: [&Json; N]) -> Option<&'static str> {
     (is_unfinished(state) && objects.iter().any(|object| arm::state(object) != "Succeeded")).then_some(UPDATE)
 }
 
 /// Whether to resend an update to a failed object that already shows the planned settings. `version` is the dotted
 /// argument that holds the object's Kubernetes version.
-pub fn is_due(Edit { prior, planned, .. }: Edit<'_>, version: &str) -> bool {
+pub(crate) fn is_due(UpdateRequest { prior, planned, .. }: UpdateRequest<'_>, version: &str) -> bool {
     is_unfinished(prior) || prior.at(version) != planned.at(version)
 }
 
 /// Forces a diff while `unfinished_step` is set, with a warning that explains it.
-pub fn plan_retry(subject: &str, plan: &mut Plan) -> Option<Diagnostic> {
+pub(crate) fn plan_retry(subject: &str, plan: &mut Plan) -> Option<Diagnostic> {
     (is_unfinished(&plan.prior) && matches!(plan.action(), Action::Keep | Action::Update(_))).then(|| {
         plan.planned.set(UNFINISHED_STEP, "");
         Diagnostic::warning(
@@ -62,7 +62,7 @@ pub fn plan_retry(subject: &str, plan: &mut Plan) -> Option<Diagnostic> {
 }
 
 /// Warns of a failed operation that someone else started. The provider does not retry those.
-pub fn failed_state_warning(subject: &str, object: &Json, command: &str) -> Option<Diagnostic> {
+pub(crate) fn failed_state_warning(subject: &str, object: &Json, command: &str) -> Option<Diagnostic> {
     let detail = format!(
         "Its last operation did not finish, so it may not be as its settings say. Remove the cause, then have AKS try \
          again with `{command}`."

@@ -82,7 +82,7 @@ pub static GROUP: Spec = Spec {
     ..Spec::new(PROVIDER, "azurerm_resource_group", 0, tables::group::GROUP, "A resource group.")
 };
 
-pub static SUBSCRIPTION: Spec = Spec {
+pub(crate) static SUBSCRIPTION: Spec = Spec {
     example: r#"data "azurerm_subscription" "current" {
   provider = aks
 }"#,
@@ -96,7 +96,8 @@ pub static DATA_SOURCES: &[&Spec] = &[&SUBSCRIPTION];
 
 #[cfg(test)]
 mod tests {
-    use poolwright_model::{Action, Stored, Surroundings, Update, Value, round_trip};
+    use poolwright_model::testing::round_trip;
+    use poolwright_model::{Action, LiveContext, Stored, Update, Value};
     use serde_json::json;
 
     use super::*;
@@ -121,11 +122,11 @@ mod tests {
 
     fn action(state: &Value, config: &Value) -> Action {
         let prior = Stored { state: CLUSTER.upgrade(2, state.to_json()).unwrap(), ..Stored::default() };
-        CLUSTER.plan(&prior, config, Surroundings::default()).action()
+        CLUSTER.plan(&prior, config, LiveContext::default()).action()
     }
 
     fn created(config: &Value) -> Value {
-        let planned = CLUSTER.plan(&Stored::default(), config, Surroundings::default()).planned;
+        let planned = CLUSTER.plan(&Stored::default(), config, LiveContext::default()).planned;
         CLUSTER.settle(&CLUSTER.request(&planned), &planned)
     }
 

@@ -9,12 +9,12 @@ use tokio::sync::OwnedMutexGuard;
 use crate::arm::Arm;
 
 #[derive(Default)]
-pub struct SubnetLocks(Mutex<HashMap<String, Arc<tokio::sync::Mutex<()>>>>);
+pub(crate) struct SubnetLocks(Mutex<HashMap<String, Arc<tokio::sync::Mutex<()>>>>);
 
 impl SubnetLocks {
     /// Locks the pool's subnets, and waits until their networks are idle. AKS accepts two new pools on one subnet at
     /// once, or a pool on a network that is updating, and may then fail the create.
-    pub async fn lock(&self, arm: &Arm, pool: &Json, job: &Job) -> Vec<OwnedMutexGuard<()>> {
+    pub(crate) async fn lock(&self, arm: &Arm, pool: &Json, job: &Job) -> Vec<OwnedMutexGuard<()>> {
         let mut ids: Vec<_> = ["vnetSubnetID", "podSubnetID"]
             .iter()
             .filter_map(|key| pool[key].as_str().map(str::to_lowercase))

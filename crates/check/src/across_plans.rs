@@ -6,7 +6,7 @@ use super::clusters::{PlannedCluster, sole};
 use super::resource::{PlannedAction, Resource};
 
 /// Two plans that change one object in different ways cannot both be applied, so their clusters are not merged.
-pub fn join<'a>(clusters: impl Iterator<Item = PlannedCluster<'a>>) -> Vec<PlannedCluster<'a>> {
+pub(crate) fn join<'a>(clusters: impl Iterator<Item = PlannedCluster<'a>>) -> Vec<PlannedCluster<'a>> {
     let (whole, pools_alone): (Vec<_>, Vec<_>) = clusters.partition(|cluster| cluster.resource.is_some());
     let (mut joined, mut by_name) = (Vec::<PlannedCluster>::new(), HashMap::<String, Vec<usize>>::new());
     for cluster in whole.into_iter().chain(pools_alone) {

@@ -15,7 +15,7 @@ use super::report::{Assessment, ReportedFinding};
 use super::resource::{PlannedAction, Resource};
 use super::{disruption, pod_ranges, with_companions};
 
-pub fn all<'a>(resources: &'a [Resource<'a>], clusters: &[PlannedCluster<'a>]) -> Assessment {
+pub(crate) fn all<'a>(resources: &'a [Resource<'a>], clusters: &[PlannedCluster<'a>]) -> Assessment {
     let needs_values = |cluster: &PlannedCluster| cluster.pools.iter().any(|pool| pool.action != PlannedAction::NoOp);
     let values = in_parallel(clusters, |cluster| needs_values(cluster).then(|| cluster.values()).flatten());
     let pools = clusters.iter().zip(&values).flat_map(|(cluster, values)| {

@@ -2,17 +2,17 @@
 
 use std::collections::HashSet;
 
-use poolwright_model::{Value, Verdicts};
+use poolwright_model::{Evaluation, Value};
 
 use super::intent::Reading;
 use super::report::{Assessment, ReportedFinding, Undecided};
 use super::resource::{PlannedAction, Resource};
 
-pub fn of(resource: &Resource, cluster: Option<(&Resource, &Value)>) -> Assessment {
+pub(crate) fn of(resource: &Resource, cluster: Option<(&Resource, &Value)>) -> Assessment {
     if resource.action == PlannedAction::Delete && cluster.is_some_and(|(cluster, _)| cluster.is_destroyed()) {
         return Assessment::default();
     }
-    let Verdicts { mut findings, mut undecided } = evaluate(resource, cluster, Reading::Likely);
+    let Evaluation { mut findings, mut undecided } = evaluate(resource, cluster, Reading::Likely);
     // The conservative reading only confirms findings. Its undecided rules are dropped, as they would include every
     // rule on an omitted block.
     let has_two_readings = resource.has_two_readings() || cluster.is_some_and(|(it, _)| it.has_two_readings());
@@ -23,19 +23,14 @@ pub fn of(resource: &Resource, cluster: Option<(&Resource, &Value)>) -> Assessme
     }
 
     let must_redact = !resource.secrets.is_empty() || cluster.is_some_and(|(cluster, _)| !cluster.secrets.is_empty());
-    let report = |found: poolwright_model::Finding| {
-        // A suggestion is a near miss of the sensitive value, and so reveals it.
-        let cure = || found.cure.split(" Did you mean").next().unwrap_or_default();
-        let message = if must_redact { format!("{} {}", found.discreet, cure()) } else { found.message() };
-        ReportedFinding::new(found.code, found.severity, resource, found.path, message)
-    };
+    let report = |found| ReportedFinding::of_rule(found, resource, must_redact);
     Assessment {
         findings: findings.into_iter().map(report).collect(),
         undecided: undecided.into_iter().map(|code| Undecided { code, origin: resource.origin() }).collect(),
     }
 }
 
-fn evaluate(resource: &Resource, cluster: Option<(&Resource, &Value)>, reading: Reading) -> Verdicts {
+fn evaluate(resource: &Resource, cluster: Option<(&Resource, &Value)>, reading: Reading) -> Evaluation {
     let cluster = match cluster {
         Some((cluster, values)) => Some(cluster.values_when_new(reading).unwrap_or(values)),
         // A pool whose cluster is not in the plan gets null. With `None`, rules would read the pool's own values as the
@@ -45,11 +40,11 @@ fn evaluate(resource: &Resource, cluster: Option<(&Resource, &Value)>, reading: 
     let (spec, config) = (resource.spec, resource.config(reading));
     // Follow the saved plan's action, as our provider might replace where upstream updates, or the reverse.
     match resource.action {
-        PlannedAction::Create | PlannedAction::Replace { .. } => spec.judge_saved(&Value::Null, config, cluster),
-        PlannedAction::Update => spec.judge_saved(&resource.prior.state, config, cluster),
+        PlannedAction::Create | PlannedAction::Replace { .. } => spec.evaluate_saved(&Value::Null, config, cluster),
+        PlannedAction::Update => spec.evaluate_saved(&resource.prior.state, config, cluster),
         PlannedAction::Delete => {
-            Verdicts { findings: resource.our_plan(&Value::Null, cluster.cloned()).findings, ..Verdicts::default() }
+            Evaluation { findings: resource.our_plan(&Value::Null, cluster.cloned()).findings, ..Evaluation::default() }
         }
-        PlannedAction::NoOp => Verdicts::default(),
+        PlannedAction::NoOp => Evaluation::default(),
     }
 }

@@ -7,7 +7,7 @@ use poolwright_forecast::{BudgetEffect, Fate, Forecast, PodFate, some_of};
 use super::codes::{AT_RISK, BLOCKS, BROKEN, Code, LOST, OUTAGE, STRANDED, UNCERTAIN, UNKNOWN};
 use super::report::{Origin, ReportedFinding};
 
-pub struct ClusterForecast {
+pub(crate) struct ClusterForecast {
     /// Starts the headline: "Draining node-1".
     pub subject: String,
     pub cluster: Option<String>,
@@ -20,7 +20,7 @@ pub struct ClusterForecast {
     pub status: ForecastStatus,
 }
 
-pub enum ForecastStatus {
+pub(crate) enum ForecastStatus {
     Known(Forecast),
     /// The reason, as a clause for the report.
     Unknown(String),
@@ -28,7 +28,7 @@ pub enum ForecastStatus {
 }
 
 /// The part of a finding that is about one workload or one budget, and so can be waived by itself.
-pub struct Concern<'a> {
+pub(crate) struct Concern<'a> {
     pub code: &'static Code,
     /// The workload or budget, as the finding's message lists it.
     pub label: String,
@@ -38,7 +38,7 @@ pub struct Concern<'a> {
     pub causes: Vec<&'a Origin>,
 }
 
-pub fn code_of_fate(fate: Fate) -> Option<&'static Code> {
+pub(crate) fn code_of_fate(fate: Fate) -> Option<&'static Code> {
     match fate {
         Fate::Stranded => Some(&STRANDED),
         Fate::Lost => Some(&LOST),
@@ -48,7 +48,7 @@ pub fn code_of_fate(fate: Fate) -> Option<&'static Code> {
     }
 }
 
-pub fn code_of_effect(effect: BudgetEffect) -> &'static Code {
+pub(crate) fn code_of_effect(effect: BudgetEffect) -> &'static Code {
     match effect {
         BudgetEffect::Broken => &BROKEN,
         BudgetEffect::Blocks => &BLOCKS,
@@ -56,7 +56,7 @@ pub fn code_of_effect(effect: BudgetEffect) -> &'static Code {
 }
 
 impl ClusterForecast {
-    pub fn concerns(&self) -> Vec<Concern<'_>> {
+    pub(crate) fn concerns(&self) -> Vec<Concern<'_>> {
         match &self.status {
             ForecastStatus::Known(forecast) => self.concerns_in(forecast),
             ForecastStatus::Unknown(reason) => {
@@ -108,7 +108,7 @@ impl ClusterForecast {
 }
 
 /// One finding for the concerns of one code. `forecast` is the position of their forecast in the report.
-pub fn finding_of(code: &Code, concerns: &[&Concern], forecast: usize) -> ReportedFinding {
+pub(crate) fn finding_of(code: &Code, concerns: &[&Concern], forecast: usize) -> ReportedFinding {
     let particulars = some_of(concerns.iter().map(|concern| concern.label.clone()), 3);
     let message = format!("{}: {particulars}. {}", code.reason.trim_end_matches('.'), code.cure);
     let origin = concerns.iter().flat_map(|concern| &concern.causes).next().copied().cloned();

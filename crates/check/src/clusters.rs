@@ -8,7 +8,7 @@ use poolwright_pool::{ClusterKey, Family};
 use super::resource::{PlannedAction, Resource};
 
 #[derive(Clone)]
-pub struct PlannedCluster<'a> {
+pub(crate) struct PlannedCluster<'a> {
     pub family: &'static Family,
     /// `None` if the cluster's name is unknown until apply.
     pub key: Option<ClusterKey>,
@@ -18,18 +18,18 @@ pub struct PlannedCluster<'a> {
 }
 
 impl<'a> PlannedCluster<'a> {
-    pub fn members(&self) -> impl Iterator<Item = &'a Resource<'a>> {
+    pub(crate) fn members(&self) -> impl Iterator<Item = &'a Resource<'a>> {
         self.resource.into_iter().chain(self.pools.iter().copied())
     }
 
     /// The host and port of each address of its API server that the state holds.
-    pub fn servers(&self) -> Vec<String> {
+    pub(crate) fn servers(&self) -> Vec<String> {
         let state = self.resource.map(|resource| &resource.prior.state);
         self.family.addresses.iter().filter_map(|attribute| state?.at(attribute).text()).map(authority).collect()
     }
 
     /// Whether the pool's replacement is to be in another cluster.
-    pub fn is_left_by(&self, pool: &Resource) -> bool {
+    pub(crate) fn is_left_by(&self, pool: &Resource) -> bool {
         matches!(pool.action, PlannedAction::Replace { .. })
             && match (&self.key, (self.family.cluster_of)(&pool.intent.most)) {
                 (Some(own), Some(wanted)) => !own.may_be(&wanted),
@@ -38,7 +38,7 @@ impl<'a> PlannedCluster<'a> {
     }
 
     /// The cluster's values once its own change is applied, which is before its pools' changes are.
-    pub fn values(&self) -> Option<Value> {
+    pub(crate) fn values(&self) -> Option<Value> {
         let resource = self.resource?;
         let mut values = match resource.action {
             PlannedAction::NoOp | PlannedAction::Delete => resource.prior.state.clone(),
@@ -58,7 +58,7 @@ impl<'a> PlannedCluster<'a> {
 }
 
 /// An API server's host and port, normalized for comparison.
-pub fn authority(address: &str) -> String {
+pub(crate) fn authority(address: &str) -> String {
     address.to_lowercase().trim_start_matches("https://").trim_end_matches('/').trim_end_matches(":443").to_owned()
 }
 
@@ -70,7 +70,7 @@ struct Directory<'a> {
     new_by_type: HashMap<&'a str, Vec<usize>>,
 }
 
-pub fn sole(mut candidates: impl Iterator<Item = usize>) -> Option<usize> {
+pub(crate) fn sole(mut candidates: impl Iterator<Item = usize>) -> Option<usize> {
     candidates.next().filter(|_| candidates.next().is_none())
 }
 
@@ -107,7 +107,7 @@ impl<'a> Directory<'a> {
     }
 }
 
-pub fn group<'a>(resources: &'a [Resource<'a>]) -> Vec<PlannedCluster<'a>> {
+pub(crate) fn group<'a>(resources: &'a [Resource<'a>]) -> Vec<PlannedCluster<'a>> {
     let (mut clusters, mut directory) = (Vec::new(), Directory::default());
     let members = resources.iter().filter_map(|resource| Some((resource, resource.family?)));
     let (own, pools): (Vec<_>, Vec<_>) = members.partition(|(resource, _)| resource.is_cluster());

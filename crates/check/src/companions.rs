@@ -12,13 +12,13 @@ use super::resource::PlannedAction;
 use super::secrets::Secrets;
 
 #[derive(Default)]
-pub struct Linked {
+pub(crate) struct Linked {
     pub companions: Vec<Companion>,
     pub has_secrets: bool,
 }
 
 /// A plan's resources of the types that its pools can name.
-pub struct Candidates<'a>(Vec<Candidate<'a>>);
+pub(crate) struct Candidates<'a>(Vec<Candidate<'a>>);
 
 struct Candidate<'a> {
     entry: &'a ResourceChange<'a>,
@@ -58,7 +58,7 @@ impl<'a> Candidate<'a> {
 }
 
 impl<'a> Candidates<'a> {
-    pub fn new(entries: impl Iterator<Item = &'a ResourceChange<'a>>, families: &[&Family]) -> Result<Self> {
+    pub(crate) fn new(entries: impl Iterator<Item = &'a ResourceChange<'a>>, families: &[&Family]) -> Result<Self> {
         let links = Vec::from_iter(families.iter().flat_map(|it| &it.companions).flat_map(|it| it.links));
         let entries = Vec::from_iter(entries.filter(|entry| links.iter().any(|it| it.type_name == entry.type_name)));
         let read = in_parallel(&entries, |entry| {
@@ -68,7 +68,13 @@ impl<'a> Candidates<'a> {
     }
 
     /// `planned` and `expressions` are the pool's.
-    pub fn linked(&self, links: &[Link], pool: &ResourceChange, planned: &Value, expressions: Option<&Json>) -> Linked {
+    pub(crate) fn linked(
+        &self,
+        links: &[Link],
+        pool: &ResourceChange,
+        planned: &Value,
+        expressions: Option<&Json>,
+    ) -> Linked {
         let mut linked = Linked::default();
         for links in links.chunk_by(|a, b| a.type_name == b.type_name) {
             let known = links.iter().find(|link| texts(planned.at(link.argument)).next().is_some());

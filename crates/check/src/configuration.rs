@@ -14,14 +14,14 @@ const TERRAGRUNT_FILE: &str = "terragrunt.hcl";
 const TERRAGRUNT_CACHE: &str = ".terragrunt-cache";
 
 #[derive(Default)]
-pub struct PlannedFolder {
+pub(crate) struct PlannedFolder {
     pub tree: Option<ModuleTree>,
     /// The `terragrunt.hcl` of the unit that was planned.
     pub unit: Option<PathBuf>,
 }
 
 /// Finds the folder lazily, as reading a large configuration takes longer than checking its plan.
-pub struct FolderSearch<'a> {
+pub(crate) struct FolderSearch<'a> {
     /// The candidate folders, the likeliest first.
     folders: Vec<PathBuf>,
     options: &'a CheckOptions,
@@ -40,7 +40,7 @@ fn unit_in(dir: &Path) -> Option<PathBuf> {
 
 impl<'a> FolderSearch<'a> {
     /// A folder that `--dir` names must hold a configuration.
-    pub fn new(plan: &Path, options: &'a CheckOptions, resources: &'a [Resource<'a>]) -> Result<Self> {
+    pub(crate) fn new(plan: &Path, options: &'a CheckOptions, resources: &'a [Resource<'a>]) -> Result<Self> {
         let mut search = Self { folders: Vec::new(), options, resources, found: OnceCell::new() };
         if let Some(dir) = &options.dir {
             let unit = dir.canonicalize().ok().and_then(|dir| unit_in(&dir));
@@ -67,13 +67,13 @@ impl<'a> FolderSearch<'a> {
     }
 
     /// The configuration's own policy, or else the working folder's.
-    pub fn policy_file(&self) -> Option<PathBuf> {
+    pub(crate) fn policy_file(&self) -> Option<PathBuf> {
         let may_have_one = self.folders.iter().any(|dir| Policy::file_in(outside_the_cache(dir)).is_some());
         let own = may_have_one.then(|| self.planned_folder().dir()).flatten().and_then(Policy::file_in);
         own.or_else(|| Policy::file_in(Path::new(".")))
     }
 
-    pub fn planned_folder(&self) -> &PlannedFolder {
+    pub(crate) fn planned_folder(&self) -> &PlannedFolder {
         self.found.get_or_init(|| {
             let each = self.folders.iter().map(|dir| PlannedFolder { tree: self.load(dir).ok(), unit: unit_in(dir) });
             let rank = |it: &PlannedFolder| {
@@ -102,7 +102,7 @@ impl PlannedFolder {
     }
 
     /// Whether a file is a copy in Terragrunt's cache, which users do not edit.
-    pub fn is_a_copy(&self, file: &Path) -> bool {
+    pub(crate) fn is_a_copy(&self, file: &Path) -> bool {
         outside_the_cache(file) != file
     }
 }

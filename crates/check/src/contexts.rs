@@ -13,7 +13,7 @@ use super::clusters::{PlannedCluster, authority};
 use super::policy::Policy;
 use super::resource::Resource;
 
-pub struct Contexts<'p> {
+pub(crate) struct Contexts<'p> {
     all: Vec<KubeContext>,
     /// `--context`, which is used for every cluster.
     chosen: Option<String>,
@@ -21,7 +21,7 @@ pub struct Contexts<'p> {
     policies: &'p [Policy],
 }
 
-pub struct KubeContext {
+pub(crate) struct KubeContext {
     pub name: String,
     pub target: Option<Target>,
     is_current: bool,
@@ -31,12 +31,12 @@ pub struct KubeContext {
 
 /// How a cluster's context was chosen.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Pairing {
+pub(crate) enum Pairing {
     NamedInPolicy,
     Found,
 }
 
-pub fn read_snapshot(client: &poolwright_cluster::Cluster) -> Result<Snapshot> {
+pub(crate) fn read_snapshot(client: &poolwright_cluster::Cluster) -> Result<Snapshot> {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     let snapshot = runtime.block_on(client.snapshot());
     // A name lookup or a credential plugin that hangs must not hold up the report.
@@ -46,18 +46,18 @@ pub fn read_snapshot(client: &poolwright_cluster::Cluster) -> Result<Snapshot> {
 
 impl KubeContext {
     /// The error is a clause that says why the cluster could not be read.
-    pub fn snapshot(&self) -> Result<&Snapshot, String> {
+    pub(crate) fn snapshot(&self) -> Result<&Snapshot, String> {
         self.snapshot.get_or_init(|| read_snapshot(&self.client)).as_ref().map_err(ToString::to_string)
     }
 
-    pub fn was_read(&self) -> bool {
+    pub(crate) fn was_read(&self) -> bool {
         self.snapshot.get().is_some()
     }
 }
 
 impl<'p> Contexts<'p> {
     /// Reads the kubeconfig files, and contacts no cluster.
-    pub fn open(
+    pub(crate) fn open(
         files: &[PathBuf],
         chosen: Option<String>,
         policies: &'p [Policy],
@@ -102,24 +102,24 @@ impl<'p> Contexts<'p> {
     }
 
     /// The context to try for a cluster that matches none: `--context`, or else the current one.
-    pub fn default(&self) -> Option<&KubeContext> {
+    pub(crate) fn default(&self) -> Option<&KubeContext> {
         match &self.chosen {
             Some(name) => self.named(name),
             None => self.all.iter().find(|context| context.is_current),
         }
     }
 
-    pub fn already_read(&self) -> impl Iterator<Item = &KubeContext> {
+    pub(crate) fn already_read(&self) -> impl Iterator<Item = &KubeContext> {
         self.all.iter().filter(|context| context.was_read())
     }
 
-    pub fn named_in_policy(&self, resource: &Resource) -> Option<&KubeContext> {
+    pub(crate) fn named_in_policy(&self, resource: &Resource) -> Option<&KubeContext> {
         let policy = self.policies.get(resource.plan_number).filter(|_| self.chosen.is_none())?;
         self.named(&policy.context_for(&resource.entry.address)?.name)
     }
 
     /// The context that the policy names for the cluster, or else one whose server or name is the cluster's own.
-    pub fn own(&self, cluster: &PlannedCluster) -> Option<(&KubeContext, Pairing)> {
+    pub(crate) fn own(&self, cluster: &PlannedCluster) -> Option<(&KubeContext, Pairing)> {
         let named = cluster.members().find_map(|resource| self.named_in_policy(resource));
         let named = named.map(|context| (context, Pairing::NamedInPolicy));
         named.or_else(|| Some((self.by_server(cluster).filter(|_| self.chosen.is_none())?, Pairing::Found)))

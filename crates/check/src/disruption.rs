@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use poolwright_forecast::{Change, Drain, Edit, Method, Pools, Shape, Snapshot};
-use poolwright_model::{Effect, Json, Plan, Step, Taint, Update, Value};
+use poolwright_forecast::{ClusterChange, DrainMode, Method, NodeUpdate, Pools, Shape, Snapshot};
+use poolwright_model::{Json, PathStep, Plan, Taint, TaintEffect, Update, Value};
 use poolwright_pool::{BudgetAwareDelete, ClusterWideChange, Family, PoolEdit, PoolResource};
 
 use super::clusters::PlannedCluster;
@@ -12,29 +12,29 @@ use super::resource::{PlannedAction, Resource};
 use super::resource_types::NodeTaintType;
 
 /// What one resource's change does to the nodes.
-pub struct Disruption<'a> {
+pub(crate) struct Disruption<'a> {
     pub resource: &'a Resource<'a>,
-    pub changes: Vec<Change>,
+    pub changes: Vec<ClusterChange>,
     /// An argument that matters to the pods, and is not known until apply.
     pub unknown: Option<String>,
 }
 
 impl Disruption<'_> {
-    pub fn matters(&self) -> bool {
-        self.unknown.is_some() || self.changes.iter().any(Change::is_disruptive)
+    pub(crate) fn matters(&self) -> bool {
+        self.unknown.is_some() || self.changes.iter().any(ClusterChange::is_disruptive)
     }
 }
 
 /// `None` for a resource of another type, or one that does not change.
-pub fn of_node_taint<'a>(resource: &'a Resource<'a>) -> Option<Disruption<'a>> {
+pub(crate) fn of_node_taint<'a>(resource: &'a Resource<'a>) -> Option<Disruption<'a>> {
     let node_taint = resource.node_taint.filter(|_| resource.action != PlannedAction::NoOp)?;
-    let NodeTaintType { taints_in, may_hide_a_hard_taint, .. } = node_taint;
+    let NodeTaintType { taints_in, has_unknown_hard_taint, .. } = node_taint;
     let (prior, planned) = (&resource.prior.state, &resource.intent.most);
     let edit = |values: &Value, before: &Value, after: &Value| {
         let [before, after] = [before, after].map(|it| Shape { taints: taints_in(it), ..Shape::default() });
-        Some(Change::EditNode {
+        Some(ClusterChange::EditNode {
             node: values.at("metadata.name").text()?.to_owned(),
-            edit: Edit::between(&before, &after),
+            edit: NodeUpdate::between(&before, &after),
         })
     };
     let changes = match resource.action {
@@ -42,8 +42,8 @@ pub fn of_node_taint<'a>(resource: &'a Resource<'a>) -> Option<Disruption<'a>> {
         _ => [edit(prior, prior, &Value::Null), edit(planned, &Value::Null, planned)],
     };
 
-    let is_hard = |taint: &Taint| taint.effect != Effect::PreferNoSchedule;
-    let unknown = match may_hide_a_hard_taint(planned) {
+    let is_hard = |taint: &Taint| taint.effect != TaintEffect::PreferNoSchedule;
+    let unknown = match has_unknown_hard_taint(planned) {
         true => Some("taint"),
         false => (taints_in(planned).iter().any(is_hard) && planned.at("metadata.name").is_unknown())
             .then_some("metadata.name"),
@@ -52,11 +52,11 @@ pub fn of_node_taint<'a>(resource: &'a Resource<'a>) -> Option<Disruption<'a>> {
 }
 
 /// Without a snapshot, the result is only good for telling whether a snapshot is needed.
-pub fn of_cluster<'a>(cluster: &PlannedCluster<'a>, snapshot: Option<&Snapshot>) -> Vec<Disruption<'a>> {
+pub(crate) fn of_cluster<'a>(cluster: &PlannedCluster<'a>, snapshot: Option<&Snapshot>) -> Vec<Disruption<'a>> {
     match cluster.resource {
         Some(resource) if resource.action == PlannedAction::Create => return Vec::new(),
         Some(resource) if resource.is_destroyed() && !is_abandoned(resource) => {
-            return vec![Disruption { resource, changes: vec![Change::DeleteCluster], unknown: None }];
+            return vec![Disruption { resource, changes: vec![ClusterChange::DeleteCluster], unknown: None }];
         }
         _ => {}
     }
@@ -82,14 +82,14 @@ pub fn of_cluster<'a>(cluster: &PlannedCluster<'a>, snapshot: Option<&Snapshot>)
 }
 
 /// Whether the plan's delete only removes the resource from the state, and leaves the object running.
-pub fn is_abandoned(resource: &Resource) -> bool {
+pub(crate) fn is_abandoned(resource: &Resource) -> bool {
     let setting = resource.family.and_then(|family| family.abandoning);
     resource.action == PlannedAction::Delete
         && setting.is_some_and(|(argument, value)| resource.prior.state.get(argument).as_str() == Some(value))
 }
 
 /// The node settings that a pool's replacement omits, and that the forecast therefore copies from the old pool.
-pub fn assumed_unchanged(resource: &Resource) -> Vec<String> {
+pub(crate) fn assumed_unchanged(resource: &Resource) -> Vec<String> {
     let is_replaced_pool = matches!(resource.action, PlannedAction::Replace { .. }) && !resource.is_cluster();
     let Some(family) = resource.family.filter(|_| is_replaced_pool) else { return Vec::new() };
     let (names, plan) = (&family.pool.format.arguments, resource.as_planned());
@@ -104,20 +104,20 @@ pub fn assumed_unchanged(resource: &Resource) -> Vec<String> {
 }
 
 /// The names of the pools that an update of the cluster's own resource deletes.
-pub fn pools_deleted_from(family: &Family, cluster: &Resource) -> Vec<String> {
+pub(crate) fn pools_deleted_from(family: &Family, cluster: &Resource) -> Vec<String> {
     let deleted = edits(family, cluster).into_iter().filter(|edit| edit.before.is_some() && edit.after.is_none());
     deleted.filter_map(|edit| edit.name).collect()
 }
 
 /// The cluster's pools as the plan's state has them.
-pub fn pools(cluster: &PlannedCluster, snapshot: Option<&Snapshot>) -> Pools {
+pub(crate) fn pools(cluster: &PlannedCluster, snapshot: Option<&Snapshot>) -> Pools {
     let family = cluster.family;
     let own = snapshot.and_then(|_| cluster.values()).map(|values| family.cluster.spec.request(&values));
     let auto_provisioning = own.zip(family.auto_provisioning).and_then(|(own, read)| read(&own));
     Pools { auto_provisioning, ..family.pool.format.pools(documents(cluster, snapshot).values()) }
 }
 
-pub fn documents(cluster: &PlannedCluster, snapshot: Option<&Snapshot>) -> BTreeMap<String, Json> {
+pub(crate) fn documents(cluster: &PlannedCluster, snapshot: Option<&Snapshot>) -> BTreeMap<String, Json> {
     let family = cluster.family;
     let existing = cluster.members().filter(|resource| resource.action != PlannedAction::Create);
     let documents = existing
@@ -136,7 +136,7 @@ fn declaring(family: &Family, resource: &Resource) -> &'static PoolResource {
 }
 
 fn is_in(block: Option<&str>, path: &poolwright_model::Path) -> bool {
-    matches!(path.0.first(), Some(Step::Attribute(name)) if Some(&**name) == block)
+    matches!(path.0.first(), Some(PathStep::Attribute(name)) if Some(&**name) == block)
 }
 
 /// A cluster's plan without the changes to its default pool.
@@ -185,7 +185,7 @@ fn of_member<'a>(
 }
 
 /// The saved plan decides between update and replacement. Our table only says what an update does to the nodes.
-fn change(family: &Family, resource: &Resource, edit: &PoolEdit) -> Change {
+fn change(family: &Family, resource: &Resource, edit: &PoolEdit) -> ClusterChange {
     let format = family.pool.format;
     let method = match resource.action {
         PlannedAction::Replace { creates_first: true } => Method::Recreate,
@@ -197,12 +197,12 @@ fn change(family: &Family, resource: &Resource, edit: &PoolEdit) -> Change {
     let is_careful = format.budget_aware_delete == BudgetAwareDelete::ByDefault
         || family.careful_delete.is_some_and(|flag| resource.prior.state.at(flag).is_true());
     let drain = match resource.is_ours {
-        true if resource.action == (PlannedAction::Replace { creates_first: true }) => Drain::HonoursAnnotations,
-        true if deletes && format.breaks_budgets() => Drain::HonoursAnnotations,
+        true if resource.action == (PlannedAction::Replace { creates_first: true }) => DrainMode::HonoursAnnotations,
+        true if deletes && format.breaks_budgets() => DrainMode::HonoursAnnotations,
         true => edit.drain(format),
-        false if (deletes && !is_careful) || edit.ignores_budgets(format) => Drain::IgnoresBudgets,
-        false if !deletes && method == Method::Recreate => Drain::NodeByNode,
-        false => Drain::HonoursBudgets,
+        false if (deletes && !is_careful) || edit.ignores_budgets(format) => DrainMode::IgnoresBudgets,
+        false if !deletes && method == Method::Recreate => DrainMode::NodeByNode,
+        false => DrainMode::HonoursBudgets,
     };
     edit.change(format, method, drain)
 }

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 
-use poolwright_forecast::{Change, Fate, Pools, Snapshot, forecast, some_of};
+use poolwright_forecast::{ClusterChange, Fate, Pools, Snapshot, forecast, some_of};
 
 use super::cluster_forecast::{ClusterForecast, ForecastStatus};
 use super::clusters::PlannedCluster;
@@ -33,7 +33,7 @@ struct ClusterChanges<'c, 'a> {
     parts: Vec<Disruption<'a>>,
 }
 
-pub fn all<'a>(
+pub(crate) fn all<'a>(
     resources: impl Iterator<Item = &'a Resource<'a>>,
     clusters: &[PlannedCluster<'a>],
     contexts: Option<&Contexts>,
@@ -114,7 +114,7 @@ fn context_of_taint<'c>(
     };
     let nodes = || {
         let relevant = taint.changes.iter().filter(|change| change.is_disruptive() || !taint.matters());
-        relevant.filter_map(|change| if let Change::EditNode { node, .. } = change { Some(node) } else { None })
+        relevant.filter_map(|change| if let ClusterChange::EditNode { node, .. } = change { Some(node) } else { None })
     };
     let mut failure = None;
     for context in candidates.iter().filter(|context| taint.matters() || context.was_read()) {
@@ -266,12 +266,16 @@ impl<'c, 'a> ClusterChanges<'c, 'a> {
             let Some(&cause) = positions.get(&cause_key(part.resource)) else { continue };
             for change in part.changes.iter().filter(|change| change.is_disruptive()) {
                 match change {
-                    Change::EditNode { node, .. } | Change::DrainNode(node) => by_node.entry(node.clone()).or_default(),
-                    Change::DeletePool { name, .. } => by_pool.entry(name).or_default(),
-                    Change::UpdatePool { before, .. } => {
+                    ClusterChange::EditNode { node, .. } | ClusterChange::DrainNode(node) => {
+                        by_node.entry(node.clone()).or_default()
+                    }
+                    ClusterChange::DeletePool { name, .. } => by_pool.entry(name).or_default(),
+                    ClusterChange::UpdatePool { before, .. } => {
                         by_pool.entry(before.name.as_deref().unwrap_or("")).or_default()
                     }
-                    Change::DeleteCluster | Change::CreatePool(_) | Change::UncordonPool(_) => &mut everywhere,
+                    ClusterChange::DeleteCluster | ClusterChange::CreatePool(_) | ClusterChange::UncordonPool(_) => {
+                        &mut everywhere
+                    }
                 }
                 .push(cause);
             }

@@ -21,7 +21,7 @@ const HOW: &str =
 /// The top level of a plan. The private fields only serve to recognise a state or an event stream given by mistake.
 #[derive(Default, Deserialize)]
 #[serde(default)]
-pub struct Document<'a> {
+pub(crate) struct Document<'a> {
     #[serde(borrow)]
     pub resource_changes: Option<Vec<ResourceChange<'a>>>,
     #[serde(borrow)]
@@ -43,7 +43,7 @@ pub struct Document<'a> {
 
 /// One entry of `resource_changes`. `change` is parsed only if the type is one that we check.
 #[derive(Deserialize)]
-pub struct ResourceChange<'a> {
+pub(crate) struct ResourceChange<'a> {
     pub address: String,
     #[serde(default)]
     pub module_address: String,
@@ -64,7 +64,7 @@ pub struct ResourceChange<'a> {
 }
 
 #[derive(Deserialize)]
-pub struct UsedAttribute {
+pub(crate) struct UsedAttribute {
     pub resource: String,
     /// The path to the attribute, as names and keys. `None` for the resource as a whole.
     #[serde(default)]
@@ -72,7 +72,7 @@ pub struct UsedAttribute {
 }
 
 #[derive(Deserialize)]
-pub struct Diff {
+pub(crate) struct Diff {
     pub actions: Vec<String>,
     #[serde(default)]
     pub before: Json,
@@ -90,14 +90,14 @@ pub struct Diff {
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
-pub struct Configuration<'a> {
+pub(crate) struct Configuration<'a> {
     #[serde(borrow)]
     pub root_module: Module<'a>,
 }
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
-pub struct Module<'a> {
+pub(crate) struct Module<'a> {
     #[serde(borrow)]
     pub resources: Vec<Declaration<'a>>,
     #[serde(borrow)]
@@ -108,7 +108,7 @@ pub struct Module<'a> {
 }
 
 #[derive(Deserialize)]
-pub struct ModuleCall<'a> {
+pub(crate) struct ModuleCall<'a> {
     #[serde(borrow, default)]
     pub module: Module<'a>,
     #[serde(borrow, default)]
@@ -118,7 +118,7 @@ pub struct ModuleCall<'a> {
 }
 
 #[derive(Deserialize)]
-pub struct Declaration<'a> {
+pub(crate) struct Declaration<'a> {
     /// The address without the module's part.
     pub address: String,
     #[serde(borrow, default)]
@@ -130,7 +130,7 @@ pub struct Declaration<'a> {
 /// JSON that is parsed when it is first needed, which for most of a plan is never. Null if it is missing.
 #[derive(Default, Deserialize)]
 #[serde(transparent)]
-pub struct Lazy<'a> {
+pub(crate) struct Lazy<'a> {
     #[serde(borrow)]
     text: Option<&'a RawValue>,
     #[serde(skip)]
@@ -138,18 +138,18 @@ pub struct Lazy<'a> {
 }
 
 impl Lazy<'_> {
-    pub fn parse(&self) -> Result<&Json, &serde_json::Error> {
+    pub(crate) fn parse(&self) -> Result<&Json, &serde_json::Error> {
         self.parsed.get_or_init(|| serde_json::from_str(self.text.map_or("null", RawValue::get))).as_ref()
     }
 
     /// The parsed value, or null if it cannot be parsed.
-    pub fn json(&self) -> &Json {
+    pub(crate) fn json(&self) -> &Json {
         self.parse().unwrap_or(&Json::Null)
     }
 }
 
 /// `-` is standard input.
-pub fn read(path: &Path) -> Result<Vec<u8>> {
+pub(crate) fn read(path: &Path) -> Result<Vec<u8>> {
     let too_large = || anyhow!("the plan is larger than {} MiB. Plan a part of it with `-target`.", LARGEST_PLAN >> 20);
     let mut bytes = Vec::new();
     if path == "-" {
@@ -166,7 +166,7 @@ pub fn read(path: &Path) -> Result<Vec<u8>> {
 }
 
 /// `was_utf16` is for the message: a plan gets that encoding from PowerShell, which may also have garbled it.
-pub fn parse(text: &str, was_utf16: bool) -> Result<Document<'_>> {
+pub(crate) fn parse(text: &str, was_utf16: bool) -> Result<Document<'_>> {
     match text.trim_start() {
         "" => bail!("the input is empty. {HOW}"),
         start if start.starts_with("PK\u{3}\u{4}") => {
@@ -209,7 +209,7 @@ fn garbled(error: &serde_json::Error) -> anyhow::Error {
 }
 
 /// Explains a parse error without serde's message, which may quote a sensitive value.
-pub fn unusable(error: &serde_json::Error) -> anyhow::Error {
+pub(crate) fn unusable(error: &serde_json::Error) -> anyhow::Error {
     let location = format!("line {}, column {}", error.line(), error.column());
     if error.is_eof() {
         anyhow!("the plan is cut short, at {location}. {HOW}")

@@ -9,7 +9,7 @@ use super::references::{Scope, Unknowns};
 
 /// Bounds on a resource's configuration. A finding counts only if it holds for everything from `least` to `possible`.
 #[derive(Default)]
-pub struct Intent {
+pub(crate) struct Intent {
     /// All that may have been configured, and the known values that the plan has for what was not.
     pub most: Value,
     /// `most` without the arguments that are known to be omitted.
@@ -21,20 +21,20 @@ pub struct Intent {
 /// How to read a new object's computed block that the plan shows as unknown. It is nearly always omitted (`Likely`),
 /// but a `dynamic` block whose `for_each` is unknown looks the same (`Conservative`).
 #[derive(Clone, Copy, PartialEq)]
-pub enum Reading {
+pub(crate) enum Reading {
     Likely,
     Conservative,
 }
 
 /// The inputs that all of a resource's arguments share.
 #[derive(Clone, Copy)]
-pub struct Inputs<'a, 's> {
+pub(crate) struct Inputs<'a, 's> {
     pub scope: &'s Scope<'a>,
     pub reading: Reading,
 }
 
 /// Joins a plan's `after` and `after_unknown`.
-pub fn with_unknowns(known: &Json, unknown: &Json) -> Value {
+pub(crate) fn with_unknowns(known: &Json, unknown: &Json) -> Value {
     match (known, unknown) {
         (_, Json::Bool(true)) => Value::Unknown,
         (Json::Array(_), Json::Array(marks)) | (Json::Null, Json::Array(marks)) if !marks.is_empty() => {
@@ -107,7 +107,7 @@ impl<'a> Declared<'a> {
 
 /// Whether a provider puts a value of its own, or an unknown, where this is omitted.
 fn is_filled_in(arg: &Arg) -> bool {
-    matches!(arg.kind, Kind::Kept) || arg.cloud_filled || arg.shown
+    matches!(arg.kind, Kind::Kept) || arg.omission.cloud_filled || arg.omission.shown
 }
 
 /// Upstream plans a nested map that has one unknown entry as null, and marks nothing as unknown.
@@ -129,12 +129,12 @@ fn may_be_unset(arg: &Arg, after: &Value, before: &Value) -> bool {
         _ if is_filled_in(arg) && before.is_null() && matches!(arg.ty, Type::List(_) | Type::Set(_)) => false,
         // In a new object, a zero was configured. In an existing one, it may be how the state stores "unset".
         _ if after.is_zero() => after.is_empty() || !before.is_null(),
-        _ => arg.upstream_default.map(Lit::value).as_ref() == Some(after),
+        _ => arg.omission.upstream_default().map(Lit::value).as_ref() == Some(after),
     }
 }
 
 impl Intent {
-    pub fn of<'a>(
+    pub(crate) fn of<'a>(
         table: Table,
         after: &Value,
         before: &Value,

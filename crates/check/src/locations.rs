@@ -4,14 +4,14 @@ use std::collections::{BTreeMap, HashMap};
 use std::path::{Path, PathBuf};
 
 use poolwright_hcl::{File, Item, MergedBlock, ModuleTree, display_path, is_local};
-use poolwright_model::Step;
+use poolwright_model::PathStep;
 
 use super::configuration::PlannedFolder;
 use super::report::ReportedFinding;
 use super::resource::module_calls;
 
 #[derive(Clone)]
-pub struct Location {
+pub(crate) struct Location {
     pub file: String,
     pub line: usize,
 }
@@ -23,7 +23,7 @@ struct Blocks<'a> {
     resources: Vec<BTreeMap<(&'a str, &'a str), MergedBlock<'a>>>,
 }
 
-pub fn locate(findings: Vec<&mut ReportedFinding>, folder: &PlannedFolder) {
+pub(crate) fn locate(findings: Vec<&mut ReportedFinding>, folder: &PlannedFolder) {
     let blocks = folder.tree.as_ref().map(Blocks::of);
     let unit = folder.unit.as_deref().map(source_of_unit);
     let mut names = HashMap::<&PathBuf, String>::new();
@@ -72,10 +72,10 @@ impl<'a> Blocks<'a> {
 }
 
 /// The deepest item that exists along `path`, or `None` if even its first step is missing.
-fn follow<'a>(block: &'a Item, path: &[Step]) -> Option<&'a Item> {
+fn follow<'a>(block: &'a Item, path: &[PathStep]) -> Option<&'a Item> {
     let (name, position, rest) = match path {
-        [Step::Attribute(name), Step::Index(position), rest @ ..] => (name, *position, rest),
-        [Step::Attribute(name), rest @ ..] => (name, 0, rest),
+        [PathStep::Attribute(name), PathStep::Index(position), rest @ ..] => (name, *position, rest),
+        [PathStep::Attribute(name), rest @ ..] => (name, 0, rest),
         _ => return None,
     };
     let written: Vec<_> = block.children.iter().filter(|child| child.name == *name).collect();

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use anyhow::{Result, bail, ensure};
 use poolwright_cluster::Cluster;
-use poolwright_forecast::{Change, Edit, Pools, Selector, Snapshot, counted, forecast, some_of};
+use poolwright_forecast::{ClusterChange, NodeUpdate, Pools, Selector, Snapshot, counted, forecast, some_of};
 use poolwright_model::{Taint, suggest};
 
 use super::cluster_forecast::{ClusterForecast, ForecastStatus};
@@ -89,13 +89,14 @@ impl NodeSelection {
 }
 
 impl NodeChange {
-    fn on(&self, node: &str) -> Change {
+    fn on(&self, node: &str) -> ClusterChange {
         let node = node.to_owned();
         match self {
-            Self::Drain => Change::DrainNode(node),
-            Self::AddTaints(taints) => {
-                Change::EditNode { node, edit: Edit { add_taints: taints.clone(), ..Edit::default() } }
-            }
+            Self::Drain => ClusterChange::DrainNode(node),
+            Self::AddTaints(taints) => ClusterChange::EditNode {
+                node,
+                edit: NodeUpdate { add_taints: taints.clone(), ..NodeUpdate::default() },
+            },
         }
     }
 

@@ -3,7 +3,7 @@
 use std::thread;
 
 /// Maps in order, on every core if there is enough to share out.
-pub fn in_parallel<'a, T: Sync, R: Send>(items: &'a [T], work: impl Fn(&'a T) -> R + Sync) -> Vec<R> {
+pub(crate) fn in_parallel<'a, T: Sync, R: Send>(items: &'a [T], work: impl Fn(&'a T) -> R + Sync) -> Vec<R> {
     const FEW: usize = 64;
     if items.len() <= FEW {
         return items.iter().map(work).collect();

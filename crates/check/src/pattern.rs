@@ -6,11 +6,11 @@ use anyhow::{Result, bail};
 use poolwright_model::{RuleEntry, suggest};
 
 #[derive(Clone)]
-pub struct Pattern(pub String);
+pub(crate) struct Pattern(pub String);
 
 impl Pattern {
     /// Refuses a pattern that matches no code, as a gate with a mistyped code would let everything pass.
-    pub fn of_codes(text: &str, known: &[RuleEntry]) -> Result<Self> {
+    pub(crate) fn of_codes(text: &str, known: &[RuleEntry]) -> Result<Self> {
         let pattern = Self(text.trim().to_lowercase());
         if known.iter().any(|rule| pattern.matches(&rule.code)) {
             return Ok(pattern);
@@ -23,7 +23,7 @@ impl Pattern {
         }
     }
 
-    pub fn matches(&self, text: &str) -> bool {
+    pub(crate) fn matches(&self, text: &str) -> bool {
         let mut parts = self.0.split('*');
         let (first, last) = (parts.next().unwrap_or_default(), parts.next_back());
         let Some(last) = last else { return text == first };

@@ -1,7 +1,7 @@
 //! The preflight rules that are only arithmetic: whether all of a cluster's pools fit in its ranges for pods.
 
 use poolwright_model::{Json, Value};
-use poolwright_pool::preflight::{ClusterPlan, Found, PoolChange, Rollout};
+use poolwright_pool::preflight::{ClusterPlan, PoolChange, Rollout, Violation};
 use poolwright_pool::{PodRanges, PoolManager};
 
 use super::clusters::PlannedCluster;
@@ -18,7 +18,7 @@ fn changes_of(ranges: &PodRanges, pool: &Resource) -> Vec<PoolChange> {
     changes
 }
 
-pub fn of(cluster: &PlannedCluster) -> Vec<ReportedFinding> {
+pub(crate) fn of(cluster: &PlannedCluster) -> Vec<ReportedFinding> {
     let family = cluster.family;
     let Some(ranges) = &family.pod_ranges else { return Vec::new() };
     let Some(own) = cluster.resource.filter(|it| it.action != PlannedAction::Delete) else { return Vec::new() };
@@ -73,7 +73,7 @@ pub fn of(cluster: &PlannedCluster) -> Vec<ReportedFinding> {
             changes: changes.clone(),
             others: others.clone(),
         };
-        for (position, found) in Found::merged((ranges.judge)(plan), &changes) {
+        for (position, found) in Violation::merged((ranges.evaluate)(plan), &changes) {
             let must_redact = cluster.members().any(|member| !member.secrets.is_empty());
             findings.push(ReportedFinding::of_rule(found, resources[position], must_redact));
         }

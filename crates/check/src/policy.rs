@@ -19,14 +19,14 @@ const FILE_NAME: &str = "poolwright.toml";
 const KEYS: [&str; 9] = ["fail_on", "allow", "context", "code", "address", "workload", "reason", "until", "name"];
 
 #[derive(Default)]
-pub struct Policy {
+pub(crate) struct Policy {
     pub file: Option<String>,
     pub fail_on: Vec<Pattern>,
     pub waivers: Vec<Waiver>,
     pub contexts: Vec<NamedContext>,
 }
 
-pub struct Waiver {
+pub(crate) struct Waiver {
     /// `file:line` of its `[[allow]]` table.
     pub location: String,
     pub code: Pattern,
@@ -37,7 +37,7 @@ pub struct Waiver {
     pub until: Option<Date>,
 }
 
-pub struct NamedContext {
+pub(crate) struct NamedContext {
     /// `file:line` of its `[[context]]` table.
     pub location: String,
     pub address: Pattern,
@@ -70,7 +70,7 @@ struct ContextEntry {
 }
 
 impl Waiver {
-    pub fn covers(&self, code: &str, address: &str, workload: Option<&str>) -> bool {
+    pub(crate) fn covers(&self, code: &str, address: &str, workload: Option<&str>) -> bool {
         self.code.matches(code)
             && self.address.as_ref().is_none_or(|pattern| pattern.matches(address))
             && self.workload.as_ref().is_none_or(|pattern| workload.is_some_and(|name| pattern.matches(name)))
@@ -79,20 +79,20 @@ impl Waiver {
 
 impl Policy {
     /// A dangling symlink counts as a file, so that reading it fails. Skipping it would silently disable the policy.
-    pub fn file_in(dir: &Path) -> Option<PathBuf> {
+    pub(crate) fn file_in(dir: &Path) -> Option<PathBuf> {
         let path = if dir == "." { PathBuf::from(FILE_NAME) } else { dir.join(FILE_NAME) };
         path.symlink_metadata().is_ok().then_some(path)
     }
 
     /// With no file, the policy is empty.
-    pub fn load(path: Option<PathBuf>, types: &ResourceTypes) -> Result<Self> {
+    pub(crate) fn load(path: Option<PathBuf>, types: &ResourceTypes) -> Result<Self> {
         let Some(path) = path else { return Ok(Self::default()) };
         let text = read_text(&path)?;
         let line_ends = text.match_indices('\n').map(|(offset, _)| offset).collect();
         Reader { name: display_path(&path), text, line_ends, rules: types.rules() }.policy()
     }
 
-    pub fn context_for(&self, address: &str) -> Option<&NamedContext> {
+    pub(crate) fn context_for(&self, address: &str) -> Option<&NamedContext> {
         self.contexts.iter().find(|context| context.address.matches(address))
     }
 }

@@ -17,7 +17,7 @@ enum Evidence {
     Nodes,
 }
 
-pub enum Recognition {
+pub(crate) enum Recognition {
     /// Has a sentence for the forecast's notes if the evidence is weak.
     Yes(Option<String>),
     /// The reason, as a clause for the report.
@@ -26,7 +26,7 @@ pub enum Recognition {
 
 /// One answer for each cluster that is tried against the context. A context reaches only one cluster, so the strongest
 /// evidence wins.
-pub fn of_each(
+pub(crate) fn of_each(
     clusters: &[(&PlannedCluster, Pairing)],
     context: &KubeContext,
     snapshot: &Snapshot,

@@ -26,7 +26,7 @@ pub struct Report {
 }
 
 /// What the run checked.
-pub enum Checked {
+pub(crate) enum Checked {
     /// `changes` counts only the changes to resource types that we know.
     Plans { names: Vec<String>, changes: usize },
     /// The number of nodes, or `None` if the cluster could not be read.
@@ -35,7 +35,7 @@ pub enum Checked {
 
 /// The resource instance, or the node, that something was found in. For a plan as a whole, the address is empty.
 #[derive(Clone, Default)]
-pub struct Origin {
+pub(crate) struct Origin {
     /// The plan's position on the command line.
     pub plan: usize,
     pub address: String,
@@ -45,13 +45,13 @@ pub struct Origin {
 }
 
 /// A rule that could not be evaluated, as it reads a value that the plan does not show. It is not a finding.
-pub struct Undecided {
+pub(crate) struct Undecided {
     pub code: String,
     pub origin: Origin,
 }
 
 #[derive(Default)]
-pub struct Assessment {
+pub(crate) struct Assessment {
     pub findings: Vec<ReportedFinding>,
     pub undecided: Vec<Undecided>,
 }
@@ -66,7 +66,7 @@ impl FromIterator<Self> for Assessment {
     }
 }
 
-pub struct ReportedFinding {
+pub(crate) struct ReportedFinding {
     pub code: String,
     pub severity: Severity,
     pub origin: Origin,
@@ -82,30 +82,30 @@ pub struct ReportedFinding {
 }
 
 /// A finding that was waived.
-pub struct Allowed {
+pub(crate) struct Allowed {
     pub finding: ReportedFinding,
     pub reason: String,
     pub until: Option<Date>,
 }
 
 impl Origin {
-    pub fn of_node(name: &str) -> Self {
+    pub(crate) fn of_node(name: &str) -> Self {
         Self { address: format!("node/{name}"), ..Self::default() }
     }
 }
 
 impl ReportedFinding {
-    pub fn new(code: String, severity: Severity, resource: &Resource, path: Path, message: String) -> Self {
+    pub(crate) fn new(code: String, severity: Severity, resource: &Resource, path: Path, message: String) -> Self {
         Self { path, ..Self::about(resource.origin(), code, severity, message) }
     }
 
     /// `must_redact` leaves out the values that the rule quotes.
-    pub fn of_rule(found: poolwright_model::Finding, resource: &Resource, must_redact: bool) -> Self {
-        let message = if must_redact { format!("{} {}", found.discreet, found.cure) } else { found.message() };
+    pub(crate) fn of_rule(found: poolwright_model::Finding, resource: &Resource, must_redact: bool) -> Self {
+        let message = if must_redact { found.redacted_message() } else { found.message() };
         Self::new(found.code, found.severity, resource, found.path, message)
     }
 
-    pub fn about(origin: Origin, code: String, severity: Severity, message: String) -> Self {
+    pub(crate) fn about(origin: Origin, code: String, severity: Severity, message: String) -> Self {
         let (path, location, forecast, workloads, fails) = Default::default();
         Self { code, severity, origin, path, message, location, forecast, workloads, fails }
     }

@@ -5,7 +5,7 @@ use std::sync::OnceLock;
 
 use anyhow::{Context, Result};
 use poolwright_model::table::conform;
-use poolwright_model::{Bounds, Json, Plan, Spec, Stored, Surroundings, Update, Value};
+use poolwright_model::{ConfigBounds, Json, LiveContext, Plan, Spec, Stored, Update, Value};
 use poolwright_pool::Family;
 
 use super::companions::{Candidates, Linked};
@@ -18,7 +18,7 @@ use super::resource_types::{KnownType, NodeTaintType, ResourceTypes};
 use super::secrets::Secrets;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum PlannedAction {
+pub(crate) enum PlannedAction {
     NoOp,
     Create,
     Update,
@@ -27,7 +27,7 @@ pub enum PlannedAction {
 }
 
 impl PlannedAction {
-    pub fn of(diff: &Diff) -> Self {
+    pub(crate) fn of(diff: &Diff) -> Self {
         match diff.actions.iter().map(String::as_str).collect::<Vec<_>>()[..] {
             ["create"] | ["create", "forget"] | ["forget", "create"] => Self::Create,
             ["update"] => Self::Update,
@@ -38,12 +38,12 @@ impl PlannedAction {
         }
     }
 
-    pub fn creates_object(self) -> bool {
+    pub(crate) fn creates_object(self) -> bool {
         matches!(self, Self::Create | Self::Replace { .. })
     }
 }
 
-pub struct Resource<'a> {
+pub(crate) struct Resource<'a> {
     /// Its plan's position on the command line.
     pub plan_number: usize,
     pub entry: &'a ResourceChange<'a>,
@@ -72,11 +72,15 @@ pub struct Resource<'a> {
 }
 
 /// The names of the calls that lead to a module: `a` and `b` for `module.a["x.y"].module.b[0]`.
-pub fn module_calls(module_address: &str) -> Vec<&str> {
+pub(crate) fn module_calls(module_address: &str) -> Vec<&str> {
     calls(module_address).into_iter().map(|call| call.name).collect()
 }
 
-pub fn all<'a>(types: &ResourceTypes, document: &'a Document<'a>, plan_number: usize) -> Result<Vec<Resource<'a>>> {
+pub(crate) fn all<'a>(
+    types: &ResourceTypes,
+    document: &'a Document<'a>,
+    plan_number: usize,
+) -> Result<Vec<Resource<'a>>> {
     let index = Index::new(document, types);
     let managed = document.resource_changes.iter().flatten().filter(|entry| entry.mode != "data");
     let mut known: Vec<_> = managed.clone().filter_map(|entry| Some((entry, types.find(&entry.type_name)?))).collect();
@@ -145,43 +149,43 @@ impl<'a> Resource<'a> {
         })
     }
 
-    pub fn origin(&self) -> Origin {
+    pub(crate) fn origin(&self) -> Origin {
         let ResourceChange { address, module_address, type_name, name, .. } = self.entry;
         let [address, module_address, type_name, name] = [address, module_address, type_name, name].map(String::clone);
         Origin { plan: self.plan_number, address, module_address, type_name, name }
     }
 
-    pub fn is_cluster(&self) -> bool {
+    pub(crate) fn is_cluster(&self) -> bool {
         self.family.is_some_and(|family| family.cluster.spec.type_name == self.spec.type_name)
     }
 
     /// Whether the plan destroys the existing object, by deleting or replacing it.
-    pub fn is_destroyed(&self) -> bool {
+    pub(crate) fn is_destroyed(&self) -> bool {
         matches!(self.action, PlannedAction::Delete | PlannedAction::Replace { .. })
     }
 
     /// The values that say which object this is.
-    pub fn identity(&self) -> &Value {
+    pub(crate) fn identity(&self) -> &Value {
         if self.action == PlannedAction::Create { &self.intent.most } else { &self.prior.state }
     }
 
-    pub fn has_two_readings(&self) -> bool {
+    pub(crate) fn has_two_readings(&self) -> bool {
         self.conservative.is_some()
     }
 
-    pub fn config(&self, reading: Reading) -> Bounds<'_> {
+    pub(crate) fn config(&self, reading: Reading) -> ConfigBounds<'_> {
         let conservative = self.conservative.as_ref().filter(|_| reading == Reading::Conservative);
-        Bounds { most: conservative.unwrap_or(&self.intent.possible), least: &self.intent.least }
+        ConfigBounds { most: conservative.unwrap_or(&self.intent.possible), least: &self.intent.least }
     }
 
     /// The values of an object that the plan creates. Omitted arguments are null, so every unknown was configured.
-    pub fn values_when_new(&self, reading: Reading) -> Option<&Value> {
+    pub(crate) fn values_when_new(&self, reading: Reading) -> Option<&Value> {
         let work_out = || self.spec.values_when_new(self.config(reading).most);
         self.action.creates_object().then(|| self.values_when_new[reading as usize].get_or_init(work_out))
     }
 
     /// The change from the state to the planned values, as the provider that planned it will apply it.
-    pub fn as_planned(&self) -> Plan {
+    pub(crate) fn as_planned(&self) -> Plan {
         let mut plan = self.spec.plan_saved(&self.prior, &self.intent.most);
         let rotated = self.family.and_then(|family| family.also_rotated_upstream).filter(|_| !self.is_ours);
         for change in plan.patch.changes.iter_mut().filter(|it| rotated.unwrap_or_default().contains(&it.arg.name)) {
@@ -192,7 +196,7 @@ impl<'a> Resource<'a> {
 
     /// The planned create or update, on the conservative reading: an argument that may be set to an unknown is unknown,
     /// and never omitted.
-    pub fn conservative_plan(&self) -> Option<Plan> {
+    pub(crate) fn conservative_plan(&self) -> Option<Plan> {
         let prior = match self.action {
             PlannedAction::NoOp | PlannedAction::Delete => return None,
             PlannedAction::Update => &self.prior,
@@ -203,8 +207,8 @@ impl<'a> Resource<'a> {
 
     /// What our provider would plan. A saved plan has no `private`, so the cluster's planned values stand for what a
     /// refresh saw of it.
-    pub fn our_plan(&self, config: &Value, cluster: Option<Value>) -> Plan {
+    pub(crate) fn our_plan(&self, config: &Value, cluster: Option<Value>) -> Plan {
         let prior = self.prior.clone().with_cluster(cluster.as_ref().map(Value::to_json));
-        self.spec.plan(&prior, config, Surroundings { live: None, cluster })
+        self.spec.plan(&prior, config, LiveContext { live: None, cluster })
     }
 }

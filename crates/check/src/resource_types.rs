@@ -23,7 +23,7 @@ pub struct NodeTaintType {
     /// The taints in planned or prior values, without those that are unknown until apply.
     pub taints_in: fn(&Value) -> Vec<Taint>,
     /// Whether planned values have an unknown taint that may be `NoSchedule` or `NoExecute`.
-    pub may_hide_a_hard_taint: fn(&Value) -> bool,
+    pub has_unknown_hard_taint: fn(&Value) -> bool,
 }
 
 /// What is known of one resource type.

@@ -9,14 +9,14 @@ use super::input::Diff;
 
 /// Stored word by word, as a message may quote a part of a value, or change its case.
 #[derive(Default)]
-pub struct Secrets(HashSet<String>);
+pub(crate) struct Secrets(HashSet<String>);
 
 fn words(text: &str) -> impl Iterator<Item = String> {
     text.split(|letter: char| !letter.is_alphanumeric()).filter(|word| !word.is_empty()).map(str::to_lowercase)
 }
 
 impl Secrets {
-    pub fn in_diff(table: Table, diff: &Diff) -> Self {
+    pub(crate) fn in_diff(table: Table, diff: &Diff) -> Self {
         let mut secrets = Self::default();
         // A value that is marked only before or only after the change is sensitive on both sides.
         for values in [&diff.before, &diff.after] {
@@ -54,11 +54,11 @@ impl Secrets {
         }
     }
 
-    pub fn is_empty(&self) -> bool {
+    pub(crate) fn is_empty(&self) -> bool {
         self.0.is_empty()
     }
 
-    pub fn are_in(&self, text: &str) -> bool {
+    pub(crate) fn are_in(&self, text: &str) -> bool {
         !self.is_empty() && words(text).any(|word| self.0.contains(&word))
     }
 }

@@ -7,7 +7,7 @@ use super::parallel::in_parallel;
 use super::report::ReportedFinding;
 use super::resource::{PlannedAction, Resource};
 
-pub fn of(cluster: &PlannedCluster) -> Vec<ReportedFinding> {
+pub(crate) fn of(cluster: &PlannedCluster) -> Vec<ReportedFinding> {
     let Some(rules) = &cluster.family.companions else { return Vec::new() };
     let values = cluster.values();
     let has_secrets = |resource: &Resource| !resource.secrets.is_empty() || resource.linked.has_secrets;
@@ -18,7 +18,7 @@ pub fn of(cluster: &PlannedCluster) -> Vec<ReportedFinding> {
         let Some(plan) = pool.conservative_plan() else { return Vec::new() };
         let (is_left, is_doubled) =
             (cluster.is_left_by(pool), pool.action == PlannedAction::Replace { creates_first: true });
-        let found = (rules.judge_pool)(&SavedPool {
+        let found = (rules.evaluate_pool)(&SavedPool {
             plan: &plan,
             is_ours: pool.is_ours,
             cluster: values.as_ref().filter(|_| !is_left),
@@ -33,7 +33,7 @@ pub fn of(cluster: &PlannedCluster) -> Vec<ReportedFinding> {
     if let Some(own) = cluster.resource.filter(|own| own.action == PlannedAction::Update) {
         let kept =
             cluster.pools.iter().filter(|pool| matches!(pool.action, PlannedAction::NoOp | PlannedAction::Update));
-        let found = (rules.judge_cluster)(&own.as_planned(), &Vec::from_iter(kept.map(|pool| &pool.prior.state)));
+        let found = (rules.evaluate_cluster)(&own.as_planned(), &Vec::from_iter(kept.map(|pool| &pool.prior.state)));
         let must_redact = cluster.members().any(has_secrets);
         findings.extend(found.into_iter().map(|found| ReportedFinding::of_rule(found, own, must_redact)));
     }

@@ -21,7 +21,7 @@ use crate::message::retry_after;
 use crate::poll::{ended, pause};
 use crate::token::Bearer;
 use crate::{
-    Authoriser, Error, ErrorReader, Refusal, Reply, Request, TokenSource, Transport, TransportError, Verdict, retry,
+    Authoriser, Error, ErrorReader, FailureKind, Refusal, Reply, Request, TokenSource, Transport, TransportError, retry,
 };
 
 const REPLY_LIMIT: Duration = Duration::from_secs(90);
@@ -36,11 +36,11 @@ const OPTIONAL_WAIT: Duration = Duration::from_secs(3);
 /// An endpoint that has never answered as the API does is more likely misconfigured than down.
 const TRIES_BEFORE_FIRST_REPLY: u32 = 6;
 const TRIES_TO_FIRST_CONNECT: u32 = 3;
-/// How long a [`Verdict::Doubtful`] refusal is retried.
+/// How long a [`FailureKind::UnknownConflict`] refusal is retried.
 const UNKNOWN_CONFLICT_LIMIT: Duration = Duration::from_secs(180);
 
 /// The outcome of [`Client::write`].
-pub enum Written<T> {
+pub enum WriteOutcome<T> {
     /// The API accepted the write.
     Replied(Reply),
     /// The reply was lost, but a later read showed that the write arrived. Holds what that read found.
@@ -48,7 +48,7 @@ pub enum Written<T> {
 }
 
 /// The outcome of [`Client::try_write`], when another try could succeed.
-pub enum Tried {
+pub enum WriteAttempt {
     /// The API accepted the write.
     Replied(Reply),
     /// Nothing was done, as the API is throttled or another operation is running.
@@ -69,7 +69,7 @@ pub struct Client {
     transport: Arc<dyn Transport>,
     authoriser: Option<Arc<dyn Authoriser>>,
     read_error: Option<ErrorReader>,
-    classify: fn(&Refusal) -> Verdict,
+    classify: fn(&Refusal) -> FailureKind,
     is_own_404: fn(&Refusal) -> bool,
     most_faults: u32,
     headers: Vec<(&'static str, String)>,
@@ -78,7 +78,7 @@ pub struct Client {
 
 struct FailedAttempt {
     error: Error,
-    kind: Verdict,
+    kind: FailureKind,
     retry_after: Option<Duration>,
 }
 
@@ -99,14 +99,14 @@ impl RetryState {
 
 impl From<Error> for FailedAttempt {
     fn from(error: Error) -> Self {
-        Self { error, kind: Verdict::Lasting, retry_after: None }
+        Self { error, kind: FailureKind::Permanent, retry_after: None }
     }
 }
 
 impl Client {
     /// A client that sends no credentials.
     pub fn new(endpoint: Url, transport: Arc<dyn Transport>) -> Self {
-        let (classify, is_own_404) = (Verdict::by_status, |refusal: &Refusal| !refusal.code.is_empty());
+        let (classify, is_own_404) = (FailureKind::by_status, |refusal: &Refusal| !refusal.code.is_empty());
         Self {
             endpoint,
             transport,
@@ -141,7 +141,7 @@ impl Client {
     }
 
     /// Sets how this cloud's transient refusals are told from permanent ones.
-    pub fn classifying(self, classify: fn(&Refusal) -> Verdict) -> Self {
+    pub fn classifying(self, classify: fn(&Refusal) -> FailureKind) -> Self {
         Self { classify, ..self }
     }
 
@@ -177,8 +177,8 @@ impl Client {
     pub async fn send(&self, request: &Request, job: &Job) -> Result<Reply, Error> {
         let never = || async { Ok(None::<std::convert::Infallible>) };
         match self.send_with_retries(request, job, never).await? {
-            Written::Replied(reply) => Ok(reply),
-            Written::Landed(never) => match never {},
+            WriteOutcome::Replied(reply) => Ok(reply),
+            WriteOutcome::Landed(never) => match never {},
         }
     }
 
@@ -217,7 +217,7 @@ impl Client {
         request: &Request,
         job: &Job,
         landed: impl FnMut() -> F,
-    ) -> Result<Written<T>, Error>
+    ) -> Result<WriteOutcome<T>, Error>
     where
         F: Future<Output = Result<Option<T>, Error>>,
     {
@@ -226,14 +226,18 @@ impl Client {
     }
 
     /// Sends a write once, for a caller that has to read the object again before each retry.
-    pub async fn try_write(&self, request: &Request, job: &Job) -> Result<Tried, Error> {
+    pub async fn try_write(&self, request: &Request, job: &Job) -> Result<WriteAttempt, Error> {
         ensure_running(job)?;
         let (url, call) = self.address(request)?;
         match self.attempt(request, &url, &call, job).await {
-            Ok(reply) => Ok(Tried::Replied(reply)),
-            Err(FailedAttempt { error, kind: Verdict::Busy, retry_after }) => Ok(Tried::Busy { error, retry_after }),
-            Err(FailedAttempt { error, kind: Verdict::Fault | Verdict::Doubtful, .. }) if !error.is_interruption() => {
-                Ok(Tried::Fault(error))
+            Ok(reply) => Ok(WriteAttempt::Replied(reply)),
+            Err(FailedAttempt { error, kind: FailureKind::Busy, retry_after }) => {
+                Ok(WriteAttempt::Busy { error, retry_after })
+            }
+            Err(FailedAttempt { error, kind: FailureKind::Fault | FailureKind::UnknownConflict, .. })
+                if !error.is_interruption() =>
+            {
+                Ok(WriteAttempt::Fault(error))
             }
             Err(FailedAttempt { error, .. }) => Err(error),
         }
@@ -283,7 +287,7 @@ impl Client {
                 Err(failure) => failure,
             };
             if failure.error.has_status(412) {
-                failure.kind = Verdict::Busy;
+                failure.kind = FailureKind::Busy;
             }
             self.back_off(&mut tries, failure, &call, job).await?;
         }
@@ -295,7 +299,7 @@ impl Client {
         request: &Request,
         job: &Job,
         mut landed: impl FnMut() -> F,
-    ) -> Result<Written<T>, Error>
+    ) -> Result<WriteOutcome<T>, Error>
     where
         F: Future<Output = Result<Option<T>, Error>>,
     {
@@ -308,18 +312,18 @@ impl Client {
         let (mut tries, mut may_have_landed) = (RetryState::new(most_faults), false);
         loop {
             let mut failure = match self.attempt(request, &url, &call, job).await {
-                Ok(reply) => return Ok(Written::Replied(reply)),
+                Ok(reply) => return Ok(WriteOutcome::Replied(reply)),
                 Err(failure) => failure,
             };
-            if request.is_optional && matches!(failure.kind, Verdict::Busy | Verdict::Doubtful) {
+            if request.is_optional && matches!(failure.kind, FailureKind::Busy | FailureKind::UnknownConflict) {
                 let is_long = failure.retry_after.is_some_and(|wait| wait > OPTIONAL_WAIT);
-                failure.kind = if is_long { Verdict::Lasting } else { Verdict::Fault };
+                failure.kind = if is_long { FailureKind::Permanent } else { FailureKind::Fault };
             }
-            may_have_landed |= failure.kind == Verdict::Fault
+            may_have_landed |= failure.kind == FailureKind::Fault
                 && !matches!(failure.error, Error::Unreachable { .. } | Error::SignIn(_));
             let outcome = self.back_off(&mut tries, failure, &call, job).await;
             if may_have_landed && let Some(proof) = landed().await? {
-                return Ok(Written::Landed(proof));
+                return Ok(WriteOutcome::Landed(proof));
             }
             outcome?;
         }
@@ -334,8 +338,9 @@ impl Client {
         job: &Job,
     ) -> Result<(), Error> {
         let FailedAttempt { error, kind, retry_after } = failure;
-        tries.faults = if kind == Verdict::Fault { tries.faults + 1 } else { 0 };
-        tries.conflicts_since = (kind == Verdict::Doubtful).then(|| tries.conflicts_since.unwrap_or_else(Instant::now));
+        tries.faults = if kind == FailureKind::Fault { tries.faults + 1 } else { 0 };
+        tries.conflicts_since =
+            (kind == FailureKind::UnknownConflict).then(|| tries.conflicts_since.unwrap_or_else(Instant::now));
         let most = match (self.has_replied.load(Ordering::Relaxed), &error) {
             (true, Error::SignIn(_)) => WRITE_TRIES,
             (true, _) => tries.most_faults,
@@ -343,16 +348,16 @@ impl Client {
             (false, _) => TRIES_BEFORE_FIRST_REPLY,
         };
         let wait = match (kind, retry_after.filter(|asked| !asked.is_zero())) {
-            (Verdict::Lasting, _) => return Err(error),
-            (Verdict::Fault, _) if tries.faults >= most.min(tries.most_faults).min(self.most_faults) => {
+            (FailureKind::Permanent, _) => return Err(error),
+            (FailureKind::Fault, _) if tries.faults >= most.min(tries.most_faults).min(self.most_faults) => {
                 return Err(error);
             }
             _ if tries.conflicts_since.is_some_and(|since| since.elapsed() >= UNKNOWN_CONFLICT_LIMIT) => {
                 return Err(error);
             }
             (_, Some(asked)) => jitter(asked),
-            (Verdict::Busy | Verdict::Doubtful, None) => retry::while_busy(tries.started.elapsed()),
-            (Verdict::Fault, None) => retry::after_fault(tries.faults),
+            (FailureKind::Busy | FailureKind::UnknownConflict, None) => retry::while_busy(tries.started.elapsed()),
+            (FailureKind::Fault, None) => retry::after_fault(tries.faults),
         };
         let cause = error.refusal().map_or_else(|| error.to_string(), |refusal| refusal.message.clone());
         log::info!("{call} will be tried again in {:.1} s: {cause:?}", wait.as_secs_f64());
@@ -372,7 +377,8 @@ impl Client {
             let mut first = self.encode(request, url)?;
             let Some(authoriser) = &self.authoriser else { return self.exchange(request, url, call, first).await };
             // A sign-in that has worked before will most likely work again.
-            let kind = if self.has_replied.load(Ordering::Relaxed) { Verdict::Fault } else { Verdict::Lasting };
+            let kind =
+                if self.has_replied.load(Ordering::Relaxed) { FailureKind::Fault } else { FailureKind::Permanent };
             let used =
                 authoriser.authorise(&mut first).await.map_err(|error| FailedAttempt { kind, ..error.into() })?;
             let outcome = self.exchange(request, url, call, first).await;
@@ -388,7 +394,7 @@ impl Client {
         let abandoned = async {
             let error = ended(call, job).await;
             tokio::time::sleep(GRACE).await;
-            FailedAttempt { error, kind: Verdict::Fault, retry_after: None }
+            FailedAttempt { error, kind: FailureKind::Fault, retry_after: None }
         };
         tokio::select! {
             outcome = exchange => outcome,
@@ -410,7 +416,7 @@ impl Client {
                 TransportError::Unreachable(cause) => Error::Unreachable { host: origin(url), cause },
                 TransportError::Dropped(cause) => Error::NoReply { call: call.to_owned(), cause },
             };
-            FailedAttempt { error, kind: Verdict::Fault, retry_after: None }
+            FailedAttempt { error, kind: FailureKind::Fault, retry_after: None }
         })?;
         let (http::response::Parts { status, headers, .. }, bytes) = response.into_parts();
         log::debug!("{call}: {status}");
@@ -441,7 +447,7 @@ impl Client {
                     "{status} from {}{words}, without the JSON that the API sends. Check the endpoint and any proxy",
                     origin(url)
                 );
-                let kind = if status.is_success() { Verdict::Fault } else { Verdict::of(status) };
+                let kind = if status.is_success() { FailureKind::Fault } else { FailureKind::of(status) };
                 (kind, Error::Unexpected { call: call.to_owned(), problem })
             }
         };

@@ -18,12 +18,12 @@ mod token;
 mod transport;
 
 pub use authorise::{Authoriser, Credential};
-pub use client::{Client, Tried, WRITE_TRIES, Written};
+pub use client::{Client, WRITE_TRIES, WriteAttempt, WriteOutcome};
 pub use error::{Error, ErrorReader, Refusal, causes};
 pub use message::{Reply, Request, segment};
-pub use poll::{PollBudget, Progress, ended, pause, poll};
-pub use renewing::Renewing;
-pub use retry::{Verdict, after_fault, while_busy};
-pub use shared::{SharedRead, Writing};
+pub use poll::{PollBudget, PollStatus, ended, pause, poll};
+pub use renewing::CredentialCache;
+pub use retry::{FailureKind, after_fault, while_busy};
+pub use shared::{InvalidateOnDrop, SharedRead};
 pub use token::{Token, TokenSource};
 pub use transport::{Network, Transport, TransportError, Trust, Unproxied};

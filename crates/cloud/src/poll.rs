@@ -15,7 +15,7 @@ const FIRST_PAUSE: Duration = Duration::from_millis(50);
 const LONG_SHARE: f64 = 0.7;
 
 /// What one poll of an operation found.
-pub enum Progress<T> {
+pub enum PollStatus<T> {
     /// The operation has ended, with this result.
     Done(T),
     /// The operation has not ended yet.
@@ -27,7 +27,7 @@ pub enum Progress<T> {
     },
 }
 
-impl<T> Progress<T> {
+impl<T> PollStatus<T> {
     /// Still running, with no `Retry-After`.
     pub fn running(status: impl Into<String>) -> Self {
         Self::Running { status: status.into(), retry_after: None }
@@ -65,7 +65,7 @@ impl PollBudget {
     /// Calls `check` until it is done, fails, or the job ends. `what` completes "waiting for ...".
     pub async fn poll<T, F>(&self, what: &str, job: &Job, mut check: impl FnMut() -> F) -> Result<T, Error>
     where
-        F: Future<Output = Result<Progress<T>, Error>>,
+        F: Future<Output = Result<PollStatus<T>, Error>>,
     {
         self.waiters.fetch_add(1, Ordering::Relaxed);
         let _waiter = Waiter(&self.waiters);
@@ -73,8 +73,8 @@ impl PollBudget {
         let mut reported: Option<(String, Instant)> = None;
         loop {
             let (status, retry_after) = match check().await? {
-                Progress::Done(outcome) => return Ok(outcome),
-                Progress::Running { status, retry_after } => (status, retry_after),
+                PollStatus::Done(outcome) => return Ok(outcome),
+                PollStatus::Running { status, retry_after } => (status, retry_after),
             };
             // The first poll's token is taken with the second's, so an operation that ends at once never waits.
             let cost = if reported.is_none() { 2 } else { 1 };
@@ -116,7 +116,7 @@ impl PollBudget {
 /// The end is noticed within a second or a tenth of the wait, whichever is more, unless the server asks for longer.
 pub async fn poll<T, F>(what: &str, job: &Job, check: impl FnMut() -> F) -> Result<T, Error>
 where
-    F: Future<Output = Result<Progress<T>, Error>>,
+    F: Future<Output = Result<PollStatus<T>, Error>>,
 {
     PollBudget::new(0, Duration::ZERO).poll(what, job, check).await
 }

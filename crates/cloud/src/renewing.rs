@@ -21,17 +21,17 @@ struct Cached<T> {
 }
 
 /// Caches one credential, and signs in again shortly before it expires.
-pub struct Renewing<T> {
+pub struct CredentialCache<T> {
     cached: Mutex<Option<Cached<T>>>,
 }
 
-impl<T> Default for Renewing<T> {
+impl<T> Default for CredentialCache<T> {
     fn default() -> Self {
         Self { cached: Mutex::default() }
     }
 }
 
-impl<T> Renewing<T> {
+impl<T> CredentialCache<T> {
     /// Runs `sign_in` if no credential is held or it is due. One with no lifetime is used until it is refused.
     pub async fn current(
         &self,

@@ -9,18 +9,18 @@ use crate::Refusal;
 
 /// What a failure means for the next try.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Verdict {
+pub enum FailureKind {
     /// The same request would fail again.
-    Lasting,
+    Permanent,
     /// Throttled, or another operation is running. Nothing was done; try again for as long as the job may take.
     Busy,
     /// A conflict of a kind that we do not know. Nothing was done; it is tried for a few minutes, and then shown.
-    Doubtful,
+    UnknownConflict,
     /// The server or the network failed. A write may have taken effect.
     Fault,
 }
 
-impl Verdict {
+impl FailureKind {
     /// Classifies by the HTTP status alone. A cloud's classifier falls back on this.
     pub fn by_status(refusal: &Refusal) -> Self {
         Self::of(refusal.status)
@@ -30,7 +30,7 @@ impl Verdict {
         match status.as_u16() {
             429 => Self::Busy,
             408 | 500 | 502..=504 => Self::Fault,
-            _ => Self::Lasting,
+            _ => Self::Permanent,
         }
     }
 }

@@ -69,9 +69,9 @@ impl<T> SharedRead<T> {
 
     /// Invalidates now, and again when the guard is dropped, however the write ends.
     #[must_use]
-    pub fn writing(&self, key: &str) -> Writing<'_, T> {
+    pub fn writing(&self, key: &str) -> InvalidateOnDrop<'_, T> {
         self.invalidate(key);
-        Writing { reads: self, key: key.to_owned() }
+        InvalidateOnDrop { reads: self, key: key.to_owned() }
     }
 
     fn slots(&self) -> MutexGuard<'_, HashMap<String, Slot<T>>> {
@@ -80,12 +80,12 @@ impl<T> SharedRead<T> {
 }
 
 /// Invalidates its key when it is dropped. See [`SharedRead::writing`].
-pub struct Writing<'a, T> {
+pub struct InvalidateOnDrop<'a, T> {
     reads: &'a SharedRead<T>,
     key: String,
 }
 
-impl<T> Drop for Writing<'_, T> {
+impl<T> Drop for InvalidateOnDrop<'_, T> {
     fn drop(&mut self) {
         self.reads.invalidate(&self.key);
     }

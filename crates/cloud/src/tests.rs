@@ -50,7 +50,9 @@ fn scripted(outcomes: impl IntoIterator<Item = Outcome>) -> (Client, Arc<Script>
     let script = Arc::new(Script { outcomes: Mutex::new(outcomes.into_iter().collect()), ..Script::default() });
     let client = Client::new("https://api.test/v1/".parse().unwrap(), script.clone())
         .signed_in(Arc::new(Numbered::default()))
-        .classifying(|refusal| if refusal.code == "Busy" { Verdict::Busy } else { Verdict::by_status(refusal) });
+        .classifying(
+            |refusal| if refusal.code == "Busy" { FailureKind::Busy } else { FailureKind::by_status(refusal) },
+        );
     (client, script)
 }
 
@@ -167,16 +169,16 @@ async fn an_empty_reply_is_no_empty_list() {
 async fn a_write_whose_reply_was_lost_is_repeated_only_if_it_did_not_land() {
     let put = Request::put("a", json!({}));
     let (client, _) = scripted([dropped()]);
-    assert!(matches!(client.write(&put, &job(), || async { Ok(Some(7)) }).await, Ok(Written::Landed(7))));
+    assert!(matches!(client.write(&put, &job(), || async { Ok(Some(7)) }).await, Ok(WriteOutcome::Landed(7))));
 
     let (client, _) = scripted([dropped(), reply(201, "{}")]);
-    assert!(matches!(client.write(&put, &job(), || async { Ok(None::<()>) }).await, Ok(Written::Replied(_))));
+    assert!(matches!(client.write(&put, &job(), || async { Ok(None::<()>) }).await, Ok(WriteOutcome::Replied(_))));
 
     // The first try arrives late, so the second is refused as a duplicate.
     let (client, _) = scripted([dropped(), refusal(409, "Exists")]);
     let mut answers = [None, Some(7)].into_iter();
     let written = client.write(&put, &job(), || std::future::ready(Ok(answers.next().unwrap()))).await;
-    assert!(matches!(written, Ok(Written::Landed(7))));
+    assert!(matches!(written, Ok(WriteOutcome::Landed(7))));
 
     let (client, _) = scripted([refusal(409, "Exists")]);
     assert!(client.write(&put, &job(), || async { Ok(Some(7)) }).await.err().unwrap().has_status(409));
@@ -228,7 +230,7 @@ async fn the_end_of_an_operation_is_noticed_within_a_second_or_a_tenth() {
     for length in [0.3, 2.0, 9.0, 45.0, 500.0].map(Duration::from_secs_f64) {
         let started = Instant::now();
         let check =
-            || async { Ok(if started.elapsed() < length { Progress::running("") } else { Progress::Done(()) }) };
+            || async { Ok(if started.elapsed() < length { PollStatus::running("") } else { PollStatus::Done(()) }) };
         poll("it", &job(), check).await.unwrap();
         assert!(started.elapsed() - length <= (length / 10).max(Duration::from_secs(1)));
     }
@@ -280,7 +282,7 @@ async fn polled(budget: &PollBudget, operations: &[(u64, u64)]) -> (Vec<Duration
         let end = began + Duration::from_secs(start + length);
         let check = || async {
             polls.lock().unwrap().push(began.elapsed());
-            Ok(if Instant::now() < end { Progress::running("") } else { Progress::Done(()) })
+            Ok(if Instant::now() < end { PollStatus::running("") } else { PollStatus::Done(()) })
         };
         budget.poll("it", &job(), check).await.unwrap();
         end.elapsed()

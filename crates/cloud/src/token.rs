@@ -9,7 +9,7 @@ use http::header::AUTHORIZATION;
 use http::{HeaderValue, StatusCode};
 use secrecy::{ExposeSecret, SecretString};
 
-use crate::{Authoriser, Credential, Error, Refusal, Renewing};
+use crate::{Authoriser, Credential, CredentialCache, Error, Refusal};
 
 /// An access token.
 #[derive(Clone, Debug)]
@@ -37,12 +37,12 @@ impl TokenSource for SecretString {
 
 pub(crate) struct Bearer {
     source: Arc<dyn TokenSource>,
-    token: Renewing<SecretString>,
+    token: CredentialCache<SecretString>,
 }
 
 impl Bearer {
-    pub fn new(source: Arc<dyn TokenSource>) -> Self {
-        Self { source, token: Renewing::default() }
+    pub(crate) fn new(source: Arc<dyn TokenSource>) -> Self {
+        Self { source, token: CredentialCache::default() }
     }
 
     async fn current(&self) -> Result<Arc<SecretString>, Error> {

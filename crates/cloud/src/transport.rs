@@ -99,12 +99,12 @@ impl Network {
             return self.unproxied.get_or_try_init(async || Ok(self.builder()?.build()?)).await;
         }
         // reqwest's proxy callback cannot fail, so check here: a misspelt proxy must not mean a direct connection.
-        if let Ok(Err(error)) = request.uri().to_string().parse().map(|url| self.proxies.carrying(&url)) {
+        if let Ok(Err(error)) = request.uri().to_string().parse().map(|url| self.proxies.proxy_for(&url)) {
             return Err(TransportError::Unreachable(error.to_string()));
         }
         let build = async || {
             let proxies = self.proxies.clone();
-            let proxy = reqwest::Proxy::custom(move |url| proxies.carrying(url).ok().flatten());
+            let proxy = reqwest::Proxy::custom(move |url| proxies.proxy_for(url).ok().flatten());
             Ok(self.builder()?.proxy(proxy).build()?)
         };
         self.proxied.get_or_try_init(build).await

@@ -15,7 +15,7 @@ use crate::error::unusable;
 use crate::{Error, Exec};
 
 /// Gives a current bearer token. It is asked before every request, so it does its own caching.
-pub type TokenSource = Arc<dyn Fn() -> BoxFuture<'static, Result<SecretString, String>> + Send + Sync>;
+pub type BearerTokenFn = Arc<dyn Fn() -> BoxFuture<'static, Result<SecretString, String>> + Send + Sync>;
 
 /// Where the kubeconfig comes from.
 #[derive(Clone, Default)]
@@ -59,7 +59,7 @@ pub struct Access {
     /// A fixed bearer token.
     pub token: Option<SecretString>,
     /// Replaces the kubeconfig's user, whose exec plugin is then never run.
-    pub token_source: Option<TokenSource>,
+    pub token_source: Option<BearerTokenFn>,
     /// A credential plugin, which is run only if there are no other credentials.
     pub exec: Option<Exec>,
     /// Used if the kubeconfig names no proxy, and in preference to `HTTPS_PROXY`.

@@ -57,16 +57,16 @@ pub(crate) struct RetryPolicy {
 }
 
 impl RetryPolicy {
-    pub const DEFAULT: Self = Self {
+    pub(crate) const DEFAULT: Self = Self {
         limit: Duration::from_secs(60),
         attempts: 5,
         outage: Duration::from_mins(2),
         throttling: Duration::ZERO,
     };
     /// For callers that have their own loop.
-    pub const ONCE: Self = Self { attempts: 1, outage: Duration::ZERO, ..Self::DEFAULT };
+    pub(crate) const ONCE: Self = Self { attempts: 1, outage: Duration::ZERO, ..Self::DEFAULT };
     /// For Events and progress records, which must not hold up the work.
-    pub const BEST_EFFORT: Self = Self { limit: Duration::from_secs(10), ..Self::ONCE };
+    pub(crate) const BEST_EFFORT: Self = Self { limit: Duration::from_secs(10), ..Self::ONCE };
 }
 
 /// A request to the API server. Each is a read or carries a precondition, and so is safe to repeat.
@@ -78,15 +78,15 @@ pub(crate) struct ApiRequest {
 }
 
 impl ApiRequest {
-    pub fn get(path: String) -> Self {
+    pub(crate) fn get(path: String) -> Self {
         Self { method: Method::GET, path, body: None, retry_policy: RetryPolicy::DEFAULT }
     }
 
-    pub fn write(method: Method, path: String, body: Json) -> Self {
+    pub(crate) fn write(method: Method, path: String, body: Json) -> Self {
         Self { method, body: Some(body), ..Self::get(path) }
     }
 
-    pub fn with(self, retry_policy: RetryPolicy) -> Self {
+    pub(crate) fn with(self, retry_policy: RetryPolicy) -> Self {
         Self { retry_policy, ..self }
     }
 }
@@ -148,7 +148,7 @@ impl Cluster {
             let is_early = attempt < attempts && resumes <= limit / 2;
             let is_outage = self.0.has_answered.load(Ordering::Relaxed) && resumes < outage;
             let is_throttled = error.has_code(429) && attempt < MAX_THROTTLED_ATTEMPTS && resumes <= throttling;
-            if !(error.is_passing() && (is_early || is_outage || is_throttled)) {
+            if !(error.is_transient() && (is_early || is_outage || is_throttled)) {
                 return Err(error);
             }
             log::debug!("{} {} will be tried again: {error}", request.method, request.path);
@@ -191,7 +191,7 @@ pub(crate) struct ResponseStream {
 
 impl ResponseStream {
     /// The next piece of the body, or `None` at its end.
-    pub async fn chunk(&mut self) -> Result<Option<Bytes>, Error> {
+    pub(crate) async fn chunk(&mut self) -> Result<Option<Bytes>, Error> {
         let frame = self.body.frame().await.transpose().map_err(|error| failure(&self.session, &error))?;
         Ok(frame.map(|frame| frame.into_data().unwrap_or_default()))
     }

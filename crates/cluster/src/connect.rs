@@ -30,7 +30,7 @@ pub(crate) fn config(cluster: config::Cluster, user: AuthInfo, proxies: &Proxies
     // As with kubectl, NO_PROXY does not override the kubeconfig's `proxy-url`.
     let proxy = match cluster.proxy_url.clone() {
         Some(named) => Some(named),
-        None => proxies.carrying(&url).map_err(|error| Error::Settings(error.to_string()))?.map(String::from),
+        None => proxies.proxy_for(&url).map_err(|error| Error::Settings(error.to_string()))?.map(String::from),
     };
     let mut config = kube::Config::new(uri);
     config.proxy_url = proxy.map(|proxy| proxy.parse().map_err(|_| bad_proxy())).transpose()?;

@@ -69,7 +69,7 @@ pub enum Error {
 
 impl Error {
     /// Whether the same request may well succeed a moment later.
-    pub fn is_passing(&self) -> bool {
+    pub fn is_transient(&self) -> bool {
         matches!(self, Self::Unreachable { .. } | Self::Slow { .. } | Self::Refused { code: 429 | 500 | 502..=504, .. })
     }
 

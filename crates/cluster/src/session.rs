@@ -7,7 +7,7 @@ use poolwright_net::Proxies;
 use secrecy::{ExposeSecret, SecretString};
 
 use crate::access::{Resolved, display_url, encode_pem};
-use crate::{Access, Error, TokenSource, connect, exec};
+use crate::{Access, BearerTokenFn, Error, connect, exec};
 
 /// How long a token file's content is reused. The kubelet replaces a projected token long before it expires.
 const TOKEN_FILE_LIFE: SignedDuration = SignedDuration::from_secs(60);
@@ -27,11 +27,11 @@ pub(crate) struct Session {
 enum Bearer {
     None,
     Fixed(SecretString),
-    Source(TokenSource),
+    Source(BearerTokenFn),
 }
 
 impl Session {
-    pub async fn open(access: &Access) -> Result<Self, Error> {
+    pub(crate) async fn open(access: &Access) -> Result<Self, Error> {
         let Resolved { cluster, mut user, .. } = access.resolve()?;
         // As with kubectl, credentials never travel without TLS.
         let encrypted = cluster.server.as_deref().is_some_and(|url| url.to_ascii_lowercase().starts_with("https:"));
@@ -79,11 +79,11 @@ impl Session {
         Ok(Self { client, server, bearer, expires, renewable })
     }
 
-    pub fn is_expired(&self) -> bool {
+    pub(crate) fn is_expired(&self) -> bool {
         self.expires.is_some_and(|expires| Timestamp::now() + EXPIRY_MARGIN > expires)
     }
 
-    pub async fn authorization(&self) -> Result<Option<HeaderValue>, Error> {
+    pub(crate) async fn authorization(&self) -> Result<Option<HeaderValue>, Error> {
         let token = match &self.bearer {
             Bearer::None => return Ok(None),
             Bearer::Fixed(token) => token.clone(),

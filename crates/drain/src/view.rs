@@ -169,7 +169,7 @@ pub(crate) struct DesiredReplicas<'a> {
 }
 
 impl<'a> DesiredReplicas<'a> {
-    pub fn of(view: &'a ClusterView) -> Self {
+    pub(crate) fn of(view: &'a ClusterView) -> Self {
         let mut sums = HashMap::<_, u32>::new();
         for set in view.replica_sets.iter().chain(&view.stateful_sets).flat_map(BTreeMap::values) {
             let sum = sums.entry(&set.workload).or_default();
@@ -179,7 +179,7 @@ impl<'a> DesiredReplicas<'a> {
     }
 
     /// Zero for a workload that is known to be gone, and `None` if its controller cannot be read.
-    pub fn wanted(&self, workload: &WorkloadId) -> Option<u32> {
+    pub(crate) fn wanted(&self, workload: &WorkloadId) -> Option<u32> {
         let would_be_listed = match &*workload.kind {
             "Deployment" | "ReplicaSet" => self.view.replica_sets.is_some(),
             "StatefulSet" => self.view.stateful_sets.is_some(),
@@ -193,12 +193,12 @@ impl<'a> DesiredReplicas<'a> {
 pub(crate) struct BudgetIndex<'a>(SelectorIndex<'a, &'a Budget>);
 
 impl<'a> BudgetIndex<'a> {
-    pub fn of(view: &'a ClusterView) -> Self {
+    pub(crate) fn of(view: &'a ClusterView) -> Self {
         let budgets = view.budgets.iter().flat_map(BTreeMap::values);
         Self(SelectorIndex::new(budgets.map(|budget| (Some(&*budget.namespace), &budget.selector, budget))))
     }
 
-    pub fn selecting(&self, pod: &Pod) -> Option<&'a Budget> {
+    pub(crate) fn selecting(&self, pod: &Pod) -> Option<&'a Budget> {
         self.0.matching(&pod.workload.namespace, &pod.labels).next().copied()
     }
 }

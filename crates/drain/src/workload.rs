@@ -70,11 +70,11 @@ pub(crate) enum EvictionState {
 
 impl EvictionState {
     /// Whether the pod counts as gone, although it may not look it yet.
-    pub fn may_have_landed(&self) -> bool {
+    pub(crate) fn may_have_landed(&self) -> bool {
         matches!(self, Self::Sent | Self::Unanswered { .. } | Self::Accepted)
     }
 
-    pub fn is_due(&self) -> bool {
+    pub(crate) fn is_due(&self) -> bool {
         matches!(self, Self::NotSent | Self::Refused { .. })
     }
 }
@@ -148,7 +148,7 @@ pub(crate) struct Workload {
 }
 
 impl Workload {
-    pub fn new(id: WorkloadId, pods: &[(&Pod, PodLocation)], earlier: Option<&Baseline>, now: Instant) -> Self {
+    pub(crate) fn new(id: WorkloadId, pods: &[(&Pod, PodLocation)], earlier: Option<&Baseline>, now: Instant) -> Self {
         let seen = pods.iter().map(|(pod, location)| {
             let (has_been_ready, is_elsewhere) = (pod.state == PodState::Ready, *location == PodLocation::Elsewhere);
             let is_terminating = is_terminating(pod);
@@ -196,19 +196,19 @@ impl Workload {
     }
 
     /// Awaits these pods as if we had evicted their predecessors.
-    pub fn presume_owed<'a>(&mut self, pods: impl Iterator<Item = &'a Text>) {
+    pub(crate) fn presume_owed<'a>(&mut self, pods: impl Iterator<Item = &'a Text>) {
         let owed = count(pods.filter(|name| self.baseline.unready.remove(*name)));
         self.baseline.ready += owed;
         self.awaited += owed;
         self.is_guessed = owed > 0;
     }
 
-    pub fn is_replaced(&self) -> bool {
+    pub(crate) fn is_replaced(&self) -> bool {
         !matches!(self.kind, PodKind::OneOff { .. }) && !self.is_ignored
     }
 
     /// How many Ready pods it must get back to: its baseline, or its desired replicas if those are fewer.
-    pub fn target(&self) -> u32 {
+    pub(crate) fn target(&self) -> u32 {
         // Pods that were not Ready before the drain take up some of its desired replicas.
         let never_ready = count(self.baseline.unready.iter().filter(|name| self.unready.contains_key(*name)));
         let room = self.wanted.map_or(u32::MAX, |wanted| wanted.saturating_sub(never_ready));
@@ -216,29 +216,29 @@ impl Workload {
     }
 
     /// How many of its pods are out of service. A scale-up may hide an eviction from the count of Ready pods.
-    pub fn down(&self) -> u32 {
+    pub(crate) fn down(&self) -> u32 {
         self.target().saturating_sub(self.ready).max(self.awaited)
     }
 
-    pub fn is_short(&self) -> bool {
+    pub(crate) fn is_short(&self) -> bool {
         self.ready < self.target() || (self.awaited > 0 && self.has(EvictionState::is_due))
     }
 
-    pub fn has(&self, test: impl Fn(&EvictionState) -> bool) -> bool {
+    pub(crate) fn has(&self, test: impl Fn(&EvictionState) -> bool) -> bool {
         self.drain_pods.values().any(|drain_pod| test(&drain_pod.request))
     }
 
     /// Whether the drain still has to get one of its pods off the Nodes.
-    pub fn has_pods_to_move(&self) -> bool {
+    pub(crate) fn has_pods_to_move(&self) -> bool {
         self.has(|request| *request != EvictionState::LeftToCloud)
     }
 
-    pub fn advance(&mut self, now: Instant) {
+    pub(crate) fn advance(&mut self, now: Instant) {
         (self.advanced, self.changed, self.refusals, self.refused) = (now, now, 0, None);
     }
 
     /// When it times out unless it advances. A pod's grace period does not count.
-    pub fn deadline(&self, timeout: Duration) -> Instant {
+    pub(crate) fn deadline(&self, timeout: Duration) -> Instant {
         let graces = self.drain_pods.values().filter_map(|drain_pod| match drain_pod.request {
             EvictionState::Terminating { grace_ends } => Some(grace_ends),
             _ => None,
@@ -246,7 +246,7 @@ impl Workload {
         graces.fold(self.advanced, Instant::max) + timeout
     }
 
-    pub fn observe(&mut self, observation: &Observation<'_, '_>) {
+    pub(crate) fn observe(&mut self, observation: &Observation<'_, '_>) {
         let before = (self.ready, self.unready.len(), self.drain_pods.len());
         self.wanted = observation.wanted;
         self.update_drain_pods(observation);
@@ -332,7 +332,7 @@ impl Workload {
     }
 
     /// Raises the baseline at an eviction, so that pods which turned Ready during the drain are protected too.
-    pub fn raise_baseline(&mut self, ready: u32) {
+    pub(crate) fn raise_baseline(&mut self, ready: u32) {
         if self.is_replaced() {
             self.baseline.ready = self.baseline.ready.max(ready);
         }
@@ -398,7 +398,7 @@ impl Workload {
     }
 
     /// Stops waiting for replacements that will not come: stranded, blocked by a StatefulSet's order, or scaled away.
-    pub fn exempt_pods(&mut self, policy: &Policy, now: Instant, exemptions: &mut BTreeSet<Exemption>) {
+    pub(crate) fn exempt_pods(&mut self, policy: &Policy, now: Instant, exemptions: &mut BTreeSet<Exemption>) {
         let is_moving = self.has(|it| it.may_have_landed() || matches!(it, EvictionState::Terminating { .. }));
         if self.down() == 0 || is_moving || self.evicting_elsewhere > 0 || now < self.changed + SETTLE {
             return;
@@ -468,7 +468,7 @@ impl Workload {
     }
 
     /// The workload's most serious obstacle. `None` if it is done, or only waits for its turn.
-    pub fn main_obstacle(&self, now: Instant) -> Option<Obstacle> {
+    pub(crate) fn main_obstacle(&self, now: Instant) -> Option<Obstacle> {
         let holding = self.drain_pods.values().filter_map(|drain_pod| {
             let cause = match (&drain_pod.request, drain_pod.do_not_disrupt) {
                 (EvictionState::Refused { cause, .. }, _) => cause.clone(),

@@ -2,13 +2,13 @@
 
 use poolwright_model::Version;
 
-pub const CUSTOM: &str = "CUSTOM";
+pub(crate) const CUSTOM: &str = "CUSTOM";
 /// EKS chooses an image for x86, whatever the instance type.
-pub const DEFAULT_AMI_TYPE: &str = "AL2023_x86_64_STANDARD";
+pub(crate) const DEFAULT_AMI_TYPE: &str = "AL2023_x86_64_STANDARD";
 
 /// The Kubernetes version of an Amazon Linux release such as `1.33.5-20260101`, or of a Windows one such as
 /// `1.33-2026.01.01`. Bottlerocket's `1.40.0-807acc8b` has numbers of its own, and a commit in place of the date.
-pub fn kubernetes_minor(release: &str) -> Option<Version> {
+pub(crate) fn kubernetes_minor(release: &str) -> Option<Version> {
     let (version, date) = release.split_once('-')?;
     let date = date.replace('.', "");
     let is_date = date.len() == 8 && date.starts_with("20") && date.bytes().all(|byte| byte.is_ascii_digit());

@@ -13,7 +13,7 @@ use crate::tags::TagPolicy;
 /// Settings that may still be unknown when the provider signs in.
 const NOT_FOR_SIGNING_IN: [&str; 4] = ["default_tags", "forecast", "ignore_tags", "rotation"];
 
-pub struct Connection {
+pub(crate) struct Connection {
     transport: Option<Arc<dyn Transport>>,
     variables: Arc<BTreeMap<String, String>>,
     api: OnceLock<Api>,
@@ -21,11 +21,11 @@ pub struct Connection {
 }
 
 impl Connection {
-    pub fn new(transport: Option<Arc<dyn Transport>>, variables: BTreeMap<String, String>) -> Self {
+    pub(crate) fn new(transport: Option<Arc<dyn Transport>>, variables: BTreeMap<String, String>) -> Self {
         Self { transport, variables: Arc::new(variables), api: OnceLock::new(), tags: OnceLock::new() }
     }
 
-    pub fn configure(&self, config: &Value) -> Diagnostics {
+    pub(crate) fn configure(&self, config: &Value) -> Diagnostics {
         self.tags.get_or_init(|| TagPolicy::read(config, &self.variables));
         let is_needed = |(name, value): (&str, &Value)| value.has_unknown() && !NOT_FOR_SIGNING_IN.contains(&name);
         if config.is_unknown() || config.entries().any(is_needed) {
@@ -42,7 +42,7 @@ impl Connection {
         }
     }
 
-    pub fn api(&self) -> Result<&Api, Diagnostic> {
+    pub(crate) fn api(&self) -> Result<&Api, Diagnostic> {
         self.api.get().ok_or_else(|| {
             Diagnostic::error(
                 "The eks provider cannot sign in yet",
@@ -51,7 +51,7 @@ impl Connection {
         })
     }
 
-    pub fn tags(&self) -> &TagPolicy {
+    pub(crate) fn tags(&self) -> &TagPolicy {
         self.tags.get_or_init(|| TagPolicy::read(&Value::Unknown, &self.variables))
     }
 }

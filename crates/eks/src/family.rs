@@ -35,8 +35,9 @@ pub static FAMILY: Family = Family {
 };
 
 /// The cluster's arguments that the rules and `check` read. The type itself is served by hashicorp/aws.
-pub static CLUSTER: Spec = Spec::new("eks", "aws_eks_cluster", 0, CLUSTER_ARGUMENTS, "An EKS cluster.");
+pub(crate) static CLUSTER: Spec = Spec::new("eks", "aws_eks_cluster", 0, CLUSTER_ARGUMENTS, "An EKS cluster.");
 
+#[rustfmt::skip]
 const CLUSTER_ARGUMENTS: Table = &[
     Arg::new("name", Text, "name", Replace, "The cluster's name.").required(),
     Arg::new("region", Text, "@region", Replace, "Its region.").kept(),

@@ -12,11 +12,11 @@ use crate::table::NODE_GROUP;
 use crate::tags::is_reserved;
 
 /// The prefix of the tags that a rotation puts on a group.
-pub const MARK_PREFIX: &str = "poolwright-";
+pub(crate) const MARK_PREFIX: &str = "poolwright-";
 /// EKS's limit of 50 tags, less the four of a rotation's marker.
 const MOST_TAGS_TO_ROTATE: usize = 46;
 
-pub static FORMAT: PoolFormat = PoolFormat {
+pub(crate) static FORMAT: PoolFormat = PoolFormat {
     node_labels: &["eks.amazonaws.com/nodegroup"],
     budget_aware_delete: BudgetAwareDelete::Unavailable,
     arguments: Arguments {
@@ -73,7 +73,7 @@ pub static FORMAT: PoolFormat = PoolFormat {
     rotation_notes,
 };
 
-pub static GROUP_RESOURCE: PoolResource = PoolResource {
+pub(crate) static GROUP_RESOURCE: PoolResource = PoolResource {
     spec: &NODE_GROUP,
     format: &FORMAT,
     block: None,
@@ -89,7 +89,7 @@ fn bounds(group: &Json) -> Option<Bounds> {
 }
 
 /// `None` pins the group at its size, except that the maximum is at least 1.
-pub fn set_bounds(group: &mut Json, bounds: Option<Bounds>) {
+pub(crate) fn set_bounds(group: &mut Json, bounds: Option<Bounds>) {
     let held = count(group, DESIRED).map(|nodes| (nodes, nodes.max(1)));
     if let Some((min, max)) = bounds.map(|bounds| (bounds.min, bounds.max)).or(held) {
         document::set(group, MIN, min);

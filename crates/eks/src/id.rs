@@ -5,55 +5,55 @@ use std::fmt;
 use poolwright_cloud::segment;
 use poolwright_model::{Diagnostic, Value};
 
-pub const LONGEST_NAME: usize = 63;
+pub(crate) const LONGEST_NAME: usize = 63;
 const DEFAULT_PREFIX: &str = "terraform-";
 /// The length of what a generated name has after its prefix.
 const SUFFIX: usize = 26;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct ClusterId {
+pub(crate) struct ClusterId {
     pub region: String,
     pub name: String,
 }
 
 /// Displays as the state's `id`, which leaves the region out.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct GroupId {
+pub(crate) struct GroupId {
     pub cluster: ClusterId,
     pub name: String,
 }
 
-pub struct Arn<'a> {
+pub(crate) struct Arn<'a> {
     pub region: &'a str,
     pub account: &'a str,
 }
 
 impl ClusterId {
     /// The cluster of a group with these values, if they are known.
-    pub fn of(values: &Value) -> Option<Self> {
+    pub(crate) fn of(values: &Value) -> Option<Self> {
         let (region, name) = (values.get("region").text()?, values.get("cluster_name").text()?);
         Some(Self { region: region.to_owned(), name: name.to_owned() })
     }
 
-    pub fn group(&self, name: &str) -> GroupId {
+    pub(crate) fn group(&self, name: &str) -> GroupId {
         GroupId { cluster: self.clone(), name: name.to_owned() }
     }
 
-    pub fn path(&self) -> String {
+    pub(crate) fn path(&self) -> String {
         format!("clusters/{}", segment(&self.name))
     }
 
-    pub fn groups_path(&self) -> String {
+    pub(crate) fn groups_path(&self) -> String {
         format!("{}/node-groups", self.path())
     }
 
-    pub fn key(&self) -> String {
+    pub(crate) fn key(&self) -> String {
         format!("{}/{}", self.region, self.path())
     }
 }
 
 impl GroupId {
-    pub fn of(state: &Value) -> Result<Self, Diagnostic> {
+    pub(crate) fn of(state: &Value) -> Result<Self, Diagnostic> {
         let id = ClusterId::of(state).zip(state.get("node_group_name").text());
         id.map(|(cluster, name)| cluster.group(name)).ok_or_else(|| {
             let cure = "Remove the resource from the state with `state rm`, and import it again.";
@@ -61,11 +61,11 @@ impl GroupId {
         })
     }
 
-    pub fn path(&self) -> String {
+    pub(crate) fn path(&self) -> String {
         format!("{}/{}", self.cluster.groups_path(), segment(&self.name))
     }
 
-    pub fn key(&self) -> String {
+    pub(crate) fn key(&self) -> String {
         format!("{}/{}", self.cluster.region, self.path())
     }
 }
@@ -77,14 +77,14 @@ impl fmt::Display for GroupId {
 }
 
 impl<'a> Arn<'a> {
-    pub fn parse(text: &'a str) -> Option<Self> {
+    pub(crate) fn parse(text: &'a str) -> Option<Self> {
         let ["arn", _, _, region, account, _] = Vec::from_iter(text.splitn(6, ':'))[..] else { return None };
         Some(Self { region, account })
     }
 }
 
 /// The values that `CLUSTER:NAME` or `CLUSTER:NAME@REGION` gives.
-pub fn parse_import(id: &str) -> Option<Value> {
+pub(crate) fn parse_import(id: &str) -> Option<Value> {
     let (id, region) = id.trim().split_once('@').map_or((id.trim(), None), |(id, region)| (id, Some(region)));
     let [cluster, name] = Vec::from_iter(id.split(':'))[..] else { return None };
     let values = [("cluster_name", Some(cluster)), ("node_group_name", Some(name)), ("region", region)];
@@ -93,14 +93,14 @@ pub fn parse_import(id: &str) -> Option<Value> {
 }
 
 /// A name in upstream's format, so that both providers can read the prefix back from it.
-pub fn generated_name(prefix: Option<&str>) -> String {
+pub(crate) fn generated_name(prefix: Option<&str>) -> String {
     let now = jiff::Timestamp::now();
     let (prefix, time) = (prefix.unwrap_or(DEFAULT_PREFIX), now.strftime("%Y%m%d%H%M%S"));
     format!("{prefix}{time}{:04}{:08x}", now.subsec_microsecond() / 100, fastrand::u32(..))
 }
 
 /// Empty for a name that was not generated.
-pub fn prefix_of(name: &str) -> &str {
+pub(crate) fn prefix_of(name: &str) -> &str {
     let parts = name.len().checked_sub(SUFFIX).and_then(|start| name.split_at_checked(start));
     parts.filter(|(_, suffix)| suffix.bytes().all(|byte| byte.is_ascii_hexdigit())).map_or("", |(prefix, _)| prefix)
 }

@@ -23,7 +23,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use poolwright_cloud::Transport;
-use poolwright_model::{Provider, ProviderShell, Spec, Waivers};
+use poolwright_model::{DeclaredProvider, Provider, Spec, Waivers};
 
 pub use crate::aws::SETTINGS;
 use crate::connection::Connection;
@@ -54,5 +54,5 @@ pub fn provider_over(
     let connection = Arc::new(Connection::new(transport, variables));
     let configured = connection.clone();
     let configure = move |config| configured.configure(&config);
-    Arc::new(ProviderShell::new(&BLOCK, waivers, configure).resource(group::Groups(connection)))
+    Arc::new(DeclaredProvider::new(&BLOCK, waivers, configure).resource(group::Groups(connection)))
 }

@@ -3,7 +3,7 @@
 use poolwright_model::Type::{Block, BlockSet, Blocks, Bool, Int, Objects, Text};
 use poolwright_model::Update::{AsParent, InPlace, RecreatesNodes, Replace, Rotate};
 use poolwright_model::{
-    Arg, Codec, Identity, Json, Limit, Lit, Requirement, Spec, Table, Timeouts, Type, Value, document, join,
+    Arg, Codec, Identity, Json, Limit, Lit, Requirement, Spec, Table, Timeouts, Type, Unset, Value, document, join,
 };
 use poolwright_pool::ROTATION;
 
@@ -51,19 +51,21 @@ const WHICH_TEMPLATE: &[&str] = &["launch_template.id", "launch_template.name"];
 #[rustfmt::skip]
 const GROUP: Table = &[
     Arg::new("cluster_name", Text, "clusterName", Replace, "The cluster that the nodes join.").required(),
-    Arg::new("node_group_name", Text, "nodegroupName", Replace,
-        "A fixed name. Without it, a name is generated.").kept().follows(&["node_group_name_prefix"]),
+    Arg::new("node_group_name", Text, "nodegroupName", Replace, "A fixed name. Without it, a name is generated.")
+        .kept().follows(&["node_group_name_prefix"]),
     Arg::new("node_group_name_prefix", Text, "@namePrefix", Replace,
-        "What a generated name starts with, before 26 more characters. `terraform-` unless set.").kept(),
+        "What a generated name starts with, before 26 more characters. `terraform-` unless set.")
+        .kept(),
     Arg::new("region", Text, "@region", Replace, "The cluster's region. The provider's unless set.").kept(),
     Arg::new("node_role_arn", Text, "nodeRole", Rotate, "The IAM role that the nodes run as.").required(),
     Arg::new("subnet_ids", Type::TEXT_SET, "subnets", Rotate,
-        "The subnets that nodes are placed in, which also decide their zones.").required(),
+        "The subnets that nodes are placed in, which also decide their zones.")
+        .required(),
     Arg::new("instance_types", Type::TEXTS, "instanceTypes", Rotate,
         "The EC2 types to use. On demand they are tried in this order; for Spot the order means nothing.")
         .kept().derived_from(WHICH_TEMPLATE),
-    Arg::new("capacity_type", Text, "capacityType", Rotate, "How the instances are bought.").kept()
-        .must(Requirement::new(Limit::OneOf(&["ON_DEMAND", "SPOT", "CAPACITY_BLOCK"])).code("ami-enum")),
+    Arg::new("capacity_type", Text, "capacityType", Rotate, "How the instances are bought.")
+        .kept().must(Requirement::new(Limit::OneOf(&["ON_DEMAND", "SPOT", "CAPACITY_BLOCK"])).code("ami-enum")),
     Arg::new("ami_type", Text, "amiType", Rotate, "The family of the nodes' image, and with it their architecture.")
         .kept().derived_from(WHICH_TEMPLATE).must(Requirement::new(Limit::OneOf(AMI_TYPES)).code("ami-enum")),
     Arg::new("disk_size", Int, "diskSize", Rotate, "The root volume in GiB, for a group with no launch template.")
@@ -76,8 +78,11 @@ const GROUP: Table = &[
     Arg::new("version", Text, "version", RecreatesNodes,
         "The nodes' Kubernetes version. A new group gets the cluster's unless set.")
         .kept().derived_when(&["release_version"], is_for_another_minor)
-        .must(Requirement::new(Limit::Pattern(r"1\.\d\d+", "a minor version in quotes, such as \"1.30\""))
-            .code("version-format")),
+        .must(
+            Requirement::new(Limit::Pattern(
+                r"1\.\d\d+", "a minor version in quotes, such as \"1.30\"",
+            )).code("version-format"),
+        ),
     Arg::new("release_version", Text, "releaseVersion", RecreatesNodes,
         "The release of the image. A new group, and a new `version`, get the newest unless set.")
         .kept().derived_from(&["version"]),
@@ -92,7 +97,8 @@ const GROUP: Table = &[
         .kept().off_when_deleted(&[("enabled", Lit::Bool(false))], |_| false),
     Arg::new("tags", Type::TEXT_MAP, "@tags", InPlace, "Tags on the group. They do not reach its instances."),
     Arg::new("tags_all", Type::TEXT_MAP, "@tagsAll", InPlace,
-        "The provider's `default_tags` with `tags` laid over them. It is worked out, so leave it unset.").kept(),
+        "The provider's `default_tags` with `tags` laid over them. It is worked out, so leave it unset.")
+        .kept(),
     Timeouts::block(&[Timeouts::CREATE, Timeouts::UPDATE, Timeouts::DELETE]),
     Arg::output("id", Text, "@id", "The cluster's name and the group's, joined by a colon."),
     Arg::output("arn", Text, "nodegroupArn", "The group's ARN. A rotation changes it."),
@@ -149,8 +155,8 @@ const SCALING: Table = &[
     Arg::new("max_size", Int, "maxSize", AsParent, "The most nodes. A count above it is lowered.")
         .required().must(at_least(1)),
     Arg::new("desired_size", Int, "desiredSize", AsParent,
-        "The number of nodes. While the bounds differ, a count that an autoscaler has moved stays until this \
-         is edited.")
+        "The number of nodes. While the bounds differ, a count that an autoscaler has moved stays until this is \
+         edited.")
         .required().must(at_least(0)),
 ];
 
@@ -161,8 +167,11 @@ const TAINT: Table = &[
     Arg::new("effect", Text, "effect", AsParent,
         "What happens to pods that do not tolerate it. `NO_EXECUTE` evicts them, past any disruption budget.")
         .required()
-        .must(Requirement::new(Limit::OneOf(&["NO_SCHEDULE", "PREFER_NO_SCHEDULE", "NO_EXECUTE"]))
-            .timeless().code("taint-effect")),
+        .must(
+            Requirement::new(Limit::OneOf(&[
+                "NO_SCHEDULE", "PREFER_NO_SCHEDULE", "NO_EXECUTE",
+            ])).timeless().code("taint-effect"),
+        ),
 ];
 
 #[rustfmt::skip]
@@ -170,23 +179,28 @@ const UPDATE: Table = &[
     Arg::new("max_unavailable", Int, "maxUnavailable", AsParent, "How many nodes are drained at once.")
         .shown().derived_from(&["max_unavailable_percentage"]).must(UNAVAILABLE),
     Arg::new("max_unavailable_percentage", Int, "maxUnavailablePercentage", AsParent,
-        "The same, as a share of the group.").shown().derived_from(&["max_unavailable"]).must(UNAVAILABLE),
+        "The same, as a share of the group.")
+        .shown().derived_from(&["max_unavailable"]).must(UNAVAILABLE),
     Arg::new("update_strategy", Text, "updateStrategy", AsParent,
         "`MINIMAL` removes old nodes before it adds new ones.")
-        .shown().reset_to(Lit::Text("DEFAULT")).one_of(&["DEFAULT", "MINIMAL"]),
+        .shown().unset(Unset::Sent(Lit::Text("DEFAULT"))).one_of(&["DEFAULT", "MINIMAL"]),
 ];
 
 #[rustfmt::skip]
 const REPAIR: Table = &[
     Arg::new("enabled", Bool, "enabled", AsParent, "Switches repairs on.").defaulted(Lit::Bool(false)),
     Arg::new("max_parallel_nodes_repaired_count", Int, "maxParallelNodesRepairedCount", AsParent,
-        "How many nodes are repaired at once.").range(1, i64::MAX),
+        "How many nodes are repaired at once.")
+        .range(1, i64::MAX),
     Arg::new("max_parallel_nodes_repaired_percentage", Int, "maxParallelNodesRepairedPercentage", AsParent,
-        "The same, as a share of the unhealthy nodes.").range(1, 100),
+        "The same, as a share of the unhealthy nodes.")
+        .range(1, 100),
     Arg::new("max_unhealthy_node_threshold_count", Int, "maxUnhealthyNodeThresholdCount", AsParent,
-        "Repairs stop while more nodes than this are unhealthy.").range(1, i64::MAX),
+        "Repairs stop while more nodes than this are unhealthy.")
+        .range(1, i64::MAX),
     Arg::new("max_unhealthy_node_threshold_percentage", Int, "maxUnhealthyNodeThresholdPercentage", AsParent,
-        "The same, as a share of the group.").range(1, 100),
+        "The same, as a share of the group.")
+        .range(1, 100),
     Arg::new("node_repair_config_overrides", Blocks(REPAIR_OVERRIDE), "nodeRepairConfigOverrides", AsParent,
         "What to do about one kind of fault, in place of EKS's own choice."),
 ];
@@ -194,20 +208,27 @@ const REPAIR: Table = &[
 #[rustfmt::skip]
 const REPAIR_OVERRIDE: Table = &[
     Arg::new("node_monitoring_condition", Text, "nodeMonitoringCondition", AsParent,
-        "The Node condition that shows the fault.").required(),
+        "The Node condition that shows the fault.")
+        .required(),
     Arg::new("node_unhealthy_reason", Text, "nodeUnhealthyReason", AsParent, "That condition's reason.").required(),
     Arg::new("min_repair_wait_time_mins", Int, "minRepairWaitTimeMins", AsParent,
-        "How many minutes the fault must last first.").required().range(1, i64::MAX),
+        "How many minutes the fault must last first.")
+        .required().range(1, i64::MAX),
     Arg::new("repair_action", Text, "repairAction", AsParent, "What is then done to the node.")
         .required().one_of(&["Replace", "Reboot", "NoAction"]),
 ];
 
 #[rustfmt::skip]
 const RESOURCES: Table = &[
-    Arg::output("autoscaling_groups", Objects(&[Arg::output("name", Text, "name", "Its name.")]), "autoScalingGroups",
+    Arg::output("autoscaling_groups", Objects(AUTOSCALING_GROUPS), "autoScalingGroups",
         "The Auto Scaling groups that hold the instances."),
     Arg::output("remote_access_security_group_id", Text, "remoteAccessSecurityGroup",
         "The security group that `remote_access` opens."),
+];
+
+#[rustfmt::skip]
+const AUTOSCALING_GROUPS: Table = &[
+    Arg::output("name", Text, "name", "Its name."),
 ];
 
 const UNAVAILABLE: Requirement = Requirement::new(Limit::Range(1, 100)).code("unavailable-range");
@@ -224,7 +245,7 @@ fn is_for_another_minor(before: &Value, after: &Value) -> bool {
 
 #[cfg(test)]
 mod tests {
-    use poolwright_model::round_trip;
+    use poolwright_model::testing::round_trip;
     use serde_json::json;
 
     use super::*;
@@ -238,7 +259,7 @@ mod tests {
     #[test]
     fn a_version_with_a_patch_or_without_its_quotes_is_refused() {
         let is_refused = |version: &str| {
-            let findings = NODE_GROUP.judge_create(&json!({"version": version}).into(), None);
+            let findings = NODE_GROUP.evaluate_create(&json!({"version": version}).into(), None);
             findings.iter().any(|finding| finding.code == "eks/version-format")
         };
         assert_eq!(["1.32.9", "1.3", "1.30", ""].map(is_refused), [true, true, false, false]);

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use poolwright_model::{Json, Stored, Surroundings, Value, document};
+use poolwright_model::{Json, LiveContext, Stored, Value, document};
 use serde_json::json;
 
 use crate::fields::strings_at;
@@ -12,9 +12,9 @@ const DEFAULT_VARIABLE: &str = "TF_AWS_DEFAULT_TAGS_";
 const OWN: &str = "@tags";
 const ALL: &str = "@tagsAll";
 
-pub type Tags = BTreeMap<String, String>;
+pub(crate) type Tags = BTreeMap<String, String>;
 
-pub struct TagPolicy {
+pub(crate) struct TagPolicy {
     /// The provider's `default_tags`. `None` while even their keys are unknown.
     defaults: Option<BTreeMap<String, Value>>,
     /// The provider's `ignore_tags`. `None` while they are unknown.
@@ -28,13 +28,13 @@ struct Ignored {
 
 /// The tags to set and to remove to reach the planned ones.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct TagChange {
+pub(crate) struct TagChange {
     pub set: Tags,
     pub remove: BTreeSet<String>,
 }
 
 impl TagPolicy {
-    pub fn read(block: &Value, variables: &BTreeMap<String, String>) -> Self {
+    pub(crate) fn read(block: &Value, variables: &BTreeMap<String, String>) -> Self {
         let from_variables = variables
             .iter()
             .filter_map(|(name, value)| Some((name.strip_prefix(DEFAULT_VARIABLE)?.to_owned(), value.as_str().into())));
@@ -59,7 +59,7 @@ impl TagPolicy {
     }
 
     /// The `tags_all` that a configuration asks for.
-    pub fn all(&self, prior: &Stored, config: &Value) -> Value {
+    pub(crate) fn all(&self, prior: &Stored, config: &Value) -> Value {
         let (own, is_known) = (config.get("tags"), self.ignored.is_some());
         let Some(mut all) = self.defaults.clone().filter(|_| is_known && !own.is_unknown()) else {
             return Value::Unknown;
@@ -67,7 +67,7 @@ impl TagPolicy {
         all.extend(entries(own));
         if own.is_null() && !prior.state.get("tags").is_empty() {
             // An omitted `tags` keeps what it has inherited, and so must `tags_all`.
-            let planned = NODE_GROUP.plan(prior, config, Surroundings::default()).planned;
+            let planned = NODE_GROUP.plan(prior, config, LiveContext::default()).planned;
             let kept = entries(planned.get("tags")).filter(|(key, _)| !prior.state.get("tags_all").get(key).is_null());
             all = kept.chain(all).collect();
         }
@@ -76,7 +76,7 @@ impl TagPolicy {
     }
 
     /// Grafts in what `tags` and `tags_all` are read from. `state` tells which tags came from `default_tags`.
-    pub fn graft(&self, group: &mut Json, state: &Value) {
+    pub(crate) fn graft(&self, group: &mut Json, state: &Value) {
         let (held, held_all) = (state.get("tags"), state.get("tags_all"));
         let default = |key: &str| self.defaults.as_ref()?.get(key);
         let is_managed = |key: &str| !held_all.get(key).is_null() || default(key).is_some();
@@ -99,7 +99,7 @@ impl TagPolicy {
 
     /// Compares a grafted document before and after its patch. Once `tags` is in the state, only the tags that the plan
     /// showed are removed.
-    pub fn change(&self, before: &Json, after: &Json, prior: &Value) -> TagChange {
+    pub(crate) fn change(&self, before: &Json, after: &Json, prior: &Value) -> TagChange {
         let [before, mut set] = [before, after].map(configured);
         let was_shown = |key: &str| {
             prior.get("tags").is_null() || ["tags", "tags_all"].iter().any(|map| !prior.get(map).get(key).is_null())
@@ -112,7 +112,7 @@ impl TagPolicy {
 }
 
 impl TagChange {
-    pub fn apply(&self, group: &mut Json) {
+    pub(crate) fn apply(&self, group: &mut Json) {
         let mut tags = strings_at(group, "tags");
         tags.retain(|key, _| !self.remove.contains(key));
         tags.extend(self.set.clone());
@@ -121,12 +121,12 @@ impl TagChange {
 }
 
 /// Only AWS itself may set such a tag.
-pub fn is_reserved(key: &str) -> bool {
+pub(crate) fn is_reserved(key: &str) -> bool {
     key.starts_with("aws:")
 }
 
 /// The tags that a grafted document's `tags` and `tags_all` give.
-pub fn configured(group: &Json) -> Tags {
+pub(crate) fn configured(group: &Json) -> Tags {
     strings_at(group, OWN).into_iter().chain(strings_at(group, ALL)).collect()
 }
 

@@ -6,7 +6,7 @@ use crate::fates::PodOutcome;
 use crate::index::PodCount;
 use crate::snapshot::{Budget, IntOrPercent, Pod, State};
 use crate::summary::counted;
-use crate::{BudgetEffect, BudgetFate, Drain, Snapshot};
+use crate::{BudgetEffect, BudgetFate, DrainMode, Snapshot};
 
 /// What the change does to a budget's pods.
 #[derive(Default)]
@@ -91,7 +91,7 @@ fn impact_by_budget(snapshot: &Snapshot, outcomes: &[PodOutcome]) -> BTreeMap<us
             let impact = impacts.entry(*budget).or_default();
             impact.workloads.insert(pod.workload);
             match (eviction, pod.state) {
-                (Drain::IgnoresBudgets, _) => impact.forced_out += u32::from(is_ready),
+                (DrainMode::IgnoresBudgets, _) => impact.forced_out += u32::from(is_ready),
                 (_, State::Ready | State::Unready) => {
                     impact.overlaps |= budgets.len() > 1;
                     impact.drains_unready |= !is_ready;

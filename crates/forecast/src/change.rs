@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use poolwright_model::Taint;
 
-use crate::{Allocatable, AutoProvisioning, Reserving, Span};
+use crate::{Allocatable, AutoProvisioning, Reservations, Span};
 
 /// A cluster's pools as the cloud has them now. The default, no pools, is for a caller that cannot see the cloud.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -50,14 +50,14 @@ pub struct Shape {
     /// The node taints in the pool's configuration.
     pub taints: Vec<Taint>,
     /// The machine type, as in `node.kubernetes.io/instance-type`. A new node's room is copied from a live node of that
-    /// type wherever `reserving` is equal. The rest comes from `allocatable`, or is unknown.
+    /// type wherever `reservations` is equal. The rest comes from `allocatable`, or is unknown.
     pub machine: Option<String>,
     /// The pool mixes machine sizes, so no live node predicts the room of a new one.
     pub mixes_sizes: bool,
     /// The cloud crate's estimate for a new node. `None` if it does not know the machine type.
     pub allocatable: Option<Allocatable>,
     /// The settings that decide how much of a machine the system reserves.
-    pub reserving: Reserving,
+    pub reservations: Reservations,
     /// Extended resources such as `nvidia.com/gpu`, if the pool's settings decide them and not the machine type.
     pub devices: BTreeMap<String, u32>,
     /// The kubelet's `maxPods`. `None` leaves it to the cloud.
@@ -92,7 +92,7 @@ impl<T: Into<String>> From<Option<T>> for CloudLabel {
 
 /// Taints and labels put on a node or taken off it. Removals come first.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Edit {
+pub struct NodeUpdate {
     /// Each replaces any taint with the same key and effect.
     pub add_taints: Vec<Taint>,
     /// Matched by key and effect.
@@ -105,13 +105,13 @@ pub struct Edit {
 
 /// One planned change to a cluster's nodes.
 #[derive(Clone, Debug, PartialEq)]
-pub enum Change {
+pub enum ClusterChange {
     /// Changes one node's taints or labels.
     EditNode {
         /// The node's name.
         node: String,
         /// The taints and labels to add and remove.
-        edit: Edit,
+        edit: NodeUpdate,
     },
     /// As `kubectl drain` does: the node stays, cordoned, with its daemons.
     DrainNode(String),
@@ -126,14 +126,14 @@ pub enum Change {
         /// How the nodes get the new shape.
         method: Method,
         /// How pods leave the nodes that are removed.
-        drain: Drain,
+        drain: DrainMode,
     },
     /// Removes all of a pool's nodes.
     DeletePool {
         /// The pool's name.
         name: String,
         /// How pods leave the pool's nodes.
-        drain: Drain,
+        drain: DrainMode,
     },
     /// Uncordons the nodes of this pool that an unfinished Poolwright drain left cordoned.
     UncordonPool(String),
@@ -161,7 +161,7 @@ pub enum Method {
 
 /// How pods are taken off a node that is removed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Drain {
+pub enum DrainMode {
     /// Poolwright's own drain, which honours budgets and also waits for pods that ask not to be disrupted.
     HonoursAnnotations,
     /// A drain through the Eviction API, of all nodes at once.
@@ -172,7 +172,7 @@ pub enum Drain {
     IgnoresBudgets,
 }
 
-impl Edit {
+impl NodeUpdate {
     /// The edit that turns a node of shape `before` into one of shape `after`.
     pub fn between(before: &Shape, after: &Shape) -> Self {
         let only_in =
@@ -188,13 +188,13 @@ impl Edit {
 
     /// A new label counts too, as a pod's node affinity may require its absence.
     fn is_disruptive(&self) -> bool {
-        self.add_taints.iter().any(|taint| taint.effect != poolwright_model::Effect::PreferNoSchedule)
+        self.add_taints.iter().any(|taint| taint.effect != poolwright_model::TaintEffect::PreferNoSchedule)
             || !self.set_labels.is_empty()
             || !self.remove_labels.is_empty()
     }
 }
 
-impl Change {
+impl ClusterChange {
     /// Whether this creates, updates or deletes the pool with that name.
     pub fn names_pool(&self, pool: &str) -> bool {
         match self {
@@ -211,7 +211,7 @@ impl Change {
             Self::EditNode { edit, .. } => edit.is_disruptive(),
             Self::CreatePool(_) | Self::UncordonPool(_) => false,
             Self::UpdatePool { before, after, method: Method::InPlace, .. } => {
-                Edit::between(&before.shape, &after.shape).is_disruptive()
+                NodeUpdate::between(&before.shape, &after.shape).is_disruptive()
                     || before.may_shrink_to(after)
                     || before.shape.zones.iter().any(|zone| !after.shape.allows_zone(zone))
             }

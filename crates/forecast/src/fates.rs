@@ -9,12 +9,13 @@ use crate::scheduler::{PendingPod, RemainingPods, Scheduler, Tier};
 use crate::simulated_cluster::{NodeOutcome, RotationPhase, SimulatedCluster};
 use crate::snapshot::{Pod, State};
 use crate::{
-    BudgetFate, Change, Controller, Drain, Fate, Forecast, Kind, Method, PodFate, Pools, Snapshot, budgets, outages,
+    BudgetFate, ClusterChange, Controller, DrainMode, Fate, Forecast, Kind, Method, PodFate, Pools, Snapshot, budgets,
+    outages,
 };
 
 pub(crate) struct PodOutcome<'s> {
     pub pod: &'s Pod,
-    pub eviction: Option<Drain>,
+    pub eviction: Option<DrainMode>,
     pub fate: Fate,
     /// The pod's replacement cannot run until the drain is over.
     pub is_late: bool,
@@ -24,23 +25,23 @@ pub(crate) struct PodOutcome<'s> {
 }
 
 impl<'s> PodOutcome<'s> {
-    fn new(pod: &'s Pod, eviction: Option<Drain>, fate: Fate, reason: String) -> Self {
+    fn new(pod: &'s Pod, eviction: Option<DrainMode>, fate: Fate, reason: String) -> Self {
         Self { pod, eviction, fate, is_late: false, may_be_evicted_again: false, reason }
     }
 
     /// Whether the pod will have no Ready replacement before the drain ends.
-    pub fn stays_down(&self) -> bool {
+    pub(crate) fn stays_down(&self) -> bool {
         self.is_late || matches!(self.fate, Fate::Stranded | Fate::Lost)
     }
 }
 
 /// What becomes of each pod if all of `changes` are made together.
-pub fn forecast(snapshot: &Snapshot, pools: &Pools, changes: &[Change]) -> Forecast {
-    if changes.contains(&Change::DeleteCluster) {
+pub fn forecast(snapshot: &Snapshot, pools: &Pools, changes: &[ClusterChange]) -> Forecast {
+    if changes.contains(&ClusterChange::DeleteCluster) {
         return report(snapshot, all_pods_lost(snapshot), Vec::new(), Vec::new());
     }
     let changed = match changes {
-        [Change::EditNode { .. } | Change::DrainNode(_)] => "this node has",
+        [ClusterChange::EditNode { .. } | ClusterChange::DrainNode(_)] => "this node has",
         [_] => "this pool has",
         _ => "the changed nodes have",
     };
@@ -49,7 +50,7 @@ pub fn forecast(snapshot: &Snapshot, pools: &Pools, changes: &[Change]) -> Forec
 
     let mut outcomes = passes.within_margin(|bound| simulate(RotationPhase::Final, bound));
     let mut notes = std::mem::take(&mut passes.notes);
-    if changes.iter().any(|change| matches!(change, Change::UpdatePool { method: Method::Rotate { .. }, .. })) {
+    if changes.iter().any(|change| matches!(change, ClusterChange::UpdatePool { method: Method::Rotate { .. }, .. })) {
         keep_the_worse(&mut outcomes, passes.within_margin(|bound| simulate(RotationPhase::Temporary, bound)));
         let moving_back =
             |bound| simulate(RotationPhase::Final, bound).while_draining(&simulate(RotationPhase::Temporary, bound));
@@ -81,7 +82,7 @@ fn keep_the_worse<'s>(outcomes: &mut [PodOutcome<'s>], meanwhile: Vec<PodOutcome
 fn all_pods_lost(snapshot: &Snapshot) -> Vec<PodOutcome<'_>> {
     let running = snapshot.pods.iter().filter(|pod| pod.state != State::Terminating && !snapshot.is_part_of_node(pod));
     let reason = || "goes with the cluster".to_owned();
-    running.map(|pod| PodOutcome::new(pod, Some(Drain::IgnoresBudgets), Fate::Lost, reason())).collect()
+    running.map(|pod| PodOutcome::new(pod, Some(DrainMode::IgnoresBudgets), Fate::Lost, reason())).collect()
 }
 
 /// The pods of the nodes that the changes touch.
@@ -96,7 +97,7 @@ pub(crate) struct AffectedPods<'s, 'a> {
 }
 
 impl<'s, 'a> AffectedPods<'s, 'a> {
-    pub fn by(snapshot: &'s Snapshot, cluster: &'a SimulatedCluster) -> Self {
+    pub(crate) fn by(snapshot: &'s Snapshot, cluster: &'a SimulatedCluster) -> Self {
         let mut this = Self::default();
         for (&position, node_outcome) in &cluster.nodes {
             let mut remaining = Vec::new();

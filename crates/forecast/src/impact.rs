@@ -4,12 +4,12 @@ use poolwright_model::Taint;
 
 use crate::simulated_cluster::NodeOutcome;
 use crate::snapshot::{Node, Pod, State};
-use crate::{Controller, Drain, Snapshot};
+use crate::{Controller, DrainMode, Snapshot};
 
 #[derive(Clone, Copy)]
 pub(crate) enum Impact<'a> {
     /// The pod's node is deleted or drained.
-    Drained(Drain),
+    Drained(DrainMode),
     /// A NoExecute taint evicts the pod after this many seconds.
     Tainted(&'a Taint, i64),
     /// The DaemonSet controller deletes the pod, as the node's labels no longer match.
@@ -20,10 +20,10 @@ pub(crate) enum Impact<'a> {
 
 impl Impact<'_> {
     /// How the pod leaves its node. `None` if it stays.
-    pub fn eviction(self) -> Option<Drain> {
+    pub(crate) fn eviction(self) -> Option<DrainMode> {
         match self {
             Self::Drained(drain) => Some(drain),
-            Self::Tainted(..) | Self::Deselected => Some(Drain::IgnoresBudgets),
+            Self::Tainted(..) | Self::Deselected => Some(DrainMode::IgnoresBudgets),
             Self::Mismatched => None,
         }
     }
@@ -40,7 +40,7 @@ pub(crate) fn impact<'a>(
     let after = match node_outcome {
         _ if pod.state == State::Terminating => return None,
         NodeOutcome::Removed { drain, .. } => return drained(*drain),
-        NodeOutcome::Drained(_) => return drained(Drain::HonoursBudgets),
+        NodeOutcome::Drained(_) => return drained(DrainMode::HonoursBudgets),
         NodeOutcome::Edited(after) => after,
     };
     let template = &snapshot.templates[pod.template];

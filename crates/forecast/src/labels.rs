@@ -105,7 +105,7 @@ pub(crate) struct Requirement {
 }
 
 impl Requirement {
-    pub fn accepts(&self, value: Option<&str>) -> bool {
+    pub(crate) fn accepts(&self, value: Option<&str>) -> bool {
         let listed = || value.is_some_and(|value| self.values.iter().any(|listed| **listed == *value));
         let numbers = || Some((value?.parse::<i64>().ok()?, self.values.first()?.parse::<i64>().ok()?));
         match self.operator {
@@ -118,7 +118,7 @@ impl Requirement {
         }
     }
 
-    pub fn matches(&self, labels: &Labels) -> bool {
+    pub(crate) fn matches(&self, labels: &Labels) -> bool {
         self.accepts(labels.get(&self.key))
     }
 }
@@ -236,7 +236,7 @@ pub(crate) struct UnknownLabels {
 }
 
 impl UnknownLabels {
-    pub fn contains(&self, key: &str) -> bool {
+    pub(crate) fn contains(&self, key: &str) -> bool {
         let domain = key.split_once('/').map(|(domain, _)| domain);
         domain.into_iter().chain([key]).any(|it| self.domains.contains(&it)) && !self.except.contains(key)
     }

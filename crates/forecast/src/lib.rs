@@ -27,7 +27,7 @@ mod taints;
 #[cfg(test)]
 mod tests;
 
-pub use change::{Autoscaler, Change, CloudLabel, Drain, Edit, Method, Pool, Pools, Shape};
+pub use change::{Autoscaler, CloudLabel, ClusterChange, DrainMode, Method, NodeUpdate, Pool, Pools, Shape};
 pub use estimate::{Allocatable, Span};
 pub use fates::forecast;
 pub use labels::{Labels, NodeSelector, Selector};
@@ -35,7 +35,7 @@ pub use movable::{Controller, OwnerReference, PodAnnotations};
 pub use output::{BudgetEffect, BudgetFate, Fate, Forecast, Outage, PodFate};
 pub use provisioning::{AutoProvisioning, Offer, Offers};
 pub(crate) use quantity::Quantity;
-pub use reference_node::Reserving;
+pub use reference_node::Reservations;
 pub use selector_index::SelectorIndex;
 pub use selector_syntax::SelectorError;
 pub use snapshot::{Kind, PageError, Snapshot};

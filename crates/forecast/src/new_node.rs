@@ -12,7 +12,7 @@ use crate::provisioning::NodeClaim;
 use crate::reference_node::ReferenceNode;
 use crate::resources::{Amounts, GPU, PODS, WHOLE};
 use crate::snapshot::Node;
-use crate::{Allocatable, CloudLabel, Edit, Method, Pool, Quantity, Shape, Snapshot, Span, is_startup_taint};
+use crate::{Allocatable, CloudLabel, Method, NodeUpdate, Pool, Quantity, Shape, Snapshot, Span, is_startup_taint};
 
 const FORMER_INSTANCE_TYPE: &str = "beta.kubernetes.io/instance-type";
 
@@ -60,7 +60,7 @@ pub(crate) struct PoolChange<'a> {
 }
 
 impl<'a> PoolChange<'a> {
-    pub fn none(pool: &'a Pool) -> Self {
+    pub(crate) fn none(pool: &'a Pool) -> Self {
         Self { name: pool.name.as_deref(), before: &pool.shape, after: &pool.shape, method: &Method::InPlace }
     }
 
@@ -152,7 +152,7 @@ fn like_the_cluster(snapshot: &Snapshot) -> Node {
 
 impl NodeTemplate {
     /// `alike` is a live node of the planned machine type, for a pool that has none of its own.
-    pub fn new(
+    pub(crate) fn new(
         snapshot: &Snapshot,
         members: &[usize],
         pool_labels: &[String],
@@ -235,8 +235,8 @@ impl NodeTemplate {
             };
             RoomSource::Unknown(format!("fits only on new nodes of {pool}, whose {size} not known").into())
         };
-        node.apply(&Edit::between(before, after));
-        node.apply(&Edit::between(&Shape::default(), after));
+        node.apply(&NodeUpdate::between(before, after));
+        node.apply(&NodeUpdate::between(&Shape::default(), after));
         node.taints.retain(|taint| !change.is_removed_at_startup(taint, &live));
         change.derive_labels(&mut node, !live.is_empty(), pool_labels);
 
@@ -253,18 +253,18 @@ impl NodeTemplate {
         Self { base, zones }
     }
 
-    pub fn node(&self, zone: Option<&str>) -> Rc<NewNode> {
+    pub(crate) fn node(&self, zone: Option<&str>) -> Rc<NewNode> {
         let made = self.zones.iter().find(|(other, _)| other.as_deref() == zone);
         made.map_or_else(|| Rc::new(self.base.in_zone(zone)), |(_, new)| Rc::clone(new))
     }
 }
 
 impl NewNode {
-    pub fn is_estimated(&self) -> bool {
+    pub(crate) fn is_estimated(&self) -> bool {
         matches!(self.source, RoomSource::Estimate { .. })
     }
 
-    pub fn node_claim(&self) -> Option<&NodeClaim> {
+    pub(crate) fn node_claim(&self) -> Option<&NodeClaim> {
         if let RoomSource::Provisioner(claim) = &self.source { Some(claim) } else { None }
     }
 

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use crate::budgets::disruptions_allowed;
 use crate::fates::PodOutcome;
 use crate::snapshot::State;
-use crate::{Controller, Drain, Outage, Snapshot};
+use crate::{Controller, DrainMode, Outage, Snapshot};
 
 /// Assumes that the change completes, so a budget that would block it for ever does not prevent an outage.
 pub(crate) fn of(snapshot: &Snapshot, outcomes: &[PodOutcome]) -> Vec<Outage> {
@@ -35,10 +35,10 @@ fn why_all_are_down(snapshot: &Snapshot, outcomes: &[&PodOutcome]) -> Option<&'s
         let has_budget =
             disruptions_allowed(snapshot, outcome.pod).is_some_and(|allowed| (allowed as usize) < outcomes.len());
         match outcome.eviction {
-            Some(Drain::HonoursAnnotations) => true,
-            Some(Drain::NodeByNode) => has_budget || !shares_a_node,
-            Some(Drain::HonoursBudgets) => has_budget,
-            Some(Drain::IgnoresBudgets) | None => false,
+            Some(DrainMode::HonoursAnnotations) => true,
+            Some(DrainMode::NodeByNode) => has_budget || !shares_a_node,
+            Some(DrainMode::HonoursBudgets) => has_budget,
+            Some(DrainMode::IgnoresBudgets) | None => false,
         }
     };
     if outcomes.len() == 1 {

@@ -24,7 +24,7 @@ pub(crate) fn has_no_place(outcome: &PodOutcome) -> bool {
 }
 
 impl<'s> Passes<'s> {
-    pub fn new(snapshot: &'s Snapshot, pools: &'s Pools, changed: &'s str) -> Self {
+    pub(crate) fn new(snapshot: &'s Snapshot, pools: &'s Pools, changed: &'s str) -> Self {
         Self { snapshot, pools, changed, notes: Vec::new(), is_karpenter_stranded: false }
     }
 
@@ -33,7 +33,7 @@ impl<'s> Passes<'s> {
     }
 
     /// Gives new nodes the least room that they may have, and then, if a pod is left over, the most.
-    pub fn within_margin(&mut self, simulate: impl Fn(Bound) -> SimulatedCluster<'s>) -> Vec<PodOutcome<'s>> {
+    pub(crate) fn within_margin(&mut self, simulate: impl Fn(Bound) -> SimulatedCluster<'s>) -> Vec<PodOutcome<'s>> {
         let least = simulate(Bound::Least);
         let has_margin = least.has_estimates() || self.has_provisioners();
         let mut outcomes = self.with_provisioners(least);
@@ -73,7 +73,7 @@ impl<'s> Passes<'s> {
     }
 
     /// Notes on the nodes that the forecast does not count, to show when a pod has no place.
-    pub fn uncounted_nodes(&self) -> impl Iterator<Item = String> {
+    pub(crate) fn uncounted_nodes(&self) -> impl Iterator<Item = String> {
         let autoscaler = match self.snapshot.node_pools.is_empty() {
             true => "Nodes that an autoscaler might add are not counted.",
             false => "Nodes that an autoscaler other than Karpenter might add are not counted.",

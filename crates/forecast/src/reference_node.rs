@@ -7,7 +7,7 @@ use crate::{Allocatable, Shape, Snapshot, Span};
 
 /// The pool settings that decide how much of a machine is left for pods, as text that is only compared.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Reserving {
+pub struct Reservations {
     /// The settings that affect allocatable CPU and memory.
     pub cpu_and_memory: String,
     /// The settings that affect allocatable ephemeral storage.
@@ -23,19 +23,19 @@ pub(crate) struct ReferenceNode<'a> {
 
 impl ReferenceNode<'_> {
     /// Whether the node is known to reserve the same as `shape`: first for CPU and memory, then for storage.
-    pub fn same_reservations(&self, shape: &Shape) -> [bool; 2] {
-        let unknown = Reserving::default();
-        let own = self.shape.map_or(&unknown, |own| &own.reserving);
-        [own.cpu_and_memory == shape.reserving.cpu_and_memory, own.storage == shape.reserving.storage]
+    pub(crate) fn same_reservations(&self, shape: &Shape) -> [bool; 2] {
+        let unknown = Reservations::default();
+        let own = self.shape.map_or(&unknown, |own| &own.reservations);
+        [own.cpu_and_memory == shape.reservations.cpu_and_memory, own.storage == shape.reservations.storage]
     }
 
     /// A node that reserves CPU or memory differently is usable only if there is an estimate to correct it with.
-    pub fn is_usable_for(&self, shape: &Shape) -> bool {
+    pub(crate) fn is_usable_for(&self, shape: &Shape) -> bool {
         shape.allocatable.is_some() || self.same_reservations(shape)[0]
     }
 
     /// The reference node's room, with the estimate in place of each amount that the new settings may change.
-    pub fn room_for(&self, snapshot: &Snapshot, shape: &Shape, bound: Bound) -> Amounts {
+    pub(crate) fn room_for(&self, snapshot: &Snapshot, shape: &Shape, bound: Bound) -> Amounts {
         let [same_compute, same_storage] = self.same_reservations(shape);
         let mut room = self.node.allocatable.clone();
         let mut revise = |resource, unit, span_of: fn(&Allocatable) -> Span| {

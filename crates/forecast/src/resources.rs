@@ -38,7 +38,7 @@ impl Default for ResourceNames {
 }
 
 impl ResourceNames {
-    pub fn add(&mut self, name: &str) -> Resource {
+    pub(crate) fn add(&mut self, name: &str) -> Resource {
         self.find(name).unwrap_or_else(|| {
             self.names.push(name.into());
             self.numbers.insert(name.into(), self.names.len() - 1);
@@ -46,33 +46,33 @@ impl ResourceNames {
         })
     }
 
-    pub fn add_attachments(&mut self, driver: &str) -> Resource {
+    pub(crate) fn add_attachments(&mut self, driver: &str) -> Resource {
         self.add(&format!("{ATTACHMENTS}{driver}"))
     }
 
-    pub fn find(&self, name: &str) -> Option<Resource> {
+    pub(crate) fn find(&self, name: &str) -> Option<Resource> {
         self.numbers.get(name).copied()
     }
 
-    pub fn find_attachments(&self, driver: &str) -> Option<Resource> {
+    pub(crate) fn find_attachments(&self, driver: &str) -> Option<Resource> {
         self.find(&format!("{ATTACHMENTS}{driver}"))
     }
 
-    pub fn count(&self) -> usize {
+    pub(crate) fn count(&self) -> usize {
         self.names.len()
     }
 
     /// A node's room before its allocatable is added: no resources, and no limit on volumes.
-    pub fn nothing(&self) -> Amounts {
+    pub(crate) fn nothing(&self) -> Amounts {
         Amounts(self.names.iter().map(|name| if name.starts_with(ATTACHMENTS) { i64::MAX } else { 0 }).collect())
     }
 
     /// No limit on anything.
-    pub fn everything(&self) -> Amounts {
+    pub(crate) fn everything(&self) -> Amounts {
         Amounts(vec![i64::MAX; self.names.len()])
     }
 
-    pub fn describe(&self, resource: Resource, amount: i64) -> String {
+    pub(crate) fn describe(&self, resource: Resource, amount: i64) -> String {
         let (name, amount) = (&self.names[resource], Quantity(amount));
         match &**name {
             "pods" => "one more pod".to_owned(),
@@ -94,7 +94,7 @@ pub(crate) struct Capacity {
 }
 
 impl Capacity {
-    pub fn of(self, resource: Resource) -> i64 {
+    pub(crate) fn of(self, resource: Resource) -> i64 {
         match resource {
             CPU => self.cpu.0,
             MEMORY => self.memory.0,
@@ -108,13 +108,13 @@ impl Capacity {
 pub(crate) struct Amounts(Vec<i64>);
 
 impl Amounts {
-    pub const NONE: &Self = &Self(Vec::new());
+    pub(crate) const NONE: &Self = &Self(Vec::new());
 
-    pub fn get(&self, resource: Resource) -> i64 {
+    pub(crate) fn get(&self, resource: Resource) -> i64 {
         self.0.get(resource).copied().unwrap_or(0)
     }
 
-    pub fn set(&mut self, resource: Resource, amount: i64) {
+    pub(crate) fn set(&mut self, resource: Resource, amount: i64) {
         if self.0.len() <= resource {
             self.0.resize(resource + 1, 0);
         }
@@ -122,12 +122,12 @@ impl Amounts {
     }
 
     /// A key that sorts as the amounts do, with the first three inline so that few comparisons follow a pointer.
-    pub fn sort_key(&self) -> ([i64; 3], &[i64]) {
+    pub(crate) fn sort_key(&self) -> ([i64; 3], &[i64]) {
         ([CPU, MEMORY, PODS].map(|resource| self.get(resource)), self.0.get(PODS + 1..).unwrap_or_default())
     }
 
     /// The amounts that are not 0.
-    pub fn iter(&self) -> impl Iterator<Item = (Resource, i64)> {
+    pub(crate) fn iter(&self) -> impl Iterator<Item = (Resource, i64)> {
         self.0.iter().copied().enumerate().filter(|(_, amount)| *amount != 0)
     }
 
@@ -135,20 +135,20 @@ impl Amounts {
         other.iter().for_each(|(resource, amount)| self.set(resource, combine(self.get(resource), amount)));
     }
 
-    pub fn add(&mut self, other: &Self) {
+    pub(crate) fn add(&mut self, other: &Self) {
         self.merge(other, i64::saturating_add);
     }
 
-    pub fn subtract(&mut self, other: &Self) {
+    pub(crate) fn subtract(&mut self, other: &Self) {
         self.merge(other, i64::saturating_sub);
     }
 
-    pub fn raise_to(&mut self, other: &Self) {
+    pub(crate) fn raise_to(&mut self, other: &Self) {
         self.merge(other, i64::max);
     }
 
     /// Whether there is at least as much here of everything that `wanted` asks for.
-    pub fn covers(&self, wanted: &Self) -> bool {
+    pub(crate) fn covers(&self, wanted: &Self) -> bool {
         wanted.iter().all(|(resource, amount)| amount <= self.get(resource))
     }
 }

@@ -12,7 +12,9 @@ use crate::reference_node::ReferenceNode;
 use crate::resources::{CPU, MEMORY};
 use crate::snapshot::{Node, Pod};
 use crate::summary::counted;
-use crate::{Autoscaler, Change, Controller, Drain, Edit, Method, Pool, Pools, Shape, Snapshot, autoscaler};
+use crate::{
+    Autoscaler, ClusterChange, Controller, DrainMode, Method, NodeUpdate, Pool, Pools, Shape, Snapshot, autoscaler,
+};
 
 /// The size of the largest supported cluster, and so a cap on any pool.
 const MAX_NODES: usize = 65_000;
@@ -30,7 +32,7 @@ pub(crate) enum NodeOutcome {
     /// Cordoned and drained, but not deleted.
     Drained(Node),
     Removed {
-        drain: Drain,
+        drain: DrainMode,
         /// The position in [`SimulatedCluster::added`] of the node that replaces this one.
         successor: Option<usize>,
     },
@@ -97,20 +99,23 @@ fn members_by_pool<'s>(snapshot: &'s Snapshot, pool_labels: &[String]) -> HashMa
     members
 }
 
-fn pools_named_by(change: &Change) -> [Option<&str>; 2] {
+fn pools_named_by(change: &ClusterChange) -> [Option<&str>; 2] {
     match change {
-        Change::CreatePool(created) => [created.name.as_deref(), None],
-        Change::DeletePool { name, .. } => [Some(name), None],
-        Change::UpdatePool { before, after, .. } => [before.name.as_deref(), after.name.as_deref()],
-        Change::EditNode { .. } | Change::DrainNode(_) | Change::UncordonPool(_) | Change::DeleteCluster => [None; 2],
+        ClusterChange::CreatePool(created) => [created.name.as_deref(), None],
+        ClusterChange::DeletePool { name, .. } => [Some(name), None],
+        ClusterChange::UpdatePool { before, after, .. } => [before.name.as_deref(), after.name.as_deref()],
+        ClusterChange::EditNode { .. }
+        | ClusterChange::DrainNode(_)
+        | ClusterChange::UncordonPool(_)
+        | ClusterChange::DeleteCluster => [None; 2],
     }
 }
 
 impl<'s> SimulatedCluster<'s> {
-    pub fn of(
+    pub(crate) fn of(
         snapshot: &'s Snapshot,
         pools: &'s Pools,
-        changes: &[Change],
+        changes: &[ClusterChange],
         phase: RotationPhase,
         bound: Bound,
     ) -> Self {
@@ -133,18 +138,20 @@ impl<'s> SimulatedCluster<'s> {
         };
         for change in changes {
             match change {
-                Change::EditNode { node, edit } => this.find(node).into_iter().for_each(|it| this.edit(it, edit)),
-                Change::DrainNode(node) => this.find(node).into_iter().for_each(|it| this.drain(it)),
-                Change::CreatePool(pool) => {
+                ClusterChange::EditNode { node, edit } => {
+                    this.find(node).into_iter().for_each(|it| this.edit(it, edit))
+                }
+                ClusterChange::DrainNode(node) => this.find(node).into_iter().for_each(|it| this.drain(it)),
+                ClusterChange::CreatePool(pool) => {
                     let node_template = this.node_template(&[], PoolChange::none(pool));
                     this.resize(&node_template, pool, Vec::new(), pool.nodes.unwrap_or(0) as usize, false);
                 }
-                Change::UpdatePool { before, after, method, drain } => {
+                ClusterChange::UpdatePool { before, after, method, drain } => {
                     this.update(before, after, method, *drain, phase)
                 }
-                Change::DeletePool { name, drain } => this.remove(&this.members(name), *drain),
-                Change::UncordonPool(name) => this.uncordon(name),
-                Change::DeleteCluster => {}
+                ClusterChange::DeletePool { name, drain } => this.remove(&this.members(name), *drain),
+                ClusterChange::UncordonPool(name) => this.uncordon(name),
+                ClusterChange::DeleteCluster => {}
             }
         }
         let changed: HashSet<_> = changes.iter().flat_map(pools_named_by).flatten().collect();
@@ -161,24 +168,24 @@ impl<'s> SimulatedCluster<'s> {
     }
 
     /// The final state during a rotation's second drain, when the temporary pool's nodes still exist, cordoned.
-    pub fn while_draining(mut self, temporary_phase: &Self) -> Self {
+    pub(crate) fn while_draining(mut self, temporary_phase: &Self) -> Self {
         let temporary = temporary_phase.temporary.iter().map(|position| &temporary_phase.added[*position].new);
         self.draining.extend(temporary.map(|new| DrainingNode::Temporary(Rc::clone(new), new.node.cordoned_copy())));
         self
     }
 
     /// Whether the room of any new node of a pool is estimated.
-    pub fn has_estimates(&self) -> bool {
+    pub(crate) fn has_estimates(&self) -> bool {
         let scale_up_nodes = self.headroom.iter().flat_map(|headroom| &headroom.template_nodes);
         self.added.iter().map(|added| &added.new).chain(scale_up_nodes).any(|new| new.is_estimated())
     }
 
     /// The nodes that exist while the pods move. Poolwright's own drain deletes a pool only once its pods are back.
-    pub fn running_nodes(&self) -> impl Iterator<Item = &Node> {
+    pub(crate) fn running_nodes(&self) -> impl Iterator<Item = &Node> {
         let is_rotated: HashSet<_> = self.draining.iter().filter_map(DrainingNode::position).collect();
         let live = self.snapshot.nodes.iter().enumerate().filter(move |(position, _)| match self.nodes.get(position) {
             Some(NodeOutcome::Removed { drain, successor }) => {
-                is_rotated.contains(position) || (*drain == Drain::HonoursAnnotations && successor.is_none())
+                is_rotated.contains(position) || (*drain == DrainMode::HonoursAnnotations && successor.is_none())
             }
             _ => true,
         });
@@ -190,7 +197,7 @@ impl<'s> SimulatedCluster<'s> {
     }
 
     /// Adds the nodes that the provisioners would make for these pods. Returns whether there are any.
-    pub fn provision(&mut self, provisioners: Vec<Provisioner<'s>>, pods: &[&Pod]) -> bool {
+    pub(crate) fn provision(&mut self, provisioners: Vec<Provisioner<'s>>, pods: &[&Pod]) -> bool {
         let pools = self.headroom.len();
         for (number, provisioner) in provisioners.iter().enumerate() {
             let template_nodes = provisioning::nodes_for(self.snapshot, pods, provisioner, number, self.bound);
@@ -259,16 +266,16 @@ impl<'s> SimulatedCluster<'s> {
         }
     }
 
-    fn edit(&mut self, position: usize, edit: &Edit) {
+    fn edit(&mut self, position: usize, edit: &NodeUpdate) {
         self.touch(position).into_iter().for_each(|node| node.apply(edit));
     }
 
-    fn remove(&mut self, positions: &[usize], drain: Drain) {
+    fn remove(&mut self, positions: &[usize], drain: DrainMode) {
         self.nodes
             .extend(positions.iter().map(|position| (*position, NodeOutcome::Removed { drain, successor: None })));
     }
 
-    fn update(&mut self, before: &Pool, after: &Pool, method: &Method, drain: Drain, phase: RotationPhase) {
+    fn update(&mut self, before: &Pool, after: &Pool, method: &Method, drain: DrainMode, phase: RotationPhase) {
         let pool = before.name.as_deref().unwrap_or_default();
         let members = self.members(pool);
         let temporary = match method {
@@ -308,13 +315,13 @@ impl<'s> SimulatedCluster<'s> {
             }
         }
 
-        let edit = Edit::between(&before.shape, &after.shape);
+        let edit = NodeUpdate::between(&before.shape, &after.shape);
         let first_added = self.added.len();
         for &position in &kept {
             if *method != Method::InPlace {
                 self.nodes.insert(position, NodeOutcome::Removed { drain, successor: Some(self.added.len()) });
                 self.added.push(AddedNode { new: node_template.node(self.zone(position)), late: is_new });
-            } else if edit != Edit::default() {
+            } else if edit != NodeUpdate::default() {
                 self.edit(position, &edit);
             }
         }

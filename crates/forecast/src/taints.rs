@@ -1,6 +1,6 @@
 //! Tolerations: which taints keep a pod off a node, and which evict it.
 
-use poolwright_model::{Effect, Taint};
+use poolwright_model::{Taint, TaintEffect};
 use serde::Deserialize;
 
 use crate::snapshot::Node;
@@ -63,7 +63,7 @@ impl Tolerations {
 
     /// The first taint for which the scheduler rejects the node. Scheduling ignores `tolerationSeconds`.
     pub(crate) fn barred_by<'t>(&self, taints: &'t [Taint]) -> Option<&'t Taint> {
-        taints.iter().find(|taint| taint.effect != Effect::PreferNoSchedule && !self.tolerate(taint))
+        taints.iter().find(|taint| taint.effect != TaintEffect::PreferNoSchedule && !self.tolerate(taint))
     }
 
     /// The taint that evicts the pod soonest, and after how many seconds.
@@ -73,7 +73,7 @@ impl Tolerations {
             Some(toleration) => toleration.toleration_seconds.map(|seconds| seconds.max(0)),
             None => Some(0),
         };
-        let evicting = taints.iter().filter(|taint| taint.effect == Effect::NoExecute);
+        let evicting = taints.iter().filter(|taint| taint.effect == TaintEffect::NoExecute);
         evicting.filter_map(|taint| Some((taint, delay(taint)?))).min_by_key(|(_, seconds)| *seconds)
     }
 }

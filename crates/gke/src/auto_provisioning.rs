@@ -21,7 +21,7 @@ const OFFERS: Offers = &[
 ];
 
 /// Takes a cluster's document. `None` if auto-provisioning is off.
-pub fn of(cluster: &Json) -> Option<AutoProvisioning> {
+pub(crate) fn of(cluster: &Json) -> Option<AutoProvisioning> {
     let settings = Some(&cluster["autoscaling"]).filter(|it| it["enableNodeAutoprovisioning"] == true)?;
     let limits = items(&settings["resourceLimits"]);
     let maximum = |resource: &str, unit: u64| {

@@ -7,7 +7,7 @@ use poolwright_model::{Job, Json, Update, document};
 use crate::api::{Api, MAX_CONFLICTS, is_stale};
 use crate::name::ClusterName;
 
-pub struct Call {
+pub(crate) struct Call {
     /// Tells this call from the others of its update.
     pub key: &'static str,
     pub request: Request,
@@ -15,7 +15,7 @@ pub struct Call {
 
 /// Groups a patch's changes by the first segment of their `via` tags, and builds the request fragment of each group. A
 /// tag that starts with `:` names a call of its own, and its value is stored under that tag.
-pub fn fields(patch: &Patch) -> Vec<(&'static str, Json)> {
+pub(crate) fn fields(patch: &Patch) -> Vec<(&'static str, Json)> {
     let mut groups: Vec<(&str, Json)> = Vec::new();
     let sent = patch.changes.iter().filter(|change| change.update > Update::AtCreate);
     for via in sent.filter_map(|change| change.via.as_ref()) {
@@ -34,7 +34,7 @@ pub fn fields(patch: &Patch) -> Vec<(&'static str, Json)> {
 }
 
 /// GKE takes a blue-green batch's size as a share or as a count, so the one that is set displaces the other.
-pub fn keep_one_batch_size(Patch { body, changes }: &mut Patch) {
+pub(crate) fn keep_one_batch_size(Patch { body, changes }: &mut Patch) {
     const SIZES: [&str; 2] = ["batchPercentage", "batchNodeCount"];
     for (set, other) in SIZES.into_iter().zip(SIZES.into_iter().rev()) {
         let chosen = changes.iter().filter(|change| !change.after.is_zero());
@@ -54,7 +54,12 @@ fn object(json: &mut Json) -> &mut Json {
 
 /// Sends each call once. `pending` rereads the object and lists the remaining calls, so each call carries a current
 /// etag or fingerprint.
-pub async fn send_all<F>(api: &Api, cluster: &ClusterName, job: &Job, pending: impl Fn() -> F) -> Result<(), Error>
+pub(crate) async fn send_all<F>(
+    api: &Api,
+    cluster: &ClusterName,
+    job: &Job,
+    pending: impl Fn() -> F,
+) -> Result<(), Error>
 where
     F: Future<Output = Result<Vec<Call>, Error>>,
 {
@@ -68,6 +73,6 @@ where
     Ok(())
 }
 
-pub fn no_longer_exists(what: impl std::fmt::Display) -> Error {
+pub(crate) fn no_longer_exists(what: impl std::fmt::Display) -> Error {
     Error::OperationFailed(format!("{what} no longer exists. Plan again."))
 }

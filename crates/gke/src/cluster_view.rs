@@ -7,7 +7,7 @@ use crate::json::items;
 use crate::name::ClusterName;
 
 /// Adds the `@` fields that follow from the API's document alone, and normalizes the fields that have several forms.
-pub fn plain_view(live: &Json, name: &ClusterName) -> Json {
+pub(crate) fn plain_view(live: &Json, name: &ClusterName) -> Json {
     let mut cluster = live.clone();
     let mut set = |path: &str, value: Json| document::set(&mut cluster, path, value);
     set("@id", name.to_string().into());

@@ -13,7 +13,7 @@ use crate::settings::Settings;
 const DEFAULTS: [&str; 7] = ["project", "region", "zone", "default_labels", "deletion_policy", "rotation", "preflight"];
 
 #[derive(Clone, Default)]
-pub struct Connection(Arc<OnceLock<Configured>>);
+pub(crate) struct Connection(Arc<OnceLock<Configured>>);
 
 struct Configured {
     api: Arc<Api>,
@@ -23,7 +23,7 @@ struct Configured {
 }
 
 impl Connection {
-    pub fn configure(
+    pub(crate) fn configure(
         &self,
         config: &Value,
         transport: &Arc<dyn Transport>,
@@ -43,7 +43,7 @@ impl Connection {
         Ok(())
     }
 
-    pub fn api(&self) -> Result<&Arc<Api>, Diagnostic> {
+    pub(crate) fn api(&self) -> Result<&Arc<Api>, Diagnostic> {
         self.0.get().map(|configured| &configured.api).ok_or_else(|| {
             Diagnostic::error(
                 "The gke provider cannot sign in yet",
@@ -53,18 +53,18 @@ impl Connection {
     }
 
     /// `None` if preflight is off, or the provider cannot sign in yet.
-    pub fn for_preflight(&self) -> Option<&LiveChecks> {
+    pub(crate) fn for_preflight(&self) -> Option<&LiveChecks> {
         self.0.get().filter(|configured| configured.api.preflight.is_on()).map(|configured| &configured.checks)
     }
 
     /// The settings, unless the project or location of a resource with these values is still unknown.
-    pub fn settings_to_locate(&self, values: &Value) -> Option<&Settings> {
+    pub(crate) fn settings_to_locate(&self, values: &Value) -> Option<&Settings> {
         let is_placed = !["project", "location"].iter().any(|argument| values.get(argument).is_unknown());
         self.settings(&["project", "region", "zone"]).filter(|_| is_placed)
     }
 
     /// The settings, unless one of the `needed` ones is unknown.
-    pub fn settings(&self, needed: &[&str]) -> Option<&Settings> {
+    pub(crate) fn settings(&self, needed: &[&str]) -> Option<&Settings> {
         let configured = self.0.get()?;
         needed.iter().all(|name| !configured.unknown.contains(name)).then_some(&configured.api.settings)
     }

@@ -33,7 +33,7 @@ pub static FAMILY: Family = Family {
         has_range: preflight::has_pod_range,
         own_range: Some("network_config.pod_ipv4_cidr_block"),
         removed_pool: Some(preflight::removed_pool),
-        judge: preflight::check_pod_ranges,
+        evaluate: preflight::check_pod_ranges,
     }),
     companions: None,
     auto_provisioning: Some(crate::auto_provisioning::of),

@@ -4,24 +4,24 @@ use std::fmt;
 
 use poolwright_cloud::segment;
 
-pub const DEFAULT_POOL: &str = "default-pool";
+pub(crate) const DEFAULT_POOL: &str = "default-pool";
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct ClusterName {
+pub(crate) struct ClusterName {
     pub project: String,
     pub location: String,
     pub name: String,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct PoolName {
+pub(crate) struct PoolName {
     pub cluster: ClusterName,
     pub name: String,
 }
 
 impl ClusterName {
     /// Reads an id or a self link.
-    pub fn parse(id: &str) -> Option<Self> {
+    pub(crate) fn parse(id: &str) -> Option<Self> {
         match id.split('/').collect::<Vec<_>>()[..] {
             [.., "projects", project, "locations" | "zones", location, "clusters", name] => {
                 Self::new(project, location, name)
@@ -31,7 +31,7 @@ impl ClusterName {
     }
 
     /// Also reads `project/location/name`, and `location/name` in the provider's project.
-    pub fn parse_import(id: &str, default_project: Option<&str>) -> Option<Self> {
+    pub(crate) fn parse_import(id: &str, default_project: Option<&str>) -> Option<Self> {
         match id.split('/').collect::<Vec<_>>()[..] {
             [project, location, name] => Self::new(project, location, name),
             [location, name] => Self::new(default_project?, location, name),
@@ -39,48 +39,48 @@ impl ClusterName {
         }
     }
 
-    pub fn new(project: &str, location: &str, name: &str) -> Option<Self> {
+    pub(crate) fn new(project: &str, location: &str, name: &str) -> Option<Self> {
         let complete = [project, location, name].iter().all(|part| !part.is_empty());
         complete.then(|| Self { project: project.into(), location: location.into(), name: name.into() })
     }
 
-    pub fn pool(&self, name: &str) -> PoolName {
+    pub(crate) fn pool(&self, name: &str) -> PoolName {
         PoolName { cluster: self.clone(), name: name.to_owned() }
     }
 
     /// A zone has one more part than its region: `us-central1-a`.
-    pub fn is_zonal(&self) -> bool {
+    pub(crate) fn is_zonal(&self) -> bool {
         is_zone(&self.location)
     }
 
-    pub fn region(&self) -> &str {
+    pub(crate) fn region(&self) -> &str {
         region(&self.location)
     }
 
-    pub fn location_path(&self) -> String {
+    pub(crate) fn location_path(&self) -> String {
         format!("projects/{}/locations/{}", segment(&self.project), segment(&self.location))
     }
 
-    pub fn path(&self) -> String {
+    pub(crate) fn path(&self) -> String {
         format!("{}/clusters/{}", self.location_path(), segment(&self.name))
     }
 }
 
 impl PoolName {
-    pub fn parse(id: &str) -> Option<Self> {
+    pub(crate) fn parse(id: &str) -> Option<Self> {
         let (cluster, name) = id.rsplit_once("/nodePools/")?;
         Some(ClusterName::parse(cluster)?.pool(name)).filter(|_| !name.is_empty() && !name.contains('/'))
     }
 
     /// Also reads a cluster's short import id followed by `/name`.
-    pub fn parse_import(id: &str, default_project: Option<&str>) -> Option<Self> {
+    pub(crate) fn parse_import(id: &str, default_project: Option<&str>) -> Option<Self> {
         Self::parse(id).or_else(|| {
             let (cluster, name) = id.rsplit_once('/').filter(|(_, name)| !name.is_empty())?;
             Some(ClusterName::parse_import(cluster, default_project)?.pool(name))
         })
     }
 
-    pub fn path(&self) -> String {
+    pub(crate) fn path(&self) -> String {
         format!("{}/nodePools/{}", self.cluster.path(), segment(&self.name))
     }
 }
@@ -98,19 +98,19 @@ impl fmt::Display for PoolName {
 }
 
 /// The name of a region or zone, which may be given as a link.
-pub fn location(given: &str) -> &str {
+pub(crate) fn location(given: &str) -> &str {
     given.rsplit('/').next().unwrap_or(given)
 }
 
-pub fn is_project_number(project: &str) -> bool {
+pub(crate) fn is_project_number(project: &str) -> bool {
     project.bytes().all(|byte| byte.is_ascii_digit())
 }
 
-pub fn is_zone(given: &str) -> bool {
+pub(crate) fn is_zone(given: &str) -> bool {
     location(given).matches('-').count() == 2
 }
 
-pub fn region(given: &str) -> &str {
+pub(crate) fn region(given: &str) -> &str {
     let location = location(given);
     location.rsplit_once('-').filter(|_| is_zone(location)).map_or(location, |(region, _)| region)
 }

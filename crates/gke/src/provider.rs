@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use poolwright_cloud::{Network, Transport};
-use poolwright_model::{Diagnostics, Provider, ProviderShell, Spec, Variables, Waivers};
+use poolwright_model::{DeclaredProvider, Diagnostics, Provider, Spec, Variables, Waivers};
 
 use crate::connection::Connection;
 use crate::resources::{cluster, data_sources, node_pool, service_account};
@@ -24,7 +24,7 @@ pub fn provider_over(transport: Arc<dyn Transport>, variables: Variables, waiver
     let configure = move |config| {
         Diagnostics::from_iter(configured.configure(&config, &transport, &variables, is_skip_waived).err())
     };
-    let shell = ProviderShell::new(&BLOCK, waivers, configure)
+    let shell = DeclaredProvider::new(&BLOCK, waivers, configure)
         .resource(cluster::ClusterRemote(connection.clone()))
         .resource(node_pool::NodePoolRemote(connection.clone()))
         .resource(service_account::ServiceAccountRemote(connection.clone()))

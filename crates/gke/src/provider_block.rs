@@ -5,33 +5,33 @@ use std::time::Duration;
 use poolwright_model::{Diagnostic, Path, Value, parse_go_duration};
 use url::Url;
 
-pub const PUBLIC_UNIVERSE: &str = "googleapis.com";
+pub(crate) const PUBLIC_UNIVERSE: &str = "googleapis.com";
 
 /// Looks up an environment variable.
-pub type Environment<'a> = &'a (dyn Fn(&str) -> Option<String> + Sync);
+pub(crate) type Environment<'a> = &'a (dyn Fn(&str) -> Option<String> + Sync);
 
 /// The provider block and the environment. An argument wins over its variables, and an empty value counts as unset.
 #[derive(Clone, Copy)]
-pub struct ProviderBlock<'a> {
+pub(crate) struct ProviderBlock<'a> {
     pub config: &'a Value,
     pub environment: Environment<'a>,
 }
 
 impl ProviderBlock<'_> {
-    pub fn variable(&self, names: &[&str]) -> Option<String> {
+    pub(crate) fn variable(&self, names: &[&str]) -> Option<String> {
         names.iter().filter_map(|name| (self.environment)(name)).find(|value| !value.is_empty())
     }
 
-    pub fn text(&self, argument: &str, variables: &[&str]) -> Option<String> {
+    pub(crate) fn text(&self, argument: &str, variables: &[&str]) -> Option<String> {
         self.config.at(argument).text().map(str::to_owned).or_else(|| self.variable(variables))
     }
 
-    pub fn universe(&self) -> &str {
+    pub(crate) fn universe(&self) -> &str {
         self.config.get("universe_domain").text().unwrap_or(PUBLIC_UNIVERSE)
     }
 
     /// The custom endpoint of the first of `products` that has one, or else `https://HOST.UNIVERSE/PATH/`.
-    pub fn endpoint(&self, products: &[&str], host: &str, path: &str) -> Result<Url, Diagnostic> {
+    pub(crate) fn endpoint(&self, products: &[&str], host: &str, path: &str) -> Result<Url, Diagnostic> {
         let custom = products.iter().find_map(|product| {
             let argument = format!("{product}_custom_endpoint");
             let address = self.text(&argument, &[&format!("GOOGLE_{}", argument.to_uppercase())])?;
@@ -43,11 +43,11 @@ impl ProviderBlock<'_> {
         url.ok_or_else(|| invalid(&argument, format!("{address:?} is not an http or https address.")))
     }
 
-    pub fn duration(&self, argument: &str) -> Option<Duration> {
+    pub(crate) fn duration(&self, argument: &str) -> Option<Duration> {
         self.config.get(argument).text().and_then(parse_go_duration).filter(|length| !length.is_zero())
     }
 }
 
-pub fn invalid(argument: &str, problem: impl Into<String>) -> Diagnostic {
+pub(crate) fn invalid(argument: &str, problem: impl Into<String>) -> Diagnostic {
     Diagnostic::error(format!("Invalid provider setting {argument}"), problem).at(Path::root(argument.to_owned()))
 }

@@ -1,7 +1,7 @@
 //! OAuth scopes, which a configuration may give as URLs or as aliases.
 
 /// Expands gcloud's aliases.
-pub fn scope_url(scope: &str) -> String {
+pub(crate) fn scope_url(scope: &str) -> String {
     let name = match scope {
         "bigquery" | "cloud-platform" | "datastore" | "monitoring" | "pubsub" | "taskqueue" => scope,
         "cloud-source-repos" => "source.full_control",

@@ -9,7 +9,7 @@ use url::Url;
 use crate::provider_block::{Environment, ProviderBlock, invalid};
 use crate::sign_in::SignIn;
 
-pub struct Settings {
+pub(crate) struct Settings {
     pub project: Option<String>,
     /// The provider's region, or else its zone.
     pub location: Option<String>,
@@ -26,14 +26,14 @@ pub struct Settings {
 
 /// When a cluster gets the label `goog-terraform-provisioned`.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Attribution {
+pub(crate) enum Attribution {
     Never,
     AtCreation,
     Always,
 }
 
 /// Which project's quota a request counts against.
-pub enum Billing {
+pub(crate) enum Billing {
     /// No project is named, so Google decides. Like upstream, we do not send the `quota_project_id` of a credentials
     /// file.
     Unnamed,
@@ -41,7 +41,7 @@ pub enum Billing {
     Project(String),
 }
 
-pub struct Endpoints {
+pub(crate) struct Endpoints {
     pub container: Url,
     pub compute: Url,
     pub iam: Url,
@@ -75,7 +75,7 @@ fn beta(mut endpoint: Url) -> Url {
 }
 
 impl Settings {
-    pub fn read(block: &Value, environment: Environment<'_>) -> Result<Self, Diagnostic> {
+    pub(crate) fn read(block: &Value, environment: Environment<'_>) -> Result<Self, Diagnostic> {
         let provider = ProviderBlock { config: block, environment };
         let labels = block.get("default_labels").entries();
         let strategy = block.get("terraform_attribution_label_addition_strategy").as_str();

@@ -33,14 +33,14 @@ impl Visit for Collector {
     }
 }
 
-pub fn in_native(body: &Body) -> Vec<AttributeRead> {
+pub(crate) fn in_native(body: &Body) -> Vec<AttributeRead> {
     let mut collector = Collector::default();
     collector.visit_body(body);
     collector.0
 }
 
 /// JSON syntax holds its expressions in strings, as templates. A string that is no template reads nothing.
-pub fn in_json(items: &[Item]) -> Vec<AttributeRead> {
+pub(crate) fn in_json(items: &[Item]) -> Vec<AttributeRead> {
     let in_item = |item: &Item| {
         let mut collector = Collector(Vec::new());
         if let Some(Ok(template)) = item.value.as_deref().map(hcl_edit::parser::parse_template) {

@@ -12,7 +12,7 @@ use crate::node_cache::NodeCache;
 use crate::settings;
 
 #[derive(Default)]
-pub struct Connection {
+pub(crate) struct Connection {
     /// Empty while the provider block holds values that are known only after apply.
     cluster: OnceLock<Cluster>,
     /// Empty if the user has turned forecasts off.
@@ -22,7 +22,7 @@ pub struct Connection {
 }
 
 impl Connection {
-    pub fn configure(&self, config: &Value) -> Result<(), Diagnostic> {
+    pub(crate) fn configure(&self, config: &Value) -> Result<(), Diagnostic> {
         if forecasts(config) {
             self.forecaster.get_or_init(Forecaster::default);
         }
@@ -33,21 +33,21 @@ impl Connection {
         Ok(())
     }
 
-    pub fn forecaster(&self) -> Option<&Forecaster> {
+    pub(crate) fn forecaster(&self) -> Option<&Forecaster> {
         self.forecaster.get()
     }
 
     /// The taints that this apply has set on a node so far. Holding the guard serializes writes to that node.
-    pub async fn applied_taints(&self, node: &str) -> OwnedMutexGuard<Vec<Taint>> {
+    pub(crate) async fn applied_taints(&self, node: &str) -> OwnedMutexGuard<Vec<Taint>> {
         let applied_taints = self.applied_taints.lock().await.entry(node.to_owned()).or_default().clone();
         applied_taints.lock_owned().await
     }
 
-    pub fn known_cluster(&self) -> Option<&Cluster> {
+    pub(crate) fn known_cluster(&self) -> Option<&Cluster> {
         self.cluster.get()
     }
 
-    pub fn cluster(&self) -> Result<&Cluster, Diagnostic> {
+    pub(crate) fn cluster(&self) -> Result<&Cluster, Diagnostic> {
         self.known_cluster().ok_or_else(|| {
             Diagnostic::error(
                 "The Kubernetes cluster is not known yet",
@@ -59,7 +59,7 @@ impl Connection {
 }
 
 /// Waits for a call within a job's limits. `what` starts the error's summary: "Reading node a".
-pub async fn within_job<T>(
+pub(crate) async fn within_job<T>(
     job: &Job,
     what: &str,
     call: impl Future<Output = Result<T, Error>>,

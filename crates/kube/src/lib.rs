@@ -9,12 +9,12 @@ mod upstream;
 
 use std::sync::Arc;
 
-use poolwright_model::{Diagnostics, Provider, ProviderShell, Spec, Waivers};
+use poolwright_model::{DeclaredProvider, Diagnostics, Provider, Spec, Waivers};
 
 use connection::Connection;
 use nodes::NODES;
 pub use settings::SETTINGS;
-pub use taint::{NODE_TAINT, may_hide_a_hard_taint, taints_in};
+pub use taint::{NODE_TAINT, has_unknown_hard_taint, taints_in};
 pub use upstream::STAND_IN;
 
 /// The resource types that the provider serves.
@@ -29,7 +29,7 @@ pub fn provider(waivers: Waivers) -> Arc<dyn Provider> {
     let connection = Arc::<Connection>::default();
     let configured = connection.clone();
     let configure = move |config| Diagnostics::from_iter(configured.configure(&config).err());
-    let shell = ProviderShell::new(&BLOCK, waivers, configure)
+    let shell = DeclaredProvider::new(&BLOCK, waivers, configure)
         .checking(settings::conflicts)
         .resource(taint::NodeTaintRemote(connection.clone()))
         .data_source(nodes::NodesLookup(connection));

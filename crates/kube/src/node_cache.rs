@@ -14,7 +14,7 @@ const READS_BEFORE_LIST: u32 = 10;
 const FRESH_FOR: Duration = Duration::from_secs(10);
 
 #[derive(Default)]
-pub struct NodeCache(Mutex<State>);
+pub(crate) struct NodeCache(Mutex<State>);
 
 #[derive(Default)]
 struct State {
@@ -25,7 +25,7 @@ struct State {
 }
 
 impl NodeCache {
-    pub async fn get(&self, cluster: &Cluster, name: &str) -> Result<Option<Node>, Error> {
+    pub(crate) async fn get(&self, cluster: &Cluster, name: &str) -> Result<Option<Node>, Error> {
         match self.listed(cluster, name).await {
             Some(node) => Ok(Some(node)),
             // Only the Node's own 404 says that it is gone.
@@ -34,7 +34,7 @@ impl NodeCache {
     }
 
     /// Drops a Node from the cache. Call it after a write, even one that failed.
-    pub async fn forget(&self, name: &str) {
+    pub(crate) async fn forget(&self, name: &str) {
         if let Some((_, nodes)) = &mut self.0.lock().await.listed {
             nodes.remove(name);
         }

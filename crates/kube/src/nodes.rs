@@ -14,7 +14,7 @@ use serde_json::json;
 
 use crate::connection::{Connection, within_job};
 
-pub const NODES: Spec = Spec {
+pub(crate) const NODES: Spec = Spec {
     rules: &[RuleSet { under: "metadata", rules: &[VALID_LABELS] }],
     example: r#"data "kubernetes_nodes" "gpu" {
   provider = kube
@@ -29,19 +29,25 @@ pub const NODES: Spec = Spec {
 
 #[rustfmt::skip]
 const ARGUMENTS: Table = &[
-    Arg::local("metadata", Type::Block(&[
-        Arg::new("labels", Type::TEXT_MAP, "", Update::AsParent, "The labels that a node must have, all of them.").required(),
-    ]), "Narrows the list."),
+    Arg::local("metadata", Type::Block(METADATA_ROWS), "Narrows the list."),
     Arg::output("id", Type::Text, "@id", "A digest of the names of the nodes."),
     Arg::output("nodes", Type::Objects(NODE), "items", "The nodes, in the order of their names."),
 ];
 
+#[rustfmt::skip]
+const METADATA_ROWS: Table = &[
+    Arg::new("labels", Type::TEXT_MAP, "", Update::AsParent, "The labels that a node must have, all of them.")
+        .required(),
+];
+
+#[rustfmt::skip]
 const NODE: Table = &[
     Arg::output("metadata", Type::Block(METADATA), "metadata", "What identifies the node."),
     Arg::output("spec", Type::Block(SPEC), "spec", "What has been set on the node."),
     Arg::output("status", Type::Block(STATUS), "status", "What the node reports."),
 ];
 
+#[rustfmt::skip]
 const METADATA: Table = &[
     Arg::output("name", Type::Text, "name", "The node's name."),
     Arg::output("labels", Type::TEXT_MAP, "labels", "All of its labels."),
@@ -51,6 +57,7 @@ const METADATA: Table = &[
     Arg::output("uid", Type::Text, "uid", "Tells it from an earlier node of the same name."),
 ];
 
+#[rustfmt::skip]
 const SPEC: Table = &[
     Arg::output("pod_cidr", Type::Text, "podCIDR", "The first range from which its pods get addresses."),
     Arg::output("pod_cidrs", Type::TEXTS, "podCIDRs", "Each such range."),
@@ -59,12 +66,14 @@ const SPEC: Table = &[
     Arg::output("taints", Type::Objects(TAINT), "taints", "All of its taints."),
 ];
 
+#[rustfmt::skip]
 const TAINT: Table = &[
     Arg::output("key", Type::Text, "key", "The taint's key."),
     Arg::output("value", Type::Text, "value", "Its value, or empty."),
     Arg::output("effect", Type::Text, "effect", "Its effect."),
 ];
 
+#[rustfmt::skip]
 const STATUS: Table = &[
     Arg::output("addresses", Type::Objects(ADDRESS), "addresses", "Where it can be reached."),
     Arg::output("allocatable", Type::TEXT_MAP, "allocatable", "The amount of each resource that pods may request."),
@@ -73,11 +82,13 @@ const STATUS: Table = &[
     Arg::output("node_info", Type::Block(NODE_INFO), "nodeInfo", "Its machine and software."),
 ];
 
+#[rustfmt::skip]
 const ADDRESS: Table = &[
     Arg::output("type", Type::Text, "type", "Such as `InternalIP` or `Hostname`."),
     Arg::output("address", Type::Text, "address", "The address or name."),
 ];
 
+#[rustfmt::skip]
 const CONDITION: Table = &[
     Arg::output("type", Type::Text, "type", "Such as `Ready`."),
     Arg::output("status", Type::Text, "status", "`True`, `False` or `Unknown`."),
@@ -87,6 +98,7 @@ const CONDITION: Table = &[
     Arg::output("last_transition_time", Type::Text, "lastTransitionTime", "When it last changed.").codec(GO_TIME),
 ];
 
+#[rustfmt::skip]
 const NODE_INFO: Table = &[
     Arg::output("architecture", Type::Text, "architecture", "Such as `amd64`."),
     Arg::output("boot_id", Type::Text, "bootID", "Changes when the machine restarts."),
@@ -133,7 +145,7 @@ impl From<Json> for TrimmedNode {
     }
 }
 
-pub struct NodesLookup(pub Arc<Connection>);
+pub(crate) struct NodesLookup(pub Arc<Connection>);
 
 #[async_trait]
 impl Lookup for NodesLookup {

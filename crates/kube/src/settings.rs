@@ -12,13 +12,18 @@ const NO_EFFECT: &str = "Concerns only resource types that this provider does no
 #[rustfmt::skip]
 pub const SETTINGS: Table = &[
     Arg::local("config_path", Type::Text, "A kubeconfig file. Or `KUBE_CONFIG_PATH`."),
-    Arg::local("config_paths", Type::TEXTS, "Several kubeconfig files, merged as kubectl does. Or `KUBE_CONFIG_PATHS`."),
+    Arg::local("config_paths", Type::TEXTS,
+        "Several kubeconfig files, merged as kubectl does. Or `KUBE_CONFIG_PATHS`."),
     Arg::local("config_context", Type::Text, "The context to use instead of the current one. Or `KUBE_CTX`."),
-    Arg::local("config_context_cluster", Type::Text, "The cluster to use instead of the context's. Or `KUBE_CTX_CLUSTER`."),
-    Arg::local("config_context_auth_info", Type::Text, "The user to use instead of the context's. Or `KUBE_CTX_AUTH_INFO`."),
+    Arg::local("config_context_cluster", Type::Text,
+        "The cluster to use instead of the context's. Or `KUBE_CTX_CLUSTER`."),
+    Arg::local("config_context_auth_info", Type::Text,
+        "The user to use instead of the context's. Or `KUBE_CTX_AUTH_INFO`."),
     Arg::local("host", Type::Text, "The API server's URL. Or `KUBE_HOST`."),
-    Arg::local("cluster_ca_certificate", Type::Text, "The CA that signed the server's certificate, as PEM. Or `KUBE_CLUSTER_CA_CERT_DATA`."),
-    Arg::local("tls_server_name", Type::Text, "The name to expect in the server's certificate. Or `KUBE_TLS_SERVER_NAME`."),
+    Arg::local("cluster_ca_certificate", Type::Text,
+        "The CA that signed the server's certificate, as PEM. Or `KUBE_CLUSTER_CA_CERT_DATA`."),
+    Arg::local("tls_server_name", Type::Text,
+        "The name to expect in the server's certificate. Or `KUBE_TLS_SERVER_NAME`."),
     Arg::local("insecure", Type::Bool, "Accepts any server certificate. Or `KUBE_INSECURE`."),
     Arg::local("proxy_url", Type::Text, "An HTTP, HTTPS or SOCKS5 proxy. Or `KUBE_PROXY_URL`."),
     Arg::local("token", Type::Text, "A bearer token. Or `KUBE_TOKEN`."),
@@ -28,11 +33,17 @@ pub const SETTINGS: Table = &[
     Arg::local("password", Type::Text, "That user's password. Or `KUBE_PASSWORD`."),
     Arg::local("exec", Type::Block(EXEC), "A program that prints credentials."),
     FORECAST,
-    Arg::local("experiments", Type::Block(&[Arg::local("manifest_resource", Type::Bool, NO_EFFECT)]), NO_EFFECT),
+    Arg::local("experiments", Type::Block(EXPERIMENTS), NO_EFFECT),
     Arg::local("ignore_annotations", Type::TEXTS, NO_EFFECT),
     Arg::local("ignore_labels", Type::TEXTS, NO_EFFECT),
 ];
 
+#[rustfmt::skip]
+const EXPERIMENTS: Table = &[
+    Arg::local("manifest_resource", Type::Bool, NO_EFFECT),
+];
+
+#[rustfmt::skip]
 const EXEC: Table = &[
     Arg::local("api_version", Type::Text, "Such as `client.authentication.k8s.io/v1`.").required(),
     Arg::local("command", Type::Text, "The program, by name or path.").required(),
@@ -40,7 +51,7 @@ const EXEC: Table = &[
     Arg::local("env", Type::TEXT_MAP, "Variables to add to its environment."),
 ];
 
-pub fn conflicts(config: &Value) -> Diagnostics {
+pub(crate) fn conflicts(config: &Value) -> Diagnostics {
     let mut diagnostics = Diagnostics::new();
     if config.get("config_path").text().is_some() && !config.get("config_paths").items().is_empty() {
         let conflict = Diagnostic::error("Both config_path and config_paths are set", "Keep one of them.");
@@ -50,7 +61,7 @@ pub fn conflicts(config: &Value) -> Diagnostics {
 }
 
 /// Reads the provider block and the environment. An argument that is set, even to "", hides its variable.
-pub fn access(config: &Value, env: impl Fn(&str) -> Option<String>) -> Result<Access, Diagnostic> {
+pub(crate) fn access(config: &Value, env: impl Fn(&str) -> Option<String>) -> Result<Access, Diagnostic> {
     let text = |argument: &str, variable: &str| {
         let text = config.get(argument).as_str().map(str::to_owned).or_else(|| env(variable));
         text.filter(|text| !text.is_empty())

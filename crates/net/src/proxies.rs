@@ -56,7 +56,7 @@ impl Proxies {
     }
 
     /// The proxy for `target`, or `None` to connect directly. SOCKS becomes `socks5h`, as Go lets it resolve names.
-    pub fn carrying(&self, target: &Url) -> Result<Option<Url>, BadProxy> {
+    pub fn proxy_for(&self, target: &Url) -> Result<Option<Url>, BadProxy> {
         let proxy = if target.scheme() == "https" { &self.https } else { &self.http };
         let address = match target.host() {
             Some(Host::Ipv4(address)) => Some(IpAddr::V4(address)),
@@ -130,7 +130,7 @@ mod tests {
 
     fn chosen_proxy(variables: &[(&str, &str)], target: &str) -> Result<Option<String>, BadProxy> {
         let find = |name: &str| variables.iter().find(|(set, _)| *set == name).map(|(_, value)| (*value).to_owned());
-        Proxies::read(&find).carrying(&target.parse().unwrap()).map(|proxy| proxy.map(String::from))
+        Proxies::read(&find).proxy_for(&target.parse().unwrap()).map(|proxy| proxy.map(String::from))
     }
 
     #[test]

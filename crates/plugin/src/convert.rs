@@ -1,7 +1,7 @@
 //! Schemas, paths and diagnostics as protocol messages.
 
 use poolwright_model::schema::{Attribute, Block, NestedBlock, Nesting, Presence, Schema, Type};
-use poolwright_model::{Diagnostic, Identity, Json, Path, Severity, Step};
+use poolwright_model::{Diagnostic, Identity, Json, Path, PathStep, Severity};
 use serde_json::json;
 
 use crate::proto;
@@ -69,7 +69,7 @@ fn type_json(ty: &Type) -> Json {
 }
 
 /// A resource identity as a block, so that it is encoded and decoded like any other value.
-pub fn identity_block(identity: Identity) -> Block {
+pub(crate) fn identity_block(identity: Identity) -> Block {
     let attributes =
         |names: &'static [&'static str], presence| names.iter().map(move |name| string_attribute(name, "", presence));
     let attributes =
@@ -77,7 +77,7 @@ pub fn identity_block(identity: Identity) -> Block {
     Block { attributes: attributes.collect(), ..Block::default() }
 }
 
-pub fn string_attribute(name: &'static str, description: &'static str, presence: Presence) -> Attribute {
+pub(crate) fn string_attribute(name: &'static str, description: &'static str, presence: Presence) -> Attribute {
     Attribute { name, ty: Type::String, description, presence, sensitive: false }
 }
 
@@ -95,23 +95,23 @@ impl From<Identity> for proto::IdentitySchema {
     }
 }
 
-impl From<&[Step]> for proto::AttributePath {
-    fn from(steps: &[Step]) -> Self {
+impl From<&[PathStep]> for proto::AttributePath {
+    fn from(steps: &[PathStep]) -> Self {
         let selectors = steps.iter().map(|step| match step {
-            Step::Attribute(name) => proto::Selector::Attribute(name.to_string()),
-            Step::Key(key) => proto::Selector::Key(key.clone()),
-            Step::Index(index) => proto::Selector::Index(*index as i64),
+            PathStep::Attribute(name) => proto::Selector::Attribute(name.to_string()),
+            PathStep::Key(key) => proto::Selector::Key(key.clone()),
+            PathStep::Index(index) => proto::Selector::Index(*index as i64),
         });
         Self { steps: selectors.map(|selector| proto::Step { selector: Some(selector) }).collect() }
     }
 }
 
 /// Cuts a path off at its first set. A set's items have no positions, and the engine fails a plan that names one.
-pub fn truncate_at_set<'a>(path: &'a Path, mut ty: &Type) -> &'a [Step] {
+pub(crate) fn truncate_at_set<'a>(path: &'a Path, mut ty: &Type) -> &'a [PathStep] {
     for (position, step) in path.0.iter().enumerate() {
         let inner = match (ty, step) {
-            (Type::Object { attributes, .. }, Step::Attribute(name)) => attributes.get(&**name),
-            (Type::List(item), Step::Index(_)) | (Type::Map(item), Step::Key(_)) => Some(&**item),
+            (Type::Object { attributes, .. }, PathStep::Attribute(name)) => attributes.get(&**name),
+            (Type::List(item), PathStep::Index(_)) | (Type::Map(item), PathStep::Key(_)) => Some(&**item),
             _ => None,
         };
         match inner {

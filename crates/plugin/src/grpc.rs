@@ -25,29 +25,29 @@ const MAX_REQUEST: usize = 256 << 20;
 type Request = http::Request<Incoming>;
 type Response = http::Response<tonic::body::Body>;
 
-pub struct Router {
+pub(crate) struct Router {
     service: Service,
     stop: Arc<Notify>,
     shutdown: Notify,
 }
 
 impl Router {
-    pub fn new(provider: Arc<dyn Provider>) -> Self {
+    pub(crate) fn new(provider: Arc<dyn Provider>) -> Self {
         let stop = Arc::new(Notify::new());
         let service = Service::new(provider, Stop::when(stop.clone().notified_owned()));
         Self { service, stop, shutdown: Notify::new() }
     }
 
-    pub fn stop(&self) {
+    pub(crate) fn stop(&self) {
         log::info!("asked to stop");
         self.stop.notify_one();
     }
 
-    pub async fn shutdown_requested(&self) {
+    pub(crate) async fn shutdown_requested(&self) {
         self.shutdown.notified().await;
     }
 
-    pub async fn serve(
+    pub(crate) async fn serve(
         self: Arc<Self>,
         stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static,
         tls: Option<Tls>,

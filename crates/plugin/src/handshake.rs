@@ -11,7 +11,7 @@ use crate::tls::Tls;
 /// Not a secret: it only tells a launch by an engine from one by a person.
 const MAGIC_COOKIE: &str = "d602bf8f470bc67ca7faa0386276bbdd4330efaf76d1a219cb4d6991ca9872b2";
 
-pub fn check_launch() -> Result<(), Error> {
+pub(crate) fn check_launch() -> Result<(), Error> {
     if env::var("TF_PLUGIN_MAGIC_COOKIE").as_deref() != Ok(MAGIC_COOKIE) {
         return Err(Error::NotLaunchedByEngine);
     }
@@ -21,7 +21,7 @@ pub fn check_launch() -> Result<(), Error> {
     }
 }
 
-pub fn line(address: &str, tls: Option<&Tls>) -> String {
+pub(crate) fn line(address: &str, tls: Option<&Tls>) -> String {
     let certificate = tls.map(|tls| STANDARD_NO_PAD.encode(&tls.certificate)).unwrap_or_default();
     format!("1|6|{address}|grpc|{certificate}")
 }

@@ -6,7 +6,7 @@ use log::{LevelFilter, Log, Metadata, Record};
 
 struct EngineLog;
 
-pub fn install() {
+pub(crate) fn install() {
     let mut settings = ["TF_LOG_PROVIDER", "TF_LOG"].into_iter().filter_map(|name| std::env::var(name).ok());
     let level = settings.find(|value| !value.is_empty()).map_or(LevelFilter::Off, |value| level(&value));
     if log::set_logger(&EngineLog).is_ok() {

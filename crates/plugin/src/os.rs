@@ -14,14 +14,14 @@ use tokio::signal::unix::{Signal, SignalKind, signal};
 use crate::Error;
 
 /// A socket in a folder that only this user can enter, so other users are kept out even without TLS.
-pub struct Socket {
+pub(crate) struct Socket {
     listener: UnixListener,
     path: PathBuf,
     _directory: TempDir,
 }
 
 impl Socket {
-    pub fn bind() -> Result<Self, Error> {
+    pub(crate) fn bind() -> Result<Self, Error> {
         let parent = std::env::var_os("PLUGIN_UNIX_SOCKET_DIR").map_or_else(std::env::temp_dir, PathBuf::from);
         let bind = || {
             let directory =
@@ -33,27 +33,27 @@ impl Socket {
     }
 
     /// The network and the address, as the handshake spells them.
-    pub fn address(&self) -> String {
+    pub(crate) fn address(&self) -> String {
         format!("unix|{}", self.path.display())
     }
 
-    pub async fn accept(&self) -> io::Result<UnixStream> {
+    pub(crate) async fn accept(&self) -> io::Result<UnixStream> {
         Ok(self.listener.accept().await?.0)
     }
 }
 
 /// Ctrl-C and SIGTERM, which reach us through the engine's process group.
-pub struct Interrupts {
+pub(crate) struct Interrupts {
     interrupt: Signal,
     terminate: Signal,
 }
 
 impl Interrupts {
-    pub fn listen() -> io::Result<Self> {
+    pub(crate) fn listen() -> io::Result<Self> {
         Ok(Self { interrupt: signal(SignalKind::interrupt())?, terminate: signal(SignalKind::terminate())? })
     }
 
-    pub async fn next(&mut self) {
+    pub(crate) async fn next(&mut self) {
         tokio::select! {
             _ = self.interrupt.recv() => {}
             _ = self.terminate.recv() => {}
@@ -64,7 +64,7 @@ impl Interrupts {
 /// Completes when the engine has died, as further changes would then never reach the state.
 ///
 /// Linux's parent-death signal is no use here: it follows the thread that started us, which Go may retire at any time.
-pub fn parent_gone() -> impl Future<Output = ()> {
+pub(crate) fn parent_gone() -> impl Future<Output = ()> {
     let engine = parent_id();
     async move {
         while parent_id() == engine {

@@ -20,13 +20,13 @@ pub enum Nesting {
 }
 
 #[derive(Clone, PartialEq, Message)]
-pub struct Step {
+pub(crate) struct Step {
     #[prost(oneof = "Selector", tags = "1, 2, 3")]
     pub selector: Option<Selector>,
 }
 
 #[derive(Clone, PartialEq, Oneof)]
-pub enum Selector {
+pub(crate) enum Selector {
     #[prost(string, tag = "1")]
     Attribute(String),
     #[prost(string, tag = "2")]
@@ -36,28 +36,28 @@ pub enum Selector {
 }
 
 #[derive(Clone, PartialEq, Message)]
-pub struct Empty {}
+pub(crate) struct Empty {}
 
 #[derive(Clone, PartialEq, Message)]
-pub struct DynamicValue {
+pub(crate) struct DynamicValue {
     #[prost(bytes = "vec", tag = "1")]
     pub msgpack: Vec<u8>,
 }
 
 #[derive(Clone, PartialEq, Message)]
-pub struct RawState {
+pub(crate) struct RawState {
     #[prost(bytes = "vec", tag = "1")]
     pub json: Vec<u8>,
 }
 
 #[derive(Clone, PartialEq, Message)]
-pub struct IdentityData {
+pub(crate) struct IdentityData {
     #[prost(message, optional, tag = "1")]
     pub identity_data: Option<DynamicValue>,
 }
 
 #[derive(Clone, PartialEq, Message)]
-pub struct Diagnostic {
+pub(crate) struct Diagnostic {
     #[prost(enumeration = "Severity", tag = "1")]
     pub severity: i32,
     #[prost(string, tag = "2")]
@@ -69,13 +69,13 @@ pub struct Diagnostic {
 }
 
 #[derive(Clone, PartialEq, Message)]
-pub struct AttributePath {
+pub(crate) struct AttributePath {
     #[prost(message, repeated, tag = "1")]
     pub steps: Vec<Step>,
 }
 
 #[derive(Clone, PartialEq, Message)]
-pub struct Schema {
+pub(crate) struct Schema {
     #[prost(int64, tag = "1")]
     pub version: i64,
     #[prost(message, optional, tag = "2")]
@@ -83,7 +83,7 @@ pub struct Schema {
 }
 
 #[derive(Clone, PartialEq, Message)]
-pub struct Block {
+pub(crate) struct Block {
     #[prost(message, repeated, tag = "2")]
     pub attributes: Vec<Attribute>,
     #[prost(message, repeated, tag = "3")]
@@ -93,7 +93,7 @@ pub struct Block {
 }
 
 #[derive(Clone, PartialEq, Message)]
-pub struct Attribute {
+pub(crate) struct Attribute {
     #[prost(string, tag = "1")]
     pub name: String,
     #[prost(bytes = "vec", tag = "2")]
@@ -111,7 +111,7 @@ pub struct Attribute {
 }
 
 #[derive(Clone, PartialEq, Message)]
-pub struct NestedBlock {
+pub(crate) struct NestedBlock {
     #[prost(string, tag = "1")]
     pub type_name: String,
     #[prost(message, optional, tag = "2")]
@@ -125,7 +125,7 @@ pub struct NestedBlock {
 }
 
 #[derive(Clone, PartialEq, Message)]
-pub struct IdentitySchema {
+pub(crate) struct IdentitySchema {
     #[prost(int64, tag = "1")]
     pub version: i64,
     #[prost(message, repeated, tag = "2")]
@@ -133,7 +133,7 @@ pub struct IdentitySchema {
 }
 
 #[derive(Clone, PartialEq, Message)]
-pub struct IdentityAttribute {
+pub(crate) struct IdentityAttribute {
     #[prost(string, tag = "1")]
     pub name: String,
     #[prost(bytes = "vec", tag = "2")]
@@ -145,7 +145,7 @@ pub struct IdentityAttribute {
 }
 
 #[derive(Clone, PartialEq, Message)]
-pub struct ServerCapabilities {
+pub(crate) struct ServerCapabilities {
     #[prost(bool, tag = "1")]
     pub plan_destroy: bool,
     #[prost(bool, tag = "2")]
@@ -155,7 +155,7 @@ pub struct ServerCapabilities {
 }
 
 #[derive(Clone, PartialEq, Message)]
-pub struct SchemasReply {
+pub(crate) struct SchemasReply {
     #[prost(message, optional, tag = "1")]
     pub provider: Option<Schema>,
     #[prost(btree_map = "string, message", tag = "2")]
@@ -171,7 +171,7 @@ pub struct SchemasReply {
 }
 
 #[derive(Clone, PartialEq, Message)]
-pub struct IdentitySchemasReply {
+pub(crate) struct IdentitySchemasReply {
     #[prost(btree_map = "string, message", tag = "1")]
     pub identity_schemas: BTreeMap<String, IdentitySchema>,
     #[prost(message, repeated, tag = "2")]
@@ -179,25 +179,25 @@ pub struct IdentitySchemasReply {
 }
 
 #[derive(Clone, PartialEq, Message)]
-pub struct ValidateProviderCall {
+pub(crate) struct ValidateProviderCall {
     #[prost(message, optional, tag = "1")]
     pub config: Option<DynamicValue>,
 }
 
 #[derive(Clone, PartialEq, Message)]
-pub struct ValidateProviderReply {
+pub(crate) struct ValidateProviderReply {
     #[prost(message, repeated, tag = "2")]
     pub diagnostics: Vec<Diagnostic>,
 }
 
 #[derive(Clone, PartialEq, Message)]
-pub struct ConfigureCall {
+pub(crate) struct ConfigureCall {
     #[prost(message, optional, tag = "2")]
     pub config: Option<DynamicValue>,
 }
 
 #[derive(Clone, PartialEq, Message)]
-pub struct ConfigCall {
+pub(crate) struct ConfigCall {
     #[prost(string, tag = "1")]
     pub type_name: String,
     #[prost(message, optional, tag = "2")]
@@ -205,13 +205,13 @@ pub struct ConfigCall {
 }
 
 #[derive(Clone, PartialEq, Message)]
-pub struct DiagnosticsReply {
+pub(crate) struct DiagnosticsReply {
     #[prost(message, repeated, tag = "1")]
     pub diagnostics: Vec<Diagnostic>,
 }
 
 #[derive(Clone, PartialEq, Message)]
-pub struct StateReply {
+pub(crate) struct StateReply {
     #[prost(message, optional, tag = "1")]
     pub state: Option<DynamicValue>,
     #[prost(message, repeated, tag = "2")]
@@ -219,7 +219,7 @@ pub struct StateReply {
 }
 
 #[derive(Clone, PartialEq, Message)]
-pub struct UpgradeCall {
+pub(crate) struct UpgradeCall {
     #[prost(string, tag = "1")]
     pub type_name: String,
     #[prost(int64, tag = "2")]
@@ -229,7 +229,7 @@ pub struct UpgradeCall {
 }
 
 #[derive(Clone, PartialEq, Message)]
-pub struct UpgradeIdentityReply {
+pub(crate) struct UpgradeIdentityReply {
     #[prost(message, optional, tag = "1")]
     pub upgraded_identity: Option<IdentityData>,
     #[prost(message, repeated, tag = "2")]
@@ -237,7 +237,7 @@ pub struct UpgradeIdentityReply {
 }
 
 #[derive(Clone, PartialEq, Message)]
-pub struct MoveCall {
+pub(crate) struct MoveCall {
     #[prost(string, tag = "2")]
     pub source_type_name: String,
     #[prost(int64, tag = "3")]
@@ -251,7 +251,7 @@ pub struct MoveCall {
 }
 
 #[derive(Clone, PartialEq, Message)]
-pub struct MoveReply {
+pub(crate) struct MoveReply {
     #[prost(message, optional, tag = "1")]
     pub target_state: Option<DynamicValue>,
     #[prost(message, repeated, tag = "2")]
@@ -263,7 +263,7 @@ pub struct MoveReply {
 }
 
 #[derive(Clone, PartialEq, Message)]
-pub struct ReadCall {
+pub(crate) struct ReadCall {
     #[prost(string, tag = "1")]
     pub type_name: String,
     #[prost(message, optional, tag = "2")]
@@ -275,7 +275,7 @@ pub struct ReadCall {
 }
 
 #[derive(Clone, PartialEq, Message)]
-pub struct ReadReply {
+pub(crate) struct ReadReply {
     #[prost(message, optional, tag = "1")]
     pub new_state: Option<DynamicValue>,
     #[prost(message, repeated, tag = "2")]
@@ -287,7 +287,7 @@ pub struct ReadReply {
 }
 
 #[derive(Clone, PartialEq, Message)]
-pub struct PlanCall {
+pub(crate) struct PlanCall {
     #[prost(string, tag = "1")]
     pub type_name: String,
     #[prost(message, optional, tag = "2")]
@@ -301,7 +301,7 @@ pub struct PlanCall {
 }
 
 #[derive(Clone, PartialEq, Message)]
-pub struct PlanReply {
+pub(crate) struct PlanReply {
     #[prost(message, optional, tag = "1")]
     pub planned_state: Option<DynamicValue>,
     #[prost(message, repeated, tag = "2")]
@@ -317,7 +317,7 @@ pub struct PlanReply {
 }
 
 #[derive(Clone, PartialEq, Message)]
-pub struct ApplyCall {
+pub(crate) struct ApplyCall {
     #[prost(string, tag = "1")]
     pub type_name: String,
     #[prost(message, optional, tag = "2")]
@@ -333,7 +333,7 @@ pub struct ApplyCall {
 }
 
 #[derive(Clone, PartialEq, Message)]
-pub struct ApplyReply {
+pub(crate) struct ApplyReply {
     #[prost(message, optional, tag = "1")]
     pub new_state: Option<DynamicValue>,
     #[prost(bytes = "vec", tag = "2")]
@@ -347,7 +347,7 @@ pub struct ApplyReply {
 }
 
 #[derive(Clone, PartialEq, Message)]
-pub struct ImportCall {
+pub(crate) struct ImportCall {
     #[prost(string, tag = "1")]
     pub type_name: String,
     #[prost(string, tag = "2")]
@@ -357,7 +357,7 @@ pub struct ImportCall {
 }
 
 #[derive(Clone, PartialEq, Message)]
-pub struct Imported {
+pub(crate) struct Imported {
     #[prost(string, tag = "1")]
     pub type_name: String,
     #[prost(message, optional, tag = "2")]
@@ -369,7 +369,7 @@ pub struct Imported {
 }
 
 #[derive(Clone, PartialEq, Message)]
-pub struct ImportReply {
+pub(crate) struct ImportReply {
     #[prost(message, repeated, tag = "1")]
     pub imported_resources: Vec<Imported>,
     #[prost(message, repeated, tag = "2")]
@@ -377,7 +377,7 @@ pub struct ImportReply {
 }
 
 /// A reply that can carry an error in place of its result.
-pub trait Reply: Message + Default {
+pub(crate) trait Reply: Message + Default {
     fn failed(problem: Diagnostic) -> Self;
 }
 

@@ -75,7 +75,7 @@ impl WithSchema<dyn Resource> {
     }
 }
 
-pub struct Service {
+pub(crate) struct Service {
     provider: WithSchema<dyn Provider>,
     resources: BTreeMap<&'static str, WithSchema<dyn Resource>>,
     data_sources: BTreeMap<&'static str, WithSchema<dyn DataSource>>,
@@ -83,7 +83,7 @@ pub struct Service {
 }
 
 impl Service {
-    pub fn new(provider: Arc<dyn Provider>, stop: Stop) -> Self {
+    pub(crate) fn new(provider: Arc<dyn Provider>, stop: Stop) -> Self {
         let resources =
             provider.resources().into_iter().map(|it| (it.type_name(), WithSchema::new(it, |it| it.schema())));
         let data_sources =
@@ -96,7 +96,7 @@ impl Service {
         }
     }
 
-    pub fn schemas(&self) -> SchemasReply {
+    pub(crate) fn schemas(&self) -> SchemasReply {
         // A module whose provider `source` was swapped for ours may still carry upstream's `provider_meta` block.
         let module_name = string_attribute("module_name", "The module's name. It has no effect.", Presence::Optional);
         let meta = Schema { version: 0, block: Block { attributes: vec![module_name], ..Block::default() } };
@@ -114,32 +114,32 @@ impl Service {
         }
     }
 
-    pub fn identity_schemas(&self) -> IdentitySchemasReply {
+    pub(crate) fn identity_schemas(&self) -> IdentitySchemasReply {
         let schemas =
             self.resources.iter().filter_map(|(name, it)| Some((name.to_string(), it.inner.identity()?.into())));
         IdentitySchemasReply { identity_schemas: schemas.collect(), diagnostics: Vec::new() }
     }
 
-    pub fn validate_provider(&self, call: ValidateProviderCall) -> Outcome<ValidateProviderReply> {
+    pub(crate) fn validate_provider(&self, call: ValidateProviderCall) -> Outcome<ValidateProviderReply> {
         let config = self.provider.decode(call.config)?;
         Ok(ValidateProviderReply { diagnostics: report(self.provider.inner.validate(&config)) })
     }
 
-    pub fn validate_resource(&self, call: ConfigCall) -> Outcome<DiagnosticsReply> {
+    pub(crate) fn validate_resource(&self, call: ConfigCall) -> Outcome<DiagnosticsReply> {
         let resource = find(&self.resources, &call.type_name)?;
         Ok(DiagnosticsReply { diagnostics: report(resource.inner.validate(&resource.decode(call.config)?)) })
     }
 
-    pub fn validate_data_source(&self, call: ConfigCall) -> Outcome<DiagnosticsReply> {
+    pub(crate) fn validate_data_source(&self, call: ConfigCall) -> Outcome<DiagnosticsReply> {
         let source = find(&self.data_sources, &call.type_name)?;
         Ok(DiagnosticsReply { diagnostics: report(source.inner.validate(&source.decode(call.config)?)) })
     }
 
-    pub fn configure(&self, call: ConfigureCall) -> Outcome<DiagnosticsReply> {
+    pub(crate) fn configure(&self, call: ConfigureCall) -> Outcome<DiagnosticsReply> {
         Ok(DiagnosticsReply { diagnostics: report(self.provider.inner.configure(self.provider.decode(call.config)?)) })
     }
 
-    pub fn upgrade_state(&self, call: UpgradeCall) -> Outcome<StateReply> {
+    pub(crate) fn upgrade_state(&self, call: UpgradeCall) -> Outcome<StateReply> {
         let resource = find(&self.resources, &call.type_name)?;
         let state = resource.inner.upgrade(call.version, raw_json(call.raw)?)?;
         let mut problems = Vec::new();
@@ -150,7 +150,7 @@ impl Service {
     }
 
     /// An incomplete identity is dropped, and the next read rebuilds it from the state.
-    pub fn upgrade_identity(&self, call: UpgradeCall) -> Outcome<UpgradeIdentityReply> {
+    pub(crate) fn upgrade_identity(&self, call: UpgradeCall) -> Outcome<UpgradeIdentityReply> {
         let resource = find(&self.resources, &call.type_name)?;
         let mut problems = Vec::new();
         let none = || IdentityData { identity_data: Some(DynamicValue { msgpack: wire::NULL.to_vec() }) };
@@ -159,7 +159,7 @@ impl Service {
     }
 
     /// Terraform asks for this when an object changes its address and its provider in one step.
-    pub fn move_state(&self, call: MoveCall) -> Outcome<MoveReply> {
+    pub(crate) fn move_state(&self, call: MoveCall) -> Outcome<MoveReply> {
         let resource = find(&self.resources, &call.target_type_name)?;
         if call.source_type_name != call.target_type_name {
             return Err(Diagnostic::error(
@@ -177,7 +177,7 @@ impl Service {
         })
     }
 
-    pub async fn read(&self, call: ReadCall) -> Outcome<ReadReply> {
+    pub(crate) async fn read(&self, call: ReadCall) -> Outcome<ReadReply> {
         let resource = find(&self.resources, &call.type_name)?;
         let prior = Stored { state: resource.decode(call.current_state)?, private: decode_private(&call.private) };
         let found = resource.inner.read(prior, &self.stop).await?.unwrap_or_default();
@@ -190,7 +190,7 @@ impl Service {
         })
     }
 
-    pub async fn plan(&self, call: PlanCall) -> Outcome<PlanReply> {
+    pub(crate) async fn plan(&self, call: PlanCall) -> Outcome<PlanReply> {
         let resource = find(&self.resources, &call.type_name)?;
         let prior = Stored { state: resource.decode(call.prior_state)?, private: decode_private(&call.prior_private) };
         // The second half of a replacement is a new object, though the engine sends the old identity with it.
@@ -207,7 +207,7 @@ impl Service {
         })
     }
 
-    pub async fn apply(&self, call: ApplyCall) -> Outcome<ApplyReply> {
+    pub(crate) async fn apply(&self, call: ApplyCall) -> Outcome<ApplyReply> {
         let resource = find(&self.resources, &call.type_name)?;
         let planned =
             Stored { state: resource.decode(call.planned_state)?, private: decode_private(&call.planned_private) };
@@ -223,7 +223,7 @@ impl Service {
         })
     }
 
-    pub async fn import(&self, call: ImportCall) -> Outcome<ImportReply> {
+    pub(crate) async fn import(&self, call: ImportCall) -> Outcome<ImportReply> {
         let resource = find(&self.resources, &call.type_name)?;
         let import = match (call.identity, resource.inner.identity()) {
             (Some(given), Some(identity)) if call.id.is_empty() => {
@@ -242,7 +242,7 @@ impl Service {
         Ok(ImportReply { imported_resources: vec![imported], diagnostics: report(problems) })
     }
 
-    pub async fn read_data_source(&self, call: ConfigCall) -> Outcome<StateReply> {
+    pub(crate) async fn read_data_source(&self, call: ConfigCall) -> Outcome<StateReply> {
         let source = find(&self.data_sources, &call.type_name)?;
         let state = source.inner.read(source.decode(call.config)?, &self.stop).await?;
         let mut problems = Vec::new();

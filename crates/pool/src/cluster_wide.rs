@@ -1,6 +1,6 @@
 //! A change to a cluster's own arguments that the cloud carries into every pool. No I/O.
 
-use poolwright_forecast::{Change, Drain, Method};
+use poolwright_forecast::{ClusterChange, DrainMode, Method};
 use poolwright_model::{Json, Plan, Update, Value};
 
 use crate::{PoolEdit, PoolFormat, PoolResource, Relocation};
@@ -39,15 +39,15 @@ impl PoolResource {
 
 impl ClusterWideChange<'_> {
     /// The forecast's change for a pool that has no change of its own.
-    pub fn change(&self, pool: &Json) -> Change {
+    pub fn change(&self, pool: &Json) -> ClusterChange {
         let mut moved = pool.clone();
         self.relocate(&mut moved);
         let [before, after] = [pool, &moved].map(self.format.describe).map(Box::new);
         let (method, drain) = match self.recreates(pool) {
-            true => (Method::Recreate, Drain::NodeByNode),
-            false => (Method::InPlace, Drain::HonoursBudgets),
+            true => (Method::Recreate, DrainMode::NodeByNode),
+            false => (Method::InPlace, DrainMode::HonoursBudgets),
         };
-        Change::UpdatePool { before, after, method, drain }
+        ClusterChange::UpdatePool { before, after, method, drain }
     }
 
     /// Merges this into a pool's own edit. If that edit changes the pool's zones, its zones win.

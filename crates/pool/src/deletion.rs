@@ -130,7 +130,7 @@ impl Operation<'_> {
 
     /// The autoscaler bounds to restore on the pool. A drain that was killed may have left the autoscaler off, and then
     /// the marks hold them.
-    pub fn bounds_before_drain(&self, pool: &Pool, own: &[&Pool]) -> Option<crate::Bounds> {
+    pub(crate) fn bounds_before_drain(&self, pool: &Pool, own: &[&Pool]) -> Option<crate::Bounds> {
         let marked = (self.format.mark)(&pool.document, DELETING).and_then(Sizing::parse);
         let rotated = own.iter().find_map(|pool| Some(pool.marker.as_ref()?.sizing));
         let is_placeholder = pool.marker.is_some() && pool.is_known_to_be_empty();

@@ -1,8 +1,8 @@
 //! What a resource's plan does to each pool that it declares. No I/O, so `poolwright check` uses it too.
 
-use poolwright_forecast::{Change, Drain, Method};
+use poolwright_forecast::{ClusterChange, DrainMode, Method};
 use poolwright_model::table;
-use poolwright_model::{Action, Json, Path, Plan, Spec, Step, Update, Value};
+use poolwright_model::{Action, Json, Path, PathStep, Plan, Spec, Update, Value};
 
 use crate::settings::{Defaults, STATUS, STATUS_FIELD, Settings};
 use crate::{BudgetAwareDelete, PoolFormat};
@@ -60,7 +60,7 @@ impl PoolResource {
     pub fn edits(&self, plan: &Plan) -> Vec<PoolEdit> {
         let format = self.format;
         let rebuilt = || self.spec.request(&plan.prior);
-        let before = (self.pools)(&plan.surroundings.live.clone().unwrap_or_else(rebuilt));
+        let before = (self.pools)(&plan.live_context.live.clone().unwrap_or_else(rebuilt));
         // A plan that only finishes a rotation has no patch.
         let after = if plan.patch.body.is_null() { before.clone() } else { (self.pools)(&plan.patch.body) };
         let before = if plan.prior.is_null() { &[][..] } else { &before };
@@ -107,11 +107,12 @@ impl PoolEdit {
         arguments.dedup_by(|inner, outer| inner == outer || inner.starts_with(&format!("{outer}.")));
         let names = &format.arguments;
         let unknown = changes.iter().filter(|change| change.after.has_unknown()).find(|change| {
-            let is_listed = |step: &Step| matches!(step, Step::Attribute(name) if names.disruptive.contains(&&**name));
+            let is_listed =
+                |step: &PathStep| matches!(step, PathStep::Attribute(name) if names.disruptive.contains(&&**name));
             change.path.0.iter().any(is_listed) || Some(change.arg.name) == names.node_block
         });
         let held = match path.0.first() {
-            Some(Step::Attribute(block)) => plan.prior.get(block).items(),
+            Some(PathStep::Attribute(block)) => plan.prior.get(block).items(),
             _ => std::slice::from_ref(&plan.prior),
         };
         let held = held.iter().find(|body| body.get(names.name).as_str() == before.and_then(format.name));
@@ -136,11 +137,11 @@ impl PoolEdit {
 
     /// The configuration of the resource, or of the block that declares the pool.
     pub(crate) fn config<'a>(&self, format: &PoolFormat, plan: &'a Plan) -> &'a Value {
-        let [Step::Attribute(block), rest @ ..] = &self.path.0[..] else { return &plan.config };
+        let [PathStep::Attribute(block), rest @ ..] = &self.path.0[..] else { return &plan.config };
         let (bodies, name) = (plan.config.get(block).items(), format.arguments.name);
         let named =
             bodies.iter().find(|body| body.get(name).text().is_some_and(|_| body.get(name) == self.values.get(name)));
-        let in_place = || if let [Step::Index(position)] = rest { bodies.get(*position) } else { None };
+        let in_place = || if let [PathStep::Index(position)] = rest { bodies.get(*position) } else { None };
         named.or_else(|| in_place().filter(|body| body.get(name).text().is_none())).unwrap_or(&Value::Null)
     }
 
@@ -168,21 +169,21 @@ impl PoolEdit {
     }
 
     /// How Poolwright would take the pods off the nodes that go, as far as the resource's own values say.
-    pub fn drain(&self, format: &PoolFormat) -> Drain {
+    pub fn drain(&self, format: &PoolFormat) -> DrainMode {
         self.drain_with(format, &Settings::of(&self.values, &Defaults::default(), true))
     }
 
-    pub(crate) fn drain_with(&self, format: &PoolFormat, settings: &Settings) -> Drain {
+    pub(crate) fn drain_with(&self, format: &PoolFormat, settings: &Settings) -> DrainMode {
         let is_rotated = self.update == Update::Rotate && self.after.is_some();
         let is_left_to_cloud = format.budget_aware_delete == BudgetAwareDelete::ByDefault && !settings.has_block;
         if self.retires_pool() && (is_rotated || !is_left_to_cloud) {
-            Drain::HonoursAnnotations
+            DrainMode::HonoursAnnotations
         } else if self.ignores_budgets(format) {
-            Drain::IgnoresBudgets
+            DrainMode::IgnoresBudgets
         } else if self.update == Update::RecreatesNodes && !self.retires_pool() {
-            Drain::NodeByNode
+            DrainMode::NodeByNode
         } else {
-            Drain::HonoursBudgets
+            DrainMode::HonoursBudgets
         }
     }
 
@@ -195,14 +196,14 @@ impl PoolEdit {
     }
 
     /// Converts the edit to the forecast's input.
-    pub fn change(&self, format: &PoolFormat, method: Method, drain: Drain) -> Change {
+    pub fn change(&self, format: &PoolFormat, method: Method, drain: DrainMode) -> ClusterChange {
         let before = self.before.as_ref();
         match [before.map(format.describe), self.after.as_ref().map(|after| (format.foresee)(before, after))] {
             [Some(before), Some(after)] => {
-                Change::UpdatePool { before: before.into(), after: after.into(), method, drain }
+                ClusterChange::UpdatePool { before: before.into(), after: after.into(), method, drain }
             }
-            [None, Some(after)] => Change::CreatePool(after.into()),
-            [_, None] => Change::DeletePool { name: self.name.clone().unwrap_or_default(), drain },
+            [None, Some(after)] => ClusterChange::CreatePool(after.into()),
+            [_, None] => ClusterChange::DeletePool { name: self.name.clone().unwrap_or_default(), drain },
         }
     }
 }

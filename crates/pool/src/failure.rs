@@ -38,12 +38,12 @@ impl From<Diagnostic> for Failure {
 
 impl Failure {
     /// Whether the nodes that the pods were sent to are at fault, so that the pods are better off where they were.
-    pub fn blames_new_nodes(&self) -> bool {
+    pub(crate) fn blames_new_nodes(&self) -> bool {
         matches!(self, Self::Unhealthy(_) | Self::Stranded { .. } | Self::NodesNotReady { .. })
     }
 
     /// `pool` is the one that was being retired, and `timeout` its `drain_timeout`.
-    pub fn explain(self, pool: &str, timeout: Duration, allows_stranded: bool) -> Explanation {
+    pub(crate) fn explain(self, pool: &str, timeout: Duration, allows_stranded: bool) -> Explanation {
         let undrained = format!("Could not drain pool {pool}");
         let stalled = |lead: &str, obstacles: Vec<Obstacle>| {
             let mut cures: Vec<Cure> =
@@ -109,7 +109,7 @@ pub(crate) struct Explanation {
 
 impl Explanation {
     /// The summary and the cause on one line, for an Event and the progress record.
-    pub fn in_one_line(&self) -> String {
+    pub(crate) fn in_one_line(&self) -> String {
         poolwright_cluster::one_line(&format!(
             "{}. {}",
             self.summary,
@@ -118,7 +118,7 @@ impl Explanation {
     }
 
     /// The error for the user. `aftermath` says what state the pools are left in.
-    pub fn diagnostic(self, aftermath: &str) -> Diagnostic {
+    pub(crate) fn diagnostic(self, aftermath: &str) -> Diagnostic {
         let paragraphs = [&*self.cause, aftermath.trim(), &self.cure.text];
         Diagnostic::error(self.summary, Vec::from_iter(paragraphs.into_iter().filter(|it| !it.is_empty())).join("\n\n"))
     }

@@ -4,7 +4,7 @@ use poolwright_cluster::Target;
 use poolwright_forecast::{AutoProvisioning, Snapshot};
 use poolwright_model::{Finding, Json, Plan, Value};
 
-use crate::preflight::{ClusterPlan, Found, PoolChange};
+use crate::preflight::{ClusterPlan, PoolChange, Violation};
 use crate::{PoolEdit, PoolManager, PoolResource};
 
 /// One cloud's cluster and pool resource types, and how they relate.
@@ -55,7 +55,7 @@ pub struct PodRanges {
     /// The name of a pool that a cluster's update deletes although none of its blocks is removed.
     pub removed_pool: Option<fn(&Plan) -> Option<&'static str>>,
     /// Evaluates the preflight rules that need no facts from the cloud.
-    pub judge: fn(ClusterPlan) -> Vec<Found>,
+    pub evaluate: fn(ClusterPlan) -> Vec<Violation>,
 }
 
 /// How to check pools that refer to resources which upstream still manages, such as a launch template.
@@ -63,9 +63,9 @@ pub struct Companions {
     /// Of several links to one type, the first whose argument is known decides.
     pub links: &'static [Link],
     /// Evaluates a pool's preflight rules, with the plan's other resources in place of the live cloud.
-    pub judge_pool: fn(&SavedPool) -> Vec<Finding>,
+    pub evaluate_pool: fn(&SavedPool) -> Vec<Finding>,
     /// Evaluates the preflight rules for a cluster's update, given the states of the pools that stay in it.
-    pub judge_cluster: fn(&Plan, &[&Value]) -> Vec<Finding>,
+    pub evaluate_cluster: fn(&Plan, &[&Value]) -> Vec<Finding>,
     /// Adds to an edit's documents what the forecast needs from the companions.
     pub situate: fn(&mut PoolEdit, &[Companion]),
 }

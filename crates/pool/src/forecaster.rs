@@ -4,17 +4,15 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use poolwright_cloud::SharedRead;
-use poolwright_forecast::{Change, Forecast, Pools, Snapshot, forecast};
+use poolwright_forecast::{ClusterChange, Forecast, Pools, Snapshot, forecast};
 use poolwright_model::{Arg, Diagnostic, Job, Type, Value};
 
 use crate::Kubernetes;
 
 /// The provider block's `forecast` argument.
-pub const FORECAST: Arg = Arg::local(
-    "forecast",
-    Type::Bool,
-    "Set to `false` to keep plans from reading the cluster and saying what a change does to its pods.",
-);
+#[rustfmt::skip]
+pub const FORECAST: Arg = Arg::local("forecast", Type::Bool,
+    "Set to `false` to keep plans from reading the cluster and saying what a change does to its pods.");
 
 /// Whether forecasts are on, which they are unless the block sets `forecast = false`.
 pub fn forecasts(provider_block: &Value) -> bool {
@@ -34,7 +32,7 @@ impl Default for Forecaster {
 }
 
 /// A forecast, or the reason why none could be made.
-pub enum Outlook {
+pub enum ForecastOutcome {
     /// The forecast, which is empty if no pod is affected.
     Known(Forecast),
     /// No forecast could be made. Holds a clause that says why.
@@ -43,20 +41,20 @@ pub enum Outlook {
 
 impl Forecaster {
     /// Forecasts what `changes` do to the cluster's pods. `connect` is awaited only if the cluster has to be read.
-    pub async fn outlook(
+    pub async fn forecast_outcome(
         &self,
         cluster_id: &str,
         connect: impl Future<Output = Result<Arc<dyn Kubernetes>, String>>,
         pools: &Pools,
-        changes: &[Change],
+        changes: &[ClusterChange],
         job: &Job,
-    ) -> Outlook {
-        if !changes.iter().any(Change::is_disruptive) {
-            return Outlook::Known(Forecast::default());
+    ) -> ForecastOutcome {
+        if !changes.iter().any(ClusterChange::is_disruptive) {
+            return ForecastOutcome::Known(Forecast::default());
         }
         match self.snapshot(cluster_id, connect, job).await {
-            Ok(snapshot) => Outlook::Known(forecast(&snapshot, pools, changes)),
-            Err(why) => Outlook::Unknown(why),
+            Ok(snapshot) => ForecastOutcome::Known(forecast(&snapshot, pools, changes)),
+            Err(why) => ForecastOutcome::Unknown(why),
         }
     }
 
@@ -82,7 +80,7 @@ impl Forecaster {
     }
 }
 
-impl Outlook {
+impl ForecastOutcome {
     /// `subject` says what is done, as in "Tainting pool batch". `None` if no pod is affected.
     pub fn warning(&self, subject: &str) -> Option<Diagnostic> {
         match self {

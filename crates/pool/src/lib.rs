@@ -33,7 +33,7 @@ pub use cloud::{AdjustError, Adjustment, Autoscaler, Budgets, Cloud, DeleteAttem
 pub use cluster_wide::ClusterWideChange;
 pub use edit::{PoolEdit, PoolResource, Relocation};
 pub use family::{ClusterKey, Companion, Companions, Family, Link, PodRanges, SavedPool};
-pub use forecaster::{FORECAST, Forecaster, Outlook, forecasts};
+pub use forecaster::{FORECAST, ForecastOutcome, Forecaster, forecasts};
 pub use format::{Arguments, BudgetAwareDelete, Condition, Limits, PoolFormat, Protection};
 pub use kubernetes::Kubernetes;
 pub use machine_size::MachineSize;

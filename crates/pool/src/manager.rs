@@ -41,7 +41,7 @@ pub(crate) struct Drains {
 }
 
 impl ClusterWork {
-    pub fn temporary_name(&self, name: &str) -> Arc<tokio::sync::Mutex<()>> {
+    pub(crate) fn temporary_name(&self, name: &str) -> Arc<tokio::sync::Mutex<()>> {
         lock(&self.temporary_names).entry(name.to_owned()).or_default().clone()
     }
 }

@@ -30,13 +30,13 @@ pub(crate) struct Marker {
 }
 
 impl Marker {
-    pub fn read(format: &PoolFormat, pool: &Json) -> Option<Self> {
+    pub(crate) fn read(format: &PoolFormat, pool: &Json) -> Option<Self> {
         let mark = |key| (format.mark)(pool, key).map(str::to_owned);
         let (pool, successor, changes) = (mark(POOL)?, mark(SUCCESSOR)?, mark(CHANGES));
         Some(Self { pool, successor, sizing: Sizing::parse(&mark(SIZING)?)?, changes })
     }
 
-    pub fn write(&self, format: &PoolFormat, pool: &mut Json) {
+    pub(crate) fn write(&self, format: &PoolFormat, pool: &mut Json) {
         let values = [Some(&self.pool), Some(&self.successor), Some(&self.sizing.to_string()), self.changes.as_ref()];
         for (key, value) in MARKER_KEYS.into_iter().zip(values) {
             (format.set_mark)(pool, key, value.map(String::as_str));
@@ -45,7 +45,7 @@ impl Marker {
 }
 
 impl Sizing {
-    pub fn parse(text: &str) -> Option<Self> {
+    pub(crate) fn parse(text: &str) -> Option<Self> {
         let parts: Vec<&str> = text.split('_').collect();
         let number = |position: usize| parts.get(position)?.parse().ok();
         let bounds = number(1).zip(number(2)).map(|(min, max)| Bounds { min, max, is_total: parts.len() > 3 });
@@ -72,7 +72,7 @@ pub(crate) struct CreatedPool<'a> {
 
 impl CreatedPool<'_> {
     /// Whether it is the pool itself under a new name, and not the temporary pool.
-    pub fn is_renamed(&self) -> bool {
+    pub(crate) fn is_renamed(&self) -> bool {
         self.marker.successor == self.name
     }
 }

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use futures_util::{FutureExt, StreamExt, TryStreamExt, stream};
 use jiff::Timestamp;
-use poolwright_cloud::{Progress as Polled, ended, pause, poll};
+use poolwright_cloud::{PollStatus, ended, pause, poll};
 use poolwright_cluster::{Error, NodeEdit};
 use poolwright_drain::{Baselines, Node, Pod};
 use poolwright_model::{Diagnostic, Job};
@@ -48,7 +48,7 @@ pub(crate) enum ClusterLockGuard {
 pub(crate) struct PausedTimeout<'a>(&'a Job);
 
 impl<'a> PausedTimeout<'a> {
-    pub fn new(job: &'a Job) -> Self {
+    pub(crate) fn new(job: &'a Job) -> Self {
         job.pause(Instant::now().into_std());
         Self(job)
     }
@@ -65,14 +65,14 @@ pub(crate) fn restart_timeout(job: &Job) {
 }
 
 impl<'a> Operation<'a> {
-    pub fn new(manager: &PoolManager, cloud: &'a dyn Cloud, name: &'a str, settings: Settings) -> Self {
+    pub(crate) fn new(manager: &PoolManager, cloud: &'a dyn Cloud, name: &'a str, settings: Settings) -> Self {
         let (format, work) = (cloud.format(), manager.work_on(cloud));
         let reporter = Arc::new(Reporter::new(name, format));
         Self { cloud, format, name, settings, work, reporter }
     }
 
     /// Does the work with the reporter running beside it.
-    pub async fn reporting<T>(&self, work: impl Future<Output = T>) -> T {
+    pub(crate) async fn reporting<T>(&self, work: impl Future<Output = T>) -> T {
         let outcome = tokio::select! {
             biased;
             outcome = work => outcome,
@@ -83,19 +83,19 @@ impl<'a> Operation<'a> {
     }
 
     /// The workloads that are short of pods because this operation, or an earlier run of it, evicted them.
-    pub fn owed(&self) -> Baselines {
+    pub(crate) fn owed(&self) -> Baselines {
         self.reporter.edit(|progress| progress.owed.iter().cloned().collect())
     }
 
     /// The cluster, if it has answered in this operation. After that an outage is waited out, and never taken to mean
     /// that the cloud must drain.
-    pub fn connected(&self) -> Option<&Arc<dyn Kubernetes>> {
+    pub(crate) fn connected(&self) -> Option<&Arc<dyn Kubernetes>> {
         self.reporter.kubernetes.get()
     }
 
     /// Connects to Kubernetes, and retries for `retry_for` if it has not answered yet. The inner error
     /// says why it cannot be used.
-    pub async fn connect(
+    pub(crate) async fn connect(
         &self,
         retry_for: Duration,
         job: &Job,
@@ -107,7 +107,7 @@ impl<'a> Operation<'a> {
             let (kubernetes, started) = (self.cloud.kubernetes(job).await?, Instant::now());
             let nodes = loop {
                 match kubernetes.list_nodes().await {
-                    Err(error) if error.is_passing() && started.elapsed() < retry_for => sleep(HEARTBEAT).await,
+                    Err(error) if error.is_transient() && started.elapsed() < retry_for => sleep(HEARTBEAT).await,
                     listed => break listed.map_err(|error| error.to_string())?,
                 }
             };
@@ -124,7 +124,7 @@ impl<'a> Operation<'a> {
     }
 
     /// Waits, with the timeout paused, for as long as another apply is at work on the pool.
-    pub async fn await_other_apply(&self, job: &Job) -> Result<(), Failure> {
+    pub(crate) async fn await_other_apply(&self, job: &Job) -> Result<(), Failure> {
         let Some(kubernetes) = self.connected() else { return Ok(()) };
         let (_paused, what) = (PausedTimeout::new(job), format!("another apply to finish with pool {}", self.name));
         self.inherit(Progress::latest(&self.call_kubernetes(job, kubernetes.list_nodes()).await?, self.name));
@@ -146,7 +146,7 @@ impl<'a> Operation<'a> {
     ///
     /// A pod that selects pools by name cannot use a temporary pool, and with `delete_first` no pod can. Such pods need
     /// the cluster's other pools to stay schedulable.
-    pub async fn lock_cluster(&self, pools: &[&str], job: &Job) -> Result<ClusterLockGuard, Failure> {
+    pub(crate) async fn lock_cluster(&self, pools: &[&str], job: &Job) -> Result<ClusterLockGuard, Failure> {
         let (what, cluster_lock) = ("another pool's turn to end", || self.work.cluster_lock.clone());
         let _paused = PausedTimeout::new(job);
         let shared = self.until_ended(what, job, cluster_lock().read_owned()).await?;
@@ -171,23 +171,25 @@ impl<'a> Operation<'a> {
         Ok(residents.any(|pod| self.settings.deletes_first || selects_pool(pod)))
     }
 
-    pub async fn pools(&self, job: &Job) -> Result<Vec<Pool>, Diagnostic> {
+    pub(crate) async fn pools(&self, job: &Job) -> Result<Vec<Pool>, Diagnostic> {
         self.cloud.pools(Freshness::Fresh, job).await
     }
 
     /// The pool in the state, if it is there, and those that its rotation has created.
-    pub fn own<'p>(&self, pools: &'p [Pool]) -> Vec<&'p Pool> {
+    pub(crate) fn own<'p>(&self, pools: &'p [Pool]) -> Vec<&'p Pool> {
         let created = self.format.created_for(&Vec::from_iter(pools.iter().map(|pool| &pool.document)), self.name);
         let names = [self.name].into_iter().chain(created.iter().map(|pool| pool.name));
         names.filter_map(|name| crate::pool::named(pools, name)).collect()
     }
 
     /// Waits until the cloud is running no operation on this operation's pools, and returns all of the cluster's pools.
-    pub async fn settled(&self, job: &Job) -> Result<Vec<Pool>, Diagnostic> {
+    pub(crate) async fn settled(&self, job: &Job) -> Result<Vec<Pool>, Diagnostic> {
         let check = || async {
             Ok(match self.pools(job).await {
-                Ok(pools) if self.own(&pools).iter().any(|pool| pool.condition.is_busy()) => Polled::running("busy"),
-                outcome => Polled::Done(outcome),
+                Ok(pools) if self.own(&pools).iter().any(|pool| pool.condition.is_busy()) => {
+                    PollStatus::running("busy")
+                }
+                outcome => PollStatus::Done(outcome),
             })
         };
         poll(&format!("an operation on pool {}", self.name), job, check)
@@ -196,19 +198,19 @@ impl<'a> Operation<'a> {
     }
 
     /// The pool as it is now. `None` if it is gone, and an error if a later pool has its name.
-    pub fn find_same<'p>(&self, pool: &Pool, pools: &'p [Pool]) -> Result<Option<&'p Pool>, Diagnostic> {
+    pub(crate) fn find_same<'p>(&self, pool: &Pool, pools: &'p [Pool]) -> Result<Option<&'p Pool>, Diagnostic> {
         match crate::pool::named(pools, &pool.name) {
             Some(live) if !pool.may_be(self.format, live) => Err(replaced(&pool.name)),
             live => Ok(live),
         }
     }
 
-    pub async fn keep_record(&self, location: Option<RecordLocation>, job: &Job) -> Result<(), Failure> {
+    pub(crate) async fn keep_record(&self, location: Option<RecordLocation>, job: &Job) -> Result<(), Failure> {
         // A write of the record is tried only once, so a short outage is waited out here.
         let started = Instant::now();
         loop {
             match self.until_ended("Kubernetes", job, self.reporter.keep_record(location.clone())).await? {
-                Err(error) if error.is_passing() && started.elapsed() < Duration::from_mins(2) => {}
+                Err(error) if error.is_transient() && started.elapsed() < Duration::from_mins(2) => {}
                 _ if self.reporter.is_displaced() => return Err(Failure::Contended),
                 outcome => return outcome.map_err(|error| self.lost_kubernetes(&error)),
             }
@@ -217,7 +219,12 @@ impl<'a> Operation<'a> {
     }
 
     /// Makes an edit to the named Nodes. The inner error is a refusal by RBAC or by an admission policy.
-    pub async fn edit_nodes(&self, names: Vec<&str>, edit: NodeEdit, job: &Job) -> Result<Result<(), Error>, Failure> {
+    pub(crate) async fn edit_nodes(
+        &self,
+        names: Vec<&str>,
+        edit: NodeEdit,
+        job: &Job,
+    ) -> Result<Result<(), Error>, Failure> {
         let Some(kubernetes) = self.connected() else { return Ok(Ok(())) };
         let what = "Nodes to be edited";
         let edits: Vec<_> = names.into_iter().map(|name| kubernetes.change_node(name, edit)).collect();
@@ -236,7 +243,7 @@ impl<'a> Operation<'a> {
 
     /// Makes an edit to those of a pool's Nodes that need it. A refusal is ignored, with a warning if
     /// the edit is an undo.
-    pub async fn edit_pool(&self, pool: &str, edit: NodeEdit, nodes: &[Node], job: &Job) -> Result<(), Failure> {
+    pub(crate) async fn edit_pool(&self, pool: &str, edit: NodeEdit, nodes: &[Node], job: &Job) -> Result<(), Failure> {
         let is_due = |node: &&Node| match edit {
             NodeEdit::Cordon => !node.cordoned,
             NodeEdit::Uncordon => node.cordoned_by_us,
@@ -254,13 +261,13 @@ impl<'a> Operation<'a> {
     }
 
     /// Every Node, or none if the cluster has not answered.
-    pub async fn nodes(&self, job: &Job) -> Result<Vec<Node>, Failure> {
+    pub(crate) async fn nodes(&self, job: &Job) -> Result<Vec<Node>, Failure> {
         let Some(kubernetes) = self.connected() else { return Ok(Vec::new()) };
         self.call_kubernetes(job, kubernetes.list_nodes()).await
     }
 
     /// Awaits a call to Kubernetes, unless the job ends first.
-    pub async fn call_kubernetes<T>(
+    pub(crate) async fn call_kubernetes<T>(
         &self,
         job: &Job,
         call: impl Future<Output = Result<T, Error>>,
@@ -269,7 +276,12 @@ impl<'a> Operation<'a> {
     }
 
     /// Awaits `work`, unless the job ends first. `what` completes "waiting for ...".
-    pub async fn until_ended<T>(&self, what: &str, job: &Job, work: impl Future<Output = T>) -> Result<T, Failure> {
+    pub(crate) async fn until_ended<T>(
+        &self,
+        what: &str,
+        job: &Job,
+        work: impl Future<Output = T>,
+    ) -> Result<T, Failure> {
         tokio::select! {
             biased;
             error = ended(what, job) => Err(self.interrupted(&error).into()),
@@ -277,7 +289,7 @@ impl<'a> Operation<'a> {
         }
     }
 
-    pub async fn pause(&self, length: Duration, what: &str, job: &Job) -> Result<(), Failure> {
+    pub(crate) async fn pause(&self, length: Duration, what: &str, job: &Job) -> Result<(), Failure> {
         pause(length, what, job).await.map_err(|error| self.interrupted(&error).into())
     }
 
@@ -285,7 +297,7 @@ impl<'a> Operation<'a> {
         error.diagnostic(format!("Work on pool {} was cut short", self.name))
     }
 
-    pub fn lost_kubernetes(&self, error: &Error) -> Failure {
+    pub(crate) fn lost_kubernetes(&self, error: &Error) -> Failure {
         let detail = format!("It answered before, but now {error}. Apply again once it is back.");
         Diagnostic::error(format!("Kubernetes was lost during work on pool {}", self.name), detail).into()
     }

@@ -60,19 +60,19 @@ pub(crate) enum RecordLocation {
 }
 
 impl Reporter {
-    pub fn new(pool: &str, format: &'static PoolFormat) -> Self {
+    pub(crate) fn new(pool: &str, format: &'static PoolFormat) -> Self {
         let progress = Progress { run: new_run_id(), ..Progress::default() };
         let (kubernetes, earlier, is_displaced, has_events, record) = Default::default();
         let state = Mutex::new(ReporterState { progress, ..ReporterState::default() });
         Self { pool: pool.to_owned(), format, kubernetes, earlier, is_displaced, state, has_events, record }
     }
 
-    pub fn edit<T>(&self, edit: impl FnOnce(&mut Progress) -> T) -> T {
+    pub(crate) fn edit<T>(&self, edit: impl FnOnce(&mut Progress) -> T) -> T {
         edit(&mut lock(&self.state).progress)
     }
 
     /// Reports the start of a step. `step` counts from 1.
-    pub fn step(&self, activity: Activity, step: usize, steps: usize, doing: &str) {
+    pub(crate) fn step(&self, activity: Activity, step: usize, steps: usize, doing: &str) {
         {
             let ReporterState { progress, reported, .. } = &mut *lock(&self.state);
             let Progress { run, beat, pools, owed, .. } = std::mem::take(progress);
@@ -83,12 +83,12 @@ impl Reporter {
         self.info("Step", format!("{} pool {}, step {step} of {steps}: {doing}", activity.verb(), self.pool));
     }
 
-    pub fn info(&self, reason: &'static str, message: String) {
+    pub(crate) fn info(&self, reason: &'static str, message: String) {
         log::info!("{message}");
         self.queue(Event { pool: self.pool.clone(), reason, message, is_warning: false, time: Timestamp::now() });
     }
 
-    pub fn warn(&self, reason: &'static str, message: String) {
+    pub(crate) fn warn(&self, reason: &'static str, message: String) {
         log::warn!("{message}");
         self.queue(Event { pool: self.pool.clone(), reason, message, is_warning: true, time: Timestamp::now() });
     }
@@ -102,11 +102,11 @@ impl Reporter {
     }
 
     /// Sets what the record shows as being waited for. `None` clears it.
-    pub fn waiting_for(&self, what: Option<String>) {
+    pub(crate) fn waiting_for(&self, what: Option<String>) {
         self.edit(|progress| (progress.waiting, progress.also_waiting) = (Vec::from_iter(what), 0));
     }
 
-    pub fn draining(&self, pool: &str, pod_counts: PodCounts, obstacles: &[Obstacle], owed: Baselines) {
+    pub(crate) fn draining(&self, pool: &str, pod_counts: PodCounts, obstacles: &[Obstacle], owed: Baselines) {
         self.edit(|progress| {
             (progress.pods_moved, progress.pods, progress.owed) =
                 (pod_counts.moved, pod_counts.total, Vec::from_iter(owed));
@@ -121,7 +121,7 @@ impl Reporter {
     }
 
     /// Sends Events as they come and writes the record at each heartbeat, for as long as it is polled.
-    pub async fn keep_reporting(&self) -> std::convert::Infallible {
+    pub(crate) async fn keep_reporting(&self) -> std::convert::Infallible {
         let beat = async {
             loop {
                 sleep_until(Instant::now() + HEARTBEAT).await;
@@ -142,7 +142,7 @@ impl Reporter {
     }
 
     /// Sends the Events that are queued, until one fails.
-    pub async fn send_events(&self) {
+    pub(crate) async fn send_events(&self) {
         let Some(kubernetes) = self.kubernetes.get() else { return };
         // An Event leaves the queue only once it is sent, as this future may be dropped before that.
         while let Some(event) = { lock(&self.state).events.front().cloned() } {
@@ -150,7 +150,7 @@ impl Reporter {
             let mut state = lock(&self.state);
             match sent {
                 Ok(()) => drop(state.events.pop_front()),
-                Err(error) if error.is_passing() => return,
+                Err(error) if error.is_transient() => return,
                 Err(error) => {
                     log::debug!("no Events are recorded: {error}");
                     state.are_events_denied = true;
@@ -161,7 +161,7 @@ impl Reporter {
     }
 
     /// Keeps the record on one Node of `location` from now on, or with `None` nowhere, and removes it from all others.
-    pub async fn keep_record(&self, location: Option<RecordLocation>) -> Result<(), Error> {
+    pub(crate) async fn keep_record(&self, location: Option<RecordLocation>) -> Result<(), Error> {
         let mut record = self.record.lock().await;
         *record = Record { location, ..Record::default() };
         let Some(kubernetes) = self.kubernetes.get() else { return Ok(()) };
@@ -184,13 +184,13 @@ impl Reporter {
 
     /// Writes the record now if it does not yet list this workload as short of pods. Call it before an eviction, so
     /// that a later run learns of the eviction even if this one is killed.
-    pub async fn record_owed(&self, workload: &WorkloadId) -> Result<(), Error> {
+    pub(crate) async fn record_owed(&self, workload: &WorkloadId) -> Result<(), Error> {
         let mut record = self.record.lock().await;
         let is_owed = self.edit(|progress| progress.owed.iter().any(|(id, _)| id == workload));
         if is_owed && !record.owed.contains(workload) { self.write(&mut record).await } else { Ok(()) }
     }
 
-    pub fn is_displaced(&self) -> bool {
+    pub(crate) fn is_displaced(&self) -> bool {
         self.is_displaced.load(Ordering::Relaxed)
     }
 
@@ -204,7 +204,7 @@ impl Reporter {
     }
 
     /// Leaves the record behind, for `poolwright status` and the next apply.
-    pub async fn record_stop(&self, why: String) {
+    pub(crate) async fn record_stop(&self, why: String) {
         self.edit(|progress| (progress.stopped, progress.waiting, progress.also_waiting) = (Some(why), Vec::new(), 0));
         self.write(&mut *self.record.lock().await).await.ok();
     }
@@ -229,7 +229,7 @@ impl Reporter {
                 continue;
             };
             let held = match kubernetes.read_progress(&node, &self.pool).await {
-                Err(error) if error.is_passing() => return Err(error),
+                Err(error) if error.is_transient() => return Err(error),
                 held => held.ok().flatten().as_deref().and_then(Progress::parse),
             };
             if held.is_none_or(|held| self.edit(|ours| held.run != ours.run)) {

@@ -1,6 +1,6 @@
 //! What a plan says about a pool: the steps of its rotation, and the fate of its pods.
 
-use poolwright_forecast::{Change, Drain, Edit, Fate, Method};
+use poolwright_forecast::{ClusterChange, DrainMode, Fate, Method, NodeUpdate};
 use poolwright_model::{Action, Diagnostic, Diagnostics, Job, Json, Path, Plan, Update, Value};
 
 use crate::failure::STRANDED_CURE;
@@ -8,7 +8,9 @@ use crate::pool::named;
 use crate::rotation::steps::{DesiredPool, RotationStep, steps};
 use crate::rotation::{soak, unrotatable};
 use crate::settings::{BLOCK, STATUS, Settings, format_duration};
-use crate::{Cloud, ClusterWideChange, Freshness, Outlook, Pool, PoolEdit, PoolFormat, PoolManager, PoolResource};
+use crate::{
+    Cloud, ClusterWideChange, ForecastOutcome, Freshness, Pool, PoolEdit, PoolFormat, PoolManager, PoolResource,
+};
 
 impl PoolManager {
     /// Call from `Remote::review` for every plan but a create. It keeps a diff open while a rotation is unfinished,
@@ -23,8 +25,8 @@ impl PoolManager {
         let cluster = plan.prior.get(resource.format.arguments.name).as_str().unwrap_or_default();
         if resource.deletes_cluster(plan) {
             let verb = if plan.planned.is_null() { "Deleting" } else { "Replacing" };
-            let outlook = review.outlook(&[], &[Change::DeleteCluster]).await;
-            return outlook.warning(&format!("{verb} cluster {cluster}")).into_iter().collect();
+            let outcome = review.forecast_outcome(&[], &[ClusterChange::DeleteCluster]).await;
+            return outcome.warning(&format!("{verb} cluster {cluster}")).into_iter().collect();
         }
         let mut diagnostics = Diagnostics::new();
         for edit in resource.edits(plan) {
@@ -60,25 +62,25 @@ struct Review<'a> {
 }
 
 impl Review<'_> {
-    async fn outlook(&self, pools: &[Pool], changes: &[Change]) -> Outlook {
+    async fn forecast_outcome(&self, pools: &[Pool], changes: &[ClusterChange]) -> ForecastOutcome {
         let changes = if self.forecasts { changes } else { &[] };
         let (id, mut pools) =
             (self.cloud.cluster_id(), self.resource.format.pools(pools.iter().map(|pool| &pool.document)));
-        if !pools.pools.is_empty() && changes.iter().any(Change::is_disruptive) {
+        if !pools.pools.is_empty() && changes.iter().any(ClusterChange::is_disruptive) {
             pools.auto_provisioning = self.cloud.auto_provisioning(self.job).await;
         }
-        self.manager.forecaster.outlook(&id, self.cloud.kubernetes(self.job), &pools, changes, self.job).await
+        self.manager.forecaster.forecast_outcome(&id, self.cloud.kubernetes(self.job), &pools, changes, self.job).await
     }
 
-    async fn all_pools(&self, change: &ClusterWideChange<'_>) -> Outlook {
+    async fn all_pools(&self, change: &ClusterWideChange<'_>) -> ForecastOutcome {
         if change.is_unknown {
             return unknown_until_apply(&change.argument);
         }
         match self.cloud.pools(Freshness::Shared, self.job).await {
             Ok(pools) => {
-                self.outlook(&pools, &Vec::from_iter(pools.iter().map(|it| change.change(&it.document)))).await
+                self.forecast_outcome(&pools, &Vec::from_iter(pools.iter().map(|it| change.change(&it.document)))).await
             }
-            Err(failure) => Outlook::Unknown(failure.detail),
+            Err(failure) => ForecastOutcome::Unknown(failure.detail),
         }
     }
 
@@ -113,20 +115,20 @@ impl Review<'_> {
         let is_stand_in = |pool: &Pool| pool.marker.as_ref().is_some_and(|marker| marker.pool == name);
         let deletes_nodes = (edit.retires_pool() && (format.size)(before).is_none_or(|size| size.total > 0))
             || pools.as_ref().map_or(edit.is_resumed, |pools| pools.iter().any(is_stand_in));
-        let outlook = match (&edit.unknown, pools) {
+        let outcome = match (&edit.unknown, pools) {
             (Some(argument), _) => unknown_until_apply(argument),
-            (None, Err(failure)) => Outlook::Unknown(failure.detail),
+            (None, Err(failure)) => ForecastOutcome::Unknown(failure.detail),
             (None, Ok(pools)) => {
                 let change = self.with_catalogue(change, edit);
-                self.outlook(&pools, &self.with_unfinished(change, name, &pools)).await
+                self.forecast_outcome(&pools, &self.with_unfinished(change, name, &pools)).await
             }
         };
         let strands =
-            matches!(&outlook, Outlook::Known(forecast) if forecast.with_fate(Fate::Stranded).next().is_some());
+            matches!(&outcome, ForecastOutcome::Known(forecast) if forecast.with_fate(Fate::Stranded).next().is_some());
         // Never refuse a rotation that is already under way, as it has to finish or roll back.
         let is_refused = strands && is_rotated && !edit.is_resumed && !settings.allows_stranded;
         diagnostics.extend(
-            outlook.warning(&subject).map(|warning| if is_refused { refuse_stranding(warning) } else { warning }),
+            outcome.warning(&subject).map(|warning| if is_refused { refuse_stranding(warning) } else { warning }),
         );
         if format.breaks_budgets() && deletes_nodes {
             diagnostics.extend(self.unprotected(name).await);
@@ -148,8 +150,8 @@ impl Review<'_> {
     }
 
     /// The change, with the room of a new machine type taken from the cloud's catalogue if that answers.
-    fn with_catalogue(&self, mut change: Change, edit: &PoolEdit) -> Change {
-        if let (Change::UpdatePool { before, after, .. }, Some(planned)) = (&mut change, &edit.after)
+    fn with_catalogue(&self, mut change: ClusterChange, edit: &PoolEdit) -> ClusterChange {
+        if let (ClusterChange::UpdatePool { before, after, .. }, Some(planned)) = (&mut change, &edit.after)
             && before.shape.machine != after.shape.machine
             && let Some(size) = self.cloud.machine_size(planned)
         {
@@ -161,25 +163,26 @@ impl Review<'_> {
     }
 
     /// A change to the pool `name`, together with what finishing its earlier rotation does to the nodes.
-    fn with_unfinished(&self, mut change: Change, name: &str, pools: &[Pool]) -> Vec<Change> {
+    fn with_unfinished(&self, mut change: ClusterChange, name: &str, pools: &[Pool]) -> Vec<ClusterChange> {
         let format = self.resource.format;
         let mut created = format.created_for(&Vec::from_iter(pools.iter().map(|pool| &pool.document)), name);
-        if let (Change::UpdatePool { before, after, method, drain }, false) = (&mut change, created.is_empty()) {
+        if let (ClusterChange::UpdatePool { before, after, method, drain }, false) = (&mut change, created.is_empty()) {
             let renamed = created.iter().position(|pool| after.is_named(pool.name));
             if let Some(position) = renamed.or(named(pools, name).is_none().then_some(0)) {
                 // The pool in the state is gone, so its nodes are now those of this created pool.
                 **before = (format.describe)(created.remove(position).document);
                 *method = if renamed.is_some() { Method::InPlace } else { Method::Recreate };
-                *drain = Drain::HonoursAnnotations;
+                *drain = DrainMode::HonoursAnnotations;
             } else if let Method::Rotate { .. } = method {
                 *method = Method::Rotate { temporary: created[0].name.to_owned() };
             }
         }
-        let leaving =
-            created.iter().map(|it| Change::DeletePool { name: it.name.to_owned(), drain: Drain::HonoursAnnotations });
+        let leaving = created
+            .iter()
+            .map(|it| ClusterChange::DeletePool { name: it.name.to_owned(), drain: DrainMode::HonoursAnnotations });
         let is_unfinished = leaving.len() > 0 || named(pools, name).is_none();
         is_unfinished
-            .then(|| Change::UncordonPool(name.to_owned()))
+            .then(|| ClusterChange::UncordonPool(name.to_owned()))
             .into_iter()
             .chain([change])
             .chain(leaving)
@@ -292,8 +295,8 @@ impl Review<'_> {
     }
 }
 
-fn unknown_until_apply(argument: &str) -> Outlook {
-    Outlook::Unknown(format!("`{argument}` is not known until apply"))
+fn unknown_until_apply(argument: &str) -> ForecastOutcome {
+    ForecastOutcome::Unknown(format!("`{argument}` is not known until apply"))
 }
 
 /// Warns if a rotated argument may come from a resource that this plan replaces: its new value is unknown, or it is a
@@ -315,9 +318,9 @@ fn refuse_stranding(warning: Diagnostic) -> Diagnostic {
     Diagnostic::error(warning.summary, format!("{}\n\n{STRANDED_CURE}", warning.detail))
 }
 
-fn verb(change: &Change, is_rotated: bool) -> &'static str {
-    let Change::UpdatePool { before, after, method, .. } = change else { return "Deleting" };
-    let edit = Edit::between(&before.shape, &after.shape);
+fn verb(change: &ClusterChange, is_rotated: bool) -> &'static str {
+    let ClusterChange::UpdatePool { before, after, method, .. } = change else { return "Deleting" };
+    let edit = NodeUpdate::between(&before.shape, &after.shape);
     match method {
         _ if is_rotated => "Rotating",
         Method::Replace | Method::ReplaceInUnknownOrder | Method::Rotate { .. } => "Replacing",

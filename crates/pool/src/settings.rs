@@ -15,57 +15,40 @@ pub(crate) const STATUS: &str = "rotation_status";
 pub(crate) const STATUS_FIELD: &str = "@rotation";
 
 /// Rows for every pool table, at the level whose JSON is the pool's document.
+#[rustfmt::skip]
 pub const ROTATION: Table = &[
     Arg::local(BLOCK, Type::Block(OPTIONS), "How the pool is drained when it is rotated or deleted."),
     Arg::output(STATUS, Type::Text, STATUS_FIELD, "Empty, unless a rotation or a deletion was left unfinished."),
 ];
 
 /// The row for a provider block.
-pub const PROVIDER_ROTATION: Arg = Arg::local(
-    BLOCK,
-    Type::Block(OPTIONS),
-    "Defaults for the `rotation` block of every pool. What a pool's own block sets comes first.",
-);
+#[rustfmt::skip]
+pub const PROVIDER_ROTATION: Arg = Arg::local(BLOCK, Type::Block(OPTIONS),
+    "Defaults for the `rotation` block of every pool. What a pool's own block sets comes first.");
 
 /// The row for `temporary_name_for_rotation`. A cloud may add its own limit on the name.
-pub const TEMPORARY_NAME: Arg = Arg::local(
-    "temporary_name_for_rotation",
-    Type::Text,
-    "The name of the temporary pool of a rotation. Without it, one is derived from the pool's name.",
-);
+#[rustfmt::skip]
+pub const TEMPORARY_NAME: Arg = Arg::local("temporary_name_for_rotation", Type::Text,
+    "The name of the temporary pool of a rotation. Without it, one is derived from the pool's name.");
 
 const DURATION: Type = Type::Form(&Form::GO_DURATION);
 
+#[rustfmt::skip]
 const OPTIONS: Table = &[
-    Arg::local(
-        "drain_timeout",
-        DURATION,
-        "How long a workload may go without a pod leaving or a replacement turning Ready. 15 minutes unless set.",
-    ),
-    Arg::local(
-        "soak",
-        DURATION,
+    Arg::local("drain_timeout", DURATION,
+        "How long a workload may go without a pod leaving or a replacement turning Ready. 15 minutes unless set."),
+    Arg::local("soak", DURATION,
         "How long the moved workloads must stay healthy before a rotated or replaced pool is deleted. Unless set, the \
-         soak that the pool's `upgrade_settings` give, or none.",
-    ),
-    Arg::local(
-        "force",
-        Type::Bool,
+         soak that the pool's `upgrade_settings` give, or none."),
+    Arg::local("force", Type::Bool,
         "When a workload's `drain_timeout` is up, deletes its pods whatever their budgets say, and goes on although \
-         its replacements are not Ready.",
-    ),
-    Arg::local(
-        "allow_stranded",
-        Type::Bool,
-        "Lets a rotation go ahead although pods would have nowhere to run, and does not wait for those.",
-    ),
-    Arg::local(
-        "strategy",
-        Type::Text,
-        "`delete_first` needs no spare quota, and leaves the pool without nodes for a while. \
-         `create_first` unless set.",
-    )
-    .must(Requirement::new(Limit::OneOf(&["create_first", DELETE_FIRST])).timeless()),
+         its replacements are not Ready."),
+    Arg::local("allow_stranded", Type::Bool,
+        "Lets a rotation go ahead although pods would have nowhere to run, and does not wait for those."),
+    Arg::local("strategy", Type::Text,
+        "`delete_first` needs no spare quota, and leaves the pool without nodes for a while. `create_first` unless \
+         set.")
+        .must(Requirement::new(Limit::OneOf(&["create_first", DELETE_FIRST])).timeless()),
 ];
 
 /// What a provider block says about all of its pools.
@@ -76,12 +59,12 @@ pub(crate) struct Defaults {
 }
 
 impl Defaults {
-    pub fn of(provider_block: &Value) -> Self {
+    pub(crate) fn of(provider_block: &Value) -> Self {
         let forecast = Value::object([(FORECAST.name, provider_block.get(FORECAST.name).clone())]);
         Self { rotation: provider_block.get(BLOCK).clone(), forecast }
     }
 
-    pub fn forecasts(&self) -> bool {
+    pub(crate) fn forecasts(&self) -> bool {
         crate::forecasts(&self.forecast)
     }
 }
@@ -105,7 +88,7 @@ pub(crate) struct Settings {
 
 impl Settings {
     /// `pool` is the resource's values, or those of the block that declares the pool.
-    pub fn of(pool: &Value, defaults: &Defaults, may_be_empty: bool) -> Self {
+    pub(crate) fn of(pool: &Value, defaults: &Defaults, may_be_empty: bool) -> Self {
         let (own, shared) = (pool.get(BLOCK), &defaults.rotation);
         let get =
             |name: &str| Some(own.block().get(name)).filter(|it| !it.is_empty()).unwrap_or(shared.block().get(name));
@@ -129,7 +112,7 @@ impl Settings {
     }
 
     /// The drain policy for a rotation or a replacement: unhealthy replacement pods stop the drain.
-    pub fn rotation_policy(&self) -> Policy {
+    pub(crate) fn rotation_policy(&self) -> Policy {
         let ignores = self.allows_stranded || self.deletes_first;
         Policy {
             timeout: self.drain_timeout,
@@ -143,7 +126,7 @@ impl Settings {
     }
 
     /// The drain policy for a deletion, which has to finish: unhealthy replacement pods only slow it down.
-    pub fn deletion_policy(&self) -> Policy {
+    pub(crate) fn deletion_policy(&self) -> Policy {
         let stranded = Stranded::IsIgnored { except: BTreeSet::new() };
         Policy { unhealthy: Unhealthy::IsIgnored, stranded, ..self.rotation_policy() }
     }

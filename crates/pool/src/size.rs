@@ -37,13 +37,13 @@ pub(crate) struct Sizing {
 
 impl Sizing {
     /// The sizing for a pool in `zones` zones that must take the pods of a pool of this size.
-    pub fn to_hold(size: Size, bounds: Option<Bounds>, zones: u32) -> Self {
+    pub(crate) fn to_hold(size: Size, bounds: Option<Bounds>, zones: u32) -> Self {
         let is_total = bounds.is_some_and(|bounds| bounds.is_total);
         Self { nodes: if is_total { size.total.div_ceil(zones.max(1)) } else { size.largest_zone }, bounds }
     }
 
     /// Clamps the number of nodes to the bounds, as no cloud creates a pool outside them.
-    pub fn within_bounds(self, zones: u32) -> Self {
+    pub(crate) fn within_bounds(self, zones: u32) -> Self {
         let zones = zones.max(1);
         let nodes = match self.bounds {
             Some(Bounds { min, max, is_total: false }) => self.nodes.min(max).max(min),

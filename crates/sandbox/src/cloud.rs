@@ -126,33 +126,33 @@ pub(crate) struct Context<'a> {
 
 impl Context<'_> {
     /// A copy of this context whose operations fail for `reason`, if there is one. An injected fault takes precedence.
-    pub fn failing(&self, reason: Option<String>) -> Self {
+    pub(crate) fn failing(&self, reason: Option<String>) -> Self {
         let failure = reason.filter(|_| self.will_succeed()).map(Outcome::Failed);
         Self { outcome: failure.unwrap_or_else(|| self.outcome.clone()), ..*self }
     }
 
     /// Starts the clock of an operation on a cluster, or on one of its pools. `cluster` is a [`ClusterShape::id`].
-    pub fn begin(&self, cluster: &str, pool: Option<&str>) -> OperationProgress {
+    pub(crate) fn begin(&self, cluster: &str, pool: Option<&str>) -> OperationProgress {
         OperationProgress::new(cluster, pool, self.operation_time, self.outcome.clone(), self.revision)
     }
 
     /// Starts a further step of an operation. The step lasts only until the Nodes are reconciled, and no fault applies.
-    pub fn follow_up(&self, OperationProgress { cluster, pool, .. }: &OperationProgress) -> OperationProgress {
+    pub(crate) fn follow_up(&self, OperationProgress { cluster, pool, .. }: &OperationProgress) -> OperationProgress {
         OperationProgress::new(cluster, pool.as_deref(), Duration::ZERO, Outcome::Succeeded, self.revision)
     }
 
     /// Whether no fault will fail or cancel an operation that begins now.
-    pub fn will_succeed(&self) -> bool {
+    pub(crate) fn will_succeed(&self) -> bool {
         self.outcome == Outcome::Succeeded
     }
 
     /// How an operation ended. None until its time is up and the cluster's Nodes are reconciled.
-    pub fn outcome(&self, progress: &OperationProgress) -> Option<Outcome> {
+    pub(crate) fn outcome(&self, progress: &OperationProgress) -> Option<Outcome> {
         progress.outcome(self.planes)
     }
 
     /// Where a cluster's Kubernetes API is now. It can differ between runs, so it is never stored.
-    pub fn access(&self, cluster: &str) -> Access {
+    pub(crate) fn access(&self, cluster: &str) -> Access {
         self.planes.client_access(cluster)
     }
 }

@@ -18,21 +18,21 @@ pub(crate) const KINDS: &[CloudKind] = &[crate::aks::KIND, crate::gke::KIND, cra
 pub(crate) struct CloudId(usize);
 
 impl CloudId {
-    pub fn all() -> impl DoubleEndedIterator<Item = Self> {
+    pub(crate) fn all() -> impl DoubleEndedIterator<Item = Self> {
         (0..KINDS.len()).map(Self)
     }
 
     /// The cloud that an object's id belongs to.
-    pub fn owning(id: &str) -> Self {
+    pub(crate) fn owning(id: &str) -> Self {
         Self::all().find(|cloud| (cloud.kind().owns)(id)).unwrap_or_default()
     }
 
     /// The cloud that a request is for, and the request's purpose.
-    pub fn claiming(call: &mut Call) -> Option<(Self, Purpose)> {
+    pub(crate) fn claiming(call: &mut Call) -> Option<(Self, Purpose)> {
         Self::all().rev().find_map(|cloud| Some((cloud, (cloud.kind().claim)(call)?)))
     }
 
-    pub fn kind(self) -> &'static CloudKind {
+    pub(crate) fn kind(self) -> &'static CloudKind {
         &KINDS[self.0]
     }
 }
@@ -41,15 +41,15 @@ impl CloudId {
 pub(crate) struct Clouds(Vec<Box<dyn SimulatedCloud>>);
 
 impl Clouds {
-    pub fn get(&self, cloud: CloudId) -> &dyn SimulatedCloud {
+    pub(crate) fn get(&self, cloud: CloudId) -> &dyn SimulatedCloud {
         &*self.0[cloud.0]
     }
 
-    pub fn get_mut(&mut self, cloud: CloudId) -> &mut dyn SimulatedCloud {
+    pub(crate) fn get_mut(&mut self, cloud: CloudId) -> &mut dyn SimulatedCloud {
         &mut *self.0[cloud.0]
     }
 
-    pub fn from_stored(mut stored: BTreeMap<String, Value>) -> serde_json::Result<Self> {
+    pub(crate) fn from_stored(mut stored: BTreeMap<String, Value>) -> serde_json::Result<Self> {
         KINDS.iter().map(|kind| (kind.load)(stored.remove(kind.name))).collect::<Result<_, _>>().map(Self)
     }
 }

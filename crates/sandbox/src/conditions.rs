@@ -62,7 +62,7 @@ pub(crate) struct Outage {
 }
 
 impl Outage {
-    pub fn remaining(&self) -> Duration {
+    pub(crate) fn remaining(&self) -> Duration {
         self.began.map_or(Duration::ZERO, |began| self.length.saturating_sub(began.elapsed()))
     }
 }
@@ -82,7 +82,7 @@ impl Controls {
 
     /// Cuts the connections to every cluster's public port, and refuses new ones for `length` from now.
     /// A later call replaces an earlier one, so a length of zero brings the API back.
-    pub fn take_api_away(&self, length: Duration) {
+    pub fn start_api_outage(&self, length: Duration) {
         self.outage.send_replace(Outage { began: Some(Instant::now()), length });
     }
 

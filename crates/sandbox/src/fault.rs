@@ -133,7 +133,7 @@ impl Fault {
 pub(crate) struct Faults(pub Vec<Fault>);
 
 impl Faults {
-    pub fn take(&mut self, call: &Call) -> Option<Effect> {
+    pub(crate) fn take(&mut self, call: &Call) -> Option<Effect> {
         let mut effect = None;
         for fault in self.0.iter_mut().filter(|fault| fault.matches(call)) {
             if fault.skip > 0 {

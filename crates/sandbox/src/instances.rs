@@ -13,27 +13,27 @@ pub(crate) struct InstanceIds {
 
 impl InstanceIds {
     /// The numbers of a group of `size` machines.
-    pub fn live(&self, size: usize) -> impl Iterator<Item = usize> {
+    pub(crate) fn live(&self, size: usize) -> impl Iterator<Item = usize> {
         self.all().take(size)
     }
 
     /// The numbers that further machines would get, in order. The iterator is infinite.
-    pub fn upcoming(&self, size: usize) -> impl Iterator<Item = usize> {
+    pub(crate) fn upcoming(&self, size: usize) -> impl Iterator<Item = usize> {
         self.all().skip(size)
     }
 
     /// Makes the upcoming number `id` the next one, by giving up those before it.
-    pub fn skip_to(&mut self, size: usize, id: usize) {
+    pub(crate) fn skip_to(&mut self, size: usize, id: usize) {
         let skipped: Vec<_> = self.upcoming(size).take_while(|upcoming| *upcoming < id).collect();
         self.gaps.extend(skipped);
     }
 
     /// Retires the number `id`. The caller must also lower the group's size by one.
-    pub fn remove(&mut self, id: usize) {
+    pub(crate) fn remove(&mut self, id: usize) {
         self.gaps.insert(id);
     }
 
-    pub fn has_no_gaps(&self) -> bool {
+    pub(crate) fn has_no_gaps(&self) -> bool {
         self.gaps.is_empty()
     }
 

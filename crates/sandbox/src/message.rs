@@ -20,7 +20,7 @@ pub(crate) enum Purpose {
 }
 
 impl Purpose {
-    pub fn of(method: &Method) -> Self {
+    pub(crate) fn of(method: &Method) -> Self {
         if method.is_safe() { Self::Read } else { Self::Write }
     }
 }
@@ -45,7 +45,7 @@ pub(crate) struct Call {
 }
 
 impl Call {
-    pub fn new(method: Method, target: &str, headers: HeaderMap, payload: Bytes) -> Self {
+    pub(crate) fn new(method: Method, target: &str, headers: HeaderMap, payload: Bytes) -> Self {
         let body = &payload[..];
         let (path, query) = target.split_once('?').unwrap_or((target, ""));
         let path = percent_decode_str(path).decode_utf8_lossy().into_owned();
@@ -69,37 +69,37 @@ impl Call {
         call
     }
 
-    pub fn raw_path(&self) -> &str {
+    pub(crate) fn raw_path(&self) -> &str {
         self.target.split_once('?').map_or(&self.target, |(path, _)| path)
     }
 
-    pub fn raw_query(&self) -> &str {
+    pub(crate) fn raw_query(&self) -> &str {
         self.target.split_once('?').map_or("", |(_, query)| query)
     }
 
     /// The first segment of the path, in lower case.
-    pub fn first_segment(&self) -> String {
+    pub(crate) fn first_segment(&self) -> String {
         self.segments().first().map(|segment| segment.to_ascii_lowercase()).unwrap_or_default()
     }
 
-    pub fn segments(&self) -> Vec<&str> {
+    pub(crate) fn segments(&self) -> Vec<&str> {
         self.path.split('/').filter(|segment| !segment.is_empty()).collect()
     }
 
-    pub fn header(&self, name: &str) -> Option<&str> {
+    pub(crate) fn header(&self, name: &str) -> Option<&str> {
         self.headers.get(name)?.to_str().ok()
     }
 
-    pub fn bearer(&self) -> Option<&str> {
+    pub(crate) fn bearer(&self) -> Option<&str> {
         self.header("authorization")?.strip_prefix("Bearer ")
     }
 
     /// Whether the request asks for a change. Sign-ins and reads of credentials or policies are POSTs that do not.
-    pub fn is_write(&self) -> bool {
+    pub(crate) fn is_write(&self) -> bool {
         self.purpose == Purpose::Write
     }
 
-    pub fn is_sign_in(&self) -> bool {
+    pub(crate) fn is_sign_in(&self) -> bool {
         self.purpose == Purpose::SignIn
     }
 }

@@ -30,17 +30,17 @@ pub(crate) struct OperationProgress {
 }
 
 impl OperationProgress {
-    pub fn new(cluster: &str, pool: Option<&str>, time: Duration, planned: Outcome, revision: u64) -> Self {
+    pub(crate) fn new(cluster: &str, pool: Option<&str>, time: Duration, planned: Outcome, revision: u64) -> Self {
         let due = Instant::now().checked_add(time);
         Self { cluster: cluster.to_owned(), pool: pool.map(str::to_owned), planned, due, revision }
     }
 
     /// Whether the operation began with no fault that will fail or cancel it.
-    pub fn will_succeed(&self) -> bool {
+    pub(crate) fn will_succeed(&self) -> bool {
         self.planned == Outcome::Succeeded
     }
 
-    pub fn remaining(&self) -> Duration {
+    pub(crate) fn remaining(&self) -> Duration {
         self.due.map_or(Duration::ZERO, |due| due.saturating_duration_since(Instant::now()))
     }
 

@@ -44,7 +44,7 @@ pub(crate) struct TlsIdentity {
 }
 
 impl Pki {
-    pub fn generate() -> Result<Self> {
+    pub(crate) fn generate() -> Result<Self> {
         let authority = Authority::new("Poolwright sandbox authority")?;
         let server = CertificateParams::new(["127.0.0.1".to_owned(), "localhost".to_owned()])?;
         let mut admin = CertificateParams::default();
@@ -57,11 +57,11 @@ impl Pki {
         })
     }
 
-    pub fn from_stored(StoredPki { ca, server, admin, client }: StoredPki) -> Result<Self> {
+    pub(crate) fn from_stored(StoredPki { ca, server, admin, client }: StoredPki) -> Result<Self> {
         Ok(Self { ca, server, admin, client: client.map_or_else(ClientPki::generate, Ok)? })
     }
 
-    pub fn to_stored(&self) -> StoredPki {
+    pub(crate) fn to_stored(&self) -> StoredPki {
         let Self { ca, server, admin, client } = self.clone();
         StoredPki { ca, server, admin, client: Some(client) }
     }

@@ -25,12 +25,12 @@ pub(crate) struct Ports {
 }
 
 impl Ports {
-    pub fn load(store: Arc<Store>) -> Result<Self> {
+    pub(crate) fn load(store: Arc<Store>) -> Result<Self> {
         Ok(Self { remembered: Mutex::new(store.load(PORTS_FILE)?.unwrap_or_default()), store })
     }
 
     /// Listens on the port that `owner` last had, or on a new one if that is taken.
-    pub fn listen(&self, owner: &str) -> Result<(TcpListener, SocketAddr)> {
+    pub(crate) fn listen(&self, owner: &str) -> Result<(TcpListener, SocketAddr)> {
         let mut remembered = lock(&self.remembered);
         let last = remembered.ports.get(owner).copied().unwrap_or(0);
         let listener = listen(last).or_else(|_| listen(0)).context("cannot listen on loopback")?;

@@ -5,21 +5,21 @@ use std::collections::BTreeMap;
 pub(crate) struct ResourceTotals<K>(BTreeMap<K, u64>);
 
 impl<K: Ord> ResourceTotals<K> {
-    pub fn get(&self, key: &K) -> u64 {
+    pub(crate) fn get(&self, key: &K) -> u64 {
         self.0.get(key).copied().unwrap_or(0)
     }
 
-    pub fn add(&mut self, key: K, amount: u64) {
+    pub(crate) fn add(&mut self, key: K, amount: u64) {
         let total = self.0.entry(key).or_insert(0);
         *total = total.saturating_add(amount);
     }
 
-    pub fn plus(self, other: Self) -> Self {
+    pub(crate) fn plus(self, other: Self) -> Self {
         self.into_iter().chain(other).collect()
     }
 
     /// The larger of the two totals for each key.
-    pub fn max(mut self, other: Self) -> Self {
+    pub(crate) fn max(mut self, other: Self) -> Self {
         for (key, amount) in other {
             let total = self.0.entry(key).or_insert(0);
             *total = amount.max(*total);
@@ -29,7 +29,7 @@ impl<K: Ord> ResourceTotals<K> {
 
     /// The keys whose total exceeds that in `before`, each with the increase. The clouds check only increases, so that
     /// an account that is over a limit can still shrink or edit a pool.
-    pub fn growth<'a>(&'a self, before: &'a Self) -> impl Iterator<Item = (&'a K, u64)> {
+    pub(crate) fn growth<'a>(&'a self, before: &'a Self) -> impl Iterator<Item = (&'a K, u64)> {
         self.0.iter().map(|(key, amount)| (key, amount.saturating_sub(before.get(key)))).filter(|(_, more)| *more > 0)
     }
 }

@@ -124,7 +124,7 @@ impl Sandbox {
         Some(self.planes.client_access(&self.cluster_key(cluster)?))
     }
 
-    /// Like [`Self::access`], at the API server's own port, which [`Self::take_api_away`] leaves open.
+    /// Like [`Self::access`], at the API server's own port, which [`Self::start_api_outage`] leaves open.
     /// None until the cluster's control plane is up.
     pub fn direct_access(&self, cluster: &str) -> Option<Access> {
         self.planes.direct_access(&self.cluster_key(cluster)?)
@@ -144,9 +144,9 @@ impl Sandbox {
         self.controls.set_conditions(change);
     }
 
-    /// See [`Controls::take_api_away`].
-    pub fn take_api_away(&self, length: Duration) {
-        self.controls.take_api_away(length);
+    /// See [`Controls::start_api_outage`].
+    pub fn start_api_outage(&self, length: Duration) {
+        self.controls.start_api_outage(length);
     }
 
     /// A handle for changing conditions and starting outages from an [`Self::after_write`] hook, which cannot borrow

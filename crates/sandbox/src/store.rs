@@ -34,7 +34,7 @@ pub(crate) enum Store {
 }
 
 impl Store {
-    pub fn open(dir: Option<&Path>) -> Result<Self> {
+    pub(crate) fn open(dir: Option<&Path>) -> Result<Self> {
         let Some(dir) = dir else {
             let dir = TempDir::with_prefix("poolwright-sandbox-");
             return Ok(Self::Temporary(dir.context("cannot create a temporary directory")?));
@@ -52,21 +52,21 @@ impl Store {
     }
 
     /// Releases the folder at once, even if tasks that are being cancelled still have a reference to the store.
-    pub fn release(&self) {
+    pub(crate) fn release(&self) {
         match self {
             Self::Temporary(dir) => fs::remove_dir_all(dir).ok(),
             Self::Lasting { lock, .. } => lock.unlock().ok(),
         };
     }
 
-    pub fn dir(&self) -> &Path {
+    pub(crate) fn dir(&self) -> &Path {
         match self {
             Self::Temporary(dir) => dir.path(),
             Self::Lasting { dir, .. } => dir,
         }
     }
 
-    pub fn load<T: DeserializeOwned>(&self, name: &str) -> Result<Option<T>> {
+    pub(crate) fn load<T: DeserializeOwned>(&self, name: &str) -> Result<Option<T>> {
         let path = self.dir().join(name);
         let text = match fs::read_to_string(&path) {
             Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
@@ -85,7 +85,7 @@ impl Store {
         Ok(Some(serde_json::from_str::<Versioned<T>>(text).with_context(damaged)?.content))
     }
 
-    pub fn save<T: Serialize>(&self, name: &str, content: &T) -> Result<()> {
+    pub(crate) fn save<T: Serialize>(&self, name: &str, content: &T) -> Result<()> {
         let Self::Lasting { dir, .. } = self else { return Ok(()) };
         let versioned = Versioned { format_version: FORMAT_VERSION, content };
         write_private(&dir.join(name), &serde_json::to_vec_pretty(&versioned)?)

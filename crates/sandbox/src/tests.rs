@@ -31,11 +31,11 @@ pub(crate) struct Fixture {
 }
 
 impl Fixture {
-    pub async fn new() -> Self {
+    pub(crate) async fn new() -> Self {
         Self::with(Options::default()).await
     }
 
-    pub async fn with(options: Options) -> Self {
+    pub(crate) async fn with(options: Options) -> Self {
         let sandbox = Sandbox::start(options).await.unwrap();
         sandbox.call(Method::PUT, &group(), json!({"location": "West Europe"}));
         let body = json!({
@@ -60,7 +60,7 @@ impl Fixture {
     }
 
     /// `target` is a path, or a URL that the sandbox gave.
-    pub fn request(&self, method: Method, target: &str) -> reqwest::RequestBuilder {
+    pub(crate) fn request(&self, method: Method, target: &str) -> reqwest::RequestBuilder {
         let url = match target.starts_with('/') {
             true => format!("{}{target}?api-version=2025-10-01", self.sandbox.url()),
             false => target.to_owned(),
@@ -68,23 +68,23 @@ impl Fixture {
         self.client.request(method, url).bearer_auth(&self.token)
     }
 
-    pub async fn get(&self, target: &str) -> Reply {
+    pub(crate) async fn get(&self, target: &str) -> Reply {
         send(self.request(Method::GET, target)).await
     }
 
-    pub async fn put(&self, target: &str, properties: Value) -> Reply {
+    pub(crate) async fn put(&self, target: &str, properties: Value) -> Reply {
         send(self.request(Method::PUT, target).json(&json!({"properties": properties}))).await
     }
 
-    pub async fn delete(&self, target: &str) -> Reply {
+    pub(crate) async fn delete(&self, target: &str) -> Reply {
         send(self.request(Method::DELETE, target)).await
     }
 
-    pub async fn poll(&self, started: &Reply) -> Value {
+    pub(crate) async fn poll(&self, started: &Reply) -> Value {
         self.get(&started.headers["azure-asyncoperation"]).await.body
     }
 
-    pub fn properties(&self, id: &str) -> Value {
+    pub(crate) fn properties(&self, id: &str) -> Value {
         self.sandbox.get(id).unwrap()["properties"].take()
     }
 }

@@ -13,18 +13,18 @@ pub(crate) struct Version {
 }
 
 impl Version {
-    pub fn parse(text: &str) -> Option<Self> {
+    pub(crate) fn parse(text: &str) -> Option<Self> {
         let (minor, patch) = text.strip_prefix("1.")?.split_once('.')?;
         Some(Self { minor: minor.parse::<u16>().ok()?.into(), patch: patch.parse().ok()? })
     }
 
     /// Reads an alias such as `1.32`.
-    pub fn parse_minor(text: &str) -> Option<u32> {
+    pub(crate) fn parse_minor(text: &str) -> Option<u32> {
         text.strip_prefix("1.")?.parse().ok()
     }
 
     /// Whether an AKS pool may run this version under a control plane of version `plane`.
-    pub fn runs_under(self, plane: Self) -> bool {
+    pub(crate) fn runs_under(self, plane: Self) -> bool {
         self <= plane && self.minor + 3 >= plane.minor
     }
 }

@@ -29,7 +29,7 @@ pub(crate) struct OperationOptions {
 }
 
 impl OperationOptions {
-    pub fn lasting(time: Duration) -> Self {
+    pub(crate) fn lasting(time: Duration) -> Self {
         Self { time, outcome: Outcome::Succeeded }
     }
 }
@@ -53,7 +53,7 @@ pub(crate) struct World {
 }
 
 impl World {
-    pub fn load(url: String, store: Arc<Store>, planes: Arc<Planes>, options: &Options) -> Result<Self> {
+    pub(crate) fn load(url: String, store: Arc<Store>, planes: Arc<Planes>, options: &Options) -> Result<Self> {
         Ok(Self {
             clouds: store.load(OBJECTS_FILE)?.map_or_else(|| Clouds::from_stored(Default::default()), Ok)?,
             url,
@@ -72,7 +72,7 @@ impl World {
     }
 
     /// Runs `action` on one cloud, once the operations that are due have ended.
-    pub fn with_cloud<T>(
+    pub(crate) fn with_cloud<T>(
         &mut self,
         cloud: CloudId,
         operation: OperationOptions,
@@ -94,12 +94,12 @@ impl World {
         action(cloud, &context)
     }
 
-    pub fn save(&self) -> Result<()> {
+    pub(crate) fn save(&self) -> Result<()> {
         self.store.save(OBJECTS_FILE, &self.clouds)
     }
 
     /// The current revision, and the pools and Nodes that each cluster should have at it.
-    pub fn clusters(&mut self) -> (u64, Vec<ClusterShape>) {
+    pub(crate) fn clusters(&mut self) -> (u64, Vec<ClusterShape>) {
         let clusters = CloudId::all()
             .flat_map(|cloud| {
                 self.with_cloud(cloud, OperationOptions::lasting(Duration::ZERO), |cloud, context| {
@@ -111,7 +111,7 @@ impl World {
     }
 
     /// Carries out an autoscaler's request, unless its pool has since changed so as to forbid it.
-    pub fn resize(&mut self, ResizeRequest { cluster, pool, resize }: &ResizeRequest) {
+    pub(crate) fn resize(&mut self, ResizeRequest { cluster, pool, resize }: &ResizeRequest) {
         let resized =
             self.with_cloud(CloudId::owning(cluster), OperationOptions::lasting(Duration::ZERO), |cloud, context| {
                 let mut pools = cloud
@@ -128,7 +128,7 @@ impl World {
     }
 
     /// Carries out a request, with no faults.
-    pub fn serve(&mut self, call: &Call, operation: OperationOptions) -> Reply {
+    pub(crate) fn serve(&mut self, call: &Call, operation: OperationOptions) -> Reply {
         let reply = self.with_cloud(call.cloud, operation, |cloud, context| cloud.serve(call, context));
         if call.is_write()
             && let Err(error) = self.save()
@@ -139,7 +139,7 @@ impl World {
     }
 
     /// Whether a cluster's cloud accepts a bearer token. The result is also recorded.
-    pub fn review_token(&mut self, cluster: &str, token: &str) -> bool {
+    pub(crate) fn review_token(&mut self, cluster: &str, token: &str) -> bool {
         let result =
             self.with_cloud(CloudId::owning(cluster), OperationOptions::lasting(Duration::ZERO), |cloud, context| {
                 cloud.authenticate(cluster, token, context)
@@ -150,12 +150,12 @@ impl World {
     }
 
     /// Uses up the fault that a request from the network meets, if there is one.
-    pub fn take_fault(&mut self, call: &Call) -> Option<Effect> {
+    pub(crate) fn take_fault(&mut self, call: &Call) -> Option<Effect> {
         if call.purpose == Purpose::Kubernetes { None } else { self.faults.take(call) }
     }
 
     /// Answers a request from the network. No reply means closing the connection. The caller runs the hooks first.
-    pub fn receive(&mut self, call: &Call, effect: Option<Effect>) -> (Option<Reply>, Vec<Hook>) {
+    pub(crate) fn receive(&mut self, call: &Call, effect: Option<Effect>) -> (Option<Reply>, Vec<Hook>) {
         if call.purpose == Purpose::Kubernetes {
             return (Some(no_control_plane()), Vec::new());
         }

@@ -37,7 +37,7 @@ impl Engine {
 /// Which providers serve a configuration that has no `required_providers`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Serving {
+pub enum ProviderSet {
     /// Poolwright's providers.
     #[default]
     Ours,

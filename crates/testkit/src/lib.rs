@@ -12,7 +12,7 @@ mod workspace;
 
 pub use anyhow::{Context, Result, bail, ensure};
 pub use availability::AvailabilityWatch;
-pub use kit::{Engine, Kit, Launch, Serving, UPSTREAMS, Upstream, each_engine, folders, kit, main, test, with_kit};
+pub use kit::{Engine, Kit, Launch, ProviderSet, UPSTREAMS, Upstream, each_engine, folders, kit, main, test, with_kit};
 pub use kubernetes::Kubernetes;
 pub use libtest_mimic::Trial;
 pub use pattern::check;

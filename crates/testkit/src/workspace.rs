@@ -13,7 +13,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
-use crate::{Engine, Kubernetes, Run, Running, Serving, Setup, UPSTREAMS, Upstream, kit};
+use crate::{Engine, Kubernetes, ProviderSet, Run, Running, Setup, UPSTREAMS, Upstream, kit};
 
 /// The file that is generated before each `init`, with the provider settings that the configuration omits.
 const GENERATED: &str = "testkit.tf";
@@ -30,7 +30,7 @@ pub struct Workspace {
     bare: Option<ControlPlane>,
     dir: TempDir,
     home: TempDir,
-    serving: Cell<Serving>,
+    serving: Cell<ProviderSet>,
     initialised: Cell<bool>,
     variables: RefCell<BTreeMap<String, String>>,
 }
@@ -125,7 +125,7 @@ impl Workspace {
     }
 
     /// Chooses which providers serve a configuration that has no `required_providers`.
-    pub fn serve_with(&self, serving: Serving) {
+    pub fn serve_with(&self, serving: ProviderSet) {
         if self.serving.replace(serving) != serving {
             self.initialised.set(false);
         }
@@ -234,7 +234,7 @@ impl Workspace {
     }
 
     /// Runs a plan and fails unless it is empty. The error shows the plan as a user would see it.
-    pub fn settles(&self) -> Result<()> {
+    pub fn expect_empty_plan(&self) -> Result<()> {
         let plan = self.run(&["plan", "-detailed-exitcode", "-no-color"])?;
         ensure!(plan.code == Some(0), "the next plan is not empty\n{}", plan.report());
         ensure!(plan.writes().next().is_none(), "a plan wrote to the cloud\n{}", plan.report());
@@ -345,13 +345,13 @@ fn hcl_in(folder: &Path, with_modules: bool) -> Result<String> {
 struct LocalName {
     name: &'static str,
     upstream: &'static Upstream,
-    serving: Serving,
+    serving: ProviderSet,
 }
 
 /// The providers that the configuration or state uses. Others are left out, as each costs a launch in every command.
 ///
 /// A configuration that names `eks` leaves the name `aws` to upstream, for the types that only upstream has.
-fn local_names(config: &str, state: &str, serving: Serving) -> Vec<LocalName> {
+fn local_names(config: &str, state: &str, serving: ProviderSet) -> Vec<LocalName> {
     let words = config.split_whitespace().collect::<Vec<_>>().join(" ");
     let names_eks = words.contains("provider \"eks\"") || words.contains("provider = eks");
     let mut names = Vec::new();
@@ -361,7 +361,7 @@ fn local_names(config: &str, state: &str, serving: Serving) -> Vec<LocalName> {
         if upstream.ours == "eks" && names_eks {
             names.push(LocalName { name: upstream.ours, upstream, serving });
             if types > count(" \"aws_eks_node_group\"") {
-                names.push(LocalName { name: upstream.name, upstream, serving: Serving::Upstream });
+                names.push(LocalName { name: upstream.name, upstream, serving: ProviderSet::Upstream });
             }
         } else if types > 0 {
             names.push(LocalName { name: upstream.name, upstream, serving });
@@ -374,9 +374,9 @@ fn requirements(used: &[LocalName]) -> Result<String> {
     let entries = used.iter().map(|LocalName { name, upstream, serving }| {
         let theirs = |version| format!("source = \"hashicorp/{}\", version = \"{version}\"", upstream.name);
         let requirement = match serving {
-            Serving::Ours => format!("source = \"{}\"", upstream.our_source()),
-            Serving::Upstream => theirs(upstream.version),
-            Serving::OldUpstream => {
+            ProviderSet::Ours => format!("source = \"{}\"", upstream.our_source()),
+            ProviderSet::Upstream => theirs(upstream.version),
+            ProviderSet::OldUpstream => {
                 theirs(upstream.old_version.with_context(|| format!("no old release of {} is pinned", upstream.name))?)
             }
         };
@@ -386,13 +386,15 @@ fn requirements(used: &[LocalName]) -> Result<String> {
 }
 
 /// The provider block for `upstream`. The sandbox's environment variables supply the other settings.
-fn provider_block(upstream: &Upstream, serving: Serving) -> &'static str {
+fn provider_block(upstream: &Upstream, serving: ProviderSet) -> &'static str {
     match (upstream.name, serving) {
-        ("azurerm", Serving::OldUpstream) => {
+        ("azurerm", ProviderSet::OldUpstream) => {
             "provider \"azurerm\" {\n  features {}\n  skip_provider_registration = true\n}\n"
         }
         ("azurerm", _) => "provider \"azurerm\" {\n  features {}\n  resource_provider_registrations = \"none\"\n}\n",
-        ("google", Serving::Ours | Serving::Upstream) => "provider \"google\" {\n  poll_interval = \"100ms\"\n}\n",
+        ("google", ProviderSet::Ours | ProviderSet::Upstream) => {
+            "provider \"google\" {\n  poll_interval = \"100ms\"\n}\n"
+        }
         _ => "",
     }
 }
@@ -437,10 +439,12 @@ mod tests {
         for (config, entry, has_upstream) in
             [(group, ours("aws"), false), (named, ours("eks"), false), (&both, ours("eks"), true)]
         {
-            let text = sources(config, Serving::Ours).unwrap();
+            let text = sources(config, ProviderSet::Ours).unwrap();
             assert!(text.contains(&entry) && text.contains("hashicorp/aws") == has_upstream, "{text}");
         }
-        assert!(!sources("resource \"google_container_cluster\" \"a\" {}", Serving::Upstream).unwrap().contains("aws"));
-        assert!(sources(group, Serving::OldUpstream).is_err());
+        assert!(
+            !sources("resource \"google_container_cluster\" \"a\" {}", ProviderSet::Upstream).unwrap().contains("aws")
+        );
+        assert!(sources(group, ProviderSet::OldUpstream).is_err());
     }
 }

@@ -15,7 +15,7 @@ use serde_json::{Value, json};
 use tower::ServiceExt;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub struct PoolSettings {
+pub(crate) struct PoolSettings {
     /// A change rotates the pool.
     pub max_pods: u64,
     pub is_tainted: bool,
@@ -25,7 +25,7 @@ pub struct PoolSettings {
 
 type Environment = BTreeMap<String, String>;
 
-pub struct Cloud {
+pub(crate) struct Cloud {
     pub name: &'static str,
     pub pool_type: &'static str,
     pub first_pool: &'static str,
@@ -44,7 +44,7 @@ pub struct Cloud {
 
 impl Cloud {
     /// A resource of a newly started provider, as the engine starts one for every command.
-    pub fn launch(&self, sandbox: &Sandbox, type_name: &str) -> Result<Arc<dyn Resource>> {
+    pub(crate) fn launch(&self, sandbox: &Sandbox, type_name: &str) -> Result<Arc<dyn Resource>> {
         let provider =
             (self.provider)(Arc::new(InProcess(sandbox.router())), sandbox.environment().into_iter().collect());
         let resource = provider.resources().into_iter().find(|resource| resource.type_name() == type_name);
@@ -53,7 +53,7 @@ impl Cloud {
     }
 }
 
-pub struct InProcess(pub axum::Router);
+pub(crate) struct InProcess(pub axum::Router);
 
 #[async_trait]
 impl Transport for InProcess {
@@ -65,7 +65,7 @@ impl Transport for InProcess {
     }
 }
 
-pub static AKS: Cloud = Cloud {
+pub(crate) static AKS: Cloud = Cloud {
     name: "aks",
     pool_type: "azurerm_kubernetes_cluster_node_pool",
     first_pool: "system",
@@ -111,7 +111,7 @@ pub static AKS: Cloud = Cloud {
     },
 };
 
-pub static GKE: Cloud = Cloud {
+pub(crate) static GKE: Cloud = Cloud {
     name: "gke",
     pool_type: "google_container_node_pool",
     first_pool: "default-pool",
@@ -145,7 +145,7 @@ pub static GKE: Cloud = Cloud {
     },
 };
 
-pub static EKS: Cloud = Cloud {
+pub(crate) static EKS: Cloud = Cloud {
     name: "eks",
     pool_type: "aws_eks_node_group",
     first_pool: "system",
@@ -187,7 +187,7 @@ fn node_role() -> String {
     format!("arn:aws:iam::{AWS_ACCOUNT}:role/node")
 }
 
-pub fn node_groups(sandbox: &Sandbox, cluster: &str) -> Result<Vec<Value>> {
+pub(crate) fn node_groups(sandbox: &Sandbox, cluster: &str) -> Result<Vec<Value>> {
     let list = sandbox.get(&format!("{cluster}/node-groups")).context("the cluster is gone")?;
     let names = list.get("nodegroups").unwrap_or(&list).as_array().context("no list")?;
     Ok(names.iter().filter_map(|name| sandbox.get(&format!("{cluster}/node-groups/{}", name.as_str()?))).collect())

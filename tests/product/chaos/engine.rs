@@ -10,7 +10,7 @@ use poolwright_testkit::{Result, bail, ensure};
 use super::clouds::{Cloud, PoolSettings};
 
 #[derive(Clone, Copy, Debug)]
-pub enum Interruption {
+pub(super) enum Interruption {
     None,
     /// Ctrl-C.
     Stop(Duration),
@@ -24,7 +24,7 @@ struct Instance {
     is_tainted: bool,
 }
 
-pub struct Engine<'a> {
+pub(super) struct Engine<'a> {
     cloud: &'static Cloud,
     sandbox: &'a Sandbox,
     state: BTreeMap<&'static str, Instance>,
@@ -37,7 +37,7 @@ pub struct Engine<'a> {
 }
 
 impl<'a> Engine<'a> {
-    pub fn new(cloud: &'static Cloud, sandbox: &'a Sandbox) -> Self {
+    pub(super) fn new(cloud: &'static Cloud, sandbox: &'a Sandbox) -> Self {
         Self {
             cloud,
             sandbox,
@@ -50,7 +50,7 @@ impl<'a> Engine<'a> {
     }
 
     /// Applies until the plan is empty. The first apply may end in an import, the second repairs, the third is a no-op.
-    pub async fn converge(&mut self, desired: &BTreeMap<&'static str, PoolSettings>) -> Result<()> {
+    pub(super) async fn converge(&mut self, desired: &BTreeMap<&'static str, PoolSettings>) -> Result<()> {
         for _ in 0..3 {
             self.apply(desired, Interruption::None).await?;
             if self.is_no_op {
@@ -60,7 +60,7 @@ impl<'a> Engine<'a> {
         bail!("the plan is still not empty")
     }
 
-    pub async fn apply(
+    pub(super) async fn apply(
         &mut self,
         desired: &BTreeMap<&'static str, PoolSettings>,
         interruption: Interruption,

@@ -3,13 +3,13 @@
 use std::fs;
 use std::path::Path;
 
-use poolwright_testkit::{Context, Engine, Result, Serving, Trial, Workspace, check as fits, ensure, kit, test};
+use poolwright_testkit::{Context, Engine, ProviderSet, Result, Trial, Workspace, check as fits, ensure, kit, test};
 use serde_json::{Map, Value, json};
 
 use super::{PLAN, save_plan};
 use crate::repository;
 
-pub fn tests() -> [Trial; 2] {
+pub(super) fn tests() -> [Trial; 2] {
     [test("check::action::passes_actionlint", lint), test("check::action::writes_its_reports", writes_its_reports)]
 }
 
@@ -66,7 +66,7 @@ fn run_step(workspace: &Workspace, inputs: Value) -> Result<(Option<i32>, String
 
 fn writes_its_reports() -> Result<()> {
     let workspace = Workspace::new(Engine::Tofu)?;
-    workspace.serve_with(Serving::OldUpstream);
+    workspace.serve_with(ProviderSet::OldUpstream);
     workspace.write("main.tf", include_str!("former_names.tf"))?;
     save_plan(&workspace, &[])?;
     let plan = fs::read(workspace.dir().join(PLAN))?;

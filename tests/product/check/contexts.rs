@@ -3,7 +3,7 @@
 use std::fs;
 
 use poolwright_testkit::{
-    Context, Engine, Kubernetes, Result, Serving, Setup, Trial, Workspace, check as fits, ensure, kit, test,
+    Context, Engine, Kubernetes, ProviderSet, Result, Setup, Trial, Workspace, check as fits, ensure, kit, test,
 };
 use serde_json::{Value, json};
 
@@ -21,7 +21,7 @@ users:
     exec: {apiVersion: client.authentication.k8s.io/v1, command: touch, args: [plugin-ran], interactiveMode: Never}
 "#;
 
-pub fn tests() -> [Trial; 1] {
+pub(super) fn tests() -> [Trial; 1] {
     [test("check::contexts", contexts)]
 }
 
@@ -50,7 +50,7 @@ fn contexts() -> Result<()> {
         green_node = if colour == "green" { node } else { green_node };
     }
     workspace.write("other", OTHER)?;
-    workspace.serve_with(Serving::Upstream);
+    workspace.serve_with(ProviderSet::Upstream);
 
     each_cluster_finds_its_context(&workspace)?;
     waivers_go_by_address_and_workload(&workspace)?;
@@ -137,7 +137,7 @@ fn plans_are_taken_together(workspace: &Workspace) -> Result<()> {
 fn taints_alone(workspace: &Workspace, node: &str) -> Result<()> {
     let taints = Workspace::new(Engine::Tofu)?;
     taints.set_env("KUBE_CONFIG_PATH", &workspace.dir().join("green.yaml").to_string_lossy());
-    taints.serve_with(Serving::Upstream);
+    taints.serve_with(ProviderSet::Upstream);
     let taint = "  taint {\n    key = \"a\"\n    value = \"b\"\n    effect = \"NoExecute\"\n  }\n";
     let metadata = format!("  metadata {{\n    name = \"{node}\"\n  }}\n");
     taints.write("main.tf", format!("resource \"kubernetes_node_taint\" \"one\" {{\n{metadata}{taint}}}\n"))?;

@@ -1,12 +1,12 @@
 //! An unknown value in one argument hides no finding on another, and the rules that it leaves undecided are listed.
 
-use poolwright_testkit::{Engine, Result, Serving, Trial, Workspace, check as fits, each_engine, test};
+use poolwright_testkit::{Engine, ProviderSet, Result, Trial, Workspace, check as fits, each_engine, test};
 use serde_json::{Value, json};
 
 use super::{report, save_plan};
 use crate::repository;
 
-pub fn tests() -> Vec<Trial> {
+pub(super) fn tests() -> Vec<Trial> {
     let mut tests = Vec::from(each_engine("check::doubt::unknown_values", unknown_values));
     tests.extend(each_engine("check::doubt::computed_ids_leave_few_rules_open", computed_ids));
     tests.push(test("check::doubt::a_reference_hides_no_downgrade", downgrade));
@@ -15,7 +15,7 @@ pub fn tests() -> Vec<Trial> {
 
 fn upstream(engine: Engine) -> Result<Workspace> {
     let workspace = Workspace::new(engine)?;
-    workspace.serve_with(Serving::Upstream);
+    workspace.serve_with(ProviderSet::Upstream);
     Ok(workspace)
 }
 

@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use poolwright_testkit::{Engine, Result, Serving, Trial, Workspace, check as fits, each_engine, ensure, test};
+use poolwright_testkit::{Engine, ProviderSet, Result, Trial, Workspace, check as fits, each_engine, ensure, test};
 use serde_json::{Value, json};
 
 use super::{PLAN, check, finds_no_error, report, save_plan};
@@ -10,7 +10,7 @@ use crate::repository;
 
 const ODD_POOL: &str = "module.pools.azurerm_kubernetes_cluster_node_pool.system[\"@all `a` <b>.x\"]";
 
-pub fn tests() -> Vec<Trial> {
+pub(super) fn tests() -> Vec<Trial> {
     let mut tests = Vec::from(each_engine("check::late_refusals", late_refusals));
     tests.extend([
         test("check::former_names", former_names),
@@ -23,7 +23,7 @@ pub fn tests() -> Vec<Trial> {
 
 fn late_refusals(engine: Engine) -> Result<()> {
     let workspace = Workspace::new(engine)?;
-    workspace.serve_with(Serving::Upstream);
+    workspace.serve_with(ProviderSet::Upstream);
     workspace.copy_from(&repository().join("tests/product/check/mistakes"))?;
     save_plan(&workspace, &[])?;
 
@@ -68,7 +68,7 @@ fn every_format_says_it(workspace: &Workspace) -> Result<()> {
 
 fn former_names() -> Result<()> {
     let workspace = Workspace::new(Engine::Terraform)?;
-    workspace.serve_with(Serving::OldUpstream);
+    workspace.serve_with(ProviderSet::OldUpstream);
     workspace.write("main.tf", include_str!("former_names.tf"))?;
     save_plan(&workspace, &[])?;
     let expected = json!([{"code": "aks/autoscale-order"}, {"argument": "upgrade_settings.max_surge"}]);
@@ -77,7 +77,7 @@ fn former_names() -> Result<()> {
 
 fn replacements() -> Result<()> {
     let workspace = Workspace::new(Engine::Tofu)?;
-    workspace.serve_with(Serving::Upstream);
+    workspace.serve_with(ProviderSet::Upstream);
     workspace.write("main.tf", include_str!("pools.tf"))?;
     workspace.apply()?.ok()?;
     finds_no_error(&workspace)?;
@@ -98,7 +98,7 @@ fn replacements() -> Result<()> {
 
 fn moves_and_rotations() -> Result<()> {
     let workspace = Workspace::new(Engine::Terraform)?;
-    workspace.serve_with(Serving::Upstream);
+    workspace.serve_with(ProviderSet::Upstream);
     workspace.add_resource_group("shop")?;
     workspace.write("main.tf", include_str!("moves.tf"))?;
     workspace.apply()?.ok()?;

@@ -1,6 +1,8 @@
 //! `check --kubeconfig`: all of a plan's changes to one cluster, taken together.
 
-use poolwright_testkit::{Engine, Kubernetes, Result, Serving, Setup, Trial, Workspace, check as fits, ensure, test};
+use poolwright_testkit::{
+    Engine, Kubernetes, ProviderSet, Result, Setup, Trial, Workspace, check as fits, ensure, test,
+};
 use serde_json::{Value, json};
 
 use super::{KUBECONFIG, PLAN, check, pods, report, save_plan};
@@ -8,7 +10,7 @@ use super::{KUBECONFIG, PLAN, check, pods, report, save_plan};
 const POOL_A: &str = "google_container_node_pool.ssd[\"a\"]";
 const POOL_B: &str = "google_container_node_pool.ssd[\"b\"]";
 
-pub fn tests() -> [Trial; 2] {
+pub(super) fn tests() -> [Trial; 2] {
     [test("check::forecast::gke", gke), test("check::forecast::aks", aks)]
 }
 
@@ -38,7 +40,7 @@ fn known(addresses: &[&str], fate: &str) -> Value {
 fn gke() -> Result<()> {
     let (workspace, kubernetes) = cluster(Engine::Tofu, include_str!("pools.tf"))?;
     let node = run_checkout(&kubernetes, "cloud.google.com/gke-nodepool=a")?;
-    workspace.serve_with(Serving::Upstream);
+    workspace.serve_with(ProviderSet::Upstream);
     let forecast = |args: &[&str]| save_plan(&workspace, args).and_then(|()| report(&workspace, &KUBECONFIG, 0));
 
     fits(&json!({"forecast": known(&[POOL_A], "moves")}), &forecast(&[r#"-var=tainted=["a"]"#])?)?;

@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use poolwright_testkit::{Engine, Result, Serving, Trial, Workspace, check as fits, ensure, test};
+use poolwright_testkit::{Engine, ProviderSet, Result, Trial, Workspace, check as fits, ensure, test};
 use serde_json::{Value, json};
 
 use super::{PLAN, check, refuses, report, save_plan, saved_forms};
@@ -20,13 +20,13 @@ reason = "Zürich closes."
 until = 2999-03-01
 "#;
 
-pub fn tests() -> [Trial; 2] {
+pub(super) fn tests() -> [Trial; 2] {
     [test("check::gate::a_destroy_plan", a_destroy_plan), test("check::gate::other_deletions", other_deletions)]
 }
 
 fn a_destroy_plan() -> Result<()> {
     let workspace = Workspace::new(Engine::Tofu)?;
-    workspace.serve_with(Serving::Upstream);
+    workspace.serve_with(ProviderSet::Upstream);
     workspace.write("main.tf", include_str!("pools.tf"))?;
     workspace.apply()?.ok()?;
     save_plan(&workspace, &["-destroy"])?;

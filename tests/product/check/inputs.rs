@@ -2,18 +2,18 @@
 
 use std::fs::{self, File};
 
-use poolwright_testkit::{Engine, Result, Serving, Trial, Workspace, ensure, kit, test};
+use poolwright_testkit::{Engine, ProviderSet, Result, Trial, Workspace, ensure, kit, test};
 use serde_json::Value;
 
 use super::{PLAN, check, refuses, save_plan, saved_forms};
 
-pub fn tests() -> [Trial; 2] {
+pub(super) fn tests() -> [Trial; 2] {
     [test("check::reads_a_plan_however_it_is_saved", however_saved), test("check::refuses_other_files", other_files)]
 }
 
 fn planned() -> Result<(Workspace, String)> {
     let workspace = Workspace::new(Engine::Tofu)?;
-    workspace.serve_with(Serving::OldUpstream);
+    workspace.serve_with(ProviderSet::OldUpstream);
     workspace.write("main.tf", include_str!("former_names.tf"))?;
     workspace.write("data.tf", "resource \"terraform_data\" \"note\" {\n  input = \"Zürich\"\n}\n")?;
     save_plan(&workspace, &[])?;

@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::Path;
 
-use poolwright_testkit::{Engine, Result, Serving, Trial, Workspace, check as fits, ensure, test};
+use poolwright_testkit::{Engine, ProviderSet, Result, Trial, Workspace, check as fits, ensure, test};
 use serde_json::{Value, json};
 
 use super::{PLAN, check, report, save_plan};
@@ -11,13 +11,13 @@ use super::{PLAN, check, report, save_plan};
 const UNIT: &str =
     "include \"root\" {\n  path = find_in_parent_folders()\n}\n\nterraform {\n  source = \"../../pools\"\n}\n";
 
-pub fn tests() -> [Trial; 1] {
+pub(super) fn tests() -> [Trial; 1] {
     [test("check::locations", locations)]
 }
 
 fn locations() -> Result<()> {
     let workspace = Workspace::new(Engine::Tofu)?;
-    workspace.serve_with(Serving::OldUpstream);
+    workspace.serve_with(ProviderSet::OldUpstream);
     workspace.write("published/pools.tf", include_str!("former_names.tf"))?;
     let packed = workspace.command(Path::new("tar")).args(["czf", "pools.tgz", "-C", "published", "."]).status()?;
     ensure!(packed.success(), "tar failed");

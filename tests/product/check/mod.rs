@@ -23,7 +23,7 @@ use serde_json::Value;
 const PLAN: &str = "plan.json";
 const KUBECONFIG: [&str; 2] = ["--kubeconfig", "kubeconfig"];
 
-pub fn tests() -> Vec<Trial> {
+pub(crate) fn tests() -> Vec<Trial> {
     let mut tests = findings::tests();
     tests.extend(action::tests());
     tests.extend(contexts::tests());
@@ -78,7 +78,7 @@ fn saved_forms(text: &str) -> [(&'static str, Vec<u8>); 5] {
 }
 
 /// Expects `check` to pass, as it must for any configuration that the cloud accepts.
-pub fn finds_no_error(workspace: &Workspace) -> Result<()> {
+pub(crate) fn finds_no_error(workspace: &Workspace) -> Result<()> {
     save_plan(workspace, &[])?;
     check(workspace, &[PLAN], 0).map(drop)
 }

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::{pods, refuses};
 
-pub fn tests() -> [Trial; 1] {
+pub(super) fn tests() -> [Trial; 1] {
     [test("check::forecast_with_no_plan", with_no_plan)]
 }
 

@@ -4,13 +4,13 @@ use poolwright_testkit::sandbox::Method;
 use poolwright_testkit::{Context, Kubernetes, Result};
 use serde_json::{Value, json};
 
-pub fn node_with(kubernetes: &Kubernetes, label: &str) -> Result<String> {
+pub(super) fn node_with(kubernetes: &Kubernetes, label: &str) -> Result<String> {
     let nodes = kubernetes.get(&format!("/api/v1/nodes?labelSelector={label}"))?;
     Ok(nodes["items"][0]["metadata"]["name"].as_str().with_context(|| format!("no node has {label}"))?.to_owned())
 }
 
 /// A StatefulSet's Ready pods in `default`, one on each of `nodes`, with the label `app=NAME`.
-pub fn run(kubernetes: &Kubernetes, name: &str, nodes: &[&str], node_selector: Value) -> Result<()> {
+pub(super) fn run(kubernetes: &Kubernetes, name: &str, nodes: &[&str], node_selector: Value) -> Result<()> {
     const PODS: &str = "/api/v1/namespaces/default/pods";
     let owner = json!({"apiVersion": "apps/v1", "kind": "StatefulSet", "name": name, "uid": name, "controller": true});
     for (number, node) in nodes.iter().enumerate() {
@@ -31,7 +31,7 @@ pub fn run(kubernetes: &Kubernetes, name: &str, nodes: &[&str], node_selector: V
 }
 
 /// A PodDisruptionBudget that requires one of the workload's pods to stay Ready.
-pub fn protect(kubernetes: &Kubernetes, name: &str) -> Result<()> {
+pub(super) fn protect(kubernetes: &Kubernetes, name: &str) -> Result<()> {
     let spec = json!({"minAvailable": 1, "selector": {"matchLabels": {"app": name}}});
     let budget = json!({"metadata": {"name": name}, "spec": spec});
     kubernetes.call(Method::POST, "/apis/policy/v1/namespaces/default/poddisruptionbudgets", &budget).map(drop)

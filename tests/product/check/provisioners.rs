@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use super::{KUBECONFIG, PLAN, pods, report, save_plan};
 use crate::karpenter;
 
-pub fn tests() -> [Trial; 2] {
+pub(super) fn tests() -> [Trial; 2] {
     [test("check::provisioners::karpenter", with_karpenter), test("check::provisioners::gke", with_auto_provisioning)]
 }
 

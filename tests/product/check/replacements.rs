@@ -2,12 +2,12 @@
 
 use std::fs;
 
-use poolwright_testkit::{Context, Engine, Result, Serving, Setup, Trial, Workspace, check as fits, ensure, test};
+use poolwright_testkit::{Context, Engine, ProviderSet, Result, Setup, Trial, Workspace, check as fits, ensure, test};
 use serde_json::{Value, json};
 
 use super::{KUBECONFIG, PLAN, check, pods, report, save_plan};
 
-pub fn tests() -> [Trial; 2] {
+pub(super) fn tests() -> [Trial; 2] {
     [test("check::replacements::gke", gke), test("check::replacements::aks", aks)]
 }
 
@@ -15,7 +15,7 @@ pub fn tests() -> [Trial; 2] {
 fn cluster(engine: Engine, config: &str, pools: &[&str]) -> Result<Workspace> {
     let setup = Setup { control_planes: true, without_controllers: true, ..Setup::default() };
     let workspace = Workspace::with(engine, &setup)?;
-    workspace.serve_with(Serving::Upstream);
+    workspace.serve_with(ProviderSet::Upstream);
     workspace.add_resource_group("shop")?;
     workspace.write("main.tf", config)?;
     workspace.apply()?.ok()?;

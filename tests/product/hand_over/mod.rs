@@ -1,20 +1,20 @@
 //! Hand-over leaves no trace. Upstream applies every argument of the tables in every spelling, and our first plan
 //! must be empty, warn of nothing, and keep each value in an output of the whole resource.
 
-pub mod spelling;
+pub(crate) mod resource_config;
+pub(crate) mod spelling;
 mod traces;
-pub mod written;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 
 use poolwright_model::{Json, Spec};
 use poolwright_testkit::{
-    Context, Engine, Result, Serving, Trial, UPSTREAMS, Upstream, Workspace, ensure, folders, test,
+    Context, Engine, ProviderSet, Result, Trial, UPSTREAMS, Upstream, Workspace, ensure, folders, test,
 };
 
+use self::resource_config::ResourceConfig;
 use self::spelling::{Slot, Spelling, fill_blank_blocks, respell, slots};
-use self::written::Written;
 use crate::differences::{Difference, Differences};
 use crate::repository;
 
@@ -25,7 +25,7 @@ const DEEPEST: usize = 7;
 /// Arguments that identify or protect an object, and keep their values from the parity cases.
 const IDENTIFYING: [&str; 5] = ["name", "node_group_name", "project", "location", "deletion_protection"];
 
-pub fn tests() -> impl IntoIterator<Item = Trial> {
+pub(crate) fn tests() -> impl IntoIterator<Item = Trial> {
     let clouds = [
         (&UPSTREAMS[0], poolwright_aks::RESOURCES),
         (&UPSTREAMS[1], poolwright_gke::RESOURCES),
@@ -40,7 +40,7 @@ pub fn tests() -> impl IntoIterator<Item = Trial> {
 #[derive(Default)]
 struct Batch {
     /// Each generated resource, with its original configuration from the parity case.
-    resources: Vec<(Written, Json)>,
+    resources: Vec<(ResourceConfig, Json)>,
     /// The arguments that upstream has. The parity cases set every one of them.
     arguments: BTreeSet<String>,
     /// The spellings that upstream or the cloud rejects, each with its argument.
@@ -52,7 +52,7 @@ impl Batch {
         let mut batch = Self::default();
         let mut cases = Vec::new();
         for (_, folder) in folders(&repository().join("tests/parity").join(upstream.ours))? {
-            cases.push([written::read(&folder, specs, false)?, written::read(&folder, specs, true)?]);
+            cases.push([resource_config::read(&folder, specs, false)?, resource_config::read(&folder, specs, true)?]);
         }
         for resource in cases.iter().flatten().flatten() {
             let set = slots(resource).into_iter().filter(|slot| slot.is_set);
@@ -78,12 +78,18 @@ impl Batch {
     }
 
     /// Adds a respelt copy of a case, under names of its own. A resource that shows nothing new is left out.
-    fn add(&mut self, case: &[Written], spelling: Spelling, is_due: impl Fn(&Slot) -> bool, unwritable: &[Difference]) {
+    fn add(
+        &mut self,
+        case: &[ResourceConfig],
+        spelling: Spelling,
+        is_due: impl Fn(&Slot) -> bool,
+        unwritable: &[Difference],
+    ) {
         let suffix = self.resources.len();
         let mut known = self.written();
         let mut copies = Vec::new();
         for original in case {
-            let mut copy = Written { label: format!("{}{suffix}", original.label), ..original.clone() };
+            let mut copy = ResourceConfig { label: format!("{}{suffix}", original.label), ..original.clone() };
             let mut text = copy.config.to_string();
             for other in case {
                 text = text.replace(&format!("{}.", other.address()), &format!("{}{suffix}.", other.address()));
@@ -142,7 +148,7 @@ impl Batch {
             let errors = errors.join("\n");
             ensure!(reverted > 0, "upstream refuses what the parity cases have:\n{errors}");
             // The engine skips a pool whose cluster has an error.
-            let is_named = |it: &&(Written, Json)| errors.contains(&format!("# {} ", it.0.address()));
+            let is_named = |it: &&(ResourceConfig, Json)| errors.contains(&format!("# {} ", it.0.address()));
             let named = Vec::from_iter(self.resources.iter().filter(is_named).map(|it| it.0.address()));
             suspects = self.hcl(|resource| {
                 let text = resource.hcl();
@@ -152,11 +158,11 @@ impl Batch {
     }
 
     /// The resources that `is_due` picks, and the clusters of those that are pools.
-    fn hcl(&self, is_due: impl Fn(&Written) -> bool) -> String {
+    fn hcl(&self, is_due: impl Fn(&ResourceConfig) -> bool) -> String {
         let all = || self.resources.iter().map(|(resource, _)| resource);
-        let due = String::from_iter(all().filter(|it| is_due(it)).map(Written::hcl));
+        let due = String::from_iter(all().filter(|it| is_due(it)).map(ResourceConfig::hcl));
         let named = all().filter(|it| !is_due(it) && due.contains(&format!("{}.", it.address())));
-        String::from_iter(named.map(Written::hcl)) + &due
+        String::from_iter(named.map(ResourceConfig::hcl)) + &due
     }
 
     /// Restores the argument that an error points at, else those that it names, else those in its block. Returns
@@ -203,7 +209,7 @@ impl Batch {
     }
 }
 
-fn spellings(resource: &Written) -> Vec<(String, Spelling)> {
+fn spellings(resource: &ResourceConfig) -> Vec<(String, Spelling)> {
     let of = |slot: Slot| slot.spellings(&resource.config).into_iter().map(move |it| (slot.argument.clone(), it));
     slots(resource).into_iter().flat_map(of).collect()
 }
@@ -212,7 +218,7 @@ fn hand_over(upstream: &Upstream, specs: &[&'static Spec]) -> Result<()> {
     let allowed = Differences::of(upstream.ours)?;
     let workspace = Workspace::new(Engine::Tofu)?;
     crate::parity::add_prerequisites(&workspace.sandbox)?;
-    workspace.serve_with(Serving::Upstream);
+    workspace.serve_with(ProviderSet::Upstream);
     let mut batch = Batch::generate(upstream, specs, &allowed.unwritable)?;
     batch.fit_to_upstream(&workspace)?;
     let gaps = batch.gaps();
@@ -229,7 +235,7 @@ fn hand_over(upstream: &Upstream, specs: &[&'static Spec]) -> Result<()> {
     workspace.run(&["apply", "-refresh-only", "-auto-approve", "-json", PARALLELISM])?.ok()?;
     let after_refresh = fs::read(&state_file)?;
 
-    workspace.serve_with(Serving::Ours);
+    workspace.serve_with(ProviderSet::Ours);
     let mut report = BTreeMap::new();
     for (when, state) in [("applied", after_apply), ("refreshed", after_refresh)] {
         fs::write(&state_file, state)?;

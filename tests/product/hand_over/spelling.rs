@@ -5,10 +5,10 @@ use std::collections::BTreeSet;
 use poolwright_model::table::Kind;
 use poolwright_model::{Arg, Json, Limit, Lit, Requirement, Severity, Table, Type, Value, document};
 
-use super::written::Written;
+use super::resource_config::ResourceConfig;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Spelling {
+pub(crate) enum Spelling {
     Omitted,
     Zero,
     Default,
@@ -16,7 +16,7 @@ pub enum Spelling {
 }
 
 /// One argument in one block of a resource, whether or not it is set.
-pub struct Slot {
+pub(crate) struct Slot {
     pub arg: &'static Arg,
     /// Dotted, and beginning with the resource's type.
     pub argument: String,
@@ -26,24 +26,24 @@ pub struct Slot {
 }
 
 impl Slot {
-    pub fn pointer(&self) -> String {
+    pub(crate) fn pointer(&self) -> String {
         format!("{}/{}", self.body, self.arg.name)
     }
 
-    pub fn depth(&self) -> usize {
+    pub(crate) fn depth(&self) -> usize {
         self.argument.matches('.').count()
     }
 
-    pub fn get<'a>(&self, config: &'a Json) -> &'a Json {
+    pub(crate) fn get<'a>(&self, config: &'a Json) -> &'a Json {
         config.pointer(&self.pointer()).unwrap_or(&Json::Null)
     }
 
-    pub fn set(&self, config: &mut Json, value: Json) {
+    pub(crate) fn set(&self, config: &mut Json, value: Json) {
         config.pointer_mut(&self.body).into_iter().for_each(|body| body[self.arg.name] = value.clone());
     }
 
     /// The row's value for a spelling, if it has one.
-    pub fn spelt(&self, spelling: Spelling) -> Option<Json> {
+    pub(crate) fn spelt(&self, spelling: Spelling) -> Option<Json> {
         let arg = self.arg;
         let declared = if let Kind::Defaulted(default) = arg.kind { Some(default) } else { None };
         let is_required = matches!(arg.kind, Kind::Required);
@@ -51,14 +51,16 @@ impl Slot {
             Spelling::Omitted => (!is_required).then_some(Value::Null),
             _ if arg.ty.table().is_some() => None,
             Spelling::Zero => (!is_required || !matches!(arg.ty, Type::Text | Type::Form(_))).then(|| arg.ty.zero()),
-            Spelling::Default => declared.or(arg.upstream_default).or(arg.reset).or(arg.absent).map(Lit::value),
+            Spelling::Default => {
+                declared.or(arg.omission.upstream_default()).or(arg.omission.reset()).or(arg.api.absent).map(Lit::value)
+            }
             Spelling::Other => None,
         };
         value.map(|value| value.to_json())
     }
 
     /// The spellings that the argument's value in `config` matches.
-    pub fn spellings(&self, config: &Json) -> Vec<Spelling> {
+    pub(crate) fn spellings(&self, config: &Json) -> Vec<Spelling> {
         let is_spelt = |spelling: &Spelling| self.spelt(*spelling).as_ref() == Some(self.get(config));
         let found = Vec::from_iter([Spelling::Omitted, Spelling::Zero, Spelling::Default].into_iter().filter(is_spelt));
         if found.is_empty() && !self.get(config).is_null() { vec![Spelling::Other] } else { found }
@@ -66,7 +68,7 @@ impl Slot {
 }
 
 /// Every settable row of the tables, in every body that the resource has.
-pub fn slots(resource: &Written) -> Vec<Slot> {
+pub(crate) fn slots(resource: &ResourceConfig) -> Vec<Slot> {
     fn add(slots: &mut Vec<Slot>, table: Table, values: &Json, within: &str, body: &str) {
         for arg in table.iter().filter(|arg| !matches!(arg.kind, Kind::Output)) {
             let argument = document::join(within, arg.name);
@@ -86,10 +88,14 @@ pub fn slots(resource: &Written) -> Vec<Slot> {
 
 /// Respells each slot that `is_due` picks, unless a rule says that the cloud would then reject the resource. Returns
 /// the arguments so skipped. Rules see an empty value as unset, as only upstream decides what it means.
-pub fn respell(resource: &mut Written, spelling: Spelling, is_due: impl Fn(&Slot) -> bool) -> Vec<String> {
+pub(crate) fn respell(
+    resource: &mut ResourceConfig,
+    spelling: Spelling,
+    is_due: impl Fn(&Slot) -> bool,
+) -> Vec<String> {
     let spec = resource.spec;
     let errors = |config: &Json| -> BTreeSet<String> {
-        let findings = spec.judge_create(&config.into(), None).into_iter();
+        let findings = spec.evaluate_create(&config.into(), None).into_iter();
         findings.filter(|finding| finding.severity == Severity::Error).map(|finding| finding.code).collect()
     };
     let (tolerated, mut refused) = (errors(&resource.config), Vec::new());
@@ -108,7 +114,11 @@ pub fn respell(resource: &mut Written, spelling: Spelling, is_due: impl Fn(&Slot
 }
 
 /// Restores one argument from `base` in each empty block that `crashes` picks. Returns the restored slots.
-pub fn fill_blank_blocks(resource: &mut Written, base: &Json, crashes: impl Fn(&str) -> bool) -> Vec<Slot> {
+pub(crate) fn fill_blank_blocks(
+    resource: &mut ResourceConfig,
+    base: &Json,
+    crashes: impl Fn(&str) -> bool,
+) -> Vec<Slot> {
     let mut restored = Vec::new();
     for slot in slots(resource).into_iter().rev() {
         let (block, _) = slot.argument.rsplit_once('.').unwrap_or_default();

@@ -9,7 +9,7 @@ use poolwright_testkit::{Result, Workspace, ensure};
 use super::PARALLELISM;
 
 /// Each trace under its dotted argument, which begins with the resource's type.
-pub fn of_first_plan(workspace: &Workspace, specs: &[&Spec]) -> Result<Vec<(String, String)>> {
+pub(super) fn of_first_plan(workspace: &Workspace, specs: &[&Spec]) -> Result<Vec<(String, String)>> {
     let run = workspace.run(&["plan", "-json", "-out=plan", PARALLELISM])?;
     ensure!(run.code == Some(0), "{}", Vec::from_iter(run.errors().map(ToString::to_string)).join("\n"));
     let (plan, outputs) = (workspace.show("plan")?, workspace.outputs()?);

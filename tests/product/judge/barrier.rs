@@ -7,7 +7,7 @@ use super::cluster::{Cluster, until};
 use super::generate::{Case, Controller};
 
 /// A node that no generated pod can use, and the namespace of the pods that probe it.
-pub const BARRIER: &str = "barrier";
+pub(super) const BARRIER: &str = "barrier";
 
 impl Cluster {
     /// Relabels the barrier node. Returns a fresh name, and the spec of a pod that fits there only from now on.
@@ -21,7 +21,7 @@ impl Cluster {
     }
 
     /// Returns once the scheduler has seen every change made to a node so far, as it sees them in order.
-    pub fn await_scheduler(&self) -> Result<()> {
+    pub(super) fn await_scheduler(&self) -> Result<()> {
         let (name, spec) = self.next_probe()?;
         let pods = format!("/api/v1/namespaces/{BARRIER}/pods");
         self.post(&pods, json!({"metadata": {"name": name}, "spec": spec}))?;
@@ -31,7 +31,7 @@ impl Cluster {
     }
 
     /// Returns once the case's DaemonSet runs on every node that it should.
-    pub fn await_daemons(&self, case: &Case) -> Result<()> {
+    pub(super) fn await_daemons(&self, case: &Case) -> Result<()> {
         let Some(daemon) = case.workloads.iter().find(|it| it.controller == Controller::DaemonSet) else {
             return Ok(());
         };

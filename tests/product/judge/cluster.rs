@@ -15,7 +15,7 @@ use super::generate::{CLAIMS, Case, Controller, DRIVER, NAMESPACES, Node, POOL, 
 const TIMEOUT: Duration = Duration::from_secs(120);
 
 #[derive(Clone, Debug)]
-pub struct Pod {
+pub(super) struct Pod {
     pub namespace: String,
     pub name: String,
     pub app: String,
@@ -26,7 +26,7 @@ pub struct Pod {
     pub is_gated: bool,
 }
 
-pub struct Cluster {
+pub(super) struct Cluster {
     pub api: Kubernetes,
     pub probes: Cell<u32>,
 }
@@ -39,7 +39,7 @@ fn items(list: &Value) -> &[Value] {
     list.as_array().map_or(&[], Vec::as_slice)
 }
 
-pub fn until<T>(what: &str, mut check: impl FnMut() -> Result<Option<T>>) -> Result<T> {
+pub(super) fn until<T>(what: &str, mut check: impl FnMut() -> Result<Option<T>>) -> Result<T> {
     let start = Instant::now();
     loop {
         if let Some(found) = check()? {
@@ -51,37 +51,37 @@ pub fn until<T>(what: &str, mut check: impl FnMut() -> Result<Option<T>>) -> Res
 }
 
 impl Pod {
-    pub fn path(&self) -> String {
+    pub(super) fn path(&self) -> String {
         format!("/api/v1/namespaces/{}/pods/{}", self.namespace, self.name)
     }
 
-    pub fn is_among(&self, pods: &[Self]) -> bool {
+    pub(super) fn is_among(&self, pods: &[Self]) -> bool {
         pods.iter().any(|pod| pod.name == self.name)
     }
 
-    pub fn is_on(&self, nodes: &[&Node]) -> bool {
+    pub(super) fn is_on(&self, nodes: &[&Node]) -> bool {
         nodes.iter().any(|node| Some(&node.name) == self.node.as_ref())
     }
 }
 
 impl Node {
-    pub fn path(&self) -> String {
+    pub(super) fn path(&self) -> String {
         format!("/api/v1/nodes/{}", self.name)
     }
 }
 
 impl Workload {
-    pub fn path(&self, group: &str, resource: &str) -> String {
+    pub(super) fn path(&self, group: &str, resource: &str) -> String {
         format!("{group}/namespaces/{}/{resource}", self.namespace)
     }
 
-    pub fn budget_path(&self) -> String {
+    pub(super) fn budget_path(&self) -> String {
         format!("{}/{}", self.path("/apis/policy/v1", "poddisruptionbudgets"), self.name)
     }
 }
 
 impl Cluster {
-    pub fn new(api: Kubernetes) -> Result<Self> {
+    pub(super) fn new(api: Kubernetes) -> Result<Self> {
         let cluster = Self { api, probes: Cell::new(0) };
         for name in NAMESPACES.into_iter().chain([BARRIER]) {
             cluster.post("/api/v1/namespaces", json!({"metadata": {"name": name}}))?;
@@ -111,23 +111,23 @@ impl Cluster {
         Ok(cluster)
     }
 
-    pub fn post(&self, path: &str, body: Value) -> Result<()> {
+    pub(super) fn post(&self, path: &str, body: Value) -> Result<()> {
         self.api.call(Method::POST, path, &body).map(drop)
     }
 
-    pub fn patch(&self, path: &str, body: Value) -> Result<()> {
+    pub(super) fn patch(&self, path: &str, body: Value) -> Result<()> {
         self.api.call(Method::PATCH, path, &body).map(drop)
     }
 
     /// An object that is already gone is not an error.
-    pub fn delete(&self, path: &str) -> Result<()> {
+    pub(super) fn delete(&self, path: &str) -> Result<()> {
         match self.api.call(Method::DELETE, path, &json!({"gracePeriodSeconds": 0})) {
             Err(error) if !self.api.get(path)?.is_null() => Err(error),
             _ => Ok(()),
         }
     }
 
-    pub fn add_node(&self, node: &Node, limits_volumes: bool) -> Result<()> {
+    pub(super) fn add_node(&self, node: &Node, limits_volumes: bool) -> Result<()> {
         if limits_volumes {
             let drivers = json!([{"name": DRIVER, "nodeID": node.name, "allocatable": {"count": 1}}]);
             self.post(
@@ -144,19 +144,19 @@ impl Cluster {
     }
 
     /// Adds the taint too, as this control plane has no node lifecycle controller to do so.
-    pub fn cordon(&self, node: &Node) -> Result<()> {
+    pub(super) fn cordon(&self, node: &Node) -> Result<()> {
         let taint = json!({"key": UNSCHEDULABLE, "effect": "NoSchedule"});
         let taints: Vec<_> = node.taints.iter().chain([&taint]).collect();
         self.patch(&node.path(), json!({"spec": {"unschedulable": true, "taints": taints}}))
     }
 
-    pub fn delete_pods(&self, is_chosen: impl Fn(&Pod) -> bool) -> Result<()> {
+    pub(super) fn delete_pods(&self, is_chosen: impl Fn(&Pod) -> bool) -> Result<()> {
         self.pods()?.iter().filter(|pod| is_chosen(pod)).try_for_each(|pod| self.delete(&pod.path()))
     }
 
     /// From now on a replacement waits behind a scheduling gate until [`Cluster::settle`]. So all pods leave a node
     /// before any is placed, and the outcome does not depend on how fast they are deleted.
-    pub fn gate_replacements(&self, case: &Case) -> Result<()> {
+    pub(super) fn gate_replacements(&self, case: &Case) -> Result<()> {
         let is_scheduled =
             |it: &&Workload| it.controller == Controller::ReplicaSet && it.spec.get("nodeName").is_none();
         let gated = json!({"template": {"spec": {"schedulingGates": [{"name": "drain"}]}}});
@@ -167,7 +167,7 @@ impl Cluster {
     }
 
     /// Patches an object's spec, and returns its status once its controller has acted on that.
-    pub fn reconciled(&self, path: &str, spec: &Value) -> Result<Value> {
+    pub(super) fn reconciled(&self, path: &str, spec: &Value) -> Result<Value> {
         let mut object = self.api.call(Method::PATCH, path, &json!({"spec": spec}))?;
         let generation = object["metadata"]["generation"].take();
         until("a controller", || {
@@ -177,7 +177,7 @@ impl Cluster {
     }
 
     /// All pods except the barrier's probes.
-    pub fn pods(&self) -> Result<Vec<Pod>> {
+    pub(super) fn pods(&self) -> Result<Vec<Pod>> {
         let pod = |pod: &Value| {
             let is_going = pod["metadata"].get("deletionTimestamp").is_some();
             Pod {
@@ -197,7 +197,7 @@ impl Cluster {
     }
 
     /// Waits until each ReplicaSet has its pods, each pod is running or unschedulable, and `also` holds.
-    pub fn settle(&self, case: &Case, also: impl Fn(&[Pod]) -> bool) -> Result<Vec<Pod>> {
+    pub(super) fn settle(&self, case: &Case, also: impl Fn(&[Pod]) -> bool) -> Result<Vec<Pod>> {
         let mut last = Vec::new();
         let settled = until("the pods to settle", || {
             last = self.pods()?;
@@ -217,7 +217,7 @@ impl Cluster {
 
     /// An unschedulable pod may only be in backoff. A new pod is tried at once, so this replaces such pods until no
     /// more get scheduled.
-    pub fn settle_with_retries(&self, case: &Case, mut pods: Vec<Pod>) -> Result<Vec<Pod>> {
+    pub(super) fn settle_with_retries(&self, case: &Case, mut pods: Vec<Pod>) -> Result<Vec<Pod>> {
         loop {
             let refused: Vec<_> = pods.iter().filter(|pod| pod.is_unschedulable).cloned().collect();
             refused.iter().try_for_each(|pod| self.delete(&pod.path()))?;
@@ -231,7 +231,7 @@ impl Cluster {
     }
 
     /// Creates the cluster, and cuts each workload down to the pods that found a place.
-    pub fn build(&self, case: &mut Case) -> Result<Vec<Pod>> {
+    pub(super) fn build(&self, case: &mut Case) -> Result<Vec<Pod>> {
         case.nodes.iter().try_for_each(|node| self.add_node(node, case.limits_volumes))?;
         self.await_scheduler()?;
         for workload in &case.workloads {
@@ -285,7 +285,7 @@ impl Cluster {
         Ok(())
     }
 
-    pub fn snapshot(&self) -> Result<Snapshot> {
+    pub(super) fn snapshot(&self) -> Result<Snapshot> {
         let mut snapshot = Snapshot::default();
         for kind in Kind::ALL.into_iter().filter(|kind| *kind != Kind::NodePools) {
             snapshot.add_page(kind, self.api.get(kind.path())?.to_string().as_bytes())?;
@@ -293,7 +293,7 @@ impl Cluster {
         Ok(snapshot)
     }
 
-    pub fn clear(&self, case: &Case) -> Result<()> {
+    pub(super) fn clear(&self, case: &Case) -> Result<()> {
         let mut lists = BTreeSet::new();
         for workload in &case.workloads {
             let sets = if workload.controller == Controller::DaemonSet { "daemonsets" } else { "replicasets" };

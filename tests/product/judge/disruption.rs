@@ -2,8 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use poolwright_forecast::{Change, CloudLabel, Drain, Edit, Method, Pool};
-use poolwright_model::{Effect, Taint};
+use poolwright_forecast::{CloudLabel, ClusterChange, DrainMode, Method, NodeUpdate, Pool};
+use poolwright_model::{Taint, TaintEffect};
 use poolwright_testkit::{Result, ensure};
 use serde_json::json;
 
@@ -12,7 +12,7 @@ use super::generate::{Case, HOST, Node, PROVISIONING, TARGET, ZONE, ZONES};
 use super::rotation;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Disruption {
+pub(super) enum Disruption {
     TaintPoolNoExecute,
     TaintNodeNoExecute,
     TaintPoolNoSchedule,
@@ -27,7 +27,7 @@ pub enum Disruption {
 
 /// How a rotated pool differs from what it was.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum NewShape {
+pub(super) enum NewShape {
     Same,
     Label,
     Taint,
@@ -40,7 +40,7 @@ pub enum NewShape {
 
 impl Disruption {
     /// Any twenty seeds in a row cover every disruption.
-    pub fn for_seed(seed: u64) -> Self {
+    pub(super) fn for_seed(seed: u64) -> Self {
         use Disruption::*;
         use NewShape::*;
         let edits = [
@@ -58,7 +58,7 @@ impl Disruption {
     }
 
     /// The heading that the disruption's score is counted under.
-    pub fn family(self) -> &'static str {
+    pub(super) fn family(self) -> &'static str {
         match self {
             Self::TaintPoolNoExecute | Self::TaintNodeNoExecute | Self::TaintPoolNoSchedule | Self::UnlabelPool => {
                 "taints and labels"
@@ -69,21 +69,21 @@ impl Disruption {
         }
     }
 
-    pub fn removes_nodes(self) -> bool {
+    pub(super) fn removes_nodes(self) -> bool {
         !matches!(
             self,
             Self::TaintPoolNoExecute | Self::TaintNodeNoExecute | Self::TaintPoolNoSchedule | Self::UnlabelPool
         )
     }
 
-    pub fn rotates(self) -> bool {
+    pub(super) fn rotates(self) -> bool {
         matches!(self, Self::RotatePool(_))
     }
 }
 
 /// What a disruption did to the pods.
 #[derive(Debug, Default)]
-pub struct Outcome {
+pub(super) struct Outcome {
     /// The pods at the end.
     pub pods: Vec<Pod>,
     /// By workload: the most pods without a node at any point where the cluster had settled.
@@ -94,7 +94,7 @@ pub struct Outcome {
 
 impl Outcome {
     /// Records settled pods. A pod whose `nodeName` names a node in `gone` counts as stranded, although it is bound.
-    pub fn record(&mut self, pods: Vec<Pod>, gone: &[&Node]) {
+    pub(super) fn record(&mut self, pods: Vec<Pod>, gone: &[&Node]) {
         let unplaced: Vec<_> = pods.iter().filter(|pod| pod.is_unschedulable || pod.is_on(gone)).collect();
         for pod in &unplaced {
             let most = self.stranded.entry(pod.app.clone()).or_default();
@@ -104,16 +104,16 @@ impl Outcome {
     }
 }
 
-pub fn new_taints(case: &Case) -> Vec<Taint> {
-    let effects: &[Effect] = match case.disruption {
+pub(super) fn new_taints(case: &Case) -> Vec<Taint> {
+    let effects: &[TaintEffect] = match case.disruption {
         Disruption::TaintPoolNoExecute | Disruption::TaintNodeNoExecute | Disruption::RotatePool(NewShape::Taint) => {
             if case.has_brief_tolerations {
-                &[Effect::NoExecute, Effect::NoSchedule]
+                &[TaintEffect::NoExecute, TaintEffect::NoSchedule]
             } else {
-                &[Effect::NoExecute]
+                &[TaintEffect::NoExecute]
             }
         }
-        Disruption::TaintPoolNoSchedule => &[Effect::NoSchedule],
+        Disruption::TaintPoolNoSchedule => &[TaintEffect::NoSchedule],
         _ => &[],
     };
     effects.iter().map(|&effect| Taint { key: "new".into(), value: "yes".into(), effect }).collect()
@@ -127,7 +127,7 @@ fn surplus(case: &Case, pods: &[Pod]) -> usize {
     busy.count().clamp(1, targets.len().div_ceil(2))
 }
 
-pub fn change(case: &Case, pods: &[Pod]) -> Change {
+pub(super) fn change(case: &Case, pods: &[Pod]) -> ClusterChange {
     let targets = case.targets();
     let mut before = Pool { name: Some(TARGET.into()), nodes: Some(targets.len() as u32), ..Pool::default() };
     before.shape.labels.insert("disk".into(), "ssd".into());
@@ -159,24 +159,26 @@ pub fn change(case: &Case, pods: &[Pod]) -> Change {
         _ => {}
     }
     let (method, drain) = match case.disruption {
-        Disruption::DeletePool => return Change::DeletePool { name: TARGET.into(), drain: Drain::HonoursBudgets },
+        Disruption::DeletePool => {
+            return ClusterChange::DeletePool { name: TARGET.into(), drain: DrainMode::HonoursBudgets };
+        }
         Disruption::TaintNodeNoExecute => {
-            return Change::EditNode {
+            return ClusterChange::EditNode {
                 node: targets[0].name.clone(),
-                edit: Edit::between(&before.shape, &after.shape),
+                edit: NodeUpdate::between(&before.shape, &after.shape),
             };
         }
-        Disruption::RecreatePool => (Method::Recreate, Drain::HonoursBudgets),
+        Disruption::RecreatePool => (Method::Recreate, DrainMode::HonoursBudgets),
         Disruption::RotatePool(_) => {
-            (Method::Rotate { temporary: rotation::TEMPORARY.into() }, Drain::HonoursAnnotations)
+            (Method::Rotate { temporary: rotation::TEMPORARY.into() }, DrainMode::HonoursAnnotations)
         }
-        _ => (Method::InPlace, Drain::HonoursBudgets),
+        _ => (Method::InPlace, DrainMode::HonoursBudgets),
     };
-    Change::UpdatePool { before: before.into(), after: after.into(), method, drain }
+    ClusterChange::UpdatePool { before: before.into(), after: after.into(), method, drain }
 }
 
 /// Changes the Nodes as a cloud would, and lets the pods settle. `predicted` are the pods forecast to be evicted.
-pub fn carry_out(cluster: &Cluster, case: &Case, before: &[Pod], predicted: &BTreeSet<&str>) -> Result<Outcome> {
+pub(super) fn carry_out(cluster: &Cluster, case: &Case, before: &[Pod], predicted: &BTreeSet<&str>) -> Result<Outcome> {
     let mut going = case.targets();
     match case.disruption {
         Disruption::RotatePool(shape) => return rotation::rotate(cluster, case, shape),

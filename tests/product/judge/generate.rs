@@ -7,23 +7,23 @@ use serde_json::{Value, json};
 
 use super::disruption::{Disruption, NewShape};
 
-pub const ZONES: [&str; 3] = ["x", "y", "z"];
-pub const ZONE: &str = "topology.kubernetes.io/zone";
-pub const HOST: &str = "kubernetes.io/hostname";
-pub const POOL: &str = "pool";
+pub(super) const ZONES: [&str; 3] = ["x", "y", "z"];
+pub(super) const ZONE: &str = "topology.kubernetes.io/zone";
+pub(super) const HOST: &str = "kubernetes.io/hostname";
+pub(super) const POOL: &str = "pool";
 /// A label that the cloud derives from a pool's settings.
-pub const PROVISIONING: &str = "cloud.example/provisioning";
+pub(super) const PROVISIONING: &str = "cloud.example/provisioning";
 /// The key of the taint that Kubernetes gives a cordoned node.
-pub const UNSCHEDULABLE: &str = "node.kubernetes.io/unschedulable";
+pub(super) const UNSCHEDULABLE: &str = "node.kubernetes.io/unschedulable";
 /// The pool that is changed.
-pub const TARGET: &str = "a";
-pub const NAMESPACES: [&str; 2] = ["shop", "bank"];
+pub(super) const TARGET: &str = "a";
+pub(super) const NAMESPACES: [&str; 2] = ["shop", "bank"];
 /// Claim `n` is in the first namespace, and its volume in zone `n % 3`.
-pub const CLAIMS: usize = 6;
-pub const DRIVER: &str = "disk.example.com";
+pub(super) const CLAIMS: usize = 6;
+pub(super) const DRIVER: &str = "disk.example.com";
 
 #[derive(Clone, Debug)]
-pub struct Node {
+pub(super) struct Node {
     pub name: String,
     pub pool: &'static str,
     pub labels: BTreeMap<&'static str, String>,
@@ -33,7 +33,7 @@ pub struct Node {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Controller {
+pub(super) enum Controller {
     ReplicaSet,
     DaemonSet,
     None,
@@ -41,7 +41,7 @@ pub enum Controller {
 
 /// Something that makes the placement of two workloads interdependent, if both have it.
 #[derive(Clone, Debug, PartialEq)]
-pub enum Coupling {
+pub(super) enum Coupling {
     Room,
     Gpu,
     Port,
@@ -51,7 +51,7 @@ pub enum Coupling {
 }
 
 #[derive(Debug)]
-pub struct Workload {
+pub(super) struct Workload {
     pub namespace: &'static str,
     pub name: String,
     pub controller: Controller,
@@ -65,7 +65,7 @@ pub struct Workload {
 }
 
 #[derive(Debug)]
-pub struct Case {
+pub(super) struct Case {
     pub nodes: Vec<Node>,
     pub workloads: Vec<Workload>,
     pub disruption: Disruption,
@@ -76,17 +76,17 @@ pub struct Case {
 
 impl Case {
     /// The nodes that the disruption applies to. A shrink removes only some of them.
-    pub fn targets(&self) -> Vec<&Node> {
+    pub(super) fn targets(&self) -> Vec<&Node> {
         let count = if self.disruption == Disruption::TaintNodeNoExecute { 1 } else { usize::MAX };
         self.nodes.iter().filter(|node| node.pool == TARGET).take(count).collect()
     }
 
     /// Whether a drain moves the workload's pods.
-    pub fn is_movable(&self, app: &str) -> bool {
+    pub(super) fn is_movable(&self, app: &str) -> bool {
         self.controller_of(app) != Some(Controller::DaemonSet)
     }
 
-    pub fn controller_of(&self, app: &str) -> Option<Controller> {
+    pub(super) fn controller_of(&self, app: &str) -> Option<Controller> {
         self.workloads.iter().find(|workload| workload.name == app).map(|workload| workload.controller)
     }
 }
@@ -99,7 +99,7 @@ struct Generator {
     claims: Vec<usize>,
 }
 
-pub fn case(seed: u64) -> Case {
+pub(super) fn case(seed: u64) -> Case {
     let mut rng = Rng::with_seed(seed);
     let disruption = Disruption::for_seed(seed);
     let case =

@@ -22,7 +22,7 @@ use self::requirements::{Score, judge_a_restart, judge_budgets, judge_evictions,
 
 const CLUSTERS_IN_THE_SUITE: u64 = 32;
 
-pub fn tests() -> [Trial; 1] {
+pub(crate) fn tests() -> [Trial; 1] {
     [test("judge::the_scheduler_agrees_with_the_forecast", || {
         let plane = kit().runtime.block_on(ControlPlane::start(&kit().control_plane_programs()?))?;
         let cluster = Cluster::new(Kubernetes::new(plane.access())?)?;

@@ -11,7 +11,7 @@ use super::disruption::{Disruption, Outcome};
 use super::generate::{Case, Controller, Coupling, Workload};
 
 #[derive(Debug, Default)]
-pub struct Score {
+pub(super) struct Score {
     pub clusters: usize,
     evicted: usize,
     /// Replacements of evicted pods. `order_free` counts those whose fate cannot depend on the scheduling order.
@@ -25,7 +25,7 @@ pub struct Score {
     budgets: usize,
 }
 
-pub fn judge_evictions(
+pub(super) fn judge_evictions(
     case: &Case,
     before: &[Pod],
     predicted: &BTreeSet<&str>,
@@ -40,7 +40,7 @@ pub fn judge_evictions(
     Ok(())
 }
 
-pub fn judge_fates(
+pub(super) fn judge_fates(
     case: &Case,
     workload: &Workload,
     forecast: &Forecast,
@@ -85,7 +85,7 @@ pub fn judge_fates(
 }
 
 /// Restarts one pod that the change left running, one said to be at risk if there is any.
-pub fn judge_a_restart(
+pub(super) fn judge_a_restart(
     cluster: &Cluster,
     case: &Case,
     forecast: &Forecast,
@@ -111,7 +111,7 @@ pub fn judge_a_restart(
 }
 
 /// The disruption controller says what a budget allows, and the Eviction API whether a drain could begin.
-pub fn judge_budgets(
+pub(super) fn judge_budgets(
     cluster: &Cluster,
     case: &Case,
     pods: &[Pod],

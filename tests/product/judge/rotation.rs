@@ -1,6 +1,6 @@
 //! Rotates a pool's Nodes step by step as Poolwright does, going on past pods that are stranded.
 
-use poolwright_model::{Effect, Taint};
+use poolwright_model::{Taint, TaintEffect};
 use poolwright_testkit::Result;
 use serde_json::json;
 
@@ -8,14 +8,14 @@ use super::cluster::{Cluster, Pod};
 use super::disruption::{NewShape, Outcome, new_taints};
 use super::generate::{Case, HOST, Node, POOL, PROVISIONING, TARGET, Workload};
 
-pub const TEMPORARY: &str = "atmp";
+pub(super) const TEMPORARY: &str = "atmp";
 
 /// The key is not a well-known one, so the forecast must infer from the live nodes that the taint is temporary.
-pub fn startup_taint() -> Taint {
-    Taint { key: "booting".into(), value: "yes".into(), effect: Effect::NoSchedule }
+pub(super) fn startup_taint() -> Taint {
+    Taint { key: "booting".into(), value: "yes".into(), effect: TaintEffect::NoSchedule }
 }
 
-pub fn rotate(cluster: &Cluster, case: &Case, shape: NewShape) -> Result<Outcome> {
+pub(super) fn rotate(cluster: &Cluster, case: &Case, shape: NewShape) -> Result<Outcome> {
     let old = case.targets();
     let size = if shape == NewShape::OneNode { 1 } else { old.len() };
     let temporary: Vec<_> = old.iter().map(|node| successor(case, node, shape, TEMPORARY)).collect();

@@ -8,63 +8,17 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::{env, fs};
 
-use poolwright_model::{Spec, Table};
 use poolwright_testkit::sandbox::Method;
 use poolwright_testkit::{Context, Engine, Result, Setup, Trial, Workspace, each_engine, ensure, folders, test};
 use serde_json::json;
 
+use crate::providers::{PROVIDERS, Provider};
 use crate::repository;
 
 /// The examples take it for granted, as only hashicorp/aws could declare it.
 const EKS_CLUSTER: &str = "shop";
 
-struct Provider {
-    name: &'static str,
-    /// Its page on signing in, under docs/.
-    sign_in: &'static str,
-    settings: Table,
-    resources: &'static [&'static Spec],
-    data_sources: &'static [&'static Spec],
-}
-
-const PROVIDERS: &[Provider] = &[
-    Provider {
-        name: "aks",
-        sign_in: "signing-in-azure.md",
-        settings: poolwright_aks::SETTINGS,
-        resources: poolwright_aks::RESOURCES,
-        data_sources: poolwright_aks::DATA_SOURCES,
-    },
-    Provider {
-        name: "gke",
-        sign_in: "signing-in-google.md",
-        settings: poolwright_gke::SETTINGS,
-        resources: poolwright_gke::RESOURCES,
-        data_sources: poolwright_gke::DATA_SOURCES,
-    },
-    Provider {
-        name: "eks",
-        sign_in: "signing-in-aws.md",
-        settings: poolwright_eks::SETTINGS,
-        resources: poolwright_eks::RESOURCES,
-        data_sources: poolwright_eks::DATA_SOURCES,
-    },
-    Provider {
-        name: "kube",
-        sign_in: "signing-in-kubernetes.md",
-        settings: poolwright_kube::SETTINGS,
-        resources: poolwright_kube::RESOURCES,
-        data_sources: poolwright_kube::DATA_SOURCES,
-    },
-];
-
-impl Provider {
-    fn specs(&self) -> impl Iterator<Item = &'static Spec> {
-        self.resources.iter().chain(self.data_sources).copied()
-    }
-}
-
-pub fn tests() -> Result<Vec<Trial>> {
+pub(crate) fn tests() -> Result<Vec<Trial>> {
     let mut tests = vec![
         test("manual::generated_pages_are_current", generated_pages_are_current),
         test("manual::snippets_are_valid", prose::snippets_are_valid),
@@ -142,7 +96,7 @@ fn example_runs(engine: Engine, folder: &Path) -> Result<()> {
 
 fn lives_and_dies(workspace: &Workspace) -> Result<()> {
     workspace.apply()?.ok().context("apply")?;
-    workspace.settles()?;
+    workspace.expect_empty_plan()?;
     workspace.destroy()?.ok().context("destroy")?;
     ensure!(workspace.state()?.is_empty(), "the destroy left something in the state");
     Ok(())

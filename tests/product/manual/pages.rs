@@ -9,7 +9,7 @@ use super::{PROVIDERS, Provider, reference};
 use crate::differences::{Difference, Differences};
 
 /// Each page's path under docs/, and its text.
-pub fn all() -> Result<Vec<(String, String)>> {
+pub(super) fn all() -> Result<Vec<(String, String)>> {
     let mut pages = vec![("rules.md".to_owned(), rules()), ("differences.md".to_owned(), differences()?)];
     pages.extend(reference::pages().into_iter().map(|(name, page)| (format!("reference/{name}"), page)));
     let stamp = "<!-- Written by `cargo xtask docs`. Change its source, not this page. -->";
@@ -61,7 +61,8 @@ fn rule(entry: RuleEntry) -> [String; 6] {
 fn differences() -> Result<String> {
     let mut page = "# Differences from upstream\n\n\
         Tests compare our schemas with upstream's, and apply the same configurations with both and compare what the \
-        sandbox then holds ([how](../tests/parity/README.md)). Others hand upstream's state over to us. These are all the differences that they allow.\n"
+        sandbox then holds ([how](../tests/parity/README.md)). Others hand upstream's state over to us. \
+        These are all the differences that they allow.\n"
         .to_owned();
     for Provider { name, .. } in PROVIDERS {
         let upstream = UPSTREAMS.iter().find(|it| it.ours == *name).context("it has no upstream")?;
@@ -85,11 +86,11 @@ fn differences() -> Result<String> {
     Ok(page)
 }
 
-pub fn codes(words: impl IntoIterator<Item = impl AsRef<str>>) -> String {
+pub(super) fn codes(words: impl IntoIterator<Item = impl AsRef<str>>) -> String {
     words.into_iter().map(|word| format!("`{}`", word.as_ref())).collect::<Vec<_>>().join(", ")
 }
 
-pub fn table<const N: usize>(headings: [&str; N], rows: impl IntoIterator<Item = [String; N]>) -> String {
+pub(super) fn table<const N: usize>(headings: [&str; N], rows: impl IntoIterator<Item = [String; N]>) -> String {
     let head = [headings.map(str::to_owned), ["---"; N].map(str::to_owned)];
     head.into_iter().chain(rows).map(|row| format!("| {} |\n", row.map(|text| cell(&text)).join(" | "))).collect()
 }

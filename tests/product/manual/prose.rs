@@ -23,7 +23,7 @@ fn pages(folders: &[&str]) -> Result<Vec<(PathBuf, String)>> {
     Ok(pages)
 }
 
-pub fn snippets_are_valid() -> Result<()> {
+pub(super) fn snippets_are_valid() -> Result<()> {
     let mut count = 0;
     for (path, text) in pages(&["", "docs"])? {
         for snippet in text.split("```hcl\n").skip(1).filter_map(|rest| rest.split("```").next()) {
@@ -39,7 +39,7 @@ pub fn snippets_are_valid() -> Result<()> {
 fn validate(snippet: &str) -> Result<()> {
     let workspace = Workspace::new(Engine::Tofu)?;
     write_reference_examples(&workspace, PROVIDERS)?;
-    let (mut added, mut overrides, mut bare) = (surroundings(snippet), String::new(), String::new());
+    let (mut added, mut overrides, mut bare) = (live_context(snippet), String::new(), String::new());
     for structure in hcl_edit::parser::parse_body(snippet)? {
         let text = format!("{}\n", hcl_edit::structure::Body::from_iter([structure.clone()]));
         let Structure::Block(block) = structure else {
@@ -59,7 +59,7 @@ fn validate(snippet: &str) -> Result<()> {
 }
 
 /// Declares the variables that a snippet reads, and copies each example under any other name that it uses.
-fn surroundings(snippet: &str) -> String {
+fn live_context(snippet: &str) -> String {
     let names_after = |prefix: &str| -> BTreeSet<&str> {
         let names = snippet
             .split(prefix)

@@ -15,7 +15,7 @@ enum Subject {
     Settings,
 }
 
-pub fn pages() -> Vec<(String, String)> {
+pub(super) fn pages() -> Vec<(String, String)> {
     let mut pages = vec![("README.md".to_owned(), index())];
     for provider in PROVIDERS {
         pages.push((format!("{}.md", provider.name), provider_page(provider)));
@@ -37,7 +37,8 @@ fn index() -> String {
         ("a value", "That default applies, and deleting the argument goes back to it."),
         (
             "kept",
-            "The cloud or the provider chooses, and the state shows the value. Deleting the argument [mostly changes nothing](../arguments.md).",
+            "The cloud or the provider chooses, and the state shows the value. Deleting the argument \
+             [mostly changes nothing](../arguments.md).",
         ),
     ];
     let changes = [
@@ -69,7 +70,8 @@ fn provider_page(Provider { name, sign_in, settings, .. }: &Provider) -> String 
 fn heading(prefix: &str, spec: &Spec) -> String {
     let Spec { type_name, doc, provider, example, .. } = spec;
     format!(
-        "# {prefix}{type_name}\n\n{doc}\n\nThe [{provider}]({provider}.md) provider serves it. [Reading the tables](README.md#reading-the-tables) \
+        "# {prefix}{type_name}\n\n{doc}\n\nThe [{provider}]({provider}.md) provider serves it. \
+         [Reading the tables](README.md#reading-the-tables) \
          explains the columns.\n\n## Example\n\n```hcl\n{}\n```\n",
         example.trim()
     )
@@ -181,8 +183,8 @@ fn change(update: Update) -> &'static str {
 }
 
 fn changes(row: &Row) -> String {
-    match row.arg.exception {
-        _ if row.arg.refusal.is_some() => "not supported".to_owned(),
+    match row.arg.changing.exception {
+        _ if row.arg.refusal().is_some() => "not supported".to_owned(),
         Some(exception) => format!("{}; {} when {}", change(row.update), change(exception.update), exception.when),
         None => change(row.update).to_owned(),
     }
@@ -198,10 +200,13 @@ fn description(arg: &Arg) -> String {
     });
     let notes = [
         limit,
-        arg.notice.filter(|notice| *notice != arg.doc).map(|notice| format!("Deprecated: {notice}")),
-        (!arg.former_names.is_empty()).then(|| format!("Also accepted as {}.", codes(arg.former_names))),
-        arg.derivation.map(|it| format!("If omitted, it may be chosen again when {} changes.", either(it.sources))),
-        arg.off.map(|_| "Deleting a block that Poolwright applied switches it off.".to_owned()),
+        arg.deprecation().filter(|notice| *notice != arg.doc).map(|notice| format!("Deprecated: {notice}")),
+        (!arg.compatibility.former_names.is_empty())
+            .then(|| format!("Also accepted as {}.", codes(arg.compatibility.former_names))),
+        arg.omission
+            .derivation
+            .map(|it| format!("If omitted, it may be chosen again when {} changes.", either(it.sources))),
+        arg.omission.off.map(|_| "Deleting a block that Poolwright applied switches it off.".to_owned()),
         (arg.flow == Flow::WriteOnly).then(|| "Not read back.".to_owned()),
         arg.sensitive.then(|| "Sensitive.".to_owned()),
     ];

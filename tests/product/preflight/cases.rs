@@ -12,7 +12,7 @@ use super::stack::{Cloud, Stack, expect};
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-pub struct Case {
+pub(super) struct Case {
     name: String,
     /// Applied first, with no limits.
     #[serde(default)]
@@ -49,12 +49,12 @@ struct Twin {
     limits: Value,
 }
 
-pub fn codes() -> BTreeSet<String> {
+pub(super) fn codes() -> BTreeSet<String> {
     let all = catalogue(poolwright_aks::RESOURCES.iter().chain(poolwright_gke::RESOURCES).copied());
     all.into_iter().filter(|rule| rule.stage == Stage::Preflight).map(|rule| rule.code).collect()
 }
 
-pub fn tests() -> Result<Vec<Trial>> {
+pub(super) fn tests() -> Result<Vec<Trial>> {
     let clouds = [Cloud::aks()?, Cloud::gke()?].map(Arc::new);
     let with_twin = clouds.iter().flat_map(|cloud| &cloud.case).filter(|case| case.twin.is_some());
     let covered =

@@ -6,6 +6,6 @@ mod stack;
 
 use poolwright_testkit::{Result, Trial};
 
-pub fn tests() -> Result<Vec<Trial>> {
+pub(crate) fn tests() -> Result<Vec<Trial>> {
     Ok(cases::tests()?.into_iter().chain(reads::tests()).collect())
 }

@@ -41,7 +41,7 @@ fn gke() -> CloudSetup {
     }
 }
 
-pub fn tests() -> Vec<Trial> {
+pub(super) fn tests() -> Vec<Trial> {
     let tests = [("aks", aks as fn() -> CloudSetup), ("gke", gke)].into_iter().flat_map(|(name, setup)| {
         [
             test(&format!("preflight::{name}::asks_only_what_a_change_needs"), move || {

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 /// A cloud's TOML file of cases. Each case is merged over its `limits`, `cluster` and `pool`.
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-pub struct Cloud {
+pub(super) struct Cloud {
     pub name: String,
     provider: String,
     cluster_type: String,
@@ -19,16 +19,16 @@ pub struct Cloud {
 }
 
 impl Cloud {
-    pub fn aks() -> Result<Self> {
+    pub(super) fn aks() -> Result<Self> {
         Ok(toml::from_str(include_str!("aks.toml"))?)
     }
 
-    pub fn gke() -> Result<Self> {
+    pub(super) fn gke() -> Result<Self> {
         Ok(toml::from_str(include_str!("gke.toml"))?)
     }
 }
 
-pub struct Stack<'a> {
+pub(super) struct Stack<'a> {
     cloud: &'a Cloud,
     pub workspace: Workspace,
 }
@@ -64,20 +64,20 @@ fn hcl(body: &Value) -> String {
 }
 
 impl<'a> Stack<'a> {
-    pub fn new(cloud: &'a Cloud, engine: Engine) -> Result<Self> {
+    pub(super) fn new(cloud: &'a Cloud, engine: Engine) -> Result<Self> {
         let workspace = Workspace::new(engine)?;
         workspace.add_resource_group("shop")?;
         Ok(Self { cloud, workspace })
     }
 
-    pub fn limit(&self, layers: &[&Value]) -> Result<()> {
+    pub(super) fn limit(&self, layers: &[&Value]) -> Result<()> {
         let limits = merged(&[&[&self.cloud.limits], layers].concat());
         self.workspace.sandbox.set_limits(serde_json::from_value(limits)?);
         Ok(())
     }
 
     /// Each layer may have `provider`, `cluster` and `pools`, the last by resource name.
-    pub fn write(&self, layers: &[&Value]) -> Result<()> {
+    pub(super) fn write(&self, layers: &[&Value]) -> Result<()> {
         let (cloud, all) = (self.cloud, merged(layers));
         let provider = hcl(&merged(&[&json!({"forecast": false}), &all["provider"]]));
         let cluster = hcl(&merged(&[&cloud.cluster, &all["cluster"]]));
@@ -98,14 +98,14 @@ impl<'a> Stack<'a> {
     }
 
     /// Applies these layers with no limits, and with preflight off.
-    pub fn build(&self, layers: &[&Value]) -> Result<()> {
+    pub(super) fn build(&self, layers: &[&Value]) -> Result<()> {
         self.write(&[layers, &[&json!({"provider": {"preflight": false}})]].concat())?;
         self.workspace.apply()?.ok().map(drop)
     }
 }
 
 /// What preflight said in a run, each as "SEVERITY CODE: DETAIL".
-pub fn findings(run: &Run) -> Vec<String> {
+pub(super) fn findings(run: &Run) -> Vec<String> {
     let codes = super::cases::codes();
     let found = run.diagnostics.iter().filter_map(|it| {
         let code = codes.iter().find(|code| it.summary.ends_with(&format!("({code})")))?;
@@ -115,7 +115,7 @@ pub fn findings(run: &Run) -> Vec<String> {
 }
 
 /// Fails unless preflight has exactly these findings, each given as the texts that it must contain.
-pub fn expect(run: &Run, expected: &[&[&str]]) -> Result<()> {
+pub(super) fn expect(run: &Run, expected: &[&[&str]]) -> Result<()> {
     let found = findings(run);
     let is_said = |words: &&[&str]| found.iter().any(|it| words.iter().all(|words| it.contains(words)));
     ensure!(

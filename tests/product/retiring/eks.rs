@@ -14,9 +14,9 @@ use super::kills::{killed_after_each_write, killed_and_then_reverted_or_destroye
 use super::test_env::{DRAIN_WAITS, TestEnv, expect_error, expect_no_message, expect_warning};
 use super::undo::{after_a_kill_in_a_deletion, after_a_refused_delete};
 use super::{Case, cases};
-use crate::scene::change;
+use crate::fixtures::change;
 
-pub const GROUPS: &[(&str, &[Case])] = &[
+pub(super) const GROUPS: &[(&str, &[Case])] = &[
     ("killed", cases![killed_after_each_write, killed_and_then_reverted_or_destroyed]),
     (
         "rotations",
@@ -114,9 +114,9 @@ fn a_rotation_that_lacks_room_is_freed_by_a_higher_count(env: &TestEnv) -> Resul
     scale(env, [1, 1, 5])?;
     expect_error(&env.apply()?, &["delete webtmp", "Unschedulable"])?;
 
-    env.workspace.sandbox.take_api_away(Duration::from_mins(10));
+    env.workspace.sandbox.start_api_outage(Duration::from_mins(10));
     expect_warning(&env.workspace.plan()?.ok()?, &["budgets on pool web are not protected"])?;
-    env.workspace.sandbox.take_api_away(Duration::ZERO);
+    env.workspace.sandbox.start_api_outage(Duration::ZERO);
 
     // This restores the last fully applied count, which must not be mistaken for one that an autoscaler set.
     env.workspace.remove("pool_override.tf")?;
@@ -228,8 +228,8 @@ fn without_kubernetes_the_delete_goes_on_and_says_so(env: &TestEnv) -> Result<()
     // Tokens that are signed in the same second are equal, and the API server remembers one that it has accepted.
     std::thread::sleep(Duration::from_secs(1));
     delete("(401)")?;
-    env.workspace.sandbox.take_api_away(Duration::from_mins(10));
+    env.workspace.sandbox.start_api_outage(Duration::from_mins(10));
     delete("cannot be reached")?;
-    env.workspace.sandbox.take_api_away(Duration::ZERO);
+    env.workspace.sandbox.start_api_outage(Duration::ZERO);
     Ok(())
 }

@@ -10,7 +10,7 @@ use super::status::await_status;
 use super::test_env::{AKS, Cloud, FIRST_GENERATION, GKE, TestEnv, expect_warning};
 use crate::repository;
 
-pub fn tests() -> Vec<Trial> {
+pub(super) fn tests() -> Vec<Trial> {
     let ends = [("finished", FIRST_GENERATION + 1), ("reverted", FIRST_GENERATION)];
     let trials = [&AKS, &GKE].into_iter().flat_map(|cloud| {
         ends.map(|(end, pods)| {

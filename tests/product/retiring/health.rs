@@ -11,9 +11,9 @@ use serde_json::json;
 
 use super::test_env::{TestEnv, expect_error, expect_no_message, expect_warning};
 use super::{Case, cases};
-use crate::scene::{PODS, eventually};
+use crate::fixtures::{PODS, eventually};
 
-pub const GROUPS: &[(&str, &[Case])] = &[
+pub(super) const GROUPS: &[(&str, &[Case])] = &[
     ("health", cases![three_slow_replicas_never_fall_under_two, pods_that_tolerate_the_cordon_are_left_to_the_cloud]),
     ("bad_nodes", cases![bad_nodes_are_rolled_back, small_nodes_stop_before_the_first_eviction, force_goes_on]),
     (
@@ -23,7 +23,7 @@ pub const GROUPS: &[(&str, &[Case])] = &[
     ("stateful", cases![a_database_moves_its_primary_last, what_was_not_ready_holds_nothing_up]),
 ];
 
-pub fn three_slow_replicas_never_fall_under_two(env: &TestEnv) -> Result<()> {
+pub(super) fn three_slow_replicas_never_fall_under_two(env: &TestEnv) -> Result<()> {
     env.deploy("shop", 3, json!({}))?;
     env.workspace.sandbox.set_conditions(|it| it.pod_start = Duration::from_secs(3));
     let watch = env.watch()?;
@@ -55,7 +55,7 @@ fn pods_that_tolerate_the_cordon_are_left_to_the_cloud(env: &TestEnv) -> Result<
     watch.finish()
 }
 
-pub fn bad_nodes_are_rolled_back(env: &TestEnv) -> Result<()> {
+pub(super) fn bad_nodes_are_rolled_back(env: &TestEnv) -> Result<()> {
     env.deploy("shop", 3, json!({}))?;
     env.deploy("single", 1, json!({}))?;
     let (watch, nodes) = (env.watch()?, env.node_uids("web")?);

@@ -8,9 +8,9 @@ use serde_json::{Value, json};
 
 use super::test_env::{DRAIN_WAITS, TestEnv, expect_error, expect_no_message, expect_warning};
 use super::{Case, cases};
-use crate::scene::{PODS, consistently, eventually};
+use crate::fixtures::{PODS, consistently, eventually};
 
-pub const GROUPS: &[(&str, &[Case])] = &[
+pub(super) const GROUPS: &[(&str, &[Case])] = &[
     ("budgets", cases![a_budget_stops_a_rotation_and_holds_back_no_other_pod, a_pod_that_asks_to_stay_is_waited_for]),
     ("policies", cases![a_denied_eviction_is_tried_again, the_cloud_drains_if_nodes_may_not_be_edited]),
     ("api_server", cases![a_short_outage_is_waited_out, the_rights_of_the_first_release_are_enough]),
@@ -20,7 +20,7 @@ pub const GROUPS: &[(&str, &[Case])] = &[
 const POLICIES: &str = "/apis/admissionregistration.k8s.io/v1/validatingadmissionpolicies";
 const BINDINGS: &str = "/apis/admissionregistration.k8s.io/v1/validatingadmissionpolicybindings";
 
-pub fn a_budget_stops_a_rotation_and_holds_back_no_other_pod(env: &TestEnv) -> Result<()> {
+pub(super) fn a_budget_stops_a_rotation_and_holds_back_no_other_pod(env: &TestEnv) -> Result<()> {
     env.hold_drain()?;
     env.deploy("shop", 2, json!({}))?;
     let (watch, strict) = (env.watch()?, env.pod_names("strict")?);
@@ -85,13 +85,13 @@ fn deny(env: &TestEnv, resource: &str, when: &str, reason: &str, probe: (Method,
     Ok(denial)
 }
 
-pub fn deny_node_edits(env: &TestEnv) -> Result<Denial> {
+pub(super) fn deny_node_edits(env: &TestEnv) -> Result<Denial> {
     let node = env.nodes("web")?.remove(0);
     deny(env, "nodes", "true", "Invalid", (Method::PATCH, &node.path(), json!({"spec": {"unschedulable": true}})))
 }
 
 /// An admission policy, and a request that it denies. The API server takes up to a second to see a policy change.
-pub struct Denial {
+pub(super) struct Denial {
     client: Kubernetes,
     method: Method,
     path: String,
@@ -104,7 +104,7 @@ impl Denial {
         reply.is_err_and(|it| it.to_string().contains("payments team"))
     }
 
-    pub fn lift(self, env: &TestEnv) -> Result<()> {
+    pub(super) fn lift(self, env: &TestEnv) -> Result<()> {
         for all in [BINDINGS, POLICIES] {
             env.kube().0.call(Method::DELETE, all, &Value::Null)?;
         }
@@ -147,15 +147,15 @@ fn the_cloud_drains_if_nodes_may_not_be_edited(env: &TestEnv) -> Result<()> {
     watch.finish()
 }
 
-pub fn a_short_outage_is_waited_out(env: &TestEnv) -> Result<()> {
+pub(super) fn a_short_outage_is_waited_out(env: &TestEnv) -> Result<()> {
     env.deploy("shop", 3, json!({}))?;
     let (watch, controls) = (env.watch()?, env.workspace.sandbox.controls());
-    env.workspace.sandbox.after_write(1, move || controls.take_api_away(Duration::from_secs(5)));
+    env.workspace.sandbox.after_write(1, move || controls.start_api_outage(Duration::from_secs(5)));
     env.change_to_rotate()?;
     // And once more while a pod is on the move.
     let running = env.apply_until("step 4 of 4")?;
     eventually("a pod is evicted", || Ok(env.pod_names("shop")?.len() < 3))?;
-    env.workspace.sandbox.take_api_away(Duration::from_secs(2));
+    env.workspace.sandbox.start_api_outage(Duration::from_secs(2));
     expect_no_message(&running.wait()?.ok()?, "left to the cloud")?;
     ensure!(watch.fewest_ready("default/shop") == 2);
     env.expect_finished()?;

@@ -9,13 +9,13 @@ use serde_json::{Value, json};
 use super::test_env::{AKS, TestEnv, expect_error, expect_warning};
 use super::{Case, cases};
 
-pub const GROUPS: &[(&str, &[Case])] = &[
+pub(super) const GROUPS: &[(&str, &[Case])] = &[
     ("killed_after_each_write", cases![killed_after_each_write]),
     ("killed_and_changed", cases![killed_and_then_reverted_or_destroyed]),
     ("without_quota", cases![without_quota, no_log_shows_a_secret]),
 ];
 
-pub fn tests() -> [Trial; 2] {
+pub(super) fn tests() -> [Trial; 2] {
     [
         test("retiring::aks::default_pool_killed_after_each_write", default_pool_killed_after_each_write),
         test("retiring::aks::default_pool_renamed_and_taken_back", default_pool_renamed_and_taken_back),
@@ -35,7 +35,7 @@ fn at_each_write(env: &TestEnv, change: impl Fn() -> Result<()>, finish: impl Fn
     Ok(0)
 }
 
-pub fn killed_after_each_write(env: &TestEnv) -> Result<()> {
+pub(super) fn killed_after_each_write(env: &TestEnv) -> Result<()> {
     env.workspace.sandbox.set_conditions(|it| it.pod_start = Duration::from_millis(400));
     env.deploy("shop", 2, json!({}))?;
     let watch = env.watch()?;
@@ -49,7 +49,7 @@ pub fn killed_after_each_write(env: &TestEnv) -> Result<()> {
     watch.finish()
 }
 
-pub fn killed_and_then_reverted_or_destroyed(env: &TestEnv) -> Result<()> {
+pub(super) fn killed_and_then_reverted_or_destroyed(env: &TestEnv) -> Result<()> {
     env.deploy("shop", 2, json!({}))?;
     let watch = env.watch()?;
     for write in [2, 4] {

@@ -27,7 +27,7 @@ macro_rules! cases {
 }
 use cases;
 
-pub fn tests() -> Vec<Trial> {
+pub(crate) fn tests() -> Vec<Trial> {
     let groups = [health::GROUPS, holds::GROUPS, undo::GROUPS, races::GROUPS, settings::GROUPS, plans::GROUPS];
     let groups = groups.into_iter().chain([kills::GROUPS, status::GROUPS, new_nodes::GROUPS]).flatten();
     let mut tests = Vec::from_iter(groups.flat_map(|(name, cases)| [&AKS, &GKE].map(|it| on(it, name, cases))));

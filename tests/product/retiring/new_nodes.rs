@@ -7,7 +7,7 @@ use super::test_env::{TestEnv, expect_error, expect_no_message, expect_warning};
 use super::{Case, cases};
 use crate::karpenter;
 
-pub const GROUPS: &[(&str, &[Case])] = &[(
+pub(super) const GROUPS: &[(&str, &[Case])] = &[(
     "new_nodes",
     cases![
         a_new_size_is_forecast_from_its_estimate,

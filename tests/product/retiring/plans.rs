@@ -9,9 +9,9 @@ use serde_json::json;
 
 use super::test_env::{TestEnv, expect_error, expect_no_message, expect_warning};
 use super::{Case, cases};
-use crate::scene::{PODS, consistently};
+use crate::fixtures::{PODS, consistently};
 
-pub const GROUPS: &[(&str, &[Case])] = &[(
+pub(super) const GROUPS: &[(&str, &[Case])] = &[(
     "plans",
     cases![
         a_derived_label_follows_its_argument,

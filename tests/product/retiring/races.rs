@@ -9,7 +9,7 @@ use serde_json::json;
 use super::test_env::{TestEnv, expect_error, expect_no_message};
 use super::{Case, cases};
 
-pub const GROUPS: &[(&str, &[Case])] = &[
+pub(super) const GROUPS: &[(&str, &[Case])] = &[
     ("two_applies", cases![two_copies_of_one_state_lose_no_pool, a_delete_that_is_sent_again_spares_a_later_pool]),
     ("two_pools", cases![the_autoscaler_may_take_an_idle_new_node, pools_that_need_each_other_take_turns]),
 ];
@@ -34,14 +34,14 @@ fn a_delete_that_is_sent_again_spares_a_later_pool(env: &TestEnv) -> Result<()> 
     let (watch, sandbox) = (env.watch()?, &env.workspace.sandbox);
     env.change_to_rotate()?;
     // With Kubernetes away, neither apply can see the other.
-    sandbox.take_api_away(Duration::from_mins(10));
+    sandbox.start_api_outage(Duration::from_mins(10));
     sandbox.inject(Fault::new(Effect::Status { status: 429, retry_after: Some(50) }).on("DELETE", "Pools/web"));
     let mut slow = env.workspace.start_apply_in_copy()?;
     slow.wait_for_log("to be deleted")?;
     env.apply()?.ok()?;
     let nodes = env.node_uids("web")?;
     expect_error(&slow.wait()?, &["not the one that this apply began with"])?;
-    sandbox.take_api_away(Duration::ZERO);
+    sandbox.start_api_outage(Duration::ZERO);
     ensure!(env.node_uids("web")? == nodes);
     env.expect_finished()?;
     watch.finish()

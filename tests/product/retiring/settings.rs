@@ -7,7 +7,7 @@ use serde_json::json;
 use super::test_env::{TestEnv, expect_error, expect_no_message, expect_warning};
 use super::{Case, cases};
 
-pub const GROUPS: &[(&str, &[Case])] = &[
+pub(super) const GROUPS: &[(&str, &[Case])] = &[
     ("soak", cases![a_soak_is_taken_once, a_failure_in_the_soak_rolls_back, upgrade_settings_give_the_soak]),
     ("settings", cases![bad_defaults_are_refused]),
     ("replacement", cases![create_before_destroy_is_held_as_a_rotation_is]),

@@ -7,9 +7,9 @@ use serde_json::json;
 
 use super::test_env::{DRAIN_WAITS, TestEnv, expect_error};
 use super::{Case, cases};
-use crate::scene::eventually;
+use crate::fixtures::eventually;
 
-pub const GROUPS: &[(&str, &[Case])] = &[(
+pub(super) const GROUPS: &[(&str, &[Case])] = &[(
     "status",
     cases![shows_work_and_how_to_undo_it, a_lost_record_does_not_hide_bad_nodes, names_what_it_cannot_use],
 )];
@@ -23,7 +23,7 @@ fn status(env: &TestEnv, args: &[&str]) -> Result<Run> {
     Ok(Run { code: output.status.code(), stdout, stderr, ..Run::default() })
 }
 
-pub fn await_status(env: &TestEnv, words: &[&str]) -> Result<String> {
+pub(super) fn await_status(env: &TestEnv, words: &[&str]) -> Result<String> {
     env.workspace.write(KUBECONFIG, env.workspace.client_access()?.kubeconfig())?;
     let mut text = String::new();
     let shows = eventually("the status has the words", || {

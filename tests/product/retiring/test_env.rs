@@ -9,9 +9,9 @@ use poolwright_testkit::{AvailabilityWatch, Context, Engine, Result, Run, Runnin
 use serde_json::{Value, json};
 
 use crate::chaos::clouds::node_groups;
-use crate::scene::{Kube, PODS, eventually, settle};
+use crate::fixtures::{Kube, PODS, eventually, settle};
 
-pub struct Cloud {
+pub(super) struct Cloud {
     pub name: &'static str,
     pub engine: Engine,
     pub config: &'static str,
@@ -30,7 +30,7 @@ pub struct Cloud {
     has_autoscaler: fn(&Value) -> bool,
 }
 
-pub static AKS: Cloud = Cloud {
+pub(super) static AKS: Cloud = Cloud {
     name: "aks",
     engine: Engine::Tofu,
     config: include_str!("aks.tf"),
@@ -44,7 +44,7 @@ pub static AKS: Cloud = Cloud {
     has_autoscaler: |pool| pool["enableAutoScaling"] == true,
 };
 
-pub static GKE: Cloud = Cloud {
+pub(super) static GKE: Cloud = Cloud {
     name: "gke",
     engine: Engine::Terraform,
     config: include_str!("gke.tf"),
@@ -58,7 +58,7 @@ pub static GKE: Cloud = Cloud {
     has_autoscaler: |pool| pool["autoscaling"]["enabled"] == true,
 };
 
-pub static EKS: Cloud = Cloud {
+pub(super) static EKS: Cloud = Cloud {
     name: "eks",
     engine: Engine::Tofu,
     config: include_str!("eks.tf"),
@@ -81,13 +81,13 @@ fn listed(sandbox: &Sandbox, cluster: &str, pointer: &str) -> Result<Vec<Value>>
     Ok(cluster.pointer(pointer).and_then(Value::as_array).context("no pools")?.clone())
 }
 
-pub const FIRST_GENERATION: u64 = 30;
+pub(super) const FIRST_GENERATION: u64 = 30;
 /// In the provider's log once a drain is held up.
-pub const DRAIN_WAITS: &str = "The drain of pool web waits";
+pub(super) const DRAIN_WAITS: &str = "The drain of pool web waits";
 const POD_START: Duration = Duration::from_millis(800);
 const POD_STOP: Duration = Duration::from_millis(300);
 
-pub struct TestEnv {
+pub(super) struct TestEnv {
     pub cloud: &'static Cloud,
     pub workspace: Workspace,
     cluster_id: String,
@@ -96,11 +96,11 @@ pub struct TestEnv {
 }
 
 impl TestEnv {
-    pub fn with_pods(cloud: &'static Cloud) -> Result<Self> {
+    pub(super) fn with_pods(cloud: &'static Cloud) -> Result<Self> {
         Self::start(cloud, true, cloud.config)
     }
 
-    pub fn start(cloud: &'static Cloud, control_planes: bool, config: &str) -> Result<Self> {
+    pub(super) fn start(cloud: &'static Cloud, control_planes: bool, config: &str) -> Result<Self> {
         let eks_clusters = Vec::from_iter(cloud.cluster.strip_prefix("/clusters/").map(str::to_owned));
         let workspace = Workspace::with(cloud.engine, &Setup { control_planes, eks_clusters, ..Setup::default() })?;
         workspace.write("variables.tf", include_str!("variables.tf"))?;
@@ -110,7 +110,7 @@ impl TestEnv {
     }
 
     /// For a workspace whose cluster exists.
-    pub fn of(cloud: &'static Cloud, workspace: Workspace, has_control_plane: bool) -> Result<Self> {
+    pub(super) fn of(cloud: &'static Cloud, workspace: Workspace, has_control_plane: bool) -> Result<Self> {
         workspace.set_env("TF_LOG_PROVIDER", "INFO");
         workspace.sandbox.set_conditions(|it| (it.pod_start, it.pod_stop) = (POD_START, POD_STOP));
         let kube = has_control_plane.then(|| workspace.kubernetes()).transpose()?.map(Kube);
@@ -121,7 +121,7 @@ impl TestEnv {
     }
 
     /// Removes a case's workloads, conditions and variables, for the next one.
-    pub fn clear(&self) -> Result<()> {
+    pub(super) fn clear(&self) -> Result<()> {
         let calm = Conditions { pod_start: POD_START, pod_stop: POD_STOP, ..Conditions::default() };
         self.workspace.sandbox.set_conditions(|conditions| *conditions = calm);
         ensure!(self.workspace.sandbox.clear_faults().is_empty(), "a fault was not used");
@@ -130,7 +130,7 @@ impl TestEnv {
         self.set(json!({}))
     }
 
-    pub fn remove_workloads(&self) -> Result<()> {
+    pub(super) fn remove_workloads(&self) -> Result<()> {
         let at_once = json!({"gracePeriodSeconds": 0, "propagationPolicy": "Background"});
         let kinds = ["apps/deployments", "apps/replicasets", "apps/statefulsets", "apps/daemonsets", "batch/jobs"];
         for (group, kind) in
@@ -142,58 +142,58 @@ impl TestEnv {
         eventually("no pod is left", || Ok(self.kube().0.call(Method::DELETE, PODS, &at_once)?["items"] == json!([])))
     }
 
-    pub fn is_aks(&self) -> bool {
+    pub(super) fn is_aks(&self) -> bool {
         self.cloud.name == "aks"
     }
 
     #[allow(clippy::expect_used)]
-    pub fn kube(&self) -> &Kube {
+    pub(super) fn kube(&self) -> &Kube {
         self.kube.as_ref().expect("this environment has a control plane")
     }
 
-    pub fn watch(&self) -> Result<AvailabilityWatch<'_>> {
+    pub(super) fn watch(&self) -> Result<AvailabilityWatch<'_>> {
         AvailabilityWatch::start(&self.workspace)
     }
 
     /// Changes some variables, and keeps the others.
-    pub fn set(&self, changes: Value) -> Result<()> {
+    pub(super) fn set(&self, changes: Value) -> Result<()> {
         let mut vars = self.vars.borrow_mut();
         changes.as_object().into_iter().flatten().for_each(|(name, value)| vars[name] = value.clone());
         self.workspace.set_vars(&vars)
     }
 
-    pub fn generation(&self) -> u64 {
+    pub(super) fn generation(&self) -> u64 {
         self.vars.borrow()["pods"].as_u64().unwrap_or_default()
     }
 
     /// Changes the configuration so that the next apply rotates the pool.
-    pub fn change_to_rotate(&self) -> Result<()> {
+    pub(super) fn change_to_rotate(&self) -> Result<()> {
         self.set(json!({"pods": self.generation() + 1}))
     }
 
-    pub fn revert(&self) -> Result<()> {
+    pub(super) fn revert(&self) -> Result<()> {
         self.set(json!({"pods": self.generation() - 1}))
     }
 
     /// New pods will never be Ready on the nodes that the configuration now asks for.
-    pub fn break_new_nodes(&self) {
+    pub(super) fn break_new_nodes(&self) {
         let label = ("generation".to_owned(), self.generation().to_string());
         self.workspace.sandbox.set_conditions(|conditions| conditions.broken_nodes = vec![label]);
     }
 
-    pub fn apply(&self) -> Result<Run> {
+    pub(super) fn apply(&self) -> Result<Run> {
         self.workspace.apply()
     }
 
     /// Starts an apply, and returns once its log has `text`.
-    pub fn apply_until(&self, text: &str) -> Result<Running<'_>> {
+    pub(super) fn apply_until(&self, text: &str) -> Result<Running<'_>> {
         let mut running = self.workspace.start_apply()?;
         running.wait_for_log(text)?;
         Ok(running)
     }
 
     /// Whether the apply got as far as that write.
-    pub fn kill_after_write(&self, write: usize) -> Result<bool> {
+    pub(super) fn kill_after_write(&self, write: usize) -> Result<bool> {
         let running = self.workspace.start_apply()?;
         running.kill_after_write(write);
         let run = running.wait()?;
@@ -205,52 +205,52 @@ impl TestEnv {
     }
 
     /// A Deployment that runs only on the pools under test. `spec` is its pods'.
-    pub fn deploy(&self, name: &str, replicas: usize, mut spec: Value) -> Result<()> {
+    pub(super) fn deploy(&self, name: &str, replicas: usize, mut spec: Value) -> Result<()> {
         spec["nodeSelector"]["role"] = "web".into();
         self.kube().deploy(name, replicas, spec)?;
         self.kube().await_replicas(name, replicas)
     }
 
     /// Blocks every drain with a budget on the pod `strict`, until [`Self::release_drain`].
-    pub fn hold_drain(&self) -> Result<()> {
+    pub(super) fn hold_drain(&self) -> Result<()> {
         self.deploy("strict", 1, json!({}))?;
         self.kube().guard("strict", json!({"minAvailable": 1}), 1)
     }
 
-    pub fn release_drain(&self) -> Result<()> {
+    pub(super) fn release_drain(&self) -> Result<()> {
         let budget = "/apis/policy/v1/namespaces/default/poddisruptionbudgets/strict";
         self.kube().patch(budget, json!({"spec": {"minAvailable": 0}}))
     }
 
-    pub fn nodes(&self, pool: &str) -> Result<Vec<Node>> {
+    pub(super) fn nodes(&self, pool: &str) -> Result<Vec<Node>> {
         self.kube().nodes(&format!("{}={pool}", self.cloud.pool_label))
     }
 
-    pub fn node_uids(&self, pool: &str) -> Result<Vec<String>> {
+    pub(super) fn node_uids(&self, pool: &str) -> Result<Vec<String>> {
         Ok(self.nodes(pool)?.into_iter().map(|node| node.metadata.uid).collect())
     }
 
-    pub fn pod_names(&self, app: &str) -> Result<Vec<String>> {
+    pub(super) fn pod_names(&self, app: &str) -> Result<Vec<String>> {
         Ok(self.kube().ready_pods(app)?.into_iter().map(|pod: Pod| pod.metadata.name).collect())
     }
 
     /// The messages of Poolwright's Events, oldest first.
-    pub fn events(&self) -> Result<Vec<String>> {
+    pub(super) fn events(&self) -> Result<Vec<String>> {
         let events = self.kube().0.get("/api/v1/namespaces/default/events?fieldSelector=source=poolwright")?;
         let events = events["items"].as_array().context("no list")?;
         Ok(events.iter().filter_map(|event| event["message"].as_str()).map(str::to_owned).collect())
     }
 
-    pub fn all_pools(&self) -> Result<Vec<Value>> {
+    pub(super) fn all_pools(&self) -> Result<Vec<Value>> {
         (self.cloud.pools)(&self.workspace.sandbox, &self.cluster_id)
     }
 
     /// All pools but the one that the cluster itself declares.
-    pub fn pools(&self) -> Result<Vec<Value>> {
+    pub(super) fn pools(&self) -> Result<Vec<Value>> {
         Ok(self.all_pools()?.into_iter().filter(|pool| pool["name"] != self.cloud.first_pool).collect())
     }
 
-    pub fn expect_pools(&self, expected: &[&str]) -> Result<()> {
+    pub(super) fn expect_pools(&self, expected: &[&str]) -> Result<()> {
         let pools = self.pools()?;
         let mut names = Vec::from_iter(pools.iter().filter_map(|pool| pool["name"].as_str()));
         names.sort_unstable();
@@ -259,12 +259,12 @@ impl TestEnv {
     }
 
     /// The end of the pool's path, for a fault.
-    pub fn path_of(&self, pool: &str) -> String {
+    pub(super) fn path_of(&self, pool: &str) -> String {
         format!("{}/{pool}", self.cloud.pool_path)
     }
 
     /// Whether a request deletes the pool with its budgets honoured. `None` if none deletes it.
-    pub fn deleted_within_budgets(&self, run: &Run, pool: &str) -> Option<bool> {
+    pub(super) fn deleted_within_budgets(&self, run: &Run, pool: &str) -> Option<bool> {
         let is_about = |it: &&Exchange| it.path.ends_with(&format!("/{}/{pool}", self.cloud.pool_path));
         let delete = run.writes().filter(is_about).find(|request| request.method == "DELETE")?;
         let mut earlier = run.writes().filter(is_about).take_while(|request| request.method != "DELETE");
@@ -275,7 +275,7 @@ impl TestEnv {
     }
 
     /// Fails unless the pool's nodes are uncordoned and its autoscaler is on.
-    pub fn expect_in_service(&self, pool: &str) -> Result<()> {
+    pub(super) fn expect_in_service(&self, pool: &str) -> Result<()> {
         let found = self.pools()?.into_iter().find(|it| it["name"] == pool).context("the pool is gone")?;
         ensure!((self.cloud.has_autoscaler)(&found), "its autoscaler is off: {found:#}");
         let nodes = self.nodes(pool)?;
@@ -284,7 +284,7 @@ impl TestEnv {
     }
 
     /// Fails unless the cloud has just the configured pools, no marker of ours is left, and the next plan is empty.
-    pub fn expect_finished(&self) -> Result<()> {
+    pub(super) fn expect_finished(&self) -> Result<()> {
         let names = self.vars.borrow().get("pools").cloned().unwrap_or(json!(["web"]));
         self.expect_pools(&Vec::from_iter(names.as_array().into_iter().flatten().filter_map(Value::as_str)))?;
         for pool in self.pools()? {
@@ -295,7 +295,7 @@ impl TestEnv {
         self.expect_no_trace()
     }
 
-    pub fn expect_no_trace(&self) -> Result<()> {
+    pub(super) fn expect_no_trace(&self) -> Result<()> {
         let pools = json!(self.all_pools()?).to_string();
         ensure!(!pools.contains("\"poolwright-"), "a pool is still marked: {pools}");
         if let Some(kube) = &self.kube {
@@ -306,7 +306,7 @@ impl TestEnv {
                 ensure!(!is_marked && !node.spec.unschedulable, "a Node is left as {node:#?}");
             }
         }
-        self.workspace.settles()
+        self.workspace.expect_empty_plan()
     }
 }
 
@@ -315,17 +315,17 @@ fn says_all(diagnostic: &poolwright_testkit::Diagnostic, words: &[&str]) -> bool
     words.iter().all(|word| text.contains(word))
 }
 
-pub fn expect_error(run: &Run, words: &[&str]) -> Result<()> {
+pub(super) fn expect_error(run: &Run, words: &[&str]) -> Result<()> {
     ensure!(run.errors().any(|error| says_all(error, words)), "no error says {words:?}\n{}", run.report());
     Ok(())
 }
 
-pub fn expect_warning(run: &Run, words: &[&str]) -> Result<()> {
+pub(super) fn expect_warning(run: &Run, words: &[&str]) -> Result<()> {
     ensure!(run.warnings().any(|warning| says_all(warning, words)), "no warning says {words:?}\n{}", run.report());
     Ok(())
 }
 
-pub fn expect_no_message(run: &Run, words: &str) -> Result<()> {
+pub(super) fn expect_no_message(run: &Run, words: &str) -> Result<()> {
     ensure!(!run.diagnostics.iter().any(|it| says_all(it, &[words])), "a message says {words:?}\n{}", run.report());
     Ok(())
 }

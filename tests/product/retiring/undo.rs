@@ -6,9 +6,9 @@ use serde_json::json;
 
 use super::test_env::{DRAIN_WAITS, TestEnv, expect_error, expect_no_message, expect_warning};
 use super::{Case, cases};
-use crate::scene::eventually;
+use crate::fixtures::eventually;
 
-pub const GROUPS: &[(&str, &[Case])] = &[
+pub(super) const GROUPS: &[(&str, &[Case])] = &[
     ("undo", cases![after_a_time_out_or_an_interrupt, after_a_refused_delete, after_a_kill_in_a_deletion]),
     ("reverts", cases![a_revert_expects_no_dead_node, a_cordon_of_someone_elses_stays]),
 ];
@@ -34,7 +34,7 @@ fn after_a_time_out_or_an_interrupt(env: &TestEnv) -> Result<()> {
     watch.finish()
 }
 
-pub fn after_a_refused_delete(env: &TestEnv) -> Result<()> {
+pub(super) fn after_a_refused_delete(env: &TestEnv) -> Result<()> {
     let watch = env.watch()?;
     let refusal = Fault::new(Effect::Status { status: 403, retry_after: None }).on("DELETE", &env.path_of("web"));
     env.workspace.sandbox.inject(refusal);
@@ -45,7 +45,7 @@ pub fn after_a_refused_delete(env: &TestEnv) -> Result<()> {
     watch.finish()
 }
 
-pub fn after_a_kill_in_a_deletion(env: &TestEnv) -> Result<()> {
+pub(super) fn after_a_kill_in_a_deletion(env: &TestEnv) -> Result<()> {
     env.hold_drain()?;
     let (watch, nodes) = (env.watch()?, env.node_uids("web")?);
     env.set(json!({"pools": [], "defaults": {}}))?;

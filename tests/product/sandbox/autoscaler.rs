@@ -5,12 +5,12 @@ use poolwright_sandbox::Method;
 use poolwright_testkit::{Setup, Trial, test};
 use serde_json::{Value, json};
 
-use crate::scene::{
+use crate::fixtures::{
     DEPLOYMENTS, GKE_POOL_LABEL, aks, aks_pool, change, consistently, create_gke_pool, eventually, gke, gke_pool,
     put_aks_pool,
 };
 
-pub fn tests() -> [Trial; 2] {
+pub(super) fn tests() -> [Trial; 2] {
     [test("sandbox::autoscales_aks", autoscales_aks), test("sandbox::autoscales_gke", autoscales_gke)]
 }
 

@@ -7,9 +7,9 @@ use poolwright_sandbox::{Method, NEVER_READY_ANNOTATION, NOT_READY_ANNOTATION};
 use poolwright_testkit::{AvailabilityWatch, Setup, Trial, Workspace, check, test};
 use serde_json::{Value, json};
 
-use crate::scene::{DEPLOYMENTS, Kube, aks, aks_cluster, aks_pool, change, eventually, put_aks_pool};
+use crate::fixtures::{DEPLOYMENTS, Kube, aks, aks_cluster, aks_pool, change, eventually, put_aks_pool};
 
-pub fn tests() -> [Trial; 1] {
+pub(super) fn tests() -> [Trial; 1] {
     [test("availability::fails_on_each_kind_of_breach", fails_on_each_kind_of_breach)]
 }
 

@@ -10,9 +10,9 @@ use poolwright_sandbox::{CLIENT_USER, Effect, Fault, Method};
 use poolwright_testkit::{Engine, Kubernetes, Setup, Trial, Workspace, each_engine, kit, test};
 use serde_json::{Value, json};
 
-use crate::scene::{Kube, aks, eventually, put_aks_pool, took_at_least};
+use crate::fixtures::{Kube, aks, eventually, put_aks_pool, took_at_least};
 
-pub fn tests() -> impl IntoIterator<Item = Trial> {
+pub(super) fn tests() -> impl IntoIterator<Item = Trial> {
     let tests = [
         test("sandbox::clients_are_a_user_of_their_own", clients_are_a_user_of_their_own),
         test("sandbox::the_api_goes_away", the_api_goes_away),
@@ -100,7 +100,7 @@ fn the_api_goes_away() -> Result<()> {
     let mut open = TcpStream::connect(access.address)?;
     client.get("/api/v1/nodes")?;
 
-    workspace.sandbox.take_api_away(Duration::from_secs(3600));
+    workspace.sandbox.start_api_outage(Duration::from_secs(3600));
     ensure!(client.get("/api/v1/nodes").is_err(), "a request got through");
     open.set_read_timeout(Some(Duration::from_secs(20)))?;
     let read = open.read(&mut [0]);
@@ -113,7 +113,7 @@ fn the_api_goes_away() -> Result<()> {
     ensure!(is_refused());
 
     let started = Instant::now();
-    workspace.sandbox.controls().take_api_away(Duration::from_secs(1));
+    workspace.sandbox.controls().start_api_outage(Duration::from_secs(1));
     eventually("the API is back", || Ok(client.get("/api/v1/nodes").is_ok()))?;
     took_at_least(started, 1.0)
 }

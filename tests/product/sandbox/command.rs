@@ -12,9 +12,9 @@ use rustix::process::{Pid, Signal, kill_process};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
-use crate::scene::{Kube, aks_cluster, create_aks_cluster, eventually, put_aks_pool, took_at_least};
+use crate::fixtures::{Kube, aks_cluster, create_aks_cluster, eventually, put_aks_pool, took_at_least};
 
-pub fn tests() -> [Trial; 7] {
+pub(super) fn tests() -> [Trial; 7] {
     [
         test("sandbox::passes_on_the_exit_code", passes_on_the_exit_code),
         test("sandbox::hides_real_credentials", hides_real_credentials),

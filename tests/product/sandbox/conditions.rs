@@ -7,14 +7,14 @@ use poolwright_sandbox::{Method, NEVER_READY_ANNOTATION, NOT_READY_ANNOTATION, S
 use poolwright_testkit::{Engine, Setup, Trial, Workspace, check, test};
 use serde_json::{Value, json};
 
-use crate::scene::{
+use crate::fixtures::{
     Kube, PODS, aks, aks_pool, call, change, consistently, eventually, put_aks_pool, settle, took_at_least,
 };
 
 /// Longer than any test, so a test that passes has not waited for it.
 const HOUR: Duration = Duration::from_secs(3600);
 
-pub fn tests() -> [Trial; 2] {
+pub(super) fn tests() -> [Trial; 2] {
     [
         test("sandbox::pods_start_and_stop_slowly", pods_start_and_stop_slowly),
         test("sandbox::nodes_are_late_broken_or_not_ready", nodes_are_late_broken_or_not_ready),

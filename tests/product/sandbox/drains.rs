@@ -7,11 +7,11 @@ use poolwright_sandbox::{Method, STOP_ANNOTATION};
 use poolwright_testkit::{AvailabilityWatch, Setup, Trial, test};
 use serde_json::{Value, json};
 
-use crate::scene::{
+use crate::fixtures::{
     GKE_POOL_LABEL, aks, aks_pool, change, create_gke_pool, gke, gke_pool, put_aks_pool, took_at_least,
 };
 
-pub fn tests() -> [Trial; 2] {
+pub(super) fn tests() -> [Trial; 2] {
     [
         test("sandbox::a_drain_waits_for_slow_pods", a_drain_waits_for_slow_pods),
         test("sandbox::a_drain_ends_although_pods_come_back", a_drain_ends_although_pods_come_back),

@@ -11,13 +11,13 @@ use poolwright_sandbox::{AWS_ACCESS_KEY_ID, AWS_REGION, AWS_SECRET_ACCESS_KEY, A
 use poolwright_testkit::{Engine, Kubernetes, Setup, Trial, Workspace, check, test};
 use serde_json::{Value, json};
 
-use crate::scene::{Kube, call, change, eventually, settle};
+use crate::fixtures::{Kube, call, change, eventually, settle};
 
 const CLUSTER: &str = "/clusters/main";
 const WEB: &str = "/clusters/main/node-groups/web";
 const IN_WEB: &str = "eks.amazonaws.com/nodegroup=web";
 
-pub fn tests() -> [Trial; 3] {
+pub(super) fn tests() -> [Trial; 3] {
     [
         test("sandbox::eks_takes_a_presigned_token", takes_a_presigned_token),
         test("sandbox::eks_honours_budgets_only_in_an_upgrade", honours_budgets_only_in_an_upgrade),

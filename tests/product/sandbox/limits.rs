@@ -6,7 +6,7 @@ use anyhow::{Context, Result, ensure};
 use poolwright_testkit::{Trial, kit, test};
 use serde_json::{Value, json};
 
-pub fn tests() -> [Trial; 2] {
+pub(super) fn tests() -> [Trial; 2] {
     [
         test("sandbox::limits_come_from_a_file", limits_come_from_a_file),
         test("sandbox::limits_that_make_no_sense_are_named", limits_that_make_no_sense_are_named),

@@ -13,7 +13,7 @@ mod volumes;
 
 use poolwright_testkit::Trial;
 
-pub fn tests() -> Vec<Trial> {
+pub(crate) fn tests() -> Vec<Trial> {
     let mut tests = Vec::new();
     tests.extend(autoscaler::tests());
     tests.extend(availability::tests());

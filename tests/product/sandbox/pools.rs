@@ -5,12 +5,12 @@ use poolwright_sandbox::{ACCESS_TOKEN, Access, Method};
 use poolwright_testkit::{Engine, Kubernetes, Setup, Trial, Workspace, check, test};
 use serde_json::{Value, json};
 
-use crate::scene::{
+use crate::fixtures::{
     DEPLOYMENTS, GKE_POOL_LABEL, Kube, aks, aks_pool, call, change, create_gke_pool, eventually, gke, gke_cluster,
     gke_pool, put_aks_pool, settle,
 };
 
-pub fn tests() -> [Trial; 4] {
+pub(super) fn tests() -> [Trial; 4] {
     [
         test("sandbox::aks_nodes_follow_their_pool", aks_nodes_follow_their_pool),
         test("sandbox::aks_nodes_show_the_kind_of_pool", aks_nodes_show_the_kind_of_pool),

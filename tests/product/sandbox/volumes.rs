@@ -5,12 +5,12 @@ use poolwright_sandbox::Method;
 use poolwright_testkit::{Engine, Setup, Trial, Workspace, check, test};
 use serde_json::{Value, json};
 
-use crate::scene::eventually;
+use crate::fixtures::eventually;
 
 const CLAIMS: &str = "/api/v1/namespaces/default/persistentvolumeclaims";
 const VOLUMES: &str = "/api/v1/persistentvolumes";
 
-pub fn tests() -> [Trial; 1] {
+pub(super) fn tests() -> [Trial; 1] {
     [test("sandbox::a_claim_binds_to_a_matching_volume", a_claim_binds_to_a_matching_volume)]
 }
 

@@ -44,7 +44,11 @@ fn collect(tokens: TokenStream, usage: &Usage, file: &str, literals: &mut Vec<Li
             (TokenTree::Literal(literal), _) => {
                 let quoted = literal.to_string();
                 let text = quoted.strip_prefix('"').and_then(|rest| rest.strip_suffix('"'));
-                literals.extend(text.map(|text| Literal { file: file.into(), text: text.into(), usage: usage.clone() }));
+                literals.extend(text.map(|text| Literal {
+                    file: file.into(),
+                    text: text.into(),
+                    usage: usage.clone(),
+                }));
             }
             (TokenTree::Group(group), before) => {
                 let usage = match (group.delimiter(), before) {

@@ -18,7 +18,9 @@ pub(crate) fn tests() -> [Trial; 5] {
         test("source::rows_and_rules_name_declared_arguments", names::in_rows_and_rules),
         test("source::code_names_declared_arguments", names::in_code),
         test("source::grafts_are_spelt_alike", grafts::are_spelt_alike),
-        test("source::misspellings_are_found", || names::misspellings_are_found().and(grafts::misspellings_are_found())),
+        test("source::misspellings_are_found", || {
+            names::misspellings_are_found().and(grafts::misspellings_are_found())
+        }),
         test("source::lines_fit", lines_fit),
     ]
 }

@@ -12,7 +12,18 @@ use crate::providers::{PROVIDERS, Provider};
 
 /// The functions that take an argument's name. Text with an underscore counts as a name wherever it stands.
 const READERS: &[&str] = &[
-    "at", "at_mut", "attribute", "cluster", "config", "get", "has", "ignores", "is_set", "number", "prior", "reported",
+    "at",
+    "at_mut",
+    "attribute",
+    "cluster",
+    "config",
+    "get",
+    "has",
+    "ignores",
+    "is_set",
+    "number",
+    "prior",
+    "reported",
     "root",
 ];
 
@@ -71,7 +82,8 @@ pub(super) fn in_code() -> Result<()> {
     let stray = undeclared.iter().filter(|it| !is_other_word(it)).map(|it| format!("{}: {}", it.file, it.text));
     let stray = Vec::from_iter(stray).join("\n");
     ensure!(stray.is_empty(), "no table declares these; correct them, or list them in OTHER_WORDS:\n{stray}");
-    let unused = Vec::from_iter(OTHER_WORDS.split_whitespace().filter(|word| undeclared.iter().all(|it| it.text != *word)));
+    let unused =
+        Vec::from_iter(OTHER_WORDS.split_whitespace().filter(|word| undeclared.iter().all(|it| it.text != *word)));
     ensure!(unused.is_empty(), "take these out of OTHER_WORDS: {unused:?}");
     Ok(())
 }

@@ -7,7 +7,7 @@ use poolwright_testkit::sandbox::ACCESS_TOKEN;
 use poolwright_testkit::{Context, Engine, Result, Trial, Workspace, ensure, test};
 use serde_json::json;
 
-pub fn tests() -> impl IntoIterator<Item = Trial> {
+pub(super) fn tests() -> impl IntoIterator<Item = Trial> {
     [
         test("transport::provider_blocks_take_new_settings_and_refuse_nonsense", provider_blocks),
         test("transport::the_fence_holds_a_managed_identity", fenced_identity),

@@ -16,7 +16,7 @@ use crate::chaos::clouds::{AKS, Cloud, GKE, InProcess};
 
 const GROUP: &str = "azurerm_resource_group";
 
-pub fn tests() -> impl IntoIterator<Item = Trial> {
+pub(super) fn tests() -> impl IntoIterator<Item = Trial> {
     [
         paused("ten_aks_operations_share_one_budget_of_polls", &AKS, ten_operations),
         paused("an_unknown_conflict_is_shown_after_minutes", &AKS, unknown_conflict),

@@ -1,6 +1,6 @@
 //! Estimates a new node's allocatable resources: its VM size, less what the kernel and AKS reserve.
 
-use poolwright_forecast::{Allocatable, Reserving, Snapshot, Span};
+use poolwright_forecast::{Allocatable, Reservations, Snapshot, Span};
 use poolwright_model::{Json, Value, Version, document};
 use poolwright_pool::MachineSize;
 
@@ -12,7 +12,7 @@ const MAX_PODS: Span = Span { least: 10, most: 250 };
 const SMALLEST_OS_DISK_GIB: u64 = 30;
 
 /// `None` if neither the catalogue nor the name gives the machine's size.
-pub fn estimate(pool: &Json) -> Option<Allocatable> {
+pub(crate) fn estimate(pool: &Json) -> Option<Allocatable> {
     let name = VmSize::parse(pool["vmSize"].as_str()?);
     let published = name.as_ref().and_then(VmSize::published);
     let size = MachineSize::grafted_in(pool).or(published)?;
@@ -34,9 +34,9 @@ pub fn estimate(pool: &Json) -> Option<Allocatable> {
     })
 }
 
-pub fn reserving(pool: &Json) -> Reserving {
+pub(crate) fn reservations(pool: &Json) -> Reservations {
     let disk = (number(&pool["osDiskSizeGB"]), pool["kubeletDiskType"] == "Temporary");
-    Reserving {
+    Reservations {
         cpu_and_memory: format!("{:?}", (is_windows(pool), number(&pool["maxPods"]), reserves_by_pods(pool))),
         storage: format!("{:?}", (is_windows(pool), disk)),
     }
@@ -52,7 +52,7 @@ fn is_by_pods(version: &str) -> Option<bool> {
 }
 
 /// A pool that names no version gets the control plane's, which is no older than any node's.
-pub fn inherit_version(pool: &mut Json, cluster: &Value, snapshot: &Snapshot) {
+pub(crate) fn inherit_version(pool: &mut Json, cluster: &Value, snapshot: &Snapshot) {
     if reserves_by_pods(pool).is_none() {
         let planned = ["kubernetes_version", "current_kubernetes_version"].map(|name| cluster.get(name).text());
         let at_least = || snapshot.kubelet_versions().find(|version| is_by_pods(version) == Some(true));
@@ -147,7 +147,7 @@ mod tests {
         let with = |key: &str, value: Json| {
             let mut pool = json!({"orchestratorVersion": "1.32", "maxPods": 30, "osDiskSizeGB": 128});
             pool[key] = value;
-            reserving(&pool)
+            reservations(&pool)
         };
         let plain = with("osType", "Linux".into());
         assert_eq!(with("orchestratorVersion", "1.33.1".into()), plain);

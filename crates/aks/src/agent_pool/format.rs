@@ -11,7 +11,7 @@ use crate::arm::state;
 use crate::retry;
 use crate::specs::POOL;
 
-pub static FORMAT: PoolFormat = PoolFormat {
+pub(crate) static FORMAT: PoolFormat = PoolFormat {
     node_labels: &["kubernetes.azure.com/agentpool", "agentpool"],
     budget_aware_delete: BudgetAwareDelete::ByDefault,
     arguments: Arguments {
@@ -95,7 +95,7 @@ fn set_name(pool: &mut Json, name: &str) {
 }
 
 /// The pool `name` as its resource reads it, allowing for an unfinished rotation or a failed upgrade.
-pub fn view(cluster: &Json, name: &str) -> Option<Json> {
+pub(crate) fn view(cluster: &Json, name: &str) -> Option<Json> {
     FORMAT
         .view(entries(cluster), name)
         .map(|entry| retry::with_running_version(with_location(cluster, entry), retry::POOL_VERSION))

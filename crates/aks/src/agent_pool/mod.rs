@@ -2,11 +2,11 @@
 //!
 //! The cluster resource uses it for its default pool, and the pool resource for every other pool.
 
-pub mod allocatable;
+pub(crate) mod allocatable;
 mod format;
-pub mod profile;
-pub mod resources;
+pub(crate) mod profile;
+pub(crate) mod resources;
 mod shape;
 mod vm_size;
 
-pub use self::format::{FORMAT, view};
+pub(crate) use self::format::{FORMAT, view};

@@ -22,21 +22,21 @@ const READ_ONLY: [&str; 6] = [
 ];
 
 /// The cluster's `agentPoolProfiles`, unchanged.
-pub fn entries(cluster: &Json) -> &[Json] {
+pub(crate) fn entries(cluster: &Json) -> &[Json] {
     cluster["properties"]["agentPoolProfiles"].as_array().map_or(&[], Vec::as_slice)
 }
 
-pub fn in_cluster(cluster: &Json) -> Vec<Json> {
+pub(crate) fn in_cluster(cluster: &Json) -> Vec<Json> {
     entries(cluster).iter().map(|entry| with_location(cluster, entry.clone())).collect()
 }
 
-pub fn with_location(cluster: &Json, mut entry: Json) -> Json {
+pub(crate) fn with_location(cluster: &Json, mut entry: Json) -> Json {
     document::set(&mut entry, "@location", cluster["location"].clone());
     completed(entry)
 }
 
 /// The document in the reply to a GET of the pool's own address.
-pub fn from_object(mut object: Json) -> Json {
+pub(crate) fn from_object(mut object: Json) -> Json {
     let mut pool = document::take(&mut object, "properties");
     document::set(&mut pool, "name", object["name"].clone());
     completed(pool)
@@ -50,7 +50,7 @@ fn completed(mut pool: Json) -> Json {
 }
 
 /// The body of a PUT to the pool's own address.
-pub fn to_object(pool: Json) -> Json {
+pub(crate) fn to_object(pool: Json) -> Json {
     let mut properties = without_grafts(pool);
     for key in READ_ONLY.into_iter().chain(["name"]) {
         document::take(&mut properties, key);
@@ -59,7 +59,7 @@ pub fn to_object(pool: Json) -> Json {
 }
 
 /// Turns a planned request, or a live pool's document, into one that AKS accepts for a create.
-pub fn for_create(mut pool: Json) -> Json {
+pub(crate) fn for_create(mut pool: Json) -> Json {
     document::take(&mut pool, "powerState");
     set_if_absent(&mut pool, "type", "VirtualMachineScaleSets");
     let least = pool["minCount"].as_u64().filter(|_| is_autoscaled(&pool)).unwrap_or(0);
@@ -78,7 +78,7 @@ pub fn for_create(mut pool: Json) -> Json {
 }
 
 /// Updates the fields that depend on the patch's changes.
-pub fn with_dependent_fields(Patch { body: mut pool, changes }: Patch, planned: &Value) -> Patch {
+pub(crate) fn with_dependent_fields(Patch { body: mut pool, changes }: Patch, planned: &Value) -> Patch {
     let change = |name: &str| changes.iter().find(|change: &&Change| change.arg.name == name);
     let is_set = |name| change(name).is_some_and(|change| !change.after.is_null());
     let is_changed = |name| change(name).is_some();
@@ -147,11 +147,11 @@ fn is_nonzero(amount: &Json) -> bool {
     amount.as_str().is_some_and(|amount| !matches!(amount, "" | "0" | "0%"))
 }
 
-pub fn is_spot(pool: &Json) -> bool {
+pub(crate) fn is_spot(pool: &Json) -> bool {
     pool["scaleSetPriority"] == "Spot"
 }
 
-pub fn is_windows(pool: &Json) -> bool {
+pub(crate) fn is_windows(pool: &Json) -> bool {
     pool["osType"] == "Windows"
 }
 
@@ -159,31 +159,31 @@ fn is_autoscaled(pool: &Json) -> bool {
     pool["enableAutoScaling"] == true
 }
 
-pub fn number(field: &Json) -> Option<u32> {
+pub(crate) fn number(field: &Json) -> Option<u32> {
     field.as_u64()?.try_into().ok()
 }
 
-pub fn name_of(pool: &Json) -> &str {
+pub(crate) fn name_of(pool: &Json) -> &str {
     pool["name"].as_str().unwrap_or_default()
 }
 
-pub fn known_name(pool: &Json) -> Option<&str> {
+pub(crate) fn known_name(pool: &Json) -> Option<&str> {
     Some(name_of(pool)).filter(|name| !name.is_empty())
 }
 
-pub fn bounds(pool: &Json) -> Option<Bounds> {
+pub(crate) fn bounds(pool: &Json) -> Option<Bounds> {
     let [min, max] = ["minCount", "maxCount"].map(|key| number(&pool[key]).unwrap_or(0));
     is_autoscaled(pool).then_some(Bounds { min, max, is_total: false })
 }
 
-pub fn set_bounds(pool: &mut Json, bounds: Option<Bounds>) {
+pub(crate) fn set_bounds(pool: &mut Json, bounds: Option<Bounds>) {
     document::set(pool, "enableAutoScaling", bounds.is_some());
     document::set(pool, "minCount", bounds.map(|bounds| bounds.min));
     document::set(pool, "maxCount", bounds.map(|bounds| bounds.max));
 }
 
 /// Gives a pool the mode and operating system of a cluster's default pool.
-pub fn make_default(pool: &mut Json) {
+pub(crate) fn make_default(pool: &mut Json) {
     set_if_absent(pool, "mode", "System");
     set_if_absent(pool, "osType", "Linux");
 }

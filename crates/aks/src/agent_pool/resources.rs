@@ -6,15 +6,15 @@ use poolwright_pool::PoolResource;
 use super::format::FORMAT;
 use crate::specs::{CLUSTER, POOL};
 
-pub const DEFAULT_POOL: &str = "@defaultPool";
+pub(crate) const DEFAULT_POOL: &str = "@defaultPool";
 
 /// The block that declares the default pool, and its name in azurerm 1.
-pub const POOL_BLOCKS: [&str; 2] = ["default_node_pool", "agent_pool_profile"];
+pub(crate) const POOL_BLOCKS: [&str; 2] = ["default_node_pool", "agent_pool_profile"];
 
-pub static POOL_RESOURCE: PoolResource =
+pub(crate) static POOL_RESOURCE: PoolResource =
     PoolResource { spec: &POOL, format: &FORMAT, block: None, pools: |pool| vec![pool.clone()], relocation: None };
 
-pub static CLUSTER_RESOURCE: PoolResource = declaring(POOL_BLOCKS[0]);
+pub(crate) static CLUSTER_RESOURCE: PoolResource = declaring(POOL_BLOCKS[0]);
 
 static FORMER_RESOURCE: PoolResource = declaring(POOL_BLOCKS[1]);
 
@@ -24,12 +24,12 @@ const fn declaring(block: &'static str) -> PoolResource {
 }
 
 /// Chooses between `default_node_pool` and its former name, by which block the configuration has.
-pub fn declaring_resource(plan: &Plan) -> &'static PoolResource {
+pub(crate) fn declaring_resource(plan: &Plan) -> &'static PoolResource {
     let is_former = plan.config.get(POOL_BLOCKS[0]).is_empty() && !plan.config.get(POOL_BLOCKS[1]).is_empty();
     if is_former { &FORMER_RESOURCE } else { &CLUSTER_RESOURCE }
 }
 
 /// The values of whichever block declares the default pool.
-pub fn default_pool(values: &Value) -> &Value {
+pub(crate) fn default_pool(values: &Value) -> &Value {
     POOL_BLOCKS.iter().map(|block| values.get(block).block()).find(|body| !body.is_null()).unwrap_or(&Value::Null)
 }

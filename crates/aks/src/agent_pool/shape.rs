@@ -9,7 +9,7 @@ use super::profile::{self, is_spot, is_windows, number};
 use super::vm_size::VmSize;
 use crate::tables::pool::SPOT_KEY;
 
-pub fn describe(pool: &Json) -> Pool {
+pub(super) fn describe(pool: &Json) -> Pool {
     let texts = |key: &str| pool[key].as_array().into_iter().flatten().filter_map(Json::as_str);
     let labels = pool["nodeLabels"].as_object().into_iter().flatten();
     let labels = labels.filter_map(|(key, value)| Some((key.as_str(), value.as_str()?)));
@@ -30,7 +30,7 @@ pub fn describe(pool: &Json) -> Pool {
             taints: taints.filter_map(|taint| taint.parse().ok()).collect(),
             machine: pool["vmSize"].as_str().map(str::to_owned),
             allocatable: super::allocatable::estimate(pool),
-            reserving: super::allocatable::reserving(pool),
+            reservations: super::allocatable::reservations(pool),
             max_pods: number(&pool["maxPods"]),
             zones: texts("availabilityZones").filter_map(zone).collect(),
             cloud_labels: cloud_labels(pool),
@@ -43,7 +43,7 @@ pub fn describe(pool: &Json) -> Pool {
     }
 }
 
-pub fn foresee(before: Option<&Json>, after: &Json) -> Pool {
+pub(super) fn foresee(before: Option<&Json>, after: &Json) -> Pool {
     let has_zones = |pool: &Json| pool["availabilityZones"].get(0).is_some();
     let mut pool = describe(after);
     if before.is_some_and(has_zones) && !has_zones(after) {

@@ -4,7 +4,7 @@ use poolwright_pool::MachineSize;
 
 /// A name such as `Standard_E32-8ads_v5` or `Standard_NC4as_T4_v3`, in lower case.
 #[derive(Clone, Debug)]
-pub struct VmSize {
+pub(super) struct VmSize {
     family: String,
     /// The vCPUs, except in the oldest D sizes.
     number: u32,
@@ -21,7 +21,7 @@ fn split_while(text: &str, holds: fn(&char) -> bool) -> (&str, &str) {
 }
 
 impl VmSize {
-    pub fn parse(name: &str) -> Option<Self> {
+    pub(super) fn parse(name: &str) -> Option<Self> {
         let name = name.to_ascii_lowercase();
         let (_tier, name) = name.split_once('_')?;
         let (model, series) = name.split_once('_').unwrap_or((name, ""));
@@ -37,20 +37,20 @@ impl VmSize {
         })
     }
 
-    pub fn is_arm(&self) -> bool {
+    pub(super) fn is_arm(&self) -> bool {
         self.features.contains('p')
     }
 
-    pub fn is_gpu_family(&self) -> bool {
+    pub(super) fn is_gpu_family(&self) -> bool {
         self.family.starts_with('n')
     }
 
-    pub fn takes_premium_disks(&self) -> bool {
+    pub(super) fn takes_premium_disks(&self) -> bool {
         self.features.contains('s') || self.family == "ds"
     }
 
     /// `None` for an unknown family or size. The CPUs are those that the node sees.
-    pub fn published(&self) -> Option<MachineSize> {
+    pub(super) fn published(&self) -> Option<MachineSize> {
         let (cpus, memory_mib, gpus) = match &*self.family {
             "d" | "ds" if matches!(&*self.series, "" | "v2") && self.features.is_empty() => {
                 let (cpus, memory_mib) = numbered_d_size(self.number)?;

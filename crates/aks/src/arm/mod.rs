@@ -9,7 +9,8 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use poolwright_cloud::{
-    Client, Error, PollBudget, Progress, Refusal, Reply, Request, Transport, Tried, Verdict, Written, segment,
+    Client, Error, FailureKind, PollBudget, PollStatus, Refusal, Reply, Request, Transport, WriteAttempt, WriteOutcome,
+    segment,
 };
 use poolwright_model::{Diagnostic, Job, Json};
 use secrecy::ExposeSecret;
@@ -34,37 +35,37 @@ const POLL_REFILL: Duration = Duration::from_millis(500);
 
 /// A path, and the version of the API that serves it.
 #[derive(Clone, Debug)]
-pub struct Address {
+pub(crate) struct Address {
     path: String,
     version: &'static str,
 }
 
 impl Address {
-    pub fn new(path: String, version: &'static str) -> Self {
+    pub(crate) fn new(path: String, version: &'static str) -> Self {
         Self { path, version }
     }
 
-    pub fn aks(path: String) -> Self {
+    pub(crate) fn aks(path: String) -> Self {
         Self::new(path, AKS_VERSION)
     }
 
-    pub fn resources(path: String) -> Self {
+    pub(crate) fn resources(path: String) -> Self {
         Self::new(path, RESOURCES_VERSION)
     }
 
-    pub fn child(&self, path: &str) -> Self {
+    pub(crate) fn child(&self, path: &str) -> Self {
         Self::new(format!("{}/{path}", self.path), self.version)
     }
 
-    pub fn request(&self, method: http::Method, body: Json) -> Request {
+    pub(crate) fn request(&self, method: http::Method, body: Json) -> Request {
         Request::new(method, &self.path).json(body).query("api-version", self.version)
     }
 
-    pub fn get(&self) -> Request {
+    pub(crate) fn get(&self) -> Request {
         self.request(http::Method::GET, Json::Null)
     }
 
-    pub fn delete(&self) -> Request {
+    pub(crate) fn delete(&self) -> Request {
         self.request(http::Method::DELETE, Json::Null)
     }
 
@@ -76,7 +77,7 @@ impl Address {
 
 /// A write that Azure has accepted, but may not have finished.
 #[must_use]
-pub struct Accepted {
+pub(crate) struct Accepted {
     /// `None` if the reply was lost.
     reply: Option<Reply>,
     /// For a create, the request to send again if the operation fails and leaves a failed object.
@@ -89,7 +90,7 @@ impl From<Option<Reply>> for Accepted {
     }
 }
 
-pub struct Arm {
+pub(crate) struct Arm {
     client: Client,
     /// One for each auxiliary tenant, used only for its token.
     auxiliary: Vec<Client>,
@@ -102,7 +103,7 @@ pub struct Arm {
 }
 
 impl Arm {
-    pub async fn connect(settings: &Settings, transport: &Arc<dyn Transport>, job: &Job) -> Result<Self, Error> {
+    pub(crate) async fn connect(settings: &Settings, transport: &Arc<dyn Transport>, job: &Job) -> Result<Self, Error> {
         let environment = Environment::find(settings, transport, job).await?;
         let sign_in = SignIn::choose(settings, &environment, transport)?;
         let mut client = Client::new(environment.resource_manager, transport.clone())
@@ -130,17 +131,17 @@ impl Arm {
     }
 
     /// The subscription for new objects. An existing object is always read from the subscription in its id.
-    pub async fn subscription(&self) -> Result<String, Error> {
+    pub(crate) async fn subscription(&self) -> Result<String, Error> {
         self.subscription.get_or_try_init(|| self.sign_in.subscription()).await.cloned()
     }
 
     /// A client used only for its token, which clusters with Entra ID accept.
-    pub fn cluster_tokens(&self) -> Client {
+    pub(crate) fn cluster_tokens(&self) -> Client {
         self.cluster_tokens.clone()
     }
 
     /// Gets every token that the run may need. After a failure, the token is requested again when it is needed.
-    pub async fn fetch_all_tokens(&self) -> Result<(), Error> {
+    pub(crate) async fn fetch_all_tokens(&self) -> Result<(), Error> {
         for client in [&self.client].into_iter().chain(&self.auxiliary).chain([&self.cluster_tokens]) {
             client.token().await?;
         }
@@ -148,7 +149,7 @@ impl Arm {
     }
 
     /// `None` only if Azure says that the object, or its parent, is not there.
-    pub async fn find(&self, address: &Address, job: &Job) -> Result<Option<Json>, Error> {
+    pub(crate) async fn find(&self, address: &Address, job: &Job) -> Result<Option<Json>, Error> {
         match self.client.send(&address.get(), job).await {
             Ok(reply) if reply.body["id"].is_string() => Ok(Some(reply.body)),
             Ok(reply) => Err(reply.unexpected("it is not an Azure resource")),
@@ -157,26 +158,26 @@ impl Arm {
         }
     }
 
-    pub async fn get(&self, address: &Address, job: &Job) -> Result<Json, Error> {
+    pub(crate) async fn get(&self, address: &Address, job: &Job) -> Result<Json, Error> {
         self.query(&address.get(), job).await
     }
 
     /// Sends a request that changes nothing.
-    pub async fn query(&self, request: &Request, job: &Job) -> Result<Json, Error> {
+    pub(crate) async fn query(&self, request: &Request, job: &Job) -> Result<Json, Error> {
         Ok(self.client.send(request, job).await?.body)
     }
 
-    pub async fn read_optional<T: DeserializeOwned>(&self, request: &Request, job: &Job) -> Result<T, Error> {
+    pub(crate) async fn read_optional<T: DeserializeOwned>(&self, request: &Request, job: &Job) -> Result<T, Error> {
         self.client.read_optional(request, job).await
     }
 
-    pub async fn list(&self, request: Request, job: &Job) -> Result<Vec<Json>, Error> {
+    pub(crate) async fn list(&self, request: Request, job: &Job) -> Result<Vec<Json>, Error> {
         let next = |page: &Json| page["nextLink"].as_str().filter(|link| !link.is_empty()).map(Request::get);
         self.client.list(request, "value", next, job).await
     }
 
     /// Starts to create a resource's object. `None` if it is there already, and may not be overwritten.
-    pub async fn create(&self, address: &Address, body: Json, job: &Job) -> Result<Option<Accepted>, Error> {
+    pub(crate) async fn create(&self, address: &Address, body: Json, job: &Job) -> Result<Option<Accepted>, Error> {
         match self.create_new(address, body.clone(), job).await? {
             None if self.may_overwrite => self.overwrite(address, body, job).await.map(|()| Some(Accepted::from(None))),
             accepted => Ok(accepted),
@@ -184,7 +185,7 @@ impl Arm {
     }
 
     /// Starts to create an object. `None` if it exists already, in which case it is someone else's.
-    pub async fn create_new(&self, address: &Address, body: Json, job: &Job) -> Result<Option<Accepted>, Error> {
+    pub(crate) async fn create_new(&self, address: &Address, body: Json, job: &Job) -> Result<Option<Accepted>, Error> {
         if self.find(address, job).await?.is_some() {
             return Ok(None);
         }
@@ -199,21 +200,21 @@ impl Arm {
             written => written,
         };
         match written {
-            Ok(Written::Replied(reply)) => Ok(Some(Accepted { reply: Some(reply), retry: Some(put) })),
-            Ok(Written::Landed(_)) => Ok(Some(Accepted { reply: None, retry: Some(put) })),
+            Ok(WriteOutcome::Replied(reply)) => Ok(Some(Accepted { reply: Some(reply), retry: Some(put) })),
+            Ok(WriteOutcome::Landed(_)) => Ok(Some(Accepted { reply: None, retry: Some(put) })),
             Err(error) if error.has_status(412) => Ok(None),
             Err(error) => Err(error),
         }
     }
 
     /// Whether the provider block lets a create take the place of an object that exists.
-    pub fn may_overwrite(&self) -> bool {
+    pub(crate) fn may_overwrite(&self) -> bool {
         self.may_overwrite
     }
 
     /// Overwrites an existing object with a create's body, and waits for the result. After a failure the caller must
     /// leave the object out of the state, where it would be tainted, and so destroyed by the next apply.
-    pub async fn overwrite(&self, address: &Address, body: Json, job: &Job) -> Result<(), Error> {
+    pub(crate) async fn overwrite(&self, address: &Address, body: Json, job: &Job) -> Result<(), Error> {
         let reply = self.send_idempotent(address.request(http::Method::PUT, body), job).await?;
         job.warn(Diagnostic::warning(
             format!("{} already existed, and was overwritten", address.name()),
@@ -223,7 +224,7 @@ impl Arm {
     }
 
     /// Read-modify-write, guarded by the object's ETag. Nothing is sent if `edit` returns `None`.
-    pub async fn modify(
+    pub(crate) async fn modify(
         &self,
         address: &Address,
         edit: impl Fn(Json) -> Option<Json> + Sync,
@@ -245,20 +246,20 @@ impl Arm {
     }
 
     /// Sends a write that is safe to repeat, and waits for the operation that it may start on `address`.
-    pub async fn send(&self, address: &Address, request: Request, job: &Job) -> Result<(), Error> {
+    pub(crate) async fn send(&self, address: &Address, request: Request, job: &Job) -> Result<(), Error> {
         let reply = self.send_idempotent(request, job).await?;
         self.follow(address, reply.as_ref(), job).await.map(drop)
     }
 
     /// `request` is a DELETE of `address`. An object that is gone already is no error.
-    pub async fn delete(&self, address: &Address, request: Request, job: &Job) -> Result<(), Error> {
+    pub(crate) async fn delete(&self, address: &Address, request: Request, job: &Job) -> Result<(), Error> {
         let is_going = || async {
             let live = self.find(address, job).await?;
             Ok(live.is_none_or(|live| state(&live) == "Deleting").then_some(()))
         };
         let reply = match self.client.write(&request, job, is_going).await {
-            Ok(Written::Replied(reply)) => Some(reply),
-            Ok(Written::Landed(())) => None,
+            Ok(WriteOutcome::Replied(reply)) => Some(reply),
+            Ok(WriteOutcome::Landed(())) => None,
             Err(error) if is_gone(&error) => return Ok(()),
             Err(error) => return Err(error),
         };
@@ -266,7 +267,7 @@ impl Arm {
     }
 
     /// Sends a write once.
-    pub async fn try_write(&self, request: &Request, job: &Job) -> Result<Tried, Error> {
+    pub(crate) async fn try_write(&self, request: &Request, job: &Job) -> Result<WriteAttempt, Error> {
         self.client.try_write(request, job).await
     }
 
@@ -290,8 +291,8 @@ impl Arm {
         self.send_idempotent(provider.child("register").request(http::Method::POST, Json::Null), job).await?;
         let check = || async {
             Ok(match self.get(&provider, job).await?["registrationState"].as_str().unwrap_or_default() {
-                "Registered" => Progress::Done(()),
-                state => Progress::running(state),
+                "Registered" => PollStatus::Done(()),
+                state => PollStatus::running(state),
             })
         };
         self.polls.poll(&format!("the registration of {NAMESPACE}"), job, check).await
@@ -299,12 +300,12 @@ impl Arm {
 }
 
 /// The object's `provisioningState`. An object without one is written synchronously, so it counts as `Succeeded`.
-pub fn state(object: &Json) -> &str {
+pub(crate) fn state(object: &Json) -> &str {
     let state = object["properties"]["provisioningState"].as_str().or(object["provisioningState"].as_str());
     state.unwrap_or("Succeeded")
 }
 
-fn classify(refusal: &Refusal) -> Verdict {
+fn classify(refusal: &Refusal) -> FailureKind {
     const PERMANENT_CONFLICTS: &[&str] = &[
         "InvalidResourceGroupLocation",
         "InvalidResourceLocation",
@@ -318,15 +319,15 @@ fn classify(refusal: &Refusal) -> Verdict {
     const BUSY_CONFLICTS: &[&str] = &["AnotherOperationInProgress", "EtagMismatch", "OperationNotAllowed"];
     let (code, message) = (&*refusal.code, &refusal.message);
     match refusal.status.as_u16() {
-        409 if PERMANENT_CONFLICTS.contains(&code) => Verdict::Lasting,
-        409 if BUSY_CONFLICTS.contains(&code) => Verdict::Busy,
-        409 => Verdict::Doubtful,
+        409 if PERMANENT_CONFLICTS.contains(&code) => FailureKind::Permanent,
+        409 if BUSY_CONFLICTS.contains(&code) => FailureKind::Busy,
+        409 => FailureKind::UnknownConflict,
         // `OperationNotAllowed` is also used for permanent refusals, so only the status or the message tells them
         // apart.
-        400 if code == "OperationNotAllowed" && message.contains("in progress") => Verdict::Busy,
+        400 if code == "OperationNotAllowed" && message.contains("in progress") => FailureKind::Busy,
         // A network that has failed gives the same answer as one that is updating.
-        400 if code == NETWORK_BUSY || message.contains(NETWORK_BUSY) => Verdict::Doubtful,
-        _ => Verdict::by_status(refusal),
+        400 if code == NETWORK_BUSY || message.contains(NETWORK_BUSY) => FailureKind::UnknownConflict,
+        _ => FailureKind::by_status(refusal),
     }
 }
 
@@ -341,6 +342,6 @@ fn has_code(error: &Error, code: &str) -> bool {
 }
 
 /// Whether the object does not exist. A subscription that we cannot see also gives a 404, which proves nothing.
-pub fn is_gone(error: &Error) -> bool {
+pub(crate) fn is_gone(error: &Error) -> bool {
     error.is_not_found() && !has_code(error, "SubscriptionNotFound") && !has_code(error, "InvalidResourceType")
 }

@@ -3,7 +3,7 @@
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
-use poolwright_cloud::{Error, Progress, Reply, Request, Verdict, pause};
+use poolwright_cloud::{Error, FailureKind, PollStatus, Reply, Request, pause};
 use poolwright_model::{Job, Json};
 
 use super::{Accepted, Address, Arm, NETWORK_BUSY, state};
@@ -32,14 +32,14 @@ impl<'a> Monitor<'a> {
 
 impl Arm {
     /// Waits for the end of a delete that Azure has accepted. The reply is missing if it was lost.
-    pub async fn finish_delete(&self, address: &Address, reply: Option<Reply>, job: &Job) -> Result<(), Error> {
+    pub(crate) async fn finish_delete(&self, address: &Address, reply: Option<Reply>, job: &Job) -> Result<(), Error> {
         if reply.as_ref().is_some_and(|reply| reply.status != 202) || self.follow(address, reply.as_ref(), job).await? {
             return Ok(());
         }
         let has_begun = AtomicBool::new(false);
         let check = || async {
             match self.find(address, job).await?.as_ref().map(state) {
-                None => Ok(Progress::Done(())),
+                None => Ok(PollStatus::Done(())),
                 Some(state @ ("Failed" | "Canceled")) => Err(left_in(address, state)),
                 // A resource group whose delete is blocked goes back to this state.
                 Some("Succeeded") if has_begun.load(Ordering::Relaxed) => Err(Error::OperationFailed(format!(
@@ -48,7 +48,7 @@ impl Arm {
                 ))),
                 Some(state) => {
                     has_begun.fetch_or(state == "Deleting", Ordering::Relaxed);
-                    Ok(Progress::running(state))
+                    Ok(PollStatus::running(state))
                 }
             }
         };
@@ -56,7 +56,7 @@ impl Arm {
     }
 
     /// Waits until a create or an update has succeeded. A create that fails on a busy network is sent again.
-    pub async fn finish(&self, address: &Address, accepted: Accepted, job: &Job) -> Result<(), Error> {
+    pub(crate) async fn finish(&self, address: &Address, accepted: Accepted, job: &Job) -> Result<(), Error> {
         let Accepted { mut reply, retry } = accepted;
         let mut pauses = NETWORK_PAUSES.into_iter().map(Duration::from_secs);
         loop {
@@ -81,9 +81,9 @@ impl Arm {
         }
         let check = || async {
             match state(&self.get(address, job).await?) {
-                "Succeeded" => Ok(Progress::Done(())),
+                "Succeeded" => Ok(PollStatus::Done(())),
                 state @ ("Failed" | "Canceled") => Err(left_in(address, state)),
-                state => Ok(Progress::running(state)),
+                state => Ok(PollStatus::running(state)),
             }
         };
         self.polls.poll(address.name(), job, check).await
@@ -91,7 +91,7 @@ impl Arm {
 
     /// Waits while a subnet or its network is updating. A failed read is ignored, as creating a pool does not need the
     /// right to read them.
-    pub async fn await_network(&self, subnet: &str, job: &Job) {
+    pub(crate) async fn await_network(&self, subnet: &str, job: &Job) {
         let Some(at) = subnet.to_ascii_lowercase().find("/subnets/").filter(|_| subnet.starts_with('/')) else {
             return;
         };
@@ -101,7 +101,7 @@ impl Arm {
             let address = Address::new(id.to_owned(), NETWORK_VERSION);
             let check = || async {
                 let is_updating = state(&self.get(&address, job).await?) == "Updating";
-                Ok(if is_updating { Progress::running("Updating") } else { Progress::Done(()) })
+                Ok(if is_updating { PollStatus::running("Updating") } else { PollStatus::Done(()) })
             };
             if let Err(error) = self.polls.poll(address.name(), job, check).await {
                 return log::info!("Going on without knowing that {} is ready: {error}", address.name());
@@ -119,7 +119,7 @@ impl Arm {
             let retry_after = first_wait.take();
             async move {
                 match retry_after {
-                    Some(_) => Ok(Progress::Running { status: "Accepted".into(), retry_after }),
+                    Some(_) => Ok(PollStatus::Running { status: "Accepted".into(), retry_after }),
                     None => self.poll_operation(monitor, job).await,
                 }
             }
@@ -133,21 +133,22 @@ impl Arm {
         }
     }
 
-    async fn poll_operation(&self, monitor: Monitor<'_>, job: &Job) -> Result<Progress<()>, Error> {
+    async fn poll_operation(&self, monitor: Monitor<'_>, job: &Job) -> Result<PollStatus<()>, Error> {
         let (Monitor::Status(url) | Monitor::Result(url)) = monitor;
         // A conflict here is how the operation ended, and no reason to ask again.
-        let answer = self.client.clone().classifying(Verdict::by_status).send(&Request::get(url), job).await;
+        let answer = self.client.clone().classifying(FailureKind::by_status).send(&Request::get(url), job).await;
         let operation = match (monitor, answer) {
             (Monitor::Result(_), Err(Error::Refused(refusal))) if matches!(refusal.status.as_u16(), 400 | 409) => {
                 return Err(operation_failure("Failed", &refusal.error));
             }
             (_, answer) => answer?,
         };
-        let running = |status: &str| Progress::Running { status: status.into(), retry_after: operation.retry_after() };
+        let running =
+            |status: &str| PollStatus::Running { status: status.into(), retry_after: operation.retry_after() };
         match (monitor, operation.body["status"].as_str()) {
             (_, Some(status @ ("Failed" | "Canceled"))) => Err(operation_failure(status, &operation.body["error"])),
             (Monitor::Result(_), _) if operation.status == 202 => Ok(running("Accepted")),
-            (Monitor::Result(_), None) | (_, Some("Succeeded")) => Ok(Progress::Done(())),
+            (Monitor::Result(_), None) | (_, Some("Succeeded")) => Ok(PollStatus::Done(())),
             (_, Some(status)) => Ok(running(status)),
             (Monitor::Status(_), None) => Err(operation.unexpected("the operation has no status")),
         }

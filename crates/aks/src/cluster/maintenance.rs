@@ -1,7 +1,7 @@
 //! Maintenance windows, each of which is an object of its own under the cluster.
 
 use poolwright_cloud::Error;
-use poolwright_model::{Arg, Edit, Job, Json, Value, document};
+use poolwright_model::{Arg, Job, Json, UpdateRequest, Value, document};
 use serde_json::json;
 
 use crate::arm::{Address, Arm};
@@ -20,19 +20,19 @@ fn name(window: &Arg) -> &'static str {
     window.path.split('.').nth(1).unwrap_or_default()
 }
 
-pub fn is_configured(values: &Value) -> bool {
+pub(super) fn is_configured(values: &Value) -> bool {
     WINDOWS.iter().any(|window| !values.get(window.name).is_empty())
 }
 
 /// Fetches the windows, in the form that the rows under `@maintenance` read.
-pub async fn graft(arm: &Arm, id: &ClusterId, job: &Job) -> Result<Json, Error> {
+pub(super) async fn graft(arm: &Arm, id: &ClusterId, job: &Job) -> Result<Json, Error> {
     let listed = arm.list(all(id).get(), job).await?;
     let find =
         |name| listed.iter().find(|object| object["name"].as_str().is_some_and(|own| own.eq_ignore_ascii_case(name)));
     Ok(WINDOWS.iter().filter_map(|window| Some((name(window), find(name(window))?["properties"].clone()))).collect())
 }
 
-pub async fn update(arm: &Arm, id: &ClusterId, edit: Edit<'_>, job: &Job) -> Result<(), Error> {
+pub(super) async fn update(arm: &Arm, id: &ClusterId, edit: UpdateRequest<'_>, job: &Job) -> Result<(), Error> {
     for window in
         WINDOWS.iter().filter(|window| edit.prior.get(window.name).items() != edit.planned.get(window.name).items())
     {

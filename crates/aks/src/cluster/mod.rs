@@ -12,12 +12,13 @@ use poolwright_cloud::Error;
 use poolwright_cloud::create::{already_exists, unfinished};
 use poolwright_model::table::Patch;
 use poolwright_model::{
-    Action, Diagnostic, Diagnostics, Edit, Finding, Import, Job, Json, Plan, Remote, Spec, Unfinished, Value, document,
+    Action, Diagnostic, Diagnostics, Finding, Import, Job, Json, Plan, Remote, Spec, Unfinished, UpdateRequest, Value,
+    document,
 };
 use poolwright_pool::{Cloud, Freshness};
 use serde_json::json;
 
-pub use self::view::values;
+pub(crate) use self::view::values;
 use self::view::with_default_pool;
 use crate::agent_pool::profile::make_default;
 use crate::agent_pool::resources::{DEFAULT_POOL, POOL_BLOCKS, declaring_resource, default_pool};
@@ -30,7 +31,7 @@ use crate::tables::maintenance::WINDOWS;
 use crate::values::{id_in, imported_id, only_arguments, text};
 use crate::{credentials, retry};
 
-pub struct Clusters(pub Arc<Azure>);
+pub(crate) struct Clusters(pub Arc<Azure>);
 
 impl Clusters {
     fn pools(&self, id: &ClusterId) -> PoolApi<'_> {
@@ -74,7 +75,7 @@ impl Clusters {
     }
 
     /// Applies the changes to the cluster's own object, which leaves out the default pool and the maintenance windows.
-    async fn update_object(&self, arm: &Arm, id: &ClusterId, edit: Edit<'_>, job: &Job) -> Result<(), Error> {
+    async fn update_object(&self, arm: &Arm, id: &ClusterId, edit: UpdateRequest<'_>, job: &Job) -> Result<(), Error> {
         let _writing = self.0.clusters.writing(id);
         let address = Address::aks(id.path());
         let is_changed = |name: &str| edit.prior.get(name) != edit.planned.get(name);
@@ -116,7 +117,7 @@ impl Clusters {
         Ok(())
     }
 
-    async fn update_default_pool(&self, id: &ClusterId, edit: Edit<'_>, job: &Job) -> Result<(), Diagnostic> {
+    async fn update_default_pool(&self, id: &ClusterId, edit: UpdateRequest<'_>, job: &Job) -> Result<(), Diagnostic> {
         let [prior, planned] =
             [edit.prior, edit.planned].map(|values| only_arguments(values, |name| POOL_BLOCKS.contains(&name)));
         let is_retry = retry::is_due(edit, "default_node_pool.orchestrator_version");
@@ -180,8 +181,13 @@ impl Remote for Clusters {
         let accepted = accepted.ok_or_else(|| already_exists(&CLUSTER, &subject, &id))?;
         let finish = async {
             arm.finish(&address, accepted, job).await?;
-            maintenance::update(arm, &id, Edit { spec: &CLUSTER, prior: &Value::Null, planned, config: planned }, job)
-                .await
+            maintenance::update(
+                arm,
+                &id,
+                UpdateRequest { spec: &CLUSTER, prior: &Value::Null, planned, config: planned },
+                job,
+            )
+            .await
         };
         let outcome = finish.await;
         drop(writing);
@@ -198,7 +204,7 @@ impl Remote for Clusters {
         }
     }
 
-    async fn update(&self, edit: Edit<'_>, job: &Job) -> Result<Json, Diagnostic> {
+    async fn update(&self, edit: UpdateRequest<'_>, job: &Job) -> Result<Json, Diagnostic> {
         let id: ClusterId = id_in(edit.prior, "id")?;
         let failed = |error: Error| error.diagnostic(format!("Could not update cluster {}", id.name));
         let arm = self.0.connection.arm(job).await.map_err(failed)?;

@@ -17,7 +17,7 @@ const NETWORK: &str = "properties.networkProfile";
 const CLEANER: &str = "properties.securityProfile.imageCleaner";
 const KMS: &str = "properties.securityProfile.azureKeyVaultKms";
 
-pub fn for_create(mut request: Json, planned: &Value) -> Json {
+pub(super) fn for_create(mut request: Json, planned: &Value) -> Json {
     let mut pool = document::take(&mut request, "@defaultPool");
     make_default(&mut pool);
     document::set(&mut request, "properties.agentPoolProfiles", json!([profile::for_create(pool)]));
@@ -34,7 +34,7 @@ pub fn for_create(mut request: Json, planned: &Value) -> Json {
     completed(request)
 }
 
-pub fn for_update(mut cluster: Json, changes: &[Change]) -> Json {
+pub(super) fn for_update(mut cluster: Json, changes: &[Change]) -> Json {
     let is_changed = |field: &str| changes.iter().any(|change| change.field.starts_with(field));
     // AKS refuses the client and principal ids that it lists for each identity.
     if let Some(Json::Object(identities)) = cluster.pointer_mut("/identity/userAssignedIdentities") {
@@ -120,7 +120,12 @@ fn fit_outbound(network: &mut Json, changes: &[Change]) {
 }
 
 /// The resource id of the vault that holds the key for etcd, which AKS needs in order to reach it privately.
-pub async fn private_vault_id(arm: &Arm, id: &ClusterId, planned: &Value, job: &Job) -> Result<Option<String>, Error> {
+pub(super) async fn private_vault_id(
+    arm: &Arm,
+    id: &ClusterId,
+    planned: &Value,
+    job: &Job,
+) -> Result<Option<String>, Error> {
     if planned.at("key_management_service.key_vault_network_access").as_str() != Some("Private") {
         return Ok(None);
     }
@@ -137,7 +142,7 @@ pub async fn private_vault_id(arm: &Arm, id: &ClusterId, planned: &Value, job: &
     })
 }
 
-pub fn set_vault_id(cluster: &mut Json, vault: Option<&str>) {
+pub(super) fn set_vault_id(cluster: &mut Json, vault: Option<&str>) {
     if document::get(cluster, KMS).is_object() {
         document::set(document::entry(cluster, KMS), "keyVaultResourceId", vault);
     }

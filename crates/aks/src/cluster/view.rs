@@ -12,13 +12,13 @@ use crate::specs::CLUSTER;
 use crate::tables::addons::ADDONS;
 
 /// A live cluster's values, as its pools' rules see them.
-pub fn values(id: &ClusterId, cluster: &Json) -> Value {
+pub(crate) fn values(id: &ClusterId, cluster: &Json) -> Value {
     CLUSTER.read_all(&with_default_pool(id, cluster, &Value::Null), &Value::Null)
 }
 
 /// Grafts in the default pool. An import takes the first system pool. If the pool that the state names is gone, no
 /// other takes its place, as that one may belong to another resource.
-pub fn with_default_pool(id: &ClusterId, cluster: &Json, values: &Value) -> Json {
+pub(super) fn with_default_pool(id: &ClusterId, cluster: &Json, values: &Value) -> Json {
     let is_permanent_system = |pool: &&Json| pool["mode"] == "System" && !FORMAT.is_temporary(pool);
     let name = match default_pool(values) {
         Value::Null => profile::entries(cluster).iter().find(is_permanent_system).map(name_of),
@@ -32,7 +32,7 @@ pub fn with_default_pool(id: &ClusterId, cluster: &Json, values: &Value) -> Json
 }
 
 /// Adds the grafts that need no further request.
-pub fn grafted(id: &ClusterId, mut cluster: Json) -> Json {
+pub(super) fn grafted(id: &ClusterId, mut cluster: Json) -> Json {
     document::set(&mut cluster, "@id", id.to_string());
     document::set(&mut cluster, "@resourceGroup", id.group.name.as_str());
     let nodes = cluster["properties"]["nodeResourceGroup"].as_str();

@@ -5,7 +5,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use ipnet::Ipv4Net;
 use poolwright_cloud::segment;
 use poolwright_model::Json;
-use poolwright_pool::preflight::{Claim, Claims, ClusterPlan, Found, Nodes, PoolChange, Range, RangeRules, Rollout};
+use poolwright_pool::preflight::{
+    Claim, Claims, ClusterPlan, Nodes, PoolChange, Range, RangeRules, Rollout, Violation,
+};
 use serde::Deserialize;
 
 use super::changes::{nodes, surge};
@@ -23,7 +25,7 @@ const DEFAULT_POD_PREFIX: u8 = 16;
 
 /// The subscription, resource group, network and subnet, in lower case because Azure ignores case in ids.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct SubnetId([String; 4]);
+pub(super) struct SubnetId([String; 4]);
 
 impl SubnetId {
     fn parse(id: &str) -> Option<Self> {
@@ -45,7 +47,7 @@ impl SubnetId {
         }
     }
 
-    pub fn network_path(&self) -> String {
+    pub(super) fn network_path(&self) -> String {
         let [subscription, group, network, _] = self.0.each_ref().map(|name| segment(name));
         format!(
             "/subscriptions/{subscription}/resourceGroups/{group}/providers/Microsoft.Network/virtualNetworks/{network}"
@@ -56,14 +58,14 @@ impl SubnetId {
 /// One row of a virtual network's usages. Azure gives -1 for what it does not report.
 #[derive(Clone, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub struct SubnetUsage {
+pub(super) struct SubnetUsage {
     id: Option<String>,
     current_value: Option<f64>,
     limit: Option<f64>,
 }
 
 impl SubnetUsage {
-    pub fn is_of(&self, subnet: &SubnetId) -> bool {
+    pub(super) fn is_of(&self, subnet: &SubnetId) -> bool {
         self.id.as_deref().and_then(SubnetId::parse).as_ref() == Some(subnet)
     }
 
@@ -156,7 +158,7 @@ fn claims(cluster: &ClusterPlan, horizon: Horizon) -> BTreeMap<AddressSpace, Cla
     claims
 }
 
-pub fn needed_subnets(cluster: &ClusterPlan) -> BTreeSet<SubnetId> {
+pub(super) fn needed_subnets(cluster: &ClusterPlan) -> BTreeSet<SubnetId> {
     let growing = claims(cluster, Horizon::ThisChange).into_iter().filter(|(_, claims)| claims.grow());
     growing.filter_map(|(space, _)| if let AddressSpace::Subnet(id) = space { Some(id) } else { None }).collect()
 }
@@ -167,16 +169,16 @@ fn pod_cidr(cluster: &Json) -> Option<Ipv4Net> {
     [&profile["podCidr"]].into_iter().chain(listed).find_map(|range| range.as_str()?.parse().ok())
 }
 
-pub fn has_pod_range(cluster: &Json) -> bool {
+pub(crate) fn has_pod_range(cluster: &Json) -> bool {
     let plan = ClusterPlan { document: cluster.clone(), ..ClusterPlan::default() };
     matches!(PodNetwork::of(&plan), PodNetwork::Kubenet | PodNetwork::Overlay)
 }
 
-pub fn check_pod_cidr(cluster: ClusterPlan) -> Vec<Found> {
+pub(crate) fn check_pod_cidr(cluster: ClusterPlan) -> Vec<Violation> {
     check(&cluster, &BTreeMap::new())
 }
 
-pub fn check(cluster: &ClusterPlan, subnets: &BTreeMap<SubnetId, SubnetUsage>) -> Vec<Found> {
+pub(super) fn check(cluster: &ClusterPlan, subnets: &BTreeMap<SubnetId, SubnetUsage>) -> Vec<Violation> {
     let mut with_surge = claims(cluster, Horizon::NextUpgrade);
     let found = claims(cluster, Horizon::ThisChange).into_iter().filter_map(|(space, mut claims)| {
         let rules = |size, free| RangeRules { size, free, warns_at_ceiling: false };
@@ -190,7 +192,10 @@ pub fn check(cluster: &ClusterPlan, subnets: &BTreeMap<SubnetId, SubnetUsage>) -
         };
         claims.against_range(&range, &rules).or_else(|| {
             let found = with_surge.remove(&space)?.against_range(&Range { free: None, ..range }, &rules)?;
-            Some(Found { doubt: Some("That counts the surge of the next upgrade. The change itself fits."), ..found })
+            Some(Violation {
+                doubt: Some("That counts the surge of the next upgrade. The change itself fits."),
+                ..found
+            })
         })
     });
     found.collect()

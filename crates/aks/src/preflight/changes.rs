@@ -9,7 +9,7 @@ use crate::agent_pool::profile::{self, is_spot};
 use crate::agent_pool::resources::{POOL_RESOURCE, declaring_resource};
 
 /// The changes to pools in the plan of a cluster or of a pool.
-pub fn pool_changes(plan: &Plan, manager: &PoolManager) -> Vec<PoolChange> {
+pub(crate) fn pool_changes(plan: &Plan, manager: &PoolManager) -> Vec<PoolChange> {
     let is_pool = !plan.config.get("kubernetes_cluster_id").is_null();
     let resource = if is_pool { &POOL_RESOURCE } else { declaring_resource(plan) };
     let mut changes = manager.pool_changes(resource, plan);
@@ -35,14 +35,14 @@ fn keeps_its_nodes(change: &PoolChange) -> bool {
 }
 
 /// The pool's node counts during the change. `None` while they are not known.
-pub fn nodes(change: &PoolChange) -> Option<Nodes> {
+pub(super) fn nodes(change: &PoolChange) -> Option<Nodes> {
     let counts = ["node_count", "count", "auto_scaling_enabled", "min_count", "max_count"];
     let surge = |nodes| if change.waits_for(&["upgrade_settings"]) { 0 } else { surge(&change.after, nodes) };
     change.nodes(&FORMAT, surge).filter(|_| !change.waits_for(&counts))
 }
 
 /// The surge nodes that an upgrade adds to a pool of `nodes`. With no `maxSurge`, AKS adds at least one.
-pub fn surge(pool: &Json, nodes: u64) -> u64 {
+pub(super) fn surge(pool: &Json, nodes: u64) -> u64 {
     let amount = |setting: &str| {
         let text = pool["upgradeSettings"][setting].as_str()?;
         let number: u64 = text.trim_end_matches('%').parse().ok()?;

@@ -7,7 +7,7 @@ use futures_util::future::{OptionFuture, join_all};
 use poolwright_cloud::{Error, Request, segment};
 use poolwright_model::Json;
 use poolwright_pool::MachineSize;
-use poolwright_pool::preflight::{ClusterPlan, Facts, Reading, Source};
+use poolwright_pool::preflight::{ClusterPlan, FactReads, Facts, Source};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
@@ -20,7 +20,7 @@ use crate::connection::Connection;
 use crate::id::{ClusterId, NAMESPACE};
 use crate::values::normalise_region;
 
-pub struct FactReader {
+pub(super) struct FactReader {
     connection: Arc<Connection>,
     catalogues: Facts<Catalogue>,
     usages: Facts<Vec<Usage>>,
@@ -29,7 +29,7 @@ pub struct FactReader {
     upgrades: Facts<UpgradeProfile>,
 }
 
-pub struct RegionScope {
+pub(super) struct RegionScope {
     /// `None` for the provider's own subscription.
     subscription: Option<String>,
     /// Empty while it is not known.
@@ -37,7 +37,7 @@ pub struct RegionScope {
 }
 
 #[derive(Default)]
-pub struct NeededFacts {
+pub(super) struct NeededFacts {
     catalogue: bool,
     usages: bool,
     subnets: BTreeSet<SubnetId>,
@@ -46,7 +46,7 @@ pub struct NeededFacts {
 }
 
 impl NeededFacts {
-    pub fn by(cluster: &ClusterPlan, version: Option<&RequestedVersion>) -> Self {
+    pub(super) fn by(cluster: &ClusterPlan, version: Option<&RequestedVersion>) -> Self {
         let usages = quota::is_needed(cluster);
         Self {
             catalogue: usages || sizes::is_needed(cluster),
@@ -64,7 +64,7 @@ impl NeededFacts {
 }
 
 /// A fact that is `None` or missing is unknown.
-pub struct LiveFacts {
+pub(super) struct LiveFacts {
     pub catalogue: Option<Arc<Catalogue>>,
     pub usages: Option<Arc<Vec<Usage>>>,
     pub subnets: BTreeMap<SubnetId, SubnetUsage>,
@@ -80,7 +80,7 @@ struct Page<T> {
 }
 
 impl RegionScope {
-    pub fn new(subscription: Option<String>, location: &str) -> Self {
+    pub(super) fn new(subscription: Option<String>, location: &str) -> Self {
         Self { subscription, region: normalise_region(location) }
     }
 
@@ -95,7 +95,7 @@ impl RegionScope {
 }
 
 impl FactReader {
-    pub fn new(connection: Arc<Connection>) -> Self {
+    pub(super) fn new(connection: Arc<Connection>) -> Self {
         let source = |what, right| Source { what, right };
         Self {
             connection,
@@ -107,7 +107,7 @@ impl FactReader {
         }
     }
 
-    pub async fn read(&self, scope: &RegionScope, needed: &NeededFacts, reading: &Reading) -> LiveFacts {
+    pub(super) async fn read(&self, scope: &RegionScope, needed: &NeededFacts, reading: &FactReads) -> LiveFacts {
         let scope = self.with_subscription(scope);
         let (key, is_located) = (scope.key(), self.can_sign_in() && scope.is_known());
         let regional = async |namespace: &str, what: &str, version| {
@@ -156,7 +156,7 @@ impl FactReader {
     }
 
     /// A planned pool's size, if this run has read its region's catalogue.
-    pub fn listed_size(&self, cluster: &ClusterId, pool: &Json) -> Option<MachineSize> {
+    pub(super) fn listed_size(&self, cluster: &ClusterId, pool: &Json) -> Option<MachineSize> {
         let scope = RegionScope::new(Some(cluster.group.subscription.clone()), pool["@location"].as_str()?);
         self.catalogues.known(&scope.key())?.size_of(pool)?.machine
     }
@@ -171,7 +171,7 @@ impl FactReader {
         self.connection.settings.get().is_some_and(|settings| settings.is_known())
     }
 
-    async fn catalogue(&self, scope: &RegionScope, reading: &Reading) -> Option<Arc<Catalogue>> {
+    async fn catalogue(&self, scope: &RegionScope, reading: &FactReads) -> Option<Arc<Catalogue>> {
         let read = async {
             let path = format!("{}/Microsoft.Compute/skus", self.providers_path(scope, reading).await?);
             let request =
@@ -181,7 +181,7 @@ impl FactReader {
         self.catalogues.get(&scope.key(), reading, read).await
     }
 
-    async fn providers_path(&self, scope: &RegionScope, reading: &Reading) -> Result<String, Error> {
+    async fn providers_path(&self, scope: &RegionScope, reading: &FactReads) -> Result<String, Error> {
         let subscription = match &scope.subscription {
             Some(subscription) => subscription.clone(),
             None => Box::pin(async { self.connection.arm(&reading.job).await?.subscription().await }).await?,
@@ -189,13 +189,17 @@ impl FactReader {
         Ok(format!("/subscriptions/{}/providers", segment(&subscription)))
     }
 
-    async fn read_one<T: DeserializeOwned>(&self, request: Request, reading: &Reading) -> Result<T, Error> {
+    async fn read_one<T: DeserializeOwned>(&self, request: Request, reading: &FactReads) -> Result<T, Error> {
         // Boxed, as the futures of a whole join would not fit on a thread's stack.
         Box::pin(async { self.connection.arm(&reading.job).await?.read_optional(&request, &reading.job).await }).await
     }
 
     /// Reads every page of a list, or fails: a partial list would give false findings.
-    async fn read_pages<T: DeserializeOwned>(&self, mut request: Request, reading: &Reading) -> Result<Vec<T>, Error> {
+    async fn read_pages<T: DeserializeOwned>(
+        &self,
+        mut request: Request,
+        reading: &FactReads,
+    ) -> Result<Vec<T>, Error> {
         let (mut all, mut seen) = (Vec::new(), BTreeSet::new());
         loop {
             let Page { value, next_link } = self.read_one(request, reading).await?;

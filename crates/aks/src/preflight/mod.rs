@@ -13,11 +13,11 @@ mod versions;
 use std::sync::Arc;
 
 use poolwright_model::{Action, Finding, Job, Json, Plan, Value};
-use poolwright_pool::preflight::{ClusterPlan, Found, PlannedCluster, PoolChange, Preflight, Reading};
+use poolwright_pool::preflight::{ClusterPlan, FactReads, PlannedCluster, PoolChange, Preflight, Violation};
 use poolwright_pool::{Freshness, MachineSize, PoolManager};
 
-pub use self::addresses::{check_pod_cidr, has_pod_range};
-pub use self::changes::pool_changes;
+pub(crate) use self::addresses::{check_pod_cidr, has_pod_range};
+pub(crate) use self::changes::pool_changes;
 use self::facts::{FactReader, NeededFacts, RegionScope};
 use crate::agent_pool::profile::{self, name_of};
 use crate::agent_pool::resources::CLUSTER_RESOURCE;
@@ -31,26 +31,26 @@ use crate::values::{id_in, text};
 const ROLE: &str = "The Reader role, on the subscription, has every right that preflight needs.";
 const GUESSED: &str = "The pool's cluster is not known until apply, and is taken to be the one that this plan creates.";
 
-pub struct PreflightRunner {
+pub(crate) struct PreflightRunner {
     shared: Preflight,
     clusters: Arc<ClusterCache>,
     facts: FactReader,
 }
 
 impl PreflightRunner {
-    pub fn new(connection: Arc<Connection>, clusters: Arc<ClusterCache>) -> Self {
+    pub(crate) fn new(connection: Arc<Connection>, clusters: Arc<ClusterCache>) -> Self {
         Self { shared: Preflight::default(), clusters, facts: FactReader::new(connection) }
     }
 
-    pub fn configure(&self, config: &Value, is_gap_waived: bool) {
+    pub(crate) fn configure(&self, config: &Value, is_gap_waived: bool) {
         self.shared.configure(config, is_gap_waived);
     }
 
-    pub fn listed_size(&self, cluster: &ClusterId, pool: &Json) -> Option<MachineSize> {
+    pub(crate) fn listed_size(&self, cluster: &ClusterId, pool: &Json) -> Option<MachineSize> {
         self.facts.listed_size(cluster, pool)
     }
 
-    pub async fn check_cluster(&self, plan: &Plan, manager: &PoolManager, job: &Job) -> Vec<Finding> {
+    pub(crate) async fn check_cluster(&self, plan: &Plan, manager: &PoolManager, job: &Job) -> Vec<Finding> {
         if !self.shared.is_on() {
             return Vec::new();
         }
@@ -69,7 +69,7 @@ impl PreflightRunner {
         self.check(&ClusterPlan { document, config, changes, others }, &scope, version.as_ref(), None, job).await
     }
 
-    pub async fn check_pool(&self, plan: &Plan, manager: &PoolManager, job: &Job) -> Vec<Finding> {
+    pub(crate) async fn check_pool(&self, plan: &Plan, manager: &PoolManager, job: &Job) -> Vec<Finding> {
         let changes = if self.shared.is_on() { pool_changes(plan, manager) } else { Vec::new() };
         if let Some(old) = id_in::<PoolId>(&plan.prior, "id").ok().filter(|_| plan.action() == Action::Replace) {
             self.shared.note_pool(&old.cluster.key(), &old.name, None);
@@ -123,9 +123,9 @@ impl PreflightRunner {
         doubt: Option<&'static str>,
         job: &Job,
     ) -> Vec<Finding> {
-        let reading = Reading::start(job);
+        let reading = FactReads::start(job);
         let facts = Box::pin(self.facts.read(scope, &NeededFacts::by(cluster, version), &reading)).await;
-        self.shared.tell_of_gaps(SKIPPED.code, ROLE, &reading, job);
+        self.shared.warn_of_unread_facts(SKIPPED.code, ROLE, &reading, job);
 
         let mut found = addresses::check(cluster, &facts.subnets);
         if let Some(catalogue) = &facts.catalogue {
@@ -137,7 +137,7 @@ impl PreflightRunner {
         found.iter_mut().for_each(|found| found.doubt = doubt.or(found.doubt));
         let of_version =
             version.and_then(|it| it.check(facts.offered.as_deref(), facts.upgrades.as_deref(), &scope.region));
-        of_version.into_iter().chain(Found::merged(found, &cluster.changes).into_iter().map(|(_, it)| it)).collect()
+        of_version.into_iter().chain(Violation::merged(found, &cluster.changes).into_iter().map(|(_, it)| it)).collect()
     }
 }
 

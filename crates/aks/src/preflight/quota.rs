@@ -3,7 +3,9 @@
 use std::collections::BTreeMap;
 
 use poolwright_model::{Json, Version};
-use poolwright_pool::preflight::{Claim, Claims, ClusterPlan, Found, Nodes, PoolChange, Quota, QuotaRules, Rollout};
+use poolwright_pool::preflight::{
+    Claim, Claims, ClusterPlan, Nodes, PoolChange, Quota, QuotaRules, Rollout, Violation,
+};
 use serde::Deserialize;
 
 use super::changes::nodes;
@@ -19,7 +21,7 @@ const SPOT: &str = "lowPriorityCores";
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Usage {
+pub(super) struct Usage {
     name: Name,
     current_value: Option<i64>,
     limit: Option<i64>,
@@ -44,7 +46,7 @@ fn changes_to_check(cluster: &ClusterPlan) -> impl Iterator<Item = (usize, &Pool
     })
 }
 
-pub fn is_needed(cluster: &ClusterPlan) -> bool {
+pub(super) fn is_needed(cluster: &ClusterPlan) -> bool {
     changes_to_check(cluster).next().is_some()
 }
 
@@ -76,7 +78,7 @@ fn doubt(change: &PoolChange) -> Option<&'static str> {
     }
 }
 
-pub fn check(cluster: &ClusterPlan, catalogue: &Catalogue, usages: &[Usage], region: &str) -> Vec<Found> {
+pub(super) fn check(cluster: &ClusterPlan, catalogue: &Catalogue, usages: &[Usage], region: &str) -> Vec<Violation> {
     let mut claims = BTreeMap::<String, Claims>::new();
     for (position, change, nodes) in changes_to_check(cluster) {
         let Some(new) = costs(&change.after, catalogue) else { continue };

@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashMap};
 
 use poolwright_model::{Json, PreflightRule, Value, suggest};
 use poolwright_pool::MachineSize;
-use poolwright_pool::preflight::{ClusterPlan, Found, PoolChange};
+use poolwright_pool::preflight::{ClusterPlan, PoolChange, Violation};
 use serde::Deserialize;
 
 use crate::agent_pool::profile::is_spot;
@@ -18,7 +18,7 @@ const DEFAULT_DISK_GB: u64 = 128;
 /// One entry of Azure's list, which also has disks and availability sets.
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Sku {
+pub(super) struct Sku {
     resource_type: Option<String>,
     name: Option<String>,
     family: Option<String>,
@@ -56,7 +56,7 @@ struct RestrictionInfo {
 
 /// One VM size. A capability that Azure does not list is `None`.
 #[derive(Debug)]
-pub struct VmSku {
+pub(super) struct VmSku {
     name: String,
     /// The name of its quota.
     pub family: Option<String>,
@@ -75,10 +75,10 @@ pub struct VmSku {
 }
 
 /// One region's sizes, by their names in lower case.
-pub struct Catalogue(HashMap<String, VmSku>);
+pub(super) struct Catalogue(HashMap<String, VmSku>);
 
 impl Catalogue {
-    pub fn of(skus: Vec<Sku>, region: &str) -> Self {
+    pub(super) fn of(skus: Vec<Sku>, region: &str) -> Self {
         let mut sizes = HashMap::new();
         for size in skus.iter().filter_map(|sku| VmSku::of(sku, region)) {
             sizes.entry(size.name.to_lowercase()).or_insert(size);
@@ -86,7 +86,7 @@ impl Catalogue {
         Self(sizes)
     }
 
-    pub fn size_of(&self, pool: &Json) -> Option<&VmSku> {
+    pub(super) fn size_of(&self, pool: &Json) -> Option<&VmSku> {
         self.0.get(&pool["vmSize"].as_str()?.to_lowercase())
     }
 }
@@ -149,11 +149,11 @@ fn changes_to_check(cluster: &ClusterPlan) -> impl Iterator<Item = (usize, &Pool
     })
 }
 
-pub fn is_needed(cluster: &ClusterPlan) -> bool {
+pub(super) fn is_needed(cluster: &ClusterPlan) -> bool {
     changes_to_check(cluster).next().is_some()
 }
 
-pub fn check(cluster: &ClusterPlan, catalogue: &Catalogue, region: &str) -> Vec<Found> {
+pub(super) fn check(cluster: &ClusterPlan, catalogue: &Catalogue, region: &str) -> Vec<Violation> {
     // An empty catalogue does not prove that a size is unavailable.
     let changes = changes_to_check(cluster).filter(|_| !catalogue.0.is_empty());
     let found = changes.flat_map(|(position, change)| {
@@ -165,7 +165,7 @@ pub fn check(cluster: &ClusterPlan, catalogue: &Catalogue, region: &str) -> Vec<
                 "osDiskSizeGB" if change.after[field].is_null() => Some("With no size given, AKS may ask for 128 GB."),
                 _ => None,
             };
-            Found { change: position, rule, particulars, doubt }
+            Violation { change: position, rule, particulars, doubt }
         })
     });
     found.collect()

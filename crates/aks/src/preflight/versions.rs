@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use poolwright_model::{Finding, Json, Path, Plan, Version};
-use poolwright_pool::preflight::{ClusterPlan, Found, PoolChange, listed};
+use poolwright_pool::preflight::{ClusterPlan, PoolChange, Violation, listed};
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
@@ -16,7 +16,7 @@ const COMMUNITY: &str = "KubernetesOfficial";
 const LONG_TERM: &str = "AKSLongTermSupport";
 
 #[derive(Deserialize)]
-pub struct OfferedVersions {
+pub(super) struct OfferedVersions {
     values: Vec<Minor>,
 }
 
@@ -35,7 +35,7 @@ struct Capabilities {
 }
 
 #[derive(Deserialize)]
-pub struct UpgradeProfile {
+pub(super) struct UpgradeProfile {
     properties: UpgradeProperties,
 }
 
@@ -96,14 +96,14 @@ impl OfferedVersions {
 }
 
 /// The control plane version that a plan requests.
-pub enum RequestedVersion {
+pub(super) enum RequestedVersion {
     AtCreation { version: Version, may_have_long_term_support: bool },
     Upgrade { version: Version, cluster: ClusterId, doubt: Option<&'static str> },
 }
 
 impl RequestedVersion {
     /// `cluster` is `None` if the plan creates or replaces the cluster.
-    pub fn of_cluster(plan: &Plan, cluster: Option<ClusterId>) -> Option<Self> {
+    pub(super) fn of_cluster(plan: &Plan, cluster: Option<ClusterId>) -> Option<Self> {
         let version = Version::parse(plan.config.get(ARGUMENT).text()?)?;
         let Some(cluster) = cluster else {
             let may_be = |argument, value| plan.planned.get(argument).as_str().is_none_or(|it| it == value);
@@ -111,7 +111,7 @@ impl RequestedVersion {
             return Some(Self::AtCreation { version, may_have_long_term_support });
         };
         let is_changed = |argument| plan.patch.changes.iter().any(|change| change.path.argument() == argument);
-        let doubt = match &plan.surroundings.live {
+        let doubt = match &plan.live_context.live {
             _ if is_changed("support_plan") => Some("The new support plan may allow it."),
             Some(live) if state(live) == "Succeeded" => None,
             _ => Some("The cluster's last operation has not succeeded, so the list may change."),
@@ -119,7 +119,7 @@ impl RequestedVersion {
         is_changed(ARGUMENT).then_some(Self::Upgrade { version, cluster, doubt })
     }
 
-    pub fn check(
+    pub(super) fn check(
         &self,
         offered: Option<&OfferedVersions>,
         profile: Option<&UpgradeProfile>,
@@ -160,14 +160,14 @@ fn pool_version(cluster: &Json, change: &PoolChange) -> Option<Version> {
     (!is_planes && (change.is_new() || change.before.as_ref().is_some_and(is_changed))).then_some(asked)
 }
 
-pub fn is_needed_by_pools(cluster: &ClusterPlan) -> bool {
+pub(super) fn is_needed_by_pools(cluster: &ClusterPlan) -> bool {
     cluster.changes.iter().any(|change| pool_version(&cluster.document, change).is_some())
 }
 
-pub fn check_pools(cluster: &ClusterPlan, offered: &OfferedVersions, region: &str) -> Vec<Found> {
+pub(super) fn check_pools(cluster: &ClusterPlan, offered: &OfferedVersions, region: &str) -> Vec<Violation> {
     let found = cluster.changes.iter().enumerate().filter_map(|(position, change)| {
         let particulars = offered.instead_of(&pool_version(&cluster.document, change)?, region)?;
-        Some(Found { change: position, rule: &POOL_VERSION_NOT_OFFERED, particulars, doubt: None })
+        Some(Violation { change: position, rule: &POOL_VERSION_NOT_OFFERED, particulars, doubt: None })
     });
     found.collect()
 }

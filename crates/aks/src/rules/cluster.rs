@@ -2,7 +2,7 @@
 
 use poolwright_model::Severity::{Error, Warning};
 use poolwright_model::Stage::Plan;
-use poolwright_model::verdict::{is, is_set, when};
+use poolwright_model::predicates::{is, is_set, when};
 use poolwright_model::{Rule, Subject, Value, Version};
 
 use super::predicates::is_new;
@@ -10,7 +10,7 @@ use super::sources::{SPECIFICATION, UPSTREAM, documented};
 
 const ENTRA: &str = "azure_active_directory_role_based_access_control";
 
-pub const CLUSTER: &[Rule] = &[
+pub(super) const CLUSTER: &[Rule] = &[
     Rule {
         code: "aks/default-pool-missing",
         severity: Error,

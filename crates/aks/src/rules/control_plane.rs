@@ -2,7 +2,7 @@
 
 use poolwright_model::Severity::{Error, Warning};
 use poolwright_model::Stage::Plan;
-use poolwright_model::verdict::{is, is_set, naming, newly, when};
+use poolwright_model::predicates::{is, is_set, naming, newly, when};
 use poolwright_model::{Rule, Value};
 
 use super::predicates::is_new;
@@ -12,7 +12,7 @@ use crate::values::region;
 const INTEGRATION: &str = "api_server_access_profile.virtual_network_integration_enabled";
 const VAULT_ACCESS: &str = "key_management_service.key_vault_network_access";
 
-pub const CLUSTER: &[Rule] = &[
+pub(super) const CLUSTER: &[Rule] = &[
     Rule {
         code: "aks/private-zone-identity",
         severity: Error,

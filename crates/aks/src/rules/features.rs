@@ -2,7 +2,7 @@
 
 use poolwright_model::Severity::{Error, Warning};
 use poolwright_model::Stage::Plan;
-use poolwright_model::verdict::{at_fault, is, is_set, naming, newly, when};
+use poolwright_model::predicates::{at_fault, is, is_set, naming, newly, when};
 use poolwright_model::{Rule, Value};
 
 use super::cluster::has_entra;
@@ -13,7 +13,7 @@ use crate::values::region;
 
 const LONGEST_NODE_GROUP: usize = 80;
 
-pub const CLUSTER: &[Rule] = &[
+pub(super) const CLUSTER: &[Rule] = &[
     Rule {
         code: "aks/node-group-length",
         severity: Error,
@@ -127,7 +127,7 @@ pub const CLUSTER: &[Rule] = &[
 ];
 
 /// Rules for `azurerm_kubernetes_cluster_node_pool` only.
-pub const STANDALONE: &[Rule] = &[Rule {
+pub(super) const STANDALONE: &[Rule] = &[Rule {
     code: "aks/auto-provisioning-autoscaler",
     severity: Warning,
     stage: Plan,

@@ -3,11 +3,11 @@
 use poolwright_model::Rule;
 use poolwright_model::Severity::{Error, Warning};
 use poolwright_model::Stage::Plan;
-use poolwright_model::verdict::{is, is_set, number, when};
+use poolwright_model::predicates::{is, is_set, number, when};
 
 use super::sources::{RELEASE_NOTES, SPECIFICATION, UPSTREAM, documented};
 
-pub const ANY: &[Rule] = &[
+pub(super) const ANY: &[Rule] = &[
     Rule {
         code: "aks/kata-os-sku",
         severity: Warning,

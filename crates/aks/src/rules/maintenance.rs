@@ -2,12 +2,12 @@
 
 use poolwright_model::Severity::{Error, Warning};
 use poolwright_model::Stage::Plan;
-use poolwright_model::verdict::{at_fault, is_set, naming, number, when};
+use poolwright_model::predicates::{at_fault, is_set, naming, number, when};
 use poolwright_model::{Rule, Value};
 
 use super::sources::SPECIFICATION;
 
-pub const WINDOW: &[Rule] = &[
+pub(super) const WINDOW: &[Rule] = &[
     Rule {
         code: "aks/maintenance-interval",
         severity: Error,

@@ -13,7 +13,7 @@ mod placement;
 mod pod_network;
 mod pool;
 mod predicates;
-pub mod preflight;
+pub(crate) mod preflight;
 mod proxy;
 mod sources;
 #[cfg(test)]
@@ -23,14 +23,14 @@ mod windows;
 
 use poolwright_model::{Rule, RuleSet};
 
-pub use self::placement::POOL_MODES;
+pub(crate) use self::placement::POOL_MODES;
 use self::predicates::DEFAULT_POOL;
 
 const fn under(under: &'static str, rules: &'static [Rule]) -> RuleSet {
     RuleSet { under, rules }
 }
 
-pub const POOL: &[RuleSet] = &[
+pub(crate) const POOL: &[RuleSet] = &[
     under("", pool::STANDALONE),
     under("", pool::ANY),
     under("", machine::ANY),
@@ -43,7 +43,7 @@ pub const POOL: &[RuleSet] = &[
     under("", pod_network::STANDALONE),
 ];
 
-pub const CLUSTER: &[RuleSet] = &[
+pub(crate) const CLUSTER: &[RuleSet] = &[
     under("", cluster::CLUSTER),
     under("", network::CLUSTER),
     under("", versions::CLUSTER),

@@ -5,7 +5,7 @@ use std::net::{IpAddr, Ipv4Addr};
 use ipnet::IpNet;
 use poolwright_model::Severity::{Error, Warning};
 use poolwright_model::Stage::Plan;
-use poolwright_model::verdict::{at_fault, is, is_set, naming, when};
+use poolwright_model::predicates::{at_fault, is, is_set, naming, when};
 use poolwright_model::{Rule, Value};
 
 use super::predicates::is_new;
@@ -20,7 +20,7 @@ const DEFAULT_DNS: IpAddr = IpAddr::V4(Ipv4Addr::new(10, 0, 0, 10));
 const RESERVED: [IpNet; 3] = [network([169, 254, 0, 0], 16), network([172, 30, 0, 0], 15), network([192, 0, 2, 0], 24)];
 const MANAGED_COUNT: &str = "managed_outbound_ip_count";
 
-pub const PROFILE: &[Rule] = &[
+pub(super) const PROFILE: &[Rule] = &[
     Rule {
         code: "aks/dns-ip-in-cidr",
         severity: Error,
@@ -190,7 +190,7 @@ pub const PROFILE: &[Rule] = &[
     },
 ];
 
-pub const CLUSTER: &[Rule] = &[
+pub(super) const CLUSTER: &[Rule] = &[
     Rule {
         code: "aks/udr-subnet",
         severity: Warning,

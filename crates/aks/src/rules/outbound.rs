@@ -2,7 +2,7 @@
 
 use poolwright_model::Severity::{Error, Warning};
 use poolwright_model::Stage::Plan;
-use poolwright_model::verdict::{any_at_fault, is, is_set, newly, number, when};
+use poolwright_model::predicates::{any_at_fault, is, is_set, newly, number, when};
 use poolwright_model::{Rule, Subject, Value};
 
 use super::predicates::{DEFAULT_POOL, is_new, most_nodes};
@@ -21,7 +21,7 @@ const OUTBOUND_SETTINGS: [&str; 6] = [
     "load_balancer_profile.outbound_ip_prefix_ids",
 ];
 
-pub const PROFILE: &[Rule] = &[
+pub(super) const PROFILE: &[Rule] = &[
     Rule {
         code: "aks/udr-balancer-profile",
         severity: Error,
@@ -73,7 +73,7 @@ pub const PROFILE: &[Rule] = &[
     },
 ];
 
-pub const CLUSTER: &[Rule] = &[
+pub(super) const CLUSTER: &[Rule] = &[
     Rule {
         code: "aks/managed-nat-subnet",
         severity: Error,

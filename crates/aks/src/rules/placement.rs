@@ -2,17 +2,17 @@
 
 use poolwright_model::Severity::Warning;
 use poolwright_model::Stage::{Destroy, Plan};
-use poolwright_model::verdict::{any_at_fault, is, is_set, when};
+use poolwright_model::predicates::{any_at_fault, is, is_set, when};
 use poolwright_model::{Rule, Subject, Value};
 
 use super::predicates::{is_new, is_system};
 use super::sources::documented;
 
 /// A map from each pool's name to its mode. It is not an argument: the provider adds it to a live cluster's values.
-pub const POOL_MODES: &str = "@pool_modes";
+pub(crate) const POOL_MODES: &str = "@pool_modes";
 
 /// Rules for `azurerm_kubernetes_cluster_node_pool` only.
-pub const STANDALONE: &[Rule] = &[
+pub(super) const STANDALONE: &[Rule] = &[
     Rule {
         code: "aks/system-last",
         severity: Warning,
@@ -69,7 +69,7 @@ pub const STANDALONE: &[Rule] = &[
 ];
 
 /// Rules for every pool, the default one included.
-pub const ANY: &[Rule] = &[
+pub(super) const ANY: &[Rule] = &[
     Rule {
         code: "aks/ppg-zones",
         severity: Warning,

@@ -3,7 +3,7 @@
 use ipnet::IpNet;
 use poolwright_model::Severity::{Error, Warning};
 use poolwright_model::Stage::Plan;
-use poolwright_model::verdict::{at_fault, is, is_set, naming, newly, when};
+use poolwright_model::predicates::{at_fault, is, is_set, naming, newly, when};
 use poolwright_model::{Rule, Value};
 
 use super::network::{DEFAULT_SERVICES, has_family, overlap, range};
@@ -14,7 +14,7 @@ use super::sources::{MANUAL, UPSTREAM, documented};
 const NODE_PREFIX: u8 = 24;
 const POD_RANGES: [&str; 2] = ["pod_cidr", "pod_cidrs"];
 
-pub const PROFILE: &[Rule] = &[
+pub(super) const PROFILE: &[Rule] = &[
     Rule {
         code: "aks/cilium-policy",
         severity: Error,
@@ -124,7 +124,7 @@ pub const PROFILE: &[Rule] = &[
     },
 ];
 
-pub const CLUSTER: &[Rule] = &[
+pub(super) const CLUSTER: &[Rule] = &[
     Rule {
         code: "aks/pod-cidr-size",
         severity: Warning,
@@ -165,7 +165,7 @@ pub const CLUSTER: &[Rule] = &[
 ];
 
 /// Rules for `azurerm_kubernetes_cluster_node_pool` only.
-pub const STANDALONE: &[Rule] = &[Rule {
+pub(super) const STANDALONE: &[Rule] = &[Rule {
     code: "aks/pod-subnet-mixed",
     severity: Warning,
     stage: Plan,

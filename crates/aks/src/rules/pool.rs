@@ -2,10 +2,10 @@
 
 use poolwright_model::Severity::{Error, Warning};
 use poolwright_model::Stage::{Plan, Validate};
-use poolwright_model::verdict::{
+use poolwright_model::predicates::{
     any_at_fault, at_fault, in_force, is, is_set, naming, newly, number, texts_at_fault, when,
 };
-use poolwright_model::{Effect, Rule, Subject, Taint, Value};
+use poolwright_model::{Rule, Subject, Taint, TaintEffect, Value};
 
 use super::predicates::{amount, is_new, is_spot, is_system, most_nodes};
 use super::sources::{RELEASE_NOTES, SPECIFICATION, UPSTREAM, documented};
@@ -27,7 +27,7 @@ const KUBELET_LABELS: [&str; 10] = [
 ];
 
 /// Rules for `azurerm_kubernetes_cluster_node_pool` only.
-pub const STANDALONE: &[Rule] = &[
+pub(super) const STANDALONE: &[Rule] = &[
     Rule {
         code: "aks/spot-max-surge",
         severity: Error,
@@ -136,7 +136,7 @@ pub const STANDALONE: &[Rule] = &[
 ];
 
 /// Rules for the default pool, which is always a system pool.
-pub const DEFAULT: &[Rule] = &[
+pub(super) const DEFAULT: &[Rule] = &[
     Rule {
         code: "aks/unavailable-system",
         severity: Warning,
@@ -171,7 +171,7 @@ const SYSTEM_MIN_COUNT: Rule = Rule {
     check: |s| when(may_scale_to_zero(s.planned)),
 };
 
-pub const ANY: &[Rule] = &[
+pub(super) const ANY: &[Rule] = &[
     Rule {
         code: "aks/pool-name-reserved",
         severity: Error,
@@ -374,7 +374,7 @@ fn is_price(price: f64) -> bool {
 fn is_restricted(taint: &str) -> bool {
     taint
         .parse::<Taint>()
-        .is_ok_and(|taint| taint.key != "CriticalAddonsOnly" && taint.effect != Effect::PreferNoSchedule)
+        .is_ok_and(|taint| taint.key != "CriticalAddonsOnly" && taint.effect != TaintEffect::PreferNoSchedule)
 }
 
 /// The label keys that the pool does not have yet. AKS has already accepted the others.

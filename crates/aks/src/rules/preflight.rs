@@ -4,7 +4,7 @@ use poolwright_model::PreflightRule;
 use poolwright_model::Severity::{Error, Warning};
 use poolwright_pool::preflight::skipped_rule;
 
-pub const POOL: &[&PreflightRule] = &[
+pub(crate) const POOL: &[&PreflightRule] = &[
     &SIZE_UNAVAILABLE,
     &SIZE_ZONE,
     &SIZE_SPOT,
@@ -22,13 +22,13 @@ pub const POOL: &[&PreflightRule] = &[
     &SKIPPED,
 ];
 
-pub const CLUSTER: &[&PreflightRule] = &[&VERSION_NOT_OFFERED, &VERSION_SUPPORT_PLAN, &VERSION_UPGRADE];
+pub(crate) const CLUSTER: &[&PreflightRule] = &[&VERSION_NOT_OFFERED, &VERSION_SUPPORT_PLAN, &VERSION_UPGRADE];
 
-pub const SKIPPED: PreflightRule = skipped_rule("aks/preflight-skipped");
+pub(crate) const SKIPPED: PreflightRule = skipped_rule("aks/preflight-skipped");
 
 const SKUS: &str = "Azure's list of resource SKUs";
 
-pub const SIZE_UNAVAILABLE: PreflightRule = PreflightRule {
+pub(crate) const SIZE_UNAVAILABLE: PreflightRule = PreflightRule {
     code: "aks/size-unavailable",
     severity: Error,
     arguments: &["vm_size"],
@@ -37,7 +37,7 @@ pub const SIZE_UNAVAILABLE: PreflightRule = PreflightRule {
     source: "https://github.com/hashicorp/terraform-provider-azurerm/issues/13781",
 };
 
-pub const SIZE_ZONE: PreflightRule = PreflightRule {
+pub(crate) const SIZE_ZONE: PreflightRule = PreflightRule {
     code: "aks/size-zone",
     severity: Error,
     arguments: &["zones"],
@@ -46,7 +46,7 @@ pub const SIZE_ZONE: PreflightRule = PreflightRule {
     source: "AKS answers AvailabilityZoneNotSupported",
 };
 
-pub const SIZE_SPOT: PreflightRule = PreflightRule {
+pub(crate) const SIZE_SPOT: PreflightRule = PreflightRule {
     code: "aks/size-spot",
     severity: Error,
     arguments: &["vm_size"],
@@ -55,7 +55,7 @@ pub const SIZE_SPOT: PreflightRule = PreflightRule {
     source: SKUS,
 };
 
-pub const EPHEMERAL_SKU: PreflightRule = PreflightRule {
+pub(crate) const EPHEMERAL_SKU: PreflightRule = PreflightRule {
     code: "aks/ephemeral-sku",
     severity: Error,
     arguments: &["os_disk_type", "vm_size"],
@@ -64,7 +64,7 @@ pub const EPHEMERAL_SKU: PreflightRule = PreflightRule {
     source: "AKS answers VMSizeDoesNotSupportEphemeralOS",
 };
 
-pub const EPHEMERAL_SIZE: PreflightRule = PreflightRule {
+pub(crate) const EPHEMERAL_SIZE: PreflightRule = PreflightRule {
     code: "aks/ephemeral-size",
     severity: Error,
     arguments: &["os_disk_size_gb"],
@@ -73,7 +73,7 @@ pub const EPHEMERAL_SIZE: PreflightRule = PreflightRule {
     source: "AKS answers VMCannotFitEphemeralOSDisk",
 };
 
-pub const SIZE_HOST_ENCRYPTION: PreflightRule = PreflightRule {
+pub(crate) const SIZE_HOST_ENCRYPTION: PreflightRule = PreflightRule {
     code: "aks/size-host-encryption",
     severity: Error,
     arguments: &["host_encryption_enabled"],
@@ -82,7 +82,7 @@ pub const SIZE_HOST_ENCRYPTION: PreflightRule = PreflightRule {
     source: SKUS,
 };
 
-pub const QUOTA_LIMIT: PreflightRule = PreflightRule {
+pub(crate) const QUOTA_LIMIT: PreflightRule = PreflightRule {
     code: "aks/quota-limit",
     severity: Error,
     arguments: &["vm_size", "node_count"],
@@ -91,7 +91,7 @@ pub const QUOTA_LIMIT: PreflightRule = PreflightRule {
     source: "AKS answers ErrCode_InsufficientVCPUQuota or QuotaExceeded",
 };
 
-pub const QUOTA_FREE: PreflightRule = PreflightRule {
+pub(crate) const QUOTA_FREE: PreflightRule = PreflightRule {
     code: "aks/quota-free",
     severity: Warning,
     arguments: QUOTA_LIMIT.arguments,
@@ -100,7 +100,7 @@ pub const QUOTA_FREE: PreflightRule = PreflightRule {
     source: QUOTA_LIMIT.source,
 };
 
-pub const QUOTA_CEILING: PreflightRule = PreflightRule {
+pub(crate) const QUOTA_CEILING: PreflightRule = PreflightRule {
     code: "aks/quota-ceiling",
     severity: Warning,
     arguments: &["max_count"],
@@ -109,7 +109,7 @@ pub const QUOTA_CEILING: PreflightRule = PreflightRule {
     source: "https://github.com/kubernetes/autoscaler/issues/2607",
 };
 
-pub const SUBNET_SIZE: PreflightRule = PreflightRule {
+pub(crate) const SUBNET_SIZE: PreflightRule = PreflightRule {
     code: "aks/subnet-size",
     severity: Error,
     arguments: &["vnet_subnet_id", "pod_subnet_id"],
@@ -119,7 +119,7 @@ pub const SUBNET_SIZE: PreflightRule = PreflightRule {
     source: "AKS answers InsufficientSubnetSize",
 };
 
-pub const SUBNET_FREE: PreflightRule = PreflightRule {
+pub(crate) const SUBNET_FREE: PreflightRule = PreflightRule {
     code: "aks/subnet-free",
     severity: Warning,
     arguments: SUBNET_SIZE.arguments,
@@ -128,7 +128,7 @@ pub const SUBNET_FREE: PreflightRule = PreflightRule {
     source: "https://github.com/Azure/AKS/issues/3653",
 };
 
-pub const POD_CIDR_SIZE: PreflightRule = PreflightRule {
+pub(crate) const POD_CIDR_SIZE: PreflightRule = PreflightRule {
     code: "aks/pod-cidr-size",
     severity: Error,
     arguments: &["max_count", "node_count"],
@@ -139,7 +139,7 @@ pub const POD_CIDR_SIZE: PreflightRule = PreflightRule {
     source: "https://github.com/Azure/AKS-Construction/issues/701",
 };
 
-pub const KUBENET_NODES: PreflightRule = PreflightRule {
+pub(crate) const KUBENET_NODES: PreflightRule = PreflightRule {
     code: "aks/kubenet-nodes",
     severity: Warning,
     arguments: &["node_count"],
@@ -148,7 +148,7 @@ pub const KUBENET_NODES: PreflightRule = PreflightRule {
     source: "https://learn.microsoft.com/azure/aks/configure-kubenet",
 };
 
-pub const VERSION_NOT_OFFERED: PreflightRule = PreflightRule {
+pub(crate) const VERSION_NOT_OFFERED: PreflightRule = PreflightRule {
     code: "aks/version-not-offered",
     severity: Error,
     arguments: &["kubernetes_version"],
@@ -157,7 +157,7 @@ pub const VERSION_NOT_OFFERED: PreflightRule = PreflightRule {
     source: "AKS answers K8sVersionNotSupported",
 };
 
-pub const VERSION_SUPPORT_PLAN: PreflightRule = PreflightRule {
+pub(crate) const VERSION_SUPPORT_PLAN: PreflightRule = PreflightRule {
     code: "aks/version-support-plan",
     severity: Error,
     arguments: &["kubernetes_version"],
@@ -166,7 +166,7 @@ pub const VERSION_SUPPORT_PLAN: PreflightRule = PreflightRule {
     source: "https://learn.microsoft.com/azure/aks/supported-kubernetes-versions",
 };
 
-pub const VERSION_UPGRADE: PreflightRule = PreflightRule {
+pub(crate) const VERSION_UPGRADE: PreflightRule = PreflightRule {
     code: "aks/version-upgrade",
     severity: Error,
     arguments: &["kubernetes_version"],
@@ -175,7 +175,7 @@ pub const VERSION_UPGRADE: PreflightRule = PreflightRule {
     source: "AKS answers OperationNotAllowed, with the available upgrades",
 };
 
-pub const POOL_VERSION_NOT_OFFERED: PreflightRule = PreflightRule {
+pub(crate) const POOL_VERSION_NOT_OFFERED: PreflightRule = PreflightRule {
     code: "aks/pool-version-not-offered",
     severity: Warning,
     arguments: &["orchestrator_version"],

@@ -2,12 +2,12 @@
 
 use poolwright_model::Severity::Error;
 use poolwright_model::Stage::Plan;
-use poolwright_model::verdict::{is_set, when};
+use poolwright_model::predicates::{is_set, when};
 use poolwright_model::{Rule, Value};
 
 const PROXIES: [&str; 2] = ["http_proxy_config.http_proxy", "http_proxy_config.https_proxy"];
 
-pub const CLUSTER: &[Rule] = &[Rule {
+pub(super) const CLUSTER: &[Rule] = &[Rule {
     code: "aks/proxy-removal",
     severity: Error,
     stage: Plan,

@@ -8,7 +8,7 @@ macro_rules! documented {
 }
 pub(super) use documented;
 
-pub const SPECIFICATION: &str = "The AKS API specification, version 2025-10-01";
-pub const UPSTREAM: &str = "The azurerm provider, 4.74.0, refuses it too";
-pub const MANUAL: &str = "The manual of the azurerm provider";
-pub const RELEASE_NOTES: &str = "https://github.com/Azure/AKS/blob/master/CHANGELOG.md";
+pub(super) const SPECIFICATION: &str = "The AKS API specification, version 2025-10-01";
+pub(super) const UPSTREAM: &str = "The azurerm provider, 4.74.0, refuses it too";
+pub(super) const MANUAL: &str = "The manual of the azurerm provider";
+pub(super) const RELEASE_NOTES: &str = "https://github.com/Azure/AKS/blob/master/CHANGELOG.md";

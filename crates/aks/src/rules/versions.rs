@@ -2,14 +2,14 @@
 
 use poolwright_model::Severity::{Error, Warning};
 use poolwright_model::Stage::Plan;
-use poolwright_model::verdict::{is, is_set, number, reported, when};
+use poolwright_model::predicates::{is, is_set, number, reported, when};
 use poolwright_model::{Rule, Subject, Value, Version};
 
 use super::predicates::{amount, is_new};
 use super::sources::{SPECIFICATION, documented};
 
 /// Rules for `azurerm_kubernetes_cluster_node_pool` only.
-pub const STANDALONE: &[Rule] = &[
+pub(super) const STANDALONE: &[Rule] = &[
     Rule {
         code: "aks/windows-2019-version",
         severity: Warning,
@@ -45,7 +45,7 @@ pub const STANDALONE: &[Rule] = &[
 ];
 
 /// Rules for every pool, the default one included.
-pub const ANY: &[Rule] = &[
+pub(super) const ANY: &[Rule] = &[
     Rule {
         code: "aks/version-skew",
         severity: Warning,
@@ -110,7 +110,7 @@ pub const ANY: &[Rule] = &[
     },
 ];
 
-pub const CLUSTER: &[Rule] = &[
+pub(super) const CLUSTER: &[Rule] = &[
     Rule {
         code: "aks/version-above-plane",
         severity: Error,

@@ -2,7 +2,7 @@
 
 use poolwright_model::Severity::{Error, Warning};
 use poolwright_model::Stage::{Plan, Validate};
-use poolwright_model::verdict::{at_fault, either, is, is_set, naming, when};
+use poolwright_model::predicates::{at_fault, either, is, is_set, naming, when};
 use poolwright_model::{Rule, Subject};
 
 use super::predicates::{is_system, is_windows};
@@ -14,7 +14,7 @@ const LINUX_KUBELET: [&str; 5] =
 const RESERVED_NAMES: &str = "1 123 a actuser adm admin admin1 admin2 administrator aspnet backup console david guest \
     john owner root server sql support support_388945a0 sys test test1 test2 test3 user user1 user2 user3 user4 user5";
 
-pub const STANDALONE: &[Rule] = &[
+pub(super) const STANDALONE: &[Rule] = &[
     Rule {
         code: "aks/pool-name-windows",
         severity: Error,
@@ -122,7 +122,7 @@ pub const STANDALONE: &[Rule] = &[
     },
 ];
 
-pub const CLUSTER: &[Rule] = &[
+pub(super) const CLUSTER: &[Rule] = &[
     Rule {
         code: "aks/windows-default-pool",
         severity: Warning,

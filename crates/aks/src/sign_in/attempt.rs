@@ -4,12 +4,12 @@ use std::time::Duration;
 
 use poolwright_cloud::{Error, Reply};
 
-pub const TIME_LIMIT: Duration = Duration::from_secs(60);
+pub(super) const TIME_LIMIT: Duration = Duration::from_secs(60);
 
-pub fn failure(cause: impl Into<String>) -> Error {
+pub(super) fn failure(cause: impl Into<String>) -> Error {
     Error::SignIn(cause.into())
 }
 
-pub fn text_in(reply: &Reply, field: &str) -> Result<String, Error> {
+pub(super) fn text_in(reply: &Reply, field: &str) -> Result<String, Error> {
     reply.body[field].as_str().map(str::to_owned).ok_or_else(|| reply.unexpected(format!("it holds no {field}")))
 }

@@ -15,7 +15,7 @@ use crate::settings::Settings;
 
 const VALID_SECONDS: i64 = 600;
 
-pub fn assertion(settings: &Settings, application: &Application<'_>) -> Result<String, Error> {
+pub(super) fn assertion(settings: &Settings, application: &Application<'_>) -> Result<String, Error> {
     let password = settings.text("client_certificate_password").unwrap_or_default();
     let store = KeyStore::from_pkcs12(&bundle(settings)?, &password, Pkcs12ImportPolicy::Relaxed).map_err(|error| {
         failure(format!(

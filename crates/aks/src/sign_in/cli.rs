@@ -18,7 +18,7 @@ use crate::settings::Settings;
 const WHY: &str = "No other credential is configured, so the Azure CLI was tried. Run `az login`, or give this \
                    provider's block or the ARM_* variables a credential.";
 
-pub async fn token(
+pub(super) async fn token(
     settings: &Settings,
     subscription: Option<String>,
     tenant: Option<String>,
@@ -40,7 +40,7 @@ pub async fn token(
     })
 }
 
-pub async fn current_subscription(settings: &Settings) -> Result<String, Error> {
+pub(super) async fn current_subscription(settings: &Settings) -> Result<String, Error> {
     Ok(account(settings).await?.id)
 }
 

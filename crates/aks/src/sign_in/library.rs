@@ -22,7 +22,7 @@ use azure_identity::{
 use poolwright_cloud::{Error, Token, Transport, causes};
 
 /// An application registered in Entra.
-pub struct Application<'a> {
+pub(super) struct Application<'a> {
     pub tenant: &'a str,
     pub client_id: &'a str,
     pub login: &'a str,
@@ -30,12 +30,12 @@ pub struct Application<'a> {
 }
 
 impl Application<'_> {
-    pub async fn with_secret(&self, secret: String, scope: &str) -> Result<Token, Error> {
+    pub(super) async fn with_secret(&self, secret: String, scope: &str) -> Result<Token, Error> {
         let options = Some(ClientSecretCredentialOptions { client_options: self.options() });
         token(ClientSecretCredential::new(self.tenant, self.client_id.into(), secret.into(), options), scope).await
     }
 
-    pub async fn with_assertion(&self, assertion: String, scope: &str) -> Result<Token, Error> {
+    pub(super) async fn with_assertion(&self, assertion: String, scope: &str) -> Result<Token, Error> {
         let options = Some(ClientAssertionCredentialOptions { client_options: self.options() });
         let assertion = Assertion(assertion.into());
         token(ClientAssertionCredential::new(self.tenant.into(), self.client_id.into(), assertion, options), scope)
@@ -54,7 +54,10 @@ impl Application<'_> {
     }
 }
 
-pub async fn token(credential: azure_core::Result<Arc<impl TokenCredential>>, scope: &str) -> Result<Token, Error> {
+pub(super) async fn token(
+    credential: azure_core::Result<Arc<impl TokenCredential>>,
+    scope: &str,
+) -> Result<Token, Error> {
     let failed = |error: azure_core::Error| Error::SignIn(causes(&error));
     let token = credential.map_err(failed)?.get_token(&[scope], None).await.map_err(failed)?;
     let lifetime = (token.expires_on - OffsetDateTime::now_utc()).try_into().unwrap_or_default();

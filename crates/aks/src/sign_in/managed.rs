@@ -17,9 +17,9 @@ use crate::settings::Settings;
 const ENDPOINT: &str = "http://169.254.169.254/metadata/identity/oauth2/token";
 /// The instance metadata service answers 404 or 410 while it is being updated, for up to 70 s.
 const UPDATE_TIME: Duration = Duration::from_secs(70);
-pub const TIME_LIMIT: Duration = Duration::from_secs(90);
+pub(super) const TIME_LIMIT: Duration = Duration::from_secs(90);
 
-pub async fn token(
+pub(super) async fn token(
     settings: &Settings,
     environment: &Environment,
     transport: &Arc<dyn Transport>,

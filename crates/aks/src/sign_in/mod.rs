@@ -37,7 +37,7 @@ enum SignInMethod {
 
 /// The chosen credential. Its files are read again at each renewal, as projected tokens and secrets are rotated.
 #[derive(Clone)]
-pub struct SignIn {
+pub(crate) struct SignIn {
     method: SignInMethod,
     settings: Settings,
     environment: Environment,
@@ -46,7 +46,7 @@ pub struct SignIn {
 }
 
 impl SignIn {
-    pub fn choose(
+    pub(crate) fn choose(
         settings: &Settings,
         environment: &Environment,
         transport: &Arc<dyn Transport>,
@@ -85,7 +85,7 @@ impl SignIn {
     }
 
     /// The tenants whose tokens go with each write. A managed identity can sign in to none but its own.
-    pub fn auxiliary_tenants(&self) -> Result<Vec<String>, Error> {
+    pub(crate) fn auxiliary_tenants(&self) -> Result<Vec<String>, Error> {
         let tenants = self.settings.auxiliary_tenants();
         if tenants.len() > MOST_AUXILIARY_TENANTS {
             return Err(failure(format!("`auxiliary_tenant_ids` may name at most {MOST_AUXILIARY_TENANTS} tenants.")));
@@ -94,16 +94,16 @@ impl SignIn {
     }
 
     /// The same credential, asking for tokens from another tenant.
-    pub fn in_tenant(&self, tenant: String) -> Self {
+    pub(crate) fn in_tenant(&self, tenant: String) -> Self {
         Self { auxiliary_tenant: Some(tenant), ..self.clone() }
     }
 
-    pub fn for_audience(&self, audience: &str) -> Self {
+    pub(crate) fn for_audience(&self, audience: &str) -> Self {
         Self { environment: Environment { audience: audience.into(), ..self.environment.clone() }, ..self.clone() }
     }
 
     /// The subscription in which new objects are created.
-    pub async fn subscription(&self) -> Result<String, Error> {
+    pub(crate) async fn subscription(&self) -> Result<String, Error> {
         match self.settings.text("subscription_id") {
             Some(subscription) => Ok(subscription.trim().to_owned()),
             None if self.method == SignInMethod::Cli => cli::current_subscription(&self.settings).await,
@@ -214,7 +214,7 @@ impl SignIn {
 }
 
 /// Whether the credential is a ready-made federated token, which lasts only minutes and cannot be renewed.
-pub fn has_short_lived_token(settings: &Settings) -> bool {
+pub(crate) fn has_short_lived_token(settings: &Settings) -> bool {
     let has = |argument| settings.text(argument).is_some();
     matches!(settings.is_on("use_oidc"), Ok(true)) && (has("oidc_token") || has("oidc_token_file_path"))
 }

@@ -3,7 +3,7 @@
 use poolwright_model::Type::{Block, Bool, Float, Int, Set, Text};
 use poolwright_model::Update::{AsParent, InPlace, RecreatesNodes, Replace};
 use poolwright_model::table::Context;
-use poolwright_model::{Arg, Codec, Form, Json, Lit, Requirement, Table, Timeouts, Type, Value, join};
+use poolwright_model::{Arg, Codec, Form, Json, Lit, Requirement, Table, Timeouts, Type, Unset, Value, join};
 use serde_json::json;
 
 use super::addons::{ADDONS, PROFILES};
@@ -19,9 +19,9 @@ use super::{
 };
 
 /// What azurerm 3 sent for an image cleaner with no interval. AKS needs one.
-pub const CLEANER_HOURS: i64 = 48;
+pub(crate) const CLEANER_HOURS: i64 = 48;
 
-pub const CLUSTER: Table = join!(
+pub(crate) const CLUSTER: Table = join!(
     BASICS,
     UPGRADES,
     API_SERVER,
@@ -38,19 +38,31 @@ pub const CLUSTER: Table = join!(
 #[rustfmt::skip]
 const BASICS: Table = &[
     ID,
-    Arg::new("name", CASELESS, "name", Replace, "The cluster's name.").required()
-        .must(pattern("[a-zA-Z0-9]([-_a-zA-Z0-9]{0,61}[a-zA-Z0-9])?", "1 to 63 letters, digits, - and _, starting and ending with a letter or digit", "cluster-name").timeless()),
-    Arg::new("resource_group_name", CASELESS, "@resourceGroup", Replace, "The resource group that holds the cluster.").required().must(GROUP_NAME),
+    Arg::new("name", CASELESS, "name", Replace, "The cluster's name.")
+        .required()
+        .must(
+            pattern(
+                "[a-zA-Z0-9]([-_a-zA-Z0-9]{0,61}[a-zA-Z0-9])?",
+                "1 to 63 letters, digits, - and _, starting and ending with a letter or digit",
+                "cluster-name",
+            ).timeless(),
+        ),
+    Arg::new("resource_group_name", CASELESS, "@resourceGroup", Replace, "The resource group that holds the cluster.")
+        .required().must(GROUP_NAME),
     Arg::new("location", LOCATION, "location", Replace, "The region.").required(),
     Arg::new("edge_zone", LOCATION, "extendedLocation.name", Replace, "An edge zone of that region to run in."),
-    Arg::new("node_resource_group", CASELESS, "properties.nodeResourceGroup", Replace, "The group that AKS creates for the machines and their network.").kept(),
+    Arg::new("node_resource_group", CASELESS, "properties.nodeResourceGroup", Replace,
+        "The group that AKS creates for the machines and their network.")
+        .kept(),
     Arg::output("node_resource_group_id", Text, "@nodeResourceGroupId", "That group's resource id."),
-    Arg::new("sku_tier", TIER, "sku.tier", InPlace, "The control plane's pricing tier. `Paid` is the former name of `Standard`.")
+    Arg::new("sku_tier", TIER, "sku.tier", InPlace,
+        "The control plane's pricing tier. `Paid` is the former name of `Standard`.")
         .codec(Codec::Custom { read: Json::clone, write: |name, held| *held = name.as_str().map(tier).into() })
         .defaulted(Lit::Text("Free")).one_of(&["Free", "Standard", "Premium"]),
     Arg::new("support_plan", Text, "properties.supportPlan", InPlace, "How long each Kubernetes version is supported.")
         .defaulted(Lit::Text("KubernetesOfficial")).one_of(&["KubernetesOfficial", "AKSLongTermSupport"]),
-    Arg::new("cost_analysis_enabled", Bool, "properties.metricsProfile.costAnalysis.enabled", InPlace, "Breaks costs down by namespace in Cost Management."),
+    Arg::new("cost_analysis_enabled", Bool, "properties.metricsProfile.costAnalysis.enabled", InPlace,
+        "Breaks costs down by namespace in Cost Management."),
     Arg::new("network_profile", Block(NETWORK), "properties.networkProfile", InPlace, "The cluster's network.").kept(),
     tags("Azure tags on the cluster."),
     UNFINISHED,
@@ -58,21 +70,33 @@ const BASICS: Table = &[
 
 #[rustfmt::skip]
 const UPGRADES: Table = &[
-    Arg::new("kubernetes_version", VERSION, "properties.kubernetesVersion", InPlace, "The control plane's version, with or without its patch number. Pools keep theirs.")
+    Arg::new("kubernetes_version", VERSION, "properties.kubernetesVersion", InPlace,
+        "The control plane's version, with or without its patch number. Pools keep theirs.")
         .kept().yields(|context| was_auto_upgraded(context, "kubernetes_version")),
-    Arg::output("current_kubernetes_version", Text, "properties.currentKubernetesVersion", "The version that runs, in full.").follows(&["kubernetes_version"]),
-    Arg::new("automatic_upgrade_channel", Text, "properties.autoUpgradeProfile.upgradeChannel", InPlace, "Which Kubernetes releases AKS moves to by itself.")
-        .codec(Codec::Renamed(&[("", "none")])).reset_to(Lit::Text("none")).formerly(&["automatic_channel_upgrade"])
-        .one_of(&["node-image", "patch", "rapid", "stable"]),
-    Arg::new("node_os_upgrade_channel", Text, "properties.autoUpgradeProfile.nodeOSUpgradeChannel", InPlace, "How the nodes' operating system is kept up to date. AKS chooses `NodeImage`.")
-        .upstream_default(Lit::Text("NodeImage")).reset_to(Lit::Text("NodeImage")).formerly(&["node_os_channel_upgrade"])
+    Arg::output("current_kubernetes_version", Text, "properties.currentKubernetesVersion",
+        "The version that runs, in full.")
+        .follows(&["kubernetes_version"]),
+    Arg::new("automatic_upgrade_channel", Text, "properties.autoUpgradeProfile.upgradeChannel", InPlace,
+        "Which Kubernetes releases AKS moves to by itself.")
+        .codec(Codec::Renamed(&[("", "none")])).unset(Unset::Sent(Lit::Text("none")))
+        .formerly(&["automatic_channel_upgrade"]).one_of(&["node-image", "patch", "rapid", "stable"]),
+    Arg::new("node_os_upgrade_channel", Text, "properties.autoUpgradeProfile.nodeOSUpgradeChannel", InPlace,
+        "How the nodes' operating system is kept up to date. AKS chooses `NodeImage`.")
+        .unset(Unset::Both(Lit::Text("NodeImage"))).formerly(&["node_os_channel_upgrade"])
         .one_of(&["NodeImage", "None", "SecurityPatch", "Unmanaged"]),
-    Arg::new("upgrade_override", Block(&[
-        Arg::new("force_upgrade_enabled", Bool, "forceUpgrade", AsParent, "Upgrades even if deprecated APIs are in use or a drain is blocked.").required(),
-        Arg::new("effective_until", Type::Form(&TIMESTAMP), "until", AsParent, "When the override ends.").kept().derived_from(&["force_upgrade_enabled"]),
-    ]), "properties.upgradeSettings.overrideSettings", InPlace, "Sets aside the checks that AKS makes before an upgrade.")
+    Arg::new("upgrade_override", Block(UPGRADE_OVERRIDE), "properties.upgradeSettings.overrideSettings", InPlace,
+        "Sets aside the checks that AKS makes before an upgrade.")
         // `az aks upgrade --enable-force-upgrade` sets it, and AKS never drops it again.
         .cloud_filled(),
+];
+
+#[rustfmt::skip]
+const UPGRADE_OVERRIDE: Table = &[
+    Arg::new("force_upgrade_enabled", Bool, "forceUpgrade", AsParent,
+        "Upgrades even if deprecated APIs are in use or a drain is blocked.")
+        .required(),
+    Arg::new("effective_until", Type::Form(&TIMESTAMP), "until", AsParent, "When the override ends.")
+        .kept().derived_from(&["force_upgrade_enabled"]),
 ];
 
 /// The arguments that decide which credentials AKS returns. Adding or removing a block counts as changing its
@@ -85,39 +109,67 @@ const SIGN_IN: &[&str] = &[
 
 #[rustfmt::skip]
 const API_SERVER: Table = &[
-    Arg::new("dns_prefix", Text, "properties.dnsPrefix", Replace, "The start of the API server's host name.").shown()
-        .must(pattern("[a-zA-Z0-9]([-a-zA-Z0-9]{0,52}[a-zA-Z0-9])?", "1 to 54 letters, digits and -, starting and ending with a letter or digit", "dns-prefix-format")),
-    Arg::new("dns_prefix_private_cluster", Text, "properties.fqdnSubdomain", Replace, "The same, for a private cluster in a DNS zone of yours."),
-    Arg::new("private_cluster_enabled", Bool, "properties.apiServerAccessProfile.enablePrivateCluster", Replace, "Gives the API server only a private address.")
+    Arg::new("dns_prefix", Text, "properties.dnsPrefix", Replace, "The start of the API server's host name.")
+        .shown()
+        .must(pattern(
+            "[a-zA-Z0-9]([-a-zA-Z0-9]{0,52}[a-zA-Z0-9])?",
+            "1 to 54 letters, digits and -, starting and ending with a letter or digit",
+            "dns-prefix-format",
+        )),
+    Arg::new("dns_prefix_private_cluster", Text, "properties.fqdnSubdomain", Replace,
+        "The same, for a private cluster in a DNS zone of yours."),
+    Arg::new("private_cluster_enabled", Bool, "properties.apiServerAccessProfile.enablePrivateCluster", Replace,
+        "Gives the API server only a private address.")
         .defaulted(Lit::Bool(false)),
-    Arg::new("private_cluster_public_fqdn_enabled", Bool, "properties.apiServerAccessProfile.enablePrivateClusterPublicFQDN", InPlace, "Also names that address in public DNS.")
+    Arg::new("private_cluster_public_fqdn_enabled", Bool,
+        "properties.apiServerAccessProfile.enablePrivateClusterPublicFQDN", InPlace,
+        "Also names that address in public DNS.")
         .defaulted(Lit::Bool(false)),
-    Arg::new("private_dns_zone_id", CASELESS, "properties.apiServerAccessProfile.privateDNSZone", Replace, "The id of a private cluster's DNS zone, `System` for one that AKS makes, or `None`.")
+    Arg::new("private_dns_zone_id", CASELESS, "properties.apiServerAccessProfile.privateDNSZone", Replace,
+        "The id of a private cluster's DNS zone, `System` for one that AKS makes, or `None`.")
         .kept().codec(Codec::Renamed(&[("System", "system"), ("None", "none")])),
-    Arg::new("run_command_enabled", Bool, "properties.apiServerAccessProfile.disableRunCommand", InPlace, "Allows `az aks command invoke`.")
+    Arg::new("run_command_enabled", Bool, "properties.apiServerAccessProfile.disableRunCommand", InPlace,
+        "Allows `az aks command invoke`.")
         .codec(Codec::Negated).defaulted(Lit::Bool(true)).when_absent(Lit::Bool(true)),
-    Arg::new("api_server_access_profile", Block(&[
-        Arg::new("authorized_ip_ranges", Set(&RANGE_OR_ADDRESS), "authorizedIPRanges", AsParent, "The only ranges that may reach the API server.")
-            .yields(|context| gives_way(context, "api_server_access_profile.authorized_ip_ranges", "api_server_authorized_ip_ranges")),
-        Arg::new("virtual_network_integration_enabled", Bool, "enableVnetIntegration", AsParent, "Puts the API server in a subnet of the cluster's network.")
-            .formerly(&["vnet_integration_enabled"]),
-        Arg::new("subnet_id", RESOURCE_ID, "subnetId", AsParent, "That subnet.").except_by_test(Replace, "it is removed", is_removed),
-    ]), "properties.apiServerAccessProfile", InPlace, "How the API server is reached.")
+    Arg::new("api_server_access_profile", Block(API_SERVER_ACCESS_PROFILE), "properties.apiServerAccessProfile",
+        InPlace,
+        "How the API server is reached.")
         .yields(|context| gives_way(context, "api_server_access_profile", "api_server_authorized_ip_ranges")),
-    Arg::output("fqdn", Text, "properties.fqdn", "The API server's public host name.").follows(&["private_cluster_public_fqdn_enabled"]),
+    Arg::output("fqdn", Text, "properties.fqdn", "The API server's public host name.")
+        .follows(&["private_cluster_public_fqdn_enabled"]),
     Arg::output("private_fqdn", Text, "properties.privateFQDN", "Its private host name."),
     Arg::output("portal_fqdn", Text, "properties.azurePortalFQDN", "The host name that the Azure portal uses."),
-    Arg::output("kube_config", Block(CREDENTIALS), "@credentials.clusterUser", "A user's credentials. With Entra ID, only the address and the CA.").sensitive().follows(SIGN_IN),
-    Arg::output("kube_config_raw", Text, "@credentials.clusterUser.raw", "The same as a kubeconfig file.").sensitive().follows(SIGN_IN),
-    Arg::output("kube_admin_config", Block(CREDENTIALS), "@credentials.clusterAdmin", "The local administrator's credentials, if the cluster has both Entra ID and local accounts.")
+    Arg::output("kube_config", Block(CREDENTIALS), "@credentials.clusterUser",
+        "A user's credentials. With Entra ID, only the address and the CA.")
         .sensitive().follows(SIGN_IN),
-    Arg::output("kube_admin_config_raw", Text, "@credentials.clusterAdmin.raw", "The same as a kubeconfig file.").sensitive().follows(SIGN_IN),
+    Arg::output("kube_config_raw", Text, "@credentials.clusterUser.raw", "The same as a kubeconfig file.")
+        .sensitive().follows(SIGN_IN),
+    Arg::output("kube_admin_config", Block(CREDENTIALS), "@credentials.clusterAdmin",
+        "The local administrator's credentials, if the cluster has both Entra ID and local accounts.")
+        .sensitive().follows(SIGN_IN),
+    Arg::output("kube_admin_config_raw", Text, "@credentials.clusterAdmin.raw", "The same as a kubeconfig file.")
+        .sensitive().follows(SIGN_IN),
+];
+
+#[rustfmt::skip]
+const API_SERVER_ACCESS_PROFILE: Table = &[
+    Arg::new("authorized_ip_ranges", Set(&RANGE_OR_ADDRESS), "authorizedIPRanges", AsParent,
+        "The only ranges that may reach the API server.")
+        .yields(|context| {
+            gives_way(context, "api_server_access_profile.authorized_ip_ranges", "api_server_authorized_ip_ranges")
+        }),
+    Arg::new("virtual_network_integration_enabled", Bool, "enableVnetIntegration", AsParent,
+        "Puts the API server in a subnet of the cluster's network.")
+        .formerly(&["vnet_integration_enabled"]),
+    Arg::new("subnet_id", RESOURCE_ID, "subnetId", AsParent, "That subnet.")
+        .except(Replace, "it is removed", is_removed),
 ];
 
 #[rustfmt::skip]
 const CREDENTIALS: Table = &[
     Arg::output("host", Text, "host", "The API server's URL.").sensitive(),
-    Arg::output("cluster_ca_certificate", Text, "certificateAuthority", "The CA that vouches for it, in base64.").sensitive(),
+    Arg::output("cluster_ca_certificate", Text, "certificateAuthority", "The CA that vouches for it, in base64.")
+        .sensitive(),
     Arg::output("username", Text, "username", "The user's name.").sensitive(),
     Arg::output("password", Text, "token", "The user's bearer token.").sensitive(),
     Arg::output("client_certificate", Text, "certificate", "The user's certificate, in base64.").sensitive(),
@@ -126,91 +178,184 @@ const CREDENTIALS: Table = &[
 
 #[rustfmt::skip]
 const IDENTITIES: Table = &[
-    Arg::new("identity", Block(&[
-        Arg::new("type", Text, "type", AsParent, "Whether AKS makes the identity or you supply it.").required().one_of(&["SystemAssigned", "UserAssigned"]),
-        Arg::new("identity_ids", Set(&RESOURCE_ID), "userAssignedIdentities", AsParent, "The identity that you supply.").codec(KEYS),
-        Arg::output("principal_id", Text, "principalId", "A system-assigned identity's principal, for role assignments.").follows(&["type"]),
-        Arg::output("tenant_id", Text, "tenantId", "Its tenant.").follows(&["type"]),
-    ]), "identity", InPlace, "The managed identity with which the control plane calls Azure.").codec(IDENTITY),
-    Arg::new("service_principal", Block(&[
-        Arg::new("client_id", CASELESS, "clientId", AsParent, "The application's id.").required(),
-        Arg::new("client_secret", Text, "secret", AsParent, "Its secret.").required().write_only().sensitive(),
-    ]), "properties.servicePrincipalProfile", RecreatesNodes, "An application to call Azure as, instead of `identity`.").codec(SERVICE_PRINCIPAL)
-        .except_by_test(Replace, "it takes the place of a managed identity", |before, _| before.is_empty()),
-    Arg::new("kubelet_identity", Block(&[
-        Arg::new("user_assigned_identity_id", RESOURCE_ID, "resourceId", AsParent, "The identity's resource id.").kept(),
-        Arg::new("client_id", CASELESS, "clientId", AsParent, "Its client id.").kept(),
-        Arg::new("object_id", CASELESS, "objectId", AsParent, "Its principal, for role assignments.").kept(),
-    ]), "properties.identityProfile.kubeletidentity", Replace, "The identity with which nodes pull images. Yours needs a `UserAssigned` `identity` too.")
+    Arg::new("identity", Block(IDENTITY_ROWS), "identity", InPlace,
+        "The managed identity with which the control plane calls Azure.")
+        .codec(IDENTITY),
+    Arg::new("service_principal", Block(SERVICE_PRINCIPAL_ROWS), "properties.servicePrincipalProfile", RecreatesNodes,
+        "An application to call Azure as, instead of `identity`.")
+        .codec(SERVICE_PRINCIPAL)
+        .except(Replace, "it takes the place of a managed identity", |before, _| before.is_empty()),
+    Arg::new("kubelet_identity", Block(KUBELET_IDENTITY), "properties.identityProfile.kubeletidentity", Replace,
+        "The identity with which nodes pull images. Yours needs a `UserAssigned` `identity` too.")
         .kept().follows(&["service_principal"]),
-    Arg::new("role_based_access_control_enabled", Bool, "properties.enableRBAC", Replace, "Turns Kubernetes RBAC on. On unless set to false.")
-        .when_absent(Lit::Bool(true)).upstream_default(Lit::Bool(true)).reset_to(Lit::Bool(true))
+    Arg::new("role_based_access_control_enabled", Bool, "properties.enableRBAC", Replace,
+        "Turns Kubernetes RBAC on. On unless set to false.")
+        .when_absent(Lit::Bool(true)).unset(Unset::Both(Lit::Bool(true)))
         .yields(|context| gives_way(context, "role_based_access_control_enabled", "role_based_access_control")),
-    Arg::new("azure_active_directory_role_based_access_control", Block(ENTRA), "properties.aadProfile", InPlace, "Signs users in through Entra ID. AKS cannot turn this off again.")
-        .switch("managed").yields(|context| gives_way(context, "azure_active_directory_role_based_access_control", "role_based_access_control")),
-    Arg::new("local_account_disabled", Bool, "properties.disableLocalAccounts", InPlace, "Withdraws the credentials that bypass Entra ID."),
-    Arg::new("oidc_issuer_enabled", Bool, "properties.oidcIssuerProfile.enabled", InPlace, "Publishes the keys that sign service account tokens. AKS cannot turn this off again.").kept(),
-    Arg::output("oidc_issuer_url", Text, "properties.oidcIssuerProfile.issuerURL", "Where those keys are published.").follows(&["oidc_issuer_enabled"]),
-    Arg::new("workload_identity_enabled", Bool, "properties.securityProfile.workloadIdentity.enabled", InPlace, "Lets pods sign in to Entra ID with their service account."),
+    Arg::new("azure_active_directory_role_based_access_control", Block(ENTRA), "properties.aadProfile", InPlace,
+        "Signs users in through Entra ID. AKS cannot turn this off again.")
+        .switch("managed")
+        .yields(|context| {
+            gives_way(context, "azure_active_directory_role_based_access_control", "role_based_access_control")
+        }),
+    Arg::new("local_account_disabled", Bool, "properties.disableLocalAccounts", InPlace,
+        "Withdraws the credentials that bypass Entra ID."),
+    Arg::new("oidc_issuer_enabled", Bool, "properties.oidcIssuerProfile.enabled", InPlace,
+        "Publishes the keys that sign service account tokens. AKS cannot turn this off again.")
+        .kept(),
+    Arg::output("oidc_issuer_url", Text, "properties.oidcIssuerProfile.issuerURL", "Where those keys are published.")
+        .follows(&["oidc_issuer_enabled"]),
+    Arg::new("workload_identity_enabled", Bool, "properties.securityProfile.workloadIdentity.enabled", InPlace,
+        "Lets pods sign in to Entra ID with their service account."),
+];
+
+#[rustfmt::skip]
+const KUBELET_IDENTITY: Table = &[
+    Arg::new("user_assigned_identity_id", RESOURCE_ID, "resourceId", AsParent, "The identity's resource id.").kept(),
+    Arg::new("client_id", CASELESS, "clientId", AsParent, "Its client id.").kept(),
+    Arg::new("object_id", CASELESS, "objectId", AsParent, "Its principal, for role assignments.").kept(),
+];
+
+#[rustfmt::skip]
+const SERVICE_PRINCIPAL_ROWS: Table = &[
+    Arg::new("client_id", CASELESS, "clientId", AsParent, "The application's id.").required(),
+    Arg::new("client_secret", Text, "secret", AsParent, "Its secret.").required().write_only().sensitive(),
+];
+
+#[rustfmt::skip]
+const IDENTITY_ROWS: Table = &[
+    Arg::new("type", Text, "type", AsParent, "Whether AKS makes the identity or you supply it.")
+        .required().one_of(&["SystemAssigned", "UserAssigned"]),
+    Arg::new("identity_ids", Set(&RESOURCE_ID), "userAssignedIdentities", AsParent, "The identity that you supply.")
+        .codec(KEYS),
+    Arg::output("principal_id", Text, "principalId", "A system-assigned identity's principal, for role assignments.")
+        .follows(&["type"]),
+    Arg::output("tenant_id", Text, "tenantId", "Its tenant.").follows(&["type"]),
 ];
 
 #[rustfmt::skip]
 const SECURITY: Table = &[
-    Arg::new("image_cleaner_enabled", Bool, "properties.securityProfile.imageCleaner.enabled", InPlace, "Removes unused, vulnerable images from the nodes."),
-    Arg::new("image_cleaner_interval_hours", Int, "properties.securityProfile.imageCleaner.intervalHours", InPlace, "How often it does so. 48 if the cleaner is turned on without one.")
-        .upstream_default(Lit::Int(CLEANER_HOURS)).reset_to(Lit::Int(CLEANER_HOURS)).must(range(24, 2160, "cleaner-interval"))
+    Arg::new("image_cleaner_enabled", Bool, "properties.securityProfile.imageCleaner.enabled", InPlace,
+        "Removes unused, vulnerable images from the nodes."),
+    Arg::new("image_cleaner_interval_hours", Int, "properties.securityProfile.imageCleaner.intervalHours", InPlace,
+        "How often it does so. 48 if the cleaner is turned on without one.")
+        .unset(Unset::Both(Lit::Int(CLEANER_HOURS))).must(range(24, 2160, "cleaner-interval"))
         .when_absent(Lit::Int(CLEANER_HOURS))
         .yields(|at| !at.prior("image_cleaner_enabled").is_true() && !at.config("image_cleaner_enabled").is_true()),
-    Arg::new("microsoft_defender", Block(&[
-        Arg::new("log_analytics_workspace_id", RESOURCE_ID, "logAnalyticsWorkspaceResourceId", AsParent, "The workspace that receives its findings.").required(),
-    ]), "properties.securityProfile.defender", InPlace, "Runs the Defender for Containers sensor.").switch("securityMonitoring.enabled"),
-    Arg::new("key_management_service", Block(&[
-        Arg::new("key_vault_key_id", Text, "keyId", AsParent, "The key's URL, with its version.").required(),
-        Arg::new("key_vault_network_access", Text, "keyVaultNetworkAccess", AsParent, "With `Private` the vault is reached over a private link, and must be in the cluster's subscription.")
-            .defaulted(Lit::Text("Public")).one_of(&["Private", "Public"]),
-    ]), "properties.securityProfile.azureKeyVaultKms", InPlace, "Encrypts Secrets in etcd with a key of yours.").switch("enabled"),
-    Arg::new("disk_encryption_set_id", RESOURCE_ID, "properties.diskEncryptionSetID", Replace, "Encrypts the nodes' disks with a key of yours."),
-    Arg::new("custom_ca_trust_certificates_base64", Type::TEXTS, "properties.securityProfile.customCATrustCertificates", InPlace, "Up to 10 more CAs for the nodes to trust, each in base64."),
+    Arg::new("microsoft_defender", Block(MICROSOFT_DEFENDER), "properties.securityProfile.defender", InPlace,
+        "Runs the Defender for Containers sensor.")
+        .switch("securityMonitoring.enabled"),
+    Arg::new("key_management_service", Block(KEY_MANAGEMENT_SERVICE), "properties.securityProfile.azureKeyVaultKms",
+        InPlace,
+        "Encrypts Secrets in etcd with a key of yours.")
+        .switch("enabled"),
+    Arg::new("disk_encryption_set_id", RESOURCE_ID, "properties.diskEncryptionSetID", Replace,
+        "Encrypts the nodes' disks with a key of yours."),
+    Arg::new("custom_ca_trust_certificates_base64", Type::TEXTS, "properties.securityProfile.customCATrustCertificates",
+        InPlace,
+        "Up to 10 more CAs for the nodes to trust, each in base64."),
+];
+
+#[rustfmt::skip]
+const KEY_MANAGEMENT_SERVICE: Table = &[
+    Arg::new("key_vault_key_id", Text, "keyId", AsParent, "The key's URL, with its version.").required(),
+    Arg::new("key_vault_network_access", Text, "keyVaultNetworkAccess", AsParent,
+        "With `Private` the vault is reached over a private link, and must be in the cluster's subscription.")
+        .defaulted(Lit::Text("Public")).one_of(&["Private", "Public"]),
+];
+
+#[rustfmt::skip]
+const MICROSOFT_DEFENDER: Table = &[
+    Arg::new("log_analytics_workspace_id", RESOURCE_ID, "logAnalyticsWorkspaceResourceId", AsParent,
+        "The workspace that receives its findings.")
+        .required(),
 ];
 
 #[rustfmt::skip]
 const NODES: Table = &[
-    Arg::new("default_node_pool", Block(DEFAULT_POOL), "@defaultPool", InPlace, "The system pool that the cluster is created with. Required.")
+    Arg::new("default_node_pool", Block(DEFAULT_POOL), "@defaultPool", InPlace,
+        "The system pool that the cluster is created with. Required.")
         .yields(|context| gives_way(context, "default_node_pool", "agent_pool_profile")),
-    Arg::new("auto_scaler_profile", Block(AUTOSCALER), "properties.autoScalerProfile", InPlace, "Tunes the cluster autoscaler, for all pools.").kept().codec(AUTOSCALER_DEFAULTS),
-    Arg::new("node_provisioning_profile", Block(&[
-        Arg::new("mode", Text, "mode", AsParent, "With `Auto`, AKS creates nodes to fit pending pods.").defaulted(Lit::Text("Manual")).one_of(&["Auto", "Manual"]),
-        Arg::new("default_node_pools", Text, "defaultNodePools", AsParent, "Whether AKS supplies Karpenter NodePools for that.").defaulted(Lit::Text("Auto")).one_of(&["Auto", "None"]),
-    ]), "properties.nodeProvisioningProfile", InPlace, "Node auto-provisioning.").kept(),
-    Arg::new("bootstrap_profile", Block(&[
-        Arg::new("artifact_source", Text, "artifactSource", AsParent, "With `Cache`, through a registry and not from the internet.").defaulted(Lit::Text("Direct")).one_of(&["Cache", "Direct"]),
-        Arg::new("container_registry_id", RESOURCE_ID, "containerRegistryId", AsParent, "That registry.").reset_to(Lit::Text("")),
-    ]), "properties.bootstrapProfile", InPlace, "Where new nodes download their software.").kept(),
-    Arg::new("http_proxy_config", Block(&[
-        Arg::new("http_proxy", Text, "httpProxy", AsParent, "The proxy for HTTP.").reset_to(Lit::Text("")),
-        Arg::new("https_proxy", Text, "httpsProxy", AsParent, "The proxy for HTTPS.").reset_to(Lit::Text("")),
-        Arg::new("no_proxy", Type::TEXT_SET, "noProxy", AsParent, "Hosts and ranges that are reached directly. Those that AKS adds stay.").shared().injected(is_own_endpoint)
-            .cloud_filled().yields(lacks_only_added_ranges),
-        // A generated configuration leaves out what is sensitive, and must not remove it.
-        Arg::new("trusted_ca", Text, "trustedCa", AsParent, "The proxy's CA, in base64.").sensitive().cloud_filled().reset_to(Lit::Text("")),
-    ]), "properties.httpProxyConfig", RecreatesNodes, "A proxy for the nodes' and pods' outbound traffic."),
-    Arg::new("linux_profile", Block(&[
-        Arg::new("admin_username", Text, "adminUsername", AsParent, "The account's name.").required()
-            .must(pattern("[A-Za-z][-A-Za-z0-9_]*", "a letter, then letters, digits, - and _", "linux-admin-name")),
-        Arg::new("ssh_key", Block(&[
-            Arg::new("key_data", SSH_KEY, "publicKeys", AsParent, "The public key, as in `authorized_keys`.").required().codec(ONE_KEY),
-        ]), "ssh", AsParent, "The key that opens the account.").required(),
-    ]), "properties.linuxProfile", Replace, "The administrator's account on Linux nodes.").kept(),
-    Arg::new("windows_profile", Block(&[
-        Arg::new("admin_username", Text, "adminUsername", Replace, "The account's name.").required(),
-        Arg::new("admin_password", Text, "adminPassword", AsParent, "Its password.").write_only().sensitive(),
-        Arg::new("license", Text, "licenseType", AsParent, "Set it to use Windows Server licences that you own.")
-            .codec(Codec::Renamed(&[("", "None")])).reset_to(Lit::Text("None")).one_of(&["Windows_Server"]),
-        Arg::new("gmsa", Block(&[
-            Arg::new("dns_server", Text, "dnsServer", AsParent, "The domain's DNS server. Empty to use the network's.").required().except_by_test(Replace, "it is emptied", is_removed),
-            Arg::new("root_domain", Text, "rootDomainName", AsParent, "The domain's name. Empty to use the network's.").required().except_by_test(Replace, "it is emptied", is_removed),
-        ]), "gmsaProfile", AsParent, "Lets Windows pods use group managed service accounts.").switch("enabled").except_by_test(Replace, "it is removed", is_removed),
-    ]), "properties.windowsProfile", InPlace, "The administrator's account on Windows nodes.").kept(),
+    Arg::new("auto_scaler_profile", Block(AUTOSCALER), "properties.autoScalerProfile", InPlace,
+        "Tunes the cluster autoscaler, for all pools.")
+        .kept().codec(AUTOSCALER_DEFAULTS),
+    Arg::new("node_provisioning_profile", Block(NODE_PROVISIONING_PROFILE), "properties.nodeProvisioningProfile",
+        InPlace,
+        "Node auto-provisioning.")
+        .kept(),
+    Arg::new("bootstrap_profile", Block(BOOTSTRAP_PROFILE), "properties.bootstrapProfile", InPlace,
+        "Where new nodes download their software.")
+        .kept(),
+    Arg::new("http_proxy_config", Block(HTTP_PROXY_CONFIG), "properties.httpProxyConfig", RecreatesNodes,
+        "A proxy for the nodes' and pods' outbound traffic."),
+    Arg::new("linux_profile", Block(LINUX_PROFILE), "properties.linuxProfile", Replace,
+        "The administrator's account on Linux nodes.")
+        .kept(),
+    Arg::new("windows_profile", Block(WINDOWS_PROFILE), "properties.windowsProfile", InPlace,
+        "The administrator's account on Windows nodes.")
+        .kept(),
+];
+
+#[rustfmt::skip]
+const WINDOWS_PROFILE: Table = &[
+    Arg::new("admin_username", Text, "adminUsername", Replace, "The account's name.").required(),
+    Arg::new("admin_password", Text, "adminPassword", AsParent, "Its password.").write_only().sensitive(),
+    Arg::new("license", Text, "licenseType", AsParent, "Set it to use Windows Server licences that you own.")
+        .codec(Codec::Renamed(&[("", "None")])).unset(Unset::Sent(Lit::Text("None"))).one_of(&["Windows_Server"]),
+    Arg::new("gmsa", Block(GMSA), "gmsaProfile", AsParent, "Lets Windows pods use group managed service accounts.")
+        .switch("enabled").except(Replace, "it is removed", is_removed),
+];
+
+#[rustfmt::skip]
+const GMSA: Table = &[
+    Arg::new("dns_server", Text, "dnsServer", AsParent, "The domain's DNS server. Empty to use the network's.")
+        .required().except(Replace, "it is emptied", is_removed),
+    Arg::new("root_domain", Text, "rootDomainName", AsParent, "The domain's name. Empty to use the network's.")
+        .required().except(Replace, "it is emptied", is_removed),
+];
+
+#[rustfmt::skip]
+const LINUX_PROFILE: Table = &[
+    Arg::new("admin_username", Text, "adminUsername", AsParent, "The account's name.")
+        .required()
+        .must(pattern("[A-Za-z][-A-Za-z0-9_]*", "a letter, then letters, digits, - and _", "linux-admin-name")),
+    Arg::new("ssh_key", Block(SSH_KEY_ROWS), "ssh", AsParent, "The key that opens the account.").required(),
+];
+
+#[rustfmt::skip]
+const SSH_KEY_ROWS: Table = &[
+    Arg::new("key_data", SSH_KEY, "publicKeys", AsParent, "The public key, as in `authorized_keys`.")
+        .required().codec(ONE_KEY),
+];
+
+#[rustfmt::skip]
+const HTTP_PROXY_CONFIG: Table = &[
+    Arg::new("http_proxy", Text, "httpProxy", AsParent, "The proxy for HTTP.").unset(Unset::Sent(Lit::Text(""))),
+    Arg::new("https_proxy", Text, "httpsProxy", AsParent, "The proxy for HTTPS.").unset(Unset::Sent(Lit::Text(""))),
+    Arg::new("no_proxy", Type::TEXT_SET, "noProxy", AsParent,
+        "Hosts and ranges that are reached directly. Those that AKS adds stay.")
+        .shared().injected(is_own_endpoint).cloud_filled().yields(lacks_only_added_ranges),
+    // A generated configuration leaves out what is sensitive, and must not remove it.
+    Arg::new("trusted_ca", Text, "trustedCa", AsParent, "The proxy's CA, in base64.")
+        .sensitive().cloud_filled().unset(Unset::Sent(Lit::Text(""))),
+];
+
+#[rustfmt::skip]
+const BOOTSTRAP_PROFILE: Table = &[
+    Arg::new("artifact_source", Text, "artifactSource", AsParent,
+        "With `Cache`, through a registry and not from the internet.")
+        .defaulted(Lit::Text("Direct")).one_of(&["Cache", "Direct"]),
+    Arg::new("container_registry_id", RESOURCE_ID, "containerRegistryId", AsParent, "That registry.")
+        .unset(Unset::Sent(Lit::Text(""))),
+];
+
+#[rustfmt::skip]
+const NODE_PROVISIONING_PROFILE: Table = &[
+    Arg::new("mode", Text, "mode", AsParent, "With `Auto`, AKS creates nodes to fit pending pods.")
+        .defaulted(Lit::Text("Manual")).one_of(&["Auto", "Manual"]),
+    Arg::new("default_node_pools", Text, "defaultNodePools", AsParent,
+        "Whether AKS supplies Karpenter NodePools for that.")
+        .defaulted(Lit::Text("Auto")).one_of(&["Auto", "None"]),
 ];
 
 const MINUTES: Requirement = pattern("[0-9]+m", "whole minutes, such as 10m", "autoscaler-units").advisory();
@@ -219,33 +364,59 @@ const MINUTES: Requirement = pattern("[0-9]+m", "whole minutes, such as 10m", "a
 const AUTOSCALER: Table = &[
     Arg::new("expander", Text, "expander", AsParent, "How the pool to grow is chosen.")
         .defaulted(Lit::Text("random")).one_of(&["least-waste", "most-pods", "priority", "random"]),
-    Arg::new("balance_similar_node_groups", Bool, "balance-similar-node-groups", AsParent, "Keeps pools of one shape at the same size.")
+    Arg::new("balance_similar_node_groups", Bool, "balance-similar-node-groups", AsParent,
+        "Keeps pools of one shape at the same size.")
         .defaulted(Lit::Bool(false)).codec(Codec::Quoted),
     Arg::new("scan_interval", DURATION, "scan-interval", AsParent, "How often the cluster is looked at.").kept(),
-    Arg::new("new_pod_scale_up_delay", DURATION, "new-pod-scale-up-delay", AsParent, "How old a pending pod must be to cause growth.").kept(),
-    Arg::new("max_node_provisioning_time", DURATION, "max-node-provision-time", AsParent, "How long a new node is waited for.").defaulted(Lit::Text("15m")).must(MINUTES),
-    Arg::new("max_unready_nodes", Int, "ok-total-unready-count", AsParent, "How many unready nodes never stop the autoscaler.")
+    Arg::new("new_pod_scale_up_delay", DURATION, "new-pod-scale-up-delay", AsParent,
+        "How old a pending pod must be to cause growth.")
+        .kept(),
+    Arg::new("max_node_provisioning_time", DURATION, "max-node-provision-time", AsParent,
+        "How long a new node is waited for.")
+        .defaulted(Lit::Text("15m")).must(MINUTES),
+    Arg::new("max_unready_nodes", Int, "ok-total-unready-count", AsParent,
+        "How many unready nodes never stop the autoscaler.")
         .defaulted(Lit::Int(3)).codec(Codec::Quoted).range(0, i64::MAX),
-    Arg::new("max_unready_percentage", Float, "max-total-unready-percentage", AsParent, "The share of unready nodes past which it stops.")
+    Arg::new("max_unready_percentage", Float, "max-total-unready-percentage", AsParent,
+        "The share of unready nodes past which it stops.")
         .defaulted(Lit::Int(45)).codec(Codec::Quoted).range(0, 100),
-    Arg::new("scale_down_delay_after_add", DURATION, "scale-down-delay-after-add", AsParent, "The pause in shrinking after a node is added.").kept().must(MINUTES),
-    Arg::new("scale_down_delay_after_delete", DURATION, "scale-down-delay-after-delete", AsParent, "The pause after a node is removed.").kept()
-        .derived_from(&["scan_interval"]),
-    Arg::new("scale_down_delay_after_failure", DURATION, "scale-down-delay-after-failure", AsParent, "The pause after a removal fails.").kept().must(MINUTES),
-    Arg::new("scale_down_unneeded", DURATION, "scale-down-unneeded-time", AsParent, "How long a node must be unneeded before it goes.").kept().must(MINUTES),
-    Arg::new("scale_down_unready", DURATION, "scale-down-unready-time", AsParent, "The same for a node that is not ready.").kept().must(MINUTES),
-    Arg::new("scale_down_utilization_threshold", Text, "scale-down-utilization-threshold", AsParent, "The share of its capacity, such as `0.5`, below which a node may go.").kept(),
-    Arg::new("empty_bulk_delete_max", Text, "max-empty-bulk-delete", AsParent, "How many empty nodes may go at once.").kept(),
-    Arg::new("max_graceful_termination_sec", Text, "max-graceful-termination-sec", AsParent, "How long pods get to stop on a node that goes.").kept(),
-    Arg::new("skip_nodes_with_local_storage", Bool, "skip-nodes-with-local-storage", AsParent, "Spares nodes whose pods use `emptyDir` or `hostPath`.")
-        .codec(Codec::Quoted).upstream_default(Lit::Bool(true)),
-    Arg::new("skip_nodes_with_system_pods", Bool, "skip-nodes-with-system-pods", AsParent, "Spares nodes that run `kube-system` pods.")
+    Arg::new("scale_down_delay_after_add", DURATION, "scale-down-delay-after-add", AsParent,
+        "The pause in shrinking after a node is added.")
+        .kept().must(MINUTES),
+    Arg::new("scale_down_delay_after_delete", DURATION, "scale-down-delay-after-delete", AsParent,
+        "The pause after a node is removed.")
+        .kept().derived_from(&["scan_interval"]),
+    Arg::new("scale_down_delay_after_failure", DURATION, "scale-down-delay-after-failure", AsParent,
+        "The pause after a removal fails.")
+        .kept().must(MINUTES),
+    Arg::new("scale_down_unneeded", DURATION, "scale-down-unneeded-time", AsParent,
+        "How long a node must be unneeded before it goes.")
+        .kept().must(MINUTES),
+    Arg::new("scale_down_unready", DURATION, "scale-down-unready-time", AsParent,
+        "The same for a node that is not ready.")
+        .kept().must(MINUTES),
+    Arg::new("scale_down_utilization_threshold", Text, "scale-down-utilization-threshold", AsParent,
+        "The share of its capacity, such as `0.5`, below which a node may go.")
+        .kept(),
+    Arg::new("empty_bulk_delete_max", Text, "max-empty-bulk-delete", AsParent, "How many empty nodes may go at once.")
+        .kept(),
+    Arg::new("max_graceful_termination_sec", Text, "max-graceful-termination-sec", AsParent,
+        "How long pods get to stop on a node that goes.")
+        .kept(),
+    Arg::new("skip_nodes_with_local_storage", Bool, "skip-nodes-with-local-storage", AsParent,
+        "Spares nodes whose pods use `emptyDir` or `hostPath`.")
+        .codec(Codec::Quoted).unset(Unset::Upstream(Lit::Bool(true))),
+    Arg::new("skip_nodes_with_system_pods", Bool, "skip-nodes-with-system-pods", AsParent,
+        "Spares nodes that run `kube-system` pods.")
         .defaulted(Lit::Bool(true)).when_absent(Lit::Bool(true)).codec(Codec::Quoted),
-    Arg::new("daemonset_eviction_for_empty_nodes_enabled", Bool, "daemonset-eviction-for-empty-nodes", AsParent, "Stops DaemonSet pods gracefully on an empty node that goes.")
+    Arg::new("daemonset_eviction_for_empty_nodes_enabled", Bool, "daemonset-eviction-for-empty-nodes", AsParent,
+        "Stops DaemonSet pods gracefully on an empty node that goes.")
         .defaulted(Lit::Bool(false)),
-    Arg::new("daemonset_eviction_for_occupied_nodes_enabled", Bool, "daemonset-eviction-for-occupied-nodes", AsParent, "The same on a node with other pods.")
+    Arg::new("daemonset_eviction_for_occupied_nodes_enabled", Bool, "daemonset-eviction-for-occupied-nodes", AsParent,
+        "The same on a node with other pods.")
         .defaulted(Lit::Bool(true)).when_absent(Lit::Bool(true)),
-    Arg::new("ignore_daemonsets_utilization_enabled", Bool, "ignore-daemonsets-utilization", AsParent, "Leaves DaemonSet pods out of a node's use.")
+    Arg::new("ignore_daemonsets_utilization_enabled", Bool, "ignore-daemonsets-utilization", AsParent,
+        "Leaves DaemonSet pods out of a node's use.")
         .defaulted(Lit::Bool(false)),
 ];
 

@@ -9,8 +9,11 @@ use super::CASELESS;
 #[rustfmt::skip]
 pub(super) const ENTRA: Table = join!(&[
     Arg::new("tenant_id", CASELESS, "tenantID", AsParent, "The users' tenant. AKS chooses the subscription's.").kept(),
-    Arg::new("admin_group_object_ids", List(&CASELESS), "adminGroupObjectIDs", AsParent, "Groups whose members administer the cluster.").unordered(),
-    Arg::new("azure_rbac_enabled", Bool, "enableAzureRBAC", AsParent, "Lets Azure role assignments grant Kubernetes permissions."),
+    Arg::new("admin_group_object_ids", List(&CASELESS), "adminGroupObjectIDs", AsParent,
+        "Groups whose members administer the cluster.")
+        .unordered(),
+    Arg::new("azure_rbac_enabled", Bool, "enableAzureRBAC", AsParent,
+        "Lets Azure role assignments grant Kubernetes permissions."),
 ], ENTRA_APPLICATIONS);
 
 const LEGACY_ENTRA: &str = "AKS has retired Entra integration through applications of your own. Remove \

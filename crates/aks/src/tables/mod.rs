@@ -1,14 +1,14 @@
 //! Every argument of every resource, declared once.
 
-pub mod addons;
-pub mod cluster;
+pub(crate) mod addons;
+pub(crate) mod cluster;
 mod entra;
 mod former;
-pub mod group;
-pub mod maintenance;
+pub(crate) mod group;
+pub(crate) mod maintenance;
 mod network;
 mod node;
-pub mod pool;
+pub(crate) mod pool;
 
 use poolwright_model::table::Context;
 use poolwright_model::{Arg, Codec, Form, Json, Limit, Requirement, Type, Update, document};
@@ -62,7 +62,7 @@ const fn pattern(pattern: &'static str, words: &'static str, code: &'static str)
 const WHOLE: Codec = Codec::Custom { read: Json::clone, write: |block, held| *held = block };
 
 /// Sets a field that AKS or azurerm expects, if the block exists and lacks it.
-pub fn set_if_absent(block: &mut Json, path: &str, value: impl Into<Json>) {
+pub(crate) fn set_if_absent(block: &mut Json, path: &str, value: impl Into<Json>) {
     if block.is_object() && document::get(block, path).is_null() {
         document::set(block, path, value);
     }
@@ -75,13 +75,11 @@ fn gives_way(context: &Context<'_>, argument: &str, twin: &str) -> bool {
 
 const ID: Arg = Arg::output("id", Type::Text, "@id", "The resource id.");
 
-const UNFINISHED: Arg = Arg::output(
-    crate::retry::UNFINISHED_STEP,
-    Type::Text,
-    crate::retry::UNFINISHED_FIELD,
-    "`update` while an update that failed is still to be tried again, and otherwise empty.",
-);
+#[rustfmt::skip]
+const UNFINISHED: Arg = Arg::output(crate::retry::UNFINISHED_STEP, Type::Text, crate::retry::UNFINISHED_FIELD,
+    "`update` while an update that failed is still to be tried again, and otherwise empty.");
 
+#[rustfmt::skip]
 const fn tags(doc: &'static str) -> Arg {
     Arg::new("tags", Type::TEXT_MAP, "tags", Update::InPlace, doc)
 }

@@ -6,7 +6,7 @@ use async_trait::async_trait;
 use bytes::Bytes;
 use poolwright_aks::{CLUSTER, provider_over};
 use poolwright_cloud::{Transport, TransportError};
-use poolwright_model::rule_cases::values;
+use poolwright_model::testing::rule_cases::values;
 use poolwright_model::{Json, PlanRequest, Stop, Stored, Value, Waivers};
 use serde_json::json;
 

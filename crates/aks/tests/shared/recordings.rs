@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use poolwright_aks::{CLUSTER, POOL};
-use poolwright_model::{Json, Spec, Stored, Surroundings, Value, document};
+use poolwright_model::{Json, LiveContext, Spec, Stored, Value, document};
 
 use crate::{read, shared};
 
@@ -21,7 +21,7 @@ impl Planner {
         request["name"] = name.into();
         let config = spec.read_all(&request, &Value::Null);
         let state = self.states.insert((spec.type_name, name.to_owned()), config.clone()).unwrap_or(Value::Null);
-        let planned = spec.plan(&Stored { state, ..Stored::default() }, &config, Surroundings { live: None, cluster });
+        let planned = spec.plan(&Stored { state, ..Stored::default() }, &config, LiveContext { live: None, cluster });
         self.codes.extend(spec.validate(&config).into_iter().chain(planned.findings).map(|finding| finding.code));
         config
     }

@@ -3,7 +3,7 @@
 use poolwright_model::Json;
 
 /// One call on the way to a module instance.
-pub struct Call<'a> {
+pub(crate) struct Call<'a> {
     pub name: &'a str,
     /// `["x"]`, `[0]` or nothing.
     pub key: &'a str,
@@ -12,7 +12,7 @@ pub struct Call<'a> {
 }
 
 /// The calls in an address such as `module.a["x.y"].module.b[0]`.
-pub fn calls(module_address: &str) -> Vec<Call<'_>> {
+pub(crate) fn calls(module_address: &str) -> Vec<Call<'_>> {
     let (mut calls, mut rest) = (Vec::new(), module_address);
     while let Some(named) = rest.trim_start_matches('.').strip_prefix("module.") {
         let (name, keyed) = split_name(named);
@@ -23,7 +23,7 @@ pub fn calls(module_address: &str) -> Vec<Call<'_>> {
     calls
 }
 
-pub fn split_name(text: &str) -> (&str, &str) {
+pub(super) fn split_name(text: &str) -> (&str, &str) {
     text.split_at(text.find(['.', '[']).unwrap_or(text.len()))
 }
 
@@ -38,11 +38,11 @@ fn split_key(text: &str) -> (&str, &str) {
     text.split_at(if text.starts_with('[') { text.find(ends_key).map_or(text.len(), |end| end + 1) } else { 0 })
 }
 
-pub fn parse_key(key: &str) -> Option<Json> {
+pub(super) fn parse_key(key: &str) -> Option<Json> {
     serde_json::from_str(key.strip_prefix('[')?.strip_suffix(']')?).ok()
 }
 
-pub fn item<'a>(collection: &'a Json, key: &Json) -> Option<&'a Json> {
+pub(super) fn item<'a>(collection: &'a Json, key: &Json) -> Option<&'a Json> {
     match key {
         Json::String(name) => collection.get(name),
         _ => collection.get(usize::try_from(key.as_u64()?).ok()?),
@@ -50,7 +50,7 @@ pub fn item<'a>(collection: &'a Json, key: &Json) -> Option<&'a Json> {
 }
 
 /// Follows steps such as `.pools["a"].size`.
-pub fn traverse<'a>(mut value: &'a Json, mut steps: &str) -> Option<&'a Json> {
+pub(super) fn traverse<'a>(mut value: &'a Json, mut steps: &str) -> Option<&'a Json> {
     while !steps.is_empty() {
         let (step, rest) = steps.strip_prefix('.').map_or_else(|| split_key(steps), split_name);
         value = if steps.starts_with('.') { value.get(step)? } else { item(value, &parse_key(step)?)? };

@@ -10,14 +10,14 @@ use std::collections::HashMap;
 
 use poolwright_model::Json;
 
-pub use self::address::calls;
+pub(crate) use self::address::calls;
 use self::address::{Call, item, parse_key, split_name, traverse};
-pub use self::unknowns::Unknowns;
+pub(crate) use self::unknowns::Unknowns;
 use self::unknowns::{Memo, Sources};
 use super::input::{Declaration, Document, Module, ModuleCall, ResourceChange};
 use super::resource_types::ResourceTypes;
 
-pub fn references(expression: &Json) -> impl Iterator<Item = &str> {
+pub(crate) fn references(expression: &Json) -> impl Iterator<Item = &str> {
     expression["references"].as_array().into_iter().flatten().filter_map(Json::as_str)
 }
 
@@ -33,7 +33,7 @@ fn address_in_module(entry: &ResourceChange) -> String {
 }
 
 /// A plan's declarations and unknown values, by where they are.
-pub struct Index<'a> {
+pub(crate) struct Index<'a> {
     document: &'a Document<'a>,
     /// Keyed by the names of the calls that lead to the module, and the address within it.
     declarations: HashMap<(Vec<&'a str>, &'a str), &'a Declaration<'a>>,
@@ -41,7 +41,7 @@ pub struct Index<'a> {
 }
 
 impl<'a> Index<'a> {
-    pub fn new(document: &'a Document<'a>, types: &ResourceTypes) -> Self {
+    pub(crate) fn new(document: &'a Document<'a>, types: &ResourceTypes) -> Self {
         let mut index = Self { document, declarations: HashMap::new(), sources: Sources::new(document, types) };
         index.declare(&document.configuration.root_module, &[]);
         index
@@ -52,7 +52,7 @@ impl<'a> Index<'a> {
         module.module_calls.iter().for_each(|(name, call)| self.declare(&call.module, &[names, &[name]].concat()));
     }
 
-    pub fn scope(&'a self, entry: &'a ResourceChange<'a>) -> Scope<'a> {
+    pub(crate) fn scope(&'a self, entry: &'a ResourceChange<'a>) -> Scope<'a> {
         let (calls, address) = (calls(&entry.module_address), address_in_module(entry));
         let declaration = self.declaration(&calls, &address);
         let mut module = &self.document.configuration.root_module;
@@ -71,7 +71,7 @@ impl<'a> Index<'a> {
 }
 
 /// What one resource instance's expressions can refer to.
-pub struct Scope<'a> {
+pub(crate) struct Scope<'a> {
     index: &'a Index<'a>,
     entry: &'a ResourceChange<'a>,
     address: String,
@@ -91,7 +91,7 @@ struct Site<'a, 'k> {
 
 impl<'a> Scope<'a> {
     /// The value of the one variable, or part of one, that an argument of the resource refers to.
-    pub fn source_of(&self, expression: &'a Json) -> Option<&'a Json> {
+    pub(crate) fn source_of(&self, expression: &'a Json) -> Option<&'a Json> {
         self.value(expression, self.own_site()?)
     }
 

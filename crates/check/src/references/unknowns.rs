@@ -23,7 +23,7 @@ const IDENTIFIER_WORDS: &str = "account arn certificate config email endpoint fq
 
 /// Which kinds of values may be unknown until apply.
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Unknowns {
+pub(crate) enum Unknowns {
     #[default]
     None,
     /// Only ids, names and credentials. See [`IDENTIFIER_WORDS`].
@@ -62,14 +62,14 @@ impl Unknowns {
 type Source<'a> = (&'a str, String);
 
 /// The resources and data sources with an unknown attribute that something in the plan is made from.
-pub struct Sources<'a> {
+pub(super) struct Sources<'a> {
     each: HashMap<Source<'a>, Unknowns>,
     /// The sources in or below each module instance, those with the widest kind of unknown first.
     below: HashMap<&'a str, Vec<(Unknowns, Source<'a>)>>,
 }
 
 impl<'a> Sources<'a> {
-    pub fn new(document: &'a Document<'a>, types: &ResourceTypes) -> Self {
+    pub(super) fn new(document: &'a Document<'a>, types: &ResourceTypes) -> Self {
         let mut used = HashMap::<&str, Vec<&[Json]>>::new();
         for attribute in &document.relevant_attributes {
             used.entry(&attribute.resource).or_default().push(attribute.attribute.as_deref().unwrap_or_default());
@@ -120,7 +120,7 @@ fn unknowns_in<'p>(entry: &ResourceChange, paths: impl Iterator<Item = &'p [Json
 
 /// Cached answers, keyed by a module's depth and one of its variables, or `None` for the whole module.
 #[derive(Default)]
-pub struct Memo<'a>(RefCell<HashMap<(usize, Option<&'a str>), Unknowns>>);
+pub(super) struct Memo<'a>(RefCell<HashMap<(usize, Option<&'a str>), Unknowns>>);
 
 impl<'a> Memo<'a> {
     fn get(&self, depth: usize, variable: Option<&'a str>, work_out: impl FnOnce() -> Unknowns) -> Unknowns {
@@ -133,7 +133,7 @@ impl<'a> Memo<'a> {
 
 impl<'a> Scope<'a> {
     /// Whether the argument `name` may have been set to an unknown. The plan lists no expression in a `dynamic` block.
-    pub fn may_be_unknown(&self, name: &str, expression: Option<&'a Json>) -> bool {
+    pub(crate) fn may_be_unknown(&self, name: &str, expression: Option<&'a Json>) -> bool {
         let Some(site) = self.own_site() else { return true };
         let Some(expression) = expression else { return self.unknowns_of_module(site.depth) >= Unknowns::named(name) };
         // An unknown expression with no reference comes from a function such as `uuid()`.
@@ -143,7 +143,7 @@ impl<'a> Scope<'a> {
     }
 
     /// The unknowns that can reach the resource's `dynamic` blocks.
-    pub fn unknowns(&self) -> Unknowns {
+    pub(crate) fn unknowns(&self) -> Unknowns {
         self.own_site().map_or(Unknowns::Any, |site| self.unknowns_of_module(site.depth))
     }
 

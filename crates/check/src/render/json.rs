@@ -99,7 +99,7 @@ fn finding<'a>(report: &'a Report, finding: &'a report::ReportedFinding) -> Find
     }
 }
 
-pub fn write(report: &Report, out: &mut impl Write) -> io::Result<()> {
+pub(super) fn write(report: &Report, out: &mut impl Write) -> io::Result<()> {
     let summary = Summary {
         fails: report.fails(),
         changes: if let Checked::Plans { changes, .. } = report.checked { Some(changes) } else { None },

@@ -48,7 +48,7 @@ impl Block {
     }
 }
 
-pub fn write(report: &Report, out: &mut impl Write) -> io::Result<()> {
+pub(super) fn write(report: &Report, out: &mut impl Write) -> io::Result<()> {
     let outline = Outline::of(report);
     writeln!(out, "### Poolwright: {}\n\n{}", outline.summary, prose(&outline.coverage))?;
 

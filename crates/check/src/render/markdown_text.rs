@@ -13,7 +13,7 @@ fn clipped(text: &str) -> String {
 }
 
 /// A code span, in which nothing is markup, a link or a mention.
-pub fn code(text: &str) -> String {
+pub(super) fn code(text: &str) -> String {
     let text = &clipped(text);
     let longest_run = text.split(|letter| letter != '`').map(str::len).max().unwrap_or(0);
     let (fence, padding) = ("`".repeat(longest_run + 1), if longest_run > 0 { " " } else { "" });
@@ -21,7 +21,7 @@ pub fn code(text: &str) -> String {
 }
 
 /// A sentence, in which each word that could be read as more than text becomes a code span.
-pub fn prose(text: &str) -> String {
+pub(super) fn prose(text: &str) -> String {
     let is_plain = |word: &str| word.chars().all(|letter| letter.is_alphanumeric() || "-,;'\"%()".contains(letter));
     let word = |word: &str| {
         let (stem, end) = word.split_at(word.trim_end_matches(['.', ',', ':', ';']).len());
@@ -40,6 +40,6 @@ pub fn prose(text: &str) -> String {
 
 /// In a table, a bar ends the cell even inside a code span, unless it is escaped. Renderers differ on a backslash
 /// before that escape, so backslashes are replaced by the full-width character.
-pub fn cell(markdown: &str) -> String {
+pub(super) fn cell(markdown: &str) -> String {
     markdown.replace('\\', "\u{ff3c}").replace('|', "\\|")
 }

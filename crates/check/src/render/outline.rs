@@ -11,7 +11,7 @@ use crate::cluster_forecast::{ClusterForecast, ForecastStatus};
 use crate::codes::{Code, FORECAST_CODES, INCONCLUSIVE_CODES, OUTAGE};
 use crate::report::{Allowed, Checked, Report, ReportedFinding};
 
-pub struct Outline<'a> {
+pub(super) struct Outline<'a> {
     /// Such as "failed with 1 error and 2 warnings".
     pub summary: String,
     /// A sentence that says what was checked, and what was not.
@@ -27,7 +27,7 @@ pub struct Outline<'a> {
     pub undecided: Vec<(&'a str, String)>,
 }
 
-pub struct ClusterOutline<'a> {
+pub(super) struct ClusterOutline<'a> {
     pub title: String,
     pub headline: String,
     pub workloads: Workloads,
@@ -37,7 +37,7 @@ pub struct ClusterOutline<'a> {
 }
 
 impl<'a> Outline<'a> {
-    pub fn of(report: &'a Report) -> Self {
+    pub(super) fn of(report: &'a Report) -> Self {
         let asked =
             report.forecasts.iter().enumerate().filter(|(_, it)| !matches!(it.status, ForecastStatus::NotAsked));
         let mut clusters: Vec<_> = asked.map(|(position, entry)| cluster(report, position, entry)).collect();
@@ -68,7 +68,7 @@ impl<'a> Outline<'a> {
 }
 
 /// Whether a finding fails only because the gate says so, which its severity does not show.
-pub fn is_raised(finding: &ReportedFinding) -> bool {
+pub(super) fn is_raised(finding: &ReportedFinding) -> bool {
     finding.fails && finding.severity != Severity::Error
 }
 

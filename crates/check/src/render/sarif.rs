@@ -37,7 +37,7 @@ fn location(report: &Report, ReportedFinding { origin, location, .. }: &Reported
     (!entry.is_empty()).then(|| entry.into())
 }
 
-pub fn write(report: &Report, types: &ResourceTypes, out: &mut impl Write) -> io::Result<()> {
+pub(super) fn write(report: &Report, types: &ResourceTypes, out: &mut impl Write) -> io::Result<()> {
     let codes: HashSet<_> = report.findings.iter().map(|finding| &finding.code).collect();
     let rules = types.rules().into_iter().filter(|rule| codes.contains(&rule.code)).map(|rule| {
         json!({

@@ -14,7 +14,7 @@ const MOST_ROWS: usize = 30;
 const MOVERS_NAMED: usize = 6;
 
 /// Always writes colours. The caller strips them unless the output is a terminal.
-pub fn write(report: &Report, out: &mut impl Write) -> io::Result<()> {
+pub(super) fn write(report: &Report, out: &mut impl Write) -> io::Result<()> {
     let outline = Outline::of(report);
     writeln!(out, "{BOLD}Poolwright: {}.{BOLD:#} {}", outline.summary, one_line(&outline.coverage))?;
     for alike in &outline.findings {

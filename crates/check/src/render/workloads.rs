@@ -18,7 +18,7 @@ enum Harm {
     None,
 }
 
-pub struct WorkloadRow {
+pub(super) struct WorkloadRow {
     /// `namespace/name`.
     pub workload: String,
     /// Such as "2 of 3 stranded", then "outage".
@@ -33,7 +33,7 @@ pub struct WorkloadRow {
     waits: bool,
 }
 
-pub struct Workloads {
+pub(super) struct Workloads {
     pub rows: Vec<WorkloadRow>,
     /// The workloads whose pods only move, and that stay up meanwhile.
     pub movers: Vec<String>,
@@ -63,7 +63,7 @@ impl RowBuilder<'_> {
 }
 
 /// `is_allowed` tells whether a workload's finding of some code was waived.
-pub fn of(forecast: &Forecast, is_allowed: &dyn Fn(&Code, &str) -> bool) -> Workloads {
+pub(super) fn of(forecast: &Forecast, is_allowed: &dyn Fn(&Code, &str) -> bool) -> Workloads {
     let mut builder = RowBuilder { rows: Vec::new(), positions: HashMap::new(), is_allowed };
     for group in forecast.groups() {
         let PodFate { namespace, workload, workload_size, fate, reason, .. } = group.example;
@@ -107,7 +107,7 @@ pub fn of(forecast: &Forecast, is_allowed: &dyn Fn(&Code, &str) -> bool) -> Work
 
 impl Workloads {
     /// Orders clusters by their worst workload.
-    pub fn rank(&self) -> impl Ord + use<> {
+    pub(super) fn rank(&self) -> impl Ord + use<> {
         self.rows.first().map_or(Harm::None, |row| row.harm)
     }
 }

@@ -16,10 +16,10 @@ use tokio::net::TcpListener;
 
 use crate::Access;
 
-pub const DNS_NAME: &str = "api.cluster.test";
+pub(super) const DNS_NAME: &str = "api.cluster.test";
 
 #[derive(Clone, Debug)]
-pub struct Seen {
+pub(super) struct Seen {
     pub method: String,
     pub target: String,
     pub headers: http::HeaderMap,
@@ -28,29 +28,29 @@ pub struct Seen {
 }
 
 impl Seen {
-    pub fn header(&self, name: &str) -> Option<&str> {
+    pub(super) fn header(&self, name: &str) -> Option<&str> {
         self.headers.get(name).map(|value| value.to_str().unwrap())
     }
 }
 
-pub struct Server {
+pub(super) struct Server {
     pub port: u16,
     authority: CertifiedIssuer<'static, KeyPair>,
     seen: Arc<Mutex<Vec<Seen>>>,
 }
 
-pub fn node(version: u32, taints: Json) -> Json {
+pub(super) fn node(version: u32, taints: Json) -> Json {
     json!({"metadata": {"name": "n1", "resourceVersion": version.to_string()}, "spec": {"taints": taints}})
 }
 
 impl Server {
     /// Answers every request with one Node.
-    pub async fn plain() -> Self {
+    pub(super) async fn plain() -> Self {
         Self::start(|_, _| (200, node(1, json!([])))).await
     }
 
     /// `answer` gets the request and the number of those before it.
-    pub async fn start(answer: impl Fn(&Seen, usize) -> (u16, Json) + Send + Sync + 'static) -> Self {
+    pub(super) async fn start(answer: impl Fn(&Seen, usize) -> (u16, Json) + Send + Sync + 'static) -> Self {
         let mut params = CertificateParams::default();
         params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
         params.distinguished_name.push(rcgen::DnType::CommonName, "authority");
@@ -84,30 +84,30 @@ impl Server {
         server
     }
 
-    pub fn url(&self) -> String {
+    pub(super) fn url(&self) -> String {
         format!("https://127.0.0.1:{}", self.port)
     }
 
-    pub fn ca(&self) -> String {
+    pub(super) fn ca(&self) -> String {
         self.authority.pem()
     }
 
     /// Settings with this server's address and CA, and no credentials.
-    pub fn access(&self) -> Access {
+    pub(super) fn access(&self) -> Access {
         Access { host: Some(self.url()), ca_certificate: Some(self.ca()), ..Access::default() }
     }
 
     /// A client certificate that this server accepts, and its key.
-    pub fn client_identity(&self) -> (String, String) {
+    pub(super) fn client_identity(&self) -> (String, String) {
         let key = KeyPair::generate().unwrap();
         (CertificateParams::default().signed_by(&key, &self.authority).unwrap().pem(), key.serialize_pem())
     }
 
-    pub fn seen(&self) -> Vec<Seen> {
+    pub(super) fn seen(&self) -> Vec<Seen> {
         self.seen.lock().unwrap().clone()
     }
 
-    pub fn authorizations(&self) -> Vec<String> {
+    pub(super) fn authorizations(&self) -> Vec<String> {
         self.seen().iter().map(|seen| seen.header("authorization").unwrap_or_default().to_owned()).collect()
     }
 }

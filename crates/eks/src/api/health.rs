@@ -15,17 +15,17 @@ struct Issue {
     resource_ids: Option<Vec<String>>,
 }
 
-pub fn status(object: &Json) -> &str {
+pub(crate) fn status(object: &Json) -> &str {
     object["status"].as_str().unwrap_or_default()
 }
 
 /// A group's status and health issues, in sentences.
-pub fn health_report(group: &Json) -> String {
+pub(crate) fn health_report(group: &Json) -> String {
     format!("Its status is {}.{}", one_line(status(group)), listed(&group["health"]["issues"]))
 }
 
 /// One line for each issue, each after a line break.
-pub fn listed(issues: &Json) -> String {
+pub(super) fn listed(issues: &Json) -> String {
     let issues = issues.as_array().into_iter().flatten().filter_map(|issue| Issue::deserialize(issue).ok());
     let line = |Issue { code, message, resource_ids }| {
         let ids = resource_ids.filter(|ids| !ids.is_empty()).map(|ids| format!(" ({})", ids.join(", ")));

@@ -6,19 +6,19 @@ mod writes;
 use std::time::Duration;
 
 use futures_util::{StreamExt, TryStreamExt, stream};
-use poolwright_cloud::{Error, PollBudget, Progress, Request, SharedRead};
+use poolwright_cloud::{Error, PollBudget, PollStatus, Request, SharedRead};
 use poolwright_model::{Diagnostic, Job, Json, document};
 use poolwright_pool::{Condition, Freshness, PoolFormat, PoolManager};
 
-pub use self::health::{health_report, status};
-pub use self::writes::UpdateCall;
+pub(crate) use self::health::{health_report, status};
+pub(crate) use self::writes::UpdateCall;
 use crate::aws::Session;
 use crate::format::FORMAT;
 use crate::id::{ClusterId, GroupId, LONGEST_NAME};
 
 const READS_AT_ONCE: usize = 8;
 
-pub struct Api {
+pub(crate) struct Api {
     pub session: Session,
     pub manager: PoolManager,
     clusters: SharedRead<Option<Json>>,
@@ -28,7 +28,7 @@ pub struct Api {
 }
 
 impl Api {
-    pub fn new(session: Session) -> Self {
+    pub(crate) fn new(session: Session) -> Self {
         let (manager, clusters, lists, groups) = Default::default();
         Self { session, manager, clusters, lists, groups, polls: PollBudget::new(60, Duration::from_millis(100)) }
     }
@@ -43,11 +43,11 @@ impl Api {
         }
     }
 
-    pub async fn cluster(&self, id: &ClusterId, job: &Job) -> Result<Option<Json>, Error> {
+    pub(crate) async fn cluster(&self, id: &ClusterId, job: &Job) -> Result<Option<Json>, Error> {
         self.clusters.get(&id.key(), self.find(&id.region, id.path(), "cluster", job)).await
     }
 
-    pub async fn group(&self, id: &GroupId, freshness: Freshness, job: &Job) -> Result<Option<Json>, Error> {
+    pub(crate) async fn group(&self, id: &GroupId, freshness: Freshness, job: &Job) -> Result<Option<Json>, Error> {
         if freshness == Freshness::Fresh {
             self.groups.invalidate(&id.key());
         }
@@ -55,7 +55,7 @@ impl Api {
     }
 
     /// The names of a cluster's groups. Empty if the cluster is gone.
-    pub async fn names(&self, id: &ClusterId, freshness: Freshness, job: &Job) -> Result<Vec<String>, Error> {
+    pub(crate) async fn names(&self, id: &ClusterId, freshness: Freshness, job: &Job) -> Result<Vec<String>, Error> {
         if freshness == Freshness::Fresh {
             self.lists.invalidate(&id.key());
         }
@@ -73,7 +73,7 @@ impl Api {
     }
 
     /// Reads each named group that exists. EKS has no call that describes several at once.
-    pub async fn groups(
+    pub(crate) async fn groups(
         &self,
         cluster: &ClusterId,
         names: Vec<String>,
@@ -87,7 +87,7 @@ impl Api {
     }
 
     /// A group, and the temporary groups that an unfinished rotation may have created for it.
-    pub async fn with_temporary_groups(
+    pub(crate) async fn with_temporary_groups(
         &self,
         id: &GroupId,
         freshness: Freshness,
@@ -110,8 +110,8 @@ impl Api {
     ) -> Result<Option<Json>, Error> {
         let check = || async {
             let group = self.group(id, Freshness::Fresh, job).await?;
-            let running = Progress::running(group.as_ref().map_or("not found", status));
-            Ok(if is_done(group.as_ref()) { Progress::Done(group) } else { running })
+            let running = PollStatus::running(group.as_ref().map_or("not found", status));
+            Ok(if is_done(group.as_ref()) { PollStatus::Done(group) } else { running })
         };
         let group = self.polls.poll(what, job, check).await;
         self.lists.invalidate(&id.cluster.key());
@@ -119,7 +119,7 @@ impl Api {
     }
 
     /// The group, once it is not being created, updated or deleted.
-    pub async fn wait_until_idle(&self, id: &GroupId, job: &Job) -> Result<Json, Error> {
+    pub(crate) async fn wait_until_idle(&self, id: &GroupId, job: &Job) -> Result<Json, Error> {
         let is_busy = |group: &Json| {
             matches!((FORMAT.condition)(group), Condition::Creating | Condition::Updating | Condition::Deleting)
         };
@@ -128,11 +128,11 @@ impl Api {
     }
 }
 
-pub fn gone(id: &GroupId) -> Error {
+pub(crate) fn gone(id: &GroupId) -> Error {
     Error::OperationFailed(format!("Node group {id} no longer exists. Plan again."))
 }
 
-pub fn failed(verb: &str, id: &GroupId) -> impl Fn(Error) -> Diagnostic {
+pub(crate) fn failed(verb: &str, id: &GroupId) -> impl Fn(Error) -> Diagnostic {
     let summary = format!("Could not {verb} node group {}", id.name);
     move |error| error.diagnostic(summary.clone())
 }

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use http::Method;
-use poolwright_cloud::{Error, Progress, Request, Tried, Written, pause, segment, while_busy};
+use poolwright_cloud::{Error, PollStatus, Request, WriteAttempt, WriteOutcome, pause, segment, while_busy};
 use poolwright_cluster::one_line;
 use poolwright_model::{Job, Json, document};
 use poolwright_pool::{Condition, DeleteAttempt, Freshness};
@@ -43,20 +43,20 @@ struct Update {
 
 /// The two calls that update a group.
 #[derive(Clone, Copy)]
-pub enum UpdateCall {
+pub(crate) enum UpdateCall {
     Config,
     Version,
 }
 
 impl Api {
     /// Sends a create, for a name that was free a moment ago.
-    pub async fn start_create(&self, id: &GroupId, request: &Json, job: &Job) -> Result<(), Error> {
+    pub(crate) async fn start_create(&self, id: &GroupId, request: &Json, job: &Job) -> Result<(), Error> {
         let (client, started) = (self.session.eks(&id.cluster.region, job).await?, Instant::now());
         let _writing = self.lists.writing(&id.cluster.key());
         loop {
             let request = Request::post(id.cluster.groups_path(), with_token(request.clone()));
             let error = match client.write(&request, job, || self.group(id, Freshness::Fresh, job)).await {
-                Ok(Written::Replied(_) | Written::Landed(_)) => return Ok(()),
+                Ok(WriteOutcome::Replied(_) | WriteOutcome::Landed(_)) => return Ok(()),
                 Err(error) => error,
             };
             // A 409 is about the name if a group has it, and otherwise about an update of the cluster.
@@ -72,7 +72,7 @@ impl Api {
     }
 
     /// Waits until the group is created. A failed create is an [`Error::OperationFailed`].
-    pub async fn wait_until_created(&self, id: &GroupId, job: &Job) -> Result<Json, Error> {
+    pub(crate) async fn wait_until_created(&self, id: &GroupId, job: &Job) -> Result<Json, Error> {
         let (what, started) = (format!("node group {} to be created", id.name), Instant::now());
         let is_done =
             |group: Option<&Json>| group.map_or(started.elapsed() >= PROPAGATION, |it| status(it) != "CREATING");
@@ -85,7 +85,7 @@ impl Api {
 
     /// Sends the update that `build` makes from the live group, retries while another operation conflicts, and waits
     /// for the outcome. `live` is a fresh read of the idle group, before and after.
-    pub async fn update(
+    pub(crate) async fn update(
         &self,
         id: &GroupId,
         live: &mut Json,
@@ -103,12 +103,12 @@ impl Api {
             // The client resends this very request after a lost reply, and the token makes that safe.
             let request = Request::post(format!("{}/{route}", id.path()), with_token(body));
             let error = match client.write(&request, job, || async { Ok(None::<()>) }).await {
-                Ok(Written::Replied(reply)) => {
+                Ok(WriteOutcome::Replied(reply)) => {
                     self.wait_for_update(id, reply.parse::<UpdateReply>()?.update, job).await?;
                     *live = self.wait_until_idle(id, job).await?;
                     break;
                 }
-                Ok(Written::Landed(())) => break,
+                Ok(WriteOutcome::Landed(())) => break,
                 Err(error) if error.has_status(409) => error,
                 Err(error) => return Err(error),
             };
@@ -137,25 +137,25 @@ impl Api {
         let check = || async {
             let Update { id, status, errors } = match client.send(&request, job).await {
                 Err(error) if error.is_not_found() && started.elapsed() < PROPAGATION => {
-                    return Ok(Progress::running("not listed yet"));
+                    return Ok(PollStatus::running("not listed yet"));
                 }
                 reply => reply?.parse::<UpdateReply>()?.update,
             };
             match &*status {
-                "Successful" => Ok(Progress::Done(())),
+                "Successful" => Ok(PollStatus::Done(())),
                 "Failed" | "Cancelled" => {
                     let errors = listed(&errors);
                     let cure = if errors.contains("PodEvictionFailure") { EVICTION_CURE } else { "" };
                     Err(Error::OperationFailed(format!("Update {} ended as {status}.{errors}{cure}", one_line(&id))))
                 }
-                _ => Ok(Progress::running(status)),
+                _ => Ok(PollStatus::running(status)),
             }
         };
         self.polls.poll(&format!("the update of node group {}", id.name), job, check).await
     }
 
     /// Tagging does not conflict with other operations. Removals come first, as a group holds only 50 tags.
-    pub async fn retag(&self, id: &GroupId, group: &Json, change: TagChange, job: &Job) -> Result<(), Error> {
+    pub(crate) async fn retag(&self, id: &GroupId, group: &Json, change: TagChange, job: &Job) -> Result<(), Error> {
         let client = self.session.eks(&id.cluster.region, job).await?;
         let _writing = self.groups.writing(&id.key());
         let path = format!("tags/{}", segment(group["nodegroupArn"].as_str().unwrap_or_default()));
@@ -173,7 +173,7 @@ impl Api {
     }
 
     /// Tries once. There are no ETags, so a last read makes sure that it is still the group that was drained.
-    pub async fn delete(&self, id: &GroupId, drained: &Json, job: &Job) -> Result<DeleteAttempt, Error> {
+    pub(crate) async fn delete(&self, id: &GroupId, drained: &Json, job: &Job) -> Result<DeleteAttempt, Error> {
         let is_same = |group: &Json| (FORMAT.may_be_same_pool)(drained, group);
         match self.group(id, Freshness::Fresh, job).await? {
             None => return Ok(DeleteAttempt::Deleted),
@@ -186,9 +186,9 @@ impl Api {
             Ok(DeleteAttempt::Busy { why, retry_after })
         };
         match client.try_write(&Request::delete(id.path()), job).await {
-            Ok(Tried::Replied(_)) => {}
-            Ok(Tried::Busy { error, retry_after }) => return busy(error, retry_after),
-            Ok(Tried::Fault(error)) => {
+            Ok(WriteAttempt::Replied(_)) => {}
+            Ok(WriteAttempt::Busy { error, retry_after }) => return busy(error, retry_after),
+            Ok(WriteAttempt::Fault(error)) => {
                 return Ok(DeleteAttempt::Fault(error.diagnostic(format!("Could not delete node group {}", id.name))));
             }
             Err(error) if error.has_status(409) => return busy(error, None),

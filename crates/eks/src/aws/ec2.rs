@@ -9,13 +9,13 @@ use poolwright_model::Job;
 use super::xml;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum TemplateRef {
+pub(crate) enum TemplateRef {
     Id(String),
     Name(String),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct TemplateVersion {
+pub(crate) struct TemplateVersion {
     pub id: String,
     pub name: String,
     pub number: u64,
@@ -33,7 +33,7 @@ fn call(action: &str, parameters: &[(&str, &str)]) -> Request {
     Request::new(Method::POST, "/").form(&[&[("Action", action), ("Version", "2016-11-15")], parameters].concat())
 }
 
-pub async fn launch_template(
+pub(super) async fn launch_template(
     client: &Client,
     template: &TemplateRef,
     version: &str,
@@ -67,7 +67,11 @@ fn template_version(body: &[u8]) -> Result<TemplateVersion, &'static str> {
 }
 
 /// `subnets` must not be empty, which would ask for every subnet of the account.
-pub async fn subnet_zones(client: &Client, subnets: &BTreeSet<&str>, job: &Job) -> Result<BTreeSet<String>, Error> {
+pub(super) async fn subnet_zones(
+    client: &Client,
+    subnets: &BTreeSet<&str>,
+    job: &Job,
+) -> Result<BTreeSet<String>, Error> {
     let names: Vec<_> = (1..=subnets.len()).map(|position| format!("SubnetId.{position}")).collect();
     let parameters: Vec<_> = names.iter().map(String::as_str).zip(subnets.iter().copied()).collect();
     let zones = |body: &[u8]| {

@@ -8,7 +8,7 @@ use super::profiles::Profiles;
 use super::settings::Settings;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Service {
+pub(super) enum Service {
     Eks,
     Ec2,
     Sts,
@@ -18,7 +18,7 @@ pub enum Service {
 
 impl Service {
     /// The service's name in the `endpoints` block, in a profile's `services` section and in a signature.
-    pub fn name(self) -> &'static str {
+    pub(super) fn name(self) -> &'static str {
         match self {
             Self::Eks => "eks",
             Self::Ec2 => "ec2",
@@ -28,7 +28,7 @@ impl Service {
         }
     }
 
-    pub fn host(self, region: &str, is_fips: bool, is_dual_stack: bool) -> String {
+    pub(super) fn host(self, region: &str, is_fips: bool, is_dual_stack: bool) -> String {
         let name = match self {
             Self::Sso => "portal.sso",
             Self::SsoOidc => "oidc",
@@ -64,7 +64,7 @@ const PARTITIONS: [Partition; 6] = [
 
 /// A region goes into a host name, so even with validation off it must be one label. AWS adds regions, so only the
 /// shape of the name is checked.
-pub fn check_region(region: &str, settings: &Settings) -> Result<(), String> {
+pub(super) fn check_region(region: &str, settings: &Settings) -> Result<(), String> {
     let words: Vec<_> = region.split('-').collect();
     let consists = |word: &str, test: fn(&u8) -> bool| !word.is_empty() && word.as_bytes().iter().all(test);
     if region.len() > 63 || !words.iter().all(|word| consists(word, u8::is_ascii_alphanumeric)) {
@@ -80,21 +80,21 @@ pub fn check_region(region: &str, settings: &Settings) -> Result<(), String> {
 }
 
 /// Parses an endpoint's URL. The error does not quote it, as it can hold a password.
-pub fn address(text: &str, origin: &str) -> Result<Url, String> {
+pub(super) fn address(text: &str, origin: &str) -> Result<Url, String> {
     let is_plain = |url: &Url| url.username().is_empty() && url.password().is_none() && url.query().is_none();
     let url = Url::parse(text).ok().filter(|url| matches!(url.scheme(), "http" | "https") && is_plain(url));
     url.ok_or_else(|| format!("{origin} must be a URL that starts with https:// or http://, with no user or query."))
 }
 
 /// The service's URL in the provider's `endpoints` blocks.
-pub fn in_block(service: Service, settings: &Settings) -> Result<Option<Url>, String> {
+pub(super) fn in_block(service: Service, settings: &Settings) -> Result<Option<Url>, String> {
     let mut blocks = settings.block.get("endpoints").items().iter();
     let text = blocks.find_map(|block| block.get(service.name()).text());
     text.map(|text| address(text, &format!("`endpoints.{}`", service.name()))).transpose()
 }
 
 /// The service's URL. A custom one is used unchanged, whatever the FIPS and dual-stack settings say.
-pub fn endpoint(service: Service, region: &str, settings: &Settings, profiles: &Profiles) -> Result<Url, Error> {
+pub(super) fn endpoint(service: Service, region: &str, settings: &Settings, profiles: &Profiles) -> Result<Url, Error> {
     let find = || {
         check_region(region, settings)?;
         if let Some(url) = in_block(service, settings)? {

@@ -16,7 +16,7 @@ use super::settings::Settings;
 
 const ROLES: &str = "/latest/meta-data/iam/security-credentials/";
 
-pub struct InstanceMetadata(imds::Client);
+pub(super) struct InstanceMetadata(imds::Client);
 
 #[derive(Deserialize)]
 #[serde(rename_all = "PascalCase")]
@@ -28,13 +28,13 @@ struct Issued {
 }
 
 /// Parses `skip_metadata_api_check`, which upstream declares as a string.
-pub fn is_skipped(settings: &Settings) -> Result<Option<bool>, String> {
+pub(super) fn is_skipped(settings: &Settings) -> Result<Option<bool>, String> {
     let parse = |text: String| parse_go_bool(&text).ok_or_else(|| format!("{text:?} is neither true nor false."));
     settings.text("skip_metadata_api_check", &[]).map(parse).transpose()
 }
 
 impl InstanceMetadata {
-    pub fn new(settings: &Settings, profiles: &Profiles, connector: Connector) -> Result<Self, String> {
+    pub(super) fn new(settings: &Settings, profiles: &Profiles, connector: Connector) -> Result<Self, String> {
         let is_disabled =
             settings.variable(&["AWS_EC2_METADATA_DISABLED"]).is_some_and(|it| it.eq_ignore_ascii_case("true"));
         match is_skipped(settings)? {
@@ -63,11 +63,11 @@ impl InstanceMetadata {
         })
     }
 
-    pub async fn region(&self) -> Result<String, String> {
+    pub(super) async fn region(&self) -> Result<String, String> {
         Ok(self.get("/latest/meta-data/placement/region").await?.trim().to_owned())
     }
 
-    pub async fn credentials(&self) -> Result<Credentials, String> {
+    pub(super) async fn credentials(&self) -> Result<Credentials, String> {
         let roles = self.get(ROLES).await?;
         // The library panics on a path that is not valid.
         let is_name =

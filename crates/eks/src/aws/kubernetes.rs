@@ -17,7 +17,7 @@ use super::signature::{SigningScope, sign};
 /// A token lasts 15 minutes. It is reused for a while, as the cluster asks STS about each new one.
 const REUSE: Duration = Duration::from_secs(300);
 
-pub struct ClusterToken {
+pub(super) struct ClusterToken {
     pub region: String,
     cluster: String,
     cached: Mutex<Option<CachedToken>>,
@@ -33,11 +33,11 @@ struct CachedToken {
 
 impl ClusterToken {
     /// The caller checks `region` before it asks for a token.
-    pub fn new(region: &str, cluster: &str) -> Self {
+    pub(super) fn new(region: &str, cluster: &str) -> Self {
         Self { region: region.to_owned(), cluster: cluster.to_owned(), cached: Mutex::default() }
     }
 
-    pub fn current(&self, credentials: Arc<Credentials>) -> Result<SecretString, Error> {
+    pub(super) fn current(&self, credentials: Arc<Credentials>) -> Result<SecretString, Error> {
         let mut cached = self.cached.lock().unwrap_or_else(PoisonError::into_inner);
         if let Some(CachedToken { token, credentials: used, made }) = &*cached
             && Arc::ptr_eq(used, &credentials)
@@ -51,7 +51,7 @@ impl ClusterToken {
     }
 
     /// The cluster accepts only STS's public addresses, so a custom endpoint plays no part.
-    pub fn presign(&self, credentials: &Credentials, time: SystemTime) -> Result<SecretString, Error> {
+    pub(super) fn presign(&self, credentials: &Credentials, time: SystemTime) -> Result<SecretString, Error> {
         let host = Service::Sts.host(&self.region, false, false);
         let call = http::Request::get(format!("https://{host}/?Action=GetCallerIdentity&Version=2011-06-15"));
         let mut call = (call.header("x-k8s-aws-id", &self.cluster).body(Bytes::new()))

@@ -20,7 +20,7 @@ use url::Url;
 const REPLY_LIMIT: Duration = Duration::from_secs(30);
 
 #[derive(Clone)]
-pub enum Route {
+pub(super) enum Route {
     AsAddressed,
     /// Requests to the instance metadata service bypass the proxy.
     Instance,
@@ -34,7 +34,7 @@ pub enum Route {
 }
 
 #[derive(Clone)]
-pub struct Connector {
+pub(super) struct Connector {
     transport: Arc<dyn Transport>,
     user_agent: String,
     route: Route,
@@ -42,18 +42,18 @@ pub struct Connector {
 }
 
 impl Connector {
-    pub fn new(transport: Arc<dyn Transport>, user_agent: String, route: Route) -> Self {
+    pub(super) fn new(transport: Arc<dyn Transport>, user_agent: String, route: Route) -> Self {
         Self { transport, user_agent, route, limit: REPLY_LIMIT }
     }
 
-    pub fn client(self) -> SharedHttpClient {
+    pub(super) fn client(self) -> SharedHttpClient {
         http_client_fn(move |settings, _| {
             let asked = settings.read_timeout().map(|read| read + settings.connect_timeout().unwrap_or_default());
             SharedHttpConnector::new(Self { limit: asked.unwrap_or(REPLY_LIMIT), ..self.clone() })
         })
     }
 
-    pub fn config(self) -> ProviderConfig {
+    pub(super) fn config(self) -> ProviderConfig {
         ProviderConfig::without_region().with_http_client(self.client())
     }
 
@@ -98,7 +98,7 @@ impl fmt::Debug for Connector {
 }
 
 /// The innermost cause. The libraries wrap it in several layers that say only that something failed.
-pub fn root_cause(error: &(dyn std::error::Error + 'static)) -> String {
+pub(super) fn root_cause(error: &(dyn std::error::Error + 'static)) -> String {
     let chain = std::iter::successors(Some(error), |error| error.source());
     let innermost = chain.last().unwrap_or(error);
     match innermost.downcast_ref::<aws_smithy_types::error::ErrorMetadata>() {

@@ -21,11 +21,11 @@ use std::collections::{BTreeSet, HashMap};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use poolwright_cloud::{Client, Error, ErrorReader, Network, SharedRead, Transport, ended};
-use poolwright_cluster::TokenSource;
+use poolwright_cluster::BearerTokenFn;
 use poolwright_model::{Diagnostic, Diagnostics, Job, Value, Variables};
 use tokio::sync::OnceCell;
 
-pub use ec2::{TemplateRef, TemplateVersion};
+pub(crate) use ec2::{TemplateRef, TemplateVersion};
 use endpoints::{Service, check_region};
 use kubernetes::ClusterToken;
 use profiles::Profiles;
@@ -36,7 +36,7 @@ use source::BlockCredentials;
 pub use table::SETTINGS;
 
 /// One provider block's credentials, service clients and cached EC2 reads.
-pub struct Session {
+pub(crate) struct Session {
     setup: Arc<Setup>,
     region: OnceCell<Option<String>>,
     /// By service and region.
@@ -69,7 +69,7 @@ impl Setup {
 
 impl Session {
     /// Reads no file and makes no request. Without a `transport`, requests go over the network as the block says.
-    pub fn new(
+    pub(crate) fn new(
         config: &Value,
         variables: Variables,
         transport: Option<Arc<dyn Transport>>,
@@ -94,12 +94,12 @@ impl Session {
     }
 
     /// Warnings about settings that upstream honours and this provider does not.
-    pub fn warnings(&self) -> Diagnostics {
+    pub(crate) fn warnings(&self) -> Diagnostics {
         self.setup.settings.warnings()
     }
 
     /// From the block, the variables, the profile or the instance's metadata, in that order.
-    pub async fn region(&self) -> Option<String> {
+    pub(crate) async fn region(&self) -> Option<String> {
         let find = || async {
             if let Some(region) = self.setup.settings.region() {
                 return Some(region);
@@ -120,17 +120,17 @@ impl Session {
     }
 
     /// A client for EKS. The first call signs in and checks the account.
-    pub async fn eks(&self, region: &str, job: &Job) -> Result<Client, Error> {
+    pub(crate) async fn eks(&self, region: &str, job: &Job) -> Result<Client, Error> {
         self.client(Service::Eks, refusals::in_json, region, job).await
     }
 
     /// The account that the credentials are for, unless the settings forbid asking.
-    pub async fn account(&self, region: &str, job: &Job) -> Result<Option<&str>, Error> {
+    pub(crate) async fn account(&self, region: &str, job: &Job) -> Result<Option<&str>, Error> {
         self.eks(region, job).await?;
         Ok(self.setup.sign_in().await?.account.get().map(String::as_str))
     }
 
-    pub fn kubernetes_token(&self, region: &str, cluster: &str) -> TokenSource {
+    pub(crate) fn kubernetes_token(&self, region: &str, cluster: &str) -> BearerTokenFn {
         let (setup, token) = (self.setup.clone(), Arc::new(ClusterToken::new(region, cluster)));
         Arc::new(move || {
             let (setup, token) = (setup.clone(), token.clone());
@@ -143,7 +143,7 @@ impl Session {
     }
 
     /// `version` is a number, `$Latest` or `$Default`. `None` only if EC2 says that there is no such version.
-    pub async fn launch_template(
+    pub(crate) async fn launch_template(
         &self,
         region: &str,
         template: &TemplateRef,
@@ -154,7 +154,12 @@ impl Session {
         self.templates.get(&format!("{:?}", (region, template, version)), read).await
     }
 
-    pub async fn subnet_zones(&self, region: &str, subnets: &[String], job: &Job) -> Result<BTreeSet<String>, Error> {
+    pub(crate) async fn subnet_zones(
+        &self,
+        region: &str,
+        subnets: &[String],
+        job: &Job,
+    ) -> Result<BTreeSet<String>, Error> {
         let subnets: BTreeSet<_> = subnets.iter().map(String::as_str).collect();
         if subnets.is_empty() {
             return Ok(BTreeSet::new());

@@ -10,7 +10,7 @@ use poolwright_cloud::{Error, causes};
 
 use super::settings::Settings;
 
-pub struct Profiles {
+pub(super) struct Profiles {
     pub sections: EnvConfigSections,
     /// The profile that the block or a variable names, or `default`.
     pub selected: String,
@@ -26,7 +26,7 @@ struct File {
 
 impl Profiles {
     /// A file that is missing counts as empty, but a profile that is asked for by name must exist.
-    pub async fn load(settings: &Settings) -> Result<Self, Error> {
+    pub(super) async fn load(settings: &Settings) -> Result<Self, Error> {
         let mut files = Vec::new();
         for (kind, argument, variable, usual) in [
             (EnvConfigFileKind::Config, "shared_config_files", "AWS_CONFIG_FILE", "~/.aws/config"),
@@ -62,7 +62,7 @@ impl Profiles {
         Ok(profiles)
     }
 
-    pub fn ensure_exists(&self, profile: &str) -> Result<(), Error> {
+    pub(super) fn ensure_exists(&self, profile: &str) -> Result<(), Error> {
         self.sections.get_profile(profile).map(drop).ok_or_else(|| {
             let paths = Vec::from_iter(self.paths.iter().map(|path| path.display().to_string())).join(" or ");
             Error::SignIn(format!(
@@ -72,17 +72,17 @@ impl Profiles {
         })
     }
 
-    pub fn of(&self, profile: &str, key: &str) -> Option<String> {
+    pub(super) fn of(&self, profile: &str, key: &str) -> Option<String> {
         self.sections.get_profile(profile)?.get(key).filter(|value| !value.is_empty()).map(str::to_owned)
     }
 
     /// A setting of the selected profile.
-    pub fn get(&self, key: &str) -> Option<String> {
+    pub(super) fn get(&self, key: &str) -> Option<String> {
         self.of(&self.selected, key)
     }
 
     /// From the `services` section that the selected profile names.
-    pub fn endpoint_of(&self, service: &str) -> Option<String> {
+    pub(super) fn endpoint_of(&self, service: &str) -> Option<String> {
         let section = PropertiesKey::builder().section_key("services").section_name(self.get("services")?);
         let key = section.property_name(service).sub_property_name("endpoint_url").build().ok()?;
         self.sections.other_sections().get(&key).cloned()

@@ -9,38 +9,38 @@ use poolwright_net::Proxies;
 use url::Url;
 
 /// An argument wins over its variables, and an empty value counts as none. It has no `Debug`, as it holds secrets.
-pub struct Settings {
+pub(super) struct Settings {
     pub block: Value,
     pub variables: Variables,
 }
 
-pub fn invalid(argument: &str, problem: impl Into<String>) -> Diagnostic {
+pub(super) fn invalid(argument: &str, problem: impl Into<String>) -> Diagnostic {
     Diagnostic::error(format!("Invalid provider setting {argument}"), problem).at(Path::root(argument.to_owned()))
 }
 
 impl Settings {
-    pub fn variable(&self, names: &[&str]) -> Option<String> {
+    pub(super) fn variable(&self, names: &[&str]) -> Option<String> {
         names.iter().filter_map(|name| (self.variables)(name)).find(|value| !value.is_empty())
     }
 
-    pub fn text(&self, argument: &str, variables: &[&str]) -> Option<String> {
+    pub(super) fn text(&self, argument: &str, variables: &[&str]) -> Option<String> {
         self.block.get(argument).text().map(str::to_owned).or_else(|| self.variable(variables))
     }
 
-    pub fn is_on(&self, argument: &str) -> bool {
+    pub(super) fn is_on(&self, argument: &str) -> bool {
         self.block.get(argument).is_true()
     }
 
-    pub fn region(&self) -> Option<String> {
+    pub(super) fn region(&self) -> Option<String> {
         self.text("region", &["AWS_REGION", "AWS_DEFAULT_REGION"])
     }
 
-    pub fn limits_accounts(&self) -> bool {
+    pub(super) fn limits_accounts(&self) -> bool {
         ["allowed_account_ids", "forbidden_account_ids"].iter().any(|list| !self.block.get(list).items().is_empty())
     }
 
     /// Fills in `$NAME`, `${NAME}` and a leading `~`, as upstream does.
-    pub fn path(&self, written: &str) -> PathBuf {
+    pub(super) fn path(&self, written: &str) -> PathBuf {
         let mut parts = written.split('$');
         let mut path = parts.next().unwrap_or_default().to_owned();
         for part in parts {
@@ -56,7 +56,7 @@ impl Settings {
         }
     }
 
-    pub fn user_agent(&self) -> Result<String, Diagnostic> {
+    pub(super) fn user_agent(&self) -> Result<String, Diagnostic> {
         let appended = self.variable(&["TF_APPEND_USER_AGENT"]);
         let ours = [concat!("poolwright/", env!("CARGO_PKG_VERSION"))].into_iter();
         let products = ours.chain(self.block.get("user_agent").strings()).chain(appended.as_deref());
@@ -65,11 +65,11 @@ impl Settings {
         HeaderValue::try_from(&agent).map(|_| agent).map_err(|_| invalid("user_agent", problem))
     }
 
-    pub fn proxies(&self) -> Result<Proxies, Diagnostic> {
+    pub(super) fn proxies(&self) -> Result<Proxies, Diagnostic> {
         let written = |argument| self.block.get(argument).as_str().map(str::to_owned);
         for argument in ["http_proxy", "https_proxy"] {
             let alone = Proxies::read(&|name| written(argument).filter(|_| name == "HTTPS_PROXY"));
-            if Url::parse("https://amazonaws.com").is_ok_and(|target| alone.carrying(&target).is_err()) {
+            if Url::parse("https://amazonaws.com").is_ok_and(|target| alone.proxy_for(&target).is_err()) {
                 let cure = "Give a host and a port, or a URL that starts with http://, https:// or socks5://.";
                 return Err(invalid(argument, cure));
             }
@@ -84,7 +84,7 @@ impl Settings {
         }))
     }
 
-    pub fn trust(&self) -> Trust {
+    pub(super) fn trust(&self) -> Trust {
         match self.text("custom_ca_bundle", &["AWS_CA_BUNDLE"]) {
             _ if self.is_on("insecure") => Trust::Any,
             Some(bundle) => Trust::Bundle(self.path(&bundle)),
@@ -93,7 +93,7 @@ impl Settings {
     }
 
     /// One warning for each setting that upstream honours and this provider does not.
-    pub fn warnings(&self) -> Diagnostics {
+    pub(super) fn warnings(&self) -> Diagnostics {
         let tag_policy = self.text("tag_policy_compliance", &["TF_AWS_TAG_POLICY_COMPLIANCE"]);
         let unfollowed = [
             (

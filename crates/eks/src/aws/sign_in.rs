@@ -12,7 +12,7 @@ use aws_credential_types::provider::ProvideCredentials;
 use aws_types::region::Region;
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
-use poolwright_cloud::{Credential, Error, Renewing, Transport};
+use poolwright_cloud::{Credential, CredentialCache, Error, Transport};
 use secrecy::ExposeSecret;
 use url::Url;
 
@@ -27,7 +27,7 @@ use super::sts::Sts;
 /// The same limit as upstream's. A credential process may be waiting for someone's approval.
 const SOURCE_LIMIT: Duration = Duration::from_secs(60);
 
-pub struct SignIn {
+pub(super) struct SignIn {
     pub transport: Arc<dyn Transport>,
     pub user_agent: String,
     settings: Arc<Settings>,
@@ -35,21 +35,21 @@ pub struct SignIn {
     chain: CredentialChain,
     /// The source's credentials, and then each role's. Each is kept for as long as it lasts, since the token that
     /// started the chain may have expired when a later role is due.
-    cached: Vec<Renewing<Credentials>>,
+    cached: Vec<CredentialCache<Credentials>>,
     is_checked: AtomicBool,
     /// The account id from the first call to STS. Unset if the settings skip that call.
     pub account: OnceLock<String>,
 }
 
 impl SignIn {
-    pub fn new(
+    pub(super) fn new(
         settings: Arc<Settings>,
         profiles: Profiles,
         chain: CredentialChain,
         transport: Arc<dyn Transport>,
         user_agent: String,
     ) -> Self {
-        let cached = (0..=chain.roles.len()).map(|_| Renewing::default()).collect();
+        let cached = (0..=chain.roles.len()).map(|_| CredentialCache::default()).collect();
         Self {
             transport,
             user_agent,
@@ -62,35 +62,35 @@ impl SignIn {
         }
     }
 
-    pub fn endpoint(&self, service: Service, region: &str) -> Result<Url, Error> {
+    pub(super) fn endpoint(&self, service: Service, region: &str) -> Result<Url, Error> {
         endpoint(service, region, &self.settings, &self.profiles)
     }
 
     /// Like upstream, we count the first try among the "retries", and take zero for unset.
-    pub fn most_tries(&self) -> u32 {
+    pub(super) fn most_tries(&self) -> u32 {
         let written = self.settings.block.get("max_retries").as_int().and_then(|tries| u32::try_from(tries).ok());
         let shared = || self.settings.variable(&["AWS_MAX_ATTEMPTS"]).or_else(|| self.profiles.get("max_attempts"));
         let tries = written.filter(|tries| *tries > 0).or_else(|| shared()?.parse().ok());
         tries.filter(|tries| *tries > 0).unwrap_or(u32::MAX)
     }
 
-    pub fn configured_region(&self) -> Option<String> {
+    pub(super) fn configured_region(&self) -> Option<String> {
         self.settings.region().or_else(|| self.profiles.get("region"))
     }
 
     /// The metadata service is asked only if the credentials come from there too.
-    pub async fn instance_region(&self) -> Option<String> {
+    pub(super) async fn instance_region(&self) -> Option<String> {
         let CredentialSource::Instance = self.chain.source else { return None };
         let region = async { self.instance()?.region().await }.await;
         region.inspect_err(|cause| log::info!("The instance's region is not known: {cause:?}")).ok()
     }
 
     /// The last credentials of the chain. STS is called in `region` if the settings name none.
-    pub async fn credentials(&self, region: &str) -> Result<Arc<Credentials>, Error> {
+    pub(super) async fn credentials(&self, region: &str) -> Result<Arc<Credentials>, Error> {
         self.after_roles(self.chain.roles.len(), region).await
     }
 
-    pub async fn refused(&self, used: &Credential) {
+    pub(super) async fn refused(&self, used: &Credential) {
         self.cached[self.chain.roles.len()].refused(used).await;
     }
 

@@ -16,7 +16,7 @@ use super::endpoints::Service;
 use super::refusals::is_about_credentials;
 use super::sign_in::SignIn;
 
-pub struct SigningScope<'a> {
+pub(super) struct SigningScope<'a> {
     pub service: &'a str,
     pub region: &'a str,
     pub time: SystemTime,
@@ -24,7 +24,7 @@ pub struct SigningScope<'a> {
     pub presigned_for: Option<Duration>,
 }
 
-pub fn sign(
+pub(super) fn sign(
     request: &mut http::Request<Bytes>,
     credentials: &Credentials,
     scope: &SigningScope<'_>,
@@ -57,7 +57,7 @@ pub fn sign(
 }
 
 /// Signs the requests to one service in one region.
-pub struct Signer {
+pub(super) struct Signer {
     pub sign_in: Arc<SignIn>,
     pub service: Service,
     pub region: String,

@@ -13,7 +13,7 @@ use super::settings::{Settings, invalid};
 
 /// Where the first credentials come from.
 #[derive(Clone)]
-pub enum CredentialSource {
+pub(super) enum CredentialSource {
     BlockKeys(Credentials),
     VariableKeys(Credentials),
     /// Read again at each renewal, as other tools rewrite temporary keys in the files.
@@ -34,13 +34,13 @@ pub enum CredentialSource {
 }
 
 #[derive(Clone)]
-pub enum IdentityToken {
+pub(super) enum IdentityToken {
     Text(SecretString),
     File(PathBuf),
 }
 
 #[derive(Clone)]
-pub struct Sso {
+pub(super) struct Sso {
     pub profile: String,
     pub session: Option<String>,
     pub start_url: String,
@@ -50,7 +50,7 @@ pub struct Sso {
 }
 
 #[derive(Clone, Default)]
-pub struct Role {
+pub(super) struct Role {
     pub arn: String,
     pub session_name: Option<String>,
     pub seconds: Option<i32>,
@@ -63,19 +63,19 @@ pub struct Role {
 }
 
 /// A source, and the roles that are assumed after it in turn.
-pub struct CredentialChain {
+pub(super) struct CredentialChain {
     pub source: CredentialSource,
     pub roles: Vec<Role>,
 }
 
 /// The part of a chain that the provider block gives, which is known without reading a file.
-pub struct BlockCredentials {
+pub(super) struct BlockCredentials {
     source: Option<CredentialSource>,
     roles: Vec<Role>,
 }
 
 impl BlockCredentials {
-    pub fn read(settings: &Settings) -> Result<Self, Diagnostic> {
+    pub(super) fn read(settings: &Settings) -> Result<Self, Diagnostic> {
         let text = |argument| settings.text(argument, &[]);
         let source = match (text("access_key"), text("secret_key"), text("token")) {
             (Some(id), Some(secret), token) => Some(CredentialSource::BlockKeys(keys(id, secret, token))),
@@ -93,7 +93,7 @@ impl BlockCredentials {
         Ok(Self { source, roles })
     }
 
-    pub fn complete(&self, settings: &Settings, profiles: &Profiles) -> Result<CredentialChain, Error> {
+    pub(super) fn complete(&self, settings: &Settings, profiles: &Profiles) -> Result<CredentialChain, Error> {
         let outside_files = match &self.source {
             Some(source) => Some(source.clone()),
             None if settings.text("profile", &[]).is_some() => None,
@@ -145,7 +145,7 @@ fn variable_keys(settings: &Settings) -> Option<CredentialSource> {
     Some(CredentialSource::VariableKeys(keys(id, secret, settings.variable(&["AWS_SESSION_TOKEN"]))))
 }
 
-pub fn profile_keys(profile: &str, profiles: &Profiles) -> Option<Credentials> {
+pub(super) fn profile_keys(profile: &str, profiles: &Profiles) -> Option<Credentials> {
     let get = |key| profiles.of(profile, key);
     Some(keys(get("aws_access_key_id")?, get("aws_secret_access_key")?, get("aws_session_token")))
 }
@@ -324,7 +324,7 @@ fn sso(name: &str, profiles: &Profiles) -> Result<Sso, Error> {
 
 impl CredentialSource {
     /// The error for when this source gave no credentials, or ones that were refused.
-    pub fn failed(&self, cause: &str) -> Error {
+    pub(super) fn failed(&self, cause: &str) -> Error {
         let cure = match self {
             Self::BlockKeys(_) | Self::VariableKeys(_) | Self::ProfileKeys { .. } => {
                 "Check that the key is whole, active and not expired.".into()
@@ -340,7 +340,7 @@ impl CredentialSource {
         failure(&format!("{} did not work", self.name()), cause, &cure)
     }
 
-    pub fn name(&self) -> String {
+    pub(super) fn name(&self) -> String {
         match self {
             Self::BlockKeys(_) => "the key in the provider block".into(),
             Self::VariableKeys(_) => "the key in AWS_ACCESS_KEY_ID".into(),
@@ -355,7 +355,7 @@ impl CredentialSource {
 }
 
 /// A sign-in error. `cause` comes from a server or a program, so its control characters are replaced.
-pub fn failure(what: &str, cause: &str, cure: &str) -> Error {
+pub(super) fn failure(what: &str, cause: &str, cure: &str) -> Error {
     let cause: String = cause.chars().map(|c| if c.is_control() { ' ' } else { c }).collect();
     Error::SignIn(format!("{what}: {}.\n\n{cure}", cause.trim().trim_end_matches('.')))
 }

@@ -15,14 +15,14 @@ use super::source::{Role, failure};
 
 const MOST_TRIES: u32 = 5;
 
-pub struct Sts {
+pub(super) struct Sts {
     pub endpoint: Url,
     pub region: String,
     pub http: SharedHttpClient,
     pub most_tries: u32,
 }
 
-pub struct StsFailure {
+pub(super) struct StsFailure {
     pub cause: String,
     /// The credentials that signed the call have expired.
     pub is_expired: bool,
@@ -32,7 +32,7 @@ pub struct StsFailure {
 
 impl StsFailure {
     /// The error for the user. `blame` builds it from the cause if STS answered with a refusal.
-    pub fn error(&self, blame: impl FnOnce(&str) -> Error) -> Error {
+    pub(super) fn error(&self, blame: impl FnOnce(&str) -> Error) -> Error {
         match self.is_unanswered {
             true => failure(
                 "STS did not answer",
@@ -81,12 +81,12 @@ impl Sts {
         aws_sdk_sts::Client::from_conf(config.build())
     }
 
-    pub async fn account(&self, credentials: &Credentials) -> Result<String, StsFailure> {
+    pub(super) async fn account(&self, credentials: &Credentials) -> Result<String, StsFailure> {
         let identity = self.client(Some(credentials)).get_caller_identity().send().await?;
         Ok(identity.account.filter(|account| !account.is_empty()).ok_or("STS named no account")?)
     }
 
-    pub async fn assume(&self, role: &Role, credentials: &Credentials) -> Result<Credentials, StsFailure> {
+    pub(super) async fn assume(&self, role: &Role, credentials: &Credentials) -> Result<Credentials, StsFailure> {
         let tags = role.tags.iter().filter_map(|(key, value)| Tag::builder().key(key).value(value).build().ok());
         let call = (self.client(Some(credentials)).assume_role())
             .role_arn(&role.arn)
@@ -101,7 +101,7 @@ impl Sts {
         issued(call.send().await?.credentials)
     }
 
-    pub async fn exchange(&self, role: &Role, token: &str) -> Result<Credentials, StsFailure> {
+    pub(super) async fn exchange(&self, role: &Role, token: &str) -> Result<Credentials, StsFailure> {
         let call = (self.client(None).assume_role_with_web_identity())
             .role_arn(&role.arn)
             .role_session_name(session_name(role))

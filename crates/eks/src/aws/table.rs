@@ -57,6 +57,7 @@ const DURATION: Arg = Arg::local("duration", Text, "How long a session lasts: 15
 const POLICY: Arg = Arg::local("policy", Text, "A policy in JSON that narrows the session's rights.");
 const POLICY_ARNS: Arg = Arg::local("policy_arns", Type::TEXT_SET, "Managed policies that narrow them.");
 
+#[rustfmt::skip]
 const ROLE: Table = &[
     ROLE_ARN,
     SESSION_NAME,
@@ -69,6 +70,7 @@ const ROLE: Table = &[
     Arg::local("transitive_tag_keys", Type::TEXT_SET, "Which of them pass on to the roles that follow."),
 ];
 
+#[rustfmt::skip]
 const WEB_IDENTITY: Table = &[
     ROLE_ARN,
     SESSION_NAME,
@@ -81,6 +83,7 @@ const WEB_IDENTITY: Table = &[
 
 const DEFAULT_TAGS: Table = &[Arg::local("tags", Type::TEXT_MAP, "The tags. A group's own `tags` come first.")];
 
+#[rustfmt::skip]
 const IGNORE_TAGS: Table = &[
     Arg::local("keys", Type::TEXT_SET, "Whole keys."),
     Arg::local("key_prefixes", Type::TEXT_SET, "Beginnings of keys."),

@@ -3,7 +3,7 @@
 use aws_smithy_xml::decode::{Document, ScopedDecoder, XmlDecodeError, try_data};
 
 /// For each element at `path` under the root, the texts at `fields`, which are paths with `/`. Empty counts as absent.
-pub fn records<const N: usize>(
+pub(super) fn records<const N: usize>(
     body: &[u8],
     path: &[&str],
     fields: [&str; N],

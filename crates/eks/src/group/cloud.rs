@@ -17,7 +17,7 @@ use crate::format::{FORMAT, set_bounds};
 use crate::id::{ClusterId, GroupId};
 use crate::tags::TagChange;
 
-pub struct ClusterGroups<'a> {
+pub(super) struct ClusterGroups<'a> {
     pub api: &'a Api,
     pub cluster: &'a ClusterId,
 }

@@ -15,8 +15,8 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use poolwright_cloud::create::{already_exists, unfinished};
 use poolwright_model::{
-    Diagnostic, Diagnostics, Edit, Finding, Import, Job, Json, Path, Plan, Private, Remote, Spec, Stored, Unfinished,
-    Value, document,
+    Diagnostic, Diagnostics, Finding, Import, Job, Json, Path, Plan, Private, Remote, Spec, Stored, Unfinished,
+    UpdateRequest, Value, document,
 };
 use poolwright_pool::Freshness;
 use serde_json::json;
@@ -32,7 +32,7 @@ use crate::id::{Arn, ClusterId, GroupId, generated_name, parse_import};
 use crate::table::NODE_GROUP;
 use crate::tags;
 
-pub struct Groups(pub Arc<Connection>);
+pub(crate) struct Groups(pub Arc<Connection>);
 
 impl Groups {
     /// The API and the id of the group in a state or an import. Fails if the provider is signed in to another account:
@@ -137,7 +137,7 @@ impl Remote for Groups {
         }
     }
 
-    async fn update(&self, edit: Edit<'_>, job: &Job) -> Result<Json, Diagnostic> {
+    async fn update(&self, edit: UpdateRequest<'_>, job: &Job) -> Result<Json, Diagnostic> {
         let ((api, id), tags) = (self.api_and_id(edit.prior, job).await?, self.0.tags());
         let group = Updater { api, tags, id: &id, job }.run(edit).await?;
         Ok(view::grafted(group, &id, edit.planned, tags))

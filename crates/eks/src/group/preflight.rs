@@ -15,15 +15,15 @@ use crate::template_version::alias;
 const TEMPLATE_MAY_MOVE: &str = "It is no fault if the same apply gives the template a version without that.";
 
 /// `api` is `None` while the provider cannot sign in.
-pub async fn findings(api: Option<&Api>, plan: &Plan, job: &Job) -> Vec<Finding> {
+pub(super) async fn findings(api: Option<&Api>, plan: &Plan, job: &Job) -> Vec<Finding> {
     let created = GROUP_RESOURCE.as_created(plan);
     let Some(change) = GroupChange::of(&created, true) else { return Vec::new() };
-    let (cluster, is_replaced) = (plan.surroundings.cluster.as_ref(), plan.action() == Action::Replace);
+    let (cluster, is_replaced) = (plan.live_context.cluster.as_ref(), plan.action() == Action::Replace);
     let mut facts = Facts {
         cluster_version: cluster.and_then(version_of),
         cluster_role: cluster.and_then(|cluster| cluster.get("role_arn").text()),
         are_live: true,
-        live: created.surroundings.live.as_ref(),
+        live: created.live_context.live.as_ref(),
         ..Facts::default()
     };
     if let Some(api) = api {

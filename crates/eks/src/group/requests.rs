@@ -30,7 +30,7 @@ const CREATED_WITH: [&str; 18] = [
     "warmPoolConfig",
 ];
 
-pub fn create_request(group: &Json) -> Json {
+pub(super) fn create_request(group: &Json) -> Json {
     let mut request = Json::from_iter(CREATED_WITH.map(|field| (field, group[field].clone())));
     document::set(&mut request, "launchTemplate", template(group));
     document::set(&mut request, "taints", Vec::from_iter(taints(group).iter().map(taint)));
@@ -42,7 +42,7 @@ pub fn create_request(group: &Json) -> Json {
 }
 
 /// The request that creates a copy of a live group. EKS refuses some of the fields that it reports.
-pub fn recreate_request(mut group: Json) -> Json {
+pub(super) fn recreate_request(mut group: Json) -> Json {
     if has_custom_ami(&group) {
         ["amiType", "releaseVersion", "version"].into_iter().for_each(|field| drop(document::take(&mut group, field)));
     }
@@ -57,7 +57,7 @@ pub fn recreate_request(mut group: Json) -> Json {
 
 /// The body of UpdateNodegroupConfig, if anything differs. `wanted` is `live` with the planned changes. Once labels or
 /// taints are in the `prior` state, only those that the plan showed are removed.
-pub fn config_update(live: &Json, wanted: &Json, prior: &Value) -> Option<Json> {
+pub(super) fn config_update(live: &Json, wanted: &Json, prior: &Value) -> Option<Json> {
     let (labels, mut new_labels) = (strings_at(live, "labels"), strings_at(wanted, "labels"));
     let was_shown = |key: &str| prior.get("labels").is_null() || !prior.get("labels").get(key).is_null();
     let old_labels = Vec::from_iter(labels.keys().filter(|key| !new_labels.contains_key(*key) && was_shown(key)));
@@ -87,7 +87,7 @@ pub fn config_update(live: &Json, wanted: &Json, prior: &Value) -> Option<Json> 
 }
 
 /// A request that removes only the taints whose key `request` both adds and removes.
-pub fn clashing_removals(request: &Json) -> Option<Json> {
+pub(super) fn clashing_removals(request: &Json) -> Option<Json> {
     let [added, removed] = ["addOrUpdateTaints", "removeTaints"].map(|list| request["taints"][list].as_array());
     let (added, removed) = added.zip(removed)?;
     let clashes = Vec::from_iter(removed.iter().filter(|old| added.iter().any(|new| new["key"] == old["key"])));
@@ -96,7 +96,7 @@ pub fn clashing_removals(request: &Json) -> Option<Json> {
 
 /// The body of UpdateNodegroupVersion. EKS defaults to the cluster's version and the newest release, so unchanged
 /// values are sent too.
-pub fn version_update(live: &Json, wanted: &Json, force: bool) -> Option<Json> {
+pub(super) fn version_update(live: &Json, wanted: &Json, force: bool) -> Option<Json> {
     let changes =
         |path| Some(document::get(wanted, path)).is_some_and(|it| !it.is_null() && it != document::get(live, path));
     let changes_template = changes("launchTemplate.version");

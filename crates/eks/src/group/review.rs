@@ -1,6 +1,6 @@
 //! The final pass over a node group's plan: marks the values that EKS will choose as unknown, and adds warnings.
 
-use poolwright_model::verdict::is;
+use poolwright_model::predicates::is;
 use poolwright_model::{Action, Diagnostic, Diagnostics, Job, Path, Plan, Update, Value, Version, document};
 use poolwright_pool::Freshness;
 
@@ -15,7 +15,7 @@ use crate::id::GroupId;
 const VERSIONS: [&str; 2] = ["version", "release_version"];
 
 /// Reviews the plan of a group that already exists.
-pub async fn review(api: &Api, id: &GroupId, plan: &mut Plan, job: &Job) -> Diagnostics {
+pub(super) async fn review(api: &Api, id: &GroupId, plan: &mut Plan, job: &Job) -> Diagnostics {
     let mut diagnostics = Diagnostics::new();
     if plan.action() != Action::Destroy {
         diagnostics.extend(template::drop_needless_upgrade(api, id, plan, job).await);
@@ -63,7 +63,7 @@ fn upgrade_by_rotation(id: &GroupId, plan: &Plan) -> Option<Diagnostic> {
     }
     let version = |values: &Value| Version::parse(values.get("version").text()?);
     let (name, own) = (&id.name, version(&plan.prior)?);
-    let (summary, detail) = match (plan.surroundings.cluster.as_ref().and_then(version), version(&plan.config)) {
+    let (summary, detail) = match (plan.live_context.cluster.as_ref().and_then(version), version(&plan.config)) {
         (Some(cluster), None) if cluster > own && !plan.config.get("version").is_unknown() => (
             format!("{verb} node group {name} also upgrades it from Kubernetes {own} to {cluster}"),
             "EKS creates a group at its cluster's version. To do one thing at a time, set `version` and apply that \
@@ -102,7 +102,7 @@ async fn failure_warning(api: &Api, id: &GroupId, plan: &Plan, job: &Job) -> Opt
 
 /// Gives the forecast what only EC2 knows of new nodes: the zones of other subnets, and a template's instance type.
 async fn graft_ec2_facts(api: &Api, id: &GroupId, plan: &mut Plan, job: &Job) {
-    let Some(live) = plan.surroundings.live.as_mut().filter(|_| plan.patch.update() >= Some(Update::RecreatesNodes))
+    let Some(live) = plan.live_context.live.as_mut().filter(|_| plan.patch.update() >= Some(Update::RecreatesNodes))
     else {
         return;
     };

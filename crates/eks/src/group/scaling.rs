@@ -11,7 +11,7 @@ use crate::fields::{DESIRED, count, size};
 const APPLIED: &str = "poolwright_desired_size";
 
 /// Records the applied `desired_size`. With no record yet, as after an adoption, the state before the refresh is used.
-pub fn remember(private: &mut Private, prior: &Value, applied: Option<[&Value; 2]>) {
+pub(super) fn remember(private: &mut Private, prior: &Value, applied: Option<[&Value; 2]>) {
     let nodes = |values: &Value| values.at(DESIRED_SIZE).as_int();
     let arrived = applied.and_then(|[planned, state]| nodes(planned).filter(|_| nodes(planned) == nodes(state)));
     let edited = arrived.filter(|_| arrived != nodes(prior));
@@ -21,7 +21,7 @@ pub fn remember(private: &mut Private, prior: &Value, applied: Option<[&Value; 2
 }
 
 /// Replaces an unedited `desired_size` with the live count, as `ignore_changes` would.
-pub fn keep_autoscaled_count(prior: &Stored, config: &mut Value) {
+pub(super) fn keep_autoscaled_count(prior: &Stored, config: &mut Value) {
     let Some((live, applied)) = prior.state.at(DESIRED_SIZE).as_int().zip(applied(&prior.private)) else { return };
     // A rotation that was killed may have applied a lower count, of which nothing is recorded.
     let may_be_ours = live < applied && prior.state.get("rotation_status").text().is_some();
@@ -37,7 +37,7 @@ fn applied(private: &Private) -> Option<i64> {
 }
 
 /// Refuses to remove nodes if the plan did not, as when the group has grown since. `wanted` is `live` as planned.
-pub fn check_is_planned(live: &Json, wanted: &Json, prior: &Value) -> Result<(), Error> {
+pub(super) fn check_is_planned(live: &Json, wanted: &Json, prior: &Value) -> Result<(), Error> {
     match (count(live, DESIRED), size(wanted), prior.at(DESIRED_SIZE).as_int()) {
         (Some(live), Some(wanted), Some(seen)) if wanted < live && i64::from(wanted) >= seen => {
             Err(Error::OperationFailed(format!(
@@ -50,14 +50,14 @@ pub fn check_is_planned(live: &Json, wanted: &Json, prior: &Value) -> Result<(),
     }
 }
 
-pub fn bounds(values: &Value) -> Option<(i64, i64)> {
+pub(super) fn bounds(values: &Value) -> Option<(i64, i64)> {
     values.at(MIN_SIZE).as_int().zip(values.at(MAX_SIZE).as_int())
 }
 
 /// Warns of a change to the node count, or of its risk, that the plan's diff does not show.
-pub fn warning(name: &str, plan: &Plan) -> Option<Diagnostic> {
+pub(super) fn warning(name: &str, plan: &Plan) -> Option<Diagnostic> {
     let held = plan.prior.at(DESIRED_SIZE);
-    let before = plan.surroundings.live.as_ref().map_or(held.as_int()?.try_into().ok(), |live| count(live, DESIRED))?;
+    let before = plan.live_context.live.as_ref().map_or(held.as_int()?.try_into().ok(), |live| count(live, DESIRED))?;
     let nodes = counted(before as usize, "node");
     let (summary, detail) = match (plan.action(), size(&plan.patch.body)) {
         (Action::Replace, _) if written(plan).is_none_or(|written| written < i64::from(before)) => (

@@ -13,7 +13,12 @@ use crate::id::GroupId;
 use crate::template_version::{FIELD, RUNNING, alias};
 
 /// The template version that a group's values name. `None` if there is none, or they are not known.
-pub async fn look_up(api: &Api, region: &str, values: &Value, job: &Job) -> Result<Option<TemplateVersion>, Error> {
+pub(super) async fn look_up(
+    api: &Api,
+    region: &str,
+    values: &Value,
+    job: &Job,
+) -> Result<Option<TemplateVersion>, Error> {
     let text = |argument| values.at(argument).text().map(str::to_owned);
     let template =
         text("launch_template.id").map(TemplateRef::Id).or(text("launch_template.name").map(TemplateRef::Name));
@@ -22,13 +27,13 @@ pub async fn look_up(api: &Api, region: &str, values: &Value, job: &Job) -> Resu
 }
 
 /// The number that the alias in `values` resolves to now. `None` without an alias, or if EC2 cannot be read.
-pub async fn resolve(api: &Api, region: &str, values: &Value, job: &Job) -> Option<String> {
+pub(super) async fn resolve(api: &Api, region: &str, values: &Value, job: &Job) -> Option<String> {
     alias(values)?;
     Some(look_up(api, region, values, job).await.ok()??.number.to_string())
 }
 
 /// Puts the state's alias in the document, unless the alias is known to resolve to another version.
-pub async fn keep_alias(api: &Api, id: &GroupId, group: &mut Json, state: &Value, job: &Job) {
+pub(super) async fn keep_alias(api: &Api, id: &GroupId, group: &mut Json, state: &Value, job: &Job) {
     let running = document::get(group, FIELD).clone();
     let Some(alias) = alias(state).filter(|_| !running.is_null()) else { return };
     if resolve(api, &id.cluster.region, state, job).await.is_some_and(|number| running != number) {
@@ -39,11 +44,11 @@ pub async fn keep_alias(api: &Api, id: &GroupId, group: &mut Json, state: &Value
 }
 
 /// Takes the upgrade out of a plan that only spells the running version another way.
-pub async fn drop_needless_upgrade(api: &Api, id: &GroupId, plan: &mut Plan, job: &Job) -> Option<Diagnostic> {
+pub(super) async fn drop_needless_upgrade(api: &Api, id: &GroupId, plan: &mut Plan, job: &Job) -> Option<Diagnostic> {
     if plan.action() == Action::Keep {
         return unresolved(api, id, &plan.prior, job).await;
     }
-    let live = plan.surroundings.live.iter_mut().chain([&mut plan.patch.body]);
+    let live = plan.live_context.live.iter_mut().chain([&mut plan.patch.body]);
     for group in live.filter(|group| document::get(group, FIELD).as_str() == alias(&plan.prior)) {
         Some(group[RUNNING].clone()).filter(Json::is_string).into_iter().for_each(|it| document::set(group, FIELD, it));
     }
@@ -53,7 +58,7 @@ pub async fn drop_needless_upgrade(api: &Api, id: &GroupId, plan: &mut Plan, job
         return None;
     }
     let (is_alone, may_be_alone) = (others.is_empty(), others.iter().all(|change| change.after.has_unknown()));
-    let running = plan.surroundings.live.as_ref().and_then(|live| document::get(live, FIELD).as_str());
+    let running = plan.live_context.live.as_ref().and_then(|live| document::get(live, FIELD).as_str());
     let resolved = resolve(api, &id.cluster.region, &plan.planned, job).await;
     let is_running = running.is_some() && running == resolved.as_deref().or(plan.planned.at(TEMPLATE_VERSION).as_str());
     if is_running {

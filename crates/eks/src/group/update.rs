@@ -2,7 +2,7 @@
 
 use poolwright_cloud::Error;
 use poolwright_model::table::Patch;
-use poolwright_model::{Diagnostic, Edit, Job, Json, Value, document};
+use poolwright_model::{Diagnostic, Job, Json, UpdateRequest, Value, document};
 use poolwright_pool::PoolUpdate;
 
 use super::cloud::ClusterGroups;
@@ -16,7 +16,7 @@ use crate::id::GroupId;
 use crate::tags::{TagChange, TagPolicy};
 use crate::template_version;
 
-pub struct Updater<'a> {
+pub(super) struct Updater<'a> {
     pub api: &'a Api,
     pub tags: &'a TagPolicy,
     pub id: &'a GroupId,
@@ -25,7 +25,7 @@ pub struct Updater<'a> {
 
 impl Updater<'_> {
     /// Returns the group as it is afterwards.
-    pub async fn run(&self, edit: Edit<'_>) -> Result<Json, Diagnostic> {
+    pub(super) async fn run(&self, edit: UpdateRequest<'_>) -> Result<Json, Diagnostic> {
         let Self { api, id, job, .. } = *self;
         let mut planned = edit.planned.clone();
         // Resolve an alias only if the plan changes the template. Otherwise it means the running version.
@@ -34,13 +34,13 @@ impl Updater<'_> {
         {
             set(&mut planned, TEMPLATE_VERSION, number.into());
         }
-        let edit = Edit { planned: &planned, ..edit };
+        let edit = UpdateRequest { planned: &planned, ..edit };
         self.rotate(edit).await?;
         self.in_place(edit).await.map_err(failed("update", id))
     }
 
     /// The live document with the planned changes, tags included, and the change to the tags on its own.
-    fn patch(&self, edit: Edit<'_>, live: &Json) -> (Patch, TagChange) {
+    fn patch(&self, edit: UpdateRequest<'_>, live: &Json) -> (Patch, TagChange) {
         let live = view::grafted(live.clone(), self.id, edit.prior, self.tags);
         let mut patch = edit.patch(live.clone());
         let tags = self.tags.change(&live, &patch.body, edit.prior);
@@ -48,7 +48,7 @@ impl Updater<'_> {
         (patch, tags)
     }
 
-    async fn rotate(&self, edit: Edit<'_>) -> Result<(), Diagnostic> {
+    async fn rotate(&self, edit: UpdateRequest<'_>) -> Result<(), Diagnostic> {
         let (mut prior, mut planned) = (edit.prior.clone(), edit.planned.clone());
         // Equal bounds give the new group's size, whatever count the plan has kept.
         if let Some((nodes, _)) = scaling::bounds(&planned).filter(|(min, max)| min == max) {
@@ -56,7 +56,7 @@ impl Updater<'_> {
             set(&mut planned, DESIRED_SIZE, nodes.into());
         }
         let patch = |live: Json| {
-            let (mut patch, _) = self.patch(Edit { prior: &prior, planned: &planned, ..edit }, &live);
+            let (mut patch, _) = self.patch(UpdateRequest { prior: &prior, planned: &planned, ..edit }, &live);
             for (argument, field) in [("version", "version"), ("release_version", "releaseVersion")] {
                 document::set(&mut patch.body, field, planned.get(argument).text());
             }
@@ -76,7 +76,7 @@ impl Updater<'_> {
     }
 
     /// Sends the planned bounds, and the planned count if that is higher.
-    async fn grow(&self, edit: Edit<'_>) -> Result<(), Error> {
+    async fn grow(&self, edit: UpdateRequest<'_>) -> Result<(), Error> {
         let Self { api, id, job, .. } = *self;
         let mut live = api.wait_until_idle(id, job).await?;
         let wanted = self.patch(edit, &live).0.body;
@@ -95,7 +95,7 @@ impl Updater<'_> {
 
     /// The document that an in-place update must reach. A group that this apply has rebuilt keeps its count and the
     /// version that its alias resolved to, as it was created with the planned ones.
-    fn wanted(&self, edit: Edit<'_>, live: &Json) -> Json {
+    fn wanted(&self, edit: UpdateRequest<'_>, live: &Json) -> Json {
         let mut wanted = self.patch(edit, live).0.body;
         if edit.prior.get("arn").text().is_some_and(|arn| live["nodegroupArn"] != arn) {
             let settled =
@@ -105,7 +105,7 @@ impl Updater<'_> {
         wanted
     }
 
-    async fn in_place(&self, edit: Edit<'_>) -> Result<Json, Error> {
+    async fn in_place(&self, edit: UpdateRequest<'_>) -> Result<Json, Error> {
         let Self { api, id, job, .. } = *self;
         let mut live = api.wait_until_idle(id, job).await?;
         let (_, tags) = self.patch(edit, &live);
@@ -120,7 +120,7 @@ impl Updater<'_> {
         Ok(live)
     }
 
-    async fn configure(&self, edit: Edit<'_>, live: &mut Json) -> Result<(), Error> {
+    async fn configure(&self, edit: UpdateRequest<'_>, live: &mut Json) -> Result<(), Error> {
         let Self { api, id, job, .. } = *self;
         let whole = |live: &Json| {
             let wanted = self.wanted(edit, live);

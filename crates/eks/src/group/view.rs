@@ -6,7 +6,7 @@ use crate::id::{GroupId, prefix_of};
 use crate::tags::TagPolicy;
 
 /// Adds the grafts for the attributes that EKS's document lacks.
-pub fn grafted(mut group: Json, id: &GroupId, state: &Value, tags: &TagPolicy) -> Json {
+pub(super) fn grafted(mut group: Json, id: &GroupId, state: &Value, tags: &TagPolicy) -> Json {
     document::set(&mut group, "@id", id.to_string());
     document::set(&mut group, "@region", id.cluster.region.as_str());
     document::set(&mut group, "@namePrefix", prefix_of(&id.name));
@@ -18,7 +18,7 @@ pub fn grafted(mut group: Json, id: &GroupId, state: &Value, tags: &TagPolicy) -
     group
 }
 
-pub fn has_same_items(these: &Value, those: &Value) -> bool {
+pub(super) fn has_same_items(these: &Value, those: &Value) -> bool {
     let is_within = |these: &Value, those: &Value| these.items().iter().all(|item| those.items().contains(item));
     !these.items().is_empty() && is_within(these, those) && is_within(those, these)
 }

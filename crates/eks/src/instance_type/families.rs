@@ -1,10 +1,10 @@
 //! The families of EC2 instance types whose sizes follow a pattern, as EC2 publishes them.
 
 /// A step function: each pair is a number of vCPUs, and the figure that applies from there on.
-pub type Steps = &'static [(u32, u32)];
+pub(super) type Steps = &'static [(u32, u32)];
 
 #[derive(Clone, Copy)]
-pub struct InstanceFamily {
+pub(super) struct InstanceFamily {
     names: &'static str,
     pub mib_per_cpu: u64,
     /// How many pods the network interfaces have addresses for.
@@ -33,7 +33,7 @@ impl InstanceFamily {
         Self { gpus, ..self }
     }
 
-    pub fn named(name: &str) -> Option<Self> {
+    pub(super) fn named(name: &str) -> Option<Self> {
         let find = |all: &[Self], name: &str| all.iter().find(|it| it.names.split(' ').any(|own| own == name)).copied();
         find(SINGLES, name).or_else(|| {
             let (_, gib) = [('c', 2), ('m', 4), ('r', 8)].into_iter().find(|(letter, _)| name.starts_with(*letter))?;
@@ -42,7 +42,7 @@ impl InstanceFamily {
     }
 }
 
-pub fn step(steps: Steps, cpus: u32) -> Option<u32> {
+pub(super) fn step(steps: Steps, cpus: u32) -> Option<u32> {
     steps.iter().rev().find(|(from, _)| *from <= cpus).map(|(_, figure)| *figure)
 }
 

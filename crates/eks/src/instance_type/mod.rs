@@ -4,10 +4,10 @@ mod families;
 
 use self::families::{InstanceFamily, step};
 
-pub const DEFAULT_INSTANCE_TYPE: &str = "t3.medium";
+pub(crate) const DEFAULT_INSTANCE_TYPE: &str = "t3.medium";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct InstanceType {
+pub(crate) struct InstanceType {
     pub cpus: u32,
     pub memory_mib: u64,
     /// The number of NVIDIA GPUs. Other vendors' are not counted.
@@ -25,7 +25,7 @@ const MOST_CPUS: u32 = 384;
 
 impl InstanceType {
     /// `None` for a family or a size whose shape is not known.
-    pub fn named(name: &str) -> Option<Self> {
+    pub(crate) fn named(name: &str) -> Option<Self> {
         let (family, size) = name.split_once('.')?;
         let (cpus, memory_mib, gpus, pods) = match (family, size) {
             ("t2" | "t3" | "t3a" | "t4g" | "t8i" | "t9g", _) => burstable(family, size)?,

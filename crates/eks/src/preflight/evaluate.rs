@@ -6,6 +6,6 @@ use super::change::GroupChange;
 use super::facts::Facts;
 use super::{placement, templates, versions};
 
-pub fn evaluate(change: &GroupChange, facts: &Facts) -> Vec<Finding> {
+pub(crate) fn evaluate(change: &GroupChange, facts: &Facts) -> Vec<Finding> {
     [placement::check, templates::check, versions::check].iter().flat_map(|check| check(change, facts)).collect()
 }

@@ -2,9 +2,9 @@
 
 use poolwright_model::{Json, Value, Version};
 
-/// What is known of a group's surroundings. A fact that could not be read is `None` or empty, and gives no finding.
+/// What is known of a group's live_context. A fact that could not be read is `None` or empty, and gives no finding.
 #[derive(Default)]
-pub struct Facts<'a> {
+pub(crate) struct Facts<'a> {
     pub cluster_version: Option<Version>,
     pub cluster_role: Option<&'a str>,
     /// The facts were read from AWS, so another provider may change them earlier in the same apply.
@@ -21,7 +21,7 @@ pub struct Facts<'a> {
 }
 
 /// One version of a launch template.
-pub struct Template {
+pub(crate) struct Template {
     /// The arguments of `aws_launch_template`. From EC2, only `image_id` and `instance_type` are read.
     pub values: Value,
     pub number: Option<u64>,

@@ -8,7 +8,7 @@ mod evaluate;
 mod facts;
 mod findings;
 mod placement;
-pub mod saved;
+pub(crate) mod saved;
 mod templates;
 #[cfg(test)]
 mod tests;
@@ -16,9 +16,9 @@ mod versions;
 
 use poolwright_model::PreflightRule;
 
-pub use self::change::{ChangeKind, GroupChange};
-pub use self::evaluate::evaluate;
-pub use self::facts::{Facts, Template};
+pub(crate) use self::change::{ChangeKind, GroupChange};
+pub(crate) use self::evaluate::evaluate;
+pub(crate) use self::facts::{Facts, Template};
 
-pub const RULES: &[(&str, &[&PreflightRule])] =
+pub(crate) const RULES: &[(&str, &[&PreflightRule])] =
     &[("", placement::RULES), ("", templates::RULES), ("", versions::RULES)];

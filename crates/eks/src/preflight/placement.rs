@@ -1,7 +1,7 @@
 //! Rules on a group's place in its cluster: its name, its count, its labels, its role and its subnets.
 
 use poolwright_model::Severity::{Error, Warning};
-use poolwright_model::verdict::{is, naming, when};
+use poolwright_model::predicates::{is, naming, when};
 use poolwright_model::{Finding, Json, Plan, PreflightRule};
 
 use super::change::{ChangeKind, GroupChange};
@@ -11,7 +11,7 @@ use crate::arguments::{DESIRED_SIZE, MAX_SIZE, MIN_SIZE};
 use crate::rules::group::{DESIRED_ABOVE_MAX, MIN_ABOVE_DESIRED, descending};
 use crate::rules::metadata::{KUBELET_LABEL, RESERVED_LABEL, is_reserved, kubelet_refuses};
 
-pub const RULES: &[&PreflightRule] = &[&QUOTA, &NAME_TAKEN, &ROLE_TRUST, &ROLE_OF_CREATOR, &PUBLIC_IP];
+pub(super) const RULES: &[&PreflightRule] = &[&QUOTA, &NAME_TAKEN, &ROLE_TRUST, &ROLE_OF_CREATOR, &PUBLIC_IP];
 
 const DEFAULT_GROUP_QUOTA: usize = 30;
 
@@ -57,7 +57,7 @@ const PUBLIC_IP: PreflightRule = PreflightRule {
     source: "The EKS user guide, on managed node groups",
 };
 
-pub fn check(change: &GroupChange, facts: &Facts) -> Vec<Finding> {
+pub(super) fn check(change: &GroupChange, facts: &Facts) -> Vec<Finding> {
     if !change.creates_group() {
         return excluded_count(change);
     }

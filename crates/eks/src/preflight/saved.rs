@@ -16,15 +16,15 @@ const ROLE: &str = "aws_iam_role";
 const SUBNET: &str = "aws_subnet";
 const GUESSED: &str = "The plan does not show for certain which template the group gets.";
 
-pub const COMPANIONS: Companions = Companions {
+pub(crate) const COMPANIONS: Companions = Companions {
     links: &[
         Link { argument: "launch_template.id", type_name: TEMPLATE, attribute: "id" },
         Link { argument: "launch_template.name", type_name: TEMPLATE, attribute: "name" },
         Link { argument: "node_role_arn", type_name: ROLE, attribute: "arn" },
         Link { argument: "subnet_ids", type_name: SUBNET, attribute: "id" },
     ],
-    judge_pool: check_group,
-    judge_cluster: versions::check_cluster_upgrade,
+    evaluate_pool: check_group,
+    evaluate_cluster: versions::check_cluster_upgrade,
     situate: graft_instance_type,
 };
 

@@ -2,7 +2,7 @@
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use poolwright_model::Severity::{Error, Warning};
-use poolwright_model::verdict::{is, is_set, naming, when};
+use poolwright_model::predicates::{is, is_set, naming, when};
 use poolwright_model::{Finding, Path, Plan, PreflightRule, Value};
 
 use super::change::{ChangeKind, GroupChange};
@@ -15,7 +15,7 @@ use crate::rules::metadata::{KUBELET_LABEL, kubelet_refuses};
 use crate::rules::predicates::has_template;
 use crate::rules::sources::REFERENCE;
 
-pub const RULES: &[&PreflightRule] = &[
+pub(super) const RULES: &[&PreflightRule] = &[
     &IMMUTABLE,
     &INSTANCE_TYPE,
     &INSTANCE_PROFILE,
@@ -122,7 +122,7 @@ const CUSTOM_SWITCH: PreflightRule = PreflightRule {
     source: GUIDE,
 };
 
-pub fn check(change: &GroupChange, facts: &Facts) -> Vec<Finding> {
+pub(super) fn check(change: &GroupChange, facts: &Facts) -> Vec<Finding> {
     let Plan { prior, config, .. } = change.plan;
     let is_removed =
         change.kind == ChangeKind::Update && has_template(prior) && config.get("launch_template").is_empty();

@@ -44,7 +44,7 @@ fn found(scenario: &Json) -> Vec<Finding> {
             is_guessed: scenario["guessed"] == true,
         })
     });
-    (COMPANIONS.judge_pool)(&SavedPool {
+    (COMPANIONS.evaluate_pool)(&SavedPool {
         plan: &plan,
         is_ours: scenario["upstream"] != true,
         cluster: Some(&cluster),
@@ -233,7 +233,7 @@ fn a_cluster_may_get_three_minor_versions_ahead_of_a_group() {
     let found = |from: &str, to: &str| {
         let [state, planned] = [from, to].map(|version| Value::from(json!({"name": "shop", "version": version})));
         let plan = CLUSTER.plan_saved(&Stored { state, private: Default::default() }, &planned);
-        (COMPANIONS.judge_cluster)(&plan, &[&json!({"node_group_name": "web", "version": "1.29"}).into()])
+        (COMPANIONS.evaluate_cluster)(&plan, &[&json!({"node_group_name": "web", "version": "1.29"}).into()])
     };
     assert_eq!([found("1.31", "1.32"), found("1.33", "1.33")].concat(), []);
     let [skew] = &found("1.32", "1.33")[..] else { panic!("expected one finding") };

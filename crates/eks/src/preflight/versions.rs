@@ -4,7 +4,7 @@ use std::cmp::Ordering;
 
 use poolwright_forecast::some_of;
 use poolwright_model::Severity::{Error, Warning};
-use poolwright_model::verdict::{is, naming, number, when};
+use poolwright_model::predicates::{is, naming, number, when};
 use poolwright_model::{Finding, Path, Plan, PreflightRule, Update, Value, Version};
 
 use super::change::{ChangeKind, GroupChange};
@@ -15,7 +15,7 @@ use crate::arguments::DESIRED_SIZE;
 use crate::rules::machine::{RELEASE_MISMATCH, mismatch, release_of, version_of};
 use crate::rules::sources::REFERENCE;
 
-pub const RULES: &[&PreflightRule] =
+pub(super) const RULES: &[&PreflightRule] =
     &[&ON_CREATE, &ON_UPDATE, &DOWNGRADE, &AL2_RETIRED, &CAPACITY_BLOCK, &NOT_ACTIVE, &UNHEALTHY, &SKEW];
 
 const UPGRADING: &[&str] = &["version", "release_version", "launch_template.version"];
@@ -97,7 +97,7 @@ const SKEW: PreflightRule = PreflightRule {
     source: "https://github.com/aws/aws-eks-best-practices/issues/476",
 };
 
-pub fn check(change: &GroupChange, facts: &Facts) -> Vec<Finding> {
+pub(super) fn check(change: &GroupChange, facts: &Facts) -> Vec<Finding> {
     let of_kind = match change.kind {
         ChangeKind::Create | ChangeKind::Rotate => vec![on_create(change, facts), release_on_create(change, facts)],
         ChangeKind::Update => vec![on_update(change, facts), downgrade(change), not_active(change, facts)],
@@ -107,7 +107,7 @@ pub fn check(change: &GroupChange, facts: &Facts) -> Vec<Finding> {
 }
 
 /// `groups` are the states of the groups that stay. They depend on the cluster, so it is upgraded before them.
-pub fn check_cluster_upgrade(cluster: &Plan, groups: &[&Value]) -> Vec<Finding> {
+pub(super) fn check_cluster_upgrade(cluster: &Plan, groups: &[&Value]) -> Vec<Finding> {
     let Some(wanted) = version_of(&cluster.planned).filter(|it| Some(it) > version_of(&cluster.prior).as_ref()) else {
         return Vec::new();
     };

@@ -2,7 +2,7 @@
 
 use poolwright_model::Severity::{Error, Warning};
 use poolwright_model::Stage::{Plan, Validate};
-use poolwright_model::verdict::{any_at_fault, at_fault, is_set, naming, number, when};
+use poolwright_model::predicates::{any_at_fault, at_fault, is_set, naming, number, when};
 use poolwright_model::{Rule, Subject, Value};
 
 use super::predicates::{as_written, is_first_plan_of_replacement};
@@ -14,7 +14,7 @@ const NAMES: [&str; 2] = ["node_group_name", "node_group_name_prefix"];
 const LONGEST_PREFIX: usize = 37;
 const DEFAULT_NODE_QUOTA: i64 = 450;
 
-pub const MIN_ABOVE_DESIRED: Rule = Rule {
+pub(crate) const MIN_ABOVE_DESIRED: Rule = Rule {
     code: "eks/min-above-desired",
     severity: Error,
     stage: Plan,
@@ -25,7 +25,7 @@ pub const MIN_ABOVE_DESIRED: Rule = Rule {
     check: |s| descending(s.planned, MIN_SIZE, DESIRED_SIZE).filter(|_| asks_for_count(s)),
 };
 
-pub const DESIRED_ABOVE_MAX: Rule = Rule {
+pub(crate) const DESIRED_ABOVE_MAX: Rule = Rule {
     code: "eks/desired-above-max",
     severity: Error,
     stage: Plan,
@@ -36,7 +36,7 @@ pub const DESIRED_ABOVE_MAX: Rule = Rule {
     check: |s| descending(s.planned, DESIRED_SIZE, MAX_SIZE).filter(|_| asks_for_count(s)),
 };
 
-pub const GROUP: &[Rule] = &[
+pub(crate) const GROUP: &[Rule] = &[
     MIN_ABOVE_DESIRED,
     DESIRED_ABOVE_MAX,
     Rule {
@@ -109,7 +109,7 @@ pub const GROUP: &[Rule] = &[
     },
 ];
 
-pub const UPDATE: &[Rule] = &[Rule {
+pub(crate) const UPDATE: &[Rule] = &[Rule {
     code: "eks/unavailable-one-of",
     severity: Error,
     stage: Validate,
@@ -130,7 +130,7 @@ const REPAIR_PAIRS: [&str; 4] = [
     "max_unhealthy_node_threshold_percentage",
 ];
 
-pub const REPAIR: &[Rule] = &[Rule {
+pub(crate) const REPAIR: &[Rule] = &[Rule {
     code: "eks/repair-count-or-percentage",
     severity: Error,
     stage: Validate,
@@ -142,7 +142,7 @@ pub const REPAIR: &[Rule] = &[Rule {
 }];
 
 /// A sentence with both sizes, if the argument `lower` is above `upper`.
-pub fn descending(group: &Value, lower: &str, upper: &str) -> Option<String> {
+pub(crate) fn descending(group: &Value, lower: &str, upper: &str) -> Option<String> {
     let (lower, upper) = (group.at(lower).as_int()?, group.at(upper).as_int()?);
     (lower > upper).then(|| format!("They are {lower} and {upper}."))
 }

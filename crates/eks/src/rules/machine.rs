@@ -2,7 +2,7 @@
 
 use poolwright_model::Severity::{Error, Warning};
 use poolwright_model::Stage::{Plan, Validate};
-use poolwright_model::verdict::{is, is_set, naming, texts_at_fault, when};
+use poolwright_model::predicates::{is, is_set, naming, texts_at_fault, when};
 use poolwright_model::{Rule, Value, Version};
 
 use super::predicates::{as_written, has_template, is_first_plan_of_replacement, lacks_template};
@@ -12,7 +12,7 @@ use crate::instance_type::{DEFAULT_INSTANCE_TYPE, InstanceType};
 
 const MOST_INSTANCE_TYPES: usize = 20;
 
-pub const ARCHITECTURE: Rule = Rule {
+pub(crate) const ARCHITECTURE: Rule = Rule {
     code: "eks/ami-architecture",
     severity: Error,
     stage: Plan,
@@ -36,7 +36,7 @@ pub const ARCHITECTURE: Rule = Rule {
     },
 };
 
-pub const RELEASE_MISMATCH: Rule = Rule {
+pub(crate) const RELEASE_MISMATCH: Rule = Rule {
     code: "eks/release-mismatch",
     severity: Error,
     stage: Plan,
@@ -50,7 +50,7 @@ pub const RELEASE_MISMATCH: Rule = Rule {
     },
 };
 
-pub const GROUP: &[Rule] = &[
+pub(crate) const GROUP: &[Rule] = &[
     ARCHITECTURE,
     RELEASE_MISMATCH,
     Rule {
@@ -116,7 +116,7 @@ pub const GROUP: &[Rule] = &[
     },
 ];
 
-pub const TEMPLATE: &[Rule] = &[Rule {
+pub(crate) const TEMPLATE: &[Rule] = &[Rule {
     code: "eks/template-id-and-name",
     severity: Error,
     stage: Validate,
@@ -127,21 +127,21 @@ pub const TEMPLATE: &[Rule] = &[Rule {
     check: |s| when(as_written(s).is_some_and(|template| is_set(template, "id") == is_set(template, "name"))),
 }];
 
-pub fn version_of(values: &Value) -> Option<Version> {
+pub(crate) fn version_of(values: &Value) -> Option<Version> {
     Some(Version::parse(values.at("version").text()?)?.to_minor())
 }
 
 /// The Kubernetes version that a group's release is for, where its name tells.
-pub fn release_of(group: &Value) -> Option<Version> {
+pub(crate) fn release_of(group: &Value) -> Option<Version> {
     kubernetes_minor(group.at("release_version").text()?)
 }
 
-pub fn mismatch(release: &Version, version: &Version) -> Option<String> {
+pub(crate) fn mismatch(release: &Version, version: &Version) -> Option<String> {
     (release != version).then(|| format!("It is for {release}, and the group gets {version}."))
 }
 
 /// False for a type, or an image, whose architecture is not known.
-pub fn cannot_boot(instance_type: &str, ami_type: &str) -> bool {
+pub(crate) fn cannot_boot(instance_type: &str, ami_type: &str) -> bool {
     let other = |machine: InstanceType| if machine.is_arm { "_x86_64" } else { "_ARM_64" };
     InstanceType::named(instance_type).is_some_and(|machine| ami_type.contains(other(machine)))
 }

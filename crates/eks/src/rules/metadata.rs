@@ -2,7 +2,7 @@
 
 use poolwright_model::Severity::{Error, Warning};
 use poolwright_model::Stage::{Plan, Validate};
-use poolwright_model::verdict::{any_at_fault, at_fault, either, naming, when};
+use poolwright_model::predicates::{any_at_fault, at_fault, either, naming, when};
 use poolwright_model::{Rule, Subject, Taint, Value};
 
 use super::predicates::{as_written, is_first_plan_of_replacement, lacks_template};
@@ -17,7 +17,7 @@ const RESERVED_PREFIXES: [&str; 3] = ["kubernetes.io/", "k8s.io/", "eks.amazonaw
 const TAINT_GUIDE: &str = "The EKS user guide, on taints of managed node groups";
 const LABEL_REPORT: &str = "https://github.com/aws-controllers-k8s/community/issues/2208";
 
-pub const KUBELET_LABEL: Rule = Rule {
+pub(crate) const KUBELET_LABEL: Rule = Rule {
     code: "eks/label-kubelet",
     severity: Error,
     stage: Plan,
@@ -33,7 +33,7 @@ pub const KUBELET_LABEL: Rule = Rule {
     },
 };
 
-pub const RESERVED_LABEL: Rule = Rule {
+pub(crate) const RESERVED_LABEL: Rule = Rule {
     code: "eks/label-reserved",
     severity: Error,
     stage: Plan,
@@ -44,7 +44,7 @@ pub const RESERVED_LABEL: Rule = Rule {
     check: |s| new_labels(s, |key, _| is_reserved(key) && s.prior.is_null() && !is_first_plan_of_replacement(s)),
 };
 
-pub const GROUP: &[Rule] = &[
+pub(crate) const GROUP: &[Rule] = &[
     KUBELET_LABEL,
     Rule {
         code: "eks/label-empty-value",
@@ -214,12 +214,12 @@ fn is_bad_value(value: &str) -> bool {
     !is_long(value) && Taint::check_value(value).is_err()
 }
 
-pub fn is_reserved(key: &str) -> bool {
+pub(crate) fn is_reserved(key: &str) -> bool {
     RESERVED_PREFIXES.iter().any(|prefix| key.starts_with(prefix))
 }
 
 /// Whether a key is under a subdomain of Kubernetes's own that a kubelet has no right to.
-pub fn kubelet_refuses(key: &str) -> bool {
+pub(crate) fn kubelet_refuses(key: &str) -> bool {
     let Some((domain, name)) = key.split_once('/') else { return false };
     let Some(subdomain) = domain.strip_suffix(".kubernetes.io") else { return domain.ends_with(".k8s.io") };
     let is_allowed = match subdomain {

@@ -2,17 +2,17 @@
 //! that argument's row, and `preflight/` has the rules that need the cluster, the launch template or the kind of
 //! change.
 
-pub mod group;
-pub mod machine;
-pub mod metadata;
-pub mod predicates;
-pub mod sources;
+pub(crate) mod group;
+pub(crate) mod machine;
+pub(crate) mod metadata;
+pub(crate) mod predicates;
+pub(crate) mod sources;
 #[cfg(test)]
-pub mod tests;
+pub(crate) mod tests;
 
 use poolwright_model::RuleSet;
 
-pub const GROUP: &[RuleSet] = &[
+pub(crate) const GROUP: &[RuleSet] = &[
     RuleSet { under: "", rules: group::GROUP },
     RuleSet { under: "", rules: machine::GROUP },
     RuleSet { under: "", rules: metadata::GROUP },

@@ -1,6 +1,6 @@
 //! Estimates a new node's allocatable resources: its instance type, less what the kernel and the kubelet reserve.
 
-use poolwright_forecast::{Allocatable, Reserving, Span};
+use poolwright_forecast::{Allocatable, Reservations, Span};
 
 use super::group::{Group, Image};
 use crate::instance_type::InstanceType;
@@ -8,7 +8,7 @@ use crate::instance_type::InstanceType;
 const EVICTION_THRESHOLD_MIB: u64 = 100;
 
 /// A range over the group's instance types. `None` if a type is unknown, and for Windows, which reserves more.
-pub fn estimate(group: Group) -> Option<Allocatable> {
+pub(super) fn estimate(group: Group) -> Option<Allocatable> {
     let machines = linux_machines(group);
     let smallest = machines.iter().min_by_key(|machine| (machine.cpus, machine.memory_mib))?;
     let across = |of: &dyn Fn(&InstanceType) -> Span| machines.iter().map(of).reduce(widened);
@@ -29,7 +29,7 @@ pub fn estimate(group: Group) -> Option<Allocatable> {
 }
 
 /// EKS gives all of a group's nodes the lowest limit among its types. Prefix delegation raises it towards the cap.
-pub fn pods(group: Group) -> Option<Span> {
+pub(super) fn pods(group: Group) -> Option<Span> {
     let machines = linux_machines(group);
     let least = machines.iter().map(|machine| machine.pods.min(cap(machine))).min()?;
     // With an image of the user's own, EKS sets no limit, and each node works out its own.
@@ -41,9 +41,9 @@ pub fn pods(group: Group) -> Option<Span> {
 }
 
 /// A new version of a launch template is taken to leave its disks and its kubelet's settings alone.
-pub fn reserving(group: Group) -> Reserving {
+pub(super) fn reservations(group: Group) -> Reservations {
     let template = group.template().map(|template| template["id"].as_str());
-    Reserving {
+    Reservations {
         cpu_and_memory: format!("{:?}", (group.image(), group.source_of_type())),
         storage: format!("{:?}", (group.image(), group.disk_gib(), template)),
     }

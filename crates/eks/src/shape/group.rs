@@ -8,10 +8,10 @@ use crate::instance_type::{DEFAULT_INSTANCE_TYPE, InstanceType};
 
 /// The document may be rebuilt from a plan, and then lacks both what EKS fills in and what is not known until apply.
 #[derive(Clone, Copy)]
-pub struct Group<'a>(pub &'a Json);
+pub(super) struct Group<'a>(pub &'a Json);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Image {
+pub(super) enum Image {
     AmazonLinux,
     Bottlerocket,
     Windows,
@@ -20,16 +20,16 @@ pub enum Image {
 }
 
 impl<'a> Group<'a> {
-    pub fn texts(self, key: &str) -> Vec<&'a str> {
+    pub(super) fn texts(self, key: &str) -> Vec<&'a str> {
         self.0[key].as_array().into_iter().flatten().filter_map(Json::as_str).collect()
     }
 
-    pub fn template(self) -> Option<&'a Json> {
+    pub(super) fn template(self) -> Option<&'a Json> {
         self.0.get("launchTemplate").filter(|template| template.is_object())
     }
 
     /// Each type that a new node may have, sorted, as EC2 falls back from one to the next. Empty if it is not known.
-    pub fn instance_types(self) -> Vec<&'a str> {
+    pub(super) fn instance_types(self) -> Vec<&'a str> {
         let mut types = self.texts("instanceTypes");
         if types.len() < self.0["instanceTypes"].as_array().map_or(0, Vec::len) {
             return Vec::new();
@@ -45,16 +45,16 @@ impl<'a> Group<'a> {
     }
 
     /// The figures of each instance type. Empty unless all are known.
-    pub fn machines(self) -> Vec<InstanceType> {
+    pub(super) fn machines(self) -> Vec<InstanceType> {
         self.instance_types().into_iter().map(InstanceType::named).collect::<Option<_>>().unwrap_or_default()
     }
 
-    pub fn ami_type(self) -> &'a str {
+    pub(super) fn ami_type(self) -> &'a str {
         let default = if self.template().is_some() { CUSTOM } else { DEFAULT_AMI_TYPE };
         self.0["amiType"].as_str().unwrap_or(default)
     }
 
-    pub fn image(self) -> Image {
+    pub(super) fn image(self) -> Image {
         match self.ami_type().split('_').next() {
             Some("AL2" | "AL2023") => Image::AmazonLinux,
             Some("BOTTLEROCKET") => Image::Bottlerocket,
@@ -64,13 +64,13 @@ impl<'a> Group<'a> {
     }
 
     /// `None` if a launch template decides it.
-    pub fn disk_gib(self) -> Option<u32> {
+    pub(super) fn disk_gib(self) -> Option<u32> {
         let default = if self.image() == Image::Windows { 50 } else { 20 };
         self.template().is_none().then(|| count(self.0, "diskSize").filter(|gib| *gib > 0).unwrap_or(default))
     }
 
     /// A key for whatever decides the instance type. It is only compared for equality.
-    pub fn source_of_type(self) -> String {
+    pub(super) fn source_of_type(self) -> String {
         match (self.instance_types(), self.template()) {
             (types, Some(template)) if types.is_empty() => format!("{} {}", template["id"], template["version"]),
             (types, _) => types.join(" "),

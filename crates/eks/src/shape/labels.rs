@@ -27,11 +27,11 @@ const UNKNOWN: &[&str] = &[
 ];
 
 /// The domains and the keys that are unknown on a new node, unless [`derived`] gives them.
-pub fn unknown(knows_zones: bool) -> &'static [&'static str] {
+pub(super) fn unknown(knows_zones: bool) -> &'static [&'static str] {
     if knows_zones { &UNKNOWN[ZONE.len()..] } else { UNKNOWN }
 }
 
-pub fn derived(group: Group) -> BTreeMap<&'static str, CloudLabel> {
+pub(super) fn derived(group: Group) -> BTreeMap<&'static str, CloudLabel> {
     let is = |value: &str| CloudLabel::Is(value.to_owned());
     let mut subnets = group.texts("subnets");
     subnets.sort_unstable();

@@ -15,11 +15,11 @@ use poolwright_model::{Json, Taint};
 use self::group::Group;
 use crate::fields::{DESIRED, MAX, MIN, count, strings_at};
 
-pub fn describe(group: &Json) -> Pool {
+pub(crate) fn describe(group: &Json) -> Pool {
     sized(Group(group), count(group, DESIRED))
 }
 
-pub fn foresee(before: Option<&Json>, after: &Json) -> Pool {
+pub(crate) fn foresee(before: Option<&Json>, after: &Json) -> Pool {
     // New bounds can move a count that the plan does not give.
     sized(Group(after), count(after, DESIRED).or_else(|| count(before?, DESIRED)))
 }
@@ -47,7 +47,7 @@ fn shape(group: Group) -> Shape {
         machine: (!types.is_empty()).then(|| types.join(" or ")),
         mixes_sizes: types.len() > 1 && (sizes.is_empty() || sizes.windows(2).any(|pair| pair[0] != pair[1])),
         allocatable: allocatable::estimate(group),
-        reserving: allocatable::reserving(group),
+        reservations: allocatable::reservations(group),
         machine_pods: allocatable::pods(group),
         cloud_labels: labels::derived(group),
         cloud_domains: labels::unknown(!zones.is_empty()),

@@ -1,7 +1,7 @@
 //! A group of one node with one pod is rebuilt, and the real forecast says what becomes of the pod.
 
 use poolwright_forecast::Fate::{self, Moves, Stranded, Uncertain};
-use poolwright_forecast::{Change, Drain, Kind, Method, Pools, Snapshot, forecast};
+use poolwright_forecast::{ClusterChange, DrainMode, Kind, Method, Pools, Snapshot, forecast};
 use serde_json::json;
 
 use super::*;
@@ -42,7 +42,8 @@ fn fate(before: &Json, change: Json, pod: Json) -> Fate {
     }
     let pools = Pools { labels: vec![GROUP.into()], pools: vec![describe(before)], auto_provisioning: None };
     let [before, after] = [describe(before), foresee(Some(before), &with(before.clone(), &change))].map(Box::new);
-    let change = Change::UpdatePool { before, after, method: Method::Recreate, drain: Drain::HonoursBudgets };
+    let change =
+        ClusterChange::UpdatePool { before, after, method: Method::Recreate, drain: DrainMode::HonoursBudgets };
     forecast(&snapshot, &pools, &[change]).pods[0].fate
 }
 

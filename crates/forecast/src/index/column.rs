@@ -7,12 +7,12 @@ use super::NodeSet;
 pub(crate) struct Column(Vec<NodeSet>);
 
 impl Column {
-    pub fn get(&self, node: usize) -> u64 {
+    pub(super) fn get(&self, node: usize) -> u64 {
         self.0.iter().rev().fold(0, |number, nodes| number << 1 | u64::from(nodes.contains(node)))
     }
 
     /// `old` is what the node has now, which is 0 at first.
-    pub fn change(&mut self, node: usize, old: u64, new: u64) {
+    pub(super) fn change(&mut self, node: usize, old: u64, new: u64) {
         let mut differing = old ^ new;
         while let Some(digit) = differing.checked_ilog2() {
             if self.0.len() <= digit as usize {
@@ -24,7 +24,7 @@ impl Column {
     }
 
     /// Keeps those of `nodes` that have the greatest number among them, and returns it.
-    pub fn keep_greatest(&self, nodes: &mut NodeSet) -> u64 {
+    pub(super) fn keep_greatest(&self, nodes: &mut NodeSet) -> u64 {
         self.0.iter().rev().fold(0, |greatest, with_digit| {
             let has_digit = nodes.intersects(with_digit);
             if has_digit {
@@ -34,7 +34,7 @@ impl Column {
         })
     }
 
-    pub fn keep_at_least(&self, nodes: &mut NodeSet, least: u64) {
+    pub(super) fn keep_at_least(&self, nodes: &mut NodeSet, least: u64) {
         if least.checked_ilog2().is_some_and(|highest| highest as usize >= self.0.len()) {
             return nodes.clear();
         }

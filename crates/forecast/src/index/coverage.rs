@@ -26,7 +26,7 @@ impl PodCount {
 }
 
 impl Coverage {
-    pub fn of(snapshot: &Snapshot) -> Self {
+    pub(crate) fn of(snapshot: &Snapshot) -> Self {
         let mut workloads = vec![PodCount::default(); snapshot.workloads.items.len()];
         let mut identities = vec![PodCount::default(); snapshot.identities.items.len()];
         for pod in snapshot.pods.iter().filter(|pod| pod.state != State::Terminating) {
@@ -48,7 +48,7 @@ impl Coverage {
     }
 
     /// The positions of the budgets that select the pod.
-    pub fn budgets_over(&self, pod: &Pod) -> &[usize] {
+    pub(crate) fn budgets_over(&self, pod: &Pod) -> &[usize] {
         &self.covering[pod.identity]
     }
 }

@@ -24,21 +24,21 @@ pub(crate) struct TopologyDomains {
 }
 
 impl TopologyDomains {
-    pub fn new(key: Option<Text>) -> Self {
+    pub(crate) fn new(key: Option<Text>) -> Self {
         Self { key, ..Self::default() }
     }
 
-    pub fn key(&self) -> Option<&Text> {
+    pub(crate) fn key(&self) -> Option<&Text> {
         self.key.as_ref()
     }
 
     /// How many nodes have been added.
-    pub fn nodes(&self) -> usize {
+    pub(crate) fn nodes(&self) -> usize {
         self.domains.len()
     }
 
     /// Adds the node that has the next number.
-    pub fn push(&mut self, node: &Node, is_new: bool) {
+    pub(crate) fn push(&mut self, node: &Node, is_new: bool) {
         let number = self.domains.len();
         // New nodes all have the same placeholder for a hostname.
         let domain = match self.key.as_deref().filter(|key| !(is_new && *key == HOSTNAME)) {
@@ -60,12 +60,12 @@ impl TopologyDomains {
         self.joined.push((number, domain));
     }
 
-    pub fn of(&self, node: usize) -> Option<usize> {
+    pub(crate) fn of(&self, node: usize) -> Option<usize> {
         *self.domains.get(node)?
     }
 
     /// Puts the domain's nodes into a set, or takes them out.
-    pub fn set(&self, domain: usize, nodes: &mut NodeSet, are_members: bool) {
+    pub(crate) fn set(&self, domain: usize, nodes: &mut NodeSet, are_members: bool) {
         if self.solitary.contains(domain) {
             nodes.set(domain, are_members);
         } else if let Some(shared) = self.shared.get(&domain) {
@@ -74,7 +74,7 @@ impl TopologyDomains {
     }
 
     /// How many domains have one of these nodes.
-    pub fn count_among(&self, nodes: &NodeSet) -> usize {
+    pub(crate) fn count_among(&self, nodes: &NodeSet) -> usize {
         let shared = self.shared.values().filter(|shared| nodes.intersects_sparse(shared));
         nodes.intersection(&self.solitary).len() + shared.count()
     }

@@ -13,7 +13,7 @@ impl<T> Default for Lists<T> {
 }
 
 impl<T> Lists<T> {
-    pub fn push(&mut self, list: impl IntoIterator<Item = T>) {
+    pub(super) fn push(&mut self, list: impl IntoIterator<Item = T>) {
         list.into_iter().for_each(|item| self.items.push(item));
         self.ends.push(self.items.len());
     }
@@ -21,7 +21,7 @@ impl<T> Lists<T> {
 
 impl<T: Copy + Default> Lists<T> {
     /// Puts each item on the list whose number comes with it, which must be less than `count`.
-    pub fn grouping(count: usize, items: impl Iterator<Item = (usize, T)> + Clone) -> Self {
+    pub(super) fn grouping(count: usize, items: impl Iterator<Item = (usize, T)> + Clone) -> Self {
         let mut ends = vec![0; count];
         items.clone().for_each(|(list, _)| ends[list] += 1);
         // Each end starts out as its list's beginning, and moves as the list fills.

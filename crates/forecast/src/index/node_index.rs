@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
-use poolwright_model::{Effect, Taint};
+use poolwright_model::{Taint, TaintEffect};
 
 use super::node_set::{NodeSet, SparseNodeSet};
 use crate::Tolerations;
@@ -76,7 +76,7 @@ impl NodesByValue {
 
 impl NodeIndex {
     /// Takes each node with its number.
-    pub fn of<'a>(nodes: impl IntoIterator<Item = (usize, &'a Node)>) -> Self {
+    pub(crate) fn of<'a>(nodes: impl IntoIterator<Item = (usize, &'a Node)>) -> Self {
         let mut this = Self::default();
         let mut taint_lists = HashMap::<&[Taint], usize>::new();
         for (number, node) in nodes {
@@ -90,7 +90,7 @@ impl NodeIndex {
                 this.unknown_labels.entry(Arc::clone(unknown)).or_default().insert(number);
                 this.unknown_domains.extend(unknown.domains);
             }
-            match node.taints.iter().find(|taint| taint.effect != Effect::PreferNoSchedule) {
+            match node.taints.iter().find(|taint| taint.effect != TaintEffect::PreferNoSchedule) {
                 None => this.untainted.insert(number),
                 Some(first) => {
                     let list = *taint_lists.entry(&node.taints).or_insert_with(|| this.add_taints(first, &node.taints));
@@ -108,7 +108,7 @@ impl NodeIndex {
         self.tainted.len() - 1
     }
 
-    pub fn selected(&self, selector: &NodeSelector, unknown: IfUnknown) -> NodeSet {
+    pub(crate) fn selected(&self, selector: &NodeSelector, unknown: IfUnknown) -> NodeSet {
         let mut selected = NodeSet::default();
         // A term that asks for nothing selects nothing.
         for term in selector.terms.iter().filter(|term| !(term.labels.is_empty() && term.name.is_empty())) {
@@ -131,13 +131,13 @@ impl NodeIndex {
         if requirement.accepts(None) { self.all.difference(&named) } else { named }
     }
 
-    pub fn with_label(&self, key: &str) -> NodeSet {
+    pub(crate) fn with_label(&self, key: &str) -> NodeSet {
         let mut nodes = NodeSet::default();
         self.labels.get(key).into_iter().for_each(|values| nodes.unite_sparse(&values.any));
         nodes
     }
 
-    pub fn with_unknown_label(&self, key: &str) -> NodeSet {
+    pub(crate) fn with_unknown_label(&self, key: &str) -> NodeSet {
         let mut nodes = NodeSet::default();
         let domain = key.split_once('/').map(|(domain, _)| domain);
         if domain.into_iter().chain([key]).any(|it| self.unknown_domains.contains(it)) {
@@ -147,7 +147,7 @@ impl NodeIndex {
         nodes
     }
 
-    pub fn tolerated(&self, tolerations: &Tolerations) -> Tolerated {
+    pub(crate) fn tolerated(&self, tolerations: &Tolerations) -> Tolerated {
         let mut lists = Vec::<usize>::new();
         for (key, value) in tolerations.keys_and_values() {
             match (key.map(|key| self.by_first_taint.get(key)), value) {

@@ -16,7 +16,7 @@ fn locate(node: usize) -> (usize, u64) {
 
 impl NodeSet {
     /// The nodes from 0 up to `count`.
-    pub fn first_n(count: usize) -> Self {
+    pub(crate) fn first_n(count: usize) -> Self {
         let (full, bit) = locate(count);
         let mut words = vec![u64::MAX; full + 1];
         words[full] = bit - 1;
@@ -33,53 +33,53 @@ impl NodeSet {
         }
     }
 
-    pub fn contains(&self, node: usize) -> bool {
+    pub(crate) fn contains(&self, node: usize) -> bool {
         let (word, bit) = locate(node);
         self.word(word) & bit != 0
     }
 
-    pub fn insert(&mut self, node: usize) {
+    pub(crate) fn insert(&mut self, node: usize) {
         self.set(node, true);
     }
 
-    pub fn remove(&mut self, node: usize) {
+    pub(crate) fn remove(&mut self, node: usize) {
         self.set(node, false);
     }
 
-    pub fn set(&mut self, node: usize, is_member: bool) {
+    pub(crate) fn set(&mut self, node: usize, is_member: bool) {
         let (word, bit) = locate(node);
         self.grow(word + 1);
         self.0[word] = self.0[word] & !bit | if is_member { bit } else { 0 };
     }
 
-    pub fn clear(&mut self) {
+    pub(crate) fn clear(&mut self) {
         self.0.clear();
     }
 
     // This and the next two read every word, as a loop with no early exit is vectorised.
-    pub fn is_empty(&self) -> bool {
+    pub(crate) fn is_empty(&self) -> bool {
         self.0.iter().fold(0, |any, word| any | word) == 0
     }
 
-    pub fn intersects(&self, other: &Self) -> bool {
+    pub(crate) fn intersects(&self, other: &Self) -> bool {
         self.0.iter().zip(&other.0).fold(0, |any, (ours, theirs)| any | ours & theirs) != 0
     }
 
-    pub fn is_within(&self, other: &Self) -> bool {
+    pub(crate) fn is_within(&self, other: &Self) -> bool {
         let (shared, rest) = self.0.split_at(self.0.len().min(other.0.len()));
         shared.iter().zip(&other.0).fold(0, |any, (ours, theirs)| any | ours & !theirs) == 0
             && rest.iter().all(|it| *it == 0)
     }
 
-    pub fn len(&self) -> usize {
+    pub(crate) fn len(&self) -> usize {
         self.0.iter().map(|word| word.count_ones() as usize).sum()
     }
 
-    pub fn first(&self) -> Option<usize> {
+    pub(crate) fn first(&self) -> Option<usize> {
         self.first_from(0)
     }
 
-    pub fn first_from(&self, node: usize) -> Option<usize> {
+    pub(crate) fn first_from(&self, node: usize) -> Option<usize> {
         let (start, bit) = locate(node);
         let (position, word) = match self.word(start) & !(bit - 1) {
             0 => self.0.iter().copied().enumerate().skip(start + 1).find(|(_, word)| *word != 0)?,
@@ -88,36 +88,36 @@ impl NodeSet {
         Some(position * WORD + word.trailing_zeros() as usize)
     }
 
-    pub fn iter(&self) -> impl Iterator<Item = usize> {
+    pub(crate) fn iter(&self) -> impl Iterator<Item = usize> {
         std::iter::successors(self.first(), |node| self.first_from(node + 1))
     }
 
-    pub fn intersect(&mut self, other: &Self) {
+    pub(crate) fn intersect(&mut self, other: &Self) {
         self.0.truncate(other.0.len());
         self.0.iter_mut().zip(&other.0).for_each(|(ours, theirs)| *ours &= theirs);
     }
 
-    pub fn subtract(&mut self, other: &Self) {
+    pub(crate) fn subtract(&mut self, other: &Self) {
         self.0.iter_mut().zip(&other.0).for_each(|(ours, theirs)| *ours &= !theirs);
     }
 
-    pub fn unite(&mut self, other: &Self) {
+    pub(crate) fn unite(&mut self, other: &Self) {
         self.grow(other.0.len());
         self.0.iter_mut().zip(&other.0).for_each(|(ours, theirs)| *ours |= theirs);
     }
 
-    pub fn intersection(&self, other: &Self) -> Self {
+    pub(crate) fn intersection(&self, other: &Self) -> Self {
         Self(self.0.iter().zip(&other.0).map(|(ours, theirs)| ours & theirs).collect())
     }
 
-    pub fn difference(&self, other: &Self) -> Self {
+    pub(crate) fn difference(&self, other: &Self) -> Self {
         let mut rest = self.clone();
         rest.subtract(other);
         rest
     }
 
     /// Moves the nodes that are also in `these` to another set.
-    pub fn move_to(&mut self, target: &mut Self, these: &Self) {
+    pub(crate) fn move_to(&mut self, target: &mut Self, these: &Self) {
         target.grow(self.0.len());
         for ((ours, moved), these) in self.0.iter_mut().zip(&mut target.0).zip(&these.0) {
             *moved |= *ours & these;
@@ -125,14 +125,14 @@ impl NodeSet {
         }
     }
 
-    pub fn unite_sparse(&mut self, other: &SparseNodeSet) {
+    pub(crate) fn unite_sparse(&mut self, other: &SparseNodeSet) {
         for &(word, bits) in &other.0 {
             self.grow(word + 1);
             self.0[word] |= bits;
         }
     }
 
-    pub fn subtract_sparse(&mut self, other: &SparseNodeSet) {
+    pub(crate) fn subtract_sparse(&mut self, other: &SparseNodeSet) {
         for &(word, bits) in &other.0 {
             if let Some(ours) = self.0.get_mut(word) {
                 *ours &= !bits;
@@ -140,12 +140,12 @@ impl NodeSet {
         }
     }
 
-    pub fn intersects_sparse(&self, other: &SparseNodeSet) -> bool {
+    pub(crate) fn intersects_sparse(&self, other: &SparseNodeSet) -> bool {
         other.0.iter().any(|(word, bits)| self.word(*word) & bits != 0)
     }
 
     /// Without empty words at its end, so that equal sets compare equal.
-    pub fn trimmed(mut self) -> Self {
+    pub(crate) fn trimmed(mut self) -> Self {
         self.0.truncate(self.0.iter().rposition(|word| *word != 0).map_or(0, |last| last + 1));
         self
     }
@@ -153,7 +153,7 @@ impl NodeSet {
 
 impl SparseNodeSet {
     /// The set stays smallest if nodes are inserted in ascending order.
-    pub fn insert(&mut self, node: usize) {
+    pub(crate) fn insert(&mut self, node: usize) {
         let (word, bit) = locate(node);
         match self.0.last_mut() {
             Some((last, bits)) if *last == word => *bits |= bit,

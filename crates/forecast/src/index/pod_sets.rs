@@ -57,7 +57,7 @@ pub(crate) struct PodSets {
 const EACH_NODE: usize = 0;
 
 impl Member {
-    pub fn of(pod: &Pod, node: usize) -> Self {
+    pub(crate) fn of(pod: &Pod, node: usize) -> Self {
         Self { node: node.try_into().unwrap_or(u32::MAX), is_terminating: pod.state == State::Terminating }
     }
 }
@@ -67,7 +67,7 @@ fn pod_terms(template: &Template) -> impl Iterator<Item = &PodTerm> {
 }
 
 impl PodSets {
-    pub fn of(snapshot: &Snapshot) -> Self {
+    pub(crate) fn of(snapshot: &Snapshot) -> Self {
         let (mut queries, mut keys) = (Queries::of(snapshot), Interner::default());
         keys.add(None);
         let (mut terms, mut exceptions) = (Lists::default(), Lists::default());
@@ -123,39 +123,39 @@ impl PodSets {
     }
 
     /// The set's pods in the live cluster.
-    pub fn members(&self, pod_set: usize) -> &[Member] {
+    pub(crate) fn members(&self, pod_set: usize) -> &[Member] {
         &self.members[pod_set]
     }
 
     /// All the pod sets that the pod is in.
-    pub fn of_pod(&self, pod: &Pod) -> impl Iterator<Item = usize> + Clone {
+    pub(crate) fn of_pod(&self, pod: &Pod) -> impl Iterator<Item = usize> + Clone {
         self.matching(pod).iter().chain(&self.joining[pod.template]).copied()
     }
 
     /// The pod sets of the queries that match the pod.
-    pub fn matching(&self, pod: &Pod) -> &[usize] {
+    pub(crate) fn matching(&self, pod: &Pod) -> &[usize] {
         &self.matching[pod.identity]
     }
 
     /// The pod sets of the host ports that the pod uses.
-    pub fn of_ports(&self, pod: &Pod, template: &Template) -> &[usize] {
+    pub(crate) fn of_ports(&self, pod: &Pod, template: &Template) -> &[usize] {
         &self.joining[pod.template][..template.host_ports.len()]
     }
 
     /// The terms of the pod's affinity, of its anti-affinity and of its spread, each in its template's order.
-    pub fn terms(&self, pod: &Pod, template: &Template) -> [&[TopologyTerm]; 3] {
+    pub(crate) fn terms(&self, pod: &Pod, template: &Template) -> [&[TopologyTerm]; 3] {
         let (affinity, rest) = self.terms[pod.template].split_at(template.affinity.len());
         let (anti_affinity, spread) = rest.split_at(template.anti_affinity.len());
         [affinity, anti_affinity, spread]
     }
 
     /// For each term of the pod's anti-affinity, the set of pods that the term excludes.
-    pub fn exceptions(&self, pod: &Pod) -> &[Option<usize>] {
+    pub(crate) fn exceptions(&self, pod: &Pod) -> &[Option<usize>] {
         &self.exceptions[pod.template]
     }
 
     /// The sets of pods whose anti-affinity is against this pod, each with its subsets that exclude this pod.
-    pub fn avoiding(&self, pod: &Pod) -> impl Iterator<Item = (TopologyTerm, Vec<usize>)> {
+    pub(crate) fn avoiding(&self, pod: &Pod) -> impl Iterator<Item = (TopologyTerm, Vec<usize>)> {
         let queries = self.matching(pod);
         let avoiding = queries.iter().flat_map(|query| self.avoiding[*query].iter().map(move |term| (*query, *term)));
         avoiding.map(move |(query, avoiders)| {
@@ -166,13 +166,13 @@ impl PodSets {
     }
 
     /// The sets of pods whose host ports conflict with this one.
-    pub fn conflicting(&self, wanted: &HostPort) -> impl Iterator<Item = TopologyTerm> {
+    pub(crate) fn conflicting(&self, wanted: &HostPort) -> impl Iterator<Item = TopologyTerm> {
         let conflicting =
             self.ports.get(&wanted.port).into_iter().flatten().filter(|(used, _)| used.conflicts_with(wanted));
         conflicting.map(|(_, pod_set)| TopologyTerm { pod_set: *pod_set, key: EACH_NODE })
     }
 
-    pub fn live_domains(&self, snapshot: &Snapshot, key: usize) -> &TopologyDomains {
+    pub(crate) fn live_domains(&self, snapshot: &Snapshot, key: usize) -> &TopologyDomains {
         let (key, domains) = &self.keys[key];
         domains.get_or_init(|| {
             let mut domains = TopologyDomains::new(key.clone());

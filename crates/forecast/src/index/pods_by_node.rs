@@ -18,7 +18,7 @@ pub(crate) struct PodsByNode {
 }
 
 impl PodsByNode {
-    pub fn of(snapshot: &Snapshot) -> Self {
+    pub(crate) fn of(snapshot: &Snapshot) -> Self {
         let nodes: Vec<_> = snapshot.node_names.items.iter().map(|name| snapshot.node_position(name)).collect();
         let placed = snapshot.pods.iter().enumerate().filter_map(|(at, pod)| Some((nodes[pod.node_name]?, at)));
         let pods = Lists::grouping(snapshot.nodes.len(), placed);

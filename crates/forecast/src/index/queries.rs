@@ -33,7 +33,7 @@ fn without_exclusion(query: &PodQuery) -> Option<(PodQuery, Requirement)> {
 }
 
 impl<'a> Queries<'a> {
-    pub fn of(snapshot: &'a Snapshot) -> Self {
+    pub(super) fn of(snapshot: &'a Snapshot) -> Self {
         let mut exclusions = HashMap::<_, HashSet<_>>::new();
         let terms = snapshot.templates.items.iter().flat_map(|template| &template.anti_affinity);
         for (rest, exclusion) in terms.filter_map(|term| without_exclusion(&term.pods)) {
@@ -43,22 +43,22 @@ impl<'a> Queries<'a> {
         Self { snapshot, distinct: Interner::default(), widely_avoided: widely_avoided.collect() }
     }
 
-    pub fn count(&self) -> usize {
+    pub(super) fn count(&self) -> usize {
         self.distinct.items.len()
     }
 
-    pub fn add(&mut self, query: &'a PodQuery) -> usize {
+    pub(super) fn add(&mut self, query: &'a PodQuery) -> usize {
         self.distinct.add(vec![Cow::Borrowed(query)])
     }
 
     /// The scheduler counts only pods that satisfy all of a template's terms at once.
-    pub fn add_affinity(&mut self, template: &'a Template) -> usize {
+    pub(super) fn add_affinity(&mut self, template: &'a Template) -> usize {
         self.distinct.add(template.affinity.iter().map(|term| Cow::Borrowed(&term.pods)).collect())
     }
 
     /// Returns a query, and perhaps another whose pods are to be taken out of it. Where each tenant avoids all others,
     /// each query picks nearly all pods. Written as "all tenants, less this one", they share one long list.
-    pub fn add_anti_affinity(&mut self, query: &'a PodQuery) -> (usize, Option<usize>) {
+    pub(super) fn add_anti_affinity(&mut self, query: &'a PodQuery) -> (usize, Option<usize>) {
         let Some((all, exclusion)) = without_exclusion(query).filter(|(all, _)| self.widely_avoided.contains(all))
         else {
             return (self.add(query), None);
@@ -69,7 +69,7 @@ impl<'a> Queries<'a> {
     }
 
     /// For each identity, the queries that pick it.
-    pub fn by_identity(&self) -> Lists<usize> {
+    pub(super) fn by_identity(&self) -> Lists<usize> {
         let (queries, mut matching) = (&self.distinct, Lists::default());
         if queries.items.is_empty() {
             return matching;

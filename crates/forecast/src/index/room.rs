@@ -37,7 +37,7 @@ fn unsigned(amount: i64) -> u64 {
 }
 
 impl LiveRoom {
-    pub fn of(snapshot: &Snapshot) -> Self {
+    pub(crate) fn of(snapshot: &Snapshot) -> Self {
         let mut free: Vec<_> = snapshot.nodes.iter().map(|node| snapshot.room_of(node)).collect();
         snapshot.placed_pods().for_each(|(pod, node)| free[node].subtract(&snapshot.requests_of(pod)));
         let (mut columns, mut emptiness) = (vec![Column::default(); snapshot.resources.count()], Column::default());
@@ -50,17 +50,17 @@ impl LiveRoom {
 }
 
 impl<'a> Room<'a> {
-    pub fn new(live: &'a LiveRoom) -> Self {
+    pub(crate) fn new(live: &'a LiveRoom) -> Self {
         let (columns, emptiness) = (live.columns.iter().map(Cow::Borrowed).collect(), Cow::Borrowed(&live.emptiness));
         let (changed, fitting, searched, emptiest_nodes) = Default::default();
         Self { live: &live.free, changed, columns, emptiness, fitting, searched, emptiest_nodes }
     }
 
-    pub fn free(&self, number: usize) -> &Amounts {
+    pub(crate) fn free(&self, number: usize) -> &Amounts {
         self.changed.get(&number).or(self.live.get(number)).unwrap_or(Amounts::NONE)
     }
 
-    pub fn set(&mut self, number: usize, node: &Node, free: Amounts) {
+    pub(crate) fn set(&mut self, number: usize, node: &Node, free: Amounts) {
         let old = self.changed.get(&number).or(self.live.get(number)).unwrap_or(Amounts::NONE);
         for (resource, column) in self.columns.iter_mut().enumerate() {
             let (old, new) = (unsigned(old.get(resource)), unsigned(free.get(resource)));
@@ -82,7 +82,7 @@ impl<'a> Room<'a> {
     }
 
     /// Keeps those of `nodes` that have room for the requests.
-    pub fn keep_fitting(&mut self, nodes: &mut NodeSet, requests: &Amounts) {
+    pub(crate) fn keep_fitting(&mut self, nodes: &mut NodeSet, requests: &Amounts) {
         if !self.has_looked_up(requests) {
             // Each new node is among the changed ones, so no node has a greater number.
             let mut fitting = NodeSet::first_n(self.live.len() + self.changed.len());
@@ -99,7 +99,7 @@ impl<'a> Room<'a> {
     }
 
     /// The emptiest of `nodes` that has room for the requests. A tie goes to the first new node, else to the first.
-    pub fn emptiest_fitting(&mut self, mut nodes: NodeSet, requests: &Amounts) -> Option<usize> {
+    pub(crate) fn emptiest_fitting(&mut self, mut nodes: NodeSet, requests: &Amounts) -> Option<usize> {
         if !self.has_looked_up(requests) {
             // Unless the cluster is nearly full, the emptiest node has room, which saves filtering the others.
             let emptiest = self.emptiest(&nodes)?;
@@ -124,7 +124,7 @@ impl<'a> Room<'a> {
     }
 
     /// The most of a resource that any of `nodes` has free.
-    pub fn most_free(&self, mut nodes: NodeSet, resource: Resource) -> i64 {
+    pub(crate) fn most_free(&self, mut nodes: NodeSet, resource: Resource) -> i64 {
         self.columns[resource].keep_greatest(&mut nodes).cast_signed()
     }
 }

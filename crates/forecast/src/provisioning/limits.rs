@@ -14,14 +14,14 @@ pub(crate) struct Limits<'a> {
 }
 
 impl<'a> Limits<'a> {
-    pub fn new(snapshot: &Snapshot, provisioners: &'a [Provisioner<'a>]) -> Self {
+    pub(crate) fn new(snapshot: &Snapshot, provisioners: &'a [Provisioner<'a>]) -> Self {
         let left = provisioners.iter().map(|it| it.left.clone()).collect();
         Self { provisioners, left, nodes: snapshot.resources.find("nodes") }
     }
 
     /// How much more of the limits a node uses with one more pod. Limits count whole machines. `used` is the sum of the
     /// node's requests so far. `None` if no machine is known to hold all the pods.
-    pub fn cost(&self, claim: &NodeClaim, used: &Amounts, exists: bool, requests: &Amounts) -> Option<Amounts> {
+    pub(crate) fn cost(&self, claim: &NodeClaim, used: &Amounts, exists: bool, requests: &Amounts) -> Option<Amounts> {
         let mut total = used.clone();
         total.add(requests);
         let mut cost = claim.machines.needed_for(&total)?;
@@ -33,16 +33,16 @@ impl<'a> Limits<'a> {
         Some(cost)
     }
 
-    pub fn allow(&self, provisioner: usize, cost: &Amounts) -> bool {
+    pub(crate) fn allow(&self, provisioner: usize, cost: &Amounts) -> bool {
         self.left[provisioner].iter().all(|(resource, left)| cost.get(*resource) <= *left)
     }
 
-    pub fn charge(&mut self, provisioner: usize, cost: &Amounts) {
+    pub(crate) fn charge(&mut self, provisioner: usize, cost: &Amounts) {
         self.left[provisioner].iter_mut().for_each(|(resource, left)| *left = left.saturating_sub(cost.get(*resource)));
     }
 
     /// Counts a node that an autoscaler adds to a pool.
-    pub fn charge_cluster(&mut self, node: &Node) {
+    pub(crate) fn charge_cluster(&mut self, node: &Node) {
         let limits = self.left.iter_mut().zip(self.provisioners).filter(|(_, it)| it.limits_the_cluster);
         for (resource, left) in limits.flat_map(|(left, _)| left) {
             *left = left.saturating_sub(node.capacity.of(*resource));

@@ -31,7 +31,7 @@ pub(super) fn current_key(key: &str) -> &str {
 }
 
 impl MachineKey {
-    pub fn of(key: &str) -> Option<Self> {
+    pub(super) fn of(key: &str) -> Option<Self> {
         let name = match current_key(key) {
             ARCH => return Some(Self::Architecture),
             INSTANCE_TYPE => return Some(Self::Name),

@@ -58,7 +58,7 @@ impl MachineName {
     const UNKNOWN: Self = Self { class: MachineClass::Special, cpus: None, free_mib: 1024, is_x86: false };
 
     /// Takes `Standard_D4s_v5`, `m5.xlarge`, or a size alone: `xlarge`.
-    pub fn parse(name: &str) -> Self {
+    pub(super) fn parse(name: &str) -> Self {
         let name = name.to_ascii_lowercase();
         let found = match (name.strip_prefix("standard_"), name.split_once('.')) {
             (Some(name), _) => Self::on_azure(name),

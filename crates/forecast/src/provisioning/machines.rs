@@ -172,7 +172,7 @@ impl Sizes {
 
 impl Machines {
     /// `asked` is what a pod asks of the machine.
-    pub fn of(snapshot: &Snapshot, provisioner: &Provisioner, asked: &[Requirement], bound: Bound) -> Self {
+    pub(crate) fn of(snapshot: &Snapshot, provisioner: &Provisioner, asked: &[Requirement], bound: Bound) -> Self {
         let sizes = Sizes::of(snapshot, &Vec::from_iter(provisioner.requirements.iter().chain(asked)), bound);
         let mut room = Amounts::default();
         if bound == Bound::Most || are_compatible(asked, &provisioner.requirements) {
@@ -195,7 +195,7 @@ impl Machines {
     }
 
     /// The capacity of the machine that these requests, DaemonSet pods included, would get. `None` if none fits.
-    pub fn needed_for(&self, requests: &Amounts) -> Option<Amounts> {
+    pub(crate) fn needed_for(&self, requests: &Amounts) -> Option<Amounts> {
         let (sizes, mut machine) = (&self.sizes, requests.clone());
         let millicpus = requests.get(CPU).max(0).unsigned_abs();
         if self.bound == Bound::Most {

@@ -71,7 +71,7 @@ pub(crate) struct Provisioner<'s> {
 }
 
 impl Provisioner<'_> {
-    pub fn has_limits(&self) -> bool {
+    pub(crate) fn has_limits(&self) -> bool {
         !self.left.is_empty()
     }
 

@@ -22,7 +22,7 @@ pub(crate) struct NodeClaim {
 
 impl NodeClaim {
     /// Whether the provisioner is sure to be able to make this node for a pod that passes its filters.
-    pub fn is_sure_for(&self, snapshot: &Snapshot, pod: &Pod, node: &Node) -> bool {
+    pub(crate) fn is_sure_for(&self, snapshot: &Snapshot, pod: &Pod, node: &Node) -> bool {
         let template = &snapshot.templates[pod.template];
         let rules = &snapshot.node_rules[template.node_rules];
         let was_asked = |it: &Requirement| MachineKey::of(&it.key).is_none() || self.asked.contains(it);

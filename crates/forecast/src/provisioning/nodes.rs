@@ -4,7 +4,7 @@
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::rc::Rc;
 
-use poolwright_model::{Effect, Taint};
+use poolwright_model::{Taint, TaintEffect};
 
 use super::locations::{Location, is_location_label};
 use super::machine_keys::{MachineKey, current_key};
@@ -102,7 +102,7 @@ impl<'a> PodNeeds<'a> {
     fn separating_taint(&self, key: &str, value: &str) -> Option<Taint> {
         let is_named = self.tolerations.keys_and_values().any(|(tolerated, _)| tolerated == Some(key));
         let taint = |effect| Taint { key: key.to_owned(), value: value.to_owned(), effect };
-        let mut taints = [Effect::NoSchedule, Effect::NoExecute].map(taint).into_iter();
+        let mut taints = [TaintEffect::NoSchedule, TaintEffect::NoExecute].map(taint).into_iter();
         taints.find(|taint| is_named && self.tolerations.tolerate(taint))
     }
 }

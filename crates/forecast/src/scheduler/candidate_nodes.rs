@@ -27,7 +27,7 @@ pub(crate) enum Tier {
 }
 
 impl Tier {
-    pub const OPEN: [Self; 5] = [Self::Ready, Self::Late, Self::Autoscaled, Self::Provisioned, Self::Doubtful];
+    pub(crate) const OPEN: [Self; 5] = [Self::Ready, Self::Late, Self::Autoscaled, Self::Provisioned, Self::Doubtful];
 }
 
 #[derive(Clone, Copy)]
@@ -73,7 +73,7 @@ pub(crate) struct CandidateNodes<'a> {
 }
 
 impl<'a> CandidateNodes<'a> {
-    pub fn new(snapshot: &'a Snapshot, cluster: &'a SimulatedCluster<'a>) -> Self {
+    pub(super) fn new(snapshot: &'a Snapshot, cluster: &'a SimulatedCluster<'a>) -> Self {
         let (touched, edited, new, node_index, tiers, present, scale_up_nodes, scale_ups) = Default::default();
         let (estimated, separated, headroom, copies, selections, selection_of) = Default::default();
         let mut this = Self {
@@ -150,7 +150,7 @@ impl<'a> CandidateNodes<'a> {
     }
 
     /// The numbers of the new nodes. Those of [`SimulatedCluster::added`] come first, in their order.
-    pub fn new_ids(&self) -> std::ops::Range<usize> {
+    pub(super) fn new_ids(&self) -> std::ops::Range<usize> {
         self.snapshot.nodes.len()..self.snapshot.nodes.len() + self.new.len()
     }
 
@@ -158,25 +158,25 @@ impl<'a> CandidateNodes<'a> {
         self.new.get(node_id.checked_sub(self.snapshot.nodes.len())?).copied()
     }
 
-    pub fn new_node(&self, node_id: usize) -> Option<&'a NewNode> {
+    pub(super) fn new_node(&self, node_id: usize) -> Option<&'a NewNode> {
         self.new_candidate(node_id).map(|it| it.new)
     }
 
-    pub fn node(&self, node_id: usize) -> &'a Node {
+    pub(super) fn node(&self, node_id: usize) -> &'a Node {
         let changed = self.new_candidate(node_id).map(|it| it.node).or_else(|| self.edited.get(&node_id).copied());
         changed.unwrap_or_else(|| &self.snapshot.nodes[node_id])
     }
 
-    pub fn in_tier(&self, tier: Tier) -> &NodeSet {
+    pub(super) fn in_tier(&self, tier: Tier) -> &NodeSet {
         &self.tiers[tier as usize]
     }
 
-    pub fn tier(&self, node_id: usize) -> Tier {
+    pub(super) fn tier(&self, node_id: usize) -> Tier {
         Tier::OPEN.into_iter().find(|tier| self.in_tier(*tier).contains(node_id)).unwrap_or(Tier::Draining)
     }
 
     /// Adds a scale-up node to the cluster. Returns the next one, unless the pool is now at its maximum size.
-    pub fn grow(&mut self, scale_up_node: usize) -> Option<usize> {
+    pub(super) fn grow(&mut self, scale_up_node: usize) -> Option<usize> {
         let node_id = self.new_candidate(scale_up_node)?;
         let pool = node_id.pool?;
         self.scale_ups += 1;
@@ -196,7 +196,7 @@ impl<'a> CandidateNodes<'a> {
     }
 
     /// Queries the live nodes' index, and overlays that of the edited and new nodes. The result leaves out `copies`.
-    pub fn look_up<const N: usize>(&self, ask: impl Fn(&NodeIndex) -> [NodeSet; N]) -> [NodeSet; N] {
+    pub(super) fn look_up<const N: usize>(&self, ask: impl Fn(&NodeIndex) -> [NodeSet; N]) -> [NodeSet; N] {
         let mut answers = ask(self.snapshot.node_index());
         for (live, changed) in answers.iter_mut().zip(ask(&self.node_index)) {
             live.subtract(&self.touched);
@@ -206,7 +206,7 @@ impl<'a> CandidateNodes<'a> {
     }
 
     /// Stores a set that was built from results of [`Self::look_up`].
-    pub fn select(&mut self, candidates: NodeSet) -> Selection {
+    pub(super) fn select(&mut self, candidates: NodeSet) -> Selection {
         *self.selection_of.entry(Rc::new(candidates.trimmed())).or_insert_with_key(|candidates| {
             self.selections.push((Rc::clone(candidates), 0));
             Selection(self.selections.len() - 1)
@@ -214,7 +214,7 @@ impl<'a> CandidateNodes<'a> {
     }
 
     /// A stored set, extended with the copies of its nodes that have been made since.
-    pub fn selected(&mut self, selection: Selection) -> Rc<NodeSet> {
+    pub(super) fn selected(&mut self, selection: Selection) -> Rc<NodeSet> {
         let (candidates, known) = &mut self.selections[selection.0];
         for &(copy, original) in &self.copies[*known..] {
             if candidates.contains(original) {
@@ -226,7 +226,7 @@ impl<'a> CandidateNodes<'a> {
     }
 
     /// The live nodes' domains. If the change moves a node to another domain, an empty set of domains to rebuild.
-    pub fn relabel(&self, live: &'a TopologyDomains) -> Cow<'a, TopologyDomains> {
+    pub(super) fn relabel(&self, live: &'a TopologyDomains) -> Cow<'a, TopologyDomains> {
         let differs = |key: &str| {
             self.edited
                 .iter()
@@ -237,7 +237,7 @@ impl<'a> CandidateNodes<'a> {
     }
 
     /// Adds the nodes that `domains` does not have yet.
-    pub fn complete(&self, domains: &mut Cow<'a, TopologyDomains>) {
+    pub(super) fn complete(&self, domains: &mut Cow<'a, TopologyDomains>) {
         for node_id in domains.nodes()..self.new_ids().end {
             domains.to_mut().push(self.node(node_id), self.new_ids().contains(&node_id));
         }

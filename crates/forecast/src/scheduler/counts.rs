@@ -34,7 +34,7 @@ impl Default for Counts {
 
 impl Counts {
     /// Gives the nodes that were added since the last call the counts of their domains.
-    pub fn follow(&mut self, domains: &TopologyDomains) {
+    pub(super) fn follow(&mut self, domains: &TopologyDomains) {
         let Self::Many { levels, joined } = self else { return };
         for &(node, domain) in &domains.joined[*joined..] {
             let count = count_in(levels, domain);
@@ -43,7 +43,7 @@ impl Counts {
         *joined = domains.joined.len();
     }
 
-    pub fn add(&mut self, domains: &TopologyDomains, domain: usize) {
+    pub(super) fn add(&mut self, domains: &TopologyDomains, domain: usize) {
         match self {
             Self::Few(counts) => match counts.iter().position(|(other, _)| *other == domain) {
                 Some(position) => counts[position].1 += 1,
@@ -66,7 +66,7 @@ impl Counts {
         }
     }
 
-    pub fn remove(&mut self, domains: &TopologyDomains, domain: usize) {
+    pub(super) fn remove(&mut self, domains: &TopologyDomains, domain: usize) {
         match self {
             Self::Few(counts) => counts.retain_mut(|(other, count)| {
                 *count -= usize::from(*other == domain);
@@ -81,7 +81,7 @@ impl Counts {
         }
     }
 
-    pub fn of(&self, domain: usize) -> usize {
+    pub(super) fn of(&self, domain: usize) -> usize {
         match self {
             Self::Few(counts) => counts.iter().find(|(other, _)| *other == domain).map_or(0, |(_, count)| *count),
             Self::Many { levels, .. } => count_in(levels, domain),
@@ -89,14 +89,14 @@ impl Counts {
     }
 
     /// How many domains have a pod.
-    pub fn occupied(&self) -> usize {
+    pub(super) fn occupied(&self) -> usize {
         match self {
             Self::Few(counts) => counts.len(),
             Self::Many { levels, .. } => levels.first().map_or(0, |level| level.domains),
         }
     }
 
-    pub fn occupied_domains(&self, domains: &TopologyDomains) -> Vec<usize> {
+    pub(super) fn occupied_domains(&self, domains: &TopologyDomains) -> Vec<usize> {
         match self {
             Self::Few(counts) => counts.iter().map(|(domain, _)| *domain).collect(),
             Self::Many { levels, .. } => {
@@ -107,7 +107,7 @@ impl Counts {
     }
 
     /// The lowest count in any domain. `domains` is the number of domains, empty ones included.
-    pub fn fewest(&self, domains: usize) -> usize {
+    pub(super) fn fewest(&self, domains: usize) -> usize {
         match self {
             _ if self.occupied() < domains.max(1) => 0,
             Self::Few(counts) => counts.iter().map(|(_, count)| *count).min().unwrap_or(0),
@@ -116,7 +116,7 @@ impl Counts {
     }
 
     /// Takes out the nodes whose domains have more pods than `most`.
-    pub fn remove_over(&self, domains: &TopologyDomains, most: usize, nodes: &mut NodeSet) {
+    pub(super) fn remove_over(&self, domains: &TopologyDomains, most: usize, nodes: &mut NodeSet) {
         match self {
             Self::Few(counts) => {
                 let over = counts.iter().filter(|(_, count)| *count > most);

@@ -13,7 +13,7 @@ use crate::{Controller, NodeSelector, Snapshot};
 pub(crate) struct Daemons<'a>(HashMap<*const NewNode, Rc<[&'a Pod]>>);
 
 impl<'a> Daemons<'a> {
-    pub fn of(snapshot: &'a Snapshot, new_nodes: impl Iterator<Item = &'a NewNode>) -> Self {
+    pub(super) fn of(snapshot: &'a Snapshot, new_nodes: impl Iterator<Item = &'a NewNode>) -> Self {
         let distinct: HashMap<_, _> = new_nodes.map(|new| (std::ptr::from_ref(new), new)).collect();
         if distinct.is_empty() {
             return Self::default();
@@ -41,7 +41,7 @@ impl<'a> Daemons<'a> {
         Self(with_static_pods.collect())
     }
 
-    pub fn on(&self, new: &NewNode) -> Rc<[&'a Pod]> {
+    pub(super) fn on(&self, new: &NewNode) -> Rc<[&'a Pod]> {
         self.0.get(&std::ptr::from_ref(new)).cloned().unwrap_or_default()
     }
 }

@@ -75,13 +75,13 @@ pub(crate) struct InterPodFilters<'a> {
 
 impl Constraint<'_> {
     /// Whether placing other pods can satisfy the constraint. Such a one also rejects any node that lacks its key.
-    pub fn may_be_met_later(&self) -> bool {
+    pub(super) fn may_be_met_later(&self) -> bool {
         matches!(self.kind, ConstraintKind::Affinity(_) | ConstraintKind::Spread(_))
     }
 }
 
 impl<'a> InterPodFilters<'a> {
-    pub fn new(snapshot: &'a Snapshot) -> Self {
+    pub(super) fn new(snapshot: &'a Snapshot) -> Self {
         let (events, domains, domains_of_key, domain_counts, counters, counter_of) = Default::default();
         Self {
             snapshot,
@@ -99,16 +99,16 @@ impl<'a> InterPodFilters<'a> {
         pod_sets.for_each(|pod_set| self.events.entry(pod_set).or_default().push(event));
     }
 
-    pub fn add(&mut self, pod: &Pod, node_id: usize) {
+    pub(super) fn add(&mut self, pod: &Pod, node_id: usize) {
         self.log(self.pod_sets.of_pod(pod), PodEvent::Added(Member::of(pod, node_id)));
     }
 
-    pub fn remove(&mut self, pod: &Pod, node_id: usize) {
+    pub(super) fn remove(&mut self, pod: &Pod, node_id: usize) {
         self.log(self.pod_sets.of_pod(pod), PodEvent::Removed(Member::of(pod, node_id)));
     }
 
     /// For a DaemonSet pod of a node that is not added yet: no affinity counts the pod, but its ports will be taken.
-    pub fn reserve_ports(&mut self, pod: &Pod, node_id: usize) {
+    pub(super) fn reserve_ports(&mut self, pod: &Pod, node_id: usize) {
         let pod_sets = self.pod_sets.of_ports(pod, &self.snapshot.templates[pod.template]);
         self.log(pod_sets.iter().copied(), PodEvent::Added(Member::of(pod, node_id)));
     }
@@ -180,7 +180,7 @@ impl<'a> InterPodFilters<'a> {
     }
 
     /// The constraints that the pods placed so far put on this one. Valid until the next pod or node is added.
-    pub fn constraints(
+    pub(super) fn constraints(
         &mut self,
         candidates: &mut CandidateNodes<'a>,
         node_filters: &mut NodeFilters<'a>,
@@ -231,11 +231,11 @@ impl<'a> InterPodFilters<'a> {
     }
 
     /// The node's topology domain. `None` if the node lacks the constraint's topology key.
-    pub fn domain(&self, constraint: &Constraint, node_id: usize) -> Option<usize> {
+    pub(super) fn domain(&self, constraint: &Constraint, node_id: usize) -> Option<usize> {
         self.domains[self.counters[constraint.counter].domains].of(node_id)
     }
 
-    pub fn meets(&self, constraint: &Constraint, node_id: usize) -> bool {
+    pub(super) fn meets(&self, constraint: &Constraint, node_id: usize) -> bool {
         let Some(domain) = self.domain(constraint, node_id) else { return !constraint.may_be_met_later() };
         let count = self.counters[constraint.counter].counts.of(domain);
         match constraint.allowed {
@@ -249,7 +249,7 @@ impl<'a> InterPodFilters<'a> {
     }
 
     /// Keeps the `candidates` that meet the constraint.
-    pub fn keep_meeting(&self, constraint: &Constraint, candidates: &mut NodeSet) {
+    pub(super) fn keep_meeting(&self, constraint: &Constraint, candidates: &mut NodeSet) {
         let DomainCounter { domains, counts, .. } = &self.counters[constraint.counter];
         let domains = &self.domains[*domains];
         if constraint.may_be_met_later() {
@@ -279,11 +279,11 @@ impl<'a> InterPodFilters<'a> {
         }
     }
 
-    pub fn pod_set_of(&self, counter: usize) -> usize {
+    pub(super) fn pod_set_of(&self, counter: usize) -> usize {
         self.counters[counter].term.pod_set
     }
 
-    pub fn progress(&mut self, candidates: &mut CandidateNodes<'a>, counter: usize) -> Progress {
+    pub(super) fn progress(&mut self, candidates: &mut CandidateNodes<'a>, counter: usize) -> Progress {
         self.catch_up(candidates, counter, &[]);
         let domains = self.domains_in_scope(candidates, counter);
         let counts = &self.counters[counter].counts;

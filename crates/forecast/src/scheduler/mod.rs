@@ -85,13 +85,17 @@ pub(crate) struct Scheduler<'a> {
 
 impl PendingPod<'_> {
     /// Whether any node passes the pod's selectors and tolerations, and can reach its volumes.
-    pub fn has_candidates(&self) -> bool {
+    pub(crate) fn has_candidates(&self) -> bool {
         self.feasible.has_candidates
     }
 }
 
 impl<'a> Scheduler<'a> {
-    pub fn new(snapshot: &'a Snapshot, cluster: &'a SimulatedCluster<'a>, remaining: &'a RemainingPods<'a>) -> Self {
+    pub(crate) fn new(
+        snapshot: &'a Snapshot,
+        cluster: &'a SimulatedCluster<'a>,
+        remaining: &'a RemainingPods<'a>,
+    ) -> Self {
         let (candidates, room) = (CandidateNodes::new(snapshot, cluster), Room::new(snapshot.live_room()));
         let mut this = Self {
             snapshot,
@@ -124,7 +128,7 @@ impl<'a> Scheduler<'a> {
     }
 
     /// `origin` is the position of the pod's node. Create all pending pods before placing any.
-    pub fn pending_pod(&mut self, pod: &'a Pod, origin: usize) -> PendingPod<'a> {
+    pub(crate) fn pending_pod(&mut self, pod: &'a Pod, origin: usize) -> PendingPod<'a> {
         let (template, requests) = (&self.snapshot.templates[pod.template], self.snapshot.requests_of(pod));
         PendingPod {
             pod,
@@ -158,7 +162,7 @@ impl<'a> Scheduler<'a> {
     }
 
     /// Binds every pod that can be scheduled.
-    pub fn place_all(&mut self, pending_pods: &mut [PendingPod<'a>]) {
+    pub(crate) fn place_all(&mut self, pending_pods: &mut [PendingPod<'a>]) {
         // Within a priority, the real order is arbitrary. Placing small and unconstrained pods first is the order most
         // likely to leave a pod out, so whatever fits here will very likely fit in the real cluster.
         let order =
@@ -330,12 +334,12 @@ impl<'a> Scheduler<'a> {
     }
 
     /// The tier of the node that the pod is bound to, if it is bound.
-    pub fn tier_of(&self, pending: &PendingPod) -> Option<Tier> {
+    pub(crate) fn tier_of(&self, pending: &PendingPod) -> Option<Tier> {
         pending.bound_to.map(|node_id| self.candidates.tier(node_id))
     }
 
     /// Why a pod that keeps running would find no place if it alone were restarted. `None` if it would find one.
-    pub fn why_no_restart(&mut self, pending: &PendingPod<'a>, changed: &str) -> Option<String> {
+    pub(crate) fn why_no_restart(&mut self, pending: &PendingPod<'a>, changed: &str) -> Option<String> {
         self.inter_pod.remove(pending.pod, pending.origin);
         let constraints = self.constraints(pending);
         let is_stuck = self.find(pending, &constraints, Tier::Doubtful).is_none();

@@ -76,7 +76,7 @@ fn filter(candidates: &mut NodeSet, passing: &NodeSet) -> Option<usize> {
 }
 
 impl<'a> NodeFilters<'a> {
-    pub fn new(snapshot: &'a Snapshot, candidates: &CandidateNodes) -> Self {
+    pub(super) fn new(snapshot: &'a Snapshot, candidates: &CandidateNodes) -> Self {
         let mut all = candidates.present.clone();
         all.unite(&candidates.scale_up_nodes);
         let [cordoned] = candidates.look_up(|node_index| [node_index.cordoned.clone()]);
@@ -85,7 +85,7 @@ impl<'a> NodeFilters<'a> {
         Self { snapshot, all, cordoned, unchanged, classes, tolerated, scopes }
     }
 
-    pub fn of(&mut self, candidates: &mut CandidateNodes<'a>, pod: &'a Pod) -> FeasibleNodes<'a> {
+    pub(super) fn of(&mut self, candidates: &mut CandidateNodes<'a>, pod: &'a Pod) -> FeasibleNodes<'a> {
         let volume_affinity = self.snapshot.volume_affinity_of(pod).collect();
         let class = EquivalenceClass { node_rules: self.snapshot.templates[pod.template].node_rules, volume_affinity };
         self.classes.get(&class).copied().unwrap_or_else(|| {
@@ -147,7 +147,7 @@ impl<'a> NodeFilters<'a> {
     }
 
     /// The nodes whose pods and domains count for one of a template's topology spread constraints.
-    pub fn spread_scope(
+    pub(super) fn spread_scope(
         &mut self,
         candidates: &mut CandidateNodes,
         template: &'a Template,

@@ -10,7 +10,7 @@ const NODES_TRIED_FIRST: usize = 8;
 
 impl<'a> Scheduler<'a> {
     /// For each pod: whether some feasible node would have room for it without the pods of lower priority.
-    pub fn could_preempt(&mut self, pending_pods: &[&PendingPod<'a>]) -> Vec<bool> {
+    pub(crate) fn could_preempt(&mut self, pending_pods: &[&PendingPod<'a>]) -> Vec<bool> {
         let mut answers = vec![false; pending_pods.len()];
         let mut undecided = Vec::new();
         let lowest = self.snapshot.lowest_priority();

@@ -40,13 +40,13 @@ pub(crate) struct SchedulingQueue<WaitReason> {
 }
 
 impl<WaitReason: Eq + Hash> SchedulingQueue<WaitReason> {
-    pub fn of(pods: usize) -> Self {
+    pub(super) fn of(pods: usize) -> Self {
         let (retries, current, groups, group_of, watches, watched) = Default::default();
         Self { first_round: 0..pods, retries, current, groups, group_of, watches, watched }
     }
 
     /// Ends the current attempt, and returns the pod to try now.
-    pub fn next(&mut self) -> Option<usize> {
+    pub(super) fn next(&mut self) -> Option<usize> {
         if let Some(group) = self.current.group.take() {
             self.activate_next(group);
         }
@@ -68,7 +68,7 @@ impl<WaitReason: Eq + Hash> SchedulingQueue<WaitReason> {
     }
 
     /// Parks the current pod until a counter progresses. Each counter is given as (pod set, counter, progress).
-    pub fn wait(&mut self, reason: WaitReason, counters: impl IntoIterator<Item = (usize, usize, Progress)>) {
+    pub(super) fn wait(&mut self, reason: WaitReason, counters: impl IntoIterator<Item = (usize, usize, Progress)>) {
         let group = *self.group_of.entry(reason).or_insert_with(|| {
             self.groups.push(BlockedGroup::default());
             self.groups.len() - 1
@@ -88,7 +88,7 @@ impl<WaitReason: Eq + Hash> SchedulingQueue<WaitReason> {
     }
 
     /// Call when a pod set gains a pod. Retries the groups that wait on any of its counters that progressed.
-    pub fn wake(&mut self, pod_set: usize, mut progress: impl FnMut(usize) -> Progress) {
+    pub(super) fn wake(&mut self, pod_set: usize, mut progress: impl FnMut(usize) -> Progress) {
         let Some(counters) = self.watched.get_mut(&pod_set) else { return };
         let has_progressed =
             |counter: &mut usize| self.watches.get(counter).is_none_or(|it| it.progress != progress(*counter));

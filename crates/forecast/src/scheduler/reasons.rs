@@ -19,13 +19,13 @@ fn pods_of(term: &PodTerm) -> String {
 }
 
 impl PendingPod<'_> {
-    pub fn may_be_evicted_again(&self) -> bool {
+    pub(crate) fn may_be_evicted_again(&self) -> bool {
         matches!(self.feasible.nearest_miss, Some(Rejection::EvictsAgain(..)))
     }
 }
 
 impl<'a> Scheduler<'a> {
-    pub fn fate_at(&self, pending: &PendingPod, node_id: usize) -> (Fate, String) {
+    pub(crate) fn fate_at(&self, pending: &PendingPod, node_id: usize) -> (Fate, String) {
         let new = self.candidates.new_node(node_id);
         let pool = new.map_or("", |new| &new.pool);
         let mut selected = self.snapshot.selectors_of(pending.pod).flat_map(NodeSelector::keys);
@@ -89,7 +89,7 @@ impl<'a> Scheduler<'a> {
     }
 
     /// `changed` is the changed nodes and a verb: "this pool has".
-    pub fn why_unplaced(&mut self, pending: &PendingPod<'a>, changed: &str) -> String {
+    pub(crate) fn why_unplaced(&mut self, pending: &PendingPod<'a>, changed: &str) -> String {
         if !pending.has_candidates() {
             return self.why_infeasible(pending, changed);
         }

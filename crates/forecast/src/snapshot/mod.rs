@@ -12,7 +12,7 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 use std::hash::Hash;
 use std::sync::Arc;
 
-use poolwright_model::{Effect, Taint};
+use poolwright_model::{Taint, TaintEffect};
 use serde::de::DeserializeOwned;
 
 pub(crate) use self::api::{Budget, IntOrPercent};
@@ -23,7 +23,7 @@ use self::texts::TextInterner;
 use crate::index::Indexes;
 use crate::labels::{Labels, NodeSelector, Text, UnknownLabels};
 use crate::resources::{Amounts, CPU, Capacity, MEMORY, ResourceNames};
-use crate::{Controller, Drain, Edit, Quantity};
+use crate::{Controller, DrainMode, NodeUpdate, Quantity};
 
 /// A list to read from the API server.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -113,31 +113,31 @@ pub(crate) struct Node {
 
 impl Node {
     /// What Kubernetes puts on a cordoned node.
-    pub fn cordon_taint() -> Taint {
-        Taint { key: "node.kubernetes.io/unschedulable".into(), value: String::new(), effect: Effect::NoSchedule }
+    pub(crate) fn cordon_taint() -> Taint {
+        Taint { key: "node.kubernetes.io/unschedulable".into(), value: String::new(), effect: TaintEffect::NoSchedule }
     }
 
-    pub fn cordoned_copy(&self) -> Self {
+    pub(crate) fn cordoned_copy(&self) -> Self {
         let taints = self.taints.iter().cloned().chain([Self::cordon_taint()]).collect();
         Self { cordoned: true, taints, ..self.clone() }
     }
 
-    pub fn uncordon(&mut self) {
+    pub(crate) fn uncordon(&mut self) {
         self.cordoned = false;
         self.taints.retain(|taint| !taint.same_identity(&Self::cordon_taint()));
     }
 
     /// The share of its scarcer resource that is free, in thousandths. The scheduler prefers the emptiest node.
-    pub fn emptiness(&self, free: &Amounts) -> u64 {
+    pub(crate) fn emptiness(&self, free: &Amounts) -> u64 {
         let share = |resource| free.get(resource) / (self.allocatable.get(resource) / 1000).max(1);
         share(CPU).min(share(MEMORY)).max(0).unsigned_abs()
     }
 
-    pub fn has_unknown_label(&self, key: &str) -> bool {
+    pub(crate) fn has_unknown_label(&self, key: &str) -> bool {
         self.unknown_labels.as_ref().is_some_and(|unknown| unknown.contains(key))
     }
 
-    pub fn apply(&mut self, edit: &Edit) {
+    pub(crate) fn apply(&mut self, edit: &NodeUpdate) {
         self.taints.retain(|old| !edit.remove_taints.iter().chain(&edit.add_taints).any(|it| it.same_identity(old)));
         self.taints.extend(edit.add_taints.iter().cloned());
         self.labels.retain(|key| !edit.remove_labels.iter().any(|removed| removed == key));
@@ -159,7 +159,7 @@ impl<T> Default for Interner<T> {
 }
 
 impl<T: Eq + Hash> Interner<T> {
-    pub fn add(&mut self, item: T) -> usize {
+    pub(crate) fn add(&mut self, item: T) -> usize {
         self.add_with(item, |_| {})
     }
 
@@ -350,8 +350,8 @@ impl Snapshot {
     }
 
     /// The annotation for which this drain leaves the pod to finish, if it does.
-    pub(crate) fn awaited_by(&self, pod: &Pod, drain: Drain) -> Option<&'static str> {
-        let is_awaited = drain == Drain::HonoursAnnotations && pod.state != State::Pending;
+    pub(crate) fn awaited_by(&self, pod: &Pod, drain: DrainMode) -> Option<&'static str> {
+        let is_awaited = drain == DrainMode::HonoursAnnotations && pod.state != State::Pending;
         self.templates[pod.template].do_not_disrupt.filter(|_| is_awaited)
     }
 

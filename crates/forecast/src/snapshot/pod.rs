@@ -100,7 +100,7 @@ pub(crate) struct HostPort {
 }
 
 impl HostPort {
-    pub fn conflicts_with(&self, other: &Self) -> bool {
+    pub(crate) fn conflicts_with(&self, other: &Self) -> bool {
         let everywhere = |port: &Self| matches!(port.address.as_deref(), None | Some("" | "0.0.0.0"));
         self.port == other.port
             && self.protocol.as_deref().unwrap_or("TCP") == other.protocol.as_deref().unwrap_or("TCP")
@@ -274,7 +274,7 @@ pub(super) struct Condition {
 }
 
 impl Condition {
-    pub fn says_ready(&self) -> bool {
+    pub(super) fn says_ready(&self) -> bool {
         self.r#type == "Ready" && self.status == "True"
     }
 }
@@ -359,7 +359,7 @@ impl SpreadConstraint {
 
 impl PodObject {
     /// Makes a template's pod the DaemonSet's own.
-    pub fn of_daemon_set(mut self, namespace: Text, name: Text) -> Self {
+    pub(super) fn of_daemon_set(mut self, namespace: Text, name: Text) -> Self {
         let owner = OwnerReference { kind: "DaemonSet".into(), name, controller: true, ..OwnerReference::default() };
         (self.metadata.namespace, self.metadata.owner_references) = (namespace, vec![owner]);
         self

@@ -30,7 +30,7 @@ pub(super) struct Storage {
 }
 
 impl Storage {
-    pub fn claim(&mut self, namespace: &Text, name: &str) -> Claim {
+    pub(super) fn claim(&mut self, namespace: &Text, name: &str) -> Claim {
         *self.claims.entry(namespace.clone()).or_default().entry(name.into()).or_insert_with(|| {
             self.bound.push(None);
             Claim(self.bound.len() - 1)
@@ -44,26 +44,26 @@ impl Storage {
         })
     }
 
-    pub fn bind(&mut self, namespace: &Text, claim: &str, volume: &str) {
+    pub(super) fn bind(&mut self, namespace: &Text, claim: &str, volume: &str) {
         let Claim(claim) = self.claim(namespace, claim);
         self.bound[claim] = Some(self.volume_number(volume));
     }
 
-    pub fn add_volume(&mut self, name: &str, affinity: Vec<NodeSelector>, attachments: Option<Resource>) {
+    pub(super) fn add_volume(&mut self, name: &str, affinity: Vec<NodeSelector>, attachments: Option<Resource>) {
         let (number, affinity) = (self.volume_number(name), self.affinities.add(affinity));
         self.volumes[number] = Some(Volume { affinity: Arc::clone(&self.affinities.items[affinity]), attachments });
     }
 
-    pub fn forget_claims(&mut self) {
+    pub(super) fn forget_claims(&mut self) {
         self.bound.fill(None);
     }
 
-    pub fn forget_volumes(&mut self) {
+    pub(super) fn forget_volumes(&mut self) {
         self.volumes.fill_with(|| None);
     }
 
     /// `None` if the claim or its volume was not read.
-    pub fn volume_of(&self, Claim(claim): Claim) -> Option<&Volume> {
+    pub(super) fn volume_of(&self, Claim(claim): Claim) -> Option<&Volume> {
         self.volumes[self.bound[claim]?].as_ref()
     }
 }

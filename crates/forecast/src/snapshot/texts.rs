@@ -12,7 +12,7 @@ pub(super) struct TextInterner {
 }
 
 impl TextInterner {
-    pub fn share<'a>(&mut self, texts: impl IntoIterator<Item = &'a mut Text>) {
+    pub(super) fn share<'a>(&mut self, texts: impl IntoIterator<Item = &'a mut Text>) {
         for text in texts {
             match self.texts.get(text) {
                 Some(shared) => *text = Arc::clone(shared),
@@ -22,7 +22,7 @@ impl TextInterner {
     }
 
     /// `names` are strings that are kept anyway, and that a label often repeats.
-    pub fn share_labels(&mut self, labels: &mut Labels, names: &[&Text]) {
+    pub(super) fn share_labels(&mut self, labels: &mut Labels, names: &[&Text]) {
         for label in labels.each_mut() {
             if let Some(shared) = self.labels.get(label) {
                 *label = Arc::clone(shared);

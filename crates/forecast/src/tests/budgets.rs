@@ -10,7 +10,7 @@ fn cluster(pod_spec: Value, budgets: &[Value]) -> TestCluster {
     budgets.iter().fold(cluster, |cluster, spec| cluster.add(Kind::Budgets, budget.clone(), json!({"spec": spec})))
 }
 
-fn effects(cluster: &TestCluster, change: Change) -> Vec<BudgetEffect> {
+fn effects(cluster: &TestCluster, change: ClusterChange) -> Vec<BudgetEffect> {
     cluster.forecast(&[change]).budgets.iter().map(|budget| budget.effect).collect()
 }
 
@@ -19,7 +19,10 @@ fn no_execute_breaks_a_budget_that_a_drain_would_keep() {
     for spec in [json!({"minAvailable": 2}), json!({"minAvailable": "50%"}), json!({"maxUnavailable": "10%"})] {
         let cluster = cluster(json!({}), &[spec]);
         assert_eq!(effects(&cluster, taint_pool("b", "k:NoExecute")), [Broken]);
-        assert_eq!(effects(&cluster, Change::DeletePool { name: "b".into(), drain: Drain::IgnoresBudgets }), [Broken]);
+        assert_eq!(
+            effects(&cluster, ClusterChange::DeletePool { name: "b".into(), drain: DrainMode::IgnoresBudgets }),
+            [Broken]
+        );
         assert_eq!(effects(&cluster, delete("b")), []);
     }
     assert_eq!(effects(&cluster(json!({}), &[json!({"minAvailable": 1})]), taint_pool("b", "k:NoExecute")), []);

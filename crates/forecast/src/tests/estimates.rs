@@ -3,7 +3,7 @@ use crate::{Allocatable, Span};
 
 const GPU: &str = "nvidia.com/gpu";
 
-pub fn allocatable() -> Allocatable {
+pub(super) fn allocatable() -> Allocatable {
     Allocatable {
         machine_cpus: 2,
         machine_memory_mib: 8192,
@@ -16,13 +16,13 @@ pub fn allocatable() -> Allocatable {
     }
 }
 
-fn resize_to(before: Pool, allocatable: Allocatable) -> Change {
+fn resize_to(before: Pool, allocatable: Allocatable) -> ClusterChange {
     update(before, Method::Rotate { temporary: "btmp".into() }, |pool| {
         (pool.shape.machine, pool.shape.allocatable) = (Some("m2".into()), Some(allocatable));
     })
 }
 
-fn resize() -> Change {
+fn resize() -> ClusterChange {
     resize_to(pool("b"), allocatable())
 }
 
@@ -113,11 +113,11 @@ fn an_empty_autoscaled_pool_grows_by_its_estimate() {
 }
 
 /// A pool of `m2` nodes whose settings are estimated to leave this much memory.
-fn reserving(name: &str, memory_mib: u64) -> Pool {
+fn reservations(name: &str, memory_mib: u64) -> Pool {
     let mut pool = Pool { nodes: Some(1), ..pool(name) };
     pool.shape.machine = Some("m2".into());
     pool.shape.allocatable = Some(Allocatable { memory_mib: Span::around(memory_mib, 100), ..allocatable() });
-    pool.shape.reserving.cpu_and_memory = memory_mib.to_string();
+    pool.shape.reservations.cpu_and_memory = memory_mib.to_string();
     pool
 }
 
@@ -130,29 +130,29 @@ fn on_m2(resource: &str, amount: &str) -> TestCluster {
 #[test]
 fn a_pools_own_nodes_predict_only_the_room_that_new_settings_leave_alone() {
     let fate = |cluster: TestCluster, after: Pool| {
-        let rotation = update(reserving("b", 8000), Method::Rotate { temporary: "btmp".into() }, |it| *it = after);
+        let rotation = update(reservations("b", 8000), Method::Rotate { temporary: "btmp".into() }, |it| *it = after);
         only(cluster.forecast(&[rotation])).0
     };
-    let memory = |amount, after| fate(on_m2("memory", amount), reserving("b", after));
+    let memory = |amount, after| fate(on_m2("memory", amount), reservations("b", after));
     assert_eq!([memory("8Gi", 8000), memory("8Gi", 8050)], [Fate::Moves; 2]);
     assert_eq!(["4Gi", "5000Mi", "7Gi"].map(|it| memory(it, 5000)), [Fate::Moves, Fate::Uncertain, Fate::Stranded]);
-    assert_eq!(fate(on_m2("cpu", "4"), reserving("b", 5000)), Fate::Moves);
+    assert_eq!(fate(on_m2("cpu", "4"), reservations("b", 5000)), Fate::Moves);
 
-    let mut other = reserving("b", 8000);
-    other.shape.reserving.storage = "smaller".into();
+    let mut other = reservations("b", 8000);
+    other.shape.reservations.storage = "smaller".into();
     assert_eq!(fate(on_m2("ephemeral-storage", "50Gi"), other.clone()), Fate::Uncertain);
     other.shape.allocatable = None;
     assert_eq!(fate(on_m2("memory", "8Gi"), other.clone()), Fate::Moves);
-    other.shape.reserving.cpu_and_memory = "windows".into();
+    other.shape.reservations.cpu_and_memory = "windows".into();
     assert_eq!(fate(on_m2("memory", "1Gi"), other), Fate::Uncertain);
 }
 
 #[test]
 fn another_pools_node_is_a_reference_only_if_it_is_known_to_reserve_the_same() {
     let fate = |cluster: TestCluster| {
-        only(cluster.forecast(&[delete("b"), Change::CreatePool(reserving("c", 5000).into())])).0
+        only(cluster.forecast(&[delete("b"), ClusterChange::CreatePool(reservations("c", 5000).into())])).0
     };
-    assert_eq!(fate(on_m2("memory", "7Gi").pool(reserving("b", 5000))), Fate::Moves);
-    assert_eq!(fate(on_m2("memory", "7Gi").pool(reserving("b", 8000))), Fate::Stranded);
+    assert_eq!(fate(on_m2("memory", "7Gi").pool(reservations("b", 5000))), Fate::Moves);
+    assert_eq!(fate(on_m2("memory", "7Gi").pool(reservations("b", 8000))), Fate::Stranded);
     assert_eq!(fate(on_m2("memory", "7Gi")), Fate::Stranded);
 }

@@ -16,7 +16,10 @@ use std::collections::HashMap;
 
 use serde_json::{Value, json};
 
-use crate::{AutoProvisioning, Change, Drain, Edit, Fate, Forecast, Kind, Method, Pool, Pools, Snapshot, forecast};
+use crate::{
+    AutoProvisioning, ClusterChange, DrainMode, Fate, Forecast, Kind, Method, NodeUpdate, Pool, Pools, Snapshot,
+    forecast,
+};
 
 const ZONE: &str = "topology.kubernetes.io/zone";
 const HOST: &str = "kubernetes.io/hostname";
@@ -111,7 +114,7 @@ impl TestCluster {
         }
     }
 
-    fn forecast(&self, changes: &[Change]) -> Forecast {
+    fn forecast(&self, changes: &[ClusterChange]) -> Forecast {
         forecast(&self.snapshot(), &self.pools(), changes)
     }
 }
@@ -126,22 +129,22 @@ fn pool(name: &str) -> Pool {
     Pool { name: Some(name.into()), ..Pool::default() }
 }
 
-fn update(before: Pool, method: Method, edit: impl FnOnce(&mut Pool)) -> Change {
+fn update(before: Pool, method: Method, edit: impl FnOnce(&mut Pool)) -> ClusterChange {
     let mut after = before.clone();
     edit(&mut after);
-    Change::UpdatePool { before: before.into(), after: after.into(), method, drain: Drain::HonoursBudgets }
+    ClusterChange::UpdatePool { before: before.into(), after: after.into(), method, drain: DrainMode::HonoursBudgets }
 }
 
-fn taint_pool(name: &str, taint: &str) -> Change {
+fn taint_pool(name: &str, taint: &str) -> ClusterChange {
     update(pool(name), Method::InPlace, |pool| pool.shape.taints.push(taint.parse().unwrap()))
 }
 
-fn edit_node(node: &str, edit: Edit) -> Change {
-    Change::EditNode { node: node.into(), edit }
+fn edit_node(node: &str, edit: NodeUpdate) -> ClusterChange {
+    ClusterChange::EditNode { node: node.into(), edit }
 }
 
-fn delete(name: &str) -> Change {
-    Change::DeletePool { name: name.into(), drain: Drain::HonoursBudgets }
+fn delete(name: &str) -> ClusterChange {
+    ClusterChange::DeletePool { name: name.into(), drain: DrainMode::HonoursBudgets }
 }
 
 fn fates(forecast: &Forecast) -> Vec<(&str, Fate)> {

@@ -97,7 +97,7 @@ fn spread_counts_a_tainted_zone_unless_told_not_to() {
     }
 }
 
-pub fn with_disk(cluster: TestCluster, pod: &str, node: &str) -> TestCluster {
+pub(super) fn with_disk(cluster: TestCluster, pod: &str, node: &str) -> TestCluster {
     let term = json!({"matchExpressions": [{"key": ZONE, "operator": "In", "values": ["y"]}]});
     let zonal = json!({"required": {"nodeSelectorTerms": [term]}});
     cluster

@@ -2,7 +2,7 @@ use super::*;
 
 const MACHINE: &str = "node.kubernetes.io/instance-type";
 
-fn rotate(edit: impl FnOnce(&mut Pool)) -> Change {
+fn rotate(edit: impl FnOnce(&mut Pool)) -> ClusterChange {
     update(pool("b"), Method::Rotate { temporary: "btmp".into() }, edit)
 }
 
@@ -74,9 +74,9 @@ fn a_new_pool_takes_the_pods_of_one_that_goes() {
     let cluster = cluster.pod("web-0", "b1", json!({"nodeSelector": {"disk": "ssd"}}));
     let mut new = Pool { nodes: Some(1), ..pool("c") };
     new.shape.machine = Some("m".into());
-    assert_eq!(only(cluster.forecast(&[delete("b"), Change::CreatePool(new.clone().into())])).0, Fate::Stranded);
+    assert_eq!(only(cluster.forecast(&[delete("b"), ClusterChange::CreatePool(new.clone().into())])).0, Fate::Stranded);
     new.shape.labels.insert("disk".into(), "ssd".into());
-    assert_eq!(only(cluster.forecast(&[delete("b"), Change::CreatePool(new.into())])).0, Fate::Moves);
+    assert_eq!(only(cluster.forecast(&[delete("b"), ClusterChange::CreatePool(new.into())])).0, Fate::Moves);
 }
 
 #[test]
@@ -107,7 +107,7 @@ fn a_dropped_zone_takes_its_nodes() {
 #[test]
 fn a_deleted_cluster_loses_every_pod() {
     let cluster = TestCluster::of(&["a1", "b1"]).pod("web-0", "a1", json!({}));
-    assert_eq!(fates(&cluster.forecast(&[Change::DeleteCluster])), [("web-0", Fate::Lost)]);
+    assert_eq!(fates(&cluster.forecast(&[ClusterChange::DeleteCluster])), [("web-0", Fate::Lost)]);
 }
 
 #[test]

@@ -231,7 +231,7 @@ fn auto_provisioning_gives_a_label_only_with_its_taint() {
 fn the_clusters_limits_count_the_nodes_that_wait_for_our_drain() {
     let cluster = auto_provisioned(6, &[]).replicas(1, &cpu("3"));
     assert_eq!(cluster.fates_without_b(), [Scales]);
-    let drained = Change::DeletePool { name: "b".into(), drain: Drain::HonoursAnnotations };
+    let drained = ClusterChange::DeletePool { name: "b".into(), drain: DrainMode::HonoursAnnotations };
     assert_eq!(only(cluster.forecast(&[drained])).0, Stranded);
 }
 

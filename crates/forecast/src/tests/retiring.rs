@@ -87,7 +87,8 @@ fn a_job_that_asks_not_to_be_disrupted_holds_up_only_our_own_drain() {
     let cluster = TestCluster::of(&["a1", "b1"])
         .patched_pod("report-0", "b1", json!({"metadata": {"ownerReferences": [owner], "annotations": annotations}}))
         .patched_pod("web-0", "b1", json!({"metadata": {"annotations": annotations}}));
-    let ours = cluster.forecast(&[Change::DeletePool { name: "b".into(), drain: Drain::HonoursAnnotations }]);
+    let ours =
+        cluster.forecast(&[ClusterChange::DeletePool { name: "b".into(), drain: DrainMode::HonoursAnnotations }]);
     assert_eq!(fates(&ours), [("report-0", Fate::Uncertain), ("web-0", Fate::Moves)]);
     assert_eq!(
         ours.budgets.iter().map(|it| (&*it.name, it.effect)).collect::<Vec<_>>(),
@@ -102,7 +103,7 @@ fn a_revert_undoes_our_cordons_and_nobody_elses() {
     let fate = |annotations: Value| {
         let cordoned = json!({"metadata": {"annotations": annotations}, "spec": {"unschedulable": true}});
         let cluster = TestCluster::of(&["t1"]).node("b1", cordoned).pod("web-0", "t1", json!({}));
-        only(cluster.forecast(&[Change::UncordonPool("b".into()), delete("t")])).0
+        only(cluster.forecast(&[ClusterChange::UncordonPool("b".into()), delete("t")])).0
     };
     assert_eq!(fate(json!({"poolwright/cordoned": "true"})), Fate::Moves);
     assert_eq!(fate(json!({})), Fate::Stranded);

@@ -98,7 +98,7 @@ fn a_removed_label_deletes_the_daemons_that_need_it() {
         .add(Kind::DaemonSets, daemon_set, json!({}))
         .owned_pod("driver-0", "b1", DAEMON_SET, json!({}))
         .pod("train-0", "b1", json!({"affinity": needs}));
-    let change = edit_node("b1", Edit { remove_labels: vec!["gpu".into()], ..Edit::default() });
+    let change = edit_node("b1", NodeUpdate { remove_labels: vec!["gpu".into()], ..NodeUpdate::default() });
     assert_eq!(fates(&cluster.forecast(&[change])), [("driver-0", Fate::Lost), ("train-0", Fate::AtRisk)]);
 }
 
@@ -124,7 +124,7 @@ fn a_drained_node_keeps_its_daemons_and_takes_no_pod_back() {
         .owned_pod("logs-0", "b1", DAEMON_SET, json!({}))
         .pod("web-0", "b1", json!({}))
         .pod("pinned-0", "b1", json!({"nodeSelector": {"pool": "b"}}));
-    let forecast = cluster.forecast(&[Change::DrainNode("b1".into())]);
+    let forecast = cluster.forecast(&[ClusterChange::DrainNode("b1".into())]);
     assert_eq!(fates(&forecast), [("pinned-0", Fate::Stranded), ("web-0", Fate::Moves)]);
     assert_eq!(&*forecast.pods[0].reason, "needs pool=b, which only this node has");
 }

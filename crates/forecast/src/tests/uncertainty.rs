@@ -45,7 +45,7 @@ fn a_lower_count_can_break_a_budget() {
     let budget = json!({"metadata": {"namespace": "shop", "name": "web"}, "spec": {"selector": {}, "minAvailable": 2}});
     let cluster = TestCluster::of(&["b1", "b2"]).pod("web-0", "b1", json!({})).pod("web-1", "b2", json!({}));
     let [before, after] = [2, 1].map(|nodes| Box::new(Pool { nodes: Some(nodes), ..pool("b") }));
-    let shrink = Change::UpdatePool { before, after, method: Method::InPlace, drain: Drain::IgnoresBudgets };
+    let shrink = ClusterChange::UpdatePool { before, after, method: Method::InPlace, drain: DrainMode::IgnoresBudgets };
     let forecast = cluster.add(Kind::Budgets, budget, json!({})).forecast(&[shrink]);
     assert_eq!(Vec::from_iter(forecast.budgets.iter().map(|it| it.effect)), [BudgetEffect::Broken]);
 }

@@ -19,7 +19,7 @@ use crate::settings::{Billing, Settings};
 const POLL_BURST: u32 = 300;
 const POLL_REFILL: Duration = Duration::from_millis(100);
 
-pub struct Api {
+pub(crate) struct Api {
     pub settings: Settings,
     pub manager: PoolManager,
     pub preflight: Preflight,
@@ -36,7 +36,7 @@ pub struct Api {
 }
 
 impl Api {
-    pub fn new(settings: Settings, transport: Arc<dyn Transport>) -> Self {
+    pub(crate) fn new(settings: Settings, transport: Arc<dyn Transport>) -> Self {
         let transport = match settings.request_timeout {
             Some(limit) => Arc::new(WithTimeout { transport, limit }),
             None => transport,
@@ -68,7 +68,7 @@ impl Api {
     }
 
     /// Names the project whose quota a request about `project` counts against.
-    pub fn with_quota_project(&self, request: Request, project: &str) -> Request {
+    pub(crate) fn with_quota_project(&self, request: Request, project: &str) -> Request {
         let payer = match &self.settings.billing {
             Billing::Unnamed => None,
             Billing::OfResource => Some(project).filter(|project| *project != "-"),
@@ -79,7 +79,7 @@ impl Api {
 
     /// Signs in in the background if the credential is short-lived. The first request can wait for hours on other
     /// providers' resources, and the credential may have expired by then.
-    pub fn sign_in_early(&self) {
+    pub(crate) fn sign_in_early(&self) {
         let is_due = self.settings.sign_in.has_short_lived_token();
         let Some(runtime) = tokio::runtime::Handle::try_current().ok().filter(|_| is_due) else { return };
         let client = self.container.clone();

@@ -9,16 +9,16 @@ use serde::Deserialize;
 use crate::json::{items, machine_type};
 use crate::name::ClusterName;
 
-pub const MACHINE_TYPES: &str = "machineTypes";
+pub(crate) const MACHINE_TYPES: &str = "machineTypes";
 
-pub enum Availability<T> {
+pub(crate) enum Availability<T> {
     Offered(T),
     Missing,
 }
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub struct MachineType {
+pub(crate) struct MachineType {
     pub guest_cpus: u32,
     pub memory_mb: u64,
     #[serde(default)]
@@ -30,17 +30,17 @@ pub struct MachineType {
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub struct BundledGpus {
+pub(crate) struct BundledGpus {
     pub guest_accelerator_type: String,
     pub guest_accelerator_count: u32,
 }
 
-pub fn zonal_path(cluster: &ClusterName, zone: &str, kind: &str, name: &str) -> String {
+pub(crate) fn zonal_path(cluster: &ClusterName, zone: &str, kind: &str, name: &str) -> String {
     format!("projects/{}/zones/{}/{kind}/{}", segment(&cluster.project), segment(zone), segment(name))
 }
 
 /// The machine types that this run has read, by [`zonal_path`] path.
-pub struct MachineTypes(pub Facts<Availability<MachineType>>);
+pub(crate) struct MachineTypes(pub Facts<Availability<MachineType>>);
 
 impl Default for MachineTypes {
     fn default() -> Self {
@@ -50,7 +50,7 @@ impl Default for MachineTypes {
 
 impl MachineTypes {
     /// The size of a planned pool's machine type, if preflight has read it in this run.
-    pub fn cached_size(&self, cluster: &ClusterName, pool: &Json) -> Option<MachineSize> {
+    pub(crate) fn cached_size(&self, cluster: &ClusterName, pool: &Json) -> Option<MachineSize> {
         items(&pool["locations"]).iter().filter_map(Json::as_str).find_map(|zone| {
             let path = zonal_path(cluster, zone, MACHINE_TYPES, machine_type(pool));
             let Availability::Offered(machine) = &*self.0.known(&path)? else { return None };

@@ -3,12 +3,12 @@
 mod client;
 mod errors;
 mod instance_groups;
-pub mod machine_types;
+pub(crate) mod machine_types;
 mod operations;
 mod reads;
 mod timeout;
 
-pub use client::Api;
-pub use errors::{MAX_CONFLICTS, is_stale};
-pub use instance_groups::{InstanceGroups, group_address};
-pub use operations::Started;
+pub(crate) use client::Api;
+pub(crate) use errors::{MAX_CONFLICTS, is_stale};
+pub(crate) use instance_groups::{InstanceGroups, group_address};
+pub(crate) use operations::Started;

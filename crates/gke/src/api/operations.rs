@@ -1,6 +1,6 @@
 //! Writes to clusters and pools, and waiting for the operations that they start.
 
-use poolwright_cloud::{Error, Progress, Reply, Request, Tried, Written, segment};
+use poolwright_cloud::{Error, PollStatus, Reply, Request, WriteAttempt, WriteOutcome, segment};
 use poolwright_model::{Job, Json};
 use serde::Deserialize;
 
@@ -29,7 +29,7 @@ struct Status {
 }
 
 /// A write that GKE has accepted.
-pub enum Started {
+pub(crate) enum Started {
     Operation(String),
     /// The reply was lost, so only the object's status tells when the write ends.
     Unnamed,
@@ -37,7 +37,7 @@ pub enum Started {
 
 impl Api {
     /// Sends a write. `landed` tells whether it arrived, should the reply be lost.
-    pub async fn start<F>(
+    pub(crate) async fn start<F>(
         &self,
         cluster: &ClusterName,
         request: Request,
@@ -50,13 +50,13 @@ impl Api {
         let _writing = self.clusters.writing(&cluster.path());
         let request = self.with_quota_project(request, &cluster.project);
         match self.container.write(&request, job, || async { Ok(landed().await?.then_some(())) }).await? {
-            Written::Replied(reply) => Ok(Started::Operation(reply.parse::<Operation>()?.name)),
-            Written::Landed(()) => Ok(Started::Unnamed),
+            WriteOutcome::Replied(reply) => Ok(Started::Operation(reply.parse::<Operation>()?.name)),
+            WriteOutcome::Landed(()) => Ok(Started::Unnamed),
         }
     }
 
     /// Sends a write that is safe to repeat, and waits for its end.
-    pub async fn run(&self, cluster: &ClusterName, request: Request, job: &Job) -> Result<(), Error> {
+    pub(crate) async fn run(&self, cluster: &ClusterName, request: Request, job: &Job) -> Result<(), Error> {
         match self.start(cluster, request, job, || async { Ok(false) }).await? {
             Started::Operation(operation) => self.wait_for_operation(cluster, &operation, job).await,
             Started::Unnamed => Ok(()),
@@ -64,10 +64,15 @@ impl Api {
     }
 
     /// Sends a write once, and if GKE accepts it, waits for its end.
-    pub async fn try_run(&self, cluster: &ClusterName, request: Request, job: &Job) -> Result<Tried, Error> {
+    pub(crate) async fn try_run(
+        &self,
+        cluster: &ClusterName,
+        request: Request,
+        job: &Job,
+    ) -> Result<WriteAttempt, Error> {
         let _writing = self.clusters.writing(&cluster.path());
         let tried = self.container.try_write(&self.with_quota_project(request, &cluster.project), job).await?;
-        if let Tried::Replied(reply) = &tried {
+        if let WriteAttempt::Replied(reply) = &tried {
             self.wait_for_operation(cluster, &reply.parse::<Operation>()?.name, job).await?;
         }
         Ok(tried)
@@ -75,7 +80,7 @@ impl Api {
 
     /// Sends the write that `build` makes, and waits for its end. `build` runs again for each try, and returns `None`
     /// if there is nothing to send.
-    pub async fn revise<F>(&self, cluster: &ClusterName, build: impl Fn() -> F, job: &Job) -> Result<(), Error>
+    pub(crate) async fn revise<F>(&self, cluster: &ClusterName, build: impl Fn() -> F, job: &Job) -> Result<(), Error>
     where
         F: Future<Output = Result<Option<Request>, Error>>,
     {
@@ -93,7 +98,12 @@ impl Api {
         }
     }
 
-    pub async fn wait_for_operation(&self, cluster: &ClusterName, operation: &str, job: &Job) -> Result<(), Error> {
+    pub(crate) async fn wait_for_operation(
+        &self,
+        cluster: &ClusterName,
+        operation: &str,
+        job: &Job,
+    ) -> Result<(), Error> {
         let _writing = self.clusters.writing(&cluster.path());
         let path = format!("{}/operations/{}", cluster.location_path(), segment(operation));
         let request = self.with_quota_project(Request::get(path), &cluster.project);
@@ -107,20 +117,20 @@ impl Api {
         })
     }
 
-    fn progress(&self, reply: &Reply) -> Result<Progress<()>, Error> {
+    fn progress(&self, reply: &Reply) -> Result<PollStatus<()>, Error> {
         let Operation { name, status, operation_type, status_message, error } = reply.parse()?;
         if status != "DONE" {
             let retry_after = reply.retry_after().or(self.settings.poll_interval);
-            return Ok(Progress::Running { status: format!("{operation_type} {status}"), retry_after });
+            return Ok(PollStatus::Running { status: format!("{operation_type} {status}"), retry_after });
         }
         match error.map(|error| error.message).or(Some(status_message).filter(|message| !message.is_empty())) {
             Some(message) => Err(Error::OperationFailed(format!("{message}\n\nThis ended {operation_type} {name}."))),
-            None => Ok(Progress::Done(())),
+            None => Ok(PollStatus::Done(())),
         }
     }
 
     /// Waits until the cluster or pool at `path` is gone, or neither being created nor deleted.
-    pub async fn wait_until_settled(
+    pub(crate) async fn wait_until_settled(
         &self,
         cluster: &ClusterName,
         path: &str,
@@ -130,15 +140,15 @@ impl Api {
         let check = || async {
             let object = self.get(path.to_owned(), &cluster.project, job).await?;
             Ok(match object.as_ref().and_then(|object| object["status"].as_str()) {
-                Some(status @ ("PROVISIONING" | "STOPPING")) => Progress::running(status),
-                _ => Progress::Done(object),
+                Some(status @ ("PROVISIONING" | "STOPPING")) => PollStatus::running(status),
+                _ => PollStatus::Done(object),
             })
         };
         self.polls.poll(path, job, check).await
     }
 
     /// Waits for a create to end.
-    pub async fn wait_until_created(
+    pub(crate) async fn wait_until_created(
         &self,
         cluster: &ClusterName,
         path: &str,
@@ -155,7 +165,7 @@ impl Api {
     }
 
     /// Deletes the cluster or pool at `path`, which may be gone already.
-    pub async fn delete(&self, cluster: &ClusterName, path: &str, job: &Job) -> Result<(), Error> {
+    pub(crate) async fn delete(&self, cluster: &ClusterName, path: &str, job: &Job) -> Result<(), Error> {
         let landed = || async { Ok(self.wait_until_settled(cluster, path, job).await?.is_none()) };
         match self.start(cluster, Request::delete(path), job, landed).await {
             Ok(Started::Operation(operation)) => self.wait_for_operation(cluster, &operation, job).await,

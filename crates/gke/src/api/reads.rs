@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use futures_util::future::try_join_all;
-use poolwright_cloud::{Error, Progress, Request, segment};
+use poolwright_cloud::{Error, PollStatus, Request, segment};
 use poolwright_model::{Diagnostic, Job, Json};
 use poolwright_pool::Freshness;
 use serde::Deserialize;
@@ -24,7 +24,7 @@ impl Api {
     }
 
     /// A cluster with all of its pools.
-    pub async fn cluster(
+    pub(crate) async fn cluster(
         &self,
         name: &ClusterName,
         freshness: Freshness,
@@ -38,18 +38,18 @@ impl Api {
     }
 
     /// The cluster as the shared read last saw it. Makes no request.
-    pub fn cached_cluster(&self, name: &ClusterName) -> Option<Arc<Json>> {
+    pub(crate) fn cached_cluster(&self, name: &ClusterName) -> Option<Arc<Json>> {
         self.clusters.peek(&name.path()).flatten()
     }
 
     /// Reads the cluster after a write, once GKE has stopped reconciling it, because dependent resources need its
     /// Kubernetes API. The write has succeeded, so a timeout or an interrupt is only a warning.
-    pub async fn cluster_when_idle(&self, name: &ClusterName, job: &Job) -> Result<Option<Arc<Json>>, Error> {
+    pub(crate) async fn cluster_when_idle(&self, name: &ClusterName, job: &Job) -> Result<Option<Arc<Json>>, Error> {
         let check = || async {
             let cluster = self.cluster(name, Freshness::Fresh, job).await?;
             Ok(match cluster.as_ref().and_then(|cluster| cluster["status"].as_str()) {
-                Some(status @ ("PROVISIONING" | "RECONCILING")) => Progress::running(status),
-                _ => Progress::Done(cluster),
+                Some(status @ ("PROVISIONING" | "RECONCILING")) => PollStatus::running(status),
+                _ => PollStatus::Done(cluster),
             })
         };
         match self.polls.poll(&format!("GKE to finish its work on cluster {}", name.name), job, check).await {
@@ -62,12 +62,17 @@ impl Api {
         }
     }
 
-    pub async fn pool(&self, name: &PoolName, job: &Job) -> Result<Option<Json>, Error> {
+    pub(crate) async fn pool(&self, name: &PoolName, job: &Job) -> Result<Option<Json>, Error> {
         self.get(name.path(), &name.cluster.project, job).await
     }
 
     /// The instance groups of these pools, at one request per zone.
-    pub async fn groups(&self, pools: &[&Json], freshness: Freshness, job: &Job) -> Result<InstanceGroups, Error> {
+    pub(crate) async fn groups(
+        &self,
+        pools: &[&Json],
+        freshness: Freshness,
+        job: &Job,
+    ) -> Result<InstanceGroups, Error> {
         let urls = pools.iter().flat_map(|pool| items(&pool["instanceGroupUrls"])).filter_map(Json::as_str);
         let wanted: Vec<_> = urls.filter_map(|url| Some((url, group_address(url)?))).collect();
         let zones: BTreeSet<_> = wanted.iter().map(|(_, (zone, _))| *zone).collect();

@@ -8,7 +8,7 @@ use bytes::Bytes;
 use poolwright_cloud::{Transport, TransportError};
 
 /// Applies the provider's `request_timeout`.
-pub struct WithTimeout {
+pub(super) struct WithTimeout {
     pub transport: Arc<dyn Transport>,
     pub limit: Duration,
 }

@@ -1,6 +1,6 @@
 //! Estimates a new node's allocatable resources: its machine type, less what the kernel and GKE reserve.
 
-use poolwright_forecast::{Allocatable, Reserving, Snapshot, Span};
+use poolwright_forecast::{Allocatable, Reservations, Snapshot, Span};
 use poolwright_model::{Json, Value, Version, document};
 use poolwright_pool::MachineSize;
 
@@ -16,7 +16,7 @@ const MAX_PODS: Span = Span { least: 8, most: 256 };
 
 /// `None` if neither Compute's list nor the type's name gives the machine's size, and for Windows, which reserves
 /// different amounts.
-pub fn estimate(pool: &Json) -> Option<Allocatable> {
+pub(crate) fn estimate(pool: &Json) -> Option<Allocatable> {
     let config = &pool["config"];
     let name = config["machineType"].as_str().filter(|_| !is_windows(config))?;
     let size = MachineSize::grafted_in(pool).or_else(|| published(name))?;
@@ -36,7 +36,7 @@ pub fn estimate(pool: &Json) -> Option<Allocatable> {
     })
 }
 
-pub fn reserving(pool: &Json) -> Reserving {
+pub(crate) fn reservations(pool: &Json) -> Reservations {
     let config = &pool["config"];
     let counts = [
         "advancedMachineFeatures.threadsPerCore",
@@ -48,14 +48,14 @@ pub fn reserving(pool: &Json) -> Reserving {
     let system = (is_windows(config), config["sandboxConfig"]["type"].is_string());
     let disks = ["diskSizeGb", "ephemeralStorageLocalSsdConfig.localSsdCount", "ephemeralStorageConfig.localSsdCount"];
     let disks = disks.map(|path| count(document::get(config, path)).unwrap_or(0));
-    Reserving {
+    Reservations {
         cpu_and_memory: format!("{:?}", (system, max_pods(pool), may_reserve_less(pool), counts, switches)),
         storage: format!("{:?}", (is_windows(config), disks)),
     }
 }
 
 /// Gives a pool the version and the most pods per node of its cluster, unless it has its own.
-pub fn inherit_defaults(pool: &mut Json, cluster: &Value, snapshot: &Snapshot) {
+pub(crate) fn inherit_defaults(pool: &mut Json, cluster: &Value, snapshot: &Snapshot) {
     if pool["version"].as_str().is_none_or(str::is_empty) {
         document::set(pool, "version", cluster.get("master_version").text());
     }
@@ -165,7 +165,7 @@ fn disks(name: &str, listed: Option<u32>) -> Span {
 }
 
 /// A volume does not say whether it is a Hyperdisk, so one that suits the old machine may not attach to the new.
-pub fn allow_for_disk_types(room: &mut Allocatable, before: Option<&str>, after: &str) {
+pub(crate) fn allow_for_disk_types(room: &mut Allocatable, before: Option<&str>, after: &str) {
     let is_only_hyperdisk = machine::takes_only_hyperdisk(after);
     let took_both = before.is_some_and(|before| matches!(machine::series(before), "c3" | "c3d"));
     let keeps_both = matches!(machine::series(after), "c3" | "c3d");
@@ -213,7 +213,7 @@ mod tests {
         let with = |path: &str, value: &str| {
             let mut pool = json!({"version": "1.33.5-gke.1", "maxPodsConstraint": {"maxPodsPerNode": "110"}});
             document::set(&mut pool, path, value);
-            reserving(&pool)
+            reservations(&pool)
         };
         let plain = with("config.imageType", "COS_CONTAINERD");
         assert_eq!(with("version", "1.34.1-gke.1"), plain);

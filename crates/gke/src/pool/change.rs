@@ -1,7 +1,7 @@
 //! Creating and updating one pool, whichever resource declares it.
 
 use poolwright_cloud::{Error, Request};
-use poolwright_model::{Edit, Job, Json, Value};
+use poolwright_model::{Job, Json, UpdateRequest, Value};
 use poolwright_pool::Freshness;
 use serde_json::json;
 
@@ -13,7 +13,7 @@ use crate::json::{items, name_of};
 use crate::name::PoolName;
 
 /// Reads a pool afresh. `values` decide whether its size is read, and supply the size if it is not.
-pub async fn read(api: &Api, name: &PoolName, values: &Value, job: &Job) -> Result<Option<Json>, Error> {
+pub(crate) async fn read(api: &Api, name: &PoolName, values: &Value, job: &Job) -> Result<Option<Json>, Error> {
     let Some(pool) = api.pool(name, job).await? else { return Ok(None) };
     let mut pool = sized(api, vec![&pool], |_| !size::ignores_size(values), Freshness::Fresh, job).await?.pop();
     pool.iter_mut().for_each(|pool| size::fill_unread_size(pool, values));
@@ -21,7 +21,7 @@ pub async fn read(api: &Api, name: &PoolName, values: &Value, job: &Job) -> Resu
 }
 
 /// Adds the sizes to these pools. Compute is asked only about those whose name passes `is_sized`.
-pub async fn sized(
+pub(crate) async fn sized(
     api: &Api,
     pools: Vec<&Json>,
     is_sized: impl Fn(&str) -> bool,
@@ -34,13 +34,19 @@ pub async fn sized(
 }
 
 /// Starts to create a pool that is known not to exist.
-pub async fn start(api: &Api, name: &PoolName, pool: Json, job: &Job) -> Result<Started, Error> {
+pub(crate) async fn start(api: &Api, name: &PoolName, pool: Json, job: &Job) -> Result<Started, Error> {
     let request = Request::post(format!("{}/nodePools", name.cluster.path()), json!({"nodePool": pool}));
     api.start(&name.cluster, request, job, || async { Ok(api.pool(name, job).await?.is_some()) }).await
 }
 
 /// Makes the changes that the API can make in place.
-pub async fn update(api: &Api, name: &PoolName, edit: Edit<'_>, reads_size: bool, job: &Job) -> Result<(), Error> {
+pub(crate) async fn update(
+    api: &Api,
+    name: &PoolName,
+    edit: UpdateRequest<'_>,
+    reads_size: bool,
+    job: &Job,
+) -> Result<(), Error> {
     let is_resized = edit.prior.get("node_count") != edit.planned.get("node_count");
     let mut stored = edit.prior.clone();
     stored.set("ignore_node_count_changes", !reads_size);

@@ -6,10 +6,10 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use async_trait::async_trait;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use futures_util::FutureExt;
-use poolwright_cloud::{Error, Request, Tried};
+use poolwright_cloud::{Error, Request, WriteAttempt};
 use poolwright_cluster::{Access, Cluster};
 use poolwright_forecast::AutoProvisioning;
-use poolwright_model::{Action, Diagnostic, Edit, Job, Json, Plan, Update, Value, Version, document};
+use poolwright_model::{Action, Diagnostic, Job, Json, Plan, Update, UpdateRequest, Value, Version, document};
 use poolwright_pool::{
     AdjustError, Adjustment, Budgets, Cloud, Condition, DeleteAttempt, Freshness, Kubernetes, MachineSize, Pool,
     PoolEdit, PoolFormat, PoolResource, PoolUpdate,
@@ -28,7 +28,7 @@ const RESPECTS_BUDGETS: &str = "respectPdbDuringNodePoolDeletion";
 /// A key in a planned pool's document: whether its configuration names a patch release.
 const IS_VERSION_PINNED: &str = "@isVersionPinned";
 
-pub struct ClusterPools<'a> {
+pub(crate) struct ClusterPools<'a> {
     pub api: &'a Api,
     pub cluster: &'a ClusterName,
     /// Whether to ask Compute for the pools' sizes. If false, they are unknown.
@@ -36,12 +36,12 @@ pub struct ClusterPools<'a> {
 }
 
 impl<'a> ClusterPools<'a> {
-    pub fn new(api: &'a Api, cluster: &'a ClusterName) -> Self {
+    pub(crate) fn new(api: &'a Api, cluster: &'a ClusterName) -> Self {
         Self { api, cluster, reads_sizes: true }
     }
 
     /// For the review of a plan. Rotating or deleting a pool needs the sizes, even with `ignore_node_count_changes`.
-    pub fn for_plan(api: &'a Api, cluster: &'a ClusterName, resource: &PoolResource, plan: &Plan) -> Self {
+    pub(crate) fn for_plan(api: &'a Api, cluster: &'a ClusterName, resource: &PoolResource, plan: &Plan) -> Self {
         let needs_sizes = |edit: &PoolEdit| {
             let is_ignored = [&plan.planned, &edit.values].into_iter().any(size::ignores_size);
             edit.retires_pool() || edit.is_resumed || !is_ignored
@@ -51,8 +51,8 @@ impl<'a> ClusterPools<'a> {
     }
 
     /// Brings a pool to its planned values, through a rotation if need be.
-    pub async fn update(&self, name: &str, edit: Edit<'_>, job: &Job) -> Result<(), Diagnostic> {
-        let Edit { planned, config, .. } = edit;
+    pub(crate) async fn update(&self, name: &str, edit: UpdateRequest<'_>, job: &Job) -> Result<(), Diagnostic> {
+        let UpdateRequest { planned, config, .. } = edit;
         let is_version_pinned = config.get("version").text().is_some_and(|version| version.matches('.').count() > 1);
         let patch = |pool: Json| {
             let before = pool["config"].clone();
@@ -79,7 +79,7 @@ impl<'a> ClusterPools<'a> {
         in_place().await
     }
 
-    pub async fn remove(&self, name: &str, prior: &Value, job: &Job) -> Result<(), Diagnostic> {
+    pub(crate) async fn remove(&self, name: &str, prior: &Value, job: &Job) -> Result<(), Diagnostic> {
         self.api.manager.delete(&Self::new(self.api, self.cluster), name, prior, job).await
     }
 
@@ -157,11 +157,11 @@ impl<'a> ClusterPools<'a> {
                 return Ok(look_again("the pool has changed"));
             }
             match self.api.try_run(self.cluster, request, job).await {
-                Ok(Tried::Replied(_)) => {}
-                Ok(Tried::Busy { error, retry_after }) => {
+                Ok(WriteAttempt::Replied(_)) => {}
+                Ok(WriteAttempt::Busy { error, retry_after }) => {
                     return Ok(DeleteAttempt::Busy { why: error.to_string(), retry_after });
                 }
-                Ok(Tried::Fault(error)) => return Ok(DeleteAttempt::Fault(failed("delete", &pool.name)(error))),
+                Ok(WriteAttempt::Fault(error)) => return Ok(DeleteAttempt::Fault(failed("delete", &pool.name)(error))),
                 Err(error) if error.is_not_found() => break,
                 Err(error) if is_stale(&error) => return Ok(look_again(&error.to_string())),
                 Err(error) if error.has_status(400) && !requests.is_empty() => {
@@ -183,7 +183,7 @@ fn other_patch(pool: &Json, cluster: &Json) -> Option<String> {
     if is_other_patch { Some(control_plane.to_owned()) } else { minor(running) }
 }
 
-pub fn failed(verb: &str, pool: &str) -> impl Fn(Error) -> Diagnostic + use<> {
+pub(crate) fn failed(verb: &str, pool: &str) -> impl Fn(Error) -> Diagnostic + use<> {
     let summary = format!("Could not {verb} node pool {pool}");
     move |error| error.diagnostic(&summary)
 }

@@ -16,7 +16,7 @@ use crate::tables::{CLUSTER, POOL};
 
 const ZONES: &str = "node_locations";
 
-pub static FORMAT: PoolFormat = PoolFormat {
+pub(crate) static FORMAT: PoolFormat = PoolFormat {
     node_labels: &["cloud.google.com/gke-nodepool"],
     budget_aware_delete: BudgetAwareDelete::OnRequest,
     arguments: Arguments {
@@ -73,10 +73,10 @@ pub static FORMAT: PoolFormat = PoolFormat {
     },
 };
 
-pub static POOL_RESOURCE: PoolResource =
+pub(crate) static POOL_RESOURCE: PoolResource =
     PoolResource { spec: &POOL, format: &FORMAT, block: None, pools: |pool| vec![pool.clone()], relocation: None };
 
-pub static CLUSTER_RESOURCE: PoolResource = PoolResource {
+pub(crate) static CLUSTER_RESOURCE: PoolResource = PoolResource {
     spec: &CLUSTER,
     format: &FORMAT,
     block: Some("node_pool"),
@@ -85,7 +85,7 @@ pub static CLUSTER_RESOURCE: PoolResource = PoolResource {
 };
 
 /// A cluster's `node_config`, as a declaration of its default pool.
-pub static DEFAULT_POOL_RESOURCE: PoolResource = PoolResource {
+pub(crate) static DEFAULT_POOL_RESOURCE: PoolResource = PoolResource {
     spec: &CLUSTER,
     format: &FORMAT,
     block: Some("node_config"),

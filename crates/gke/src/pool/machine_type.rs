@@ -3,7 +3,7 @@
 use poolwright_pool::MachineSize;
 
 /// `None` for a series or a size whose shape is not known.
-pub fn published(name: &str) -> Option<MachineSize> {
+pub(super) fn published(name: &str) -> Option<MachineSize> {
     let name = name.strip_suffix("-lssd").or(name.strip_suffix("-ext")).unwrap_or(name);
     let number = |text: &str| text.parse::<u32>().ok().filter(|number| *number > 0);
     let (cpus, memory_mib, gpus) = match Vec::from_iter(name.split('-'))[..] {
@@ -32,7 +32,7 @@ pub fn published(name: &str) -> Option<MachineSize> {
 }
 
 /// Whether the machine shows two CPUs, and has only a part of their time.
-pub fn has_shared_cores(name: &str) -> bool {
+pub(super) fn has_shared_cores(name: &str) -> bool {
     name.starts_with("e2-") && name.split('-').any(|part| matches!(part, "micro" | "small" | "medium"))
 }
 

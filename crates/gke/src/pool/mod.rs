@@ -1,13 +1,13 @@
 //! Node pools, whether `google_container_node_pool` or a cluster declares them.
 
-pub mod allocatable;
-pub mod change;
+pub(crate) mod allocatable;
+pub(crate) mod change;
 mod cloud;
 mod format;
 mod machine_type;
-pub mod requests;
+pub(crate) mod requests;
 mod shape;
-pub mod size;
+pub(crate) mod size;
 
-pub use cloud::{ClusterPools, failed};
-pub use format::{CLUSTER_RESOURCE, DEFAULT_POOL_RESOURCE, FORMAT, POOL_RESOURCE};
+pub(crate) use cloud::{ClusterPools, failed};
+pub(crate) use format::{CLUSTER_RESOURCE, DEFAULT_POOL_RESOURCE, FORMAT, POOL_RESOURCE};

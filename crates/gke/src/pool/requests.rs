@@ -12,7 +12,7 @@ use crate::name::PoolName;
 use crate::{added, machine};
 
 /// What a pool's generated name starts with if it has no `name_prefix`.
-pub const GENERATED_PREFIX: &str = "terraform-";
+pub(crate) const GENERATED_PREFIX: &str = "terraform-";
 /// The fields that are sent in one call, so that GKE recreates the nodes only once.
 const MACHINE: [&str; 5] = ["machineType", "diskType", "diskSizeGb", "bootDisk", "storagePools"];
 /// The calls to send first. They decide how later calls recreate nodes, or must allow the size that a later call sets.
@@ -28,7 +28,7 @@ const ON_BY_DEFAULT: [(&str, &str); 4] = [
 ];
 
 /// A name that sorts by age and leaves room for the prefix.
-pub fn generated_name(prefix: Option<&str>) -> String {
+pub(crate) fn generated_name(prefix: Option<&str>) -> String {
     let prefix = prefix.unwrap_or(GENERATED_PREFIX);
     let now = jiff::Timestamp::now();
     let stamp = now.strftime(if prefix.len() > 14 { "%y%m%d" } else { "%Y%m%d%H%M%S" }).to_string();
@@ -38,12 +38,12 @@ pub fn generated_name(prefix: Option<&str>) -> String {
 }
 
 /// Whether GKE would taint a new pool with GPUs.
-pub fn gpus_are_tainted(pools: &[Json]) -> bool {
+pub(crate) fn gpus_are_tainted(pools: &[Json]) -> bool {
     pools.iter().any(|pool| !added::has_gpus(&pool["config"]))
 }
 
 /// The pool to create from a document, named if it has no name.
-pub fn creation(mut pool: Json, gpus_are_tainted: bool) -> Json {
+pub(crate) fn creation(mut pool: Json, gpus_are_tainted: bool) -> Json {
     if !pool["name"].is_string() {
         let name = generated_name(pool["@namePrefix"].as_str());
         document::set(&mut pool, "name", name);
@@ -59,7 +59,7 @@ pub fn creation(mut pool: Json, gpus_are_tainted: bool) -> Json {
 }
 
 /// The pool to create from the document of a live pool. `pools` are the cluster's present pools.
-pub fn recreation(mut pool: Json, pools: &[Json]) -> Json {
+pub(crate) fn recreation(mut pool: Json, pools: &[Json]) -> Json {
     const REPORTED: [&str; 12] = [
         "conditions",
         "config.effectiveCgroupMode",
@@ -101,7 +101,7 @@ pub fn recreation(mut pool: Json, pools: &[Json]) -> Json {
 }
 
 /// Where the API has two fields for one setting, makes them follow whichever the patch changed.
-pub fn align(patch: &mut Patch) {
+pub(crate) fn align(patch: &mut Patch) {
     keep_one_batch_size(patch);
     for (flat, nested) in DISK {
         let changed = |field| patch.changes.iter().any(|change| change.field == field);
@@ -119,7 +119,7 @@ pub fn align(patch: &mut Patch) {
 }
 
 /// The calls for a patch of the pool `live`, in the order to send them.
-pub fn calls(name: &PoolName, live: &Json, mut patch: Patch, gpus_are_tainted: bool) -> Vec<Call> {
+pub(crate) fn calls(name: &PoolName, live: &Json, mut patch: Patch, gpus_are_tainted: bool) -> Vec<Call> {
     align(&mut patch);
     let pool = &patch.body;
     let put = |key, mut body: Json| {
@@ -166,7 +166,7 @@ fn new_default_disk_type(before: &Json, after: &Json) -> Option<&'static str> {
 }
 
 /// Removes the settings of the other upgrade strategy. GKE refuses them, and the live pool may still hold them.
-pub fn upgrade_settings(mut settings: Json) -> Json {
+pub(crate) fn upgrade_settings(mut settings: Json) -> Json {
     let foreign: &[_] =
         if settings["strategy"] == "BLUE_GREEN" { &["maxSurge", "maxUnavailable"] } else { &["blueGreenSettings"] };
     for field in foreign {
@@ -184,7 +184,7 @@ fn with_image_type(mut image: Json, pool: &Json) -> Json {
 }
 
 /// Restores a GPU taint that an update left out because GKE seemed to manage it, if GKE then dropped it.
-pub fn taint_repair(name: &PoolName, before: &Json, live: &Json, wanted: &Json) -> Option<Call> {
+pub(crate) fn taint_repair(name: &PoolName, before: &Json, live: &Json, wanted: &Json) -> Option<Call> {
     let [before, now, wanted] = [before, live, wanted].map(|pool| items(&pool["config"]["taints"]));
     let lost =
         before.iter().filter(|taint| taint["key"] == added::GPU && wanted.contains(taint) && !now.contains(taint));

@@ -13,7 +13,7 @@ use crate::json::{count, items, known_name};
 
 const FAMILY: &str = "cloud.google.com/machine-family";
 
-pub fn foresee(before: Option<&Json>, after: &Json) -> Pool {
+pub(super) fn foresee(before: Option<&Json>, after: &Json) -> Pool {
     let (mut pool, old, new) = (describe(after), before.map_or(&Json::Null, |it| &it["config"]), &after["config"]);
     let coming = added::taints_gained(old, new);
     pool.shape.taints.retain(|taint| !taint.is_among(&coming));
@@ -24,7 +24,7 @@ pub fn foresee(before: Option<&Json>, after: &Json) -> Pool {
     pool
 }
 
-pub fn describe(pool: &Json) -> Pool {
+pub(super) fn describe(pool: &Json) -> Pool {
     let config = &pool["config"];
     let zones: Vec<String> = Value::from(&pool["locations"]).strings().map(str::to_owned).collect();
     let per_zone = |nodes: u32| nodes.saturating_mul(zones.len().max(1) as u32);
@@ -43,7 +43,7 @@ pub fn describe(pool: &Json) -> Pool {
             taints: items(&config["taints"]).iter().filter_map(Taint::from_cloud).collect(),
             machine: config["machineType"].as_str().map(str::to_owned),
             allocatable: allocatable::estimate(pool),
-            reserving: allocatable::reserving(pool),
+            reservations: allocatable::reservations(pool),
             devices: gpus.into_iter().collect(),
             max_pods: count(&pool["maxPodsConstraint"]["maxPodsPerNode"]),
             zones,

@@ -10,7 +10,7 @@ use crate::api::{InstanceGroups, group_address};
 use crate::json::{count, items};
 
 /// The API's pool with its size added. Only the instance groups know the size.
-pub fn with_size(pool: &Json, groups: &InstanceGroups) -> Json {
+pub(crate) fn with_size(pool: &Json, groups: &InstanceGroups) -> Json {
     let urls = items(&pool["instanceGroupUrls"]).iter().filter_map(Json::as_str);
     let listed = urls.clone().count();
     let own: Vec<_> = urls.filter_map(|url| Some((group_address(url)?.0.1, groups.get(url)?))).collect();
@@ -29,12 +29,12 @@ pub fn with_size(pool: &Json, groups: &InstanceGroups) -> Json {
 }
 
 /// Whether the pool or cluster with these values has turned off reading sizes.
-pub fn ignores_size(values: &Value) -> bool {
+pub(crate) fn ignores_size(values: &Value) -> bool {
     values.get("ignore_node_count_changes").is_true()
 }
 
 /// If the pool's size was not read, takes it from the state, or else from `initialNodeCount`.
-pub fn fill_unread_size(pool: &mut Json, state: &Value) {
+pub(crate) fn fill_unread_size(pool: &mut Json, state: &Value) {
     if pool["@zones"].get("sizes").is_some_and(Json::is_null) {
         let nodes = state.get("node_count").as_int().or(pool["initialNodeCount"].as_i64()).unwrap_or_default();
         document::set(pool, "@nodeCount", nodes);
@@ -47,7 +47,7 @@ pub fn fill_unread_size(pool: &mut Json, state: &Value) {
 
 /// The pool's size as Compute reported it for each zone, or the planned size if a plan has resized it. `None` if a zone
 /// could not be read.
-pub fn size(pool: &Json) -> Option<Size> {
+pub(crate) fn size(pool: &Json) -> Option<Size> {
     let each = count(&pool["@nodeCount"]).or(count(&pool["initialNodeCount"])).unwrap_or_default();
     let read = Some(&pool["@zones"]).filter(|read| read.is_object() && read["nodeCount"] == pool["@nodeCount"]);
     if read.is_some_and(|read| read["sizes"].is_null()) {
@@ -58,13 +58,13 @@ pub fn size(pool: &Json) -> Option<Size> {
     Some(Size { total: sizes.clone().reduce(u32::saturating_add)?, largest_zone: sizes.max()? })
 }
 
-pub fn set_size(pool: &mut Json, nodes: u32) {
+pub(crate) fn set_size(pool: &mut Json, nodes: u32) {
     document::set(pool, "@nodeCount", nodes);
     document::set(pool, "initialNodeCount", nodes);
     document::take(pool, "@zones");
 }
 
-pub fn bounds(pool: &Json) -> Option<Bounds> {
+pub(crate) fn bounds(pool: &Json) -> Option<Bounds> {
     let autoscaling = Some(&pool["autoscaling"]).filter(|autoscaling| autoscaling["enabled"] == true)?;
     let limit = |field: &str| count(&autoscaling[field]).unwrap_or_default();
     let is_total = limit("totalMaxNodeCount") > 0;
@@ -77,7 +77,7 @@ fn bound_fields(is_total: bool) -> [&'static str; 2] {
 }
 
 /// The pool's autoscaling settings with other bounds.
-pub fn autoscaling(pool: &Json, bounds: Option<Bounds>) -> Json {
+pub(crate) fn autoscaling(pool: &Json, bounds: Option<Bounds>) -> Json {
     let Some(Bounds { min, max, is_total }) = bounds else { return json!({"enabled": false}) };
     let [least, most] = bound_fields(is_total);
     let mut autoscaling = json!({"enabled": true, least: min, most: max});

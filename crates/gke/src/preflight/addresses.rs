@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use poolwright_cloud::segment;
 use poolwright_model::Json;
-use poolwright_pool::preflight::{Claim, Claims, ClusterPlan, Found, PoolChange, Range, RangeRules};
+use poolwright_pool::preflight::{Claim, Claims, ClusterPlan, PoolChange, Range, RangeRules, Violation};
 use serde::Deserialize;
 
 use super::plans::{fill_in_zones, nodes};
@@ -19,7 +19,7 @@ const DEFAULT_MAX_PODS: u32 = 110;
 const RESERVED: u64 = 4;
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct SubnetworkName {
+pub(super) struct SubnetworkName {
     /// The host project of a Shared VPC. `None` for the cluster's own.
     project: Option<String>,
     name: String,
@@ -32,7 +32,7 @@ impl SubnetworkName {
         Some(Self { project, name: location(link).to_owned() })
     }
 
-    pub fn path(&self, cluster: &ClusterName) -> String {
+    pub(super) fn path(&self, cluster: &ClusterName) -> String {
         let [project, region, name] =
             [self.project.as_ref().unwrap_or(&cluster.project), cluster.region(), &self.name].map(segment);
         format!("projects/{project}/regions/{region}/subnetworks/{name}")
@@ -41,7 +41,7 @@ impl SubnetworkName {
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Subnetwork {
+pub(super) struct Subnetwork {
     ip_cidr_range: Option<String>,
     #[serde(default)]
     secondary_ip_ranges: Vec<SecondaryRange>,
@@ -227,24 +227,24 @@ fn default_block(cluster: &Json) -> Option<&str> {
     blocks.into_iter().filter_map(Json::as_str).find(|block| !block.is_empty())
 }
 
-pub fn wanted_subnetworks(cluster: &ClusterPlan) -> BTreeSet<SubnetworkName> {
+pub(super) fn wanted_subnetworks(cluster: &ClusterPlan) -> BTreeSet<SubnetworkName> {
     let spaces = NetworkLayout::of(cluster).claims().into_keys();
     spaces
         .filter_map(|space| if let AddressSpace::Nodes(subnetwork) = space { Some(subnetwork) } else { None })
         .collect()
 }
 
-pub fn has_pod_range(cluster: &Json) -> bool {
+pub(crate) fn has_pod_range(cluster: &Json) -> bool {
     let has_own = |pool: &Json| pool["networkConfig"]["podIpv4CidrBlock"].is_string();
     default_block(cluster).is_some() || items(&cluster["nodePools"]).iter().any(has_own)
 }
 
-pub fn check_pod_ranges(mut cluster: ClusterPlan) -> Vec<Found> {
+pub(crate) fn check_pod_ranges(mut cluster: ClusterPlan) -> Vec<Violation> {
     fill_in_zones(&mut cluster);
     check(&cluster, &BTreeMap::new())
 }
 
-pub fn check(cluster: &ClusterPlan, subnetworks: &BTreeMap<SubnetworkName, Arc<Subnetwork>>) -> Vec<Found> {
+pub(super) fn check(cluster: &ClusterPlan, subnetworks: &BTreeMap<SubnetworkName, Arc<Subnetwork>>) -> Vec<Violation> {
     let layout = NetworkLayout::of(cluster);
     let pools = layout.pools_by_range();
     let found = layout.claims().into_iter().filter_map(|(space, mut claims)| {

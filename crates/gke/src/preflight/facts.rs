@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use futures_util::future::{OptionFuture, join_all};
 use poolwright_cloud::{Client, Error, Request, segment};
-use poolwright_pool::preflight::{ClusterPlan, Facts, Reading, Source};
+use poolwright_pool::preflight::{ClusterPlan, FactReads, Facts, Source};
 use serde::de::DeserializeOwned;
 
 use super::addresses::{self, Subnetwork, SubnetworkName};
@@ -18,7 +18,7 @@ use crate::api::{Api, InstanceGroups};
 use crate::name::ClusterName;
 
 /// The replies that this run has read. Machine types are kept in [`Api`], as the forecast uses them too.
-pub struct FactCaches {
+pub(super) struct FactCaches {
     accelerator_types: Facts<Availability<AcceleratorType>>,
     regions: Facts<QuotaList>,
     projects: Facts<QuotaList>,
@@ -44,7 +44,7 @@ impl Default for FactCaches {
 }
 
 /// The facts read for one plan. A `None` or a missing entry is unknown.
-pub struct LiveFacts {
+pub(super) struct LiveFacts {
     pub machines: Machines,
     pub quotas: Quotas,
     pub subnetworks: BTreeMap<SubnetworkName, Arc<Subnetwork>>,
@@ -57,16 +57,16 @@ struct Reader<'a> {
     api: &'a Api,
     caches: &'a FactCaches,
     cluster: &'a ClusterName,
-    reading: &'a Reading,
+    reading: &'a FactReads,
 }
 
-pub async fn read(
+pub(super) async fn read(
     api: &Api,
     caches: &FactCaches,
     name: &ClusterName,
     cluster: &ClusterPlan,
     is_version_asked: bool,
-    reading: &Reading,
+    reading: &FactReads,
 ) -> LiveFacts {
     let reader = Reader { api, caches, cluster: name, reading };
     let versions = (is_version_asked || versions::is_wanted_by_pools(cluster))

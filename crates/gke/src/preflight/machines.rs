@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use poolwright_model::{Json, PreflightRule};
-use poolwright_pool::preflight::{ClusterPlan, Found, PoolChange};
+use poolwright_pool::preflight::{ClusterPlan, PoolChange, Violation};
 use serde::Deserialize;
 
 use super::plans::{creates_machines, has_unpicked_zones, zones};
@@ -15,19 +15,19 @@ use crate::rules::preflight::{GPU_COUNT, GPU_ZONE, GPUS, MACHINE_TYPE, MACHINE_Z
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub struct AcceleratorType {
+pub(super) struct AcceleratorType {
     maximum_cards_per_instance: Option<u32>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct InZone {
+pub(super) struct InZone {
     pub name: String,
     pub zone: String,
 }
 
 /// A type that has no entry for a zone is unknown there.
 #[derive(Default)]
-pub struct Machines {
+pub(super) struct Machines {
     /// The region's zones, if a pool leaves the choice to GKE.
     pub candidates: Vec<String>,
     pub types: BTreeMap<InZone, Arc<Availability<MachineType>>>,
@@ -36,14 +36,14 @@ pub struct Machines {
 
 impl Machines {
     /// The pool's machine type, as any zone describes it.
-    pub fn type_of(&self, pool: &Json) -> Option<&MachineType> {
+    pub(super) fn type_of(&self, pool: &Json) -> Option<&MachineType> {
         let mut offers = self.types.iter().filter(|(key, _)| key.name == machine_type(pool));
         offers.find_map(|(_, offer)| if let Availability::Offered(found) = &**offer { Some(found) } else { None })
     }
 }
 
 /// The GPUs that a pool names, each with its number on one node.
-pub fn gpus(pool: &Json) -> impl Iterator<Item = (&str, u32)> {
+pub(super) fn gpus(pool: &Json) -> impl Iterator<Item = (&str, u32)> {
     let gpus = items(&pool["config"]["accelerators"]).iter();
     gpus.filter_map(|gpus| {
         Some((location(gpus["acceleratorType"].as_str()?), count(&gpus["acceleratorCount"]).filter(|it| *it > 0)?))
@@ -51,7 +51,7 @@ pub fn gpus(pool: &Json) -> impl Iterator<Item = (&str, u32)> {
 }
 
 /// The changes that ask for a machine type, a GPU or a zone that the pool does not have yet, or for more machines.
-pub fn changes_to_check(cluster: &ClusterPlan) -> impl Iterator<Item = (usize, &PoolChange)> {
+pub(super) fn changes_to_check(cluster: &ClusterPlan) -> impl Iterator<Item = (usize, &PoolChange)> {
     cluster.changes.iter().enumerate().filter(|(_, change)| {
         let is_other = |before: &Json| {
             machine_type(before) != machine_type(&change.after) || zones(&change.after).any(|zone| !is_in(before, zone))
@@ -70,7 +70,7 @@ fn zones_to_ask<'a>(pool: &'a Json, candidates: &'a [String]) -> Vec<&'a str> {
 }
 
 /// The machine types and the GPUs to ask about.
-pub fn wanted(cluster: &ClusterPlan, candidates: &[String]) -> [BTreeSet<InZone>; 2] {
+pub(super) fn wanted(cluster: &ClusterPlan, candidates: &[String]) -> [BTreeSet<InZone>; 2] {
     let (mut types, mut cards) = (BTreeSet::new(), BTreeSet::new());
     let key = |name: &str, zone: &str| InZone { name: name.to_owned(), zone: zone.to_owned() };
     for (_, change) in changes_to_check(cluster) {
@@ -84,7 +84,7 @@ pub fn wanted(cluster: &ClusterPlan, candidates: &[String]) -> [BTreeSet<InZone>
     [types, cards]
 }
 
-pub fn check(cluster: &ClusterPlan, machines: &Machines) -> Vec<Found> {
+pub(super) fn check(cluster: &ClusterPlan, machines: &Machines) -> Vec<Violation> {
     let mut found = Vec::new();
     for (position, change) in changes_to_check(cluster) {
         let (pool, before) = (&change.after, change.before.as_ref().filter(|_| !change.is_new()));
@@ -107,7 +107,7 @@ pub fn check(cluster: &ClusterPlan, machines: &Machines) -> Vec<Found> {
             });
             found.extend(most.max().filter(|most| (1..cards).contains(most)).map(|most| {
                 let particulars = format!("It takes {most} of {}, and not {cards}.", name.escape_debug());
-                Found { change: position, rule: &GPU_COUNT, particulars, doubt: None }
+                Violation { change: position, rule: &GPU_COUNT, particulars, doubt: None }
             }));
         }
     }
@@ -128,7 +128,7 @@ impl ZoneCheck<'_> {
         offers: &BTreeMap<InZone, Arc<Availability<T>>>,
         name: &str,
         running: Option<&Json>,
-    ) -> Option<Found> {
+    ) -> Option<Violation> {
         let offer = |zone: &str| offers.get(&InZone { name: name.to_owned(), zone: zone.to_owned() }).map(|it| &**it);
         let runs_in = |zone: &str| running.is_some_and(|pool| is_in(pool, zone));
         let is_checked = |zone: &&&str| self.change.builds_a_pool() || !runs_in(zone);
@@ -148,6 +148,6 @@ impl ZoneCheck<'_> {
         };
         let rest = if offered.is_empty() { String::new() } else { format!(" It is in {}.", offered.join(", ")) };
         let particulars = format!("{name} is not in {}.{rest}", missing.join(", ")).escape_debug().to_string();
-        Some(Found { change: self.position, rule, particulars, doubt })
+        Some(Violation { change: self.position, rule, particulars, doubt })
     }
 }

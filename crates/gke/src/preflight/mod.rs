@@ -14,7 +14,7 @@ use std::sync::Arc;
 
 use poolwright_model::{Action, Finding, Job, Json, Plan, Value};
 use poolwright_pool::Freshness;
-use poolwright_pool::preflight::{ClusterPlan, Found, PlannedCluster, PoolChange, Reading, Rollout};
+use poolwright_pool::preflight::{ClusterPlan, FactReads, PlannedCluster, PoolChange, Rollout, Violation};
 
 use self::facts::FactCaches;
 use crate::api::Api;
@@ -24,8 +24,8 @@ use crate::name::{ClusterName, DEFAULT_POOL, PoolName};
 use crate::pool::{CLUSTER_RESOURCE, FORMAT, requests, size};
 use crate::rules::preflight::SKIPPED;
 
-pub use self::addresses::{check_pod_ranges, has_pod_range};
-pub use self::plans::pool_changes;
+pub(crate) use self::addresses::{check_pod_ranges, has_pod_range};
+pub(crate) use self::plans::pool_changes;
 
 const CLUSTER_GUESSED: &str =
     "The pool's cluster is not known until apply, and is taken to be the one that this plan creates.";
@@ -33,18 +33,18 @@ const ROLE: &str = "roles/compute.viewer, beside any GKE role, has every right t
 const CREATES_FIRST: &str = "That assumes `create_before_destroy`, which a provider cannot see.";
 
 /// Runs preflight for the plans of one configured provider.
-pub struct LiveChecks {
+pub(crate) struct LiveChecks {
     api: Arc<Api>,
     caches: FactCaches,
 }
 
 impl LiveChecks {
-    pub fn new(api: Arc<Api>) -> Self {
+    pub(crate) fn new(api: Arc<Api>) -> Self {
         Self { api, caches: FactCaches::default() }
     }
 
     /// `name` is the cluster's planned name.
-    pub async fn check_cluster(&self, name: &ClusterName, plan: &Plan, job: &Job) -> Vec<Finding> {
+    pub(crate) async fn check_cluster(&self, name: &ClusterName, plan: &Plan, job: &Job) -> Vec<Finding> {
         let created = CLUSTER_RESOURCE.as_created(plan);
         let (mut document, config) = (created.patch.body.clone(), created.config.clone());
         poolwright_model::document::set(&mut document, "@location", name.location.as_str());
@@ -53,7 +53,7 @@ impl LiveChecks {
         plans::fill_in_zones(&mut cluster);
         let lasting = cluster.changes.iter().filter(|change| change.rollout != Rollout::CreateAndRemove);
         let pools = created.prior.is_null().then(|| lasting.map(|change| change.after.clone()).collect());
-        let (reading, is_new) = (Reading::start(job), pools.is_some());
+        let (reading, is_new) = (FactReads::start(job), pools.is_some());
         let planned = PlannedCluster { document: cluster.document.clone(), config: cluster.config.clone(), pools };
         let key = name.to_string();
         self.api.preflight.note_cluster(key.clone(), planned);
@@ -74,7 +74,7 @@ impl LiveChecks {
     }
 
     /// `name` names the pool's cluster. It is `None` if that is not known until apply.
-    pub async fn check_pool(&self, name: Option<ClusterName>, plan: &Plan, job: &Job) -> Vec<Finding> {
+    pub(crate) async fn check_pool(&self, name: Option<ClusterName>, plan: &Plan, job: &Job) -> Vec<Finding> {
         let old = plan.prior.get("id").as_str().and_then(PoolName::parse);
         if let Some(old) = old.filter(|_| plan.action() == Action::Replace) {
             self.api.preflight.note_pool(&old.cluster.to_string(), &old.name, None);
@@ -91,7 +91,7 @@ impl LiveChecks {
         // again as a create, and that plan reports what is certain.
         let is_generated = plan.config.get("name").is_null() && plan.action() == Action::Replace && !is_rebuilt;
         changes.iter_mut().filter(|_| is_generated).for_each(|change| change.rollout = Rollout::CreateFirst);
-        let reading = Reading::start(job);
+        let reading = FactReads::start(job);
         let cluster = self.plan_around_pool(&name, changes, &plan.config, &reading).await;
         self.check(&name, &cluster, None, doubt.or(is_generated.then_some(CREATES_FIRST)), &reading, job).await
     }
@@ -102,7 +102,7 @@ impl LiveChecks {
         name: &ClusterName,
         changes: Vec<PoolChange>,
         pool: &Value,
-        reading: &Reading,
+        reading: &FactReads,
     ) -> ClusterPlan {
         let (mut cluster, key) = (ClusterPlan { changes, ..ClusterPlan::default() }, name.to_string());
         let planned = self.api.preflight.planned_cluster(&key);
@@ -131,7 +131,7 @@ impl LiveChecks {
     }
 
     /// The cluster's pools, each with its size if Compute tells it and the resource's `config` lets us ask.
-    async fn live_pools(&self, name: &ClusterName, config: &Value, reading: &Reading) -> Vec<Json> {
+    async fn live_pools(&self, name: &ClusterName, config: &Value, reading: &FactReads) -> Vec<Json> {
         let Some(live) = self.api.cached_cluster(name) else { return Vec::new() };
         let pools = Vec::from_iter(items(&live["nodePools"]));
         let groups = match size::ignores_size(config) {
@@ -152,11 +152,11 @@ impl LiveChecks {
         cluster: &ClusterPlan,
         version: Option<&versions::VersionRequest>,
         doubt: Option<&'static str>,
-        reading: &Reading,
+        reading: &FactReads,
         job: &Job,
     ) -> Vec<Finding> {
         let facts = Box::pin(facts::read(&self.api, &self.caches, name, cluster, version.is_some(), reading)).await;
-        self.api.preflight.tell_of_gaps(SKIPPED.code, ROLE, reading, job);
+        self.api.preflight.warn_of_unread_facts(SKIPPED.code, ROLE, reading, job);
 
         let mut found = machines::check(cluster, &facts.machines);
         found.extend(quota::check(cluster, &facts.machines, &facts.quotas, name));
@@ -164,12 +164,12 @@ impl LiveChecks {
         found.extend(facts.versions.iter().flat_map(|offered| versions::check_pools(cluster, offered)));
         found.iter_mut().for_each(|found| found.doubt = doubt.or(found.doubt));
         let of_version = version.zip(facts.versions).and_then(|(asked, offered)| asked.check(&offered));
-        of_version.into_iter().chain(Found::merged(found, &cluster.changes).into_iter().map(|(_, it)| it)).collect()
+        of_version.into_iter().chain(Violation::merged(found, &cluster.changes).into_iter().map(|(_, it)| it)).collect()
     }
 }
 
 /// The default pool, if this update turns `remove_default_node_pool` on.
-pub fn removed_pool(plan: &Plan) -> Option<&'static str> {
+pub(crate) fn removed_pool(plan: &Plan) -> Option<&'static str> {
     let [did, does] = [&plan.prior, &plan.config].map(|it| it.get("remove_default_node_pool").is_true());
     (does && !did).then_some(DEFAULT_POOL)
 }

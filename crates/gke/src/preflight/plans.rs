@@ -14,7 +14,7 @@ const ZONES: &str = "node_locations";
 const UNPICKED: [&str; 3] = ["?1", "?2", "?3"];
 
 /// What the plan of a cluster or of a pool asks of each pool that it declares.
-pub fn pool_changes(plan: &Plan, manager: &PoolManager) -> Vec<PoolChange> {
+pub(crate) fn pool_changes(plan: &Plan, manager: &PoolManager) -> Vec<PoolChange> {
     if !plan.config.get("cluster").is_null() {
         return manager.pool_changes(&POOL_RESOURCE, plan);
     }
@@ -64,7 +64,7 @@ fn as_default_pool(change: PoolChange, cluster: &Value) -> PoolChange {
 }
 
 /// Gives each pool that names no zones those of its cluster.
-pub fn fill_in_zones(cluster: &mut ClusterPlan) {
+pub(super) fn fill_in_zones(cluster: &mut ClusterPlan) {
     let own = cluster.document["@location"].as_str().map(location);
     let mut zones = Vec::from_iter(items(&cluster.document["locations"]).iter().filter_map(Json::as_str));
     match own {
@@ -79,13 +79,13 @@ pub fn fill_in_zones(cluster: &mut ClusterPlan) {
     }
 }
 
-pub fn is_relocated(plan: &Plan) -> bool {
+pub(super) fn is_relocated(plan: &Plan) -> bool {
     let is_moved = plan.patch.changes.iter().any(|change| change.path.argument() == ZONES);
     is_moved && !plan.prior.is_null() && !plan.planned.get(ZONES).has_unknown()
 }
 
 /// GKE moves every pool to its cluster's new zones.
-pub fn relocate_others(cluster: &mut ClusterPlan, planned: &Value) {
+pub(super) fn relocate_others(cluster: &mut ClusterPlan, planned: &Value) {
     let Some(relocation) = CLUSTER_RESOURCE.relocation else { return };
     for before in std::mem::take(&mut cluster.others) {
         let mut after = before.clone();
@@ -96,16 +96,16 @@ pub fn relocate_others(cluster: &mut ClusterPlan, planned: &Value) {
 }
 
 /// The pool's zones. Empty if they are not known, or if GKE has yet to pick them.
-pub fn zones(pool: &Json) -> impl Iterator<Item = &str> {
+pub(super) fn zones(pool: &Json) -> impl Iterator<Item = &str> {
     items(&pool["locations"]).iter().filter_map(Json::as_str).filter(|zone| !UNPICKED.contains(zone))
 }
 
-pub fn has_unpicked_zones(pool: &Json) -> bool {
+pub(super) fn has_unpicked_zones(pool: &Json) -> bool {
     pool["locations"][0] == UNPICKED[0]
 }
 
 /// The pool's node counts during the change. `None` while they are unknown.
-pub fn nodes(change: &PoolChange) -> Option<Nodes> {
+pub(super) fn nodes(change: &PoolChange) -> Option<Nodes> {
     let counts = ["node_count", "autoscaling", ZONES];
     let is_unknown = change.waits_for(&counts) || (change.is_new() && change.waits_for(&["initial_node_count"]));
     let settings = &change.after["upgradeSettings"];
@@ -123,7 +123,7 @@ pub fn nodes(change: &PoolChange) -> Option<Nodes> {
 }
 
 /// Whether the change makes a machine, now or through the autoscaler.
-pub fn creates_machines(change: &PoolChange) -> bool {
+pub(super) fn creates_machines(change: &PoolChange) -> bool {
     let is_rebuilt =
         change.builds_a_pool() || change.before.as_ref().is_some_and(|it| hardware(it) != hardware(&change.after));
     nodes(change).is_some_and(|nodes| nodes.grows() || (is_rebuilt && nodes.usage([0, 1]).grows()))
@@ -135,6 +135,6 @@ fn hardware(pool: &Json) -> [&Json; 6] {
     [machine, gpus, disk, size, boot, &pool["networkConfig"]["enablePrivateNodes"]]
 }
 
-pub fn may_create_machines(cluster: &ClusterPlan) -> bool {
+pub(super) fn may_create_machines(cluster: &ClusterPlan) -> bool {
     cluster.changes.iter().any(creates_machines)
 }

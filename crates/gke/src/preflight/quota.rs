@@ -4,7 +4,9 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use poolwright_model::Json;
-use poolwright_pool::preflight::{Claim, Claims, ClusterPlan, Found, Nodes, PoolChange, Quota, QuotaRules, Rollout};
+use poolwright_pool::preflight::{
+    Claim, Claims, ClusterPlan, Nodes, PoolChange, Quota, QuotaRules, Rollout, Violation,
+};
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
@@ -24,7 +26,7 @@ const L4: &str = "NVIDIA_L4_GPUS";
 /// A region's reply, or the project's.
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub struct QuotaList {
+pub(super) struct QuotaList {
     #[serde(default)]
     quotas: Vec<QuotaEntry>,
     /// Present if Google could not read the quotas, although the request succeeded.
@@ -43,7 +45,7 @@ struct QuotaEntry {
 /// Service Usage's reply, which has limits and no usage.
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub struct FamilyQuotas {
+pub(super) struct FamilyQuotas {
     #[serde(default)]
     consumer_quota_limits: Vec<FamilyLimit>,
 }
@@ -65,14 +67,14 @@ struct Bucket {
 }
 
 #[derive(Default)]
-pub struct Quotas {
+pub(super) struct Quotas {
     pub region: Option<Arc<QuotaList>>,
     pub project: Option<Arc<QuotaList>>,
     pub families: Option<Arc<FamilyQuotas>>,
 }
 
 impl QuotaList {
-    pub fn zones(&self) -> Vec<String> {
+    pub(super) fn zones(&self) -> Vec<String> {
         let mut zones = Vec::from_iter(self.zones.iter().map(|link| location(link).to_owned()));
         zones.sort();
         zones
@@ -128,7 +130,7 @@ fn cpu_metric(machine_type: &str) -> Option<Metric> {
     }
 }
 
-pub fn has_family_quota(cluster: &ClusterPlan) -> bool {
+pub(super) fn has_family_quota(cluster: &ClusterPlan) -> bool {
     let has = |change: &PoolChange| matches!(cpu_metric(machine_type(&change.after)), Some(Metric::Family(_)));
     cluster.changes.iter().any(|change| creates_machines(change) && has(change))
 }
@@ -239,7 +241,7 @@ fn groups(change: &PoolChange) -> Nodes {
     Nodes { before, after, extra, rollout: change.rollout, ceilings: [None; 2], noun: "instance group" }
 }
 
-pub fn check(cluster: &ClusterPlan, machines: &Machines, quotas: &Quotas, name: &ClusterName) -> Vec<Found> {
+pub(super) fn check(cluster: &ClusterPlan, machines: &Machines, quotas: &Quotas, name: &ClusterName) -> Vec<Violation> {
     let (node_costs, mut claims) = (NodeCosts { cluster, machines, quotas }, BTreeMap::<Metric, Claims>::new());
     for (position, change) in cluster.changes.iter().enumerate().filter(|(_, change)| creates_machines(change)) {
         let Some(nodes) = nodes(change) else { continue };

@@ -1,7 +1,7 @@
 //! The Kubernetes versions that GKE offers in a location, and the rules on the one asked for.
 
 use poolwright_model::{Finding, Json, Path, Plan, Version};
-use poolwright_pool::preflight::{ClusterPlan, Found, PoolChange, listed};
+use poolwright_pool::preflight::{ClusterPlan, PoolChange, Violation, listed};
 use serde::Deserialize;
 
 use crate::rules::preflight::{CLUSTER_VERSION, MIN_MASTER_VERSION, POOL_VERSION, VERSION_STEP};
@@ -11,7 +11,7 @@ const EXTENDED: &str = "EXTENDED";
 
 #[derive(Default, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
-pub struct ServerConfig {
+pub(super) struct ServerConfig {
     valid_master_versions: Vec<String>,
     valid_node_versions: Vec<String>,
     channels: Vec<Channel>,
@@ -54,7 +54,7 @@ enum ChannelMembership {
 }
 
 /// What a plan asks of the control plane's version.
-pub struct VersionRequest {
+pub(super) struct VersionRequest {
     argument: &'static str,
     version: Version,
     /// `None` for a new cluster.
@@ -64,7 +64,7 @@ pub struct VersionRequest {
 }
 
 impl VersionRequest {
-    pub fn of_cluster(plan: &Plan) -> Option<Self> {
+    pub(super) fn of_cluster(plan: &Plan) -> Option<Self> {
         let (is_new, running) = (plan.prior.is_null(), plan.prior.get("master_version"));
         let is_changed = |name| plan.patch.changes.iter().any(|change| change.path.argument().starts_with(name));
         let argument =
@@ -106,7 +106,7 @@ impl VersionRequest {
         }
     }
 
-    pub fn check(&self, offered: &ServerConfig) -> Option<Finding> {
+    pub(super) fn check(&self, offered: &ServerConfig) -> Option<Finding> {
         let (version, path) = (&self.version, Path::root(self.argument));
         let (whose, list) = self.list(offered)?;
         if !has(list.iter().copied(), version) {
@@ -145,11 +145,11 @@ fn pool_version(cluster: &Json, change: &PoolChange) -> Option<Version> {
     (!is_on_control_plane && (change.is_new() || change.before.as_ref().is_some_and(is_changed))).then_some(asked)
 }
 
-pub fn is_wanted_by_pools(cluster: &ClusterPlan) -> bool {
+pub(super) fn is_wanted_by_pools(cluster: &ClusterPlan) -> bool {
     cluster.changes.iter().any(|change| pool_version(&cluster.document, change).is_some())
 }
 
-pub fn check_pools(cluster: &ClusterPlan, offered: &ServerConfig) -> Vec<Found> {
+pub(super) fn check_pools(cluster: &ClusterPlan, offered: &ServerConfig) -> Vec<Violation> {
     let for_nodes = Vec::from_iter(&offered.valid_node_versions);
     let all = || {
         offered
@@ -162,7 +162,7 @@ pub fn check_pools(cluster: &ClusterPlan, offered: &ServerConfig) -> Vec<Found> 
     let found = cluster.changes.iter().enumerate().filter_map(|(position, change)| {
         let version = pool_version(&cluster.document, change).filter(|version| !has(all(), version))?;
         let particulars = format!("It has {}, but not {version}.", nearby_versions(&for_nodes, &version)?);
-        Some(Found { change: position, rule: &POOL_VERSION, particulars, doubt: None })
+        Some(Violation { change: position, rule: &POOL_VERSION, particulars, doubt: None })
     });
     found.collect()
 }

@@ -15,19 +15,19 @@ fn or_default<'a>(values: &'a Value, argument: &'static str, default: Option<&'a
     })
 }
 
-pub fn project<'a>(values: &'a Value, settings: &'a Settings) -> Result<&'a str, Diagnostic> {
+pub(super) fn project<'a>(values: &'a Value, settings: &'a Settings) -> Result<&'a str, Diagnostic> {
     or_default(values, "project", settings.project.as_deref())
 }
 
 /// The cluster called `name` in the project and location that a new resource asks for.
-pub fn cluster_named(name: &str, values: &Value, settings: &Settings) -> Result<ClusterName, Diagnostic> {
+pub(super) fn cluster_named(name: &str, values: &Value, settings: &Settings) -> Result<ClusterName, Diagnostic> {
     let location = or_default(values, "location", settings.location.as_deref())?;
     let location = location.rsplit('/').next().unwrap_or(location).to_owned();
     Ok(ClusterName { project: project(values, settings)?.to_owned(), location, name: name.to_owned() })
 }
 
 /// Parses the id in a state.
-pub fn from_id<T>(state: &Value, parse: fn(&str) -> Option<T>) -> Result<T, Diagnostic> {
+pub(super) fn from_id<T>(state: &Value, parse: fn(&str) -> Option<T>) -> Result<T, Diagnostic> {
     let id = state.get("id").as_str().unwrap_or_default();
     parse(id).ok_or_else(|| {
         let cure = "Remove the resource from the state with `state rm`, and import it again.";
@@ -36,7 +36,7 @@ pub fn from_id<T>(state: &Value, parse: fn(&str) -> Option<T>) -> Result<T, Diag
 }
 
 /// The state from which an import starts.
-pub fn import_state<T: ToString>(
+pub(super) fn import_state<T: ToString>(
     spec: &Spec,
     import: &Import,
     parse: impl Fn(&str) -> Option<T>,
@@ -50,7 +50,7 @@ pub fn import_state<T: ToString>(
 }
 
 /// Plans the provider block's `deletion_policy` for a resource that sets none.
-pub fn plan_defaults(plan: &mut Plan, settings: Option<&Settings>) {
+pub(super) fn plan_defaults(plan: &mut Plan, settings: Option<&Settings>) {
     let Some(settings) = settings.filter(|_| plan.action() != Action::Destroy) else { return };
     // A state written before `deletion_policy` existed means `DELETE`, so that value plans no change.
     let is_implied = !plan.prior.is_null() && plan.prior.get("deletion_policy").is_empty();
@@ -64,7 +64,7 @@ fn deletion_policy<'a>(state: &'a Value, settings: &'a Settings) -> &'a str {
 }
 
 /// Whether the object is really to be deleted, as opposed to forgotten.
-pub fn may_delete(state: &Value, settings: &Settings) -> Result<bool, Diagnostic> {
+pub(super) fn may_delete(state: &Value, settings: &Settings) -> Result<bool, Diagnostic> {
     match deletion_policy(state, settings) {
         "PREVENT" => Err(Diagnostic::error(
             format!("deletion_policy forbids destroying {}", state.get("id").as_str().unwrap_or_default()),
@@ -75,18 +75,18 @@ pub fn may_delete(state: &Value, settings: &Settings) -> Result<bool, Diagnostic
 }
 
 /// False if the plan destroys or replaces an object whose `deletion_policy` abandons it or prevents that.
-pub fn reaches_the_api(plan: &Plan, settings: &Settings) -> bool {
+pub(super) fn reaches_the_api(plan: &Plan, settings: &Settings) -> bool {
     !matches!(plan.action(), Action::Destroy | Action::Replace) || deletion_policy(&plan.prior, settings) == "DELETE"
 }
 
 /// Turns the error that apply will give into a warning, if the plan destroys or replaces the object.
-pub fn warn_of_refusal(plan: &Plan, refusal: Option<Diagnostic>) -> Option<Diagnostic> {
+pub(super) fn warn_of_refusal(plan: &Plan, refusal: Option<Diagnostic>) -> Option<Diagnostic> {
     let refusal = refusal.filter(|_| matches!(plan.action(), Action::Destroy | Action::Replace))?;
     Some(Diagnostic::warning(refusal.summary, format!("This plan will fail when it is applied. {}", refusal.detail)))
 }
 
 /// Plans the instance group URLs of the pool at `path` as unknown if it will be rotated, as it then gets new groups.
-pub fn mark_groups_unknown(planned: &mut Value, path: &Path, expected: &[Change], is_resumed: bool) {
+pub(super) fn mark_groups_unknown(planned: &mut Value, path: &Path, expected: &[Change], is_resumed: bool) {
     if is_resumed || expected.iter().any(|c| c.update == Update::Rotate && c.path.0.starts_with(&path.0)) {
         planned.set("instance_group_urls", Value::Unknown);
         planned.set("managed_instance_group_urls", Value::Unknown);

@@ -31,7 +31,7 @@ const PROJECT_ROWS: Table = &[
     Arg::output("tags", Type::TEXT_MAP, "@unread", UNREAD),
 ];
 
-pub static PROJECT: Spec = Spec {
+pub(crate) static PROJECT: Spec = Spec {
     example: "data \"google_project\" \"current\" {\n  provider = gke\n}\n",
     ..Spec::new("gke", "google_project", 0, PROJECT_ROWS, "A Google Cloud project.")
 };
@@ -46,13 +46,13 @@ const ACCOUNT_ROWS: Table = &[
     Arg::output("disabled", Bool, "disabled", "Whether it is stopped from signing in."),
 ];
 
-pub static SERVICE_ACCOUNT: Spec = Spec {
+pub(crate) static SERVICE_ACCOUNT: Spec = Spec {
     example: "data \"google_service_account\" \"nodes\" {\n  provider   = gke\n  \
               account_id = google_service_account.nodes.email\n}\n",
     ..Spec::new("gke", "google_service_account", 0, join!(ACCOUNT_ROWS, NAMES), "A service account that exists.")
 };
 
-pub struct ProjectLookup(pub Connection);
+pub(crate) struct ProjectLookup(pub Connection);
 
 async fn billing_account(api: &Api, project: &str, job: &Job) -> Result<Option<String>, Error> {
     let request = api.with_quota_project(Request::get(format!("projects/{}/billingInfo", segment(project))), project);
@@ -96,7 +96,7 @@ impl Lookup for ProjectLookup {
     }
 }
 
-pub struct ServiceAccountLookup(pub Connection);
+pub(crate) struct ServiceAccountLookup(pub Connection);
 
 #[async_trait]
 impl Lookup for ServiceAccountLookup {

@@ -1,7 +1,7 @@
 //! The resources and data sources that the provider serves.
 
-pub mod cluster;
+pub(crate) mod cluster;
 mod common;
-pub mod data_sources;
-pub mod node_pool;
-pub mod service_account;
+pub(crate) mod data_sources;
+pub(crate) mod node_pool;
+pub(crate) mod service_account;

@@ -5,8 +5,8 @@ use poolwright_cloud::Error;
 use poolwright_cloud::create::{already_exists, unfinished};
 use poolwright_model::table::Change;
 use poolwright_model::{
-    Action, Diagnostic, Diagnostics, Edit, Finding, Import, Job, Json, Path, Plan, Remote, Spec, Unfinished, Update,
-    Value, document,
+    Action, Diagnostic, Diagnostics, Finding, Import, Job, Json, Path, Plan, Remote, Spec, Unfinished, Update,
+    UpdateRequest, Value, document,
 };
 use poolwright_pool::Freshness;
 
@@ -21,7 +21,7 @@ use crate::pool::{ClusterPools, FORMAT, POOL_RESOURCE, change, failed, requests,
 use crate::settings::Settings;
 use crate::tables::{CLUSTER, POOL};
 
-pub struct NodePoolRemote(pub Connection);
+pub(crate) struct NodePoolRemote(pub Connection);
 
 /// The cluster of a pool that exists, or of one that is planned.
 fn cluster_of(values: &Value, settings: &Settings) -> Result<ClusterName, Diagnostic> {
@@ -128,7 +128,7 @@ impl Remote for NodePoolRemote {
         Err(unfinished(&subject, &error, left.map(|pool| with_id(pool, &name))))
     }
 
-    async fn update(&self, edit: Edit<'_>, job: &Job) -> Result<Json, Diagnostic> {
+    async fn update(&self, edit: UpdateRequest<'_>, job: &Job) -> Result<Json, Diagnostic> {
         let (api, name) = (self.0.api()?, common::from_id(edit.prior, PoolName::parse)?);
         ClusterPools::new(api, &name.cluster).update(&name.name, edit, job).await?;
         let pool = change::read(api, &name, edit.planned, job)

@@ -2,13 +2,13 @@
 
 use async_trait::async_trait;
 use poolwright_cloud::create::{already_exists, not_ready};
-use poolwright_cloud::{Error, Progress, Request, Written, poll, segment};
+use poolwright_cloud::{Error, PollStatus, Request, WriteOutcome, poll, segment};
 use poolwright_model::Type::{Bool, Text};
 use poolwright_model::Update::{InPlace, Replace};
 use poolwright_model::table::Patch;
 use poolwright_model::{
-    Action, Arg, Diagnostic, Diagnostics, Edit, Identity, Import, Job, Json, Limit, Lit, Plan, Remote, Requirement,
-    Spec, Table, Timeouts, Unfinished, Value, document, join,
+    Action, Arg, Diagnostic, Diagnostics, Identity, Import, Job, Json, Limit, Lit, Plan, Remote, Requirement, Spec,
+    Table, Timeouts, Unfinished, UpdateRequest, Value, document, join,
 };
 use serde_json::json;
 
@@ -19,7 +19,7 @@ use crate::connection::Connection;
 use crate::tables::RESOURCE;
 
 #[rustfmt::skip]
-pub const NAMES: Table = &[
+pub(crate) const NAMES: Table = &[
     Arg::output("email", Text, "email", "The account's address."),
     Arg::output("member", Text, "@member", "The account as IAM policies name it: `serviceAccount:EMAIL`."),
     Arg::output("name", Text, "name", "The account's full name."),
@@ -33,11 +33,11 @@ const ACCOUNT_ID: Limit = Limit::Pattern(
 
 #[rustfmt::skip]
 const ARGUMENTS: Table = &[
-    Arg::new("account_id", Text, "@accountId", Replace, "The part of the account's address before the `@`.").required()
-        .must(Requirement::new(ACCOUNT_ID).timeless()),
+    Arg::new("account_id", Text, "@accountId", Replace, "The part of the account's address before the `@`.")
+        .required().must(Requirement::new(ACCOUNT_ID).timeless()),
     Arg::new("display_name", Text, "displayName", InPlace, "A name for people to read.").via("display_name"),
-    Arg::new("description", Text, "description", InPlace, "What the account is for.").via("description")
-        .must(Requirement::new(Limit::Pattern("(?s).{0,256}", "256 characters at most"))),
+    Arg::new("description", Text, "description", InPlace, "What the account is for.")
+        .via("description").must(Requirement::new(Limit::Pattern("(?s).{0,256}", "256 characters at most"))),
     Arg::new("disabled", Bool, "disabled", InPlace, "Stops the account from signing in.").defaulted(Lit::Bool(false)),
     Arg::local("create_ignore_already_exists", Bool, "Takes over an account of the same name, if there is one."),
     Timeouts::block(&[Timeouts::CREATE]),
@@ -52,14 +52,14 @@ pub static SERVICE_ACCOUNT: Spec = Spec {
     ..Spec::new("gke", "google_service_account", 0, join!(RESOURCE, ARGUMENTS, NAMES), "An identity for nodes or pods.")
 };
 
-pub struct AccountName {
+pub(crate) struct AccountName {
     /// `-` lets the API infer the project from the email address.
     pub project: String,
     pub email: String,
 }
 
 impl AccountName {
-    pub fn parse(id: &str) -> Option<Self> {
+    pub(crate) fn parse(id: &str) -> Option<Self> {
         let (project, email) = match id.split('/').collect::<Vec<_>>()[..] {
             ["projects", project, "serviceAccounts", email] | [project, email] => (project, email),
             [email] if email.contains('@') => ("-", email),
@@ -68,7 +68,7 @@ impl AccountName {
         (!project.is_empty() && !email.is_empty()).then(|| Self { project: project.into(), email: email.into() })
     }
 
-    pub fn in_project(project: &str, account_id: &str) -> Self {
+    pub(crate) fn in_project(project: &str, account_id: &str) -> Self {
         // A project in a domain or another universe is `scope:name`.
         let host = project.rsplit(':').collect::<Vec<_>>().join(".");
         Self { project: project.into(), email: format!("{account_id}@{host}.iam.gserviceaccount.com") }
@@ -78,7 +78,7 @@ impl AccountName {
         format!("projects/{}/serviceAccounts/{}", segment(&self.project), segment(&self.email))
     }
 
-    pub async fn read(&self, api: &Api, job: &Job) -> Result<Option<Json>, Error> {
+    pub(crate) async fn read(&self, api: &Api, job: &Job) -> Result<Option<Json>, Error> {
         let reply = api.iam.find(&api.with_quota_project(Request::get(self.path()), &self.project), job).await?;
         Ok(reply.map(|reply| view(reply.body)))
     }
@@ -114,15 +114,15 @@ impl AccountName {
     ) -> Result<Json, Error> {
         let check = || async {
             Ok(match self.read(api, job).await {
-                Ok(Some(account)) if is_current(&account) => Progress::Done(account),
+                Ok(Some(account)) if is_current(&account) => PollStatus::Done(account),
                 Err(error) if !error.has_status(403) => return Err(error),
-                _ => Progress::running("not yet visible"),
+                _ => PollStatus::running("not yet visible"),
             })
         };
         poll(&format!("service account {}", self.email), job, check).await
     }
 
-    async fn update(&self, api: &Api, live: Json, edit: Edit<'_>, job: &Job) -> Result<Json, Error> {
+    async fn update(&self, api: &Api, live: Json, edit: UpdateRequest<'_>, job: &Job) -> Result<Json, Error> {
         let patch = edit.patch(live);
         if !patch.needs_request() {
             return Ok(patch.body);
@@ -149,7 +149,7 @@ fn view(mut account: Json) -> Json {
     account
 }
 
-pub struct ServiceAccountRemote(pub Connection);
+pub(crate) struct ServiceAccountRemote(pub Connection);
 
 #[async_trait]
 impl Remote for ServiceAccountRemote {
@@ -191,8 +191,8 @@ impl Remote for ServiceAccountRemote {
                 let body = json!({"accountId": id.to_json(), "serviceAccount": document::without_grafts(request)});
                 let request = Request::post(format!("projects/{}/serviceAccounts", segment(project)), body);
                 match api.iam.write(&api.with_quota_project(request, project), job, find).await {
-                    Ok(Written::Replied(reply)) => view(reply.body),
-                    Ok(Written::Landed(account)) => account,
+                    Ok(WriteOutcome::Replied(reply)) => view(reply.body),
+                    Ok(WriteOutcome::Landed(account)) => account,
                     Err(error) => return Err(error.diagnostic(format!("Could not create {subject}")).into()),
                 }
             }
@@ -200,13 +200,18 @@ impl Remote for ServiceAccountRemote {
         let finished = async {
             let name = account["name"].as_str().and_then(AccountName::parse).unwrap_or(name);
             let live = name.wait_until_visible(api, job, |_| true).await?;
-            name.update(api, live, Edit { spec: &SERVICE_ACCOUNT, prior: &Value::Null, planned, config: planned }, job)
-                .await
+            name.update(
+                api,
+                live,
+                UpdateRequest { spec: &SERVICE_ACCOUNT, prior: &Value::Null, planned, config: planned },
+                job,
+            )
+            .await
         };
         finished.await.map_err(|error| not_ready(&subject, &error, account))
     }
 
-    async fn update(&self, edit: Edit<'_>, job: &Job) -> Result<Json, Diagnostic> {
+    async fn update(&self, edit: UpdateRequest<'_>, job: &Job) -> Result<Json, Diagnostic> {
         let (api, name) = (self.0.api()?, common::from_id(edit.prior, AccountName::parse)?);
         let updated = async {
             let live = name.read(api, job).await?.ok_or_else(|| no_longer_exists(&name))?;

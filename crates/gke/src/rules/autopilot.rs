@@ -3,11 +3,11 @@
 use poolwright_model::Rule;
 use poolwright_model::Severity::{Error, Warning};
 use poolwright_model::Stage::Plan;
-use poolwright_model::verdict::{at_fault, is, is_set, naming, newly, when};
+use poolwright_model::predicates::{at_fault, is, is_set, naming, newly, when};
 
 use super::common::{is_autopilot, is_off};
 
-pub const CLUSTER: &[Rule] = &[
+pub(super) const CLUSTER: &[Rule] = &[
     Rule {
         code: "gke/autopilot-prometheus",
         severity: Error,

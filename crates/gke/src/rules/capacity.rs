@@ -2,7 +2,7 @@
 
 use poolwright_model::Severity::{Error, Warning};
 use poolwright_model::Stage::Plan;
-use poolwright_model::verdict::{any_at_fault, at_fault, is, is_set, naming, newly, number, when};
+use poolwright_model::predicates::{any_at_fault, at_fault, is, is_set, naming, newly, number, when};
 use poolwright_model::{Rule, Value};
 
 use super::common::{GCLOUD, MANUAL};
@@ -16,7 +16,7 @@ const LOCAL_SSDS: [&str; 3] = [
     "local_nvme_ssd_block_config.local_ssd_count",
 ];
 
-pub const NODE_CONFIG: &[Rule] = &[
+pub(super) const NODE_CONFIG: &[Rule] = &[
     Rule {
         code: "gke/machine-micro",
         severity: Error,
@@ -138,7 +138,7 @@ pub const NODE_CONFIG: &[Rule] = &[
     },
 ];
 
-pub const POOL: &[Rule] = &[
+pub(super) const POOL: &[Rule] = &[
     Rule {
         code: "gke/spot-queued",
         severity: Warning,

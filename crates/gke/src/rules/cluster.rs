@@ -4,7 +4,7 @@ use std::cmp::Ordering;
 
 use poolwright_model::Severity::{Error, Warning};
 use poolwright_model::Stage::Plan;
-use poolwright_model::verdict::{at_fault, either, in_force, is, is_set, naming, texts_at_fault, when};
+use poolwright_model::predicates::{at_fault, either, in_force, is, is_set, naming, texts_at_fault, when};
 use poolwright_model::{Rule, Version};
 
 use super::common::{GCLOUD, foreign_zones, is_autopilot, lacks_workload_identity};
@@ -14,7 +14,7 @@ use crate::name::{self, is_project_number, is_zone};
 const STANDARD_ONLY: &[&str] =
     &["remove_default_node_pool", "network_policy.enabled", "node_pool", "cluster_autoscaling.resource_limits"];
 
-pub const CLUSTER: &[Rule] = &[
+pub(super) const CLUSTER: &[Rule] = &[
     Rule {
         code: "gke/cluster-location",
         severity: Error,

@@ -2,7 +2,7 @@
 
 use poolwright_model::Severity::Warning;
 use poolwright_model::Stage::Plan;
-use poolwright_model::verdict::{any_at_fault, either, is, is_set, newly, when};
+use poolwright_model::predicates::{any_at_fault, either, is, is_set, newly, when};
 use poolwright_model::{Rule, Value};
 
 use super::common::{GCLOUD, MANUAL, is_autopilot, is_off};
@@ -10,7 +10,7 @@ use super::common::{GCLOUD, MANUAL, is_autopilot, is_off};
 const DNS_SCOPE: &str = "dns_config.cluster_dns_scope";
 const OBSERVABILITY: &str = "monitoring_config.advanced_datapath_observability_config";
 
-pub const CLUSTER: &[Rule] = &[
+pub(super) const CLUSTER: &[Rule] = &[
     Rule {
         code: "gke/fqdn-policy-dataplane",
         severity: Warning,

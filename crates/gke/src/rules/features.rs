@@ -2,7 +2,7 @@
 
 use poolwright_model::Severity::{Error, Warning};
 use poolwright_model::Stage::Plan;
-use poolwright_model::verdict::{is, is_set, newly, when};
+use poolwright_model::predicates::{is, is_set, newly, when};
 use poolwright_model::{Rule, Value};
 
 use super::common::{is_off, lacks_workload_identity};
@@ -10,7 +10,7 @@ use crate::name::region;
 
 const KEY_PAGE: &str = "https://cloud.google.com/kubernetes-engine/docs/how-to/encrypting-secrets";
 
-pub const CLUSTER: &[Rule] = &[
+pub(super) const CLUSTER: &[Rule] = &[
     Rule {
         code: "gke/alpha-management",
         severity: Error,
@@ -86,7 +86,7 @@ pub const CLUSTER: &[Rule] = &[
 ];
 
 /// For a pool that is a resource of its own.
-pub const STANDALONE: &[Rule] = &[Rule {
+pub(super) const STANDALONE: &[Rule] = &[Rule {
     code: "gke/alpha-management",
     severity: Warning,
     stage: Plan,

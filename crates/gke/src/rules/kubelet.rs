@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use poolwright_model::Severity::{Error, Warning};
 use poolwright_model::Stage::Plan;
-use poolwright_model::verdict::{any_at_fault, at_fault, is, is_set, naming, number, texts_at_fault, when};
+use poolwright_model::predicates::{any_at_fault, at_fault, is, is_set, naming, number, texts_at_fault, when};
 use poolwright_model::{Rule, Value, parse_go_duration};
 
 use super::common::keys;
@@ -35,7 +35,7 @@ const SYSCTLS: &[(&str, &str)] = &[
     ("vm.", "vfs_cache_pressure watermark_scale_factor"),
 ];
 
-pub const KUBELET: &[Rule] = &[
+pub(super) const KUBELET: &[Rule] = &[
     Rule {
         code: "gke/kubelet-cfs-period",
         severity: Error,
@@ -144,7 +144,7 @@ pub const KUBELET: &[Rule] = &[
     },
 ];
 
-pub const LINUX: &[Rule] = &[
+pub(super) const LINUX: &[Rule] = &[
     Rule {
         code: "gke/linux-sysctls",
         severity: Warning,
@@ -173,7 +173,7 @@ pub const LINUX: &[Rule] = &[
     },
 ];
 
-pub const CONTAINERD: &[Rule] = &[
+pub(super) const CONTAINERD: &[Rule] = &[
     Rule {
         code: "gke/registry-count",
         severity: Warning,

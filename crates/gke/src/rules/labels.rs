@@ -2,7 +2,7 @@
 
 use poolwright_model::Severity::{Error, Warning};
 use poolwright_model::Stage::{Plan, Validate};
-use poolwright_model::verdict::{any_at_fault, at_fault, is, is_set, naming, texts_at_fault, when};
+use poolwright_model::predicates::{any_at_fault, at_fault, is, is_set, naming, texts_at_fault, when};
 use poolwright_model::{Rule, Taint, Value};
 
 use super::common::keys;
@@ -37,7 +37,7 @@ const RESERVED_METADATA: &[&str] = &[
     "windows-startup-script-ps1",
 ];
 
-pub const NODE_CONFIG: &[Rule] = &[
+pub(super) const NODE_CONFIG: &[Rule] = &[
     Rule {
         code: "gke/taint-gpu",
         severity: Warning,
@@ -168,7 +168,7 @@ pub const NODE_CONFIG: &[Rule] = &[
     },
 ];
 
-pub const RESOURCE_LABELS: &[Rule] = &[
+pub(super) const RESOURCE_LABELS: &[Rule] = &[
     Rule {
         code: "gke/resource-label-syntax",
         severity: Error,
@@ -196,7 +196,7 @@ pub const RESOURCE_LABELS: &[Rule] = &[
     },
 ];
 
-pub const NETWORK_TAGS: &[Rule] = &[Rule {
+pub(super) const NETWORK_TAGS: &[Rule] = &[Rule {
     code: "gke/tag-syntax",
     severity: Error,
     stage: Plan,
@@ -207,7 +207,7 @@ pub const NETWORK_TAGS: &[Rule] = &[Rule {
     check: |s| naming(texts_at_fault(s.config.at("tags"), |tag| !tag.is_empty() && !is_network_tag(tag))),
 }];
 
-pub const MANAGER_TAGS: &[Rule] = &[Rule {
+pub(super) const MANAGER_TAGS: &[Rule] = &[Rule {
     code: "gke/manager-tags",
     severity: Warning,
     stage: Plan,

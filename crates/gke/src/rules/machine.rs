@@ -2,12 +2,12 @@
 
 use poolwright_model::Severity::{Error, Warning};
 use poolwright_model::Stage::Plan;
-use poolwright_model::verdict::{any_at_fault, either, is, is_set, naming, number, when};
+use poolwright_model::predicates::{any_at_fault, either, is, is_set, naming, number, when};
 use poolwright_model::{Rule, Subject, Value};
 
 use super::common::{GCLOUD, lacks_workload_identity};
 
-pub const NODE_CONFIG: &[Rule] = &[
+pub(super) const NODE_CONFIG: &[Rule] = &[
     Rule {
         code: "gke/disk-size",
         severity: Warning,

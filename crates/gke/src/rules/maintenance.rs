@@ -3,7 +3,7 @@
 use jiff::{SignedDuration, Timestamp};
 use poolwright_model::Severity::{Error, Warning};
 use poolwright_model::Stage::{Plan, Validate};
-use poolwright_model::verdict::{at_fault, is_set, naming, when};
+use poolwright_model::predicates::{at_fault, is_set, naming, when};
 use poolwright_model::{Rule, Value};
 
 use super::common::GCLOUD;
@@ -12,7 +12,7 @@ use super::common::GCLOUD;
 const ROLLING_PERIOD: SignedDuration = SignedDuration::from_hours(92 * 24);
 const SHORTEST_WINDOW: SignedDuration = SignedDuration::from_hours(4);
 
-pub const POLICY: &[Rule] = &[
+pub(super) const POLICY: &[Rule] = &[
     Rule {
         code: "gke/maintenance-exclusion-end",
         severity: Warning,

@@ -14,7 +14,7 @@ mod machine;
 mod maintenance;
 mod network;
 mod pool;
-pub mod preflight;
+pub(crate) mod preflight;
 mod telemetry;
 #[cfg(test)]
 mod tests;
@@ -25,7 +25,7 @@ const fn under(under: &'static str, rules: &'static [poolwright_model::Rule]) ->
     RuleSet { under, rules }
 }
 
-pub const POOL: &[RuleSet] = &[
+pub(crate) const POOL: &[RuleSet] = &[
     under("", pool::STANDALONE),
     under("", features::STANDALONE),
     under("", pool::POOL),
@@ -41,7 +41,7 @@ pub const POOL: &[RuleSet] = &[
     under("node_config.containerd_config", kubelet::CONTAINERD),
 ];
 
-pub const CLUSTER: &[RuleSet] = &[
+pub(crate) const CLUSTER: &[RuleSet] = &[
     under("", cluster::CLUSTER),
     under("", network::CLUSTER),
     under("", autopilot::CLUSTER),

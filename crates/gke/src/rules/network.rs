@@ -3,7 +3,7 @@
 use ipnet::{IpNet, Ipv4Net};
 use poolwright_model::Severity::{Error, Warning};
 use poolwright_model::Stage::{Plan, Validate};
-use poolwright_model::verdict::{at_fault, in_force, is, is_set, naming, when};
+use poolwright_model::predicates::{at_fault, in_force, is, is_set, naming, when};
 use poolwright_model::{Rule, Value};
 
 use super::common::GCLOUD;
@@ -23,7 +23,7 @@ const RESERVED: &[&str] = &[
     "240.0.0.0/4",
 ];
 
-pub const CLUSTER: &[Rule] = &[
+pub(super) const CLUSTER: &[Rule] = &[
     Rule {
         code: "gke/policy-dataplane-v2",
         severity: Error,

@@ -4,13 +4,13 @@ use std::cmp::Ordering;
 
 use poolwright_model::Severity::{Error, Warning};
 use poolwright_model::Stage::{Plan, Validate};
-use poolwright_model::verdict::{any_at_fault, either, in_force, is, is_set, number, reported, when};
+use poolwright_model::predicates::{any_at_fault, either, in_force, is, is_set, number, reported, when};
 use poolwright_model::{Rule, Subject, Value, Version};
 
 use super::common::foreign_zones;
 
 /// For a pool that is a resource of its own.
-pub const STANDALONE: &[Rule] = &[
+pub(super) const STANDALONE: &[Rule] = &[
     Rule {
         code: "gke/pool-on-autopilot",
         severity: Warning,
@@ -43,7 +43,7 @@ pub const STANDALONE: &[Rule] = &[
     },
 ];
 
-pub const POOL: &[Rule] = &[
+pub(super) const POOL: &[Rule] = &[
     Rule {
         code: "gke/pool-name-and-prefix",
         severity: Error,

@@ -4,7 +4,7 @@ use poolwright_model::PreflightRule;
 use poolwright_model::Severity::{Error, Warning};
 use poolwright_pool::preflight::skipped_rule;
 
-pub const POOL_RULES: &[&PreflightRule] = &[
+pub(crate) const POOL_RULES: &[&PreflightRule] = &[
     &MACHINE_ZONE,
     &GPU_ZONE,
     &GPU_COUNT,
@@ -18,14 +18,14 @@ pub const POOL_RULES: &[&PreflightRule] = &[
     &SKIPPED,
 ];
 
-pub const CLUSTER_RULES: &[&PreflightRule] = &[&CLUSTER_VERSION, &VERSION_STEP];
+pub(crate) const CLUSTER_RULES: &[&PreflightRule] = &[&CLUSTER_VERSION, &VERSION_STEP];
 
-pub const SKIPPED: PreflightRule = skipped_rule("gke/preflight-skipped");
+pub(crate) const SKIPPED: PreflightRule = skipped_rule("gke/preflight-skipped");
 
-pub const MACHINE_TYPE: &str = "node_config.machine_type";
-pub const GPUS: &str = "node_config.guest_accelerator";
+pub(crate) const MACHINE_TYPE: &str = "node_config.machine_type";
+pub(crate) const GPUS: &str = "node_config.guest_accelerator";
 
-pub const MACHINE_ZONE: PreflightRule = PreflightRule {
+pub(crate) const MACHINE_ZONE: PreflightRule = PreflightRule {
     code: "gke/machine-zone",
     severity: Error,
     arguments: &[MACHINE_TYPE, "node_locations"],
@@ -35,7 +35,7 @@ pub const MACHINE_ZONE: PreflightRule = PreflightRule {
     source: "https://github.com/keras-team/kinetic/issues/305",
 };
 
-pub const GPU_ZONE: PreflightRule = PreflightRule {
+pub(crate) const GPU_ZONE: PreflightRule = PreflightRule {
     code: "gke/gpu-zone",
     severity: Error,
     arguments: &[GPUS, "node_locations"],
@@ -45,7 +45,7 @@ pub const GPU_ZONE: PreflightRule = PreflightRule {
     source: "https://github.com/terraform-google-modules/terraform-google-kubernetes-engine/issues/263",
 };
 
-pub const GPU_COUNT: PreflightRule = PreflightRule {
+pub(crate) const GPU_COUNT: PreflightRule = PreflightRule {
     code: "gke/gpu-count",
     severity: Error,
     arguments: &[GPUS],
@@ -56,7 +56,7 @@ pub const GPU_COUNT: PreflightRule = PreflightRule {
 
 const QUOTA_ARGUMENTS: &[&str] = &["node_count", "initial_node_count", "node_config.machine_type"];
 
-pub const QUOTA_LIMIT: PreflightRule = PreflightRule {
+pub(crate) const QUOTA_LIMIT: PreflightRule = PreflightRule {
     code: "gke/quota-limit",
     severity: Error,
     arguments: QUOTA_ARGUMENTS,
@@ -65,7 +65,7 @@ pub const QUOTA_LIMIT: PreflightRule = PreflightRule {
     source: "GKE answers \"Insufficient regional quota to satisfy request\"",
 };
 
-pub const QUOTA_FREE: PreflightRule = PreflightRule {
+pub(crate) const QUOTA_FREE: PreflightRule = PreflightRule {
     code: "gke/quota-free",
     severity: Warning,
     arguments: QUOTA_ARGUMENTS,
@@ -74,7 +74,7 @@ pub const QUOTA_FREE: PreflightRule = PreflightRule {
     source: QUOTA_LIMIT.source,
 };
 
-pub const QUOTA_CEILING: PreflightRule = PreflightRule {
+pub(crate) const QUOTA_CEILING: PreflightRule = PreflightRule {
     code: "gke/quota-ceiling",
     severity: Warning,
     arguments: &["autoscaling"],
@@ -86,7 +86,7 @@ pub const QUOTA_CEILING: PreflightRule = PreflightRule {
 const EXHAUSTED: &str = "GKE's operation fails with IP_SPACE_EXHAUSTED";
 const RANGE_ARGUMENTS: &[&str] = &["node_count", "initial_node_count", "autoscaling"];
 
-pub const POD_RANGE_SIZE: PreflightRule = PreflightRule {
+pub(crate) const POD_RANGE_SIZE: PreflightRule = PreflightRule {
     code: "gke/pod-range-size",
     severity: Error,
     arguments: &["max_pods_per_node", "node_count", "initial_node_count", "autoscaling"],
@@ -96,7 +96,7 @@ pub const POD_RANGE_SIZE: PreflightRule = PreflightRule {
     source: EXHAUSTED,
 };
 
-pub const SUBNET_SIZE: PreflightRule = PreflightRule {
+pub(crate) const SUBNET_SIZE: PreflightRule = PreflightRule {
     code: "gke/subnet-size",
     severity: Error,
     arguments: RANGE_ARGUMENTS,
@@ -106,7 +106,7 @@ pub const SUBNET_SIZE: PreflightRule = PreflightRule {
     source: EXHAUSTED,
 };
 
-pub const RANGE_FREE: PreflightRule = PreflightRule {
+pub(crate) const RANGE_FREE: PreflightRule = PreflightRule {
     code: "gke/range-free",
     severity: Warning,
     arguments: RANGE_ARGUMENTS,
@@ -115,9 +115,9 @@ pub const RANGE_FREE: PreflightRule = PreflightRule {
     source: EXHAUSTED,
 };
 
-pub const MIN_MASTER_VERSION: &str = "min_master_version";
+pub(crate) const MIN_MASTER_VERSION: &str = "min_master_version";
 
-pub const CLUSTER_VERSION: PreflightRule = PreflightRule {
+pub(crate) const CLUSTER_VERSION: PreflightRule = PreflightRule {
     code: "gke/cluster-version",
     severity: Error,
     arguments: &[MIN_MASTER_VERSION],
@@ -126,7 +126,7 @@ pub const CLUSTER_VERSION: PreflightRule = PreflightRule {
     source: "https://github.com/hashicorp/terraform-provider-google/issues/22167",
 };
 
-pub const VERSION_STEP: PreflightRule = PreflightRule {
+pub(crate) const VERSION_STEP: PreflightRule = PreflightRule {
     code: "gke/version-step",
     severity: Warning,
     arguments: &[MIN_MASTER_VERSION],
@@ -135,7 +135,7 @@ pub const VERSION_STEP: PreflightRule = PreflightRule {
     source: "https://cloud.google.com/kubernetes-engine/versioning",
 };
 
-pub const POOL_VERSION: PreflightRule = PreflightRule {
+pub(crate) const POOL_VERSION: PreflightRule = PreflightRule {
     code: "gke/pool-version-unknown",
     severity: Error,
     arguments: &["version"],

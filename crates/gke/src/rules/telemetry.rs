@@ -2,7 +2,7 @@
 
 use poolwright_model::Severity::{Error, Warning};
 use poolwright_model::Stage::Plan;
-use poolwright_model::verdict::{at_fault, in_force, is, is_set, naming, when};
+use poolwright_model::predicates::{at_fault, in_force, is, is_set, naming, when};
 use poolwright_model::{Rule, Value};
 
 use super::common::{GCLOUD, is_off};
@@ -13,7 +13,7 @@ const SPELLINGS: [[&str; 2]; 2] = [
     ["monitoring_service", "monitoring_config.enable_components"],
 ];
 
-pub const CLUSTER: &[Rule] = &[
+pub(super) const CLUSTER: &[Rule] = &[
     Rule {
         code: "gke/service-and-config",
         severity: Error,

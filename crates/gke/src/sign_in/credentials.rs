@@ -9,13 +9,13 @@ use url::Url;
 
 use crate::provider_block::{PUBLIC_UNIVERSE, ProviderBlock, invalid};
 
-pub const CLOUD_PLATFORM: &str = "https://www.googleapis.com/auth/cloud-platform";
+pub(super) const CLOUD_PLATFORM: &str = "https://www.googleapis.com/auth/cloud-platform";
 const DEFAULT_SCOPES: [&str; 2] = [CLOUD_PLATFORM, "https://www.googleapis.com/auth/userinfo.email"];
 /// How long any token service gets to answer.
-pub const TIME_LIMIT: Duration = Duration::from_secs(30);
+pub(super) const TIME_LIMIT: Duration = Duration::from_secs(30);
 
 #[derive(Clone)]
-pub struct SignIn {
+pub(crate) struct SignIn {
     pub(super) method: Method,
     pub(super) impersonation: Option<Impersonation>,
     pub(super) scopes: Vec<String>,
@@ -44,7 +44,7 @@ pub(super) struct Impersonation {
 
 impl SignIn {
     /// Reads local files, but makes no request.
-    pub fn choose(provider: ProviderBlock<'_>) -> Result<Self, Diagnostic> {
+    pub(crate) fn choose(provider: ProviderBlock<'_>) -> Result<Self, Diagnostic> {
         let texts = |argument| provider.config.get(argument).strings().map(str::to_owned).collect::<Vec<_>>();
         let endpoint = provider.endpoint(&["iam_credentials"], "iamcredentials", "v1")?;
         let impersonation = match provider.text("external_credentials.service_account_email", &[]) {
@@ -61,7 +61,7 @@ impl SignIn {
     }
 
     /// Whether sign-in depends on an identity token that may last only minutes, and that we cannot renew.
-    pub fn has_short_lived_token(&self) -> bool {
+    pub(crate) fn has_short_lived_token(&self) -> bool {
         match &self.method {
             Method::Exchange { .. } => true,
             Method::File(file) => file["credential_source"]["file"].is_string(),

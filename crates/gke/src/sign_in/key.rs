@@ -20,7 +20,7 @@ use crate::provider_block::PUBLIC_UNIVERSE;
 const GRANT: &str = "urn:ietf:params:oauth:grant-type:jwt-bearer";
 const ASSERTION_SECONDS: i64 = 3600;
 
-pub struct ServiceAccountKey {
+pub(super) struct ServiceAccountKey {
     file: Json,
     issuer: Url,
     scopes: Vec<String>,
@@ -35,7 +35,7 @@ struct Granted {
 
 impl ServiceAccountKey {
     /// `None` for other credentials, and for a key that has no token service to go to.
-    pub fn of(file: &Json, scopes: &[String], transport: &Arc<dyn Transport>) -> Option<Self> {
+    pub(super) fn of(file: &Json, scopes: &[String], transport: &Arc<dyn Transport>) -> Option<Self> {
         let is_public = file["universe_domain"].as_str().is_none_or(|universe| universe == PUBLIC_UNIVERSE);
         let issuer: Url = file["token_uri"].as_str()?.parse().ok()?;
         let client = Client::new(issuer.clone(), transport.clone()).for_signing_in();

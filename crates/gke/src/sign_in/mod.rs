@@ -6,4 +6,4 @@ mod key;
 mod tests;
 mod tokens;
 
-pub use credentials::SignIn;
+pub(crate) use credentials::SignIn;

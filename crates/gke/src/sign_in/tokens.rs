@@ -25,7 +25,7 @@ use super::key::ServiceAccountKey;
 const ASK_AGAIN: Duration = Duration::from_secs(60);
 
 impl SignIn {
-    pub fn tokens(&self, transport: Arc<dyn Transport>) -> Arc<dyn TokenSource> {
+    pub(crate) fn tokens(&self, transport: Arc<dyn Transport>) -> Arc<dyn TokenSource> {
         let direct = |scopes: Vec<String>| -> Arc<dyn TokenSource> {
             match &self.method {
                 Method::Token(token) => Arc::new(token.clone()),

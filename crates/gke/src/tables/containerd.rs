@@ -7,9 +7,10 @@ use poolwright_model::{Arg, Form, Table, Type};
 use super::forms::SECONDS;
 
 #[rustfmt::skip]
-pub const CONTAINERD: Table = &[
+pub(super) const CONTAINERD: Table = &[
     Arg::new("private_registry_access_config", Block(PRIVATE_REGISTRY_ACCESS_CONFIG), "privateRegistryAccessConfig",
-        AsParent, "Trust in registries that use a private certificate authority."),
+        AsParent,
+        "Trust in registries that use a private certificate authority."),
     Arg::new("writable_cgroups", Block(WRITABLE_CGROUPS), "writableCgroups", AsParent,
         "Lets containers manage their own cgroups."),
     Arg::new("registry_hosts", Blocks(REGISTRY_HOSTS), "registryHosts", AsParent,
@@ -26,9 +27,12 @@ const PRIVATE_REGISTRY_ACCESS_CONFIG: Table = &[
 #[rustfmt::skip]
 const AUTHORITY: Table = &[
     Arg::new("fqdns", Type::TEXTS, "fqdns", AsParent,
-        "The registries' host names or addresses, each with an optional port.").required(),
+        "The registries' host names or addresses, each with an optional port.")
+        .required(),
     Arg::new("gcp_secret_manager_certificate_config", Block(AUTHORITY_SECRET), "gcpSecretManagerCertificateConfig",
-        AsParent, "Where the authority's certificate is kept.").required(),
+        AsParent,
+        "Where the authority's certificate is kept.")
+        .required(),
 ];
 
 #[rustfmt::skip]
@@ -50,12 +54,12 @@ const REGISTRY_HOSTS: Table = &[
 #[rustfmt::skip]
 const HOSTS: Table = &[
     Arg::new("host", Text, "host", AsParent, "The host's name or URL.").required(),
-    Arg::new("capabilities", Type::TEXTS, "capabilities", AsParent,
-        "What the host is used for.")
+    Arg::new("capabilities", Type::TEXTS, "capabilities", AsParent, "What the host is used for.")
         .one_of(&["HOST_CAPABILITY_PULL", "HOST_CAPABILITY_RESOLVE", "HOST_CAPABILITY_PUSH"]),
     Arg::new("override_path", Bool, "overridePath", AsParent, "Takes the URL's path as the root of the registry API."),
     Arg::new("dial_timeout", Type::Form(&Form::GO_DURATION), "dialTimeout", AsParent,
-        "How long a connection attempt may take.").codec(SECONDS),
+        "How long a connection attempt may take.")
+        .codec(SECONDS),
     Arg::new("header", Blocks(HEADER), "header", AsParent, "A header sent with every request."),
     Arg::new("ca", Blocks(SECRET), "ca", AsParent, "An authority that the host's certificate may come from."),
     Arg::new("client", Blocks(CLIENT), "client", AsParent, "A client certificate to present."),

@@ -7,14 +7,15 @@ use poolwright_model::{Arg, Codec, Table, Type};
 use super::forms::CHOICE;
 
 #[rustfmt::skip]
-pub const LINUX_NODE_CONFIG: Table = &[
+pub(super) const LINUX_NODE_CONFIG: Table = &[
     Arg::new("sysctls", Type::TEXT_MAP, "sysctls", AsParent, "Kernel parameters, by name."),
-    Arg::new("cgroup_mode", Type::Form(&CHOICE), "cgroupMode", AsParent,
-        "The cgroup version.").kept().one_of(&["CGROUP_MODE_UNSPECIFIED", "CGROUP_MODE_V1", "CGROUP_MODE_V2"]),
+    Arg::new("cgroup_mode", Type::Form(&CHOICE), "cgroupMode", AsParent, "The cgroup version.")
+        .kept().one_of(&["CGROUP_MODE_UNSPECIFIED", "CGROUP_MODE_V1", "CGROUP_MODE_V2"]),
     Arg::new("node_kernel_module_loading", Block(KERNEL_MODULES), "nodeKernelModuleLoading", AsParent,
         "Which kernel modules may be loaded."),
     Arg::new("transparent_hugepage_enabled", Type::Form(&CHOICE), "transparentHugepageEnabled", AsParent,
-        "When anonymous memory gets huge pages.").kept()
+        "When anonymous memory gets huge pages.")
+        .kept()
         .one_of(&[
             "TRANSPARENT_HUGEPAGE_ENABLED_ALWAYS", "TRANSPARENT_HUGEPAGE_ENABLED_MADVISE",
             "TRANSPARENT_HUGEPAGE_ENABLED_NEVER", "TRANSPARENT_HUGEPAGE_ENABLED_UNSPECIFIED",
@@ -22,9 +23,12 @@ pub const LINUX_NODE_CONFIG: Table = &[
     Arg::new("transparent_hugepage_defrag", Type::Form(&CHOICE), "transparentHugepageDefrag", AsParent,
         "When memory is compacted to make huge pages.")
         .one_of(&[
-            "TRANSPARENT_HUGEPAGE_DEFRAG_ALWAYS", "TRANSPARENT_HUGEPAGE_DEFRAG_DEFER",
-            "TRANSPARENT_HUGEPAGE_DEFRAG_DEFER_WITH_MADVISE", "TRANSPARENT_HUGEPAGE_DEFRAG_MADVISE",
-            "TRANSPARENT_HUGEPAGE_DEFRAG_NEVER", "TRANSPARENT_HUGEPAGE_DEFRAG_UNSPECIFIED",
+            "TRANSPARENT_HUGEPAGE_DEFRAG_ALWAYS",
+            "TRANSPARENT_HUGEPAGE_DEFRAG_DEFER",
+            "TRANSPARENT_HUGEPAGE_DEFRAG_DEFER_WITH_MADVISE",
+            "TRANSPARENT_HUGEPAGE_DEFRAG_MADVISE",
+            "TRANSPARENT_HUGEPAGE_DEFRAG_NEVER",
+            "TRANSPARENT_HUGEPAGE_DEFRAG_UNSPECIFIED",
         ]),
     Arg::new("hugepages_config", Block(HUGEPAGES_CONFIG), "hugepages", AsParent, "Huge pages reserved at boot."),
     Arg::new("swap_config", Block(SWAP_CONFIG), "swapConfig", AsParent, "Swap space."),
@@ -34,9 +38,8 @@ pub const LINUX_NODE_CONFIG: Table = &[
 ];
 
 #[rustfmt::skip]
-pub const KERNEL_MODULES: Table = &[
-    Arg::new("policy", Type::Form(&CHOICE), "policy", AsParent,
-        "Whether modules must be signed.")
+pub(super) const KERNEL_MODULES: Table = &[
+    Arg::new("policy", Type::Form(&CHOICE), "policy", AsParent, "Whether modules must be signed.")
         .one_of(&["POLICY_UNSPECIFIED", "ENFORCE_SIGNED_MODULES", "DO_NOT_ENFORCE_SIGNED_MODULES"]),
 ];
 
@@ -87,8 +90,8 @@ const CUSTOM_NODE_INIT: Table = &[
 #[rustfmt::skip]
 const INIT_SCRIPT: Table = &[
     Arg::new("gcs_uri", Text, "gcsUri", AsParent, "Its address in Cloud Storage."),
-    Arg::new("gcs_generation", Int, "gcsGeneration", AsParent,
-        "The generation of that object.").kept().codec(Codec::Quoted),
+    Arg::new("gcs_generation", Int, "gcsGeneration", AsParent, "The generation of that object.")
+        .kept().codec(Codec::Quoted),
     Arg::new("gcp_secret_manager_secret_uri", Text, "gcpSecretManagerSecretUri", AsParent,
         "The secret version that holds it, in place of Cloud Storage."),
 ];

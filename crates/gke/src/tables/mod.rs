@@ -28,12 +28,12 @@ use poolwright_model::{Arg, Json, Spec, Table, Timeouts, Value, document, join};
 use self::common::DELETION_POLICIES;
 use crate::name::DEFAULT_POOL;
 
-pub use self::forms::{in_seconds, is_reached};
+pub(crate) use self::forms::{in_seconds, is_reached};
 pub use self::provider::SETTINGS;
 
 /// The rows that every resource has.
 #[rustfmt::skip]
-pub const RESOURCE: Table = &[
+pub(crate) const RESOURCE: Table = &[
     Arg::output("id", Text, "@id", "The full name of the object."),
     Arg::new("project", Text, "@project", Replace, "The project. Omitted, the provider's.").kept(),
     Arg::local("deletion_policy", Text, "`PREVENT` refuses to destroy the object, and `ABANDON` only forgets it.")
@@ -43,7 +43,8 @@ pub const RESOURCE: Table = &[
 #[rustfmt::skip]
 const LOCATION_ROWS: Table = &[
     Arg::new("location", Type::Form(&forms::LINK), "@location", Replace,
-        "The cluster's region or zone. Omitted, the provider's.").kept(),
+        "The cluster's region or zone. Omitted, the provider's.")
+        .kept(),
     Arg::output("operation", Text, "@operation", "Always empty. It is here for hand-over."),
 ];
 
@@ -75,7 +76,7 @@ pub static POOL: Spec = Spec {
 };
 
 /// One `node_pool` block of a cluster, or its default pool.
-pub static INLINE_POOL: Spec = Spec::new("gke", "node_pool", 0, pool::POOL, "");
+pub(crate) static INLINE_POOL: Spec = Spec::new("gke", "node_pool", 0, pool::POOL, "");
 
 #[rustfmt::skip]
 const CLUSTER_ROWS: Table = &[

@@ -9,34 +9,38 @@ use super::common::{NOT_ENABLED, never};
 use super::forms::{CHOICE, CLOCK, EXCLUSIONS, INSTANT, RECURRENCE, SECONDS};
 
 #[rustfmt::skip]
-pub const OPERATIONS: Table = &[
-    Arg::new("logging_service", Text, "loggingService", InPlace,
-        "Where logs go, or `none`. `logging_config` is finer.").kept()
-        .one_of(&["logging.googleapis.com", "logging.googleapis.com/kubernetes", "none"]).follows(&["logging_config"])
-        .via(":services"),
+pub(super) const OPERATIONS: Table = &[
+    Arg::new("logging_service", Text, "loggingService", InPlace, "Where logs go, or `none`. `logging_config` is finer.")
+        .kept().one_of(&["logging.googleapis.com", "logging.googleapis.com/kubernetes", "none"])
+        .follows(&["logging_config"]).via(":services"),
     Arg::new("monitoring_service", Text, "monitoringService", InPlace,
-        "Where metrics go, or `none`. `monitoring_config` is finer.").kept()
-        .one_of(&["monitoring.googleapis.com", "monitoring.googleapis.com/kubernetes", "none"])
+        "Where metrics go, or `none`. `monitoring_config` is finer.")
+        .kept().one_of(&["monitoring.googleapis.com", "monitoring.googleapis.com/kubernetes", "none"])
         .follows(&["monitoring_config"]).via(":services"),
-    Arg::new("logging_config", Block(LOGGING_CONFIG), "loggingConfig", InPlace,
-        "What Cloud Logging collects.").kept().via("desiredLoggingConfig"),
+    Arg::new("logging_config", Block(LOGGING_CONFIG), "loggingConfig", InPlace, "What Cloud Logging collects.")
+        .kept().via("desiredLoggingConfig"),
     Arg::new("monitoring_config", Block(MONITORING_CONFIG), "monitoringConfig", InPlace,
-        "What Cloud Monitoring collects.").kept().via("desiredMonitoringConfig"),
+        "What Cloud Monitoring collects.")
+        .kept().via("desiredMonitoringConfig"),
     Arg::new("notification_config", Block(NOTIFICATION_CONFIG), "notificationConfig", InPlace,
-        "Messages about upgrades and security bulletins.").kept()
-        .off_when_deleted(&[("pubsub.enabled", Lit::Bool(false))], never).via("desiredNotificationConfig"),
+        "Messages about upgrades and security bulletins.")
+        .kept().off_when_deleted(&[("pubsub.enabled", Lit::Bool(false))], never).via("desiredNotificationConfig"),
     Arg::new("cost_management_config", Block(ENABLED), "costManagementConfig", InPlace,
-        "Breaks the bill down by namespace and label.").kept().off_when_deleted(NOT_ENABLED, never)
-        .via("desiredCostManagementConfig"),
+        "Breaks the bill down by namespace and label.")
+        .kept().off_when_deleted(NOT_ENABLED, never).via("desiredCostManagementConfig"),
     Arg::new("resource_usage_export_config", Block(RESOURCE_USAGE_EXPORT_CONFIG), "resourceUsageExportConfig", InPlace,
-        "Exports what each namespace uses to BigQuery.").via("desiredResourceUsageExportConfig"),
+        "Exports what each namespace uses to BigQuery.")
+        .via("desiredResourceUsageExportConfig"),
     Arg::new("maintenance_policy", Block(CLUSTER_MAINTENANCE_POLICY), "maintenancePolicy", InPlace,
-        "When GKE may upgrade the cluster.").via(":setMaintenancePolicy"),
+        "When GKE may upgrade the cluster.")
+        .via(":setMaintenancePolicy"),
     Arg::new("managed_opentelemetry_config", Block(OPENTELEMETRY), "managedOpentelemetryConfig", InPlace,
-        "An OpenTelemetry pipeline that GKE runs.").kept().via("desiredManagedOpentelemetryConfig"),
+        "An OpenTelemetry pipeline that GKE runs.")
+        .kept().via("desiredManagedOpentelemetryConfig"),
     Arg::new("managed_machine_learning_diagnostics_config", Block(DIAGNOSTICS),
-        "managedMachineLearningDiagnosticsConfig", InPlace, "Profiles of machine learning workloads.").kept()
-        .via("desiredManagedMachineLearningDiagnosticsConfig"),
+        "managedMachineLearningDiagnosticsConfig", InPlace,
+        "Profiles of machine learning workloads.")
+        .kept().via("desiredManagedMachineLearningDiagnosticsConfig"),
     Arg::unsupported("cluster_telemetry", Block(TELEMETRY),
         "Only GKE's beta API has this setting. Use `logging_config` and `monitoring_config`."),
 ];
@@ -44,7 +48,8 @@ pub const OPERATIONS: Table = &[
 #[rustfmt::skip]
 const LOGGING_CONFIG: Table = &[
     Arg::new("enable_components", Type::TEXTS, "componentConfig.enableComponents", AsParent,
-        "The sources of logs, in any order.").required().unordered()
+        "The sources of logs, in any order.")
+        .required().unordered()
         .one_of(&[
             "SYSTEM_COMPONENTS", "APISERVER", "CONTROLLER_MANAGER", "KCP_CONNECTION", "KCP_SSHD", "KCP_HPA", "KCP_VPA",
             "SCHEDULER", "WORKLOADS",
@@ -54,18 +59,23 @@ const LOGGING_CONFIG: Table = &[
 #[rustfmt::skip]
 const MONITORING_CONFIG: Table = &[
     Arg::new("enable_components", Type::TEXTS, "componentConfig.enableComponents", AsParent,
-        "The sources of metrics, in any order.").kept().unordered(),
+        "The sources of metrics, in any order.")
+        .kept().unordered(),
     Arg::new("managed_prometheus", Block(MANAGED_PROMETHEUS), "managedPrometheusConfig", AsParent,
-        "Managed Service for Prometheus.").kept(),
+        "Managed Service for Prometheus.")
+        .kept(),
     Arg::new("advanced_datapath_observability_config", Block(DATAPATH_OBSERVABILITY),
-        "advancedDatapathObservabilityConfig", AsParent, "Insight into Dataplane V2.").kept(),
+        "advancedDatapathObservabilityConfig", AsParent,
+        "Insight into Dataplane V2.")
+        .kept(),
 ];
 
 #[rustfmt::skip]
 const MANAGED_PROMETHEUS: Table = &[
     Arg::new("enabled", Bool, "enabled", AsParent, "Runs its collectors.").required(),
     Arg::new("auto_monitoring_config", Block(AUTO_MONITORING_CONFIG), "autoMonitoringConfig", AsParent,
-        "Finds well-known workloads and scrapes them.").kept(),
+        "Finds well-known workloads and scrapes them.")
+        .kept(),
 ];
 
 #[rustfmt::skip]
@@ -95,21 +105,22 @@ const PUBSUB: Table = &[
 
 #[rustfmt::skip]
 const FILTER: Table = &[
-    Arg::new("event_type", Type::TEXTS, "eventType", AsParent,
-        "The kinds to send.").required().unordered()
-        .one_of(&[
-            "UPGRADE_AVAILABLE_EVENT", "UPGRADE_EVENT", "SECURITY_BULLETIN_EVENT", "UPGRADE_INFO_EVENT",
-        ]),
+    Arg::new("event_type", Type::TEXTS, "eventType", AsParent, "The kinds to send.")
+        .required().unordered()
+        .one_of(&["UPGRADE_AVAILABLE_EVENT", "UPGRADE_EVENT", "SECURITY_BULLETIN_EVENT", "UPGRADE_INFO_EVENT"]),
 ];
 
 #[rustfmt::skip]
 const RESOURCE_USAGE_EXPORT_CONFIG: Table = &[
     Arg::new("enable_network_egress_metering", Bool, "enableNetworkEgressMetering", AsParent,
-        "Measures outgoing traffic too.").defaulted(Lit::Bool(false)),
+        "Measures outgoing traffic too.")
+        .defaulted(Lit::Bool(false)),
     Arg::new("enable_resource_consumption_metering", Bool, "consumptionMeteringConfig.enabled", AsParent,
-        "Measures actual use beside requests.").defaulted(Lit::Bool(true)),
+        "Measures actual use beside requests.")
+        .defaulted(Lit::Bool(true)),
     Arg::new("bigquery_destination", Block(BIGQUERY_DESTINATION), "bigqueryDestination", AsParent,
-        "Where the figures go.").required(),
+        "Where the figures go.")
+        .required(),
 ];
 
 #[rustfmt::skip]
@@ -124,9 +135,11 @@ const CLUSTER_MAINTENANCE_POLICY: Table = &[
     Arg::new("recurring_window", Block(RECURRING_WINDOW), "window.recurringWindow", AsParent,
         "A window that repeats by a rule."),
     Arg::new("recurring_maintenance_window", Block(RECURRING_MAINTENANCE_WINDOW), "window.recurringMaintenanceWindow",
-        AsParent, "A window that repeats by a rule, given by time of day and length."),
+        AsParent,
+        "A window that repeats by a rule, given by time of day and length."),
     Arg::new("maintenance_exclusion", BlockSet(MAINTENANCE_EXCLUSION), "window.maintenanceExclusions", AsParent,
-        "A period without some or all upgrades.").keyed_by(&["exclusion_name"]).codec(EXCLUSIONS),
+        "A period without some or all upgrades.")
+        .keyed_by(&["exclusion_name"]).codec(EXCLUSIONS),
     Arg::new("disruption_budget", Block(DISRUPTION_BUDGET), "disruptionBudget", AsParent,
         "The least time between upgrades of the control plane."),
 ];
@@ -139,21 +152,21 @@ const DAILY_MAINTENANCE_WINDOW: Table = &[
 
 #[rustfmt::skip]
 const RECURRING_WINDOW: Table = &[
-    Arg::new("start_time", Type::Form(&INSTANT), "window.startTime", AsParent,
-        "When the first one opens, in RFC 3339.").required(),
+    Arg::new("start_time", Type::Form(&INSTANT), "window.startTime", AsParent, "When the first one opens, in RFC 3339.")
+        .required(),
     Arg::new("end_time", Type::Form(&INSTANT), "window.endTime", AsParent, "When the first one closes.").required(),
-    Arg::new("recurrence", Type::Form(&RECURRENCE), "recurrence", AsParent,
-        "The rule, as an RFC 5545 RRULE.").required(),
+    Arg::new("recurrence", Type::Form(&RECURRENCE), "recurrence", AsParent, "The rule, as an RFC 5545 RRULE.")
+        .required(),
 ];
 
 #[rustfmt::skip]
 const RECURRING_MAINTENANCE_WINDOW: Table = &[
-    Arg::new("window_start_time", Block(WINDOW_START_TIME), "windowStartTime", AsParent,
-        "When it opens, in UTC.").required(),
-    Arg::new("window_duration", Type::Form(&Form::GO_DURATION), "windowDuration", AsParent,
-        "How long it lasts.").required().codec(SECONDS),
-    Arg::new("recurrence", Type::Form(&RECURRENCE), "recurrence", AsParent,
-        "The rule, as an RFC 5545 RRULE.").required(),
+    Arg::new("window_start_time", Block(WINDOW_START_TIME), "windowStartTime", AsParent, "When it opens, in UTC.")
+        .required(),
+    Arg::new("window_duration", Type::Form(&Form::GO_DURATION), "windowDuration", AsParent, "How long it lasts.")
+        .required().codec(SECONDS),
+    Arg::new("recurrence", Type::Form(&RECURRENCE), "recurrence", AsParent, "The rule, as an RFC 5545 RRULE.")
+        .required(),
     Arg::new("delay_until", Block(DELAY_UNTIL), "delayUntil", AsParent, "The first day on which it may open."),
 ];
 
@@ -182,19 +195,24 @@ const MAINTENANCE_EXCLUSION: Table = &[
 
 #[rustfmt::skip]
 const EXCLUSION_OPTIONS: Table = &[
-    Arg::new("scope", Text, "scope", AsParent,
-        "The upgrades that must wait.").required().when_absent(Lit::Text("NO_UPGRADES"))
+    Arg::new("scope", Text, "scope", AsParent, "The upgrades that must wait.")
+        .required().when_absent(Lit::Text("NO_UPGRADES"))
         .one_of(&["NO_UPGRADES", "NO_MINOR_UPGRADES", "NO_MINOR_OR_NODE_UPGRADES"]),
     Arg::new("end_time_behavior", Text, "endTimeBehavior", AsParent,
-        "Ends it when the version's support ends, in place of `end_time`.").one_of(&["UNTIL_END_OF_SUPPORT"]),
+        "Ends it when the version's support ends, in place of `end_time`.")
+        .one_of(&["UNTIL_END_OF_SUPPORT"]),
 ];
 
 #[rustfmt::skip]
 const DISRUPTION_BUDGET: Table = &[
     Arg::new("minor_version_disruption_interval", Type::Form(&Form::GO_DURATION), "minorVersionDisruptionInterval",
-        AsParent, "Between minor upgrades.").codec(SECONDS),
+        AsParent,
+        "Between minor upgrades.")
+        .codec(SECONDS),
     Arg::new("patch_version_disruption_interval", Type::Form(&Form::GO_DURATION), "patchVersionDisruptionInterval",
-        AsParent, "Between patches.").codec(SECONDS),
+        AsParent,
+        "Between patches.")
+        .codec(SECONDS),
     Arg::output("last_minor_version_disruption_time", Text, "lastMinorVersionDisruptionTime",
         "When the last minor upgrade was."),
     Arg::output("last_disruption_time", Text, "lastDisruptionTime", "When the last upgrade of any kind was."),
@@ -202,8 +220,8 @@ const DISRUPTION_BUDGET: Table = &[
 
 #[rustfmt::skip]
 const OPENTELEMETRY: Table = &[
-    Arg::new("scope", Type::Form(&CHOICE), "scope", AsParent, "Which of its components run.").kept()
-        .one_of(&["SCOPE_UNSPECIFIED", "NONE", "COLLECTION_AND_INSTRUMENTATION_COMPONENTS"]),
+    Arg::new("scope", Type::Form(&CHOICE), "scope", AsParent, "Which of its components run.")
+        .kept().one_of(&["SCOPE_UNSPECIFIED", "NONE", "COLLECTION_AND_INSTRUMENTATION_COMPONENTS"]),
 ];
 
 const DIAGNOSTICS: Table = &[Arg::new("enabled", Bool, "enabled", AsParent, "Turns diagnostics on.").kept()];

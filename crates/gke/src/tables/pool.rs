@@ -3,59 +3,67 @@
 use poolwright_model::Type::{Block, Blocks, Bool, Float, Int, Text};
 use poolwright_model::Update::{AsParent, AtCreate, InPlace, RecreatesNodes, Replace, Rotate};
 use poolwright_model::table::Context;
-use poolwright_model::{Arg, Codec, Form, Limit, Lit, Requirement, Table, Type, Value};
+use poolwright_model::{Arg, Codec, Form, Limit, Lit, Requirement, Table, Type, Unset, Value};
 
 use super::forms::{CHOICE, LINK, RANGE_OR_SIZE, RFC_1035, SECONDS, is_reached};
 use super::node_config::NODE_CONFIG;
 use poolwright_model::join;
 use poolwright_pool::{ROTATION, TEMPORARY_NAME};
 
-pub const POOL: Table = join!(SETTINGS, ROTATION, &[TEMPORARY_NAME.must(Requirement::new(RFC_1035).timeless())]);
+pub(super) const POOL: Table = join!(SETTINGS, ROTATION, &[TEMPORARY_NAME.must(Requirement::new(RFC_1035).timeless())]);
 
 #[rustfmt::skip]
 const SETTINGS: Table = &[
-    Arg::new("name", Text, "name", Replace,
-        "The pool's name in its cluster. Generated when omitted.").kept()
-        .must(Requirement::new(RFC_1035).timeless().code("pool-name")).follows(&["name_prefix"]),
-    Arg::new("name_prefix", Text, "@namePrefix", Replace,
-        "The start of a generated name, for `create_before_destroy`.").kept().write_only()
-        .must(Requirement::new(NAME_PREFIX).timeless().code("pool-name-prefix")),
+    Arg::new("name", Text, "name", Replace, "The pool's name in its cluster. Generated when omitted.")
+        .kept().must(Requirement::new(RFC_1035).timeless().code("pool-name")).follows(&["name_prefix"]),
+    Arg::new("name_prefix", Text, "@namePrefix", Replace, "The start of a generated name, for `create_before_destroy`.")
+        .kept().write_only().must(Requirement::new(NAME_PREFIX).timeless().code("pool-name-prefix")),
     Arg::new("initial_node_count", Int, "initialNodeCount", AtCreate,
-        "Nodes per zone at creation. Later changes have no effect on a pool that exists.").kept()
-        .must(Requirement::new(Limit::Range(0, 1000)).advisory().code("pool-size")).yields(|_| true),
+        "Nodes per zone at creation. Later changes have no effect on a pool that exists.")
+        .kept().must(Requirement::new(Limit::Range(0, 1000)).advisory().code("pool-size")).yields(|_| true),
     Arg::new("node_count", Int, "@nodeCount", InPlace,
-        "Nodes per zone. While the pool autoscales, this is only its size at creation.").kept()
-        .must(Requirement::new(Limit::Range(0, 1000)).advisory().code("pool-size"))
+        "Nodes per zone. While the pool autoscales, this is only its size at creation.")
+        .kept().must(Requirement::new(Limit::Range(0, 1000)).advisory().code("pool-size"))
         .yields(size_is_left_to_others).via(":setSize"),
     Arg::local("ignore_node_count_changes", Bool,
-        "Does not read the pool's size, so only an edit of `node_count` resizes it. A rotation or deletion still reads it."),
+        "Does not read the pool's size, so only an edit of `node_count` resizes it. A rotation or deletion still reads \
+         it."),
     Arg::new("node_locations", Type::TEXT_SET, "locations", InPlace,
-        "The zones that hold the pool's nodes. Omitted or empty, the cluster's.").kept().via("locations"),
+        "The zones that hold the pool's nodes. Omitted or empty, the cluster's.")
+        .kept().via("locations"),
     Arg::new("version", Type::Form(&Form::VERSION), "version", RecreatesNodes,
-        "The nodes' Kubernetes version, in full or as a prefix. With `auto_upgrade` on, the lowest one.").kept()
-        .yields(was_upgraded).via("nodeVersion"),
-    Arg::new("max_pods_per_node", Int, "maxPodsConstraint.maxPodsPerNode", Rotate,
-        "The most pods that one node runs.").kept().range(1, i64::MAX).codec(Codec::Quoted),
+        "The nodes' Kubernetes version, in full or as a prefix. With `auto_upgrade` on, the lowest one.")
+        .kept().yields(was_upgraded).via("nodeVersion"),
+    Arg::new("max_pods_per_node", Int, "maxPodsConstraint.maxPodsPerNode", Rotate, "The most pods that one node runs.")
+        .kept().range(1, i64::MAX).codec(Codec::Quoted),
     Arg::output("instance_group_urls", Type::TEXTS, "instanceGroupUrls",
-        "The instance group managers behind the pool, one per zone.").follows(&["node_locations"]),
+        "The instance group managers behind the pool, one per zone.")
+        .follows(&["node_locations"]),
     Arg::output("managed_instance_group_urls", Type::TEXTS, "@instanceGroups",
-        "The instance groups that those managers run.").follows(&["node_locations"]),
+        "The instance groups that those managers run.")
+        .follows(&["node_locations"]),
     Arg::new("autoscaling", Block(AUTOSCALING), "autoscaling", InPlace,
-        "Lets the cluster autoscaler choose the pool's size.").switch("enabled").via(":setAutoscaling"),
-    Arg::new("management", Block(MANAGEMENT), "management", InPlace,
-        "What GKE does to the nodes unasked.").kept().via(":setManagement"),
+        "Lets the cluster autoscaler choose the pool's size.")
+        .switch("enabled").via(":setAutoscaling"),
+    Arg::new("management", Block(MANAGEMENT), "management", InPlace, "What GKE does to the nodes unasked.")
+        .kept().via(":setManagement"),
     Arg::new("upgrade_settings", Block(UPGRADE_SETTINGS), "upgradeSettings", InPlace,
-        "How GKE recreates nodes, for upgrades and for other changes.").cloud_filled().via("upgradeSettings"),
+        "How GKE recreates nodes, for upgrades and for other changes.")
+        .cloud_filled().via("upgradeSettings"),
     Arg::new("node_drain_config", Block(NODE_DRAIN_CONFIG), "nodeDrainConfig", InPlace,
-        "How GKE drains the nodes when the pool is deleted.").cloud_filled().via("nodeDrainConfig"),
+        "How GKE drains the nodes when the pool is deleted.")
+        .cloud_filled().via("nodeDrainConfig"),
     Arg::new("maintenance_policy", Block(MAINTENANCE_POLICY), "maintenancePolicy", InPlace,
-        "Holds off automatic upgrades of this pool.").via("maintenancePolicy"),
+        "Holds off automatic upgrades of this pool.")
+        .via("maintenancePolicy"),
     Arg::new("placement_policy", Block(PLACEMENT_POLICY), "placementPolicy", Rotate,
         "Where the nodes stand in relation to each other."),
     Arg::new("queued_provisioning", Block(QUEUED_PROVISIONING), "queuedProvisioning", RecreatesNodes,
-        "Obtains nodes all at once, through ProvisioningRequest objects.").via("queuedProvisioning"),
+        "Obtains nodes all at once, through ProvisioningRequest objects.")
+        .via("queuedProvisioning"),
     Arg::new("network_config", Block(NETWORK_CONFIG), "networkConfig", Rotate,
-        "The pool's own networking, where it differs from the cluster's.").kept(),
+        "The pool's own networking, where it differs from the cluster's.")
+        .kept(),
     Arg::new("node_config", Block(NODE_CONFIG), "config", Rotate, "What each node is made of.").kept(),
 ];
 
@@ -64,51 +72,57 @@ const AUTOSCALING: Table = &[
     Arg::new("min_node_count", Int, "minNodeCount", AsParent, "The fewest nodes per zone.").range(0, i64::MAX),
     Arg::new("max_node_count", Int, "maxNodeCount", AsParent, "The most nodes per zone.").range(0, i64::MAX),
     Arg::new("total_min_node_count", Int, "totalMinNodeCount", AsParent,
-        "The fewest nodes over all zones, in place of the per-zone limits.").range(0, i64::MAX),
+        "The fewest nodes over all zones, in place of the per-zone limits.")
+        .range(0, i64::MAX),
     Arg::new("total_max_node_count", Int, "totalMaxNodeCount", AsParent,
-        "The most nodes over all zones, in place of the per-zone limits.").range(0, i64::MAX),
+        "The most nodes over all zones, in place of the per-zone limits.")
+        .range(0, i64::MAX),
     Arg::new("location_policy", Text, "locationPolicy", AsParent,
-        "Whether growth keeps zones even, or takes capacity wherever there is some.").kept()
-        .one_of(&["BALANCED", "ANY"]).derived_from(&["node_config.spot"]),
+        "Whether growth keeps zones even, or takes capacity wherever there is some.")
+        .kept().one_of(&["BALANCED", "ANY"]).derived_from(&["node_config.spot"]),
 ];
 
 #[rustfmt::skip]
 const MANAGEMENT: Table = &[
-    Arg::new("auto_repair", Bool, "autoRepair", AsParent,
-        "Recreates nodes that stay unhealthy.").defaulted(Lit::Bool(true)),
-    Arg::new("auto_upgrade", Bool, "autoUpgrade", AsParent,
-        "Keeps the nodes' version in step with the control plane.").defaulted(Lit::Bool(true)),
+    Arg::new("auto_repair", Bool, "autoRepair", AsParent, "Recreates nodes that stay unhealthy.")
+        .defaulted(Lit::Bool(true)),
+    Arg::new("auto_upgrade", Bool, "autoUpgrade", AsParent, "Keeps the nodes' version in step with the control plane.")
+        .defaulted(Lit::Bool(true)),
 ];
 
 #[rustfmt::skip]
 const UPGRADE_SETTINGS: Table = &[
-    Arg::new("max_surge", Int, "maxSurge", AsParent,
-        "Extra nodes that a surge upgrade may add.").cloud_filled().reset_to(Lit::Int(1)).range(0, i64::MAX),
-    Arg::new("max_unavailable", Int, "maxUnavailable", AsParent,
-        "Nodes that a surge upgrade may take away at once.").cloud_filled().range(0, i64::MAX),
+    Arg::new("max_surge", Int, "maxSurge", AsParent, "Extra nodes that a surge upgrade may add.")
+        .cloud_filled().unset(Unset::Sent(Lit::Int(1))).range(0, i64::MAX),
+    Arg::new("max_unavailable", Int, "maxUnavailable", AsParent, "Nodes that a surge upgrade may take away at once.")
+        .cloud_filled().range(0, i64::MAX),
     Arg::new("strategy", Text, "strategy", AsParent,
-        "Whether nodes are swapped a few at a time, or a whole new set is built first.").defaulted(Lit::Text("SURGE"))
-        .one_of(&["SURGE", "BLUE_GREEN", "SHORT_LIVED"]),
+        "Whether nodes are swapped a few at a time, or a whole new set is built first.")
+        .defaulted(Lit::Text("SURGE")).one_of(&["SURGE", "BLUE_GREEN", "SHORT_LIVED"]),
     Arg::new("blue_green_settings", Block(BLUE_GREEN_SETTINGS), "blueGreenSettings", AsParent,
-        "The pace of the `BLUE_GREEN` strategy.").kept(),
+        "The pace of the `BLUE_GREEN` strategy.")
+        .kept(),
 ];
 
 #[rustfmt::skip]
 const BLUE_GREEN_SETTINGS: Table = &[
     Arg::new("node_pool_soak_duration", Type::Form(&Form::GO_DURATION), "nodePoolSoakDuration", AsParent,
-        "How long the drained nodes are kept for a rollback.").kept().codec(SECONDS),
+        "How long the drained nodes are kept for a rollback.")
+        .kept().codec(SECONDS),
     Arg::new("standard_rollout_policy", Block(STANDARD_ROLLOUT_POLICY), "standardRolloutPolicy", AsParent,
-        "Drains the old nodes in batches.").required(),
+        "Drains the old nodes in batches.")
+        .required(),
 ];
 
 #[rustfmt::skip]
 const STANDARD_ROLLOUT_POLICY: Table = &[
-    Arg::new("batch_percentage", Float, "batchPercentage", AsParent,
-        "The share of nodes in a batch, from 0 to 1.").kept().range(0, 1).follows(&["batch_node_count"]),
-    Arg::new("batch_node_count", Int, "batchNodeCount", AsParent, "The number of nodes in a batch.").kept()
-        .follows(&["batch_percentage"]),
+    Arg::new("batch_percentage", Float, "batchPercentage", AsParent, "The share of nodes in a batch, from 0 to 1.")
+        .kept().range(0, 1).follows(&["batch_node_count"]),
+    Arg::new("batch_node_count", Int, "batchNodeCount", AsParent, "The number of nodes in a batch.")
+        .kept().follows(&["batch_percentage"]),
     Arg::new("batch_soak_duration", Type::Form(&Form::GO_DURATION), "batchSoakDuration", AsParent,
-        "The pause after each batch.").kept().codec(SECONDS),
+        "The pause after each batch.")
+        .kept().codec(SECONDS),
 ];
 
 #[rustfmt::skip]
@@ -116,15 +130,18 @@ const NODE_DRAIN_CONFIG: Table = &[
     Arg::new("respect_pdb_during_node_pool_deletion", Bool, "respectPdbDuringNodePoolDeletion", AsParent,
         "Waits for disruption budgets, for up to an hour."),
     Arg::new("pdb_timeout_duration", Type::Form(&Form::GO_DURATION), "pdbTimeoutDuration", AsParent,
-        "How long to wait for disruption budgets.").codec(SECONDS),
+        "How long to wait for disruption budgets.")
+        .codec(SECONDS),
     Arg::new("grace_termination_duration", Type::Form(&Form::GO_DURATION), "graceTerminationDuration", AsParent,
-        "The longest grace period that a pod gets.").codec(SECONDS),
+        "The longest grace period that a pod gets.")
+        .codec(SECONDS),
 ];
 
 #[rustfmt::skip]
 const MAINTENANCE_POLICY: Table = &[
     Arg::new("exclusion_until_end_of_support", Block(EXCLUSION_UNTIL_END_OF_SUPPORT), "exclusionUntilEndOfSupport",
-        AsParent, "Keeps the pool on its version for as long as that is supported."),
+        AsParent,
+        "Keeps the pool on its version for as long as that is supported."),
 ];
 
 #[rustfmt::skip]
@@ -148,26 +165,32 @@ const QUEUED_PROVISIONING: Table = &[
 
 #[rustfmt::skip]
 const NETWORK_CONFIG: Table = &[
-    Arg::new("create_pod_range", Bool, "createPodRange", Replace,
-        "Makes a new secondary range for the pool's pods.").write_only(),
-    Arg::new("pod_range", Text, "podRange", AsParent,
-        "The name of the secondary range that pods take addresses from.").kept().derived_from(&["subnetwork"]),
+    Arg::new("create_pod_range", Bool, "createPodRange", Replace, "Makes a new secondary range for the pool's pods.")
+        .write_only(),
+    Arg::new("pod_range", Text, "podRange", AsParent, "The name of the secondary range that pods take addresses from.")
+        .kept().derived_from(&["subnetwork"]),
     Arg::new("pod_ipv4_cidr_block", Type::Form(&RANGE_OR_SIZE), "podIpv4CidrBlock", Replace,
-        "The addresses of a new pod range, or only its size, such as `/20`.").kept()
-        .derived_from(&["pod_range", "subnetwork"]),
-    Arg::new("enable_private_nodes", Bool, "enablePrivateNodes", RecreatesNodes,
-        "Gives the nodes no public address.").kept().via("nodeNetworkConfig.enablePrivateNodes"),
+        "The addresses of a new pod range, or only its size, such as `/20`.")
+        .kept().derived_from(&["pod_range", "subnetwork"]),
+    Arg::new("enable_private_nodes", Bool, "enablePrivateNodes", RecreatesNodes, "Gives the nodes no public address.")
+        .kept().via("nodeNetworkConfig.enablePrivateNodes"),
     Arg::new("subnetwork", Type::Form(&LINK), "subnetwork", AsParent, "The subnetwork that the nodes join.").kept(),
     Arg::new("accelerator_network_profile", Text, "acceleratorNetworkProfile", AsParent,
-        "`auto` lets GKE set up the networks that the accelerators need.").one_of(&["auto"]),
+        "`auto` lets GKE set up the networks that the accelerators need.")
+        .one_of(&["auto"]),
     Arg::new("additional_node_network_configs", Blocks(ADDITIONAL_NODE_NETWORK_CONFIGS), "additionalNodeNetworkConfigs",
-        AsParent, "Further network interfaces for each node.").kept(),
+        AsParent,
+        "Further network interfaces for each node.")
+        .kept(),
     Arg::new("additional_pod_network_configs", Blocks(ADDITIONAL_POD_NETWORK_CONFIGS), "additionalPodNetworkConfigs",
-        AsParent, "Further networks for pods."),
+        AsParent,
+        "Further networks for pods."),
     Arg::new("pod_cidr_overprovision_config", Block(POOL_OVERPROVISIONING), "podCidrOverprovisionConfig", AsParent,
-        "Whether each node reserves twice as many addresses as it has pods.").kept(),
+        "Whether each node reserves twice as many addresses as it has pods.")
+        .kept(),
     Arg::new("network_performance_config", Block(POOL_BANDWIDTH), "networkPerformanceConfig", RecreatesNodes,
-        "The nodes' bandwidth.").via("nodeNetworkConfig.networkPerformanceConfig"),
+        "The nodes' bandwidth.")
+        .via("nodeNetworkConfig.networkPerformanceConfig"),
 ];
 
 #[rustfmt::skip]
@@ -182,7 +205,8 @@ const ADDITIONAL_POD_NETWORK_CONFIGS: Table = &[
     Arg::new("secondary_pod_range", Text, "secondaryPodRange", AsParent,
         "The secondary range that pods take addresses from."),
     Arg::new("max_pods_per_node", Int, "maxPodsPerNode.maxPodsPerNode", AsParent,
-        "The most pods per node on this network.").kept().range(1, i64::MAX).codec(Codec::Quoted),
+        "The most pods per node on this network.")
+        .kept().range(1, i64::MAX).codec(Codec::Quoted),
 ];
 
 #[rustfmt::skip]
@@ -193,7 +217,8 @@ const POOL_OVERPROVISIONING: Table = &[
 #[rustfmt::skip]
 const POOL_BANDWIDTH: Table = &[
     Arg::new("total_egress_bandwidth_tier", Text, "totalEgressBandwidthTier", AsParent,
-        "`TIER_1` raises the limit on outgoing traffic.").required(),
+        "`TIER_1` raises the limit on outgoing traffic.")
+        .required(),
 ];
 
 const NAME_PREFIX: Limit =

@@ -46,6 +46,7 @@ const SERVED: Table = &[
     Arg::local("batching", Block(BATCHING), NOT_SERVED),
 ];
 
+#[rustfmt::skip]
 const EXTERNAL: Table = &[
     Arg::local("audience", Text, "The workload identity provider that trusts the token.").required(),
     Arg::local("service_account_email", Text, "The service account to act as.").required(),

@@ -1,5 +1,6 @@
 use poolwright_model::table::{Flow, Kind, rows};
-use poolwright_model::{Json, Stored, Surroundings, Update, Value, round_trip};
+use poolwright_model::testing::round_trip;
+use poolwright_model::{Json, LiveContext, Stored, Update, Value};
 use serde_json::json;
 
 use crate::{CLUSTER, POOL, SERVICE_ACCOUNT};
@@ -32,7 +33,7 @@ fn every_change_in_place_has_a_call() {
             is_sent
                 && is_in_place
                 && row.arg.ty.table().is_none()
-                && holders(&row.argument).all(|row| row.arg.via.is_none())
+                && holders(&row.argument).all(|row| row.arg.api.via.is_none())
         });
         // The requests for these two are built from the planned values, not from a patch.
         let lacking: Vec<_> =
@@ -58,7 +59,7 @@ fn a_size_that_an_earlier_release_read_in_spite_of_ignore_node_count_changes_is_
         let mut state = pool(5);
         state["initial_node_count"] = 2.into();
         let prior = Stored { state: POOL.upgrade(1, state).unwrap(), private: private.as_object().unwrap().clone() };
-        POOL.plan(&prior, &pool(wanted).into(), Surroundings::default()).planned.get("node_count").as_int()
+        POOL.plan(&prior, &pool(wanted).into(), LiveContext::default()).planned.get("node_count").as_int()
     };
     let earlier = json!({"poolwright": {"ours": ["ignore_node_count_changes"], "inherited": []}});
     assert_eq!([planned(earlier.clone(), 2), planned(earlier, 3)], [Some(5), Some(3)]);

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use poolwright_gke::{CLUSTER, POOL};
-use poolwright_model::{Json, Severity, Spec, Stored, Surroundings, Value, document};
+use poolwright_model::{Json, LiveContext, Severity, Spec, Stored, Value, document};
 
 use crate::{shared, shared_path};
 
@@ -16,7 +16,7 @@ fn values(spec: &Spec, document: &Json, url: &str) -> Value {
 
 fn errors(spec: &Spec, prior: Value, config: &Value, cluster: Option<Value>) -> Vec<String> {
     let prior = Stored { state: prior, private: Default::default() };
-    let findings = spec.plan(&prior, config, Surroundings { live: None, cluster }).findings;
+    let findings = spec.plan(&prior, config, LiveContext { live: None, cluster }).findings;
     let errors =
         spec.validate(config).into_iter().chain(findings).filter(|finding| finding.severity == Severity::Error);
     errors.map(|finding| format!("{}: {}", finding.code, finding.problem)).collect()

@@ -7,14 +7,14 @@ use poolwright_model::{Diagnostic, Json, Taint};
 use serde_json::json;
 
 #[derive(Clone, Debug, PartialEq)]
-pub struct Id {
+pub(super) struct Id {
     pub node: String,
     pub taints: Vec<Taint>,
 }
 
 impl Id {
     /// The document from which the resource's table reads its state.
-    pub fn document(&self) -> Json {
+    pub(super) fn document(&self) -> Json {
         json!({"@id": self.to_string(), "metadata": {"name": self.node}, "taints": self.taints})
     }
 }
@@ -53,6 +53,6 @@ impl fmt::Display for Id {
 }
 
 /// A node's name is a DNS subdomain, like the prefix of a taint's key.
-pub fn is_node_name(name: &str) -> bool {
+pub(super) fn is_node_name(name: &str) -> bool {
     Taint::check_key(&format!("{name}/a")).is_ok()
 }

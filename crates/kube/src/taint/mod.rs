@@ -13,20 +13,20 @@ use std::time::Duration;
 use async_trait::async_trait;
 use poolwright_cluster::{TaintChange, TaintOutcome};
 use poolwright_model::{
-    Action, Diagnostic, Diagnostics, Edit, Import, Job, Json, Path, Plan, Remote, Severity, Spec, Stop, Taint,
-    Unfinished, Value,
+    Action, Diagnostic, Diagnostics, Import, Job, Json, Path, Plan, Remote, Severity, Spec, Stop, Taint, Unfinished,
+    UpdateRequest, Value,
 };
 
 use crate::connection::{Connection, within_job};
 use id::Id;
 pub use spec::NODE_TAINT;
-pub use values::{may_hide_a_hard_taint, taints_in};
+pub use values::{has_unknown_hard_taint, taints_in};
 
 /// How long a plan waits for a node that it reads only to warn.
 const PLAN_READ_TIMEOUT: Duration = Duration::from_secs(10);
 const RECHECK_TIMEOUT: Duration = Duration::from_secs(5);
 
-pub struct NodeTaintRemote(pub Arc<Connection>);
+pub(crate) struct NodeTaintRemote(pub Arc<Connection>);
 
 fn id_in(state: &Value) -> Result<Id, Diagnostic> {
     state.get("id").as_str().unwrap_or_default().parse()
@@ -122,7 +122,7 @@ impl Remote for NodeTaintRemote {
         Ok(self.put(&[], planned, job).await?)
     }
 
-    async fn update(&self, edit: Edit<'_>, job: &Job) -> Result<Json, Diagnostic> {
+    async fn update(&self, edit: UpdateRequest<'_>, job: &Job) -> Result<Json, Diagnostic> {
         self.put(&id_in(edit.prior)?.taints, edit.planned, job).await
     }
 

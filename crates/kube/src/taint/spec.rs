@@ -35,18 +35,23 @@ pub const NODE_TAINT: Spec = Spec {
 
 #[rustfmt::skip]
 const ARGUMENTS: Table = &[
-    Arg::new("metadata", Type::Block(&[
-        Arg::new("name", Type::Text, "name", Update::Replace, "The node's name.").required(),
-    ]), "metadata", Update::Replace, "Names the node.").required(),
+    Arg::new("metadata", Type::Block(METADATA), "metadata", Update::Replace, "Names the node.").required(),
     Arg::new("taint", Type::Blocks(TAINT), "taints", Update::InPlace,
-        "A taint to put on the node. One key may appear with several effects.").required().keyed_by(&["key", "effect"]),
+        "A taint to put on the node. One key may appear with several effects.")
+        .required().keyed_by(&["key", "effect"]),
     Arg::local("force", Type::Bool,
-        "Takes over a taint that someone else has set with the same key and effect but another value. No other taint is touched."),
+        "Takes over a taint that someone else has set with the same key and effect but another value. No other taint \
+         is touched."),
     Arg::local("field_manager", Type::Text, "The name under which the node records our writes.")
         .defaulted(Lit::Text("Terraform"))
         .must(Requirement::new(Limit::Pattern(r"[^\x00-\x1f]{1,128}", "at most 128 printable characters")).timeless()),
     Arg::output("id", Type::Text, "@id", "The node's name, then each taint that this resource owns.")
         .follows(&["metadata", "taint"]),
+];
+
+#[rustfmt::skip]
+const METADATA: Table = &[
+    Arg::new("name", Type::Text, "name", Update::Replace, "The node's name.").required(),
 ];
 
 #[rustfmt::skip]
@@ -56,8 +61,7 @@ const TAINT: Table = &[
         .defaulted(Lit::Text("")),
     Arg::new("effect", Type::Text, "effect", Update::InPlace,
         "What happens to pods that do not tolerate it. `NoExecute` evicts them at once, past any disruption budget.")
-        .required()
-        .must(Requirement::new(Limit::OneOf(&["NoSchedule", "PreferNoSchedule", "NoExecute"])).timeless()),
+        .required().must(Requirement::new(Limit::OneOf(&["NoSchedule", "PreferNoSchedule", "NoExecute"])).timeless()),
 ];
 
 const KEY: Form = Form {

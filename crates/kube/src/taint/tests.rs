@@ -1,4 +1,4 @@
-use poolwright_model::{Action, Json, Stored, Surroundings, Value};
+use poolwright_model::{Action, Json, LiveContext, Stored, Value};
 use serde_json::json;
 
 use super::{Id, NODE_TAINT};
@@ -10,7 +10,7 @@ fn config(node: &str, taints: &[[&str; 3]]) -> Value {
 }
 
 fn codes(config: &Value) -> Vec<String> {
-    let planned = NODE_TAINT.plan(&Stored::default(), config, Surroundings::default());
+    let planned = NODE_TAINT.plan(&Stored::default(), config, LiveContext::default());
     NODE_TAINT.validate(config).into_iter().chain(planned.findings).map(|finding| finding.code).collect()
 }
 
@@ -81,5 +81,5 @@ fn upstreams_state_plans_nothing_even_with_no_refresh() {
     let prior = Stored { state: NODE_TAINT.upgrade(0, state).unwrap(), ..Stored::default() };
     let mut config = config("n", &[["a", "", "NoSchedule"], ["b", "1", "NoExecute"]]);
     *config.at_mut("taint.value").unwrap() = Value::Null;
-    assert_eq!(NODE_TAINT.plan(&prior, &config, Surroundings::default()).action(), Action::Keep);
+    assert_eq!(NODE_TAINT.plan(&prior, &config, LiveContext::default()).action(), Action::Keep);
 }

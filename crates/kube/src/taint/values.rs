@@ -1,6 +1,6 @@
 //! Reads the `taint` blocks of a resource's planned or prior values.
 
-use poolwright_model::{Effect, Taint, Value};
+use poolwright_model::{Taint, TaintEffect, Value};
 
 /// The taints in a resource's planned or prior values, without those that are still unknown.
 pub fn taints_in(values: &Value) -> Vec<Taint> {
@@ -14,8 +14,8 @@ pub fn taints_in(values: &Value) -> Vec<Taint> {
 }
 
 /// Whether a resource's planned values have a taint that is not yet known, and that could affect a pod.
-pub fn may_hide_a_hard_taint(planned: &Value) -> bool {
+pub fn has_unknown_hard_taint(planned: &Value) -> bool {
     let taints = planned.get("taint");
-    let is_soft = |taint: &Value| taint.get("effect").as_str() == Some(Effect::PreferNoSchedule.as_str());
+    let is_soft = |taint: &Value| taint.get("effect").as_str() == Some(TaintEffect::PreferNoSchedule.as_str());
     taints.is_unknown() || taints.items().iter().any(|taint| taint.has_unknown() && !is_soft(taint))
 }

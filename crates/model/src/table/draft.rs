@@ -86,7 +86,7 @@ impl Position {
 }
 
 impl Draft {
-    pub fn new(
+    pub(crate) fn new(
         table: Table,
         config: &Value,
         prior: &Value,
@@ -100,7 +100,7 @@ impl Draft {
     }
 
     /// The planned values, with what the cloud will choose as unknown.
-    pub fn finish(&self, changes: &[Change]) -> Value {
+    pub(crate) fn finish(&self, changes: &[Change]) -> Value {
         let has_changed_source = |value: &MaybeUnknown| {
             changes.iter().any(|change| touches(change, &value.path, value.arg.omission.follows))
         };
@@ -113,14 +113,14 @@ impl Draft {
     }
 
     /// The values for the rules, without those that the cloud will choose again.
-    pub fn without_stale(&self, changes: &[Change]) -> Value {
+    pub(crate) fn without_stale(&self, changes: &[Change]) -> Value {
         self.replacing(
             |value| value.is_stale(changes),
             |arg| if arg.ty.is_block() { arg.ty.zero() } else { Value::Null },
         )
     }
 
-    pub fn deleted(&self, changes: &[Change]) -> Vec<Deleted> {
+    pub(crate) fn deleted(&self, changes: &[Change]) -> Vec<Deleted> {
         let updated = self.deleted.iter().cloned().map(|Deleted { path, effect }| {
             let is_stale = self.maybe_unknown.iter().any(|value| value.path == path && value.is_stale(changes));
             Deleted { path, effect: if is_stale { Deletion::ChosenAgain } else { effect } }

@@ -38,7 +38,7 @@ impl Arg {
 
 impl Evaluator<'_> {
     /// For a saved plan, `least` is the same block without what may have been omitted.
-    pub fn block(&mut self, table: Table, subject: Subject<'_>, least: Option<Subject<'_>>, path: &Path) {
+    pub(crate) fn block(&mut self, table: Table, subject: Subject<'_>, least: Option<Subject<'_>>, path: &Path) {
         let argument = path.argument();
         for rule in self.rules.iter().filter(|set| set.under == argument).flat_map(|set| set.rules) {
             let outcome = match &least {

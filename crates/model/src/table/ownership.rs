@@ -37,7 +37,7 @@ type OwnedValues<'a> = BTreeMap<String, (&'static Arg, &'a Value, &'a Value)>;
 impl Ownership {
     /// Reads the record in `private`. A value that it does not list counts as inherited if it looks like upstream's
     /// default.
-    pub fn of(table: Table, stored: &Stored) -> Self {
+    pub(crate) fn of(table: Table, stored: &Stored) -> Self {
         let known = stored.private.get(PRIVATE_KEY).and_then(|json| Self::deserialize(json).ok());
         let known = known.unwrap_or_else(|| Self { handed_over: !stored.state.is_null(), ..Self::default() });
         known.sort(owned_values(table, &stored.state), |name, (arg, block, value)| {
@@ -46,7 +46,7 @@ impl Ownership {
     }
 
     /// A value becomes ours once we have applied it. One that we only read is inherited.
-    pub fn after(&self, table: Table, prior: &Value, planned: &Value, state: &Value) -> Self {
+    pub(crate) fn after(&self, table: Table, prior: &Value, planned: &Value, state: &Value) -> Self {
         let (prior, planned) = (owned_values(table, prior), owned_values(table, planned));
         self.sort(owned_values(table, state), |name, _| match planned.get(name) {
             None | Some((_, _, Value::Unknown)) => true,
@@ -71,7 +71,7 @@ impl Ownership {
     ///
     /// Being in the configuration is not enough, as `ignore_changes` puts prior values there. The apply's configuration
     /// lacks those values, so the plan has to work this out.
-    pub fn plan_applied(&mut self, table: Table, [config, prior, planned]: [&Value; 3]) {
+    pub(crate) fn plan_applied(&mut self, table: Table, [config, prior, planned]: [&Value; 3]) {
         let mut applying = BTreeSet::new();
         each_configured(table, [config, prior, planned], "", &mut |name, is_changed| {
             if is_changed || self.applied.contains(&name) {
@@ -81,37 +81,37 @@ impl Ownership {
         self.applying = applying;
     }
 
-    pub fn record_applied(&mut self, has_failed: bool) {
+    pub(crate) fn record_applied(&mut self, has_failed: bool) {
         // After a failure, what was to be switched off may still be on.
         self.applied.retain(|_| has_failed);
         self.applied.append(&mut self.applying);
     }
 
-    pub fn record_inverted(&mut self, names: Vec<String>) {
+    pub(crate) fn record_inverted(&mut self, names: Vec<String>) {
         self.inverted = names.into_iter().collect();
     }
 
-    pub fn is_inherited(&self, name: &str) -> bool {
+    pub(crate) fn is_inherited(&self, name: &str) -> bool {
         self.inherited.contains(name)
     }
 
-    pub fn was_applied(&self, name: &str) -> bool {
+    pub(crate) fn was_applied(&self, name: &str) -> bool {
         self.applied.contains(name)
     }
 
-    pub fn is_inverted(&self, name: &str) -> bool {
+    pub(crate) fn is_inverted(&self, name: &str) -> bool {
         self.inverted.contains(name)
     }
 
-    pub fn has_inverted_flags(&self) -> bool {
+    pub(crate) fn has_inverted_flags(&self) -> bool {
         !self.inverted.is_empty()
     }
 
-    pub fn is_handed_over(&self) -> bool {
+    pub(crate) fn is_handed_over(&self) -> bool {
         self.handed_over
     }
 
-    pub fn store(&self, mut private: Private) -> Private {
+    pub(crate) fn store(&self, mut private: Private) -> Private {
         private.insert(PRIVATE_KEY.to_owned(), serde_json::to_value(self).unwrap_or_default());
         private
     }

@@ -69,7 +69,7 @@ const SPOT_SURGE: Rule = Rule {
         (is_spot && !pool.planned.at("upgrade.max_surge").is_null()).then(String::new)
     },
 };
-pub static SPEC: Spec =
+pub(crate) static SPEC: Spec =
     Spec { rules: &[RuleSet { under: "", rules: &[SPOT_SURGE] }], ..Spec::new("test", "pool", 1, POOL, "") };
 
 #[derive(Default)]
@@ -124,9 +124,9 @@ impl Remote for Api {
 }
 
 /// Stands for a value that is not known until apply.
-pub const UNKNOWN: &str = "(unknown)";
+pub(crate) const UNKNOWN: &str = "(unknown)";
 
-pub fn config(json: Json) -> Value {
+pub(crate) fn config(json: Json) -> Value {
     fn mark(value: Value) -> Value {
         match value {
             Value::String(text) if text == UNKNOWN => Value::Unknown,
@@ -142,7 +142,7 @@ pub fn config(json: Json) -> Value {
     config
 }
 
-pub struct World {
+pub(crate) struct World {
     cloud: Arc<Mutex<Cloud>>,
     pub resource: Arc<dyn Resource>,
     pub stored: Stored,
@@ -153,30 +153,30 @@ fn now<T>(future: impl Future<Output = T>) -> T {
 }
 
 impl World {
-    pub fn new(waivers: &str) -> Self {
+    pub(crate) fn new(waivers: &str) -> Self {
         let cloud = Arc::<Mutex<Cloud>>::default();
         Self { resource: resource(Api(cloud.clone()), &Waivers::parse(waivers)), cloud, stored: Stored::default() }
     }
 
-    pub fn created(json: Json) -> Self {
+    pub(crate) fn created(json: Json) -> Self {
         let mut world = Self::new("");
         world.apply(json);
         world
     }
 
     /// With a state that another provider wrote.
-    pub fn handed_over(state: Json, live: Json) -> Self {
+    pub(crate) fn handed_over(state: Json, live: Json) -> Self {
         let mut world = Self::new("");
         world.stored.state = world.resource.upgrade(1, state).unwrap();
         world.cloud.lock().unwrap().live = live;
         world
     }
 
-    pub fn import(&mut self) {
+    pub(crate) fn import(&mut self) {
         self.stored = now(self.resource.import(Import::Id("1".into()), &Stop::default())).unwrap();
     }
 
-    pub fn plan(&mut self, json: Json) -> Planned {
+    pub(crate) fn plan(&mut self, json: Json) -> Planned {
         if !self.stored.state.is_null() {
             self.stored = now(self.resource.read(self.stored.clone(), &Stop::default())).unwrap().unwrap();
         }
@@ -184,7 +184,7 @@ impl World {
     }
 
     #[track_caller]
-    pub fn assert_quiet(&mut self, json: Json) {
+    pub(crate) fn assert_quiet(&mut self, json: Json) {
         let plan = self.plan(json);
         assert_eq!(conform(SPEC.args, &plan.planned.state), conform(SPEC.args, &self.stored.state));
         assert_eq!(plan.diagnostics, vec![]);
@@ -192,7 +192,7 @@ impl World {
 
     /// Applies in place, checks that the next plan is empty, and returns the number of writes.
     #[track_caller]
-    pub fn apply(&mut self, json: Json) -> usize {
+    pub(crate) fn apply(&mut self, json: Json) -> usize {
         let before = self.cloud.lock().unwrap().writes;
         let plan = self.plan(json.clone());
         assert!(plan.replace.is_empty() && !plan.diagnostics.iter().any(Diagnostic::is_error), "{plan:?}");
@@ -204,7 +204,7 @@ impl World {
         self.cloud.lock().unwrap().writes - before
     }
 
-    pub fn apply_and_fail(&mut self, json: Json) {
+    pub(crate) fn apply_and_fail(&mut self, json: Json) {
         self.cloud.lock().unwrap().fails_after_writing = true;
         let (planned, config) = (self.plan(json.clone()).planned, json.into());
         let applied = now(self
@@ -214,15 +214,15 @@ impl World {
         self.stored = applied.stored;
     }
 
-    pub fn live(&self, path: &str) -> Json {
+    pub(crate) fn live(&self, path: &str) -> Json {
         document::get(&self.cloud.lock().unwrap().live, path).clone()
     }
 
-    pub fn meddle(&self, path: &str, value: Json) {
+    pub(crate) fn meddle(&self, path: &str, value: Json) {
         document::set(&mut self.cloud.lock().unwrap().live, path, value);
     }
 
-    pub fn action(&self, json: Json) -> Action {
+    pub(crate) fn action(&self, json: Json) -> Action {
         SPEC.plan(&self.stored, &config(json), LiveContext { live: Some(self.live("")), cluster: None }).action()
     }
 }

@@ -7,7 +7,7 @@ use rmp::decode as read;
 
 /// The messages never quote the value, which may be a secret.
 #[derive(Debug, PartialEq, thiserror::Error)]
-pub enum DecodeError {
+pub(crate) enum DecodeError {
     #[error("The value ends early.")]
     Truncated,
     #[error("Bytes follow the value.")]
@@ -21,7 +21,7 @@ pub enum DecodeError {
 type Decoded<T> = Result<T, DecodeError>;
 
 /// Safe on malformed input: `ty` bounds the recursion, and a length prefix alone allocates nothing.
-pub fn decode(mut input: &[u8], ty: &Type) -> Decoded<Value> {
+pub(crate) fn decode(mut input: &[u8], ty: &Type) -> Decoded<Value> {
     let value = value(&mut input, ty)?;
     if input.is_empty() { Ok(value) } else { Err(DecodeError::Trailing) }
 }

@@ -3,7 +3,7 @@ use poolwright_model::{Diagnostic, Diagnostics, Value};
 use rmp::encode::{self as write, ByteBuf};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Unknowns {
+pub(crate) enum Unknowns {
     Kept,
     /// Only a plan may hold an unknown. In a state, one would fail the apply and taint a healthy object.
     AsNull,
@@ -12,7 +12,7 @@ pub enum Unknowns {
 /// Writes what the schema declares: a missing attribute is null, and a missing list of blocks is empty.
 ///
 /// A part that does not fit its type is reported and written as null, so that the engine still saves the rest.
-pub fn encode(value: &Value, block: &Block, unknowns: Unknowns, problems: &mut Diagnostics) -> Vec<u8> {
+pub(crate) fn encode(value: &Value, block: &Block, unknowns: Unknowns, problems: &mut Diagnostics) -> Vec<u8> {
     let mut encoder = Encoder { out: ByteBuf::new(), unknowns, names: Vec::new(), problems };
     encoder.block(value, block);
     encoder.out.into_vec()

@@ -5,11 +5,11 @@ mod encode;
 #[cfg(test)]
 mod tests;
 
-pub use decode::decode;
-pub use encode::{Unknowns, encode};
+pub(crate) use decode::decode;
+pub(crate) use encode::{Unknowns, encode};
 
-pub const NULL: &[u8] = &[0xc0];
+pub(crate) const NULL: &[u8] = &[0xc0];
 
-pub fn is_null(bytes: &[u8]) -> bool {
+pub(crate) fn is_null(bytes: &[u8]) -> bool {
     bytes.is_empty() || bytes == NULL
 }

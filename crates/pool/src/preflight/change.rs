@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use poolwright_forecast::counted;
-use poolwright_model::{Action, Json, Path, Plan, Stored, Surroundings, Update, Value};
+use poolwright_model::{Action, Json, LiveContext, Path, Plan, Stored, Update, Value};
 
 use crate::size::Sizing;
 use crate::{Bounds, PoolEdit, PoolFormat, PoolManager, PoolResource};
@@ -63,7 +63,7 @@ impl PoolResource {
     /// The plan, with a replacement planned as the create that it is.
     pub fn as_created<'a>(&self, plan: &'a Plan) -> Cow<'a, Plan> {
         match plan.action() {
-            Action::Replace => Cow::Owned(self.spec.plan(&Stored::default(), &plan.config, Surroundings::default())),
+            Action::Replace => Cow::Owned(self.spec.plan(&Stored::default(), &plan.config, LiveContext::default())),
             _ => Cow::Borrowed(plan),
         }
     }

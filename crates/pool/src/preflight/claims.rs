@@ -6,7 +6,7 @@ use poolwright_forecast::some_of;
 use poolwright_model::{Json, PreflightRule};
 
 use super::change::{Nodes, PoolChange, Rollout, Usage, ceiling};
-use super::violation::Found;
+use super::violation::Violation;
 use crate::{Condition, PoolFormat};
 
 /// One of the cloud's quotas, as it is now.
@@ -157,14 +157,14 @@ impl Claims {
     }
 
     /// Builds a violation, and attributes it to the change that takes the most.
-    fn found(&self, rule: &'static PreflightRule, mut particulars: String) -> Option<Found> {
+    fn found(&self, rule: &'static PreflightRule, mut particulars: String) -> Option<Violation> {
         let growing = || self.changes.iter().filter(|claim| claim.usage().grows());
         let weight = |Usage { before, peak, at_most, .. }| (peak.saturating_sub(before), at_most[1]);
         let largest = growing().max_by_key(|claim| weight(claim.usage()))?;
         if largest.nodes.rollout == Rollout::Rotate && self.added() > 0 {
             particulars += " A rotation with `strategy = \"delete_first\"` needs no temporary pool, but has an outage.";
         }
-        Some(Found { change: largest.change, rule, particulars, doubt: growing().find_map(|claim| claim.doubt) })
+        Some(Violation { change: largest.change, rule, particulars, doubt: growing().find_map(|claim| claim.doubt) })
     }
 
     fn purpose(&self) -> String {
@@ -177,7 +177,7 @@ impl Claims {
     }
 
     /// The most serious of `rules` that the claims break, if any.
-    pub fn against_quota(&self, quota: &Quota, rules: &QuotaRules) -> Option<Found> {
+    pub fn against_quota(&self, quota: &Quota, rules: &QuotaRules) -> Option<Violation> {
         let (Quota { name, unit, limit, used }, need) = (quota, self.added());
         let free = used.map(|used| limit.saturating_sub(used));
         let state = free.map_or_else(|| format!("the limit is {limit}"), |free| format!("{free} of {limit} are free"));
@@ -187,16 +187,16 @@ impl Claims {
             return short(rules.limit);
         }
         if free.is_some_and(|free| need > free) {
-            return short(rules.free).map(|found| Found { doubt: None, ..found });
+            return short(rules.free).map(|found| Violation { doubt: None, ..found });
         }
         let most = sum(self.usages().map(|it| it.at_most[1].saturating_sub(it.before)));
         let particulars = format!("{name}: at the ceiling it needs {most} {unit}, and {state}.");
         let is_short = self.raises_a_ceiling() && most > free.unwrap_or(*limit);
-        self.found(rules.ceiling, particulars).filter(|_| is_short).map(|found| Found { doubt: None, ..found })
+        self.found(rules.ceiling, particulars).filter(|_| is_short).map(|found| Violation { doubt: None, ..found })
     }
 
     /// The most serious of `rules` that the claims break, if any.
-    pub fn against_range(&self, range: &Range, rules: &RangeRules) -> Option<Found> {
+    pub fn against_range(&self, range: &Range, rules: &RangeRules) -> Option<Violation> {
         let (Range { name, unit, size, free }, need, total) = (range, self.added(), self.total());
         if need > 0 && total > *size {
             let (purpose, rest) = (self.purpose(), total.saturating_sub(need));
@@ -207,12 +207,12 @@ impl Claims {
         if let Some((rule, free)) = rules.free.zip(free.filter(|free| need > *free)) {
             let particulars =
                 format!("{name} has {free} of {size} {unit} free. The change needs {need}, for {}.", self.purpose());
-            return self.found(rule, particulars).map(|found| Found { doubt: None, ..found });
+            return self.found(rule, particulars).map(|found| Violation { doubt: None, ..found });
         }
         let most = self.others[1].saturating_add(sum(self.usages().map(|it| it.at_most[1])));
         let particulars = format!("{name} has {size} {unit}, and the pools need {most} at their ceilings.");
         let is_short = rules.warns_at_ceiling && self.raises_a_ceiling() && most > *size;
         let doubt = Some("The change itself fits, but the autoscaler will not get that far.");
-        self.found(rules.size, particulars).filter(|_| is_short).map(|found| Found { doubt, ..found })
+        self.found(rules.size, particulars).filter(|_| is_short).map(|found| Violation { doubt, ..found })
     }
 }

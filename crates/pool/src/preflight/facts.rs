@@ -51,14 +51,14 @@ impl From<Error> for ReadFailure {
 }
 
 /// The reads for one resource's plan: their shared deadline, and which of them failed.
-pub struct Reading {
+pub struct FactReads {
     /// The job to send the requests under.
     pub job: Job,
     deadline: Instant,
     gaps: Mutex<Vec<(Source, ReadFailure)>>,
 }
 
-impl Reading {
+impl FactReads {
     /// Starts the time limit that all of the resource's reads share.
     pub fn start(job: &Job) -> Self {
         let job = job.follow_up(job.stop.clone(), TIME_LIMIT);
@@ -129,7 +129,7 @@ impl<T> Facts<T> {
     pub async fn get(
         &self,
         key: &str,
-        reading: &Reading,
+        reading: &FactReads,
         read: impl Future<Output = Result<T, Error>>,
     ) -> Option<Arc<T>> {
         let slot = lock(&self.slots).entry(key.to_lowercase()).or_default().clone();

@@ -19,16 +19,14 @@ use poolwright_model::{Arg, Diagnostic, Job, Json, PreflightRule, Severity, Type
 
 pub use self::change::{ClusterPlan, Nodes, PoolChange, Rollout, Usage};
 pub use self::claims::{Claim, Claims, Quota, QuotaRules, Range, RangeRules};
-pub use self::facts::{Facts, Reading, Source};
-pub use self::violation::Found;
+pub use self::facts::{FactReads, Facts, Source};
+pub use self::violation::Violation;
 use crate::{PoolFormat, lock};
 
 /// The provider block's `preflight` argument.
-pub const PREFLIGHT: Arg = Arg::local(
-    "preflight",
-    Type::Bool,
-    "Set to `false` to keep plans from asking the cloud about sizes, zones, quota, addresses and versions.",
-);
+#[rustfmt::skip]
+pub const PREFLIGHT: Arg = Arg::local("preflight", Type::Bool,
+    "Set to `false` to keep plans from asking the cloud about sizes, zones, quota, addresses and versions.");
 
 /// The entry under which a provider lists its warning about facts that could not be read, so that it can be waived.
 pub const fn skipped_rule(code: &'static str) -> PreflightRule {
@@ -136,7 +134,7 @@ impl Preflight {
 
     /// Warns, once a run, of the facts that could not be read. `code` is that of the provider's [`skipped_rule`].
     /// `role` is a sentence that names a role with every permission, as later resources may lack further ones.
-    pub fn tell_of_gaps(&self, code: &str, role: &str, reading: &Reading, job: &Job) {
+    pub fn warn_of_unread_facts(&self, code: &str, role: &str, reading: &FactReads, job: &Job) {
         let gaps = reading.gaps();
         if !gaps.is_empty() && !self.has_told_of_gaps.swap(true, Ordering::Relaxed) {
             let role = if reading.lacks_a_right() { format!("{role} ") } else { String::new() };

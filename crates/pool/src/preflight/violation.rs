@@ -6,7 +6,7 @@ use super::change::PoolChange;
 
 /// A broken rule, and the position of the change that breaks it.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Found {
+pub struct Violation {
     /// An index into [`ClusterPlan::changes`].
     pub change: usize,
     /// The rule that is broken.
@@ -17,7 +17,7 @@ pub struct Found {
     pub doubt: Option<&'static str>,
 }
 
-impl Found {
+impl Violation {
     /// One finding for each rule and change, each with the position of its change.
     pub fn merged(found: Vec<Self>, changes: &[PoolChange]) -> Vec<(usize, Finding)> {
         let mut merged: Vec<Self> = Vec::new();

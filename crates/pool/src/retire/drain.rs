@@ -63,7 +63,7 @@ pub(super) struct DrainRun<'a> {
 }
 
 impl<'a> DrainRun<'a> {
-    pub fn new(
+    pub(super) fn new(
         operation: &'a Operation<'a>,
         kubernetes: Arc<dyn Kubernetes>,
         watch: Watch,
@@ -95,7 +95,7 @@ impl<'a> DrainRun<'a> {
         &self.retirement.retired.pool.name
     }
 
-    pub async fn run(&mut self, job: &Job) -> Result<DrainOutcome, Failure> {
+    pub(super) async fn run(&mut self, job: &Job) -> Result<DrainOutcome, Failure> {
         // The drain has time limits of its own, so only one that the user wrote cuts it short.
         let _paused = (!job.is_timeout_written).then(|| PausedTimeout::new(job));
         let mut is_fresh = false;
@@ -128,7 +128,7 @@ impl<'a> DrainRun<'a> {
     }
 
     /// Lists the cluster again to confirm that the pool is drained. `None` if it is not.
-    pub async fn verify(&mut self, job: &Job) -> Result<Option<DrainEvidence>, Failure> {
+    pub(super) async fn verify(&mut self, job: &Job) -> Result<Option<DrainEvidence>, Failure> {
         self.refresh(job).await?;
         if self.decide()?.status != DrainStatus::Done {
             return Ok(None);
@@ -145,7 +145,7 @@ impl<'a> DrainRun<'a> {
         }))
     }
 
-    pub fn leaves_forbidden_pods(&self) -> bool {
+    pub(super) fn leaves_forbidden_pods(&self) -> bool {
         self.watch.observed.borrow().view.pods.values().any(|pod| self.forbidden.contains(&pod.uid))
     }
 
@@ -302,7 +302,7 @@ impl<'a> DrainRun<'a> {
     }
 
     /// Warns the user of everything that the drain stopped waiting for.
-    pub fn warn_of_exemptions(&self, job: &Job) {
+    pub(super) fn warn_of_exemptions(&self, job: &Job) {
         let pool = self.pool();
         let warn = |summary: String, lead: &str, lines: Vec<String>| {
             if !lines.is_empty() {

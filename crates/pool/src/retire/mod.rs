@@ -66,7 +66,7 @@ pub(crate) struct RetireError {
 }
 
 impl Operation<'_> {
-    pub async fn retire(&self, retirement: &Retirement<'_>, job: &Job) -> Result<(), RetireError> {
+    pub(crate) async fn retire(&self, retirement: &Retirement<'_>, job: &Job) -> Result<(), RetireError> {
         let mut is_suspended = false;
         let failure = match self.drain_and_delete(retirement, &mut is_suspended, job).await {
             Ok(()) => return Ok(()),
@@ -267,7 +267,7 @@ impl Operation<'_> {
 
     /// Uncordons the pool, restores its autoscaler and removes the deletion mark. Kubernetes and the cloud each get a
     /// time limit of their own. Returns a sentence for each step that failed.
-    pub async fn restore(
+    pub(crate) async fn restore(
         &self,
         PoolWithBounds { pool, bounds }: PoolWithBounds<'_>,
         left: Leftovers,

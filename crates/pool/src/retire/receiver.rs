@@ -5,7 +5,7 @@ use std::time::Duration;
 use poolwright_cluster::NodeEdit;
 use poolwright_drain::Node;
 use poolwright_forecast::{counted, is_startup_taint};
-use poolwright_model::{Diagnostic, Effect, Job, Taint};
+use poolwright_model::{Diagnostic, Job, Taint, TaintEffect};
 use tokio::time::Instant;
 
 use super::PoolWithBounds;
@@ -123,8 +123,9 @@ impl Operation<'_> {
             declared.contains(taint) && !nodes.is_empty() && nodes.iter().all(|node| !node.taints.contains(taint))
         };
         let mut taints = (self.format.describe)(&pool.document).shape.taints;
-        taints
-            .retain(|taint| taint.effect != Effect::PreferNoSchedule && (is_startup_taint(taint) || is_lifted(taint)));
+        taints.retain(|taint| {
+            taint.effect != TaintEffect::PreferNoSchedule && (is_startup_taint(taint) || is_lifted(taint))
+        });
         taints
     }
 }

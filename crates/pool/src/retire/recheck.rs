@@ -1,7 +1,7 @@
 //! The forecast, made again once the nodes that are to take the pods are really there.
 
 use poolwright_drain::{Policy, Stranded};
-use poolwright_forecast::{Change, Drain, Fate, forecast};
+use poolwright_forecast::{ClusterChange, DrainMode, Fate, forecast};
 use poolwright_model::Job;
 
 use super::Retirement;
@@ -30,7 +30,7 @@ impl Operation<'_> {
         let pools = self.pools(job).await?;
         let mut pools = self.format.pools(pools.iter().map(|pool| &pool.document));
         pools.auto_provisioning = self.cloud.auto_provisioning(job).await;
-        let change = Change::DeletePool { name: name.clone(), drain: Drain::HonoursAnnotations };
+        let change = ClusterChange::DeletePool { name: name.clone(), drain: DrainMode::HonoursAnnotations };
         let forecast = forecast(&snapshot, &pools, &[change]);
         if let Stranded::IsIgnored { except } = &mut policy.stranded {
             let workloads = |fate| forecast.with_fate(fate).map(|pod| (pod.namespace.clone(), pod.workload.clone()));

@@ -44,7 +44,7 @@ impl From<Diagnostic> for RetireError {
 }
 
 impl Rotation<'_> {
-    pub async fn run(&mut self, steps: &[RotationStep], job: &Job) -> Result<(), Diagnostic> {
+    pub(super) async fn run(&mut self, steps: &[RotationStep], job: &Job) -> Result<(), Diagnostic> {
         let Operation { reporter, settings, name, .. } = self.operation;
         for (position, step) in steps.iter().enumerate() {
             reporter.step(Activity::Rotation, position + 1, steps.len(), &step.describe(settings.deletes_first));

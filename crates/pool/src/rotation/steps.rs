@@ -31,7 +31,7 @@ pub(crate) enum RotationStep {
 }
 
 impl RotationStep {
-    pub fn describe(&self, deletes_first: bool) -> String {
+    pub(crate) fn describe(&self, deletes_first: bool) -> String {
         match self {
             Self::CreateTemporary(pool) if deletes_first => {
                 format!("create {pool} with no nodes, to record the rotation")
@@ -74,7 +74,7 @@ impl DesiredPool<'_> {
     /// The digest also covers arguments that the changes newly set, even in place. No state records those until the
     /// rotation ends. If the user removed one meanwhile, it would be copied from the temporary pool to the new one as
     /// if someone else had set it.
-    pub fn digest(&self, format: &PoolFormat) -> String {
+    pub(crate) fn digest(&self, format: &PoolFormat) -> String {
         let is_newly_set = |it: &&&Change| {
             let may_gain = it.before.is_zero() || is_collection(it);
             it.update == Update::InPlace && matches!(it.arg.kind, Kind::Owned) && may_gain && !it.after.is_zero()

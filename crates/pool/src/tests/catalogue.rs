@@ -32,7 +32,7 @@ static SPEC: Spec = Spec::new(
 );
 
 /// A machine has four CPUs unless the catalogue says otherwise.
-pub fn describe(pool: &Json) -> forecast::Pool {
+pub(super) fn describe(pool: &Json) -> forecast::Pool {
     let cpus = MachineSize::grafted_in(pool).map_or(4, |size| size.cpus);
     let allocatable = Allocatable {
         machine_cpus: cpus,

@@ -17,10 +17,10 @@ use tokio::time::Instant;
 use crate::kubernetes::Api;
 use crate::world::{Shared, World};
 
-pub const POOL_LABEL: &str = "pool";
+pub(crate) const POOL_LABEL: &str = "pool";
 
 /// Formats that delete as AKS, GKE and EKS do. EKS has no budget-aware delete.
-pub static FORMATS: [PoolFormat; 3] = [
+pub(crate) static FORMATS: [PoolFormat; 3] = [
     format(BudgetAwareDelete::ByDefault),
     format(BudgetAwareDelete::OnRequest),
     format(BudgetAwareDelete::Unavailable),
@@ -72,7 +72,7 @@ const CONDITIONS: [Condition; 5] =
     [Condition::Ready, Condition::Creating, Condition::Updating, Condition::Deleting, Condition::Failed];
 
 #[derive(Clone, Debug)]
-pub struct CloudPool {
+pub(crate) struct CloudPool {
     pub id: u32,
     pub name: String,
     pub image: i64,
@@ -91,11 +91,11 @@ pub struct CloudPool {
 }
 
 impl CloudPool {
-    pub fn timers(&self) -> impl Iterator<Item = Instant> {
+    pub(crate) fn timers(&self) -> impl Iterator<Item = Instant> {
         [self.operation.map(|(end, _)| end), self.joins_at, self.shrinks_at].into_iter().flatten()
     }
 
-    pub fn document(&self) -> Json {
+    pub(crate) fn document(&self) -> Json {
         let phase = CONDITIONS.iter().position(|condition| *condition == self.condition);
         let mut pool = json!({"called": self.name, "image": self.image, "machines": self.machines, "phase": phase});
         document::set(&mut pool, "ceiling", self.ceiling);
@@ -116,7 +116,7 @@ enum Fault {
 }
 
 impl World {
-    pub fn pool(&mut self, name: &str) -> Option<&mut CloudPool> {
+    pub(crate) fn pool(&mut self, name: &str) -> Option<&mut CloudPool> {
         self.pools.iter_mut().find(|pool| pool.name == name)
     }
 
@@ -138,7 +138,7 @@ impl World {
         (pool.condition, pool.operation, pool.etag) = (condition, Some((end, fails)), etag);
     }
 
-    pub fn add_pool(&mut self, pool: &Json, fails: bool) {
+    pub(crate) fn add_pool(&mut self, pool: &Json, fails: bool) {
         let (name, id) = (pool["called"].as_str().unwrap(), self.id());
         self.pools.push(CloudPool {
             id,
@@ -157,7 +157,7 @@ impl World {
         self.begin(name, Condition::Creating, fails);
     }
 
-    pub fn run_cloud(&mut self) {
+    pub(crate) fn run_cloud(&mut self) {
         let now = Instant::now();
         for pool in self.pools.clone() {
             let name = &pool.name;
@@ -202,7 +202,7 @@ impl World {
 }
 
 /// One provider process's client for the cloud.
-pub struct Client {
+pub(crate) struct Client {
     pub world: Shared,
     pub format: &'static PoolFormat,
 }

@@ -12,11 +12,11 @@ use crate::cloud::{CloudPool, POOL_LABEL};
 use crate::world::World;
 
 /// The pool that no test changes, and that takes only workloads which run anywhere.
-pub const SYSTEM: &str = "system";
-pub const BAD_IMAGE: i64 = 2;
+pub(crate) const SYSTEM: &str = "system";
+pub(crate) const BAD_IMAGE: i64 = 2;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Kind {
+pub(crate) enum Kind {
     Deployment,
     /// It makes its pods in order, each once the one before is Ready.
     StatefulSet,
@@ -29,7 +29,7 @@ pub enum Kind {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Placement {
+pub(crate) enum Placement {
     Anywhere,
     /// On any pool but the system's.
     Workers,
@@ -38,7 +38,7 @@ pub enum Placement {
 }
 
 #[derive(Clone, Debug)]
-pub struct Workload {
+pub(crate) struct Workload {
     pub id: WorkloadId,
     pub kind: Kind,
     pub replicas: u32,
@@ -56,7 +56,7 @@ pub struct Workload {
 }
 
 #[derive(Clone, Debug)]
-pub struct SimPod {
+pub(crate) struct SimPod {
     pub pod: Pod,
     pub workload: usize,
     /// When it turns Ready, or has stopped.
@@ -65,63 +65,63 @@ pub struct SimPod {
 }
 
 impl SimPod {
-    pub fn is_ready(&self) -> bool {
+    pub(crate) fn is_ready(&self) -> bool {
         self.pod.state == PodState::Ready
     }
 
-    pub fn is_terminating(&self) -> bool {
+    pub(crate) fn is_terminating(&self) -> bool {
         matches!(self.pod.state, PodState::Terminating { .. })
     }
 }
 
-pub fn labels(pairs: &[(&str, &str)]) -> Labels {
+pub(crate) fn labels(pairs: &[(&str, &str)]) -> Labels {
     pairs.iter().map(|(key, value)| (Arc::from(*key), Arc::from(*value))).collect::<BTreeMap<_, _>>().into()
 }
 
-pub fn pool_of(node: &Node) -> &str {
+pub(crate) fn pool_of(node: &Node) -> &str {
     node.labels.get(POOL_LABEL).unwrap()
 }
 
 impl World {
-    pub fn pods_of(&self, workload: usize) -> impl Iterator<Item = &SimPod> {
+    pub(crate) fn pods_of(&self, workload: usize) -> impl Iterator<Item = &SimPod> {
         self.pods.values().filter(move |pod| pod.workload == workload)
     }
 
-    pub fn ready(&self, workload: usize) -> u32 {
+    pub(crate) fn ready(&self, workload: usize) -> u32 {
         self.pods_of(workload).filter(|pod| pod.is_ready()).count() as u32
     }
 
     /// A Node's uid is its name.
-    pub fn node_of(&self, pod: &SimPod) -> Option<&Node> {
+    pub(crate) fn node_of(&self, pod: &SimPod) -> Option<&Node> {
         self.nodes.get(pod.pod.node.as_ref()?)
     }
 
-    pub fn pods_on(&self, pool: &str) -> impl Iterator<Item = &SimPod> {
+    pub(crate) fn pods_on(&self, pool: &str) -> impl Iterator<Item = &SimPod> {
         self.pods.values().filter(move |pod| self.node_of(pod).is_some_and(|node| pool_of(node) == pool))
     }
 
     /// `None` if the workload has no budget.
-    pub fn disruptions_allowed(&self, index: usize) -> Option<u32> {
+    pub(crate) fn disruptions_allowed(&self, index: usize) -> Option<u32> {
         let workload = &self.workloads[index];
         let most = workload.max_unavailable?.max(if self.faults.has_holds { 0 } else { 1 });
         let most = if workload.is_never_ready && !self.faults.has_holds { workload.replicas } else { most };
         Some((self.ready(index) + most).saturating_sub(workload.replicas))
     }
 
-    pub fn budget_allows(&self, pod: &SimPod) -> bool {
+    pub(crate) fn budget_allows(&self, pod: &SimPod) -> bool {
         let workload = &self.workloads[pod.workload];
         let is_protected = pod.is_ready() || (workload.is_never_ready && self.faults.has_holds);
         !is_protected || self.disruptions_allowed(pod.workload).is_none_or(|allowed| allowed > 0)
     }
 
-    pub fn terminate(&mut self, uid: &Text) {
+    pub(crate) fn terminate(&mut self, uid: &Text) {
         let is_on_live_node = self.node_of(&self.pods[uid]).is_none_or(|node| node.ready);
         let pod = self.pods.get_mut(uid).unwrap();
         pod.pod.state = PodState::Terminating { grace_ends: (Instant::now() + pod.pod.grace).into_std() };
         pod.due = is_on_live_node.then(|| Instant::now() + self.workloads[pod.workload].stop);
     }
 
-    pub fn join_nodes(&mut self, pool: &CloudPool) {
+    pub(crate) fn join_nodes(&mut self, pool: &CloudPool) {
         for _ in self.nodes.values().filter(|node| pool_of(node) == pool.name).count()..pool.machines as usize {
             let name: Text = format!("{}-{}", pool.name, self.id()).into();
             let labels = labels(&[(POOL_LABEL, &pool.name), ("image", &pool.image.to_string())]);
@@ -133,19 +133,19 @@ impl World {
         }
     }
 
-    pub fn remove_nodes(&mut self, pool: &str) {
+    pub(crate) fn remove_nodes(&mut self, pool: &str) {
         self.nodes.retain(|_, node| pool_of(node) != pool);
         self.pods.retain(|_, pod| pod.pod.node.as_ref().is_none_or(|node| self.nodes.contains_key(node)));
     }
 
-    pub fn remove_idle_node(&mut self, pool: &str) -> bool {
+    pub(crate) fn remove_idle_node(&mut self, pool: &str) -> bool {
         let is_idle = |node: &&Node| self.pods.values().all(|pod| pod.pod.node.as_ref() != Some(&node.name));
         let idle = self.nodes.values().filter(|node| pool_of(node) == pool && !node.scale_down_disabled).find(is_idle);
         idle.map(|node| node.uid.clone()).and_then(|uid| self.nodes.remove(&uid)).is_some()
     }
 
     /// Takes pods off a pool that the cloud is deleting, and says whether it is empty.
-    pub fn drain_for_cloud(&mut self, pool: &str, honours_budgets: bool) -> bool {
+    pub(crate) fn drain_for_cloud(&mut self, pool: &str, honours_budgets: bool) -> bool {
         self.nodes.values_mut().filter(|node| pool_of(node) == pool).for_each(|node| node.cordoned = true);
         let uids: Vec<Text> =
             self.pods_on(pool).filter(|pod| !pod.is_terminating()).map(|it| it.pod.uid.clone()).collect();
@@ -158,14 +158,14 @@ impl World {
         self.pods_on(pool).all(SimPod::is_terminating)
     }
 
-    pub fn release_cloud_cordons(&mut self, pool: &str) {
+    pub(crate) fn release_cloud_cordons(&mut self, pool: &str) {
         self.nodes
             .values_mut()
             .filter(|node| pool_of(node) == pool)
             .for_each(|node| node.cordoned = node.cordoned_by_us);
     }
 
-    pub fn run_cluster(&mut self) {
+    pub(crate) fn run_cluster(&mut self) {
         let now = Instant::now();
         self.pods.retain(|_, pod| !(pod.is_terminating() && pod.due.is_some_and(|due| due <= now)));
         let uids: Vec<Text> = self
@@ -273,7 +273,7 @@ impl World {
         }
     }
 
-    pub fn add_pod(&mut self, index: usize, name: Option<String>) {
+    pub(crate) fn add_pod(&mut self, index: usize, name: Option<String>) {
         let (number, workload) = (self.id(), &self.workloads[index]);
         let uid: Text = format!("{:08x}", self.rng.u32(..)).into();
         let pod = Pod {

@@ -8,8 +8,8 @@ use futures_util::future::join_all;
 use poolwright_model::Type::{Int, Text};
 use poolwright_model::Update::{InPlace, Rotate};
 use poolwright_model::{
-    ApplyRequest, Arg, Diagnostic, Diagnostics, Edit, Import, Job, Json, Plan, PlanRequest, Remote, Resource, Spec,
-    Stop, Stored, Unfinished, Value, Waivers, join, resource,
+    ApplyRequest, Arg, Diagnostic, Diagnostics, Import, Job, Json, Plan, PlanRequest, Remote, Resource, Spec, Stop,
+    Stored, Unfinished, UpdateRequest, Value, Waivers, join, resource,
 };
 use poolwright_pool::{Cloud, Freshness, PoolManager, PoolResource, PoolUpdate, ROTATION};
 
@@ -66,8 +66,8 @@ impl Remote for Pools {
         Ok(self.view(title(planned)).unwrap())
     }
 
-    async fn update(&self, edit: Edit<'_>, job: &Job) -> Result<Json, Diagnostic> {
-        let Edit { prior, planned, config, .. } = edit;
+    async fn update(&self, edit: UpdateRequest<'_>, job: &Job) -> Result<Json, Diagnostic> {
+        let UpdateRequest { prior, planned, config, .. } = edit;
         let update = PoolUpdate { name: title(prior), planned, config, patch: &|pool| edit.patch(pool) };
         self.manager.rotate(&self.client, update, async { Ok(()) }, job).await?;
         let pools = self.client.pools(Freshness::Fresh, job).await?;
@@ -91,11 +91,11 @@ impl Remote for Pools {
 }
 
 /// A resource's address, and whether it is the deposed object at that address.
-pub type Address = (&'static str, bool);
-pub type State = BTreeMap<Address, Stored>;
+pub(crate) type Address = (&'static str, bool);
+pub(crate) type State = BTreeMap<Address, Stored>;
 
 /// One provider process, and the state that its engine saves as it goes.
-pub struct Engine {
+pub(crate) struct Engine {
     resource: Arc<dyn Resource>,
     pub state: Mutex<State>,
     pub diagnostics: Mutex<Diagnostics>,
@@ -104,7 +104,7 @@ pub struct Engine {
 }
 
 impl Engine {
-    pub fn new(world: &Shared, provider_block: &Value, state: State) -> Self {
+    pub(crate) fn new(world: &Shared, provider_block: &Value, state: State) -> Self {
         let pools = Pools {
             client: Client { world: world.clone(), format: world.lock().format },
             manager: PoolManager::default(),
@@ -115,7 +115,7 @@ impl Engine {
     }
 
     /// Applies all addresses side by side. One that `configs` lacks is destroyed.
-    pub async fn apply(&self, configs: &BTreeMap<&'static str, Value>, stop: &Stop) {
+    pub(crate) async fn apply(&self, configs: &BTreeMap<&'static str, Value>, stop: &Stop) {
         let each = ["a", "b"].map(async |name| {
             if self.change((name, false), configs.get(name).cloned().unwrap_or_default(), stop).await {
                 self.change((name, true), Value::Null, stop).await;

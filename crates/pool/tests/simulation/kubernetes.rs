@@ -29,7 +29,7 @@ impl World {
     }
 
     /// Something may have changed, which the watches will show a little later.
-    pub fn touch(&mut self) {
+    pub(crate) fn touch(&mut self) {
         self.watches.retain(|watch| !watch.is_closed());
         if self.publish_at.is_none() && !self.watches.is_empty() {
             let lag = if self.rights == Rights::Least { 1000 } else { self.rng.u64(1..300) };
@@ -37,7 +37,7 @@ impl World {
         }
     }
 
-    pub fn publish(&mut self) {
+    pub(crate) fn publish(&mut self) {
         self.publish_at = None;
         for watch in self.watches.iter().filter(|watch| !watch.is_closed()) {
             match self.away_until() {
@@ -98,13 +98,13 @@ impl World {
 }
 
 /// One client, which like the real one waits out two minutes of outage once it has had an answer.
-pub struct Api {
+pub(crate) struct Api {
     world: Shared,
     has_answered: AtomicBool,
 }
 
 impl Api {
-    pub fn new(world: Shared) -> Self {
+    pub(crate) fn new(world: Shared) -> Self {
         Self { world, has_answered: AtomicBool::new(false) }
     }
 

@@ -12,13 +12,13 @@ use crate::cloud::CloudPool;
 use crate::cluster::{Kind, SYSTEM, SimPod, pool_of};
 use crate::world::{Rights, World};
 
-pub const DRAIN_TIMEOUT: Duration = Duration::from_secs(60);
+pub(crate) const DRAIN_TIMEOUT: Duration = Duration::from_secs(60);
 
 const LONGEST_LAG: Duration = Duration::from_millis(1100);
 
 /// What the settings and circumstances of the running apply allow it to do.
 #[derive(Clone, Debug, Default)]
-pub struct Allowances {
+pub(crate) struct Allowances {
     pub force: bool,
     /// `allow_stranded` or `delete_first`.
     pub strands: bool,
@@ -42,7 +42,7 @@ struct Debt {
 }
 
 #[derive(Default)]
-pub struct Referee {
+pub(crate) struct Referee {
     pub allowances: Allowances,
     pub violations: Vec<String>,
     /// Whether any pod has turned Ready since the apply began.
@@ -59,12 +59,12 @@ pub struct Referee {
 
 impl Referee {
     /// Forgets a workload's debt, because something other than our evictions took its pods.
-    pub fn forgive(&mut self, workload: usize) {
+    pub(crate) fn forgive(&mut self, workload: usize) {
         self.debts.remove(&workload);
         self.peaks.remove(&workload);
     }
 
-    pub fn begin(&mut self, allowances: Allowances) {
+    pub(crate) fn begin(&mut self, allowances: Allowances) {
         // Only a rotation and a replacement remember their evictions from one apply to the next.
         let remembers = !self.allowances.deletes && !self.allowances.is_concurrent;
         self.debts.retain(|_, debt| remembers && !debt.is_exempt);
@@ -73,18 +73,18 @@ impl Referee {
         (self.has_seen_scaling, self.began) = (false, Some(Instant::now()));
     }
 
-    pub fn is_owed_anything(&self) -> bool {
+    pub(crate) fn is_owed_anything(&self) -> bool {
         !self.debts.is_empty()
     }
 }
 
 impl World {
-    pub fn violate(&mut self, what: String) {
+    pub(crate) fn violate(&mut self, what: String) {
         self.say(format_args!("VIOLATION: {what}"));
         self.referee.violations.push(what);
     }
 
-    pub fn settle_debts(&mut self) {
+    pub(crate) fn settle_debts(&mut self) {
         for (index, mut debt) in std::mem::take(&mut self.referee.debts) {
             let Allowances { force, strands, deletes, .. } = self.referee.allowances;
             let is_stranded = self.pods_of(index).any(|pod| matches!(pod.pod.state, PodState::Unschedulable(_)));
@@ -100,7 +100,7 @@ impl World {
         }
     }
 
-    pub fn check_removal(&mut self, pod: &SimPod, is_forced: bool) {
+    pub(crate) fn check_removal(&mut self, pod: &SimPod, is_forced: bool) {
         self.settle_debts();
         let (index, name) = (pod.workload, pod.pod.name.clone());
         let (workload, ready) = (self.workloads[index].clone(), self.ready(index));
@@ -159,13 +159,13 @@ impl World {
     }
 
     /// A size that could not be read is never taken for zero.
-    pub fn check_create(&mut self, pool: &Json) {
+    pub(crate) fn check_create(&mut self, pool: &Json) {
         if pool["machines"] == 0 && !self.referee.allowances.strands {
             self.violate(format!("a pool is created with no nodes: {pool}"));
         }
     }
 
-    pub fn check_delete(&mut self, pool: &CloudPool, budgets: Budgets) {
+    pub(crate) fn check_delete(&mut self, pool: &CloudPool, budgets: Budgets) {
         self.settle_debts();
         let (name, allowances) = (&pool.name, self.referee.allowances.clone());
         // Budgets are switched off only for a pool that is empty.

@@ -16,7 +16,7 @@ use crate::engine::{Engine, State};
 use crate::referee::{Allowances, DRAIN_TIMEOUT};
 use crate::world::{Faults, Rights, Shared, World};
 
-pub const MUST_BE_SEEN: [&str; 14] = [
+pub(crate) const MUST_BE_SEEN: [&str; 14] = [
     "a cloud fault",
     "a deletion",
     "a forced pod",
@@ -35,7 +35,7 @@ pub const MUST_BE_SEEN: [&str; 14] = [
 /// An apply that takes longer than this hangs.
 const FOR_EVER: Duration = Duration::from_hours(6);
 
-pub struct Outcome {
+pub(crate) struct Outcome {
     pub violations: Vec<String>,
     pub log: Vec<String>,
     pub seen: BTreeSet<&'static str>,
@@ -72,7 +72,7 @@ struct Story {
     options: Options,
 }
 
-pub fn play(seed: u64) -> Outcome {
+pub(crate) fn play(seed: u64) -> Outcome {
     // Seeds the product's own jitter and run ids.
     fastrand::seed(seed);
     let runtime = tokio::runtime::Builder::new_current_thread().enable_time().start_paused(true).build().unwrap();

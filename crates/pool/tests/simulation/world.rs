@@ -17,7 +17,7 @@ use crate::referee::Referee;
 
 /// The faults that are injected until [`World::clear_faults`].
 #[derive(Clone, Debug, Default)]
-pub struct Faults {
+pub(crate) struct Faults {
     /// One in this many calls to the cloud fails in some way. Zero for none.
     pub cloud_faults: u32,
     /// The start and the end of the API server's outage.
@@ -30,7 +30,7 @@ pub struct Faults {
 
 /// What the provider's identity may do in the cluster. It stays the same through a run.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Rights {
+pub(crate) enum Rights {
     All,
     /// No watch, no Events, and no list but of nodes and pods.
     Least,
@@ -38,7 +38,7 @@ pub enum Rights {
     Unreachable,
 }
 
-pub struct World {
+pub(crate) struct World {
     pub rng: Rng,
     pub format: &'static PoolFormat,
     pub rights: Rights,
@@ -59,10 +59,10 @@ pub struct World {
 }
 
 #[derive(Clone)]
-pub struct Shared(Arc<(Mutex<World>, Notify)>);
+pub(crate) struct Shared(Arc<(Mutex<World>, Notify)>);
 
 impl World {
-    pub fn new(rng: Rng, format: &'static PoolFormat, rights: Rights) -> Self {
+    pub(crate) fn new(rng: Rng, format: &'static PoolFormat, rights: Rights) -> Self {
         let (faults, pools, nodes, pods, workloads, referee, watches, publish_at, log, seen) = Default::default();
         let started = Instant::now();
         Self {
@@ -84,24 +84,24 @@ impl World {
         }
     }
 
-    pub fn id(&mut self) -> u32 {
+    pub(crate) fn id(&mut self) -> u32 {
         self.ids += 1;
         self.ids
     }
 
-    pub fn say(&mut self, line: impl std::fmt::Display) {
+    pub(crate) fn say(&mut self, line: impl std::fmt::Display) {
         self.log.push(format!("{:7.1} {line}", self.started.elapsed().as_secs_f64()));
     }
 
-    pub fn one_in(&mut self, count: u32) -> bool {
+    pub(crate) fn one_in(&mut self, count: u32) -> bool {
         count > 0 && self.rng.u32(..count) == 0
     }
 
-    pub fn seconds(&mut self, range: std::ops::RangeInclusive<u64>) -> Duration {
+    pub(crate) fn seconds(&mut self, range: std::ops::RangeInclusive<u64>) -> Duration {
         Duration::from_secs(self.rng.u64(range))
     }
 
-    pub fn clear_faults(&mut self) {
+    pub(crate) fn clear_faults(&mut self) {
         self.faults = Faults::default();
         self.say("the faults stop");
     }
@@ -134,16 +134,16 @@ impl World {
 }
 
 impl Shared {
-    pub fn new(world: World) -> Self {
+    pub(crate) fn new(world: World) -> Self {
         Self(Arc::new((Mutex::new(world), Notify::new())))
     }
 
-    pub fn lock(&self) -> MutexGuard<'_, World> {
+    pub(crate) fn lock(&self) -> MutexGuard<'_, World> {
         self.0.0.lock().unwrap()
     }
 
     /// Changes the world, and lets its controllers react.
-    pub fn change<T>(&self, change: impl FnOnce(&mut World) -> T) -> T {
+    pub(crate) fn change<T>(&self, change: impl FnOnce(&mut World) -> T) -> T {
         let mut world = self.lock();
         let outcome = change(&mut world);
         world.touch();
@@ -152,7 +152,7 @@ impl Shared {
         outcome
     }
 
-    pub async fn run(self) {
+    pub(crate) async fn run(self) {
         loop {
             let next = self.lock().next_event().unwrap_or(Instant::now() + Duration::from_hours(1));
             tokio::select! {

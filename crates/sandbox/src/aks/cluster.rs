@@ -28,7 +28,7 @@ pub(super) struct Cluster {
 }
 
 impl Cluster {
-    pub fn create(id: ClusterId, sent: &Value, limits: &AzureLimits) -> Answer<Self> {
+    pub(super) fn create(id: ClusterId, sent: &Value, limits: &AzureLimits) -> Answer<Self> {
         let mut body = json!({"id": id.id(), "name": id.name, "type": "Microsoft.ContainerService/ManagedClusters"});
         merge(&mut body, &own_fields(sent));
         checks::new_cluster(&body)?;
@@ -48,7 +48,7 @@ impl Cluster {
     }
 
     /// The cluster after a PUT. Pools that the request lists are updated, and the rest are kept.
-    pub fn updated(&self, sent: &Value, limits: &AzureLimits) -> Answer<Self> {
+    pub(super) fn updated(&self, sent: &Value, limits: &AzureLimits) -> Answer<Self> {
         let mut cluster = self.clone();
         // Resource Manager owns tags, and its PUT replaces them even when they are left out.
         cluster.body.clear("tags");
@@ -74,39 +74,39 @@ impl Cluster {
         Ok(cluster)
     }
 
-    pub fn key(&self) -> String {
+    pub(super) fn key(&self) -> String {
         self.body.text("id").to_lowercase()
     }
 
-    pub fn properties(&self) -> &Value {
+    pub(super) fn properties(&self) -> &Value {
         self.body.at("properties")
     }
 
-    pub fn region(&self) -> &str {
+    pub(super) fn region(&self) -> &str {
         self.body.text("location")
     }
 
     /// The control plane's version.
-    pub fn version(&self) -> Option<Version> {
+    pub(super) fn version(&self) -> Option<Version> {
         Version::parse(self.properties().text("currentKubernetesVersion"))
     }
 
-    pub fn pool(&self, name: &str) -> Option<&Pool> {
+    pub(super) fn pool(&self, name: &str) -> Option<&Pool> {
         self.pools.iter().find(|pool| pool.name.eq_ignore_ascii_case(name))
     }
 
-    pub fn pool_mut(&mut self, name: &str) -> Option<&mut Pool> {
+    pub(super) fn pool_mut(&mut self, name: &str) -> Option<&mut Pool> {
         self.pools.iter_mut().find(|pool| pool.name.eq_ignore_ascii_case(name))
     }
 
-    pub fn set_pool(&mut self, pool: Pool) {
+    pub(super) fn set_pool(&mut self, pool: Pool) {
         match self.pool_mut(&pool.name) {
             Some(stored) => *stored = pool,
             None => self.pools.push(pool),
         }
     }
 
-    pub fn view(&self) -> Value {
+    pub(super) fn view(&self) -> Value {
         let profiles = self.pools.iter().map(|pool| {
             let mut profile = pool.properties.clone();
             profile.put("name", pool.name.as_str());
@@ -117,7 +117,7 @@ impl Cluster {
         view
     }
 
-    pub fn pool_view(&self, name: &str) -> Option<Value> {
+    pub(super) fn pool_view(&self, name: &str) -> Option<Value> {
         let pool = self.pool(name)?;
         Some(json!({
             "id": format!("{}/agentPools/{}", self.body.text("id"), pool.name),
@@ -128,7 +128,7 @@ impl Cluster {
     }
 
     /// Applies an unchecked change to [`Self::view`].
-    pub fn edit(&mut self, change: &mut dyn FnMut(&mut Value)) {
+    pub(super) fn edit(&mut self, change: &mut dyn FnMut(&mut Value)) {
         let mut view = self.view();
         change(&mut view);
         for profile in view.items(POOLS) {
@@ -142,13 +142,13 @@ impl Cluster {
         self.touch();
     }
 
-    pub fn touch(&mut self) {
+    pub(super) fn touch(&mut self) {
         self.body.put("eTag", uuids::random());
         self.pools.iter_mut().for_each(Pool::touch);
     }
 
     /// Unlike a cluster or a pool, a maintenance configuration is replaced whole.
-    pub fn put_maintenance(&mut self, name: &str, sent: &Value) -> Answer<Value> {
+    pub(super) fn put_maintenance(&mut self, name: &str, sent: &Value) -> Answer<Value> {
         if !["default", "aksManagedAutoUpgradeSchedule", "aksManagedNodeOSUpgradeSchedule"].contains(&name) {
             return Err(aks(400, "InvalidParameter", format!("'{name}' is not a maintenance configuration name.")));
         }

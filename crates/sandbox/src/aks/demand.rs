@@ -24,13 +24,13 @@ impl<'a> Demand<'a> {
     }
 
     /// The machines that a cluster's pools have now.
-    pub fn current(cluster: &'a Cluster) -> Vec<Self> {
+    pub(super) fn current(cluster: &'a Cluster) -> Vec<Self> {
         let pools = cluster.pools.iter().filter(|pool| pool.machines != Machines::Absent);
         pools.map(|pool| Self::new(cluster, pool)).collect()
     }
 
     /// The machines that a cluster needs during a PUT of the pool `only`, or of the whole cluster.
-    pub fn peak(before: Option<&Cluster>, after: &'a Cluster, only: Option<&str>) -> Vec<Self> {
+    pub(super) fn peak(before: Option<&Cluster>, after: &'a Cluster, only: Option<&str>) -> Vec<Self> {
         let is_put = |pool: &Pool| only.is_none_or(|name| name == pool.name);
         let with_surge = |pool: &'a Pool| {
             let mut demand = Self::new(after, pool);
@@ -45,11 +45,11 @@ impl<'a> Demand<'a> {
         after.pools.iter().filter(|pool| pool.machines != Machines::Absent || is_put(pool)).map(with_surge).collect()
     }
 
-    pub fn nodes(&self) -> u64 {
+    pub(super) fn nodes(&self) -> u64 {
         self.sizes.len() as u64
     }
 
-    pub fn is_spot(&self) -> bool {
+    pub(super) fn is_spot(&self) -> bool {
         self.pool.properties.text("scaleSetPriority") == "Spot"
     }
 }

@@ -13,7 +13,7 @@ pub(super) struct ClusterId<'a> {
 
 impl ClusterId<'_> {
     /// The id as AKS returns it, with `resourcegroups` in lower case.
-    pub fn id(self) -> String {
+    pub(super) fn id(self) -> String {
         let Self { group, name } = self;
         format!(
             "/subscriptions/{SUBSCRIPTION}/resourcegroups/{group}/providers/\
@@ -21,7 +21,7 @@ impl ClusterId<'_> {
         )
     }
 
-    pub fn key(self) -> String {
+    pub(super) fn key(self) -> String {
         self.id().to_lowercase()
     }
 }
@@ -65,7 +65,7 @@ pub(super) enum Target<'a> {
 }
 
 impl<'a> Target<'a> {
-    pub fn parse(path: &'a str) -> Self {
+    pub(super) fn parse(path: &'a str) -> Self {
         let spelled: Vec<_> = path.split('/').filter(|segment| !segment.is_empty()).skip(2).collect();
         let lowered: Vec<_> = spelled.iter().map(|segment| segment.to_lowercase()).collect();
         let lowered: Vec<_> = lowered.iter().map(String::as_str).collect();
@@ -131,7 +131,7 @@ pub(super) struct ResourceId<'a> {
 }
 
 impl<'a> ResourceId<'a> {
-    pub fn parse(path: &'a str) -> Option<Self> {
+    pub(super) fn parse(path: &'a str) -> Option<Self> {
         let segments: Vec<_> = path.split('/').collect();
         // Keys and values alternate, and a resource may itself be named `providers`.
         let start = (1..segments.len()).step_by(2).rfind(|at| segments[*at].eq_ignore_ascii_case("providers"))?;
@@ -142,7 +142,7 @@ impl<'a> ResourceId<'a> {
     }
 
     /// Adds this id to `resource`, with the name and type that the id implies.
-    pub fn describe(&self, mut resource: Value) -> Value {
+    pub(super) fn describe(&self, mut resource: Value) -> Value {
         resource.put("id", self.path);
         resource.put("name", self.name);
         resource.put("type", self.kind.as_str());
@@ -150,7 +150,7 @@ impl<'a> ResourceId<'a> {
     }
 
     /// Whether a resource group lists the resource. Child and extension resources are not listed.
-    pub fn is_top_level(&self) -> bool {
+    pub(super) fn is_top_level(&self) -> bool {
         matches!(Target::parse(self.scope), Target::Group(_))
             && self.kind.matches('/').count() == 1
             && !self.kind.to_lowercase().starts_with("microsoft.authorization/")

@@ -66,7 +66,7 @@ impl Started {
         Self { id: uuids::random(), region: format!("{service}/locations/{location}"), retry_after }
     }
 
-    pub fn reply(&self, status: u16, body: Value) -> Reply {
+    pub(super) fn reply(&self, status: u16, body: Value) -> Reply {
         let url = |collection| format!("{}/{collection}/{}?api-version=2025-03-01", self.region, self.id);
         let reply = Reply::new(status, body).with_header("azure-asyncoperation", url("operations"));
         let reply = with_retry_after(reply, self.retry_after);
@@ -76,7 +76,7 @@ impl Started {
 
 impl Operations {
     /// Only operations on different pools of a cluster may overlap.
-    pub fn check_idle(&self, cluster: &str, pool: Option<&str>) -> Answer<()> {
+    pub(super) fn check_idle(&self, cluster: &str, pool: Option<&str>) -> Answer<()> {
         let blocks = |running: &&Operation| {
             let other = running.progress.pool.as_deref();
             running.progress.cluster == cluster
@@ -89,7 +89,7 @@ impl Operations {
         })
     }
 
-    pub fn start(
+    pub(super) fn start(
         &mut self,
         cluster: &mut Cluster,
         pool: Option<&str>,
@@ -139,7 +139,7 @@ impl Operations {
     }
 
     /// Shows a subnet or a network as `Updating` for a while after a pool is added to it.
-    pub fn with_network_state(&self, mut reply: Reply) -> Reply {
+    pub(super) fn with_network_state(&self, mut reply: Reply) -> Reply {
         let id = reply.body.text("id").to_lowercase();
         if id.contains("/virtualnetworks/") && self.is_updating(&id) {
             reply.body.put("properties.provisioningState", "Updating");
@@ -148,14 +148,14 @@ impl Operations {
     }
 
     /// Cancels the operation on the cluster itself. False if none is running.
-    pub fn abort(&mut self, cluster: &str) -> bool {
+    pub(super) fn abort(&mut self, cluster: &str) -> bool {
         let mut running = self.running.iter_mut();
         let found = running.find(|running| running.progress.cluster == cluster && running.progress.pool.is_none());
         found.map(|running| running.overruled = Some(Outcome::Canceled)).is_some()
     }
 
     /// Records an operation that has already succeeded.
-    pub fn finished(&mut self, location: &str, context: &Context) -> Started {
+    pub(super) fn finished(&mut self, location: &str, context: &Context) -> Started {
         let started = Started::new(location, Some(0), context);
         let now = Timestamp::now();
         let status = json!({"name": started.id, "status": "Succeeded", "startTime": now, "endTime": now});
@@ -164,7 +164,7 @@ impl Operations {
     }
 
     /// Records a resource group's delete that failed because something in the group cannot be deleted.
-    pub fn blocked(&mut self, group: &str, context: &Context) -> Started {
+    pub(super) fn blocked(&mut self, group: &str, context: &Context) -> Started {
         let started = Started::new("global", Some(0), context);
         let message = format!("Resource group '{group}' was not deleted, as some of its resources could not be.");
         let error = json!({"code": GROUP_BLOCKED, "message": message});
@@ -172,7 +172,11 @@ impl Operations {
         started
     }
 
-    pub fn finish_due_operations(&mut self, clusters: &mut BTreeMap<String, Cluster>, context: &Context) -> bool {
+    pub(super) fn finish_due_operations(
+        &mut self,
+        clusters: &mut BTreeMap<String, Cluster>,
+        context: &Context,
+    ) -> bool {
         let before = self.running.len();
         self.running.retain(|operation| {
             let Some(outcome) = operation.overruled.clone().or_else(|| context.outcome(&operation.progress)) else {
@@ -186,7 +190,7 @@ impl Operations {
     }
 
     /// The reply to polling the `Azure-AsyncOperation` URL.
-    pub fn status(&self, id: &str) -> Answer {
+    pub(super) fn status(&self, id: &str) -> Answer {
         if let Some(running) = self.running.iter().find(|running| running.id == id) {
             // While it runs, the status is free text.
             let status = match (running.verb, &running.progress.pool) {
@@ -203,7 +207,7 @@ impl Operations {
     }
 
     /// The reply to polling the `Location` URL.
-    pub fn result(&self, id: &str) -> Answer {
+    pub(super) fn result(&self, id: &str) -> Answer {
         let status = self.status(id)?;
         Ok(match status.body.text("status") {
             "Succeeded" => Reply::new(204, Value::Null),

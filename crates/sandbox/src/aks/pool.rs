@@ -41,7 +41,7 @@ pub(super) enum Machines {
 
 impl Pool {
     /// `cluster` is the cluster's properties.
-    pub fn create(name: &str, sent: &Value, cluster: &Value, limits: &AzureLimits) -> Answer<Self> {
+    pub(super) fn create(name: &str, sent: &Value, cluster: &Value, limits: &AzureLimits) -> Answer<Self> {
         let mut properties = json!({});
         merge(&mut properties, sent);
         properties.clear("name");
@@ -51,7 +51,7 @@ impl Pool {
         Self { name: name.to_owned(), properties, scale_set, machines, instances }.complete(None, cluster, limits)
     }
 
-    pub fn updated(&self, sent: &Value, cluster: &Value, limits: &AzureLimits) -> Answer<Self> {
+    pub(super) fn updated(&self, sent: &Value, cluster: &Value, limits: &AzureLimits) -> Answer<Self> {
         let mut pool = self.clone();
         merge(&mut pool.properties, sent);
         pool.properties.clear("name");
@@ -62,7 +62,7 @@ impl Pool {
     }
 
     /// What AKS calls the change from this pool to `after`.
-    pub fn verb_for(&self, after: &Self) -> OperationKind {
+    pub(super) fn verb_for(&self, after: &Self) -> OperationKind {
         let changed = |field| differs(self.properties.at(field), after.properties.at(field));
         if ["currentOrchestratorVersion", "osSKU", "enableFIPS"].into_iter().any(changed) {
             OperationKind::Upgrading
@@ -73,11 +73,11 @@ impl Pool {
         }
     }
 
-    pub fn is_system(&self) -> bool {
+    pub(super) fn is_system(&self) -> bool {
         ["System", "ManagedSystem"].contains(&self.properties.text("mode"))
     }
 
-    pub fn touch(&mut self) {
+    pub(super) fn touch(&mut self) {
         self.properties.put("eTag", uuids::random());
     }
 

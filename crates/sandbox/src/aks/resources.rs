@@ -17,28 +17,28 @@ const GROUP_TYPE: &str = "Microsoft.Resources/resourceGroups";
 pub(super) struct Resources(BTreeMap<String, Value>);
 
 impl Resources {
-    pub fn get(&self, id: &str) -> Option<&Value> {
+    pub(super) fn get(&self, id: &str) -> Option<&Value> {
         self.0.get(&id.to_lowercase())
     }
 
-    pub fn get_mut(&mut self, id: &str) -> Option<&mut Value> {
+    pub(super) fn get_mut(&mut self, id: &str) -> Option<&mut Value> {
         self.0.get_mut(&id.to_lowercase())
     }
 
-    pub fn group(&self, name: &str) -> Answer<&Value> {
+    pub(super) fn group(&self, name: &str) -> Answer<&Value> {
         self.get(&ids::group_id(name))
             .ok_or_else(|| arm(404, "ResourceGroupNotFound", format!("Resource group '{name}' could not be found.")))
     }
 
-    pub fn groups(&self) -> impl Iterator<Item = &Value> {
+    pub(super) fn groups(&self) -> impl Iterator<Item = &Value> {
         self.0.values().filter(|resource| resource.text("type") == GROUP_TYPE)
     }
 
-    pub fn foreign(&self) -> impl Iterator<Item = &Value> {
+    pub(super) fn foreign(&self) -> impl Iterator<Item = &Value> {
         self.0.values().filter(|resource| resource.text("type") != GROUP_TYPE)
     }
 
-    pub fn put_group(&mut self, name: &str, sent: &Value) -> Answer {
+    pub(super) fn put_group(&mut self, name: &str, sent: &Value) -> Answer {
         let location = ids::location(sent.text("location"));
         if location.is_empty() {
             return Err(arm(400, "LocationRequired", "The location property is required."));
@@ -55,7 +55,7 @@ impl Resources {
         Ok(self.store(group))
     }
 
-    pub fn patch_group(&mut self, name: &str, sent: &Value) -> Answer {
+    pub(super) fn patch_group(&mut self, name: &str, sent: &Value) -> Answer {
         let mut group = self.group(name)?.clone();
         for field in ["tags", "managedBy"].into_iter().filter(|field| sent.has(field)) {
             group.put(field, sent.at(field).clone());
@@ -64,11 +64,11 @@ impl Resources {
     }
 
     /// Removes a resource and all that is under it.
-    pub fn remove(&mut self, id: &str) {
+    pub(super) fn remove(&mut self, id: &str) {
         self.0.retain(|key, _| !is_under(key, id));
     }
 
-    pub fn store(&mut self, mut resource: Value) -> Reply {
+    pub(super) fn store(&mut self, mut resource: Value) -> Reply {
         resource.put("properties.provisioningState", "Succeeded");
         let existed = self.0.insert(resource.text("id").to_lowercase(), resource.clone()).is_some();
         Reply::new(if existed { 200 } else { 201 }, resource)

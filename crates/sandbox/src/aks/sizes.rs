@@ -19,7 +19,7 @@ pub(super) struct MachineSize {
 }
 
 impl MachineSize {
-    pub fn of(name: &str, limits: &AzureLimits) -> Self {
+    pub(super) fn of(name: &str, limits: &AzureLimits) -> Self {
         let Some((_, size)) = limits::find(&limits.sizes, name) else { return Self::implied_by(name) };
         Self {
             cpus: size.vcpus_available().into(),

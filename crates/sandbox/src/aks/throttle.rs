@@ -15,7 +15,7 @@ use crate::message::Call;
 pub(super) struct Buckets(HashMap<String, Instant>);
 
 impl Buckets {
-    pub fn spend(&mut self, call: &Call, target: Target) -> Answer<()> {
+    pub(super) fn spend(&mut self, call: &Call, target: Target) -> Answer<()> {
         let own = format!("{} {}", call.method, call.path.to_lowercase());
         let (bucket, size, refill) = match (&call.method, target) {
             (&Method::PUT, Target::Cluster(_) | Target::Pool(..)) => (own, 20, Duration::from_secs(60)),

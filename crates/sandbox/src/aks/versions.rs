@@ -24,7 +24,7 @@ pub(super) struct OfferedVersions<'a>(pub &'a AzureLimits);
 
 impl OfferedVersions<'_> {
     /// Every version that can be asked for, oldest first.
-    pub fn all(self) -> Vec<Version> {
+    pub(super) fn all(self) -> Vec<Version> {
         if self.is_built_in() {
             return MINORS
                 .iter()
@@ -35,19 +35,19 @@ impl OfferedVersions<'_> {
     }
 
     /// The patch that an alias such as `1.32` resolves to.
-    pub fn alias(self, minor: u32) -> Option<Version> {
+    pub(super) fn alias(self, minor: u32) -> Option<Version> {
         if self.is_built_in() {
             return MINORS.iter().find(|row| row.0 == minor).map(|&(minor, patch)| Version { minor, patch });
         }
         self.0.versions.get(&minor)?.patches.last().copied()
     }
 
-    pub fn default_minor(self) -> u32 {
+    pub(super) fn default_minor(self) -> u32 {
         let rank = |minor: &u32| (!self.is_lts_only(*minor), *minor == DEFAULT_MINOR, *minor);
         self.0.versions.keys().copied().max_by_key(rank).unwrap_or(DEFAULT_MINOR)
     }
 
-    pub fn is_lts_only(self, minor: u32) -> bool {
+    pub(super) fn is_lts_only(self, minor: u32) -> bool {
         self.0.versions.get(&minor).is_some_and(|listed| listed.lts_only)
     }
 
@@ -64,12 +64,12 @@ impl OfferedVersions<'_> {
         }
     }
 
-    pub fn for_control_plane(self, asked: &str, running: Option<Version>) -> Answer<Version> {
+    pub(super) fn for_control_plane(self, asked: &str, running: Option<Version>) -> Answer<Version> {
         self.find(asked, running).ok_or_else(|| unsupported("K8sVersionNotSupported", asked))
     }
 
     /// Resolves a pool's version. The control plane's version is always valid, even after it leaves the list.
-    pub fn for_pool(self, asked: &str, running: Option<Version>, plane: Option<Version>) -> Answer<Version> {
+    pub(super) fn for_pool(self, asked: &str, running: Option<Version>, plane: Option<Version>) -> Answer<Version> {
         if self.is_built_in() {
             return self.for_control_plane(asked, running);
         }
@@ -81,7 +81,7 @@ impl OfferedVersions<'_> {
     }
 
     /// The versions that a control plane can upgrade to in one step under any support plan, newest first.
-    pub fn upgrades(self, from: Version) -> Vec<Version> {
+    pub(super) fn upgrades(self, from: Version) -> Vec<Version> {
         let oldest_supported = self.0.versions.iter().find(|(_, listed)| !listed.lts_only).map(|(minor, _)| *minor);
         let furthest = match self.0.versions.get(&from.minor) {
             Some(listed) if listed.lts_only => from.minor + LONG_TERM_STEP,
@@ -93,14 +93,14 @@ impl OfferedVersions<'_> {
     }
 
     /// Like [`Self::upgrades`], under the support plan of the cluster with these properties.
-    pub fn upgrades_under_plan(self, from: Version, cluster: &Value) -> Vec<Version> {
+    pub(super) fn upgrades_under_plan(self, from: Version, cluster: &Value) -> Vec<Version> {
         let mut upgrades = self.upgrades(from);
         upgrades.retain(|to| has_long_term_support(cluster) || !self.is_lts_only(to.minor));
         upgrades
     }
 
     /// Checks a control plane's version and support plan. Both arguments are a cluster's properties.
-    pub fn check(self, before: Option<&Value>, after: &Value) -> Answer<()> {
+    pub(super) fn check(self, before: Option<&Value>, after: &Value) -> Answer<()> {
         let running = |cluster: &Value| Version::parse(cluster.text("currentKubernetesVersion"));
         let (from, Some(to)) = (before.and_then(running), running(after)) else { return Ok(()) };
         let is_new = from != Some(to) || before.is_some_and(has_long_term_support);

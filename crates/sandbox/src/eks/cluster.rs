@@ -80,7 +80,7 @@ struct CreateRequest {
 
 impl Cluster {
     /// A call from [`crate::Sandbox::call`] needs only a name: it gets a default role and subnets.
-    pub fn create(call: &Call, region: &str, roles: &Roles) -> Result<Self> {
+    pub(super) fn create(call: &Call, region: &str, roles: &Roles) -> Result<Self> {
         let CreateRequest { name, version, tags, other } = from_wire(&call.body)?;
         let mut other = Value::Object(other);
         if call.trusted {
@@ -117,11 +117,11 @@ impl Cluster {
         Ok(Self { shown, groups: BTreeMap::new(), updates: Updates::default(), operation: None, fleets: 0 })
     }
 
-    pub fn start_creating(&mut self, context: &Context) {
+    pub(super) fn start_creating(&mut self, context: &Context) {
         self.begin(Work::Create, context);
     }
 
-    pub fn view(&self, context: &Context) -> Value {
+    pub(super) fn view(&self, context: &Context) -> Value {
         let mut view = to_wire(&self.shown);
         view.clear("sandbox");
         if self.shown.status != Status::Creating {
@@ -132,20 +132,20 @@ impl Cluster {
         view
     }
 
-    pub fn group_mut(&mut self, name: &str) -> Result<&mut Group> {
+    pub(super) fn group_mut(&mut self, name: &str) -> Result<&mut Group> {
         self.groups.get_mut(name).ok_or_else(|| Error::not_found(format!("No node group found for name: {name}.")))
     }
 
-    pub fn next_fleet(&mut self) -> usize {
+    pub(super) fn next_fleet(&mut self) -> usize {
         self.fleets += 1;
         self.fleets
     }
 
-    pub fn has_operation(&self) -> bool {
+    pub(super) fn has_operation(&self) -> bool {
         self.operation.is_some()
     }
 
-    pub fn check_active(&self) -> Result<()> {
+    pub(super) fn check_active(&self) -> Result<()> {
         let name = &self.shown.name;
         match self.shown.status {
             Status::Active => Ok(()),
@@ -154,7 +154,7 @@ impl Cluster {
         }
     }
 
-    pub fn upgrade(&mut self, body: &Value, context: &Context) -> Result<Value> {
+    pub(super) fn upgrade(&mut self, body: &Value, context: &Context) -> Result<Value> {
         self.check_active()?;
         let (version, own) = (body.text("version"), &self.shown.version);
         let minor = check_offered(version)?;
@@ -171,7 +171,7 @@ impl Cluster {
         Ok(json!({"update": update}))
     }
 
-    pub fn delete(&mut self, context: &Context) -> Result<()> {
+    pub(super) fn delete(&mut self, context: &Context) -> Result<()> {
         if !self.groups.is_empty() {
             return Err(Error::in_use("Cluster has nodegroups attached"));
         }
@@ -187,7 +187,7 @@ impl Cluster {
     }
 
     /// Starts a no-op update, as another client would. Does nothing if an operation is running.
-    pub fn occupy(&mut self, context: &Context) {
+    pub(super) fn occupy(&mut self, context: &Context) {
         if self.operation.is_none() {
             self.updates.begin(UpdateType::ConfigUpdate, Vec::new());
             self.begin(Work::Update(self.shown.version.clone()), context);

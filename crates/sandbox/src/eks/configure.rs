@@ -72,7 +72,7 @@ impl ConfigChange {
         checks::taints(&after.taints)
     }
 
-    pub fn apply(&self, group: &mut Nodegroup) {
+    pub(super) fn apply(&self, group: &mut Nodegroup) {
         let labels = group.labels.get_or_insert_default();
         labels.retain(|key, _| !self.labels.remove_labels.contains(key));
         labels.extend(self.labels.add_or_update_labels.clone());

@@ -20,43 +20,43 @@ pub(super) struct Error {
 }
 
 impl Error {
-    pub fn new(status: u16, code: &'static str, message: impl Into<String>) -> Self {
+    pub(super) fn new(status: u16, code: &'static str, message: impl Into<String>) -> Self {
         Self { status, code, message: message.into() }
     }
 
-    pub fn parameter(message: impl Into<String>) -> Self {
+    pub(super) fn parameter(message: impl Into<String>) -> Self {
         Self::new(400, "InvalidParameterException", message)
     }
 
-    pub fn request(message: impl Into<String>) -> Self {
+    pub(super) fn request(message: impl Into<String>) -> Self {
         Self::new(400, "InvalidRequestException", message)
     }
 
-    pub fn not_found(message: impl Into<String>) -> Self {
+    pub(super) fn not_found(message: impl Into<String>) -> Self {
         Self::new(404, "ResourceNotFoundException", message)
     }
 
-    pub fn in_use(message: impl Into<String>) -> Self {
+    pub(super) fn in_use(message: impl Into<String>) -> Self {
         Self::new(409, "ResourceInUseException", message)
     }
 
-    pub fn denied(message: impl Into<String>) -> Self {
+    pub(super) fn denied(message: impl Into<String>) -> Self {
         Self::new(403, "AccessDeniedException", message)
     }
 
-    pub fn bad_signature(message: impl Into<String>) -> Self {
+    pub(super) fn bad_signature(message: impl Into<String>) -> Self {
         Self::new(403, "InvalidSignatureException", message)
     }
 
-    pub fn expired_token() -> Self {
+    pub(super) fn expired_token() -> Self {
         Self::new(403, "ExpiredTokenException", "The security token included in the request is expired")
     }
 
-    pub fn unknown_action(action: &str) -> Self {
+    pub(super) fn unknown_action(action: &str) -> Self {
         Self::new(400, "InvalidAction", format!("The sandbox does not serve the action {action}."))
     }
 
-    pub fn injected(api: Api, refusal: InjectedError) -> Self {
+    pub(super) fn injected(api: Api, refusal: InjectedError) -> Self {
         match refusal {
             InjectedError::Status(status) => {
                 let code = match status {
@@ -96,7 +96,7 @@ impl Error {
         }
     }
 
-    pub fn reply(&self, api: Api) -> Reply {
+    pub(super) fn reply(&self, api: Api) -> Reply {
         let ((status, code), message) = (self.code_in(api), &self.message);
         match api {
             Api::Eks => Reply::new(status, json!({"message": message})).with_header(TYPE_HEADER, code),

@@ -51,12 +51,12 @@ pub(super) enum Work {
 }
 
 impl Group {
-    pub fn view(&self) -> Value {
+    pub(super) fn view(&self) -> Value {
         to_wire(&self.shown)
     }
 
     /// Starts an operation. `cluster` is the cluster's ARN.
-    pub fn begin(&mut self, work: Work, cluster: &str, context: &Context) {
+    pub(super) fn begin(&mut self, work: Work, cluster: &str, context: &Context) {
         self.shown.status = match work {
             Work::Create => Status::Creating,
             Work::Delete => Status::Deleting,
@@ -67,21 +67,21 @@ impl Group {
     }
 
     /// Starts a no-op update, as another client would. Does nothing if an operation is running.
-    pub fn occupy(&mut self, cluster: &str, context: &Context) {
+    pub(super) fn occupy(&mut self, cluster: &str, context: &Context) {
         if self.operation.is_none() {
             self.updates.begin(UpdateType::ConfigUpdate, Vec::new());
             self.begin(Work::Configure(Box::default()), cluster, context);
         }
     }
 
-    pub fn check_updatable(&self) -> Result<()> {
+    pub(super) fn check_updatable(&self) -> Result<()> {
         match self.shown.status {
             Status::Active | Status::Degraded if self.operation.is_none() => Ok(()),
             _ => Err(Error::in_use("Nodegroup cannot be updated as it is currently not in Active State")),
         }
     }
 
-    pub fn delete(&mut self, cluster: &str, context: &Context) -> Result<()> {
+    pub(super) fn delete(&mut self, cluster: &str, context: &Context) -> Result<()> {
         match self.shown.status {
             Status::Updating => return Err(Error::in_use("Nodegroup cannot be deleted while it is being updated")),
             Status::Deleting if self.operation.is_some() => {}
@@ -91,7 +91,7 @@ impl Group {
     }
 
     /// Ends the operation if it is due, and returns whether the group still exists. None if nothing ended.
-    pub fn finish_if_due(&mut self, context: &Context) -> Option<bool> {
+    pub(super) fn finish_if_due(&mut self, context: &Context) -> Option<bool> {
         let outcome = context.outcome(&self.operation.as_ref()?.progress)?;
         let Operation { work, progress } = self.operation.take()?;
         self.shown.modified_at = now();
@@ -151,7 +151,7 @@ impl Group {
 
 impl Work {
     /// Applies the result of this work to a group and its machines.
-    pub fn apply(&self, group: &mut Nodegroup, fleet: &mut Option<Fleet>) {
+    pub(super) fn apply(&self, group: &mut Nodegroup, fleet: &mut Option<Fleet>) {
         match self {
             Self::Configure(change) => change.apply(group),
             Self::Upgrade(upgrade) => upgrade.apply(group, fleet),

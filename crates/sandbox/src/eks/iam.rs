@@ -41,7 +41,7 @@ pub(super) fn is_name(text: &str) -> bool {
 
 impl Roles {
     /// The principals of one kind, such as `Service`, that may assume a role. None if IAM does not know the role.
-    pub fn trusted_by(&self, role_arn: &str, kind: &str) -> Option<Vec<&str>> {
+    pub(super) fn trusted_by(&self, role_arn: &str, kind: &str) -> Option<Vec<&str>> {
         let role = self.0.get(Arn::parse(role_arn).filter(|arn| arn.account == AWS_ACCOUNT)?.role_name()?)?;
         let allowing = one_or_many(&role.trust["Statement"]).iter().filter(|statement| statement["Effect"] == "Allow");
         let principals = allowing.map(|statement| &statement["Principal"]);
@@ -50,11 +50,11 @@ impl Roles {
     }
 
     /// Whether an AWS service may assume a role. A role that was not created in the sandbox trusts every service.
-    pub fn trusts(&self, role_arn: &str, service: &str) -> bool {
+    pub(super) fn trusts(&self, role_arn: &str, service: &str) -> bool {
         self.trusted_by(role_arn, "Service").is_none_or(|trusted| trusted.contains(&service) || trusted.contains(&"*"))
     }
 
-    pub fn view(&self, name: &str) -> Option<Value> {
+    pub(super) fn view(&self, name: &str) -> Option<Value> {
         let role = self.0.get(name)?;
         let boundary = |arn| json!({"PermissionsBoundaryType": "Policy", "PermissionsBoundaryArn": arn});
         Some(json!({
@@ -68,7 +68,7 @@ impl Roles {
         }))
     }
 
-    pub fn serve(&mut self, action: &str, body: &Value) -> Result<Value> {
+    pub(super) fn serve(&mut self, action: &str, body: &Value) -> Result<Value> {
         let name = body.text("RoleName");
         if name.is_empty() && !action.contains("Role") {
             return Err(Error::unknown_action(action));

@@ -22,7 +22,7 @@ pub(super) enum Object<'a> {
 }
 
 impl<'a> Target<'a> {
-    pub fn parse(id: &'a str) -> Option<Self> {
+    pub(super) fn parse(id: &'a str) -> Option<Self> {
         let (region, path) = match Arn::parse(id) {
             Some(arn) if arn.account == AWS_ACCOUNT => (arn.region, arn.resource),
             _ => (AWS_REGION, id.strip_prefix('/')?),
@@ -41,7 +41,7 @@ impl<'a> Target<'a> {
         Some(Self { region, object })
     }
 
-    pub fn cluster(&self) -> Option<&'a str> {
+    pub(super) fn cluster(&self) -> Option<&'a str> {
         match self.object {
             Object::Cluster(name) | Object::Groups(name) | Object::Group(name, _) => Some(name),
             _ => None,
@@ -57,7 +57,7 @@ pub(super) struct Arn<'a> {
 }
 
 impl<'a> Arn<'a> {
-    pub fn parse(text: &'a str) -> Option<Self> {
+    pub(super) fn parse(text: &'a str) -> Option<Self> {
         let ["arn", _, service, region, account, resource] = text.splitn(6, ':').collect::<Vec<_>>()[..] else {
             return None;
         };
@@ -66,7 +66,7 @@ impl<'a> Arn<'a> {
     }
 
     /// The name of the role that this stands for, without its path.
-    pub fn role_name(&self) -> Option<&'a str> {
+    pub(super) fn role_name(&self) -> Option<&'a str> {
         let path = self.resource.strip_prefix("role/").filter(|_| self.service == "iam")?;
         path.rsplit('/').next().filter(|name| !name.is_empty())
     }

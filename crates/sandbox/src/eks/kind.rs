@@ -30,13 +30,13 @@ impl Api {
     const QUERY_APIS: [Self; 3] = [Self::Ec2, Self::Iam, Self::Sts];
 
     /// The API of a call that has been claimed.
-    pub fn of(call: &Call) -> Self {
+    pub(super) fn of(call: &Call) -> Self {
         let first = call.first_segment();
         Self::QUERY_APIS.into_iter().find(|api| api.name() == first).unwrap_or(Self::Eks)
     }
 
     /// As a signature names it.
-    pub fn name(self) -> &'static str {
+    pub(super) fn name(self) -> &'static str {
         match self {
             Self::Eks => "eks",
             Self::Ec2 => "ec2",
@@ -45,7 +45,7 @@ impl Api {
         }
     }
 
-    pub fn version(self) -> &'static str {
+    pub(super) fn version(self) -> &'static str {
         match self {
             Self::Eks => "2017-11-01",
             Self::Ec2 => "2016-11-15",

@@ -15,7 +15,7 @@ pub(super) struct Machine {
 
 impl Machine {
     /// None unless the name has the form of `m6g.2xlarge`, with a series that EC2 has.
-    pub fn of(instance_type: &str) -> Option<Self> {
+    pub(super) fn of(instance_type: &str) -> Option<Self> {
         let (family, size) = instance_type.split_once('.')?;
         let (series, rest) = family.split_at(family.find(|letter: char| letter.is_ascii_digit())?);
         let options = rest.trim_start_matches(|digit: char| digit.is_ascii_digit());
@@ -62,7 +62,7 @@ impl Machine {
     }
 
     /// The machine's capacity, less the system and kubelet reservations and the eviction threshold.
-    pub fn allocatable(&self) -> BTreeMap<String, String> {
+    pub(super) fn allocatable(&self) -> BTreeMap<String, String> {
         let reserved_millicpus = match self.cpus {
             1 => 60,
             2 => 70,

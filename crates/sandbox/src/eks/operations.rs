@@ -41,7 +41,7 @@ pub(super) struct Param {
 }
 
 impl Param {
-    pub fn new(name: &str, value: impl ToString) -> Self {
+    pub(super) fn new(name: &str, value: impl ToString) -> Self {
         Self { r#type: name.to_owned(), value: value.to_string() }
     }
 }
@@ -60,7 +60,7 @@ struct UpdateError {
 pub(super) struct Updates(pub Vec<Update>);
 
 impl Updates {
-    pub fn begin(&mut self, r#type: UpdateType, params: Vec<Param>) -> Update {
+    pub(super) fn begin(&mut self, r#type: UpdateType, params: Vec<Param>) -> Update {
         let status = UpdateStatus::InProgress;
         let update = Update { id: uuids::random(), status, r#type, params, created_at: now(), errors: Vec::new() };
         self.0.push(update.clone());
@@ -68,7 +68,7 @@ impl Updates {
     }
 
     /// Ends the update that is in progress, if there is one.
-    pub fn end(&mut self, outcome: &Outcome, resource: &str) {
+    pub(super) fn end(&mut self, outcome: &Outcome, resource: &str) {
         let Some(update) = self.0.last_mut().filter(|it| it.status == UpdateStatus::InProgress) else { return };
         update.status = match outcome {
             Outcome::Succeeded => UpdateStatus::Successful,

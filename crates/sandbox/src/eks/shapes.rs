@@ -121,7 +121,7 @@ pub(super) struct Taint {
 
 impl Taint {
     /// A group has at most one taint of each key and effect.
-    pub fn is_same(&self, other: &Self) -> bool {
+    pub(super) fn is_same(&self, other: &Self) -> bool {
         self.key == other.key && self.effect == other.effect
     }
 }

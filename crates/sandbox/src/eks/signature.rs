@@ -68,17 +68,17 @@ impl<'a> Signature<'a> {
         })
     }
 
-    pub fn age(&self) -> Result<SignedDuration> {
+    pub(super) fn age(&self) -> Result<SignedDuration> {
         let time = Timestamp::strptime("%Y%m%dT%H%M%SZ%z", format!("{}+0000", self.date));
         Ok(Timestamp::now().duration_since(time.map_err(|_| incomplete("X-Amz-Date"))?))
     }
 
-    pub fn covers(&self, header: &str) -> bool {
+    pub(super) fn covers(&self, header: &str) -> bool {
         self.signed_headers.split(';').any(|name| name == header)
     }
 
     /// Checks all but the time, and returns the caller and the region.
-    pub fn check(&self, message: &Message, api: Api) -> Result<(Caller, &'a str)> {
+    pub(super) fn check(&self, message: &Message, api: Api) -> Result<(Caller, &'a str)> {
         let [key, day, region, service, "aws4_request"] = self.credential.split('/').collect::<Vec<_>>()[..] else {
             return Err(incomplete("the credential's scope"));
         };
@@ -104,7 +104,7 @@ impl<'a> Signature<'a> {
     }
 
     /// The signature that a client with `secret` would have computed.
-    pub fn expected(&self, message: &Message, secret: &str) -> String {
+    pub(super) fn expected(&self, message: &Message, secret: &str) -> String {
         let scope = self.credential.split_once('/').map_or("", |(_, scope)| scope);
         let request = sha256(self.canonical(message).as_bytes());
         let text = format!("{ALGORITHM}\n{}\n{scope}\n{request}", self.date);

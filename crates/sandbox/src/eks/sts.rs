@@ -38,14 +38,14 @@ pub(super) struct Session {
 }
 
 impl Caller {
-    pub fn account(&self) -> &str {
+    pub(super) fn account(&self) -> &str {
         match self {
             Self::User => AWS_ACCOUNT,
             Self::Session(session) => &session.account,
         }
     }
 
-    pub fn arn(&self) -> String {
+    pub(super) fn arn(&self) -> String {
         match self {
             Self::User => format!("arn:aws:iam::{AWS_ACCOUNT}:user/sandbox"),
             Self::Session(Session { account, role, name, .. }) => {
@@ -54,7 +54,7 @@ impl Caller {
         }
     }
 
-    pub fn has_expired(&self) -> bool {
+    pub(super) fn has_expired(&self) -> bool {
         matches!(self, Self::Session(session) if session.expires <= Timestamp::now())
     }
 
@@ -88,7 +88,7 @@ fn keys_of(token: &str) -> (String, String) {
 }
 
 impl Sts {
-    pub fn serve(&self, action: &str, call: &Call, caller: &Caller, roles: &Roles) -> Result<Value> {
+    pub(super) fn serve(&self, action: &str, call: &Call, caller: &Caller, roles: &Roles) -> Result<Value> {
         match action {
             "GetCallerIdentity" => Ok(json!({"Account": caller.account(), "Arn": caller.arn(), "UserId": caller.id()})),
             "AssumeRole" => {
@@ -100,7 +100,7 @@ impl Sts {
     }
 
     /// Any token will do, as the sandbox has no identity provider to ask.
-    pub fn assume_with_web_identity(&self, call: &Call, roles: &Roles) -> Result<Value> {
+    pub(super) fn assume_with_web_identity(&self, call: &Call, roles: &Roles) -> Result<Value> {
         if call.body.text("WebIdentityToken").len() < 4 {
             return Err(Error::new(400, "InvalidIdentityToken", "The web identity token is missing or too short."));
         }

@@ -44,22 +44,22 @@ pub(super) struct Resolved {
 }
 
 impl Resolved {
-    pub fn image(&self) -> Option<&str> {
+    pub(super) fn image(&self) -> Option<&str> {
         self.data["ImageId"].as_str().filter(|image| !image.is_empty())
     }
 
-    pub fn instance_type(&self) -> Option<&str> {
+    pub(super) fn instance_type(&self) -> Option<&str> {
         self.data["InstanceType"].as_str().filter(|name| !name.is_empty())
     }
 }
 
 impl Templates {
-    pub fn view(&self, id_or_name: &str) -> Option<Value> {
+    pub(super) fn view(&self, id_or_name: &str) -> Option<Value> {
         self.0.iter().find(|it| it.id == id_or_name || it.name == id_or_name).map(Template::view)
     }
 
     /// Finds the template version that an EKS request names.
-    pub fn resolve(&self, choice: &TemplateChoice) -> Result<Resolved> {
+    pub(super) fn resolve(&self, choice: &TemplateChoice) -> Result<Resolved> {
         let find = || {
             let template = &self.0[self.position(choice.id.as_deref(), choice.name.as_deref())?];
             Ok((template, template.number(choice.version.as_deref().unwrap_or("$Default"))?))
@@ -71,7 +71,7 @@ impl Templates {
     }
 
     /// Creates a template. Only a trusted call may choose the id, so that a test can write it into a configuration.
-    pub fn create(&mut self, body: &Value, trusted: bool) -> Result<Value> {
+    pub(super) fn create(&mut self, body: &Value, trusted: bool) -> Result<Value> {
         let name = body.text("LaunchTemplateName");
         let is_allowed = |letter: char| letter.is_ascii_alphanumeric() || "()./_-".contains(letter);
         if !(3..=128).contains(&name.len()) || !name.chars().all(is_allowed) {
@@ -97,7 +97,7 @@ impl Templates {
         Ok(json!({"launchTemplate": view}))
     }
 
-    pub fn add_version(&mut self, body: &Value) -> Result<Value> {
+    pub(super) fn add_version(&mut self, body: &Value) -> Result<Value> {
         let template = self.named_mut(body)?;
         let number = match template.made_by(body) {
             Some(number) => number,
@@ -111,19 +111,19 @@ impl Templates {
         Ok(json!({"launchTemplateVersion": template.version_view(number)}))
     }
 
-    pub fn set_default(&mut self, body: &Value) -> Result<Value> {
+    pub(super) fn set_default(&mut self, body: &Value) -> Result<Value> {
         let template = self.named_mut(body)?;
         template.default = template.number(&scalar(&body["SetDefaultVersion"]).unwrap_or_default())?;
         Ok(json!({"launchTemplate": template.view()}))
     }
 
-    pub fn delete(&mut self, body: &Value) -> Result<Value> {
+    pub(super) fn delete(&mut self, body: &Value) -> Result<Value> {
         let position = self.named(body)?;
         Ok(json!({"launchTemplate": self.0.remove(position).view()}))
     }
 
     /// A name in the request must exist, and one in the filter need not.
-    pub fn describe(&self, body: &Value, filter: &[String]) -> Result<Value> {
+    pub(super) fn describe(&self, body: &Value, filter: &[String]) -> Result<Value> {
         if ["LaunchTemplateId", "LaunchTemplateName"].iter().any(|name| body[name].is_string()) {
             return Err(Error::new(400, "UnknownParameter", "Ids and names are lists, as in LaunchTemplateId.1."));
         }
@@ -137,7 +137,7 @@ impl Templates {
         Ok(json!({"launchTemplates": Vec::from_iter(found.map(|(_, template)| template.view()))}))
     }
 
-    pub fn describe_versions(&self, body: &Value) -> Result<Value> {
+    pub(super) fn describe_versions(&self, body: &Value) -> Result<Value> {
         let template = &self.0[self.named(body)?];
         let asked = body.items("LaunchTemplateVersion").iter().filter_map(scalar);
         let asked = asked.map(|version| template.number(&version)).collect::<Result<Vec<_>>>()?;
@@ -148,7 +148,7 @@ impl Templates {
         Ok(json!({"launchTemplateVersionSet": Vec::from_iter(found.map(|number| template.version_view(number)))}))
     }
 
-    pub fn tag(&mut self, body: &Value, adds: bool) -> Result<Value> {
+    pub(super) fn tag(&mut self, body: &Value, adds: bool) -> Result<Value> {
         for id in body.texts("ResourceId") {
             let position = self.position(Some(&id), None)?;
             let tags = &mut self.0[position].tags;

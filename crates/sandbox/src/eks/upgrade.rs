@@ -127,7 +127,7 @@ impl Request {
 }
 
 impl Upgrade {
-    pub fn apply(&self, group: &mut Nodegroup, fleet: &mut Option<Fleet>) {
+    pub(super) fn apply(&self, group: &mut Nodegroup, fleet: &mut Option<Fleet>) {
         group.version.clone_from(&self.version);
         group.release_version.clone_from(&self.release);
         group.launch_template.clone_from(&self.template);

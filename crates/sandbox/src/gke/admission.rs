@@ -9,7 +9,7 @@ use crate::limits::GoogleLimits;
 impl Container {
     /// Checks a request that would result in `after`.
     /// If GKE would accept it and then fail its operation, this returns the reason.
-    pub fn admit(&self, after: &Cluster, limits: &GoogleLimits) -> Result<Option<String>> {
+    pub(super) fn admit(&self, after: &Cluster, limits: &GoogleLimits) -> Result<Option<String>> {
         let before = self.cluster_with_id(&after.id());
         for pool in demand::provisioned(after) {
             machines::check(before.and_then(|before| before.pool(pool.name()).ok()), pool, limits)?;
@@ -22,7 +22,7 @@ impl Container {
     }
 
     /// Whether the autoscaler would get one more machine for a pool.
-    pub fn can_grow(&self, cluster: &Cluster, pool: &str, limits: &GoogleLimits) -> bool {
+    pub(super) fn can_grow(&self, cluster: &Cluster, pool: &str, limits: &GoogleLimits) -> bool {
         if !limits_amounts(limits) {
             return true;
         }

@@ -37,7 +37,7 @@ const REGIONS: &[(&str, &[u8])] = &[
 pub(super) struct Location(String);
 
 impl Location {
-    pub fn parse(name: &str) -> Result<Self> {
+    pub(super) fn parse(name: &str) -> Result<Self> {
         let letters = |part: &str| !part.is_empty() && part.bytes().all(|byte| byte.is_ascii_lowercase());
         let numbered = |part: &str| {
             let stem = part.trim_end_matches(|c: char| c.is_ascii_digit());
@@ -50,32 +50,32 @@ impl Location {
         }
     }
 
-    pub fn regions() -> impl Iterator<Item = Self> {
+    pub(super) fn regions() -> impl Iterator<Item = Self> {
         REGIONS.iter().flat_map(|(area, numbers)| numbers.iter().map(move |number| Self(format!("{area}{number}"))))
     }
 
-    pub fn name(&self) -> &str {
+    pub(super) fn name(&self) -> &str {
         &self.0
     }
 
-    pub fn is_zone(&self) -> bool {
+    pub(super) fn is_zone(&self) -> bool {
         self.0.matches('-').count() == 2
     }
 
-    pub fn region(&self) -> &str {
+    pub(super) fn region(&self) -> &str {
         self.0.rsplit_once('-').filter(|_| self.is_zone()).map_or(&self.0, |(region, _)| region)
     }
 
     /// The location as a `selfLink` spells it: `zones/NAME` or `locations/NAME`.
-    pub fn path(&self) -> String {
+    pub(super) fn path(&self) -> String {
         format!("{}/{}", if self.is_zone() { "zones" } else { "locations" }, self.0)
     }
 
-    pub fn cluster_id(&self, cluster: &str) -> String {
+    pub(super) fn cluster_id(&self, cluster: &str) -> String {
         format!("projects/{PROJECT}/locations/{}/clusters/{cluster}", self.0)
     }
 
-    pub fn default_zones(&self) -> Vec<String> {
+    pub(super) fn default_zones(&self) -> Vec<String> {
         let letters = match self.name() {
             _ if self.is_zone() => return vec![self.0.clone()],
             "us-east1" | "europe-west1" => ["b", "c", "d"],
@@ -84,7 +84,7 @@ impl Location {
         letters.map(|letter| format!("{}-{letter}", self.0)).into()
     }
 
-    pub fn check_zones(&self, zones: &[String]) -> Result<()> {
+    pub(super) fn check_zones(&self, zones: &[String]) -> Result<()> {
         match zones.iter().find(|zone| !Self::parse(zone).is_ok_and(|z| z.is_zone() && z.region() == self.region())) {
             Some(zone) => Err(Refusal::bad_request(format!(
                 "Specified location {zone:?} is not a valid zone in the cluster's region {:?}.",

@@ -39,7 +39,7 @@ pub(super) struct Cluster {
 }
 
 impl Cluster {
-    pub fn create(mut settings: Value, location: Location, limits: &GoogleLimits) -> Result<Self> {
+    pub(super) fn create(mut settings: Value, location: Location, limits: &GoogleLimits) -> Result<Self> {
         checks::new_cluster(&settings, &location)?;
         let pools = match settings.items("nodePools") {
             [] => vec![default_pool(&settings)],
@@ -71,7 +71,7 @@ impl Cluster {
     }
 
     /// Fills in defaults after a change, validates the cluster, and gives it a new etag.
-    pub fn normalize(&mut self) -> Result<()> {
+    pub(super) fn normalize(&mut self) -> Result<()> {
         let membership = format!(
             "//gkehub.googleapis.com/projects/{PROJECT_NUMBER}/locations/{}/memberships/{}",
             self.location.region(),
@@ -114,23 +114,23 @@ impl Cluster {
         checks::cluster(self)
     }
 
-    pub fn name(&self) -> &str {
+    pub(super) fn name(&self) -> &str {
         self.settings.text("name")
     }
 
-    pub fn is_autopilot(&self) -> bool {
+    pub(super) fn is_autopilot(&self) -> bool {
         self.settings.flag("autopilot.enabled")
     }
 
-    pub fn is_vpc_native(&self) -> bool {
+    pub(super) fn is_vpc_native(&self) -> bool {
         self.settings.flag("ipAllocationPolicy.useIpAliases")
     }
 
-    pub fn id(&self) -> String {
+    pub(super) fn id(&self) -> String {
         self.location.cluster_id(self.name())
     }
 
-    pub fn link(&self) -> String {
+    pub(super) fn link(&self) -> String {
         format!(
             "https://container.googleapis.com/v1/projects/{PROJECT}/{}/clusters/{}",
             self.location.path(),
@@ -138,17 +138,17 @@ impl Cluster {
         )
     }
 
-    pub fn pool(&self, name: &str) -> Result<&Pool> {
+    pub(super) fn pool(&self, name: &str) -> Result<&Pool> {
         let pool = self.pools.iter().find(|pool| pool.name() == name);
         pool.ok_or_else(|| Refusal::new(404, format!("Not found: node pool {name:?} not found.")))
     }
 
-    pub fn pool_mut(&mut self, name: &str) -> Option<&mut Pool> {
+    pub(super) fn pool_mut(&mut self, name: &str) -> Option<&mut Pool> {
         self.pools.iter_mut().find(|pool| pool.name() == name)
     }
 
     /// The version that a pool gets when it asks for `alias`.
-    pub fn node_version(&self, alias: &str, limits: &GoogleLimits) -> Result<String> {
+    pub(super) fn node_version(&self, alias: &str, limits: &GoogleLimits) -> Result<String> {
         let master = self.settings.text("currentMasterVersion");
         let version = OfferedVersions(limits).for_nodes(alias, master);
         let version = version.ok_or_else(|| Refusal::bad_request(format!("Node version {alias:?} is unsupported.")))?;
@@ -165,7 +165,7 @@ impl Cluster {
     }
 
     /// The cluster as a read returns it.
-    pub fn view(&self, address: &str) -> Value {
+    pub(super) fn view(&self, address: &str) -> Value {
         let mut view = self.settings.clone();
         network::show_endpoints(&mut view, address, &self.location);
         view.put("selfLink", self.link());

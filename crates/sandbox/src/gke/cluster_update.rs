@@ -96,7 +96,7 @@ const TOGETHER: &[&[&str]] = &[
 
 impl Cluster {
     /// The fields that a `ClusterUpdate` changes, if GKE takes them in one call.
-    pub fn changed_fields<'a>(&self, update: &'a Value) -> Result<Vec<&'a str>> {
+    pub(super) fn changed_fields<'a>(&self, update: &'a Value) -> Result<Vec<&'a str>> {
         if update.has("etag") && update.at("etag") != self.settings.at("etag") {
             return Err(Refusal::aborted("The cluster's etag does not match: it was changed since it was read."));
         }
@@ -111,7 +111,7 @@ impl Cluster {
         Ok(fields)
     }
 
-    pub fn change(&mut self, field: &str, update: &Value, limits: &GoogleLimits) -> Result<()> {
+    pub(super) fn change(&mut self, field: &str, update: &Value, limits: &GoogleLimits) -> Result<()> {
         let (settings, value) = (&mut self.settings, update.at(field));
         let setting_in = |table: &[(&str, &'static str)]| table.iter().find(|row| row.0 == field).map(|row| row.1);
         if let Some(setting) = setting_in(REPLACED) {
@@ -194,7 +194,7 @@ impl Cluster {
         Ok(())
     }
 
-    pub fn set_labels(&mut self, request: &Value) -> Result<()> {
+    pub(super) fn set_labels(&mut self, request: &Value) -> Result<()> {
         if request.has("labelFingerprint") && request.at("labelFingerprint") != self.settings.at("labelFingerprint") {
             return Err(Refusal::precondition("Labels could not be set due to fingerprint mismatch."));
         }
@@ -202,7 +202,7 @@ impl Cluster {
         Ok(())
     }
 
-    pub fn set_maintenance_policy(&mut self, policy: &Value) -> Result<()> {
+    pub(super) fn set_maintenance_policy(&mut self, policy: &Value) -> Result<()> {
         const VERSION: &str = "maintenancePolicy.resourceVersion";
         if policy.has("resourceVersion") && policy.at("resourceVersion") != self.settings.at(VERSION) {
             return Err(Refusal::precondition("The maintenance policy's resource version does not match."));
@@ -211,7 +211,7 @@ impl Cluster {
         Ok(())
     }
 
-    pub fn set_network_policy(&mut self, policy: &Value) -> Result<()> {
+    pub(super) fn set_network_policy(&mut self, policy: &Value) -> Result<()> {
         refuse_if!(
             policy.flag("enabled") && self.settings.flag("addonsConfig.networkPolicyConfig.disabled"),
             "The network policy addon must be enabled before updating the nodes."

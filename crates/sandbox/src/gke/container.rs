@@ -35,7 +35,7 @@ pub(super) struct Target {
 
 impl Target {
     /// Reads the start of a path below the project, and returns the rest too.
-    pub fn parse<'a>(path: &'a [&'a str]) -> Option<(Self, &'a [&'a str])> {
+    pub(super) fn parse<'a>(path: &'a [&'a str]) -> Option<(Self, &'a [&'a str])> {
         let ["locations" | "zones", location, "clusters", cluster, rest @ ..] = path else { return None };
         let (pool, rest) = match rest {
             ["nodePools", pool, rest @ ..] => (Some((*pool).to_owned()), rest),
@@ -44,11 +44,11 @@ impl Target {
         Some((Self { location: Location::parse(location).ok()?, cluster: (*cluster).to_owned(), pool }, rest))
     }
 
-    pub fn with_pool(&self, pool: &str) -> Self {
+    pub(super) fn with_pool(&self, pool: &str) -> Self {
         Self { pool: Some(pool.to_owned()), ..self.clone() }
     }
 
-    pub fn cluster_id(&self) -> String {
+    pub(super) fn cluster_id(&self) -> String {
         self.location.cluster_id(&self.cluster)
     }
 
@@ -65,36 +65,36 @@ pub(super) struct Container {
 }
 
 impl Container {
-    pub fn clusters(&self) -> impl Iterator<Item = &Cluster> {
+    pub(super) fn clusters(&self) -> impl Iterator<Item = &Cluster> {
         self.clusters.values()
     }
 
-    pub fn cluster(&self, target: &Target) -> Result<&Cluster> {
+    pub(super) fn cluster(&self, target: &Target) -> Result<&Cluster> {
         let cluster = self.clusters.get(&target.cluster_id());
         cluster.ok_or_else(|| Refusal::new(404, format!("Not found: {}.", target.cluster_path())))
     }
 
-    pub fn cluster_with_id(&self, id: &str) -> Option<&Cluster> {
+    pub(super) fn cluster_with_id(&self, id: &str) -> Option<&Cluster> {
         self.clusters.get(id)
     }
 
     /// The cluster, unless it is an Autopilot cluster, whose pools the API does not expose.
-    pub fn standard_cluster(&self, target: &Target) -> Result<&Cluster> {
+    pub(super) fn standard_cluster(&self, target: &Target) -> Result<&Cluster> {
         let cluster = self.cluster(target)?;
         refuse_if!(cluster.is_autopilot(), "Autopilot node pools cannot be accessed or modified.");
         Ok(cluster)
     }
 
-    pub fn pool(&self, target: &Target) -> Result<(&Cluster, &Pool)> {
+    pub(super) fn pool(&self, target: &Target) -> Result<(&Cluster, &Pool)> {
         let cluster = self.standard_cluster(target)?;
         Ok((cluster, cluster.pool(target.pool.as_deref().unwrap_or_default())?))
     }
 
-    pub fn pool_mut(&mut self, cluster_id: &str, name: &str) -> Option<&mut Pool> {
+    pub(super) fn pool_mut(&mut self, cluster_id: &str, name: &str) -> Option<&mut Pool> {
         self.clusters.get_mut(cluster_id)?.pool_mut(name)
     }
 
-    pub fn create_cluster(&mut self, location: Location, settings: &Value, context: &Context) -> Result<Value> {
+    pub(super) fn create_cluster(&mut self, location: Location, settings: &Value, context: &Context) -> Result<Value> {
         let target = Target { location: location.clone(), cluster: settings.text("name").to_owned(), pool: None };
         if self.cluster(&target).is_ok() {
             return Err(Refusal::new(409, format!("Already exists: {}.", target.cluster_path())));
@@ -106,7 +106,7 @@ impl Container {
         Ok(self.record(Operation::begin(OperationType::CreateCluster, target, context)))
     }
 
-    pub fn create_pool(&mut self, cluster: &Target, settings: &Value, context: &Context) -> Result<Value> {
+    pub(super) fn create_pool(&mut self, cluster: &Target, settings: &Value, context: &Context) -> Result<Value> {
         let name = settings.text("name");
         let target = cluster.with_pool(name);
         let mut cluster = self.standard_cluster(&target)?.clone();
@@ -126,7 +126,7 @@ impl Container {
         Ok(self.record(Operation::begin(OperationType::CreateNodePool, target, context)))
     }
 
-    pub fn update_cluster(
+    pub(super) fn update_cluster(
         &mut self,
         kind: OperationType,
         target: Target,
@@ -150,7 +150,7 @@ impl Container {
         Ok(self.start(kind, target, cluster, "RECONCILING", context))
     }
 
-    pub fn update_pool(
+    pub(super) fn update_pool(
         &mut self,
         kind: OperationType,
         target: Target,
@@ -171,7 +171,7 @@ impl Container {
         Ok(self.start(kind, target, cluster, "RECONCILING", context))
     }
 
-    pub fn delete(&mut self, target: Target, context: &Context) -> Result<Value> {
+    pub(super) fn delete(&mut self, target: Target, context: &Context) -> Result<Value> {
         let (kind, cluster) = match target.pool {
             Some(_) => (OperationType::DeleteNodePool, self.pool(&target)?.0),
             None => (OperationType::DeleteCluster, self.cluster(&target)?),
@@ -181,7 +181,7 @@ impl Container {
     }
 
     /// Starts a no-op repair or upgrade, like those that GKE starts by itself.
-    pub fn occupy(&mut self, target: Target, context: &Context) -> Result<Value> {
+    pub(super) fn occupy(&mut self, target: Target, context: &Context) -> Result<Value> {
         let (kind, cluster) = match target.pool {
             Some(_) => (OperationType::UpgradeNodes, self.pool(&target)?.0),
             None => (OperationType::RepairCluster, self.cluster(&target)?),
@@ -190,7 +190,7 @@ impl Container {
     }
 
     /// Changes a cluster, a pool, or the `targetSize` of a pool's group in one zone, with no checks.
-    pub fn edit(&mut self, path: &[&str], change: &mut dyn FnMut(&mut Value)) -> Option<()> {
+    pub(super) fn edit(&mut self, path: &[&str], change: &mut dyn FnMut(&mut Value)) -> Option<()> {
         match Target::parse(path)? {
             (target, []) => {
                 let settings = self.settings_mut(&target)?;
@@ -210,7 +210,7 @@ impl Container {
     }
 
     /// Ends the operations that are due, and says whether there were any.
-    pub fn finish_due_operations(&mut self, context: &Context) -> bool {
+    pub(super) fn finish_due_operations(&mut self, context: &Context) -> bool {
         let mut ended = Vec::new();
         for operation in self.operations.iter_mut().filter(|operation| operation.is_running()) {
             if let Some(outcome) = context.outcome(&operation.progress) {

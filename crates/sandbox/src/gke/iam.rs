@@ -19,7 +19,7 @@ pub(super) struct Accounts(Vec<Value>);
 
 impl Accounts {
     /// `path` is what follows `serviceAccounts`.
-    pub fn serve(&mut self, call: &Call, path: &[&str]) -> Result<Value> {
+    pub(super) fn serve(&mut self, call: &Call, path: &[&str]) -> Result<Value> {
         match (call.method.as_str(), path) {
             ("GET", []) => Ok(listing("accounts", self.0.iter().cloned())),
             ("POST", []) => self.create(call.body.text("accountId"), call.body.at("serviceAccount")),
@@ -43,11 +43,11 @@ impl Accounts {
         }
     }
 
-    pub fn get(&self, name: &str) -> Result<&Value> {
+    pub(super) fn get(&self, name: &str) -> Result<&Value> {
         Ok(&self.0[self.position(name)?])
     }
 
-    pub fn get_mut(&mut self, name: &str) -> Result<&mut Value> {
+    pub(super) fn get_mut(&mut self, name: &str) -> Result<&mut Value> {
         let position = self.position(name)?;
         Ok(&mut self.0[position])
     }

@@ -25,7 +25,7 @@ pub(super) struct Machine {
 
 impl Machine {
     /// The machine type from the limits, or else one inferred from its name.
-    pub fn of(name: &str, limits: &GoogleLimits) -> Self {
+    pub(super) fn of(name: &str, limits: &GoogleLimits) -> Self {
         let arm = catalog::is_arm(family(name));
         if let Some(listed) = limits.machine_types.get(name) {
             return Self {
@@ -42,7 +42,7 @@ impl Machine {
     }
 
     /// The GPUs of a node with this `NodeConfig`, which may spell out those that come with the machine.
-    pub fn gpus_with(&self, config: &Value) -> Vec<(String, u64)> {
+    pub(super) fn gpus_with(&self, config: &Value) -> Vec<(String, u64)> {
         let asked = |gpu: &Value| {
             (gpu.text("acceleratorType").to_owned(), gpu.number("acceleratorCount").max(0).unsigned_abs())
         };

@@ -31,7 +31,7 @@ pub(super) struct Neighbours {
 
 impl Neighbours {
     /// `path` is what follows the project.
-    pub fn serve_compute(&mut self, call: &Call, path: &[&str]) -> Result<Value> {
+    pub(super) fn serve_compute(&mut self, call: &Call, path: &[&str]) -> Result<Value> {
         let method = call.method.as_str();
         let (scope, kind, rest) = match path {
             ["zones"] if method == "GET" => return Ok(listing("items", zones().into_iter())),
@@ -83,7 +83,7 @@ impl Neighbours {
     }
 
     /// `verb` is `getIamPolicy` or `setIamPolicy`.
-    pub fn serve_policy(&mut self, call: &Call, owner: &str, verb: &str) -> Result<Value> {
+    pub(super) fn serve_policy(&mut self, call: &Call, owner: &str, verb: &str) -> Result<Value> {
         let with_etag = |mut policy: Value| {
             policy.put("etag", BASE64_STANDARD.encode(ids::fingerprint(policy.at("bindings"))));
             policy
@@ -103,7 +103,7 @@ impl Neighbours {
     }
 
     /// Service Usage. Any name is a service, and the sandbox's APIs answer whether or not they are enabled.
-    pub fn serve_services(&mut self, call: &Call, path: &[&str]) -> Result<Value> {
+    pub(super) fn serve_services(&mut self, call: &Call, path: &[&str]) -> Result<Value> {
         let view = |name: &str| {
             let state = if self.services.contains(name) { "ENABLED" } else { "DISABLED" };
             let path = format!("projects/{PROJECT_NUMBER}/services/{name}");

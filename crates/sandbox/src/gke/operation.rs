@@ -41,16 +41,16 @@ pub(super) struct Operation {
 }
 
 impl Operation {
-    pub fn begin(kind: OperationType, target: Target, context: &Context) -> Self {
+    pub(super) fn begin(kind: OperationType, target: Target, context: &Context) -> Self {
         let progress = context.begin(&target.cluster_id(), target.pool.as_deref());
         Self { name: new_name(), kind, target, progress, started: Timestamp::now(), ended: None, was_degraded: false }
     }
 
-    pub fn is_running(&self) -> bool {
+    pub(super) fn is_running(&self) -> bool {
         self.ended.is_none()
     }
 
-    pub fn view(&self) -> Value {
+    pub(super) fn view(&self) -> Value {
         let Target { location, cluster, pool } = &self.target;
         let base_url = format!("https://container.googleapis.com/v1/projects/{PROJECT_NUMBER}/{}", location.path());
         let pool = pool.as_ref().map(|pool| format!("/nodePools/{pool}")).unwrap_or_default();

@@ -37,15 +37,15 @@ pub(super) struct Group {
 
 impl Group {
     /// The number of machines. A negative `size`, which a test's edit can set, counts as zero.
-    pub fn count(&self) -> usize {
+    pub(super) fn count(&self) -> usize {
         usize::try_from(self.size).unwrap_or(0)
     }
 
-    pub fn name(&self) -> String {
+    pub(super) fn name(&self) -> String {
         format!("{}-grp", self.base_name)
     }
 
-    pub fn url(&self) -> String {
+    pub(super) fn url(&self) -> String {
         let zone = &self.zone;
         format!(
             "https://www.googleapis.com/compute/v1/projects/{PROJECT}/zones/{zone}/instanceGroupManagers/{}",
@@ -55,7 +55,7 @@ impl Group {
 }
 
 impl Pool {
-    pub fn create(mut settings: Value, cluster: &Cluster, limits: &GoogleLimits) -> Result<Self> {
+    pub(super) fn create(mut settings: Value, cluster: &Cluster, limits: &GoogleLimits) -> Result<Self> {
         checks::name("node_pool.name", settings.text("name"))?;
         refuse_if!(
             settings.items("config.taints").iter().any(|taint| taint.text("key") == GVISOR_KEY),
@@ -119,7 +119,7 @@ impl Pool {
     }
 
     /// Fills in defaults after a change, validates the pool, and gives it a new etag.
-    pub fn normalize(&mut self, cluster: &Cluster) -> Result<()> {
+    pub(super) fn normalize(&mut self, cluster: &Cluster) -> Result<()> {
         let settings = &mut self.settings;
         normalize_boot_disk(settings)?;
         normalize_local_ssds(settings)?;
@@ -145,7 +145,7 @@ impl Pool {
     }
 
     /// Gives the pool one instance group in each of its zones.
-    pub fn follow_zones(&mut self, cluster_name: &str) {
+    pub(super) fn follow_zones(&mut self, cluster_name: &str) {
         let size = self.groups.first().map_or(self.settings.number("initialNodeCount"), |group| group.size);
         let stem = format!("gke-{cluster_name:.16}-{:.16}", self.name());
         let group_in = |zone: String| match self.groups.iter().find(|group| group.zone == zone) {
@@ -157,15 +157,15 @@ impl Pool {
         self.groups = self.settings.texts("locations").into_iter().map(group_in).collect();
     }
 
-    pub fn name(&self) -> &str {
+    pub(super) fn name(&self) -> &str {
         self.settings.text("name")
     }
 
-    pub fn is_windows(&self) -> bool {
+    pub(super) fn is_windows(&self) -> bool {
         self.settings.text("config.imageType").starts_with("WINDOWS")
     }
 
-    pub fn is_arm(&self) -> bool {
+    pub(super) fn is_arm(&self) -> bool {
         catalog::is_arm(series(self.settings.text("config.machineType")))
     }
 
@@ -190,7 +190,7 @@ impl Pool {
     }
 
     /// The pool as a read returns it.
-    pub fn view(&self, cluster: &Cluster) -> Value {
+    pub(super) fn view(&self, cluster: &Cluster) -> Value {
         let mut view = self.settings.clone();
         view.put_nonzero("config.taints", [self.settings.items("config.taints"), &self.own_taints()].concat());
         if self.is_gvisor() {

@@ -44,7 +44,7 @@ const ENVELOPE: &[&str] = &["clusterId", "etag", "name", "nodeConfigUpdateMode",
 
 impl Pool {
     /// Applies an `UpdateNodePoolRequest`.
-    pub fn update(&mut self, request: &Value, cluster: &Cluster, limits: &GoogleLimits) -> Result<()> {
+    pub(super) fn update(&mut self, request: &Value, cluster: &Cluster, limits: &GoogleLimits) -> Result<()> {
         if request.has("etag") && request.at("etag") != self.settings.at("etag") {
             return Err(Refusal::aborted("The node pool's etag does not match: it was changed since it was read."));
         }

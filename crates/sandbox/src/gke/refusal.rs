@@ -13,7 +13,7 @@ pub(super) struct Refusal {
 }
 
 impl Refusal {
-    pub fn new(code: u16, message: impl Into<String>) -> Self {
+    pub(super) fn new(code: u16, message: impl Into<String>) -> Self {
         let (status, reason) = match code {
             400 => ("INVALID_ARGUMENT", "badRequest"),
             401 => ("UNAUTHENTICATED", "authError"),
@@ -28,25 +28,25 @@ impl Refusal {
         Self { code, status, reason, message: message.into() }
     }
 
-    pub fn bad_request(message: impl Into<String>) -> Self {
+    pub(super) fn bad_request(message: impl Into<String>) -> Self {
         Self::new(400, message)
     }
 
     /// A request that fails JSON decoding, before GKE's own validation.
-    pub fn malformed(message: impl Into<String>) -> Self {
+    pub(super) fn malformed(message: impl Into<String>) -> Self {
         Self { reason: "invalid", ..Self::new(400, message) }
     }
 
-    pub fn precondition(message: impl Into<String>) -> Self {
+    pub(super) fn precondition(message: impl Into<String>) -> Self {
         Self { status: "FAILED_PRECONDITION", reason: "failedPrecondition", ..Self::new(400, message) }
     }
 
     /// The etag sent is stale.
-    pub fn aborted(message: impl Into<String>) -> Self {
+    pub(super) fn aborted(message: impl Into<String>) -> Self {
         Self { status: "ABORTED", reason: "aborted", ..Self::new(409, message) }
     }
 
-    pub fn body(&self) -> Value {
+    pub(super) fn body(&self) -> Value {
         let detail = match self.reason {
             "invalid" => json!({"message": self.message, "reason": self.reason}),
             _ => json!({"domain": "global", "message": self.message, "reason": self.reason}),

@@ -25,7 +25,7 @@ const SHORTHANDS: &[[&str; 4]] = &[
 
 impl Container {
     /// `path` is what follows the project.
-    pub fn serve(&mut self, call: &Call, path: &[&str], context: &Context) -> Result<Value> {
+    pub(super) fn serve(&mut self, call: &Call, path: &[&str], context: &Context) -> Result<Value> {
         let mut path = path.to_vec();
         let mut verb = call.method.as_str();
         if let ("POST", Some(last)) = (verb, path.last_mut())

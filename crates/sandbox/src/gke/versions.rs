@@ -28,7 +28,7 @@ const DEFAULT_VERSION: &str = "1.35.5-gke.1241004";
 pub(super) struct OfferedVersions<'a>(pub &'a GoogleLimits);
 
 impl<'a> OfferedVersions<'a> {
-    pub fn server_config(self) -> Value {
+    pub(super) fn server_config(self) -> Value {
         let view = |channel: Channel| {
             let (default, valid) = (self.default(Some(channel))?, self.shown(self.for_masters(Some(channel))));
             Some(json!({"channel": channel.name(), "defaultVersion": default, "validVersions": valid}))
@@ -52,7 +52,7 @@ impl<'a> OfferedVersions<'a> {
     }
 
     /// The version that the control plane of a cluster with these settings gets when it asks for `alias`.
-    pub fn for_master(self, alias: &str, cluster: &Value) -> Result<String> {
+    pub(super) fn for_master(self, alias: &str, cluster: &Value) -> Result<String> {
         let unsupported = || format!("Master version {alias:?} is unsupported.");
         if self.is_built_in() {
             return resolve_built_in(alias, DEFAULT_VERSION).ok_or_else(|| Refusal::bad_request(unsupported()));
@@ -81,7 +81,7 @@ impl<'a> OfferedVersions<'a> {
     }
 
     /// The version that a pool gets when it asks for `alias`.
-    pub fn for_nodes(self, alias: &str, master: &str) -> Option<String> {
+    pub(super) fn for_nodes(self, alias: &str, master: &str) -> Option<String> {
         match alias {
             _ if is_prefix(alias, master) => Some(master.to_owned()),
             _ if self.is_built_in() => resolve_built_in(alias, master),
@@ -91,7 +91,7 @@ impl<'a> OfferedVersions<'a> {
     }
 
     /// The channel that a cluster joins if it names none, where the limits decide that.
-    pub fn channel_of(self, version: &str) -> Option<Channel> {
+    pub(super) fn channel_of(self, version: &str) -> Option<Channel> {
         let offers = |channel: &Channel| !self.is_built_in() && self.for_masters(Some(*channel)).contains(&version);
         [Channel::Regular, Channel::Stable, Channel::Rapid].into_iter().find(offers)
     }

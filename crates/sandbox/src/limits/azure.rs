@@ -60,17 +60,17 @@ pub(crate) struct VmSize {
 
 impl VmSize {
     /// The vCPUs that a node can use. On a constrained size, that is fewer than the quota counts.
-    pub fn vcpus_available(&self) -> u16 {
+    pub(crate) fn vcpus_available(&self) -> u16 {
         self.vcpus_available.unwrap_or(self.vcpus).get()
     }
 
-    pub fn is_listed_in(&self, region: &str) -> bool {
+    pub(crate) fn is_listed_in(&self, region: &str) -> bool {
         let is_it = |listed: &String| listed.replace(' ', "").eq_ignore_ascii_case(region);
         self.regions.as_ref().is_none_or(|regions| regions.iter().any(is_it))
     }
 
     /// The largest ephemeral OS disk that fits this size.
-    pub fn ephemeral_gb(&self) -> u32 {
+    pub(crate) fn ephemeral_gb(&self) -> u32 {
         if self.ephemeral_os_disk { self.cache_gb.max(self.temp_disk_gb).max(self.nvme_gb) } else { 0 }
     }
 }

@@ -53,7 +53,7 @@ pub(crate) struct Accelerator {
 pub(crate) struct Zones(Option<Vec<String>>);
 
 impl Zones {
-    pub fn contains(&self, zone: &str) -> bool {
+    pub(crate) fn contains(&self, zone: &str) -> bool {
         self.0.as_ref().is_none_or(|zones| zones.iter().any(|listed| listed == zone))
     }
 }
@@ -70,7 +70,7 @@ pub(crate) struct Subnetwork {
 }
 
 impl Subnetwork {
-    pub fn primary(&self) -> AddressRange {
+    pub(crate) fn primary(&self) -> AddressRange {
         AddressRange { prefix: self.prefix, used: self.used }
     }
 }
@@ -85,9 +85,9 @@ pub(crate) enum Channel {
 }
 
 impl Channel {
-    pub const ALL: [Self; 4] = [Self::Rapid, Self::Regular, Self::Stable, Self::Extended];
+    pub(crate) const ALL: [Self; 4] = [Self::Rapid, Self::Regular, Self::Stable, Self::Extended];
 
-    pub fn name(self) -> &'static str {
+    pub(crate) fn name(self) -> &'static str {
         match self {
             Self::Rapid => "RAPID",
             Self::Regular => "REGULAR",

@@ -40,7 +40,7 @@ const NAMES: [(Permission, &str); 14] = [
 
 impl Permission {
     /// The permission's name in its cloud.
-    pub fn name(self) -> &'static str {
+    pub(crate) fn name(self) -> &'static str {
         NAMES.iter().find(|(permission, _)| *permission == self).map_or("", |(_, name)| name)
     }
 }

@@ -17,11 +17,11 @@ pub(crate) struct Quota {
 
 impl Quota {
     /// The total in use, given `own`, the amount that the sandbox's nodes use.
-    pub fn usage(self, own: u64) -> u64 {
+    pub(crate) fn usage(self, own: u64) -> u64 {
         self.used.saturating_add(own)
     }
 
-    pub fn free(self, own: u64) -> u64 {
+    pub(crate) fn free(self, own: u64) -> u64 {
         self.limit.saturating_sub(self.usage(own))
     }
 }
@@ -76,12 +76,12 @@ pub(crate) struct AddressRange {
 
 impl AddressRange {
     /// A range with no addresses in use outside the sandbox. None unless the text is an IPv4 prefix.
-    pub fn unused(prefix: &str) -> Option<Self> {
+    pub(crate) fn unused(prefix: &str) -> Option<Self> {
         Some(Self { prefix: prefix.parse().ok()?, used: 0 })
     }
 
     /// The range as a quota of addresses, less the `reserved` ones that the cloud keeps.
-    pub fn quota(self, reserved: u64) -> Quota {
+    pub(crate) fn quota(self, reserved: u64) -> Quota {
         let size = 1_u64 << (32 - self.prefix.prefix_len());
         Quota { limit: size.saturating_sub(reserved), used: self.used }
     }

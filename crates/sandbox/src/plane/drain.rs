@@ -59,7 +59,7 @@ struct NodeDrain {
 
 impl PoolDrain {
     /// Takes every step that can be taken now. `force` deletes the pods that would otherwise be evicted.
-    pub async fn step(
+    pub(super) async fn step(
         &mut self,
         api: &KubeApi,
         leaving: &[&Node],

@@ -100,7 +100,7 @@ enum PlaneStatus {
 }
 
 impl Planes {
-    pub fn new(
+    pub(crate) fn new(
         programs: Option<Programs>,
         sandbox: SocketAddr,
         pki: Pki,
@@ -113,17 +113,17 @@ impl Planes {
     }
 
     /// Administrator access at the public port.
-    pub fn admin_access(&self, cluster: &str) -> Access {
+    pub(crate) fn admin_access(&self, cluster: &str) -> Access {
         Access::admin(self.public_address(cluster), &self.pki)
     }
 
     /// Access as [`CLIENT_USER`], at the public port.
-    pub fn client_access(&self, cluster: &str) -> Access {
+    pub(crate) fn client_access(&self, cluster: &str) -> Access {
         Access::client(self.public_address(cluster), &self.pki)
     }
 
     /// Administrator access at the API server's own port. None until the control plane is up.
-    pub fn direct_access(&self, cluster: &str) -> Option<Access> {
+    pub(crate) fn direct_access(&self, cluster: &str) -> Option<Access> {
         let state = lock(&self.state);
         lock(&state.hosted.get(cluster)?.plane).as_ref().map(ControlPlane::access)
     }
@@ -133,16 +133,16 @@ impl Planes {
         self.host(&mut lock(&self.state), cluster).map_or(self.sandbox, |hosted| hosted.address)
     }
 
-    pub fn take_resizes(&self) -> Vec<ResizeRequest> {
+    pub(crate) fn take_resizes(&self) -> Vec<ResizeRequest> {
         std::mem::take(&mut lock(&self.outbox).resizes)
     }
 
-    pub fn deleted_pods(&self) -> Vec<DeletedPod> {
+    pub(crate) fn deleted_pods(&self) -> Vec<DeletedPod> {
         lock(&self.outbox).deleted_pods.clone()
     }
 
     /// Starts, updates and ends control planes to match `clusters`, a snapshot taken at `revision`.
-    pub fn reconcile(&self, revision: u64, clusters: Vec<ClusterShape>) {
+    pub(crate) fn reconcile(&self, revision: u64, clusters: Vec<ClusterShape>) {
         let mut state = lock(&self.state);
         for (id, hosted) in state.hosted.extract_if(|id, _| clusters.iter().all(|cluster| cluster.id != *id)) {
             drop(hosted);
@@ -158,14 +158,14 @@ impl Planes {
 
     /// The result of reconciling one pool, or all pools, with `revision`. None while that is in progress.
     /// Like a cloud operation, it does not wait for Nodes that are late to register.
-    pub fn outcome(&self, cluster: &str, pool: Option<&str>, revision: u64) -> Option<Outcome> {
+    pub(crate) fn outcome(&self, cluster: &str, pool: Option<&str>, revision: u64) -> Option<Outcome> {
         self.outcome_where(cluster, revision, |name, lag| {
             pool.is_none_or(|pool| pool == name) && !matches!(lag, Lag::Joining)
         })
     }
 
     /// Like [`Self::outcome`] for all pools, and waits for every Node to register.
-    pub fn outcome_with_all_nodes(&self, cluster: &str, revision: u64) -> Option<Outcome> {
+    pub(crate) fn outcome_with_all_nodes(&self, cluster: &str, revision: u64) -> Option<Outcome> {
         self.outcome_where(cluster, revision, |_, _| true)
     }
 
@@ -189,12 +189,12 @@ impl Planes {
     }
 
     /// Ends every control plane, and keeps their objects.
-    pub fn close(&self) {
+    pub(crate) fn close(&self) {
         *lock(&self.state) = PlanesState { closed: true, ..PlanesState::default() };
     }
 
     /// Removes the folders of control planes whose clusters were deleted in a run that had no control planes.
-    pub fn discard_all_but(&self, clusters: &[ClusterShape]) {
+    pub(crate) fn discard_all_but(&self, clusters: &[ClusterShape]) {
         let kept: Vec<_> = clusters.iter().map(|cluster| self.dir_of(&cluster.id)).collect();
         for entry in std::fs::read_dir(&self.dir).into_iter().flatten().flatten() {
             let is_ours = entry.file_name().to_string_lossy().starts_with(DIR_PREFIX);

@@ -37,11 +37,11 @@ impl AppliedSettings {
         Self { pool: pool.name.clone(), labels, taints, version, sealed: false }
     }
 
-    pub fn of(node: &Node) -> Option<Self> {
+    pub(super) fn of(node: &Node) -> Option<Self> {
         serde_json::from_str(node.metadata.annotation(APPLIED_ANNOTATION)?).ok()
     }
 
-    pub fn annotations(&self) -> Result<Value> {
+    pub(super) fn annotations(&self) -> Result<Value> {
         Ok(json!({APPLIED_ANNOTATION: serde_json::to_string(self)?}))
     }
 }
@@ -67,7 +67,7 @@ pub(super) struct NodeReconciler {
 
 impl NodeReconciler {
     /// Takes every step that can be taken now, and returns the pools that need more.
-    pub async fn step(
+    pub(super) async fn step(
         &mut self,
         api: &KubeApi,
         cluster: &ClusterShape,

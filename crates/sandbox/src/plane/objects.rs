@@ -359,7 +359,7 @@ pub(crate) struct Requirement {
 
 impl Requirement {
     /// Whether the requirement holds, given the object's `value` for its key.
-    pub fn accepts(&self, value: Option<&String>) -> bool {
+    pub(crate) fn accepts(&self, value: Option<&String>) -> bool {
         let is_listed = value.is_some_and(|value| self.values.contains(value));
         let number = |text: Option<&String>| text?.parse::<i64>().ok();
         let numbers = number(value).zip(number(self.values.first()));

@@ -59,7 +59,7 @@ pub(super) struct Process {
 
 impl Process {
     /// Runs in `dir`, where its output goes to a log. `arguments` are separated by white space.
-    pub fn spawn(program: &Path, dir: &Path, arguments: &str) -> Result<Self> {
+    pub(super) fn spawn(program: &Path, dir: &Path, arguments: &str) -> Result<Self> {
         let log = dir.join(program.file_name().unwrap_or_default()).with_extension("log");
         let output = File::create(&log).with_context(|| format!("cannot write {}", log.display()))?;
         let mut command = Command::new("/bin/sh");
@@ -72,7 +72,7 @@ impl Process {
         Ok(Self { child, program: program.to_owned(), log })
     }
 
-    pub fn check_running(&mut self) -> Result<()> {
+    pub(super) fn check_running(&mut self) -> Result<()> {
         if let Some(status) = self.child.try_wait()? {
             let log = std::fs::read_to_string(&self.log).unwrap_or_default();
             bail!("{} ended with {status}: {}", self.program.display(), log.lines().last().unwrap_or("no output"));

@@ -36,7 +36,7 @@ impl PoolShape {
     }
 
     /// Whether the autoscaler may make this change now.
-    pub fn allows(&self, resize: &Resize) -> bool {
+    pub(crate) fn allows(&self, resize: &Resize) -> bool {
         self.autoscaling.as_ref().filter(|_| !self.has_operation).is_some_and(|autoscaling| match resize {
             Resize::Add(name) => autoscaling.addable.iter().any(|node| node.name == *name),
             Resize::Remove(name) => autoscaling.removable.contains(name),
@@ -88,7 +88,7 @@ pub(crate) struct NodeShape {
 impl NodeShape {
     /// A Node with 4 CPUs, 16 GiB and no taints.
     #[cfg(test)]
-    pub fn named(name: &str) -> Self {
+    pub(crate) fn named(name: &str) -> Self {
         let allocatable = [("cpu", "4"), ("memory", "16Gi"), ("pods", "110")];
         Self {
             name: name.to_owned(),

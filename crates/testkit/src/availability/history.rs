@@ -16,17 +16,17 @@ const CATCH_UP_LIMIT: Duration = Duration::from_secs(120);
 
 /// A Deployment, a ReplicaSet or a StatefulSet.
 #[derive(Clone, Deserialize)]
-pub struct Controller {
+pub(super) struct Controller {
     pub metadata: Metadata,
     pub spec: ControllerSpec,
 }
 
 #[derive(Clone, Deserialize)]
-pub struct ControllerSpec {
+pub(super) struct ControllerSpec {
     pub replicas: usize,
 }
 
-pub enum Object {
+pub(super) enum Object {
     Pod(Box<Pod>),
     Node(Node),
     Budget(PodDisruptionBudget),
@@ -45,7 +45,7 @@ impl Object {
 }
 
 /// An object as it was listed at the start, or as an event showed it.
-pub struct ObjectEvent {
+pub(super) struct ObjectEvent {
     pub object: Object,
     pub is_deletion: bool,
     /// How long after the start the event arrived. None for an object of the first list.
@@ -62,7 +62,7 @@ struct History {
     gap: Option<String>,
 }
 
-pub struct Recorder {
+pub(super) struct Recorder {
     api: KubeApi,
     started: Instant,
     history: Arc<Mutex<History>>,
@@ -78,7 +78,7 @@ struct Listed {
 }
 
 impl Recorder {
-    pub async fn start(api: KubeApi) -> Result<Self> {
+    pub(super) async fn start(api: KubeApi) -> Result<Self> {
         let (history, watches) = (Arc::default(), JoinSet::new());
         let mut recorder = Self { api, started: Instant::now(), history, collections: Vec::new(), watches };
         for path in ["/apis/apps/v1/deployments", "/apis/apps/v1/replicasets", "/apis/apps/v1/statefulsets"] {
@@ -91,7 +91,7 @@ impl Recorder {
     }
 
     /// The objects of the first lists, and then every change in the order in which the server made it.
-    pub fn changes(&self) -> Vec<Arc<ObjectEvent>> {
+    pub(super) fn changes(&self) -> Vec<Arc<ObjectEvent>> {
         let mut changes = lock(&self.history).changes.clone();
         changes.sort_by_key(|change| (change.seen_after.is_some(), change.revision));
         changes
@@ -99,7 +99,7 @@ impl Recorder {
 
     /// Waits until the history has every change that the server has made so far. Pods are checked first, so that the
     /// other collections are at least as up to date.
-    pub async fn catch_up(&self) -> Result<()> {
+    pub(super) async fn catch_up(&self) -> Result<()> {
         for collection in self.collections.iter().rev() {
             let list = self.api.list::<Listed>(collection).await?;
             let listed = list.items.iter().map(|it| Ok((it.metadata.uid.as_str(), revision(&it.metadata)?)));

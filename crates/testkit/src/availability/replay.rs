@@ -11,18 +11,18 @@ use poolwright_sandbox::objects::{IntOrPercent, OwnerReference, Pod, PodDisrupti
 use super::history::{Controller, Object, ObjectEvent};
 
 /// The result of a replay. Both maps are keyed by the workload's `NAMESPACE/NAME`.
-pub struct ReplaySummary {
+pub(super) struct ReplaySummary {
     pub fewest_ready: BTreeMap<String, usize>,
     /// Each workload's worst breach of its budget.
     pub breaches: BTreeMap<String, Breach>,
 }
 
-pub struct Breach {
+pub(super) struct Breach {
     ready: usize,
     pub description: String,
 }
 
-pub fn replay(changes: &[Arc<ObjectEvent>]) -> ReplaySummary {
+pub(super) fn replay(changes: &[Arc<ObjectEvent>]) -> ReplaySummary {
     let mut cluster = Cluster::default();
     // The first lists are read one after another, so a pod can be listed before the event of its ReplicaSet.
     for change in changes {

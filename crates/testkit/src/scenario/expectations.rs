@@ -7,7 +7,7 @@ use serde_json::json;
 use super::format::{ExpectedRequest, ExpectedText, Step};
 use crate::{Diagnostic, Run, check};
 
-pub fn check_run(step: &Step, run: &Run) -> Result<()> {
+pub(super) fn check_run(step: &Step, run: &Run) -> Result<()> {
     if step.kill_after_write.is_none() && step.interrupt_after_write.is_none() {
         expect_only("error", &step.errors, run.errors())?;
         ensure!((run.code == Some(0)) == step.errors.is_empty(), "the exit code is {:?}", run.code);

@@ -9,11 +9,11 @@ use poolwright_sandbox::{AWS_ACCOUNT, Fault, Limits, PROJECT, SUBSCRIPTION};
 use serde::Deserialize;
 use serde_json::Value;
 
-use crate::{Action, Engine, Serving, Setup};
+use crate::{Action, Engine, ProviderSet, Setup};
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-pub struct Scenario {
+pub(super) struct Scenario {
     #[serde(default = "both_engines")]
     pub engines: Vec<Engine>,
     #[serde(default)]
@@ -27,7 +27,7 @@ fn both_engines() -> Vec<Engine> {
 }
 
 impl Scenario {
-    pub fn read(folder: &Path, sandbox_url: &str) -> Result<Self> {
+    pub(super) fn read(folder: &Path, sandbox_url: &str) -> Result<Self> {
         let text = fs::read_to_string(folder.join("scenario.toml")).context("cannot read scenario.toml")?;
         let text = text
             .replace("${subscription}", SUBSCRIPTION)
@@ -42,12 +42,12 @@ impl Scenario {
 
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
-pub struct Step {
+pub(super) struct Step {
     pub about: String,
 
     pub config: Option<Vec<String>>,
     pub vars: Option<Value>,
-    pub provider: Option<Serving>,
+    pub provider: Option<ProviderSet>,
     pub limits: Option<Limits>,
 
     pub before: Vec<Before>,
@@ -76,7 +76,7 @@ pub struct Step {
 
 #[derive(Clone, Copy, Default, PartialEq, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum EngineCommand {
+pub(super) enum EngineCommand {
     #[default]
     Apply,
     Plan,
@@ -91,7 +91,7 @@ pub enum EngineCommand {
     deny_unknown_fields,
     expecting = "edit + merge, occupy + seconds, call, kube, api_outage_seconds, engine or poolwright"
 )]
-pub enum Before {
+pub(super) enum Before {
     Edit { edit: String, merge: Value },
     Occupy { occupy: String, seconds: f64 },
     Call { call: String, body: Option<Value> },
@@ -104,14 +104,14 @@ pub enum Before {
 /// The text, or all the texts, that one diagnostic must contain.
 #[derive(Debug, Deserialize)]
 #[serde(untagged)]
-pub enum ExpectedText {
+pub(super) enum ExpectedText {
     One(String),
     All(Vec<String>),
 }
 
 #[derive(Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub struct ExpectedRequest {
+pub(super) struct ExpectedRequest {
     pub to: Option<String>,
     pub body: Option<Value>,
     pub mentions: Option<String>,

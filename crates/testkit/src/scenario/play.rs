@@ -12,11 +12,11 @@ use serde_json::Value;
 use super::expectations::check_run;
 use super::format::{Before, EngineCommand, Scenario, Step};
 use crate::pattern::{merge, with_nulls};
-use crate::{Engine, Run, Serving, Setup, Workspace, check, kit};
+use crate::{Engine, ProviderSet, Run, Setup, Workspace, check, kit};
 
 const PLAN_FILE: &str = "step.tfplan";
 
-pub fn play(folder: &Path, engine: Engine, setup: &Setup) -> Result<()> {
+pub(super) fn play(folder: &Path, engine: Engine, setup: &Setup) -> Result<()> {
     let workspace = Workspace::with(engine, setup)?;
     let steps = Scenario::read(folder, workspace.sandbox.url())?.steps;
     workspace.copy_from(folder)?;
@@ -24,7 +24,7 @@ pub fn play(folder: &Path, engine: Engine, setup: &Setup) -> Result<()> {
     config.sort();
     config.dedup();
 
-    let mut player = Player { folder, workspace, config, serving: Serving::Ours, ids: BTreeMap::new() };
+    let mut player = Player { folder, workspace, config, serving: ProviderSet::Ours, ids: BTreeMap::new() };
     player.use_config(&[])?;
     for (number, step) in (1..).zip(&steps) {
         player.step(step).with_context(|| format!("step {number} ({})", step.about))?;
@@ -37,7 +37,7 @@ struct Player<'a> {
     workspace: Workspace,
     /// The files now in the workspace that belong to some steps only.
     config: Vec<String>,
-    serving: Serving,
+    serving: ProviderSet,
     /// The last id of each address, so that a step can check an object that has left the state.
     ids: BTreeMap<String, String>,
 }
@@ -53,9 +53,9 @@ impl Player<'_> {
 
         let changes_nothing = matches!(step.run, EngineCommand::Plan | EngineCommand::Validate);
         ensure!(!changes_nothing || run.writes().next().is_none(), "a plan wrote to the cloud\n{}", run.report());
-        let applied = step.run == EngineCommand::Apply && run.code == Some(0) && self.serving == Serving::Ours;
+        let applied = step.run == EngineCommand::Apply && run.code == Some(0) && self.serving == ProviderSet::Ours;
         if step.settles.unwrap_or(applied) {
-            self.workspace.settles()?;
+            self.workspace.expect_empty_plan()?;
         }
         Ok(())
     }
@@ -103,7 +103,7 @@ impl Player<'_> {
                 self.workspace.kubernetes()?.call(method, path, &content(body)).map(drop)
             }
             Before::Outage { api_outage_seconds } => {
-                sandbox.take_api_away(Duration::try_from_secs_f64(*api_outage_seconds)?);
+                sandbox.start_api_outage(Duration::try_from_secs_f64(*api_outage_seconds)?);
                 Ok(())
             }
             Before::Engine { engine } => self.workspace.run(engine)?.ok().map(drop),

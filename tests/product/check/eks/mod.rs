@@ -12,7 +12,7 @@ use super::{KUBECONFIG, PLAN, pods, report, save_plan};
 const TEMPLATE: &str = "lt-0123456789abcdef0";
 const WEB: &str = "aws_eks_node_group.web";
 
-pub fn tests() -> [Trial; 3] {
+pub(super) fn tests() -> [Trial; 3] {
     [
         test("check::eks::upstreams_plan", upstreams_plan),
         test("check::eks::our_plans", our_plans),

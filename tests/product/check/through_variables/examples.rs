@@ -1,7 +1,7 @@
 //! A resource that breaks each rule: a written case, or else a value outside the limit that a row declares.
 
-use poolwright_model::rule_cases::{Case, values};
 use poolwright_model::table::{Kind, rows};
+use poolwright_model::testing::rule_cases::{Case, values};
 use poolwright_model::{Arg, Json, Limit, Spec, Type, catalogue};
 use poolwright_testkit::{Context, Result};
 use serde_json::json;
@@ -13,11 +13,11 @@ use super::written_cases::Suite;
 const ALONE: &str = "c";
 const ELSEWHERE: &str = "elsewhere";
 
-pub const NONSENSE: &str = "no such thing";
+pub(super) const NONSENSE: &str = "no such thing";
 
 /// One resource. Each block is a list of bodies.
 #[derive(Clone)]
-pub struct Instance {
+pub(super) struct Instance {
     pub spec: &'static Spec,
     pub label: String,
     pub config: Json,
@@ -25,7 +25,7 @@ pub struct Instance {
     pub prior: Option<Json>,
 }
 
-pub struct Example {
+pub(super) struct Example {
     pub code: String,
     pub broken: Instance,
     /// For a written case, the same resource with its fault corrected.
@@ -39,12 +39,12 @@ pub struct Example {
 }
 
 impl Example {
-    pub fn instances(&self) -> impl Iterator<Item = &Instance> {
+    pub(super) fn instances(&self) -> impl Iterator<Item = &Instance> {
         [&self.broken].into_iter().chain(&self.cluster)
     }
 }
 
-pub fn all(suites: Vec<Suite>, fitting: &Fitting) -> Result<Vec<Example>> {
+pub(super) fn all(suites: Vec<Suite>, fitting: &Fitting) -> Result<Vec<Example>> {
     let mut maker = Maker { fitting, cluster: suites.last().context("there is no suite")?, examples: Vec::new() };
     for suite in &suites {
         // A name with `@` is no argument, but something that a provider reads from the live cluster.
@@ -143,7 +143,7 @@ impl Maker<'_> {
     }
 }
 
-pub fn without_outputs(spec: &Spec, values: &Json) -> Json {
+pub(super) fn without_outputs(spec: &Spec, values: &Json) -> Json {
     let is_output = |name: &str| spec.args.iter().any(|arg| arg.name == name && matches!(arg.kind, Kind::Output));
     let entries = values.as_object().into_iter().flatten().filter(|(name, _)| !is_output(name));
     entries.map(|(name, value)| (name.clone(), value.clone())).collect()
@@ -168,8 +168,8 @@ fn twice(arg: &Arg) -> Json {
     let item = |variant: usize| match (arg.ty, arg.ty.table()) {
         (Type::List(Type::Form(form)), _) => json!(form.examples.first()),
         (_, table) => {
-            let is_needed = |row: &&Arg| arg.keys.contains(&row.name) || matches!(row.kind, Kind::Required);
-            let value = |row: &Arg| valid(row, if arg.keys.contains(&row.name) { 0 } else { variant });
+            let is_needed = |row: &&Arg| arg.entries.keys.contains(&row.name) || matches!(row.kind, Kind::Required);
+            let value = |row: &Arg| valid(row, if arg.entries.keys.contains(&row.name) { 0 } else { variant });
             table.into_iter().flatten().filter(is_needed).map(|row| (row.name, value(row))).collect()
         }
     };
@@ -177,7 +177,7 @@ fn twice(arg: &Arg) -> Json {
 }
 
 /// One of a row's valid values.
-pub fn valid(arg: &Arg, variant: usize) -> Json {
+pub(super) fn valid(arg: &Arg, variant: usize) -> Json {
     let item = match arg.ty {
         Type::List(item) | Type::Set(item) | Type::Map(item) => *item,
         single => single,

@@ -12,7 +12,7 @@ use super::listed::Listed;
 /// Upstream's schema of a resource, or of a block in one.
 #[derive(Default, Deserialize)]
 #[serde(default)]
-pub struct Schema {
+pub(super) struct Schema {
     min_items: usize,
     block: Block,
 }
@@ -42,35 +42,35 @@ impl Schema {
     }
 }
 
-pub struct Fitting<'a> {
+pub(super) struct Fitting<'a> {
     /// By type.
     schemas: BTreeMap<String, Schema>,
     listed: &'a Listed,
 }
 
 impl<'a> Fitting<'a> {
-    pub fn new(schemas: BTreeMap<String, Schema>, listed: &'a Listed) -> Self {
+    pub(super) fn new(schemas: BTreeMap<String, Schema>, listed: &'a Listed) -> Self {
         Self { schemas, listed }
     }
 
     /// Whether upstream's schema can hold the instance. Some arguments are only ours or an older upstream's, and
     /// upstream requires some blocks that we do not.
-    pub fn is_writable(&self, instance: &Instance) -> bool {
+    pub(super) fn is_writable(&self, instance: &Instance) -> bool {
         let schema = &self.schemas[instance.spec.type_name];
         schema.has(&instance.config)
             && instance.prior.iter().all(|prior| schema.has(&without_outputs(instance.spec, prior)))
     }
 
-    pub fn beside(&self, spec: &Spec, code: &str) -> Json {
+    pub(super) fn beside(&self, spec: &Spec, code: &str) -> Json {
         let paths = self.listed.beside.get(code).and_then(Json::as_object).into_iter().flatten();
         layer(spec, paths)
     }
 
-    pub fn mend(&self, spec: &Spec, code: &str) -> Json {
+    pub(super) fn mend(&self, spec: &Spec, code: &str) -> Json {
         layer(spec, self.listed.without.get(code).into_iter().flatten().map(|path| (path, &Json::Null)))
     }
 
-    pub fn complete(&self, spec: &Spec, config: &mut Json) {
+    pub(super) fn complete(&self, spec: &Spec, config: &mut Json) {
         self.complete_body(spec.type_name, spec.args, &self.schemas[spec.type_name], config);
     }
 

@@ -7,10 +7,10 @@ use poolwright_testkit::{Result, Workspace};
 use serde_json::json;
 
 use super::examples::Instance;
-use crate::hand_over::written::Written;
+use crate::hand_over::resource_config::ResourceConfig;
 
 #[derive(Clone, Copy, PartialEq)]
-pub enum Form {
+pub(super) enum Form {
     Literals,
     /// As an instance of a module that serves all resources of its type, so what one omits arrives as null.
     Variables,
@@ -18,25 +18,25 @@ pub enum Form {
 
 impl Form {
     /// The module that holds the resource, unless that is the root, and the resource's name in it.
-    pub fn module_and_name(self, instance: &Instance) -> (Option<String>, &str) {
+    pub(super) fn module_and_name(self, instance: &Instance) -> (Option<String>, &str) {
         match self {
             Self::Literals => (None, &instance.label),
             Self::Variables => (Some(format!("module.{}[\"{}\"]", instance.spec.type_name, instance.label)), "this"),
         }
     }
 
-    pub fn address(self, instance: &Instance) -> String {
+    pub(super) fn address(self, instance: &Instance) -> String {
         let (module, name) = self.module_and_name(instance);
         format!("{}{}.{name}", module.map(|module| module + ".").unwrap_or_default(), instance.spec.type_name)
     }
 }
 
-pub fn write(workspace: &Workspace, instances: &[(Form, &Instance)]) -> Result<()> {
+pub(super) fn write(workspace: &Workspace, instances: &[(Form, &Instance)]) -> Result<()> {
     let (mut root, mut by_type) = (String::new(), BTreeMap::<_, Vec<_>>::new());
     for &(form, instance) in instances {
         let Instance { spec, label, config, .. } = instance;
         match form {
-            Form::Literals => root += &Written { spec, label: label.clone(), config: config.clone() }.resource(),
+            Form::Literals => root += &ResourceConfig { spec, label: label.clone(), config: config.clone() }.resource(),
             Form::Variables => by_type.entry(spec.type_name).or_default().push(instance),
         }
     }

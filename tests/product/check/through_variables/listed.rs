@@ -11,7 +11,7 @@ use crate::repository;
 
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
-pub struct Listed {
+pub(super) struct Listed {
     /// Rules whose every example upstream refuses, so that none reaches a plan.
     pub refused: BTreeSet<String>,
     /// Rules whose examples upstream's schema has no room for, mostly as it lacks the argument.
@@ -33,7 +33,7 @@ pub struct Listed {
 }
 
 impl Listed {
-    pub fn of(provider: &str) -> Result<Self> {
+    pub(super) fn of(provider: &str) -> Result<Self> {
         let file = repository().join(format!("tests/product/check/through_variables/{provider}.toml"));
         toml::from_str(&fs::read_to_string(&file)?).with_context(|| file.display().to_string())
     }

@@ -23,7 +23,7 @@ use self::listed::Listed;
 use self::planning::{Outcome, Planner};
 use self::written_cases::Suite;
 
-pub fn tests() -> impl IntoIterator<Item = Trial> {
+pub(super) fn tests() -> impl IntoIterator<Item = Trial> {
     let providers = [
         (poolwright_aks::RESOURCES, written_cases::aks as fn() -> Vec<Suite>),
         (poolwright_gke::RESOURCES, written_cases::gke),
@@ -148,5 +148,5 @@ impl RuleOutcomes {
 
 fn provider_finds(new: &Instance, code: &str) -> bool {
     let cluster = new.spec.type_name.ends_with("node_pool").then_some(&Value::Null);
-    new.spec.judge_create(&Value::from(&new.config), cluster).iter().any(|finding| finding.code == code)
+    new.spec.evaluate_create(&Value::from(&new.config), cluster).iter().any(|finding| finding.code == code)
 }

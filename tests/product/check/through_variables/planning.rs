@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 
 use poolwright_model::{Json, Spec, Table, Type};
-use poolwright_testkit::{Context, Engine, Result, Run, Serving, Workspace, ensure};
+use poolwright_testkit::{Context, Engine, ProviderSet, Result, Run, Workspace, ensure};
 use serde::Deserialize;
 use serde_json::json;
 use serde_json::value::RawValue;
@@ -14,7 +14,7 @@ use super::fitting::Schema;
 use super::forms::{self, Form};
 use crate::check::PLAN;
 
-pub struct Planner {
+pub(super) struct Planner {
     workspace: Workspace,
     types: Vec<&'static str>,
     /// The prior states, by the instance's label.
@@ -27,7 +27,7 @@ struct State {
 }
 
 #[derive(Debug, Deserialize, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Finding {
+pub(super) struct Finding {
     pub code: String,
     severity: String,
     argument: Option<String>,
@@ -36,38 +36,38 @@ pub struct Finding {
 
 /// Upstream's errors and the results of `check`, by the instance's label.
 #[derive(Default)]
-pub struct Outcome {
+pub(super) struct Outcome {
     errors: BTreeMap<String, Vec<String>>,
     findings: BTreeMap<String, BTreeSet<Finding>>,
     undecided: BTreeSet<(String, String)>,
 }
 
 impl Outcome {
-    pub fn errors(&self, instance: &Instance) -> &[String] {
+    pub(super) fn errors(&self, instance: &Instance) -> &[String] {
         self.errors.get(&instance.label).map_or(&[], Vec::as_slice)
     }
 
-    pub fn undecided(&self) -> impl Iterator<Item = &String> {
+    pub(super) fn undecided(&self) -> impl Iterator<Item = &String> {
         self.undecided.iter().map(|(_, code)| code)
     }
 
-    pub fn is_undecided(&self, instance: &Instance, code: &str) -> bool {
+    pub(super) fn is_undecided(&self, instance: &Instance, code: &str) -> bool {
         self.undecided.contains(&(instance.label.clone(), code.to_owned()))
     }
 
-    pub fn findings(&self, instance: &Instance) -> Vec<&Finding> {
+    pub(super) fn findings(&self, instance: &Instance) -> Vec<&Finding> {
         self.findings.get(&instance.label).into_iter().flatten().collect()
     }
 }
 
 impl Planner {
-    pub fn new(specs: &[&'static Spec]) -> Result<Self> {
+    pub(super) fn new(specs: &[&'static Spec]) -> Result<Self> {
         let workspace = Workspace::new(Engine::Tofu)?;
-        workspace.serve_with(Serving::Upstream);
+        workspace.serve_with(ProviderSet::Upstream);
         Ok(Self { workspace, types: specs.iter().map(|spec| spec.type_name).collect(), states: BTreeMap::new() })
     }
 
-    pub fn schemas(&self) -> Result<BTreeMap<String, Schema>> {
+    pub(super) fn schemas(&self) -> Result<BTreeMap<String, Schema>> {
         #[derive(Deserialize)]
         struct All<'a> {
             #[serde(borrow)]
@@ -87,7 +87,7 @@ impl Planner {
     }
 
     /// A state is what upstream plans for the prior configuration, with the zeros that it stores for all the rest.
-    pub fn make_states<'a>(&mut self, instances: impl Iterator<Item = &'a Instance>) -> Result<()> {
+    pub(super) fn make_states<'a>(&mut self, instances: impl Iterator<Item = &'a Instance>) -> Result<()> {
         #[derive(Deserialize)]
         struct Plan {
             resource_changes: Vec<Entry>,
@@ -124,12 +124,12 @@ impl Planner {
     }
 
     /// Whether upstream accepted the prior configuration, if there is one.
-    pub fn has_state_for(&self, instance: &Instance) -> bool {
+    pub(super) fn has_state_for(&self, instance: &Instance) -> bool {
         instance.prior.is_none() || self.states.contains_key(&instance.label)
     }
 
     /// The engine goes on past a resource that upstream refuses, and saves the others' changes.
-    pub fn plan<'a>(&self, instances: impl Iterator<Item = (Form, &'a Instance)>) -> Result<Outcome> {
+    pub(super) fn plan<'a>(&self, instances: impl Iterator<Item = (Form, &'a Instance)>) -> Result<Outcome> {
         #[derive(Deserialize)]
         struct Report {
             findings: Vec<Addressed>,

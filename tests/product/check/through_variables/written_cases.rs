@@ -13,11 +13,11 @@ mod gke_combinations;
 #[path = "../../../../crates/gke/src/rules/tests/pool.rs"]
 mod gke_pool;
 
-use poolwright_model::rule_cases::{Case, case};
+use poolwright_model::testing::rule_cases::{Case, case};
 use poolwright_model::{Json, Spec};
 use serde_json::json;
 
-pub struct Suite {
+pub(super) struct Suite {
     pub spec: &'static Spec,
     /// Builds a valid resource, given the name of the cluster that it is or belongs to.
     pub base: fn(&str) -> Json,
@@ -25,7 +25,7 @@ pub struct Suite {
 }
 
 /// The cluster comes last: where a pool has the same row, the pool is quicker to plan.
-pub fn aks() -> Vec<Suite> {
+pub(super) fn aks() -> Vec<Suite> {
     let pool = |cluster: &str| {
         let id =
             format!("/subscriptions/s/resourceGroups/g/providers/Microsoft.ContainerService/managedClusters/{cluster}");
@@ -51,7 +51,7 @@ pub fn aks() -> Vec<Suite> {
     ]
 }
 
-pub fn gke() -> Vec<Suite> {
+pub(super) fn gke() -> Vec<Suite> {
     let pool = |cluster: &str| json!({"name": "p", "cluster": cluster, "project": "shop", "location": "europe-west4"});
     let cluster =
         |name: &str| json!({"name": name, "project": "shop", "location": "europe-west4", "initial_node_count": 1});
@@ -66,7 +66,7 @@ pub fn gke() -> Vec<Suite> {
     ]
 }
 
-pub fn kube() -> Vec<Suite> {
+pub(super) fn kube() -> Vec<Suite> {
     let base =
         |_: &str| json!({"metadata.name": "node-1", "taint": {"key": "a", "value": "b", "effect": "NoSchedule"}});
     let cases = vec![

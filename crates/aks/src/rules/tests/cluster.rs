@@ -1,8 +1,8 @@
-use poolwright_model::rule_cases::{Case, case};
+use poolwright_model::testing::rule_cases::{Case, case};
 use serde_json::json;
 
 #[rustfmt::skip]
-pub fn cases() -> Vec<Case> {
+pub(super) fn cases() -> Vec<Case> {
     vec![
         case("default-pool-missing", json!({"default_node_pool": []}),
             json!({"default_node_pool": [], "agent_pool_profile.name": "a"})),

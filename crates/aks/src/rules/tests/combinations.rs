@@ -1,9 +1,9 @@
 //! Cases for the rules on pairs of a cluster's arguments.
 
-use poolwright_model::rule_cases::{Case, case};
+use poolwright_model::testing::rule_cases::{Case, case};
 use serde_json::json;
 
-pub fn cases() -> impl Iterator<Item = Case> {
+pub(super) fn cases() -> impl Iterator<Item = Case> {
     network_profile().into_iter().map(|case| case.under("network_profile")).chain(cluster())
 }
 

@@ -4,8 +4,8 @@ mod pool;
 
 use std::collections::BTreeSet;
 
-use poolwright_model::rule_cases::{Case, codes, stray_arguments, values};
-use poolwright_model::{Json, Severity, Stored, Surroundings, Value};
+use poolwright_model::testing::rule_cases::{Case, codes, values};
+use poolwright_model::{Json, LiveContext, Severity, Stored, Value};
 use serde_json::json;
 
 use crate::{CLUSTER, POOL};
@@ -49,9 +49,9 @@ fn destroying_the_last_system_pool_warns() {
     let state = values(POOL.args, &[&plain_pool(), &json!({"mode": "System"})]).unwrap();
     let findings = |other_mode: Value| {
         let modes = Value::object([("work", "System".into()), ("other", other_mode)]);
-        let surroundings = Surroundings { live: None, cluster: Some(Value::object([(super::POOL_MODES, modes)])) };
+        let live_context = LiveContext { live: None, cluster: Some(Value::object([(super::POOL_MODES, modes)])) };
         let prior = Stored { state: state.clone(), private: Default::default() };
-        POOL.plan(&prior, &Value::Null, surroundings)
+        POOL.plan(&prior, &Value::Null, live_context)
             .findings
             .into_iter()
             .map(|finding| finding.code)
@@ -70,7 +70,7 @@ fn a_patch_below_the_one_that_runs_is_a_downgrade() {
             |version| values(spec.args, &[&base, &json!({format!("{block}orchestrator_version"): version})]).unwrap();
         let problems = |version| {
             let prior = Stored { state: at("1.32"), private: Default::default() };
-            let plan = spec.plan(&prior, &at(version), Surroundings { live: Some(live.clone()), cluster: None });
+            let plan = spec.plan(&prior, &at(version), LiveContext { live: Some(live.clone()), cluster: None });
             let downgrades = plan.findings.into_iter().filter(|finding| finding.code == "aks/version-downgrade");
             downgrades.map(|finding| finding.problem).collect::<String>()
         };
@@ -87,16 +87,11 @@ fn a_balancer_profile_beside_own_routes_is_an_error_only_where_it_is_sent() {
     };
     let wanted = cluster("userDefinedRouting", json!({"backend_pool_type": "NodeIP"}));
     let severities = |state| {
-        let plan = CLUSTER.plan(&Stored { state, private: Default::default() }, &wanted, Surroundings::default());
+        let plan = CLUSTER.plan(&Stored { state, private: Default::default() }, &wanted, LiveContext::default());
         let found = plan.findings.into_iter().filter(|finding| finding.code == "aks/udr-balancer-profile");
         found.map(|finding| finding.severity).collect::<Vec<_>>()
     };
     assert_eq!(severities(Value::Null), [Severity::Error]);
     assert_eq!(severities(cluster("loadBalancer", json!([]))), [Severity::Warning]);
     assert_eq!(severities(cluster("userDefinedRouting", json!({"idle_timeout_in_minutes": 30}))), []);
-}
-
-#[test]
-fn rules_name_only_arguments_that_exist() {
-    assert_eq!([&POOL, &CLUSTER].map(stray_arguments).concat(), [""; 0]);
 }

@@ -1,8 +1,8 @@
-use poolwright_model::rule_cases::{Case, case};
+use poolwright_model::testing::rule_cases::{Case, case};
 use serde_json::json;
 
 #[rustfmt::skip]
-pub fn standalone() -> Vec<Case> {
+pub(super) fn standalone() -> Vec<Case> {
     vec![
         case("spot-max-surge", json!({"priority": "Spot", "upgrade_settings.max_surge": "1"}),
             json!({"upgrade_settings.max_surge": null})),
@@ -84,7 +84,7 @@ pub fn standalone() -> Vec<Case> {
 }
 
 #[rustfmt::skip]
-pub fn any_pool() -> Vec<Case> {
+pub(super) fn any_pool() -> Vec<Case> {
     vec![
         case("surge-and-unavailable",
             json!({"upgrade_settings.max_surge": "1", "upgrade_settings.max_unavailable": "5%"}),

@@ -1,7 +1,7 @@
 //! Calls to EKS and EC2, and the check of the account that comes before them.
 
 use futures_util::future::join_all;
-use poolwright_cloud::Tried;
+use poolwright_cloud::WriteAttempt;
 use tokio::time::Instant;
 
 use super::*;
@@ -66,9 +66,9 @@ async fn refusals_are_read_and_sorted_as_eks_means_them() {
     ] {
         aws.script("/clusters", [outcome]);
         let class = match client.try_write(&Request::post("clusters", json!({})), &job()).await {
-            Ok(Tried::Busy { .. }) => "busy".to_owned(),
-            Ok(Tried::Fault(_)) => "fault".to_owned(),
-            Ok(Tried::Replied(_)) => "replied".to_owned(),
+            Ok(WriteAttempt::Busy { .. }) => "busy".to_owned(),
+            Ok(WriteAttempt::Fault(_)) => "fault".to_owned(),
+            Ok(WriteAttempt::Replied(_)) => "replied".to_owned(),
             Err(error) => error.refusal().map(|it| format!("{}: {}", it.code, it.message)).unwrap(),
         };
         assert_eq!(class, expected);

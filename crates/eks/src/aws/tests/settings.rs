@@ -155,7 +155,7 @@ fn the_block_s_proxies_and_roots_come_before_the_variables() {
         (json!({"http_proxy": "plain.test"}), &[], Some("plain.test")),
         (json!({"no_proxy": "eks.test"}), &set, None),
     ] {
-        let proxy = settings(block, variables).proxies().unwrap().carrying(&"https://eks.test".parse().unwrap());
+        let proxy = settings(block, variables).proxies().unwrap().proxy_for(&"https://eks.test".parse().unwrap());
         assert_eq!(proxy.unwrap().as_ref().and_then(url::Url::host_str), expected);
     }
     assert_eq!(settings(json!({}), &set).trust(), Trust::Bundle("/variable.pem".into()));

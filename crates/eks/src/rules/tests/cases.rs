@@ -1,7 +1,7 @@
 //! For each rule, a configuration that breaks it and the one change that mends it.
 
 use poolwright_model::Json;
-use poolwright_model::rule_cases::{Case, case};
+use poolwright_model::testing::rule_cases::{Case, case};
 use serde_json::json;
 
 /// A case that differs from its twin in one argument.
@@ -13,7 +13,7 @@ fn letters(count: usize) -> String {
     "a".repeat(count)
 }
 
-pub fn all() -> Vec<Case> {
+pub(super) fn all() -> Vec<Case> {
     [group(), machine(), metadata()].into_iter().flatten().collect()
 }
 

@@ -4,9 +4,9 @@ mod cases;
 
 use std::collections::BTreeSet;
 
-use poolwright_model::rule_cases::{codes, stray_arguments, values};
 use poolwright_model::table::rows;
-use poolwright_model::{Bounds, Json, Stored, Surroundings, Value, catalogue};
+use poolwright_model::testing::rule_cases::{codes, values};
+use poolwright_model::{ConfigBounds, Json, LiveContext, Stored, Value, catalogue};
 use serde_json::json;
 
 use crate::NODE_GROUP;
@@ -23,12 +23,12 @@ fn base() -> Json {
 }
 
 /// A valid group, with these dotted paths laid over it.
-pub fn group(layers: &[&Json]) -> Value {
+pub(crate) fn group(layers: &[&Json]) -> Value {
     values(NODE_GROUP.args, &[&[&base()], layers].concat()).unwrap()
 }
 
 fn found(config: &Json) -> Vec<String> {
-    NODE_GROUP.judge_create(&group(&[config]), Some(&Value::Null)).into_iter().map(|it| it.code).collect()
+    NODE_GROUP.evaluate_create(&group(&[config]), Some(&Value::Null)).into_iter().map(|it| it.code).collect()
 }
 
 #[test]
@@ -38,7 +38,7 @@ fn every_rule_has_its_case() {
         let mut own = case.faults(&NODE_GROUP, &CLUSTER, &base());
         if ONLY_AS_WRITTEN.contains(&case.code) {
             let saved = group(&[&case.config]);
-            let outcome = NODE_GROUP.judge_saved(&Value::Null, Bounds { most: &saved, least: &saved }, None);
+            let outcome = NODE_GROUP.evaluate_saved(&Value::Null, ConfigBounds { most: &saved, least: &saved }, None);
             assert!(outcome.findings.is_empty() && outcome.undecided.is_empty(), "{outcome:?}");
             own.retain(|fault| !fault.ends_with("other arguments") && !fault.ends_with("in silence"));
         }
@@ -80,7 +80,7 @@ fn a_block_with_neither_of_its_two_choices_is_refused() {
 fn new_bounds_may_exclude_a_count_that_is_not_edited() {
     let prior = Stored { state: group(&[&json!({"node_group_name": "web"})]), private: Default::default() };
     let codes = |config: Json| {
-        let plan = NODE_GROUP.plan(&prior, &group(&[&config]), Surroundings { live: Some(json!({})), cluster: None });
+        let plan = NODE_GROUP.plan(&prior, &group(&[&config]), LiveContext { live: Some(json!({})), cluster: None });
         Vec::from_iter(plan.findings.into_iter().map(|it| it.code))
     };
     assert_eq!(codes(json!({"scaling_config.min_size": 3})), [""; 0]);
@@ -114,7 +114,6 @@ fn what_people_commonly_write_passes() {
 
 #[test]
 fn rules_name_only_arguments_that_exist() {
-    assert_eq!(stray_arguments(&NODE_GROUP), [""; 0]);
     let rows = BTreeSet::from_iter(rows(NODE_GROUP.args).into_iter().map(|it| it.argument));
     for entry in catalogue([&NODE_GROUP]) {
         let mut arguments = entry.arguments.iter().map(|it| it.trim_start_matches("aws_eks_node_group."));

@@ -4,7 +4,7 @@ use fastrand::Rng;
 use serde_json::{Value, json};
 
 use crate::tests::{DAEMON_SET, HOST, TestCluster, ZONE, cpu, delete, edit_node, merge, pool, taint_pool, update};
-use crate::{Change, Edit, Kind, Method, Pool};
+use crate::{ClusterChange, Kind, Method, NodeUpdate, Pool};
 
 const RACK: &str = "rack";
 /// A label in the cloud's domain, so its value on a rebuilt node is not known.
@@ -28,7 +28,7 @@ struct Generator {
     theme: Theme,
 }
 
-pub fn case(seed: u64) -> (TestCluster, Vec<Change>) {
+pub(super) fn case(seed: u64) -> (TestCluster, Vec<ClusterChange>) {
     let mut rng = Rng::with_seed(seed);
     let (theme, size, workloads) = match seed % 20 {
         // These have more nodes than fit in a word of a bitmap.
@@ -252,7 +252,7 @@ impl Generator {
         cluster
     }
 
-    fn changes(&mut self, pool: &Pool) -> Vec<Change> {
+    fn changes(&mut self, pool: &Pool) -> Vec<ClusterChange> {
         let (name, mut pool) = (pool.name.as_deref().unwrap(), pool.clone());
         pool.shape.cloud_domains = &["cloud.example"];
         let size = self.rng.u32(1..=self.nodes.len() as u32 / 4);
@@ -268,10 +268,10 @@ impl Generator {
         vec![change]
     }
 
-    fn change_to_node(&mut self) -> Change {
-        let (node, mut edit) = (self.any_node().0, Edit::default());
+    fn change_to_node(&mut self) -> ClusterChange {
+        let (node, mut edit) = (self.any_node().0, NodeUpdate::default());
         match self.rng.u8(..5) {
-            0 => return Change::DrainNode(node),
+            0 => return ClusterChange::DrainNode(node),
             1 => edit.remove_labels.push(RACK.into()),
             2 => _ = edit.set_labels.insert(ZONE.into(), "z0".into()),
             _ => edit.add_taints.push(self.pick(&["new=1:NoExecute", "new=1:NoSchedule"]).parse().unwrap()),

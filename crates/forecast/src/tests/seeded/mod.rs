@@ -11,7 +11,7 @@ use crate::fates::{AffectedPods, PodOutcome, pod_outcomes};
 use crate::scheduler::Scheduler;
 use crate::simulated_cluster::{RotationPhase, SimulatedCluster};
 use crate::snapshot::{Budget, IntOrPercent, Pod, State};
-use crate::{BudgetEffect, Drain, Snapshot, budgets};
+use crate::{BudgetEffect, DrainMode, Snapshot, budgets};
 
 const SEEDS: u64 = 150;
 
@@ -111,7 +111,7 @@ fn effect(snapshot: &Snapshot, budget: &Budget, outcomes: &[PodOutcome]) -> Opti
     let allowed = ready.saturating_sub(wanted);
 
     let evicted = outcomes.iter().filter(|outcome| outcome.eviction.is_some() && covers(budget, outcome.pod));
-    let (forced, drained): (Vec<_>, Vec<_>) = evicted.partition(|it| it.eviction == Some(Drain::IgnoresBudgets));
+    let (forced, drained): (Vec<_>, Vec<_>) = evicted.partition(|it| it.eviction == Some(DrainMode::IgnoresBudgets));
     if forced.iter().filter(|outcome| outcome.pod.state == State::Ready).count() > allowed {
         return Some(BudgetEffect::Broken);
     }

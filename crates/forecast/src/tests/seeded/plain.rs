@@ -40,7 +40,7 @@ type Domain<'a> = (&'a str, Option<usize>);
 /// A filter, the key that it goes by, the number of pods in each domain, and the numbers that it allows.
 type DomainConstraint<'a> = (Filter, &'a str, HashMap<Domain<'a>, i64>, std::ops::RangeInclusive<i64>);
 
-pub struct PlainScheduler<'a> {
+pub(super) struct PlainScheduler<'a> {
     snapshot: &'a Snapshot,
     cluster: &'a SimulatedCluster<'a>,
     candidates: Vec<Candidate<'a>>,
@@ -57,7 +57,11 @@ fn may_match(selector: &NodeSelector, node: &Node) -> bool {
 }
 
 impl<'a> PlainScheduler<'a> {
-    pub fn new(snapshot: &'a Snapshot, cluster: &'a SimulatedCluster<'a>, remaining: &RemainingPods<'a>) -> Self {
+    pub(super) fn new(
+        snapshot: &'a Snapshot,
+        cluster: &'a SimulatedCluster<'a>,
+        remaining: &RemainingPods<'a>,
+    ) -> Self {
         let headroom = cluster.headroom.iter().map(|pool| pool.nodes).collect();
         let mut this = Self { snapshot, cluster, candidates: Vec::new(), headroom, events: Vec::new() };
         for (position, node) in snapshot.nodes.iter().enumerate() {
@@ -253,7 +257,7 @@ impl<'a> PlainScheduler<'a> {
     }
 
     /// Each pod comes with its node's position. Returns the nodes that they are bound to.
-    pub fn place_all(&mut self, pods: &[(&'a Pod, usize)]) -> Vec<Option<usize>> {
+    pub(super) fn place_all(&mut self, pods: &[(&'a Pod, usize)]) -> Vec<Option<usize>> {
         let mut order: Vec<_> = (0..pods.len()).collect();
         order.sort_by_cached_key(|number| {
             let (pod, origin) = pods[*number];
@@ -302,7 +306,7 @@ impl<'a> PlainScheduler<'a> {
         self.candidates[candidate].pods.push(pod);
     }
 
-    pub fn could_restart(&mut self, pod: &'a Pod, origin: usize) -> bool {
+    pub(super) fn could_restart(&mut self, pod: &'a Pod, origin: usize) -> bool {
         let before = self.candidates[origin].pods.clone();
         self.candidates[origin].pods.retain(|other| !std::ptr::eq(*other, pod));
         let found = self.find(pod, 0..self.candidates.len(), Tier::Doubtful);
@@ -310,7 +314,7 @@ impl<'a> PlainScheduler<'a> {
         found.is_some()
     }
 
-    pub fn could_preempt(&self, pod: &Pod) -> bool {
+    pub(super) fn could_preempt(&self, pod: &Pod) -> bool {
         let template = self.template(pod);
         self.candidates.iter().filter(|candidate| candidate.new.is_none() && self.is_eligible(pod, candidate)).any(
             |candidate| {

@@ -9,7 +9,7 @@ use crate::settings::{Attribution, Settings};
 const ATTRIBUTION: &str = "goog-terraform-provisioned";
 
 /// Derives `@labels` (for `resource_labels`) and `@terraformLabels` (all that Terraform manages) from the live labels.
-pub fn graft(cluster: &mut Json, state: &Value, settings: &Settings) {
+pub(super) fn graft(cluster: &mut Json, state: &Value, settings: &Settings) {
     let live = Value::from(&cluster["resourceLabels"]);
     let is_in = |argument: &str, key: &str| !state.get(argument).get(key).is_null();
     let is_providers = |key: &str| {
@@ -28,7 +28,7 @@ pub fn graft(cluster: &mut Json, state: &Value, settings: &Settings) {
 }
 
 /// Works out `terraform_labels`, through which a change to the provider's labels becomes an update.
-pub fn plan(plan: &mut Plan, settings: Option<&Settings>) {
+pub(super) fn plan(plan: &mut Plan, settings: Option<&Settings>) {
     if plan.action() == Action::Destroy {
         return;
     }
@@ -59,7 +59,7 @@ pub fn plan(plan: &mut Plan, settings: Option<&Settings>) {
 }
 
 /// The labels that the cluster should have, if the live ones differ.
-pub fn wanted(live: &Json, prior: &Value, planned: &Value) -> Option<Json> {
+pub(super) fn wanted(live: &Json, prior: &Value, planned: &Value) -> Option<Json> {
     let (before, after) = (prior.get("terraform_labels"), planned.get("terraform_labels"));
     let live = Value::from(&live["resourceLabels"]);
     let was_ours = |key: &str| !before.get(key).is_null() || !prior.get("resource_labels").get(key).is_null();

@@ -12,7 +12,8 @@ use async_trait::async_trait;
 use poolwright_cloud::create::{already_exists, not_ready, unfinished};
 use poolwright_cloud::{Error, Request};
 use poolwright_model::{
-    Action, Diagnostic, Diagnostics, Edit, Finding, Import, Job, Json, Plan, Remote, Spec, Unfinished, Value, document,
+    Action, Diagnostic, Diagnostics, Finding, Import, Job, Json, Plan, Remote, Spec, Unfinished, UpdateRequest, Value,
+    document,
 };
 use poolwright_pool::Freshness;
 use serde_json::json;
@@ -30,7 +31,7 @@ use crate::resources::common;
 use crate::settings::Settings;
 use crate::tables::CLUSTER;
 
-pub struct ClusterRemote(pub Connection);
+pub(crate) struct ClusterRemote(pub Connection);
 
 async fn read(
     api: &Api,
@@ -64,7 +65,7 @@ async fn read(
 async fn reconfigure(
     api: &Api,
     name: &ClusterName,
-    edit: Edit<'_>,
+    edit: UpdateRequest<'_>,
     is_due: fn(&str) -> bool,
     job: &Job,
 ) -> Result<(), Error> {
@@ -125,7 +126,7 @@ impl Creation<'_> {
             default_pool = change::read(api, &name.pool(DEFAULT_POOL), planned, job).await?;
             api.delete(name, &name.pool(DEFAULT_POOL).path(), job).await?;
         }
-        let edit = Edit { spec: &CLUSTER, prior: &Value::Null, planned, config: planned };
+        let edit = UpdateRequest { spec: &CLUSTER, prior: &Value::Null, planned, config: planned };
         reconfigure(api, name, edit, |field| requests::AFTER_CREATION.iter().any(|late| field.starts_with(late)), job)
             .await?;
         let mut cluster =
@@ -206,7 +207,7 @@ impl Remote for ClusterRemote {
         }
     }
 
-    async fn update(&self, edit: Edit<'_>, job: &Job) -> Result<Json, Diagnostic> {
+    async fn update(&self, edit: UpdateRequest<'_>, job: &Job) -> Result<Json, Diagnostic> {
         let (api, name) = (self.0.api()?, common::from_id(edit.prior, ClusterName::parse)?);
         let failed = |error: Error| error.diagnostic(format!("Could not update cluster {}", name.name));
         let is_clusters = |field: &str| !["nodePools", "nodeConfig"].iter().any(|pool| field.starts_with(pool));

@@ -1,7 +1,7 @@
 //! The pools that a cluster resource manages: its inline pools and its default pool.
 
 use poolwright_cloud::Error;
-use poolwright_model::{Diagnostic, Edit, Job, Json, Value};
+use poolwright_model::{Diagnostic, Job, Json, UpdateRequest, Value};
 use poolwright_pool::{Cloud, Freshness};
 
 use super::state::{INLINE, POOL_REMOVAL};
@@ -12,7 +12,7 @@ use crate::pool::{ClusterPools, FORMAT, change, failed, requests, size};
 use crate::tables::INLINE_POOL;
 
 /// One pool's values before and after. Null stands for no pool.
-pub struct ManagedPoolChange {
+pub(super) struct ManagedPoolChange {
     /// `None` until a new pool's name is generated.
     pub name: Option<String>,
     pub prior: Value,
@@ -21,15 +21,15 @@ pub struct ManagedPoolChange {
 
 impl ManagedPoolChange {
     /// `cluster` is the cluster's configuration.
-    pub fn edit<'a>(&'a self, cluster: &'a Value) -> Edit<'a> {
+    pub(super) fn edit<'a>(&'a self, cluster: &'a Value) -> UpdateRequest<'a> {
         let mut blocks = cluster.get("node_pool").items().iter();
         let config = blocks.find(|block| block.get("name").as_str() == self.name.as_deref()).unwrap_or(&Value::Null);
-        Edit { spec: &INLINE_POOL, prior: &self.prior, planned: &self.planned, config }
+        UpdateRequest { spec: &INLINE_POOL, prior: &self.prior, planned: &self.planned, config }
     }
 }
 
 /// What happens to each pool: additions first and removals last, so that pods have somewhere to go.
-pub fn changes(prior: &Value, planned: &Value) -> Vec<ManagedPoolChange> {
+pub(super) fn changes(prior: &Value, planned: &Value) -> Vec<ManagedPoolChange> {
     let name_in = |pool: &Value| pool.get("name").text().map(str::to_owned);
     let (before, after) = (prior.get("node_pool").items(), planned.get("node_pool").items());
     let drops_default = planned.get("remove_default_node_pool").is_true();
@@ -76,7 +76,12 @@ pub fn changes(prior: &Value, planned: &Value) -> Vec<ManagedPoolChange> {
 }
 
 /// Creates, updates and deletes the managed pools. Returns the generated names, in the order of their blocks.
-pub async fn apply(api: &Api, cluster: &ClusterName, edit: Edit<'_>, job: &Job) -> Result<Vec<String>, Diagnostic> {
+pub(super) async fn apply(
+    api: &Api,
+    cluster: &ClusterName,
+    edit: UpdateRequest<'_>,
+    job: &Job,
+) -> Result<Vec<String>, Diagnostic> {
     let mut generated = Vec::new();
     for pool in changes(edit.prior, edit.planned) {
         let reads_sizes = ![edit.planned, &pool.planned].into_iter().any(size::ignores_size);

@@ -13,16 +13,16 @@ use crate::name::ClusterName;
 use crate::pool::requests as pools;
 use crate::tables::{in_seconds, is_reached};
 
-pub const IP_ENDPOINTS: &str = "controlPlaneEndpointsConfig.ipEndpointsConfig";
+pub(super) const IP_ENDPOINTS: &str = "controlPlaneEndpointsConfig.ipEndpointsConfig";
 const EXTRA_RANGES: &str = "ipAllocationPolicy.additionalIpRangesConfigs";
 const POD_RANGES: &str = "ipAllocationPolicy.additionalPodRangesConfig";
 
 /// The fields that a create request cannot set. Updates set them right after it.
-pub const AFTER_CREATION: [&str; 4] =
+pub(super) const AFTER_CREATION: [&str; 4] =
     [EXTRA_RANGES, POD_RANGES, "nodePoolAutoConfig.linuxNodeConfig", "addonsConfig.gcePersistentDiskCsiDriverConfig"];
 
 /// The cluster to send in a create request, from the document that the table built.
-pub fn creation(mut cluster: Json, name: &ClusterName, planned: &Value) -> Json {
+pub(super) fn creation(mut cluster: Json, name: &ClusterName, planned: &Value) -> Json {
     let version = document::take(&mut cluster, "@minMasterVersion");
     let version = version.as_str().or(planned.get("node_version").text());
     document::set(&mut cluster, "initialClusterVersion", version);
@@ -115,7 +115,7 @@ fn complete(cluster: &mut Json, name: &ClusterName) {
 }
 
 /// The calls for a patch of the cluster `live`, in the order to send them. Pools and labels are not among them.
-pub fn calls(name: &ClusterName, live: &Json, mut patch: Patch, planned: &Value) -> Vec<Call> {
+pub(super) fn calls(name: &ClusterName, live: &Json, mut patch: Patch, planned: &Value) -> Vec<Call> {
     complete(&mut patch.body, name);
     keep_one_batch_size(&mut patch);
     if patch.changes.iter().any(|change| change.arg.name == "strategy")
@@ -221,7 +221,7 @@ fn missing(these: &Json, from: &Json) -> Vec<Json> {
     items(these).iter().filter(|item| !items(from).contains(item)).cloned().collect()
 }
 
-pub fn set_labels(name: &ClusterName, live: &Json, labels: Json) -> Call {
+pub(super) fn set_labels(name: &ClusterName, live: &Json, labels: Json) -> Call {
     let key = ":setResourceLabels";
     let body = json!({"resourceLabels": labels, "labelFingerprint": live["labelFingerprint"]});
     Call { key, request: Request::post(format!("{}{key}", name.path()), body) }

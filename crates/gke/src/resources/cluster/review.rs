@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use poolwright_model::{Action, Diagnostic, Diagnostics, Job, Json, Path, Plan, Step, Value};
+use poolwright_model::{Action, Diagnostic, Diagnostics, Job, Json, Path, PathStep, Plan, Value};
 use poolwright_pool::{Freshness, PoolResource};
 
 use super::state::{CLOUD, INLINE, POOL_REMOVAL};
@@ -22,12 +22,12 @@ fn is_default(pool: &Value) -> bool {
 
 /// Plans the removal of the default pool if the create left it undone. Warns of any such removal, as the plan's diff
 /// does not show that a pool is deleted.
-pub fn default_pool_removal(plan: &mut Plan) -> Option<Diagnostic> {
+pub(super) fn default_pool_removal(plan: &mut Plan) -> Option<Diagnostic> {
     let is_overdue = plan.prior.get("unfinished_step").as_str() == Some(POOL_REMOVAL);
     if is_overdue {
         plan.planned.set("unfinished_step", "");
     }
-    let is_there = plan.surroundings.live.as_ref().is_some_and(|live| pool_in(live, DEFAULT_POOL).is_some());
+    let is_there = plan.live_context.live.as_ref().is_some_and(|live| pool_in(live, DEFAULT_POOL).is_some());
     let is_due = removes_default(&plan.planned) && (is_overdue || (is_there && !removes_default(&plan.prior)));
     let warning = Diagnostic::warning(
         format!("The default pool of cluster {} will be deleted", plan.prior.get("name").as_str()?),
@@ -37,7 +37,7 @@ pub fn default_pool_removal(plan: &mut Plan) -> Option<Diagnostic> {
 }
 
 /// Warns of `resource_limits` that GKE would drop. Their row plans no diff, so nothing else tells the user.
-pub fn ineffective_limits(plan: &Plan) -> Option<Diagnostic> {
+pub(super) fn ineffective_limits(plan: &Plan) -> Option<Diagnostic> {
     let [wanted, stored] = [&plan.config, &plan.prior].map(|it| it.at("cluster_autoscaling.resource_limits"));
     let enabled = [&plan.config, &plan.prior].map(|it| it.at("cluster_autoscaling.enabled"));
     let is_off = enabled.into_iter().find(|flag| !flag.is_null()).is_none_or(Value::is_zero);
@@ -51,7 +51,7 @@ pub fn ineffective_limits(plan: &Plan) -> Option<Diagnostic> {
 }
 
 /// Records whether the configuration declares `node_pool` blocks, because a refresh does not see the configuration.
-pub fn record_pool_source(plan: &mut Plan) -> Option<Diagnostic> {
+pub(super) fn record_pool_source(plan: &mut Plan) -> Option<Diagnostic> {
     // `ignore_changes` copies the listed pools into the configuration. Their computed attributes give them away.
     let is_echo = plan.config.get("node_pool").items().iter().any(|pool| !pool.get("instance_group_urls").is_null());
     if plan.action() == Action::Keep || is_echo {
@@ -79,14 +79,15 @@ pub fn record_pool_source(plan: &mut Plan) -> Option<Diagnostic> {
 }
 
 /// Announces rotations and forecasts what happens to pods, for a cluster that exists.
-pub async fn pools(api: &Api, cluster: &ClusterName, plan: &mut Plan, job: &Job) -> Diagnostics {
+pub(super) async fn pools(api: &Api, cluster: &ClusterName, plan: &mut Plan, job: &Job) -> Diagnostics {
     let review = async |resource: &PoolResource, plan: &mut Plan| {
         api.manager.review(resource, &ClusterPools::for_plan(api, cluster, resource, plan), plan, job).await
     };
     if CLUSTER_RESOURCE.deletes_cluster(plan) {
         return review(&CLUSTER_RESOURCE, plan).await;
     }
-    let is_node_config = |path: &Path| matches!(path.0.first(), Some(Step::Attribute(name)) if name == "node_config");
+    let is_node_config =
+        |path: &Path| matches!(path.0.first(), Some(PathStep::Attribute(name)) if name == "node_config");
 
     let mut own = managed_part(plan);
     own.patch.changes.retain(|change| !is_node_config(&change.path));

@@ -6,7 +6,7 @@ use serde_json::json;
 
 /// GKE refuses `loggingService` or `monitoringService` together with `loggingConfig` or `monitoringConfig`, so in that
 /// case the services are sent as components. A service that contradicts its components stays, for GKE to refuse.
-pub fn services_as_components(mut cluster: Json) -> Json {
+pub(super) fn services_as_components(mut cluster: Json) -> Json {
     if get(&cluster, "loggingConfig").is_null() && get(&cluster, "monitoringConfig").is_null() {
         return cluster;
     }

@@ -14,7 +14,7 @@ use crate::settings::Settings;
 use crate::tables::CLUSTER;
 
 /// The names of the pools that belong in `node_pool`, some of which may be gone.
-pub fn listed_pools<'a>(live: &'a Json, state: &'a Value) -> Vec<&'a str> {
+pub(super) fn listed_pools<'a>(live: &'a Json, state: &'a Value) -> Vec<&'a str> {
     let mut names: Vec<_> = state.get("node_pool").items().iter().filter_map(|pool| pool.get("name").text()).collect();
     if state.get("node_pool_source").as_str() == Some(INLINE) {
         return names;
@@ -34,7 +34,7 @@ pub fn listed_pools<'a>(live: &'a Json, state: &'a Value) -> Vec<&'a str> {
 
 /// The cluster's document, with the labels and pools that `state` says this resource manages. `pools` are the documents
 /// of its pools.
-pub fn view(live: &Json, name: &ClusterName, pools: &[Json], state: &Value, settings: &Settings) -> Json {
+pub(super) fn view(live: &Json, name: &ClusterName, pools: &[Json], state: &Value, settings: &Settings) -> Json {
     let mut cluster = plain_view(live, name);
     labels::graft(&mut cluster, state, settings);
     let mut set = |path: &str, value: Json| document::set(&mut cluster, path, value);

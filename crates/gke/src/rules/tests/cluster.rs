@@ -16,7 +16,7 @@ fn exclusions(count: usize, end: &str, scope: &str) -> Json {
 }
 
 #[rustfmt::skip]
-pub fn cases() -> Vec<Case> {
+pub(super) fn cases() -> Vec<Case> {
     let identity = json!({"workload_identity_config.workload_pool": "shop.svc.id.goog"});
     let one_network = |range: &str| networks([range.to_owned()]);
     let many_networks = |count| networks((0..count).map(|i| format!("10.{i}.0.0/16")));

@@ -5,7 +5,7 @@ use serde_json::json;
 use super::{Case, case};
 
 #[rustfmt::skip]
-pub fn cases() -> Vec<Case> {
+pub(super) fn cases() -> Vec<Case> {
     vec![
         case("autopilot-prometheus",
             json!({"enable_autopilot": true, "monitoring_config.managed_prometheus.enabled": false}),

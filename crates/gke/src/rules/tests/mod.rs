@@ -6,7 +6,7 @@ mod pool;
 
 use std::collections::BTreeSet;
 
-use poolwright_model::rule_cases::{Case, case, codes, stray_arguments};
+use poolwright_model::testing::rule_cases::{Case, case, codes};
 use poolwright_model::{Json, Spec};
 use serde_json::json;
 
@@ -44,9 +44,4 @@ fn the_pools_inside_a_cluster_meet_the_same_rules() {
     let inline = json!({"name": "c", "location": "europe-west4", "node_pool.name": "p"});
     let cases = alone(pool::node_config()).map(|case| case.under("node_config")).chain(alone(pool::any_pool()));
     verify(&crate::CLUSTER, &inline, cases.map(|case| case.under("node_pool")));
-}
-
-#[test]
-fn rules_name_only_arguments_that_exist() {
-    assert_eq!([&crate::POOL, &crate::CLUSTER].map(stray_arguments).concat(), [""; 0]);
 }

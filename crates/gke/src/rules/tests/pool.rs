@@ -11,7 +11,7 @@ fn taint(key: &str, effect: &str) -> Json {
 }
 
 #[rustfmt::skip]
-pub fn standalone() -> Vec<Case> {
+pub(super) fn standalone() -> Vec<Case> {
     let no_pools = json!({"master_version": "1.35.1-gke.1", "node_pool": []});
     vec![
         case("alpha-management", json!({"management.auto_repair": false}),
@@ -27,7 +27,7 @@ pub fn standalone() -> Vec<Case> {
 }
 
 #[rustfmt::skip]
-pub fn any_pool() -> Vec<Case> {
+pub(super) fn any_pool() -> Vec<Case> {
     let at_1_33 = json!({"master_version": "1.33.2-gke.100"});
     let rollout = "upgrade_settings.blue_green_settings.standard_rollout_policy";
     vec![
@@ -78,7 +78,7 @@ pub fn any_pool() -> Vec<Case> {
 }
 
 #[rustfmt::skip]
-pub fn node_config() -> Vec<Case> {
+pub(super) fn node_config() -> Vec<Case> {
     let labels = |count| numbered(count, |i| (format!("k{i:03}"), "v".repeat(60)));
     let tags = |count| numbered(count, |i| (format!("tagKeys/{i}"), format!("tagValues/{i}")));
     let gpus = |count: u8| json!([{"type": "nvidia-l4", "count": count}]);

@@ -31,13 +31,13 @@ pub(super) struct SimulatedNode {
 }
 
 impl SimulatedNode {
-    pub fn empty(shape: &NodeShape) -> Self {
+    pub(super) fn empty(shape: &NodeShape) -> Self {
         let NodeShape { name, taints, allocatable, .. } = shape.clone();
         Self { name, labels: shape.all_labels(), taints, free: amounts(&allocatable) }
     }
 
     /// `pods` are all the pods of the cluster.
-    pub fn live(node: &Node, pods: &[Pod]) -> Self {
+    pub(super) fn live(node: &Node, pods: &[Pod]) -> Self {
         let mut simulated = Self {
             name: node.metadata.name.clone(),
             labels: node.metadata.labels.clone(),
@@ -50,7 +50,7 @@ impl SimulatedNode {
         simulated
     }
 
-    pub fn fits(&self, pod: &Pod) -> bool {
+    pub(super) fn fits(&self, pod: &Pod) -> bool {
         let affinity = pod.spec.affinity.node_affinity.required.as_ref();
         let has_room = |(resource, amount): (&String, &i128)| amount <= self.free.get(resource).unwrap_or(&0);
         has_all(&self.labels, &pod.spec.node_selector)
@@ -59,7 +59,7 @@ impl SimulatedNode {
             && requests(pod).iter().all(has_room)
     }
 
-    pub fn add_pod(&mut self, pod: &Pod) {
+    pub(super) fn add_pod(&mut self, pod: &Pod) {
         for (resource, amount) in requests(pod) {
             let free = self.free.entry(resource).or_default();
             *free = free.saturating_sub(amount);

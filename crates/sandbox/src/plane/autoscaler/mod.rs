@@ -29,7 +29,7 @@ pub(super) struct Autoscaler {
 
 impl Autoscaler {
     /// Scans the cluster if a scan is due, and returns at most one change for each pool, with the pool's name.
-    pub async fn scan(
+    pub(super) async fn scan(
         &mut self,
         api: &KubeApi,
         cluster: &ClusterShape,

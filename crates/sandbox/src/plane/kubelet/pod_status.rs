@@ -25,7 +25,7 @@ pub(super) enum PodState {
 
 impl PodState {
     /// The state that a Running pod shows. None if someone else has made it unready.
-    pub fn of_running(pod: &Pod) -> Option<Self> {
+    pub(super) fn of_running(pod: &Pod) -> Option<Self> {
         let ready = pod.condition("Ready")?;
         match (ready.status.as_str(), ready.message.as_str()) {
             ("True", _) => Some(Self::Ready),
@@ -35,7 +35,7 @@ impl PodState {
         }
     }
 
-    pub fn waiting_reason(&self) -> Option<&'static str> {
+    pub(super) fn waiting_reason(&self) -> Option<&'static str> {
         match self {
             Self::Creating => Some(CONTAINER_CREATING),
             Self::ImagePullBackOff => Some("ImagePullBackOff"),
@@ -46,7 +46,7 @@ impl PodState {
     }
 
     /// A strategic merge patch of the pod's status, conditional on the pod's `resourceVersion`.
-    pub fn patch(&self, pod: &Pod) -> Value {
+    pub(super) fn patch(&self, pod: &Pod) -> Value {
         json!({"metadata": {"resourceVersion": pod.metadata.resource_version}, "status": self.status(pod)})
     }
 

@@ -8,11 +8,11 @@ use poolwright_sandbox::{Method, PROJECT, SUBSCRIPTION};
 use poolwright_testkit::{Engine, Kubernetes, Setup, Workspace, kit};
 use serde_json::{Value, json};
 
-pub const PODS: &str = "/api/v1/namespaces/default/pods";
-pub const DEPLOYMENTS: &str = "/apis/apps/v1/namespaces/default/deployments";
-pub const GKE_POOL_LABEL: &str = "cloud.google.com/gke-nodepool";
+pub(crate) const PODS: &str = "/api/v1/namespaces/default/pods";
+pub(crate) const DEPLOYMENTS: &str = "/apis/apps/v1/namespaces/default/deployments";
+pub(crate) const GKE_POOL_LABEL: &str = "cloud.google.com/gke-nodepool";
 
-pub fn eventually(what: &str, mut holds: impl FnMut() -> Result<bool>) -> Result<()> {
+pub(crate) fn eventually(what: &str, mut holds: impl FnMut() -> Result<bool>) -> Result<()> {
     let deadline = Instant::now() + Duration::from_secs(120);
     while !holds()? {
         ensure!(Instant::now() < deadline, "it never came true that {what}");
@@ -22,7 +22,7 @@ pub fn eventually(what: &str, mut holds: impl FnMut() -> Result<bool>) -> Result
 }
 
 /// Checks for two seconds, which covers several rounds of every loop in the sandbox.
-pub fn consistently(what: &str, mut holds: impl FnMut() -> Result<bool>) -> Result<()> {
+pub(crate) fn consistently(what: &str, mut holds: impl FnMut() -> Result<bool>) -> Result<()> {
     for _ in 0..10 {
         std::thread::sleep(Duration::from_millis(200));
         ensure!(holds()?, "it did not stay true that {what}");
@@ -30,42 +30,42 @@ pub fn consistently(what: &str, mut holds: impl FnMut() -> Result<bool>) -> Resu
     Ok(())
 }
 
-pub fn took_at_least(started: Instant, seconds: f64) -> Result<()> {
+pub(crate) fn took_at_least(started: Instant, seconds: f64) -> Result<()> {
     let taken = started.elapsed();
     ensure!(taken.as_secs_f64() >= seconds, "what should take {seconds} s took {taken:?}");
     Ok(())
 }
 
 /// Calls a cloud, and does not wait for the operation.
-pub fn call(workspace: &Workspace, method: Method, target: &str, body: Value) -> Result<()> {
+pub(crate) fn call(workspace: &Workspace, method: Method, target: &str, body: Value) -> Result<()> {
     let target = if target.starts_with("projects/") { format!("/container/v1/{target}") } else { target.to_owned() };
     let reply = workspace.sandbox.call(method, &target, body);
     ensure!(reply.is_success(), "{target}: {}", reply.body);
     Ok(())
 }
 
-pub fn settle(workspace: &Workspace) -> Result<()> {
+pub(crate) fn settle(workspace: &Workspace) -> Result<()> {
     kit().runtime.block_on(workspace.sandbox.settle())
 }
 
 /// Calls a cloud, and waits until the Nodes have followed.
-pub fn change(workspace: &Workspace, method: Method, target: &str, body: Value) -> Result<()> {
+pub(crate) fn change(workspace: &Workspace, method: Method, target: &str, body: Value) -> Result<()> {
     call(workspace, method, target, body)?;
     settle(workspace)
 }
 
-pub fn aks_cluster() -> String {
+pub(crate) fn aks_cluster() -> String {
     format!(
         "/subscriptions/{SUBSCRIPTION}/resourceGroups/shop/providers/Microsoft.ContainerService/managedClusters/main"
     )
 }
 
-pub fn aks_pool(name: &str) -> String {
+pub(crate) fn aks_pool(name: &str) -> String {
     format!("{}/agentPools/{name}", aks_cluster())
 }
 
 /// Creates an AKS cluster with the pool `system` of one node.
-pub fn create_aks_cluster(workspace: &Workspace) -> Result<()> {
+pub(crate) fn create_aks_cluster(workspace: &Workspace) -> Result<()> {
     workspace.add_resource_group("shop")?;
     let cluster = json!({
         "location": "westeurope", "identity": {"type": "SystemAssigned"},
@@ -74,11 +74,11 @@ pub fn create_aks_cluster(workspace: &Workspace) -> Result<()> {
     change(workspace, Method::PUT, &aks_cluster(), cluster)
 }
 
-pub fn put_aks_pool(workspace: &Workspace, name: &str, properties: Value) -> Result<()> {
+pub(crate) fn put_aks_pool(workspace: &Workspace, name: &str, properties: Value) -> Result<()> {
     change(workspace, Method::PUT, &aks_pool(name), json!({"properties": properties}))
 }
 
-pub fn aks(setup: Setup) -> Result<(Workspace, Kube)> {
+pub(crate) fn aks(setup: Setup) -> Result<(Workspace, Kube)> {
     let workspace = Workspace::with(Engine::Tofu, &Setup { control_planes: true, ..setup })?;
     create_aks_cluster(&workspace)?;
     let kube = Kube(workspace.kubernetes()?);
@@ -89,20 +89,20 @@ fn gke_clusters() -> String {
     format!("projects/{PROJECT}/locations/europe-west4-a/clusters")
 }
 
-pub fn gke_cluster() -> String {
+pub(crate) fn gke_cluster() -> String {
     format!("{}/main", gke_clusters())
 }
 
-pub fn gke_pool(name: &str) -> String {
+pub(crate) fn gke_pool(name: &str) -> String {
     format!("{}/nodePools/{name}", gke_cluster())
 }
 
-pub fn create_gke_pool(workspace: &Workspace, pool: Value) -> Result<()> {
+pub(crate) fn create_gke_pool(workspace: &Workspace, pool: Value) -> Result<()> {
     change(workspace, Method::POST, &format!("{}/nodePools", gke_cluster()), json!({"nodePool": pool}))
 }
 
 /// A workspace with a GKE cluster, whose pool `default-pool` has two nodes.
-pub fn gke(setup: Setup) -> Result<(Workspace, Kube)> {
+pub(crate) fn gke(setup: Setup) -> Result<(Workspace, Kube)> {
     let workspace = Workspace::with(Engine::Tofu, &Setup { control_planes: true, ..setup })?;
     change(&workspace, Method::POST, &gke_clusters(), json!({"cluster": {"name": "main", "initialNodeCount": 2}}))?;
     let kube = Kube(workspace.kubernetes()?);
@@ -110,53 +110,53 @@ pub fn gke(setup: Setup) -> Result<(Workspace, Kube)> {
 }
 
 /// A Kubernetes client for the namespace `default`.
-pub struct Kube(pub Kubernetes);
+pub(crate) struct Kube(pub Kubernetes);
 
 impl Kube {
-    pub fn patch(&self, path: &str, patch: Value) -> Result<()> {
+    pub(crate) fn patch(&self, path: &str, patch: Value) -> Result<()> {
         self.0.call(Method::PATCH, path, &patch).map(drop)
     }
 
-    pub fn nodes(&self, selector: &str) -> Result<Vec<Node>> {
+    pub(crate) fn nodes(&self, selector: &str) -> Result<Vec<Node>> {
         Ok(serde_json::from_value(self.0.get(&format!("/api/v1/nodes?labelSelector={selector}"))?["items"].take())?)
     }
 
-    pub fn node_names(&self, selector: &str) -> Result<Vec<String>> {
+    pub(crate) fn node_names(&self, selector: &str) -> Result<Vec<String>> {
         Ok(self.nodes(selector)?.into_iter().map(|node| node.metadata.name).collect())
     }
 
     /// Creates a bare pod. `spec` gets a container unless it has one.
-    pub fn run_pod(&self, name: &str, annotations: Value, spec: Value) -> Result<()> {
+    pub(crate) fn run_pod(&self, name: &str, annotations: Value, spec: Value) -> Result<()> {
         let pod = json!({"metadata": {"name": name, "annotations": annotations}, "spec": with_container(spec)});
         self.0.call(Method::POST, PODS, &pod).map(drop)
     }
 
-    pub fn pod(&self, name: &str) -> Result<Pod> {
+    pub(crate) fn pod(&self, name: &str) -> Result<Pod> {
         serde_json::from_value(self.0.get(&format!("{PODS}/{name}"))?).with_context(|| format!("no pod {name}"))
     }
 
-    pub fn delete_pod(&self, name: &str) -> Result<()> {
+    pub(crate) fn delete_pod(&self, name: &str) -> Result<()> {
         self.0.call(Method::DELETE, &format!("{PODS}/{name}"), &Value::Null).map(drop)
     }
 
-    pub fn await_ready(&self, pod: &str) -> Result<()> {
+    pub(crate) fn await_ready(&self, pod: &str) -> Result<()> {
         eventually(&format!("{pod} is Ready"), || Ok(self.pod(pod)?.is_ready()))
     }
 
-    pub fn await_waiting(&self, pod: &str, reason: &str) -> Result<()> {
+    pub(crate) fn await_waiting(&self, pod: &str, reason: &str) -> Result<()> {
         eventually(&format!("{pod} shows {reason}"), || Ok(self.pod(pod)?.waiting_reason() == Some(reason)))
     }
 
-    pub fn await_gone(&self, pod: &str) -> Result<()> {
+    pub(crate) fn await_gone(&self, pod: &str) -> Result<()> {
         eventually(&format!("{pod} is gone"), || Ok(self.0.get(&format!("{PODS}/{pod}"))?.is_null()))
     }
 
     /// Creates a Deployment whose pods have the label `app=NAME`.
-    pub fn deploy(&self, name: &str, replicas: usize, spec: Value) -> Result<()> {
+    pub(crate) fn deploy(&self, name: &str, replicas: usize, spec: Value) -> Result<()> {
         self.deploy_annotated(name, replicas, json!({}), spec)
     }
 
-    pub fn deploy_annotated(&self, name: &str, replicas: usize, annotations: Value, spec: Value) -> Result<()> {
+    pub(crate) fn deploy_annotated(&self, name: &str, replicas: usize, annotations: Value, spec: Value) -> Result<()> {
         let labels = json!({"app": name});
         let template =
             json!({"metadata": {"labels": labels, "annotations": annotations}, "spec": with_container(spec)});
@@ -165,7 +165,7 @@ impl Kube {
     }
 
     /// Gives an app a PodDisruptionBudget, and waits until that has counted `healthy` pods.
-    pub fn guard(&self, app: &str, mut spec: Value, healthy: usize) -> Result<()> {
+    pub(crate) fn guard(&self, app: &str, mut spec: Value, healthy: usize) -> Result<()> {
         let budgets = "/apis/policy/v1/namespaces/default/poddisruptionbudgets";
         spec["selector"] = json!({"matchLabels": {"app": app}});
         self.0.call(Method::POST, budgets, &json!({"metadata": {"name": app}, "spec": spec}))?;
@@ -173,13 +173,13 @@ impl Kube {
         eventually(&format!("the budget of {app} counts {healthy} pods"), counted)
     }
 
-    pub fn ready_pods(&self, app: &str) -> Result<Vec<Pod>> {
+    pub(crate) fn ready_pods(&self, app: &str) -> Result<Vec<Pod>> {
         let pods: Vec<Pod> =
             serde_json::from_value(self.0.get(&format!("{PODS}?labelSelector=app={app}"))?["items"].take())?;
         Ok(pods.into_iter().filter(Pod::is_ready).collect())
     }
 
-    pub fn await_replicas(&self, app: &str, count: usize) -> Result<()> {
+    pub(crate) fn await_replicas(&self, app: &str, count: usize) -> Result<()> {
         eventually(&format!("{app} has {count} Ready pods"), || Ok(self.ready_pods(app)?.len() == count))
     }
 }

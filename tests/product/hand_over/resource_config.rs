@@ -11,14 +11,14 @@ use serde_json::json;
 
 /// One resource. An expression that is not a literal is held as the template `${expression}`.
 #[derive(Clone)]
-pub struct Written {
+pub(crate) struct ResourceConfig {
     pub spec: &'static Spec,
     pub label: String,
     pub config: Json,
 }
 
 /// The resources of a parity case, with `var.updated` decided.
-pub fn read(folder: &Path, specs: &[&'static Spec], updated: bool) -> Result<Vec<Written>> {
+pub(crate) fn read(folder: &Path, specs: &[&'static Spec], updated: bool) -> Result<Vec<ResourceConfig>> {
     let text = fs::read_to_string(folder.join("main.tf"))?;
     let mut text = text.replace("${var.updated ?", &format!("${{{updated} ?"));
     for local in hcl_edit::parser::parse_body(&text)?.get_blocks("locals").flat_map(|it| it.body.attributes()) {
@@ -28,7 +28,7 @@ pub fn read(folder: &Path, specs: &[&'static Spec], updated: bool) -> Result<Vec
     let body = hcl_edit::parser::parse_body(&text)?;
     let resources = body.get_blocks("resource").map(|block| {
         let spec = specs.iter().find(|spec| spec.type_name == block.labels[0].as_str()).context("not our type")?;
-        Ok(Written { spec, label: block.labels[1].to_string(), config: evaluate_body(&block.body, updated) })
+        Ok(ResourceConfig { spec, label: block.labels[1].to_string(), config: evaluate_body(&block.body, updated) })
     });
     resources.collect()
 }
@@ -88,19 +88,19 @@ fn hcl(value: &Json) -> String {
     }
 }
 
-impl Written {
-    pub fn address(&self) -> String {
+impl ResourceConfig {
+    pub(crate) fn address(&self) -> String {
         format!("{}.{}", self.spec.type_name, self.label)
     }
 
     /// The resource, and an output of all of it.
-    pub fn hcl(&self) -> String {
+    pub(crate) fn hcl(&self) -> String {
         let (kind, label) = (self.spec.type_name, &self.label);
         format!("{}output \"{kind}_{label}\" {{\nsensitive = true\nvalue = {kind}.{label}\n}}\n", self.resource())
     }
 
     /// Each line ends in a comment with the address and JSON pointer, so that an error's snippet names its argument.
-    pub fn resource(&self) -> String {
+    pub(crate) fn resource(&self) -> String {
         let (kind, label) = (self.spec.type_name, &self.label);
         let body = self.body(self.spec.args, &self.config, "");
         format!("resource \"{kind}\" \"{label}\" {{ # {kind}.{label} \n{body}}}\n")
