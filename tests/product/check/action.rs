@@ -24,7 +24,9 @@ fn lint() -> Result<()> {
     let (workspace, (text, action)) = (Workspace::new(Engine::Tofu)?, action()?);
     workspace.write("action.yml", text)?;
     workspace.write(".git/HEAD", "")?;
-    workspace.write(".github/workflows/ci.yml", fs::read(repository().join(".github/workflows/ci.yml"))?)?;
+    for workflow in [".github/workflows/ci.yml", ".github/workflows/release.yml"] {
+        workspace.write(workflow, fs::read(repository().join(workflow))?)?;
+    }
 
     let manual = fs::read_to_string(repository().join("docs/check.md"))?;
     let example = manual.split("```yaml\n").nth(1).and_then(|rest| rest.split("```").next()).context("no example")?;

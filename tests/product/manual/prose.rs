@@ -39,7 +39,7 @@ pub(super) fn snippets_are_valid() -> Result<()> {
 fn validate(snippet: &str) -> Result<()> {
     let workspace = Workspace::new(Engine::Tofu)?;
     write_reference_examples(&workspace, PROVIDERS)?;
-    let (mut added, mut overrides, mut bare) = (live_context(snippet), String::new(), String::new());
+    let (mut added, mut overrides, mut bare) = (declarations_for(snippet), String::new(), String::new());
     for structure in hcl_edit::parser::parse_body(snippet)? {
         let text = format!("{}\n", hcl_edit::structure::Body::from_iter([structure.clone()]));
         let Structure::Block(block) = structure else {
@@ -59,7 +59,7 @@ fn validate(snippet: &str) -> Result<()> {
 }
 
 /// Declares the variables that a snippet reads, and copies each example under any other name that it uses.
-fn live_context(snippet: &str) -> String {
+fn declarations_for(snippet: &str) -> String {
     let names_after = |prefix: &str| -> BTreeSet<&str> {
         let names = snippet
             .split(prefix)
