@@ -27,11 +27,31 @@ const READERS: &[&str] = &[
     "root",
 ];
 
-/// The code that reads credentials and profiles, whose keys are in snake case too.
-const OTHER_FORMATS: &[&str] = &["aks/src/sign_in/", "gke/src/sign_in/"];
+/// The code that reads credentials, profiles and OAuth scopes, whose keys are in snake case too.
+const OTHER_FORMATS: &[&str] = &["aks/src/sign_in/", "gke/src/sign_in/", "gke/src/scopes.rs", "eks/src/aws/source.rs"];
 
 /// Text that looks like an argument's name and is none.
-const OTHER_WORDS: &str = "";
+const OTHER_WORDS: &[&str] = &[
+    // Azure's machine sizes, a default pool's name, and keys of replies.
+    "a10_v5 a100_v4 h100_v5 nd96asr_v4 t4_v3 agentpool sizes subcode vm_family",
+    // Parts from which names are put together.
+    "cloud_billing iam_beta resource_manager service_usage ipv4_cidr_block secondary_range_name",
+    "net.ipv4.tcp_ net.netfilter.nf_conntrack_ net.netfilter.nf_conntrack_tcp_timeout_ vm.dirty_",
+    // Keys of an AWS profile.
+    "endpoint_url ignore_configured_endpoint_urls max_attempts services sso_oidc",
+    // Resources of hashicorp/aws that a node group names, and their arguments.
+    "aws_iam_role assume_role_policy aws_subnet map_public_ip_on_launch",
+    "aws_launch_template default_version latest_version update_default_version image_id user_data",
+    "instance_type instance_requirements instance_market_options.market_type instance_initiated_shutdown_behavior",
+    "hibernation_options.configured iam_instance_profile vpc_security_group_ids",
+    "network_interfaces associate_public_ip_address security_groups subnet_id",
+    // Values, files and keys of our own.
+    "create_first delete_first google_beta node_group.tf node_pool.tf poolwright_desired_size snake_case",
+];
+
+fn other_words() -> impl Iterator<Item = &'static str> {
+    OTHER_WORDS.iter().flat_map(|line| line.split(' '))
+}
 
 /// Each run of names in the path of an argument, as code reads from any block: `a.b.c` gives `b`, `b.c` and so on.
 fn declared(provider: &Provider) -> BTreeSet<String> {
@@ -71,7 +91,7 @@ fn is_undeclared(literal: &Literal, declared: &BTreeSet<String>) -> bool {
 }
 
 fn is_other_word(literal: &Literal) -> bool {
-    OTHER_WORDS.split_whitespace().any(|word| word == literal.text)
+    other_words().any(|word| word == literal.text)
 }
 
 pub(super) fn in_code() -> Result<()> {
@@ -82,14 +102,15 @@ pub(super) fn in_code() -> Result<()> {
     let stray = undeclared.iter().filter(|it| !is_other_word(it)).map(|it| format!("{}: {}", it.file, it.text));
     let stray = Vec::from_iter(stray).join("\n");
     ensure!(stray.is_empty(), "no table declares these; correct them, or list them in OTHER_WORDS:\n{stray}");
-    let unused =
-        Vec::from_iter(OTHER_WORDS.split_whitespace().filter(|word| undeclared.iter().all(|it| it.text != *word)));
+    let unused = Vec::from_iter(other_words().filter(|word| undeclared.iter().all(|it| it.text != *word)));
     ensure!(unused.is_empty(), "take these out of OTHER_WORDS: {unused:?}");
     Ok(())
 }
 
 pub(super) fn in_rows_and_rules() -> Result<()> {
-    let dangling = Vec::from_iter(PROVIDERS.iter().flat_map(Provider::specs).flat_map(dangling_references));
+    let mut dangling = Vec::from_iter(PROVIDERS.iter().flat_map(Provider::specs).flat_map(dangling_references));
+    // AKS's default pool shares its rows with other pools, but is always Linux and so has no `os_type`.
+    dangling.retain(|it| !(it.contains(": default_node_pool.") && it.ends_with(" names os_type")));
     ensure!(dangling.is_empty(), "these name no argument:\n{}", dangling.join("\n"));
     Ok(())
 }

@@ -2,7 +2,8 @@
 
 use poolwright_model::{Json, Value, Version};
 
-/// What is known of a group's launch template, role, subnets and cluster. A fact that could not be read is `None` or empty, and gives no finding.
+/// What is known of a group's launch template, role, subnets and cluster. A fact that could not be read is `None` or
+/// empty, and gives no finding.
 #[derive(Default)]
 pub(crate) struct Facts<'a> {
     pub cluster_version: Option<Version>,
