@@ -59,7 +59,7 @@ fn union<'a>(a: &PlannedCluster<'a>, b: &PlannedCluster<'a>) -> Option<PlannedCl
     Some(PlannedCluster { family: a.family, key: a.key.clone(), resource, pools })
 }
 
-/// Of two entries for one object, the one that changes it.
+/// Picks, of two plans' entries for one object, the entry that changes the object.
 fn either<'a>(a: &'a Resource<'a>, b: &'a Resource<'a>) -> Option<&'a Resource<'a>> {
     match (a.action, b.action) {
         (_, PlannedAction::NoOp) => Some(a),

@@ -67,7 +67,7 @@ impl<'a> Candidates<'a> {
         Ok(Self(read.into_iter().collect::<Result<_>>()?))
     }
 
-    /// `planned` and `expressions` are the pool's.
+    /// Finds the resources that `pool` refers to by `links`. `planned` and `expressions` are the pool's own.
     pub(crate) fn linked(
         &self,
         links: &[Link],
@@ -110,8 +110,8 @@ impl<'a> Candidates<'a> {
         self.of_type(link).filter(is_named).map(|it| (it, false)).collect()
     }
 
-    /// For an argument that is unknown until apply, whose source must have the attribute unknown too. Each candidate
-    /// comes with whether it is only a guess.
+    /// Finds the candidates by the references of an argument that is unknown until apply. A candidate must have the
+    /// linked attribute unknown too. Each comes with whether it is only a guess.
     fn by_reference(
         &self,
         link: &Link,
@@ -131,7 +131,8 @@ impl<'a> Candidates<'a> {
             if named.len() > planned.at(link.argument).items().len().max(1) {
                 return Vec::new();
             }
-            // Any other reference may be a condition or an alternative, and `count.index` may be part of a sum.
+            // The match is only a guess if there is any other reference, as that may be a condition or an alternative.
+            // `count.index` counts as one, as it may be part of a sum.
             let is_theirs =
                 |reference: &&str| *reference == "each.key" || named.iter().any(|it| it.is_read_by(reference));
             let is_guessed = !references.iter().all(is_theirs);

@@ -74,7 +74,7 @@ impl<'p> Contexts<'p> {
         let listed = kubeconfig.contexts().context(UNUSABLE)?;
         ensure!(!listed.is_empty(), "{UNUSABLE}: it has no context");
 
-        // A policy may serve other plans too, whose contexts this kubeconfig need not have.
+        // Check only the contexts named for these plans' resources, as a policy may serve other plans too.
         let names = || listed.iter().map(|context| &*context.name);
         let resources = resources.iter().flatten().filter(|_| chosen.is_none());
         let mut named = resources.filter_map(|it| policies[it.plan_number].context_for(&it.entry.address));

@@ -65,7 +65,7 @@ pub(crate) fn of_cluster<'a>(cluster: &PlannedCluster<'a>, snapshot: Option<&Sna
     let own_plan = updated.map(|resource| own_part(family, resource.as_planned()));
     let cluster_wide = own_plan.as_ref().and_then(|plan| family.cluster.cluster_wide_change(plan));
 
-    // A new pool harms no pod.
+    // A new pool harms no pod, so it is no reason to read a snapshot.
     let counts =
         |it: &&Resource| it.action != PlannedAction::NoOp && (snapshot.is_some() || it.action != PlannedAction::Create);
     let changed: Vec<_> = cluster.members().filter(counts).filter(|it| !is_abandoned(it)).collect();

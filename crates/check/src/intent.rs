@@ -123,9 +123,9 @@ fn may_be_unset(arg: &Arg, after: &Value, before: &Value) -> bool {
         Kind::Required => false,
         Kind::Defaulted(default) => *after == default.value(),
         _ if is_filled_in(arg) && (after.is_unknown() || after == before) => true,
-        // If omitted, the cloud's value would have stayed. So a planned zero was configured, and will be sent.
+        // An omitted argument would keep the cloud's value. So a planned zero was configured, and will be sent.
         _ if is_filled_in(arg) && !after.is_empty() && after.is_zero() => false,
-        // Left to the cloud, a new object's list would have been unknown.
+        // An omitted list of a new object would be planned as unknown, so this one was configured.
         _ if is_filled_in(arg) && before.is_null() && matches!(arg.ty, Type::List(_) | Type::Set(_)) => false,
         // In a new object, a zero was configured. In an existing one, it may be how the state stores "unset".
         _ if after.is_zero() => after.is_empty() || !before.is_null(),
@@ -199,8 +199,8 @@ impl Intent {
             Declared::Omitted | Declared::AsNull if may_be_unset(arg, after, before) => {
                 return Self { most: intent.most, ..Self::default() };
             }
-            // Omission would give another value, so this one comes from `ignore_changes` or a default that we do not
-            // know.
+            // Omitting the argument would give another value, so this one comes from `ignore_changes` or from a default
+            // that we do not know.
             Declared::Omitted => true,
             Declared::CannotTell if arg.ty.table().is_some() => is_filled_in(arg) && after == before,
             Declared::ByReference(_) | Declared::AsNull | Declared::CannotTell => may_be_unset(arg, after, before),

@@ -16,7 +16,7 @@ pub(crate) struct Location {
     pub line: usize,
 }
 
-/// A tree's blocks by name. Each list has an entry for each module.
+/// The `module` and `resource` blocks of a module tree, by name. Each `Vec` has one entry for each module.
 struct Blocks<'a> {
     callees: HashMap<(usize, &'a str), usize>,
     calls: Vec<BTreeMap<&'a str, MergedBlock<'a>>>,

@@ -57,7 +57,7 @@ pub(crate) fn of(cluster: &PlannedCluster) -> Vec<ReportedFinding> {
     for name in going.chain(removed).map(str::to_owned).chain(changed).chain(dropped) {
         staying.remove(&name);
     }
-    // The old half of a replacement that creates first runs beside the new one, unless their cluster is replaced too.
+    // If the cluster is replaced too, no old pool runs beside its replacement, so each change is a plain create.
     for (_, change) in changes.iter_mut().filter(|_| own.is_destroyed()) {
         (change.before, change.rollout) = (None, Rollout::Create);
     }

@@ -6,7 +6,7 @@ use super::clusters::{PlannedCluster, authority};
 use super::contexts::{KubeContext, Pairing};
 use super::disruption;
 
-/// The evidence that they are the same, from the weakest to the strongest.
+/// The evidence that the live cluster is the planned one, from the weakest to the strongest.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Evidence {
     /// Nothing says that it is another cluster, and it has pools of the right names.

@@ -205,8 +205,8 @@ impl<'a> Resource<'a> {
         Some(self.spec.plan_saved(prior, self.config(Reading::Conservative).most))
     }
 
-    /// What our provider would plan. A saved plan has no `private`, so the cluster's planned values stand for what a
-    /// refresh saw of it.
+    /// What our provider would plan. A saved plan has no `private`, so the cluster's planned values take the place of
+    /// those that a refresh would have stored there.
     pub(crate) fn our_plan(&self, config: &Value, cluster: Option<Value>) -> Plan {
         let prior = self.prior.clone().with_cluster(cluster.as_ref().map(Value::to_json));
         self.spec.plan(&prior, config, LiveContext { live: None, cluster })

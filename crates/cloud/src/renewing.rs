@@ -10,7 +10,7 @@ use crate::{Credential, Error};
 
 /// A credential is renewed this long before it expires.
 const MARGIN: Duration = Duration::from_secs(120);
-/// Resources that ask within this time of a failed sign-in get its error, so that a wrong secret is tried once.
+/// Callers that ask within this time of a failed sign-in get its error, so that a wrong secret is tried only once.
 const FAILURE_LASTS: Duration = Duration::from_secs(2);
 
 struct Cached<T> {

@@ -40,7 +40,7 @@ impl<T: Clone> SharedRead<T> {
             }
             slot.clone()
         };
-        // One caller's time limit is not another's, so an interruption is not stored.
+        // An interruption is not cached, as one caller's timeout must not fail the others.
         let fill = || async {
             match read.await {
                 Err(error) if error.is_interruption() => Err(error),

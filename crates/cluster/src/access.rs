@@ -203,7 +203,7 @@ impl Access {
         if self.insecure {
             cluster.insecure_skip_tls_verify = Some(true);
         }
-        // A name meant for the kubeconfig's server does not fit another host.
+        // The kubeconfig's `tls-server-name` is for its own server, so drop it if `host` names another.
         if self.tls_server_name.is_some() || self.host.is_some() {
             cluster.tls_server_name.clone_from(&self.tls_server_name);
         }

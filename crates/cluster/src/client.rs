@@ -63,7 +63,7 @@ impl RetryPolicy {
         outage: Duration::from_mins(2),
         throttling: Duration::ZERO,
     };
-    /// For callers that have their own loop.
+    /// A single attempt, for callers that have their own retry loop.
     pub(crate) const ONCE: Self = Self { attempts: 1, outage: Duration::ZERO, ..Self::DEFAULT };
     /// For Events and progress records, which must not hold up the work.
     pub(crate) const BEST_EFFORT: Self = Self { limit: Duration::from_secs(10), ..Self::ONCE };

@@ -33,7 +33,7 @@ impl Cluster {
 fn answer(error: Error) -> EvictionOutcome {
     match error {
         Error::NotFound(_) => EvictionOutcome::Accepted,
-        // The name now belongs to the pod's successor.
+        // The uid precondition failed: the pod is gone, and a newer pod has its name.
         Error::Refused { code: 409, message } if message.contains("UID") => EvictionOutcome::Accepted,
         // An authorizer names the right that is missing. An admission policy may answer 403 too, in its own words.
         Error::Forbidden(message) if message.contains(r#"cannot create resource "pods/eviction""#) => {

@@ -138,7 +138,7 @@ impl Reflector {
             loop {
                 // Capped, as `list_time` may include an outage that the list waited out.
                 let rest = (list_time * POLL_REST).clamp(SHORTEST_POLL, WATCH_LENGTH);
-                // Listing is costly, so a broken watch starts at the longest delay of the backoff.
+                // Listing is costly, so after a broken watch wait the backoff's longest delay before listing again.
                 sleep(if may_watch { jitter(BACKOFF.cap) } else { rest }).await;
                 let started = Instant::now();
                 match self.relist::<K>(RetryPolicy::ONCE).await {

@@ -10,7 +10,7 @@ use crate::{Cause, Drain, Obstacle, PodKind, Removal, Text};
 const WINDOW_GROWTH: u32 = 3;
 const MAX_PODS_IN_FLIGHT: u32 = 500;
 const MAX_REQUESTS: u32 = 32;
-/// A StatefulSet's pod that takes longer than this to stop no longer counts as in flight. It has no replacement yet
+/// A StatefulSet's pod that takes longer than this to stop no longer counts as in flight, as it has no replacement yet
 /// that could test the new nodes.
 const SLOW_STOP: Duration = Duration::from_secs(30);
 const FIRST_RETRY: Duration = Duration::from_millis(200);

@@ -21,9 +21,9 @@ pub struct ClusterView {
     pub pods: BTreeMap<Text, Pod>,
     /// The PodDisruptionBudgets that have a selector.
     pub budgets: Option<BTreeMap<Text, Budget>>,
-    /// They give each Deployment's desired replicas.
+    /// The ReplicaSets, which give each Deployment's desired replicas.
     pub replica_sets: Option<BTreeMap<Text, Replicas>>,
-    /// They give each StatefulSet's desired replicas.
+    /// The StatefulSets, with the desired replicas of each.
     pub stateful_sets: Option<BTreeMap<Text, Replicas>>,
 }
 

@@ -64,12 +64,12 @@ pub(crate) enum EvictionState {
     Terminating {
         grace_ends: Instant,
     },
-    /// It came back to a cordoned Node, or we may not evict it.
+    /// The pod came back to a cordoned Node, or we may not evict it. The cloud's delete removes it.
     LeftToCloud,
 }
 
 impl EvictionState {
-    /// Whether the pod counts as gone, although it may not look it yet.
+    /// Whether an eviction was sent and not refused. The pod then counts as gone, even if the view still shows it.
     pub(crate) fn may_have_landed(&self) -> bool {
         matches!(self, Self::Sent | Self::Unanswered { .. } | Self::Accepted)
     }
@@ -143,7 +143,7 @@ pub(crate) struct Workload {
     pub refused: Option<(Instant, Cause)>,
     pub is_forced: bool,
     pub is_ignored: bool,
-    /// Its baseline is a guess: it may never have had that many Ready pods. So no other drain inherits it.
+    /// The baseline is a guess: the workload may never have had that many Ready pods. So no other drain inherits it.
     pub is_guessed: bool,
 }
 
@@ -195,7 +195,7 @@ impl Workload {
         }
     }
 
-    /// Awaits these pods as if we had evicted their predecessors.
+    /// Treats these unready pods as replacements for pods that we evicted, so that the drain waits for them.
     pub(crate) fn presume_owed<'a>(&mut self, pods: impl Iterator<Item = &'a Text>) {
         let owed = count(pods.filter(|name| self.baseline.unready.remove(*name)));
         self.baseline.ready += owed;
@@ -237,7 +237,7 @@ impl Workload {
         (self.advanced, self.changed, self.refusals, self.refused) = (now, now, 0, None);
     }
 
-    /// When it times out unless it advances. A pod's grace period does not count.
+    /// When the workload times out unless it advances. A pod's grace period does not count.
     pub(crate) fn deadline(&self, timeout: Duration) -> Instant {
         let graces = self.drain_pods.values().filter_map(|drain_pod| match drain_pod.request {
             EvictionState::Terminating { grace_ends } => Some(grace_ends),
@@ -281,7 +281,7 @@ impl Workload {
         for &(pod, location) in *pods {
             let PodLocation::Drained { node_is_ready, was_cordoned } = location else { continue };
             let request = match pod.state {
-                // No kubelet will ever confirm that it has stopped.
+                // Do not wait for an overdue pod if no kubelet can confirm its end, or if its workload is ignored.
                 PodState::Terminating { grace_ends } if grace_ends <= *now && (!node_is_ready || self.is_ignored) => {
                     self.has_stuck_pod = true;
                     continue;
@@ -425,7 +425,7 @@ impl Workload {
             self.unreplaced = 0;
             self.lower_baseline(self.down(), now);
         } else if self.wanted.is_none() && self.unreplaced == 0 && now >= self.changed + SCALE_DOWN_SETTLE {
-            // Each pod that we evicted has had a successor, so the others went because it was scaled down.
+            // Every pod that we evicted has been replaced, so the pods still missing went in a scale-down.
             self.lower_baseline(self.down(), now);
         }
     }

@@ -38,7 +38,7 @@ pub(crate) fn had_local_ssds(before: &Value, _: &Value) -> bool {
     before.text().is_some_and(has_local_ssds)
 }
 
-/// No update call carries a pool's local SSDs.
+/// Whether a change of machine type affects the local SSDs, which no update call can change.
 pub(crate) fn changes_local_ssds(before: &Value, after: &Value) -> bool {
     [before, after].iter().any(|machine_type| machine_type.text().is_some_and(has_local_ssds))
 }

@@ -42,7 +42,7 @@ impl Job {
         self.timeout.saturating_sub(self.clock(now).spent)
     }
 
-    /// The work has advanced, so a default time limit starts again. A written one does not.
+    /// Restarts a default timeout, as the work has advanced. A timeout that the user wrote is never restarted.
     pub fn renew(&self, now: Instant) {
         if !self.is_timeout_written {
             self.clock(now).spent = Duration::ZERO;

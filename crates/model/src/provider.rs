@@ -21,7 +21,7 @@ pub struct Stored {
     pub private: Private,
 }
 
-/// The user's request to stop, such as a Ctrl-C. The default never comes.
+/// The user's request to stop, such as a Ctrl-C. `Stop::default()` never fires.
 #[derive(Clone)]
 pub struct Stop(Shared<BoxFuture<'static, ()>>);
 

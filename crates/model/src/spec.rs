@@ -48,7 +48,7 @@ pub struct Spec {
     pub migrate: Option<fn(i64, &mut Json)>,
     /// The argument that holds the object's name, for messages.
     pub name_argument: &'static str,
-    /// Tells from its configuration that a pool is replaced wherever its rows say [`Update::Rotate`].
+    /// Whether a pool with this configuration is replaced, and not rotated, where its rows say [`Update::Rotate`].
     pub replaces_instead: fn(&Value) -> bool,
 }
 
@@ -294,7 +294,8 @@ impl Spec {
             rotating.filter(|_| (self.replaces_instead)(&config)).for_each(|change| change.update = Update::Replace);
             patch
         };
-        // Apply plans again and must get the same values, so the live document has no say in which are unknown.
+        // The engine plans again at apply and must get the same values, so the live document must not decide which of
+        // them are unknown.
         let offline = patch_on(self.request(&prior));
         let (planned, expected) = (draft.finish(&offline.changes), offline.changes.clone());
         let mut patch = live_context.live.clone().map_or(offline, patch_on);

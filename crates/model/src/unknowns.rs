@@ -13,7 +13,7 @@ pub(crate) fn note_read() {
     WAS_READ.set(true);
 }
 
-/// What `work` returns, and whether it read an unknown. A watch around this one does not see those reads.
+/// Returns the result of `work`, and whether it read an unknown. An enclosing call of `watch` does not see those reads.
 pub(crate) fn watch<T>(work: impl FnOnce() -> T) -> (T, bool) {
     let outer = WAS_READ.replace(false);
     let result = work();

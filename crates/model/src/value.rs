@@ -45,7 +45,8 @@ impl Value {
         }
     }
 
-    /// Called wherever a value is reached by name, or an item of a collection is looked into. See [`unknowns`].
+    /// Records the read if this value is unknown. Every lookup by name, and of a collection's items, calls it. See
+    /// [`unknowns`].
     fn noted(&self) -> &Self {
         if self.is_unknown() {
             unknowns::note_read();

@@ -163,7 +163,7 @@ impl PoolEdit {
         }
     }
 
-    /// Whether it ends with the deletion of the pool that is there now, and so with Poolwright's own drain.
+    /// Whether the edit ends by deleting the existing pool, and so with Poolwright's own drain.
     pub fn retires_pool(&self) -> bool {
         self.before.is_some() && (self.after.is_none() || self.update >= Update::Rotate)
     }

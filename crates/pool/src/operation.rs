@@ -175,7 +175,7 @@ impl<'a> Operation<'a> {
         self.cloud.pools(Freshness::Fresh, job).await
     }
 
-    /// The pool in the state, if it is there, and those that its rotation has created.
+    /// This operation's pools: the one in the state, if it exists, and those that its rotation has created.
     pub(crate) fn own<'p>(&self, pools: &'p [Pool]) -> Vec<&'p Pool> {
         let created = self.format.created_for(&Vec::from_iter(pools.iter().map(|pool| &pool.document)), self.name);
         let names = [self.name].into_iter().chain(created.iter().map(|pool| pool.name));

@@ -75,7 +75,7 @@ pub(crate) struct Settings {
     /// Whether the pool or its provider has a `rotation` block, however empty.
     pub has_block: bool,
     pub has_own_block: bool,
-    /// The name of an argument whose duration cannot be parsed, which is possible if its rule was waived.
+    /// The name of an argument whose duration cannot be parsed. That can happen if the user waived its rule.
     pub unreadable: Option<&'static str>,
     pub drain_timeout: Duration,
     /// `None` unless a `rotation` block sets it.

@@ -49,7 +49,7 @@ struct UpgradeProperties {
 #[serde(rename_all = "camelCase")]
 struct ControlPlane {
     kubernetes_version: String,
-    /// Absent if there is none.
+    /// Absent if no upgrade is available.
     upgrades: Option<Vec<Upgrade>>,
 }
 

@@ -144,7 +144,7 @@ fn lacks_local_disk(size: &str) -> bool {
     let ["standard", model, version] = size.split('_').collect::<Vec<_>>()[..] else { return false };
     let is_recent = version.strip_prefix('v').and_then(|number| number.parse::<u32>().ok()) >= Some(4);
     let features = model.strip_prefix(['d', 'e']).filter(|rest| rest.starts_with(|digit: char| digit.is_ascii_digit()));
-    // AMD's sizes kept their disk for one more version.
+    // AMD's sizes kept their local disk for one more version.
     is_recent
         && features.is_some_and(|features| !(features.contains('d') || (features.contains('a') && version == "v4")))
 }

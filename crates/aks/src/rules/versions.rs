@@ -33,7 +33,8 @@ pub(super) const STANDALONE: &[Rule] = &[
         source: SPECIFICATION,
         check: |s| {
             let (pool, control_plane) = (version(s.config, "orchestrator_version")?, control_plane(s.cluster)?);
-            // An existing pool most often follows its cluster in one apply, which can take it one minor further.
+            // An existing pool is most often upgraded in the same apply as its cluster, which may gain one minor
+            // version.
             let is_ahead = if is_new(s) {
                 pool.compare(&control_plane).is_gt()
             } else {

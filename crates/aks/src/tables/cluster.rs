@@ -335,7 +335,7 @@ const HTTP_PROXY_CONFIG: Table = &[
     Arg::new("no_proxy", Type::TEXT_SET, "noProxy", AsParent,
         "Hosts and ranges that are reached directly. Those that AKS adds stay.")
         .shared().injected(is_own_endpoint).cloud_filled().yields(lacks_only_added_ranges),
-    // A generated configuration leaves out what is sensitive, and must not remove it.
+    // `cloud_filled`, as a configuration generated from an import omits sensitive values, and must not remove the CA.
     Arg::new("trusted_ca", Text, "trustedCa", AsParent, "The proxy's CA, in base64.")
         .sensitive().cloud_filled().unset(Unset::Sent(Lit::Text(""))),
 ];
@@ -443,7 +443,8 @@ const SERVICE_PRINCIPAL: Codec = Codec::Custom {
     write: |block, held| *held = if block.is_null() { json!({"clientId": "msi"}) } else { block },
 };
 
-/// Upstream reads an absent `skip-nodes-with-local-storage` as true, and an omitted one as false.
+/// Upstream reads `skip-nodes-with-local-storage` as true if the API lacks it, but takes an omitted argument for false.
+/// So the field is always sent.
 const AUTOSCALER_DEFAULTS: Codec = Codec::Custom {
     read: Json::clone,
     write: |block, held| {

@@ -302,7 +302,8 @@ fn autoscaler_decides(at: &Context<'_>) -> bool {
     at.config("auto_scaling_enabled").is_true()
 }
 
-/// AKS cannot unset a drain timeout, so 0 is written as its default.
+/// Whether a configured 0 meets a prior value that is AKS's default. AKS cannot unset a drain timeout, so the default
+/// is sent in place of 0.
 fn drain_timeout_is_default(at: &Context<'_>) -> bool {
     let argument = "drain_timeout_in_minutes";
     at.config(argument).as_int() == Some(0) && at.prior(argument).as_int() == Some(DEFAULT_DRAIN_MINUTES)

@@ -74,7 +74,7 @@ impl<'a> Sources<'a> {
         for attribute in &document.relevant_attributes {
             used.entry(&attribute.resource).or_default().push(attribute.attribute.as_deref().unwrap_or_default());
         }
-        // Older engines do not say what is used, so all of it may be.
+        // Older engines write no `relevant_attributes`, so assume that every attribute is used.
         let is_old = matches!(document.format_version.as_deref(), Some("0.1" | "0.2" | "1.0" | "1.1"));
         let whole = (is_old && used.is_empty()).then_some(&[][..]);
         let mut each = HashMap::new();
@@ -84,7 +84,7 @@ impl<'a> Sources<'a> {
             let unkeyed = format!("{}{}{}", source.0, if source.0.is_empty() { "" } else { "." }, source.1);
             let paths = [&entry.address, &unkeyed].into_iter().filter_map(|address| used.get(&**address)).flatten();
             let unknowns = unknowns_in(entry, paths.copied().chain(whole));
-            // A launch template's next version only identifies it, as an id does.
+            // A companion's unknowns, such as a launch template's next version, only identify it, as an id does.
             let unknowns =
                 if types.is_companion(&entry.type_name) { unknowns.min(Unknowns::Identifiers) } else { unknowns };
             if unknowns > Unknowns::None {

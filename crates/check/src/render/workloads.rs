@@ -29,7 +29,7 @@ pub(super) struct WorkloadRow {
     pods: usize,
     /// Every affected pod is stranded or lost, so an outage needs no reason of its own.
     is_gone: bool,
-    /// Its pods are down until the pool that replaces theirs is up.
+    /// The workload's pods are down until the pool that replaces their pool is up.
     waits: bool,
 }
 

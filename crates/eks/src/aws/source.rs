@@ -247,7 +247,7 @@ fn profile_role(name: &str, profiles: &Profiles) -> Result<Option<Role>, Error> 
     let seconds = get("duration_seconds").map(|text| text.parse()).transpose();
     let seconds = seconds.map_err(|_| unusable(name, "has a `duration_seconds` that is no number. Correct it."))?;
     let (session_name, external_id) = (get("role_session_name"), get("external_id"));
-    // STS refuses less than 15 minutes, and upstream then asks for its default.
+    // STS refuses a session shorter than 15 minutes, so like upstream, ask for the default length instead.
     let seconds = seconds.filter(|seconds| *seconds >= 900);
     Ok(Some(Role { arn, session_name, external_id, seconds, ..Role::default() }))
 }

@@ -35,7 +35,8 @@ pub(super) async fn review(api: &Api, id: &GroupId, plan: &mut Plan, job: &Job) 
     diagnostics
 }
 
-/// Apply plans again and must get the same unknowns, so only the configuration and the state decide them.
+/// Plans the values that EKS will choose as unknown. The engine plans again at apply and must get the same unknowns, so
+/// only the configuration and the state decide them.
 fn mark_unknowns(plan: &mut Plan) {
     let is_resumed = plan.prior.get("rotation_status").text().is_some();
     let is_rebuilt = is_resumed || plan.expected.iter().any(|change| change.update == Update::Rotate);

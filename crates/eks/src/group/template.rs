@@ -71,7 +71,8 @@ pub(super) async fn drop_needless_upgrade(api: &Api, id: &GroupId, plan: &mut Pl
     if is_running && is_alone && as_before == plan.prior {
         (plan.planned, plan.expected) = (as_before, Vec::new());
     } else if may_be_alone && !is_alone {
-        // Apply plans again, and may then find an empty plan as above. Only an unknown may differ between the two.
+        // The engine plans again at apply, and may then take the branch above. Only a value that was planned as unknown
+        // may differ between the two plans.
         *plan.planned.at_mut(TEMPLATE_VERSION)? = Value::Unknown;
     }
     None

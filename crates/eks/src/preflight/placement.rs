@@ -110,7 +110,7 @@ fn over_quota(change: &GroupChange, facts: &Facts) -> Option<String> {
     (is_more && groups > DEFAULT_GROUP_QUOTA).then(|| format!("It would have {groups}."))
 }
 
-/// False for a policy that cannot be read, or that may let anyone in.
+/// Whether a trust policy keeps EC2 from assuming the role. False if it cannot be read, or may let anyone in.
 fn excludes_ec2(policy: &str) -> bool {
     fn one_or_many(json: &Json) -> &[Json] {
         json.as_array().map_or(std::slice::from_ref(json), Vec::as_slice)

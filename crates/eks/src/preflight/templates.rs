@@ -133,7 +133,7 @@ pub(super) fn check(change: &GroupChange, facts: &Facts) -> Vec<Finding> {
         let (values, doubt) = (&template.values, template.doubt.or(change.doubt(facts)));
         let broken = forbidden(values).into_iter().chain(against_group(change, values));
         findings.extend(broken.map(|(rule, particulars)| finding(&rule, particulars, doubt)));
-        // The state of a running group may have a type that nobody sent.
+        // A running group's state may hold `instance_types` that nobody sent, so the finding is in doubt.
         let unsent = (!change.creates_group()).then_some("That holds only if the group was created with its types.");
         let has_two = is_set(values, "instance_type") && is_set(&change.plan.planned, "instance_types");
         findings.push(finding(&INSTANCE_TYPE, when(has_two), doubt.or(unsent)));

@@ -170,7 +170,8 @@ fn downgrade(change: &GroupChange) -> Option<Finding> {
     Some(Finding { path: Path::root("release_version"), ..found })
 }
 
-/// A release's numbers, then its date. Bottlerocket has a commit there, which has no order.
+/// A sort key for a release: its version numbers, then its date. Bottlerocket has a commit in place of the date, which
+/// has no order.
 fn order_of(release: &str) -> Option<(Version, &str)> {
     let (numbers, rest) = release.split_once('-')?;
     Some((Version::parse(numbers)?, kubernetes_minor(release).map_or("", |_| rest)))

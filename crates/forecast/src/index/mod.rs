@@ -71,7 +71,7 @@ impl Snapshot {
         *self.indexes.lowest_priority.get_or_init(lowest)
     }
 
-    /// The priority, the node and the template of each pod, in that order.
+    /// Each pod's priority, node and template, sorted by priority, lowest first.
     pub(crate) fn pods_by_priority(&self) -> &[(i32, usize, usize)] {
         self.indexes.by_priority.get_or_init(|| {
             let pods =

@@ -56,7 +56,7 @@ impl NodeSet {
         self.0.clear();
     }
 
-    // This and the next two read every word, as a loop with no early exit is vectorised.
+    // `is_empty`, `intersects` and `is_within` read every word, as a loop with no early exit is vectorised.
     pub(crate) fn is_empty(&self) -> bool {
         self.0.iter().fold(0, |any, word| any | word) == 0
     }

@@ -22,7 +22,8 @@ pub(super) struct MachineName {
     pub is_x86: bool,
 }
 
-/// Every family from 2 CPUs up has 2 GiB for each, of which the kubelet keeps a share.
+/// A lower bound on allocatable memory. Machines with 2 or more CPUs have at least 2 GiB for each, of which the kubelet
+/// reserves a share.
 pub(super) const FREE_MIB_PER_CPU: u64 = 1400;
 
 fn split_while(text: &str, holds: fn(&char) -> bool) -> (&str, &str) {

@@ -38,7 +38,7 @@ pub enum Offer {
     AtLeast(&'static [&'static str]),
     /// `spot` if that is the node's capacity type, and else this.
     SpotOr(&'static str),
-    /// UnknownLabelPolicy, as it depends on settings or a catalogue that the forecast does not read.
+    /// It is not known, as it depends on settings or a catalogue that the forecast does not read.
     Perhaps,
     /// Any value, together with a taint of the same key and value that the pod must tolerate by its key.
     WithTaint,

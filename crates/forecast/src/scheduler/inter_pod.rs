@@ -74,7 +74,8 @@ pub(crate) struct InterPodFilters<'a> {
 }
 
 impl Constraint<'_> {
-    /// Whether placing other pods can satisfy the constraint. Such a one also rejects any node that lacks its key.
+    /// Whether placing other pods can satisfy the constraint. Such a constraint also rejects any node that lacks its
+    /// topology key.
     pub(super) fn may_be_met_later(&self) -> bool {
         matches!(self.kind, ConstraintKind::Affinity(_) | ConstraintKind::Spread(_))
     }

@@ -49,7 +49,7 @@ impl Snapshot {
         if let Some(affinity) = pod.spec.affinity.node_affinity.required.take() {
             self.daemon_affinity.insert((metadata.namespace.clone(), metadata.name.clone()), affinity);
         }
-        // A DaemonSet that wants pods and has none is blocked by something, and would be on a new node too.
+        // A DaemonSet that wants pods and has none is blocked by something, and would be blocked on a new node too.
         if status.desired_number_scheduled == 0 && pod.spec.node_name.is_empty() {
             let pod = self.read_pod(pod.of_daemon_set(metadata.namespace, metadata.name), State::Pending);
             self.idle_daemons.push(pod);

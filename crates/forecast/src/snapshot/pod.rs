@@ -297,7 +297,8 @@ impl PodMetadata {
 
 impl PodSpec {
     fn own_scheduler(&self) -> Option<&str> {
-        // GKE gives the second to every pod under one autoscaling profile. It only scores nodes differently.
+        // GKE sets its own scheduler on every pod under one autoscaling profile. That scheduler only scores nodes
+        // differently, so it counts as the default.
         const DEFAULT: [&str; 2] = ["default-scheduler", "gke.io/optimize-utilization-scheduler"];
         self.scheduler_name.as_deref().filter(|name| !DEFAULT.contains(name))
     }
@@ -358,7 +359,7 @@ impl SpreadConstraint {
 }
 
 impl PodObject {
-    /// Makes a template's pod the DaemonSet's own.
+    /// Gives a pod made from a DaemonSet's template that DaemonSet's namespace, and the DaemonSet as its owner.
     pub(super) fn of_daemon_set(mut self, namespace: Text, name: Text) -> Self {
         let owner = OwnerReference { kind: "DaemonSet".into(), name, controller: true, ..OwnerReference::default() };
         (self.metadata.namespace, self.metadata.owner_references) = (namespace, vec![owner]);

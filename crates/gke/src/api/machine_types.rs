@@ -39,7 +39,7 @@ pub(crate) fn zonal_path(cluster: &ClusterName, zone: &str, kind: &str, name: &s
     format!("projects/{}/zones/{}/{kind}/{}", segment(&cluster.project), segment(zone), segment(name))
 }
 
-/// The machine types that this run has read, by [`zonal_path`] path.
+/// The machine types that this run has read, keyed by [`zonal_path`].
 pub(crate) struct MachineTypes(pub Facts<Availability<MachineType>>);
 
 impl Default for MachineTypes {

@@ -108,7 +108,7 @@ impl Api {
         let path = format!("{}/operations/{}", cluster.location_path(), segment(operation));
         let request = self.with_quota_project(Request::get(path), &cluster.project);
         let check = || async { self.progress(&self.container.send(&request, job).await?) };
-        // The operation's 404 says nothing about the cluster.
+        // A 404 for the operation must not read as the cluster being gone.
         self.polls.poll(&format!("operation {operation}"), job, check).await.map_err(|error| {
             match error.is_not_found() {
                 true => Error::OperationFailed(format!("GKE no longer knows operation {operation}: {error}")),

@@ -37,7 +37,7 @@ pub(super) const CLUSTER: &[Rule] = &[
         check: |s| {
             let addons = is_autopilot(s.config).then(|| s.config.at("addons_config"))?;
             let needed = ["http_load_balancing", "horizontal_pod_autoscaling", "gce_persistent_disk_csi_driver_config"];
-            // An add-on has one of the two switches.
+            // Some add-ons have a `disabled` flag, and others an `enabled` flag.
             naming(at_fault(needed, |name| is_set(addons.at(name), "disabled") || is_off(addons.at(name), "enabled")))
         },
     },

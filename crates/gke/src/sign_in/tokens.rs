@@ -82,7 +82,7 @@ impl TokenSource for LibraryTokens {
     async fn token(&self) -> Result<Token, Error> {
         let fetch = async {
             let credentials = self.credentials.get_or_try_init(async || self.build()).await?;
-            // Not every kind of credentials gives its token in any other way.
+            // Read the token from the headers, as some kinds of credentials give it in no other way.
             let headers = match credentials.headers(Default::default()).await.map_err(|error| causes(&error))? {
                 CacheableResource::New { data, .. } => data,
                 CacheableResource::NotModified => Default::default(),

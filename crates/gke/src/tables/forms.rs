@@ -134,7 +134,7 @@ pub(super) const EXCLUSIONS: Codec = Codec::Custom {
     },
     write: |exclusions, field| {
         let by_name = exclusions.as_array().into_iter().flatten().cloned().map(|mut exclusion| {
-            // GKE fills this end in, and refuses to be given both.
+            // With `endTimeBehavior`, GKE fills in `endTime` itself, and refuses a request that has both.
             if exclusion["maintenanceExclusionOptions"]["endTimeBehavior"].is_string() {
                 document::take(&mut exclusion, "endTime");
             }

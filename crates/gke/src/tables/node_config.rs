@@ -13,7 +13,7 @@ use super::linux::LINUX_NODE_CONFIG;
 use crate::{added, machine};
 
 const MACHINE: &[&str] = &["machine_type"];
-/// What a Hyperdisk's default IOPS and throughput depend on, and whether the disk is one.
+/// The arguments that decide whether the boot disk is a Hyperdisk, and its default IOPS and throughput.
 const DISK_SPEED: &[&str] = &["machine_type", "disk_type", "disk_size_gb", "size_gb"];
 
 #[rustfmt::skip]

@@ -77,7 +77,7 @@ const MASTER_AUTH: Table = &[
     Arg::output("cluster_ca_certificate", Text, "clusterCaCertificate",
         "The cluster's certificate authority, as base64 PEM."),
     Arg::unsupported("username", Text, NO_PASSWORDS),
-    // Our states mark this as sensitive, and the engines plan an update if the mark goes.
+    // Our existing states mark `password` as sensitive, and the engines would plan an update if the mark were dropped.
     Arg::unsupported("password", Text, NO_PASSWORDS).sensitive(),
 ];
 

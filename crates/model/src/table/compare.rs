@@ -35,13 +35,13 @@ impl Arg {
         matches!(self.kind, Kind::Kept) && self.means_unset(value) && !matches!(value, Value::Map(_))
     }
 
-    /// Whether a value is empty, or a 0 that the row's range does not have. Upstream sends neither.
+    /// Whether a value is empty, or a 0 outside the row's range. Upstream sends neither.
     pub(crate) fn means_unset(&self, value: &Value) -> bool {
         let starts_above_zero = || self.requirement.is_some_and(|must| matches!(must.limit, Limit::Range(1.., _)));
         value.is_empty() || (*value == Value::Int(0) && starts_above_zero())
     }
 
-    /// Whether a value is the 0 that modules write for an unset number, and that its documented range does not have.
+    /// Whether a value is a 0 outside the row's advisory range. Modules write such a 0 for an unset number.
     pub(crate) fn is_unset_number(&self, value: &Value) -> bool {
         let is_advisory = self.requirement.is_some_and(|must| must.severity == Severity::Warning);
         is_advisory && matches!(self.kind, Kind::Owned) && *value == Value::Int(0) && self.means_unset(value)
@@ -94,7 +94,7 @@ impl Arg {
             || (self.entries.injected.is_some() && self.is_injected(around, &self.identity(body)))
     }
 
-    /// Whether `held` satisfies `wanted`, for an argument that is no block. Null is only the same as null.
+    /// Whether the existing value `held` satisfies `wanted`, for an argument that is no block. Null equals only null.
     pub(crate) fn same(&self, around: Around<'_>, wanted: &Value, held: &Value) -> bool {
         let same_item = |wanted: &Value, held: &Value| match (wanted, held) {
             (Value::String(wanted), Value::String(held)) => self.ty.same_text()(wanted, held),
@@ -150,7 +150,7 @@ impl Arg {
                 key.same([a, b], x, y) || (x.is_zero() && y.is_zero())
             };
             pass(&|a, b| keys().all(|key| same_key(key, a, b)));
-            // A key that the cloud chooses, such as a generated name, leaves only the order to go by.
+            // If the cloud chooses the key, such as a generated name, items can be paired only by their order.
             pass(&|a, b| keys().all(|key| key.leaves_choice(a.get(key.name)) || same_key(key, a, b)));
         } else if self.is_unordered() {
             pass(&|a, b| fits(table, a, b, Value::is_zero));

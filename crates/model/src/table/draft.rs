@@ -6,7 +6,8 @@ use super::ownership::{Ownership, body_name};
 use super::{Arg, Change, Context, Flow, Kind, Table, Type};
 use crate::{Json, Path, PathStep, Value, document};
 
-/// Planned values in which what the cloud has yet to choose is still null, so that an unknown is always the user's.
+/// Planned values in which what the cloud has yet to choose is still null. So every unknown in them comes from the
+/// configuration.
 pub(crate) struct Draft {
     pub values: Value,
     maybe_unknown: Vec<MaybeUnknown>,
@@ -55,7 +56,7 @@ enum When {
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Planner {
     Us,
-    /// A saved plan has decided, so a value that differs will be sent even where its row would yield.
+    /// A saved plan has decided, so a value that differs is sent even where [`Arg::yields`] would keep the prior one.
     SavedPlan,
 }
 
@@ -213,7 +214,7 @@ impl Drafter<'_> {
             _ if holds_nothing(arg, around, held) => return held.clone(),
             _ => Value::Null,
         };
-        // Apply plans again with nothing unknown, and may then find that the row yields.
+        // The engine plans again at apply, with nothing unknown, and `Arg::yields` may then keep the prior value.
         if yields.is_none() && value != *held { Value::Unknown } else { value }
     }
 
@@ -236,7 +237,7 @@ impl Drafter<'_> {
         {
             return held.clone();
         }
-        // Once its unknowns are known it may mean the same as the prior value, whose spelling is then planned.
+        // Once it is known, `wanted` may mean the same as the prior value, whose spelling is then planned.
         if arg.may_become_same(around, wanted, held) && !fits_into(wanted, held) {
             self.maybe_unknown.push(MaybeUnknown { arg, path: at.path.clone(), when: When::Always });
         }
@@ -348,7 +349,7 @@ impl Drafter<'_> {
             self.maybe_unknown.truncate(count_before);
             return held_value.clone();
         }
-        // Once its unknowns are known it may be the prior value in another order, which is then planned.
+        // Once it is known, the list may be the prior one in another order, and the prior order is then planned.
         let is_reordered = arg.ty.is_repeated() && planned.has_unknown() && !fits_into(&planned, held_value);
         if is_reordered && may_keep && may_all_stay {
             self.maybe_unknown.push(MaybeUnknown { arg, path: at.path.clone(), when: When::Always });

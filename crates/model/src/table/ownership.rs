@@ -20,7 +20,7 @@ pub(crate) struct Ownership {
     /// The kept arguments whose configured value we have sent.
     #[serde(skip_serializing_if = "BTreeSet::is_empty")]
     applied: BTreeSet<String>,
-    /// From a plan to its apply: what `applied` is to become.
+    /// The next value of `applied`, carried from a plan to its apply.
     #[serde(skip_serializing_if = "BTreeSet::is_empty")]
     applying: BTreeSet<String>,
     /// The inherited flags that are false in the state and on in the cloud.
@@ -82,7 +82,7 @@ impl Ownership {
     }
 
     pub(crate) fn record_applied(&mut self, has_failed: bool) {
-        // After a failure, what was to be switched off may still be on.
+        // After a failed apply, a block that was to be switched off may still be on, so keep its record.
         self.applied.retain(|_| has_failed);
         self.applied.append(&mut self.applying);
     }

@@ -30,12 +30,12 @@ pub struct Change {
     pub field: String,
     /// The nearest [`Arg::via`].
     pub via: Option<Via>,
-    /// For an item that a repeated block gains or loses, its body and null. Its `path` is then the item's if it comes,
-    /// and the block's if it goes.
+    /// The prior value. If a repeated block gains an item, this is null and `path` is the item's. If it loses one, this
+    /// is the item's body, `after` is null and `path` is the block's.
     pub before: Value,
     /// The planned value. See `before` for the items of a repeated block.
     pub after: Value,
-    /// Entries that the prior state did not show and that go, as the API replaces the collection whole.
+    /// Live entries that the prior state did not show, and that are lost as the API replaces the whole collection.
     pub lost: Vec<String>,
 }
 

@@ -8,7 +8,8 @@ use super::evaluate::{column, is_unchanged};
 use super::{Table, Type};
 use crate::{Rule, Stage, Subject, Value, document, unknowns};
 
-/// Up to this many doubts are tried in every combination. Only a rule on a whole block has more, and it reads few.
+/// Up to this many doubts are tried in every combination. Only a rule on a whole block has more, and such a rule reads
+/// few of them.
 const MOST_COMBINED: usize = 8;
 
 pub(crate) enum Outcome {

@@ -6,7 +6,7 @@ use super::{Arg, Flow, Kind, Lit, Table, Type};
 use crate::{Json, Value, document};
 
 impl Arg {
-    /// Whether a null in the state means that the cloud has no value, as opposed to that we do not read the argument.
+    /// Whether a null in the state means "the cloud has no value", and not "we do not read this argument".
     pub(crate) fn is_read_when_null(&self, ownership: &Ownership) -> bool {
         let is_collection = matches!(self.ty, Type::List(_) | Type::Set(_) | Type::Map(_));
         let is_upstreams = ownership.is_handed_over() && is_collection && self.deprecation().is_none();

@@ -137,14 +137,14 @@ impl Claims {
     /// The least that the changes add, in whatever order they are made.
     fn added(&self) -> u64 {
         let lasting = sum(self.usages().map(|it| it.after.saturating_sub(it.before)));
-        // The pools that a cluster is created with are all there at once, also the one that is then removed.
+        // A new cluster's pools all exist at once, including one that is removed right afterwards.
         let at_creation = sum(self.usages().filter(|it| it.before == 0 && it.peak > it.after).map(|it| it.peak));
         let passing = self.usages().map(|it| it.peak.saturating_sub(it.before)).max().unwrap_or_default();
         let is_creation = self.changes.iter().all(|it| it.nodes.before == 0 && it.nodes.extra == 0);
         passing.max(if is_creation { lasting.saturating_add(at_creation) } else { lasting })
     }
 
-    /// The least that the cluster takes at the worst moment.
+    /// A lower bound on what the cluster uses at the peak of the changes.
     fn total(&self) -> u64 {
         let steady = sum(self.usages().map(|it| it.before.min(it.after)));
         let passing = self.usages().map(|it| it.peak.saturating_sub(it.before.min(it.after))).max();

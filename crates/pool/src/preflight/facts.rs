@@ -29,7 +29,7 @@ pub struct Source {
 enum ReadFailure {
     Forbidden,
     Slow,
-    /// The cloud has no such thing, as when the same plan creates it.
+    /// The object does not exist in the cloud, as when the same plan creates it.
     Absent,
     Failed(String),
 }

@@ -96,7 +96,7 @@ impl<'a> DrainRun<'a> {
     }
 
     pub(super) async fn run(&mut self, job: &Job) -> Result<DrainOutcome, Failure> {
-        // The drain has time limits of its own, so only one that the user wrote cuts it short.
+        // The drain has time limits of its own, so pause the job's timeout unless the user wrote it.
         let _paused = (!job.is_timeout_written).then(|| PausedTimeout::new(job));
         let mut is_fresh = false;
         loop {
@@ -113,7 +113,7 @@ impl<'a> DrainRun<'a> {
                 }
                 DrainStatus::Unhealthy(obstacles) if is_fresh => return Err(Failure::Unhealthy(obstacles)),
                 DrainStatus::Blocked(obstacles) if is_fresh => return Err(Failure::Blocked(obstacles)),
-                // A watch that has silently stopped must not be what fails a drain.
+                // List the cluster again before failing, as a watch may have stopped silently.
                 DrainStatus::Unhealthy(_) | DrainStatus::Blocked(_) => {
                     self.refresh(job).await?;
                     is_fresh = true;
@@ -162,7 +162,7 @@ impl<'a> DrainRun<'a> {
             .is_none_or(|cordoned| !node.cordoned && cordoned.is_none_or(|at| at.elapsed() >= CORDON_LAG))
     }
 
-    /// Cordons the pool's Nodes, those too that a repair or an upgrade has added, or that someone has uncordoned.
+    /// Cordons the pool's Nodes, including those that a repair or an upgrade has added or that someone has uncordoned.
     async fn cordon(&mut self, job: &Job) -> Result<Result<(), Error>, Failure> {
         let (due, has_known) = {
             let view = &self.watch.observed.borrow().view;
@@ -172,7 +172,7 @@ impl<'a> DrainRun<'a> {
             (Vec::from_iter(due.map(|node| (node.uid.clone(), node.name.clone(), node.cordoned))), has_known)
         };
         if !self.nodes.is_empty() && due.iter().any(|(uid, ..)| !self.nodes.contains_key(uid)) {
-            // New Nodes under this name may be those of a later pool.
+            // The new Nodes may belong to a different pool that has since taken this name.
             self.operation.find_same(self.retirement.retired.pool, &self.operation.pools(job).await?)?;
             if !has_known {
                 return Err(replaced(self.pool()).into());
@@ -353,7 +353,7 @@ impl<'a> DrainRun<'a> {
 impl Drop for DrainRun<'_> {
     fn drop(&mut self) {
         let mut drains = lock(&self.operation.work.drains);
-        // Nobody will send these again, so other drains must not wait for them to land.
+        // Nobody will retry the unanswered evictions, so other drains must stop counting those pods as evicted.
         drains.evicted.retain(|uid| !self.unanswered.contains(uid));
         drains.baselines.insert(self.pool().to_owned(), self.drain.owed());
     }

@@ -24,7 +24,7 @@ use crate::{AdjustError, Adjustment, Autoscaler, Bounds, Condition, Pool};
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(15);
 /// Replaces [`CONNECT_TIMEOUT`] on a cloud whose delete ignores budgets, as only our drain can protect them.
 const LONG_CONNECT_TIMEOUT: Duration = Duration::from_mins(1);
-/// The time limit for undoing the cordons. Restoring the autoscaler gets the same again.
+/// The time limit for undoing the cordons. Restoring the autoscaler has its own limit of this length.
 const UNDO_LIMIT: Duration = Duration::from_mins(5);
 
 /// A pool, with the autoscaler bounds that it has when no drain has suspended them.
@@ -102,7 +102,8 @@ impl Operation<'_> {
         keep_record().await?;
         for receiving in onto {
             self.prepare_receiver(*receiving, pool, job).await?;
-            // Its Nodes may only now have joined. Move the record there, or it would be deleted with the retired pool.
+            // The receiving pool's Nodes may only now have joined. Move the progress record to one of them, or it would
+            // be deleted with the retired pool.
             keep_record().await?;
         }
         restart_timeout(job);

@@ -162,7 +162,7 @@ impl Operation<'_> {
             pools
         };
         let own = self.own(&pools).into_iter().map(|pool| (pool.name.clone(), pool.clone())).collect();
-        // Release 0.1.0 wrote neither a digest nor a record.
+        // A marker with a digest shows that its run kept a progress record, as release 0.1.0 wrote neither.
         let kept_record =
             |pool: &str| named(&pools, pool).is_some_and(|it| it.marker.iter().any(|it| it.changes.is_some()));
         let lacks_record = lock(&self.reporter.earlier).is_none()

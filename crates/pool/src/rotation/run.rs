@@ -169,7 +169,7 @@ impl Rotation<'_> {
         }
         let (bounds, mut nodes) = ((format.bounds)(&pool), self.marker.sizing.nodes);
         if bounds.is_some() {
-            // The autoscaler may have grown the temporary pool to hold what came over.
+            // The autoscaler may have grown the temporary pool to hold the pods that moved to it.
             let pools = self.operation.pools(job).await?;
             for stand_in in self.pools.keys().filter_map(|name| named(&pools, name)) {
                 let size = stand_in.size.ok_or_else(|| unknown_size(&stand_in.name))?;

@@ -87,7 +87,7 @@ pub(super) fn hex(length: usize) -> String {
     std::iter::repeat_with(|| fastrand::digit(16)).take(length).collect()
 }
 
-/// Seventeen digits, as in EC2's ids, that are the same for the same text.
+/// Seventeen hex digits, as in EC2's ids. Equal texts give equal digits.
 pub(super) fn stable_hex(text: &str) -> String {
     // In FNV, the last byte affects only the lowest bits and those from 88 on, so fold the two halves together.
     let hash = crate::fingerprint(text);

@@ -260,7 +260,7 @@ async fn reconcile_loop(
             true => Ok(BTreeMap::new()),
             false => reconciler.step(api, &cluster, &conditions).await,
         };
-        // A scan that fails is simply followed by the next.
+        // A failed scan is ignored, as the next one starts afresh.
         let resizes = autoscaler.scan(api, &cluster, &conditions).await.unwrap_or_default();
 
         let mut outbox = lock(outbox);

@@ -40,7 +40,7 @@ async fn read(
     freshness: Freshness,
     job: &Job,
 ) -> Result<Option<Json>, Error> {
-    // Only the read that ends a create or an update is fresh.
+    // A fresh read is only asked for at the end of a create or an update, so it also waits until the cluster is idle.
     let live = match freshness {
         Freshness::Fresh => api.cluster_when_idle(name, job).await?,
         Freshness::Shared => api.cluster(name, freshness, job).await?,

@@ -72,7 +72,7 @@ pub struct Arg {
     pub api: ApiField,
     /// When a change takes something other than `update`.
     pub changing: Changing,
-    /// The finer points of `kind`.
+    /// What omitting or deleting it needs beyond `kind`, such as the value that resets it.
     pub omission: Omission,
     /// How a collection's entries are compared.
     pub entries: Entries,
