@@ -7,7 +7,7 @@ use std::sync::Arc;
 use anyhow::Result;
 use poolwright_adopt::{Destination, NAMESPACE};
 use poolwright_check::{NodeTaintType, ResourceTypes};
-use poolwright_model::{Provider, Spec, StandIn, Waivers};
+use poolwright_model::{Provider, Spec, UpstreamReplacement, Waivers};
 use poolwright_pool::Family;
 
 pub(crate) const VERSION: &str = env!("CARGO_PKG_VERSION");
@@ -18,28 +18,28 @@ pub(crate) const PROVIDERS: &[Served] = &[
         name: "aks",
         build: poolwright_aks::provider,
         resources: poolwright_aks::RESOURCES,
-        stand_in: &poolwright_aks::STAND_IN,
+        replacement: &poolwright_aks::REPLACEMENT,
         family: Some(&poolwright_aks::FAMILY),
     },
     Served {
         name: "eks",
         build: poolwright_eks::provider,
         resources: poolwright_eks::RESOURCES,
-        stand_in: &poolwright_eks::STAND_IN,
+        replacement: &poolwright_eks::REPLACEMENT,
         family: Some(&poolwright_eks::FAMILY),
     },
     Served {
         name: "gke",
         build: poolwright_gke::provider,
         resources: poolwright_gke::RESOURCES,
-        stand_in: &poolwright_gke::STAND_IN,
+        replacement: &poolwright_gke::REPLACEMENT,
         family: Some(&poolwright_gke::FAMILY),
     },
     Served {
         name: "kube",
         build: poolwright_kube::provider,
         resources: poolwright_kube::RESOURCES,
-        stand_in: &poolwright_kube::STAND_IN,
+        replacement: &poolwright_kube::REPLACEMENT,
         family: None,
     },
 ];
@@ -55,7 +55,7 @@ pub(crate) struct Served {
     pub name: &'static str,
     pub build: fn(Waivers) -> Arc<dyn Provider>,
     pub resources: &'static [&'static Spec],
-    pub stand_in: &'static StandIn,
+    pub replacement: &'static UpstreamReplacement,
     /// `None` unless the provider has clusters and pools.
     pub family: Option<&'static Family>,
 }
@@ -94,7 +94,7 @@ pub(crate) fn resource_types() -> ResourceTypes {
 
 /// The providers, as `adopt` routes to them.
 pub(crate) fn destinations() -> Vec<Destination> {
-    PROVIDERS.iter().map(|provider| Destination { name: provider.name, stand_in: provider.stand_in }).collect()
+    PROVIDERS.iter().map(|provider| Destination { name: provider.name, replacement: provider.replacement }).collect()
 }
 
 /// The rules that the user has waived.

@@ -15,7 +15,7 @@ use crate::providers::Served;
 pub(crate) fn with_restated_variables(provider: Option<&Served>) {
     let variables = |name: &str| std::env::var(name).ok();
     let mut changes = Vec::from_iter(restate_roots(&variables, Path::exists).filter(|_| cfg!(target_os = "linux")));
-    if provider.is_some_and(|provider| provider.stand_in.has_foreign_clients) {
+    if provider.is_some_and(|provider| provider.replacement.has_foreign_clients) {
         changes.extend(restate_proxies(&variables));
     }
     if changes.is_empty() {

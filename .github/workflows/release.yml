@@ -8,7 +8,26 @@ permissions:
   contents: read
 
 jobs:
+  version:
+    runs-on: ubuntu-24.04
+    timeout-minutes: 5
+    steps:
+      - uses: actions/checkout@v4
+        with:
+          persist-credentials: false
+      - name: Check that the tag is the version
+        run: |
+          if ! grep -qxF "version = \"${GITHUB_REF_NAME#v}\"" Cargo.toml; then
+            echo "::error::The tag $GITHUB_REF_NAME is not the version in Cargo.toml."
+            exit 1
+          fi
+
+  test:
+    needs: version
+    uses: ./.github/workflows/ci.yml
+
   build:
+    needs: version
     strategy:
       fail-fast: false
       matrix:
@@ -32,10 +51,6 @@ jobs:
           tofu_wrapper: false
       - name: Build, pack and smoke-test
         run: cargo xtask dist
-      - name: Check that the tag is the version, and the runner the platform
-        run: ls "target/dist/poolwright_${GITHUB_REF_NAME#v}_${PLATFORM}.tar.gz"
-        env:
-          PLATFORM: ${{ matrix.platform }}
       - uses: actions/upload-artifact@v4
         with:
           name: ${{ matrix.platform }}
@@ -43,7 +58,7 @@ jobs:
           if-no-files-found: error
 
   release:
-    needs: build
+    needs: [test, build]
     runs-on: ubuntu-24.04
     timeout-minutes: 20
     permissions:
@@ -64,12 +79,16 @@ jobs:
           GPG_PASSPHRASE: ${{ secrets.GPG_PASSPHRASE }}
         run: |
           key=()
-          if [ -n "$GPG_PRIVATE_KEY" ]; then
+          if [ -n "$GPG_PRIVATE_KEY$GPG_PASSPHRASE" ]; then
             GNUPGHOME=$(mktemp -d)
             export GNUPGHOME
             trap 'gpgconf --kill gpg-agent; rm -rf "$GNUPGHOME"' EXIT
             printf '%s\n' "$GPG_PASSPHRASE" > "$GNUPGHOME/passphrase"
             printf 'pinentry-mode loopback\npassphrase-file %s\n' "$GNUPGHOME/passphrase" > "$GNUPGHOME/gpg.conf"
+            if [[ $GPG_PRIVATE_KEY != *"PRIVATE KEY BLOCK"* ]]; then
+              echo "::error::Set the secret GPG_PRIVATE_KEY to the output of gpg --armor --export-secret-keys."
+              exit 1
+            fi
             gpg --batch --import <<< "$GPG_PRIVATE_KEY"
             key=(--key "$(gpg --list-secret-keys --with-colons | awk -F: '$1 == "fpr" { print $10; exit }')")
           fi
@@ -78,7 +97,5 @@ jobs:
         env:
           GH_TOKEN: ${{ github.token }}
         run: |
-          tar -czf "poolwright_${GITHUB_REF_NAME#v}_mirror.tar.gz" -C release mirror
           mapfile -t files < <(find release -type f \( ! -path 'release/mirror/*' -o -name 'terraform-provider-*' \))
-          gh release create "$GITHUB_REF_NAME" --draft --verify-tag --generate-notes \
-            "${files[@]}" poolwright_*_mirror.tar.gz
+          gh release create "$GITHUB_REF_NAME" --draft --verify-tag --generate-notes "${files[@]}"

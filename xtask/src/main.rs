@@ -24,6 +24,7 @@ Usage: cargo xtask COMMAND
   dist [--dev]      write this platform's release files to target/dist and try them; --dev packs a debug build
   join [--key KEY] OUT BUILD...
                     join the target/dist folders of several platforms in OUT, and sign its sums with a gpg key
+  index MIRROR      list every version in a network mirror's index, after a release was copied into it
   deny              check the dependencies' licences and sources
   tools             install the pinned engines, Kubernetes and upstream providers, and print their folder
 ";
@@ -50,10 +51,13 @@ fn dispatch(args: &[&str]) -> Result<()> {
         ["dist", "--dev"] => release::dist("dev"),
         ["join", "--key", key, out, builds @ ..] => join(out, builds, Some(key)),
         ["join", out, builds @ ..] if !out.starts_with('-') => join(out, builds, None),
+        ["index", mirror] if !mirror.starts_with('-') => {
+            release::index(Path::new(mirror)).map(|summary| println!("{summary}"))
+        }
         ["deny"] => deny(),
         ["test", filter @ ..] => test(filter),
         ["tools"] => tools::install(Need::Tests).map(|tools| println!("{}", tools.dir.display())),
-        [] | ["help" | "-h" | "--help"] => {
+        [] | ["help"] | [.., "-h" | "--help"] => {
             print!("{USAGE}");
             Ok(())
         }

@@ -22,8 +22,9 @@ pub(crate) enum Unsupported {
 
 /// Whether a provider block's setting is left out of its copy: upstream's version, or another service's address.
 pub(crate) fn is_dropped(upstream: ProviderPair, setting: &str) -> bool {
-    let stand_in = upstream.stand_in();
-    setting == "version" || ((stand_in.is_for_other_services)(setting) && row(stand_in.settings, setting).is_none())
+    let replacement = upstream.replacement();
+    setting == "version"
+        || ((replacement.is_for_other_services)(setting) && row(replacement.settings, setting).is_none())
 }
 
 pub(crate) fn of_provider(module: &Module, configuration: &ProviderConfig) -> Option<String> {
@@ -51,7 +52,7 @@ pub(crate) fn of_provider(module: &Module, configuration: &ProviderConfig) -> Op
             .children
             .iter()
             .filter(is_setting)
-            .find_map(|item| unserved(file, item, upstream.stand_in().settings, Unsupported::Stays))
+            .find_map(|item| unserved(file, item, upstream.replacement().settings, Unsupported::Stays))
     })
 }
 

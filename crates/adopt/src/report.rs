@@ -112,7 +112,7 @@ pub(crate) fn adoption(
 
 /// The kinds of resources that `adopt` routes, in words. Services that use the same nouns are listed together.
 fn moved_kinds(providers: &[Destination]) -> String {
-    let stand_ins = || providers.iter().map(|provider| provider.stand_in);
+    let stand_ins = || providers.iter().map(|provider| provider.replacement);
     let mut seen = BTreeSet::new();
     let kinds = stand_ins().map(|it| it.nouns).filter(|nouns| seen.insert(*nouns)).flat_map(|nouns| {
         let mut services = any_of(stand_ins().filter(|it| it.nouns == nouns).filter_map(|it| it.service));

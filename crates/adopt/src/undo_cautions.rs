@@ -8,7 +8,7 @@ use super::route::ResourceRoute;
 /// Each caution names the fault and its cure.
 pub(crate) fn cautions(resource: &ResourceRoute) -> Vec<&'static str> {
     let rotation = resource.has("rotation").then_some("Upstream has no `rotation` block. Delete it.");
-    let own = resource.destination.stand_in.cautions.iter().filter(|caution| (caution.applies)(resource));
+    let own = resource.destination.replacement.cautions.iter().filter(|caution| (caution.applies)(resource));
     rotation.into_iter().chain(own.map(|caution| caution.message)).collect()
 }
 

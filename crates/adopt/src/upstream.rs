@@ -4,7 +4,7 @@ use std::cmp::Ordering;
 use std::collections::BTreeMap;
 
 use poolwright_hcl::{MergedBlock, Module, ProviderRef};
-use poolwright_model::{Spec, StandIn, Upstream};
+use poolwright_model::{Spec, Upstream, UpstreamReplacement};
 
 /// The host and namespace in the source address of each of our providers.
 pub const NAMESPACE: &str = "terraform.local/poolwright";
@@ -15,7 +15,7 @@ pub struct Destination {
     /// The last part of its source address, such as `aks`.
     pub name: &'static str,
     /// The upstream providers and resource types that it replaces.
-    pub stand_in: &'static StandIn,
+    pub replacement: &'static UpstreamReplacement,
 }
 
 /// An upstream provider, and the provider of ours that stands in for it.
@@ -34,13 +34,13 @@ pub(crate) struct ProviderConfig {
 
 /// A type that `adopt` moves, and the provider that it moves to.
 pub(crate) fn moved(providers: &[Destination], type_name: &str) -> Option<(&'static Spec, Destination)> {
-    let mut all = providers.iter().flat_map(|&ours| ours.stand_in.moved.iter().map(move |spec| (*spec, ours)));
+    let mut all = providers.iter().flat_map(|&ours| ours.replacement.moved.iter().map(move |spec| (*spec, ours)));
     all.find(|(spec, _)| spec.type_name == type_name)
 }
 
 impl ProviderPair {
     fn all(providers: &[Destination]) -> impl Iterator<Item = Self> {
-        providers.iter().flat_map(|&ours| ours.stand_in.upstreams.iter().map(move |theirs| Self { theirs, ours }))
+        providers.iter().flat_map(|&ours| ours.replacement.upstreams.iter().map(move |theirs| Self { theirs, ours }))
     }
 
     fn from_source(providers: &[Destination], source: &str) -> Option<Self> {
@@ -54,8 +54,8 @@ impl ProviderPair {
         source.starts_with(NAMESPACE)
     }
 
-    pub(crate) fn stand_in(self) -> &'static StandIn {
-        self.ours.stand_in
+    pub(crate) fn replacement(self) -> &'static UpstreamReplacement {
+        self.ours.replacement
     }
 
     pub(crate) fn our_source(self) -> String {

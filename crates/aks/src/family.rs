@@ -21,7 +21,7 @@ pub static FAMILY: Family = Family {
     addresses: &["fqdn", "private_fqdn", "kube_config.host"],
     recognises,
     is_found_by_name: false,
-    situate: Some(|pool, cluster, snapshot| {
+    inherit_from_cluster: Some(|pool, cluster, snapshot| {
         allocatable::inherit_version(pool, cluster, snapshot);
         document::set(pool, "@location", snapshot.node_label_values("topology.kubernetes.io/region").next());
     }),

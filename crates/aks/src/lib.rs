@@ -34,7 +34,7 @@ pub use crate::family::FAMILY;
 pub use crate::settings::SETTINGS;
 use crate::settings::Settings;
 pub use crate::specs::{CLUSTER, DATA_SOURCES, GROUP, POOL, RESOURCES};
-pub use crate::upstream::STAND_IN;
+pub use crate::upstream::REPLACEMENT;
 
 static BLOCK: Spec = Spec::new("aks", "provider", 0, SETTINGS, "Azure Kubernetes Service.");
 

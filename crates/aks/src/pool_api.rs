@@ -8,8 +8,8 @@ use poolwright_cloud::{Error, WriteAttempt};
 use poolwright_model::table::Patch;
 use poolwright_model::{Diagnostic, Job, Json, Value, document};
 use poolwright_pool::{
-    AdjustError, Adjustment, Budgets, Cloud, DeleteAttempt, Freshness, Kubernetes, MachineSize, Pool, PoolFormat,
-    PoolUpdate,
+    AdjustError, Adjustment, BudgetHandling, Cloud, DeleteAttempt, Freshness, Kubernetes, MachineSize, Pool,
+    PoolFormat, PoolUpdate,
 };
 
 use crate::agent_pool::FORMAT;
@@ -103,11 +103,11 @@ impl PoolApi<'_> {
         self.azure.connection.arm(job).await?.modify(&self.address(name), edit, job).await
     }
 
-    async fn try_delete(&self, pool: &Pool, budgets: Budgets, job: &Job) -> Result<DeleteAttempt, Error> {
+    async fn try_delete(&self, pool: &Pool, budgets: BudgetHandling, job: &Job) -> Result<DeleteAttempt, Error> {
         let (arm, address) = (self.azure.connection.arm(job).await?, self.address(&pool.name));
         let mut request = match budgets {
-            Budgets::Honour => address.delete(),
-            Budgets::Ignore => address.delete().query("ignore-pod-disruption-budget", "true"),
+            BudgetHandling::Honour => address.delete(),
+            BudgetHandling::Ignore => address.delete().query("ignore-pod-disruption-budget", "true"),
         };
         match pool.document["eTag"].as_str() {
             Some(tag) => request = request.header("if-match", tag),
@@ -175,7 +175,7 @@ impl Cloud for PoolApi<'_> {
         if is_another.into_inner() { Err(AdjustError::later_pool(pool)) } else { Ok(()) }
     }
 
-    async fn delete(&self, pool: &Pool, budgets: Budgets, job: &Job) -> Result<DeleteAttempt, Diagnostic> {
+    async fn delete(&self, pool: &Pool, budgets: BudgetHandling, job: &Job) -> Result<DeleteAttempt, Diagnostic> {
         self.try_delete(pool, budgets, job).await.map_err(|error| delete_failure(pool, &error))
     }
 

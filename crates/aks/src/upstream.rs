@@ -1,12 +1,12 @@
 //! How this provider takes the place of hashicorp/azurerm.
 
-use poolwright_model::{Caution, ResourceText, StandIn, Upstream};
+use poolwright_model::{Caution, ResourceText, Upstream, UpstreamReplacement};
 
 use crate::settings::SETTINGS;
 use crate::specs::{CLUSTER, POOL};
 
 /// Which types `poolwright adopt` moves from hashicorp/azurerm, and the warnings for going back.
-pub static STAND_IN: StandIn = StandIn {
+pub static REPLACEMENT: UpstreamReplacement = UpstreamReplacement {
     upstreams: &[Upstream { name: "azurerm", alias: None }],
     settings: SETTINGS,
     is_for_other_services: |_| false,

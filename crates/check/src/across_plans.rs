@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use super::clusters::{PlannedCluster, sole};
-use super::resource::{PlannedAction, Resource};
+use super::resource::{PlannedAction, PlannedResource};
 
 /// Two plans that change one object in different ways cannot both be applied, so their clusters are not merged.
 pub(crate) fn join<'a>(clusters: impl Iterator<Item = PlannedCluster<'a>>) -> Vec<PlannedCluster<'a>> {
@@ -47,7 +47,7 @@ fn union<'a>(a: &PlannedCluster<'a>, b: &PlannedCluster<'a>) -> Option<PlannedCl
     };
     let name = a.family.pool.format.arguments.name;
     let identity =
-        |pool: &'a Resource<'a>| Some((pool.identity().get(name).text()?, pool.action == PlannedAction::Create));
+        |pool: &'a PlannedResource<'a>| Some((pool.identity().get(name).text()?, pool.action == PlannedAction::Create));
     let mut pools = a.pools.clone();
     let positions: HashMap<_, usize> = pools.iter().zip(0..).filter_map(|(it, at)| Some((identity(it)?, at))).collect();
     for pool in &b.pools {
@@ -60,7 +60,7 @@ fn union<'a>(a: &PlannedCluster<'a>, b: &PlannedCluster<'a>) -> Option<PlannedCl
 }
 
 /// Picks, of two plans' entries for one object, the entry that changes the object.
-fn either<'a>(a: &'a Resource<'a>, b: &'a Resource<'a>) -> Option<&'a Resource<'a>> {
+fn either<'a>(a: &'a PlannedResource<'a>, b: &'a PlannedResource<'a>) -> Option<&'a PlannedResource<'a>> {
     match (a.action, b.action) {
         (_, PlannedAction::NoOp) => Some(a),
         (PlannedAction::NoOp, _) => Some(b),

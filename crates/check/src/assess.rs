@@ -12,10 +12,10 @@ use super::clusters::PlannedCluster;
 use super::codes::{DELETION, NAME_TAKEN, REPLACEMENT, UNNAMED_ROTATION};
 use super::parallel::in_parallel;
 use super::report::{Assessment, ReportedFinding};
-use super::resource::{PlannedAction, Resource};
+use super::resource::{PlannedAction, PlannedResource};
 use super::{disruption, pod_ranges, with_companions};
 
-pub(crate) fn all<'a>(resources: &'a [Resource<'a>], clusters: &[PlannedCluster<'a>]) -> Assessment {
+pub(crate) fn all<'a>(resources: &'a [PlannedResource<'a>], clusters: &[PlannedCluster<'a>]) -> Assessment {
     let needs_values = |cluster: &PlannedCluster| cluster.pools.iter().any(|pool| pool.action != PlannedAction::NoOp);
     let values = in_parallel(clusters, |cluster| needs_values(cluster).then(|| cluster.values()).flatten());
     let pools = clusters.iter().zip(&values).flat_map(|(cluster, values)| {
@@ -45,7 +45,7 @@ pub(crate) fn all<'a>(resources: &'a [Resource<'a>], clusters: &[PlannedCluster<
     assessment
 }
 
-fn replacement(resource: &Resource, cluster: Option<(&Resource, &Value)>) -> Option<ReportedFinding> {
+fn replacement(resource: &PlannedResource, cluster: Option<(&PlannedResource, &Value)>) -> Option<ReportedFinding> {
     let (Some(family), PlannedAction::Replace { creates_first }) = (resource.family, resource.action) else {
         return None;
     };
@@ -91,7 +91,7 @@ fn replacement(resource: &Resource, cluster: Option<(&Resource, &Value)>) -> Opt
 }
 
 /// Covers plain deletions only, as a replacement has a finding of its own.
-fn deletion(resource: &Resource) -> Option<ReportedFinding> {
+fn deletion(resource: &PlannedResource) -> Option<ReportedFinding> {
     let family = resource.family?;
     if resource.action == PlannedAction::Update && resource.is_cluster() {
         let names = disruption::pools_deleted_from(family, resource);
@@ -115,7 +115,7 @@ fn deletion(resource: &Resource) -> Option<ReportedFinding> {
 }
 
 /// azurerm plans a rotation as an update, and finds only at apply that the temporary pool has no name.
-fn unnamed_rotation(resource: &Resource) -> Option<ReportedFinding> {
+fn unnamed_rotation(resource: &PlannedResource) -> Option<ReportedFinding> {
     let family = resource.family.filter(|it| it.also_rotated_upstream.is_some() && !resource.is_ours)?;
     let declaring = if resource.is_cluster() { family.cluster } else { family.pool };
     let pool = declaring.block.map_or(&resource.intent.most, |block| resource.intent.most.get(block).block());
@@ -129,7 +129,7 @@ fn unnamed_rotation(resource: &Resource) -> Option<ReportedFinding> {
 }
 
 /// The engine plans `create_before_destroy` without asking whether two such objects can exist at once.
-fn name_taken(resource: &Resource) -> Option<ReportedFinding> {
+fn name_taken(resource: &PlannedResource) -> Option<ReportedFinding> {
     let family = resource.family.filter(|_| resource.action == PlannedAction::Replace { creates_first: true })?;
     let argument = resource.spec.name_argument;
     let [(old_name, old_cluster), (name, cluster)] =
@@ -139,7 +139,7 @@ fn name_taken(resource: &Resource) -> Option<ReportedFinding> {
 }
 
 /// Cuts a path down to its argument's name. It stops at a map, whose keys are user data and may be sensitive.
-fn argument_of(resource: &Resource, path: &str) -> String {
+fn argument_of(resource: &PlannedResource, path: &str) -> String {
     let mut table = Some(resource.spec.args);
     let names = path.split('.').map_while(|name| {
         table = table?.iter().find(|arg| arg.names().any(|it| it == name)).and_then(|arg| arg.ty.table());

@@ -6,9 +6,9 @@ use poolwright_model::{Evaluation, Value};
 
 use super::intent::Reading;
 use super::report::{Assessment, ReportedFinding, Undecided};
-use super::resource::{PlannedAction, Resource};
+use super::resource::{PlannedAction, PlannedResource};
 
-pub(crate) fn of(resource: &Resource, cluster: Option<(&Resource, &Value)>) -> Assessment {
+pub(crate) fn of(resource: &PlannedResource, cluster: Option<(&PlannedResource, &Value)>) -> Assessment {
     if resource.action == PlannedAction::Delete && cluster.is_some_and(|(cluster, _)| cluster.is_destroyed()) {
         return Assessment::default();
     }
@@ -30,7 +30,7 @@ pub(crate) fn of(resource: &Resource, cluster: Option<(&Resource, &Value)>) -> A
     }
 }
 
-fn evaluate(resource: &Resource, cluster: Option<(&Resource, &Value)>, reading: Reading) -> Evaluation {
+fn evaluate(resource: &PlannedResource, cluster: Option<(&PlannedResource, &Value)>, reading: Reading) -> Evaluation {
     let cluster = match cluster {
         Some((cluster, values)) => Some(cluster.values_when_new(reading).unwrap_or(values)),
         // A pool whose cluster is not in the plan gets null. With `None`, rules would read the pool's own values as the

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use poolwright_model::Value;
 use poolwright_pool::{ClusterKey, Family};
 
-use super::resource::{PlannedAction, Resource};
+use super::resource::{PlannedAction, PlannedResource};
 
 #[derive(Clone)]
 pub(crate) struct PlannedCluster<'a> {
@@ -13,12 +13,12 @@ pub(crate) struct PlannedCluster<'a> {
     /// `None` if the cluster's name is unknown until apply.
     pub key: Option<ClusterKey>,
     /// `None` if the plan has only pools, as another configuration manages the cluster.
-    pub resource: Option<&'a Resource<'a>>,
-    pub pools: Vec<&'a Resource<'a>>,
+    pub resource: Option<&'a PlannedResource<'a>>,
+    pub pools: Vec<&'a PlannedResource<'a>>,
 }
 
 impl<'a> PlannedCluster<'a> {
-    pub(crate) fn members(&self) -> impl Iterator<Item = &'a Resource<'a>> {
+    pub(crate) fn members(&self) -> impl Iterator<Item = &'a PlannedResource<'a>> {
         self.resource.into_iter().chain(self.pools.iter().copied())
     }
 
@@ -29,11 +29,11 @@ impl<'a> PlannedCluster<'a> {
     }
 
     /// Whether the pool's replacement is to be in another cluster.
-    pub(crate) fn is_left_by(&self, pool: &Resource) -> bool {
+    pub(crate) fn is_left_by(&self, pool: &PlannedResource) -> bool {
         matches!(pool.action, PlannedAction::Replace { .. })
             && match (&self.key, (self.family.cluster_of)(&pool.intent.most)) {
                 (Some(own), Some(wanted)) => !own.may_be(&wanted),
-                _ => !self.resource.is_some_and(Resource::is_destroyed),
+                _ => !self.resource.is_some_and(PlannedResource::is_destroyed),
             }
     }
 
@@ -80,7 +80,7 @@ impl<'a> Directory<'a> {
         clusters: &[PlannedCluster],
         family: &Family,
         key: Option<&ClusterKey>,
-        pool: &'a Resource,
+        pool: &'a PlannedResource,
     ) -> Option<usize> {
         if let Some(key) = key {
             let fits = |it: &PlannedCluster| {
@@ -107,7 +107,7 @@ impl<'a> Directory<'a> {
     }
 }
 
-pub(crate) fn group<'a>(resources: &'a [Resource<'a>]) -> Vec<PlannedCluster<'a>> {
+pub(crate) fn group<'a>(resources: &'a [PlannedResource<'a>]) -> Vec<PlannedCluster<'a>> {
     let (mut clusters, mut directory) = (Vec::new(), Directory::default());
     let members = resources.iter().filter_map(|resource| Some((resource, resource.family?)));
     let (own, pools): (Vec<_>, Vec<_>) = members.partition(|(resource, _)| resource.is_cluster());

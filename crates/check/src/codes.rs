@@ -3,7 +3,7 @@
 use poolwright_model::{Path, PathStep, RuleEntry, Severity, Stage};
 
 use super::report::{Origin, ReportedFinding};
-use super::resource::Resource;
+use super::resource::PlannedResource;
 
 #[derive(PartialEq)]
 pub(crate) struct Code {
@@ -115,7 +115,7 @@ pub(crate) const CODES: [Code; 13] = [
 ];
 
 impl Code {
-    pub(crate) fn at(&self, resource: &Resource, argument: Option<&str>, message: String) -> ReportedFinding {
+    pub(crate) fn at(&self, resource: &PlannedResource, argument: Option<&str>, message: String) -> ReportedFinding {
         let steps =
             argument.into_iter().flat_map(|it| it.split('.')).map(|name| PathStep::Attribute(name.to_owned().into()));
         ReportedFinding::new(self.code.to_owned(), self.severity, resource, Path(steps.collect()), message)

@@ -7,8 +7,8 @@ use anyhow::Result;
 use poolwright_hcl::ModuleTree;
 
 use super::plans::CheckOptions;
-use super::policy::Policy;
-use super::resource::{Resource, module_calls};
+use super::policy::PolicyFile;
+use super::resource::{PlannedResource, module_calls};
 
 const TERRAGRUNT_FILE: &str = "terragrunt.hcl";
 const TERRAGRUNT_CACHE: &str = ".terragrunt-cache";
@@ -25,7 +25,7 @@ pub(crate) struct FolderSearch<'a> {
     /// The candidate folders, the likeliest first.
     folders: Vec<PathBuf>,
     options: &'a CheckOptions,
-    resources: &'a [Resource<'a>],
+    resources: &'a [PlannedResource<'a>],
     found: OnceCell<PlannedFolder>,
 }
 
@@ -40,7 +40,7 @@ fn unit_in(dir: &Path) -> Option<PathBuf> {
 
 impl<'a> FolderSearch<'a> {
     /// A folder that `--dir` names must hold a configuration.
-    pub(crate) fn new(plan: &Path, options: &'a CheckOptions, resources: &'a [Resource<'a>]) -> Result<Self> {
+    pub(crate) fn new(plan: &Path, options: &'a CheckOptions, resources: &'a [PlannedResource<'a>]) -> Result<Self> {
         let mut search = Self { folders: Vec::new(), options, resources, found: OnceCell::new() };
         if let Some(dir) = &options.dir {
             let unit = dir.canonicalize().ok().and_then(|dir| unit_in(&dir));
@@ -68,9 +68,9 @@ impl<'a> FolderSearch<'a> {
 
     /// The configuration's own policy, or else the working folder's.
     pub(crate) fn policy_file(&self) -> Option<PathBuf> {
-        let may_have_one = self.folders.iter().any(|dir| Policy::file_in(outside_the_cache(dir)).is_some());
-        let own = may_have_one.then(|| self.planned_folder().dir()).flatten().and_then(Policy::file_in);
-        own.or_else(|| Policy::file_in(Path::new(".")))
+        let may_have_one = self.folders.iter().any(|dir| PolicyFile::file_in(outside_the_cache(dir)).is_some());
+        let own = may_have_one.then(|| self.planned_folder().dir()).flatten().and_then(PolicyFile::file_in);
+        own.or_else(|| PolicyFile::file_in(Path::new(".")))
     }
 
     pub(crate) fn planned_folder(&self) -> &PlannedFolder {
@@ -87,10 +87,11 @@ impl<'a> FolderSearch<'a> {
     fn declared_in(&self, tree: &ModuleTree) -> usize {
         let root = &tree.modules[ModuleTree::ROOT];
         let (resources, calls) = (root.resources(), root.calls());
-        let is_declared = |Resource { entry, .. }: &&Resource| match module_calls(&entry.module_address).first() {
-            Some(call) => calls.contains_key(call),
-            None => resources.contains_key(&(&*entry.type_name, &*entry.name)),
-        };
+        let is_declared =
+            |PlannedResource { entry, .. }: &&PlannedResource| match module_calls(&entry.module_address).first() {
+                Some(call) => calls.contains_key(call),
+                None => resources.contains_key(&(&*entry.type_name, &*entry.name)),
+            };
         self.resources.iter().filter(is_declared).count()
     }
 }

@@ -10,15 +10,15 @@ use poolwright_forecast::Snapshot;
 use poolwright_model::{Value, suggest};
 
 use super::clusters::{PlannedCluster, authority};
-use super::policy::Policy;
-use super::resource::Resource;
+use super::policy::PolicyFile;
+use super::resource::PlannedResource;
 
 pub(crate) struct Contexts<'p> {
     all: Vec<KubeContext>,
     /// `--context`, which is used for every cluster.
     chosen: Option<String>,
     /// One for each plan.
-    policies: &'p [Policy],
+    policies: &'p [PolicyFile],
 }
 
 pub(crate) struct KubeContext {
@@ -60,8 +60,8 @@ impl<'p> Contexts<'p> {
     pub(crate) fn open(
         files: &[PathBuf],
         chosen: Option<String>,
-        policies: &'p [Policy],
-        resources: &[Vec<Resource>],
+        policies: &'p [PolicyFile],
+        resources: &[Vec<PlannedResource>],
     ) -> Result<Self> {
         const UNUSABLE: &str = "--kubeconfig cannot be used";
         let kubeconfig = Kubeconfig::Files(files.to_vec());
@@ -87,12 +87,8 @@ impl<'p> Contexts<'p> {
                 hint.unwrap_or_default()
             );
         }
-        let all = listed.into_iter().map(|poolwright_cluster::Context { name, is_current, target }| KubeContext {
-            client: client(&name),
-            name,
-            target,
-            is_current,
-            snapshot: OnceCell::new(),
+        let all = listed.into_iter().map(|poolwright_cluster::KubeconfigContext { name, is_current, target }| {
+            KubeContext { client: client(&name), name, target, is_current, snapshot: OnceCell::new() }
         });
         Ok(Self { all: all.collect(), chosen, policies })
     }
@@ -113,7 +109,7 @@ impl<'p> Contexts<'p> {
         self.all.iter().filter(|context| context.was_read())
     }
 
-    pub(crate) fn named_in_policy(&self, resource: &Resource) -> Option<&KubeContext> {
+    pub(crate) fn named_in_policy(&self, resource: &PlannedResource) -> Option<&KubeContext> {
         let policy = self.policies.get(resource.plan_number).filter(|_| self.chosen.is_none())?;
         self.named(&policy.context_for(&resource.entry.address)?.name)
     }

@@ -8,12 +8,12 @@ use poolwright_pool::{BudgetAwareDelete, ClusterWideChange, Family, PoolEdit, Po
 
 use super::clusters::PlannedCluster;
 use super::parallel::in_parallel;
-use super::resource::{PlannedAction, Resource};
+use super::resource::{PlannedAction, PlannedResource};
 use super::resource_types::NodeTaintType;
 
 /// What one resource's change does to the nodes.
 pub(crate) struct Disruption<'a> {
-    pub resource: &'a Resource<'a>,
+    pub resource: &'a PlannedResource<'a>,
     pub changes: Vec<ClusterChange>,
     /// An argument that matters to the pods, and is not known until apply.
     pub unknown: Option<String>,
@@ -26,7 +26,7 @@ impl Disruption<'_> {
 }
 
 /// `None` for a resource of another type, or one that does not change.
-pub(crate) fn of_node_taint<'a>(resource: &'a Resource<'a>) -> Option<Disruption<'a>> {
+pub(crate) fn of_node_taint<'a>(resource: &'a PlannedResource<'a>) -> Option<Disruption<'a>> {
     let node_taint = resource.node_taint.filter(|_| resource.action != PlannedAction::NoOp)?;
     let NodeTaintType { taints_in, has_unknown_hard_taint, .. } = node_taint;
     let (prior, planned) = (&resource.prior.state, &resource.intent.most);
@@ -66,8 +66,9 @@ pub(crate) fn of_cluster<'a>(cluster: &PlannedCluster<'a>, snapshot: Option<&Sna
     let cluster_wide = own_plan.as_ref().and_then(|plan| family.cluster.cluster_wide_change(plan));
 
     // A new pool harms no pod, so it is no reason to read a snapshot.
-    let counts =
-        |it: &&Resource| it.action != PlannedAction::NoOp && (snapshot.is_some() || it.action != PlannedAction::Create);
+    let counts = |it: &&PlannedResource| {
+        it.action != PlannedAction::NoOp && (snapshot.is_some() || it.action != PlannedAction::Create)
+    };
     let changed: Vec<_> = cluster.members().filter(counts).filter(|it| !is_abandoned(it)).collect();
     let own = snapshot.and_then(|_| cluster.values()).unwrap_or(Value::Null);
     let mut all = in_parallel(&changed, |resource| of_member(family, resource, &own, cluster_wide.as_ref(), snapshot));
@@ -82,14 +83,14 @@ pub(crate) fn of_cluster<'a>(cluster: &PlannedCluster<'a>, snapshot: Option<&Sna
 }
 
 /// Whether the plan's delete only removes the resource from the state, and leaves the object running.
-pub(crate) fn is_abandoned(resource: &Resource) -> bool {
+pub(crate) fn is_abandoned(resource: &PlannedResource) -> bool {
     let setting = resource.family.and_then(|family| family.abandoning);
     resource.action == PlannedAction::Delete
         && setting.is_some_and(|(argument, value)| resource.prior.state.get(argument).as_str() == Some(value))
 }
 
 /// The node settings that a pool's replacement omits, and that the forecast therefore copies from the old pool.
-pub(crate) fn assumed_unchanged(resource: &Resource) -> Vec<String> {
+pub(crate) fn assumed_unchanged(resource: &PlannedResource) -> Vec<String> {
     let is_replaced_pool = matches!(resource.action, PlannedAction::Replace { .. }) && !resource.is_cluster();
     let Some(family) = resource.family.filter(|_| is_replaced_pool) else { return Vec::new() };
     let (names, plan) = (&family.pool.format.arguments, resource.as_planned());
@@ -104,7 +105,7 @@ pub(crate) fn assumed_unchanged(resource: &Resource) -> Vec<String> {
 }
 
 /// The names of the pools that an update of the cluster's own resource deletes.
-pub(crate) fn pools_deleted_from(family: &Family, cluster: &Resource) -> Vec<String> {
+pub(crate) fn pools_deleted_from(family: &Family, cluster: &PlannedResource) -> Vec<String> {
     let deleted = edits(family, cluster).into_iter().filter(|edit| edit.before.is_some() && edit.after.is_none());
     deleted.filter_map(|edit| edit.name).collect()
 }
@@ -124,14 +125,14 @@ pub(crate) fn documents(cluster: &PlannedCluster, snapshot: Option<&Snapshot>) -
         .flat_map(|resource| (declaring(family, resource).pools)(&resource.spec.request(&resource.prior.state)));
     let mut by_name: BTreeMap<String, Json> =
         documents.filter_map(|pool| Some(((family.pool.format.name)(&pool)?.to_owned(), pool))).collect();
-    if let Some((situate, snapshot)) = family.situate.zip(snapshot) {
+    if let Some((inherit_from_cluster, snapshot)) = family.inherit_from_cluster.zip(snapshot) {
         let own = cluster.values().unwrap_or(Value::Null);
-        by_name.values_mut().for_each(|pool| situate(pool, &own, snapshot));
+        by_name.values_mut().for_each(|pool| inherit_from_cluster(pool, &own, snapshot));
     }
     by_name
 }
 
-fn declaring(family: &Family, resource: &Resource) -> &'static PoolResource {
+fn declaring(family: &Family, resource: &PlannedResource) -> &'static PoolResource {
     if resource.is_cluster() { family.cluster } else { family.pool }
 }
 
@@ -145,7 +146,7 @@ fn own_part(family: &Family, mut plan: Plan) -> Plan {
     plan
 }
 
-fn edits(family: &Family, resource: &Resource) -> Vec<PoolEdit> {
+fn edits(family: &Family, resource: &PlannedResource) -> Vec<PoolEdit> {
     let mut plan = resource.as_planned();
     // `-replace` and a tainted resource replace a pool whose values do not change.
     if plan.patch.body.is_null() {
@@ -166,7 +167,7 @@ fn edits(family: &Family, resource: &Resource) -> Vec<PoolEdit> {
 
 fn of_member<'a>(
     family: &Family,
-    resource: &'a Resource<'a>,
+    resource: &'a PlannedResource<'a>,
     cluster: &Value,
     cluster_wide: Option<&ClusterWideChange>,
     snapshot: Option<&Snapshot>,
@@ -175,9 +176,9 @@ fn of_member<'a>(
     let unknown = edits.iter().filter(|edit| edit.before.is_some()).find_map(|edit| edit.unknown.clone());
     let changes = edits.into_iter().map(|mut edit| {
         for (pool, snapshot) in edit.before.iter_mut().chain(&mut edit.after).zip(snapshot.into_iter().cycle()) {
-            family.situate.inspect(|situate| situate(pool, cluster, snapshot));
+            family.inherit_from_cluster.inspect(|inherit_from_cluster| inherit_from_cluster(pool, cluster, snapshot));
         }
-        family.companions.iter().for_each(|it| (it.situate)(&mut edit, &resource.linked.companions));
+        family.companions.iter().for_each(|it| (it.add_facts)(&mut edit, &resource.linked.companions));
         cluster_wide.inspect(|cluster_wide| cluster_wide.add_to(&mut edit));
         change(family, resource, &edit)
     });
@@ -185,7 +186,7 @@ fn of_member<'a>(
 }
 
 /// The saved plan decides between update and replacement. Our table only says what an update does to the nodes.
-fn change(family: &Family, resource: &Resource, edit: &PoolEdit) -> ClusterChange {
+fn change(family: &Family, resource: &PlannedResource, edit: &PoolEdit) -> ClusterChange {
     let format = family.pool.format;
     let method = match resource.action {
         PlannedAction::Replace { creates_first: true } => Method::Recreate,

@@ -10,7 +10,7 @@ use super::clusters::PlannedCluster;
 use super::contexts::{Contexts, KubeContext, Pairing};
 use super::disruption::{self, Disruption};
 use super::recognition::{self, Recognition};
-use super::resource::Resource;
+use super::resource::PlannedResource;
 
 const WITHHELD: &str = "not shown, as it would give away a sensitive value";
 const NO_CONTEXT: &str = "no context has this cluster's server, and the kubeconfig has no current one; name one with \
@@ -34,7 +34,7 @@ struct ClusterChanges<'c, 'a> {
 }
 
 pub(crate) fn all<'a>(
-    resources: impl Iterator<Item = &'a Resource<'a>>,
+    resources: impl Iterator<Item = &'a PlannedResource<'a>>,
     clusters: &[PlannedCluster<'a>],
     contexts: Option<&Contexts>,
 ) -> Vec<ClusterForecast> {
@@ -173,7 +173,7 @@ impl<'c, 'a> ClusterChanges<'c, 'a> {
     }
 
     /// The resources whose changes could disturb a pod, sorted by address.
-    fn causes(&self) -> Vec<&'a Resource<'a>> {
+    fn causes(&self) -> Vec<&'a PlannedResource<'a>> {
         let mut causes: Vec<_> = self.parts.iter().filter(|part| part.matters()).map(|part| part.resource).collect();
         causes.sort_by_key(|resource| cause_key(resource));
         causes.dedup_by_key(|resource| cause_key(resource));
@@ -288,6 +288,6 @@ impl<'c, 'a> ClusterChanges<'c, 'a> {
     }
 }
 
-fn cause_key<'a>(resource: &'a Resource<'a>) -> (&'a str, usize) {
+fn cause_key<'a>(resource: &'a PlannedResource<'a>) -> (&'a str, usize) {
     (&resource.entry.address, resource.plan_number)
 }

@@ -5,7 +5,7 @@
 use poolwright_model::table::Kind;
 use poolwright_model::{Arg, Json, Lit, Table, Type, Value};
 
-use super::references::{Scope, Unknowns};
+use super::references::{Scope, UnknownKind};
 
 /// Bounds on a resource's configuration. A finding counts only if it holds for everything from `least` to `possible`.
 #[derive(Default)]
@@ -85,7 +85,7 @@ impl<'a> Declared<'a> {
         let may_be_set = || match arg.ty.table() {
             None => scope.may_be_unknown(arg.name, None),
             Some(_) if before.is_null() => reading == Reading::Conservative,
-            Some(_) => scope.unknowns() > Unknowns::None,
+            Some(_) => scope.unknowns() > UnknownKind::None,
         };
         let is_left_to_cloud = after.is_unknown() && is_filled_in(arg);
         match self {

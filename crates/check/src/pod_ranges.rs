@@ -7,9 +7,9 @@ use poolwright_pool::{PodRanges, PoolManager};
 use super::clusters::PlannedCluster;
 use super::disruption;
 use super::report::ReportedFinding;
-use super::resource::{PlannedAction, Resource};
+use super::resource::{PlannedAction, PlannedResource};
 
-fn changes_of(ranges: &PodRanges, pool: &Resource) -> Vec<PoolChange> {
+fn changes_of(ranges: &PodRanges, pool: &PlannedResource) -> Vec<PoolChange> {
     let mut changes =
         pool.conservative_plan().map(|plan| (ranges.pool_changes)(&plan, &PoolManager::default())).unwrap_or_default();
     for change in changes.iter_mut().filter(|_| pool.action == PlannedAction::Replace { creates_first: true }) {
@@ -29,13 +29,14 @@ pub(crate) fn of(cluster: &PlannedCluster) -> Vec<ReportedFinding> {
     let planned = own_plan.as_ref().map(|plan| plan.patch.body.clone()).filter(|body| !body.is_null());
     let document = planned.unwrap_or_else(|| own.spec.request(&own.prior.state));
     let config = own_plan.as_ref().map_or(Value::Null, |plan| plan.config.clone());
-    let may_make_range = |pool: &&Resource| ranges.own_range.is_some_and(|it| !pool.intent.most.at(it).is_empty());
+    let may_make_range =
+        |pool: &&PlannedResource| ranges.own_range.is_some_and(|it| !pool.intent.most.at(it).is_empty());
     if !(ranges.has_range)(&document) && !cluster.pools.iter().any(may_make_range) {
         return Vec::new();
     }
 
     let manager = PoolManager::default();
-    let mut changes: Vec<(&Resource, PoolChange)> = Vec::new();
+    let mut changes: Vec<(&PlannedResource, PoolChange)> = Vec::new();
     for resource in cluster.pools.iter().filter(|pool| !cluster.is_left_by(pool)) {
         changes.extend(changes_of(ranges, resource).into_iter().map(|it| (*resource, it)));
     }

@@ -13,7 +13,7 @@ enum Evidence {
     PoolNames,
     /// The API server's address matches. Two private clusters can share one.
     Address,
-    Policy,
+    PolicyFile,
     Nodes,
 }
 
@@ -35,7 +35,7 @@ pub(crate) fn of_each(
     let best = evidence.iter().copied().max().flatten();
     let leaders = clusters.iter().zip(&evidence).filter(|(_, found)| **found == best && best.is_some());
     let leaders: Vec<_> = leaders.filter_map(|((cluster, _), _)| cluster.key.as_ref()).collect();
-    let is_ambiguous = best < Some(Evidence::Policy) && leaders.iter().any(|key| !key.may_be(leaders[0]));
+    let is_ambiguous = best < Some(Evidence::PolicyFile) && leaders.iter().any(|key| !key.may_be(leaders[0]));
 
     let answer = |(&(cluster, _), found): (&(&PlannedCluster, Pairing), &Option<Evidence>)| {
         let name = cluster.key.as_ref().map_or("of these changes", |key| &key.name);
@@ -55,7 +55,7 @@ pub(crate) fn of_each(
             Some(Evidence::PoolNames) => {
                 Some(format!("The context is taken to be for cluster {name} by the names of its pools alone."))
             }
-            Some(Evidence::Policy) if !has_its_pools(cluster, snapshot) => {
+            Some(Evidence::PolicyFile) if !has_its_pools(cluster, snapshot) => {
                 Some("The policy names this context, and none of its nodes is in a pool that the plan has.".to_owned())
             }
             _ => None,
@@ -76,7 +76,7 @@ fn evidence(
     // A different address may be a tunnel to the same cluster, so evidence from the Nodes comes first.
     match (cluster.family.recognises)(key, &states, target, snapshot) {
         Some(is_it) => is_it.then_some(Evidence::Nodes),
-        None if pairing == Pairing::NamedInPolicy => Some(Evidence::Policy),
+        None if pairing == Pairing::NamedInPolicy => Some(Evidence::PolicyFile),
         None if servers.contains(&authority(&target.server)) => Some(Evidence::Address),
         None => (servers.is_empty() && has_its_pools(cluster, snapshot)).then_some(Evidence::PoolNames),
     }

@@ -7,7 +7,7 @@ use poolwright_model::{Path, Severity};
 
 use super::cluster_forecast::ClusterForecast;
 use super::locations::Location;
-use super::resource::Resource;
+use super::resource::PlannedResource;
 
 /// The findings and forecasts of one run. [`Format::render`](crate::Format::render) writes it out.
 pub struct Report {
@@ -95,12 +95,18 @@ impl Origin {
 }
 
 impl ReportedFinding {
-    pub(crate) fn new(code: String, severity: Severity, resource: &Resource, path: Path, message: String) -> Self {
+    pub(crate) fn new(
+        code: String,
+        severity: Severity,
+        resource: &PlannedResource,
+        path: Path,
+        message: String,
+    ) -> Self {
         Self { path, ..Self::about(resource.origin(), code, severity, message) }
     }
 
     /// `must_redact` leaves out the values that the rule quotes.
-    pub(crate) fn of_rule(found: poolwright_model::Finding, resource: &Resource, must_redact: bool) -> Self {
+    pub(crate) fn of_rule(found: poolwright_model::Finding, resource: &PlannedResource, must_redact: bool) -> Self {
         let message = if must_redact { found.redacted_message() } else { found.message() };
         Self::new(found.code, found.severity, resource, found.path, message)
     }

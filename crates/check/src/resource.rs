@@ -12,7 +12,7 @@ use super::companions::{Candidates, Linked};
 use super::input::{Diff, Document, ResourceChange, unusable};
 use super::intent::{Inputs, Intent, Reading, with_unknowns};
 use super::parallel::in_parallel;
-use super::references::{Index, Scope, Unknowns, calls};
+use super::references::{Index, Scope, UnknownKind, calls};
 use super::report::Origin;
 use super::resource_types::{KnownType, NodeTaintType, ResourceTypes};
 use super::secrets::Secrets;
@@ -43,7 +43,7 @@ impl PlannedAction {
     }
 }
 
-pub(crate) struct Resource<'a> {
+pub(crate) struct PlannedResource<'a> {
     /// Its plan's position on the command line.
     pub plan_number: usize,
     pub entry: &'a ResourceChange<'a>,
@@ -80,7 +80,7 @@ pub(crate) fn all<'a>(
     types: &ResourceTypes,
     document: &'a Document<'a>,
     plan_number: usize,
-) -> Result<Vec<Resource<'a>>> {
+) -> Result<Vec<PlannedResource<'a>>> {
     let index = Index::new(document, types);
     let managed = document.resource_changes.iter().flatten().filter(|entry| entry.mode != "data");
     let mut known: Vec<_> = managed.clone().filter_map(|entry| Some((entry, types.find(&entry.type_name)?))).collect();
@@ -92,13 +92,13 @@ pub(crate) fn all<'a>(
     });
     let candidates = Candidates::new(managed, &families)?;
     let read = in_parallel(&known, |&(entry, kind)| {
-        Resource::new(plan_number, entry, kind, &index.scope(entry), &candidates)
+        PlannedResource::new(plan_number, entry, kind, &index.scope(entry), &candidates)
             .with_context(|| format!("in the change to {:?}", entry.address))
     });
     read.into_iter().collect()
 }
 
-impl<'a> Resource<'a> {
+impl<'a> PlannedResource<'a> {
     fn new<'s>(
         plan_number: usize,
         entry: &'a ResourceChange<'a>,
@@ -122,7 +122,7 @@ impl<'a> Resource<'a> {
         } else {
             read(Reading::Likely)
         };
-        let conservative = (action.creates_object() && scope.unknowns() == Unknowns::Any)
+        let conservative = (action.creates_object() && scope.unknowns() == UnknownKind::Any)
             .then(|| read(Reading::Conservative).possible);
         let dotted = |path: &Vec<Json>| path.iter().filter_map(Json::as_str).collect::<Vec<_>>().join(".");
         let link = family.zip(expressions).map(|(family, all)| Value::from(&all[family.link]["references"]));

@@ -5,12 +5,12 @@ use poolwright_pool::SavedPool;
 use super::clusters::PlannedCluster;
 use super::parallel::in_parallel;
 use super::report::ReportedFinding;
-use super::resource::{PlannedAction, Resource};
+use super::resource::{PlannedAction, PlannedResource};
 
 pub(crate) fn of(cluster: &PlannedCluster) -> Vec<ReportedFinding> {
     let Some(rules) = &cluster.family.companions else { return Vec::new() };
     let values = cluster.values();
-    let has_secrets = |resource: &Resource| !resource.secrets.is_empty() || resource.linked.has_secrets;
+    let has_secrets = |resource: &PlannedResource| !resource.secrets.is_empty() || resource.linked.has_secrets;
     // Assume that deletions happen first, as a false alarm is worse than a miss.
     let staying = cluster.pools.iter().filter(|pool| pool.action != PlannedAction::Delete).count();
 

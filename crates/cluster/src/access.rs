@@ -109,7 +109,7 @@ pub(crate) struct Resolved {
 
 /// One of a kubeconfig's contexts.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Context {
+pub struct KubeconfigContext {
     /// The name that `kubectl config use-context` takes.
     pub name: String,
     /// Whether it is the `current-context`.
@@ -120,7 +120,7 @@ pub struct Context {
 
 impl Kubeconfig {
     /// Lists the contexts. No request is sent, and no exec plugin is run.
-    pub fn contexts(&self) -> Result<Vec<Context>, Error> {
+    pub fn contexts(&self) -> Result<Vec<KubeconfigContext>, Error> {
         let file = self.read()?.unwrap_or_default();
         let servers = file.clusters.iter().rev().map(|it| (&it.name, it.cluster.as_ref()));
         let servers: HashMap<_, _> = servers.collect();
@@ -128,7 +128,7 @@ impl Kubeconfig {
             let url = server_url(servers.get(name).copied()??.server.as_ref()?).ok()?;
             Some(Target { server: display_url(&url.parse().ok()?), name: Some(name.clone()) })
         };
-        let contexts = file.contexts.iter().map(|entry| Context {
+        let contexts = file.contexts.iter().map(|entry| KubeconfigContext {
             name: entry.name.clone(),
             is_current: file.current_context.as_ref() == Some(&entry.name),
             target: entry.context.as_ref().and_then(|context| target(&context.cluster)),
@@ -164,7 +164,7 @@ impl Access {
         let given = |name: &Option<String>| name.clone().filter(|name| !name.is_empty());
         let context = match given(&self.context).or(given(&file.current_context)) {
             Some(name) => find("context", &name, file.contexts.into_iter().map(|entry| (entry.name, entry.context)))?,
-            None => config::Context::default(),
+            None => config::KubeconfigContext::default(),
         };
         let cluster_name = given(&self.context_cluster).or(given(&Some(context.cluster)));
         let cluster = match &cluster_name {

@@ -19,7 +19,7 @@ mod snapshot;
 mod tests;
 mod watch;
 
-pub use access::{Access, BearerTokenFn, Context, Kubeconfig, PodIdentity, Target};
+pub use access::{Access, BearerTokenFn, Kubeconfig, KubeconfigContext, PodIdentity, Target};
 pub use annotations::{CORDON_MARK, PROGRESS_PREFIX, SCALE_DOWN_DISABLED, SCALE_DOWN_MARK};
 pub use client::Cluster;
 pub use error::{Error, one_line};

@@ -6,8 +6,8 @@ use std::time::{Duration, Instant};
 use crate::view::{BudgetIndex, DesiredReplicas};
 use crate::workload::{EvictionState, Observation, PodLocation, Workload, count, no_answer};
 use crate::{
-    Baselines, Cause, ClusterView, EvictionOutcome, Exemption, Node, Obstacle, Pod, PodState, Policy, Removal, Text,
-    Unhealthy, WorkloadId,
+    Baselines, Cause, ClusterView, DrainPolicy, EvictionOutcome, Exemption, Node, Obstacle, Pod, PodState, Removal,
+    Text, Unhealthy, WorkloadId,
 };
 
 /// A lapse in health starts the soak again this many times. After that it only pauses it, so that the soak ends.
@@ -46,7 +46,7 @@ pub(crate) struct Soak {
 /// One pool's drain.
 #[derive(Clone, Debug)]
 pub struct Drain {
-    pub(crate) policy: Policy,
+    pub(crate) policy: DrainPolicy,
     pub(crate) workloads: BTreeMap<WorkloadId, Workload>,
     pub(crate) soak: Soak,
     /// The time of the last observation.
@@ -62,7 +62,7 @@ pub struct Drain {
 
 impl Drain {
     /// `owed` holds the baselines of workloads that an earlier drain left short of pods. This drain waits for them too.
-    pub fn new(policy: Policy, owed: &Baselines, now: Instant) -> Self {
+    pub fn new(policy: DrainPolicy, owed: &Baselines, now: Instant) -> Self {
         let (workloads, soak, cordoned, active, exemptions) = Default::default();
         Self { policy, workloads, soak, now, inherited: owed.clone(), cordoned, active, exemptions }
     }

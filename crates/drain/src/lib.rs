@@ -16,7 +16,7 @@ mod workload;
 pub use decide::{Decision, DrainStatus};
 pub use drain::{Drain, PodCounts, Scope};
 pub use obstacle::{Cause, Exemption, Obstacle};
-pub use policy::{Policy, Stranded, Unhealthy};
+pub use policy::{DrainPolicy, Stranded, Unhealthy};
 pub use removal::{EvictionOutcome, Removal};
 pub use view::{Budget, ClusterView, Node, Pod, PodKind, PodState, Replicas, Text, WorkloadId};
 pub use workload::{Baseline, Baselines};

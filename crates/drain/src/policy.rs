@@ -7,7 +7,7 @@ use crate::{Text, WorkloadId};
 
 /// The limits of one drain, and what it does when a workload does not recover.
 #[derive(Clone, Debug)]
-pub struct Policy {
+pub struct DrainPolicy {
     /// How long a workload may go without a pod leaving or a replacement turning Ready.
     pub timeout: Duration,
     /// Once `timeout` is up, delete pods regardless of their budgets, and stop waiting for replacements.

@@ -4,8 +4,8 @@ use std::collections::{BTreeSet, HashSet};
 use std::time::{Duration, Instant};
 
 use crate::{
-    Baseline, Baselines, Cause, ClusterView, Drain, DrainStatus, EvictionOutcome, Exemption, Node, Pod, PodKind,
-    PodState, Policy, Removal, Scope, Stranded, Unhealthy, WorkloadId,
+    Baseline, Baselines, Cause, ClusterView, Drain, DrainPolicy, DrainStatus, EvictionOutcome, Exemption, Node, Pod,
+    PodKind, PodState, Removal, Scope, Stranded, Unhealthy, WorkloadId,
 };
 
 const TIMEOUT: u64 = 60;
@@ -22,9 +22,9 @@ fn id(name: &str) -> WorkloadId {
     WorkloadId { namespace: "shop".into(), kind: "Deployment".into(), name: name.into() }
 }
 
-fn rotation_policy() -> Policy {
+fn rotation_policy() -> DrainPolicy {
     let (unhealthy, stranded) = (Unhealthy::StopsTheDrain, Stranded::IsAwaited);
-    Policy {
+    DrainPolicy {
         timeout: Duration::from_secs(TIMEOUT),
         force: false,
         soak: Duration::ZERO,
@@ -36,7 +36,7 @@ fn rotation_policy() -> Policy {
 }
 
 impl Scene {
-    fn new(policy: Policy, workloads: &[(&str, usize)]) -> Self {
+    fn new(policy: DrainPolicy, workloads: &[(&str, usize)]) -> Self {
         let now = Instant::now();
         let mut scene =
             Self { view: ClusterView::default(), drain: Drain::new(policy, &Baselines::new(), now), now, pods: 0 };
@@ -146,7 +146,7 @@ fn a_pod_that_comes_back_and_fails_there_is_left_to_the_cloud() {
 #[test]
 fn with_no_budget_aware_delete_a_pod_that_comes_back_gets_three_more_tries() {
     for (cloud_ignores_budgets, expected) in [(false, 1), (true, 4)] {
-        let mut scene = Scene::new(Policy { cloud_ignores_budgets, ..rotation_policy() }, &[("edge", 1)]);
+        let mut scene = Scene::new(DrainPolicy { cloud_ignores_budgets, ..rotation_policy() }, &[("edge", 1)]);
         let evictions = (0..10).map(|_| {
             scene.view.pods.values_mut().for_each(|pod| pod.tolerates_cordon = true);
             scene.round_onto("old", &PodState::Ready).len()
@@ -204,9 +204,10 @@ fn a_failing_replacement_stops_a_rotation_and_only_slows_a_deletion() {
         (scene.status_after(TIMEOUT), scene)
     };
     assert_eq!(causes(overdue(rotation_policy()).0), [Cause::Failing("ImagePullBackOff".into())]);
-    for policy in
-        [Policy { unhealthy: Unhealthy::IsIgnored, ..rotation_policy() }, Policy { force: true, ..rotation_policy() }]
-    {
+    for policy in [
+        DrainPolicy { unhealthy: Unhealthy::IsIgnored, ..rotation_policy() },
+        DrainPolicy { force: true, ..rotation_policy() },
+    ] {
         let (_, mut scene) = overdue(policy);
         assert_eq!(scene.round(&failing).len(), 2);
         assert_eq!(scene.status_after(0), DrainStatus::Done);
@@ -220,7 +221,7 @@ fn only_a_pod_with_nowhere_to_go_is_let_go_as_stranded() {
         [(PodState::Unschedulable("full".into()), true), (PodState::Failing("crash".into()), false)]
     {
         let stranded = Stranded::IsIgnored { except: BTreeSet::new() };
-        let mut scene = Scene::new(Policy { stranded, ..rotation_policy() }, &[("web", 1)]);
+        let mut scene = Scene::new(DrainPolicy { stranded, ..rotation_policy() }, &[("web", 1)]);
         scene.round(&state);
         scene.status_after(0);
         assert_eq!(scene.status_after(5) == DrainStatus::Done, is_ignored);
@@ -248,7 +249,7 @@ fn what_an_earlier_drain_left_short_is_awaited() {
 
 #[test]
 fn with_the_record_lost_a_failing_pod_on_the_new_nodes_stops_one_drain() {
-    let mut scene = Scene::new(Policy { lacks_record: true, ..rotation_policy() }, &[]);
+    let mut scene = Scene::new(DrainPolicy { lacks_record: true, ..rotation_policy() }, &[]);
     scene.add("web", "new", PodState::Failing("crash".into()));
     scene.add("other", "third", PodState::Failing("unrelated".into()));
     assert_eq!(scene.status_after(0), DrainStatus::Draining);
@@ -272,7 +273,7 @@ fn a_stateful_set_that_waits_on_a_pod_is_given_time_only_if_that_is_starting() {
 
 #[test]
 fn a_lapse_starts_the_soak_again() {
-    let mut scene = Scene::new(Policy { soak: Duration::from_secs(100), ..rotation_policy() }, &[("web", 1)]);
+    let mut scene = Scene::new(DrainPolicy { soak: Duration::from_secs(100), ..rotation_policy() }, &[("web", 1)]);
     scene.round(&PodState::Ready);
     scene.status_after(0);
     assert_eq!(scene.status_after(90), DrainStatus::Soaking(Duration::from_secs(10)));

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use serde::{Deserialize, Serialize};
 
 use crate::view::BudgetIndex;
-use crate::{Cause, Exemption, Obstacle, Pod, PodKind, PodState, Policy, Text, WorkloadId};
+use crate::{Cause, DrainPolicy, Exemption, Obstacle, Pod, PodKind, PodState, Text, WorkloadId};
 
 /// How long a workload must stay unchanged before we conclude that a missing pod is not coming. Controllers and the
 /// scheduler react in far less.
@@ -398,7 +398,7 @@ impl Workload {
     }
 
     /// Stops waiting for replacements that will not come: stranded, blocked by a StatefulSet's order, or scaled away.
-    pub(crate) fn exempt_pods(&mut self, policy: &Policy, now: Instant, exemptions: &mut BTreeSet<Exemption>) {
+    pub(crate) fn exempt_pods(&mut self, policy: &DrainPolicy, now: Instant, exemptions: &mut BTreeSet<Exemption>) {
         let is_moving = self.has(|it| it.may_have_landed() || matches!(it, EvictionState::Terminating { .. }));
         if self.down() == 0 || is_moving || self.evicting_elsewhere > 0 || now < self.changed + SETTLE {
             return;
@@ -432,7 +432,7 @@ impl Workload {
 
     /// Stops waiting for a pod that came back to the drained Nodes and fails there. It moves only when
     /// they are deleted.
-    fn exempt_returned_pods(&mut self, policy: &Policy, now: Instant, exemptions: &mut BTreeSet<Exemption>) {
+    fn exempt_returned_pods(&mut self, policy: &DrainPolicy, now: Instant, exemptions: &mut BTreeSet<Exemption>) {
         if self.has_pods_to_move() {
             return;
         }

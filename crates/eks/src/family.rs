@@ -24,7 +24,7 @@ pub static FAMILY: Family = Family {
     recognises,
     // Groups are often planned apart from their cluster, and then nothing has its address.
     is_found_by_name: true,
-    situate: None,
+    inherit_from_cluster: None,
     pod_ranges: None,
     companions: Some(COMPANIONS),
     // Auto Mode is Karpenter, whose NodePools are read from the cluster.

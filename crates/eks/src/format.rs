@@ -68,7 +68,7 @@ pub(crate) static FORMAT: PoolFormat = PoolFormat {
     set_bounds,
     set_mark: |group, key, value| document::set(group, &format!("tags.{key}"), value),
     describe: shape::describe,
-    foresee: shape::foresee,
+    describe_planned: shape::describe_planned,
     is_unaffected_by: |_, _| true,
     rotation_notes,
 };

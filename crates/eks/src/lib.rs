@@ -29,7 +29,7 @@ pub use crate::aws::SETTINGS;
 use crate::connection::Connection;
 pub use crate::family::FAMILY;
 pub use crate::table::NODE_GROUP;
-pub use crate::upstream::STAND_IN;
+pub use crate::upstream::REPLACEMENT;
 
 /// Every resource type that the provider serves.
 pub static RESOURCES: &[&Spec] = &[&NODE_GROUP];

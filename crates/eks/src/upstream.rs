@@ -1,12 +1,12 @@
 //! How this provider takes the place of hashicorp/aws.
 
-use poolwright_model::{Caution, StandIn, Upstream};
+use poolwright_model::{Caution, Upstream, UpstreamReplacement};
 
 use crate::aws::SETTINGS;
 use crate::table::NODE_GROUP;
 
 /// Which types `poolwright adopt` moves from hashicorp/aws, and the warnings for going back.
-pub static STAND_IN: StandIn = StandIn {
+pub static REPLACEMENT: UpstreamReplacement = UpstreamReplacement {
     upstreams: &[Upstream { name: "aws", alias: None }],
     settings: SETTINGS,
     is_for_other_services: |_| false,

@@ -29,12 +29,12 @@ pub struct Pool {
     /// The autoscaler's ceiling over all zones. `None` for a pool that is not autoscaled.
     pub max_nodes: Option<u32>,
     /// Matters only if `max_nodes` is set.
-    pub autoscaler: Autoscaler,
+    pub autoscaler: AutoscalerKind,
 }
 
 /// What grows a pool to its `max_nodes`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Autoscaler {
+pub enum AutoscalerKind {
     /// An autoscaler that is known to run, such as the cloud's managed one.
     #[default]
     Known,

@@ -27,7 +27,7 @@ mod taints;
 #[cfg(test)]
 mod tests;
 
-pub use change::{Autoscaler, CloudLabel, ClusterChange, DrainMode, Method, NodeUpdate, Pool, Pools, Shape};
+pub use change::{AutoscalerKind, CloudLabel, ClusterChange, DrainMode, Method, NodeUpdate, Pool, Pools, Shape};
 pub use estimate::{Allocatable, Span};
 pub use fates::forecast;
 pub use labels::{Labels, NodeSelector, Selector};

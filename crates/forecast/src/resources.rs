@@ -7,11 +7,11 @@ use serde::Deserialize;
 use crate::Quantity;
 use crate::labels::Text;
 
-pub(crate) type Resource = usize;
+pub(crate) type ResourceIndex = usize;
 
-pub(crate) const CPU: Resource = 0;
-pub(crate) const MEMORY: Resource = 1;
-pub(crate) const PODS: Resource = 2;
+pub(crate) const CPU: ResourceIndex = 0;
+pub(crate) const MEMORY: ResourceIndex = 1;
+pub(crate) const PODS: ResourceIndex = 2;
 
 pub(crate) const EPHEMERAL_STORAGE: &str = "ephemeral-storage";
 pub(crate) const GPU: &str = "nvidia.com/gpu";
@@ -27,7 +27,7 @@ const ATTACHMENTS: &str = "attachments of ";
 #[derive(Debug)]
 pub(crate) struct ResourceNames {
     names: Vec<Text>,
-    numbers: HashMap<Text, Resource>,
+    numbers: HashMap<Text, ResourceIndex>,
 }
 
 impl Default for ResourceNames {
@@ -38,7 +38,7 @@ impl Default for ResourceNames {
 }
 
 impl ResourceNames {
-    pub(crate) fn add(&mut self, name: &str) -> Resource {
+    pub(crate) fn add(&mut self, name: &str) -> ResourceIndex {
         self.find(name).unwrap_or_else(|| {
             self.names.push(name.into());
             self.numbers.insert(name.into(), self.names.len() - 1);
@@ -46,15 +46,15 @@ impl ResourceNames {
         })
     }
 
-    pub(crate) fn add_attachments(&mut self, driver: &str) -> Resource {
+    pub(crate) fn add_attachments(&mut self, driver: &str) -> ResourceIndex {
         self.add(&format!("{ATTACHMENTS}{driver}"))
     }
 
-    pub(crate) fn find(&self, name: &str) -> Option<Resource> {
+    pub(crate) fn find(&self, name: &str) -> Option<ResourceIndex> {
         self.numbers.get(name).copied()
     }
 
-    pub(crate) fn find_attachments(&self, driver: &str) -> Option<Resource> {
+    pub(crate) fn find_attachments(&self, driver: &str) -> Option<ResourceIndex> {
         self.find(&format!("{ATTACHMENTS}{driver}"))
     }
 
@@ -72,7 +72,7 @@ impl ResourceNames {
         Amounts(vec![i64::MAX; self.names.len()])
     }
 
-    pub(crate) fn describe(&self, resource: Resource, amount: i64) -> String {
+    pub(crate) fn describe(&self, resource: ResourceIndex, amount: i64) -> String {
         let (name, amount) = (&self.names[resource], Quantity(amount));
         match &**name {
             "pods" => "one more pod".to_owned(),
@@ -94,7 +94,7 @@ pub(crate) struct Capacity {
 }
 
 impl Capacity {
-    pub(crate) fn of(self, resource: Resource) -> i64 {
+    pub(crate) fn of(self, resource: ResourceIndex) -> i64 {
         match resource {
             CPU => self.cpu.0,
             MEMORY => self.memory.0,
@@ -110,11 +110,11 @@ pub(crate) struct Amounts(Vec<i64>);
 impl Amounts {
     pub(crate) const NONE: &Self = &Self(Vec::new());
 
-    pub(crate) fn get(&self, resource: Resource) -> i64 {
+    pub(crate) fn get(&self, resource: ResourceIndex) -> i64 {
         self.0.get(resource).copied().unwrap_or(0)
     }
 
-    pub(crate) fn set(&mut self, resource: Resource, amount: i64) {
+    pub(crate) fn set(&mut self, resource: ResourceIndex, amount: i64) {
         if self.0.len() <= resource {
             self.0.resize(resource + 1, 0);
         }
@@ -127,7 +127,7 @@ impl Amounts {
     }
 
     /// The amounts that are not 0.
-    pub(crate) fn iter(&self) -> impl Iterator<Item = (Resource, i64)> {
+    pub(crate) fn iter(&self) -> impl Iterator<Item = (ResourceIndex, i64)> {
         self.0.iter().copied().enumerate().filter(|(_, amount)| *amount != 0)
     }
 

@@ -13,7 +13,7 @@ use crate::resources::{CPU, MEMORY};
 use crate::snapshot::{Node, Pod};
 use crate::summary::counted;
 use crate::{
-    Autoscaler, ClusterChange, Controller, DrainMode, Method, NodeUpdate, Pool, Pools, Shape, Snapshot, autoscaler,
+    AutoscalerKind, ClusterChange, Controller, DrainMode, Method, NodeUpdate, Pool, Pools, Shape, Snapshot, autoscaler,
 };
 
 /// The size of the largest supported cluster, and so a cap on any pool.
@@ -63,7 +63,7 @@ pub(crate) struct Headroom {
     pub nodes: usize,
     /// One template node for each zone, or for each kind of node that a provisioner would make.
     pub template_nodes: Vec<Rc<NewNode>>,
-    pub autoscaler: Autoscaler,
+    pub autoscaler: AutoscalerKind,
 }
 
 pub(crate) struct SimulatedCluster<'s> {
@@ -162,7 +162,7 @@ impl<'s> SimulatedCluster<'s> {
             let node_template = this.node_template(&members, PoolChange::none(pool));
             this.resize(&node_template, pool, this.zones(&members), members.len(), false);
         }
-        let needs_autoscaler = this.headroom.iter().any(|headroom| headroom.autoscaler == Autoscaler::Workload);
+        let needs_autoscaler = this.headroom.iter().any(|headroom| headroom.autoscaler == AutoscalerKind::Workload);
         this.counts_on_autoscaler = needs_autoscaler && autoscaler::ready_pods(snapshot) > 0;
         this
     }
@@ -201,7 +201,7 @@ impl<'s> SimulatedCluster<'s> {
         let pools = self.headroom.len();
         for (number, provisioner) in provisioners.iter().enumerate() {
             let template_nodes = provisioning::nodes_for(self.snapshot, pods, provisioner, number, self.bound);
-            let headroom = Headroom { nodes: MAX_NODES, template_nodes, autoscaler: Autoscaler::Known };
+            let headroom = Headroom { nodes: MAX_NODES, template_nodes, autoscaler: AutoscalerKind::Known };
             self.headroom.extend((!headroom.template_nodes.is_empty()).then_some(headroom));
         }
         self.provisioners = provisioners;

@@ -27,7 +27,7 @@ pub static FAMILY: Family = Family {
     ],
     recognises,
     is_found_by_name: false,
-    situate: Some(situate),
+    inherit_from_cluster: Some(inherit_from_cluster),
     pod_ranges: Some(PodRanges {
         pool_changes: preflight::pool_changes,
         has_range: preflight::has_pod_range,
@@ -82,7 +82,7 @@ fn is_elsewhere(key: &ClusterKey, provider_id: &str) -> bool {
 }
 
 /// A new pool that names no zones gets the cluster's.
-fn situate(pool: &mut Json, cluster: &Value, snapshot: &Snapshot) {
+fn inherit_from_cluster(pool: &mut Json, cluster: &Value, snapshot: &Snapshot) {
     crate::pool::allocatable::inherit_defaults(pool, cluster, snapshot);
     if Value::from(&pool["locations"]).is_empty() {
         let zones: BTreeSet<&str> = snapshot.node_label_values("topology.kubernetes.io/zone").collect();

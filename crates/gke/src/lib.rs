@@ -29,7 +29,7 @@ pub use self::provider::{provider, provider_over};
 use self::resources::data_sources;
 pub use self::resources::service_account::SERVICE_ACCOUNT;
 pub use self::tables::{CLUSTER, POOL, SETTINGS};
-pub use self::upstream::STAND_IN;
+pub use self::upstream::REPLACEMENT;
 
 /// The resource types that the provider serves.
 pub static RESOURCES: &[&Spec] = &[&CLUSTER, &POOL, &SERVICE_ACCOUNT];

@@ -1,11 +1,11 @@
 //! How this provider takes the place of hashicorp/google and hashicorp/google-beta.
 
-use poolwright_model::{Caution, StandIn, Upstream};
+use poolwright_model::{Caution, Upstream, UpstreamReplacement};
 
 use crate::tables::{CLUSTER, POOL, SETTINGS};
 
 /// What `poolwright adopt` needs to move clusters and node pools from upstream to this provider.
-pub static STAND_IN: StandIn = StandIn {
+pub static REPLACEMENT: UpstreamReplacement = UpstreamReplacement {
     upstreams: &[
         Upstream { name: "google", alias: None },
         Upstream { name: "google-beta", alias: Some("google_beta") },

@@ -15,7 +15,7 @@ use connection::Connection;
 use nodes::NODES;
 pub use settings::SETTINGS;
 pub use taint::{NODE_TAINT, has_unknown_hard_taint, taints_in};
-pub use upstream::STAND_IN;
+pub use upstream::REPLACEMENT;
 
 /// The resource types that the provider serves.
 pub const RESOURCES: &[&Spec] = &[&NODE_TAINT];

@@ -1,11 +1,11 @@
 //! How this provider takes the place of hashicorp/kubernetes.
 
-use poolwright_model::{Caution, StandIn, Upstream};
+use poolwright_model::{Caution, Upstream, UpstreamReplacement};
 
 use crate::{NODE_TAINT, SETTINGS};
 
 /// What `poolwright adopt` needs to move node taints from upstream to this provider.
-pub static STAND_IN: StandIn = StandIn {
+pub static REPLACEMENT: UpstreamReplacement = UpstreamReplacement {
     upstreams: &[Upstream { name: "kubernetes", alias: None }],
     settings: SETTINGS,
     is_for_other_services: |_| false,

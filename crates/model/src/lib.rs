@@ -13,7 +13,6 @@ mod provider;
 mod rule;
 pub mod schema;
 mod spec;
-mod stand_in;
 mod suggest;
 pub mod table;
 mod taint;
@@ -21,6 +20,7 @@ mod taint;
 pub mod testing;
 mod timeouts;
 mod unknowns;
+mod upstream;
 mod value;
 mod version;
 mod warnings;
@@ -38,11 +38,11 @@ pub use provider::{
 };
 pub use rule::{Evaluation, Finding, PreflightRule, Rule, RuleSet, Stage, Subject, Waivers};
 pub use spec::{Action, CLUSTER_GRAFT, ConfigBounds, LiveContext, Plan, Spec};
-pub use stand_in::{Caution, ResourceText, StandIn, Upstream};
 pub use suggest::suggest;
 pub use table::{Arg, Codec, Form, Limit, Lit, Requirement, Table, Type, Unset, Update};
 pub use taint::{Taint, TaintEffect, TaintError};
 pub use timeouts::Timeouts;
+pub use upstream::{Caution, ResourceText, Upstream, UpstreamReplacement};
 pub use value::{Key, Value};
 pub use version::Version;
 

@@ -5,7 +5,7 @@ use crate::table::derived::drop_stale;
 use crate::table::draft::{Draft, Planner};
 use crate::table::evaluate::Evaluator;
 use crate::table::ownership::Ownership;
-use crate::table::patch::{Unknowns, patch};
+use crate::table::patch::{UnknownMeaning, patch};
 use crate::table::read::{self, Extent};
 use crate::table::{self, Change, Deleted, Flow, Patch, conform, unset};
 use crate::{
@@ -221,7 +221,7 @@ impl Spec {
             };
             // A value that may not have been configured is no change when left out, so both bounds share these changes.
             let body = self.request(prior);
-            let changes = patch(self.args, prior, &draft(configs[0]).values, body, Unknowns::Change).changes;
+            let changes = patch(self.args, prior, &draft(configs[0]).values, body, UnknownMeaning::Change).changes;
             add_stage(Stage::Plan, &both(&|config| draft(config).without_stale(&changes)), prior, cluster);
         }
         evaluation.undecided.retain(|code| evaluation.findings.iter().all(|finding| finding.code != *code));
@@ -289,7 +289,7 @@ impl Spec {
             return Plan { deleted, ..Plan::unchanged(prior, private, config, draft.values, live_context) };
         }
         let patch_on = |body| {
-            let mut patch = patch(self.args, &prior, &draft.values, body, Unknowns::Change);
+            let mut patch = patch(self.args, &prior, &draft.values, body, UnknownMeaning::Change);
             let rotating = patch.changes.iter_mut().filter(|change| change.update == Update::Rotate);
             rotating.filter(|_| (self.replaces_instead)(&config)).for_each(|change| change.update = Update::Replace);
             patch
@@ -325,7 +325,7 @@ impl Spec {
 
     /// Puts what differs between `prior` and `planned` into the live document. Unknowns are left to the cloud.
     pub fn patch(&self, prior: &Value, planned: &Value, live: Json) -> Patch {
-        let mut patch = patch(self.args, prior, planned, live, Unknowns::Stay);
+        let mut patch = patch(self.args, prior, planned, live, UnknownMeaning::Stay);
         if !prior.is_null() {
             drop_stale(self.args, planned, &patch.changes, &mut patch.body, &Path::default());
         }

@@ -16,7 +16,7 @@ use crate::proto::{
     ReadCall, ReadReply, SchemasReply, ServerCapabilities, StateReply, UpgradeCall, UpgradeIdentityReply,
     ValidateProviderCall, ValidateProviderReply,
 };
-use crate::wire::{self, Unknowns};
+use crate::wire::{self, UnknownEncoding};
 
 type Outcome<T> = Result<T, Diagnostic>;
 
@@ -45,7 +45,7 @@ impl<T: ?Sized> WithSchema<T> {
         decode(value, self.ty())
     }
 
-    fn encode(&self, value: &Value, unknowns: Unknowns, problems: &mut Diagnostics) -> Option<DynamicValue> {
+    fn encode(&self, value: &Value, unknowns: UnknownEncoding, problems: &mut Diagnostics) -> Option<DynamicValue> {
         Some(DynamicValue { msgpack: wire::encode(value, &self.schema().block, unknowns, problems) })
     }
 }
@@ -57,7 +57,7 @@ impl WithSchema<dyn Resource> {
         identity.required.iter().all(|name| values.get(name).text().is_some()).then(|| {
             let mut values = values.clone();
             identity.implied.inspect(|add| add(&mut values));
-            let msgpack = wire::encode(&values, &identity_block(identity), Unknowns::AsNull, problems);
+            let msgpack = wire::encode(&values, &identity_block(identity), UnknownEncoding::AsNull, problems);
             IdentityData { identity_data: Some(DynamicValue { msgpack }) }
         })
     }
@@ -144,7 +144,7 @@ impl Service {
         let state = resource.inner.upgrade(call.version, raw_json(call.raw)?)?;
         let mut problems = Vec::new();
         Ok(StateReply {
-            state: resource.encode(&state, Unknowns::AsNull, &mut problems),
+            state: resource.encode(&state, UnknownEncoding::AsNull, &mut problems),
             diagnostics: report(problems),
         })
     }
@@ -170,7 +170,7 @@ impl Service {
         let state = resource.inner.upgrade(call.source_schema_version, raw_json(call.source_state)?)?;
         let mut problems = Vec::new();
         Ok(MoveReply {
-            target_state: resource.encode(&state, Unknowns::AsNull, &mut problems),
+            target_state: resource.encode(&state, UnknownEncoding::AsNull, &mut problems),
             target_private: call.source_private,
             target_identity: resource.identity_of(&state, &mut problems),
             diagnostics: report(problems),
@@ -183,7 +183,7 @@ impl Service {
         let found = resource.inner.read(prior, &self.stop).await?.unwrap_or_default();
         let mut problems = Vec::new();
         Ok(ReadReply {
-            new_state: resource.encode(&found.state, Unknowns::AsNull, &mut problems),
+            new_state: resource.encode(&found.state, UnknownEncoding::AsNull, &mut problems),
             new_identity: resource.keep_identity(call.current_identity, &found.state, &mut problems),
             private: encode_private(found.private),
             diagnostics: report(problems),
@@ -198,7 +198,7 @@ impl Service {
         let request = PlanRequest { prior, config: resource.decode(call.config)? };
         let mut plan = resource.inner.plan(request, &self.stop).await;
         Ok(PlanReply {
-            planned_state: resource.encode(&plan.planned.state, Unknowns::Kept, &mut plan.diagnostics),
+            planned_state: resource.encode(&plan.planned.state, UnknownEncoding::Kept, &mut plan.diagnostics),
             requires_replace: plan.replace.iter().map(|path| truncate_at_set(path, resource.ty()).into()).collect(),
             planned_private: encode_private(plan.planned.private),
             diagnostics: report(plan.diagnostics),
@@ -215,7 +215,7 @@ impl Service {
         let request = ApplyRequest { prior, planned, config };
         let mut done = resource.inner.apply(request, &self.stop).await;
         Ok(ApplyReply {
-            new_state: resource.encode(&done.stored.state, Unknowns::AsNull, &mut done.diagnostics),
+            new_state: resource.encode(&done.stored.state, UnknownEncoding::AsNull, &mut done.diagnostics),
             new_identity: resource.keep_identity(call.planned_identity, &done.stored.state, &mut done.diagnostics),
             private: encode_private(done.stored.private),
             diagnostics: report(done.diagnostics),
@@ -235,7 +235,7 @@ impl Service {
         let mut problems = Vec::new();
         let imported = Imported {
             type_name: call.type_name,
-            state: resource.encode(&found.state, Unknowns::AsNull, &mut problems),
+            state: resource.encode(&found.state, UnknownEncoding::AsNull, &mut problems),
             identity: resource.identity_of(&found.state, &mut problems),
             private: encode_private(found.private),
         };
@@ -246,7 +246,10 @@ impl Service {
         let source = find(&self.data_sources, &call.type_name)?;
         let state = source.inner.read(source.decode(call.config)?, &self.stop).await?;
         let mut problems = Vec::new();
-        Ok(StateReply { state: source.encode(&state, Unknowns::AsNull, &mut problems), diagnostics: report(problems) })
+        Ok(StateReply {
+            state: source.encode(&state, UnknownEncoding::AsNull, &mut problems),
+            diagnostics: report(problems),
+        })
     }
 }
 

@@ -32,7 +32,7 @@ pub trait Cloud: Send + Sync {
 
     /// Tries once to delete the pool, guarded by the ETag of `pool` or else by a last read. A pool that
     /// is gone is no error.
-    async fn delete(&self, pool: &Pool, budgets: Budgets, job: &Job) -> Result<DeleteAttempt, Diagnostic>;
+    async fn delete(&self, pool: &Pool, budgets: BudgetHandling, job: &Job) -> Result<DeleteAttempt, Diagnostic>;
 
     /// A client with credentials from the cloud's API, or a clause that says why there is none.
     async fn kubernetes(&self, job: &Job) -> Result<Arc<dyn Kubernetes>, String>;
@@ -112,7 +112,7 @@ impl AdjustError {
 
 /// Whether the cloud is to honour disruption budgets while it deletes a pool.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Budgets {
+pub enum BudgetHandling {
     /// The cloud evicts any remaining pods within their budgets, if it can.
     Honour,
     /// The cloud removes the nodes whatever runs on them.

@@ -97,7 +97,7 @@ impl Operation<'_> {
             [] => (Activity::Deletion, Some(self.settings.deletion_policy()).filter(|_| !may_leave_to_cloud)),
             _ => (
                 activity,
-                Some(poolwright_drain::Policy { soak: self.soak(&successors), ..self.settings.rotation_policy() }),
+                Some(poolwright_drain::DrainPolicy { soak: self.soak(&successors), ..self.settings.rotation_policy() }),
             ),
         };
         let onto = pools.iter().filter(|pool| successors.contains(&pool.name));

@@ -198,7 +198,7 @@ impl PoolEdit {
     /// Converts the edit to the forecast's input.
     pub fn change(&self, format: &PoolFormat, method: Method, drain: DrainMode) -> ClusterChange {
         let before = self.before.as_ref();
-        match [before.map(format.describe), self.after.as_ref().map(|after| (format.foresee)(before, after))] {
+        match [before.map(format.describe), self.after.as_ref().map(|after| (format.describe_planned)(before, after))] {
             [Some(before), Some(after)] => {
                 ClusterChange::UpdatePool { before: before.into(), after: after.into(), method, drain }
             }

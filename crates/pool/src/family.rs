@@ -28,7 +28,7 @@ pub struct Family {
     /// Whether the name that a kubeconfig gives a cluster is enough to choose its context, wherever its server is.
     pub is_found_by_name: bool,
     /// Fills in what a pool's document inherits from its cluster, from the cluster's values or from the Nodes.
-    pub situate: Option<fn(&mut Json, &Value, &Snapshot)>,
+    pub inherit_from_cluster: Option<fn(&mut Json, &Value, &Snapshot)>,
     /// `None` if the cloud's pod address ranges cannot be checked from a plan.
     pub pod_ranges: Option<PodRanges>,
     /// `None` if a pool's checks need no other resource of the plan.
@@ -67,7 +67,7 @@ pub struct Companions {
     /// Evaluates the preflight rules for a cluster's update, given the states of the pools that stay in it.
     pub evaluate_cluster: fn(&Plan, &[&Value]) -> Vec<Finding>,
     /// Adds to an edit's documents what the forecast needs from the companions.
-    pub situate: fn(&mut PoolEdit, &[Companion]),
+    pub add_facts: fn(&mut PoolEdit, &[Companion]),
 }
 
 /// A pool's argument that holds an attribute of another resource, or a list of them.

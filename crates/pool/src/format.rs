@@ -46,7 +46,7 @@ pub struct PoolFormat {
     pub describe: fn(&Json) -> forecast::Pool,
     /// Describes a planned pool for the forecast, with what the cloud will add to it. The first argument is the
     /// existing pool, if any.
-    pub foresee: fn(Option<&Json>, &Json) -> forecast::Pool,
+    pub describe_planned: fn(Option<&Json>, &Json) -> forecast::Pool,
     /// Whether this argument of a cluster, which recreates nodes, leaves those of this pool alone.
     pub is_unaffected_by: fn(&Json, &str) -> bool,
     /// Extra sentences for the plan's warning about this pool's rotation, given its planned values.

@@ -29,7 +29,7 @@ mod size;
 #[cfg(test)]
 mod tests;
 
-pub use cloud::{AdjustError, Adjustment, Autoscaler, Budgets, Cloud, DeleteAttempt, Freshness};
+pub use cloud::{AdjustError, Adjustment, Autoscaler, BudgetHandling, Cloud, DeleteAttempt, Freshness};
 pub use cluster_wide::ClusterWideChange;
 pub use edit::{PoolEdit, PoolResource, Relocation};
 pub use family::{ClusterKey, Companion, Companions, Family, Link, PodRanges, SavedPool};

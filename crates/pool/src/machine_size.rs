@@ -19,8 +19,8 @@ pub struct MachineSize {
 const GRAFT: &str = "@machineSize";
 
 impl MachineSize {
-    /// Stores the size in a planned pool's document, where [`crate::PoolFormat::foresee`] prefers it to a guess from
-    /// the type's name. Use a copy of the document.
+    /// Stores the size in a planned pool's document, where [`crate::PoolFormat::describe_planned`] prefers it to a
+    /// guess from the type's name. Use a copy of the document.
     pub fn graft(self, pool: &mut Json) {
         document::set(pool, GRAFT, serde_json::to_value(self).ok());
     }

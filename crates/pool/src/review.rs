@@ -157,7 +157,7 @@ impl Review<'_> {
         {
             let mut planned = planned.clone();
             size.graft(&mut planned);
-            **after = (self.resource.format.foresee)(edit.before.as_ref(), &planned);
+            **after = (self.resource.format.describe_planned)(edit.before.as_ref(), &planned);
         }
         change
     }

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
-use poolwright_drain::{Policy, Stranded, Unhealthy};
+use poolwright_drain::{DrainPolicy, Stranded, Unhealthy};
 use poolwright_model::{Arg, Form, Limit, Requirement, Table, Type, Value, parse_go_duration};
 
 use crate::FORECAST;
@@ -112,9 +112,9 @@ impl Settings {
     }
 
     /// The drain policy for a rotation or a replacement: unhealthy replacement pods stop the drain.
-    pub(crate) fn rotation_policy(&self) -> Policy {
+    pub(crate) fn rotation_policy(&self) -> DrainPolicy {
         let ignores = self.allows_stranded || self.deletes_first;
-        Policy {
+        DrainPolicy {
             timeout: self.drain_timeout,
             force: self.force,
             soak: Duration::ZERO,
@@ -126,9 +126,9 @@ impl Settings {
     }
 
     /// The drain policy for a deletion, which has to finish: unhealthy replacement pods only slow it down.
-    pub(crate) fn deletion_policy(&self) -> Policy {
+    pub(crate) fn deletion_policy(&self) -> DrainPolicy {
         let stranded = Stranded::IsIgnored { except: BTreeSet::new() };
-        Policy { unhealthy: Unhealthy::IsIgnored, stranded, ..self.rotation_policy() }
+        DrainPolicy { unhealthy: Unhealthy::IsIgnored, stranded, ..self.rotation_policy() }
     }
 }
 

@@ -50,7 +50,7 @@ pub(crate) static FORMAT: PoolFormat = PoolFormat {
     },
     set_mark: |pool, key, value| document::set(pool, &format!("tags.{key}"), value),
     describe: catalogue::describe,
-    foresee: |_, after| catalogue::describe(after),
+    describe_planned: |_, after| catalogue::describe(after),
     is_unaffected_by: |_, _| false,
     rotation_notes: |_, _| Vec::new(),
 };

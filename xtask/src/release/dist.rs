@@ -58,12 +58,16 @@ impl Contents {
             provider.write(&out.join("mirror"), &Zips::from([(self.platform.clone(), provider.zip(&binary)?)]))?;
         }
         let version = &self.providers.first().context("there is no provider to pack")?.version;
-        let name = format!("poolwright_{version}_{}.tar.gz", self.platform);
+        let name = archive_name(version, &self.platform);
         let archive = out.join(&name);
         write_archive(&archive, poolwright)?;
         sums::write(&out.join(SHA256SUMS), &Sums::from([(name, sha256(&fs::read(&archive)?))]))?;
         Ok(archive)
     }
+}
+
+pub fn archive_name(version: &str, platform: &str) -> String {
+    format!("poolwright_{version}_{platform}.tar.gz")
 }
 
 fn write_archive(path: &Path, poolwright: &Path) -> Result<()> {

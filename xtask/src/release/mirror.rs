@@ -5,9 +5,7 @@ use std::fs;
 use std::io::{Cursor, Write};
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
-use serde::Deserialize;
-use serde::de::IgnoredAny;
+use anyhow::{Context, Result, ensure};
 use serde_json::json;
 use zip::write::SimpleFileOptions;
 
@@ -24,26 +22,35 @@ pub struct Provider {
     pub version: String,
 }
 
-/// A network mirror's `index.json`.
-#[derive(Deserialize)]
-struct Index {
-    versions: BTreeMap<String, IgnoredAny>,
+/// Writes each provider's `index.json`, from which a network mirror's clients learn its versions. Returns a summary.
+pub fn index(mirror: &Path) -> Result<String> {
+    let providers = Provider::all_in(mirror)?;
+    ensure!(!providers.is_empty(), "{} holds no provider; name the `mirror` folder itself", mirror.display());
+    let mut summary = Vec::new();
+    for releases in providers.chunk_by(|a, b| a.source == b.source) {
+        let (source, versions) = (&releases[0].source, Vec::from_iter(releases.iter().map(|it| &*it.version)));
+        let listed = BTreeMap::from_iter(versions.iter().map(|version| (version, json!({}))));
+        fs::write(mirror.join(source).join("index.json"), json!({"versions": listed}).to_string())?;
+        summary.push(format!("{source}: {}", versions.join(", ")));
+    }
+    Ok(summary.join("\n"))
 }
 
 impl Provider {
-    /// Every provider in a mirror, once for each of its versions.
+    /// Every provider in a mirror, once for each version that has a `VERSION.json`.
     pub fn all_in(mirror: &Path) -> Result<Vec<Self>> {
         // An address has three parts: host, namespace and name.
         let mut folders = vec![mirror.to_owned()];
         for _ in 0..3 {
-            folders = folders.iter().map(|folder| subfolders(folder)).collect::<Result<Vec<_>>>()?.concat();
+            folders = folders.iter().map(|folder| entries(folder)).collect::<Result<Vec<_>>>()?.concat();
+            folders.retain(|path| path.is_dir());
         }
         let mut providers = Vec::new();
         for folder in folders {
-            let (source, path) = (folder.strip_prefix(mirror)?.display().to_string(), folder.join("index.json"));
-            let read = || -> Result<Index> { Ok(serde_json::from_slice(&fs::read(&path)?)?) };
-            let index = read().with_context(|| format!("cannot read {}", path.display()))?;
-            providers.extend(index.versions.into_keys().map(|version| Self { source: source.clone(), version }));
+            let (source, files) = (folder.strip_prefix(mirror)?.display().to_string(), entries(&folder)?);
+            let stems = files.iter().filter_map(|file| file.file_name()?.to_str()?.strip_suffix(".json"));
+            let versions = stems.filter(|stem| stem.starts_with(|first: char| first.is_ascii_digit()));
+            providers.extend(versions.map(|version| Self { source: source.clone(), version: version.into() }));
         }
         providers.sort();
         Ok(providers)
@@ -98,12 +105,11 @@ impl Provider {
         sums.insert(self.prefix() + "manifest.json", sha256(manifest.as_bytes()));
         sums::write(&self.sums_file(mirror), &sums)?;
         fs::write(folder.join(format!("{version}.json")), json!({"archives": archives}).to_string())?;
-        Ok(fs::write(folder.join("index.json"), json!({"versions": {version: {}}}).to_string())?)
+        index(mirror).map(drop)
     }
 }
 
-fn subfolders(folder: &Path) -> Result<Vec<PathBuf>> {
+fn entries(folder: &Path) -> Result<Vec<PathBuf>> {
     let entries = fs::read_dir(folder).with_context(|| format!("cannot read {}", folder.display()))?;
-    let paths = entries.map(|entry| Ok(entry?.path())).collect::<Result<Vec<_>>>()?;
-    Ok(paths.into_iter().filter(|path| path.is_dir()).collect())
+    entries.map(|entry| Ok(entry?.path())).collect()
 }

@@ -10,4 +10,5 @@ mod tests;
 
 pub use dist::dist;
 pub use join::join;
+pub use mirror::index;
 pub use sign::SigningKey;

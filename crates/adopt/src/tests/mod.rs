@@ -13,10 +13,10 @@ use anyhow::Result;
 use super::{AdoptOptions, Destination, FileStatus, adopt};
 
 const DESTINATIONS: [Destination; 4] = [
-    Destination { name: "aks", stand_in: &poolwright_aks::STAND_IN },
-    Destination { name: "eks", stand_in: &poolwright_eks::STAND_IN },
-    Destination { name: "gke", stand_in: &poolwright_gke::STAND_IN },
-    Destination { name: "kube", stand_in: &poolwright_kube::STAND_IN },
+    Destination { name: "aks", replacement: &poolwright_aks::REPLACEMENT },
+    Destination { name: "eks", replacement: &poolwright_eks::REPLACEMENT },
+    Destination { name: "gke", replacement: &poolwright_gke::REPLACEMENT },
+    Destination { name: "kube", replacement: &poolwright_kube::REPLACEMENT },
 ];
 
 const OVERRIDES: &str = "zz_poolwright_override.tf";

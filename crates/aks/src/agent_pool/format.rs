@@ -6,7 +6,7 @@ use poolwright_model::{Json, Update, Value, document};
 use poolwright_pool::{Arguments, BudgetAwareDelete, Condition, Limits, PoolFormat, Size};
 
 use super::profile::{bounds, entries, is_windows, known_name, number, set_bounds, with_location};
-use super::shape::{describe, foresee};
+use super::shape::{describe, describe_planned};
 use crate::arm::state;
 use crate::retry;
 use crate::specs::POOL;
@@ -52,7 +52,7 @@ pub(crate) static FORMAT: PoolFormat = PoolFormat {
     set_bounds,
     set_mark: |pool, key, value| document::set(pool, &format!("tags.{key}"), value),
     describe,
-    foresee,
+    describe_planned,
     is_unaffected_by: |_, _| false,
     rotation_notes: |pool, _| {
         Vec::from_iter(

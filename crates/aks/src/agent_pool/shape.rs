@@ -43,7 +43,7 @@ pub(super) fn describe(pool: &Json) -> Pool {
     }
 }
 
-pub(super) fn foresee(before: Option<&Json>, after: &Json) -> Pool {
+pub(super) fn describe_planned(before: Option<&Json>, after: &Json) -> Pool {
     let has_zones = |pool: &Json| pool["availabilityZones"].get(0).is_some();
     let mut pool = describe(after);
     if before.is_some_and(has_zones) && !has_zones(after) {
@@ -104,9 +104,9 @@ mod tests {
     #[test]
     fn a_pool_that_loses_its_zones_is_in_none_of_them() {
         let zonal = json!({"availabilityZones": ["1"], "@location": "westeurope"});
-        assert_eq!(foresee(Some(&zonal), &zonal).shape.zones, ["westeurope-1"]);
-        assert_eq!(foresee(Some(&zonal), &json!({})).shape.zones, ["0"]);
-        assert!(foresee(Some(&json!({})), &json!({})).shape.zones.is_empty());
+        assert_eq!(describe_planned(Some(&zonal), &zonal).shape.zones, ["westeurope-1"]);
+        assert_eq!(describe_planned(Some(&zonal), &json!({})).shape.zones, ["0"]);
+        assert!(describe_planned(Some(&json!({})), &json!({})).shape.zones.is_empty());
     }
 
     #[test]

@@ -6,7 +6,7 @@ use ipnet::Ipv4Net;
 use poolwright_cloud::segment;
 use poolwright_model::Json;
 use poolwright_pool::preflight::{
-    Claim, Claims, ClusterPlan, Nodes, PoolChange, Range, RangeRules, Rollout, Violation,
+    ClusterPlan, Demand, Demands, NodeCounts, PoolChange, Range, RangeRules, Rollout, Violation,
 };
 use serde::Deserialize;
 
@@ -133,8 +133,8 @@ enum Horizon {
     NextUpgrade,
 }
 
-fn claims(cluster: &ClusterPlan, horizon: Horizon) -> BTreeMap<AddressSpace, Claims> {
-    let (network, mut claims) = (PodNetwork::of(cluster), BTreeMap::<AddressSpace, Claims>::new());
+fn demands(cluster: &ClusterPlan, horizon: Horizon) -> BTreeMap<AddressSpace, Demands> {
+    let (network, mut demands) = (PodNetwork::of(cluster), BTreeMap::<AddressSpace, Demands>::new());
     let is_counted_at_ceiling = network == PodNetwork::Overlay;
     for (position, change) in cluster.changes.iter().enumerate() {
         let Some(mut nodes) = nodes(change) else { continue };
@@ -144,22 +144,22 @@ fn claims(cluster: &ClusterPlan, horizon: Horizon) -> BTreeMap<AddressSpace, Cla
         let grows = matches!(nodes.rollout, Rollout::Create | Rollout::CreateFirst | Rollout::InPlace)
             && nodes.after > nodes.before;
         if horizon == Horizon::NextUpgrade && grows && !change.waits_for(&["upgrade_settings"]) {
-            nodes = Nodes { after: nodes.after + surge(&change.after, nodes.after), ..nodes };
+            nodes = NodeCounts { after: nodes.after + surge(&change.after, nodes.after), ..nodes };
         }
         let new = costs(&change.after, network, Some(change));
         let old = change.before.as_ref().map(|pool| costs(pool, network, None)).unwrap_or_default();
-        Claims::file(&mut claims, &Claim::new(position, change, &FORMAT, nodes), [&old, &new]);
+        Demands::file(&mut demands, &Demand::new(position, change, &FORMAT, nodes), [&old, &new]);
     }
     for pool in &cluster.others {
         for (space, each) in costs(pool, network, None) {
-            claims.get_mut(&space).into_iter().for_each(|it| it.add_other(&FORMAT, pool, each, is_counted_at_ceiling));
+            demands.get_mut(&space).into_iter().for_each(|it| it.add_other(&FORMAT, pool, each, is_counted_at_ceiling));
         }
     }
-    claims
+    demands
 }
 
 pub(super) fn needed_subnets(cluster: &ClusterPlan) -> BTreeSet<SubnetId> {
-    let growing = claims(cluster, Horizon::ThisChange).into_iter().filter(|(_, claims)| claims.grow());
+    let growing = demands(cluster, Horizon::ThisChange).into_iter().filter(|(_, demands)| demands.grow());
     growing.filter_map(|(space, _)| if let AddressSpace::Subnet(id) = space { Some(id) } else { None }).collect()
 }
 
@@ -179,18 +179,18 @@ pub(crate) fn check_pod_cidr(cluster: ClusterPlan) -> Vec<Violation> {
 }
 
 pub(super) fn check(cluster: &ClusterPlan, subnets: &BTreeMap<SubnetId, SubnetUsage>) -> Vec<Violation> {
-    let mut with_surge = claims(cluster, Horizon::NextUpgrade);
-    let found = claims(cluster, Horizon::ThisChange).into_iter().filter_map(|(space, mut claims)| {
+    let mut with_surge = demands(cluster, Horizon::NextUpgrade);
+    let found = demands(cluster, Horizon::ThisChange).into_iter().filter_map(|(space, mut demands)| {
         let rules = |size, free| RangeRules { size, free, warns_at_ceiling: false };
         let (range, rules) = match &space {
             AddressSpace::Subnet(id) => (subnets.get(id)?.range(id)?, rules(&SUBNET_SIZE, Some(&SUBNET_FREE))),
-            AddressSpace::PodCidr => (pod_range(cluster, &mut claims)?, rules(&POD_CIDR_SIZE, None)),
+            AddressSpace::PodCidr => (pod_range(cluster, &mut demands)?, rules(&POD_CIDR_SIZE, None)),
             AddressSpace::Routes => {
                 let range = Range { name: "The table".into(), unit: "routes", size: KUBENET_ROUTES, free: None };
                 (range, rules(&KUBENET_NODES, None))
             }
         };
-        claims.against_range(&range, &rules).or_else(|| {
+        demands.against_range(&range, &rules).or_else(|| {
             let found = with_surge.remove(&space)?.against_range(&Range { free: None, ..range }, &rules)?;
             Some(Violation {
                 doubt: Some("That counts the surge of the next upgrade. The change itself fits."),
@@ -201,14 +201,14 @@ pub(super) fn check(cluster: &ClusterPlan, subnets: &BTreeMap<SubnetId, SubnetUs
     found.collect()
 }
 
-fn pod_range(cluster: &ClusterPlan, claims: &mut Claims) -> Option<Range> {
+fn pod_range(cluster: &ClusterPlan, demands: &mut Demands) -> Option<Range> {
     if ["pod_cidr", "pod_cidrs"].iter().any(|name| cluster.config.get("network_profile").at(name).has_unknown()) {
         return None;
     }
     let (name, prefix) = match pod_cidr(&cluster.document) {
         Some(range) => (range.to_string(), range.prefix_len()),
         None => {
-            claims.doubt("That assumes the range that AKS gives a cluster with no `pod_cidr`.");
+            demands.doubt("That assumes the range that AKS gives a cluster with no `pod_cidr`.");
             (format!("A /{DEFAULT_POD_PREFIX}"), DEFAULT_POD_PREFIX)
         }
     };

@@ -2,7 +2,7 @@
 
 use poolwright_model::{Json, Plan, Version};
 use poolwright_pool::PoolManager;
-use poolwright_pool::preflight::{Nodes, PoolChange, Rollout};
+use poolwright_pool::preflight::{NodeCounts, PoolChange, Rollout};
 
 use crate::agent_pool::FORMAT;
 use crate::agent_pool::profile::{self, is_spot};
@@ -35,7 +35,7 @@ fn keeps_its_nodes(change: &PoolChange) -> bool {
 }
 
 /// The pool's node counts during the change. `None` while they are not known.
-pub(super) fn nodes(change: &PoolChange) -> Option<Nodes> {
+pub(super) fn nodes(change: &PoolChange) -> Option<NodeCounts> {
     let counts = ["node_count", "count", "auto_scaling_enabled", "min_count", "max_count"];
     let surge = |nodes| if change.waits_for(&["upgrade_settings"]) { 0 } else { surge(&change.after, nodes) };
     change.nodes(&FORMAT, surge).filter(|_| !change.waits_for(&counts))

@@ -7,7 +7,7 @@ use futures_util::future::{OptionFuture, join_all};
 use poolwright_cloud::{Error, Request, segment};
 use poolwright_model::Json;
 use poolwright_pool::MachineSize;
-use poolwright_pool::preflight::{ClusterPlan, FactReads, Facts, Source};
+use poolwright_pool::preflight::{ClusterPlan, FactCache, FactReads, Source};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
@@ -22,11 +22,11 @@ use crate::values::normalise_region;
 
 pub(super) struct FactReader {
     connection: Arc<Connection>,
-    catalogues: Facts<Catalogue>,
-    usages: Facts<Vec<Usage>>,
-    networks: Facts<Vec<SubnetUsage>>,
-    offered: Facts<OfferedVersions>,
-    upgrades: Facts<UpgradeProfile>,
+    catalogues: FactCache<Catalogue>,
+    usages: FactCache<Vec<Usage>>,
+    networks: FactCache<Vec<SubnetUsage>>,
+    offered: FactCache<OfferedVersions>,
+    upgrades: FactCache<UpgradeProfile>,
 }
 
 pub(super) struct RegionScope {
@@ -99,11 +99,14 @@ impl FactReader {
         let source = |what, right| Source { what, right };
         Self {
             connection,
-            catalogues: Facts::new(source("machine sizes", "Microsoft.Compute/skus/read")),
-            usages: Facts::new(source("quota", "Microsoft.Compute/locations/usages/read")),
-            networks: Facts::new(source("subnet usage", "Microsoft.Network/virtualNetworks/usages/read")),
-            offered: Facts::new(source("versions", "Microsoft.ContainerService/locations/kubernetesversions/read")),
-            upgrades: Facts::new(source("upgrades", "Microsoft.ContainerService/managedClusters/upgradeProfiles/read")),
+            catalogues: FactCache::new(source("machine sizes", "Microsoft.Compute/skus/read")),
+            usages: FactCache::new(source("quota", "Microsoft.Compute/locations/usages/read")),
+            networks: FactCache::new(source("subnet usage", "Microsoft.Network/virtualNetworks/usages/read")),
+            offered: FactCache::new(source("versions", "Microsoft.ContainerService/locations/kubernetesversions/read")),
+            upgrades: FactCache::new(source(
+                "upgrades",
+                "Microsoft.ContainerService/managedClusters/upgradeProfiles/read",
+            )),
         }
     }
 

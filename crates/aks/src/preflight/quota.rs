@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use poolwright_model::{Json, Version};
 use poolwright_pool::preflight::{
-    Claim, Claims, ClusterPlan, Nodes, PoolChange, Quota, QuotaRules, Rollout, Violation,
+    ClusterPlan, Demand, Demands, NodeCounts, PoolChange, Quota, QuotaRules, Rollout, Violation,
 };
 use serde::Deserialize;
 
@@ -38,7 +38,7 @@ fn key(name: &str) -> String {
 }
 
 /// The changes that may take more quota.
-fn changes_to_check(cluster: &ClusterPlan) -> impl Iterator<Item = (usize, &PoolChange, Nodes)> {
+fn changes_to_check(cluster: &ClusterPlan) -> impl Iterator<Item = (usize, &PoolChange, NodeCounts)> {
     cluster.changes.iter().enumerate().filter_map(|(position, change)| {
         let is_known = change.after["vmSize"].is_string() && !change.waits_for(&["vm_size", "priority"]);
         let nodes = nodes(change).filter(|nodes| is_known && (nodes.grows() || change.builds_a_pool()))?;
@@ -79,24 +79,25 @@ fn doubt(change: &PoolChange) -> Option<&'static str> {
 }
 
 pub(super) fn check(cluster: &ClusterPlan, catalogue: &Catalogue, usages: &[Usage], region: &str) -> Vec<Violation> {
-    let mut claims = BTreeMap::<String, Claims>::new();
+    let mut demands = BTreeMap::<String, Demands>::new();
     for (position, change, nodes) in changes_to_check(cluster) {
         let Some(new) = costs(&change.after, catalogue) else { continue };
         // If the old size is no longer listed, assume that it frees as much quota as the new one takes.
         let old = change.before.as_ref().and_then(|pool| costs(pool, catalogue));
-        let claim = Claim::new(position, change, &FORMAT, nodes).in_doubt(doubt(change));
-        Claims::file(&mut claims, &claim, [old.as_ref().unwrap_or(&new), &new]);
+        let demand = Demand::new(position, change, &FORMAT, nodes).in_doubt(doubt(change));
+        Demands::file(&mut demands, &demand, [old.as_ref().unwrap_or(&new), &new]);
     }
     let found = usages.iter().filter_map(|usage| {
         let name = usage.name.value.as_deref()?;
-        let claims = claims.get(&key(name))?;
+        let demands = demands.get(&key(name))?;
         let name = match name {
             REGIONAL => format!("Total regional vCPUs ({REGIONAL})"),
             SPOT => format!("Spot vCPUs ({SPOT})"),
             family => family.escape_debug().to_string(),
         };
         let [limit, used] = [usage.limit, usage.current_value].map(|count| u64::try_from(count?).ok());
-        claims.against_quota(&Quota { name: format!("{name} in {region}"), unit: "vCPUs", limit: limit?, used }, &RULES)
+        demands
+            .against_quota(&Quota { name: format!("{name} in {region}"), unit: "vCPUs", limit: limit?, used }, &RULES)
     });
     found.collect()
 }

@@ -5,7 +5,7 @@ use poolwright_model::Update::{AsParent, InPlace};
 use poolwright_model::{Arg, Codec, Json, Lit, Table, Type, Unset, document};
 use serde_json::json;
 
-use super::{CIDR, DURATION, RESOURCE_ID, gives_way};
+use super::{CIDR, DURATION, RESOURCE_ID, is_overridden_by};
 
 #[rustfmt::skip]
 const fn identity(name: &'static str) -> Arg {
@@ -23,14 +23,14 @@ const fn identity(name: &'static str) -> Arg {
 pub(crate) const ADDONS: Table = &[
     Arg::new("azure_policy_enabled", Bool, "properties.addonProfiles.azurepolicy", InPlace,
         "Enforces Azure Policy inside the cluster.")
-        .shown().codec(POLICY).yields(|context| gives_way(context, "azure_policy_enabled", "addon_profile")),
+        .shown().codec(POLICY).yields(|context| is_overridden_by(context, "azure_policy_enabled", "addon_profile")),
     Arg::new("open_service_mesh_enabled", Bool, "properties.addonProfiles.openServiceMesh.enabled", InPlace,
         "Installs Open Service Mesh.")
         .shown(),
     Arg::new("http_application_routing_enabled", Bool, "properties.addonProfiles.httpApplicationRouting.enabled",
         InPlace,
         "Installs the older ingress add-on. `web_app_routing` succeeds it.")
-        .yields(|context| gives_way(context, "http_application_routing_enabled", "addon_profile")),
+        .yields(|context| is_overridden_by(context, "http_application_routing_enabled", "addon_profile")),
     Arg::output("http_application_routing_zone_name", Text,
         "properties.addonProfiles.httpApplicationRouting.config.HTTPApplicationRoutingZoneName",
         "The DNS zone of that add-on.")
@@ -44,7 +44,7 @@ pub(crate) const ADDONS: Table = &[
         .switch("enabled"),
     Arg::new("oms_agent", Block(OMS_AGENT), "properties.addonProfiles.omsagent", InPlace,
         "Sends logs and metrics to Container Insights.")
-        .switch("enabled").yields(|context| gives_way(context, "oms_agent", "addon_profile")),
+        .switch("enabled").yields(|context| is_overridden_by(context, "oms_agent", "addon_profile")),
     Arg::new("ingress_application_gateway", Block(INGRESS_APPLICATION_GATEWAY),
         "properties.addonProfiles.ingressApplicationGateway", InPlace,
         "Serves Ingress objects through an Application Gateway.")
@@ -127,10 +127,10 @@ const WEB_APP_ROUTING: Table = &[
     Arg::new("dns_zone_ids", List(&RESOURCE_ID), "dnsZoneResourceIds", AsParent,
         "DNS zones in which records are made for Ingress objects.")
         .unordered()
-        .yields(|context| gives_way(context, "web_app_routing.dns_zone_ids", "web_app_routing.dns_zone_id")),
+        .yields(|context| is_overridden_by(context, "web_app_routing.dns_zone_ids", "web_app_routing.dns_zone_id")),
     Arg::new("dns_zone_id", RESOURCE_ID, "dnsZoneResourceIds", AsParent, "One such zone.")
         .codec(ONE_ZONE).deprecated("Use `dns_zone_ids`.")
-        .yields(|context| gives_way(context, "web_app_routing.dns_zone_id", "web_app_routing.dns_zone_ids")),
+        .yields(|context| is_overridden_by(context, "web_app_routing.dns_zone_id", "web_app_routing.dns_zone_ids")),
     Arg::new("default_nginx_controller", Text, "nginx.defaultIngressControllerType", AsParent,
         "Where the default NGINX controller can be reached from.")
         .defaulted(Lit::Text("AnnotationControlled")).one_of(&["AnnotationControlled", "External", "Internal", "None"]),

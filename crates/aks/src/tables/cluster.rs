@@ -2,7 +2,7 @@
 
 use poolwright_model::Type::{Block, Bool, Float, Int, Set, Text};
 use poolwright_model::Update::{AsParent, InPlace, RecreatesNodes, Replace};
-use poolwright_model::table::Context;
+use poolwright_model::table::RowContext;
 use poolwright_model::{Arg, Codec, Form, Json, Lit, Requirement, Table, Timeouts, Type, Unset, Value, join};
 use serde_json::json;
 
@@ -14,7 +14,7 @@ use super::maintenance::WINDOWS;
 use super::network::NETWORK;
 use super::pool::{DEFAULT_POOL, was_auto_upgraded};
 use super::{
-    CASELESS, DURATION, ID, LOCATION, RANGE_OR_ADDRESS, RESOURCE_ID, TIMESTAMP, UNFINISHED, VERSION, gives_way,
+    CASELESS, DURATION, ID, LOCATION, RANGE_OR_ADDRESS, RESOURCE_ID, TIMESTAMP, UNFINISHED, VERSION, is_overridden_by,
     pattern, range, set_if_absent, tags,
 };
 
@@ -134,7 +134,7 @@ const API_SERVER: Table = &[
     Arg::new("api_server_access_profile", Block(API_SERVER_ACCESS_PROFILE), "properties.apiServerAccessProfile",
         InPlace,
         "How the API server is reached.")
-        .yields(|context| gives_way(context, "api_server_access_profile", "api_server_authorized_ip_ranges")),
+        .yields(|context| is_overridden_by(context, "api_server_access_profile", "api_server_authorized_ip_ranges")),
     Arg::output("fqdn", Text, "properties.fqdn", "The API server's public host name.")
         .follows(&["private_cluster_public_fqdn_enabled"]),
     Arg::output("private_fqdn", Text, "properties.privateFQDN", "Its private host name."),
@@ -156,7 +156,8 @@ const API_SERVER_ACCESS_PROFILE: Table = &[
     Arg::new("authorized_ip_ranges", Set(&RANGE_OR_ADDRESS), "authorizedIPRanges", AsParent,
         "The only ranges that may reach the API server.")
         .yields(|context| {
-            gives_way(context, "api_server_access_profile.authorized_ip_ranges", "api_server_authorized_ip_ranges")
+            let path = "api_server_access_profile.authorized_ip_ranges";
+            is_overridden_by(context, path, "api_server_authorized_ip_ranges")
         }),
     Arg::new("virtual_network_integration_enabled", Bool, "enableVnetIntegration", AsParent,
         "Puts the API server in a subnet of the cluster's network.")
@@ -191,12 +192,12 @@ const IDENTITIES: Table = &[
     Arg::new("role_based_access_control_enabled", Bool, "properties.enableRBAC", Replace,
         "Turns Kubernetes RBAC on. On unless set to false.")
         .when_absent(Lit::Bool(true)).unset(Unset::Both(Lit::Bool(true)))
-        .yields(|context| gives_way(context, "role_based_access_control_enabled", "role_based_access_control")),
+        .yields(|context| is_overridden_by(context, "role_based_access_control_enabled", "role_based_access_control")),
     Arg::new("azure_active_directory_role_based_access_control", Block(ENTRA), "properties.aadProfile", InPlace,
         "Signs users in through Entra ID. AKS cannot turn this off again.")
         .switch("managed")
         .yields(|context| {
-            gives_way(context, "azure_active_directory_role_based_access_control", "role_based_access_control")
+            is_overridden_by(context, "azure_active_directory_role_based_access_control", "role_based_access_control")
         }),
     Arg::new("local_account_disabled", Bool, "properties.disableLocalAccounts", InPlace,
         "Withdraws the credentials that bypass Entra ID."),
@@ -275,7 +276,7 @@ const MICROSOFT_DEFENDER: Table = &[
 const NODES: Table = &[
     Arg::new("default_node_pool", Block(DEFAULT_POOL), "@defaultPool", InPlace,
         "The system pool that the cluster is created with. Required.")
-        .yields(|context| gives_way(context, "default_node_pool", "agent_pool_profile")),
+        .yields(|context| is_overridden_by(context, "default_node_pool", "agent_pool_profile")),
     Arg::new("auto_scaler_profile", Block(AUTOSCALER), "properties.autoScalerProfile", InPlace,
         "Tunes the cluster autoscaler, for all pools.")
         .kept().codec(AUTOSCALER_DEFAULTS),
@@ -476,7 +477,7 @@ fn is_own_endpoint(_: &Value, host: &str) -> bool {
 }
 
 /// AKS also adds the cluster's own ranges to `no_proxy`, and upstream's state holds them as if they were the user's.
-fn lacks_only_added_ranges(at: &Context<'_>) -> bool {
+fn lacks_only_added_ranges(at: &RowContext<'_>) -> bool {
     let (held, wanted) = (at.prior("no_proxy"), at.config("no_proxy"));
     let is_added = |entry: &str| (Form::CIDR.check)(entry).is_ok() || is_own_endpoint(held, entry);
     at.is_inherited

@@ -8,7 +8,7 @@ use poolwright_pool::ROTATION;
 use super::addons::POLICY;
 use super::entra::ENTRA;
 use super::pool::POOL_NAME;
-use super::{CASELESS, RANGE_OR_ADDRESS, RESOURCE_ID, gives_way};
+use super::{CASELESS, RANGE_OR_ADDRESS, RESOURCE_ID, is_overridden_by};
 
 #[rustfmt::skip]
 pub(super) const FORMER: Table = &[
@@ -16,7 +16,7 @@ pub(super) const FORMER: Table = &[
         "properties.apiServerAccessProfile.authorizedIPRanges", InPlace,
         "The only ranges that may reach the API server.")
         .deprecated("Use `api_server_access_profile.authorized_ip_ranges`.").cloud_filled()
-        .yields(|context| gives_way(context, "api_server_authorized_ip_ranges", "api_server_access_profile")),
+        .yields(|context| is_overridden_by(context, "api_server_authorized_ip_ranges", "api_server_access_profile")),
     Arg::new("public_network_access_enabled", Bool, "properties.publicNetworkAccess", InPlace,
         "Sets the cluster's `publicNetworkAccess`.")
         .codec(Codec::Words("Enabled", "Disabled")).when_absent(Lit::Bool(true)).unset(Unset::Both(Lit::Bool(true)))
@@ -30,19 +30,19 @@ pub(super) const FORMER: Table = &[
         .deprecated("Use `role_based_access_control_enabled` and `azure_active_directory_role_based_access_control`.")
         .yields(|context| {
             let twins = ["role_based_access_control_enabled", "azure_active_directory_role_based_access_control"];
-            twins.iter().any(|twin| gives_way(context, "role_based_access_control", twin))
+            twins.iter().any(|twin| is_overridden_by(context, "role_based_access_control", twin))
         }),
     Arg::new("addon_profile", Block(ADDON_PROFILE), "properties.addonProfiles", InPlace,
         "Add-ons, as azurerm 2 spelt them.")
         .cloud_filled().deprecated("Use `azure_policy_enabled`, `http_application_routing_enabled` and `oms_agent`.")
         .yields(|context| {
             let twins = ["azure_policy_enabled", "http_application_routing_enabled", "oms_agent"];
-            twins.iter().any(|twin| gives_way(context, "addon_profile", twin))
+            twins.iter().any(|twin| is_overridden_by(context, "addon_profile", twin))
         }),
     Arg::new("agent_pool_profile", Block(AGENT_POOL_PROFILE), "@defaultPool", InPlace,
         "The first pool, as azurerm 1 spelt it.")
         .cloud_filled().deprecated("Use `default_node_pool`.")
-        .yields(|context| gives_way(context, "agent_pool_profile", "default_node_pool")),
+        .yields(|context| is_overridden_by(context, "agent_pool_profile", "default_node_pool")),
 ];
 
 #[rustfmt::skip]

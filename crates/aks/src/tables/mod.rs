@@ -10,7 +10,7 @@ mod network;
 mod node;
 pub(crate) mod pool;
 
-use poolwright_model::table::Context;
+use poolwright_model::table::RowContext;
 use poolwright_model::{Arg, Codec, Form, Json, Limit, Requirement, Type, Update, document};
 
 const CASELESS: Type = Type::Form(&Form::CASELESS);
@@ -69,7 +69,7 @@ pub(crate) fn set_if_absent(block: &mut Json, path: &str, value: impl Into<Json>
 }
 
 /// For two arguments that share an API field: whether `argument` is omitted and `twin` is set, so that `twin` decides.
-fn gives_way(context: &Context<'_>, argument: &str, twin: &str) -> bool {
+fn is_overridden_by(context: &RowContext<'_>, argument: &str, twin: &str) -> bool {
     context.cluster(argument).is_empty() && !context.cluster(twin).is_empty()
 }
 

@@ -3,7 +3,7 @@
 use base64::prelude::{BASE64_STANDARD, Engine};
 use poolwright_model::Type::{Block, Blocks, Bool, Float, Int, List, Text};
 use poolwright_model::Update::{AsParent, AtCreate, InPlace, RecreatesNodes, Replace, Rotate};
-use poolwright_model::table::Context;
+use poolwright_model::table::RowContext;
 use poolwright_model::{
     Arg, Codec, Form, Json, Lit, Requirement, Table, Timeouts, Type, Unset, Value, Version, join, text_or_default,
 };
@@ -294,22 +294,22 @@ fn named_price(price: &Value) -> Option<f64> {
 
 /// Whether the pool is regular before and after. AKS drops the default Spot settings from such a pool. Any other value
 /// must stay a change, so that a rule refuses it.
-fn stays_regular(at: &Context<'_>) -> bool {
+fn stays_regular(at: &RowContext<'_>) -> bool {
     at.prior("priority").as_str() != Some("Spot") && at.config("priority").as_str() != Some("Spot")
 }
 
-fn autoscaler_decides(at: &Context<'_>) -> bool {
+fn autoscaler_decides(at: &RowContext<'_>) -> bool {
     at.config("auto_scaling_enabled").is_true()
 }
 
 /// Whether a configured 0 meets a prior value that is AKS's default. AKS cannot unset a drain timeout, so the default
 /// is sent in place of 0.
-fn drain_timeout_is_default(at: &Context<'_>) -> bool {
+fn drain_timeout_is_default(at: &RowContext<'_>) -> bool {
     let argument = "drain_timeout_in_minutes";
     at.config(argument).as_int() == Some(0) && at.prior(argument).as_int() == Some(DEFAULT_DRAIN_MINUTES)
 }
 
-pub(super) fn was_auto_upgraded(at: &Context<'_>, argument: &str) -> bool {
+pub(super) fn was_auto_upgraded(at: &RowContext<'_>, argument: &str) -> bool {
     let [held, wanted] = [at.prior(argument), at.config(argument)].map(|it| it.as_str().and_then(Version::parse));
     held.zip(wanted).is_some_and(|(held, wanted)| held.compare(&wanted).is_gt())
         && at.cluster(UPGRADE_CHANNEL).text().is_some_and(|channel| !["node-image", "none"].contains(&channel))

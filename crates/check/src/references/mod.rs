@@ -12,7 +12,7 @@ use poolwright_model::Json;
 
 pub(crate) use self::address::calls;
 use self::address::{Call, item, parse_key, split_name, traverse};
-pub(crate) use self::unknowns::Unknowns;
+pub(crate) use self::unknowns::UnknownKind;
 use self::unknowns::{Memo, Sources};
 use super::input::{Declaration, Document, Module, ModuleCall, ResourceChange};
 use super::resource_types::ResourceTypes;

@@ -23,7 +23,7 @@ const IDENTIFIER_WORDS: &str = "account arn certificate config email endpoint fq
 
 /// Which kinds of values may be unknown until apply.
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) enum Unknowns {
+pub(crate) enum UnknownKind {
     #[default]
     None,
     /// Only ids, names and credentials. See [`IDENTIFIER_WORDS`].
@@ -31,7 +31,7 @@ pub(crate) enum Unknowns {
     Any,
 }
 
-impl Unknowns {
+impl UnknownKind {
     /// The kind of an attribute or argument with this name. Only an unknown of at least that kind can reach it.
     fn named(name: &str) -> Self {
         let last_word = name.rsplit('_').next();
@@ -63,9 +63,9 @@ type Source<'a> = (&'a str, String);
 
 /// The resources and data sources with an unknown attribute that something in the plan is made from.
 pub(super) struct Sources<'a> {
-    each: HashMap<Source<'a>, Unknowns>,
+    each: HashMap<Source<'a>, UnknownKind>,
     /// The sources in or below each module instance, those with the widest kind of unknown first.
-    below: HashMap<&'a str, Vec<(Unknowns, Source<'a>)>>,
+    below: HashMap<&'a str, Vec<(UnknownKind, Source<'a>)>>,
 }
 
 impl<'a> Sources<'a> {
@@ -86,9 +86,11 @@ impl<'a> Sources<'a> {
             let unknowns = unknowns_in(entry, paths.copied().chain(whole));
             // A companion's unknowns, such as a launch template's next version, only identify it, as an id does.
             let unknowns =
-                if types.is_companion(&entry.type_name) { unknowns.min(Unknowns::Identifiers) } else { unknowns };
-            if unknowns > Unknowns::None {
-                each.entry(source).and_modify(|known: &mut Unknowns| *known = unknowns.max(*known)).or_insert(unknowns);
+                if types.is_companion(&entry.type_name) { unknowns.min(UnknownKind::Identifiers) } else { unknowns };
+            if unknowns > UnknownKind::None {
+                each.entry(source)
+                    .and_modify(|known: &mut UnknownKind| *known = unknowns.max(*known))
+                    .or_insert(unknowns);
             }
         }
         let mut below = HashMap::<_, Vec<_>>::new();
@@ -102,7 +104,7 @@ impl<'a> Sources<'a> {
     }
 }
 
-fn unknowns_in<'p>(entry: &ResourceChange, paths: impl Iterator<Item = &'p [Json]>) -> Unknowns {
+fn unknowns_in<'p>(entry: &ResourceChange, paths: impl Iterator<Item = &'p [Json]>) -> UnknownKind {
     #[derive(Deserialize)]
     struct Marks {
         #[serde(default)]
@@ -110,20 +112,20 @@ fn unknowns_in<'p>(entry: &ResourceChange, paths: impl Iterator<Item = &'p [Json
     }
     let mut paths = paths.peekable();
     match paths.peek().map(|_| serde_json::from_str(entry.change.get())) {
-        None => Unknowns::None,
+        None => UnknownKind::None,
         Some(Ok(Marks { after_unknown })) => {
-            paths.map(|path| Unknowns::at(&after_unknown, path)).max().unwrap_or_default()
+            paths.map(|path| UnknownKind::at(&after_unknown, path)).max().unwrap_or_default()
         }
-        Some(Err(_)) => Unknowns::Any,
+        Some(Err(_)) => UnknownKind::Any,
     }
 }
 
 /// Cached answers, keyed by a module's depth and one of its variables, or `None` for the whole module.
 #[derive(Default)]
-pub(super) struct Memo<'a>(RefCell<HashMap<(usize, Option<&'a str>), Unknowns>>);
+pub(super) struct Memo<'a>(RefCell<HashMap<(usize, Option<&'a str>), UnknownKind>>);
 
 impl<'a> Memo<'a> {
-    fn get(&self, depth: usize, variable: Option<&'a str>, work_out: impl FnOnce() -> Unknowns) -> Unknowns {
+    fn get(&self, depth: usize, variable: Option<&'a str>, work_out: impl FnOnce() -> UnknownKind) -> UnknownKind {
         let known = self.0.borrow().get(&(depth, variable)).copied();
         let unknowns = known.unwrap_or_else(work_out);
         self.0.borrow_mut().insert((depth, variable), unknowns);
@@ -135,51 +137,54 @@ impl<'a> Scope<'a> {
     /// Whether the argument `name` may have been set to an unknown. The plan lists no expression in a `dynamic` block.
     pub(crate) fn may_be_unknown(&self, name: &str, expression: Option<&'a Json>) -> bool {
         let Some(site) = self.own_site() else { return true };
-        let Some(expression) = expression else { return self.unknowns_of_module(site.depth) >= Unknowns::named(name) };
+        let Some(expression) = expression else {
+            return self.unknowns_of_module(site.depth) >= UnknownKind::named(name);
+        };
         // An unknown expression with no reference comes from a function such as `uuid()`.
         references(expression).next().is_none()
-            || references(expression).any(|reference| self.unknowns_of_source(site.depth, reference) > Unknowns::None)
-            || self.unknowns_at(expression, site) >= Unknowns::named(name)
+            || references(expression)
+                .any(|reference| self.unknowns_of_source(site.depth, reference) > UnknownKind::None)
+            || self.unknowns_at(expression, site) >= UnknownKind::named(name)
     }
 
     /// The unknowns that can reach the resource's `dynamic` blocks.
-    pub(crate) fn unknowns(&self) -> Unknowns {
-        self.own_site().map_or(Unknowns::Any, |site| self.unknowns_of_module(site.depth))
+    pub(crate) fn unknowns(&self) -> UnknownKind {
+        self.own_site().map_or(UnknownKind::Any, |site| self.unknowns_of_module(site.depth))
     }
 
-    fn unknowns_at(&self, expression: &'a Json, site: Site<'a, '_>) -> Unknowns {
+    fn unknowns_at(&self, expression: &'a Json, site: Site<'a, '_>) -> UnknownKind {
         let each = references(expression).map(|reference| match (reference.split_once('.'), site.each) {
             (Some(("var", rest)), _) => self.unknowns_of_variable(site.depth, split_name(rest).0),
-            (Some(("each", "key") | ("count" | "path" | "terraform", _)), _) => Unknowns::None,
+            (Some(("each", "key") | ("count" | "path" | "terraform", _)), _) => UnknownKind::None,
             (Some(("each", _)), Some((all, _))) => self.unknowns_at(all, Site { each: None, ..site }),
             (Some(("each" | "local" | "module", _)), _) => self.unknowns_of_module(site.depth),
-            (Some(("ephemeral", _)), _) => Unknowns::Any,
+            (Some(("ephemeral", _)), _) => UnknownKind::Any,
             _ => self.unknowns_of_source(site.depth, reference),
         });
         each.max().unwrap_or_default()
     }
 
-    fn unknowns_of_source(&self, depth: usize, reference: &str) -> Unknowns {
+    fn unknowns_of_source(&self, depth: usize, reference: &str) -> UnknownKind {
         let sources = &self.index.sources.each;
         sources.get(&(self.module_address(depth), reference.to_owned())).copied().unwrap_or_default()
     }
 
-    fn unknowns_of_variable(&self, depth: usize, name: &'a str) -> Unknowns {
+    fn unknowns_of_variable(&self, depth: usize, name: &'a str) -> UnknownKind {
         let Some((_, call)) = depth.checked_sub(1).and_then(|above| self.levels.get(above)) else {
             return if self.index.document.variables.json().get(name).is_some() {
-                Unknowns::None
+                UnknownKind::None
             } else {
-                Unknowns::Any
+                UnknownKind::Any
             };
         };
         let site = Site { depth: depth - 1, each: Some((call.for_each_expression.json(), &Json::Null)) };
         self.memo.get(depth, Some(name), || {
-            call.expressions.parse().map_or(Unknowns::Any, |given| self.unknowns_at(&given[name], site))
+            call.expressions.parse().map_or(UnknownKind::Any, |given| self.unknowns_at(&given[name], site))
         })
     }
 
     /// The unknowns in a module's variables, and in the resources in or below it that this resource can refer to.
-    fn unknowns_of_module(&self, depth: usize) -> Unknowns {
+    fn unknowns_of_module(&self, depth: usize) -> UnknownKind {
         self.memo.get(depth, None, || {
             let mut inside = self.index.sources.below.get(self.module_address(depth)).into_iter().flatten();
             let source = inside.find(|(_, source)| !self.would_be_a_cycle(source)).map(|(unknowns, _)| *unknowns);

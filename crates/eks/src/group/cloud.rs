@@ -8,7 +8,7 @@ use poolwright_cloud::Error;
 use poolwright_cluster::{Access, Cluster};
 use poolwright_model::{Diagnostic, Job, Json, Value};
 use poolwright_pool::{
-    AdjustError, Adjustment, Autoscaler, Budgets, Cloud, DeleteAttempt, Freshness, Kubernetes, Pool, PoolFormat,
+    AdjustError, Adjustment, Autoscaler, BudgetHandling, Cloud, DeleteAttempt, Freshness, Kubernetes, Pool, PoolFormat,
 };
 
 use super::requests;
@@ -96,7 +96,7 @@ impl Cloud for ClusterGroups<'_> {
     }
 
     /// EKS's delete always ignores PodDisruptionBudgets.
-    async fn delete(&self, pool: &Pool, _: Budgets, job: &Job) -> Result<DeleteAttempt, Diagnostic> {
+    async fn delete(&self, pool: &Pool, _: BudgetHandling, job: &Job) -> Result<DeleteAttempt, Diagnostic> {
         let id = self.cluster.group(&pool.name);
         self.api.delete(&id, &pool.document, job).await.map_err(failed("delete", &id))
     }

@@ -25,7 +25,7 @@ pub(crate) const COMPANIONS: Companions = Companions {
     ],
     evaluate_pool: check_group,
     evaluate_cluster: versions::check_cluster_upgrade,
-    situate: graft_instance_type,
+    add_facts: graft_instance_type,
 };
 
 fn check_group(pool: &SavedPool) -> Vec<Finding> {

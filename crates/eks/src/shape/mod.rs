@@ -9,7 +9,7 @@ mod labels;
 #[cfg(test)]
 mod tests;
 
-use poolwright_forecast::{Autoscaler, Pool, Shape};
+use poolwright_forecast::{AutoscalerKind, Pool, Shape};
 use poolwright_model::{Json, Taint};
 
 use self::group::Group;
@@ -19,7 +19,7 @@ pub(crate) fn describe(group: &Json) -> Pool {
     sized(Group(group), count(group, DESIRED))
 }
 
-pub(crate) fn foresee(before: Option<&Json>, after: &Json) -> Pool {
+pub(crate) fn describe_planned(before: Option<&Json>, after: &Json) -> Pool {
     // New bounds can move a count that the plan does not give.
     sized(Group(after), count(after, DESIRED).or_else(|| count(before?, DESIRED)))
 }
@@ -31,7 +31,7 @@ fn sized(group: Group, nodes: Option<u32>) -> Pool {
         shape: shape(group),
         nodes: nodes.map(|nodes| nodes.max(min).min(max.unwrap_or(u32::MAX))),
         max_nodes: max.filter(|max| min < *max),
-        autoscaler: Autoscaler::Workload,
+        autoscaler: AutoscalerKind::Workload,
     }
 }
 

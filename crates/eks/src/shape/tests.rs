@@ -41,7 +41,8 @@ fn fate(before: &Json, change: Json, pod: Json) -> Fate {
         snapshot.add_page(kind, json!({"items": [item]}).to_string().as_bytes()).unwrap();
     }
     let pools = Pools { labels: vec![GROUP.into()], pools: vec![describe(before)], auto_provisioning: None };
-    let [before, after] = [describe(before), foresee(Some(before), &with(before.clone(), &change))].map(Box::new);
+    let [before, after] =
+        [describe(before), describe_planned(Some(before), &with(before.clone(), &change))].map(Box::new);
     let change =
         ClusterChange::UpdatePool { before, after, method: Method::Recreate, drain: DrainMode::HonoursBudgets };
     forecast(&snapshot, &pools, &[change]).pods[0].fate
@@ -123,10 +124,10 @@ fn room_to_grow_is_no_promise_of_an_autoscaler() {
 #[test]
 fn the_count_keeps_within_new_bounds() {
     let before = json!({"scalingConfig": {"minSize": 1, "desiredSize": 5, "maxSize": 9}});
-    let count = |sizes: Json| foresee(Some(&before), &json!({"scalingConfig": sizes})).nodes;
+    let count = |sizes: Json| describe_planned(Some(&before), &json!({"scalingConfig": sizes})).nodes;
     assert_eq!(count(json!({"minSize": 2, "maxSize": 2})), Some(2));
     assert_eq!(count(json!({"minSize": 7, "desiredSize": 5, "maxSize": 9})), Some(7));
-    assert_eq!(foresee(None, &json!({})).nodes, None);
+    assert_eq!(describe_planned(None, &json!({})).nodes, None);
 }
 
 #[test]

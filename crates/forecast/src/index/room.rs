@@ -6,7 +6,7 @@ use std::collections::HashMap;
 use super::NodeSet;
 use super::column::Column;
 use crate::Snapshot;
-use crate::resources::{Amounts, Resource};
+use crate::resources::{Amounts, ResourceIndex};
 use crate::snapshot::Node;
 
 /// The room on the live nodes, with all their pods.
@@ -124,7 +124,7 @@ impl<'a> Room<'a> {
     }
 
     /// The most of a resource that any of `nodes` has free.
-    pub(crate) fn most_free(&self, mut nodes: NodeSet, resource: Resource) -> i64 {
+    pub(crate) fn most_free(&self, mut nodes: NodeSet, resource: ResourceIndex) -> i64 {
         self.columns[resource].keep_greatest(&mut nodes).cast_signed()
     }
 }

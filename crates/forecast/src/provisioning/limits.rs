@@ -2,15 +2,15 @@
 
 use super::{NodeClaim, Provisioner};
 use crate::Snapshot;
-use crate::resources::{Amounts, Resource, WHOLE};
+use crate::resources::{Amounts, ResourceIndex, WHOLE};
 use crate::snapshot::Node;
 
 pub(crate) struct Limits<'a> {
     provisioners: &'a [Provisioner<'a>],
     /// By provisioner.
-    left: Vec<Vec<(Resource, i64)>>,
+    left: Vec<Vec<(ResourceIndex, i64)>>,
     /// A NodePool may limit the number of its nodes as if that were a resource.
-    nodes: Option<Resource>,
+    nodes: Option<ResourceIndex>,
 }
 
 impl<'a> Limits<'a> {

@@ -5,7 +5,7 @@ use super::machine_keys::{MachineKey, are_compatible, current_key};
 use super::machine_names::{FREE_MIB_PER_CPU, MachineClass, MachineName, amazon_class, azure_class};
 use crate::estimate::Bound;
 use crate::labels::{Operator, Requirement};
-use crate::resources::{Amounts, CPU, GPU, MEBIBYTE, MEMORY, Resource, WHOLE};
+use crate::resources::{Amounts, CPU, GPU, MEBIBYTE, MEMORY, ResourceIndex, WHOLE};
 use crate::snapshot::Node;
 use crate::{Snapshot, Span};
 
@@ -21,7 +21,7 @@ pub(crate) struct Machines {
     /// The allocatable and the capacity of each kind of live node that meets the requirements, smallest first.
     live_sizes: Vec<(Amounts, Amounts)>,
     sizes: Sizes,
-    gpus: Option<Resource>,
+    gpus: Option<ResourceIndex>,
     bound: Bound,
 }
 

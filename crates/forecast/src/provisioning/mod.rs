@@ -20,7 +20,7 @@ pub(crate) use self::nodes::nodes_for;
 use crate::Snapshot;
 use crate::estimate::Bound;
 use crate::labels::{Requirement, Text};
-use crate::resources::{Amounts, CPU, EPHEMERAL_STORAGE, MEBIBYTE, MEMORY, PODS, Resource, WHOLE};
+use crate::resources::{Amounts, CPU, EPHEMERAL_STORAGE, MEBIBYTE, MEMORY, PODS, ResourceIndex, WHOLE};
 use crate::snapshot::Node;
 
 const CAPACITY_TYPE: &str = "karpenter.sh/capacity-type";
@@ -63,7 +63,7 @@ pub(crate) struct Provisioner<'s> {
     /// The room on its largest node, before any requirement narrows that.
     room: Amounts,
     /// What is left of each of its limits.
-    left: Vec<(Resource, i64)>,
+    left: Vec<(ResourceIndex, i64)>,
     /// Whether the nodes of autoscaled pools count towards those limits too.
     limits_the_cluster: bool,
     /// Whether it may use zones that have no live node, unless it names some.

@@ -8,7 +8,7 @@ use crate::index::{NodeIndex, NodeSet, TopologyDomains};
 use crate::new_node::{NewNode, RoomSource};
 use crate::simulated_cluster::{DrainingNode, NodeOutcome, SimulatedCluster};
 use crate::snapshot::Node;
-use crate::{Autoscaler, Snapshot};
+use crate::{AutoscalerKind, Snapshot};
 
 /// How certain it is that a node will be there. Pods try the tiers in this order.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -105,7 +105,7 @@ impl<'a> CandidateNodes<'a> {
             this.add(&added.new, None, if added.late { Tier::Late } else { Tier::Ready });
         }
         for (pool, headroom) in cluster.headroom.iter().enumerate() {
-            let is_sure = headroom.autoscaler == Autoscaler::Known || cluster.counts_on_autoscaler;
+            let is_sure = headroom.autoscaler == AutoscalerKind::Known || cluster.counts_on_autoscaler;
             let tier = if is_sure { Tier::Autoscaled } else { Tier::Doubtful };
             let scale_up_nodes: Vec<_> =
                 headroom.template_nodes.iter().map(|new| this.add(new, Some(pool), tier)).collect();

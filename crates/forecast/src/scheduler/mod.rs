@@ -24,7 +24,7 @@ use crate::Snapshot;
 use crate::estimate::Bound;
 use crate::index::{NodeSet, Room};
 use crate::provisioning::Limits;
-use crate::resources::{Amounts, Resource};
+use crate::resources::{Amounts, ResourceIndex};
 use crate::simulated_cluster::{DrainingNode, NodeOutcome, SimulatedCluster};
 use crate::snapshot::{Pod, Template};
 
@@ -80,7 +80,7 @@ pub(crate) struct Scheduler<'a> {
     initial: (NodeSet, Room<'a>),
     initial_scale_up_nodes: NodeSet,
     /// By set of nodes and resource: the most that any node has free, before and after all pods are placed.
-    most_free: HashMap<(Selection, Resource), [i64; 2]>,
+    most_free: HashMap<(Selection, ResourceIndex), [i64; 2]>,
 }
 
 impl PendingPod<'_> {

@@ -5,7 +5,7 @@ use super::node_filters::Rejection;
 use super::{PendingPod, Scheduler, Tier};
 use crate::estimate::Bound;
 use crate::new_node::RoomSource;
-use crate::resources::{Amounts, PODS, Resource, WHOLE};
+use crate::resources::{Amounts, PODS, ResourceIndex, WHOLE};
 use crate::snapshot::PodTerm;
 use crate::{Fate, NodeSelector};
 
@@ -68,7 +68,7 @@ impl<'a> Scheduler<'a> {
     fn why_in_doubt(&self, pending: &PendingPod, node_id: usize) -> String {
         match self.candidates.new_node(node_id).map(|new| (&new.source, &new.pool, &new.node.allocatable)) {
             Some((RoomSource::Estimate { machine, least }, pool, most)) => {
-                let is_unknown = |(it, amount): &(Resource, i64)| {
+                let is_unknown = |(it, amount): &(ResourceIndex, i64)| {
                     *amount > least.get(*it) && (least.get(*it) < WHOLE || most.get(*it) == i64::MAX)
                 };
                 match pending.requests.iter().find(is_unknown) {
@@ -182,7 +182,7 @@ impl<'a> Scheduler<'a> {
     }
 
     /// The most that a node which the pod may use had free at first, and has now that all pods are placed.
-    fn most_free(&mut self, pending: &PendingPod, resource: Resource) -> [i64; 2] {
+    fn most_free(&mut self, pending: &PendingPod, resource: ResourceIndex) -> [i64; 2] {
         *self.most_free.entry((pending.feasible.set, resource)).or_insert_with(|| {
             let feasible = self.candidates.selected(pending.feasible.set);
             let initial = (&self.initial.0, &self.initial_scale_up_nodes, &self.initial.1);

@@ -8,7 +8,7 @@ use super::Snapshot;
 use super::api::Quantities;
 use super::pod::Condition;
 use crate::labels::{Labels, Operator, Requirement, Text};
-use crate::resources::Resource;
+use crate::resources::ResourceIndex;
 
 #[derive(Debug)]
 pub(crate) struct NodePool {
@@ -19,7 +19,7 @@ pub(crate) struct NodePool {
     pub taints: Vec<Taint>,
     pub node_class_group: Text,
     /// Each limit, less what its nodes have. It is negative once the limit is passed.
-    pub left: Vec<(Resource, i64)>,
+    pub left: Vec<(ResourceIndex, i64)>,
 }
 
 #[derive(Default, Deserialize)]

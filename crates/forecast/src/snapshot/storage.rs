@@ -6,13 +6,13 @@ use std::sync::Arc;
 
 use super::Interner;
 use crate::labels::{NodeSelector, Text};
-use crate::resources::Resource;
+use crate::resources::ResourceIndex;
 
 #[derive(Debug)]
 pub(crate) struct Volume {
     /// The volume's node affinity. A node must match every selector.
     pub affinity: Arc<Vec<NodeSelector>>,
-    pub attachments: Option<Resource>,
+    pub attachments: Option<ResourceIndex>,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -49,7 +49,7 @@ impl Storage {
         self.bound[claim] = Some(self.volume_number(volume));
     }
 
-    pub(super) fn add_volume(&mut self, name: &str, affinity: Vec<NodeSelector>, attachments: Option<Resource>) {
+    pub(super) fn add_volume(&mut self, name: &str, affinity: Vec<NodeSelector>, attachments: Option<ResourceIndex>) {
         let (number, affinity) = (self.volume_number(name), self.affinities.add(affinity));
         self.volumes[number] = Some(Volume { affinity: Arc::clone(&self.affinities.items[affinity]), attachments });
     }

@@ -3,7 +3,7 @@
 use super::estimates::allocatable;
 use super::placing::with_disk;
 use super::*;
-use crate::{Autoscaler, BudgetEffect, CloudLabel, Span};
+use crate::{AutoscalerKind, BudgetEffect, CloudLabel, Span};
 
 const MACHINE: &str = "node.kubernetes.io/instance-type";
 const NOT_GROWN: &str = "fits only if pool a grows, and no cluster-autoscaler is known to be there to grow it";
@@ -11,7 +11,7 @@ const NOT_GROWN: &str = "fits only if pool a grows, and no cluster-autoscaler is
 /// `web-0` needs a second node in pool a.
 fn crowded() -> TestCluster {
     let cluster = TestCluster::of(&["a1", "b1"]).pod("db-0", "a1", cpu("3")).pod("web-0", "b1", cpu("2"));
-    cluster.pool(Pool { max_nodes: Some(3), autoscaler: Autoscaler::Workload, ..pool("a") })
+    cluster.pool(Pool { max_nodes: Some(3), autoscaler: AutoscalerKind::Workload, ..pool("a") })
 }
 
 fn with_autoscaler(cluster: TestCluster, node: &str, spec: Value, ready: &str) -> TestCluster {

@@ -3,7 +3,7 @@
 use poolwright_cloud::segment;
 use poolwright_model::Json;
 use poolwright_pool::MachineSize;
-use poolwright_pool::preflight::{Facts, Source};
+use poolwright_pool::preflight::{FactCache, Source};
 use serde::Deserialize;
 
 use crate::json::{items, machine_type};
@@ -40,11 +40,11 @@ pub(crate) fn zonal_path(cluster: &ClusterName, zone: &str, kind: &str, name: &s
 }
 
 /// The machine types that this run has read, keyed by [`zonal_path`].
-pub(crate) struct MachineTypes(pub Facts<Availability<MachineType>>);
+pub(crate) struct MachineTypes(pub FactCache<Availability<MachineType>>);
 
 impl Default for MachineTypes {
     fn default() -> Self {
-        Self(Facts::new(Source { what: "machine types", right: "compute.machineTypes.get" }))
+        Self(FactCache::new(Source { what: "machine types", right: "compute.machineTypes.get" }))
     }
 }
 

@@ -11,7 +11,7 @@ use poolwright_cluster::{Access, Cluster};
 use poolwright_forecast::AutoProvisioning;
 use poolwright_model::{Action, Diagnostic, Job, Json, Plan, Update, UpdateRequest, Value, Version, document};
 use poolwright_pool::{
-    AdjustError, Adjustment, Budgets, Cloud, Condition, DeleteAttempt, Freshness, Kubernetes, MachineSize, Pool,
+    AdjustError, Adjustment, BudgetHandling, Cloud, Condition, DeleteAttempt, Freshness, Kubernetes, MachineSize, Pool,
     PoolEdit, PoolFormat, PoolResource, PoolUpdate,
 };
 use serde_json::json;
@@ -142,13 +142,13 @@ impl<'a> ClusterPools<'a> {
         if marks.is_empty() { Ok(()) } else { self.revise(pool, call, job).await }
     }
 
-    async fn try_delete(&self, pool: &Pool, budgets: Budgets, job: &Job) -> Result<DeleteAttempt, Error> {
+    async fn try_delete(&self, pool: &Pool, budgets: BudgetHandling, job: &Job) -> Result<DeleteAttempt, Error> {
         let path = self.cluster.pool(&pool.name).path();
         let look_again = |why: &str| DeleteAttempt::Busy { why: why.to_owned(), retry_after: None };
         let mut requests = vec![Request::delete(&path)];
         // By default, GKE ignores PodDisruptionBudgets when it deletes a pool.
         let mut drain = pool.document["nodeDrainConfig"].clone();
-        if budgets == Budgets::Honour && drain[RESPECTS_BUDGETS] != true {
+        if budgets == BudgetHandling::Honour && drain[RESPECTS_BUDGETS] != true {
             document::set(&mut drain, RESPECTS_BUDGETS, true);
             requests.push(Request::put(&path, json!({"nodeDrainConfig": drain})));
         }
@@ -229,7 +229,7 @@ impl Cloud for ClusterPools<'_> {
         self.set_marks(pool, &removed, job).await
     }
 
-    async fn delete(&self, pool: &Pool, budgets: Budgets, job: &Job) -> Result<DeleteAttempt, Diagnostic> {
+    async fn delete(&self, pool: &Pool, budgets: BudgetHandling, job: &Job) -> Result<DeleteAttempt, Diagnostic> {
         self.try_delete(pool, budgets, job).await.map_err(failed("delete", &pool.name))
     }
 

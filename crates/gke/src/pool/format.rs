@@ -8,7 +8,7 @@ use poolwright_pool::{
 };
 use serde_json::json;
 
-use super::shape::{describe, foresee};
+use super::shape::{describe, describe_planned};
 use super::size::{autoscaling, bounds, set_size, size};
 use crate::json::{failure, items, known_name, name_of, pool_in};
 use crate::name::{self, DEFAULT_POOL, is_zone};
@@ -63,7 +63,7 @@ pub(crate) static FORMAT: PoolFormat = PoolFormat {
         document::set(pool, &format!("config.resourceLabels.{key}"), value);
     },
     describe,
-    foresee,
+    describe_planned,
     is_unaffected_by: |pool, argument| argument == "node_version" && name_of(pool) != DEFAULT_POOL,
     rotation_notes: |_, planned| {
         let note = "The temporary pool shares the range that `create_pod_range` made, which GKE may tie to the old \

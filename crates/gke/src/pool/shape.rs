@@ -13,7 +13,7 @@ use crate::json::{count, items, known_name};
 
 const FAMILY: &str = "cloud.google.com/machine-family";
 
-pub(super) fn foresee(before: Option<&Json>, after: &Json) -> Pool {
+pub(super) fn describe_planned(before: Option<&Json>, after: &Json) -> Pool {
     let (mut pool, old, new) = (describe(after), before.map_or(&Json::Null, |it| &it["config"]), &after["config"]);
     let coming = added::taints_gained(old, new);
     pool.shape.taints.retain(|taint| !taint.is_among(&coming));
@@ -123,14 +123,17 @@ mod tests {
 
     #[test]
     fn new_hardware_brings_its_taints_and_labels() {
-        let arm = foresee(Some(&pool("e2-medium")), &pool("t2a-standard-2")).shape;
+        let arm = describe_planned(Some(&pool("e2-medium")), &pool("t2a-standard-2")).shape;
         assert_eq!(arm.taints, ["kubernetes.io/arch=arm64:NoSchedule".parse().unwrap()]);
         assert_eq!(
             [added::ARCH, FAMILY].map(|key| arm.cloud_labels[key].clone()),
             ["arm64", "t2a"].map(|it| Some(it).into())
         );
-        assert_eq!(foresee(None, &pool("g2-standard-4")).shape.taints[0].key, added::GPU);
-        assert_eq!(foresee(Some(&pool("g2-standard-4")), &pool("g2-standard-4")), describe(&pool("g2-standard-4")));
+        assert_eq!(describe_planned(None, &pool("g2-standard-4")).shape.taints[0].key, added::GPU);
+        assert_eq!(
+            describe_planned(Some(&pool("g2-standard-4")), &pool("g2-standard-4")),
+            describe(&pool("g2-standard-4"))
+        );
     }
 
     #[test]

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use poolwright_cloud::segment;
 use poolwright_model::Json;
-use poolwright_pool::preflight::{Claim, Claims, ClusterPlan, PoolChange, Range, RangeRules, Violation};
+use poolwright_pool::preflight::{ClusterPlan, Demand, Demands, PoolChange, Range, RangeRules, Violation};
 use serde::Deserialize;
 
 use super::plans::{fill_in_zones, nodes};
@@ -168,21 +168,21 @@ impl<'a> NetworkLayout<'a> {
         nodes.map(|subnetwork| (AddressSpace::Nodes(subnetwork), 1)).into_iter().chain(pods).collect()
     }
 
-    fn claims(&self) -> BTreeMap<AddressSpace, Claims> {
-        let mut claims = BTreeMap::<AddressSpace, Claims>::new();
+    fn demands(&self) -> BTreeMap<AddressSpace, Demands> {
+        let mut demands = BTreeMap::<AddressSpace, Demands>::new();
         for (position, change) in self.cluster.changes.iter().enumerate() {
             let Some(nodes) = nodes(change) else { continue };
             let new = self.costs(&change.after, Some(change));
             let old = change.before.as_ref().map(|pool| self.costs(pool, None)).unwrap_or_default();
-            Claims::file(&mut claims, &Claim::new(position, change, &FORMAT, nodes), [&old, &new]);
+            Demands::file(&mut demands, &Demand::new(position, change, &FORMAT, nodes), [&old, &new]);
         }
         for pool in &self.cluster.others {
             for (space, each) in self.costs(pool, None) {
-                claims.get_mut(&space).into_iter().for_each(|claims| claims.add_other(&FORMAT, pool, each, false));
+                demands.get_mut(&space).into_iter().for_each(|demands| demands.add_other(&FORMAT, pool, each, false));
             }
         }
-        claims.retain(|_, claims| claims.grow());
-        claims
+        demands.retain(|_, demands| demands.grow());
+        demands
     }
 
     /// The first pool of each range, and the first block that a pool gives for it.
@@ -228,7 +228,7 @@ fn default_block(cluster: &Json) -> Option<&str> {
 }
 
 pub(super) fn wanted_subnetworks(cluster: &ClusterPlan) -> BTreeSet<SubnetworkName> {
-    let spaces = NetworkLayout::of(cluster).claims().into_keys();
+    let spaces = NetworkLayout::of(cluster).demands().into_keys();
     spaces
         .filter_map(|space| if let AddressSpace::Nodes(subnetwork) = space { Some(subnetwork) } else { None })
         .collect()
@@ -247,7 +247,7 @@ pub(crate) fn check_pod_ranges(mut cluster: ClusterPlan) -> Vec<Violation> {
 pub(super) fn check(cluster: &ClusterPlan, subnetworks: &BTreeMap<SubnetworkName, Arc<Subnetwork>>) -> Vec<Violation> {
     let layout = NetworkLayout::of(cluster);
     let pools = layout.pools_by_range();
-    let found = layout.claims().into_iter().filter_map(|(space, mut claims)| {
+    let found = layout.demands().into_iter().filter_map(|(space, mut demands)| {
         let (range, size) = match &space {
             AddressSpace::Nodes(name) => {
                 let subnetwork = subnetworks.get(name)?;
@@ -262,9 +262,9 @@ pub(super) fn check(cluster: &ClusterPlan, subnetworks: &BTreeMap<SubnetworkName
             }
         };
         if layout.has_other_ranges(&space) {
-            claims.doubt("The cluster has other ranges, and GKE may use one of them.");
+            demands.doubt("The cluster has other ranges, and GKE may use one of them.");
         }
-        claims.against_range(&range, &RangeRules { size, free: Some(&RANGE_FREE), warns_at_ceiling: true })
+        demands.against_range(&range, &RangeRules { size, free: Some(&RANGE_FREE), warns_at_ceiling: true })
     });
     found.collect()
 }

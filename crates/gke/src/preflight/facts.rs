@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use futures_util::future::{OptionFuture, join_all};
 use poolwright_cloud::{Client, Error, Request, segment};
-use poolwright_pool::preflight::{ClusterPlan, FactReads, Facts, Source};
+use poolwright_pool::preflight::{ClusterPlan, FactCache, FactReads, Source};
 use serde::de::DeserializeOwned;
 
 use super::addresses::{self, Subnetwork, SubnetworkName};
@@ -19,26 +19,26 @@ use crate::name::ClusterName;
 
 /// The replies that this run has read. Machine types are kept in [`Api`], as the forecast uses them too.
 pub(super) struct FactCaches {
-    accelerator_types: Facts<Availability<AcceleratorType>>,
-    regions: Facts<QuotaList>,
-    projects: Facts<QuotaList>,
-    families: Facts<FamilyQuotas>,
-    subnetworks: Facts<Subnetwork>,
-    versions: Facts<ServerConfig>,
-    pub(super) groups: Facts<InstanceGroups>,
+    accelerator_types: FactCache<Availability<AcceleratorType>>,
+    regions: FactCache<QuotaList>,
+    projects: FactCache<QuotaList>,
+    families: FactCache<FamilyQuotas>,
+    subnetworks: FactCache<Subnetwork>,
+    versions: FactCache<ServerConfig>,
+    pub(super) groups: FactCache<InstanceGroups>,
 }
 
 impl Default for FactCaches {
     fn default() -> Self {
         let source = |what, right| Source { what, right };
         Self {
-            accelerator_types: Facts::new(source("GPU types", "compute.acceleratorTypes.get")),
-            regions: Facts::new(source("regional quota", "compute.regions.get")),
-            projects: Facts::new(source("project quota", "compute.projects.get")),
-            families: Facts::new(source("quota by machine family", "serviceusage.quotas.get")),
-            subnetworks: Facts::new(source("subnetwork usage", "compute.subnetworks.get")),
-            versions: Facts::new(source("versions", "container.clusters.list")),
-            groups: Facts::new(source("the other pools' sizes", "compute.instanceGroupManagers.list")),
+            accelerator_types: FactCache::new(source("GPU types", "compute.acceleratorTypes.get")),
+            regions: FactCache::new(source("regional quota", "compute.regions.get")),
+            projects: FactCache::new(source("project quota", "compute.projects.get")),
+            families: FactCache::new(source("quota by machine family", "serviceusage.quotas.get")),
+            subnetworks: FactCache::new(source("subnetwork usage", "compute.subnetworks.get")),
+            versions: FactCache::new(source("versions", "container.clusters.list")),
+            groups: FactCache::new(source("the other pools' sizes", "compute.instanceGroupManagers.list")),
         }
     }
 }
@@ -117,7 +117,7 @@ impl Reader<'_> {
 
     async fn fact<T: DeserializeOwned>(
         self,
-        facts: &Facts<T>,
+        facts: &FactCache<T>,
         client: &Client,
         path: String,
         query: Option<(&'static str, &'static str)>,
@@ -128,7 +128,7 @@ impl Reader<'_> {
 
     async fn offer<T: DeserializeOwned>(
         self,
-        facts: &Facts<Availability<T>>,
+        facts: &FactCache<Availability<T>>,
         kind: &str,
         zone: &str,
         name: &str,

@@ -2,7 +2,7 @@
 
 use poolwright_model::{Action, Json, Path, Plan, Value, document};
 use poolwright_pool::PoolManager;
-use poolwright_pool::preflight::{ClusterPlan, Nodes, PoolChange, Rollout};
+use poolwright_pool::preflight::{ClusterPlan, NodeCounts, PoolChange, Rollout};
 use serde_json::json;
 
 use crate::json::{items, name_of, pool_in};
@@ -105,7 +105,7 @@ pub(super) fn has_unpicked_zones(pool: &Json) -> bool {
 }
 
 /// The pool's node counts during the change. `None` while they are unknown.
-pub(super) fn nodes(change: &PoolChange) -> Option<Nodes> {
+pub(super) fn nodes(change: &PoolChange) -> Option<NodeCounts> {
     let counts = ["node_count", "autoscaling", ZONES];
     let is_unknown = change.waits_for(&counts) || (change.is_new() && change.waits_for(&["initial_node_count"]));
     let settings = &change.after["upgradeSettings"];

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use poolwright_model::Json;
 use poolwright_pool::preflight::{
-    Claim, Claims, ClusterPlan, Nodes, PoolChange, Quota, QuotaRules, Rollout, Violation,
+    ClusterPlan, Demand, Demands, NodeCounts, PoolChange, Quota, QuotaRules, Rollout, Violation,
 };
 use serde::Deserialize;
 use serde::de::IgnoredAny;
@@ -234,15 +234,15 @@ fn doubt(change: &PoolChange) -> Option<&'static str> {
 }
 
 /// A pool has one instance group in each zone, whatever its size.
-fn groups(change: &PoolChange) -> Nodes {
+fn groups(change: &PoolChange) -> NodeCounts {
     let zones = |pool: &Json| items(&pool["locations"]).len() as u64;
     let (before, after) = (change.before.as_ref().map_or(0, zones), zones(&change.after));
     let extra = if change.rollout == Rollout::Rotate { after } else { 0 };
-    Nodes { before, after, extra, rollout: change.rollout, ceilings: [None; 2], noun: "instance group" }
+    NodeCounts { before, after, extra, rollout: change.rollout, ceilings: [None; 2], noun: "instance group" }
 }
 
 pub(super) fn check(cluster: &ClusterPlan, machines: &Machines, quotas: &Quotas, name: &ClusterName) -> Vec<Violation> {
-    let (node_costs, mut claims) = (NodeCosts { cluster, machines, quotas }, BTreeMap::<Metric, Claims>::new());
+    let (node_costs, mut demands) = (NodeCosts { cluster, machines, quotas }, BTreeMap::<Metric, Demands>::new());
     for (position, change) in cluster.changes.iter().enumerate().filter(|(_, change)| creates_machines(change)) {
         let Some(nodes) = nodes(change) else { continue };
         let new = node_costs.costs(&change.after, Some(change));
@@ -252,24 +252,24 @@ pub(super) fn check(cluster: &ClusterPlan, machines: &Machines, quotas: &Quotas,
             .as_ref()
             .filter(|pool| machines.type_of(pool).is_some())
             .map(|pool| node_costs.costs(pool, None));
-        let claim = Claim::new(position, change, &FORMAT, nodes).in_doubt(doubt(change));
-        Claims::file(&mut claims, &claim, [old.as_ref().unwrap_or(&new), &new]);
+        let demand = Demand::new(position, change, &FORMAT, nodes).in_doubt(doubt(change));
+        Demands::file(&mut demands, &demand, [old.as_ref().unwrap_or(&new), &new]);
         let one_each = ["INSTANCE_GROUPS", "INSTANCE_GROUP_MANAGERS"].map(|metric| (regional(metric), 1));
-        Claims::file(
-            &mut claims,
-            &Claim::new(position, change, &FORMAT, groups(change)),
+        Demands::file(
+            &mut demands,
+            &Demand::new(position, change, &FORMAT, groups(change)),
             [&one_each; 2].map(|it| &it[..]),
         );
     }
     let shares_cores = cluster.changes.iter().any(|it| machines.type_of(&it.after).is_some_and(|it| it.is_shared_cpu));
-    let found = claims.into_iter().filter_map(|(metric, mut claims)| {
+    let found = demands.into_iter().filter_map(|(metric, mut demands)| {
         let quota = read(&metric, quotas, name)?;
         if shares_cores && quota.unit == "vCPUs" {
-            claims.doubt("A shared-core machine may count for less.");
+            demands.doubt("A shared-core machine may count for less.");
         } else if matches!(&metric, Metric::Regional(name) if name.ends_with(L4)) {
-            claims.doubt("Google may count L4 GPUs in a quota by family instead.");
+            demands.doubt("Google may count L4 GPUs in a quota by family instead.");
         }
-        claims.against_quota(&quota, &RULES)
+        demands.against_quota(&quota, &RULES)
     });
     found.collect()
 }

@@ -2,7 +2,7 @@
 
 use poolwright_model::Type::{Block, Bool, Int, Text};
 use poolwright_model::Update::{AsParent, AtCreate, InPlace, RecreatesNodes, Replace};
-use poolwright_model::table::Context;
+use poolwright_model::table::RowContext;
 use poolwright_model::{Arg, Form, Lit, Requirement, Table, Type, Unset, Value};
 
 use super::forms::{RFC_1035, is_reached};
@@ -144,6 +144,6 @@ fn loses_an_api(before: &Value, after: &Value) -> bool {
 }
 
 /// An import cannot read `min_master_version`, and a minimum that the cluster already meets needs no update.
-fn is_minimum_already_met(at: &Context<'_>) -> bool {
+fn is_minimum_already_met(at: &RowContext<'_>) -> bool {
     at.prior("min_master_version").is_empty() && is_reached(at.config("min_master_version"), at.prior("master_version"))
 }

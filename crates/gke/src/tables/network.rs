@@ -2,7 +2,7 @@
 
 use poolwright_model::Type::{Block, BlockSet, Blocks, Bool, Int, Text};
 use poolwright_model::Update::{AsParent, InPlace, RecreatesNodes, Replace};
-use poolwright_model::table::Context;
+use poolwright_model::table::RowContext;
 use poolwright_model::{Arg, Codec, Form, Lit, Table, Type, Unset, text_or_default};
 
 use super::common::{NOT_ENABLED, is_autopilot, never};
@@ -276,6 +276,6 @@ const MASTER_GLOBAL_ACCESS_CONFIG: Table = &[
     Arg::new("enabled", Bool, "globalAccess", AsParent, "Admits every region.").required(),
 ];
 
-fn has_no_address(context: &Context<'_>) -> bool {
+fn has_no_address(context: &RowContext<'_>) -> bool {
     context.cluster("control_plane_endpoints_config.ip_endpoints_config.enabled").as_bool() == Some(false)
 }

@@ -2,7 +2,7 @@
 
 use poolwright_model::Type::{Block, Blocks, Bool, Float, Int, Text};
 use poolwright_model::Update::{AsParent, AtCreate, InPlace, RecreatesNodes, Replace, Rotate};
-use poolwright_model::table::Context;
+use poolwright_model::table::RowContext;
 use poolwright_model::{Arg, Codec, Form, Limit, Lit, Requirement, Table, Type, Unset, Value};
 
 use super::forms::{CHOICE, LINK, RANGE_OR_SIZE, RFC_1035, SECONDS, is_reached};
@@ -225,7 +225,7 @@ const NAME_PREFIX: Limit =
     Limit::Pattern("[a-z][-a-z0-9]{0,30}", "up to 31 lower-case letters, digits and `-`, starting with a letter");
 
 /// GKE upgrades nodes by itself, and a configured version must not undo that.
-fn was_upgraded(at: &Context<'_>) -> bool {
+fn was_upgraded(at: &RowContext<'_>) -> bool {
     let is_off = |flag: &Value| flag.as_bool() == Some(false);
     is_reached(at.config("version"), at.prior("version"))
         && !is_off(at.prior("management.auto_upgrade"))
@@ -234,7 +234,7 @@ fn was_upgraded(at: &Context<'_>) -> bool {
 
 /// Whether a differing `node_count` is no change: the autoscaler owns it, or a release before 0.3.0 stored the live
 /// size in spite of `ignore_node_count_changes`.
-fn size_is_left_to_others(at: &Context<'_>) -> bool {
+fn size_is_left_to_others(at: &RowContext<'_>) -> bool {
     let was_ignored = || at.prior(IGNORES_SIZE).is_true() || at.cluster(IGNORES_SIZE).is_true();
     let is_unedited = || at.is_unrecorded && was_ignored() && at.config("node_count") == at.prior("initial_node_count");
     !at.config("autoscaling").is_empty() || is_unedited()

@@ -2,7 +2,7 @@
 
 use poolwright_model::Type::{Block, Blocks, Bool, Float, Int, List, Text};
 use poolwright_model::Update::{AsParent, InPlace, RecreatesNodes};
-use poolwright_model::table::Context;
+use poolwright_model::table::RowContext;
 use poolwright_model::{Arg, Codec, Form, Limit, Lit, Requirement, Table, Type, Unset};
 
 use super::addons::ENABLED;
@@ -197,7 +197,7 @@ const POD_AUTOSCALING: Table = &[
 ];
 
 /// GKE drops the limits of an autoscaler that may not create pools.
-fn drops_limits(at: &Context<'_>) -> bool {
+fn drops_limits(at: &RowContext<'_>) -> bool {
     let is_off = || !at.config("enabled").as_bool().unwrap_or(at.prior("enabled").is_true());
     is_autopilot(at) || (at.prior("resource_limits").is_empty() && is_off())
 }

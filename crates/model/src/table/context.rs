@@ -6,7 +6,7 @@ use super::ownership::Ownership;
 use crate::Value;
 
 /// Each method takes a dotted path. A test that reads an unknown has no answer yet, whatever it returns.
-pub struct Context<'a> {
+pub struct RowContext<'a> {
     config: &'a Value,
     prior: &'a Value,
     cluster: &'a Value,
@@ -17,7 +17,7 @@ pub struct Context<'a> {
     has_read_unknown: Cell<bool>,
 }
 
-impl<'a> Context<'a> {
+impl<'a> RowContext<'a> {
     pub(crate) fn new([prior, config]: [&'a Value; 2], cluster: &'a Value, ownership: &Ownership, name: &str) -> Self {
         let is_unrecorded = !ownership.is_handed_over() && !ownership.was_applied(name);
         let is_inherited = ownership.is_inherited(name);
@@ -53,4 +53,4 @@ impl<'a> Context<'a> {
 }
 
 /// A condition that a row's modifier depends on.
-pub type Test = fn(&Context<'_>) -> bool;
+pub type Test = fn(&RowContext<'_>) -> bool;

@@ -3,7 +3,7 @@
 use super::compare::{Around, counterpart};
 use super::derived::touches;
 use super::ownership::{Ownership, body_name};
-use super::{Arg, Change, Context, Flow, Kind, Table, Type};
+use super::{Arg, Change, Flow, Kind, RowContext, Table, Type};
 use crate::{Json, Path, PathStep, Value, document};
 
 /// Planned values in which what the cloud has yet to choose is still null. So every unknown in them comes from the
@@ -182,7 +182,9 @@ impl Drafter<'_> {
         let is_inherited = self.ownership.is_inherited(&at.name);
         let yields = match arg.changing.yields {
             _ if self.planner == Planner::SavedPlan && !arg.is_omitted(configured) && configured != held => Some(false),
-            Some(test) if !held.is_null() => Context::new(around, self.cluster, self.ownership, &at.name).decide(test),
+            Some(test) if !held.is_null() => {
+                RowContext::new(around, self.cluster, self.ownership, &at.name).decide(test)
+            }
             _ => Some(false),
         };
         let default = arg.default();
@@ -285,7 +287,7 @@ impl Drafter<'_> {
         let (Type::Block(table), [body]) = (arg.ty, held.items()) else { return held.clone() };
         if let Some(off) = arg.omission.off.filter(|_| self.ownership.was_applied(&at.name)) {
             let value = off.apply(arg, held);
-            return match Context::new(around, self.cluster, self.ownership, &at.name).decide(off.unless) {
+            return match RowContext::new(around, self.cluster, self.ownership, &at.name).decide(off.unless) {
                 _ if value == *held => value,
                 None => Value::Unknown,
                 Some(true) => held.clone(),

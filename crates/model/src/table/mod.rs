@@ -23,7 +23,7 @@ pub use arg::{
     Table, Type, Unset, Update, joined, total_rows,
 };
 pub use codec::Codec;
-pub use context::{Context, Test};
+pub use context::{RowContext, Test};
 pub use draft::{Deleted, Deletion};
 pub use form::Form;
 pub use notices::notices;

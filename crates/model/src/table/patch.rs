@@ -62,7 +62,7 @@ impl Patch {
 
 /// What an unknown in the planned values stands for.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Unknowns {
+pub(crate) enum UnknownMeaning {
     /// At plan: a configured value, which may be anything.
     Change,
     /// At apply: a value that the cloud will choose.
@@ -70,7 +70,7 @@ pub(crate) enum Unknowns {
 }
 
 /// `prior` is null for a create.
-pub(crate) fn patch(table: Table, prior: &Value, planned: &Value, mut body: Json, unknowns: Unknowns) -> Patch {
+pub(crate) fn patch(table: Table, prior: &Value, planned: &Value, mut body: Json, unknowns: UnknownMeaning) -> Patch {
     let mut patcher = Patcher { unknowns, changes: Vec::new() };
     patcher.block(table, [prior, planned], &mut body, &Scope::root(prior.is_null()));
     Patch { body, changes: patcher.changes }
@@ -149,7 +149,7 @@ impl Scope {
 }
 
 struct Patcher {
-    unknowns: Unknowns,
+    unknowns: UnknownMeaning,
     changes: Vec<Change>,
 }
 
@@ -162,7 +162,7 @@ impl Patcher {
             let [before, after] = around.map(|block| block.get(arg.name));
             let is_untouched = before == after || (arg.is_omitted(before) && arg.is_omitted(after));
             let leaves_choice = arg.leaves_choice(after) && arg.omission.off.is_none();
-            if is_untouched || leaves_choice || (after.is_unknown() && self.unknowns == Unknowns::Stay) {
+            if is_untouched || leaves_choice || (after.is_unknown() && self.unknowns == UnknownMeaning::Stay) {
                 continue;
             }
             let field = arg.field(json);

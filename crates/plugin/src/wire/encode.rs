@@ -3,7 +3,7 @@ use poolwright_model::{Diagnostic, Diagnostics, Value};
 use rmp::encode::{self as write, ByteBuf};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) enum Unknowns {
+pub(crate) enum UnknownEncoding {
     Kept,
     /// Only a plan may hold an unknown. In a state, one would fail the apply and taint a healthy object.
     AsNull,
@@ -12,7 +12,7 @@ pub(crate) enum Unknowns {
 /// Writes what the schema declares: a missing attribute is null, and a missing list of blocks is empty.
 ///
 /// A part that does not fit its type is reported and written as null, so that the engine still saves the rest.
-pub(crate) fn encode(value: &Value, block: &Block, unknowns: Unknowns, problems: &mut Diagnostics) -> Vec<u8> {
+pub(crate) fn encode(value: &Value, block: &Block, unknowns: UnknownEncoding, problems: &mut Diagnostics) -> Vec<u8> {
     let mut encoder = Encoder { out: ByteBuf::new(), unknowns, names: Vec::new(), problems };
     encoder.block(value, block);
     encoder.out.into_vec()
@@ -21,7 +21,7 @@ pub(crate) fn encode(value: &Value, block: &Block, unknowns: Unknowns, problems:
 struct Encoder<'a> {
     /// Writing to this cannot fail, so the results of writes are ignored.
     out: ByteBuf,
-    unknowns: Unknowns,
+    unknowns: UnknownEncoding,
     /// The attributes that lead to the value being written.
     names: Vec<&'static str>,
     problems: &'a mut Diagnostics,
@@ -37,7 +37,7 @@ impl Encoder<'_> {
         for nested in &block.blocks {
             self.named(nested.name, |this| match (nested.nesting, value.get(nested.name)) {
                 (Nesting::Single, body) => this.block(body, &nested.block),
-                (_, Value::Unknown) if this.unknowns == Unknowns::Kept => this.absent(&Value::Unknown),
+                (_, Value::Unknown) if this.unknowns == UnknownEncoding::Kept => this.absent(&Value::Unknown),
                 (_, bodies @ (Value::Null | Value::Unknown | Value::List(_))) => {
                     this.list(bodies.items(), |this, body| this.block(body, &nested.block));
                 }
@@ -75,7 +75,7 @@ impl Encoder<'_> {
 
     /// A null, an unknown, or a value of the wrong type.
     fn absent(&mut self, value: &Value) {
-        if value.is_unknown() && self.unknowns == Unknowns::Kept {
+        if value.is_unknown() && self.unknowns == UnknownEncoding::Kept {
             let _ = write::write_ext_meta(&mut self.out, 1, 0);
             return self.out.as_mut_vec().push(0);
         }

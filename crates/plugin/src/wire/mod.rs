@@ -6,7 +6,7 @@ mod encode;
 mod tests;
 
 pub(crate) use decode::decode;
-pub(crate) use encode::{Unknowns, encode};
+pub(crate) use encode::{UnknownEncoding, encode};
 
 pub(crate) const NULL: &[u8] = &[0xc0];
 

@@ -23,7 +23,7 @@ fn schema() -> Block {
     }
 }
 
-fn round_trip(value: &Value, unknowns: Unknowns) -> (Value, Vec<String>) {
+fn round_trip(value: &Value, unknowns: UnknownEncoding) -> (Value, Vec<String>) {
     let mut problems = Vec::new();
     let bytes = encode(value, &schema(), unknowns, &mut problems);
     (decode(&bytes, &schema().ty()).unwrap(), problems.into_iter().map(|problem| problem.summary).collect())
@@ -48,7 +48,7 @@ proptest! {
 
     #[test]
     fn every_value_survives_the_wire(value in values()) {
-        prop_assert_eq!(round_trip(&value, Unknowns::Kept), (value, Vec::new()));
+        prop_assert_eq!(round_trip(&value, UnknownEncoding::Kept), (value, Vec::new()));
     }
 
     #[test]
@@ -58,7 +58,7 @@ proptest! {
         cut in any::<prop::sample::Index>(),
     ) {
         let ty = schema().ty();
-        let mut bytes = encode(&value, &schema(), Unknowns::Kept, &mut Vec::new());
+        let mut bytes = encode(&value, &schema(), UnknownEncoding::Kept, &mut Vec::new());
         prop_assert!(decode(&bytes[..cut.index(bytes.len())], &ty).is_err());
         for (position, byte) in damage {
             *position.get_mut(&mut bytes) = byte;
@@ -71,23 +71,23 @@ proptest! {
 
 #[test]
 fn what_is_left_out_is_null_or_an_empty_list_of_blocks() {
-    let (read, _) = round_trip(&json!({"on": true, "retired": 1}).into(), Unknowns::Kept);
+    let (read, _) = round_trip(&json!({"on": true, "retired": 1}).into(), UnknownEncoding::Kept);
     assert_eq!(read, json!({"on": true, "size": null, "labels": null, "taint": []}).into());
 }
 
 #[test]
 fn a_state_holds_no_unknown() {
     let value = Value::object([("on", Value::Unknown), ("taint", Value::Unknown)]);
-    assert!(round_trip(&value, Unknowns::Kept).0.get("taint").is_unknown());
+    assert!(round_trip(&value, UnknownEncoding::Kept).0.get("taint").is_unknown());
     assert_eq!(
-        round_trip(&value, Unknowns::AsNull).0,
+        round_trip(&value, UnknownEncoding::AsNull).0,
         json!({"on": null, "size": null, "labels": null, "taint": []}).into()
     );
 }
 
 #[test]
 fn a_misfit_is_named_and_the_rest_is_kept() {
-    let (read, problems) = round_trip(&json!({"size": 3, "taint": [{"key": 1}]}).into(), Unknowns::AsNull);
+    let (read, problems) = round_trip(&json!({"size": 3, "taint": [{"key": 1}]}).into(), UnknownEncoding::AsNull);
     assert_eq!(read.get("size"), &Value::Int(3));
     assert_eq!(problems, ["The value of taint.key has the wrong type"]);
 }

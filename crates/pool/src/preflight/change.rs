@@ -130,7 +130,7 @@ impl PoolChange {
 
     /// Counts the pool's nodes through the change. `None` if a size is not known. `surge` gives the nodes that an
     /// upgrade adds to a pool of a given size.
-    pub fn nodes(&self, format: &PoolFormat, surge: impl Fn(u64) -> u64) -> Option<Nodes> {
+    pub fn nodes(&self, format: &PoolFormat, surge: impl Fn(u64) -> u64) -> Option<NodeCounts> {
         let held = match &self.before {
             Some(before) => Some((format.size)(before)?),
             None => None,
@@ -155,7 +155,7 @@ impl PoolChange {
             _ => 0,
         };
         let ceiling_before = self.before.as_ref().and_then(|pool| ceiling(format, pool));
-        Some(Nodes {
+        Some(NodeCounts {
             before,
             after,
             extra,
@@ -174,7 +174,7 @@ pub(super) fn ceiling(format: &PoolFormat, pool: &Json) -> Option<u64> {
 
 /// A pool's nodes over all zones.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Nodes {
+pub struct NodeCounts {
     /// Before the change. Zero if there is no pool yet.
     pub before: u64,
     /// Once the change is complete.
@@ -202,7 +202,7 @@ pub struct Usage {
     pub at_most: [u64; 2],
 }
 
-impl Nodes {
+impl NodeCounts {
     /// What the pool uses, given what one node uses before the change and after it.
     pub fn usage(&self, [old, new]: [u64; 2]) -> Usage {
         let (before, after) = (self.before.saturating_mul(old), self.after.saturating_mul(new));

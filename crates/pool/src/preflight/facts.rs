@@ -107,14 +107,14 @@ impl FactReads {
 type Slot<T> = Arc<OnceCell<Result<Arc<T>, ReadFailure>>>;
 
 /// The facts of one kind, by key. A failure is remembered too, so that fifty pools do not each wait for it.
-pub struct Facts<T> {
+pub struct FactCache<T> {
     source: Source,
     slots: Mutex<HashMap<String, Slot<T>>>,
     /// One read of this kind has run out of time, so no other is started.
     is_slow: AtomicBool,
 }
 
-impl<T> Facts<T> {
+impl<T> FactCache<T> {
     /// An empty cache. `source` names it in warnings.
     pub fn new(source: Source) -> Self {
         Self { source, slots: Mutex::default(), is_slow: AtomicBool::new(false) }

@@ -1,10 +1,11 @@
 //! Preflight: asking the live cloud, at plan, whether it has what a change needs.
 //!
-//! A cloud's crate turns a plan into a [`ClusterPlan`], reads the [`Facts`] that it calls for, and evaluates its rules
-//! on both with pure functions. Quotas and address ranges are counted alike on every cloud, with [`Claims`].
+//! A cloud's crate turns a plan into a [`ClusterPlan`], reads the facts that it needs through a [`FactCache`], and
+//! evaluates its rules on both with pure functions. Quotas and address ranges are counted alike on every cloud, with
+//! [`Demands`].
 
 mod change;
-mod claims;
+mod demands;
 mod facts;
 #[cfg(test)]
 mod tests;
@@ -17,9 +18,9 @@ use std::sync::{Arc, Mutex};
 use poolwright_forecast::some_of;
 use poolwright_model::{Arg, Diagnostic, Job, Json, PreflightRule, Severity, Type, Value, Version};
 
-pub use self::change::{ClusterPlan, Nodes, PoolChange, Rollout, Usage};
-pub use self::claims::{Claim, Claims, Quota, QuotaRules, Range, RangeRules};
-pub use self::facts::{FactReads, Facts, Source};
+pub use self::change::{ClusterPlan, NodeCounts, PoolChange, Rollout, Usage};
+pub use self::demands::{Demand, Demands, Quota, QuotaRules, Range, RangeRules};
+pub use self::facts::{FactCache, FactReads, Source};
 pub use self::violation::Violation;
 use crate::{PoolFormat, lock};
 

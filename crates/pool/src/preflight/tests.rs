@@ -12,7 +12,7 @@ use crate::tests::FORMAT;
 
 const SOURCE: Source = Source { what: "quota", right: "quota.read" };
 
-fn nodes(rollout: Rollout, before: Json, after: Json) -> Option<Nodes> {
+fn nodes(rollout: Rollout, before: Json, after: Json) -> Option<NodeCounts> {
     let before = Some(before).filter(Json::is_object);
     PoolChange { before, after, rollout, config: Value::Null, path: Path::default(), changed: Vec::new() }
         .nodes(&FORMAT, |_| 2)
@@ -51,7 +51,7 @@ fn job() -> Job {
 
 #[tokio::test(start_paused = true)]
 async fn a_fact_is_read_once_whatever_comes_of_it() {
-    let (facts, reads, reading) = (Facts::new(SOURCE), AtomicUsize::new(0), FactReads::start(&job()));
+    let (facts, reads, reading) = (FactCache::new(SOURCE), AtomicUsize::new(0), FactReads::start(&job()));
     let read = async |outcome: Result<u8, Error>| {
         reads.fetch_add(1, Ordering::Relaxed);
         tokio::time::sleep(Duration::from_secs(1)).await;
@@ -67,7 +67,7 @@ async fn a_fact_is_read_once_whatever_comes_of_it() {
 
 #[tokio::test(start_paused = true)]
 async fn a_cloud_that_never_answers_is_waited_for_once() {
-    let (facts, started) = (Facts::<u8>::new(SOURCE), tokio::time::Instant::now());
+    let (facts, started) = (FactCache::<u8>::new(SOURCE), tokio::time::Instant::now());
     for key in ["a", "b", "c"] {
         let reading = FactReads::start(&job());
         assert_eq!(facts.get(key, &reading, std::future::pending()).await, None);
@@ -79,6 +79,6 @@ async fn a_cloud_that_never_answers_is_waited_for_once() {
 #[tokio::test(start_paused = true)]
 async fn a_stop_ends_the_wait_and_blames_nobody() {
     let reading = FactReads::start(&Job::new(Stop::when(tokio::time::sleep(Duration::from_secs(1))), Duration::MAX));
-    assert_eq!(Facts::<u8>::new(SOURCE).get("a", &reading, std::future::pending()).await, None);
+    assert_eq!(FactCache::<u8>::new(SOURCE).get("a", &reading, std::future::pending()).await, None);
     assert_eq!(reading.gaps(), [""; 0]);
 }

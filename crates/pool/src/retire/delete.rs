@@ -9,7 +9,7 @@ use super::drain::{DrainEvidence, DrainOutcome, DrainRun};
 use crate::failure::{Failure, gone, replaced};
 use crate::operation::Operation;
 use crate::pool::named;
-use crate::{Budgets, Condition, DeleteAttempt, Pool};
+use crate::{BudgetHandling, Condition, DeleteAttempt, Pool};
 
 impl Operation<'_> {
     /// Deletes the pool. Each try reads the pool and its Nodes again, as a wait makes both stale.
@@ -58,7 +58,7 @@ impl Operation<'_> {
                 }
                 draining.iter().for_each(|draining| draining.warn_of_exemptions(job));
                 self.reporter.waiting_for(Some(format!("the cloud to delete pool {}", pool.name)));
-                let budgets = if may_ignore_budgets { Budgets::Ignore } else { budgets(pool, evidence) };
+                let budgets = if may_ignore_budgets { BudgetHandling::Ignore } else { budgets(pool, evidence) };
                 match self.cloud.delete(pool, budgets, job).await? {
                     DeleteAttempt::Deleted => return Ok(()),
                     DeleteAttempt::Changed => has_changed = true,
@@ -109,11 +109,11 @@ impl Operation<'_> {
 
 /// Ignores budgets only if the pool is sure to stay empty. A node that the cloud counts but Kubernetes does not show
 /// has not been checked.
-fn budgets(pool: &Pool, evidence: Option<DrainEvidence>) -> Budgets {
+fn budgets(pool: &Pool, evidence: Option<DrainEvidence>) -> BudgetHandling {
     let stays_empty = |seen: &DrainEvidence| !seen.has_movable_pods && !seen.may_get_pods;
     let is_empty =
         evidence.filter(stays_empty).zip(pool.size).is_some_and(|(seen, size)| seen.nodes >= size.total as usize);
-    if is_empty { Budgets::Ignore } else { Budgets::Honour }
+    if is_empty { BudgetHandling::Ignore } else { BudgetHandling::Honour }
 }
 
 /// The error for a pool that was being deleted, and is now there with no operation running.

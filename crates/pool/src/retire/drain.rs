@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use poolwright_cluster::{Error, NodeEdit, Watch};
 use poolwright_drain::{
-    Baselines, Decision, Drain, DrainStatus, EvictionOutcome, Exemption, Node, Policy, Removal, Scope, Text,
+    Baselines, Decision, Drain, DrainPolicy, DrainStatus, EvictionOutcome, Exemption, Node, Removal, Scope, Text,
 };
 use poolwright_model::{Diagnostic, Job};
 use tokio::task::JoinSet;
@@ -68,7 +68,7 @@ impl<'a> DrainRun<'a> {
         kubernetes: Arc<dyn Kubernetes>,
         watch: Watch,
         retirement: &'a Retirement<'a>,
-        policy: Policy,
+        policy: DrainPolicy,
     ) -> Self {
         let outage_limit = policy.timeout.max(OUTAGE_LIMIT);
         let drain = Drain::new(policy, &operation.owed(), Instant::now().into_std());

@@ -9,7 +9,7 @@ mod recheck;
 use std::time::Duration;
 
 use poolwright_cluster::{Error, NodeEdit};
-use poolwright_drain::Policy;
+use poolwright_drain::DrainPolicy;
 use poolwright_model::{Diagnostic, Job, Stop};
 
 use self::drain::{DrainOutcome, DrainRun};
@@ -39,7 +39,7 @@ pub(crate) struct Retirement<'a> {
     /// The pools that are to take its pods. If any are given, it is deleted only while one of them exists.
     pub onto: Vec<PoolWithBounds<'a>>,
     /// `None` leaves the drain to the cloud.
-    pub policy: Option<Policy>,
+    pub policy: Option<DrainPolicy>,
     /// Whether the forecast is made again on the real nodes before a pod moves.
     pub rechecks: bool,
     /// Whether to mark the pool as being deleted, so that a later apply can undo what a kill leaves. A rotation has its

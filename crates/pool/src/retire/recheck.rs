@@ -1,6 +1,6 @@
 //! The forecast, made again once the nodes that are to take the pods are really there.
 
-use poolwright_drain::{Policy, Stranded};
+use poolwright_drain::{DrainPolicy, Stranded};
 use poolwright_forecast::{ClusterChange, DrainMode, Fate, forecast};
 use poolwright_model::Job;
 
@@ -16,7 +16,7 @@ impl Operation<'_> {
         &self,
         kubernetes: &dyn Kubernetes,
         retirement: &Retirement<'_>,
-        policy: &mut Policy,
+        policy: &mut DrainPolicy,
         job: &Job,
     ) -> Result<(), Failure> {
         let name = &retirement.retired.pool.name;

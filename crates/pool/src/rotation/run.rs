@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use poolwright_drain::Policy;
+use poolwright_drain::DrainPolicy;
 use poolwright_model::{Diagnostic, Job, Json, Stop};
 use tokio::time::{sleep, timeout};
 
@@ -68,7 +68,7 @@ impl Rotation<'_> {
             RotationStep::Create(name) => Ok(self.create(name, self.successor(job).await?, job).await?),
             RotationStep::Retire { pool, onto, soak } => {
                 let rechecks = settings.forecasts && !settings.deletes_first;
-                let policy = Policy { soak: *soak, lacks_record: self.lacks_record, ..settings.rotation_policy() };
+                let policy = DrainPolicy { soak: *soak, lacks_record: self.lacks_record, ..settings.rotation_policy() };
                 self.lacks_record = false;
                 self.retire(pool, onto, policy, rechecks, is_planned, job).await
             }
@@ -101,7 +101,7 @@ impl Rotation<'_> {
         &mut self,
         name: &str,
         onto: &str,
-        policy: Policy,
+        policy: DrainPolicy,
         rechecks: bool,
         is_planned: bool,
         job: &Job,
@@ -249,7 +249,7 @@ impl Rotation<'_> {
         let Operation { reporter, settings, name, .. } = self.operation;
         reporter.step(Activity::Rollback, 1, 1, &format!("move the pods back to {old}, and delete {temporary}"));
         let timeout = settings.drain_timeout.max(MIN_ROLLBACK_DRAIN_TIMEOUT);
-        let policy = Policy { force: false, timeout, ..settings.rotation_policy() };
+        let policy = DrainPolicy { force: false, timeout, ..settings.rotation_policy() };
         match self.retire(temporary, old, policy, false, false, job).await {
             Ok(()) => {
                 reporter.info("RolledBack", format!("The rotation of pool {name} is rolled back"));

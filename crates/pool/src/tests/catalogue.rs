@@ -15,8 +15,8 @@ use serde_json::json;
 
 use super::FORMAT;
 use crate::{
-    AdjustError, Adjustment, Budgets, Cloud, DeleteAttempt, Freshness, Kubernetes, MachineSize, Pool, PoolFormat,
-    PoolManager, PoolResource,
+    AdjustError, Adjustment, BudgetHandling, Cloud, DeleteAttempt, Freshness, Kubernetes, MachineSize, Pool,
+    PoolFormat, PoolManager, PoolResource,
 };
 
 static SPEC: Spec = Spec::new(
@@ -80,7 +80,7 @@ impl Cloud for Fake {
         unreachable!("a plan only reads")
     }
 
-    async fn delete(&self, _: &Pool, _: Budgets, _: &Job) -> Result<DeleteAttempt, Diagnostic> {
+    async fn delete(&self, _: &Pool, _: BudgetHandling, _: &Job) -> Result<DeleteAttempt, Diagnostic> {
         unreachable!("a plan only reads")
     }
 

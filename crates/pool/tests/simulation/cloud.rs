@@ -8,8 +8,8 @@ use async_trait::async_trait;
 use poolwright_cloud::pause;
 use poolwright_model::{Diagnostic, Job, Json, document};
 use poolwright_pool::{
-    AdjustError, Adjustment, Arguments, Bounds, BudgetAwareDelete, Budgets, Cloud, Condition, DeleteAttempt, Freshness,
-    Kubernetes, Limits, Pool, PoolFormat, Size,
+    AdjustError, Adjustment, Arguments, Bounds, BudgetAwareDelete, BudgetHandling, Cloud, Condition, DeleteAttempt,
+    Freshness, Kubernetes, Limits, Pool, PoolFormat, Size,
 };
 use serde_json::json;
 use tokio::time::Instant;
@@ -62,7 +62,7 @@ const fn format(budget_aware_delete: BudgetAwareDelete) -> PoolFormat {
         set_bounds: |pool, bounds| document::set(pool, "ceiling", bounds.map(|bounds| bounds.max)),
         set_mark: |pool, key, value| document::set(pool, &format!("notes.{key}"), value),
         describe: |_| Default::default(),
-        foresee: |_, _| Default::default(),
+        describe_planned: |_, _| Default::default(),
         is_unaffected_by: |_, _| false,
         rotation_notes: |_, _| Vec::new(),
     }
@@ -295,7 +295,7 @@ impl Cloud for Client {
         self.finish(&pool.name, job).await.map_err(failed)
     }
 
-    async fn delete(&self, pool: &Pool, budgets: Budgets, job: &Job) -> Result<DeleteAttempt, Diagnostic> {
+    async fn delete(&self, pool: &Pool, budgets: BudgetHandling, job: &Job) -> Result<DeleteAttempt, Diagnostic> {
         self.wait(Duration::from_millis(100), job).await?;
         let busy = DeleteAttempt::Busy { why: "busy".into(), retry_after: None };
         let attempt = self.world.change(|world| {
@@ -310,7 +310,7 @@ impl Cloud for Client {
             };
             world.check_delete(&live, budgets);
             let can_honour = world.format.budget_aware_delete != BudgetAwareDelete::Unavailable;
-            world.pool(&pool.name).unwrap().honours_budgets = budgets == Budgets::Honour && can_honour;
+            world.pool(&pool.name).unwrap().honours_budgets = budgets == BudgetHandling::Honour && can_honour;
             world.begin(&pool.name, Condition::Deleting, matches!(fault, Some(Fault::FailedOperation)));
             Ok(if let Some(Fault::Lost { .. }) = fault {
                 DeleteAttempt::Fault(refusal("no reply"))

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use poolwright_drain::PodState;
 use poolwright_model::Json;
-use poolwright_pool::{Budgets, Condition};
+use poolwright_pool::{BudgetHandling, Condition};
 use tokio::time::Instant;
 
 use crate::cloud::CloudPool;
@@ -165,11 +165,11 @@ impl World {
         }
     }
 
-    pub(crate) fn check_delete(&mut self, pool: &CloudPool, budgets: Budgets) {
+    pub(crate) fn check_delete(&mut self, pool: &CloudPool, budgets: BudgetHandling) {
         self.settle_debts();
         let (name, allowances) = (&pool.name, self.referee.allowances.clone());
         // Budgets are switched off only for a pool that is empty.
-        if budgets == Budgets::Ignore && !self.pods_on(name).all(SimPod::is_terminating) {
+        if budgets == BudgetHandling::Ignore && !self.pods_on(name).all(SimPod::is_terminating) {
             self.violate(format!("{name} is deleted with budgets off and pods on it"));
         }
         // A cloud that honours no budget is given pods only if they came back, or could not be seen, or were forced.

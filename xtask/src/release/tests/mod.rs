@@ -12,7 +12,7 @@ use tempfile::TempDir;
 use self::registry::Registry;
 use super::dist::Contents;
 use super::mirror::Provider;
-use super::{SigningKey, join};
+use super::{SigningKey, index, join};
 use crate::process::{build, capture, copy_files, repository};
 use crate::tools::{self, Need};
 
@@ -28,9 +28,12 @@ impl Keyring {
         let keyring = Self(tempfile::tempdir().unwrap());
         // A user's own settings must not change the form of the signature.
         fs::write(keyring.0.path().join("gpg.conf"), "armor\n").unwrap();
-        let key = keyring.key();
-        capture(key.gpg().args(["--passphrase", "", "--quick-generate-key", key.id, "rsa2048", "sign"])).unwrap();
+        keyring.generate(keyring.key().id);
         keyring
+    }
+
+    fn generate(&self, id: &str) {
+        capture(self.key().gpg().args(["--passphrase", "", "--quick-generate-key", id, "rsa2048", "sign"])).unwrap();
     }
 
     fn key(&self) -> SigningKey<'_> {
@@ -75,7 +78,8 @@ fn each_provider_gets_one_signed_sums_file_for_all_platforms() {
         assert!(!fs::read(&signature).unwrap().starts_with(b"-----BEGIN"));
         capture(keyring.key().gpg().arg("--verify").args([&signature, file])).is_ok()
     };
-    assert_eq!(checked(&out, "SHA256SUMS"), PLATFORMS.map(|it| format!("poolwright_1.2.3_{it}.tar.gz")));
+    let archives = PLATFORMS.map(|platform| format!("poolwright_1.2.3_{platform}.tar.gz"));
+    assert_eq!(checked(&out, "SHA256SUMS"), [&archives[..], &["poolwright_1.2.3_mirror.tar".into()]].concat());
     assert!(is_signed(&out.join("SHA256SUMS")));
     for (source, prefix) in [(AKS, "terraform-provider-aks_1.2.3"), (KUBE, "terraform-provider-kube_1.2.3")] {
         let (folder, sums) = (out.join("mirror").join(source), format!("{prefix}_SHA256SUMS"));
@@ -104,8 +108,26 @@ fn without_a_key_nothing_is_signed() {
 }
 
 #[test]
+fn a_mirror_that_gains_a_release_lists_both_versions() {
+    let root = tempfile::tempdir().unwrap();
+    for version in ["1.2.3", "1.3.0"] {
+        let out = root.path().join(version);
+        join(&out, &[&placeholder_build(root.path(), &[AKS], version, "linux_amd64")], None).unwrap();
+        let packed = out.join(format!("poolwright_{version}_mirror.tar"));
+        capture(Command::new("tar").current_dir(root.path()).arg("-xf").arg(packed)).unwrap();
+    }
+    let mirror = root.path().join("mirror");
+    assert_eq!(index(&mirror).unwrap(), format!("{AKS}: 1.2.3, 1.3.0"));
+    let listed = fs::read_to_string(mirror.join(AKS).join("index.json")).unwrap();
+    assert_eq!(listed, r#"{"versions":{"1.2.3":{},"1.3.0":{}}}"#);
+    assert!(index(root.path()).unwrap_err().to_string().contains("holds no provider"));
+}
+
+#[test]
 fn builds_that_are_no_release_are_refused_and_nothing_is_written() {
-    let (root, no_keys) = (tempfile::tempdir().unwrap(), Keyring(tempfile::tempdir().unwrap()));
+    let (root, keyring) = (tempfile::tempdir().unwrap(), Keyring::new());
+    keyring.generate("other@example.com");
+    let [missing, ambiguous] = ["nobody", "example.com"].map(|id| SigningKey { id, ..keyring.key() });
     let root = root.path();
     let good = placeholder_build(root, &[AKS, KUBE], "1.2.3", "linux_amd64");
     let older = placeholder_build(root, &[AKS, KUBE], "1.2.2", "linux_arm64");
@@ -115,7 +137,11 @@ fn builds_that_are_no_release_are_refused_and_nothing_is_written() {
     let bad_archive = placeholder_build(root, &[AKS, KUBE], "1.2.3", "darwin_amd64");
     fs::write(bad_archive.join("poolwright_1.2.3_darwin_amd64.tar.gz"), "").unwrap();
 
+    let mixed = placeholder_build(root, &[AKS, KUBE], "1.2.3", "linux_386");
+    fs::copy(older.join("SHA256SUMS"), mixed.join("SHA256SUMS")).unwrap();
+
     let out = root.join("releases/new");
+    fs::create_dir(root.join("releases")).unwrap();
     let refusal = |builds: &[&Path], key| format!("{:#}", join(&out, builds, key).unwrap_err());
     for (message, expected) in [
         (refusal(&[], None), "name the builds"),
@@ -125,7 +151,9 @@ fn builds_that_are_no_release_are_refused_and_nothing_is_written() {
         (refusal(&[&good, &good], None), "a second build for linux_amd64"),
         (refusal(&[&good, &bad_zip], None), "darwin_arm64.zip does not have its listed SHA-256"),
         (refusal(&[&good, &bad_archive], None), "darwin_amd64.tar.gz does not have its listed SHA-256"),
-        (refusal(&[&good], Some(&no_keys.key())), "cannot sign with the key"),
+        (refusal(&[&good, &mixed], None), "lists no poolwright_1.2.3_linux_386.tar.gz"),
+        (refusal(&[&good], Some(&missing)), "gpg has no secret key"),
+        (refusal(&[&good], Some(&ambiguous)), "matches 2 secret keys"),
         (join(&good, &[&good], None).unwrap_err().to_string(), "exists already"),
     ] {
         assert!(message.contains(expected), "{message}");

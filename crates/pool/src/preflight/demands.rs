@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use poolwright_forecast::some_of;
 use poolwright_model::{Json, PreflightRule};
 
-use super::change::{Nodes, PoolChange, Rollout, Usage, ceiling};
+use super::change::{NodeCounts, PoolChange, Rollout, Usage, ceiling};
 use super::violation::Violation;
 use crate::{Condition, PoolFormat};
 
@@ -53,22 +53,22 @@ pub struct RangeRules {
     pub warns_at_ceiling: bool,
 }
 
-/// One change's claim on one quota or range.
+/// One change's demand on one quota or range.
 #[derive(Clone, Debug)]
-pub struct Claim {
+pub struct Demand {
     /// The change's position in its [`super::ClusterPlan`].
     change: usize,
     pool: Option<String>,
-    nodes: Nodes,
-    /// What one node takes before the change, and after it. [`Claims::file`] fills it in.
+    nodes: NodeCounts,
+    /// What one node takes before the change, and after it. [`Demands::file`] fills it in.
     each: [u64; 2],
     /// Why the cloud may count less, as a sentence.
     doubt: Option<&'static str>,
 }
 
-impl Claim {
+impl Demand {
     /// `position` is the change's index in [`super::ClusterPlan::changes`].
-    pub fn new(position: usize, change: &PoolChange, format: &PoolFormat, nodes: Nodes) -> Self {
+    pub fn new(position: usize, change: &PoolChange, format: &PoolFormat, nodes: NodeCounts) -> Self {
         let pool = (format.name)(&change.after).map(|name| name.escape_debug().to_string());
         Self { change: position, pool, nodes, each: [0; 2], doubt: None }
     }
@@ -83,10 +83,10 @@ impl Claim {
     }
 }
 
-/// All that is claimed of one quota or range.
+/// All that is demanded of one quota or range.
 #[derive(Debug, Default)]
-pub struct Claims {
-    changes: Vec<Claim>,
+pub struct Demands {
+    changes: Vec<Demand>,
     /// What the pools that do not change take now, and at their ceilings.
     others: [u64; 2],
 }
@@ -95,15 +95,15 @@ fn sum(amounts: impl Iterator<Item = u64>) -> u64 {
     amounts.fold(0, u64::saturating_add)
 }
 
-impl Claims {
-    /// Files a change's claims under each key that its nodes use before or after it, given what one node takes of each.
-    pub fn file<K: Ord + Clone>(all: &mut BTreeMap<K, Self>, claim: &Claim, [old, new]: [&[(K, u64)]; 2]) {
+impl Demands {
+    /// Adds a change's demand under each key that its nodes use before or after it, given what one node takes of each.
+    pub fn file<K: Ord + Clone>(all: &mut BTreeMap<K, Self>, demand: &Demand, [old, new]: [&[(K, u64)]; 2]) {
         let mut keys = Vec::from_iter(old.iter().chain(new).map(|(key, _)| key));
         keys.sort();
         keys.dedup();
         for key in keys {
             let each = [old, new].map(|costs| sum(costs.iter().filter(|(of, _)| of == key).map(|(_, cost)| *cost)));
-            all.entry(key.clone()).or_default().changes.push(Claim { each, ..claim.clone() });
+            all.entry(key.clone()).or_default().changes.push(Demand { each, ..demand.clone() });
         }
     }
 
@@ -122,7 +122,7 @@ impl Claims {
 
     /// Makes every finding about this quota or range a warning, for this reason.
     pub fn doubt(&mut self, why: &'static str) {
-        self.changes.iter_mut().for_each(|claim| claim.doubt = claim.doubt.or(Some(why)));
+        self.changes.iter_mut().for_each(|demand| demand.doubt = demand.doubt.or(Some(why)));
     }
 
     /// Whether any change takes more than before.
@@ -131,7 +131,7 @@ impl Claims {
     }
 
     fn usages(&self) -> impl Iterator<Item = Usage> {
-        self.changes.iter().map(Claim::usage)
+        self.changes.iter().map(Demand::usage)
     }
 
     /// The least that the changes add, in whatever order they are made.
@@ -158,25 +158,25 @@ impl Claims {
 
     /// Builds a violation, and attributes it to the change that takes the most.
     fn found(&self, rule: &'static PreflightRule, mut particulars: String) -> Option<Violation> {
-        let growing = || self.changes.iter().filter(|claim| claim.usage().grows());
+        let growing = || self.changes.iter().filter(|demand| demand.usage().grows());
         let weight = |Usage { before, peak, at_most, .. }| (peak.saturating_sub(before), at_most[1]);
-        let largest = growing().max_by_key(|claim| weight(claim.usage()))?;
+        let largest = growing().max_by_key(|demand| weight(demand.usage()))?;
         if largest.nodes.rollout == Rollout::Rotate && self.added() > 0 {
             particulars += " A rotation with `strategy = \"delete_first\"` needs no temporary pool, but has an outage.";
         }
-        Some(Violation { change: largest.change, rule, particulars, doubt: growing().find_map(|claim| claim.doubt) })
+        Some(Violation { change: largest.change, rule, particulars, doubt: growing().find_map(|demand| demand.doubt) })
     }
 
     fn purpose(&self) -> String {
-        let adding = self.changes.iter().filter(|claim| claim.usage().peak > claim.usage().before);
-        let describe = |claim: &Claim| match claim.pool.as_ref().filter(|_| self.changes.len() > 1) {
-            Some(pool) => format!("{} in {pool}", claim.nodes.describe(claim.each)),
-            None => claim.nodes.describe(claim.each),
+        let adding = self.changes.iter().filter(|demand| demand.usage().peak > demand.usage().before);
+        let describe = |demand: &Demand| match demand.pool.as_ref().filter(|_| self.changes.len() > 1) {
+            Some(pool) => format!("{} in {pool}", demand.nodes.describe(demand.each)),
+            None => demand.nodes.describe(demand.each),
         };
         some_of(adding.map(describe), 3)
     }
 
-    /// The most serious of `rules` that the claims break, if any.
+    /// The most serious of `rules` that the demands break, if any.
     pub fn against_quota(&self, quota: &Quota, rules: &QuotaRules) -> Option<Violation> {
         let (Quota { name, unit, limit, used }, need) = (quota, self.added());
         let free = used.map(|used| limit.saturating_sub(used));
@@ -195,7 +195,7 @@ impl Claims {
         self.found(rules.ceiling, particulars).filter(|_| is_short).map(|found| Violation { doubt: None, ..found })
     }
 
-    /// The most serious of `rules` that the claims break, if any.
+    /// The most serious of `rules` that the demands break, if any.
     pub fn against_range(&self, range: &Range, rules: &RangeRules) -> Option<Violation> {
         let (Range { name, unit, size, free }, need, total) = (range, self.added(), self.total());
         if need > 0 && total > *size {

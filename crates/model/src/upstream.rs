@@ -3,7 +3,7 @@
 use crate::{Spec, Table};
 
 /// How one provider of ours takes the place of upstream's.
-pub struct StandIn {
+pub struct UpstreamReplacement {
     /// The providers that it can replace.
     pub upstreams: &'static [Upstream],
     /// The provider block that stands in for theirs.
