@@ -7,7 +7,7 @@ use anyhow::Result;
 use poolwright_hcl::ModuleTree;
 
 use super::plans::CheckOptions;
-use super::policy::PolicyFile;
+use super::policy::Policy;
 use super::resource::{PlannedResource, module_calls};
 
 const TERRAGRUNT_FILE: &str = "terragrunt.hcl";
@@ -68,9 +68,9 @@ impl<'a> FolderSearch<'a> {
 
     /// The configuration's own policy, or else the working folder's.
     pub(crate) fn policy_file(&self) -> Option<PathBuf> {
-        let may_have_one = self.folders.iter().any(|dir| PolicyFile::file_in(outside_the_cache(dir)).is_some());
-        let own = may_have_one.then(|| self.planned_folder().dir()).flatten().and_then(PolicyFile::file_in);
-        own.or_else(|| PolicyFile::file_in(Path::new(".")))
+        let may_have_one = self.folders.iter().any(|dir| Policy::file_in(outside_the_cache(dir)).is_some());
+        let own = may_have_one.then(|| self.planned_folder().dir()).flatten().and_then(Policy::file_in);
+        own.or_else(|| Policy::file_in(Path::new(".")))
     }
 
     pub(crate) fn planned_folder(&self) -> &PlannedFolder {

@@ -10,7 +10,7 @@ use poolwright_forecast::Snapshot;
 use poolwright_model::{Value, suggest};
 
 use super::clusters::{PlannedCluster, authority};
-use super::policy::PolicyFile;
+use super::policy::Policy;
 use super::resource::PlannedResource;
 
 pub(crate) struct Contexts<'p> {
@@ -18,7 +18,7 @@ pub(crate) struct Contexts<'p> {
     /// `--context`, which is used for every cluster.
     chosen: Option<String>,
     /// One for each plan.
-    policies: &'p [PolicyFile],
+    policies: &'p [Policy],
 }
 
 pub(crate) struct KubeContext {
@@ -60,7 +60,7 @@ impl<'p> Contexts<'p> {
     pub(crate) fn open(
         files: &[PathBuf],
         chosen: Option<String>,
-        policies: &'p [PolicyFile],
+        policies: &'p [Policy],
         resources: &[Vec<PlannedResource>],
     ) -> Result<Self> {
         const UNUSABLE: &str = "--kubeconfig cannot be used";

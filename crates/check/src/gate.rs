@@ -13,7 +13,7 @@ use poolwright_model::{Severity, Waivers};
 use super::cluster_forecast::{ClusterForecast, Concern, ForecastStatus, finding_of};
 use super::codes::FORECAST_CODES;
 use super::pattern::{Pattern, no_such_rule};
-use super::policy::{PolicyFile, Waiver};
+use super::policy::{Policy, Waiver};
 use super::report::{Allowed, Assessment, Checked, Origin, Report};
 use super::resource_types::ResourceTypes;
 
@@ -36,7 +36,7 @@ pub struct Gate<'a> {
     options: &'a GateOptions,
     fail_on: Vec<Pattern>,
     /// One for each plan.
-    pub(crate) policies: Vec<PolicyFile>,
+    pub(crate) policies: Vec<Policy>,
     today: Date,
 }
 
@@ -50,12 +50,12 @@ fn is_of_a_forecast(pattern: &Pattern) -> bool {
 impl<'a> Gate<'a> {
     /// The gate of [`forecast_nodes`](crate::forecast_nodes). Its default policy is the working folder's.
     pub fn without_plans(options: &'a GateOptions, types: &ResourceTypes) -> Result<Self> {
-        let policy = PolicyFile::load(options.policy.clone().or_else(|| PolicyFile::file_in(Path::new("."))), types)?;
+        let policy = Policy::load(options.policy.clone().or_else(|| Policy::file_in(Path::new("."))), types)?;
         Self::new(options, types, vec![policy])
     }
 
     /// `policies` has one for each plan, or just one where there is no plan.
-    pub(crate) fn new(options: &'a GateOptions, types: &ResourceTypes, policies: Vec<PolicyFile>) -> Result<Self> {
+    pub(crate) fn new(options: &'a GateOptions, types: &ResourceTypes, policies: Vec<Policy>) -> Result<Self> {
         let rules = LazyCell::new(|| types.rules());
         for code in options.waivers.codes().filter(|code| rules.iter().all(|rule| rule.code != *code)) {
             (options.warn)(&format!("{}: {}", Waivers::VARIABLE, no_such_rule(code, &rules)));

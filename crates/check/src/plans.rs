@@ -10,7 +10,7 @@ use super::codes::INCOMPLETE;
 use super::configuration::FolderSearch;
 use super::contexts::Contexts;
 use super::gate::{Gate, GateOptions};
-use super::policy::PolicyFile;
+use super::policy::Policy;
 use super::report::{Assessment, Checked, Report};
 use super::resource::{self, PlannedAction};
 use super::resource_types::ResourceTypes;
@@ -55,7 +55,7 @@ pub fn check_plans<T>(
     let searches = paths.iter().zip(&resources).map(|(path, it)| FolderSearch::new(path, options, it));
     let searches: Vec<_> = searches.collect::<Result<_>>()?;
     let policies =
-        searches.iter().map(|it| PolicyFile::load(options.gate.policy.clone().or_else(|| it.policy_file()), types));
+        searches.iter().map(|it| Policy::load(options.gate.policy.clone().or_else(|| it.policy_file()), types));
     let gate = Gate::new(&options.gate, types, policies.collect::<Result<_>>()?)?;
     let open = |files| Contexts::open(files, options.context.clone(), &gate.policies, &resources);
     let contexts = options.kubeconfig.as_deref().map(open).transpose()?;

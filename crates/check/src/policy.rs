@@ -19,7 +19,7 @@ const FILE_NAME: &str = "poolwright.toml";
 const KEYS: [&str; 9] = ["fail_on", "allow", "context", "code", "address", "workload", "reason", "until", "name"];
 
 #[derive(Default)]
-pub(crate) struct PolicyFile {
+pub(crate) struct Policy {
     pub file: Option<String>,
     pub fail_on: Vec<Pattern>,
     pub waivers: Vec<Waiver>,
@@ -77,7 +77,7 @@ impl Waiver {
     }
 }
 
-impl PolicyFile {
+impl Policy {
     /// A dangling symlink counts as a file, so that reading it fails. Skipping it would silently disable the policy.
     pub(crate) fn file_in(dir: &Path) -> Option<PathBuf> {
         let path = if dir == "." { PathBuf::from(FILE_NAME) } else { dir.join(FILE_NAME) };
@@ -105,14 +105,14 @@ struct Reader {
 }
 
 impl Reader {
-    fn policy(&self) -> Result<PolicyFile> {
+    fn policy(&self) -> Result<Policy> {
         let PolicyFile { fail_on, allow, context } =
             toml::from_str(&self.text).map_err(|error| self.explain(&error))?;
         let context_of = |written: Spanned<ContextEntry>| {
             let (location, ContextEntry { address, name }) = (self.location(written.span()), written.into_inner());
             NamedContext { location, address: Pattern(address), name }
         };
-        Ok(PolicyFile {
+        Ok(Policy {
             file: Some(self.name.clone()),
             fail_on: fail_on.iter().map(|code| self.codes(code)).collect::<Result<_>>()?,
             waivers: allow.into_iter().map(|waiver| self.waiver(waiver)).collect::<Result<_>>()?,

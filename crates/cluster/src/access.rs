@@ -164,7 +164,7 @@ impl Access {
         let given = |name: &Option<String>| name.clone().filter(|name| !name.is_empty());
         let context = match given(&self.context).or(given(&file.current_context)) {
             Some(name) => find("context", &name, file.contexts.into_iter().map(|entry| (entry.name, entry.context)))?,
-            None => config::KubeconfigContext::default(),
+            None => config::Context::default(),
         };
         let cluster_name = given(&self.context_cluster).or(given(&Some(context.cluster)));
         let cluster = match &cluster_name {

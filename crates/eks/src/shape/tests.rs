@@ -117,7 +117,7 @@ fn room_to_grow_is_no_promise_of_an_autoscaler() {
         let pool = describe(&json!({"scalingConfig": {"minSize": min, "maxSize": 3}}));
         pool.max_nodes.map(|max| (max, pool.autoscaler))
     };
-    assert_eq!(growth(1), Some((3, Autoscaler::Workload)));
+    assert_eq!(growth(1), Some((3, AutoscalerKind::Workload)));
     assert_eq!(growth(3), None);
 }
 
