@@ -43,7 +43,7 @@ pub enum ProviderSet {
     Ours,
     /// The official providers at [`Upstream::version`].
     Upstream,
-    /// The official providers at [`Upstream::old_version`], for scenarios that were written against those releases.
+    /// The official providers at `Upstream::old_version`, for scenarios that were written against those releases.
     OldUpstream,
 }
 

@@ -7,7 +7,7 @@ use super::change::PoolChange;
 /// A broken rule, and the position of the change that breaks it.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Violation {
-    /// An index into [`ClusterPlan::changes`].
+    /// An index into `ClusterPlan::changes`.
     pub change: usize,
     /// The rule that is broken.
     pub rule: &'static PreflightRule,
