@@ -56,7 +56,7 @@ fn every_path_is_a_field_of_the_same_type() {
                 faults.push(format!("{}: there is no {path}", row.argument));
                 continue;
             };
-            let expected = match (row.arg.ty, row.arg.codec) {
+            let expected = match (row.arg.ty, row.arg.api.codec) {
                 (_, Codec::Custom { .. }) => field["type"].as_str(),
                 (ty, _) if ty.table().is_some() => None,
                 (Type::Bool, _) => Some("boolean"),
@@ -65,12 +65,12 @@ fn every_path_is_a_field_of_the_same_type() {
                 _ => Some("string"),
             };
             let is_array = row.arg.ty.is_repeated() || matches!(row.arg.ty, Type::List(_) | Type::Set(_));
-            let is_reshaped = matches!(row.arg.codec, Codec::Custom { .. });
+            let is_reshaped = matches!(row.arg.api.codec, Codec::Custom { .. });
             if field["type"].as_str() != expected || (!is_reshaped && is_array != (whole["type"] == "array")) {
                 faults.push(format!("{}: {path} is of type {}", row.argument, whole["type"]));
             }
             if let (Some(Limit::OneOf(ours)), Some(theirs), Codec::Plain) =
-                (row.arg.requirement.map(|must| must.limit), field["enum"].as_array(), row.arg.codec)
+                (row.arg.requirement.map(|must| must.limit), field["enum"].as_array(), row.arg.api.codec)
                 && let Some(value) = ours.iter().find(|value| !theirs.contains(&(**value).into()))
             {
                 faults.push(format!("{}: {path} has no value {value}", row.argument));
@@ -88,7 +88,7 @@ fn every_tag_is_a_field_of_the_update_request() {
     for (spec, request) in [(&CLUSTER, "ClusterUpdate"), (&POOL, "UpdateNodePoolRequest")] {
         let is_pools = |argument: &str| ["node_pool.", "node_config."].iter().any(|block| argument.starts_with(block));
         for row in rows(spec.args).iter().filter(|row| request != "ClusterUpdate" || !is_pools(&row.argument)) {
-            let Some(tag) = row.arg.via.filter(|tag| !tag.starts_with(':')) else { continue };
+            let Some(tag) = row.arg.api.via.filter(|tag| !tag.starts_with(':')) else { continue };
             assert!(discovery.field(request, tag).is_some(), "{}: {request} has no {tag}", row.argument);
             assert!(!matches!(row.arg.kind, Kind::Output), "{} is never sent", row.argument);
         }
