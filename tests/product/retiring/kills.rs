@@ -6,7 +6,7 @@ use poolwright_testkit::sandbox::{CLIENT_SECRET, Effect, Fault};
 use poolwright_testkit::{Action, Context, Result, Trial, ensure, test};
 use serde_json::{Value, json};
 
-use super::test_env::{AKS, TestEnv, expect_error, expect_warning};
+use super::test_env::{AKS, GKE, TestEnv, expect_error, expect_warning};
 use super::{Case, cases};
 
 pub(super) const GROUPS: &[(&str, &[Case])] = &[
@@ -15,10 +15,11 @@ pub(super) const GROUPS: &[(&str, &[Case])] = &[
     ("without_quota", cases![without_quota, no_log_shows_a_secret]),
 ];
 
-pub(super) fn tests() -> [Trial; 2] {
+pub(super) fn tests() -> [Trial; 3] {
     [
         test("retiring::aks::default_pool_killed_after_each_write", default_pool_killed_after_each_write),
         test("retiring::aks::default_pool_renamed_and_taken_back", default_pool_renamed_and_taken_back),
+        test("retiring::gke::killed_and_resumed_without_a_refresh", killed_and_resumed_without_a_refresh),
     ]
 }
 
@@ -67,6 +68,18 @@ pub(super) fn killed_and_then_reverted_or_destroyed(env: &TestEnv) -> Result<()>
     ensure!(env.kill_after_write(2)?);
     env.set(json!({"pools": []}))?;
     env.apply()?.ok()?;
+    env.expect_finished()
+}
+
+/// The state knows nothing of the killed rotation, and the pool already has its planned values.
+fn killed_and_resumed_without_a_refresh() -> Result<()> {
+    let pool = "resource \"google_container_node_pool\" \"this\" {\n";
+    let config = GKE.config.replace(pool, &format!("{pool}  ignore_node_count_changes = true\n"));
+    ensure!(config != GKE.config);
+    let env = TestEnv::start(&GKE, false, &config)?;
+    env.change_to_rotate()?;
+    ensure!(env.kill_after_write(4)?);
+    env.workspace.run(&["apply", "-auto-approve", "-json", "-refresh=false"])?.ok()?;
     env.expect_finished()
 }
 

@@ -9,7 +9,7 @@ use futures_util::FutureExt;
 use poolwright_cloud::{Error, Request, WriteAttempt};
 use poolwright_cluster::{Access, Cluster};
 use poolwright_forecast::AutoProvisioning;
-use poolwright_model::{Action, Diagnostic, Job, Json, Plan, Update, UpdateRequest, Value, Version, document};
+use poolwright_model::{Action, Diagnostic, Job, Json, Plan, UpdateRequest, Value, Version, document};
 use poolwright_pool::{
     AdjustError, Adjustment, BudgetHandling, Cloud, Condition, DeleteAttempt, Freshness, Kubernetes, MachineSize, Pool,
     PoolEdit, PoolFormat, PoolResource, PoolUpdate,
@@ -66,8 +66,7 @@ impl<'a> ClusterPools<'a> {
         let may_rotate = reads_sizes || {
             let pools = Self { reads_sizes, ..*self }.pools(Freshness::Fresh, job).await?;
             let pool = FORMAT.view(&Vec::from_iter(pools.into_iter().map(|pool| pool.document)), name);
-            let is_unfinished = edit.prior.get("rotation_status").text().is_some();
-            is_unfinished || pool.is_some_and(|pool| patch(pool).update() >= Some(Update::Rotate))
+            pool.is_some_and(|pool| FORMAT.needs_rotation(pool, &patch))
         };
         let pool = self.cluster.pool(name);
         let in_place =
