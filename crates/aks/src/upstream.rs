@@ -21,6 +21,11 @@ pub static REPLACEMENT: UpstreamReplacement = UpstreamReplacement {
                       `node_labels`.",
         },
         Caution {
+            applies: |it| is_pool(it) && it.text_in("upgrade_settings", "drain_timeout_in_minutes") == Some("0"),
+            message: "Upstream REPLACES a pool whose `drain_timeout_in_minutes` was lowered to 0. Set it to 30, the \
+                      value that AKS then has.",
+        },
+        Caution {
             applies: |resource| is_pool(resource) && !may_be_spot(resource) && !resource.has("upgrade_settings"),
             message: "Upstream shows a diff on every plan for the surge that AKS fills in. \
                       Add `upgrade_settings { max_surge = \"10%\" }`.",

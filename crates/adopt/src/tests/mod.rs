@@ -153,6 +153,18 @@ resource "azurerm_kubernetes_cluster_node_pool" "p" {
 }
 
 #[test]
+fn undoing_warns_of_a_drain_timeout_of_zero() {
+    for (minutes, is_warned) in [(0, true), (30, false)] {
+        let settings = format!("upgrade_settings {{ drain_timeout_in_minutes = {minutes} }}");
+        let pool = format!("resource \"azurerm_kubernetes_cluster_node_pool\" \"p\" {{\n  {settings}\n}}\n");
+        let folder = Folder::with(&[("main.tf", pool)]);
+        folder.run(&[]);
+        let report = folder.run(&["--undo"]);
+        assert_eq!(report.contains("REPLACES a pool whose `drain_timeout_in_minutes`"), is_warned, "{report}");
+    }
+}
+
+#[test]
 fn it_follows_the_configuration_as_it_changes() {
     let folder = Folder::with(&[("main.tf", AZURE)]);
     folder.run(&[]);
