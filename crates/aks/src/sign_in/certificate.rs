@@ -11,6 +11,7 @@ use uuid::Uuid;
 
 use super::attempt::failure;
 use super::library::Application;
+use super::unreadable;
 use crate::settings::Settings;
 
 const VALID_SECONDS: i64 = 600;
@@ -58,5 +59,5 @@ fn bundle(settings: &Settings) -> Result<Vec<u8>, Error> {
         return BASE64_STANDARD.decode(encoded).map_err(|_| failure("`client_certificate` is not valid base64."));
     }
     let path = settings.text("client_certificate_path").unwrap_or_default();
-    std::fs::read(&path).map_err(|error| failure(format!("could not read {path}: {error}.")))
+    std::fs::read(&path).map_err(|error| unreadable("client_certificate_path", &error))
 }

@@ -126,8 +126,9 @@ impl SignIn {
     }
 
     fn federated_token(&self) -> Result<Option<String>, Error> {
+        let variable = "AZURE_FEDERATED_TOKEN_FILE";
         let projected =
-            self.workload_identity_variable("AZURE_FEDERATED_TOKEN_FILE")?.map(|path| read_text(&path)).transpose()?;
+            self.workload_identity_variable(variable)?.map(|path| read_text(&path, variable)).transpose()?;
         self.consistent_value("oidc_token", [self.file_of("oidc_token")?, projected])
     }
 
@@ -137,7 +138,8 @@ impl SignIn {
     }
 
     fn file_of(&self, argument: &str) -> Result<Option<String>, Error> {
-        self.settings.text(&format!("{argument}_file_path")).map(|path| read_text(&path)).transpose()
+        let setting = format!("{argument}_file_path");
+        self.settings.text(&setting).map(|path| read_text(&path, &setting)).transpose()
     }
 
     /// The argument's value, which its other sources must not contradict.
@@ -238,7 +240,12 @@ fn job() -> Job {
     Job::new(Stop::default(), TIME_LIMIT / 2)
 }
 
-fn read_text(path: &str) -> Result<String, Error> {
-    let text = std::fs::read_to_string(path).map_err(|error| failure(format!("could not read {path}: {error}.")))?;
+fn read_text(path: &str, setting: &str) -> Result<String, Error> {
+    let text = std::fs::read_to_string(path).map_err(|error| unreadable(setting, &error))?;
     Ok(text.trim_start_matches('\u{feff}').trim().to_owned())
+}
+
+/// Names the setting and not its value, as the secret itself is often put there by mistake.
+fn unreadable(setting: &str, error: &std::io::Error) -> Error {
+    failure(format!("the file that `{setting}` names could not be read: {error}. Set it to a file's path."))
 }

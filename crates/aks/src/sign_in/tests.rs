@@ -100,6 +100,20 @@ fn the_first_configured_method_wins() {
 }
 
 #[tokio::test]
+async fn a_secret_in_the_place_of_its_path_is_not_quoted() {
+    let variables = [("AZURE_FEDERATED_TOKEN_FILE", "hush"), ("ARM_USE_OIDC", "true")];
+    for (block, setting) in [
+        (json!({"client_secret_file_path": "hush"}), "client_secret_file_path"),
+        (json!({"client_certificate_path": "hush"}), "client_certificate_path"),
+        (json!({"oidc_token_file_path": "hush"}), "oidc_token_file_path"),
+        (json!({"use_aks_workload_identity": true}), "AZURE_FEDERATED_TOKEN_FILE"),
+    ] {
+        let error = sign_in(block, &variables).await.0.unwrap_err();
+        assert!(error.contains(setting) && !error.contains("hush"), "{error}");
+    }
+}
+
+#[tokio::test]
 async fn a_secret_may_come_from_a_file_saved_on_windows() {
     let folder = tempfile::tempdir().unwrap();
     let path = file(&folder, "secret", "\u{feff}s&cret\r\n");

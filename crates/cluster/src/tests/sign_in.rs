@@ -130,6 +130,8 @@ async fn unusable_settings_are_explained_without_their_secrets() {
         (from_text(&kubeconfig(&server, json!({"auth-provider": {"name": "gcp"}}))), "has retired the auth-provider"),
         (Access::default(), "no Kubernetes cluster is configured"),
         (file(dir.path().join("absent")), "cannot be read"),
+        (file("users:\n- user: {token: s3cret}\n".into()), "looks like its text"),
+        (file("s3cret".repeat(50).into()), "looks like its text"),
         (file(broken), "is malformed at line"),
         (file(write(dir.path(), "empty", "")), "has no current context"),
         (Access { host: Some("ftp://me:s3cret@127.0.0.1".into()), ..server.access() }, "must be a URL"),

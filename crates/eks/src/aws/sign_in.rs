@@ -243,9 +243,10 @@ impl SignIn {
 fn read(token: &IdentityToken) -> Result<String, String> {
     match token {
         IdentityToken::Text(token) => Ok(token.expose_secret().to_owned()),
-        IdentityToken::File(path) => {
-            std::fs::read_to_string(path).map_err(|error| format!("{} could not be read: {error}", path.display()))
-        }
+        // The path is not quoted, as the token itself is often put there by mistake.
+        IdentityToken::File(path) => std::fs::read_to_string(path).map_err(|error| {
+            format!("the file in `web_identity_token_file` or AWS_WEB_IDENTITY_TOKEN_FILE could not be read: {error}")
+        }),
     }
 }
 

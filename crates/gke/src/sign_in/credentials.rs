@@ -97,8 +97,16 @@ impl Method {
                 provider,
             );
         }
-        let named = provider.variable(&["GOOGLE_APPLICATION_CREDENTIALS"]).map(PathBuf::from);
-        match named.or_else(|| gcloud_login(provider)) {
+        if let Some(path) = provider.variable(&["GOOGLE_APPLICATION_CREDENTIALS"]) {
+            // The path is not quoted, as the key itself is often put there by mistake.
+            let text = std::fs::read_to_string(&path).map_err(|error| {
+                let cure = "Set it to a file's path, or put the JSON itself in GOOGLE_CREDENTIALS.";
+                let detail = format!("The file that it names could not be read: {error}. {cure}");
+                Diagnostic::error("Invalid variable GOOGLE_APPLICATION_CREDENTIALS", detail)
+            })?;
+            return Self::file(&without_bom(&text), &format!("{path}, from GOOGLE_APPLICATION_CREDENTIALS,"), provider);
+        }
+        match gcloud_login(provider) {
             Some(path) => Self::file(&read(&path, "credentials")?, &path.display().to_string(), provider),
             None => Ok(Self::Metadata),
         }

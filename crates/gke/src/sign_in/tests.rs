@@ -246,6 +246,9 @@ async fn bad_credentials_are_named_but_not_quoted() {
     let detail = |block| google.settings(block, &[]).err().unwrap().detail;
     let broken = detail(json!({"credentials": r#"{"private_key": "hush"#}));
     assert!(broken.contains("neither JSON") && !broken.contains("hush"), "{broken}");
+    let misplaced = [("GOOGLE_APPLICATION_CREDENTIALS", r#"{"private_key": "hush"}"#)];
+    let misplaced = format!("{:?}", google.settings(json!({}), &misplaced).err().unwrap());
+    assert!(misplaced.contains("variable GOOGLE_APPLICATION_CREDENTIALS") && !misplaced.contains("hush"));
     let foreign = json!({"type": "service_account", "universe_domain": "other.test"});
     assert!(detail(json!({"credentials": foreign.to_string()})).contains("Set `universe_domain`"));
 }

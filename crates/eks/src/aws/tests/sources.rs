@@ -54,6 +54,14 @@ async fn each_source_gives_way_to_those_before_it() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_token_in_the_place_of_its_path_is_not_quoted() {
+    let variables = [("AWS_WEB_IDENTITY_TOKEN_FILE", SECRET), ("AWS_ROLE_ARN", &role("W"))];
+    let error = Aws::new().error(json!({}), &variables).await;
+    assert_says(&error, &["AWS_WEB_IDENTITY_TOKEN_FILE could not be read"]);
+    assert!(!error.contains(SECRET), "{error}");
+}
+
+#[tokio::test(start_paused = true)]
 async fn the_shared_files_can_be_elsewhere_missing_or_indented() {
     let aws = Aws::new();
     aws.write(".aws/credentials", &format!("[default]\n{}", key_lines("USUAL")));
