@@ -7,6 +7,7 @@ use anyhow::Result;
 use clap::builder::PossibleValuesParser;
 use poolwright_adopt::{AdoptOptions, FileStatus, adopt};
 
+use crate::output::print;
 use crate::providers::{self, PROVIDERS};
 
 #[derive(clap::Args)]
@@ -40,7 +41,10 @@ fn provider_names() -> PossibleValuesParser {
 
 pub(crate) fn run(Args { dir, undo, check, allow_unsupported, with, without, data_dir }: Args) -> Result<ExitCode> {
     let options = AdoptOptions { dir, data_dir, undo, check, allow_unsupported, with, without };
-    Ok(match adopt(&options, &providers::destinations(), &mut std::io::stdout().lock())? {
+    let mut report = Vec::new();
+    let status = adopt(&options, &providers::destinations(), &mut report);
+    print(&report)?;
+    Ok(match status? {
         FileStatus::UpToDate => ExitCode::SUCCESS,
         FileStatus::Stale => ExitCode::FAILURE,
     })

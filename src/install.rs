@@ -1,12 +1,12 @@
 //! `poolwright install`: lays this binary out as a filesystem mirror of the providers.
 
-use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
-use std::{env, fs};
+use std::{env, fs, io};
 
 use anyhow::{Context, Result, bail};
 
+use crate::output::print;
 use crate::providers::{PROVIDERS, VERSION};
 
 #[derive(clap::Args)]
@@ -24,17 +24,16 @@ pub(crate) fn run(args: Args) -> Result<ExitCode> {
         }
     };
     let binary = env::current_exe().context("cannot find this program's own file")?;
-    let mut out = io::stdout();
     for provider in PROVIDERS {
         let folder = mirror.join(provider.source()).join(VERSION).join(platform());
         let written = install_file(&binary, &folder, &format!("{}_v{VERSION}", provider.program()))?;
-        writeln!(out, "{} {} {VERSION}", if written { "Installed" } else { "Already have" }, provider.source())?;
+        let outcome = if written { "Installed" } else { "Already have" };
+        print(format!("{outcome} {} {VERSION}\n", provider.source()).as_bytes())?;
     }
-    writeln!(out, "The mirror is {}.", mirror.display())?;
+    print(format!("The mirror is {}.\n", mirror.display()).as_bytes())?;
     if args.dir.is_some() {
-        writeln!(
-            out,
-            "Name it in a `filesystem_mirror` block of the engine's CLI configuration, or with `init -plugin-dir`."
+        print(
+            b"Name it in a `filesystem_mirror` block of the engine's CLI configuration, or with `init -plugin-dir`.\n",
         )?;
     }
     Ok(ExitCode::SUCCESS)

@@ -13,7 +13,6 @@ mod rules;
 mod sandbox;
 mod status;
 
-use std::io::Write;
 use std::process::ExitCode;
 
 use anyhow::Result;
@@ -57,7 +56,7 @@ fn run(command: Command) -> Result<ExitCode> {
 fn print_completions(shell: clap_complete::Shell) -> Result<ExitCode> {
     let mut script = Vec::new();
     clap_complete::generate(shell, &mut Command::command(), "poolwright", &mut script);
-    std::io::stdout().write_all(&script)?;
+    output::print(&script)?;
     Ok(ExitCode::SUCCESS)
 }
 

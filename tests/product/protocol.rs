@@ -13,6 +13,7 @@ pub(crate) fn tests() -> impl IntoIterator<Item = Trial> {
     [
         by_hand,
         test("protocol::prints_its_version_and_completions", version_and_completions),
+        test("protocol::a_reader_that_stops_early_is_no_error", closed_pipe),
         test("protocol::a_trace_shows_our_requests_and_no_secret", trace),
     ]
     .into_iter()
@@ -34,6 +35,18 @@ fn version_and_completions() -> Result<()> {
     ensure!(version == format!("poolwright {}\n", env!("CARGO_PKG_VERSION")), "{version}");
     let script = workspace.poolwright(&["completions", "bash"])?.ok()?.stdout;
     ensure!(script.contains("complete -F") && script.contains("install"), "{script}");
+    Ok(())
+}
+
+fn closed_pipe() -> Result<()> {
+    let workspace = Workspace::new(Engine::Tofu)?;
+    workspace.write("main.tf", "resource \"kubernetes_node_taint\" \"t\" {}\n")?;
+    for args in [&["completions", "bash"][..], &["rules"], &["install", "--dir", "mirror"], &["adopt"]] {
+        let (reader, writer) = std::io::pipe()?;
+        drop(reader);
+        let output = workspace.command(&kit().binary).args(args).stdout(writer).output()?;
+        ensure!(output.status.success(), "{args:?}: {}", String::from_utf8_lossy(&output.stderr));
+    }
     Ok(())
 }
 
