@@ -49,6 +49,7 @@ impl Arg {
 
     /// Setting it warns with `notice`. For a moved argument, give it a row of its own with the same API field.
     pub const fn deprecated(mut self, notice: &'static str) -> Self {
+        assert!(matches!(self.compatibility.support, Support::Current), "it is already deprecated or unsupported");
         self.compatibility.support = Support::Deprecated(notice);
         self
     }
