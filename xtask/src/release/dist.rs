@@ -8,7 +8,7 @@ use anyhow::{Context, Result, ensure};
 use flate2::Compression;
 use flate2::write::GzEncoder;
 
-use super::mirror::{Provider, Zips};
+use super::mirror::{Provider, Zips, index};
 use super::sums::{self, SHA256SUMS, Sums};
 use crate::process::{build, capture, copy_files, repository};
 use crate::tools::{self, Need, sha256};
@@ -57,6 +57,7 @@ impl Contents {
         for provider in &self.providers {
             provider.write(&out.join("mirror"), &Zips::from([(self.platform.clone(), provider.zip(&binary)?)]))?;
         }
+        index(&out.join("mirror"))?;
         let version = &self.providers.first().context("there is no provider to pack")?.version;
         let name = archive_name(version, &self.platform);
         let archive = out.join(&name);

@@ -8,7 +8,7 @@ use anyhow::{Context, Result, bail, ensure};
 
 use super::SigningKey;
 use super::dist::archive_name;
-use super::mirror::{Provider, Zips};
+use super::mirror::{Provider, Zips, index};
 use super::sums::{self, SHA256SUMS, Sums};
 use crate::tools::sha256;
 
@@ -28,6 +28,7 @@ pub fn join(out: &Path, builds: &[&Path], key: Option<&SigningKey<'_>>) -> Resul
         provider.write(&mirror, &zips_of(provider, builds, &mut platforms)?)?;
         sign(&provider.sums_file(&mirror))?;
     }
+    index(&mirror)?;
     let mut archives = Sums::from([pack_mirror(&release, version)?]);
     for (platform, build) in &platforms {
         let name = archive_name(version, platform);

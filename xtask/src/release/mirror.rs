@@ -89,7 +89,7 @@ impl Provider {
         Ok(zips)
     }
 
-    /// Writes the zips, and the indexes, manifest and sums that cover all of them.
+    /// Writes the zips, and the version's listing, manifest and sums that cover all of them.
     pub fn write(&self, mirror: &Path, zips: &Zips) -> Result<()> {
         let (folder, version) = (mirror.join(&self.source), &self.version);
         fs::create_dir_all(&folder)?;
@@ -105,7 +105,7 @@ impl Provider {
         sums.insert(self.prefix() + "manifest.json", sha256(manifest.as_bytes()));
         sums::write(&self.sums_file(mirror), &sums)?;
         fs::write(folder.join(format!("{version}.json")), json!({"archives": archives}).to_string())?;
-        index(mirror).map(drop)
+        Ok(())
     }
 }
 
