@@ -72,7 +72,7 @@ pub(crate) const OUTAGE: Code = Code {
     code: "forecast/outage",
     severity: Severity::Note,
     reason: "A workload would have no Ready pod for a time.",
-    cure: "To keep a workload up, give it a second replica, a disruption budget and room on nodes that stay.",
+    cure: "To keep a workload up, give it several replicas, a disruption budget and room on nodes that stay.",
 };
 pub(crate) const UNCERTAIN: Code = Code {
     code: "forecast/uncertain",

@@ -51,7 +51,10 @@ fn effect(budget: &Budget, pod_count: PodCount, impact: &BudgetImpact) -> Option
     let wants = format!("it wants {} ready", counted(desired_healthy as usize, "pod"));
     if forced_out > allowed {
         let left = ready - forced_out;
-        return Some((BudgetEffect::Broken, format!("{wants}, and {left} would be left, as it is not consulted")));
+        return Some((
+            BudgetEffect::Broken,
+            format!("{wants}, and {left} would be left, as this change bypasses budgets"),
+        ));
     }
     // Each eviction waits for the budget to allow one. At worst, those that never come back go first.
     let needed = not_back + u32::from(drained > not_back);

@@ -59,7 +59,7 @@ pub fn forecast(snapshot: &Snapshot, pools: &Pools, changes: &[ClusterChange]) -
 
     let lacks_budgets = !snapshot.has(Kind::Budgets) && outcomes.iter().any(|outcome| outcome.eviction.is_some());
     if lacks_budgets {
-        notes.push("Disruption budgets could not be listed, so none is judged.".to_owned());
+        notes.push("Disruption budgets could not be listed, so none was checked.".to_owned());
     }
     if outcomes.iter().any(has_no_place) {
         notes.extend(passes.uncounted_nodes());

@@ -40,7 +40,7 @@ fn a_drain_stalls_on_no_allowance_on_pods_that_do_not_come_back_and_on_two_budge
 #[test]
 fn budgets_that_could_not_be_listed_get_a_note() {
     let forecast = cluster(json!({}), &[]).without(Kind::Budgets).forecast(&[delete("b")]);
-    assert_eq!(forecast.notes, ["Disruption budgets could not be listed, so none is judged."]);
+    assert_eq!(forecast.notes, ["Disruption budgets could not be listed, so none was checked."]);
     assert!(forecast.lacks_budgets && !cluster(json!({}), &[]).forecast(&[delete("b")]).lacks_budgets);
 }
 
