@@ -9,7 +9,7 @@ use anyhow::{Context, Result, bail};
 use clap::ValueEnum;
 use poolwright_check::{Format, GateOptions, Report, ResourceTypes};
 
-use crate::output::print;
+use crate::output::{print, print_to_stderr};
 use crate::providers;
 
 #[derive(clap::Args)]
@@ -67,7 +67,7 @@ impl GateArgs {
             fail_on: self.fail_on.clone(),
             policy: self.policy.clone(),
             waivers: providers::waivers(),
-            warn: |message| eprintln!("warning: {message}"),
+            warn: |message| print_to_stderr(&format!("warning: {message}")),
         }
     }
 

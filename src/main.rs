@@ -68,7 +68,7 @@ fn main() -> ExitCode {
         None => run(Command::parse()),
     };
     outcome.unwrap_or_else(|error| {
-        eprintln!("error: {error:#}");
+        output::print_to_stderr(&format!("error: {error:#}"));
         // 1 is kept for a command that ran and found a fault.
         ExitCode::from(2)
     })

@@ -1,4 +1,4 @@
-//! Standard output, for the commands that print a report.
+//! Standard output and standard error, whose readers may stop early.
 
 use std::io::{self, Write};
 
@@ -9,4 +9,9 @@ pub(crate) fn print(text: &[u8]) -> io::Result<()> {
         Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
         result => result,
     }
+}
+
+/// Writes a line to standard error. `eprintln!` would panic if that is a closed pipe, and so change the exit code.
+pub(crate) fn print_to_stderr(line: &str) {
+    let _ = writeln!(io::stderr(), "{line}");
 }

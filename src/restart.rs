@@ -9,6 +9,7 @@ use std::process::Command;
 
 use poolwright_net::{restate_proxies, restate_roots};
 
+use crate::output::print_to_stderr;
 use crate::providers::Served;
 
 /// Returns only if no variable needs to change, or if the restart failed.
@@ -31,5 +32,7 @@ pub(crate) fn with_restated_variables(provider: Option<&Served>) {
         };
     }
     let error = command.arg0(name).args(arguments).exec();
-    eprintln!("warning: the variables for proxies and trusted roots may be misread, as a restart failed: {error}");
+    print_to_stderr(&format!(
+        "warning: the variables for proxies and trusted roots may be misread, as a restart failed: {error}"
+    ));
 }

@@ -15,6 +15,8 @@ use poolwright_sandbox::{Conditions, Controls, Limits, Options, Programs, Sandbo
 use tempfile::TempDir;
 use tokio::time::{Instant, sleep};
 
+use crate::output::print_to_stderr;
+
 #[derive(clap::Args)]
 pub(crate) struct Args {
     /// Keep the clusters and other objects here between runs [default: forget them]
@@ -187,7 +189,7 @@ pub(crate) async fn run(args: Args) -> Result<ExitCode> {
     let child = match tokio::process::Command::from(command).spawn() {
         Ok(child) => child,
         Err(error) => {
-            eprintln!("error: cannot run {program:?}: {error}");
+            print_to_stderr(&format!("error: cannot run {program:?}: {error}"));
             // The exit codes that shells use.
             return Ok(ExitCode::from(if error.kind() == ErrorKind::NotFound { 127 } else { 126 }));
         }
@@ -215,7 +217,10 @@ fn write_kubeconfigs(sandbox: &Sandbox, clusters: &[String]) -> Result<Option<Te
 /// Lists the requests that the sandbox's proxy refused, as the command itself reports little more than "Forbidden".
 fn report_refusals(sandbox: &Sandbox) {
     for request in BTreeSet::from_iter(sandbox.fence().refused()) {
-        eprintln!("note: the sandbox lets nothing leave this machine, and refused {}", request.escape_debug());
+        print_to_stderr(&format!(
+            "note: the sandbox lets nothing leave this machine, and refused {}",
+            request.escape_debug()
+        ));
     }
 }
 

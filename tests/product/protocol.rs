@@ -47,6 +47,12 @@ fn closed_pipe() -> Result<()> {
         let output = workspace.command(&kit().binary).args(args).stdout(writer).output()?;
         ensure!(output.status.success(), "{args:?}: {}", String::from_utf8_lossy(&output.stderr));
     }
+    for (args, code) in [(&["rules", "absent"][..], 2), (&["sandbox", "--", "./absent"], 127)] {
+        let (reader, writer) = std::io::pipe()?;
+        drop(reader);
+        let status = workspace.command(&kit().binary).args(args).stderr(writer).status()?;
+        ensure!(status.code() == Some(code), "{args:?}: {status}");
+    }
     Ok(())
 }
 
