@@ -28,8 +28,12 @@ impl ResourceText for ResourceRoute<'_> {
         self.block.text(argument)
     }
 
-    fn text_in(&self, block: &str, argument: &str) -> Option<&str> {
-        self.under(block).filter(|item| item.name == argument).find_map(|item| item.value.as_deref())
+    fn text_in(&self, blocks: &[&str], argument: &str) -> Option<&str> {
+        let mut items = Vec::from_iter(self.block.0.iter().flat_map(|(_, body)| &body.children));
+        for block in blocks {
+            items = items.into_iter().filter(|item| item.name == *block).flat_map(|item| &item.children).collect();
+        }
+        items.into_iter().filter(|item| item.name == argument).find_map(|item| item.value.as_deref())
     }
 
     fn has(&self, name: &str) -> bool {

@@ -21,9 +21,14 @@ pub static REPLACEMENT: UpstreamReplacement = UpstreamReplacement {
                       `node_labels`.",
         },
         Caution {
-            applies: |it| is_pool(it) && it.text_in("upgrade_settings", "drain_timeout_in_minutes") == Some("0"),
-            message: "Upstream REPLACES a pool whose `drain_timeout_in_minutes` was lowered to 0. Set it to 30, the \
-                      value that AKS then has.",
+            applies: |resource| has_zero_drain_timeout(resource, &["upgrade_settings"]),
+            message: "Upstream REPLACES a pool whose `drain_timeout_in_minutes` was once above 0. If it was, set it \
+                      to 30, the value that AKS now has.",
+        },
+        Caution {
+            applies: |resource| has_zero_drain_timeout(resource, &["default_node_pool", "upgrade_settings"]),
+            message: "Upstream REPLACES THE CLUSTER if its default pool's `drain_timeout_in_minutes` was once above \
+                      0. If it was, set it to 30, the value that AKS now has.",
         },
         Caution {
             applies: |resource| is_pool(resource) && !may_be_spot(resource) && !resource.has("upgrade_settings"),
@@ -37,6 +42,10 @@ pub static REPLACEMENT: UpstreamReplacement = UpstreamReplacement {
 
 fn is_pool(resource: &dyn ResourceText) -> bool {
     resource.type_name() == POOL.type_name
+}
+
+fn has_zero_drain_timeout(resource: &dyn ResourceText, blocks: &[&str]) -> bool {
+    resource.text_in(blocks, "drain_timeout_in_minutes") == Some("0")
 }
 
 fn may_be_spot(pool: &dyn ResourceText) -> bool {

@@ -14,7 +14,7 @@ pub static REPLACEMENT: UpstreamReplacement = UpstreamReplacement {
     service: Some("EKS"),
     nouns: &["node group"],
     cautions: &[Caution {
-        applies: |group| matches!(group.text_in("launch_template", "version"), Some("$Latest" | "$Default")),
+        applies: |group| matches!(group.text_in(&["launch_template"], "version"), Some("$Latest" | "$Default")),
         message: "Upstream plans an upgrade on every run for a template version of `$Latest` or `$Default`. \
                   Refer to the template's `latest_version` or `default_version`.",
     }],

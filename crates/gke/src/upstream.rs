@@ -26,7 +26,7 @@ pub static REPLACEMENT: UpstreamReplacement = UpstreamReplacement {
                       Add `initial_node_count` to `ignore_changes`.",
         },
         Caution {
-            applies: |resource| resource.text_in("node_config", "taint").is_some(),
+            applies: |resource| resource.text_in(&["node_config"], "taint").is_some(),
             message: "Upstream 5 and later refuse `taint = [...]`. Write it as `dynamic \"taint\"`.",
         },
     ],

@@ -45,8 +45,8 @@ pub trait ResourceText {
     fn type_name(&self) -> &str;
     /// An argument's expression, or a plain string's contents.
     fn text(&self, argument: &str) -> Option<&str>;
-    /// Like [`Self::text`], for an argument inside one of the resource's blocks. `None` if that is itself a block.
-    fn text_in(&self, block: &str, argument: &str) -> Option<&str>;
+    /// Like [`Self::text`], for an argument inside nested blocks, outermost first. `None` if it is itself a block.
+    fn text_in(&self, blocks: &[&str], argument: &str) -> Option<&str>;
     /// Whether it has this argument or block, be it a dynamic one.
     fn has(&self, name: &str) -> bool;
     /// Whether `ignore_changes` covers this argument.

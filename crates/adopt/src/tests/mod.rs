@@ -157,9 +157,12 @@ fn undoing_warns_of_a_drain_timeout_of_zero() {
     for (minutes, is_warned) in [(0, true), (30, false)] {
         let settings = format!("upgrade_settings {{ drain_timeout_in_minutes = {minutes} }}");
         let pool = format!("resource \"azurerm_kubernetes_cluster_node_pool\" \"p\" {{\n  {settings}\n}}\n");
-        let folder = Folder::with(&[("main.tf", pool)]);
+        let default_pool = format!("default_node_pool {{\n  {settings}\n}}");
+        let cluster = format!("resource \"azurerm_kubernetes_cluster\" \"c\" {{\n  {default_pool}\n}}\n");
+        let folder = Folder::with(&[("main.tf", pool + &cluster)]);
         folder.run(&[]);
         let report = folder.run(&["--undo"]);
+        assert_eq!(report.contains("REPLACES THE CLUSTER"), is_warned, "{report}");
         assert_eq!(report.contains("REPLACES a pool whose `drain_timeout_in_minutes`"), is_warned, "{report}");
     }
 }

@@ -201,8 +201,8 @@ pub(super) const ANY: &[Rule] = &[
         severity: Warning,
         stage: Plan,
         arguments: &["upgrade_settings.drain_timeout_in_minutes"],
-        reason: "AKS cannot unset a drain timeout, so it becomes 30 minutes. The azurerm provider would then replace \
-                 the pool, should you go back to it.",
+        reason: "AKS cannot unset a drain timeout, so it becomes 30 minutes. If you go back to the azurerm provider, \
+                 it then replaces the pool, or the whole cluster if this is its default pool.",
         cure: "Write `drain_timeout_in_minutes = 30`.",
         source: "The azurerm provider, 4.74.0, replaces a pool whose drain timeout is removed",
         check: |s| {
