@@ -9,6 +9,7 @@ use base64::engine::general_purpose::STANDARD as BASE64;
 use futures_util::future::BoxFuture;
 use http::Uri;
 use kube::config::{self, AuthInfo};
+use poolwright_net::redacted_path;
 use secrecy::{ExposeSecret, SecretString};
 
 use crate::error::unusable;
@@ -237,19 +238,8 @@ fn read_files(paths: &[PathBuf]) -> Result<config::Kubeconfig, Error> {
             file.current_context.take_if(|name| name.is_empty());
             merged.merge(file)
         });
-        read.map_err(|error| {
-            if is_kubeconfig_text(path) {
-                return Error::Settings("the kubeconfig's path looks like its text; give a file's path".into());
-            }
-            unusable(&format!("the kubeconfig {path:?}"), &error)
-        })
+        read.map_err(|error| unusable(&format!("the kubeconfig {:?}", redacted_path(path)), &error))
     })
-}
-
-/// Whether a kubeconfig, plain or in base64, was given in place of its path. It has keys, so no message may quote it.
-fn is_kubeconfig_text(path: &Path) -> bool {
-    let text = path.to_string_lossy();
-    !path.exists() && (text.trim().contains('\n') || text.len() > 255)
 }
 
 fn expand_home(path: &Path) -> PathBuf {

@@ -96,7 +96,9 @@ pub(crate) fn unusable(subject: &str, error: &KubeconfigError) -> Error {
             let place = error.location().map(|place| format!(" at line {}", place.line())).unwrap_or_default();
             format!("{subject} is malformed{place}; `kubectl config view` shows why")
         }
-        KubeconfigError::ReadConfig(cause, _) => format!("{subject} cannot be read: {cause}"),
+        KubeconfigError::ReadConfig(cause, _) => {
+            format!("{subject} cannot be read: {cause}; give the path of a file, not its contents")
+        }
         other => format!("{subject} cannot be used: {other}"),
     })
 }

@@ -4,6 +4,7 @@ use http::HeaderValue;
 use jiff::{SignedDuration, Timestamp};
 use kube::config::AuthInfo;
 use poolwright_net::Proxies;
+use poolwright_net::redacted_path;
 use secrecy::{ExposeSecret, SecretString};
 
 use crate::access::{Resolved, display_url, encode_pem};
@@ -54,7 +55,8 @@ impl Session {
             user.username.is_some() || user.client_certificate_data.is_some() || user.client_certificate.is_some();
         if let Some(path) = user.token_file.take() {
             let text = tokio::fs::read_to_string(&path).await;
-            token = Some(text.map_err(|error| Error::SignIn(format!("the token file {path:?}: {error}")))?.into());
+            let unread = |error| Error::SignIn(format!("the token file {:?}: {error}", redacted_path(path.as_ref())));
+            token = Some(text.map_err(unread)?.into());
             (expires, renewable) = (Some(Timestamp::now() + TOKEN_FILE_LIFE), true);
         } else if let Some(plugin) = plugin.filter(|_| token.is_none() && !has_other) {
             let credential = exec::run(&plugin, &cluster).await?;

@@ -7,6 +7,7 @@ use aws_runtime::env_config::property::PropertiesKey;
 use aws_runtime::env_config::section::EnvConfigSections;
 use aws_types::os_shim_internal::{Env, Fs};
 use poolwright_cloud::{Error, causes};
+use poolwright_net::redacted_path;
 
 use super::settings::Settings;
 
@@ -64,7 +65,7 @@ impl Profiles {
 
     pub(super) fn ensure_exists(&self, profile: &str) -> Result<(), Error> {
         self.sections.get_profile(profile).map(drop).ok_or_else(|| {
-            let paths = Vec::from_iter(self.paths.iter().map(|path| path.display().to_string())).join(" or ");
+            let paths = Vec::from_iter(self.paths.iter().map(|path| redacted_path(path))).join(" or ");
             Error::SignIn(format!(
                 "there is no profile {profile:?} in {paths}. Correct its name, or create it with `aws configure`. Its \
                  heading is [profile NAME] in a config file, and [NAME] in a credentials file."

@@ -157,13 +157,11 @@ impl SignIn {
             CredentialSource::ProfileKeys { profile } => {
                 profile_keys(profile, &Profiles::load(&self.settings).await?).ok_or_else(|| "it is gone".into())
             }
-            CredentialSource::WebIdentity { role, token } => match read(token) {
-                Ok(token) => {
-                    let exchanged = self.sts(region)?.exchange(role, token.trim()).await;
-                    return exchanged.map_err(|failure| failure.error(|cause| self.chain.source.failed(cause)));
-                }
-                Err(cause) => Err(cause),
-            },
+            CredentialSource::WebIdentity { role, token } => {
+                let token = read(token)?;
+                let exchanged = self.sts(region)?.exchange(role, token.trim()).await;
+                return exchanged.map_err(|failure| failure.error(|cause| self.chain.source.failed(cause)));
+            }
             CredentialSource::Sso(sso) => ask(&self.sso(sso)?).await,
             CredentialSource::Process { command, .. } => {
                 let outcome = ask(&CredentialProcessProvider::new(command.expose_secret().to_owned())).await;
@@ -240,12 +238,13 @@ impl SignIn {
     }
 }
 
-fn read(token: &IdentityToken) -> Result<String, String> {
+fn read(token: &IdentityToken) -> Result<String, Error> {
     match token {
         IdentityToken::Text(token) => Ok(token.expose_secret().to_owned()),
         // The path is not quoted, as the token itself is often put there by mistake.
         IdentityToken::File(path) => std::fs::read_to_string(path).map_err(|error| {
-            format!("the file in `web_identity_token_file` or AWS_WEB_IDENTITY_TOKEN_FILE could not be read: {error}")
+            let subject = "the file in `web_identity_token_file` or AWS_WEB_IDENTITY_TOKEN_FILE could not be read";
+            failure(subject, &error.to_string(), "Give the path of a file, not the token itself.")
         }),
     }
 }

@@ -91,11 +91,8 @@ impl Method {
             return Ok(Self::Token(path_or_contents(token, "access_token", provider)?.trim().into()));
         }
         if let Some(file) = file {
-            return Self::file(
-                &path_or_contents(file, "credentials", provider)?,
-                "The value of `credentials`",
-                provider,
-            );
+            let origin = "The value of `credentials`, or of a variable for it such as GOOGLE_CREDENTIALS,";
+            return Self::file(&path_or_contents(file, "credentials", provider)?, origin, provider);
         }
         if let Some(path) = provider.variable(&["GOOGLE_APPLICATION_CREDENTIALS"]) {
             // The path is not quoted, as the key itself is often put there by mistake.

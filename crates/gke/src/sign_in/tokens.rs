@@ -97,6 +97,9 @@ impl TokenSource for LibraryTokens {
                 "no Google credentials are configured, and the metadata server gave none ({cause}). \
                  Run `gcloud auth application-default login`, or set `credentials` or `access_token`."
             ))),
+            (Err(cause), Method::File(file)) if file["credential_source"]["file"].is_string() => Err(Error::SignIn(
+                format!("{cause}. Check that `credential_source.file` is the path of a file with a current token."),
+            )),
             (Err(cause), _) => Err(Error::SignIn(format!("{cause}."))),
         }
     }

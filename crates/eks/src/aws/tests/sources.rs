@@ -54,11 +54,17 @@ async fn each_source_gives_way_to_those_before_it() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_token_in_the_place_of_its_path_is_not_quoted() {
+async fn a_secret_in_the_place_of_its_path_is_not_quoted() {
     let variables = [("AWS_WEB_IDENTITY_TOKEN_FILE", SECRET), ("AWS_ROLE_ARN", &role("W"))];
     let error = Aws::new().error(json!({}), &variables).await;
-    assert_says(&error, &["AWS_WEB_IDENTITY_TOKEN_FILE could not be read"]);
+    assert_says(&error, &["AWS_WEB_IDENTITY_TOKEN_FILE could not be read", "Give the path"]);
     assert!(!error.contains(SECRET), "{error}");
+
+    let contents = format!("[p]\n{}", key_lines("MISPLACED"));
+    for variable in ["AWS_CONFIG_FILE", "AWS_SHARED_CREDENTIALS_FILE"] {
+        let error = Aws::new().error(json!({"profile": "p"}), &[(variable, &contents)]).await;
+        assert!(error.contains("may be a secret") && !error.contains(SECRET), "{error}");
+    }
 }
 
 #[tokio::test(start_paused = true)]
