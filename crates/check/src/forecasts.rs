@@ -254,7 +254,7 @@ impl<'c, 'a> ClusterChanges<'c, 'a> {
         }
         omitting.into_iter().filter(|(arguments, _)| !arguments.is_empty()).map(|(arguments, addresses)| {
             let (addresses, arguments) = (some_of(addresses, 3), arguments.join("`, `"));
-            format!("These arguments are not set in {addresses}, and are assumed to keep their values: `{arguments}`.")
+            format!("These arguments are not set in {addresses}, and are assumed to be as before: `{arguments}`.")
         })
     }
 

@@ -87,7 +87,7 @@ impl ForecastOutcome {
             Self::Known(forecast) if forecast.is_empty() => None,
             Self::Known(forecast) => {
                 let summary = forecast.summary(subject);
-                let scope = "This covers only this resource; `poolwright check` covers the whole plan.";
+                let scope = "This covers this resource alone; `poolwright check` covers the whole plan.";
                 Some(Diagnostic::warning(summary.headline, format!("{}\n\n{scope}", summary.lines.join("\n"))))
             }
             Self::Unknown(why) => Some(Diagnostic::warning(
